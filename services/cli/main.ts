@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander'
+import { CancelledError, TidemarkError, UsageError } from '../engine/errors.js'
+
+/** A command's module adds its arguments, options, example and action to the command that it is given. */
+interface CommandModule {
+  define(command: Command): void
+}
+
+// Only the command that was asked for is imported: loading every package takes longer than a small replay.
+const COMMANDS: Record<string, { readonly summary: string; load(): Promise<CommandModule> }> = {}
+
+function exitStatusOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2
+  console.error(error instanceof TidemarkError ? `tidemark: ${error.message}` : error)
+  if (error instanceof UsageError) return 2
+  return error instanceof CancelledError ? 130 : 1
+}
+
+const program = new Command('tidemark')
+  .description('One typed topology: live on Kafka exactly once, and replayed over files, with one answer.')
+  .showHelpAfterError('Add --help for the options and an example.')
+  .exitOverride()
+
+try {
+  const asked = process.argv[2] === 'help' ? process.argv[3] : process.argv[2]
+  for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
+    const command = program.command(name).description(summary)
+    if (name === asked) (await load()).define(command)
+  }
+  await program.parseAsync()
+} catch (error) {
+  process.exitCode = exitStatusOf(error)
+}

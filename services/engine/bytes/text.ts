@@ -1,0 +1,56 @@
+/**
+ * Short strings from bytes. Keys repeat, and a string met before costs no allocation and no native call, and already
+ * has its hash for the Map that it is about to be looked up in.
+ */
+const SLOTS = 1 << 14
+const LONGEST_CACHED = 24
+const cache: string[] = new Array(SLOTS).fill('')
+
+/** The text of `bytes[start, end)` if it is short and ASCII, and otherwise undefined. */
+export function shortAscii(bytes: Buffer, start: number, end: number): string | undefined {
+  const length = end - start
+  if (length > LONGEST_CACHED) return undefined
+  let hash = length
+  let bits = 0
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at]
+    bits |= byte
+    hash = (Math.imul(hash, 31) + byte) | 0
+  }
+  if (bits > 0x7f) return undefined
+  const slot = (hash ^ (hash >>> 14)) & (SLOTS - 1)
+  const known = cache[slot]
+  if (known.length === length) {
+    let index = 0
+    while (index < length && known.charCodeAt(index) === bytes[start + index]) index++
+    if (index === length) return known
+  }
+  const text = fromAscii(bytes, start, length)
+  cache[slot] = text
+  return text
+}
+
+const fromCodes = String.fromCharCode
+
+function fromAscii(b: Buffer, at: number, length: number): string {
+  switch (length) {
+    case 1:
+      return fromCodes(b[at])
+    case 2:
+      return fromCodes(b[at], b[at + 1])
+    case 3:
+      return fromCodes(b[at], b[at + 1], b[at + 2])
+    case 4:
+      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3])
+    case 5:
+      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4])
+    case 6:
+      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5])
+    case 7:
+      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6])
+    case 8:
+      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6], b[at + 7])
+    default:
+      return b.toString('latin1', at, at + length)
+  }
+}

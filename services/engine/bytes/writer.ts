@@ -1,0 +1,94 @@
+/** A growing buffer. Hot paths call `reserve` once, then write to `bytes` or `view` and move `length` themselves. */
+export class ByteWriter {
+  bytes: Buffer
+  view: DataView
+  length = 0
+
+  constructor(capacity = 1024) {
+    this.bytes = Buffer.allocUnsafeSlow(capacity)
+    this.view = new DataView(this.bytes.buffer)
+  }
+
+  /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
+  reserve(count: number): void {
+    if (this.length + count > this.bytes.length) this.grow(this.length + count)
+  }
+
+  private grow(needed: number): void {
+    const larger = Buffer.allocUnsafeSlow(Math.max(needed, this.bytes.length * 2))
+    this.bytes.copy(larger, 0, 0, this.length)
+    this.bytes = larger
+    this.view = new DataView(larger.buffer)
+  }
+
+  byte(value: number): void {
+    this.reserve(1)
+    this.bytes[this.length++] = value
+  }
+
+  /** Little-endian. */
+  double(value: number): void {
+    this.reserve(8)
+    this.view.setFloat64(this.length, value, true)
+    this.length += 8
+  }
+
+  /** A whole number from 0 to 2^53, seven bits a byte, low bits first. */
+  varint(value: number): void {
+    this.reserve(8)
+    const bytes = this.bytes
+    let at = this.length
+    let rest = value
+    while (rest > 0x7fffffff) {
+      bytes[at++] = (rest & 0x7f) | 0x80
+      rest = Math.floor(rest / 128)
+    }
+    while (rest > 0x7f) {
+      bytes[at++] = (rest & 0x7f) | 0x80
+      rest >>>= 7
+    }
+    bytes[at++] = rest
+    this.length = at
+  }
+
+  append(source: Uint8Array, start = 0, end = source.length): void {
+    this.reserve(end - start)
+    // Below this size a loop beats making a subarray for the native copy.
+    if (end - start < 64) {
+      const bytes = this.bytes
+      let at = this.length
+      for (let from = start; from < end; from++) bytes[at++] = source[from]
+    } else {
+      this.bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), this.length)
+    }
+    this.length += end - start
+  }
+
+  /** UTF-8, with no length before it. */
+  utf8(text: string): void {
+    this.reserve(text.length * 3)
+    if (!this.ascii(text)) this.length += this.bytes.write(text, this.length)
+  }
+
+  /** Writes a short ASCII text into room already reserved, sparing the native call. For any other it returns false. */
+  ascii(text: string): boolean {
+    if (text.length > 48) return false
+    const bytes = this.bytes
+    let at = this.length
+    for (let index = 0; index < text.length; index++) {
+      const code = text.charCodeAt(index)
+      if (code > 0x7f) return false
+      bytes[at++] = code
+    }
+    this.length = at
+    return true
+  }
+
+  /** A copy of what was written, in memory of its own. The writer is then empty. */
+  take(): Buffer {
+    const copy = Buffer.allocUnsafeSlow(this.length)
+    this.bytes.copy(copy, 0, 0, this.length)
+    this.length = 0
+    return copy
+  }
+}

@@ -1,0 +1,154 @@
+/** What runs report about themselves, as plain data that crosses threads. Times are epoch milliseconds. */
+
+/** The plan without its functions, for drawing. */
+export interface PlanOutline {
+  readonly topology: string
+  readonly steps: readonly StepOutline[]
+}
+
+export interface StepOutline {
+  /** Unique in the plan. A source is `source:NAME`, a sink `sink:NAME`, and a stateful step its own name. */
+  readonly id: string
+  /** `source`, `table`, `sink`, `map`, `filter`, `aggregate`, `leftJoin` and so on. */
+  readonly operator: string
+  /** A few words on its settings, such as `by symbol, tumbling 1m`. */
+  readonly detail: string
+  readonly inputs: readonly string[]
+  /** A stateful step's inputs cross the shuffle. */
+  readonly stateful: boolean
+}
+
+/** Counts since the task started on this worker. */
+export interface StepReport {
+  readonly id: string
+  readonly recordsIn: number
+  readonly recordsOut: number
+  /** Of a stateful step; null until it has one. */
+  readonly watermark: number | null
+}
+
+export interface PartitionReport {
+  readonly source: string
+  readonly topic: string
+  readonly partition: number
+  /** read = admitted + late + bad + null */
+  readonly read: number
+  readonly admitted: number
+  readonly late: number
+  readonly bad: number
+  readonly null: number
+  readonly position: number
+  /** Offsets between the position and the partition's committed end. */
+  readonly lag: number
+  /** Null until it has one, and for a source with no time. */
+  readonly watermark: number | null
+  readonly quiet: boolean
+  /** Paused because it is far ahead of the others. */
+  readonly paused: boolean
+  /** It has the least watermark of the whole job. */
+  readonly holdsTimeBack: boolean
+}
+
+export interface CheckpointReport {
+  readonly count: number
+  readonly failures: number
+  readonly bytes: number
+  readonly lastAt: number | null
+  /** How many took at most each of CHECKPOINT_SECONDS, not cumulative, and last how many took longer. */
+  readonly durations: readonly number[]
+  readonly seconds: number
+}
+
+export const CHECKPOINT_SECONDS: readonly number[] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10]
+
+export interface StateReport {
+  readonly diskBytes: number
+  readonly cacheBytes: number
+  readonly cacheHits: number
+  readonly cacheMisses: number
+}
+
+export interface TaskReport {
+  readonly task: number
+  readonly phase: 'restoring' | 'running' | 'recovering' | 'finished'
+  /** Changelog offsets read, and to read in all, in the latest restore. */
+  readonly restore: { readonly done: number; readonly total: number }
+  readonly partitions: readonly PartitionReport[]
+  readonly steps: readonly StepReport[]
+  /** The user's own counters, by name. */
+  readonly counters: Readonly<Record<string, number>>
+  readonly checkpoints: CheckpointReport
+  readonly state: StateReport
+}
+
+export interface WorkerReport {
+  readonly thread: number
+  readonly memberId: string | null
+  /** It has joined the group, and each of its tasks is restored. */
+  readonly ready: boolean
+  readonly paused: boolean
+  /** False while requests to Kafka are failing and being retried. */
+  readonly connected: boolean
+  /** When its work last advanced: a turn of the event loop, or a record through a slow function. */
+  readonly advancedAt: number
+  readonly rebalances: number
+  readonly eventLoopDelaySeconds: number
+  readonly tasks: readonly TaskReport[]
+}
+
+/** The whole job as Kafka knows it, whichever worker is asked. */
+export interface JobStatus {
+  readonly appId: string
+  readonly taskCount: number
+  readonly workers: readonly { readonly id: string; readonly host: string; readonly tasks: readonly number[] }[]
+  readonly partitions: readonly (Pick<
+    PartitionReport,
+    'source' | 'topic' | 'partition' | 'position' | 'lag' | 'watermark' | 'quiet' | 'holdsTimeBack'
+  > & { readonly task: number })[]
+}
+
+/** A late or bad record, read back from the topic that keeps it. */
+export interface KeptRecord {
+  readonly kind: 'late' | 'bad'
+  readonly source: string
+  readonly topic: string
+  readonly partition: number
+  readonly offset: number
+  readonly keptAt: number
+  readonly reason: string
+  readonly key: string | null
+  /** JSON where it can be decoded, and otherwise its text or hexadecimal bytes, cut short. */
+  readonly value: string
+}
+
+/** A running live job, as one process sees it. */
+export interface JobControl {
+  readonly appId: string
+  readonly plan: PlanOutline
+  /** The latest report of each of this process's threads; at most half a second old while the thread is responsive. */
+  workers(): readonly WorkerReport[]
+  status(): Promise<JobStatus>
+  /** Stops and resumes reading in this process. It keeps its tasks. */
+  pause(): void
+  resume(): void
+  /** Newest first. */
+  recent(kind: KeptRecord['kind'], limit: number): Promise<KeptRecord[]>
+  /** The committed state of a key, one value for each key field. Rejects with UsageError for an unknown step. */
+  state(step: string, key: readonly string[]): Promise<{ readonly task: number; readonly entries: readonly unknown[] }>
+}
+
+export interface ReplayReport {
+  readonly topology: string
+  readonly seconds: number
+  readonly sources: readonly {
+    readonly name: string
+    readonly read: number
+    readonly rejected: number
+    /** Null when there is no time, or no row. */
+    readonly earliest: number | null
+    readonly latest: number | null
+  }[]
+  readonly sinks: readonly { readonly name: string; readonly written: number }[]
+  readonly steps: readonly StepReport[]
+  readonly counters: Readonly<Record<string, number>>
+}

@@ -1,0 +1,47 @@
+/** A record as the engine sees it. */
+export type Row = Record<string, unknown>
+
+/** An Avro schema as JSON. Named types that it uses are defined inside it. */
+export type AvroJson = string | readonly AvroJson[] | { readonly [attribute: string]: unknown }
+
+export interface AvroField {
+  readonly name: string
+  readonly type: AvroJson
+  readonly default?: unknown
+  readonly [attribute: string]: unknown
+}
+
+export interface AvroRecord {
+  readonly type: 'record'
+  readonly name: string
+  readonly namespace?: string
+  readonly fields: readonly AvroField[]
+  readonly [attribute: string]: unknown
+}
+
+declare const types: unique symbol
+
+/**
+ * An Avro record schema with its TypeScript types: `Read` is what a source gives, and `Write` what a sink takes (either
+ * kind of long, and no need for a field that has a default). It is plain data, and is parsed when a run starts.
+ */
+export interface Schema<Read = Row, Write = Read> {
+  readonly avro: AvroRecord
+  readonly [types]?: { readonly read: Read; readonly write: Write }
+}
+
+export type AnySchema = Schema<unknown, unknown>
+
+/** Declares a schema by hand. `tidemark schema types` writes these calls from `.avsc` files. */
+export function schema<Read = Row, Write = Read>(avro: AvroRecord): Schema<Read, Write> {
+  return { avro }
+}
+
+/**
+ * How a source or sink is encoded, as plain data: `csv({ nulls: ['NA'] })`, `json()`. The engine only carries it.
+ * A file format is used when the name is bound to a file, and a message format when it is bound to a topic.
+ */
+export interface Format {
+  readonly medium: 'file' | 'message'
+  readonly kind: string
+}

@@ -1,0 +1,83 @@
+import { type Duration, toMillis } from './duration.js'
+import { UsageError } from './errors.js'
+
+/** Parameters as the user typed them, by name. */
+export type ParamTexts = Readonly<Record<string, string>>
+
+/** A typed parameter. With no default it must be given. */
+export interface Param<T> {
+  /** What a value must be, for errors and help: "a number". */
+  readonly expects: string
+  readonly default?: T
+  /** Undefined when the text is not such a value. */
+  parse(text: string): T | undefined
+}
+
+interface ParamOptions<T> {
+  readonly default?: T
+}
+
+function numberOf(text: string): number | undefined {
+  return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text.trim()) ? Number(text) : undefined
+}
+
+const BOOLEANS = new Map([
+  ['true', true],
+  ['false', false],
+])
+
+export const param = {
+  string: (options?: ParamOptions<string>): Param<string> => ({ ...options, expects: 'text', parse: (text) => text }),
+
+  number: (options?: ParamOptions<number>): Param<number> => ({ ...options, expects: 'a number', parse: numberOf }),
+
+  integer: (options?: ParamOptions<number>): Param<number> => ({
+    ...options,
+    expects: 'a whole number',
+    parse: (text) => (Number.isSafeInteger(numberOf(text)) ? Number(text) : undefined),
+  }),
+
+  boolean: (options?: ParamOptions<boolean>): Param<boolean> => ({
+    ...options,
+    expects: 'true or false',
+    parse: (text) => BOOLEANS.get(text.trim().toLowerCase()),
+  }),
+
+  /** In milliseconds, which every option that takes a duration accepts. */
+  duration: (options?: ParamOptions<Duration>): Param<number> => ({
+    default: options?.default === undefined ? undefined : toMillis(options.default, 'default'),
+    expects: 'a duration such as 5s or 2h',
+    parse(text) {
+      try {
+        return toMillis(text.trim(), 'parameter')
+      } catch {
+        return undefined
+      }
+    },
+  }),
+
+  choice: <const T extends string>(choices: readonly T[], options?: ParamOptions<NoInfer<T>>): Param<T> => ({
+    ...options,
+    expects: `one of ${choices.join(', ')}`,
+    parse: (text) => choices.find((choice) => choice === text),
+  }),
+}
+
+export function resolveParam<T>(name: string, declared: Param<T>, texts: ParamTexts): T {
+  if (!Object.hasOwn(texts, name)) {
+    if (declared.default !== undefined) return declared.default
+    throw new UsageError(`The parameter "${name}" is missing. Add --param ${name}=VALUE, with ${declared.expects}.`)
+  }
+  const value = declared.parse(texts[name])
+  if (value === undefined)
+    throw new UsageError(`The parameter "${name}" must be ${declared.expects}, not "${texts[name]}".`)
+  return value
+}
+
+/** A misspelt name would otherwise leave a default in force with no sign. */
+export function refuseUnknownParams(owner: string, declared: readonly string[], texts: ParamTexts): void {
+  const unknown = Object.keys(texts).find((name) => !declared.includes(name))
+  if (unknown === undefined) return
+  const known = declared.length > 0 ? `Its parameters: ${declared.join(', ')}.` : 'It takes none.'
+  throw new UsageError(`${owner} has no parameter "${unknown}". ${known}`)
+}

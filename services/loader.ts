@@ -1,0 +1,117 @@
+/** Finds a user's module by name or path, and makes it importable by any thread. */
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
+import { isBuiltin } from 'node:module'
+import { dirname, extname, join, resolve } from 'node:path'
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import type { BuildFailure, Plugin } from 'esbuild'
+import { messageOf, TidemarkError, UsageError } from './engine/errors.js'
+
+/** Plain data. Every thread imports the same `url`, so an edit during a run cannot give them different code. */
+export interface ModuleRef {
+  readonly path: string
+  readonly url: string
+}
+
+const EXTENSIONS = ['.ts', '.mts', '.js', '.mjs']
+const BUNDLED = fileURLToPath(new URL('../topologies', import.meta.url))
+const OWN_ENTRIES = new Map([
+  ['tidemark', new URL('index.js', import.meta.url).href],
+  ['tidemark/testing', new URL('testing.js', import.meta.url).href],
+])
+
+/** The modules under `topologies/` by name: the user's, then the bundled ones. */
+export function listModules(directory = process.cwd()): Map<string, string> {
+  const paths = new Map<string, string>()
+  for (const folder of [join(directory, 'topologies'), BUNDLED].filter(existsSync)) {
+    for (const extension of EXTENSIONS) {
+      for (const file of readdirSync(folder).sort()) {
+        const name = file.slice(0, -extension.length)
+        if (!file.endsWith(extension) || /\.(d|test)$/.test(name) || paths.has(name)) continue
+        paths.set(name, join(folder, file))
+      }
+    }
+  }
+  return paths
+}
+
+/** `what` is the word for the module in errors: "topology" or "workflow". */
+export async function findModule(nameOrPath: string, what: string, directory = process.cwd()): Promise<ModuleRef> {
+  const isPath = EXTENSIONS.includes(extname(nameOrPath))
+  const path = isPath ? resolve(directory, nameOrPath) : listModules(directory).get(nameOrPath)
+  if (path === undefined || !statSync(path, { throwIfNoEntry: false })?.isFile()) {
+    const names = [...listModules(directory).keys()].sort().join(', ')
+    throw new UsageError(
+      `There is no ${what} "${nameOrPath}". Give the path of a .ts or .js module, or a name under topologies/: ${names}.`,
+    )
+  }
+  return { path, url: dirname(path) === BUNDLED ? pathToFileURL(path).href : await compile(path) }
+}
+
+export async function importDefault(module: ModuleRef): Promise<unknown> {
+  try {
+    return (await import(module.url)).default
+  } catch (error) {
+    if (error instanceof TidemarkError) throw error
+    throw new TidemarkError(
+      `${module.path} failed while loading: ${messageOf(error).replaceAll(module.url, module.path)}`,
+    )
+  }
+}
+
+async function compile(path: string): Promise<string> {
+  const { build } = await import('esbuild')
+  try {
+    const { outputFiles } = await build({
+      entryPoints: [path],
+      bundle: true,
+      write: false,
+      format: 'esm',
+      platform: 'node',
+      target: 'node20',
+      conditions: [],
+      logLevel: 'silent',
+      plugins: [leavePackagesOutside, keepModuleUrls],
+    })
+    // A data URL needs no writable folder. The name keeps it out of stack traces.
+    const code = `${outputFiles[0].text}\n//# sourceURL=${pathToFileURL(path).href}.compiled`
+    return `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`
+  } catch (error) {
+    const problems = (error as Partial<BuildFailure>).errors?.map(
+      ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,
+    )
+    if (!problems) throw error
+    throw new TidemarkError(`${path} does not compile. Fix this and run it again:\n${problems.slice(0, 5).join('\n')}`)
+  }
+}
+
+/** Packages stay where they are installed, as they may hold native code. `tidemark` is the running copy. */
+const leavePackagesOutside: Plugin = {
+  name: 'packages',
+  setup(build) {
+    build.onResolve({ filter: /^[^./]/ }, async ({ path, kind, resolveDir, pluginData }) => {
+      if (pluginData === leavePackagesOutside || kind === 'entry-point' || isBuiltin(path)) return undefined
+      const own = OWN_ENTRIES.get(path)
+      if (own) return { path: own, external: true }
+      const found = await build.resolve(path, { kind, resolveDir, pluginData: leavePackagesOutside })
+      if (found.errors.length > 0) return { errors: found.errors }
+      return found.path.includes('node_modules') ? { path: pathToFileURL(found.path).href, external: true } : undefined
+    })
+  },
+}
+
+/** Each file keeps its own `import.meta.url`, by which it finds files beside it. */
+const keepModuleUrls: Plugin = {
+  name: 'module-urls',
+  setup(build) {
+    build.onLoad({ filter: /\.m?[jt]s$/ }, async ({ path }) => {
+      const source = readFileSync(path, 'utf8')
+      if (!source.includes('import.meta.')) return undefined
+      const define = {
+        'import.meta.url': JSON.stringify(pathToFileURL(path).href),
+        'import.meta.filename': JSON.stringify(path),
+        'import.meta.dirname': JSON.stringify(dirname(path)),
+      }
+      return { contents: (await build.esbuild.transform(source, { loader: 'ts', sourcefile: path, define })).code }
+    })
+  },
+}

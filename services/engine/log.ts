@@ -11,3 +11,7 @@ export interface Log {
 const ignore: Write = () => {}
 
 export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore }
+
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const
+
+export type LogLevel = (typeof LOG_LEVELS)[number]

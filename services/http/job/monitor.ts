@@ -1,0 +1,92 @@
+import type { JobControl, JobStatus, WorkerReport } from '../../engine/report.js'
+import { within } from '../deadline.js'
+import { History, type Point } from './history.js'
+import { partitionsOf, sum, tasksOf } from './reports.js'
+import { type Pace, type Verdict, verdictOf } from './verdict.js'
+
+export interface Status {
+  readonly appId: string
+  readonly now: number
+  readonly verdict: Verdict
+  /** Null when Kafka does not answer in time. */
+  readonly job: JobStatus | null
+  /** The whole job's, with this process's own as of now and the rest as of their last checkpoint. */
+  readonly partitions: JobStatus['partitions']
+  /** This process's threads. */
+  readonly workers: readonly WorkerReport[]
+  /** Records a second in this process. */
+  readonly steps: readonly ReturnType<History['stepRates']>[]
+}
+
+const STATUS_WAIT_MILLIS = 2000
+const TREND_MILLIS = 12_000
+/** Other workers' positions move once a checkpoint, which under backlog is once a second. */
+const LEAST_TREND_MILLIS = 3000
+
+/** Follows a job. It asks Kafka about the other workers only while somebody is watching. */
+export class Monitor {
+  private readonly history = new History()
+  private asking: Promise<JobStatus> | undefined
+  private elsewhere: {
+    readonly at: number
+    readonly shape: string
+    readonly position: number
+    readonly lag: number
+  }[] = []
+
+  constructor(private readonly job: JobControl) {}
+
+  get points(): readonly Point[] {
+    return this.history.points
+  }
+
+  sample(): void {
+    this.history.add(Date.now(), this.job.workers())
+  }
+
+  async status(): Promise<Status> {
+    // One question at a time: during an outage, each poll would otherwise leave one more waiting.
+    this.asking ??= this.job.status().finally(() => {
+      this.asking = undefined
+    })
+    const job = await within(STATUS_WAIT_MILLIS, this.asking).catch(() => null)
+    const now = Date.now()
+    const workers = this.job.workers()
+    const own = partitionsOf(workers)
+    const ownTasks = new Set(tasksOf(workers).map(({ task }) => task))
+    const others = job?.partitions.filter(({ task }) => !ownTasks.has(task)) ?? []
+    const partitions = [...own, ...others].sort((a, b) => a.source.localeCompare(b.source) || a.partition - b.partition)
+    const pace = this.paceOf(now, others)
+    return {
+      appId: this.job.appId,
+      now,
+      verdict: verdictOf({ now, workers, job, partitions, pace }),
+      job,
+      partitions,
+      workers,
+      steps: this.job.plan.steps.map(({ id }) => this.history.stepRates(id)),
+    }
+  }
+
+  private paceOf(now: number, others: JobStatus['partitions']): Pace | null {
+    const own = this.ownPace(now)
+    if (others.length === 0) return own
+    // Sums compare only while they are over the same partitions.
+    const shape = others.map(({ topic, partition }) => `${topic} ${partition}`).join()
+    const last = { at: now, shape, position: sum(others, (p) => p.position), lag: sum(others, (p) => p.lag) }
+    this.elsewhere = [...this.elsewhere.filter((each) => each.shape === shape && each.at >= now - TREND_MILLIS), last]
+    const [first] = this.elsewhere
+    if (!own || now - first.at < LEAST_TREND_MILLIS) return null
+    const growth = (field: 'position' | 'lag'): number => ((last[field] - first[field]) * 1000) / (now - first.at)
+    return { ...own, read: own.read + growth('position'), lagGrowth: own.lagGrowth + growth('lag') }
+  }
+
+  private ownPace(now: number): Pace | null {
+    const recent = this.points.filter(({ at }) => at >= now - TREND_MILLIS)
+    // From the peak, when the lag has fallen since: a backlog that appears at once, at a start, is no rising trend.
+    const last = recent.at(-1)
+    const first = recent.find(({ lag }) => last && lag > last.lag) ?? recent[0]
+    if (!last || first.at === last.at) return null
+    return { ...last, lagGrowth: ((last.lag - first.lag) * 1000) / (last.at - first.at) }
+  }
+}

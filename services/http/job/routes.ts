@@ -1,0 +1,85 @@
+import type { FastifyInstance } from 'fastify'
+import type { Log } from '../../engine/log.js'
+import type { JobControl } from '../../engine/report.js'
+import { within } from '../deadline.js'
+import { answers, boolean, exactJson, integer, list, object, text, time } from '../json.js'
+import { SAMPLE_MILLIS } from './history.js'
+import { Monitor } from './monitor.js'
+import { HISTORY, KEPT_RECORDS, PLAN, STATE, STATUS } from './schemas.js'
+
+const READ_WAIT_MILLIS = 30_000
+
+function addStatusRoutes(api: FastifyInstance, job: JobControl): void {
+  const monitor = new Monitor(job)
+  monitor.sample()
+  const sampling = setInterval(() => monitor.sample(), SAMPLE_MILLIS).unref()
+  api.addHook('onClose', async () => clearInterval(sampling))
+
+  const summary = 'Whether the job is keeping up, with its partitions, workers and tasks'
+  api.get('/status', { schema: { summary, response: answers('The status', STATUS) } }, () => monitor.status())
+
+  api.get<{ Querystring: { after: number } }>(
+    '/history',
+    {
+      schema: {
+        summary: "This process's rates and lag over the last 15 minutes",
+        querystring: { type: 'object', properties: { after: { ...time, default: 0 } } },
+        response: answers('Oldest first; rates are records a second', HISTORY),
+      },
+    },
+    (request) => monitor.points.filter(({ at }) => at > request.query.after),
+  )
+
+  api.get('/plan', { schema: { summary: "The topology's steps", response: answers('The plan', PLAN) } }, () => job.plan)
+}
+
+function addControlRoutes(api: FastifyInstance, job: JobControl, log: Log): void {
+  const response = answers('Done', object({ paused: boolean }))
+  api.post('/pause', { schema: { summary: 'Stop reading in this process, which keeps its tasks', response } }, () => {
+    job.pause()
+    log.warn({}, 'Paused through the API')
+    return { paused: true }
+  })
+  api.post('/resume', { schema: { summary: 'Read again in this process', response } }, () => {
+    job.resume()
+    log.info({}, 'Resumed through the API')
+    return { paused: false }
+  })
+}
+
+function addDataRoutes(api: FastifyInstance, job: JobControl): void {
+  const limit = { ...integer, minimum: 1, maximum: 200, default: 20 }
+  for (const kind of ['late', 'bad'] as const) {
+    api.get<{ Querystring: { limit: number } }>(
+      `/${kind}`,
+      {
+        schema: {
+          summary: `The whole job's latest ${kind} records`,
+          querystring: { type: 'object', properties: { limit } },
+          response: answers('Newest first', KEPT_RECORDS),
+        },
+      },
+      (request) => within(READ_WAIT_MILLIS, job.recent(kind, request.query.limit)),
+    )
+  }
+
+  const key = { ...list(text), default: [], description: "The key: one value for each of the step's key fields" }
+  api.get<{ Params: { step: string }; Querystring: { key: string[] } }>(
+    '/state/:step',
+    {
+      schema: {
+        summary: "A key's committed state, whichever worker has it",
+        params: object({ step: text }),
+        querystring: { type: 'object', properties: { key } },
+        response: answers('The entries, with longs and decimals as text', STATE),
+      },
+    },
+    async ({ params, query }) => exactJson(await within(READ_WAIT_MILLIS, job.state(params.step, query.key))),
+  )
+}
+
+export function addJobRoutes(api: FastifyInstance, job: JobControl, log: Log): void {
+  addStatusRoutes(api, job)
+  addControlRoutes(api, job, log)
+  addDataRoutes(api, job)
+}

@@ -1,0 +1,101 @@
+/** The shapes of engine/report.ts and of the status, for the OpenAPI document. */
+import { boolean, integer, type JsonSchema, list, nullable, number, object, oneOf, text, time } from '../json.js'
+
+const place = { source: text, topic: text, partition: integer }
+const progress = {
+  ...place,
+  position: integer,
+  lag: integer,
+  watermark: nullable(time),
+  quiet: boolean,
+  holdsTimeBack: boolean,
+}
+const partitions = list(object({ ...progress, task: integer }))
+
+const task = object({
+  task: integer,
+  phase: oneOf('restoring', 'running', 'recovering', 'finished'),
+  restore: object({ done: integer, total: integer }),
+  partitions: list(
+    object({
+      ...progress,
+      read: integer,
+      admitted: integer,
+      late: integer,
+      bad: integer,
+      null: integer,
+      paused: boolean,
+    }),
+  ),
+  steps: list(object({ id: text, recordsIn: integer, recordsOut: integer, watermark: nullable(time) })),
+  counters: { type: 'object', additionalProperties: number },
+  checkpoints: object({
+    count: integer,
+    failures: integer,
+    bytes: integer,
+    lastAt: nullable(time),
+    durations: list(integer),
+    seconds: number,
+  }),
+  state: object({ diskBytes: number, cacheBytes: number, cacheHits: integer, cacheMisses: integer }),
+})
+
+const worker = object({
+  thread: integer,
+  memberId: nullable(text),
+  ready: boolean,
+  paused: boolean,
+  connected: boolean,
+  advancedAt: time,
+  rebalances: integer,
+  eventLoopDelaySeconds: number,
+  tasks: list(task),
+})
+
+export const STATUS: JsonSchema = object({
+  appId: text,
+  now: time,
+  verdict: object({ level: oneOf('ok', 'warning', 'problem'), headline: text, reason: text }),
+  job: nullable(
+    object({
+      appId: text,
+      taskCount: integer,
+      workers: list(object({ id: text, host: text, tasks: list(integer) })),
+      partitions,
+    }),
+  ),
+  partitions,
+  workers: list(worker),
+  steps: list(object({ id: text, in: number, out: number })),
+})
+
+export const HISTORY: JsonSchema = list(
+  object({
+    at: time,
+    read: number,
+    written: number,
+    late: number,
+    bad: number,
+    lag: integer,
+    lagSeconds: nullable(number),
+  }),
+)
+
+export const PLAN: JsonSchema = object({
+  topology: text,
+  steps: list(object({ id: text, operator: text, detail: text, inputs: list(text), stateful: boolean })),
+})
+
+export const KEPT_RECORDS: JsonSchema = list(
+  object({
+    kind: oneOf('late', 'bad'),
+    ...place,
+    offset: integer,
+    keptAt: time,
+    reason: text,
+    key: nullable(text),
+    value: text,
+  }),
+)
+
+export const STATE: JsonSchema = object({ task: integer, entries: list({}) })

@@ -1,0 +1,33 @@
+import type { Log } from '../../engine/log.js'
+import type { JobControl, WorkerReport } from '../../engine/report.js'
+import { JOB_METRICS } from '../metrics/job.js'
+import { readMetrics } from '../metrics/metric.js'
+import { serve } from '../server.js'
+import type { HttpOptions, HttpServer, Service } from '../service.js'
+import { addJobRoutes } from './routes.js'
+
+function whyUnready(workers: readonly WorkerReport[]): string | undefined {
+  if (workers.length === 0) return 'No worker has started yet.'
+  const waiting = workers.find((worker) => !worker.ready)
+  if (!waiting) return undefined
+  const restoring = waiting.tasks.some((task) => task.phase === 'restoring' || task.phase === 'recovering')
+  return `Thread ${waiting.thread} ${restoring ? 'is restoring its tasks' : 'has not joined the group yet'}.`
+}
+
+export function jobService(job: JobControl, log: Log): Service {
+  return {
+    kind: 'job',
+    name: job.appId,
+    labels: { app_id: job.appId },
+    // With no worker yet the job is waiting for Kafka, which a restart would not cure.
+    advancedAt: () => Math.min(Date.now(), ...job.workers().map((worker) => worker.advancedAt)),
+    unready: () => whyUnready(job.workers()),
+    metrics: () => readMetrics(JOB_METRICS, job.workers()),
+    routes: (api) => addJobRoutes(api, job, log),
+  }
+}
+
+/** Serves a live job's probes, metrics, API and console. The job need not have connected yet. */
+export function serveJob(job: JobControl, options: HttpOptions): Promise<HttpServer> {
+  return serve(jobService(job, options.log), options)
+}

@@ -1,0 +1,154 @@
+/** "Is it keeping up, and if not, why?" in one sentence. The first check that has something to say answers. */
+import type { JobStatus, WorkerReport } from '../../engine/report.js'
+import { greatest, sum, tasksOf } from './reports.js'
+import { amount, counted, instant, span } from './words.js'
+
+export interface Verdict {
+  readonly level: 'ok' | 'warning' | 'problem'
+  readonly headline: string
+  readonly reason: string
+}
+
+/** Records a second. */
+export interface Pace {
+  readonly read: number
+  readonly lagGrowth: number
+  readonly late: number
+  readonly bad: number
+}
+
+export interface Facts {
+  readonly now: number
+  readonly workers: readonly WorkerReport[]
+  /** Null when Kafka did not answer. */
+  readonly job: JobStatus | null
+  readonly partitions: JobStatus['partitions']
+  /** Null until there are two samples to compare. */
+  readonly pace: Pace | null
+}
+
+type Check = (facts: Facts) => Verdict | undefined
+
+const STALLED_SECONDS = 15
+/** A backlog counts once it would take this long to read. */
+const BACKLOG_SECONDS = 5
+/** Transaction markers take offsets too, so a caught-up partition may show a few. */
+const SLACK_PER_PARTITION = 10
+const HELD_BACK_SECONDS = 60
+
+const ok = (headline: string, reason: string): Verdict => ({ level: 'ok', headline, reason })
+const warning = (headline: string, reason: string): Verdict => ({ level: 'warning', headline, reason })
+const problem = (headline: string, reason: string): Verdict => ({ level: 'problem', headline, reason })
+
+const nameOf = ({ topic, partition }: Facts['partitions'][number]): string => `${topic} partition ${partition}`
+const lagOf = ({ partitions }: Facts): number => sum(partitions, (partition) => partition.lag)
+
+const workersCheck: Check = (facts) => {
+  const { now, workers } = facts
+  const stalled = workers.find((worker) => now - worker.advancedAt > STALLED_SECONDS * 1000)
+  if (stalled) {
+    const still = span((now - stalled.advancedAt) / 1000)
+    return problem('Stalled', `thread ${stalled.thread} has not advanced for ${still}, so a function may be stuck.`)
+  }
+  if (workers.some((worker) => !worker.connected)) {
+    return problem('Waiting for Kafka', 'requests to the brokers fail, and are being retried.')
+  }
+  if (workers.some((worker) => worker.paused)) {
+    return warning(
+      'Paused',
+      `this process reads nothing until it is resumed, with ${counted(lagOf(facts), 'record')} waiting.`,
+    )
+  }
+  return undefined
+}
+
+const tasksCheck: Check = ({ workers, job }) => {
+  const tasks = tasksOf(workers)
+  const recovering = tasks.find((task) => task.phase === 'recovering')
+  if (recovering)
+    return problem('Recovering', `task ${recovering.task} failed, and is going back to its last checkpoint.`)
+  const restoring = tasks.filter((task) => task.phase === 'restoring')
+  if (restoring.length > 0) {
+    const done =
+      sum(restoring, (task) => task.restore.done) /
+      Math.max(
+        1,
+        sum(restoring, (task) => task.restore.total),
+      )
+    return warning(
+      'Restoring',
+      `${Math.floor(done * 100)}% of the state of ${counted(restoring.length, 'task')} is read.`,
+    )
+  }
+  if (workers.length === 0 || workers.some((worker) => !worker.ready)) {
+    return warning('Starting', 'this process is joining the group and has yet to get its tasks.')
+  }
+  if (tasks.length > 0 && tasks.every((task) => task.phase === 'finished')) {
+    return ok('Finished', "this process's tasks have read all their input.")
+  }
+  if (!job) return warning('Partly known', 'this process runs, but Kafka has not said how the whole job stands.')
+  const unowned = job.taskCount - new Set(job.workers.flatMap((worker) => worker.tasks)).size
+  return unowned > 0
+    ? warning('Rebalancing', `no worker has ${unowned} of ${counted(job.taskCount, 'task')}.`)
+    : undefined
+}
+
+/** Where a backlog is, and its likeliest cause. */
+function causeOf(facts: Facts): string {
+  const { partitions, workers, job } = facts
+  const worst = greatest(partitions, (partition) => partition.lag) as Facts['partitions'][number]
+  const task = tasksOf(workers).find((each) => each.task === worst.task)
+  const owner = job?.workers.find((worker) => worker.tasks.includes(worst.task))
+  if (!task) return `the most in ${nameOf(worst)}, which the worker on ${owner?.host ?? 'another host'} reads`
+  const { seconds, count } = task.checkpoints
+  if (seconds > count && count > 0) return `and checkpoints take ${span(seconds / count)} each, so look at the brokers`
+  if (partitions.length > 2 && worst.lag > 0.8 * lagOf(facts))
+    return `nearly all in ${nameOf(worst)}, so its keys may be hot`
+  if (job && job.workers.length >= job.taskCount) return 'and each task already has a thread of its own'
+  return 'so add threads or workers'
+}
+
+const backlogCheck: Check = (facts) => {
+  const { pace, partitions } = facts
+  const lag = lagOf(facts)
+  if (lag <= partitions.length * SLACK_PER_PARTITION) return undefined
+  const waiting = `${counted(lag, 'record')} wait`
+  if (!pace) return warning('Measuring', `${waiting}, and the pace will be known in a few seconds.`)
+  if (lag <= pace.read * BACKLOG_SECONDS) return undefined
+  if (pace.lagGrowth < 0)
+    return warning('Catching up', `${waiting}, about ${span(lag / -pace.lagGrowth)} of work at this pace.`)
+  const trend = pace.read === 0 ? 'none is being read' : `${amount(pace.lagGrowth)} more each second`
+  return problem('Falling behind', `${waiting}, ${trend}, ${causeOf(facts)}.`)
+}
+
+const timeCheck: Check = ({ partitions }) => {
+  const holder = partitions.find((partition) => partition.holdsTimeBack)
+  if (!holder) return undefined
+  // Sources differ in grace, so only a partition's siblings show that it trails.
+  const siblings = partitions.filter((partition) => partition.source === holder.source)
+  const lead = Math.max(...siblings.map((partition) => partition.watermark ?? -Infinity))
+  if (!Number.isFinite(lead)) return undefined
+  if (holder.watermark === null) return warning('Results are held back', `${nameOf(holder)} has no watermark yet.`)
+  const gap = (lead - holder.watermark) / 1000
+  if (gap <= HELD_BACK_SECONDS) return undefined
+  return warning('Results are held back', `${nameOf(holder)} is ${span(gap)} behind the others in event time.`)
+}
+
+function steadyVerdict(facts: Facts): Verdict {
+  const { pace, partitions } = facts
+  if (!pace) return ok('Caught up', 'no records wait.')
+  if (pace.read === 0) {
+    const time = partitions.find((partition) => partition.holdsTimeBack)?.watermark ?? Number.NaN
+    const standing = Number.isFinite(time) ? `, and event time stands at ${instant(time)} UTC` : ''
+    return ok('Caught up', `no records are arriving${standing}.`)
+  }
+  const reading = `reading ${counted(pace.read, 'record')} a second`
+  const kind = pace.bad > pace.late ? 'bad' : 'late'
+  const share = pace[kind] / pace.read
+  if (share >= 0.01) return warning('Keeping up', `${reading}, but ${Math.round(share * 100)}% of them are ${kind}.`)
+  return ok('Keeping up', `${reading}, with ${amount(lagOf(facts))} waiting.`)
+}
+
+export function verdictOf(facts: Facts): Verdict {
+  return workersCheck(facts) ?? tasksCheck(facts) ?? backlogCheck(facts) ?? timeCheck(facts) ?? steadyVerdict(facts)
+}

@@ -14,7 +14,8 @@ export interface Status {
   readonly partitions: JobStatus['partitions']
   /** This process's threads. */
   readonly workers: readonly WorkerReport[]
-  /** Records a second in this process. */
+  /** Records a second in this process, in all and for each step. */
+  readonly rates: Pick<Point, 'read' | 'written' | 'late' | 'bad'>
   readonly steps: readonly ReturnType<History['stepRates']>[]
 }
 
@@ -34,7 +35,9 @@ export class Monitor {
     readonly lag: number
   }[] = []
 
-  constructor(private readonly job: JobControl) {}
+  constructor(private readonly job: JobControl) {
+    this.sample()
+  }
 
   get points(): readonly Point[] {
     return this.history.points
@@ -57,6 +60,7 @@ export class Monitor {
     const others = job?.partitions.filter(({ task }) => !ownTasks.has(task)) ?? []
     const partitions = [...own, ...others].sort((a, b) => a.source.localeCompare(b.source) || a.partition - b.partition)
     const pace = this.paceOf(now, others)
+    const { read, written, late, bad } = this.points.at(-1) as Point
     return {
       appId: this.job.appId,
       now,
@@ -64,6 +68,7 @@ export class Monitor {
       job,
       partitions,
       workers,
+      rates: { read, written, late, bad },
       steps: this.job.plan.steps.map(({ id }) => this.history.stepRates(id)),
     }
   }

@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify'
 import type { Log } from '../../engine/log.js'
 import type { JobControl } from '../../engine/report.js'
 import { within } from '../deadline.js'
-import { answers, boolean, exactJson, integer, list, object, text, time } from '../json.js'
+import { answers, boolean, exactJson, integer, list, object, text } from '../json.js'
 import { SAMPLE_MILLIS } from './history.js'
 import { Monitor } from './monitor.js'
 import { HISTORY, KEPT_RECORDS, PLAN, STATE, STATUS } from './schemas.js'
@@ -11,24 +11,17 @@ const READ_WAIT_MILLIS = 30_000
 
 function addStatusRoutes(api: FastifyInstance, job: JobControl): void {
   const monitor = new Monitor(job)
-  monitor.sample()
   const sampling = setInterval(() => monitor.sample(), SAMPLE_MILLIS).unref()
   api.addHook('onClose', async () => clearInterval(sampling))
 
   const summary = 'Whether the job is keeping up, with its partitions, workers and tasks'
   api.get('/status', { schema: { summary, response: answers('The status', STATUS) } }, () => monitor.status())
 
-  api.get<{ Querystring: { after: number } }>(
-    '/history',
-    {
-      schema: {
-        summary: "This process's rates and lag over the last 15 minutes",
-        querystring: { type: 'object', properties: { after: { ...time, default: 0 } } },
-        response: answers('Oldest first; rates are records a second', HISTORY),
-      },
-    },
-    (request) => monitor.points.filter(({ at }) => at > request.query.after),
-  )
+  const history = {
+    summary: "This process's rates and lag over the last 15 minutes",
+    response: answers('Oldest first; rates are records a second', HISTORY),
+  }
+  api.get('/history', { schema: history }, () => monitor.points)
 
   api.get('/plan', { schema: { summary: "The topology's steps", response: answers('The plan', PLAN) } }, () => job.plan)
 }

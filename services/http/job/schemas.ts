@@ -12,6 +12,8 @@ const progress = {
 }
 const partitions = list(object({ ...progress, task: integer }))
 
+const rates = { read: number, written: number, late: number, bad: number }
+
 const task = object({
   task: integer,
   phase: oneOf('restoring', 'running', 'recovering', 'finished'),
@@ -66,20 +68,11 @@ export const STATUS: JsonSchema = object({
   ),
   partitions,
   workers: list(worker),
+  rates: object(rates),
   steps: list(object({ id: text, in: number, out: number })),
 })
 
-export const HISTORY: JsonSchema = list(
-  object({
-    at: time,
-    read: number,
-    written: number,
-    late: number,
-    bad: number,
-    lag: integer,
-    lagSeconds: nullable(number),
-  }),
-)
+export const HISTORY: JsonSchema = list(object({ at: time, ...rates, lag: integer, lagSeconds: nullable(number) }))
 
 export const PLAN: JsonSchema = object({
   topology: text,

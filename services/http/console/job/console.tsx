@@ -1,0 +1,48 @@
+import type { VNode } from 'preact'
+import { useState } from 'preact/hooks'
+import { messageOf } from '../../../engine/errors.js'
+import type { PlanOutline } from '../../../engine/report.js'
+import type { Status } from '../../job/monitor.js'
+import { type Polled, request, usePoll } from '../api.js'
+import { Banner, Notice } from '../parts/basics.js'
+import { type About, type Page, Shell } from '../parts/shell.js'
+import { Overview } from './overview.js'
+import { KeptRecords } from './records.js'
+import { StateLookup } from './state.js'
+
+function Verdict({ status: { data, error, refresh } }: { status: Polled<Status> }): VNode {
+  const [failure, setFailure] = useState<string>()
+  if (error) return <Banner tone="problem" headline="Out of date" reason={`${error} Trying again.`} />
+  if (!data) return <Banner tone="neutral" headline="Loading" reason="asking the job how it stands." />
+  const paused = data.workers.some((worker) => worker.paused)
+  function toggle(): void {
+    setFailure(undefined)
+    request(paused ? 'resume' : 'pause', 'POST').then(refresh, (thrown: unknown) => setFailure(messageOf(thrown)))
+  }
+  return (
+    <>
+      <Banner tone={data.verdict.level} headline={data.verdict.headline} reason={data.verdict.reason}>
+        <button type="button" class={paused ? 'primary' : ''} title="In this process only" onClick={toggle}>
+          {paused ? 'Resume' : 'Pause'}
+        </button>
+      </Banner>
+      {failure && <Notice error={failure} />}
+    </>
+  )
+}
+
+export function JobConsole({ about }: { about: About }): VNode {
+  const status = usePoll<Status>('status', 1000)
+  // Now and then, since a restart may bring another plan.
+  const plan = usePoll<PlanOutline>('plan', 30_000).data
+  const pages: Page[] = [
+    { path: '', title: 'Overview', render: () => plan && status.data && <Overview plan={plan} status={status.data} /> },
+    { path: 'records', title: 'Late and bad', render: () => <KeptRecords /> },
+    { path: 'state', title: 'State', render: () => plan && <StateLookup plan={plan} /> },
+  ]
+  return (
+    <Shell about={about} pages={pages}>
+      <Verdict status={status} />
+    </Shell>
+  )
+}

@@ -1,0 +1,93 @@
+import type { VNode } from 'preact'
+import type { PlanOutline, StepOutline } from '../../../engine/report.js'
+import type { Point } from '../../job/history.js'
+import type { Status } from '../../job/monitor.js'
+import { partitionsOf, secondsBehind, sum } from '../../job/reports.js'
+import { amount, counted, instant, span } from '../../job/words.js'
+import { usePoll } from '../api.js'
+import { Card, Stat } from '../parts/basics.js'
+import { Chart, type Line } from '../parts/chart.js'
+import { Graph, type GraphNode } from '../parts/graph.js'
+import { Partitions } from './partitions.js'
+import { Tasks, Workers } from './tasks.js'
+
+const THROUGHPUT: Line<Point>[] = [
+  { label: 'Read', value: (point) => point.read },
+  { label: 'Written', value: (point) => point.written },
+]
+const LAG: Line<Point>[] = [{ label: 'Waiting', value: (point) => point.lag }]
+const TIME_LAG: Line<Point>[] = [{ label: 'Behind', value: (point) => point.lagSeconds }]
+
+function nodeOf(step: StepOutline, { steps }: Status): GraphNode {
+  const rates = steps.find(({ id }) => id === step.id) ?? { in: 0, out: 0 }
+  const end = /^(source|sink):/.exec(step.id)?.[1]
+  const rate = (side: 'in' | 'out'): VNode => (
+    <span>
+      <b>{amount(rates[side])}</b>/s {side}
+    </span>
+  )
+  return {
+    id: step.id,
+    inputs: step.inputs,
+    kind: step.operator,
+    title: end ? step.id.slice(end.length + 1) : step.id,
+    detail: step.detail,
+    tone: step.stateful ? 'accent' : 'neutral',
+    dashed: step.stateful,
+    footer: [end !== 'source' && rate('in'), end !== 'sink' && rate('out')],
+  }
+}
+
+function Figures({ status, scope }: { status: Status; scope: string }): VNode {
+  const { now, partitions, workers, rates } = status
+  const own = partitionsOf(workers)
+  const [late, bad] = [sum(own, (partition) => partition.late), sum(own, (partition) => partition.bad)]
+  const watermark = partitions.find((partition) => partition.holdsTimeBack)?.watermark ?? null
+  const behind = secondsBehind(watermark, now)
+  return (
+    <div class="figures">
+      <Stat label="Reading" value={amount(rates.read)} note={`records a second${scope}`} />
+      <Stat label="Writing" value={amount(rates.written)} note={`records a second${scope}`} />
+      <Stat
+        label="Waiting"
+        value={amount(sum(partitions, (partition) => partition.lag))}
+        note={`records in ${counted(partitions.length, 'partition')}`}
+      />
+      <Stat
+        label="Event time behind"
+        value={behind === null ? '–' : span(behind)}
+        note={watermark === null ? 'no watermark' : `${instant(watermark)} UTC`}
+      />
+      <Stat label="Late" value={amount(late)} note={`since start${scope}`} tone={late > 0 ? 'warning' : undefined} />
+      <Stat label="Bad" value={amount(bad)} note={`since start${scope}`} tone={bad > 0 ? 'problem' : undefined} />
+    </div>
+  )
+}
+
+export function Overview({ plan, status }: { plan: PlanOutline; status: Status }): VNode {
+  const points = usePoll<Point[]>('history', 2000).data ?? []
+  // Rates are this process's, which needs saying only when there are others.
+  const scope = (status.job?.workers.length ?? 0) > status.workers.length ? ', this process' : ''
+  return (
+    <>
+      <Figures status={status} scope={scope} />
+      <Card title="Topology" note={`records a second${scope}; dashed lines group by key`}>
+        <Graph nodes={plan.steps.map((step) => nodeOf(step, status))} />
+      </Card>
+      <div class="columns">
+        <Card title="Throughput" note={`records a second${scope}`}>
+          <Chart samples={points} lines={THROUGHPUT} format={amount} />
+        </Card>
+        <Card title="Lag" note={`records${scope}`}>
+          <Chart samples={points} lines={LAG} format={amount} />
+        </Card>
+        <Card title="Lag in event time" note={`clock less watermark${scope}`}>
+          <Chart samples={points} lines={TIME_LAG} format={span} />
+        </Card>
+      </div>
+      <Partitions status={status} />
+      <Tasks status={status} />
+      <Workers status={status} />
+    </>
+  )
+}

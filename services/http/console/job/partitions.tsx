@@ -1,0 +1,58 @@
+import type { VNode } from 'preact'
+import type { Status } from '../../job/monitor.js'
+import { partitionsOf, secondsBehind } from '../../job/reports.js'
+import { amount, instant, span } from '../../job/words.js'
+import { Badge, Card, type Column, Table } from '../parts/basics.js'
+
+type Partition = Status['partitions'][number]
+
+export function Partitions({ status: { now, partitions, workers } }: { status: Status }): VNode {
+  const own = new Map(partitionsOf(workers).map((each) => [`${each.partition} ${each.source}`, each]))
+  const reportOf = ({ source, partition }: Partition): ReturnType<typeof own.get> => own.get(`${partition} ${source}`)
+  const count = (title: string, field: 'read' | 'late' | 'bad' | 'null'): Column<Partition> => ({
+    title,
+    kind: 'figure',
+    cell: (row) => {
+      const report = reportOf(row)
+      return report ? amount(report[field]) : '–'
+    },
+  })
+  const columns: Column<Partition>[] = [
+    {
+      title: 'Partition',
+      cell: ({ source, topic, partition }) => (
+        <>
+          <b>{topic}</b> {partition} {source !== topic && <span class="muted">as {source}</span>}
+        </>
+      ),
+    },
+    { title: 'Task', cell: (row) => row.task },
+    {
+      title: 'Watermark (UTC)',
+      cell: (row) => (
+        <>
+          <time>{row.watermark === null ? '–' : instant(row.watermark)}</time>
+          {row.holdsTimeBack && <Badge tone="warning">holds time back</Badge>}
+          {row.quiet && <Badge tone="neutral">quiet</Badge>}
+          {reportOf(row)?.paused && <Badge tone="neutral">waits for the others</Badge>}
+        </>
+      ),
+    },
+    {
+      title: 'Behind',
+      kind: 'figure',
+      cell: ({ watermark }) => (watermark === null ? '–' : span(secondsBehind(watermark, now) ?? 0)),
+    },
+    { title: 'Position', kind: 'figure', cell: (row) => row.position.toLocaleString('en') },
+    { title: 'Waiting', kind: 'figure', cell: (row) => amount(row.lag) },
+    count('Read', 'read'),
+    count('Late', 'late'),
+    count('Bad', 'bad'),
+    count('Null', 'null'),
+  ]
+  return (
+    <Card title="Partitions" note="results wait for the least watermark">
+      <Table columns={columns} rows={partitions} empty="No partition is assigned yet." />
+    </Card>
+  )
+}

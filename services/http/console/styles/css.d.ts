@@ -1,0 +1,2 @@
+/** esbuild gathers imported styles into the bundle. */
+declare module '*.css'

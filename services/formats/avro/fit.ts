@@ -1,0 +1,159 @@
+/** What a writer takes for each type. Every format writes through these, so all of them refuse the same values. */
+import { BadValueError } from '../../engine/errors.js'
+import { Decimal } from '../../engine/values/decimal.js'
+import { MAX_DECIMAL_DIGITS } from './limits.js'
+import { type AvroDuration, type EnumType, nameOf, type ScalarType } from './types.js'
+
+export function misfit(expected: string, value: unknown): BadValueError {
+  if (value === undefined) return new BadValueError('is missing, and the schema gives it no default')
+  if (value === null) return new BadValueError(`is null, and the schema wants ${expected}`)
+  if (typeof value !== 'object' || value instanceof Decimal) {
+    const what = typeof value === 'string' ? 'is text, which does' : 'does'
+    return new BadValueError(`${what} not fit the schema's ${expected}`, undefined, String(value))
+  }
+  return new BadValueError(`is ${Array.isArray(value) ? 'an array' : 'an object'}, and the schema wants ${expected}`)
+}
+
+/** Puts a field's name, or an item's `[index]`, before the path of an error from within it. */
+export function within(step: string, error: unknown): unknown {
+  if (!(error instanceof BadValueError)) return error
+  const { reason, field, shown } = error
+  return new BadValueError(reason, field ? `${step}${field.startsWith('[') ? '' : '.'}${field}` : step, shown)
+}
+
+export function inField<T>(step: string, work: () => T): T {
+  try {
+    return work()
+  } catch (error) {
+    throw within(step, error)
+  }
+}
+
+/** Stands for a map's key in a path: the key is part of the record, and paths are logged. */
+export const MAP_ENTRY = '[*]'
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** A Map or a Date has no keys of its own, and would be written as an empty map. */
+export function isMapValue(value: unknown): value is Record<string, unknown> {
+  return isObject(value) && !(value instanceof Decimal) && Object.prototype.toString.call(value) === '[object Object]'
+}
+
+/** A row's field. One named `constructor` or `valueOf` is missing unless the row itself has it. */
+export function fieldOf(row: Record<string, unknown>, name: string): unknown {
+  return name in Object.prototype && !Object.hasOwn(row, name) ? undefined : row[name]
+}
+
+export function setEntry(map: Record<string, unknown>, key: string, value: unknown): void {
+  if (key !== '__proto__') map[key] = value
+  else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true })
+}
+
+export function fitInt(value: unknown): number {
+  const number = typeof value === 'bigint' ? Number(value) : value
+  if (typeof number === 'number' && (number | 0) === number) return number | 0
+  throw misfit('int', value)
+}
+
+export function fitLong(value: unknown): number | bigint {
+  if (Number.isSafeInteger(value)) return (value as number) + 0
+  if (typeof value === 'bigint' && BigInt.asIntN(64, value) === value) return value
+  if (!Number.isInteger(value)) throw misfit('long', value)
+  throw new BadValueError('is beyond 2^53, where a number is not exact. Use a bigint', undefined, String(value))
+}
+
+/** A long that the schema holds as a number. */
+export function longAsNumber(value: number | bigint): number {
+  if (Number.isSafeInteger(Number(value))) return Number(value)
+  throw new BadValueError('is too large to hold exactly as a number', undefined, String(value))
+}
+
+export function fitDouble(value: unknown): number {
+  if (typeof value === 'number') return value
+  if (typeof value === 'bigint' && Number.isFinite(Number(value)) && BigInt(Number(value)) === value)
+    return Number(value)
+  throw misfit('double', value)
+}
+
+/** Rounds to 32 bits, which is what choosing a float means, but never to infinity. */
+export function fitFloat(value: unknown): number {
+  const float = typeof value === 'number' || typeof value === 'bigint' ? Math.fround(Number(value)) : undefined
+  if (float !== undefined && (Number.isFinite(float) || Object.is(float, value))) return float
+  throw misfit('float', value)
+}
+
+export function fitString(value: unknown): string {
+  if (typeof value !== 'string') throw misfit('string', value)
+  if (/\p{Surrogate}/u.test(value)) throw new BadValueError('holds half of a surrogate pair, which UTF-8 cannot store')
+  return value
+}
+
+export function symbolIndex(type: EnumType, value: unknown): number {
+  const index = type.symbols.indexOf(value as string)
+  if (index >= 0) return index
+  if (typeof value !== 'string') throw misfit(nameOf(type), value)
+  throw new BadValueError(`is not a symbol of ${type.avsc.name}`, undefined, value)
+}
+
+function fitDecimal(type: ScalarType, value: unknown): Decimal {
+  if (!(value instanceof Decimal) && !['string', 'number', 'bigint'].includes(typeof value))
+    throw misfit(nameOf(type), value)
+  const given = Decimal.from(value as Decimal)
+  const { precision, scale } =
+    type.logical?.name === 'decimal'
+      ? type.logical
+      : { precision: MAX_DECIMAL_DIGITS, scale: Math.min(given.scale, MAX_DECIMAL_DIGITS) }
+  const decimal = given.withScale(scale)
+  if (String(decimal.unscaled).replace('-', '').length <= precision) return decimal
+  throw new BadValueError(`has more digits than ${nameOf(type)} holds`, undefined, given.toString())
+}
+
+const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i
+
+function fitBytes(type: ScalarType, value: unknown): unknown {
+  const logical = type.logical?.name
+  if (logical === 'decimal' || logical === 'big-decimal') return fitDecimal(type, value)
+  if (logical === 'uuid' && typeof value === 'string' && UUID.test(value)) return value.toLowerCase()
+  if (logical === 'duration' && isObject(value)) {
+    const { months, days, milliseconds } = value as unknown as AvroDuration
+    const parts = [months, days, milliseconds]
+    if (parts.every((part) => typeof part === 'number' && part >>> 0 === part)) return { months, days, milliseconds }
+  }
+  if (logical || !(value instanceof Uint8Array)) throw misfit(nameOf(type), value)
+  if (type.kind === 'fixed' && value.length !== type.avsc.size) {
+    throw new BadValueError(`has ${value.length} bytes, and ${type.avsc.name} has ${type.avsc.size}`)
+  }
+  return Buffer.from(value.buffer, value.byteOffset, value.length)
+}
+
+/** The value as it will be stored, or a BadValueError. A long stays the kind that it was given as. */
+export function fitScalar(type: ScalarType, value: unknown): unknown {
+  switch (type.kind) {
+    case 'null':
+    case 'boolean':
+      if (type.kind === 'null' ? value === null : typeof value === 'boolean') return value
+      throw misfit(type.kind, value)
+    case 'int':
+      return fitInt(value)
+    case 'long':
+      return fitLong(value)
+    case 'float':
+      return fitFloat(value)
+    case 'double':
+      return fitDouble(value)
+    case 'string':
+      return fitString(value)
+    case 'bytes':
+    case 'fixed':
+      return fitBytes(type, value)
+  }
+}
+
+/** The value as a reader of the type would get it back. */
+export function heldScalar(type: ScalarType, value: unknown): unknown {
+  const fitted = fitScalar(type, value)
+  if (type.kind !== 'long') return fitted
+  return type.big ? BigInt(fitted as number) : longAsNumber(fitted as number)
+}

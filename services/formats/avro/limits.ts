@@ -1,0 +1,19 @@
+import { BadValueError } from '../../engine/errors.js'
+
+/** One record, as Avro or as JSON. */
+export const MAX_RECORD_BYTES = 16 * 2 ** 20
+/** One block of a container file, compressed or not. */
+export const MAX_BLOCK_BYTES = 64 * 2 ** 20
+/** Levels of arrays, maps and unions in Avro, and of arrays and objects in JSON. */
+export const MAX_NESTING = 100
+/** Values that take no bytes, such as nulls in an array. The bytes left cannot bound their count. */
+export const MAX_EMPTY_VALUES = 65_536
+export const MAX_DECIMAL_DIGITS = 1000
+
+export function tooLarge(): BadValueError {
+  return new BadValueError(`is larger than ${MAX_RECORD_BYTES / 2 ** 20} MiB, the limit for one record`)
+}
+
+export function tooDeep(): BadValueError {
+  return new BadValueError(`is nested more than ${MAX_NESTING} levels deep`)
+}

@@ -1,0 +1,94 @@
+/** A parsed schema: avsc's types, with what avsc drops (logical types, the kind of long) and in a shape to switch on. */
+import type { Type } from 'avsc/lib/types.js'
+import type { TimeUnit } from '../text/calendar.js'
+
+export type Logical =
+  | { readonly name: 'timestamp'; readonly unit: TimeUnit; readonly local: boolean }
+  | { readonly name: 'time'; readonly unit: TimeUnit }
+  | { readonly name: 'decimal'; readonly precision: number; readonly scale: number }
+  | { readonly name: 'date' | 'big-decimal' | 'uuid' | 'duration' }
+
+interface Parsed {
+  readonly avsc: Type
+}
+
+export interface ScalarType extends Parsed {
+  readonly kind: 'null' | 'boolean' | 'int' | 'long' | 'float' | 'double' | 'string' | 'bytes' | 'fixed'
+  readonly logical?: Logical
+  /** Whether the value is a bigint. Only a long's can be. */
+  readonly big: boolean
+}
+
+export interface EnumType extends Parsed {
+  readonly kind: 'enum'
+  readonly symbols: readonly string[]
+}
+
+export interface CollectionType extends Parsed {
+  readonly kind: 'array' | 'map'
+  readonly items: AvroType
+}
+
+export interface UnionType extends Parsed {
+  readonly kind: 'union'
+  readonly branches: readonly AvroType[]
+}
+
+export interface Field {
+  readonly name: string
+  readonly aliases: readonly string[]
+  readonly doc?: string
+  readonly type: AvroType
+  /** Makes a new copy of the default value, if the field has one. */
+  readonly makeDefault?: () => unknown
+}
+
+export interface RecordType extends Parsed {
+  readonly kind: 'record'
+  readonly fields: readonly Field[]
+}
+
+export type AvroType = ScalarType | EnumType | CollectionType | UnionType | RecordType
+
+/** The value of Avro's `duration`. */
+export interface AvroDuration {
+  months: number
+  days: number
+  milliseconds: number
+}
+
+export function isNullable(type: AvroType): boolean {
+  return type.kind === 'null' || (type.kind === 'union' && type.branches.some(isNullable))
+}
+
+export function isScalar(type: AvroType): type is ScalarType {
+  return 'big' in type
+}
+
+export function isDecimal({ logical }: ScalarType): boolean {
+  return logical?.name === 'decimal' || logical?.name === 'big-decimal'
+}
+
+export function childrenOf(type: AvroType): readonly AvroType[] {
+  if (type.kind === 'record') return type.fields.map((field) => field.type)
+  if (type.kind === 'union') return type.branches
+  return 'items' in type ? [type.items] : []
+}
+
+/** The type and all that it holds, each once. */
+export function typesWithin(root: AvroType): Set<AvroType> {
+  const found = new Set([root])
+  for (const type of found) for (const child of childrenOf(type)) found.add(child)
+  return found
+}
+
+/** The type in a word or two, for messages. */
+export function nameOf(type: AvroType): string {
+  if (type.kind === 'union') return type.branches.map(nameOf).join(' or ')
+  const logical = isScalar(type) ? type.logical : undefined
+  if (logical?.name === 'decimal') return `decimal(${logical.precision}, ${logical.scale})`
+  if (logical?.name === 'timestamp') return `${logical.local ? 'local-' : ''}timestamp-${logical.unit}`
+  if (logical?.name === 'time') return `time-${logical.unit}`
+  if (logical) return logical.name
+  return type.avsc.name === undefined ? type.kind : `${type.kind} ${type.avsc.name}`
+}

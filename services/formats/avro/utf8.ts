@@ -1,0 +1,12 @@
+import { isUtf8 } from 'node:buffer'
+import { shortAscii } from '../../engine/bytes/text.js'
+import { BadValueError } from '../../engine/errors.js'
+
+/** The text of `bytes[start, end)`. Node would put U+FFFD for bytes that are not UTF-8; here they are an error. */
+export function strictUtf8(bytes: Buffer, start: number, end: number): string {
+  const short = shortAscii(bytes, start, end)
+  if (short !== undefined) return short
+  const text = bytes.toString('utf8', start, end)
+  if (text.includes('\ufffd') && !isUtf8(bytes.subarray(start, end))) throw new BadValueError('is not valid UTF-8')
+  return text
+}

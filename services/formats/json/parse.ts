@@ -1,0 +1,82 @@
+/** JSON text to values, without rounding a long or a decimal. */
+import { BadValueError } from '../../engine/errors.js'
+import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
+
+/** A number as it was written, kept where a double might not hold it. */
+export class JsonNumber {
+  constructor(readonly text: string) {}
+}
+
+// A double gives back any number of up to 15 digits with no exponent. Text in a string may match too, which is only slower.
+const MAY_ROUND = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE])/
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
+const LONGEST_NUMBER = 2000
+
+type Container = Record<string, unknown>
+
+/** `JSON.parse` within the limits, for a caller that needs no number beyond a double. */
+export function parseRounded(text: string): unknown {
+  if (text.length > MAX_RECORD_BYTES) throw tooLarge()
+  let value: unknown
+  try {
+    value = JSON.parse(text)
+  } catch (error) {
+    // Node's message quotes the text, and a reason may be logged.
+    const [position] = /(?<=JSON at position )\d+/.exec(String(error)) ?? []
+    throw new BadValueError(
+      `is not valid JSON${position ? ` at character ${Number(position) + 1}` : ''}`,
+      undefined,
+      text,
+    )
+  }
+  if (text.length > 2 * MAX_NESTING) checkNesting(value, 1)
+  return value
+}
+
+function checkNesting(value: unknown, depth: number): void {
+  if (typeof value !== 'object' || value === null) return
+  if (depth > MAX_NESTING) throw tooDeep()
+  for (const item of Array.isArray(value) ? value : Object.values(value)) checkNesting(item, depth + 1)
+}
+
+/** Each number that a double might round is given to `exact` as text. */
+function parseWith(text: string, exact: (digits: string) => unknown): unknown {
+  const value = parseRounded(text)
+  if (!MAY_ROUND.test(text)) return value
+  // Parsed again with those numbers in quotes, the text gives a twin that has a string exactly where they were.
+  const quoted = text.replace(STRING_OR_NUMBER, (token) =>
+    token[0] !== '"' && MAY_ROUND.test(token) ? `"${token}"` : token,
+  )
+  return quoted.length === text.length ? value : merge(value, JSON.parse(quoted), exact)
+}
+
+function merge(value: unknown, twin: unknown, exact: (digits: string) => unknown): unknown {
+  if (typeof value === 'number' && typeof twin === 'string') {
+    if (twin.length > LONGEST_NUMBER) throw new BadValueError(`holds a number of more than ${LONGEST_NUMBER} digits`)
+    return exact(twin)
+  }
+  if (typeof value === 'object' && value !== null) {
+    const container = value as Container
+    for (const key of Object.keys(container)) container[key] = merge(container[key], (twin as Container)[key], exact)
+  }
+  return value
+}
+
+const asJsonNumber = (digits: string): JsonNumber => new JsonNumber(digits)
+
+/** For a schema to convert: a number that a double might round comes as a JsonNumber. */
+export function parseExact(text: string): unknown {
+  return parseWith(text, asJsonNumber)
+}
+
+function asNumberOrBigint(digits: string): number | bigint {
+  const value = Number(digits)
+  if (!Number.isSafeInteger(value) && /^-?\d+$/.test(digits)) return BigInt(digits)
+  if (Number.isFinite(value)) return value
+  throw new BadValueError('is too large for a double', undefined, digits)
+}
+
+/** JSON as it comes, except that an integer beyond 2^53 is a bigint. Throws BadValueError. */
+export function parseJson(text: string): unknown {
+  return parseWith(text, asNumberOrBigint)
+}

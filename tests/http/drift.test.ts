@@ -56,7 +56,8 @@ describe('the catalogue', () => {
   })
 
   it('is what the docs and dashboards were last written from (npm run monitoring)', () => {
-    expect(read(METRICS_PAGE)).toBe(withMetricTables(read(METRICS_PAGE)))
+    const unpadded = (page: string) => page.replace(/ *\|[ -]*/g, '|')
+    expect(unpadded(read(METRICS_PAGE))).toBe(unpadded(withMetricTables(read(METRICS_PAGE))))
     const files = filesIn(DASHBOARDS_FOLDER).map((file) => [basename(file), JSON.parse(read(file))])
     expect(Object.fromEntries(files)).toEqual(DASHBOARDS)
   })

@@ -3,3 +3,4 @@ export { BadValueError, CancelledError, TidemarkError, UsageError } from './engi
 export { type Param, param } from './engine/params.js'
 export { type Format, type Row, type Schema, schema } from './engine/schema.js'
 export { Decimal } from './engine/values/decimal.js'
+export { type AvroOptions, avro, json } from './formats/messages/formats.js'

@@ -8,7 +8,12 @@ interface CommandModule {
 }
 
 // Only the command that was asked for is imported: loading every package takes longer than a small replay.
-const COMMANDS: Record<string, { readonly summary: string; load(): Promise<CommandModule> }> = {}
+const COMMANDS: Record<string, { readonly summary: string; load(): Promise<CommandModule> }> = {
+  schema: {
+    summary: 'generate types from Avro schemas, and draft or pull a schema',
+    load: () => import('./commands/schema.js'),
+  },
+}
 
 function exitStatusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2

@@ -50,6 +50,8 @@ export class AvroDecoder<Value = Row> {
   }
 }
 
+const NO_HEADER = Buffer.alloc(0)
+
 export class AvroEncoder {
   private readonly fast: FastEncode
 
@@ -57,16 +59,20 @@ export class AvroEncoder {
     this.fast = generateEncoder(type)
   }
 
-  /** Appends the value. If it does not fit, this appends nothing and throws a BadValueError with the field's path. */
-  encode(value: unknown, out: ByteWriter): void {
+  /**
+   * Appends `header` and the value. If the value does not fit, this appends nothing and throws a BadValueError with
+   * the field's path.
+   */
+  encode(value: unknown, out: ByteWriter, header: Uint8Array = NO_HEADER): void {
     const start = out.length
     try {
+      out.append(header)
       this.fast(value, out)
     } catch {
       out.length = start
-      out.append(plainEncode(this.type, value))
+      out.append(Buffer.concat([header, plainEncode(this.type, value)]))
     }
-    if (out.length - start <= MAX_RECORD_BYTES) return
+    if (out.length - start - header.length <= MAX_RECORD_BYTES) return
     out.length = start
     throw tooLarge()
   }

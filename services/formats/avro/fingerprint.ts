@@ -1,4 +1,4 @@
-import type { AvroType } from './types.js'
+import { type AvroType, nameOf, typesWithin } from './types.js'
 
 const EMPTY = 0xc15d213aa4d7a795n
 
@@ -17,4 +17,10 @@ export function fingerprintOf(type: AvroType): Buffer {
   const bytes = Buffer.alloc(8)
   bytes.writeBigUInt64LE(crc)
   return bytes
+}
+
+/** Whether the same bytes mean the same under both. The canonical form alone leaves logical types out. */
+export function sameEncoding(a: AvroType, b: AvroType): boolean {
+  const meaning = (type: AvroType): string => [...typesWithin(type)].map(nameOf).join()
+  return canonicalForm(a) === canonicalForm(b) && meaning(a) === meaning(b)
 }

@@ -22,9 +22,31 @@ export function schemaFromText(text: string): AvroJson {
   return mapValues(json, (value) => (typeof value === 'bigint' ? { [EXACT_LONG]: String(value) } : value)) as AvroJson
 }
 
+function shared(json: AvroJson): unknown {
+  const own = Object(json)[LONGS_SETTING] ? { ...(json as object), [LONGS_SETTING]: undefined } : json
+  return mapValues(own, (value) => (Object(value)[EXACT_LONG] ? BigInt(Object(value)[EXACT_LONG]) : value))
+}
+
 export function schemaToText(json: AvroJson): string {
-  const shared = Object(json)[LONGS_SETTING] ? { ...(json as object), [LONGS_SETTING]: undefined } : json
-  return printJson(
-    mapValues(shared, (value) => (Object(value)[EXACT_LONG] ? BigInt(Object(value)[EXACT_LONG]) : value)),
-  )
+  return printJson(shared(json))
+}
+
+export function schemaToFileText(json: AvroJson): string {
+  return `${laidOut(shared(json))}\n`
+}
+
+const WIDTH = 110
+
+/** Indented JSON, with a field that fits on one line kept on one. */
+export function laidOut(json: unknown, indent = ''): string {
+  if (typeof json !== 'object' || json === null) return printJson(json)
+  const inner = `${indent}  `
+  const [open, close] = Array.isArray(json) ? '[]' : '{}'
+  const entries = Object.entries(json).filter(([, value]) => value !== undefined)
+  const parts = entries.map(([key, value]) => `${open === '[' ? '' : `${printJson(key)}: `}${laidOut(value, inner)}`)
+  const gap = open === '{' && parts.length > 0 ? ' ' : ''
+  const line = `${open}${gap}${parts.join(', ')}${gap}${close}`
+  const isOutline = indent === '' || (indent === '  ' && open === '[')
+  if (parts.length === 0 || (!isOutline && inner.length + line.length <= WIDTH && !line.includes('\n'))) return line
+  return `${open}\n${parts.map((part) => `${inner}${part}`).join(',\n')}\n${indent}${close}`
 }

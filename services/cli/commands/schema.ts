@@ -1,0 +1,99 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import type { Command } from 'commander'
+import { messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
+import type { AvroJson } from '../../engine/schema.js'
+import { schemaToFileText } from '../../formats/avro/schema-text.js'
+import { RegistryClient } from '../../formats/registry/client.js'
+import { readSchemaFolder } from '../../formats/schemas/files.js'
+import { generateTypes, isGenerated, type Longs, longsIn } from '../../formats/schemas/typescript.js'
+import { countFlag, flag, switchFlag } from '../flags.js'
+import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../registry-flags.js'
+
+interface SaveFlags {
+  readonly save?: string
+  readonly force?: boolean
+}
+
+const example = (...lines: string[]): string => `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`
+
+export function define(command: Command): void {
+  command.addHelpText('after', example('tidemark schema types'))
+
+  command
+    .command('types')
+    .description('write index.ts, with a type and a value for each record in the .avsc files')
+    .argument('[folder]', 'the folder of .avsc files', 'schemas')
+    .addOption(
+      flag('--longs <type>', 'the type of a long: bigint, unless index.ts was last written with number').choices([
+        'bigint',
+        'number',
+      ]),
+    )
+    .addOption(switchFlag('--check', 'write nothing, and fail if index.ts is out of date'))
+    .addHelpText('after', example('tidemark schema types', 'tidemark schema types src/schemas --longs number'))
+    .action(writeTypes)
+
+  const pull = command
+    .command('pull')
+    .description("save a subject's schema from the registry, with its references written into it")
+    .argument('<subject>', 'the subject, usually TOPIC-value')
+    .addOption(countFlag('--subject-version <n>', 'the version to save (default: the latest)', 1, 2 ** 31 - 1))
+    .addHelpText('after', example('tidemark schema pull trades-value --registry http://localhost:8081'))
+    .action(pullSubject)
+  addRegistryFlags(addSaveFlags(pull, 'schemas/SUBJECT.avsc'), { writes: false })
+}
+
+function addSaveFlags(command: Command, usual: string): Command {
+  return command
+    .addOption(flag('--save <file>', `where to save it, or - for standard output (default: ${usual})`))
+    .addOption(switchFlag('--force', 'replace a file that holds something else'))
+}
+
+function writeTypes(folder: string, flags: { longs?: Longs; check?: boolean }): void {
+  const files = readSchemaFolder(folder)
+  if (files.length === 0)
+    throw new UsageError(`There are no .avsc files in ${folder}. Draft one with: tidemark schema infer FILE`)
+  const path = join(folder, 'index.ts')
+  const earlier = existsSync(path) ? readFileSync(path, 'utf8').replaceAll('\r\n', '\n') : ''
+  if (earlier !== '' && !isGenerated(earlier))
+    throw new UsageError(`${path} was not written by this command. Move it away first.`)
+  const source = generateTypes(files, flags.longs ?? longsIn(earlier))
+  if (source === earlier) return void console.error(`${path} is up to date.`)
+  if (flags.check) throw new TidemarkError(`${path} is out of date. Run: tidemark schema types`)
+  write(path, source)
+}
+
+async function pullSubject(
+  subject: string,
+  flags: RegistryFlags & SaveFlags & { subjectVersion?: number },
+): Promise<void> {
+  const config = registryConfig(flags, COMMAND_PATIENCE_MS)
+  if (!config) throw new UsageError('Give the registry to pull from: --registry URL.')
+  const found = await new RegistryClient(config).schemaOfSubject(subject, flags.subjectVersion)
+  if ('problem' in found) {
+    const which = flags.subjectVersion ? `Version ${flags.subjectVersion} of the subject` : 'The subject'
+    throw new TidemarkError(`${which} ${subject} ${found.problem}`.replace(/\.?$/, '.'))
+  }
+  save(found.schema, flags.save ?? join('schemas', `${subject.replace(/[^\w.-]/g, '_')}.avsc`), flags)
+}
+
+function save(schema: AvroJson, path: string, { force }: SaveFlags): void {
+  const text = schemaToFileText(schema)
+  if (path === '-') return void process.stdout.write(text)
+  if (!force && existsSync(path) && readFileSync(path, 'utf8') !== text) {
+    throw new UsageError(`${path} holds something else. Add --force to replace it, or choose a file with --save.`)
+  }
+  write(path, text)
+  console.error('For its types, run: tidemark schema types')
+}
+
+function write(path: string, text: string): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true })
+    writeFileSync(path, text)
+  } catch (error) {
+    throw new TidemarkError(`${path} cannot be written: ${messageOf(error)}`)
+  }
+  console.error(`Wrote ${path}.`)
+}

@@ -1,0 +1,77 @@
+import type { AvroJson } from '../../engine/schema.js'
+import { AvroDecoder } from '../avro/codec.js'
+import { fingerprintOf } from '../avro/fingerprint.js'
+import { parseSchema, parseWriterSchema } from '../avro/parse.js'
+import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from './framing.js'
+import type { Writers } from './writers.js'
+
+interface Written {
+  readonly schema: AvroJson
+  readonly decoder: AvroDecoder<unknown>
+}
+
+function int32At(bytes: Buffer, at: number): number {
+  return (bytes[at] << 24) | (bytes[at + 1] << 16) | (bytes[at + 2] << 8) | bytes[at + 3]
+}
+
+/** Reads framed Avro, with a decoder for each writer's schema. The caller has checked the first bytes. */
+export class FramedReader {
+  /** What the last message was written with. Messages come in long runs of one schema, so it is checked first. */
+  last?: Written
+  private lastId?: number
+  private lastHigh?: number
+  private lastLow?: number
+  private readonly written = new Map<number | string, Written>()
+
+  /** With no `reader`, each message is read with its writer's schema. */
+  constructor(
+    private readonly writers: Writers,
+    private readonly reader?: AvroJson,
+    private readonly wanted?: readonly string[],
+  ) {}
+
+  confluent(bytes: Buffer, start: number, end: number): unknown {
+    const id = int32At(bytes, start + 1)
+    if (id !== this.lastId) {
+      this.useId(id)
+      this.lastId = id
+    }
+    return (this.last as Written).decoder.decode(bytes, start + CONFLUENT_BYTES, end)
+  }
+
+  singleObject(bytes: Buffer, start: number, end: number): unknown {
+    const high = int32At(bytes, start + 2)
+    const low = int32At(bytes, start + 6)
+    if (high !== this.lastHigh || low !== this.lastLow) {
+      this.useFingerprint(bytes.toString('hex', start + 2, start + SINGLE_OBJECT_BYTES))
+      this.lastHigh = high
+      this.lastLow = low
+    }
+    return (this.last as Written).decoder.decode(bytes, start + SINGLE_OBJECT_BYTES, end)
+  }
+
+  // Apart from `confluent`, where a closure would cost an allocation for each record.
+  private useId(id: number): void {
+    this.use(id, () => this.writers.byId(id))
+  }
+
+  private useFingerprint(fingerprint: string): void {
+    const { reader, writers } = this
+    this.use(fingerprint, () => {
+      const own = reader !== undefined && fingerprintOf(parseSchema(reader)).toString('hex') === fingerprint
+      return own ? reader : writers.byFingerprint(fingerprint)
+    })
+  }
+
+  private use(key: number | string, find: () => AvroJson): void {
+    if (!this.written.has(key)) {
+      const schema = find()
+      const writer = parseWriterSchema(schema)
+      const reader = this.reader === undefined ? writer : parseSchema(this.reader)
+      this.written.set(key, { schema, decoder: new AvroDecoder(reader, writer, this.wanted) })
+    }
+    this.last = this.written.get(key)
+    this.lastId = undefined
+    this.lastHigh = undefined
+  }
+}

@@ -1,0 +1,129 @@
+/** Message keys, to and from the values of a row's key fields. */
+import type { ByteWriter } from '../../engine/bytes/writer.js'
+import { BadValueError, UsageError } from '../../engine/errors.js'
+import type { AvroJson, AvroRecord } from '../../engine/schema.js'
+import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
+import { fitString, inField, isMapValue } from '../avro/fit.js'
+import { parseSchema } from '../avro/parse.js'
+import type { RecordType } from '../avro/types.js'
+import { strictUtf8 } from '../avro/utf8.js'
+import { parseExact, parseJson } from '../json/parse.js'
+import { printJson, writeJsonValue } from '../json/print-any.js'
+import { FramedReader } from './framed.js'
+import { isConfluent, isSingleObject, wrongFormat } from './framing.js'
+import { KeyField } from './key-field.js'
+import type { SchemaNeeded, Writers } from './writers.js'
+
+/** Appends the key for the key fields' values. For a null key it appends nothing and returns false. */
+export type EncodeKey = (values: readonly unknown[], out: ByteWriter) => boolean
+
+const isNullKey = (values: readonly unknown[]): boolean =>
+  values.length === 0 || (values.length === 1 && (values[0] ?? null) === null)
+
+/** One field's text, or several fields as a JSON array. */
+export const encodeStringKey: EncodeKey = (values, out) => {
+  if (isNullKey(values)) return false
+  const [only] = values
+  if (values.length === 1 && typeof only === 'string') out.utf8(fitString(only))
+  else if (values.length === 1) out.utf8(printJson(only).replace(/^"(.*)"$/, '$1'))
+  else writeJsonValue(out, values)
+  return true
+}
+
+/** A record takes the key fields by name, or in their order if it names none of them. */
+export function avroKeyEncoder(schema: AvroJson, fields: readonly string[], header: Buffer): EncodeKey {
+  const type = parseSchema(schema)
+  const names = type.kind === 'record' ? namesIn(type, fields) : undefined
+  if (!names && fields.length !== 1) {
+    throw new UsageError(
+      `The key schema does not fit the key's fields (${fields.join(', ')}). Give a record with those fields.`,
+    )
+  }
+  const encoder = new AvroEncoder(type)
+  return (values, out) => {
+    if (isNullKey(values)) return false
+    const whole = !names || (values.length === 1 && isMapValue(values[0]) && names[0] !== fields[0])
+    const key = whole ? values[0] : Object.fromEntries(names.map((name, index) => [name, values[index]]))
+    inField('key', () => encoder.encode(key, out, header))
+    return true
+  }
+}
+
+function namesIn(record: RecordType, fields: readonly string[]): readonly string[] | undefined {
+  return matchNames(
+    record.fields.map(({ name }) => name),
+    fields,
+  )
+}
+
+function matchNames(own: readonly string[], fields: readonly string[]): readonly string[] | undefined {
+  if (fields.every((name) => own.includes(name))) return fields
+  return own.length === fields.length && !fields.some((name) => own.includes(name)) ? own : undefined
+}
+
+export interface KeyReading {
+  /** The schema of the values, which gives the key fields their types. With none, a string key stays text. */
+  readonly schema?: AvroRecord
+  readonly fields: readonly string[]
+  /** The schema of keys that are Avro with no framing. */
+  readonly bare?: AvroJson
+}
+
+/** Reads keys that are strings or framed Avro. No text starts like either framing, so each key tells which it is. */
+export class KeyDecoder {
+  private readonly framed: FramedReader
+  private readonly bare?: AvroDecoder<unknown>
+  private readonly typed?: readonly KeyField[]
+
+  constructor(
+    private readonly writers: Writers,
+    private readonly reading: KeyReading,
+  ) {
+    const { schema, fields, bare } = reading
+    this.framed = new FramedReader(writers)
+    this.bare = bare === undefined ? undefined : new AvroDecoder(parseSchema(bare))
+    this.typed = schema && fields.map((name) => new KeyField(parseSchema(schema), name))
+  }
+
+  /** The key as it was written, for display: text, or an Avro value. It throws as `ValueDecoder.decode` does. */
+  asWritten(bytes: Buffer, start: number, end: number): unknown {
+    if (this.bare) return this.bare.decode(bytes, start, end)
+    if (isSingleObject(bytes, start, end)) return this.framed.singleObject(bytes, start, end)
+    if (!isConfluent(bytes, start, end)) return strictUtf8(bytes, start, end)
+    if (this.writers.registry) return this.framed.confluent(bytes, start, end)
+    throw new BadValueError(wrongFormat('confluent', { hasSchema: true, hasRegistry: false }))
+  }
+
+  /** The values of the key fields, in their order. */
+  decode(bytes: Buffer, start: number, end: number): unknown[] {
+    return inField('key', () => {
+      const key = this.asWritten(bytes, start, end)
+      const { typed, reading } = this
+      if (typeof key !== 'string') {
+        const values = this.split(key)
+        return values.map((value, index) => (typed ? typed[index].fromAvro(value) : likeJson(value)))
+      }
+      if (reading.fields.length === 1) return [typed ? typed[0].fromText(key) : key]
+      if (!typed) return this.split(parseJson(key))
+      return this.split(parseExact(key)).map((json, index) => typed[index].fromJson(json))
+    })
+  }
+
+  learn(needed: SchemaNeeded): Promise<void> {
+    return this.writers.learn(needed)
+  }
+
+  private split(key: unknown): unknown[] {
+    const { fields } = this.reading
+    const names = isMapValue(key) && matchNames(Object.keys(key), fields)
+    if (names) return names.map((name) => key[name])
+    if (fields.length === 1) return [key]
+    if (Array.isArray(key) && key.length === fields.length) return key
+    throw new BadValueError(`is not a record or a JSON array of the key's fields, ${fields.join(', ')}`)
+  }
+}
+
+/** A long in a JSON value is a number if it can be, and the key must compare equal to it. */
+function likeJson(value: unknown): unknown {
+  return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value
+}

@@ -1,0 +1,106 @@
+import { BadValueError } from '../../engine/errors.js'
+import type { AvroJson, AvroRecord, Row } from '../../engine/schema.js'
+import { AvroDecoder } from '../avro/codec.js'
+import { isMapValue } from '../avro/fit.js'
+import { MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
+import { parseSchema } from '../avro/parse.js'
+import { strictUtf8 } from '../avro/utf8.js'
+import { jsonRowReader } from '../json/read.js'
+import type { TimeOptions } from '../text/parse-time.js'
+import { FramedReader } from './framed.js'
+import { type Encoding, isConfluent, isSingleObject, looksLikeJson, wrongFormat } from './framing.js'
+import type { SchemaNeeded, Writers } from './writers.js'
+
+export interface ValueReading extends TimeOptions {
+  readonly schema?: AvroRecord
+  readonly wanted?: readonly string[]
+  /** The encodings to read. With more than one, a value's first byte tells which it has. */
+  readonly encodings: readonly Encoding[]
+}
+
+const HEADERS = { confluent: "Confluent's framing", 'single-object': "Avro's single-object marker" }
+
+/** Reads a topic's values as rows. */
+export class ValueDecoder {
+  private readonly confluent: boolean
+  private readonly singleObject: boolean
+  private readonly framed: FramedReader
+  private readonly bare?: AvroDecoder
+  private readonly json?: (text: string) => Row
+  private bareProbe?: AvroDecoder
+
+  constructor(
+    private readonly writers: Writers,
+    private readonly reading: ValueReading,
+  ) {
+    const { schema, wanted, encodings } = reading
+    const type = schema && parseSchema(schema)
+    this.confluent = encodings.includes('confluent')
+    this.singleObject = encodings.includes('single-object')
+    this.framed = new FramedReader(writers, schema, wanted)
+    this.bare = type && encodings.includes('bare') ? new AvroDecoder(type, type, wanted) : undefined
+    this.json = encodings.includes('json') ? jsonRowReader(type, reading) : undefined
+  }
+
+  /** The schema that the last framed value was written with. */
+  get writerSchema(): AvroJson | undefined {
+    return this.framed.last?.schema
+  }
+
+  /** Throws BadValueError for a bad record, and SchemaNeeded for one that must wait for `learn`. */
+  decode(bytes: Buffer, start: number, end: number): Row {
+    try {
+      const row = this.read(bytes, start, end)
+      if (this.reading.schema !== undefined || isMapValue(row)) return row as Row
+      throw new BadValueError('was written with a schema that is not a record')
+    } catch (error) {
+      throw error instanceof BadValueError ? this.explained(error, bytes, start, end) : error
+    }
+  }
+
+  /** Fetches the schema, waiting out any outage. It rejects only with what must stop the job. */
+  learn(needed: SchemaNeeded): Promise<void> {
+    return this.writers.learn(needed)
+  }
+
+  private read(bytes: Buffer, start: number, end: number): unknown {
+    if (start === end) throw new BadValueError('has zero bytes')
+    if (this.singleObject && isSingleObject(bytes, start, end)) return this.framed.singleObject(bytes, start, end)
+    if (this.confluent && isConfluent(bytes, start, end)) return this.framed.confluent(bytes, start, end)
+    if (this.bare) return this.bare.decode(bytes, start, end)
+    if (!this.json)
+      throw new BadValueError(`does not start with ${HEADERS[this.confluent ? 'confluent' : 'single-object']}`)
+    if (end - start > MAX_RECORD_BYTES) throw tooLarge()
+    return this.json(strictUtf8(bytes, start, end))
+  }
+
+  private explained(error: BadValueError, bytes: Buffer, start: number, end: number): BadValueError {
+    const seems = start === end ? undefined : this.encodingOf(bytes, start, end)
+    if (seems === undefined || this.reading.encodings.includes(seems)) return error
+    const setting = { hasSchema: this.reading.schema !== undefined, hasRegistry: this.writers.registry !== undefined }
+    const hint = wrongFormat(seems, setting)
+    // Bare Avro can start with anything, so the likeness may be chance.
+    return this.bare
+      ? new BadValueError(`${error.reason}. The record ${hint}`, error.field, error.shown)
+      : new BadValueError(hint)
+  }
+
+  private encodingOf(bytes: Buffer, start: number, end: number): Encoding | undefined {
+    if (looksLikeJson(bytes, start, end)) return 'json'
+    if (isSingleObject(bytes, start, end)) return 'single-object'
+    if (this.isBare(bytes, start, end)) return 'bare'
+    return isConfluent(bytes, start, end) ? 'confluent' : undefined
+  }
+
+  private isBare(bytes: Buffer, start: number, end: number): boolean {
+    if (!this.reading.schema) return false
+    const type = parseSchema(this.reading.schema)
+    this.bareProbe ??= new AvroDecoder(type, type, [])
+    try {
+      this.bareProbe.decode(bytes, start, end)
+      return true
+    } catch {
+      return false
+    }
+  }
+}

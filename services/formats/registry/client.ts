@@ -1,0 +1,145 @@
+/** Confluent's Schema Registry API. A failure here is a TidemarkError that stops the job, never a bad record. */
+import { messageOf, TidemarkError } from '../../engine/errors.js'
+import type { AvroJson } from '../../engine/schema.js'
+import { sameEncoding } from '../avro/fingerprint.js'
+import { parseWriterSchema } from '../avro/parse.js'
+import { schemaFromText, schemaToText } from '../avro/schema-text.js'
+import { definitionsIn, selfContained } from '../schemas/named-types.js'
+import type { RegistryConfig } from './config.js'
+import { type Answer, type CallContext, call } from './request.js'
+
+/** A schema with its references written into it, or the reason why there is none to read with. */
+export type Registered = { readonly schema: AvroJson } | { readonly problem: string }
+
+interface Reference {
+  readonly subject: string
+  readonly version: number
+}
+
+const MAX_REFERENCES = 1000
+const CREDENTIALS = 'TIDEMARK_REGISTRY_USERNAME and TIDEMARK_REGISTRY_PASSWORD, or TIDEMARK_REGISTRY_TOKEN'
+
+/** Codes 40401 to 40499 are the registry's own. A plain 404 comes from a wrong base URL. */
+const isNotFound = ({ status, body }: Answer): boolean =>
+  status === 404 && Math.floor(Number(body.error_code) / 100) === 404
+
+const subjectPath = (subject: string): string => `/subjects/${encodeURIComponent(subject)}`
+
+export class RegistryClient {
+  constructor(
+    private readonly config: RegistryConfig,
+    private readonly context: CallContext = {},
+  ) {}
+
+  async schemaById(id: number): Promise<Registered> {
+    const answer = await this.call(`/schemas/ids/${id}`)
+    if (isNotFound(answer)) return { problem: 'is not in the registry. Is --registry the one that its writer used?' }
+    return this.registered(answer, `schema id ${id}`)
+  }
+
+  async schemaOfSubject(subject: string, version: number | 'latest' = 'latest'): Promise<Registered> {
+    const answer = await this.call(`${subjectPath(subject)}/versions/${version}`)
+    if (isNotFound(answer)) return { problem: 'is not in the registry' }
+    return this.registered(answer, `the subject ${subject}`)
+  }
+
+  /** The id to write with. The schema is registered, or only looked up where registering is off or refused. */
+  async idOf(subject: string, schema: AvroJson): Promise<number> {
+    const request = { schema: schemaToText(schema) }
+    let why = '--no-register is set'
+    if (this.config.register) {
+      const answer = await this.call(`${subjectPath(subject)}/versions`, request)
+      if (answer.status === 409) {
+        throw new TidemarkError(
+          `The schema is not compatible with the earlier ones of the subject ${subject}${said(answer)}. Give each new field a default, or write to another topic.`,
+        )
+      }
+      const refused = answer.status === 403 || answer.status === 405 || answer.body.error_code === 42205
+      if (!refused) return this.idIn(answer, subject)
+      why = `the registry refuses to register it (status ${answer.status})`
+    }
+    const answer = await this.call(subjectPath(subject), request)
+    if (!isNotFound(answer)) return this.idIn(answer, subject)
+    const id = await this.idOfLatestIfSame(subject, schema)
+    if (id !== undefined) return id
+    throw new TidemarkError(
+      `The subject ${subject} does not have this schema, and ${why}. Register it first, or use the subject's own: tidemark schema pull ${subject}`,
+    )
+  }
+
+  /** The registry compares text, so it misses a schema that it holds with references, and `schema pull` gave whole. */
+  private async idOfLatestIfSame(subject: string, schema: AvroJson): Promise<number | undefined> {
+    const answer = await this.call(`${subjectPath(subject)}/versions/latest`)
+    if (isNotFound(answer)) return undefined
+    const latest = await this.registered(answer, `the subject ${subject}`)
+    const same = 'schema' in latest && sameEncoding(parseWriterSchema(latest.schema), parseWriterSchema(schema))
+    return same ? this.idIn(answer, subject) : undefined
+  }
+
+  private call(path: string, body?: object): Promise<Answer> {
+    return call(this.config, this.context, path, body)
+  }
+
+  private idIn(answer: Answer, subject: string): number {
+    if (answer.status === 200 && Number.isInteger(answer.body.id)) return answer.body.id as number
+    throw this.unexpected(answer, `the subject ${subject}`)
+  }
+
+  private schemaTextIn(answer: Answer, what: string): string {
+    if (answer.status === 200 && typeof answer.body.schema === 'string') return answer.body.schema
+    throw this.unexpected(answer, what)
+  }
+
+  private async registered(answer: Answer, what: string): Promise<Registered> {
+    const text = this.schemaTextIn(answer, what)
+    const kind = answer.body.schemaType ?? 'AVRO'
+    if (kind !== 'AVRO') return { problem: `is a schema of the type ${JSON.stringify(kind)}, and only Avro is read` }
+    const referenced = await this.referencedTexts(answer, what)
+    try {
+      const definitions = new Map(referenced.flatMap((other) => definitionsIn(schemaFromText(other))))
+      const schema = selfContained(schemaFromText(text), definitions)
+      parseWriterSchema(schema)
+      return { schema }
+    } catch (error) {
+      return { problem: `cannot be used: ${messageOf(error)}` }
+    }
+  }
+
+  private async referencedTexts(root: Answer, what: string): Promise<string[]> {
+    const pathsIn = ({ body }: Answer): string[] =>
+      ((body.references ?? []) as Reference[]).map(
+        ({ subject, version }) => `${subjectPath(subject)}/versions/${Number(version)}`,
+      )
+    const paths = new Set(pathsIn(root))
+    const texts: string[] = []
+    for (const path of paths) {
+      if (paths.size > MAX_REFERENCES)
+        throw new TidemarkError(`In the registry, ${what} has more than ${MAX_REFERENCES} references.`)
+      // A version that others refer to can still be soft-deleted.
+      const answer = await this.call(`${path}?deleted=true`)
+      texts.push(this.schemaTextIn(answer, `${path}, which ${what} refers to`))
+      for (const further of pathsIn(answer)) paths.add(further)
+    }
+    return texts
+  }
+
+  private unexpected(answer: Answer, what: string): TidemarkError {
+    const { status, body } = answer
+    const registry = `The schema registry at ${this.config.url}`
+    if (status === 401)
+      return new TidemarkError(
+        `${registry} refuses the login. ${this.config.authorization ? 'Check' : 'Set'} ${CREDENTIALS}.`,
+      )
+    if (status === 403)
+      return new TidemarkError(`${registry} denies access to ${what}. Grant it to the login in ${CREDENTIALS}.`)
+    if (Number(body.error_code) > 999)
+      return new TidemarkError(`${registry} answered ${status} for ${what}${said(answer)}.`)
+    return new TidemarkError(
+      `${registry} gave status ${status} and no schema for ${what}. Give --registry the base URL of a Confluent API, with its path: for Apicurio, /apis/ccompat/v7.`,
+    )
+  }
+}
+
+function said({ body }: Answer): string {
+  return typeof body.message === 'string' ? ` (${JSON.stringify(body.message.slice(0, 500))})` : ''
+}

@@ -38,6 +38,8 @@ export async function createApp(service: Service, options: HttpOptions): Promise
     requestTimeout: 30_000,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 1024 },
+    // Our schemas need no check against JSON Schema's own, which is slow to compile at every start.
+    ajv: { customOptions: { meta: false, validateSchema: false } },
     // Generated serializers would be compiled at every start, and would drop or coerce what does not fit unseen.
     schemaController: { compilersFactory: { buildSerializer: () => () => JSON.stringify } },
   })

@@ -2,7 +2,7 @@
 import type { FastifyInstance, FastifyReply } from 'fastify'
 import { LOG_LEVELS, type LogLevel } from '../engine/log.js'
 import { answers, object, oneOf, text } from './json.js'
-import { readMetrics, registryOf } from './metrics/metric.js'
+import { readMetrics } from './metrics/metric.js'
 import { PROCESS_METRICS } from './metrics/process.js'
 import { VERSION } from './page.js'
 import type { HttpOptions, Service } from './service.js'
@@ -29,6 +29,7 @@ export function addOpenRoutes(app: FastifyInstance, service: Service, { hangLimi
 
   const exposition = { 200: { description: 'The metrics', content: { 'text/plain': { schema: text } } } }
   app.get('/metrics', open("Metrics in Prometheus's text format", exposition), async (_, reply) => {
+    const { registryOf } = await import('./metrics/registry.js')
     const families = [...(await service.metrics()), ...readMetrics(PROCESS_METRICS, service.kind)]
     const registry = registryOf(families, service.labels)
     return reply.type(registry.contentType).send(await registry.metrics())

@@ -1,8 +1,11 @@
 /** Figures as people read them, in the verdict and the console alike. */
-const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 })
+
+function rounded(value: number): number {
+  return value < 10 ? Math.round(value * 10) / 10 : Math.round(value)
+}
 
 export function amount(value: number): string {
-  return compact.format(value < 10 ? Math.round(value * 10) / 10 : Math.round(value))
+  return rounded(value).toLocaleString('en', { notation: 'compact', maximumSignificantDigits: 3 })
 }
 
 export function counted(value: number, noun: string): string {
@@ -19,8 +22,7 @@ const SPANS = [
 
 export function span(seconds: number): string {
   const [unit, length] = SPANS.find(([, each]) => seconds >= each) ?? ['ms', 0.001]
-  const value = seconds / length
-  return seconds === 0 ? '0 s' : `${value < 10 ? Math.round(value * 10) / 10 : Math.round(value)} ${unit}`
+  return seconds === 0 ? '0 s' : `${rounded(seconds / length)} ${unit}`
 }
 
 /** In UTC, to the second. A time that no calendar holds is shown as its number. */

@@ -2,7 +2,6 @@
  * A metric is a description and a function of a report. Nothing is counted here: each scrape reads the latest
  * reports afresh, so metrics cost nothing for each record, and a series lasts only as long as what it describes.
  */
-import { AggregatorRegistry, type Registry } from 'prom-client'
 
 export type Labels = Readonly<Record<string, string | number>>
 
@@ -48,23 +47,4 @@ export function readMetrics<Source>(metrics: readonly Metric<Source>[], source: 
 /** Epoch milliseconds as Prometheus's seconds. The infinite watermarks at a bounded run's two ends have no series. */
 export function toSeconds(millis: number | null): number | null {
   return millis !== null && Number.isFinite(millis) ? millis / 1000 : null
-}
-
-export function registryOf(families: readonly Family[], shared: Labels): Registry {
-  // The one way into prom-client for values, histograms among them, that were counted elsewhere.
-  return AggregatorRegistry.aggregate([
-    families.map(({ name, type, help, readings }) => ({
-      name,
-      type,
-      help,
-      aggregator: 'first',
-      values: readings
-        .filter(([, value]) => value !== null)
-        .map(([labels, value, suffix = '']) => ({
-          metricName: name + suffix,
-          labels: { ...shared, ...labels },
-          value: Number(value),
-        })),
-    })),
-  ])
 }

@@ -3,7 +3,8 @@ import { rename, writeFile } from 'node:fs/promises'
 import type { Registry } from 'prom-client'
 import { messageOf, TidemarkError } from '../../engine/errors.js'
 import type { ReplayReport } from '../../engine/report.js'
-import { readMetrics, registryOf } from './metric.js'
+import { readMetrics } from './metric.js'
+import { registryOf } from './registry.js'
 import { REPLAY_METRICS } from './replay.js'
 
 export interface MetricsTargets {

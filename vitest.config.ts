@@ -10,5 +10,11 @@ export default defineConfig({
       { find: /^tidemark\/testing$/, replacement: source('services/testing.ts') },
     ],
   },
-  test: { include: ['tests/**/*.test.ts'], testTimeout: 120_000, hookTimeout: 300_000, maxWorkers: 2 },
+  test: {
+    include: ['tests/**/*.test.ts'],
+    testTimeout: 120_000,
+    hookTimeout: 300_000,
+    maxWorkers: 2,
+    globalSetup: ['tests/support/kafka-setup.ts'],
+  },
 })

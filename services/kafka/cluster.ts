@@ -1,0 +1,158 @@
+import { TidemarkError } from '../engine/errors.js'
+import { type Log, silentLog } from '../engine/log.js'
+import { Channel, type Dialer } from './channel.js'
+import type { KafkaConfig } from './config.js'
+import { Connection } from './connection.js'
+import { Leaders } from './leaders.js'
+import { OAuthTokens } from './oauth.js'
+import { FETCH_API } from './protocol/fetch.js'
+import { type Metadata, metadataCall } from './protocol/metadata.js'
+import type { Call } from './protocol/wire.js'
+import { ConnectionFailure, type Retry } from './retry.js'
+
+const METADATA_TIMEOUT_MS = 5000
+const WARN_AFTER_MS = 2000
+const WARN_EVERY_MS = 10_000
+
+export interface ConnectOptions {
+  readonly log?: Log
+  /** Cancels the connecting only. */
+  readonly signal?: AbortSignal
+}
+
+/** One thread's way to a Kafka cluster. Admins, fetchers, producers and members are made on it, and end with it. */
+export class Cluster implements Dialer {
+  readonly leaders: Leaders
+  /** For short requests. */
+  readonly shared: Channel
+  /** Whether every broker met so far can fetch by topic id. */
+  fetchesById = true
+  private readonly channels = new Set<Channel>()
+  /** Apart from `shared`, where a change to topics can hold up the queue. */
+  private readonly lookups: Channel
+  private readonly tokens?: OAuthTokens
+  private brokers = new Map<number, string>()
+  /** Where to ask for metadata. An address that fails goes to the back. */
+  private candidates: readonly string[]
+  private readonly failing = new Set<string>()
+  private warnedAt = 0
+  private warnedOfOutage = false
+  private isClosed = false
+
+  private constructor(
+    readonly config: KafkaConfig,
+    readonly log: Log,
+  ) {
+    this.candidates = config.brokers
+    this.tokens = config.sasl?.mechanism === 'oauthbearer' ? new OAuthTokens(config.sasl) : undefined
+    this.shared = this.channel()
+    this.lookups = this.channel()
+    this.leaders = new Leaders(this)
+  }
+
+  /** Tries once, so that a wrong address or login is told within seconds. From then on every outage is waited out. */
+  static async connect(config: KafkaConfig, { log = silentLog, signal }: ConnectOptions = {}): Promise<Cluster> {
+    const cluster = new Cluster(config, log)
+    const askAny = (addresses: readonly string[]): Promise<Metadata> =>
+      Promise.any(addresses.map((address) => cluster.askForMetadata(address, [], signal)))
+    try {
+      const { brokers } = await askAny(config.brokers)
+      const advertised = brokers.map((broker) => broker.address)
+      if (advertised.length > 0 && !advertised.some((address) => config.brokers.includes(address))) {
+        await askAny(advertised).catch(({ errors: [failure] }: AggregateError) => {
+          const advice = `${config.brokers[0]} answers, but sends clients there. Check the brokers' advertised.listeners.`
+          throw new TidemarkError(`${failure.message}. ${advice}`)
+        })
+      }
+      return cluster
+    } catch (error) {
+      cluster.close()
+      signal?.throwIfAborted()
+      const failure = error instanceof AggregateError ? error.errors[0] : error
+      throw failure instanceof ConnectionFailure ? new TidemarkError(`${failure.message}. ${failure.advice}`) : failure
+    }
+  }
+
+  /** False while the last request to each of the brokers has failed. */
+  get connected(): boolean {
+    return !this.isClosed && [...this.brokers.values()].some((address) => !this.failing.has(address))
+  }
+
+  /** Ends every connection and timer of everything made on this cluster. */
+  close(): void {
+    this.isClosed = true
+    this.tokens?.close()
+    for (const channel of this.channels) channel.close()
+  }
+
+  // The rest is for this layer's own use.
+
+  channel(): Channel {
+    const channel = new Channel(this)
+    this.channels.add(channel)
+    if (this.isClosed) channel.close()
+    return channel
+  }
+
+  /** The broker that last answered. */
+  get anyBroker(): string {
+    return this.candidates[0]
+  }
+
+  /** One attempt. */
+  metadata(topics: readonly string[], signal?: AbortSignal): Promise<Metadata> {
+    return this.askForMetadata(this.anyBroker, topics, signal)
+  }
+
+  /** One attempt, for a question that any broker can answer at once. */
+  lookup<T>(call: Call<T>, signal?: AbortSignal, address = this.anyBroker): Promise<T> {
+    return this.lookups.send(address, call, signal, METADATA_TIMEOUT_MS)
+  }
+
+  addressOf(broker: number): string | undefined {
+    return this.brokers.get(broker)
+  }
+
+  private async askForMetadata(address: string, topics: readonly string[], signal?: AbortSignal): Promise<Metadata> {
+    const metadata = await this.lookup(metadataCall(topics), signal, address)
+    if (metadata.brokers.length > 0) this.brokers = new Map(metadata.brokers.map((each) => [each.id, each.address]))
+    // The configured addresses stay, for the day when every broker has moved.
+    const known = new Set([...this.brokers.values(), ...this.config.brokers])
+    this.candidates = [...new Set([address, ...this.candidates.filter((each) => known.has(each)), ...known])]
+    return metadata
+  }
+
+  dial(address: string): Connection {
+    const connection = new Connection(address, this.config, this.tokens)
+    connection.opened.then(
+      () => {
+        if ((connection.versions[FETCH_API]?.maxVersion ?? 0) < 13) this.fetchesById = false
+      },
+      () => {},
+    )
+    return connection
+  }
+
+  noteAnswer(address: string): void {
+    if (!this.failing.delete(address) || !this.warnedOfOutage) return
+    this.warnedOfOutage = false
+    this.log.info({ broker: address }, `Kafka at ${address} answers again.`)
+  }
+
+  noteFailure(address: string): void {
+    this.failing.add(address)
+    if (address === this.anyBroker) this.candidates = [...this.candidates.slice(1), address]
+  }
+
+  noteRetry(reason: Retry, since: number): void {
+    const now = Date.now()
+    if (now - since < WARN_AFTER_MS || now - this.warnedAt < WARN_EVERY_MS) return
+    this.warnedAt = now
+    this.warnedOfOutage ||= reason instanceof ConnectionFailure
+    this.log.warn({ waitedMs: now - since, connected: this.connected }, `${reason.message}. Still trying.`)
+  }
+
+  release(channel: Channel): void {
+    this.channels.delete(channel)
+  }
+}

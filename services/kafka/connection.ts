@@ -1,0 +1,179 @@
+import type { Socket } from 'node:net'
+import { messageOf } from '../engine/errors.js'
+import type { KafkaConfig } from './config.js'
+import type { OAuthTokens } from './oauth.js'
+import { type ApiVersions, KafkajsConnection, openSocket, type SaslExchange, silentLogger } from './protocol/kafkajs.js'
+import { type Call, WireWriter } from './protocol/wire.js'
+import { ConnectionFailure } from './retry.js'
+
+const OPEN_TIMEOUT_MS = 5000
+const REAUTHENTICATE_EARLY_MS = 2000
+const METADATA_API = 3
+
+const CHECK_ADDRESS = 'Check --brokers, and that Kafka is running there.'
+const CHECK_LISTENER = 'Check that this is a Kafka port, and whether it needs --tls, --tls-cert or --sasl-mechanism.'
+
+const apiVersionsCall: Call<ApiVersions> = new WireWriter().call(18, 2, (answer) =>
+  Object.fromEntries(
+    answer.skip(2).array(() => [answer.int16(), { minVersion: answer.int16(), maxVersion: answer.int16() }]),
+  ),
+)
+
+/**
+ * One socket to one broker, logged in. Any failure ends it for good: kafkajs would carry the bytes of a half-read
+ * answer over to its next socket, and after a timeout nothing is known about what the broker will still do.
+ */
+export class Connection {
+  /** Resolves once it is logged in. */
+  readonly opened: Promise<void>
+  versions: ApiVersions = {}
+  failure?: ConnectionFailure
+  private readonly inner: KafkajsConnection
+  private readonly clientId: Buffer
+  private socket?: Socket
+  private isOpen = false
+  private rejectOpening: (failure: Error) => void = () => {}
+
+  constructor(
+    readonly address: string,
+    private readonly config: KafkaConfig,
+    tokens?: OAuthTokens,
+  ) {
+    const colon = address.lastIndexOf(':')
+    const clientId = config.clientId ?? 'tidemark'
+    this.clientId = Buffer.concat(new WireWriter().string(clientId).finish())
+    const authenticationProvider =
+      tokens && ((exchange: SaslExchange) => ({ authenticate: () => tokens.authenticate(exchange) }))
+    this.inner = new KafkajsConnection({
+      host: address.slice(0, colon).replace(/^\[|\]$/g, ''),
+      port: Number(address.slice(colon + 1)),
+      clientId,
+      // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch the check off.
+      ssl: config.tls && { ...config.tls, rejectUnauthorized: true },
+      sasl: config.sasl && { ...config.sasl, authenticationProvider },
+      logger: silentLogger,
+      socketFactory: (options: object) => this.watch(openSocket(options)),
+      // Our own timers come first. kafkajs's check of requests would wake ten times a second.
+      connectionTimeout: 2 * OPEN_TIMEOUT_MS,
+      enforceRequestTimeout: false,
+      reauthenticationThreshold: REAUTHENTICATE_EARLY_MS,
+    })
+    // Nothing ever waits in its queue, and this check would run every millisecond for ever.
+    this.inner.requestQueue.scheduleCheckPendingRequests = () => {}
+    this.opened = new Promise((resolve, reject) => {
+      this.rejectOpening = reject
+      this.within(OPEN_TIMEOUT_MS, this.open()).then(resolve, reject)
+    })
+  }
+
+  /** On an open connection the request is written before this returns, so the broker works while the caller does. */
+  async send<T>(call: Call<T>, timeoutMs: number): Promise<T> {
+    if (!this.isOpen) await this.opened
+    if (this.config.sasl && !this.failure && !this.inner.isAuthenticated()) {
+      await this.within(OPEN_TIMEOUT_MS, this.logIn())
+    }
+    return this.within(timeoutMs, this.exchange(call))
+  }
+
+  close(): void {
+    this.fail(`The connection to ${this.address} was closed`, '')
+  }
+
+  private async open(): Promise<void> {
+    await this.inner.connect()
+    this.versions = await this.exchange(apiVersionsCall)
+    if ((this.versions[METADATA_API]?.maxVersion ?? 0) < 10) {
+      throw this.fail(`The broker at ${this.address} is too old`, 'Tidemark needs Kafka 3.0 or later.')
+    }
+    this.inner.setVersions(this.versions)
+    this.inner.setSupportAuthenticationProtocol(true)
+    if (this.config.sasl) await this.logIn()
+    this.isOpen = true
+  }
+
+  private async logIn(): Promise<void> {
+    try {
+      await this.inner.authenticate()
+    } catch (error) {
+      if (error instanceof ConnectionFailure) throw this.fail(error.message, error.advice)
+      const credentials =
+        this.config.sasl?.mechanism === 'oauthbearer'
+          ? '--oauth-client-id and --oauth-scope'
+          : '--sasl-username and TIDEMARK_SASL_PASSWORD'
+      throw this.fail(
+        `Kafka at ${this.address} refused the login (${messageOf(error)})`,
+        `Check --sasl-mechanism, ${credentials}.`,
+      )
+    }
+  }
+
+  /** Writes past kafkajs's `send`, which would copy a request's body twice. */
+  private async exchange<T>({ apiKey, apiVersion, body, decode }: Call<T>): Promise<T> {
+    const socket = this.socket
+    if (this.failure || !socket) throw this.failure
+    const correlationId = this.inner.nextCorrelationId()
+    const size = body.reduce((sum, chunk) => sum + chunk.length, 8 + this.clientId.length)
+    const header = Buffer.allocUnsafe(12)
+    header.writeInt32BE(size, 0)
+    header.writeInt16BE(apiKey, 4)
+    header.writeInt16BE(apiVersion, 6)
+    header.writeInt32BE(correlationId, 8)
+    const sendRequest = (): void => {
+      socket.cork()
+      for (const chunk of [header, this.clientId, ...body]) socket.write(chunk)
+      socket.uncork()
+    }
+    const { payload } = await new Promise<{ payload: Buffer }>((resolve, reject) =>
+      this.inner.requestQueue.push({ entry: { correlationId, resolve, reject }, expectResponse: true, sendRequest }),
+    )
+    return decode(payload)
+  }
+
+  private async within<T>(timeoutMs: number, work: Promise<T>): Promise<T> {
+    let lastLook: NodeJS.Immediate | undefined
+    const giveUp = (): unknown =>
+      this.fail(`Kafka at ${this.address} gave no answer in ${Math.round(timeoutMs / 1000)} s`, CHECK_ADDRESS)
+    // Timers run before sockets are read, so after a long synchronous step the answer may well be there.
+    const timer = setTimeout(() => {
+      lastLook = setImmediate(giveUp)
+    }, timeoutMs)
+    try {
+      return await work
+    } catch (error) {
+      throw this.fail(`Cannot talk to Kafka at ${this.address} (${messageOf(error)})`, CHECK_LISTENER)
+    } finally {
+      clearTimeout(timer)
+      clearImmediate(lastLook)
+    }
+  }
+
+  private watch(socket: Socket): Socket {
+    this.socket = socket
+    const closed = (): unknown => this.fail(`Kafka at ${this.address} closed the connection`, CHECK_LISTENER)
+    return socket
+      .setNoDelay(true)
+      .on('end', closed)
+      .on('close', closed)
+      .on('error', ({ code = '', message, reason }: NodeJS.ErrnoException & { reason?: string }) => {
+        if (/^ERR_SSL|^EPROTO|^ECONNRESET|^EPIPE/.test(code)) {
+          this.fail(`Kafka at ${this.address} broke off the connection (${reason ?? code})`, CHECK_LISTENER)
+        } else if (/CERT|SIGNATURE|ISSUER/.test(code)) {
+          const advice = 'Give its authority with --tls-ca, and use a host name that the certificate lists.'
+          this.fail(`The certificate of Kafka at ${this.address} is not trusted (${reason ?? message})`, advice)
+        } else {
+          this.fail(`Cannot reach Kafka at ${this.address} (${code || message})`, CHECK_ADDRESS)
+        }
+      })
+  }
+
+  /** The first failure is the cause; the rest follow from it. */
+  private fail(message: string, advice: string): ConnectionFailure {
+    if (this.failure) return this.failure
+    this.failure = new ConnectionFailure(message, advice)
+    this.inner.rejectRequests(this.failure)
+    this.rejectOpening(this.failure)
+    // With an error, since only that makes kafkajs clear its connection timer.
+    this.socket?.destroy(this.failure)
+    return this.failure
+  }
+}

@@ -1,0 +1,187 @@
+import type { TopicPartition } from './config.js'
+import type { Leader, PartitionOf } from './leaders.js'
+import type { RecordCursor } from './records/cursor.js'
+import { Bell } from './retry.js'
+
+export interface FetchResult extends TopicPartition {
+  readonly records: RecordCursor
+  /** The position once the records are read. Markers, aborted records and compacted gaps move it too. */
+  readonly nextOffset: number
+  readonly highWatermark: number
+  /** Nothing more could be read if `nextOffset` has reached this. */
+  readonly lastStableOffset: number
+  /** When the request was sent, by `Date.now()`. */
+  readonly sentAt: number
+  /** The size as fetched. 0 if the fetch found nothing. */
+  readonly byteCount: number
+}
+
+export interface ReadFrom extends PartitionOf {
+  readonly offset: number
+  /** Records at or past this offset are left out, and fetching stops there. */
+  readonly endOffset?: number
+}
+
+/** One partition of a feed. */
+export interface FeedPartition extends TopicPartition {
+  readonly paused: boolean
+  /** Its next result, unless it is paused or has none. Throws what stopped it, after the results that came before. */
+  take(): FetchResult | undefined
+  /** Nothing is fetched or given until `resume`. What was fetched is kept. */
+  pause(): void
+  resume(): void
+  remove(): void
+}
+
+/** What a feed needs of its fetcher. */
+export interface Supplier {
+  readonly readers: Set<Reader>
+  /** Fetches for the readers that want more. */
+  supply(): void
+}
+
+/** One result is being read while the next waits, and the one after that is on its way. */
+const MOST_WAITING = 2
+
+/** A partition's position and waiting results. */
+export class Reader implements FeedPartition {
+  readonly topic: string
+  readonly partition: number
+  readonly endOffset: number
+  /** Taken from the first lookup if not given, so that a topic made anew meanwhile is noticed. */
+  topicId?: string
+  /** Where the next fetch starts. */
+  offset: number
+  paused = false
+  /** A fetch or a lookup of the leader is under way. */
+  busy = false
+  leader?: Leader
+  /** Since the last answer. */
+  trouble?: { readonly since: number; failures: number }
+  waitingBytes = 0
+  private readonly waiting: FetchResult[] = []
+  /** The latest fetch that found nothing, unless one has found something since. */
+  private empty?: FetchResult
+  private failure?: { readonly error: unknown }
+
+  constructor(
+    private readonly feed: Feed,
+    private readonly supplier: Supplier,
+    from: ReadFrom,
+  ) {
+    this.topic = from.topic
+    this.partition = from.partition
+    this.topicId = from.topicId
+    this.offset = from.offset
+    this.endOffset = from.endOffset ?? Number.POSITIVE_INFINITY
+  }
+
+  get wantsMore(): boolean {
+    return !this.paused && !this.failure && this.waiting.length < MOST_WAITING && this.offset < this.endOffset
+  }
+
+  get isReady(): boolean {
+    return !this.paused && (this.waiting.length > 0 || this.empty !== undefined || this.failure !== undefined)
+  }
+
+  deliver(result: FetchResult): void {
+    if (!this.supplier.readers.has(this)) return
+    const found = result.nextOffset > this.offset
+    this.empty = found ? undefined : result
+    if (found) this.waiting.push(result)
+    this.waitingBytes += result.byteCount
+    this.offset = result.nextOffset
+    if (!this.paused) this.feed.wake()
+  }
+
+  fail(error: unknown): void {
+    this.failure ??= { error }
+    this.feed.wake()
+  }
+
+  take(): FetchResult | undefined {
+    if (this.paused) return undefined
+    const result = this.waiting.shift()
+    if (result) {
+      this.waitingBytes -= result.byteCount
+      if (!this.busy) this.supplier.supply()
+      return result
+    }
+    if (this.failure) throw this.failure.error
+    const { empty } = this
+    this.empty = undefined
+    return empty
+  }
+
+  pause(): void {
+    this.paused = true
+  }
+
+  resume(): void {
+    if (!this.paused) return
+    this.paused = false
+    this.supplier.supply()
+    if (this.isReady) this.feed.wake()
+  }
+
+  remove(): void {
+    this.supplier.readers.delete(this)
+    this.feed.readers.delete(this)
+    this.waiting.length = 0
+    this.empty = undefined
+  }
+}
+
+/** The partitions of one consumer, such as a task. Its failures, pauses and end touch no other feed. */
+export class Feed {
+  /** For this layer's own use. The reader that was served longest ago comes first. */
+  readonly readers = new Set<Reader>()
+  private readonly bell = new Bell()
+
+  constructor(
+    private readonly supplier: Supplier,
+    private readonly closed: AbortSignal,
+  ) {}
+
+  add(from: ReadFrom): FeedPartition {
+    const reader = new Reader(this, this.supplier, from)
+    this.readers.add(reader)
+    this.supplier.readers.add(reader)
+    this.supplier.supply()
+    return reader
+  }
+
+  /** The next result of any partition that is not paused, taking them in turn. */
+  take(): FetchResult | undefined {
+    for (const reader of this.readers) {
+      if (!reader.isReady) continue
+      this.readers.delete(reader)
+      this.readers.add(reader)
+      return reader.take()
+    }
+    return undefined
+  }
+
+  /**
+   * Resolves when `take` has something, at `wake`, or when the time is up. It always lets the event loop turn,
+   * so a loop of `ready` and `take` cannot starve sockets and timers.
+   */
+  async ready(timeoutMs = Number.POSITIVE_INFINITY, signal?: AbortSignal): Promise<void> {
+    let isReady = false
+    for (const reader of this.readers) isReady ||= reader.isReady
+    if (!isReady) await this.bell.wait(timeoutMs, [signal, this.closed])
+    await new Promise(setImmediate)
+    signal?.throwIfAborted()
+    this.closed.throwIfAborted()
+  }
+
+  /** Ends the wait of whoever is in `ready`. */
+  wake(): void {
+    this.bell.ring()
+  }
+
+  close(): void {
+    for (const reader of this.readers) reader.remove()
+    this.wake()
+  }
+}

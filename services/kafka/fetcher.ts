@@ -1,0 +1,217 @@
+import type { Channel } from './channel.js'
+import type { Cluster } from './cluster.js'
+import { placeOf } from './config.js'
+import { OffsetOutOfRangeError } from './errors.js'
+import { Feed, type FetchResult, type Reader, type ReadFrom, type Supplier } from './feed.js'
+import type { Leader } from './leaders.js'
+import { listOffsets } from './offsets.js'
+import { Code, check } from './protocol/codes.js'
+import { type FetchedPartition, fetchCall } from './protocol/fetch.js'
+import { groupBy } from './protocol/wire.js'
+import { offsetAfter, RecordCursor } from './records/cursor.js'
+import { pauseAfter, Retry, sleep } from './retry.js'
+
+const LONG_POLL_MS = 500
+const SHORT_POLL_MS = 20
+/** Past this, only partitions with nothing waiting are fetched for. */
+const PREFETCH_BYTES = 32 * 2 ** 20
+
+interface Lane {
+  readonly channel: Channel
+  readonly maxWaitMs: number
+  /** The brokers at which it has a fetch. */
+  readonly busyAt: Set<string>
+}
+
+interface Routed {
+  readonly reader: Reader
+  readonly leader: Leader
+}
+
+/**
+ * Fetches committed records for all of a thread's feeds, with one request to a broker for all its partitions.
+ *
+ * A long poll cannot be called back, so a partition that wants more while one is out gets short polls on a second
+ * connection. The next long poll waits for the short one to return, which brings all the partitions together again.
+ */
+export class Fetcher implements Supplier {
+  /** For this layer's own use. The reader that got records longest ago comes first, as a full answer cuts off the last. */
+  readonly readers = new Set<Reader>()
+  private readonly long: Lane
+  private readonly short: Lane
+  private isSupplyDue = false
+
+  constructor(private readonly cluster: Cluster) {
+    this.long = { channel: cluster.channel(), maxWaitMs: LONG_POLL_MS, busyAt: new Set() }
+    this.short = { channel: cluster.channel(), maxWaitMs: SHORT_POLL_MS, busyAt: new Set() }
+  }
+
+  private get closed(): AbortSignal {
+    return this.long.channel.closed
+  }
+
+  feed(): Feed {
+    return new Feed(this, this.closed)
+  }
+
+  close(): void {
+    this.long.channel.close()
+    this.short.channel.close()
+  }
+
+  supply(): void {
+    if (this.closed.aborted) return
+    let waitingBytes = 0
+    for (const reader of this.readers) waitingBytes += reader.waitingBytes
+    const now = Date.now()
+    const wanting: Routed[] = []
+    for (const reader of this.readers) {
+      if (reader.busy || !reader.wantsMore || (reader.waitingBytes > 0 && waitingBytes > PREFETCH_BYTES)) continue
+      if (reader.leader && now < reader.leader.validUntil) wanting.push({ reader, leader: reader.leader })
+      else void this.route(reader)
+    }
+    for (const [address, routed] of groupBy(wanting, ({ leader }) => leader.address)) {
+      if (this.short.busyAt.has(address)) continue
+      const lane = this.long.busyAt.has(address) ? this.short : this.long
+      // Two feeds may read one partition, but a request can name it only once.
+      const once = groupBy(routed, ({ reader }) => placeOf(reader)).map(([, same]) => same[0])
+      void this.fetch(lane, address, once)
+    }
+  }
+
+  /** After the event loop has turned, so that readers whose lookups end together share a request. */
+  private supplySoon(): void {
+    if (this.isSupplyDue) return
+    this.isSupplyDue = true
+    setImmediate(() => {
+      this.isSupplyDue = false
+      this.supply()
+    })
+  }
+
+  private async fetch(lane: Lane, address: string, routed: readonly Routed[]): Promise<void> {
+    lane.busyAt.add(address)
+    const wanted = routed.map(({ reader, leader: { topicId, leaderEpoch } }) => {
+      reader.busy = true
+      return { topic: reader.topic, partition: reader.partition, offset: reader.offset, topicId, leaderEpoch }
+    })
+    const sentAt = Date.now()
+    const call = fetchCall(this.cluster.fetchesById, wanted, lane.maxWaitMs)
+    let failure: unknown
+    const answers = await lane.channel.send(address, call).catch((error) => {
+      failure = error
+      return []
+    })
+    lane.busyAt.delete(address)
+    routed.forEach(({ reader }, index) => {
+      reader.busy = false
+      if (failure) void this.route(reader, failure)
+      else this.accept(reader, answers[index], sentAt)
+    })
+    // Before any consumer wakes, so that the broker reads while they decode.
+    this.supply()
+  }
+
+  private accept(reader: Reader, answer: FetchedPartition | undefined, sentAt: number): void {
+    // A broker that throttles us answers with nothing.
+    if (!answer) return
+    const { topic, partition, offset, endOffset } = reader
+    const { code, batches, aborted, highWatermark, lastStableOffset } = answer
+    if (code === Code.offsetOutOfRange) return void this.explainRange(reader)
+    try {
+      check(code, { action: `read ${placeOf(reader)}`, operation: 'Read', topic })
+      const nextOffset = Math.min(offsetAfter(reader, batches, offset), endOffset)
+      const found = nextOffset > offset
+      // A slice would keep the whole answer in memory for as long as this partition's consumer is behind.
+      const own = !found
+        ? Buffer.alloc(0)
+        : batches.length * 16 < batches.buffer.byteLength
+          ? Buffer.from(batches)
+          : batches
+      const records = new RecordCursor({ topic, partition }, own, aborted, offset, endOffset)
+      reader.trouble = undefined
+      reader.deliver({
+        topic,
+        partition,
+        records,
+        nextOffset,
+        highWatermark,
+        lastStableOffset,
+        sentAt,
+        byteCount: own.length,
+      })
+      if (found && this.readers.delete(reader)) this.readers.add(reader)
+    } catch (error) {
+      void this.route(reader, error)
+    }
+  }
+
+  /** Looks up a reader's leader: at first, when the last lookup has aged, and with a pause after a failure. */
+  private async route(reader: Reader, failure?: unknown): Promise<void> {
+    reader.busy = true
+    reader.leader = undefined
+    try {
+      if (failure) {
+        if (!(failure instanceof Retry)) throw failure
+        reader.trouble ??= { since: Date.now(), failures: 0 }
+        this.cluster.noteRetry(failure, reader.trouble.since)
+        this.cluster.leaders.forget(reader.topic)
+        await sleep(pauseAfter(++reader.trouble.failures, failure), [this.closed])
+      }
+      if (!this.readers.has(reader)) return
+      reader.leader = await this.cluster.leaders.of(reader, this.closed)
+      reader.topicId = reader.leader.topicId
+      reader.busy = false
+      this.supplySoon()
+    } catch (error) {
+      if (error instanceof Retry) void this.route(reader, error)
+      else reader.fail(error)
+    }
+  }
+
+  /** The position never jumps. But a new leader can refuse an offset for a moment, so the range is checked first. */
+  private async explainRange(reader: Reader): Promise<void> {
+    reader.busy = true
+    const { topic, partition, offset } = reader
+    try {
+      this.cluster.leaders.forget(topic)
+      const [earliest] = await listOffsets(this.cluster, [reader], 'earliest', this.closed)
+      const [end] = await listOffsets(this.cluster, [reader], 'highWatermark', this.closed)
+      if (offset < earliest || offset > end)
+        throw new OffsetOutOfRangeError({ topic, partition }, offset, earliest, end)
+      throw new Retry(`Kafka refused to read ${placeOf(reader)} from offset ${offset}`)
+    } catch (error) {
+      await this.route(reader, error)
+    }
+  }
+}
+
+/**
+ * Reads one partition's committed records from `offset` up to `endOffset`, on connections of its own.
+ * The end defaults to the high watermark at the start. Transactions that are open below the end are waited out.
+ */
+export async function* readPartition(
+  cluster: Cluster,
+  from: ReadFrom,
+  signal?: AbortSignal,
+): AsyncGenerator<FetchResult> {
+  const endOffset = from.endOffset ?? (await listOffsets(cluster, [from], 'highWatermark', signal))[0]
+  if (from.endOffset === undefined && from.offset > endOffset) {
+    const [earliest] = await listOffsets(cluster, [from], 'earliest', signal)
+    throw new OffsetOutOfRangeError({ topic: from.topic, partition: from.partition }, from.offset, earliest, endOffset)
+  }
+  const fetcher = new Fetcher(cluster)
+  try {
+    const feed = fetcher.feed()
+    feed.add({ ...from, endOffset })
+    for (let position = from.offset; position < endOffset; ) {
+      await feed.ready(undefined, signal)
+      const result = feed.take()
+      if (!result || result.nextOffset === position) continue
+      position = result.nextOffset
+      yield result
+    }
+  } finally {
+    fetcher.close()
+  }
+}

@@ -1,0 +1,33 @@
+export { Admin, type NewTopic, partitionsOf, type TopicDescription } from './admin.js'
+export { Cluster, type ConnectOptions } from './cluster.js'
+export type { Compression, KafkaConfig, TopicPartition } from './config.js'
+export {
+  FencedError,
+  InstanceFencedError,
+  OffsetOutOfRangeError,
+  OutcomeUnknownError,
+  PermissionError,
+  RecordTooLargeError,
+  TopicMissingError,
+  TopicReplacedError,
+  UnreadableBatchError,
+} from './errors.js'
+export type { Feed, FeedPartition, FetchResult, ReadFrom } from './feed.js'
+export { Fetcher, readPartition } from './fetcher.js'
+export type { GroupDescription, MemberDescription } from './group-admin.js'
+export { IdempotentProducer } from './idempotent-producer.js'
+export type { PartitionOf } from './leaders.js'
+export { type Assignment, GroupMember, type MemberOptions, type Share, type Subscriber } from './member.js'
+export type { OffsetKind } from './offsets.js'
+export type { GroupOffset } from './protocol/group.js'
+export type { Header, RecordCursor } from './records/cursor.js'
+export {
+  encodeHeaders,
+  maxRecordBytes,
+  Outbox,
+  type OutgoingRecord,
+  type OutputTopic,
+  type PartitionOutbox,
+} from './records/outbox.js'
+export type { Written } from './sender.js'
+export { type CommitStep, type TransactionalOptions, TransactionalProducer } from './transactional-producer.js'

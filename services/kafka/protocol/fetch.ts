@@ -1,0 +1,60 @@
+import type { TopicPartition } from '../config.js'
+import type { AbortedTransaction } from '../records/cursor.js'
+import { byTopic, type Call, groupBy, WireWriter } from './wire.js'
+
+export const FETCH_API = 1
+const PARTITION_BYTES = 2 ** 20
+const RESPONSE_BYTES = 8 * 2 ** 20
+
+export interface FetchFrom extends TopicPartition {
+  readonly topicId: string
+  readonly leaderEpoch: number
+  readonly offset: number
+}
+
+export interface FetchedPartition {
+  readonly code: number
+  readonly highWatermark: number
+  readonly lastStableOffset: number
+  readonly aborted: AbortedTransaction[]
+  readonly batches: Buffer
+}
+
+/**
+ * Reads committed, with no session. Answers are in the order asked, and missing where the broker gave none.
+ * v13 names topics by id, so a topic made anew is never read in place of the old one. Kafka 3.0 stops at v12.
+ */
+export function fetchCall(
+  byId: boolean,
+  wanted: readonly FetchFrom[],
+  maxWaitMs: number,
+): Call<(FetchedPartition | undefined)[]> {
+  const out = new WireWriter(true)
+  out.int32(-1).int32(maxWaitMs).int32(1).int32(RESPONSE_BYTES).int8(1).int32(0).int32(-1)
+  out.array(byId ? groupBy(wanted, (from) => from.topicId) : byTopic(wanted), ([topic, partitions]) => {
+    if (byId) out.uuid(topic)
+    else out.string(topic)
+    out.array(partitions, ({ partition, leaderEpoch, offset }) =>
+      out.int32(partition).int32(leaderEpoch).int64(offset).int32(-1).int64(-1).int32(PARTITION_BYTES).tags(),
+    )
+    out.tags()
+  })
+  out.array([], () => {}).string('') // nothing to forget; no rack
+  return out.call(FETCH_API, byId ? 13 : 12, (answer) => {
+    const fetched = new Map<string, FetchedPartition>()
+    // Throttle time, session error and session id. A throttling broker holds back the next answer itself.
+    answer.skip(10).structs(() => {
+      const topic = byId ? answer.uuid() : answer.string()
+      answer.structs(() =>
+        fetched.set(`${topic} ${answer.int32()}`, {
+          code: answer.int16(),
+          highWatermark: answer.int64(),
+          lastStableOffset: answer.int64(),
+          aborted: answer.skip(8).structs(() => ({ producerId: answer.int64(), firstOffset: answer.int64() })),
+          batches: answer.skip(4).bytes(),
+        }),
+      )
+    })
+    return wanted.map((from) => fetched.get(`${byId ? from.topicId : from.topic} ${from.partition}`))
+  })
+}

@@ -1,0 +1,4 @@
+declare module 'kafkajs/src/*' {
+  const internal: unknown
+  export default internal
+}

@@ -1,0 +1,50 @@
+import { type Call, WireWriter } from './wire.js'
+
+export interface PartitionMetadata {
+  readonly partition: number
+  /** -1 while there is none. */
+  readonly leader: number
+  readonly leaderEpoch: number
+}
+
+export interface TopicMetadata {
+  readonly code: number
+  readonly name: string
+  readonly id: string
+  readonly partitions: readonly PartitionMetadata[]
+}
+
+export interface Metadata {
+  readonly brokers: readonly { readonly id: number; readonly address: string }[]
+  readonly controller: number
+  readonly topics: readonly TopicMetadata[]
+}
+
+export const NO_TOPIC_ID = 'AAAAAAAAAAAAAAAAAAAAAA'
+
+/** Metadata v10, the first with topic ids. It never creates a topic. */
+export function metadataCall(names: readonly string[]): Call<Metadata> {
+  const out = new WireWriter(true)
+  out.array(names, (name) => out.uuid(NO_TOPIC_ID).string(name).tags())
+  out.int8(0).int8(0).int8(0) // no creating; no authorized operations of the cluster or of topics
+  return out.call(3, 10, (answer) => {
+    const brokers = answer.skip(4).structs(() => {
+      const broker = { id: answer.int32(), address: `${answer.string()}:${answer.int32()}` }
+      answer.string() // rack
+      return broker
+    })
+    answer.string() // cluster id
+    const controller = answer.int32()
+    const topics = answer.structs(() => {
+      const topic = { code: answer.int16(), name: answer.string(), id: answer.uuid() }
+      const partitions = answer.skip(1).structs(() => {
+        const partition = { partition: answer.skip(2).int32(), leader: answer.int32(), leaderEpoch: answer.int32() }
+        for (let list = 0; list < 3; list++) answer.array(() => answer.skip(4)) // replicas: all, in sync, offline
+        return partition
+      })
+      answer.skip(4)
+      return { ...topic, partitions: partitions.sort((a, b) => a.partition - b.partition) }
+    })
+    return { brokers, controller, topics }
+  })
+}

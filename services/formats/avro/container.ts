@@ -102,7 +102,7 @@ export function readBlock(bytes: Buffer, start: number, sync: Uint8Array, atEnd:
 
 /** Gives each record of a decompressed block to `each`, and checks that they fill it. */
 export function decodeBlock<Value = Row>(
-  decoder: AvroDecoder<Value>,
+  decoder: Pick<AvroDecoder<Value>, 'next' | 'position'>,
   data: Buffer,
   count: number,
   each: (row: Value) => void,

@@ -10,7 +10,7 @@ const PLUS = 0x2b
 const COLON = 0x3a
 const POINT = 0x2e
 const EXACT_DIGITS = 15
-const POWERS_OF_TEN = Float64Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`))
+export const POWERS_OF_TEN = Float64Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`))
 
 /** A whole number that a double holds exactly. */
 export function scanInteger(bytes: Uint8Array, start: number, end: number): number {

@@ -1,0 +1,90 @@
+/** Which format a path has, and the code for it, loaded when it is first needed. */
+import { extname } from 'node:path'
+import { UsageError } from '../../engine/errors.js'
+import type { Format } from '../../engine/schema.js'
+import { avroFile, csv, type FileFormat, jsonArray, jsonLines, tsv, xml } from './formats.js'
+import type { FormatReader } from './read/contract.js'
+import type { FormatWriter } from './write/contract.js'
+
+const BY_EXTENSION = new Map<string, FileFormat>([
+  ['csv', csv()],
+  ['tsv', tsv()],
+  ['jsonl', jsonLines()],
+  ['ndjson', jsonLines()],
+  ['json', jsonArray()],
+  ['xml', xml()],
+  ['avro', avroFile()],
+])
+
+export const FORMAT_NAMES: readonly string[] = [...BY_EXTENSION.keys()]
+
+export function isGzip(path: string): boolean {
+  return extname(path).toLowerCase() === '.gz'
+}
+
+/** The path's extension, under any `.gz`, if it is a format's name. */
+export function knownExtension(path: string): string | undefined {
+  const extension = extname(isGzip(path) ? path.slice(0, -3) : path)
+    .slice(1)
+    .toLowerCase()
+  return BY_EXTENSION.has(extension) ? extension : undefined
+}
+
+export function extensionOf(format: FileFormat): string {
+  if (format.kind === 'csv' && format.separator === '\t') return 'tsv'
+  return FORMAT_NAMES.find((name) => BY_EXTENSION.get(name)?.kind === format.kind) ?? format.kind
+}
+
+export function asFileFormat(format: Format | undefined): FileFormat | undefined {
+  return [...BY_EXTENSION.values()].some(({ kind }) => kind === format?.kind) ? (format as FileFormat) : undefined
+}
+
+/**
+ * The format named on the command line, or else by the extension, with the declared options laid under it; or else the
+ * declared format. A stream with no name of its own is JSON Lines.
+ */
+export function formatOf(path: string, declared: Format | undefined, name = knownExtension(path)): FileFormat {
+  const own = asFileFormat(declared)
+  if (name !== undefined) {
+    const named = BY_EXTENSION.get(name.toLowerCase())
+    if (named)
+      return { ...own, ...(name === 'csv' && own && extensionOf(own) === 'tsv' && { separator: undefined }), ...named }
+    throw new UsageError(`Unknown format ${JSON.stringify(name)}. The formats are ${FORMAT_NAMES.join(', ')}.`)
+  }
+  if (own) return own
+  if (path === '-' || /^\/(?:dev|proc)\//.test(path)) return jsonLines()
+  const extensions = FORMAT_NAMES.map((known) => `.${known}`).join(', ')
+  throw new UsageError(
+    `The name of ${path} does not tell its format. End it in one of ${extensions}, or state a format such as csv() in the topology.`,
+  )
+}
+
+export async function readerOf({ kind }: FileFormat): Promise<FormatReader> {
+  switch (kind) {
+    case 'csv':
+      return (await import('./csv/read.js')).csvReader
+    case 'jsonLines':
+      return (await import('./json/read.js')).jsonLinesReader
+    case 'jsonArray':
+      return (await import('./json/read.js')).jsonArrayReader
+    case 'avroFile':
+      return (await import('./container/read.js')).containerReader
+    default:
+      throw new UsageError(`${kind} files cannot be read.`)
+  }
+}
+
+export async function writerOf({ kind }: FileFormat): Promise<FormatWriter> {
+  switch (kind) {
+    case 'csv':
+      return (await import('./csv/write.js')).csvWriter
+    case 'jsonLines':
+      return (await import('./json/write.js')).jsonLinesWriter
+    case 'jsonArray':
+      return (await import('./json/write.js')).jsonArrayWriter
+    case 'avroFile':
+      return (await import('./container/write.js')).containerWriter
+    default:
+      throw new UsageError(`${kind} files cannot be written.`)
+  }
+}

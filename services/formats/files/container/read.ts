@@ -1,0 +1,128 @@
+/** Avro container files. Blocks state their size and their count of records, so a file is cut between any two. */
+import { ByteWriter } from '../../../engine/bytes/writer.js'
+import { BadValueError, TidemarkError } from '../../../engine/errors.js'
+import type { Row } from '../../../engine/schema.js'
+import { AvroDecoder } from '../../avro/codec.js'
+import { loadCodec } from '../../avro/compression.js'
+import { type Block, type ContainerHeader, decodeBlock, readBlock, readContainerHeader } from '../../avro/container.js'
+import { parseSchema, parseWriterSchema } from '../../avro/parse.js'
+import { printJson } from '../../json/print-any.js'
+import { badRow } from '../read/bad-row.js'
+import { byteChunks, nameOf } from '../read/chunks.js'
+import type { Cut, FileSplit, FormatReader, InputFile, Receiver } from '../read/contract.js'
+
+interface Context {
+  readonly header: ContainerHeader
+  /** The records before the split. */
+  readonly records: number
+}
+
+export const containerReader: FormatReader = {
+  unit: () => 'record',
+
+  async cuts(whole, step) {
+    const cuts: Cut[] = [{ start: 0 }]
+    let records = 0
+    for await (const { header, block, start } of blocksOf(whole)) {
+      if (start - cuts[cuts.length - 1].start >= step) cuts.push({ start, context: { header, records } })
+      records += block.count
+    }
+    return cuts
+  },
+
+  async read(split, receiver) {
+    let position = split.file.base + ((split.context as Context | undefined)?.records ?? 0)
+    let recordsOf: ((block: Block) => (Row | Misfit)[]) | undefined
+    for await (const { header, block } of blocksOf(split, receiver)) {
+      recordsOf ??= await blockReader(split, header)
+      for (const record of recordsOf(block)) {
+        if (record instanceof Misfit) receiver.bad(badRow(split.file, null, ++position, record.raw, record.error))
+        else receiver.row(record, ++position)
+      }
+    }
+  },
+}
+
+function inFile<Result>(file: InputFile, work: () => Result): Result {
+  try {
+    return work()
+  } catch (error) {
+    if (!(error instanceof BadValueError)) throw error
+    throw new TidemarkError(`${nameOf(file)}${error.field ? ', field' : ''} ${error.message}.`)
+  }
+}
+
+async function* blocksOf(
+  split: FileSplit,
+  receiver?: Receiver,
+): AsyncIterable<{ header: ContainerHeader; block: Block; start: number }> {
+  const pending = new ByteWriter()
+  let header = (split.context as Context | undefined)?.header
+  let offset = split.start
+  function* whole(atEnd: boolean): Generator<{ header: ContainerHeader; block: Block; start: number }> {
+    const bytes = pending.bytes.subarray(0, pending.length)
+    let at = 0
+    if (!header) {
+      header = inFile(split.file, () => readContainerHeader(bytes, atEnd))
+      if (!header) return
+      at = header.length
+    }
+    const { sync } = header
+    while (at < bytes.length) {
+      const block = inFile(split.file, () => readBlock(bytes, at, sync, atEnd))
+      if (!block) break
+      yield { header, block, start: offset + at }
+      at = block.next
+    }
+    if (at > 0) pending.length = bytes.copy(pending.bytes, 0, at)
+    offset += at
+  }
+  for await (const chunk of byteChunks(split, receiver)) {
+    pending.append(chunk)
+    yield* whole(false)
+  }
+  yield* whole(true)
+}
+
+/** A record that is sound, but that the reader's schema cannot hold. */
+class Misfit {
+  constructor(
+    readonly error: BadValueError,
+    readonly raw: string,
+  ) {}
+}
+
+async function blockReader(
+  { file, schema }: FileSplit,
+  header: ContainerHeader,
+): Promise<(block: Block) => (Row | Misfit)[]> {
+  const codec = await loadCodec(header.codec)
+  const writer = parseWriterSchema(header.schema)
+  if (writer.kind !== 'record' && !schema)
+    throw new TidemarkError(`${nameOf(file)} holds values of type ${writer.kind}, not records.`)
+  const decoder = new AvroDecoder(schema ? parseSchema(schema) : writer, writer)
+  const asWritten = new AvroDecoder(writer)
+  const lenient = {
+    position: 0,
+    next(bytes: Buffer, start: number, end: number): Row | Misfit {
+      try {
+        const row = decoder.next(bytes, start, end)
+        this.position = decoder.position
+        return row
+      } catch (error) {
+        if (!(error instanceof BadValueError)) throw error
+        // If the writer's own schema cannot read it either, the next record cannot be found, and this throws.
+        const raw = printJson(asWritten.next(bytes, start, end))
+        this.position = asWritten.position
+        return new Misfit(error, raw)
+      }
+    },
+  }
+  return (block) => {
+    const records: (Row | Misfit)[] = []
+    inFile(file, () =>
+      decodeBlock(lenient, codec.decompress(block.data), block.count, (record) => records.push(record)),
+    )
+    return records
+  }
+}

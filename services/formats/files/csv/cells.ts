@@ -1,0 +1,112 @@
+/**
+ * The grammar of CSV. A quote opens a cell only at the cell's start, after any spaces; anywhere else it is text. Inside
+ * quotes, two quotes are one, and separators and line ends are text. `cuts.ts` and `generate.ts` must agree with this.
+ */
+import { shortAscii } from '../../../engine/bytes/text.js'
+import { UsageError } from '../../../engine/errors.js'
+import { CR, LF } from '../read/lines.js'
+
+export const QUOTE = 0x22
+export const SPACE = 0x20
+const TAB = 0x09
+
+export function separatorByte(separator: string): number {
+  if (/^[^\w"'\r\n.+\-\u0080-\uffff]$/.test(separator)) return separator.charCodeAt(0)
+  throw new UsageError(
+    `${JSON.stringify(separator)} cannot separate columns. Use one character, such as , ; | or a tab.`,
+  )
+}
+
+export function textOf(bytes: Buffer, start: number, end: number): string {
+  return shortAscii(bytes, start, end) ?? bytes.toString('utf8', start, end)
+}
+
+/** Cuts one cell at a time, and holds what it found. */
+export class CellCutter {
+  /** The cell's content, without its quotes. */
+  start = 0
+  end = 0
+  quoted = false
+  /** Text follows its closing quote. */
+  broken = false
+  private doubledQuotes = false
+
+  constructor(
+    readonly separator: number,
+    private readonly trim = true,
+  ) {}
+
+  /**
+   * Cuts the cell at `from`, and returns the index of the separator or line end after it, or -1 if its quote is still
+   * open at `limit`. The byte before `limit` must be a line end.
+   */
+  cut(bytes: Buffer, from: number, limit: number): number {
+    const { separator } = this
+    let at = from
+    while (bytes[at] === SPACE && separator !== SPACE) at++
+    this.quoted = bytes[at] === QUOTE
+    this.doubledQuotes = false
+    this.start = this.quoted ? at + 1 : from
+    if (this.quoted) {
+      for (at++; ; at += 2) {
+        while (at < limit && bytes[at] !== QUOTE) at++
+        if (at >= limit) return -1
+        if (bytes[at + 1] !== QUOTE) break
+        this.doubledQuotes = true
+      }
+      this.end = at++
+      while (bytes[at] === SPACE && separator !== SPACE) at++
+    }
+    const rest = at
+    for (let byte = bytes[at]; byte !== separator && byte !== LF && byte !== CR; ) byte = bytes[++at]
+    this.broken = this.quoted && at > rest
+    if (this.quoted) return at
+    this.end = at
+    if (this.trim) {
+      while (this.start < this.end && isBlank(bytes[this.start])) this.start++
+      while (this.start < this.end && isBlank(bytes[this.end - 1])) this.end--
+    }
+    return at
+  }
+
+  text(bytes: Buffer): string {
+    const text = textOf(bytes, this.start, this.end)
+    return this.doubledQuotes ? text.replaceAll('""', '"') : text
+  }
+
+  /** False only if `isEmpty` would be. */
+  mayBeEmpty(bytes: Buffer): boolean {
+    return !this.quoted && (this.start === this.end || isBlank(bytes[this.start]))
+  }
+
+  /** Cuts the row at `from`. Undefined if a quote in it is still open at `limit`. */
+  row(bytes: Buffer, from: number, limit: number): CutRow | undefined {
+    const cells: Cell[] = []
+    for (let at = from; ; at++) {
+      at = this.cut(bytes, at, limit)
+      if (at < 0) return undefined
+      cells.push({ text: this.text(bytes), quoted: this.quoted, broken: this.broken })
+      if (bytes[at] !== this.separator) return { cells, end: at + (bytes[at] === CR && bytes[at + 1] === LF ? 2 : 1) }
+    }
+  }
+}
+
+function isBlank(byte: number): boolean {
+  return byte === SPACE || byte === TAB
+}
+
+export interface Cell {
+  readonly text: string
+  readonly quoted: boolean
+  readonly broken: boolean
+}
+
+export interface CutRow {
+  readonly cells: readonly Cell[]
+  /** Past its line end. */
+  readonly end: number
+}
+
+export function isEmpty({ text, quoted }: Cell): boolean {
+  return !quoted && /^[ \t]*$/.test(text)
+}

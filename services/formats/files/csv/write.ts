@@ -1,0 +1,83 @@
+import { ByteWriter } from '../../../engine/bytes/writer.js'
+import type { AvroRecord } from '../../../engine/schema.js'
+import { Code, fieldAccess } from '../../avro/code.js'
+import { within } from '../../avro/fit.js'
+import { parseSchema } from '../../avro/parse.js'
+import { type Field, isScalar } from '../../avro/types.js'
+import { writeNumber, writeTimestamp } from '../../text/print.js'
+import { isNumeric, takesAnyText, textPrinter, withoutNull } from '../../text/values.js'
+import type { CsvFormat } from '../formats.js'
+import type { Encode, FormatWriter } from '../write/contract.js'
+import { enclosed } from '../write/frames.js'
+import { CellWriter } from './cell-writer.js'
+import { looseEncoder, looseFraming } from './write-loose.js'
+
+export const csvWriter: FormatWriter = {
+  encoder: ({ schema, format }) =>
+    schema ? typedEncoder(schema, format as CsvFormat) : looseEncoder(format as CsvFormat),
+  async framings({ schema, format, path }) {
+    const csv = format as CsvFormat
+    if (!schema) return () => looseFraming(csv, path)
+    const header = new ByteWriter()
+    const cells = new CellWriter(csv, true)
+    if (csv.header !== false)
+      cells.line(
+        schema.fields.map(({ name }) => name),
+        header,
+      )
+    const bytes = header.take()
+    return () => enclosed(bytes)
+  },
+}
+
+/** One function for the schema's fields. A value of its type's usual kind is written at once, and any other by `cellOf`. */
+function typedEncoder(schema: AvroRecord, format: CsvFormat): Encode {
+  const { fields } = parseSchema(schema)
+  const cells = new CellWriter(format, true)
+  const code = new Code()
+  const writes = fields.map((field, index) => {
+    const [test, write] = usualValue(code, cells, field) ?? ['false', '']
+    return `field = ${index}; v = ${fieldAccess('row', field.name)};
+if (${test}) ${write}; else ${code.bind(cellOf(cells, field))}(out, v);`
+  })
+  // A row of nulls would pass for an empty row. Quotes keep it, and outside a text column they still mean null.
+  const marked = Math.max(
+    0,
+    fields.findIndex(({ type }) => !takesAnyText(type)),
+  )
+  const allNull = fields.map((_, index) => (index === marked ? '""' : '')).join(format.separator ?? ',')
+  return code.build(`(row, out) => {
+const start = out.length; let field = 0, v;
+try { ${writes.join(`\nout.byte(${cells.separator});\n`)} }
+catch (error) { throw ${code.bind(within)}(${code.bind(fields)}[field].name, error); }
+if (out.length - start === ${fields.length - 1}) { out.length = start; out.utf8(${code.bind(allNull)}); }
+out.byte(10); }`)
+}
+
+function usualValue(code: Code, cells: CellWriter, field: Field): [test: string, write: string] | undefined {
+  const type = withoutNull(field.type)
+  if (type.kind === 'string') return ["typeof v === 'string'", `${code.bind(cells)}.text(out, v)`]
+  if (!isScalar(type) || !cells.plainNumbers) return undefined
+  const { kind, logical } = type
+  if (logical?.name === 'timestamp' && logical.unit === 'millis' && !logical.local) {
+    return ['Number.isSafeInteger(v)', `${code.bind(writeTimestamp)}(out, v)`]
+  }
+  if (logical) return undefined
+  const number = code.bind(writeNumber)
+  if (kind === 'double') return ["typeof v === 'number'", `${number}(out, v)`]
+  if (kind === 'int') return ["typeof v === 'number' && (v | 0) === v", `${number}(out, v)`]
+  return kind === 'long'
+    ? ["Number.isSafeInteger(typeof v === 'bigint' ? Number(v) : v)", `${number}(out, Number(v))`]
+    : undefined
+}
+
+function cellOf(cells: CellWriter, { type, makeDefault }: Field): (out: ByteWriter, value: unknown) => void {
+  const print = textPrinter(type)
+  const numeric = isNumeric(withoutNull(type))
+  return (out, value) => {
+    const text = print(value === undefined && makeDefault ? makeDefault() : value)
+    if (text === null) cells.null(out)
+    else if (numeric) cells.number(out, text)
+    else cells.text(out, text)
+  }
+}

@@ -1,0 +1,92 @@
+/** What a topology says about its files, as plain data. Nothing here loads a reader or a writer. */
+import type { Format } from '../../engine/schema.js'
+import type { DecimalMark } from '../text/parse-number.js'
+import type { TimeOptions } from '../text/parse-time.js'
+
+/** What to do with an output folder or table that already holds data. */
+export type IfExists = 'append' | 'replace'
+
+/** Options that hold whichever format the bound file turns out to have. */
+export interface FileOptions extends TimeOptions {
+  /** Of a text input, as `TextDecoder` names it. The default is UTF-8, which is also what is written. */
+  readonly encoding?: string
+  /** The longest row that is read. The default is 16 MiB. */
+  readonly maxRowBytes?: number
+  /** Makes the output a folder, with a file for each value of this field. */
+  readonly splitBy?: string
+  readonly ifExists?: IfExists
+}
+
+export interface CsvOptions extends FileOptions {
+  /** One character. By default it is found from the header, among comma, semicolon, tab and `|`; output has commas. */
+  readonly separator?: string
+  /** False if there is no header. Columns are then in the order of `columns`, or else of the schema. */
+  readonly header?: boolean
+  /** Columns that must be there. Rows have them under these names, however the header spells them. */
+  readonly columns?: readonly string[]
+  /** With no schema, the columns that are read as numbers. An empty cell is then null. */
+  readonly numbers?: readonly string[]
+  /** Texts that mean null, such as `NA`. The first is what a null is written as. */
+  readonly nulls?: readonly string[]
+  /** The decimal mark. It settles `1,234` and `1.234`. */
+  readonly decimal?: DecimalMark
+  /** Lines to pass over at the top of each file. */
+  readonly skipLines?: number
+  /** False keeps the spaces around text that is not in quotes. */
+  readonly trim?: boolean
+  /** False writes and reads text such as `=A1` as it is, without the apostrophe that keeps a spreadsheet from running it. */
+  readonly guardFormulas?: boolean
+}
+
+export interface XmlOptions extends FileOptions {
+  /** A record's element: a name at any depth, or a path such as `/gpx/trk/trkseg/trkpt`. By default, the schema's name. */
+  readonly record?: string
+  /** Where fields are, if not under their own names: `{ collegeId: 'college/id', latitude: '@lat' }`. */
+  readonly fields?: Readonly<Record<string, string>>
+  /** The namespaces of the prefixes in paths. A name with no prefix matches in any namespace. */
+  readonly namespaces?: Readonly<Record<string, string>>
+  /** The element around all records in an output. The default is `records`. */
+  readonly root?: string
+  /** The decimal mark. It settles `1,234` and `1.234`. */
+  readonly decimal?: DecimalMark
+}
+
+export interface AvroFileOptions extends Pick<FileOptions, 'splitBy' | 'ifExists'> {
+  /** Of an output. The default is `deflate`. An input states its own. */
+  readonly codec?: 'null' | 'deflate' | 'snappy' | 'zstandard'
+}
+
+interface Kind<Name extends string> extends Format {
+  readonly medium: 'file'
+  readonly kind: Name
+}
+
+export type CsvFormat = Kind<'csv'> & CsvOptions
+export type JsonFileFormat = Kind<'jsonLines' | 'jsonArray'> & FileOptions
+export type XmlFormat = Kind<'xml'> & XmlOptions
+export type AvroFileFormat = Kind<'avroFile'> & AvroFileOptions & FileOptions
+export type FileFormat = CsvFormat | JsonFileFormat | XmlFormat | AvroFileFormat
+
+export function csv(options: CsvOptions = {}): CsvFormat {
+  return { ...options, medium: 'file', kind: 'csv' }
+}
+
+export function tsv(options: Omit<CsvOptions, 'separator'> = {}): CsvFormat {
+  return csv({ ...options, separator: '\t' })
+}
+
+export function jsonLines(options: FileOptions = {}): JsonFileFormat {
+  return { ...options, medium: 'file', kind: 'jsonLines' }
+}
+
+export function jsonArray(options: FileOptions = {}): JsonFileFormat {
+  return { ...options, medium: 'file', kind: 'jsonArray' }
+}
+
+export function xml(options: XmlOptions = {}): XmlFormat {
+  return { ...options, medium: 'file', kind: 'xml' }
+}
+
+export function avroFile(options: AvroFileOptions = {}): AvroFileFormat {
+  return { ...options, medium: 'file', kind: 'avroFile' }
+}

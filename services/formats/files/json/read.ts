@@ -1,0 +1,83 @@
+/** JSON Lines, and JSON that is an array of objects or objects one after another. Each is cut into texts of one row. */
+import { isAscii, isUtf8 } from 'node:buffer'
+import { BadValueError, TidemarkError } from '../../../engine/errors.js'
+import type { Row } from '../../../engine/schema.js'
+import { parseSchema } from '../../avro/parse.js'
+import { jsonRowReader } from '../../json/read.js'
+import { nameOf, notInEncoding } from '../read/chunks.js'
+import type { FileSplit, FormatReader, Receiver } from '../read/contract.js'
+import { cutsAt } from '../read/cuts.js'
+import { afterLastLine, markLength } from '../read/lines.js'
+import { TextWindow } from '../read/window.js'
+import { ValueCutter } from './values.js'
+
+/** Takes the row in `bytes[start, end)`, whose text may be known already. */
+type TakeRow = (bytes: Buffer, start: number, end: number, text?: string) => void
+
+function rowTaker({ schema, file }: FileSplit, window: TextWindow): TakeRow {
+  const read = jsonRowReader(schema && parseSchema(schema), file.format)
+  return (bytes, start, end, text) => {
+    let row: Row
+    try {
+      if (text === undefined && !isUtf8(bytes.subarray(start, end)))
+        throw new BadValueError(`the row ${notInEncoding()}`)
+      row = read(text ?? bytes.toString('utf8', start, end))
+    } catch (error) {
+      window.bad(start, end, error)
+      return
+    }
+    window.rows.row(row, window.origin + start)
+  }
+}
+
+export const jsonLinesReader: FormatReader = {
+  unit: (seekable) => (seekable ? 'byte' : 'line'),
+
+  async cuts(whole, step) {
+    const lastStart = (bytes: Buffer, from: number): number => Math.max(from, afterLastLine(bytes))
+    return (await cutsAt(whole, step, () => ({ first: 0, lastStart }))).map((start) => ({ start }))
+  },
+
+  async read(split, receiver) {
+    const window = new TextWindow(split, receiver)
+    const take = rowTaker(split, window)
+    await window.slide((bytes) => {
+      const lines = bytes.subarray(0, afterLastLine(bytes))
+      // One character for each byte, so that an index in the one is an index in the other.
+      const text = lines.toString('latin1').replaceAll('\r', '\n')
+      const ascii = isAscii(lines)
+      for (let start = window.offset === 0 ? markLength(lines) : 0; start < lines.length; ) {
+        const end = text.indexOf('\n', start)
+        const line = text.slice(start, end)
+        if (/[^ \t]/.test(line)) take(bytes, start, end, ascii ? line : undefined)
+        start = end + 1
+      }
+      return lines.length
+    })
+  },
+}
+
+export const jsonArrayReader: FormatReader = {
+  unit: (seekable) => (seekable ? 'byte' : 'record'),
+
+  async read(split: FileSplit, receiver: Receiver) {
+    const window = new TextWindow(split, receiver)
+    const take = rowTaker(split, window)
+    const values = new ValueCutter((at, problem) => window.fatal(at, problem))
+    await window.slide((bytes, last) => {
+      const used = values.cut(bytes, window.offset === 0 ? markLength(bytes) : 0, (start, end) =>
+        take(bytes, start, end),
+      )
+      if (last && values.expects === 'start' && used === bytes.length) {
+        throw new TidemarkError(`${nameOf(split.file)} is empty. A JSON file with no rows holds [].`)
+      }
+      if (last && (used < bytes.length || values.isInArray)) {
+        throw window.fatal(
+          Math.min(used, bytes.length - 1),
+          'the file is cut short: a bracket or a quote is never closed.',
+        )
+      }
+      return used
+    })
+  },
+}

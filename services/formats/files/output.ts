@@ -1,0 +1,144 @@
+/** Writing: plan an output, encode its rows on any thread, and write them on one. All outputs appear, or none. */
+import { statSync } from 'node:fs'
+import { basename, dirname } from 'node:path'
+import { BadValueError, UsageError } from '../../engine/errors.js'
+import { fieldOf, inField } from '../avro/fit.js'
+import { parseSchema } from '../avro/parse.js'
+import { formatTimestamp } from '../text/print.js'
+import { printAny, textPrinter } from '../text/values.js'
+import { asFileFormat, extensionOf, formatOf, knownExtension, writerOf } from './choose.js'
+import { fileFailure } from './failure.js'
+import { csv } from './formats.js'
+import { refuseClashes } from './write/clashes.js'
+import type {
+  Encode,
+  FileOutputPlan,
+  OutputPlan,
+  OutputRequest,
+  OutputWriter,
+  PendingOutput,
+} from './write/contract.js'
+import { FileOutput } from './write/file-output.js'
+import { FolderOutput, fileNameFor } from './write/folder-output.js'
+import { beginPart, endPart } from './write/labels.js'
+
+export type { Encode, OutputPlan, OutputRequest, OutputWriter } from './write/contract.js'
+
+/** Touches nothing. Throws UsageError for a binding that cannot work. */
+export function planOutput(request: OutputRequest): OutputPlan {
+  const { binding, formatName, schema, times } = request
+  const declared = asFileFormat(request.format)
+  const ifExists = request.ifExists ?? declared?.ifExists
+  if (ifExists !== undefined && ifExists !== 'append' && ifExists !== 'replace') {
+    throw new UsageError(`ifExists is ${JSON.stringify(ifExists)}. It must be 'append' or 'replace'.`)
+  }
+  const common = { kind: 'file', schema, times, ifExists } as const
+  const [, before, field, after] = /^(.*)\{([^{}]+)\}(.*)$/.exec(basename(binding)) ?? []
+  if (field !== undefined) {
+    return {
+      ...common,
+      path: dirname(binding),
+      folder: { field, before, after },
+      format: formatOf(binding, declared, formatName),
+    }
+  }
+  const namesFile = binding === '-' || binding.startsWith('/dev/') || knownExtension(binding) !== undefined
+  if (isFolder(binding) || (declared?.splitBy !== undefined && !namesFile)) {
+    const format = formatOf('', declared ?? csv(), formatName)
+    return {
+      ...common,
+      path: binding,
+      folder: { field: declared?.splitBy, before: '', after: `.${extensionOf(format)}` },
+      format,
+    }
+  }
+  return { ...common, path: binding, format: formatOf(binding, declared, formatName) }
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return path.endsWith('/') || (path !== '-' && statSync(path, { throwIfNoEntry: false })?.isDirectory() === true)
+  } catch (error) {
+    throw fileFailure('write', path, error)
+  }
+}
+
+export async function createEncoder(plan: OutputPlan): Promise<Encode> {
+  const encode = withFileName(plan, (await writerOf(plan.format)).encoder(plan))
+  const times = plan.schema ? [] : (plan.times ?? [])
+  return (row, out) => {
+    const start = out.length
+    try {
+      let shown = row
+      for (const name of times) {
+        const time = row[name]
+        if (Number.isInteger(time)) shown = { ...shown, [name]: formatTimestamp(time as number) }
+      }
+      encode(shown, out)
+    } catch (error) {
+      out.length = start
+      throw error
+    }
+  }
+}
+
+function withFileName({ folder, schema }: FileOutputPlan, encode: Encode): Encode {
+  const name = folder?.field
+  if (name === undefined) return encode
+  const field = schema && parseSchema(schema).fields.find((candidate) => candidate.name === name)
+  if (schema && !field) throw new UsageError(`The output is split by ${name}, which is not a field of ${schema.name}.`)
+  const print = field ? textPrinter(field.type) : printAny
+  return (row, out) => {
+    const given = fieldOf(row, name)
+    const value = given === undefined ? field?.makeDefault?.() : given
+    if (value === undefined) throw new BadValueError('is missing, and the output is split by it', name)
+    const label = beginPart(out)
+    out.utf8(
+      fileNameFor(
+        inField(name, () => print(value)),
+        name,
+      ),
+    )
+    endPart(out, label)
+    const body = beginPart(out)
+    encode(row, out)
+    endPart(out, body)
+  }
+}
+
+export interface Outputs {
+  /** One for each plan, in their order. */
+  readonly writers: readonly OutputWriter[]
+  /** Makes every output visible. If it throws, it has aborted. */
+  commit(): Promise<void>
+  /** Leaves everything as it was before. It does not throw, and does nothing after a commit. */
+  abort(): Promise<void>
+}
+
+/** `inputs` are the paths of the files that the run reads. */
+export async function openOutputs(plans: readonly OutputPlan[], inputs: readonly string[] = []): Promise<Outputs> {
+  refuseClashes(plans, inputs)
+  const writers: PendingOutput[] = []
+  const abort = async (): Promise<void> => {
+    for (const writer of writers.toReversed()) await writer.discard()
+  }
+  const orAbort = (work: () => Promise<void>): Promise<void> =>
+    work().catch(async (error: unknown) => {
+      await abort()
+      throw error
+    })
+  await orAbort(async () => {
+    for (const plan of plans) writers.push(await openFile(plan))
+  })
+  const commit = (): Promise<void> =>
+    orAbort(async () => {
+      for (const writer of writers) await writer.finish()
+      for (const writer of writers) await writer.publish()
+    })
+  return { writers, commit, abort }
+}
+
+async function openFile(plan: FileOutputPlan): Promise<PendingOutput> {
+  const newFraming = await (await writerOf(plan.format)).framings(plan)
+  return plan.folder ? new FolderOutput(plan, plan.folder, newFraming) : new FileOutput(plan, newFraming())
+}

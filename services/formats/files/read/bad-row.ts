@@ -1,0 +1,14 @@
+import { BadValueError } from '../../../engine/errors.js'
+import { nameOf } from './chunks.js'
+import type { BadRow, InputFile } from './contract.js'
+
+type Source = Pick<InputFile, 'path' | 'base'> & { readonly format: { readonly kind: string } }
+
+export function badRow(file: Source, line: number | null, position: number, raw: string, error: BadValueError): BadRow {
+  const { reason, field, shown } = error
+  const row = line === null ? `record ${position - file.base}` : `line ${line}`
+  const column = field === undefined ? '' : `, ${/csv|sql/.test(file.format.kind) ? 'column' : 'field'} ${field}`
+  const bare = new BadValueError(reason, undefined, shown)
+  const message = `${nameOf(file)}, ${row}${column}: ${bare.message}`
+  return { message, file: nameOf(file), line, column: field ?? null, reason: bare.redacted, raw, position }
+}

@@ -1,0 +1,91 @@
+/** What a replay and `load` see of an input, and what each format provides. All but the receiver is plain data. */
+import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { FileFormat } from '../formats.js'
+
+export interface InputRequest {
+  /** A file, a folder, a pattern, or `-`; or several, read in the order given. */
+  readonly binding: string | readonly string[]
+  /** What the source declares. A message format is ignored. */
+  readonly format?: Format
+  /** One of FORMAT_NAMES, from the command line. It wins over the extension. */
+  readonly formatName?: string
+  readonly schema?: AvroRecord
+  /** With no schema, fields that the topology reads. A CSV header must have them, in any spelling. */
+  readonly expected?: readonly string[]
+  /** The size of the splits to aim for. With none, each file is one split. */
+  readonly splitBytes?: number
+}
+
+export interface InputFile {
+  readonly path: string
+  /** On disk. Null for a pipe, which can be read only once. */
+  readonly size: number | null
+  readonly format: FileFormat
+  /** Its rows' positions are this plus a count of `unit`. */
+  readonly base: number
+  readonly unit: 'byte' | 'line' | 'record'
+}
+
+/** Where a format may cut a file. */
+export interface Cut {
+  readonly start: number
+  /** Whatever the format needs in order to start there, such as the header's columns. */
+  readonly context?: unknown
+}
+
+export interface FileSplit extends Cut {
+  readonly kind: 'file'
+  readonly file: InputFile
+  /** Null for the end of the file. */
+  readonly end: number | null
+  readonly schema?: AvroRecord
+  readonly expected?: readonly string[]
+}
+
+export type Split = FileSplit
+
+export interface InputPlan {
+  readonly files: readonly InputFile[]
+  /** In input order. */
+  readonly splits: readonly Split[]
+  /** What the calls of `progress` will add up to, or null if that is not known. */
+  readonly bytes: number | null
+}
+
+export interface BadRow {
+  /** The whole of it: `trades.csv, line 7, column price: "abc" is not a number`. */
+  readonly message: string
+  readonly file: string
+  /** Null where the format has no lines. */
+  readonly line: number | null
+  readonly column: string | null
+  /** What is wrong, without the place and the row's content. */
+  readonly reason: string
+  /** The row as it stands in the file. */
+  readonly raw: string
+  readonly position: number
+}
+
+/** Whatever one of these throws ends the reading, and comes out of `readSplit` unchanged. */
+export interface Receiver {
+  /** Positions grow in input order, and are the same however the input is split. */
+  row(row: Row, position: number): void
+  bad(problem: BadRow): void
+  /** After each chunk, with the bytes on disk read since the last call. Reading waits for it. */
+  progress?(bytes: number): void | Promise<void>
+}
+
+export interface ReadOptions {
+  /** The only fields that will be looked at. Others may be left out of rows, but are still checked. */
+  readonly wanted?: readonly string[]
+}
+
+export interface FormatReader {
+  /** What positions count. `seekable` says that the file's bytes on disk are its UTF-8 text. */
+  unit(seekable: boolean): InputFile['unit']
+  /** Proven starts of records, about `step` bytes apart, from the first on. Only asked of a seekable file. */
+  cuts?(whole: FileSplit, step: number): Promise<Cut[]>
+  read(split: FileSplit, receiver: Receiver, options: ReadOptions): Promise<void>
+  /** The line of a position that counts records, found by reading the file again. */
+  lineOf?(whole: FileSplit, position: number): Promise<number | undefined>
+}

@@ -1,0 +1,43 @@
+/** Line numbers. A line ends in LF, CRLF or CR. */
+import { diskChunks } from './chunks.js'
+
+export const LF = 0x0a
+export const CR = 0x0d
+
+/** Counts the line ends of bytes that are shown to it in order. */
+export class LineCounter {
+  /** The line of the byte at `offset`. */
+  line = 1
+  offset = 0
+  private afterCr = false
+
+  pass(bytes: Uint8Array, start: number, end: number): void {
+    let { line, afterCr } = this
+    for (let at = start; at < end; at++) {
+      const byte = bytes[at]
+      if (byte <= CR && (byte === CR || (byte === LF && !(at === start ? afterCr : bytes[at - 1] === CR)))) line++
+    }
+    if (end > start) afterCr = bytes[end - 1] === CR
+    this.line = line
+    this.afterCr = afterCr
+    this.offset += end - start
+  }
+
+  /** Reads on in the file as far as `offset`. Lines are counted only when one must be named. */
+  passFile(path: string, offset: number): this {
+    for (const chunk of diskChunks(path, this.offset, offset)) this.pass(chunk, 0, chunk.length)
+    return this
+  }
+}
+
+/** Just past the last line end in `bytes`, or 0. */
+export function afterLastLine(bytes: Uint8Array): number {
+  let end = bytes.length
+  while (end > 0 && bytes[end - 1] !== LF && bytes[end - 1] !== CR) end--
+  return end
+}
+
+/** The length of the byte-order mark that `bytes` starts with, or 0. */
+export function markLength(bytes: Uint8Array): number {
+  return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0
+}

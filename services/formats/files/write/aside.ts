@@ -1,0 +1,41 @@
+/** Work in progress has a hidden name beside its target, so that a rename publishes it and no input picks it up. */
+import { randomBytes } from 'node:crypto'
+import { existsSync, mkdirSync, rmdirSync, rmSync } from 'node:fs'
+import { dirname, join, resolve } from 'node:path'
+
+const unfinished = new Set<Aside>()
+
+function removeAll(): void {
+  for (const aside of [...unfinished].reverse()) aside.remove()
+}
+
+export class Aside {
+  readonly path: string
+  /** The folders that were made for it, innermost first. */
+  private readonly made: string[] = []
+
+  constructor(folder: string) {
+    for (let missing = resolve(folder); !existsSync(missing); missing = dirname(missing)) this.made.push(missing)
+    for (const missing of this.made.toReversed()) mkdirSync(missing)
+    this.path = join(folder, `.tidemark-${randomBytes(6).toString('hex')}.tmp`)
+    if (unfinished.size === 0) process.on('exit', removeAll)
+    unfinished.add(this)
+  }
+
+  /** The output is in place, and its folders stay. */
+  published(): void {
+    this.made.length = 0
+    this.remove()
+  }
+
+  remove(): void {
+    unfinished.delete(this)
+    if (unfinished.size === 0) process.off('exit', removeAll)
+    try {
+      rmSync(this.path, { recursive: true, force: true })
+      for (const folder of this.made.splice(0)) rmdirSync(folder)
+    } catch {
+      // A folder that something else has written to is not ours to remove, and the run's own error matters more.
+    }
+  }
+}

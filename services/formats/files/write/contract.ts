@@ -1,0 +1,77 @@
+/** What a replay and `dump` see of an output, and what each format provides. */
+import type { ByteWriter } from '../../../engine/bytes/writer.js'
+import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { FileFormat, IfExists } from '../formats.js'
+
+export interface OutputRequest {
+  /** A file; `-`; a folder; or files named after a field's value, as in `out/{symbol}.csv`. */
+  readonly binding: string
+  /** What the sink declares. A message format is ignored. */
+  readonly format?: Format
+  /** One of FORMAT_NAMES, from the command line. It wins over the extension. */
+  readonly formatName?: string
+  readonly schema?: AvroRecord
+  /** With no schema, the fields that hold epoch milliseconds, such as `windowStart`. They are written as ISO 8601. */
+  readonly times?: readonly string[]
+  /** From the command line. It wins over the format's. */
+  readonly ifExists?: IfExists
+}
+
+/** The files of an output folder are named `before`, a field's value, `after`. */
+export interface FolderPlan {
+  /** With none, there is one file. */
+  readonly field?: string
+  readonly before: string
+  readonly after: string
+}
+
+/** Plain data, for the threads that encode and the one that writes. */
+export interface FileOutputPlan extends Pick<OutputRequest, 'schema' | 'times' | 'ifExists'> {
+  readonly kind: 'file'
+  /** Of the file, or of the folder. */
+  readonly path: string
+  readonly folder?: FolderPlan
+  readonly format: FileFormat
+}
+
+export type OutputPlan = FileOutputPlan
+
+/**
+ * Appends a row's bytes, which depend on no other row. If the row does not fit, it appends nothing and throws a
+ * BadValueError with the field's name.
+ */
+export type Encode = (row: Row, out: ByteWriter) => void
+
+export interface OutputWriter {
+  /**
+   * Takes `rows` whole encoded rows, one after another in `bytes[start, end)`, up to a few megabytes at a time. It keeps
+   * no reference to them.
+   */
+  write(bytes: Uint8Array, start: number, end: number, rows?: number): void
+  /** To be awaited every megabyte or so, which keeps memory flat. */
+  drain(): Promise<void>
+}
+
+/** An output in the making. */
+export interface PendingOutput extends OutputWriter {
+  /** Does all that can fail, short of making the output visible. */
+  finish(): Promise<void>
+  publish(): Promise<void>
+  /** Removes every trace of it. It does not throw. */
+  discard(): Promise<void>
+}
+
+/** Turns one file's encoded rows into its bytes. */
+export interface Framing {
+  /** The bytes for the next `count` rows, at least one, with the header if they are the first. */
+  block(rows: Buffer, count: number): readonly Uint8Array[]
+  /** The rest of the file: all of it, if there were no rows. */
+  end(): readonly Uint8Array[]
+}
+
+/** Both throw UsageError for a plan that the format cannot write. */
+export interface FormatWriter {
+  encoder(plan: FileOutputPlan): Encode
+  /** What makes the framing of each of the plan's files. */
+  framings(plan: FileOutputPlan): Promise<() => Framing>
+}

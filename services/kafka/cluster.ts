@@ -141,13 +141,19 @@ export class Cluster implements Dialer {
 
   noteFailure(address: string): void {
     this.failing.add(address)
-    if (address === this.anyBroker) this.candidates = [...this.candidates.slice(1), address]
+    if (address === this.anyBroker) this.askAnother()
+  }
+
+  private askAnother(): void {
+    this.candidates = [...this.candidates.slice(1), this.anyBroker]
   }
 
   noteRetry(reason: Retry, since: number): void {
     const now = Date.now()
     if (now - since < WARN_AFTER_MS || now - this.warnedAt < WARN_EVERY_MS) return
     this.warnedAt = now
+    // A broker that is cut off from the others goes on answering, with stale metadata.
+    this.askAnother()
     this.warnedOfOutage ||= reason instanceof ConnectionFailure
     this.log.warn({ waitedMs: now - since, connected: this.connected }, `${reason.message}. Still trying.`)
   }

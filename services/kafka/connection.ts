@@ -7,7 +7,6 @@ import { type Call, WireWriter } from './protocol/wire.js'
 import { ConnectionFailure } from './retry.js'
 
 const OPEN_TIMEOUT_MS = 5000
-const REAUTHENTICATE_EARLY_MS = 2000
 const METADATA_API = 3
 
 const CHECK_ADDRESS = 'Check --brokers, and that Kafka is running there.'
@@ -56,10 +55,18 @@ export class Connection {
       // Our own timers come first. kafkajs's check of requests would wake ten times a second.
       connectionTimeout: 2 * OPEN_TIMEOUT_MS,
       enforceRequestTimeout: false,
-      reauthenticationThreshold: REAUTHENTICATE_EARLY_MS,
     })
     // Nothing ever waits in its queue, and this check would run every millisecond for ever.
     this.inner.requestQueue.scheduleCheckPendingRequests = () => {}
+    // It throws on a malformed frame, from the socket's event, where nothing could catch it.
+    const processData = this.inner.processData.bind(this.inner)
+    this.inner.processData = (chunk) => {
+      try {
+        processData(chunk)
+      } catch {
+        this.fail(`The server at ${address} does not speak Kafka's protocol`, CHECK_LISTENER)
+      }
+    }
     this.opened = new Promise((resolve, reject) => {
       this.rejectOpening = reject
       this.within(OPEN_TIMEOUT_MS, this.open()).then(resolve, reject)
@@ -94,6 +101,8 @@ export class Connection {
   private async logIn(): Promise<void> {
     try {
       await this.inner.authenticate()
+      // A fixed margin can exceed a short session, and Kafka hangs up on more than one login a second.
+      this.inner.reauthenticationThreshold = Math.ceil(this.inner.sessionLifetime.toNumber() / 5)
     } catch (error) {
       if (error instanceof ConnectionFailure) throw this.fail(error.message, error.advice)
       const credentials =

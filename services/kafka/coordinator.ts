@@ -21,6 +21,8 @@ export class Coordinator {
     private readonly channel: Channel,
     private readonly kind: 'group' | 'transactional id',
     private readonly id: string,
+    /** The permission to name if the lookup is denied. Each implies Describe, which is all that the lookup needs. */
+    private readonly operation: 'Describe' | 'Read' | 'Write',
   ) {}
 
   /** Repeats `attempt` for as long as it throws `Retry`. */
@@ -42,7 +44,7 @@ export class Coordinator {
     const call = await kafkajsCall<Found>('GroupCoordinator', 2, fields)
     const { errorCode, coordinator } = await this.cluster.lookup(call, signal)
     const action = `name the coordinator of ${this.kind} "${this.id}"`
-    const purpose: Purpose = { action, operation: 'Describe', [this.kind]: this.id }
+    const purpose: Purpose = { action, operation: this.operation, [this.kind]: this.id }
     check(errorCode, purpose)
     return `${coordinator.host}:${coordinator.port}`
   }

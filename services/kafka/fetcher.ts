@@ -6,7 +6,8 @@ import { Feed, type FetchResult, type Reader, type ReadFrom, type Supplier } fro
 import type { Leader } from './leaders.js'
 import { listOffsets } from './offsets.js'
 import { Code, check } from './protocol/codes.js'
-import { type FetchedPartition, fetchCall } from './protocol/fetch.js'
+import { type FetchedPartition, type FetchFrom, fetchCall, refusal } from './protocol/fetch.js'
+import { metadataCall, NO_TOPIC_ID } from './protocol/metadata.js'
 import { groupBy } from './protocol/wire.js'
 import { offsetAfter, RecordCursor } from './records/cursor.js'
 import { pauseAfter, Retry, sleep } from './retry.js'
@@ -96,9 +97,8 @@ export class Fetcher implements Supplier {
       return { topic: reader.topic, partition: reader.partition, offset: reader.offset, topicId, leaderEpoch }
     })
     const sentAt = Date.now()
-    const call = fetchCall(this.cluster.fetchesById, wanted, lane.maxWaitMs)
     let failure: unknown
-    const answers = await lane.channel.send(address, call).catch((error) => {
+    const answers = await this.ask(lane, address, wanted).catch((error) => {
       failure = error
       return []
     })
@@ -110,6 +110,19 @@ export class Fetcher implements Supplier {
     })
     // Before any consumer wakes, so that the broker reads while they decode.
     this.supply()
+  }
+
+  private async ask(lane: Lane, address: string, wanted: FetchFrom[]): Promise<(FetchedPartition | undefined)[]> {
+    const byId = this.cluster.fetchesById && wanted.every(({ topicId }) => topicId !== NO_TOPIC_ID)
+    const answers = await lane.channel.send(address, fetchCall(byId, wanted, lane.maxWaitMs))
+    if (byId || !answers.some((answer) => answer?.batches.length)) return answers
+    // Records fetched by name count only if the broker still has the same topic under that name afterwards.
+    const { topics } = await lane.channel.send(address, metadataCall([...new Set(wanted.map(({ topic }) => topic))]))
+    return wanted.map(({ topic, topicId }, index) =>
+      topics.some(({ name, id }) => name === topic && id === topicId)
+        ? answers[index]
+        : refusal(Code.inconsistentTopicId),
+    )
   }
 
   private accept(reader: Reader, answer: FetchedPartition | undefined, sentAt: number): void {

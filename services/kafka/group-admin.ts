@@ -142,7 +142,7 @@ export class GroupAdmin {
 
   private coordinator(groupId: string): Coordinator {
     const coordinator =
-      this.coordinators.get(groupId) ?? new Coordinator(this.cluster, this.cluster.shared, 'group', groupId)
+      this.coordinators.get(groupId) ?? new Coordinator(this.cluster, this.cluster.shared, 'group', groupId, 'Describe')
     this.coordinators.set(groupId, coordinator)
     return coordinator
   }

@@ -87,9 +87,9 @@ export class GroupMember {
   ) {
     const { groupId, instanceId } = options
     this.channel = cluster.channel()
-    this.coordinator = new Coordinator(cluster, this.channel, 'group', groupId)
+    this.coordinator = new Coordinator(cluster, this.channel, 'group', groupId, 'Read')
     this.sideChannel = cluster.channel()
-    this.sideCoordinator = new Coordinator(cluster, this.sideChannel, 'group', groupId)
+    this.sideCoordinator = new Coordinator(cluster, this.sideChannel, 'group', groupId, 'Read')
     this.sessionMs = options.sessionTimeoutMs ?? SESSION_TIMEOUT_MS
     this.identity = { groupId, instanceId, memberId: '', generation: -1 }
   }

@@ -39,7 +39,7 @@ export class TransactionalProducer {
     private readonly options: TransactionalOptions,
   ) {
     this.channel = cluster.channel()
-    this.coordinator = new Coordinator(cluster, this.channel, 'transactional id', options.transactionalId)
+    this.coordinator = new Coordinator(cluster, this.channel, 'transactional id', options.transactionalId, 'Write')
   }
 
   /** Shuts out every earlier holder of the id. When it returns, their last transaction has been committed or aborted. */

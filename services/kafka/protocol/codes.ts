@@ -35,6 +35,7 @@ export const Code = {
   fencedInstanceId: 82,
   invalidRecord: 87,
   producerFenced: 90,
+  inconsistentTopicId: 103,
   transactionAbortable: 120,
 } as const
 

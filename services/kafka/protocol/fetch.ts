@@ -1,5 +1,6 @@
 import type { TopicPartition } from '../config.js'
 import type { AbortedTransaction } from '../records/cursor.js'
+import { Code } from './codes.js'
 import { byTopic, type Call, groupBy, WireWriter } from './wire.js'
 
 export const FETCH_API = 1
@@ -18,6 +19,10 @@ export interface FetchedPartition {
   readonly lastStableOffset: number
   readonly aborted: AbortedTransaction[]
   readonly batches: Buffer
+}
+
+export function refusal(code: number): FetchedPartition {
+  return { code, highWatermark: -1, lastStableOffset: -1, aborted: [], batches: Buffer.alloc(0) }
 }
 
 /**
@@ -42,8 +47,10 @@ export function fetchCall(
   out.array([], () => {}).string('') // nothing to forget; no rack
   return out.call(FETCH_API, byId ? 13 : 12, (answer) => {
     const fetched = new Map<string, FetchedPartition>()
-    // Throttle time, session error and session id. A throttling broker holds back the next answer itself.
-    answer.skip(10).structs(() => {
+    // The throttle time is skipped, since a throttling broker holds back the next answer itself.
+    const code = answer.skip(4).int16()
+    if (code !== Code.none) return wanted.map(() => refusal(code))
+    answer.skip(4).structs(() => {
       const topic = byId ? answer.uuid() : answer.string()
       answer.structs(() =>
         fetched.set(`${topic} ${answer.int32()}`, {

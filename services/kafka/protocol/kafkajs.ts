@@ -17,8 +17,11 @@ export interface KafkajsConnection {
       sendRequest(): void
     }): void
   }
+  /** In milliseconds, as the broker gave it at the last login. 0 is no limit. */
+  readonly sessionLifetime: { toNumber(): number }
+  reauthenticationThreshold: number
   connect(): Promise<unknown>
-  send(protocol: unknown): Promise<unknown>
+  processData(chunk: Buffer): void
   authenticate(): Promise<void>
   isAuthenticated(): boolean
   setVersions(versions: ApiVersions): void

@@ -32,11 +32,11 @@ const CODECS: Record<Exclude<Compression, 'none'>, Codec> = {
   snappy: { compress: (bytes) => snappy().compressSync(bytes), decompress: unsnap },
   lz4: {
     compress: (bytes) => lz4().compressFrameSync(bytes),
-    decompress: (bytes) => lz4().decompressFrameSync(checkBound(bytes, lz4Bound(bytes))),
+    decompress: (bytes) => joined(lz4Frames(bytes).map((frame) => lz4().decompressFrameSync(frame))),
   },
   zstd: {
     compress: (bytes) => zstd().encoder.encodeSync(bytes),
-    decompress: (bytes) => zstd().decoder.decodeSync(checkBound(bytes, zstdBound(bytes))),
+    decompress: (bytes) => zstd().decoder.decodeSync(withinZstdBound(bytes)),
   },
 }
 
@@ -70,7 +70,10 @@ const XERIAL_HEADER_BYTES = 16
 function unsnap(bytes: Buffer): Buffer {
   const blocks = XERIAL_MAGIC.equals(bytes.subarray(0, XERIAL_MAGIC.length)) ? xerialBlocks(bytes) : [bytes]
   if (blocks.reduce((sum, block) => sum + snappyLength(block), 0) > MAX_BATCH_BYTES) throw tooLarge()
-  const parts = blocks.map((block) => snappy().uncompressSync(block, { asBuffer: true }) as Buffer)
+  return joined(blocks.map((block) => snappy().uncompressSync(block, { asBuffer: true }) as Buffer))
+}
+
+function joined(parts: Buffer[]): Buffer {
   return parts.length === 1 ? parts[0] : Buffer.concat(parts)
 }
 
@@ -98,16 +101,18 @@ function snappyLength(block: Buffer): number {
  * The lz4 and zstd libraries take no limit, and frames need not state their size, but block headers bound it.
  * Blocks can be far from full, so only a bound well past the limit is refused unread.
  */
-function checkBound(bytes: Buffer, bound: number): Buffer {
+function checkBound(bound: number): void {
   if (bound > 4 * MAX_BATCH_BYTES) throw tooLarge()
-  return bytes
 }
 
 const LZ4_BEST_RATIO = 255
 
-function lz4Bound(bytes: Buffer): number {
+/** The library stops, with no error, after the first frame. */
+function lz4Frames(bytes: Buffer): Buffer[] {
+  const frames: Buffer[] = []
   let bound = 0
   for (let at = 0; at < bytes.length; ) {
+    const start = at
     if (bytes.readUInt32LE(at) !== 0x184d2204) throw new Error('it is not in the lz4 frame format')
     const flags = bytes[at + 4]
     const fullBlock = 2 ** (8 + 2 * ((bytes[at + 5] >> 4) & 7))
@@ -118,15 +123,17 @@ function lz4Bound(bytes: Buffer): number {
       at += 4 + size + (flags & 0x10 ? 4 : 0) // with block checksum
     }
     at += 4 + (flags & 0x04 ? 4 : 0) // with content checksum
+    frames.push(bytes.subarray(start, at))
   }
-  return bound
+  checkBound(bound)
+  return frames
 }
 
 const ZSTD_FULL_BLOCK = 128 * 1024
 const ZSTD_REPEATED = 1
 const ZSTD_COMPRESSED = 2
 
-function zstdBound(bytes: Buffer): number {
+function withinZstdBound(bytes: Buffer): Buffer {
   let bound = 0
   for (let at = 0; at < bytes.length; ) {
     if (bytes.readUInt32LE(at) !== 0xfd2fb528) throw new Error('it is not in the zstd frame format')
@@ -142,5 +149,6 @@ function zstdBound(bytes: Buffer): number {
     }
     at += flags & 0x04 ? 4 : 0 // checksum
   }
-  return bound
+  checkBound(bound)
+  return bytes
 }

@@ -57,7 +57,7 @@ export class RecordCursor {
   private firstHeader = 0
   private at = 0
   private nextRecord = 0
-  private recordsEnd = 0
+  private recordsLeft = 0
   private nextBatch = 0
   private baseOffset = -0.5
   private baseTimestamp = -0.5
@@ -82,7 +82,8 @@ export class RecordCursor {
   /** Moves to the next record. Throws `UnreadableBatchError` before giving any record of a damaged batch. */
   next(): boolean {
     do {
-      if (this.nextRecord >= this.recordsEnd && !this.openBatch()) return false
+      if (this.recordsLeft === 0 && !this.openBatch()) return false
+      this.recordsLeft--
       this.at = this.nextRecord
       const length = this.varint()
       this.nextRecord = this.at + length
@@ -101,7 +102,8 @@ export class RecordCursor {
       this.valueEnd = this.at
       this.headerCount = this.varint()
       this.firstHeader = this.at
-      if (this.at > this.nextRecord || this.nextRecord > this.recordsEnd) throw this.unreadable('a record is malformed')
+      if (this.at > this.nextRecord || this.nextRecord > this.bytes.length)
+        throw this.unreadable('a record is malformed')
     } while (this.offset < this.from)
     return this.offset < this.until
   }
@@ -185,6 +187,7 @@ export class RecordCursor {
 
   /** Moves to the next batch that has committed records. */
   private openBatch(): boolean {
+    if (this.nextRecord > 0 && this.nextRecord < this.bytes.length) throw this.unreadable('it miscounts its records')
     for (;;) {
       const end = endOfBatch(this.batches, this.nextBatch)
       if (end < 0) return false
@@ -226,7 +229,7 @@ export class RecordCursor {
       throw this.unreadable(messageOf(error))
     }
     this.nextRecord = 0
-    this.recordsEnd = this.bytes.length
+    this.recordsLeft = batch.readInt32BE(At.RECORD_COUNT)
     this.timestampScale = attributes & At.LOG_APPEND_TIME ? 0 : 1
     this.baseTimestamp = readInt64(batch, this.timestampScale ? At.BASE_TIMESTAMP : At.MAX_TIMESTAMP)
   }

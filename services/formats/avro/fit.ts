@@ -1,3 +1,4 @@
+/// <reference lib="es2024.string" />
 /** What a writer takes for each type. Every format writes through these, so all of them refuse the same values. */
 import { BadValueError } from '../../engine/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
@@ -86,7 +87,7 @@ export function fitFloat(value: unknown): number {
 
 export function fitString(value: unknown): string {
   if (typeof value !== 'string') throw misfit('string', value)
-  if (/\p{Surrogate}/u.test(value)) throw new BadValueError('holds half of a surrogate pair, which UTF-8 cannot store')
+  if (!value.isWellFormed()) throw new BadValueError('holds half of a surrogate pair, which UTF-8 cannot store')
   return value
 }
 

@@ -1,20 +1,14 @@
-/** Rows from JSON text. With a schema the JSON is plain: unions are not wrapped, as they are in Avro's own JSON. */
 import { BadValueError } from '../../engine/errors.js'
 import type { Row } from '../../engine/schema.js'
-import { Code, fieldAccess, quote } from '../avro/code.js'
-import { fitString, inField, isObject, MAP_ENTRY, symbolIndex, within } from '../avro/fit.js'
-import {
-  type AvroType,
-  isDecimal,
-  isNullable,
-  isScalar,
-  type RecordType,
-  typesWithin,
-  type UnionType,
-} from '../avro/types.js'
+import { isObject } from '../avro/fit.js'
+import { MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
+import { type AvroType, type Field, isDecimal, isScalar, type RecordType, typesWithin } from '../avro/types.js'
+import { strictUtf8 } from '../avro/utf8.js'
+import { FRACTION_DIGITS } from '../text/calendar.js'
 import type { TimeOptions } from '../text/parse-time.js'
-import { JsonNumber, parseExact, parseJson, parseRounded } from './parse.js'
-import { type Convert, jsonMisfit, scalarFromJson } from './read-scalar.js'
+import { fieldsConverter, jsonConverter } from './convert.js'
+import { type FlatField, FlatScanner } from './flat.js'
+import { parseExact, parseJson, parseRounded } from './parse.js'
 
 export interface JsonReadOptions extends TimeOptions {
   /** With a schema, the only fields to convert and keep. */
@@ -30,115 +24,50 @@ export function jsonRowReader(type: RecordType | undefined, options: JsonReadOpt
       throw new BadValueError('is not a JSON object', undefined, text)
     }
   }
-  const { wanted } = options
-  const kept = wanted ? { ...type, fields: type.fields.filter(({ name }) => wanted.includes(name)) } : type
-  return jsonValueReader(kept, options) as (text: string) => Row
+  const kept = narrowed(type, options)
+  const convert = jsonConverter(kept, options)
+  const parse = needsDigits(kept) ? parseExact : parseRounded
+  return (text) => convert(parse(text)) as Row
 }
 
-/** Reads JSON text as a value of any type. */
-export function jsonValueReader(type: AvroType, options: TimeOptions = {}): (text: string) => unknown {
-  const convert = jsonConverter(type, options)
-  const needsDigits = [...typesWithin(type)].some((held) => isScalar(held) && (held.big || isDecimal(held)))
-  const parse = needsDigits ? parseExact : parseRounded
-  return (text) => convert(parse(text))
-}
-
-/** Converts what `parseExact` gave to a value of the type. */
-export function jsonConverter(type: AvroType, options: TimeOptions = {}): Convert {
-  return new Converters(options).of(type)
-}
-
-const isJsonObject = (value: unknown): value is Row => isObject(value) && !(value instanceof JsonNumber)
-
-/** Ranks a union's branches: text stays text, a float would round, and a record would drop the keys that it lacks. */
-function loss(type: AvroType, value: unknown): number {
-  if (typeof value === 'string') return type.kind === 'string' ? 0 : 1
-  if (type.kind !== 'record' || !isJsonObject(value)) return type.kind === 'float' ? 1 : 0
-  return Object.keys(value).filter((key) => !type.fields.some(({ name }) => name === key)).length
-}
-
-class Converters {
-  private readonly records = new Map<RecordType, Convert>()
-
-  constructor(private readonly options: TimeOptions) {}
-
-  of(type: AvroType): Convert {
-    switch (type.kind) {
-      case 'record':
-        return this.records.get(type) ?? this.record(type)
-      case 'union':
-        return this.union(type)
-      case 'enum':
-        return (value) => type.symbols[symbolIndex(type, value)]
-      case 'array': {
-        const convert = this.of(type.items)
-        return (value) => {
-          if (!Array.isArray(value)) throw jsonMisfit(type, value)
-          return value.map((item, index) => inField(`[${index}]`, () => convert(item)))
-        }
-      }
-      case 'map': {
-        const convert = this.of(type.items)
-        return (value) => {
-          if (!isJsonObject(value)) throw jsonMisfit(type, value)
-          const entries = Object.entries(value)
-          return inField(MAP_ENTRY, () =>
-            Object.fromEntries(entries.map(([key, item]) => [fitString(key), convert(item)])),
-          )
-        }
-      }
-      default:
-        return scalarFromJson(type, this.options)
-    }
+/** As `jsonRowReader`, for the UTF-8 in `bytes[start, end)`. With a flat schema it is several times faster. */
+export function jsonBytesReader(
+  type: RecordType | undefined,
+  options: JsonReadOptions = {},
+): (bytes: Buffer, start: number, end: number) => Row {
+  const read = jsonRowReader(type, options)
+  const plain = (bytes: Buffer, start: number, end: number): Row => {
+    if (end - start > MAX_RECORD_BYTES) throw tooLarge()
+    return read(strictUtf8(bytes, start, end))
   }
-
-  private union(type: UnionType): Convert {
-    const nullable = isNullable(type)
-    const branches = type.branches
-      .filter(({ kind }) => kind !== 'null')
-      .map((held) => ({ held, convert: this.of(held) }))
-    if (nullable && branches.length === 1) {
-      const [{ convert }] = branches
-      return (value) => (value === null ? null : convert(value))
+  if (!type) return plain
+  const kept = narrowed(type, options)
+  const scanner = new FlatScanner(
+    kept.fields.map((field) => flatField(field, options)),
+    needsDigits(kept),
+  )
+  const fromValues = fieldsConverter(kept, options)
+  return (bytes, start, end) => {
+    try {
+      if (scanner.scan(bytes, start, end)) return fromValues(scanner.values) as Row
+    } catch {
+      // The plain reader words the error, and quotes the value as it was written.
     }
-    // A branch that fails deep inside is tried again from each level above it, which without this takes exponential time.
-    const outcomes = new WeakMap<object, { value: unknown } | undefined>()
-    const attempt = (value: unknown): { value: unknown } | undefined => {
-      for (const { convert } of branches.toSorted((a, b) => loss(a.held, value) - loss(b.held, value))) {
-        try {
-          return { value: convert(value) }
-        } catch {}
-      }
-      return undefined
-    }
-    return (value) => {
-      if (value === null && nullable) return null
-      const nests = typeof value === 'object' && value !== null
-      if (nests && !outcomes.has(value)) outcomes.set(value, attempt(value))
-      const outcome = nests ? outcomes.get(value) : attempt(value)
-      if (!outcome) throw jsonMisfit(type, value)
-      return outcome.value
-    }
+    return plain(bytes, start, end)
   }
+}
 
-  private record(type: RecordType): Convert {
-    let convert: Convert
-    // A recursive type reaches itself through this until its own code is built.
-    this.records.set(type, (value) => convert(value))
-    const code = new Code()
-    const reads = type.fields.map(({ name, type: held, makeDefault }, index) => {
-      const read = `${code.bind(this.of(held))}(v${index})`
-      const missing = makeDefault ? `${code.bind(makeDefault)}()` : isNullable(held) ? 'null' : read
-      return `field = ${quote(name)}; let v${index} = ${fieldAccess('json', name)}; v${index} = v${index} === undefined ? ${missing} : ${read};`
-    })
-    convert = code.build(`(json) => {
-if (!${code.bind(isJsonObject)}(json)) throw ${code.bind(jsonMisfit)}(${code.bind(type)}, json);
-let field;
-try {
-${reads.join('\n')}
-return { ${type.fields.map(({ name }, index) => `${quote(name)}: v${index}`).join(', ')} };
-} catch (error) { throw ${code.bind(within)}(field, error); } }`)
-    this.records.set(type, convert)
-    return convert
-  }
+function narrowed(type: RecordType, { wanted }: JsonReadOptions): RecordType {
+  return wanted ? { ...type, fields: type.fields.filter(({ name }) => wanted.includes(name)) } : type
+}
+
+function needsDigits(type: AvroType): boolean {
+  return [...typesWithin(type)].some((held) => isScalar(held) && (held.big || isDecimal(held)))
+}
+
+function flatField({ name, type }: Field, { zone }: TimeOptions): FlatField {
+  const [only, other] = type.kind === 'union' ? type.branches.filter(({ kind }) => kind !== 'null') : [type]
+  const logical = only && !other && isScalar(only) ? only.logical : undefined
+  if (logical?.name !== 'timestamp') return { name }
+  return { name, time: { digits: FRACTION_DIGITS[logical.unit], bareIsUtc: logical.local || zone === undefined } }
 }

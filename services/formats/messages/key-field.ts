@@ -2,8 +2,8 @@ import { ByteWriter } from '../../engine/bytes/writer.js'
 import { UsageError } from '../../engine/errors.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
 import { type AvroType, isScalar, type RecordType } from '../avro/types.js'
+import { jsonConverter } from '../json/convert.js'
 import { parseExact } from '../json/parse.js'
-import { jsonConverter } from '../json/read.js'
 
 const JSON_LITERAL = /^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?|true|false|[[{].*)$/is
 

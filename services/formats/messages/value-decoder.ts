@@ -2,10 +2,8 @@ import { BadValueError } from '../../engine/errors.js'
 import type { AvroJson, AvroRecord, Row } from '../../engine/schema.js'
 import { AvroDecoder } from '../avro/codec.js'
 import { isMapValue } from '../avro/fit.js'
-import { MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
 import { parseSchema } from '../avro/parse.js'
-import { strictUtf8 } from '../avro/utf8.js'
-import { jsonRowReader } from '../json/read.js'
+import { jsonBytesReader } from '../json/read.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import { FramedReader } from './framed.js'
 import { type Encoding, isConfluent, isSingleObject, looksLikeJson, wrongFormat } from './framing.js'
@@ -26,7 +24,7 @@ export class ValueDecoder {
   private readonly singleObject: boolean
   private readonly framed: FramedReader
   private readonly bare?: AvroDecoder
-  private readonly json?: (text: string) => Row
+  private readonly json?: (bytes: Buffer, start: number, end: number) => Row
   private bareProbe?: AvroDecoder
 
   constructor(
@@ -39,7 +37,7 @@ export class ValueDecoder {
     this.singleObject = encodings.includes('single-object')
     this.framed = new FramedReader(writers, schema, wanted)
     this.bare = type && encodings.includes('bare') ? new AvroDecoder(type, type, wanted) : undefined
-    this.json = encodings.includes('json') ? jsonRowReader(type, reading) : undefined
+    this.json = encodings.includes('json') ? jsonBytesReader(type, reading) : undefined
   }
 
   /** The schema that the last framed value was written with. */
@@ -70,8 +68,7 @@ export class ValueDecoder {
     if (this.bare) return this.bare.decode(bytes, start, end)
     if (!this.json)
       throw new BadValueError(`does not start with ${HEADERS[this.confluent ? 'confluent' : 'single-object']}`)
-    if (end - start > MAX_RECORD_BYTES) throw tooLarge()
-    return this.json(strictUtf8(bytes, start, end))
+    return this.json(bytes, start, end)
   }
 
   private explained(error: BadValueError, bytes: Buffer, start: number, end: number): BadValueError {

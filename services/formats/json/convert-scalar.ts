@@ -58,5 +58,7 @@ export function scalarFromJson(type: ScalarType, options: TimeOptions): Convert 
   if (type.kind === 'double') return (json) => (Number.isFinite(json) ? json : convert(json))
   if (type.kind === 'int') return (json) => (typeof json === 'number' && (json | 0) === json ? json | 0 : convert(json))
   if (type.kind === 'string') return (json) => (typeof json === 'string' ? fitString(json) : convert(json))
+  if (type.kind === 'long' && !type.big)
+    return (json) => (Number.isSafeInteger(json) ? (json as number) + 0 : convert(json))
   return convert
 }

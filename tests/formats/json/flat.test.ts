@@ -1,0 +1,115 @@
+import { deepStrictEqual } from 'node:assert'
+import { isUtf8 } from 'node:buffer'
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { parseSchema } from '../../../services/formats/avro/parse.js'
+import { FlatScanner } from '../../../services/formats/json/flat.js'
+import { jsonBytesReader, jsonRowReader } from '../../../services/formats/json/read.js'
+import { field, record } from '../avro/support.js'
+
+const usual = {
+  s: ['null', 'string'],
+  d: field('double', { default: 1 }),
+  i: ['null', 'int'],
+  t: ['null', { type: 'long', logicalType: 'timestamp-millis' }],
+  b: ['boolean', 'null', 'string'],
+}
+const withDigits = {
+  ...usual,
+  l: ['null', 'long'],
+  m: ['null', { type: 'bytes', logicalType: 'decimal', precision: 30, scale: 9 }],
+}
+
+const space = fc.constantFrom('', '', '', ' ', '\r\n\t')
+const string = fc.oneof(fc.string(), fc.string({ unit: 'grapheme', maxLength: 3 })).map((text) => JSON.stringify(text))
+const whole = fc.oneof(fc.integer(), fc.bigInt(-(2n ** 63n), 2n ** 63n)).map(String)
+const fraction = fc.tuple(fc.bigInt(-(10n ** 9n), 10n ** 9n), fc.nat()).map((parts) => parts.join('.'))
+const time = fc
+  .date({ min: new Date(-1e13), max: new Date(1e13), noInvalidDate: true })
+  .map((date) => date.toISOString())
+const odd = fc.constantFrom(
+  'null',
+  'true',
+  'false',
+  '-0',
+  '01',
+  '1.',
+  '-',
+  '.5',
+  '1e3',
+  '{}',
+  '[1]',
+  '"12"',
+  '""',
+  'nul',
+)
+const VALUES: Record<string, fc.Arbitrary<string>> = {
+  s: string,
+  d: fc.oneof(fraction, fc.double().map(String)),
+  i: fc.integer().map(String),
+  t: fc.oneof(
+    whole,
+    time.map((iso) => `"${iso}"`),
+    time.map((iso) => `"${iso.slice(0, 19)}"`),
+  ),
+  b: fc.constantFrom('true', 'false', '"true"'),
+  l: whole,
+  m: fraction,
+  other: fc.oneof(string, fraction),
+  sé: string,
+}
+const member = fc
+  .constantFrom(...Object.keys(VALUES))
+  .chain((key) =>
+    fc.tuple(
+      space,
+      fc.constant(`"${key}"`),
+      space,
+      fc.constant(':'),
+      space,
+      fc.oneof({ arbitrary: VALUES[key], weight: 9 }, odd),
+      space,
+    ),
+  )
+  .map((parts) => parts.join(''))
+const objects = fc
+  .tuple(space, fc.array(member, { maxLength: 5 }), space)
+  .map(([a, members, b]) => `${a}{${members}}${b}`)
+
+function outcome(read: () => unknown) {
+  try {
+    return read()
+  } catch (error) {
+    return String(error)
+  }
+}
+
+test.each([
+  ['rounded', usual, {}],
+  ['exact', withDigits, { zone: 'Asia/Kolkata' }],
+])('rows read from bytes are those read from text, for good and damaged JSON (%s)', (_, fields, options) => {
+  const type = parseSchema(record(fields)) as any
+  const [fromBytes, fromText] = [jsonBytesReader(type, options), jsonRowReader(type, options)]
+  const scanner = new FlatScanner([], false)
+  const damage = fc.option(fc.tuple(fc.nat(), fc.constantFrom(...Buffer.from('"{},:\\ 0.-\0'), 0xff), fc.nat(2)), {
+    freq: 2,
+  })
+  let scanned = 0
+  fc.assert(
+    fc.property(objects, damage, fc.constantFrom('}', '"}', '1}', ':1}'), (text, damaged, after) => {
+      const list = [...Buffer.from(text)]
+      if (damaged?.[2] === 2) list.length = damaged[0] % list.length
+      else if (damaged) list.splice(damaged[0] % list.length, damaged[2], damaged[1])
+      const bytes = Buffer.from(list)
+      const range = [Buffer.concat([Buffer.from('{'), bytes, Buffer.from(after)]), 1, bytes.length + 1] as const
+      const expected = isUtf8(bytes) ? outcome(() => fromText(String(bytes))) : 'BadValueError: is not valid UTF-8'
+      deepStrictEqual(
+        outcome(() => fromBytes(...range)),
+        expected,
+      )
+      if (scanner.scan(...range)) scanned++
+    }),
+    { seed: 6, numRuns: 2500 },
+  )
+  expect(scanned).toBeGreaterThan(500)
+})

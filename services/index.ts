@@ -1,7 +1,13 @@
+export { type Aggregator, agg } from './engine/aggregates/agg.js'
+export type { Grouped, Groups } from './engine/builder/grouped.js'
+export type { Stream } from './engine/builder/stream.js'
+export { type Counter, type Topology, type TopologyBuilder, topology } from './engine/builder/topology.js'
 export type { Duration } from './engine/duration.js'
 export { BadValueError, CancelledError, TidemarkError, UsageError } from './engine/errors.js'
 export { type Param, param } from './engine/params.js'
+export type { CallContext, ProcessContext } from './engine/plan/steps.js'
 export { type Format, type Row, type Schema, schema } from './engine/schema.js'
+export { count, hopping, session, sliding, tumbling, type Window } from './engine/time/windows.js'
 export { Decimal } from './engine/values/decimal.js'
 export {
   type AvroFileOptions,

@@ -1,0 +1,138 @@
+/** Each aggregate in its plain form. State is plain data, so that it can be stored. Null values never get here. */
+import { joinKeyOf, keyOfValue } from '../keys.js'
+import { compareOrders, copyOrder, type Order } from '../order.js'
+import type { Row } from '../schema.js'
+import { copyValue } from '../values/codec.js'
+import { Decimal } from '../values/decimal.js'
+import { compareNumerics, type Numeric, toNumeric } from '../values/numeric.js'
+import { addToSum, type ExactSum, emptySum, mergeSums, totalOf } from './exact-sum.js'
+
+/** `add` and `merge` may change their first argument, and return the state. `merge` may keep parts of its second. */
+export interface Accumulator<S = unknown> {
+  init(): S
+  add(state: S, value: unknown, order: Order): S
+  /** Without it the aggregate needs its records in order. */
+  merge?(state: S, other: S): S
+  result(state: S): unknown
+}
+
+export const counting: Accumulator<number> = {
+  init: () => 0,
+  add: (count) => count + 1,
+  merge: (count, other) => count + other,
+  result: (count) => count,
+}
+
+export function summing(field: string): Accumulator<ExactSum> {
+  return {
+    init: emptySum,
+    add(sum, value) {
+      const number = toNumeric(value, field)
+      if (number === null) return sum
+      sum.count++
+      addToSum(sum, number)
+      return sum
+    },
+    merge: mergeSums,
+    result: (sum) => (sum.count === 0 ? null : totalOf(sum)),
+  }
+}
+
+export function averaging(field: string): Accumulator<ExactSum> {
+  return {
+    ...summing(field),
+    result(sum) {
+      if (sum.count === 0) return null
+      const total = totalOf(sum)
+      return (total instanceof Decimal ? total.toNumber() : Number(total)) / sum.count
+    },
+  }
+}
+
+/** `sign` is 1 for the greatest and -1 for the least. */
+export function extreme(field: string, sign: number): Accumulator<Numeric | null> {
+  const merge = (best: Numeric | null, other: Numeric | null): Numeric | null =>
+    other !== null && (best === null || sign * compareNumerics(other, best) > 0) ? other : best
+  return { init: () => null, add: (best, value) => merge(best, toNumeric(value, field)), merge, result: (best) => best }
+}
+
+export interface Placed extends Order {
+  readonly value: unknown
+}
+
+function place(value: unknown, { time, lane, seq, rest }: Order): Placed {
+  return { time, lane, seq, rest, value: copyValue(value) }
+}
+
+/** `sign` is 1 for the last and -1 for the first. */
+export function outermost(sign: number): Accumulator<Placed | null> {
+  const beats = (order: Order, best: Placed | null): boolean => best === null || sign * compareOrders(order, best) > 0
+  return {
+    init: () => null,
+    add: (best, value, order) => (beats(order, best) ? place(value, order) : best),
+    merge: (best, other) => (other !== null && beats(other, best) ? other : best),
+    result: (best) => (best === null ? null : copyValue(best.value)),
+  }
+}
+
+export const collecting: Accumulator<Placed[]> = {
+  init: () => [],
+  add(items, value, order) {
+    items.push(place(value, order))
+    return items
+  },
+  merge(items, others) {
+    for (const item of others) items.push(item)
+    return items
+  },
+  result: (items) => items.sort(compareOrders).map((item) => copyValue(item.value)),
+}
+
+export const countingDistinct: Accumulator<Set<string>> = {
+  init: () => new Set(),
+  add: (seen, value) => seen.add(joinKeyOf(keyOfValue(value))),
+  merge(seen, others) {
+    for (const key of others) seen.add(key)
+    return seen
+  },
+  result: (seen) => seen.size,
+}
+
+interface Ranked {
+  readonly score: Numeric
+  readonly order: Order
+  readonly row: Row
+}
+
+/** The `count` rows with the greatest (`sign` 1) or least (-1) value of a field, best first; the earlier wins a tie. */
+export function ranking(count: number, field: string, sign: number): Accumulator<Ranked[]> {
+  const placeFor = (best: readonly Ranked[], score: Numeric, order: Order): number => {
+    let at = best.length
+    while (
+      at > 0 &&
+      (sign * compareNumerics(best[at - 1].score, score) || compareOrders(order, best[at - 1].order)) < 0
+    )
+      at--
+    return at
+  }
+  const insert = (best: Ranked[], at: number, item: Ranked): void => {
+    best.splice(at, 0, item)
+    if (best.length > count) best.pop()
+  }
+  return {
+    init: () => [],
+    add(best, row, order) {
+      const value = (row as Row)[field]
+      const score = value === null || value === undefined ? null : toNumeric(value, field)
+      if (score === null) return best
+      const at = placeFor(best, score, order)
+      if (at < count) insert(best, at, { score, order: copyOrder(order), row: copyValue({ ...(row as Row) }) })
+      return best
+    },
+    merge(best, others) {
+      for (const item of others) insert(best, placeFor(best, item.score, item.order), item)
+      return best
+    },
+    result: (best) => best.map((item) => copyValue(item.row)),
+  }
+}

@@ -1,0 +1,150 @@
+import { UsageError } from '../errors.js'
+import type { Row } from '../schema.js'
+import { copyValue } from '../values/codec.js'
+import type { Decimal } from '../values/decimal.js'
+import {
+  type Accumulator,
+  averaging,
+  collecting,
+  counting,
+  countingDistinct,
+  extreme,
+  outermost,
+  ranking,
+  summing,
+} from './accumulators.js'
+
+/** One column of an aggregate, as the plan holds it. */
+export interface Aggregation {
+  readonly kind: string
+  /** The field whose values it takes, skipping nulls. With none it takes whole rows. */
+  readonly field: string | undefined
+  readonly where: ((row: Row) => boolean) | undefined
+  readonly accumulator: Accumulator
+}
+
+declare const types: unique symbol
+
+/** An aggregation of rows of type `R` that gives a `V`. */
+export interface Aggregator<R, V> extends Aggregation {
+  readonly [types]?: (row: R) => V
+}
+
+export interface Where<R> {
+  /** Only rows that pass are aggregated. */
+  readonly where: (row: R) => boolean
+}
+
+export interface CustomAggregate<R, S, V> extends Partial<Where<R>> {
+  init(): S
+  add(state: S, row: R): S
+  /** With it, parts are combined before the shuffle, and order must not matter. Without it, rows come in order. */
+  merge?(state: S, other: S): S
+  result?(state: S): V
+}
+
+export type Field<R> = keyof R & string
+
+/** Fields that hold numbers, or whose type is not known. */
+export type NumericField<R> = {
+  [K in Field<R>]-?: unknown extends R[K] ? K : NonNullable<R[K]> extends number | bigint | Decimal ? K : never
+}[Field<R>]
+
+type NumberIn<V> = unknown extends V ? number | bigint : NonNullable<V> extends number ? number : NonNullable<V>
+
+/** A result is null when it had no value to work on, which takes a nullable field or a `where`. */
+type NullFrom<V> = null extends V ? null : undefined extends V ? null : never
+
+interface OverNumbers {
+  <R, K extends NumericField<R>>(field: K): Aggregator<R, NumberIn<R[K]> | NullFrom<R[K]>>
+  <R, K extends NumericField<R>>(field: K, options: Where<R>): Aggregator<R, NumberIn<R[K]> | null>
+}
+
+interface Average {
+  <R, K extends NumericField<R>>(field: K): Aggregator<R, number | NullFrom<R[K]>>
+  <R>(field: NumericField<R>, options: Where<R>): Aggregator<R, number | null>
+}
+
+interface OneValue {
+  <R, K extends Field<R>>(field: K): Aggregator<R, Exclude<R[K], undefined> | NullFrom<R[K]>>
+  <R, K extends Field<R>>(field: K, options: Where<R>): Aggregator<R, Exclude<R[K], undefined> | null>
+}
+
+type Ranking = <R>(count: number, by: NumericField<R>, options?: Where<R>) => Aggregator<R, R[]>
+
+export interface Aggregators {
+  /** Rows, or with a field its values that are not null. */
+  readonly count: {
+    <R>(options?: Where<R>): Aggregator<R, number>
+    <R>(field: Field<R>, options?: Where<R>): Aggregator<R, number>
+  }
+  /** Exact: doubles are rounded once, at the end. */
+  readonly sum: OverNumbers
+  readonly avg: Average
+  readonly min: OverNumbers
+  readonly max: OverNumbers
+  /** By event time, then by origin. */
+  readonly first: OneValue
+  readonly last: OneValue
+  /** The rows with the greatest values, greatest first. The earlier row wins a tie. */
+  readonly top: Ranking
+  readonly bottom: Ranking
+  /** Exact. */
+  readonly countDistinct: <R>(field: Field<R>, options?: Where<R>) => Aggregator<R, number>
+  /** A field's values, or whole rows, by event time and then by origin. */
+  readonly collect: {
+    <R>(options?: Where<R>): Aggregator<R, R[]>
+    <R, K extends Field<R>>(field: K, options?: Where<R>): Aggregator<R, NonNullable<R[K]>[]>
+  }
+  readonly custom: <R, S, V = S>(definition: CustomAggregate<R, S, V>) => Aggregator<R, V>
+}
+
+type Options = Partial<Where<Row>> | undefined
+
+const ofField =
+  (kind: string, accumulatorOf: (field: string) => Accumulator) =>
+  (field: string, options: Options): Aggregation => {
+    if (typeof field !== 'string') throw new UsageError(`agg.${kind} takes the name of a field.`)
+    return { kind, field, where: options?.where, accumulator: accumulatorOf(field) }
+  }
+
+const ofFieldOrRows =
+  (kind: string, accumulator: Accumulator) =>
+  (first: string | Options, second: Options): Aggregation =>
+    typeof first === 'string'
+      ? { kind, field: first, where: second?.where, accumulator }
+      : { kind, field: undefined, where: first?.where, accumulator }
+
+const ranked =
+  (kind: string, sign: number) =>
+  (count: number, by: string, options: Options): Aggregation => {
+    if (!Number.isInteger(count) || count < 1)
+      throw new UsageError(`agg.${kind} takes a count of 1 or more, not ${count}.`)
+    const accumulator = ranking(count, by, sign)
+    return { kind: `${kind}(${count}, ${by})`, field: undefined, where: options?.where, accumulator }
+  }
+
+function custom({ init, add, merge, result, where }: CustomAggregate<Row, unknown, unknown>): Aggregation {
+  const accumulator: Accumulator = {
+    init: () => copyValue(init()),
+    add: (state, row) => add(state, copyValue({ ...(row as Row) })),
+    merge,
+    result: (state) => (result ? result(copyValue(state)) : copyValue(state)),
+  }
+  return { kind: 'custom', field: undefined, where, accumulator }
+}
+
+export const agg = {
+  count: ofFieldOrRows('count', counting),
+  sum: ofField('sum', summing),
+  avg: ofField('avg', averaging),
+  min: ofField('min', (field) => extreme(field, -1)),
+  max: ofField('max', (field) => extreme(field, 1)),
+  first: ofField('first', () => outermost(-1)),
+  last: ofField('last', () => outermost(1)),
+  top: ranked('top', 1),
+  bottom: ranked('bottom', -1),
+  countDistinct: ofField('countDistinct', () => countingDistinct),
+  collect: ofFieldOrRows('collect', collecting),
+  custom,
+} as Aggregators

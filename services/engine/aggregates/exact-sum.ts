@@ -1,0 +1,89 @@
+/** Sums with no rounding until the result, so that the order of the values cannot change it. */
+import { BadValueError } from '../errors.js'
+import { Decimal } from '../values/decimal.js'
+import type { Numeric } from '../values/numeric.js'
+
+export interface ExactSum {
+  count: number
+  /** Doubles that do not overlap, least first, whose sum is exact (Shewchuk's expansion). */
+  parts: number[]
+  /** Doubles so large that adding them might overflow on the way. They are all whole. */
+  huge: bigint
+  /** Infinities and NaN. */
+  unbounded: number
+  longs: bigint | null
+  decimals: Decimal | null
+}
+
+export const HUGE = 1e280
+
+export function emptySum(): ExactSum {
+  return { count: 0, parts: [], huge: 0n, unbounded: 0, longs: null, decimals: null }
+}
+
+/** Adds to the total without counting a value. */
+export function addToSum(sum: ExactSum, value: Numeric): void {
+  if (typeof value === 'bigint') sum.longs = (sum.longs ?? 0n) + value
+  else if (typeof value !== 'number') sum.decimals = sum.decimals?.plus(value) ?? value
+  else if (Math.abs(value) < HUGE) addPart(sum.parts, value)
+  else if (Number.isFinite(value)) sum.huge += BigInt(value)
+  else sum.unbounded += value
+}
+
+function addPart(parts: number[], value: number): void {
+  let total = value
+  let kept = 0
+  for (const part of parts) {
+    const rounded = total + part
+    const error = roundingError(total, part, rounded)
+    if (error !== 0) parts[kept++] = error
+    total = rounded
+  }
+  parts.length = kept
+  parts.push(total)
+}
+
+/** What `rounded`, which is `a + b` as a double, lost (Knuth's two-sum). */
+export function roundingError(a: number, b: number, rounded: number): number {
+  const fromB = rounded - a
+  return a - (rounded - fromB) + (b - fromB)
+}
+
+export function mergeSums(into: ExactSum, from: ExactSum): ExactSum {
+  into.count += from.count
+  into.huge += from.huge
+  for (const value of [...from.parts, from.unbounded, from.longs, from.decimals])
+    if (value !== null) addToSum(into, value)
+  return into
+}
+
+/** The nearest double to the parts' sum, ties to even. */
+function roundParts(parts: readonly number[]): number {
+  let total = 0
+  for (let at = parts.length - 1; at >= 0; at--) {
+    const rounded = total + parts[at]
+    const error = roundingError(total, parts[at], rounded)
+    total = rounded
+    if (error === 0) continue
+    // What looks like a tie is none if the smaller parts lean the same way.
+    const beyond = total + 2 * error
+    return at > 0 && Math.sign(parts[at - 1]) === Math.sign(error) && beyond - total === 2 * error ? beyond : total
+  }
+  return total
+}
+
+export function totalOf(sum: ExactSum): Numeric {
+  const small = roundParts(sum.parts)
+  if (sum.longs === null && sum.decimals === null) {
+    if (sum.unbounded !== 0) return sum.unbounded
+    if (sum.huge === 0n) return small
+    return Number(sum.huge + BigInt(Math.round(small)))
+  }
+  if (sum.unbounded !== 0 || !sum.parts.every(Number.isInteger)) {
+    throw new BadValueError(
+      'a sum of longs or decimals with fractional doubles cannot be exact. Convert the field to one type',
+    )
+  }
+  const whole = sum.parts.reduce((total, part) => total + BigInt(part), sum.huge + (sum.longs ?? 0n))
+  return sum.decimals?.plus(new Decimal(whole, 0)) ?? whole
+}

@@ -1,0 +1,196 @@
+/** Partial results of one aggregate step, in numbered slots: cells where they fit, and plain states for the rest. */
+import type { ByteReader } from '../bytes/reader.js'
+import type { ByteWriter } from '../bytes/writer.js'
+import { fieldCode, generate } from '../generate.js'
+import type { Order } from '../order.js'
+import type { Row } from '../schema.js'
+import { copyValue, readValue, writeValue } from '../values/codec.js'
+import type { Aggregation } from './agg.js'
+import { CELLS, type Cells } from './cells.js'
+
+/** One state for each aggregation; undefined where it has had no value. */
+type PlainStates = unknown[]
+
+/** A slot as a value that can be stored. */
+export type SavedPartial = [cells: number[], states: PlainStates | undefined]
+
+interface Layout {
+  readonly initial: Float64Array
+  readonly columns: readonly { readonly cells: Cells | undefined; readonly offset: number }[]
+  add(partials: Partials, cells: Float64Array, slot: number, row: Row, order: Order): void
+  merge(partials: Partials, cells: Float64Array, slot: number, other: Float64Array): void
+}
+
+const layouts = new WeakMap<readonly Aggregation[], Layout>()
+
+function layoutOf(aggregations: readonly Aggregation[]): Layout {
+  const initial: number[] = []
+  const bindings: Record<string, unknown> = {}
+  const adds: string[] = []
+  const merges: string[] = []
+  const columns = aggregations.map(({ kind, field, where }, index) => {
+    const cells = CELLS.get(kind)
+    const offset = initial.length
+    initial.push(...(cells?.initial ?? []))
+    Object.assign(bindings, { [`add${index}`]: cells?.add, [`merge${index}`]: cells?.merge, [`where${index}`]: where })
+    const conditions = [
+      'value !== null && value !== undefined',
+      ...(where ? [`where${index}(row)`] : []),
+      ...(cells ? [`!add${index}(cells, at + ${offset}, value, order)`] : []),
+    ]
+    adds.push(`value = ${field === undefined ? 'row' : fieldCode('row', field)}
+      if (${conditions.join(' && ')}) partials.addPlain(slot, ${index}, value, order)`)
+    if (cells)
+      merges.push(
+        `if (!merge${index}(cells, at + ${offset}, other, ${offset})) partials.mergeCells(slot, ${index}, other)`,
+      )
+    return { cells, offset }
+  })
+  const code = generate<Pick<Layout, 'add' | 'merge'>>(
+    bindings,
+    `return {
+      add(partials, cells, slot, row, order) { const at = slot * ${initial.length}; let value\n${adds.join('\n')} },
+      merge(partials, cells, slot, other) { const at = slot * ${initial.length}\n${merges.join('\n')} },
+    }`,
+  )
+  return { initial: Float64Array.from(initial), columns, add: code.add, merge: code.merge }
+}
+
+/** What a value adds to a plain state, and what a key takes in a Map, roughly. */
+const PLAIN_VALUE_BYTES = 48
+const SLOT_BYTES = 80
+
+export class Partials {
+  private readonly layout: Layout
+  private readonly width: number
+  private readonly incoming: Float64Array
+  private cells: Float64Array
+  private readonly plain = new Map<number, PlainStates>()
+  private slots = 0
+  private plainValues = 0
+
+  constructor(private readonly aggregations: readonly Aggregation[]) {
+    this.layout = layouts.get(aggregations) ?? layoutOf(aggregations)
+    layouts.set(aggregations, this.layout)
+    this.width = this.layout.initial.length
+    this.incoming = new Float64Array(this.width)
+    this.cells = new Float64Array(this.width * 16)
+  }
+
+  get byteEstimate(): number {
+    return (
+      this.slots * (this.width * 8 + SLOT_BYTES) +
+      this.plain.size * 4 * SLOT_BYTES +
+      this.plainValues * PLAIN_VALUE_BYTES
+    )
+  }
+
+  allocate(): number {
+    const { width } = this
+    const at = this.slots * width
+    if (at + width > this.cells.length) {
+      const larger = new Float64Array(this.cells.length * 2)
+      larger.set(this.cells)
+      this.cells = larger
+    }
+    const { cells } = this
+    const { initial } = this.layout
+    for (let index = 0; index < width; index++) cells[at + index] = initial[index]
+    return this.slots++
+  }
+
+  clear(): void {
+    this.slots = 0
+    this.plainValues = 0
+    if (this.plain.size > 0) this.plain.clear()
+  }
+
+  add(slot: number, row: Row, order: Order): void {
+    this.layout.add(this, this.cells, slot, row, order)
+  }
+
+  addPlain(slot: number, index: number, value: unknown, order: Order): void {
+    const { accumulator } = this.aggregations[index]
+    const states = this.plainStates(slot)
+    states[index] = accumulator.add(states[index] === undefined ? accumulator.init() : states[index], value, order)
+    // Those with cells keep one value however many they see.
+    if (this.layout.columns[index].cells === undefined) this.plainValues++
+  }
+
+  mergeCells(slot: number, index: number, other: Float64Array): void {
+    const { cells, offset } = this.layout.columns[index]
+    this.mergePlain(slot, index, cells?.toPlain(other, offset))
+  }
+
+  private mergePlain(slot: number, index: number, state: unknown): void {
+    if (state === undefined) return
+    const states = this.plainStates(slot)
+    states[index] =
+      states[index] === undefined ? state : this.aggregations[index].accumulator.merge?.(states[index], state)
+  }
+
+  private plainStates(slot: number): PlainStates {
+    let states = this.plain.get(slot)
+    if (states === undefined) {
+      states = this.aggregations.map(() => undefined)
+      this.plain.set(slot, states)
+    }
+    return states
+  }
+
+  write(slot: number, out: ByteWriter): void {
+    const { width, cells } = this
+    out.reserve(width * 8)
+    const { view, length } = out
+    for (let index = 0; index < width; index++) view.setFloat64(length + index * 8, cells[slot * width + index], true)
+    out.length += width * 8
+    writeValue(out, this.plain.size > 0 ? this.plain.get(slot) : undefined)
+  }
+
+  /** Merges what `write` wrote into a slot. */
+  absorb(slot: number, reader: ByteReader): void {
+    const { width, incoming } = this
+    const { view, at } = reader
+    for (let index = 0; index < width; index++) incoming[index] = view.getFloat64(at + index * 8, true)
+    reader.at += width * 8
+    const states = readValue(reader) as PlainStates | undefined
+    if (states !== undefined) this.plainValues += (reader.at - at) / 8
+    this.mergeIncoming(slot, states)
+  }
+
+  /** The slot is of no further use. */
+  save(slot: number): SavedPartial {
+    const cells: number[] = []
+    for (let index = 0; index < this.width; index++) cells.push(this.cells[slot * this.width + index])
+    return [cells, this.plain.get(slot)]
+  }
+
+  /** Merges a copy of what `save` gave into a slot. */
+  absorbSaved(slot: number, [cells, states]: SavedPartial): void {
+    this.incoming.set(cells)
+    this.mergeIncoming(slot, copyValue(states))
+  }
+
+  private mergeIncoming(slot: number, states: PlainStates | undefined): void {
+    this.layout.merge(this, this.cells, slot, this.incoming)
+    if (states !== undefined) for (const [index, state] of states.entries()) this.mergePlain(slot, index, state)
+  }
+
+  /** Puts each aggregation's result into `values`, from `from` on. The slot is of no further use. */
+  results(slot: number, values: unknown[], from: number): void {
+    const states = this.plain.size > 0 ? this.plain.get(slot) : undefined
+    const { columns } = this.layout
+    for (let index = 0; index < columns.length; index++) {
+      const { cells, offset } = columns[index]
+      const at = slot * this.width + offset
+      const state = states?.[index]
+      if (state === undefined && cells !== undefined) {
+        values[from + index] = cells.result(this.cells, at)
+        continue
+      }
+      const { accumulator } = this.aggregations[index]
+      const whole = cells ? accumulator.merge?.(state, cells.toPlain(this.cells, at)) : state
+      values[from + index] = accumulator.result(whole === undefined ? accumulator.init() : whole)
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import { UsageError } from '../errors.js'
+import type { AnySchema } from '../schema.js'
+import type { Graph } from './graph.js'
+
+/** What the builder knows of a step's rows at run time. */
+export interface Flow {
+  readonly graph: Graph
+  readonly id: string
+  /** Their fields, unless a function of the user's or a source with no schema made them. */
+  readonly fields: readonly string[] | undefined
+  /** Set while rows replace one another by key. `reference` is for a table with no time. */
+  readonly table: { readonly key: readonly string[]; readonly reference: boolean } | undefined
+}
+
+/** Kept beside the builder's objects, so that it is no part of their public types. */
+const flows = new WeakMap<object, Flow>()
+
+export function attach(owner: object, flow: Flow): void {
+  flows.set(owner, flow)
+}
+
+/** `partner` is the flow that it is being combined with. */
+export function flowOf(owner: object, partner?: Flow): Flow {
+  const flow = flows.get(owner)
+  if (flow === undefined || (partner !== undefined && flow.graph !== partner.graph)) {
+    throw new UsageError('Only streams and tables of one topology can be combined.')
+  }
+  return flow
+}
+
+export function listOf<T>(given: T | readonly T[] | undefined): readonly T[] {
+  return given === undefined ? [] : Array.isArray(given) ? given : [given as T]
+}
+
+/** Topologies are compiled without checking types, and a misspelt field would otherwise be one group of nulls. */
+export function checkFields(known: readonly string[] | undefined, step: string, fields: readonly unknown[]): void {
+  for (const field of fields) {
+    if (typeof field !== 'string') throw new UsageError(`Step "${step}" takes names of fields, not a ${typeof field}.`)
+    if (known !== undefined && !known.includes(field)) {
+      throw new UsageError(`Step "${step}" names the field "${field}", and its rows have only ${known.join(', ')}.`)
+    }
+  }
+}
+
+/** The arguments of a source or sink, whose schema may be left out. */
+export function schemaAndOptions<O extends object>(
+  second?: AnySchema | O,
+  third?: O,
+): [AnySchema | undefined, O | undefined] {
+  if (typeof second === 'object' && 'avro' in second) return [second, third]
+  if (third === undefined && (second === undefined || (typeof second === 'object' && !('fields' in second))))
+    return [undefined, second]
+  throw new UsageError(
+    'A schema is a value from schemas/index.ts, which `tidemark schema types` writes, or schema({ ... }).',
+  )
+}

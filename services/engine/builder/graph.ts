@@ -1,0 +1,69 @@
+import { UsageError } from '../errors.js'
+import { type CounterCell, consumersOf, downstreamOf, makePlan, type Plan, tableKeyOf } from '../plan/plan.js'
+import type { Step } from '../plan/steps.js'
+
+const NAME = /^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$/
+
+/** Names become parts of topics, files and metrics. */
+export function checkName(what: string, name: unknown): string {
+  if (typeof name === 'string' && NAME.test(name)) return name
+  const given = typeof name === 'string' ? JSON.stringify(name) : `a value of type ${typeof name}`
+  throw new UsageError(
+    `${what} takes a name first, of up to 100 letters, digits, "_", "." and "-". It was given ${given}.`,
+  )
+}
+
+/** Collects the steps that the builder's calls make. */
+export class Graph {
+  readonly steps: Step[] = []
+  readonly counters: CounterCell[] = []
+  private prefix = ''
+
+  add(step: Step): string {
+    if (this.steps.some(({ id }) => id === step.id)) {
+      const hint = step.kind === 'sink' ? 'Merge the streams before it.' : 'Give each its own name.'
+      throw new UsageError(`Two steps are named "${step.id}". ${hint}`)
+    }
+    this.steps.push(step)
+    return step.id
+  }
+
+  /** The id of a step that has a name, within the sub-assemblies that it is in. */
+  named(operator: string, name: string): string {
+    return this.prefix + checkName(operator, name)
+  }
+
+  numbered(operator: string): string {
+    return `${operator}#${this.steps.filter((step) => step.operator === operator).length + 1}`
+  }
+
+  within<T>(name: string, build: () => T): T {
+    const outer = this.prefix
+    this.prefix = `${this.named('pipe', name)}/`
+    try {
+      return build()
+    } finally {
+      this.prefix = outer
+    }
+  }
+
+  toPlan(name: string): Plan {
+    const consumers = consumersOf(this.steps)
+    const unused = this.steps.filter((step) => step.kind !== 'sink' && consumers.get(step.id)?.length === 0)
+    const forgotten = unused.find((step) => step.operator !== 'branch')
+    if (forgotten)
+      throw new UsageError(`The rows of "${forgotten.id}" in topology "${name}" go nowhere. End them with .to(...).`)
+    const steps = this.steps.filter((step) => !unused.includes(step))
+    if (!steps.some((step) => step.kind === 'sink'))
+      throw new UsageError(`Topology "${name}" has no sink. End it with .to(...).`)
+    const plan = makePlan(name, steps, this.counters)
+    for (const table of steps.filter(tableKeyOf)) {
+      const call = downstreamOf(plan, table.id).find((step) => step.kind === 'call')
+      if (call)
+        throw new UsageError(
+          `Step "${call.id}" follows the table "${table.id}". Make the call on the records before it.`,
+        )
+    }
+    return plan
+  }
+}

@@ -1,0 +1,182 @@
+import { type Aggregation, type Aggregator, agg } from '../aggregates/agg.js'
+import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
+import { type Duration, toPositiveMillis } from '../duration.js'
+import { UsageError } from '../errors.js'
+import type { GroupsStep, KeyedStep, ProcessStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { isFixed, type Window } from '../time/windows.js'
+import { attach, checkFields, type Flow, flowOf, listOf } from './flow.js'
+import type { Stream } from './stream.js'
+import type { Flat, GroupOptions, NoFields, ProcessOptions, WindowBounds, With } from './types.js'
+
+type Results<A> = { -readonly [K in keyof A]: A[K] extends Aggregator<never, infer V> ? V : never }
+
+export interface Grouping {
+  readonly keys: readonly string[]
+  readonly window: Window | undefined
+  readonly early: boolean
+  readonly streamOf: <R>(flow: Flow) => Stream<R>
+}
+
+const groupings = new WeakMap<object, Grouping>()
+
+/** Rows by key, and perhaps by window. `Bounds` is what a window adds to each result. */
+export class Groups<R, Key, Bounds> {
+  constructor(flow: Flow, grouping: Grouping) {
+    attach(this, flow)
+    groupings.set(this, grouping)
+  }
+
+  /** One row for each group: its key fields, its window's bounds, and a column for each aggregator. With no window it is a table. */
+  aggregate<A extends Record<string, Aggregator<R, unknown>>>(
+    name: string,
+    columns: A,
+  ): Stream<Flat<Key & Bounds & Results<A>>> {
+    return aggregating(this, 'aggregate', name, columns)
+  }
+
+  /** Folds each group's rows in event order, from the first row or from `initial`. The result has the state's fields. */
+  reduce(name: string, fold: (state: R, row: R) => R): Stream<With<R, Key & Bounds>>
+  reduce<S extends object>(name: string, fold: (state: S, row: R) => S, initial: S): Stream<With<S, Key & Bounds>>
+  reduce(name: string, fold: (state: never, row: R) => unknown, initial: unknown = null): unknown {
+    const add = (state: unknown, row: R): unknown => (state === null ? row : fold(state as never, row))
+    return aggregating(this, 'reduce', name, { state: agg.custom({ init: () => initial, add }) })
+  }
+
+  /** Calls a function with each whole group, when its window closes or bounded input ends. */
+  mapGroups<Out extends object>(
+    name: string,
+    apply: (rows: R[], group: Flat<Key & Bounds>) => Iterable<Out>,
+    options?: GroupOptions<R>,
+  ): Stream<Out> {
+    return gathering('mapGroups', name, [this], options, ([rows], group) =>
+      apply(rows as R[], group as Flat<Key & Bounds>),
+    )
+  }
+
+  /** The same over two inputs, either of which may have no rows for a key. The window is this side's. */
+  coGroup<Other, OtherKey, Out extends object>(
+    name: string,
+    other: Grouped<Other, OtherKey>,
+    apply: (rows: R[], others: Other[], group: Flat<Key & Bounds>) => Iterable<Out>,
+    options?: GroupOptions<NoInfer<R | Other>>,
+  ): Stream<Out> {
+    return gathering('coGroup', name, [this, other], options, ([rows, others], group) =>
+      apply(rows as R[], others as Other[], group as Flat<Key & Bounds>),
+    )
+  }
+}
+
+export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
+  /** With `early`, a live run also emits each open window's result so far, at every checkpoint at which it has changed. */
+  window(window: Window, { early = false }: { readonly early?: boolean } = {}): Groups<R, Key, WindowBounds> {
+    if (typeof window?.kind !== 'string') throw new UsageError("window takes a window, such as tumbling('1m').")
+    return new Groups(flowOf(this), { ...groupingOf(this), window, early })
+  }
+
+  /** Passes each key's first row. With `within`, the key is forgotten once that long after the row has passed. */
+  dedupe(name: string, { within }: { readonly within?: Duration } = {}): Stream<R> {
+    const millis = within === undefined ? undefined : toPositiveMillis(within, 'within')
+    return adding(this, { kind: 'dedupe', ...common('dedupe', name, [this]), within: millis }, flowOf(this).fields)
+  }
+
+  /** The user's own logic for each key, with state and event-time timers. Rows and timers come in event order. */
+  process<State = unknown, Out extends object = Row>(
+    name: string,
+    options: ProcessOptions<R, Key, State, Out>,
+  ): Stream<Out> {
+    const { state, ttl, onRecord, onTimer } = options
+    const step: ProcessStep = {
+      kind: 'process',
+      ...common('process', name, [this]),
+      state,
+      ttl: ttl === undefined ? undefined : toPositiveMillis(ttl, 'ttl'),
+      onRecord: onRecord.bind(options) as ProcessStep['onRecord'],
+      onTimer: onTimer?.bind(options) as ProcessStep['onTimer'],
+    }
+    return adding(this, step, undefined)
+  }
+}
+
+function groupingOf(groups: object): Grouping {
+  const grouping = groupings.get(groups)
+  if (grouping === undefined) throw new UsageError('coGroup takes the result of groupBy.')
+  return grouping
+}
+
+function common(
+  operator: string,
+  name: string,
+  sides: readonly object[],
+): Pick<KeyedStep, 'id' | 'operator' | 'inputs' | 'keys'> {
+  const first = flowOf(sides[0])
+  const keys = sides.map((side) => groupingOf(side).keys)
+  return { id: first.graph.named(operator, name), operator, inputs: sides.map((side) => flowOf(side, first).id), keys }
+}
+
+function adding<Out>(groups: object, step: KeyedStep, fields: Flow['fields'], table?: Flow['table']): Stream<Out> {
+  const { graph } = flowOf(groups)
+  return groupingOf(groups).streamOf({ graph, id: graph.add(step), fields, table })
+}
+
+function aggregating<Out>(
+  groups: object,
+  operator: 'aggregate' | 'reduce',
+  name: string,
+  given: Record<string, Aggregation>,
+): Stream<Out> {
+  const { keys, window, early } = groupingOf(groups)
+  const base = common(operator, name, [groups])
+  const spread = operator === 'reduce'
+  const leading = [...keys, ...(window ? WINDOW_FIELDS : [])]
+  const [columns, aggregations] = [Object.keys(given), Object.values(given)]
+  const wrong = columns.find(
+    (column) => (!spread && leading.includes(column)) || given[column]?.accumulator === undefined,
+  )
+  if (wrong !== undefined) {
+    throw new UsageError(
+      `Step "${base.id}": column "${wrong}" must be an aggregator, such as agg.count(), and not have the name of a key or window field.`,
+    )
+  }
+  checkFields(
+    flowOf(groups).fields,
+    base.id,
+    aggregations.flatMap(({ field }) => field ?? []),
+  )
+  const step: KeyedStep = { kind: 'aggregate', ...base, window, early, columns, aggregations, spread }
+  return adding(
+    groups,
+    step,
+    spread ? undefined : [...leading, ...columns],
+    window ? undefined : { key: keys, reference: false },
+  )
+}
+
+function gathering<Out>(
+  operator: string,
+  name: string,
+  sides: readonly object[],
+  options: { readonly sortBy?: string | readonly string[] } | undefined,
+  apply: GroupsStep['apply'],
+): Stream<Out> {
+  const base = common(operator, name, sides)
+  const { window, early, keys } = groupingOf(sides[0])
+  if (early || (window !== undefined && !isFixed(window))) {
+    throw new UsageError(`Step "${base.id}" takes a tumbling or hopping window with no early results, or no window.`)
+  }
+  if (sides.slice(1).some((side) => groupingOf(side).keys.length !== keys.length || groupingOf(side).window)) {
+    throw new UsageError(
+      `Step "${base.id}": group both sides by as many fields, and give the window on the first alone.`,
+    )
+  }
+  const sortBy = listOf(options?.sortBy).map((field) =>
+    field[0] === '-' ? { field: field.slice(1), sign: -1 } : { field, sign: 1 },
+  )
+  for (const side of sides)
+    checkFields(
+      flowOf(side).fields,
+      base.id,
+      sortBy.map(({ field }) => field),
+    )
+  return adding(sides[0], { kind: 'groups', ...base, window, sortBy, apply }, undefined)
+}

@@ -1,0 +1,112 @@
+import { toMillis, toPositiveMillis } from '../duration.js'
+import { messageOf, TidemarkError, UsageError } from '../errors.js'
+import { MAX_SOURCES } from '../order.js'
+import { type Param, type ParamTexts, refuseUnknownParams, resolveParam } from '../params.js'
+import type { Plan } from '../plan/plan.js'
+import type { AnySchema, Row, Schema } from '../schema.js'
+import { checkFields, listOf, schemaAndOptions } from './flow.js'
+import { checkName, Graph } from './graph.js'
+import { Stream } from './stream.js'
+import type { SourceOptions, TableOptions } from './types.js'
+
+const DEFAULT_IDLE = '30s'
+
+/** Counted where the function runs, so a record that is worked on again after a crash counts again. */
+export interface Counter {
+  add(amount?: number): void
+}
+
+export interface TopologyBuilder {
+  source<R>(name: string, schema: Schema<R, unknown>, options?: SourceOptions<NoInfer<R>>): Stream<R>
+  /** With no schema, CSV cells are text and JSON is as it comes. */
+  source<R = Row>(name: string, options?: SourceOptions<NoInfer<R>>): Stream<R>
+  /** Rows that replace one another by key. With a time it is joined as of each record's; without, it is reference data. */
+  table<R>(name: string, schema: Schema<R, unknown>, options: TableOptions<NoInfer<R>>): Stream<R>
+  table<R = Row>(name: string, options: TableOptions<NoInfer<R>>): Stream<R>
+  /** The value of `--param name=...`. */
+  param<T>(name: string, declared: Param<T>): T
+  counter(name: string): Counter
+}
+
+export interface Topology {
+  readonly kind: 'topology'
+  readonly name: string
+  readonly define: (builder: TopologyBuilder) => void
+}
+
+export function topology(name: string, define: (builder: TopologyBuilder) => void): Topology {
+  return { kind: 'topology', name: checkName('topology', name), define }
+}
+
+/** `origin` says where the value came from, for the error. */
+export function asTopology(value: unknown, origin: string): Topology {
+  if ((value as Topology | undefined)?.kind === 'topology') return value as Topology
+  throw new UsageError(`${origin} is not a topology. Its default export must be topology('name', (t) => { ... }).`)
+}
+
+export function planOf({ name, define }: Topology, params: ParamTexts = {}): Plan {
+  const graph = new Graph()
+  const declared: string[] = []
+  const builder: TopologyBuilder = {
+    source: (...given: SourceArguments) => addSource(graph, 'source', ...given),
+    table: (...given: SourceArguments) => addSource(graph, 'table', ...given),
+    param(paramName, param) {
+      declared.push(paramName)
+      return resolveParam(paramName, param, params)
+    },
+    counter(counterName) {
+      const cell = { name: checkName('counter', counterName), value: 0 }
+      graph.counters.push(cell)
+      return {
+        add(amount = 1) {
+          if (!(amount >= 0)) throw new RangeError(`counter "${counterName}" only goes up, and was given ${amount}`)
+          cell.value += amount
+        },
+      }
+    },
+  } as TopologyBuilder
+  try {
+    define(builder)
+  } catch (error) {
+    if (error instanceof TidemarkError) throw error
+    throw new TidemarkError(`Topology "${name}" failed while it was being built: ${messageOf(error)}`, { cause: error })
+  }
+  refuseUnknownParams(`Topology "${name}"`, declared, params)
+  return graph.toPlan(name)
+}
+
+type AnyOptions = Partial<TableOptions<Row>>
+type SourceArguments = [name: string, second?: AnySchema | AnyOptions, third?: AnyOptions]
+
+function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second, third]: SourceArguments): Stream<Row> {
+  const [schema, options = {}] = schemaAndOptions(second, third)
+  const { time, grace, idle = DEFAULT_IDLE, closeAfterQuiet } = options
+  const id = `source:${checkName(operator, name)}`
+  const index = graph.steps.filter((step) => step.kind === 'source').length
+  if (index === MAX_SOURCES) throw new UsageError(`A topology has at most ${MAX_SOURCES} sources.`)
+  const fields = schema?.avro.fields.map((field) => field.name)
+  const tableKey = operator === 'table' ? listOf(options.key) : undefined
+  if (tableKey?.length === 0) throw new UsageError(`Table "${name}" needs its key fields, as in { key: 'id' }.`)
+  checkFields(fields, id, [...(tableKey ?? []), ...(typeof time === 'function' ? [] : listOf(time))])
+  const graceMillis = grace === undefined ? undefined : toMillis(grace, `The grace of "${name}"`)
+  if ((graceMillis ?? 0) < 0) throw new UsageError(`The grace of "${name}" cannot be negative.`)
+  graph.add({
+    kind: 'source',
+    id,
+    operator,
+    inputs: [],
+    name,
+    index,
+    schema,
+    formats: listOf(options.format),
+    time,
+    grace: graceMillis,
+    idle: toPositiveMillis(idle, `The idle time of "${name}"`),
+    closeAfterQuiet:
+      closeAfterQuiet === undefined || closeAfterQuiet === false
+        ? closeAfterQuiet
+        : toMillis(closeAfterQuiet, 'closeAfterQuiet'),
+    tableKey,
+  })
+  return new Stream({ graph, id, fields, table: tableKey && { key: tableKey, reference: time === undefined } })
+}

@@ -1,0 +1,29 @@
+/** Straight-line code for one row shape runs several times faster than a loop over field names. */
+
+/** Compiles `body`, which returns the result, with each binding in scope under its name. */
+export function generate<T>(bindings: Readonly<Record<string, unknown>>, body: string): T {
+  return new Function(...Object.keys(bindings), `'use strict'\n${body}`)(...Object.values(bindings))
+}
+
+/** A field's value, null-safe for names that every object inherits, such as `constructor`. */
+export function fieldCode(object: string, name: string): string {
+  const quoted = JSON.stringify(name)
+  return name in Object.prototype
+    ? `(Object.hasOwn(${object}, ${quoted}) ? ${object}[${quoted}] : undefined)`
+    : `${object}[${quoted}]`
+}
+
+/** An object literal. Names come from users, so they are quoted, and `__proto__` is computed to stay a plain field. */
+export function literalCode(fields: readonly (readonly [name: string, code: string])[]): string {
+  const keyCode = (name: string): string => (name === '__proto__' ? '["__proto__"]' : JSON.stringify(name))
+  return `{ ${fields.map(([name, code]) => `${keyCode(name)}: ${code}`).join(', ')} }`
+}
+
+export function fieldReader(name: string): (row: object) => unknown {
+  return generate({}, `return (row) => ${fieldCode('row', name)}`)
+}
+
+/** Makes rows with these fields from their values. */
+export function rowMaker(names: readonly string[]): (values: readonly unknown[]) => Record<string, unknown> {
+  return generate({}, `return (values) => (${literalCode(names.map((name, index) => [name, `values[${index}]`]))})`)
+}

@@ -1,0 +1,70 @@
+import { BadValueError } from '../errors.js'
+import { fieldReader } from '../generate.js'
+import type { ConvertStep, FieldType } from '../plan/steps.js'
+import { type ParseTime, withField } from '../time/event-time.js'
+import { Decimal } from '../values/decimal.js'
+import { describeType, toNumeric } from '../values/numeric.js'
+import { rowExtender } from '../values/shape.js'
+import type { Push } from './operator.js'
+import type { StepCounts } from './stateless.js'
+
+const BOOLEANS = new Map(Object.entries({ true: true, false: false, yes: true, no: false, 1: true, 0: false }))
+
+function refuse(value: unknown, what: string): never {
+  if (typeof value === 'object') throw new BadValueError(`is ${describeType(value)}, not ${what}`)
+  throw new BadValueError(`is not ${what}`, undefined, String(value))
+}
+
+function toNumber(value: unknown): number {
+  const numeric = toNumeric(value, undefined)
+  if (typeof numeric !== 'bigint') return numeric instanceof Decimal ? numeric.toNumber() : (numeric as number)
+  return BigInt(Number(numeric)) === numeric ? Number(numeric) : refuse(value, 'a number that a double holds exactly')
+}
+
+function toLong(value: unknown): bigint {
+  const numeric = toNumeric(value, undefined)
+  if (typeof numeric === 'bigint') return numeric
+  if (numeric instanceof Decimal) return numeric.withScale(0).unscaled
+  return Number.isSafeInteger(numeric) ? BigInt(numeric as number) : refuse(value, 'a whole number')
+}
+
+function converterTo(type: FieldType, parseTime: ParseTime): (value: unknown) => unknown {
+  switch (type) {
+    case 'string':
+      return (value) => (typeof value !== 'object' || value instanceof Decimal ? String(value) : refuse(value, 'text'))
+    case 'number':
+      return toNumber
+    case 'integer':
+      return (value) =>
+        Number.isSafeInteger(toNumber(value)) ? toNumber(value) : refuse(value, 'a whole number below 2^53')
+    case 'long':
+      return toLong
+    case 'decimal':
+      return (value) => Decimal.from(String(value).trim())
+    case 'boolean':
+      return (value) => BOOLEANS.get(String(value).trim().toLowerCase()) ?? refuse(value, 'true or false')
+    case 'timestamp':
+      return (value) => (typeof value === 'string' ? parseTime(value) : toNumber(value))
+  }
+}
+
+export function converting(step: ConvertStep, parseTime: ParseTime, counts: StepCounts, next: Push): Push {
+  const fields = Object.entries(step.types).map(([name, declared]) => {
+    const type = declared.replace('?', '') as FieldType
+    const convert = converterTo(type, parseTime)
+    const converted = (value: unknown): unknown => {
+      const blank = type !== 'string' && typeof value === 'string' && value.trim() === ''
+      if (value !== null && value !== undefined && !blank) return withField(name, () => convert(value))
+      if (declared !== type) return null
+      throw new BadValueError(`is empty. If it may be, convert it to '${type}?'`, name)
+    }
+    return { read: fieldReader(name), converted, replace: rowExtender(name) }
+  })
+  return (row, stamp) => {
+    counts.recordsIn++
+    let result = row
+    for (const { read, converted, replace } of fields) result = replace(result, converted(read(row)))
+    counts.recordsOut++
+    next(result, stamp)
+  }
+}

@@ -1,0 +1,36 @@
+import type { Key } from '../keys.js'
+import { DERIVED_LANE, keyCause, type Order, recordCause, Stamp } from '../order.js'
+import type { Row } from '../schema.js'
+import { sortableText } from '../sortable.js'
+import type { OperatorContext, Push } from './operator.js'
+
+/** Gives a step's results their place in the order: time, step name, cause. Causes are empty where nothing looks at them. */
+export class Emitter {
+  private readonly stamp = Object.assign(new Stamp(), { lane: DERIVED_LANE, seq: 0 })
+  private readonly prefix: string
+  private readonly push: Push
+  readonly orderMatters: boolean
+
+  constructor({ stage, emit, orderMatters }: OperatorContext) {
+    this.push = emit
+    this.orderMatters = orderMatters
+    this.prefix = orderMatters ? sortableText(stage.step.id) : ''
+  }
+
+  causeOfRecord(order: Order): string {
+    return this.orderMatters ? recordCause(order) : ''
+  }
+
+  causeOfKey(key: Key): string {
+    return this.orderMatters ? keyCause(key) : ''
+  }
+
+  emit(row: Row, key: Key, time: number, cause: string, late = false): void {
+    const { stamp } = this
+    stamp.time = time
+    stamp.key = key
+    stamp.late = late
+    stamp.rest = this.orderMatters ? this.prefix + cause : ''
+    this.push(row, stamp)
+  }
+}

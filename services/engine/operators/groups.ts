@@ -1,0 +1,84 @@
+/** Steps that work on a key's whole window, or whole bounded input, at once: a function over groups, and window joins. */
+import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
+import { holdsNull, keyOfValue } from '../keys.js'
+import type { GroupsStep, JoinStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { sortableCount } from '../sortable.js'
+import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
+import { windowMath } from '../time/window-math.js'
+import type { FixedWindow } from '../time/windows.js'
+import { copyValue } from '../values/codec.js'
+import { rowExtender } from '../values/shape.js'
+import { asRow, refusePromise } from './failures.js'
+import { joinRows } from './join-rows.js'
+import { type ClosedWindow, closeWindow, type OpenWindows, openWindows } from './open-windows.js'
+import type { OperatorContext } from './operator.js'
+import type { OrderedLogic } from './ordered.js'
+
+type Sides = List<Row>[]
+type Logic = OrderedLogic<OpenWindows<Sides>>
+type Close = (window: ClosedWindow<Sides>, emit: (row: Row) => void, nullKey: boolean) => void
+
+function gathering(inputs: number, window: FixedWindow | undefined, lists: Lists<Row>, close: Close): Logic {
+  const math = windowMath(window)
+  return {
+    onRecord(scope, row, _order, input) {
+      for (const sides of openWindows(scope, math, () => Array.from({ length: inputs }, emptyList<Row>))) {
+        lists.append(sides[input], math.overlaps ? copyValue(row) : row)
+      }
+    },
+
+    onTimer(scope) {
+      const { key, emitter } = scope
+      const closed = closeWindow(scope, math)
+      const cause = emitter.causeOfKey(key)
+      let index = 0
+      const emit = (row: Row): void =>
+        emitter.emit(row, key, closed.time, emitter.orderMatters ? cause + sortableCount(index++) : '')
+      close(closed, emit, holdsNull(key))
+      for (const list of closed.gathered) lists.free(list)
+    },
+
+    describe: (open) => open.map(({ end, gathered }) => ({ end, rows: gathered.map((list) => lists.toArray(list)) })),
+  }
+}
+
+export function wholeGroups(step: GroupsStep, { store, stage }: OperatorContext): Logic {
+  const lists = new Lists<Row>(store, stage.id)
+  return gathering(step.inputs.length, step.window, lists, ({ start, end, gathered }, emit) => {
+    const sides = gathered.map((list) => sorted(lists.toArray(list), step.sortBy))
+    const side = sides.findIndex((rows) => rows.length > 0)
+    const group = Object.fromEntries(
+      step.keys[0].map((name, at) => [name, sides[side][0][step.keys[side][at]] ?? null]),
+    )
+    const results = step.apply(sides, step.window ? { ...group, windowStart: start, windowEnd: end } : group)
+    refusePromise(results)
+    for (const result of results) emit(asRow(result))
+  })
+}
+
+/** Stable, so rows that tie stay in event order. Values sort as keys do. */
+function sorted(rows: Row[], sortBy: GroupsStep['sortBy']): Row[] {
+  if (sortBy.length === 0) return rows
+  const ranked = rows.map((row) => ({ row, ranks: sortBy.map(({ field }) => keyOfValue(row[field])) }))
+  ranked.sort((a, b) => {
+    const at = a.ranks.findIndex((rank, index) => rank !== b.ranks[index])
+    return at < 0 ? 0 : sortBy[at].sign * (a.ranks[at] < b.ranks[at] ? -1 : 1)
+  })
+  return ranked.map(({ row }) => row)
+}
+
+export function windowJoin(step: JoinStep, window: FixedWindow | undefined, { store, stage }: OperatorContext): Logic {
+  const lists = new Lists<Row>(store, stage.id)
+  const rows = joinRows(step)
+  const [withStart, withEnd] = WINDOW_FIELDS.map(rowExtender)
+  return gathering(2, window, lists, ({ start, end, gathered: [lefts, rights] }, emitRow, nullKey) => {
+    const emit = (row: Row): void => emitRow(window ? withEnd(withStart(row, start), end) : row)
+    if (nullKey || isEmpty(lefts) || isEmpty(rights)) {
+      if (step.gives.left) lists.forEach(lefts, (left) => emit(rows.pair(left, null)))
+      if (step.gives.right) lists.forEach(rights, (right) => emit(rows.rightOnly(right)))
+    } else if (step.gives.matches) {
+      lists.forEach(lefts, (left) => lists.forEach(rights, (right) => emit(rows.pair(left, right))))
+    }
+  })
+}

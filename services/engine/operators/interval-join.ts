@@ -1,0 +1,108 @@
+/** Joins a left row with the right rows from `lower` to `upper` after it. Each side keeps its rows while a match can come. */
+import { holdsNull } from '../keys.js'
+import type { JoinStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
+import { joinRows } from './join-rows.js'
+import type { OperatorContext } from './operator.js'
+import type { KeyScope, OrderedLogic } from './ordered.js'
+
+type Kept = [time: number, row: Row, cause: string, matched: boolean]
+
+interface State {
+  readonly sides: [left: List<Kept>, right: List<Kept>]
+  /** The time of the one timer that counts. */
+  timer: number
+}
+
+/** Rows that only need freeing wait this much longer for it, so that a busy key seldom sets a timer. */
+const FREEING_SLACK = 10_000
+
+export function intervalJoin(
+  step: JoinStep,
+  { lower, upper }: { readonly lower: number; readonly upper: number },
+  { store, stage }: OperatorContext,
+): OrderedLogic<State> {
+  const lists = new Lists<Kept>(store, stage.id)
+  const rows = joinRows(step)
+  const keptFor = [upper, -lower]
+  const givesUnmatched = [step.gives.left, step.gives.right]
+
+  function emitUnmatched(scope: KeyScope<State>, side: number, [time, row, cause, matched]: Kept): void {
+    if (matched || !givesUnmatched[side]) return
+    // A row joined with itself is on both sides with one cause.
+    scope.emitter.emit(side === 0 ? rows.pair(row, null) : rows.rightOnly(row), scope.key, time, `${cause}${side}`)
+  }
+
+  /** A timer runs after the records of its time, so it also ends the rows whose last chance that was. */
+  function expire(scope: KeyScope<State>, state: State, inclusive: boolean): void {
+    for (let side = 0; side < 2; side++) {
+      const list = state.sides[side]
+      for (let kept = lists.oldest(list); kept !== undefined; kept = lists.oldest(list)) {
+        const lastChance = kept[0] + keptFor[side]
+        if (inclusive ? lastChance > scope.time : lastChance >= scope.time) break
+        lists.dropOldest(list)
+        emitUnmatched(scope, side, kept)
+      }
+    }
+  }
+
+  function keep(scope: KeyScope<State>, state: State): void {
+    let due = Infinity
+    for (let side = 0; side < 2; side++) {
+      const oldest = lists.oldest(state.sides[side])
+      if (oldest !== undefined)
+        due = Math.min(due, oldest[0] + keptFor[side] + (givesUnmatched[side] ? 0 : FREEING_SLACK))
+    }
+    if (due < state.timer) {
+      state.timer = due
+      scope.setTimer(due)
+    }
+    if (state.sides.every(isEmpty)) scope.clear()
+    else scope.keep(state)
+  }
+
+  return {
+    delay: step.gives.left || step.gives.right ? Math.max(0, upper, -lower) : 0,
+
+    onRecord(scope, row, order, side) {
+      const { time, key, emitter } = scope
+      const cause = emitter.causeOfRecord(order)
+      const record: Kept = [time, row, cause, false]
+      if (holdsNull(key)) return emitUnmatched(scope, side, record)
+
+      const state = scope.load() ?? { sides: [emptyList(), emptyList()], timer: Infinity }
+      expire(scope, state, false)
+      const other = 1 - side
+      // Rows that are too old have just expired; with bounds on one side of zero, others are still too young.
+      const youngest = time + Math.min(0, keptFor[side])
+      lists.forEach(state.sides[other], (kept) => {
+        if (kept[0] > youngest) return false
+        if (step.gives.matches) {
+          if (side === 0) emitter.emit(rows.pair(row, kept[1]), key, time, cause + kept[2])
+          else emitter.emit(rows.pair(kept[1], row), key, time, kept[2] + cause)
+        }
+        record[3] = true
+        if (kept[3] || !givesUnmatched[other]) return false
+        kept[3] = true
+        return true
+      })
+      if (keptFor[side] >= 0) lists.append(state.sides[side], record)
+      else emitUnmatched(scope, side, record)
+      keep(scope, state)
+    },
+
+    onTimer(scope) {
+      const state = scope.load()
+      if (state?.timer !== scope.time) return
+      state.timer = Infinity
+      expire(scope, state, true)
+      keep(scope, state)
+    },
+
+    describe({ sides }) {
+      const [left, right] = sides.map((list) => lists.toArray(list).map(([time, row]) => ({ time, row })))
+      return { left, right }
+    },
+  }
+}

@@ -1,0 +1,23 @@
+import { rowMaker } from '../generate.js'
+import type { JoinStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { rowExtender } from '../values/shape.js'
+
+/** A join's results: the left row's fields, with the right row nested in one more. */
+export interface JoinRows {
+  pair(left: Row, right: Row | null): Row
+  /** The left fields are null, but for the keys, which are the right row's. */
+  rightOnly(right: Row): Row
+}
+
+export function joinRows({ as, keys: [leftKeys, rightKeys], leftFields }: JoinStep): JoinRows {
+  const pair = as === undefined ? (left: Row): Row => left : rowExtender(as)
+  const fields = [...new Set([...leftFields, ...leftKeys])]
+  const makeLeft = rowMaker(fields)
+  const keyOf = fields.map((field): string | undefined => rightKeys[leftKeys.indexOf(field)])
+  return {
+    pair,
+    rightOnly: (right) =>
+      pair(makeLeft(keyOf.map((field) => (field === undefined ? null : (right[field] ?? null)))), right),
+  }
+}

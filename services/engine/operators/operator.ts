@@ -1,0 +1,45 @@
+/** The one contract between a task and what runs after a shuffle. Live runs, replays and the test driver all use it. */
+import type { Key } from '../keys.js'
+import type { Stamp } from '../order.js'
+import type { Mode, Stage } from '../plan/plan.js'
+import type { Block } from '../runs/block.js'
+import type { Row } from '../schema.js'
+import type { Slice } from '../slice.js'
+import type { StateStore } from '../state/store.js'
+import type { ValueRules } from '../values/rules.js'
+
+export type Push = (row: Row, stamp: Stamp) => void
+
+export interface Clock {
+  /** For each input: no record with an earlier time will come. */
+  readonly inputs: readonly number[]
+  /** The least of them. */
+  readonly watermark: number
+  /** The greatest event time of bounded input, once it has ended. */
+  readonly greatest: number
+}
+
+export interface Operator {
+  /** Takes entries from the shuffle. It emits nothing. */
+  receive(block: Block): void
+  /** Emits what the clock releases, for as long as the slice allows. Returns whether that was all of it. */
+  fire(clock: Clock, slice: Slice): boolean
+  /** Once `fire` has finished: no later result will have an earlier time than this. */
+  watermarkAfter(clock: Clock): number
+  /** Puts in the store whatever it holds only in memory. */
+  save(): void
+  /** A key's state, for people to read. */
+  inspect(key: Key): unknown[]
+}
+
+export interface OperatorContext {
+  readonly stage: Stage
+  readonly mode: Mode
+  readonly store: StateStore
+  readonly values: ValueRules
+  readonly emit: Push
+  /** Whether a later step looks at the order of the results. */
+  readonly orderMatters: boolean
+  /** The most that a table of partial results may hold before it is written out. */
+  readonly combineBytes: number
+}

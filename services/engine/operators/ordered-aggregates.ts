@@ -1,0 +1,170 @@
+/** Aggregates that need their records in order: for the kind of window, for a function with no merge, or to give every version. */
+import { type Folded, Folder } from '../aggregates/folder.js'
+import { copyOrder, type Order } from '../order.js'
+import type { AggregateStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { sortableCount } from '../sortable.js'
+import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
+import { END_OF_INPUT, windowMath } from '../time/window-math.js'
+import type { FixedWindow } from '../time/windows.js'
+import { closeWindow, type OpenWindows, openWindows } from './open-windows.js'
+import type { OperatorContext } from './operator.js'
+import type { KeyScope, OrderedLogic } from './ordered.js'
+
+export function orderedAggregate(step: AggregateStep, context: OperatorContext): OrderedLogic<unknown> {
+  const folder = new Folder(step)
+  const { window } = step
+  switch (window?.kind) {
+    case undefined:
+      if (context.stage.feeds === 'steps') return running(folder, 'everyVersion')
+      return context.mode === 'live' ? running(folder, 'atCheckpoints') : fixedWindows(folder, undefined)
+    case 'hopping':
+    case 'calendar':
+      return fixedWindows(folder, window)
+    case 'session':
+      return sessions(folder, window.gap)
+    case 'sliding':
+      return slidingWindows(folder, window.size, new Lists(context.store, context.stage.id))
+    case 'count':
+      return countWindows(folder, window.size, window.every)
+  }
+}
+
+function emitForKey(scope: KeyScope<unknown>, row: Row, time: number): void {
+  scope.emitter.emit(row, scope.key, time, scope.emitter.causeOfKey(scope.key))
+}
+
+function running(folder: Folder, emits: 'everyVersion' | 'atCheckpoints'): OrderedLogic<Folded> {
+  return {
+    onRecord(scope, row, order) {
+      const { key, time, emitter } = scope
+      const states = scope.load() ?? folder.init()
+      folder.add(states, row, order)
+      scope.keep(states)
+      if (emits === 'atCheckpoints') scope.askForCheckpoint()
+      else emitter.emit(folder.result(states, key), key, time, emitter.causeOfRecord(order))
+    },
+    onCheckpoint: (scope) => emitForKey(scope, folder.result(scope.load() as Folded, scope.key), scope.time),
+    describe: (states, key) => folder.result(states, key),
+  }
+}
+
+function fixedWindows(folder: Folder, window: FixedWindow | undefined): OrderedLogic<OpenWindows<Folded>> {
+  const math = windowMath(window)
+  return {
+    onRecord(scope, row, order) {
+      for (const states of openWindows(scope, math, () => folder.init())) folder.add(states, row, order)
+    },
+    onTimer(scope) {
+      const { start, end, time, gathered } = closeWindow(scope, math)
+      emitForKey(scope, folder.result(gathered, scope.key, start, end), time)
+    },
+    describe: (open, key) => open.map(({ end, gathered }) => folder.result(gathered, key, math.startOf(end), end)),
+  }
+}
+
+interface Session {
+  readonly start: number
+  end: number
+  readonly states: Folded
+}
+
+/** A session has one timer at a time. If it has grown when that runs, the timer is set again. */
+function sessions(folder: Folder, gap: number): OrderedLogic<Session> {
+  return {
+    onRecord(scope, row, order) {
+      let session = scope.load()
+      if (session === undefined) {
+        session = { start: scope.time, end: scope.time + gap, states: folder.init() }
+        scope.setTimer(session.end)
+      }
+      session.end = scope.time + gap
+      folder.add(session.states, row, order)
+      scope.keep(session)
+    },
+    onTimer(scope) {
+      const { start, end, states } = scope.load() as Session
+      if (end > scope.time) return scope.setTimer(end)
+      scope.clear()
+      emitForKey(scope, folder.result(states, scope.key, start, end), end)
+    },
+    describe: ({ start, end, states }, key) => folder.result(states, key, start, end),
+  }
+}
+
+interface Recent {
+  readonly records: List<[order: Order, row: Row]>
+  latest: number
+}
+
+function slidingWindows(folder: Folder, size: number, lists: Lists<[Order, Row]>): OrderedLogic<Recent> {
+  return {
+    onRecord(scope, row, order) {
+      const known = scope.load()
+      const recent = known ?? { records: emptyList(), latest: scope.time }
+      if (known === undefined) scope.setTimer(scope.time + size, 'free')
+      // The result waits for the other records of its time.
+      if (known?.latest !== scope.time) scope.setTimer(scope.time, 'emit')
+      recent.latest = scope.time
+      lists.append(recent.records, [copyOrder(order), row])
+      scope.keep(recent)
+    },
+    onTimer(scope, id) {
+      const { time } = scope
+      const recent = scope.load() as Recent
+      const { records } = recent
+      while ((lists.oldest(records)?.[0].time ?? Infinity) + size <= time) lists.dropOldest(records)
+      if (isEmpty(records)) return scope.clear()
+      scope.keep(recent)
+      if (id === 'free') return scope.setTimer(recent.latest + size, 'free')
+      const states = folder.init()
+      lists.forEach(records, ([order, row]) => folder.add(states, row, order))
+      emitForKey(scope, folder.result(states, scope.key, Math.floor(time) + 1 - size, Math.floor(time) + 1), time)
+    },
+    describe: ({ records }) => lists.toArray(records).map(([{ time }, row]) => ({ time, row })),
+  }
+}
+
+interface Counted {
+  readonly open: { readonly start: number; count: number; readonly states: Folded }[]
+  end: number
+}
+
+function countWindows(folder: Folder, size: number, every: number): OrderedLogic<Counted> {
+  return {
+    onRecord(scope, row, order) {
+      const { key, time, emitter } = scope
+      const known = scope.load()
+      if (known === undefined && scope.greatest < Infinity) scope.setTimer(END_OF_INPUT)
+      const counted = known ?? { open: [], end: 0 }
+      const { open } = counted
+      if ((open.at(-1)?.count ?? every) === every)
+        open.push({ start: Math.floor(time), count: 0, states: folder.init() })
+      counted.end = Math.floor(time) + 1
+      for (const window of open) {
+        window.count++
+        folder.add(window.states, row, order)
+      }
+      const [full] = open[0].count === size ? open.splice(0, 1) : []
+      if (open.length === 0 && scope.greatest === Infinity) scope.clear()
+      else scope.keep(counted)
+      if (full)
+        emitter.emit(folder.result(full.states, key, full.start, counted.end), key, time, emitter.causeOfRecord(order))
+    },
+    /** The end of bounded input closes the windows that are not full. */
+    onTimer(scope) {
+      const { key, emitter } = scope
+      const { open, end } = scope.load() as Counted
+      scope.clear()
+      for (const [index, { start, states }] of open.entries()) {
+        emitter.emit(
+          folder.result(states, key, start, end),
+          key,
+          scope.greatest,
+          emitter.causeOfKey(key) + sortableCount(index),
+        )
+      }
+    },
+    describe: ({ open, end }, key) => open.map(({ start, states }) => folder.result(states, key, start, end)),
+  }
+}

@@ -1,0 +1,176 @@
+/**
+ * Runs an ordered step. Records wait in sorted runs until the watermark has passed them, and then run in one order with the
+ * timers. So a step's logic is written as if all its input had arrived sorted.
+ */
+import type { Key } from '../keys.js'
+import type { Order } from '../order.js'
+import { type Block, type EntryCursor, type EntryHead, inEventOrder, SECOND_INPUT, TIMER } from '../runs/block.js'
+import { EntryBuffer } from '../runs/entry-buffer.js'
+import { Heap } from '../runs/heap.js'
+import { SortedRuns } from '../runs/sorted-runs.js'
+import type { Row } from '../schema.js'
+import type { Slice } from '../slice.js'
+import type { StateTable } from '../state/store.js'
+import { END_OF_INPUT } from '../time/window-math.js'
+import { Emitter } from './emitter.js'
+import { stepError } from './failures.js'
+import type { Clock, Operator, OperatorContext } from './operator.js'
+
+export interface OrderedLogic<S> {
+  /** How far before the record or timer that causes it a result's time may be. */
+  readonly delay?: number
+  /** Sees each state that is read back from bytes. */
+  revive?(state: S): S
+  onRecord(scope: KeyScope<S>, row: Row, order: Order, input: number): void
+  /** A table's row was deleted. */
+  onRemoval?(scope: KeyScope<S>): void
+  /** Timers cannot be taken back, so the state must tell whether this one still counts. */
+  onTimer?(scope: KeyScope<S>, id: string): void
+  /** Called before a checkpoint for each key that asked, with the time at which it last did. */
+  onCheckpoint?(scope: KeyScope<S>): void
+  /** The state for people to read, where it is not plain as it is. */
+  describe?(state: S, key: Key): unknown
+}
+
+/** The key and time that the logic is running for. */
+export interface KeyScope<S> {
+  readonly key: Key
+  readonly time: number
+  /** Of bounded input; infinite in a live run. */
+  readonly greatest: number
+  readonly emitter: Emitter
+  load(): S | undefined
+  keep(state: S): void
+  clear(): void
+  setTimer(time: number, id?: string): void
+  askForCheckpoint(): void
+}
+
+const FAN_IN = 32
+const MAX_FRESH_TIMERS = 50_000
+
+export class OrderedOperator<S> implements Operator, KeyScope<S> {
+  key: Key = ''
+  time = Number.NaN
+  greatest = Infinity
+  readonly emitter: Emitter
+  private readonly states: StateTable<S>
+  /** Records, and the timers that have been saved. */
+  private readonly waiting: SortedRuns
+  private readonly freshTimers = new Heap<EntryHead>(inEventOrder)
+  private readonly asked = new Map<Key, number>()
+
+  constructor(
+    private readonly logic: OrderedLogic<S>,
+    private readonly context: OperatorContext,
+  ) {
+    const { store, stage } = context
+    this.states = store.table(stage.id, 'keys', logic.revive)
+    this.waiting = new SortedRuns(store, stage.id, 'waiting', { compare: inEventOrder, fanIn: FAN_IN })
+    this.emitter = new Emitter(context)
+  }
+
+  receive(block: Block): void {
+    this.waiting.add(block)
+  }
+
+  fire(clock: Clock, slice: Slice): boolean {
+    if (this.context.mode === 'bounded') this.greatest = clock.greatest
+    try {
+      const finished = this.waiting.compact(slice, clock.watermark === Infinity) && this.release(clock.watermark, slice)
+      for (const [key, time] of this.asked) {
+        this.key = key
+        this.time = time
+        this.logic.onCheckpoint?.(this)
+      }
+      this.asked.clear()
+      return finished
+    } catch (error) {
+      throw stepError(this.context.stage.step.id, this.key, this.time, error)
+    }
+  }
+
+  private release(watermark: number, slice: Slice): boolean {
+    const { waiting, freshTimers, logic } = this
+    for (;;) {
+      const stored = waiting.peek()
+      const fresh = freshTimers.least()
+      const storedIsNext = stored !== undefined && (fresh === undefined || inEventOrder(stored, fresh) <= 0)
+      const time = storedIsNext ? stored.time : (fresh?.time ?? Infinity)
+      if (time >= watermark) return true
+      if (!slice.allows()) return false
+      this.time = time
+      if (storedIsNext) {
+        this.run(stored)
+        waiting.pop()
+      } else if (fresh !== undefined) {
+        freshTimers.pop()
+        this.key = fresh.key
+        logic.onTimer?.(this, fresh.rest)
+      }
+      if (freshTimers.size > MAX_FRESH_TIMERS) {
+        this.storeTimers()
+        if (!waiting.compact(slice, watermark === Infinity)) return false
+      }
+    }
+  }
+
+  private run(entry: EntryCursor): void {
+    this.key = entry.key
+    if (entry.flags & TIMER) {
+      this.logic.onTimer?.(this, entry.rest)
+      return
+    }
+    const row = entry.row()
+    if (row === null) this.logic.onRemoval?.(this)
+    else this.logic.onRecord(this, row, entry, entry.flags & SECOND_INPUT)
+  }
+
+  private storeTimers(): void {
+    const buffer = new EntryBuffer(inEventOrder)
+    for (const timer of this.freshTimers.takeAll().sort(inEventOrder)) {
+      buffer.open(timer, timer.key, TIMER)
+      buffer.close()
+    }
+    for (const block of buffer.seal()) this.waiting.add(block)
+  }
+
+  watermarkAfter({ watermark }: Clock): number {
+    return watermark - (this.logic.delay ?? 0)
+  }
+
+  save(): void {
+    this.storeTimers()
+    this.waiting.save()
+  }
+
+  keep(state: S): void {
+    this.states.put(this.key, state)
+  }
+
+  load(): S | undefined {
+    return this.states.get(this.key)
+  }
+
+  clear(): void {
+    this.states.delete(this.key)
+  }
+
+  setTimer(time: number, id = ''): void {
+    const at = Math.min(Math.max(time, this.time), END_OF_INPUT)
+    this.freshTimers.push({ time: at, lane: 0, seq: 0, rest: id, flags: TIMER, key: this.key })
+  }
+
+  askForCheckpoint(): void {
+    this.asked.set(this.key, this.time)
+  }
+
+  inspect(key: Key): unknown[] {
+    const state = this.states.get(key)
+    const entries: unknown[] = state === undefined ? [] : [{ state: this.logic.describe?.(state, key) ?? state }]
+    this.waiting.scan((entry) => {
+      if (entry.key === key && !(entry.flags & TIMER)) entries.push({ waiting: entry.row(), time: entry.time })
+    })
+    return entries
+  }
+}

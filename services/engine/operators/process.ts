@@ -1,0 +1,134 @@
+/** The user's own keyed logic, with its state, timers and time to live. */
+import { rowMaker } from '../generate.js'
+import { valuesOfKey } from '../keys.js'
+import type { ProcessContext, ProcessStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { sortableCount } from '../sortable.js'
+import { asRow, refusePromise } from './failures.js'
+import type { OperatorContext } from './operator.js'
+import type { KeyScope, OrderedLogic } from './ordered.js'
+
+interface State {
+  value: unknown
+  /** The time that each of the user's timers is set for. */
+  timers: Map<string, number> | null
+  /** When the value expires, or null while no timer is set for that. */
+  expires: number | null
+  /** The time of the latest timer, and how many rows the timers of that time have emitted, which orders them. */
+  emittedAt: number
+  emitted: number
+}
+
+// At one time the user's timers run before the value expires.
+const USER_TIMER = 'u'
+const EXPIRY_TIMER = 'x'
+
+class Context implements ProcessContext<unknown, unknown, Row> {
+  state: unknown
+
+  constructor(
+    private readonly scope: KeyScope<State>,
+    private readonly stored: State,
+    private readonly makeKey: (values: readonly unknown[]) => Row,
+    private readonly cause: string,
+    public emitted: number,
+    private readonly latestTimer: number,
+  ) {
+    this.state = stored.value
+  }
+
+  get key(): Row {
+    return this.makeKey(valuesOfKey(this.scope.key))
+  }
+
+  get time(): number {
+    return this.scope.time
+  }
+
+  readonly emit = (row: unknown): void => {
+    const { key, time, emitter } = this.scope
+    emitter.emit(asRow(row), key, time, emitter.orderMatters ? this.cause + sortableCount(this.emitted++) : '')
+  }
+
+  readonly setTimer = (id: string, time: number): void => {
+    if (!Number.isFinite(time)) throw new TypeError(`timer "${id}" needs a time in milliseconds, not ${time}`)
+    const at = Math.max(time, this.scope.time)
+    const set = this.stored.timers?.get(id)
+    if (at > this.latestTimer) {
+      this.clearTimer(id)
+      return
+    }
+    this.stored.timers ??= new Map()
+    this.stored.timers.set(id, at)
+    // A timer that is put off is set again when its earlier time comes.
+    if (set === undefined || at < set) this.scope.setTimer(at, USER_TIMER + id)
+  }
+
+  readonly clearTimer = (id: string): void => {
+    this.stored.timers?.delete(id)
+  }
+}
+
+export function processing(step: ProcessStep, { values }: OperatorContext): OrderedLogic<State> {
+  const makeKey = rowMaker(step.keys[0])
+  const conform = step.state && values.reshaper(step.state)
+
+  function finish(scope: KeyScope<State>, state: State): void {
+    if (state.value !== undefined && state.expires === null && step.ttl !== undefined) {
+      state.expires = scope.time + step.ttl
+      scope.setTimer(state.expires, EXPIRY_TIMER)
+    }
+    if (state.value === undefined && state.expires === null && !state.timers?.size) scope.clear()
+    else scope.keep(state)
+  }
+
+  function expire(scope: KeyScope<State>, state: State): void {
+    if (state.expires !== null && state.expires > scope.time) {
+      scope.setTimer(state.expires, EXPIRY_TIMER)
+      return
+    }
+    state.value = undefined
+    state.expires = null
+    finish(scope, state)
+  }
+
+  return {
+    /** A state written under an older schema gets the new fields' defaults. Fields beyond the schema are left as they are. */
+    revive(state) {
+      const value = state.value as Row | undefined
+      if (conform === undefined || value === undefined || value === null) return state
+      const lacking = step.state?.avro.fields.some((field) => !(field.name in value) && 'default' in field)
+      return lacking ? { ...state, value: { ...conform(value), ...value } } : state
+    },
+
+    onRecord(scope, row, order) {
+      const state = scope.load() ?? { value: undefined, timers: null, expires: null, emittedAt: 0, emitted: 0 }
+      const context = new Context(scope, state, makeKey, scope.emitter.causeOfRecord(order), 0, Infinity)
+      refusePromise(step.onRecord(row, context))
+      state.value = context.state
+      if (state.expires !== null) state.expires = scope.time + (step.ttl ?? 0)
+      finish(scope, state)
+    },
+
+    onTimer(scope, timer) {
+      const state = scope.load()
+      if (state === undefined) return
+      if (timer === EXPIRY_TIMER) return expire(scope, state)
+      const id = timer.slice(USER_TIMER.length)
+      const due = state.timers?.get(id)
+      if (due === undefined) return
+      if (due > scope.time) return scope.setTimer(due, timer)
+      state.timers?.delete(id)
+      const emitted = state.emittedAt === scope.time ? state.emitted : 0
+      // Timers set by timers stop at the greatest time of bounded input, or a repeating one would never end.
+      const context = new Context(scope, state, makeKey, scope.emitter.causeOfKey(scope.key), emitted, scope.greatest)
+      refusePromise(step.onTimer?.(id, context))
+      state.value = context.state
+      state.emittedAt = scope.time
+      state.emitted = context.emitted
+      finish(scope, state)
+    },
+
+    describe: ({ value, timers }) => ({ value: value ?? null, timers: Object.fromEntries(timers ?? []) }),
+  }
+}

@@ -1,0 +1,85 @@
+/** Joins records with a table that has no time. They wait until the table has been read to its end, and after that for nothing. */
+import { holdsNull, type Key } from '../keys.js'
+import { compareOrders, copyOrder, type Order } from '../order.js'
+import type { JoinStep } from '../plan/steps.js'
+import { type Block, EntryCursor, inEventOrder, LATE, SECOND_INPUT } from '../runs/block.js'
+import { SortedRuns } from '../runs/sorted-runs.js'
+import type { Row } from '../schema.js'
+import type { Slice } from '../slice.js'
+import type { StateTable } from '../state/store.js'
+import { Emitter } from './emitter.js'
+import { stepError } from './failures.js'
+import { type JoinRows, joinRows } from './join-rows.js'
+import type { Clock, Operator, OperatorContext } from './operator.js'
+
+/** A deleted row keeps its order, so that an earlier row that arrives later does not bring it back. */
+interface Latest {
+  readonly order: Order
+  readonly row: Row | null
+}
+
+export class ReferenceJoin implements Operator {
+  private readonly table: StateTable<Latest>
+  private readonly waiting: SortedRuns
+  private readonly rows: JoinRows
+  private readonly emitter: Emitter
+
+  constructor(
+    private readonly step: JoinStep,
+    context: OperatorContext,
+  ) {
+    this.table = context.store.table(context.stage.id, 'rows')
+    this.waiting = new SortedRuns(context.store, context.stage.id, 'waiting', { compare: inEventOrder, fanIn: 32 })
+    this.rows = joinRows(step)
+    this.emitter = new Emitter(context)
+  }
+
+  /** A block holds the entries of one input. */
+  receive(block: Block): void {
+    const entry = EntryCursor.over(block)
+    entry.next()
+    if (!(entry.flags & SECOND_INPUT)) {
+      this.waiting.add(block)
+      return
+    }
+    do {
+      const latest = this.table.get(entry.key)
+      if (holdsNull(entry.key) || (latest !== undefined && compareOrders(latest.order, entry) > 0)) continue
+      this.table.put(entry.key, { order: copyOrder(entry), row: entry.row() }, entry.end - entry.start)
+    } while (entry.next())
+  }
+
+  fire({ inputs: [, table] }: Clock, slice: Slice): boolean {
+    const { waiting, emitter, step } = this
+    if (!waiting.compact(slice, table === Infinity)) return false
+    if (table < Infinity) return true
+    for (let entry = waiting.peek(); entry !== undefined; entry = waiting.peek()) {
+      if (!slice.allows()) return false
+      const { key, time } = entry
+      const match = this.table.get(key)?.row ?? null
+      try {
+        if (match === null ? step.gives.left : step.gives.matches) {
+          const row = this.rows.pair(entry.row() as Row, match)
+          emitter.emit(row, key, time, emitter.causeOfRecord(entry), (entry.flags & LATE) !== 0)
+        }
+      } catch (error) {
+        throw stepError(step.id, key, time, error)
+      }
+      waiting.pop()
+    }
+    return true
+  }
+
+  watermarkAfter({ inputs: [stream, table] }: Clock): number {
+    return table === Infinity ? stream : -Infinity
+  }
+
+  save(): void {
+    this.waiting.save()
+  }
+
+  inspect(key: Key): unknown[] {
+    const row = this.table.get(key)?.row
+    return row ? [row] : []
+  }
+}

@@ -1,0 +1,81 @@
+/** Each of these wraps the push that follows it. Only the user's own function is guarded, not what comes after. */
+import type { FunctionStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { sortableCount } from '../sortable.js'
+import { asRow, FunctionError, refusePromise } from './failures.js'
+import type { Push } from './operator.js'
+
+export interface StepCounts {
+  recordsIn: number
+  recordsOut: number
+}
+
+export function mapping({ id, apply }: Pick<FunctionStep, 'id' | 'apply'>, counts: StepCounts, next: Push): Push {
+  return (row, stamp) => {
+    let result: Row
+    counts.recordsIn++
+    try {
+      result = asRow(apply(row))
+    } catch (error) {
+      throw new FunctionError(id, error)
+    }
+    counts.recordsOut++
+    next(result, stamp)
+  }
+}
+
+export function filtering({ id, apply }: FunctionStep, counts: StepCounts, next: Push): Push {
+  return (row, stamp) => {
+    let passes: unknown
+    counts.recordsIn++
+    try {
+      passes = apply(row)
+      if (typeof passes === 'object') refusePromise(passes)
+    } catch (error) {
+      throw new FunctionError(id, error)
+    }
+    if (!passes) return
+    counts.recordsOut++
+    next(row, stamp)
+  }
+}
+
+export function flatMapping({ id, apply }: FunctionStep, counts: StepCounts, next: Push): Push {
+  return (row, stamp) => {
+    let results: Row[]
+    counts.recordsIn++
+    try {
+      const given = apply(row)
+      refusePromise(given)
+      results = [...(given as Iterable<unknown>)].map(asRow)
+    } catch (error) {
+      throw new FunctionError(id, error)
+    }
+    counts.recordsOut += results.length
+    const { rest } = stamp
+    for (let index = 0; index < results.length; index++) {
+      stamp.rest = rest + sortableCount(index)
+      next(results[index], stamp)
+    }
+    stamp.rest = rest
+  }
+}
+
+/** One record can reach a merge by two ways. `tag` then tells the two apart in the order; it is empty where that cannot be. */
+export function merging(tag: string, counts: StepCounts, next: Push): Push {
+  return (row, stamp) => {
+    counts.recordsIn++
+    counts.recordsOut++
+    const { rest } = stamp
+    stamp.rest = rest + tag
+    next(row, stamp)
+    stamp.rest = rest
+  }
+}
+
+export function fanningOut(pushes: readonly Push[]): Push {
+  if (pushes.length === 1) return pushes[0]
+  return (row, stamp) => {
+    for (const push of pushes) push(row, stamp)
+  }
+}

@@ -1,0 +1,86 @@
+/** What a plan must have before it can run in a mode. Each refusal says what to add. */
+import { UsageError } from '../errors.js'
+import { downstreamOf, firstTimeDependent, type Mode, type Plan, type Stage, tableKeyOf } from './plan.js'
+import type { KeyedStep, SourceStep } from './steps.js'
+
+export function checkPlan(plan: Plan, mode: Mode): void {
+  for (const source of plan.sources) {
+    for (const stage of firstTimeDependent(plan, source.id)) checkTime(source, stage.step, mode)
+  }
+  if (mode === 'bounded') return
+  for (const stage of plan.stages) checkCanEnd(plan, stage)
+  checkTableKeys(plan)
+}
+
+/** The others need only an order, which bounded input has even with no time. */
+function measuresTime(step: KeyedStep): boolean {
+  switch (step.kind) {
+    case 'aggregate':
+    case 'groups':
+      return step.window !== undefined && step.window.kind !== 'count'
+    case 'join':
+      return step.reach.kind === 'interval' || (step.reach.kind === 'window' && step.reach.window !== undefined)
+    case 'process':
+      return step.ttl !== undefined || step.onTimer !== undefined
+    case 'dedupe':
+      return step.within !== undefined
+  }
+}
+
+function needsWholeInput(step: KeyedStep): boolean {
+  if (step.kind === 'groups') return step.window === undefined
+  return step.kind === 'join' && step.reach.kind === 'window' && step.reach.window === undefined
+}
+
+function checkTime(source: SourceStep, step: KeyedStep, mode: Mode): void {
+  if (mode === 'live' && needsWholeInput(step)) return
+  if (source.time === undefined && (mode === 'live' || measuresTime(step))) {
+    throw new UsageError(
+      `Step "${step.id}" depends on time, and source "${source.name}" has none. Name its time field: { time: 'ts', grace: '5s' }.`,
+    )
+  }
+  if (mode === 'live' && source.grace === undefined) {
+    throw new UsageError(
+      `Source "${source.name}" states no grace, which step "${step.id}" needs to run live. ` +
+        `Add how far out of order a partition's records may be, such as { grace: '5s' }.`,
+    )
+  }
+}
+
+function checkCanEnd(plan: Plan, { step, sources }: Stage): void {
+  if (needsWholeInput(step)) {
+    throw new UsageError(
+      `Step "${step.id}" needs the whole of its input, and a live run's never ends. ` +
+        `Give it a window${step.kind === 'join' ? ' or `within`, or join a table' : ''}, or run with --bounded.`,
+    )
+  }
+  const reportsAbsence =
+    step.kind === 'process'
+      ? step.onTimer !== undefined
+      : step.kind === 'join' &&
+        ['interval', 'window'].includes(step.reach.kind) &&
+        (step.gives.left || step.gives.right)
+  const undecided = sources.find(
+    (source) => source.closeAfterQuiet === undefined && firstTimeDependent(plan, source.id).length > 0,
+  )
+  if (reportsAbsence && undecided) {
+    throw new UsageError(
+      `Step "${step.id}" acts when something does not happen, and time stands still while all input is quiet. ` +
+        `Add to source "${undecided.name}" either { closeAfterQuiet: '1m' }, to let the wall clock carry time on after that long, ` +
+        'or { closeAfterQuiet: false }, to wait for more records.',
+    )
+  }
+}
+
+function checkTableKeys(plan: Plan): void {
+  for (const step of plan.steps) {
+    const key = tableKeyOf(step)
+    if (key === undefined) continue
+    for (const sink of downstreamOf(plan, step.id)) {
+      if (sink.kind !== 'sink' || sink.key === undefined || String(sink.key) === String(key)) continue
+      throw new UsageError(
+        `Sink "${sink.name}" takes a table, whose rows replace one another by ${key.join(', ')}. Remove its key option.`,
+      )
+    }
+  }
+}

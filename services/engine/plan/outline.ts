@@ -1,0 +1,63 @@
+import { formatDuration } from '../duration.js'
+import type { PlanOutline } from '../report.js'
+import { describeWindow } from '../time/windows.js'
+import type { Plan } from './plan.js'
+import { isKeyed, type JoinReach, type Step } from './steps.js'
+
+export function outlineOf(plan: Plan): PlanOutline {
+  return {
+    topology: plan.name,
+    steps: plan.steps.map((step) => ({
+      id: step.id,
+      operator: step.operator,
+      detail: detailsOf(step).filter(Boolean).join(', '),
+      inputs: step.inputs,
+      stateful: isKeyed(step),
+    })),
+  }
+}
+
+const lasting = (label: string, millis: number | undefined): string | undefined =>
+  millis === undefined || millis === Infinity ? undefined : `${label} ${formatDuration(millis)}`
+
+function detailsOf(step: Step): (string | undefined)[] {
+  const by = isKeyed(step) && step.keys[0].length > 0 ? `by ${step.keys[0].join(' and ')}` : undefined
+  switch (step.kind) {
+    case 'source':
+      return [
+        step.schema?.avro.name,
+        typeof step.time === 'string' ? `time ${step.time}` : '',
+        lasting('grace', step.grace),
+      ]
+    case 'sink':
+      return [step.schema?.avro.name]
+    case 'aggregate':
+    case 'groups':
+      return [by, step.window && describeWindow(step.window)]
+    case 'join':
+      return [by, ...detailsOfReach(step.reach)]
+    case 'process':
+      return [by, lasting('ttl', step.ttl)]
+    case 'dedupe':
+      return [by, lasting('within', step.within)]
+    case 'call':
+      return [`${step.concurrency} at a time`]
+    case 'convert':
+      return Object.keys(step.types)
+    default:
+      return []
+  }
+}
+
+function detailsOfReach(reach: JoinReach): (string | undefined)[] {
+  switch (reach.kind) {
+    case 'interval':
+      return [`within ${formatDuration(reach.lower)} to ${formatDuration(reach.upper)}`]
+    case 'asOf':
+      return ['as of its time', lasting('max age', reach.maxAge)]
+    case 'reference':
+      return ['reference table']
+    case 'window':
+      return [reach.window ? describeWindow(reach.window) : 'whole input']
+  }
+}

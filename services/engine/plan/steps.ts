@@ -1,0 +1,152 @@
+/** The steps of a plan: tagged plain data, apart from the user's functions. The builder makes them and `wiring` runs them. */
+import type { Aggregation } from '../aggregates/agg.js'
+import type { AnySchema, Format, Row } from '../schema.js'
+import type { FixedWindow, Window } from '../time/windows.js'
+
+interface StepBase {
+  /** `source:NAME`, `sink:NAME`, a stateful step's name, or `map#3`. Only names are ever stored. */
+  readonly id: string
+  /** The builder's method. */
+  readonly operator: string
+  readonly inputs: readonly string[]
+}
+
+export interface SourceStep extends StepBase {
+  readonly kind: 'source'
+  readonly name: string
+  /** Its place among the sources as declared, which orders records of equal time. */
+  readonly index: number
+  readonly schema: AnySchema | undefined
+  readonly formats: readonly Format[]
+  readonly time: string | ((row: Row) => unknown) | undefined
+  readonly grace: number | undefined
+  readonly idle: number
+  readonly closeAfterQuiet: number | false | undefined
+  /** The key fields of a table. */
+  readonly tableKey: readonly string[] | undefined
+}
+
+export interface SinkStep extends StepBase {
+  readonly kind: 'sink'
+  readonly name: string
+  readonly schema: AnySchema | undefined
+  readonly formats: readonly Format[]
+  readonly key: readonly string[] | undefined
+  readonly timestamp: 'write' | 'event'
+}
+
+export interface FunctionStep extends StepBase {
+  readonly kind: 'map' | 'filter' | 'flatMap'
+  readonly apply: (row: Row) => unknown
+}
+
+export type FieldType = 'string' | 'number' | 'integer' | 'long' | 'decimal' | 'boolean' | 'timestamp'
+
+export interface ConvertStep extends StepBase {
+  readonly kind: 'convert'
+  readonly types: Readonly<Record<string, FieldType | `${FieldType}?`>>
+}
+
+export interface ReshapeStep extends StepBase {
+  readonly kind: 'reshape'
+  readonly schema: AnySchema
+}
+
+export interface MergeStep extends StepBase {
+  readonly kind: 'merge'
+}
+
+export interface CallContext {
+  /** Aborted when the attempt times out or the run stops. */
+  readonly signal: AbortSignal
+  /** The same for every attempt at one record, also after a crash. */
+  readonly idempotencyKey: string
+  /** From 1. */
+  readonly attempt: number
+}
+
+export interface CallStep extends StepBase {
+  readonly kind: 'call'
+  readonly apply: (row: Row, context: CallContext) => unknown
+  readonly as: string
+  readonly concurrency: number
+  readonly timeout: number
+  readonly retries: number
+  readonly backoff: number
+  readonly fallback: ((error: unknown, row: Row) => unknown) | undefined
+}
+
+interface KeyedBase extends StepBase {
+  /** The key fields of each input. */
+  readonly keys: readonly (readonly string[])[]
+}
+
+export interface AggregateStep extends KeyedBase {
+  readonly kind: 'aggregate'
+  readonly window: Window | undefined
+  readonly early: boolean
+  readonly columns: readonly string[]
+  readonly aggregations: readonly Aggregation[]
+  /** `reduce`: the one column holds the result's fields. */
+  readonly spread: boolean
+}
+
+export type JoinReach =
+  | { readonly kind: 'interval'; readonly lower: number; readonly upper: number }
+  | { readonly kind: 'asOf'; readonly maxAge: number; readonly ties: 'include' | 'exclude' }
+  | { readonly kind: 'reference' }
+  /** With no window, the whole of bounded inputs. */
+  | { readonly kind: 'window'; readonly window: FixedWindow | undefined }
+
+export interface JoinStep extends KeyedBase {
+  readonly kind: 'join'
+  readonly reach: JoinReach
+  /** Which rows come out: pairs, left rows with no match, right rows with no match. */
+  readonly gives: { readonly matches: boolean; readonly left: boolean; readonly right: boolean }
+  /** Undefined in an anti join, which adds no field. */
+  readonly as: string | undefined
+  /** The left rows' fields, as far as they are known, to be null in a row that has only a right side. */
+  readonly leftFields: readonly string[]
+}
+
+export interface GroupsStep extends KeyedBase {
+  readonly kind: 'groups'
+  readonly window: FixedWindow | undefined
+  readonly sortBy: readonly { readonly field: string; readonly sign: number }[]
+  /** Takes the rows of each input, and the group's key fields and window. */
+  readonly apply: (rows: readonly Row[][], group: Row) => Iterable<unknown>
+}
+
+export interface ProcessContext<State, Out, Key> {
+  /** The key fields. */
+  readonly key: Key
+  /** The event time of the record or timer. */
+  readonly time: number
+  /** Undefined at first and after the time to live. Change it in place, assign it, or set it to undefined to free it. */
+  state: State | undefined
+  emit(row: Out): void
+  /** Sets or moves the key's timer of this id. One in the past takes the current time. */
+  setTimer(id: string, time: number): void
+  clearTimer(id: string): void
+}
+
+export interface ProcessStep extends KeyedBase {
+  readonly kind: 'process'
+  readonly state: AnySchema | undefined
+  readonly ttl: number | undefined
+  readonly onRecord: (row: Row, context: ProcessContext<unknown, unknown, Row>) => unknown
+  readonly onTimer: ((id: string, context: ProcessContext<unknown, unknown, Row>) => unknown) | undefined
+}
+
+export interface DedupeStep extends KeyedBase {
+  readonly kind: 'dedupe'
+  readonly within: number | undefined
+}
+
+export type KeyedStep = AggregateStep | JoinStep | GroupsStep | ProcessStep | DedupeStep
+export type StatelessStep = FunctionStep | ConvertStep | ReshapeStep | MergeStep | CallStep
+export type Step = SourceStep | SinkStep | StatelessStep | KeyedStep
+
+export function isKeyed(step: Step): step is KeyedStep {
+  return 'keys' in step
+}

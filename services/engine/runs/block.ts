@@ -1,0 +1,111 @@
+/**
+ * A block is a sorted list of entries, packed into bytes. It is the one unit of the shuffle, of short-lived state and of a
+ * replay's spills, so it moves between them without being decoded.
+ *
+ *   entry    flags, time, lane, seq, key, rest (if flagged), shape number, payload length (4 bytes), payload
+ *   trailer  the shapes' field names, offset of the last entry (4 bytes), offset of the trailer (4 bytes)
+ */
+import { ByteReader } from '../bytes/reader.js'
+import type { Key } from '../keys.js'
+import { compareOrders, type Order } from '../order.js'
+import type { Row } from '../schema.js'
+import { readText, readValue } from '../values/codec.js'
+import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/shape.js'
+
+export type Block = Buffer
+
+export const SECOND_INPUT = 1
+export const LATE = 2
+/** A table's row is deleted. There is no payload. */
+export const REMOVAL = 4
+export const HAS_REST = 8
+/** At equal times: table rows, then stream records, then timers. */
+export const TABLE_ROW = 0
+export const STREAM_RECORD = 16
+export const TIMER = 32
+const RANK = STREAM_RECORD | TIMER
+
+export interface EntryHead extends Order {
+  readonly flags: number
+  readonly key: Key
+}
+
+export type CompareEntries = (a: EntryHead, b: EntryHead) => number
+
+/** The order in which an ordered step works. */
+export const inEventOrder: CompareEntries = (a, b) => {
+  if (a.time !== b.time) return a.time < b.time ? -1 : 1
+  return (a.flags & RANK) - (b.flags & RANK) || compareOrders(a, b) || a.flags - b.flags
+}
+
+/** The order of partial results, and of a replay's output. */
+export const byTimeAndKey: CompareEntries = (a, b) => {
+  if (a.time !== b.time) return a.time < b.time ? -1 : 1
+  return a.key === b.key ? compareOrders(a, b) : a.key < b.key ? -1 : 1
+}
+
+export function copyHead({ time, lane, seq, rest, flags, key }: EntryHead): EntryHead {
+  return { time, lane, seq, rest, flags, key }
+}
+
+/** Walks entries. After `next()`, `reader` stands at the entry's payload, which ends at `end`. */
+export class EntryCursor implements EntryHead {
+  time = Number.NaN
+  lane = 0
+  seq = Number.NaN
+  rest = ''
+  flags = 0
+  key: Key = ''
+  shape = PLAIN_SHAPE
+  start = 0
+  end: number
+  readonly reader: ByteReader
+
+  constructor(
+    bytes: Buffer,
+    private readonly shapes: readonly Shape[],
+    from: number,
+    private readonly limit: number,
+  ) {
+    this.reader = new ByteReader(bytes)
+    this.end = from
+  }
+
+  static over(block: Block, from = 0): EntryCursor {
+    const limit = block.readUInt32LE(block.length - 4)
+    const lists = readValue(new ByteReader(block, limit)) as (string[] | null)[]
+    const shapes = lists.map((names) => (names === null ? PLAIN_SHAPE : shapeNamed(names)))
+    return new EntryCursor(block, shapes, from, limit)
+  }
+
+  /** The heads of a block's first and last entries. */
+  static bounds(block: Block): [first: EntryHead, last: EntryHead] {
+    const cursor = EntryCursor.over(block)
+    cursor.next()
+    const first = copyHead(cursor)
+    cursor.end = block.readUInt32LE(block.length - 8)
+    cursor.next()
+    return [first, copyHead(cursor)]
+  }
+
+  next(): boolean {
+    if (this.end === this.limit) return false
+    const reader = this.reader
+    this.start = reader.at = this.end
+    this.flags = reader.byte()
+    this.time = reader.double()
+    this.lane = reader.varint()
+    this.seq = reader.varint()
+    this.key = readText(reader)
+    this.rest = this.flags & HAS_REST ? readText(reader) : ''
+    this.shape = this.shapes[reader.varint()]
+    reader.at += 4
+    this.end = reader.at + reader.view.getInt32(reader.at - 4, true)
+    return true
+  }
+
+  /** Null for a removal. */
+  row(): Row | null {
+    return this.flags & REMOVAL ? null : this.shape.read(this.reader)
+  }
+}

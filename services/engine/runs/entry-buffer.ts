@@ -1,0 +1,158 @@
+import { ByteWriter } from '../bytes/writer.js'
+import type { Key } from '../keys.js'
+import type { Order } from '../order.js'
+import type { Row } from '../schema.js'
+import { encodeValue, writeText } from '../values/codec.js'
+import { PLAIN_SHAPE, type Shape, shapeOf } from '../values/shape.js'
+import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_REST } from './block.js'
+
+/** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
+export const BLOCK_BYTES = 64 * 1024
+
+interface Span {
+  readonly start: number
+  readonly end: number
+}
+
+class Head implements EntryHead {
+  time = Number.NaN
+  lane = 0
+  seq = Number.NaN
+  rest = ''
+  flags = 0
+  key: Key = ''
+  start = 0
+  end = 0
+
+  set(order: Order, key: Key, flags: number): this {
+    this.time = order.time
+    this.lane = order.lane
+    this.seq = order.seq
+    this.rest = order.rest
+    this.key = key
+    this.flags = flags
+    return this
+  }
+}
+
+/** Collects entries in any order, as bytes, and seals them into sorted blocks. Entries that came in order are not sorted. */
+export class EntryBuffer {
+  private out = new ByteWriter(256)
+  private shapes: Shape[] = []
+  private shape = PLAIN_SHAPE
+  private shapeNumber = -1
+  private latest = new Head()
+  private previous = new Head()
+  private sorted = true
+  private payloadStart = 0
+  /** The last entry of each full block, as long as the entries are in order. */
+  private cuts: Span[] = []
+  private cutAt = BLOCK_BYTES
+
+  constructor(private readonly compare: CompareEntries) {}
+
+  get byteLength(): number {
+    return this.out.length
+  }
+
+  /** Starts an entry. The caller writes its payload to the writer returned, then calls `close`. */
+  open(order: Order, key: Key, flags: number, shape = PLAIN_SHAPE): ByteWriter {
+    const out = this.out
+    const head = this.previous.set(order, key, order.rest === '' ? flags & ~HAS_REST : flags | HAS_REST)
+    this.previous = this.latest
+    this.latest = head
+    if (this.sorted && out.length > 0 && this.compare(this.previous, head) > 0) this.sorted = false
+    if (shape !== this.shape || this.shapeNumber < 0) this.useShape(shape)
+    head.start = out.length
+    out.byte(head.flags)
+    out.double(order.time)
+    out.varint(order.lane)
+    out.varint(order.seq)
+    writeText(out, key)
+    if (order.rest !== '') writeText(out, order.rest)
+    out.varint(this.shapeNumber)
+    out.reserve(4)
+    this.payloadStart = out.length += 4
+    return out
+  }
+
+  close(): void {
+    const out = this.out
+    out.view.setInt32(this.payloadStart - 4, out.length - this.payloadStart, true)
+    if (out.length >= this.cutAt) {
+      this.cuts.push({ start: this.latest.start, end: out.length })
+      this.cutAt = out.length + BLOCK_BYTES
+    }
+  }
+
+  addRow(order: Order, key: Key, flags: number, row: Row): void {
+    const shape = shapeOf(row, this.shape)
+    shape.write(this.open(order, key, flags, shape), row)
+    this.close()
+  }
+
+  /** Adds the cursor's entry, whose payload has not been read. */
+  copy(entry: EntryCursor): void {
+    this.open(entry, entry.key, entry.flags, entry.shape).append(entry.reader.bytes, entry.reader.at, entry.end)
+    this.close()
+  }
+
+  private useShape(shape: Shape): void {
+    this.shape = shape
+    this.shapeNumber = this.shapes.indexOf(shape)
+    if (this.shapeNumber < 0) this.shapeNumber = this.shapes.push(shape) - 1
+  }
+
+  /** The entries as blocks that follow one another in order, each in memory of its own. The buffer is then empty. */
+  seal(): Block[] {
+    const { length } = this.out
+    if (length === 0) return []
+    if (!this.sorted) this.sort()
+    else if (this.cuts.at(-1)?.end !== length) this.cuts.push({ start: this.latest.start, end: length })
+    const names = encodeValue(this.shapes.map((shape) => shape.names))
+    const blocks = this.cuts.map((last, index) => {
+      const from = index === 0 ? 0 : this.cuts[index - 1].end
+      const block = Buffer.allocUnsafeSlow(last.end - from + names.length + 8)
+      names.copy(block, this.out.bytes.copy(block, 0, from, last.end))
+      block.writeUInt32LE(last.start - from, block.length - 8)
+      block.writeUInt32LE(last.end - from, block.length - 4)
+      return block
+    })
+    // There is a buffer for each pair of tasks, so one that has gone quiet gives its room back.
+    if (this.out.bytes.length > Math.max(4096, 8 * length)) this.out = new ByteWriter(2 * length)
+    this.out.length = 0
+    this.shapes = []
+    this.shapeNumber = -1
+    this.sorted = true
+    this.cuts = []
+    this.cutAt = BLOCK_BYTES
+    return blocks
+  }
+
+  private sort(): void {
+    const { bytes, length } = this.out
+    const heads: Head[] = []
+    for (const cursor = new EntryCursor(bytes, this.shapes, 0, length); cursor.next(); ) {
+      const head = new Head().set(cursor, cursor.key, cursor.flags)
+      head.start = cursor.start
+      head.end = cursor.end
+      heads.push(head)
+    }
+    heads.sort(this.compare)
+    // Copying within one buffer needs no subarray for each entry.
+    this.out.reserve(length)
+    const both = this.out.bytes
+    both.copyWithin(length, 0, length)
+    this.cuts = []
+    let at = 0
+    let cutAt = BLOCK_BYTES
+    for (const { start, end } of heads) {
+      both.copyWithin(at, length + start, length + end)
+      at += end - start
+      if (at >= cutAt || at === length) {
+        this.cuts.push({ start: at - (end - start), end: at })
+        cutAt = at + BLOCK_BYTES
+      }
+    }
+  }
+}

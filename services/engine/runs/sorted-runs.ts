@@ -1,0 +1,194 @@
+/**
+ * A priority queue of entries that may be far larger than memory: sorted runs of blocks in the store, merged as they are
+ * read. A block is logged once and deleted whole, and each run's cursor is saved, so a restore brings nothing back.
+ */
+import type { Slice } from '../slice.js'
+import type { BlockTable, StateStore, StateTable } from '../state/store.js'
+import { type Block, type CompareEntries, EntryCursor, type EntryHead } from './block.js'
+import { BLOCK_BYTES, EntryBuffer } from './entry-buffer.js'
+import { Heap } from './heap.js'
+
+interface Run {
+  readonly id: number
+  /** How many merges its entries have been through. Only runs of one level are merged, which bounds the rewriting. */
+  readonly level: number
+  /** Its blocks are numbered from `block` up to `blockEnd`, and its next entry is at `offset` in the first. */
+  block: number
+  blockEnd: number
+  offset: number
+  cursor: EntryCursor | undefined
+  /** Its greatest entry, while blocks may be appended to it. */
+  last: EntryHead | undefined
+}
+
+type SavedRuns = [nextId: number, runs: [id: number, level: number, block: number, blockEnd: number, offset: number][]]
+
+export interface Entries {
+  /** The least entry. It is valid until `pop`. */
+  peek(): EntryCursor | undefined
+  pop(): void
+}
+
+export interface RunsOptions {
+  readonly compare: CompareEntries
+  /** How many runs of one level are merged into one of the next. */
+  readonly fanIn: number
+  /** Folds the entries that have the least one's time and key into one. Without it, entries are kept as they are. */
+  readonly combine?: (from: Entries, into: EntryBuffer) => void
+}
+
+/** When nothing more will arrive, rewriting pays only if the open blocks would not fit in memory. */
+const FINAL_FAN_IN = 256
+
+export class SortedRuns implements Entries {
+  private readonly blocks: BlockTable
+  private readonly saved: StateTable<SavedRuns>
+  private readonly runs = new Set<Run>()
+  private nextId = 0
+  private changed = false
+  /** Over all runs; made when it is first needed, as it loads a block of each. */
+  private reading: Heap<Run> | undefined
+
+  constructor(
+    store: StateStore,
+    stage: string,
+    part: string,
+    private readonly options: RunsOptions,
+  ) {
+    this.blocks = store.blocks(stage, part)
+    this.saved = store.table(stage, `${part}-runs`)
+    const [nextId, runs] = this.saved.get('') ?? [0, []]
+    this.nextId = nextId
+    for (const [id, level, block, blockEnd, offset] of runs) {
+      this.runs.add({ id, level, block, blockEnd, offset, cursor: undefined, last: undefined })
+    }
+  }
+
+  add(block: Block, level = 0): void {
+    const [first, last] = EntryCursor.bounds(block)
+    const run = this.runBefore(first, level) ?? this.newRun(level)
+    this.blocks.add(`${run.id}.${run.blockEnd++}`, block)
+    run.last = last
+    this.changed = true
+  }
+
+  /** The run that ends closest before `first`. Input that is nearly in order then makes few runs. */
+  private runBefore(first: EntryHead, level: number): Run | undefined {
+    const { compare } = this.options
+    let best: Run | undefined
+    for (const run of this.runs) {
+      if (run.level !== level || run.last === undefined || compare(run.last, first) >= 0) continue
+      if (best === undefined || compare(run.last, best.last as EntryHead) > 0) best = run
+    }
+    return best
+  }
+
+  private newRun(level: number): Run {
+    const run: Run = { id: this.nextId++, level, block: 0, blockEnd: 0, offset: 0, cursor: undefined, last: undefined }
+    this.runs.add(run)
+    this.reading = undefined
+    return run
+  }
+
+  peek(): EntryCursor | undefined {
+    this.reading ??= this.heapOf(this.runs)
+    return this.reading.least()?.cursor
+  }
+
+  pop(): void {
+    this.advance(this.reading as Heap<Run>)
+  }
+
+  private heapOf(runs: Iterable<Run>): Heap<Run> {
+    const { compare } = this.options
+    const heap = new Heap<Run>((a, b) => compare(a.cursor as EntryCursor, b.cursor as EntryCursor))
+    for (const run of runs) {
+      if (run.cursor === undefined) this.open(run)
+      heap.push(run)
+    }
+    return heap
+  }
+
+  private open(run: Run): void {
+    run.cursor = EntryCursor.over(this.blocks.get(`${run.id}.${run.block}`), run.offset)
+    run.cursor.next()
+  }
+
+  private advance(heap: Heap<Run>): void {
+    const run = heap.least() as Run
+    const cursor = run.cursor as EntryCursor
+    this.changed = true
+    run.offset = cursor.end
+    if (!cursor.next()) {
+      this.blocks.delete(`${run.id}.${run.block++}`)
+      run.offset = 0
+      if (run.block === run.blockEnd) {
+        this.runs.delete(run)
+        heap.pop()
+        return
+      }
+      this.open(run)
+    }
+    heap.leastChanged()
+  }
+
+  /** Merges runs until no level has too many. It can stop after any entry; it returns whether it finished. */
+  compact(slice: Slice, final: boolean): boolean {
+    const fanIn = final ? FINAL_FAN_IN : this.options.fanIn
+    for (let crowd = this.crowdedLevel(fanIn); crowd !== undefined; crowd = this.crowdedLevel(fanIn)) {
+      if (!slice.allows() || !this.merge(crowd, slice)) return false
+    }
+    return true
+  }
+
+  private crowdedLevel(fanIn: number): Run[] | undefined {
+    if (this.runs.size < fanIn) return undefined
+    const levels: Run[][] = []
+    for (const run of this.runs) {
+      levels[run.level] ??= []
+      levels[run.level].push(run)
+    }
+    return levels.find((runs) => runs?.length >= fanIn)?.slice(0, FINAL_FAN_IN)
+  }
+
+  private merge(runs: readonly Run[], slice: Slice): boolean {
+    const heap = this.heapOf(runs)
+    const from: Entries = { peek: () => heap.least()?.cursor, pop: () => this.advance(heap) }
+    const into = new EntryBuffer(this.options.compare)
+    const move = this.options.combine ?? moveEntry
+    const seal = (): void => {
+      for (const block of into.seal()) this.add(block, runs[0].level + 1)
+    }
+    do {
+      move(from, into)
+      if (into.byteLength >= BLOCK_BYTES) seal()
+    } while (heap.size > 0 && slice.allows())
+    seal()
+    this.reading = undefined
+    return heap.size === 0
+  }
+
+  /** Visits every entry, in no order, and removes none. */
+  scan(visit: (entry: EntryCursor) => void): void {
+    for (const { id, block, blockEnd, offset } of this.runs) {
+      for (let number = block; number < blockEnd; number++) {
+        const cursor = EntryCursor.over(this.blocks.get(`${id}.${number}`), number === block ? offset : 0)
+        while (cursor.next()) visit(cursor)
+      }
+    }
+  }
+
+  save(): void {
+    if (!this.changed) return
+    this.changed = false
+    this.saved.put('', [
+      this.nextId,
+      [...this.runs].map((run) => [run.id, run.level, run.block, run.blockEnd, run.offset]),
+    ])
+  }
+}
+
+function moveEntry(from: Entries, into: EntryBuffer): void {
+  into.copy(from.peek() as EntryCursor)
+  from.pop()
+}

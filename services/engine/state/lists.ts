@@ -1,0 +1,81 @@
+/** Lists in a key's state that may grow without bound. All but the newest items are kept in chunks, each an entry of its own. */
+import type { StateStore, StateTable } from './store.js'
+
+export interface List<T> {
+  /** The ids of its full chunks, oldest first. */
+  chunks: number[]
+  /** How many items of the first chunk are gone. */
+  dropped: number
+  tail: T[]
+}
+
+const CHUNK_ITEMS = 64
+const CHUNK_BYTES_GUESS = CHUNK_ITEMS * 100
+
+export function emptyList<T>(): List<T> {
+  return { chunks: [], dropped: 0, tail: [] }
+}
+
+export function isEmpty(list: List<unknown>): boolean {
+  return list.chunks.length === 0 && list.tail.length === 0
+}
+
+/** Works on the lists of one stage. The caller saves the state that holds a list after changing it. */
+export class Lists<T> {
+  private readonly chunks: StateTable<T[]>
+  private readonly nextId: StateTable<number>
+
+  constructor(store: StateStore, stage: string) {
+    this.chunks = store.table(stage, 'chunks')
+    this.nextId = store.table(stage, 'next-chunk')
+  }
+
+  append(list: List<T>, item: T): void {
+    if (list.tail.push(item) < CHUNK_ITEMS) return
+    const id = this.nextId.get('') ?? 0
+    this.nextId.put('', id + 1)
+    this.chunks.put(String(id), list.tail, CHUNK_BYTES_GUESS)
+    list.chunks.push(id)
+    list.tail = []
+  }
+
+  /** Oldest first. `visit` returns true if it changed the item. */
+  forEach(list: List<T>, visit: (item: T) => unknown): void {
+    for (let number = 0; number < list.chunks.length; number++) {
+      const items = this.chunk(list.chunks[number])
+      let changed = false
+      for (let at = number === 0 ? list.dropped : 0; at < items.length; at++)
+        if (visit(items[at]) === true) changed = true
+      if (changed) this.chunks.put(String(list.chunks[number]), items)
+    }
+    for (const item of list.tail) visit(item)
+  }
+
+  toArray(list: List<T>): T[] {
+    const items: T[] = []
+    this.forEach(list, (item) => items.push(item))
+    return items
+  }
+
+  oldest(list: List<T>): T | undefined {
+    if (list.chunks.length > 0) return this.chunk(list.chunks[0])[list.dropped]
+    return list.tail.length > 0 ? list.tail[0] : undefined
+  }
+
+  dropOldest(list: List<T>): void {
+    if (list.chunks.length === 0) list.tail.shift()
+    else if (++list.dropped === CHUNK_ITEMS) {
+      this.chunks.delete(String(list.chunks.shift()))
+      list.dropped = 0
+    }
+  }
+
+  /** Deletes its chunks. The list is of no further use. */
+  free(list: List<T>): void {
+    for (const id of list.chunks) this.chunks.delete(String(id))
+  }
+
+  private chunk(id: number): T[] {
+    return this.chunks.get(String(id)) as T[]
+  }
+}

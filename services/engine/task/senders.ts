@@ -1,0 +1,140 @@
+/** The near side of a shuffle: rows are packed, or combined, for the task that owns their key. */
+import { type LooseKey, PartialTable } from '../aggregates/partial-table.js'
+import { fieldReader } from '../generate.js'
+import { joinKeyOf, type Key, keyOfValue, keyReader, taskOfKey } from '../keys.js'
+import { stepError } from '../operators/failures.js'
+import type { StepCounts } from '../operators/stateless.js'
+import type { Stamp } from '../order.js'
+import type { Stage } from '../plan/plan.js'
+import type { AggregateStep } from '../plan/steps.js'
+import { type Block, byTimeAndKey, inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW } from '../runs/block.js'
+import { EntryBuffer } from '../runs/entry-buffer.js'
+import type { Row } from '../schema.js'
+import { windowMath } from '../time/window-math.js'
+import { isFixed } from '../time/windows.js'
+import type { TaskOptions, Terminal } from './ports.js'
+
+export interface Sender extends Terminal {
+  flush(): void
+}
+
+export interface Route extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes'> {
+  readonly stage: Stage
+  readonly counts: StepCounts
+  deliver(task: number, block: Block): void
+}
+
+export function createSender(route: Route, input: number): Sender {
+  const { step, kind } = route.stage
+  return kind === 'mergeable' && step.kind === 'aggregate' ? combiner(step, route) : rowSender(route, input)
+}
+
+function deliverAll(route: Route, buffers: readonly (EntryBuffer | undefined)[]): void {
+  for (const [task, buffer] of buffers.entries()) for (const block of buffer?.seal() ?? []) route.deliver(task, block)
+}
+
+/** A row is packed as it comes, also for the sender's own task, so that it arrives the same by either way. */
+function rowSender(route: Route, input: number): Sender {
+  const { stage, counts, taskCount } = route
+  const { step, timeDependent } = stage
+  const isTable = input === 1 && step.kind === 'join' && (step.reach.kind === 'asOf' || step.reach.kind === 'reference')
+  const flags = input | (isTable ? TABLE_ROW : STREAM_RECORD)
+  const readKey = keyReader(step.keys[input])
+  const joins = step.inputs.length > 1
+  const limit = route.bufferBytes / step.inputs.length
+  const buffers: EntryBuffer[] = []
+  let buffered = 0
+
+  const flush = (): void => {
+    deliverAll(route, buffers)
+    buffered = 0
+  }
+
+  const send = (row: Row | null, stamp: Stamp): void => {
+    if (stamp.late && timeDependent) return
+    counts.recordsIn++
+    let key: Key | undefined
+    try {
+      key = isTable || row === null ? (stamp.key as Key) : readKey(row)
+      if (joins) key = joinKeyOf(key)
+      const task = taskOfKey(key, taskCount)
+      buffers[task] ??= new EntryBuffer(inEventOrder)
+      const buffer = buffers[task]
+      const before = buffer.byteLength
+      if (row !== null) buffer.addRow(stamp, key, stamp.late ? flags | LATE : flags, row)
+      else {
+        buffer.open(stamp, key, flags | REMOVAL)
+        buffer.close()
+      }
+      buffered += buffer.byteLength - before
+    } catch (error) {
+      throw stepError(step.id, key, stamp.time, error)
+    }
+    if (buffered >= limit) flush()
+  }
+
+  return { push: send, remove: isTable ? (stamp) => send(null, stamp) : undefined, flush }
+}
+
+function looseKeyReader(fields: readonly string[]): (row: Row) => LooseKey {
+  if (fields.length !== 1) return keyReader(fields)
+  const read = fieldReader(fields[0])
+  return (row) => {
+    const value = read(row)
+    return typeof value === 'number' || typeof value === 'bigint' ? value : keyOfValue(value)
+  }
+}
+
+const SIZE_CHECK_STRIDE = 256
+
+function combiner(step: AggregateStep, route: Route): Sender {
+  const { counts, taskCount } = route
+  const { timeDependent } = route.stage
+  const math = windowMath(isFixed(step.window) ? step.window : undefined)
+  const table = new PartialTable(step.aggregations)
+  const { partials } = table
+  const readKey = looseKeyReader(step.keys[0])
+  const buffers: EntryBuffer[] = []
+  // Records mostly come in order, so the pane of one is usually that of the next.
+  const pane = { start: Infinity, end: -Infinity, latest: -Infinity, slots: new Map<LooseKey, number>() }
+  // A live table has no window end to go by: its changes carry the time of the latest record among them.
+  const timeOf = step.window === undefined && route.mode === 'live' ? (): number => pane.latest : undefined
+
+  const bufferFor = (key: Key): EntryBuffer => {
+    const task = taskOfKey(key, taskCount)
+    buffers[task] ??= new EntryBuffer(byTimeAndKey)
+    return buffers[task]
+  }
+
+  const flush = (): void => {
+    try {
+      table.drain(bufferFor, timeOf)
+    } catch (error) {
+      throw stepError(step.id, undefined, pane.latest, error)
+    }
+    pane.start = Infinity
+    pane.latest = -Infinity
+    deliverAll(route, buffers)
+  }
+
+  const push = (row: Row, stamp: Stamp): void => {
+    if (stamp.late && timeDependent) return
+    const { time } = stamp
+    if (time > pane.latest) pane.latest = time
+    if (!(time >= pane.start && time < pane.end)) {
+      pane.start = math.paneStart(time)
+      pane.end = math.paneEnd(time)
+      pane.slots = table.slotsAt(pane.end)
+    }
+    let key: LooseKey | undefined
+    try {
+      key = readKey(row)
+      partials.add(table.slotIn(pane.slots, key), row, stamp)
+    } catch (error) {
+      throw stepError(step.id, typeof key === 'string' || key === undefined ? key : keyOfValue(key), time, error)
+    }
+    if (++counts.recordsIn % SIZE_CHECK_STRIDE === 0 && table.byteEstimate >= route.bufferBytes) flush()
+  }
+
+  return { push, flush }
+}

@@ -1,0 +1,160 @@
+/**
+ * One numbered share of a topology: the synchronous core that a live worker, a replay and the test driver all run.
+ *
+ * Its driver pushes records into `sources` and hands it what other tasks sent. Before a checkpoint it calls `drain`, then
+ * `save`. What the task has sent, written and stored by then, with the snapshot and the positions read, must commit together.
+ */
+import { UsageError } from '../errors.js'
+import { joinKeyOf, type Key } from '../keys.js'
+import { Calls } from '../operators/call.js'
+import type { StepCounts } from '../operators/stateless.js'
+import type { StepReport } from '../report.js'
+import type { Block } from '../runs/block.js'
+import { Slice } from '../slice.js'
+import { Exchange, type ExchangeSnapshot, type Frontier } from './exchange.js'
+import type { TaskOptions, WatermarkMessage } from './ports.js'
+import { SourceInput, type SourceSnapshot } from './source-input.js'
+import { type Fittings, wireSource, wireStage } from './wiring.js'
+
+/** What a task must remember besides its store, by source name and by stage id. */
+export interface TaskSnapshot {
+  readonly sources: Map<string, SourceSnapshot>
+  readonly stages: Map<string, ExchangeSnapshot>
+}
+
+export class Task {
+  /** As the plan's sources. */
+  readonly sources: readonly SourceInput[]
+  private readonly exchanges = new Map<string, Exchange>()
+  private readonly frontiers = new Map<string, Frontier>()
+  private readonly counts = new Map<string, StepCounts>()
+  private readonly counters: Record<string, number> = Object.create(null)
+  private readonly calls: Calls
+
+  constructor(
+    private readonly options: TaskOptions,
+    snapshot?: TaskSnapshot,
+  ) {
+    const { plan } = options
+    this.calls = new Calls(options.job)
+    const fittings: Fittings = {
+      options,
+      calls: this.calls,
+      countsOf: (id) => this.countsOf(id),
+      sendersTo: (step, input) =>
+        [...this.exchanges.values()].filter(({ stage }) => stage.step === step).map(({ senders }) => senders[input]),
+    }
+    for (const stage of plan.stages) {
+      const wire = (): ReturnType<typeof wireStage> => wireStage(stage, fittings)
+      const exchange = new Exchange(stage, options, this.countsOf(stage.id), wire, snapshot?.stages.get(stage.id))
+      this.exchanges.set(stage.id, exchange)
+      this.frontiers.set(stage.id, exchange)
+    }
+    this.sources = plan.sources.map((step) => {
+      const next = wireSource(step, fittings)
+      const source = new SourceInput(step, options, this.countsOf(step.id), next, snapshot?.sources.get(step.name))
+      this.frontiers.set(step.id, source)
+      return source
+    })
+  }
+
+  /** Takes a block from the shuffle, and keeps it. One for a stage that the plan no longer has is dropped. */
+  receive(stage: string, block: Block): void {
+    this.exchanges.get(stage)?.operator.receive(block)
+  }
+
+  hear(message: WatermarkMessage): void {
+    this.exchanges.get(message.stage)?.hear(message)
+  }
+
+  /** For a driver that runs stage after stage: the stage has been given all its blocks. */
+  endInput(stage: string, greatest: number): void {
+    this.exchanges.get(stage)?.endInput(greatest)
+  }
+
+  /** How many `call`s are open. The driver bounds them, by `settle`. */
+  get openCalls(): number {
+    return this.calls.count
+  }
+
+  settle(): Promise<void> {
+    return this.calls.settle()
+  }
+
+  /**
+   * Stage by stage: sends on what is buffered, then the watermarks, then emits what they release for as long as the slice
+   * allows. It stops at open calls, whose rows no watermark may pass. Returns whether nothing is left to do.
+   */
+  advance(slice: Slice): boolean {
+    let finished = true
+    for (const exchange of this.exchanges.values()) {
+      if (this.calls.count > 0) return false
+      exchange.send((origin) => this.frontiers.get(origin) as Frontier)
+      if (!exchange.fire(slice)) finished = false
+    }
+    return finished && this.calls.count === 0
+  }
+
+  /** Leaves nothing in flight, as a checkpoint needs, and starts no new work. Returns whether nothing is left to do. */
+  async drain(): Promise<boolean> {
+    for (;;) {
+      await this.settle()
+      const finished = this.advance(Slice.none())
+      if (this.calls.count === 0) return finished
+    }
+  }
+
+  /** Bounded input has ended, and every result has been emitted. */
+  get finished(): boolean {
+    return [...this.frontiers.values()].every(({ watermark }) => watermark === Infinity)
+  }
+
+  /** Puts all state in the store, and gives the rest. */
+  save(): TaskSnapshot {
+    return {
+      sources: new Map(this.sources.map((source) => [source.step.name, source.save()])),
+      stages: new Map([...this.exchanges].map(([id, exchange]) => [id, exchange.save()])),
+    }
+  }
+
+  /** Abandons open calls. The task is of no further use. */
+  stop(): void {
+    this.calls.stop()
+  }
+
+  inspect(step: string, key: Key): unknown[] {
+    const exchange = this.exchangeOf(step)
+    if (exchange === undefined) throw new UsageError(`There is no stateful step "${step}".`)
+    return exchange.operator.inspect(exchange.stage.step.inputs.length > 1 ? joinKeyOf(key) : key)
+  }
+
+  report(): { readonly steps: StepReport[]; readonly counters: Record<string, number> } {
+    const { plan } = this.options
+    for (const counter of plan.counters) {
+      this.counters[counter.name] = (this.counters[counter.name] ?? 0) + counter.value
+      counter.value = 0
+    }
+    const steps = plan.steps.map(({ id, kind }) => {
+      const exchange = this.exchangeOf(id)
+      const { recordsIn, recordsOut } = this.countsOf(exchange?.stage.id ?? id)
+      const watermark = exchange?.clock.watermark ?? Number.NaN
+      return {
+        id,
+        recordsIn: kind === 'source' ? recordsOut : recordsIn,
+        recordsOut,
+        watermark: Number.isFinite(watermark) ? watermark : null,
+      }
+    })
+    return { steps, counters: { ...this.counters } }
+  }
+
+  private exchangeOf(step: string): Exchange | undefined {
+    return [...this.exchanges.values()].find(({ stage }) => stage.step.id === step)
+  }
+
+  private countsOf(id: string): StepCounts {
+    const counts = this.counts.get(id) ?? { recordsIn: 0, recordsOut: 0 }
+    this.counts.set(id, counts)
+    return counts
+  }
+}

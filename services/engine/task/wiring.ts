@@ -1,0 +1,184 @@
+/** Turns the stateless steps after a source or stage into one chain of pushes, up to the shuffles and sinks where they end. */
+import type { Calls } from '../operators/call.js'
+import { converting } from '../operators/convert.js'
+import { stepError } from '../operators/failures.js'
+import type { Push } from '../operators/operator.js'
+import { fanningOut, filtering, flatMapping, mapping, merging, type StepCounts } from '../operators/stateless.js'
+import type { Stamp } from '../order.js'
+import { downstreamOf, type Edge, type Stage, tableKeyOf } from '../plan/plan.js'
+import {
+  isKeyed,
+  type KeyedStep,
+  type SinkStep,
+  type SourceStep,
+  type StatelessStep,
+  type Step,
+} from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { sortableCount } from '../sortable.js'
+import type { TaskOptions, Terminal } from './ports.js'
+
+export interface Fittings {
+  readonly options: TaskOptions
+  readonly calls: Calls
+  countsOf(step: string): StepCounts
+  /** The senders to each stage of a keyed step. */
+  sendersTo(step: KeyedStep, input: number): Terminal[]
+}
+
+interface End extends Terminal {
+  reached: boolean
+}
+
+export function wireSource(source: SourceStep, fittings: Fittings): Required<Terminal> {
+  return new Wiring(source, source.id, 'all', fittings).terminal()
+}
+
+export function wireStage(stage: Stage, fittings: Fittings): Push {
+  const { push } = new Wiring(stage.step, stage.id, stage.feeds, fittings).terminal()
+  const counts = fittings.countsOf(stage.id)
+  return (row, stamp) => {
+    counts.recordsOut++
+    push(row, stamp)
+  }
+}
+
+class Wiring {
+  private readonly ends = new Map<string, End[]>()
+  /** Rows that wait until the record that made them has passed every function, so that a bad record reaches no branch. */
+  private readonly held: { readonly push: Push; readonly row: Row; readonly rest: string }[] | undefined
+  private readonly isTable: boolean
+
+  constructor(
+    private readonly root: SourceStep | KeyedStep,
+    private readonly originId: string,
+    private readonly feeds: Stage['feeds'],
+    private readonly fittings: Fittings,
+  ) {
+    const { plan } = fittings.options
+    const downstream = downstreamOf(plan, root.id)
+    const forks = [root, ...downstream].some(
+      (step) => step.kind === 'flatMap' || (plan.consumers.get(step.id)?.length ?? 0) > (isKeyed(step) ? Infinity : 1),
+    )
+    const mayThrow = downstream.some(({ kind }) => ['map', 'filter', 'flatMap', 'convert', 'reshape'].includes(kind))
+    this.held = root.kind === 'source' && forks && mayThrow ? [] : undefined
+    this.isTable = tableKeyOf(root) !== undefined
+  }
+
+  terminal(): Required<Terminal> {
+    const chain = this.releasing(this.after(this.root, this.held !== undefined))
+    const removable = [...this.ends.values()].flat().filter((end) => end.remove !== undefined)
+    const remove = (stamp: Stamp): void => {
+      for (const end of removable) end.remove?.(stamp)
+    }
+    if (!this.isTable || removable.length === 0) return { push: chain, remove }
+    // A table's row that is filtered out takes the place of the key's earlier row all the same.
+    const push: Push = (row, stamp) => {
+      for (const end of removable) end.reached = false
+      chain(row, stamp)
+      for (const end of removable) if (!end.reached) end.remove?.(stamp)
+    }
+    return { push, remove }
+  }
+
+  private releasing(chain: Push): Push {
+    const { held } = this
+    if (held === undefined) return chain
+    return (row, stamp) => {
+      held.length = 0
+      chain(row, stamp)
+      for (const item of held) {
+        stamp.rest = item.rest
+        item.push(item.row, stamp)
+      }
+      stamp.rest = ''
+    }
+  }
+
+  private after(from: Step, holding: boolean): Push {
+    const edges = this.fittings.options.plan.consumers.get(from.id) ?? []
+    return fanningOut(edges.filter(({ step }) => this.leadsOn(step)).flatMap((edge) => this.into(edge, holding)))
+  }
+
+  private leadsOn(step: Step): boolean {
+    if (this.feeds === 'all') return true
+    const reached = isKeyed(step) ? [step] : [step, ...downstreamOf(this.fittings.options.plan, step.id)]
+    return reached.some((end) => (this.feeds === 'sinks' ? end.kind === 'sink' : isKeyed(end)))
+  }
+
+  private into({ step, input }: Edge, holding: boolean): Push[] {
+    const hold = (push: Push): Push => (holding ? (row, { rest }) => void this.held?.push({ push, row, rest }) : push)
+    if (step.kind === 'source') return []
+    if (step.kind === 'sink' || isKeyed(step)) {
+      return this.endsAt(step, input).map((end) => hold(this.isTable ? marking(end) : end.push))
+    }
+    const push = this.through(step, input, this.after(step, holding && step.kind !== 'call'))
+    return [step.kind === 'call' ? hold(push) : push]
+  }
+
+  private through(step: StatelessStep, input: number, next: Push): Push {
+    const { options, calls } = this.fittings
+    const counts = this.fittings.countsOf(step.id)
+    switch (step.kind) {
+      case 'map':
+        return mapping(step, counts, next)
+      case 'filter':
+        return filtering(step, counts, next)
+      case 'flatMap':
+        return flatMapping(step, counts, next)
+      case 'convert':
+        return converting(step, options.values.parseTime, counts, next)
+      case 'reshape':
+        return mapping({ id: step.id, apply: options.values.reshaper(step.schema) }, counts, next)
+      case 'call':
+        return calls.calling(step, counts, next)
+      case 'merge': {
+        const ours = [this.root, ...downstreamOf(options.plan, this.root.id).filter((other) => !isKeyed(other))]
+        const ways = step.inputs.filter((id) => ours.some((other) => other.id === id)).length
+        return merging(ways > 1 ? sortableCount(input) : '', counts, next)
+      }
+    }
+  }
+
+  private endsAt(step: SinkStep | KeyedStep, input: number): End[] {
+    const id = `${input} ${step.id}`
+    let ends = this.ends.get(id)
+    if (ends === undefined) {
+      const terminals = step.kind === 'sink' ? [this.sinkOf(step)] : this.fittings.sendersTo(step, input)
+      ends = terminals.map(({ push, remove }) => ({ push, remove, reached: false }))
+      this.ends.set(id, ends)
+    }
+    return ends
+  }
+
+  private sinkOf(step: SinkStep): Terminal {
+    const { root } = this
+    const { options } = this.fittings
+    const stateful = root.kind !== 'source'
+    const sink = options.sink(step, { id: this.originId, stateful, keyFields: stateful ? root.keys[0] : root.tableKey })
+    const counts = this.fittings.countsOf(step.id)
+    const guarded = (row: Row | null, stamp: Stamp): void => {
+      try {
+        if (row === null) sink.remove?.(stamp)
+        else sink.push(row, stamp)
+      } catch (error) {
+        throw stepError(step.id, stamp.key, stamp.time, error)
+      }
+    }
+    const push: Push = (row, stamp) => {
+      counts.recordsIn++
+      guarded(row, stamp)
+      counts.recordsOut++
+    }
+    // Bounded input gives each key's final row once, so there is no earlier row to remove.
+    const removes = sink.remove !== undefined && !(stateful && options.mode === 'bounded')
+    return { push, remove: removes ? (stamp) => guarded(null, stamp) : undefined }
+  }
+}
+
+function marking(end: End): Push {
+  return (row, stamp) => {
+    end.reached = true
+    end.push(row, stamp)
+  }
+}

@@ -1,0 +1,205 @@
+/**
+ * Values as bytes, for the shuffle and for state. A value must come back exactly as it went in, or a restore would change
+ * the answer. MessagePack libraries drop the sign of zero, rename `__proto__` and replace lone surrogates, so this is ours.
+ */
+import { ByteReader } from '../bytes/reader.js'
+import { shortAscii } from '../bytes/text.js'
+import { ByteWriter } from '../bytes/writer.js'
+import { BadValueError } from '../errors.js'
+import type { Row } from '../schema.js'
+import { Decimal } from './decimal.js'
+
+// Stored in changelogs: never renumber.
+const NULL = 0
+const UNDEFINED = 1
+const FALSE = 2
+const TRUE = 3
+const NATURAL = 4
+const DOUBLE = 5
+const TEXT = 6
+const LONG = 7
+const BIG_INTEGER = 8
+const BYTES = 9
+const ARRAY = 10
+const OBJECT = 11
+const MAP = 12
+const SET = 13
+const DATE = 14
+const DECIMAL = 15
+
+const MAX_DEPTH = 200
+
+/** The byte length times two, plus one for UTF-16, which only a text with a lone surrogate needs. */
+export function writeText(out: ByteWriter, text: string): void {
+  out.reserve(text.length + 1)
+  out.bytes[out.length++] = text.length * 2
+  if (out.ascii(text)) return
+  out.length--
+  const encoding = text.isWellFormed() ? 'utf8' : 'utf16le'
+  const length = Buffer.byteLength(text, encoding)
+  out.varint(length * 2 + (encoding === 'utf8' ? 0 : 1))
+  out.reserve(length)
+  out.length += out.bytes.write(text, out.length, encoding)
+}
+
+export function readText(reader: ByteReader): string {
+  const header = reader.varint()
+  const start = reader.at
+  const end = start + (header >>> 1)
+  reader.at = end
+  if (header & 1) return reader.bytes.toString('utf16le', start, end)
+  return shortAscii(reader.bytes, start, end) ?? reader.bytes.toString('utf8', start, end)
+}
+
+export function writeValue(out: ByteWriter, value: unknown, depth = 0): void {
+  if (typeof value === 'number') {
+    if ((value | 0) === value && 1 / value > 0) {
+      out.byte(NATURAL)
+      out.varint(value)
+    } else {
+      out.byte(DOUBLE)
+      out.double(value)
+    }
+  } else if (typeof value === 'string') {
+    out.byte(TEXT)
+    writeText(out, value)
+  } else writeOther(out, value, depth)
+}
+
+function writeOther(out: ByteWriter, value: unknown, depth: number): void {
+  if (value === null) out.byte(NULL)
+  else if (value === undefined) out.byte(UNDEFINED)
+  else if (typeof value === 'boolean') out.byte(value ? TRUE : FALSE)
+  else if (typeof value === 'bigint') writeBigInt(out, value)
+  else if (typeof value !== 'object') throw unstorable(`a ${typeof value}`)
+  else if (depth > MAX_DEPTH) throw new BadValueError(`refers to itself, or is nested more than ${MAX_DEPTH} deep`)
+  else if (Array.isArray(value)) writeItems(out, ARRAY, value, depth)
+  else if (isPlainObject(value)) writeObject(out, value, depth)
+  else if (value instanceof Uint8Array) {
+    out.byte(BYTES)
+    out.varint(value.length)
+    out.append(value)
+  } else if (value instanceof Decimal) writeItems(out, DECIMAL, [value.unscaled, value.scale], depth)
+  else if (value instanceof Map) writeItems(out, MAP, [...value], depth)
+  else if (value instanceof Set) writeItems(out, SET, [...value], depth)
+  else if (value instanceof Date) {
+    out.byte(DATE)
+    out.double(value.getTime())
+  } else throw unstorable(`an instance of ${value.constructor?.name}`)
+}
+
+export function isPlainObject(value: object): value is Row {
+  const prototype = Object.getPrototypeOf(value)
+  return prototype === Object.prototype || prototype === null
+}
+
+function unstorable(what: string): BadValueError {
+  return new BadValueError(
+    `holds ${what}, which cannot be stored. Use plain objects, arrays, Map, Set, Date, Buffer or Decimal`,
+  )
+}
+
+function writeBigInt(out: ByteWriter, value: bigint): void {
+  if (BigInt.asIntN(64, value) === value) {
+    out.reserve(9)
+    out.byte(LONG)
+    out.view.setBigInt64(out.length, value, true)
+    out.length += 8
+  } else {
+    out.byte(BIG_INTEGER)
+    writeText(out, String(value))
+  }
+}
+
+function writeItems(out: ByteWriter, tag: number, items: readonly unknown[], depth: number): void {
+  out.byte(tag)
+  out.varint(items.length)
+  for (const item of items) writeValue(out, item, depth + 1)
+}
+
+function writeObject(out: ByteWriter, object: Row, depth: number): void {
+  const names = Object.keys(object)
+  out.byte(OBJECT)
+  out.varint(names.length)
+  for (const name of names) {
+    writeText(out, name)
+    writeValue(out, object[name], depth + 1)
+  }
+}
+
+export function readValue(reader: ByteReader): unknown {
+  const tag = reader.byte()
+  if (tag === DOUBLE) return reader.double()
+  if (tag === NATURAL) return reader.varint()
+  return tag === TEXT ? readText(reader) : readOther(reader, tag)
+}
+
+function readOther(reader: ByteReader, tag: number): unknown {
+  switch (tag) {
+    case NULL:
+      return null
+    case UNDEFINED:
+      return undefined
+    case FALSE:
+    case TRUE:
+      return tag === TRUE
+    case LONG:
+      reader.at += 8
+      return reader.view.getBigInt64(reader.at - 8, true)
+    case BIG_INTEGER:
+      return BigInt(readText(reader))
+    case BYTES:
+      return reader.copy(reader.varint())
+    case ARRAY:
+      return readItems(reader)
+    case OBJECT:
+      return readObject(reader)
+    case MAP:
+      return new Map(readItems(reader) as [unknown, unknown][])
+    case SET:
+      return new Set(readItems(reader))
+    case DATE:
+      return new Date(reader.double())
+    case DECIMAL:
+      return new Decimal(...(readItems(reader) as [bigint, number]))
+    default:
+      throw new Error(`Stored bytes hold the unknown tag ${tag}`)
+  }
+}
+
+function readItems(reader: ByteReader): unknown[] {
+  const items: unknown[] = []
+  for (let left = reader.varint(); left > 0; left--) items.push(readValue(reader))
+  return items
+}
+
+function readObject(reader: ByteReader): Row {
+  const object: Row = {}
+  for (let left = reader.varint(); left > 0; left--) {
+    const name = readText(reader)
+    const value = readValue(reader)
+    if (name !== '__proto__') object[name] = value
+    else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true })
+  }
+  return object
+}
+
+const scratch = new ByteWriter()
+
+export function encodeValue(value: unknown): Buffer {
+  scratch.length = 0
+  writeValue(scratch, value)
+  return Buffer.from(scratch.bytes.subarray(0, scratch.length))
+}
+
+export function decodeValue(bytes: Buffer): unknown {
+  return readValue(new ByteReader(bytes))
+}
+
+/** A value that is kept while user code goes on is copied, so that changing the original cannot reach it. */
+export function copyValue<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value
+  scratch.length = 0
+  writeValue(scratch, value)
+  return readValue(new ByteReader(scratch.bytes)) as T
+}

@@ -1,0 +1,25 @@
+import { ByteWriter } from '../engine/bytes/writer.js'
+import type { Plan } from '../engine/plan/plan.js'
+import type { ValueRules } from '../engine/values/rules.js'
+import { parseTimestamp } from './text/parse-time.js'
+
+/** avsc takes time to load, so a plan that reshapes nothing goes without it. */
+export async function valueRulesFor(plan: Plan): Promise<ValueRules> {
+  const reshapes = plan.steps.some((step) => step.kind === 'reshape' || (step.kind === 'process' && step.state))
+  const avro = reshapes ? { ...(await import('./avro/codec.js')), ...(await import('./avro/parse.js')) } : undefined
+  return {
+    parseTime: (text) => parseTimestamp(text),
+    reshaper(schema) {
+      if (avro === undefined) throw new Error('The plan has no step that reshapes')
+      const type = avro.parseSchema(schema.avro)
+      const encoder = new avro.AvroEncoder(type)
+      const decoder = new avro.AvroDecoder(type)
+      const out = new ByteWriter()
+      return (row) => {
+        out.length = 0
+        encoder.encode(row, out)
+        return decoder.decode(out.bytes, 0, out.length)
+      }
+    },
+  }
+}

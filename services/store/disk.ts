@@ -1,0 +1,28 @@
+/** One changed entry of a task's state. */
+export interface Change {
+  /** The stage, the part and the entry's own key, with NUL between them. */
+  readonly key: string
+  /** Null when the entry is deleted. */
+  readonly value: Buffer | null
+}
+
+/** What stands behind the cache: lmdb in a live run, and a spill file in a replay. */
+export interface Disk {
+  /** Bytes that the caller may keep. */
+  get(key: string): Buffer | undefined
+}
+
+export class MemoryDisk implements Disk {
+  readonly entries = new Map<string, Buffer>()
+
+  get(key: string): Buffer | undefined {
+    return this.entries.get(key)
+  }
+
+  write(changes: readonly Change[]): void {
+    for (const { key, value } of changes) {
+      if (value === null) this.entries.delete(key)
+      else this.entries.set(key, value)
+    }
+  }
+}

@@ -53,6 +53,12 @@ export class Cluster implements Dialer {
   /** Tries once, so that a wrong address or login is told within seconds. From then on every outage is waited out. */
   static async connect(config: KafkaConfig, { log = silentLog, signal }: ConnectOptions = {}): Promise<Cluster> {
     const cluster = new Cluster(config, log)
+    if (!config.tls && (config.sasl?.mechanism === 'plain' || config.sasl?.mechanism === 'oauthbearer')) {
+      log.warn(
+        {},
+        `Without --tls, a ${config.sasl.mechanism} login can be read by anyone on the network path to Kafka.`,
+      )
+    }
     const askAny = (addresses: readonly string[]): Promise<Metadata> =>
       Promise.any(addresses.map((address) => cluster.askForMetadata(address, [], signal)))
     try {

@@ -1,6 +1,7 @@
 export const COMPRESSIONS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const
 export type Compression = (typeof COMPRESSIONS)[number]
 
+/** On small Avro records it halves the bytes, while writer, broker and reader together use about the CPU of `none`. */
 export const DEFAULT_COMPRESSION: Compression = 'lz4'
 
 export const SASL_MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512', 'oauthbearer'] as const

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
-import { type AddressInfo, createServer } from 'node:net'
+import { type AddressInfo, createServer, type Socket } from 'node:net'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { build } from 'esbuild'
@@ -11,9 +11,10 @@ import { Admin, Cluster, Fetcher } from '../../services/kafka/index.js'
 import { describeKafka, kcatProduce } from '../support/kafka.js'
 import { freePort } from '../support/kafka-broker.js'
 import { PATIENTLY, useKafka } from '../support/kafka-layer.js'
+import { Api } from '../support/kafka-proxy.js'
 
 describe('the first connection', () => {
-  async function serverThat(answer: (socket: import('node:net').Socket) => void) {
+  async function serverThat(answer: (socket: Socket) => void) {
     const server = createServer((socket) => socket.on('error', () => {}).once('data', () => answer(socket)))
     await once(server.listen(0, '127.0.0.1'), 'listening')
     onTestFinished(() => void server.close())
@@ -56,6 +57,18 @@ describeKafka('later connections', () => {
     expect(await new Admin(cluster).describeTopics(['absent'])).toEqual([undefined])
     expect(cluster.connected).toBe(true)
     cluster.close()
+  })
+
+  it('blames the advertised address when only the given one works', async () => {
+    const { proxy } = await kafka.proxied()
+    let answered = false
+    proxy.faultFor = (api) => {
+      if (answered) return 'dropRequest'
+      answered = api === Api.metadata
+      return 'pass'
+    }
+    const brokers = [proxy.brokers.replace('127.0.0.1', 'localhost')]
+    await expect(Cluster.connect({ brokers })).rejects.toThrow(/127\.0\.0\.1.*advertised\.listeners/)
   })
 
   it('shows an outage in a flag and one warning, lets a wait be cancelled, and goes on afterwards', async () => {

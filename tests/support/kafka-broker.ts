@@ -52,6 +52,8 @@ const DIE_WITH_PARENT = 'exec 3<&0; (read _ <&3; kill -9 $$) & exec java "$@"'
 const REMOVE_AFTER_PARENT = 'read stopped || sleep 1; rm -rf "$0"'
 
 export async function startKafka(options: BrokerOptions = {}): Promise<KafkaBroker> {
+  // Another Kafka on that port would pass for ours.
+  if (options.port && !(await isFree(options.port))) throw new Error(`Port ${options.port} is in use. Choose another.`)
   const classPath = await kafkaClassPath(options.version)
   const folder = await mkdtemp(join(tmpdir(), 'tidemark-kafka-'))
   const cleaner = spawn('sh', ['-c', REMOVE_AFTER_PARENT, folder], {
@@ -198,13 +200,18 @@ const portsGiven = new Set<number>()
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = randomInt(10_000, 32_000)
-    const server = createServer().listen(port, '127.0.0.1')
-    const free = await once(server, 'listening').then(
-      () => !portsGiven.has(port),
-      () => false,
-    )
-    await new Promise((resolve) => server.close(resolve))
+    if (portsGiven.has(port)) continue
     portsGiven.add(port)
-    if (free) return port
+    if (await isFree(port)) return port
   }
+}
+
+async function isFree(port: number): Promise<boolean> {
+  const server = createServer().listen(port, '127.0.0.1')
+  const free = await once(server, 'listening').then(
+    () => true,
+    () => false,
+  )
+  await new Promise((resolve) => server.close(resolve))
+  return free
 }

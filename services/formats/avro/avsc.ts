@@ -148,10 +148,16 @@ export function declarationOf(type: Type): Attributes | undefined {
   return declarations.get(type)
 }
 
+const isListOfNames = (value: unknown): boolean =>
+  Array.isArray(value) && value.every((name) => typeof name === 'string')
+
 function forAvsc(declared: Attributes): Attributes {
   const { name, namespace, fields } = declared
   const names = [name, ...(Array.isArray(fields) ? fields.map((field) => field?.name) : [])]
   if (names.includes('__proto__')) throw new Error('the name __proto__ is reserved in JavaScript')
+  if (Array.isArray(fields) && !fields.every((field) => isListOfNames(field?.aliases ?? []))) {
+    throw new Error("a field's aliases are an array of names")
+  }
   return {
     ...declared,
     namespace: String(name).includes('.') ? undefined : namespace,

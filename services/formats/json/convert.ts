@@ -2,7 +2,7 @@
 import type { Row } from '../../engine/schema.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
 import { fitString, inField, isObject, MAP_ENTRY, symbolIndex, within } from '../avro/fit.js'
-import { type AvroType, isNullable, type RecordType, type UnionType } from '../avro/types.js'
+import { type AvroType, type Field, isNullable, type RecordType, type UnionType } from '../avro/types.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import { type Convert, jsonMisfit, scalarFromJson } from './convert-scalar.js'
 import { JsonNumber } from './parse.js'
@@ -12,9 +12,14 @@ export function jsonConverter(type: AvroType, options: TimeOptions = {}): Conver
   return new Converters(options).of(type)
 }
 
-/** Converts the values of a record's fields, given as an array in their order. */
-export function fieldsConverter(type: RecordType, options: TimeOptions): Convert {
-  return new Converters(options).fields(type, (_, index) => `json[${index}]`)
+/** Converts a record from an array that has the value of each of `keys`. */
+export function fieldsConverter(type: RecordType, keys: readonly string[], options: TimeOptions): Convert {
+  return new Converters(options).fields(type, (key) => `json[${keys.indexOf(key)}]`)
+}
+
+/** The keys that a field may be under, best first. */
+export function keysOf({ name, aliases }: Field, { avsc }: RecordType): string[] {
+  return [name, ...aliases.filter((alias) => !avsc.fields.some((other) => other.name === alias))]
 }
 
 const isJsonObject = (value: unknown): value is Row => isObject(value) && !(value instanceof JsonNumber)
@@ -23,7 +28,9 @@ const isJsonObject = (value: unknown): value is Row => isObject(value) && !(valu
 function loss(type: AvroType, value: unknown): number {
   if (typeof value === 'string') return type.kind === 'string' ? 0 : 1
   if (type.kind !== 'record' || !isJsonObject(value)) return type.kind === 'float' ? 1 : 0
-  return Object.keys(value).filter((key) => !type.fields.some(({ name }) => name === key)).length
+  return Object.keys(value).filter(
+    (key) => !type.fields.some(({ name, aliases }) => name === key || aliases.includes(key)),
+  ).length
 }
 
 class Converters {
@@ -101,14 +108,16 @@ class Converters {
     return convert
   }
 
-  /** Builds the row as one object literal. `access` gives the code that takes a field's value from `json`. */
-  fields(type: RecordType, access: (name: string, index: number) => string): Convert {
+  /** Builds the row as one object literal. `access` gives the code that takes a key's value from `json`. */
+  fields(type: RecordType, access: (key: string) => string): Convert {
     const code = new Code()
-    const reads = type.fields.map(({ name, type: held, makeDefault }, index) => {
+    const reads = type.fields.map((field, index) => {
+      const { name, type: held, makeDefault } = field
       const value = `v${index}`
       const read = `${code.bind(this.of(held))}(${value})`
       const missing = makeDefault ? `${code.bind(makeDefault)}()` : isNullable(held) ? 'null' : read
-      return `field = ${quote(name)}; let ${value} = ${access(name, index)};
+      const lookups = keysOf(field, type).map((key) => `if (${value} === undefined) ${value} = ${access(key)};`)
+      return `field = ${quote(name)}; let ${value}; ${lookups.join(' ')}
 ${value} = ${value} === undefined ? ${missing} : ${read};`
     })
     return code.build(`(json) => { let field; try {

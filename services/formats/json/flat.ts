@@ -15,7 +15,7 @@ const SHORT_NUMBER = 15
 const LONGEST_NUMBER = 40
 
 export interface FlatField {
-  readonly name: string
+  readonly key: string
   /** For a timestamp: how to read it from a string, sparing the string. */
   readonly time?: { readonly digits: number; readonly bareIsUtc: boolean }
 }
@@ -53,7 +53,7 @@ export class FlatScanner {
     private readonly fields: readonly FlatField[],
     private readonly exact: boolean,
   ) {
-    this.keys = fields.map(({ name }) => Buffer.from(`"${name}"`))
+    this.keys = fields.map(({ key }) => Buffer.from(JSON.stringify(key)))
     this.values = fields.map(() => undefined)
   }
 

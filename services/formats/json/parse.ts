@@ -9,7 +9,7 @@ export class JsonNumber {
 
 // A double gives back any number of up to 15 digits with no exponent. Text in a string may match too, which is only slower.
 const MAY_ROUND = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE])/
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g
+const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g
 const LONGEST_NUMBER = 2000
 
 type Container = Record<string, unknown>
@@ -44,9 +44,11 @@ function parseWith(text: string, exact: (digits: string) => unknown): unknown {
   const value = parseRounded(text)
   if (!MAY_ROUND.test(text)) return value
   // Parsed again with those numbers in quotes, the text gives a twin that has a string exactly where they were.
-  const quoted = text.replace(STRING_OR_NUMBER, (token) =>
-    token[0] !== '"' && MAY_ROUND.test(token) ? `"${token}"` : token,
-  )
+  let inString = false
+  const quoted = text.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
+    if (token === '"') inString = !inString
+    return !inString && MAY_ROUND.test(token) ? `"${token}"` : token
+  })
   return quoted.length === text.length ? value : merge(value, JSON.parse(quoted), exact)
 }
 

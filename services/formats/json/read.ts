@@ -6,7 +6,7 @@ import { type AvroType, type Field, isDecimal, isScalar, type RecordType, typesW
 import { strictUtf8 } from '../avro/utf8.js'
 import { FRACTION_DIGITS } from '../text/calendar.js'
 import type { TimeOptions } from '../text/parse-time.js'
-import { fieldsConverter, jsonConverter } from './convert.js'
+import { fieldsConverter, jsonConverter, keysOf } from './convert.js'
 import { type FlatField, FlatScanner } from './flat.js'
 import { parseExact, parseJson, parseRounded } from './parse.js'
 
@@ -24,10 +24,14 @@ export function jsonRowReader(type: RecordType | undefined, options: JsonReadOpt
       throw new BadValueError('is not a JSON object', undefined, text)
     }
   }
-  const kept = narrowed(type, options)
-  const convert = jsonConverter(kept, options)
-  const parse = needsDigits(kept) ? parseExact : parseRounded
-  return (text) => convert(parse(text)) as Row
+  return jsonValueReader(narrowed(type, options), options) as (text: string) => Row
+}
+
+/** Reads JSON text as a value of any type. */
+export function jsonValueReader(type: AvroType, options: TimeOptions = {}): (text: string) => unknown {
+  const convert = jsonConverter(type, options)
+  const parse = needsDigits(type) ? parseExact : parseRounded
+  return (text) => convert(parse(text))
 }
 
 /** As `jsonRowReader`, for the UTF-8 in `bytes[start, end)`. With a flat schema it is several times faster. */
@@ -42,11 +46,11 @@ export function jsonBytesReader(
   }
   if (!type) return plain
   const kept = narrowed(type, options)
-  const scanner = new FlatScanner(
-    kept.fields.map((field) => flatField(field, options)),
-    needsDigits(kept),
-  )
-  const fromValues = fieldsConverter(kept, options)
+  const flat = kept.fields.flatMap((field) => keysOf(field, kept).map((key) => ({ key, time: timeOf(field, options) })))
+  const keys = flat.map(({ key }) => key)
+  if (new Set(keys).size < keys.length) return plain
+  const scanner = new FlatScanner(flat, needsDigits(kept))
+  const fromValues = fieldsConverter(kept, keys, options)
   return (bytes, start, end) => {
     try {
       if (scanner.scan(bytes, start, end)) return fromValues(scanner.values) as Row
@@ -65,9 +69,9 @@ function needsDigits(type: AvroType): boolean {
   return [...typesWithin(type)].some((held) => isScalar(held) && (held.big || isDecimal(held)))
 }
 
-function flatField({ name, type }: Field, { zone }: TimeOptions): FlatField {
+function timeOf({ type }: Field, { zone }: TimeOptions): FlatField['time'] {
   const [only, other] = type.kind === 'union' ? type.branches.filter(({ kind }) => kind !== 'null') : [type]
   const logical = only && !other && isScalar(only) ? only.logical : undefined
-  if (logical?.name !== 'timestamp') return { name }
-  return { name, time: { digits: FRACTION_DIGITS[logical.unit], bareIsUtc: logical.local || zone === undefined } }
+  if (logical?.name !== 'timestamp') return undefined
+  return { digits: FRACTION_DIGITS[logical.unit], bareIsUtc: logical.local || zone === undefined }
 }

@@ -4,10 +4,10 @@ import { Decimal } from '../../engine/values/decimal.js'
 import { fitScalar, fitString, heldScalar, misfit, symbolIndex } from '../avro/fit.js'
 import { type AvroType, isDecimal, isScalar, nameOf, type ScalarType } from '../avro/types.js'
 import { branchOf } from '../avro/unions.js'
+import { scalarFromJson } from '../json/convert-scalar.js'
 import { jsonPrinter } from '../json/print.js'
 import { printJson } from '../json/print-any.js'
 import { jsonValueReader } from '../json/read.js'
-import { scalarFromJson } from '../json/read-scalar.js'
 import {
   type NumberOptions,
   parseBoolean,

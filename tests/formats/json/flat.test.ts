@@ -10,7 +10,7 @@ import { field, record } from '../avro/support.js'
 const usual = {
   s: ['null', 'string'],
   d: field('double', { default: 1 }),
-  i: ['null', 'int'],
+  i: field(['null', 'int'], { aliases: ['d', 'i-old'] }),
   t: ['null', { type: 'long', logicalType: 'timestamp-millis' }],
   b: ['boolean', 'null', 'string'],
 }
@@ -53,6 +53,7 @@ const VALUES: Record<string, fc.Arbitrary<string>> = {
     time.map((iso) => `"${iso.slice(0, 19)}"`),
   ),
   b: fc.constantFrom('true', 'false', '"true"'),
+  'i-old': fc.integer().map(String),
   l: whole,
   m: fraction,
   other: fc.oneof(string, fraction),

@@ -18,5 +18,8 @@ export {
   jsonArray,
   jsonLines,
   tsv,
+  type XmlOptions,
+  xml,
 } from './formats/files/formats.js'
 export { type AvroOptions, avro, json } from './formats/messages/formats.js'
+export { type SqlQueryOptions, type SqlTableOptions, sqlQuery, sqlTable } from './formats/sql/formats.js'

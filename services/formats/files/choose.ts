@@ -69,8 +69,8 @@ export async function readerOf({ kind }: FileFormat): Promise<FormatReader> {
       return (await import('./json/read.js')).jsonArrayReader
     case 'avroFile':
       return (await import('./container/read.js')).containerReader
-    default:
-      throw new UsageError(`${kind} files cannot be read.`)
+    case 'xml':
+      return (await import('./xml/read.js')).xmlReader
   }
 }
 
@@ -84,7 +84,7 @@ export async function writerOf({ kind }: FileFormat): Promise<FormatWriter> {
       return (await import('./json/write.js')).jsonArrayWriter
     case 'avroFile':
       return (await import('./container/write.js')).containerWriter
-    default:
-      throw new UsageError(`${kind} files cannot be written.`)
+    case 'xml':
+      return (await import('./xml/write.js')).xmlWriter
   }
 }

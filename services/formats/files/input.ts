@@ -1,6 +1,7 @@
 /** Reading: plan an input on one thread, read its splits on any, and turn a position back into a place. */
 import { UsageError } from '../../engine/errors.js'
 import { zoneNamed } from '../../engine/time/zone.js'
+import type { SqlQueryFormat } from '../sql/formats.js'
 import { formatOf, readerOf } from './choose.js'
 import type { FileFormat } from './formats.js'
 import { isSeekable, nameOf } from './read/chunks.js'
@@ -12,7 +13,8 @@ export type { BadRow, InputPlan, InputRequest, ReadOptions, Receiver, Split } fr
 
 export async function planInput(request: InputRequest): Promise<InputPlan> {
   const { schema, expected, splitBytes = Number.POSITIVE_INFINITY } = request
-  const found = [request.binding].flat().flatMap(expand)
+  const found = [request.binding ?? []].flat().flatMap(expand)
+  if (found.length === 0) return planQuery(request)
   // Each file has an equal share of the exact integers, since a compressed file's length is not known beforehand.
   const share = Math.floor(Number.MAX_SAFE_INTEGER / found.length)
   const files: InputFile[] = []
@@ -32,6 +34,14 @@ export async function planInput(request: InputRequest): Promise<InputPlan> {
   return { files, splits, bytes: known ? files.reduce((sum, { size }) => sum + (size ?? 0), 0) : null }
 }
 
+function planQuery({ format: declared, schema, expected }: InputRequest): InputPlan {
+  if (declared?.kind !== 'sqlQuery')
+    throw new UsageError('A source has no input. Bind it to a file, or give it a sqlQuery.')
+  const format = declared as SqlQueryFormat
+  const name = `the query on connection ${format.connection}`
+  return { files: [], splits: [{ kind: 'query', name, format, schema, expected }], bytes: null }
+}
+
 function checked(format: FileFormat): FileFormat {
   const { zone, maxRowBytes = 1 } = format
   if (zone !== undefined) zoneNamed(zone)
@@ -43,12 +53,14 @@ function checked(format: FileFormat): FileFormat {
 
 /** Pushes the split's rows to the receiver, in order. */
 export async function readSplit(split: Split, receiver: Receiver, options: ReadOptions = {}): Promise<void> {
-  await (await readerOf(split.file.format)).read(split, receiver, options)
+  if (split.kind === 'query') await (await import('../sql/read.js')).readQuery(split, receiver)
+  else await (await readerOf(split.file.format)).read(split, receiver, options)
 }
 
 /** `trades.csv, line 7`. It may read the file again, so it is for errors, not for each row. */
 export async function locate(plan: InputPlan, position: number): Promise<string> {
-  const split = plan.splits.findLast(({ file }) => file.base <= position) ?? plan.splits[0]
+  const split = plan.splits.findLast((one) => one.kind === 'file' && one.file.base <= position) ?? plan.splits[0]
+  if (split.kind === 'query') return `${split.name}, record ${position}`
   const { file } = split
   const count = position - file.base
   if (file.unit === 'byte') return `${nameOf(file)}, line ${new LineCounter().passFile(file.path, count).line}`

@@ -4,6 +4,7 @@ import { basename, dirname } from 'node:path'
 import { BadValueError, UsageError } from '../../engine/errors.js'
 import { fieldOf, inField } from '../avro/fit.js'
 import { parseSchema } from '../avro/parse.js'
+import type { SqlTableFormat } from '../sql/formats.js'
 import { formatTimestamp } from '../text/print.js'
 import { printAny, textPrinter } from '../text/values.js'
 import { asFileFormat, extensionOf, formatOf, knownExtension, writerOf } from './choose.js'
@@ -17,6 +18,7 @@ import type {
   OutputRequest,
   OutputWriter,
   PendingOutput,
+  TableOutputPlan,
 } from './write/contract.js'
 import { FileOutput } from './write/file-output.js'
 import { FolderOutput, fileNameFor } from './write/folder-output.js'
@@ -28,10 +30,14 @@ export type { Encode, OutputPlan, OutputRequest, OutputWriter } from './write/co
 export function planOutput(request: OutputRequest): OutputPlan {
   const { binding, formatName, schema, times } = request
   const declared = asFileFormat(request.format)
-  const ifExists = request.ifExists ?? declared?.ifExists
+  const table =
+    binding === undefined && request.format?.kind === 'sqlTable' ? (request.format as SqlTableFormat) : undefined
+  const ifExists = request.ifExists ?? (table ?? declared)?.ifExists
   if (ifExists !== undefined && ifExists !== 'append' && ifExists !== 'replace') {
     throw new UsageError(`ifExists is ${JSON.stringify(ifExists)}. It must be 'append' or 'replace'.`)
   }
+  if (table) return { kind: 'table', format: table, schema, times, ifExists }
+  if (binding === undefined) throw new UsageError('A sink has no output. Bind it to a file, or give it a sqlTable.')
   const common = { kind: 'file', schema, times, ifExists } as const
   const [, before, field, after] = /^(.*)\{([^{}]+)\}(.*)$/.exec(basename(binding)) ?? []
   if (field !== undefined) {
@@ -64,7 +70,10 @@ function isFolder(path: string): boolean {
 }
 
 export async function createEncoder(plan: OutputPlan): Promise<Encode> {
-  const encode = withFileName(plan, (await writerOf(plan.format)).encoder(plan))
+  const encode =
+    plan.kind === 'table'
+      ? (await import('../sql/cells.js')).tableEncoder(plan.schema)
+      : withFileName(plan, (await writerOf(plan.format)).encoder(plan))
   const times = plan.schema ? [] : (plan.times ?? [])
   return (row, out) => {
     const start = out.length
@@ -117,7 +126,10 @@ export interface Outputs {
 
 /** `inputs` are the paths of the files that the run reads. */
 export async function openOutputs(plans: readonly OutputPlan[], inputs: readonly string[] = []): Promise<Outputs> {
-  refuseClashes(plans, inputs)
+  refuseClashes(
+    plans.filter((plan) => plan.kind === 'file'),
+    inputs,
+  )
   const writers: PendingOutput[] = []
   const abort = async (): Promise<void> => {
     for (const writer of writers.toReversed()) await writer.discard()
@@ -128,12 +140,22 @@ export async function openOutputs(plans: readonly OutputPlan[], inputs: readonly
       throw error
     })
   await orAbort(async () => {
-    for (const plan of plans) writers.push(await openFile(plan))
+    let openTable: ((plan: TableOutputPlan) => Promise<PendingOutput>) | undefined
+    for (const plan of plans) {
+      if (plan.kind === 'file') writers.push(await openFile(plan))
+      else {
+        openTable ??= (await import('../sql/table-output.js')).tableOpener()
+        writers.push(await openTable(plan))
+      }
+    }
   })
   const commit = (): Promise<void> =>
     orAbort(async () => {
       for (const writer of writers) await writer.finish()
-      for (const writer of writers) await writer.publish()
+      // A database can still refuse a commit, which a rename hardly ever does, so the tables go first.
+      for (const kind of ['table', 'file']) {
+        for (const [index, writer] of writers.entries()) if (plans[index].kind === kind) await writer.publish()
+      }
     })
   return { writers, commit, abort }
 }

@@ -1,52 +1,14 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { avroFile, Decimal } from 'tidemark'
+import { avroFile } from 'tidemark'
 import { expect, test } from 'vitest'
 import { locate } from '../../../services/formats/files/input.js'
-import { MILLIS, newFolder, read, record, Trade, write } from './support.js'
+import { EVERYTHING, Everything, newFolder, read, Trade, write } from './support.js'
 
-const Everything = record('Everything', {
-  id: 'long',
-  at: MILLIS,
-  micros: { type: 'long', logicalType: 'timestamp-micros' },
-  day: { type: 'int', logicalType: 'date' },
-  cost: { type: 'bytes', logicalType: 'decimal', precision: 9, scale: 2 },
-  ratio: 'float',
-  size: ['null', 'double'],
-  ok: 'boolean',
-  note: ['null', 'string'],
-  side: { type: 'enum', name: 'Side', symbols: ['BUY', 'SELL'] },
-  raw: 'bytes',
-  tags: { type: 'array', items: 'string' },
-  counts: { type: 'map', values: 'long' },
-  inner: ['null', record('Inner', { code: 'string' })],
-})
-
-const ROWS = [
-  [9007199254740993n, '5.84', 1e-7, ' =1+1, "x" <&>\r\n€ ', ['one'], { code: '007' }],
-  [-4503599627370497n, '-0.01', null, null, [], null],
-  [0n, '1.28', Number.NEGATIVE_INFINITY, '', ['', 'b'], { code: '0E68' }],
-].map(([id, cost, size, note, tags, inner], index) => ({
-  id,
-  at: 1709559000123 - index * 1e12,
-  micros: 1709559000123456,
-  day: index - 1,
-  cost: Decimal.from(cost as string),
-  ratio: Math.fround(0.1),
-  size,
-  ok: index === 1,
-  note,
-  side: 'SELL',
-  raw: Buffer.from([251, index]),
-  tags,
-  counts: index === 0 ? { a: 9007199254740993n } : {},
-  inner,
-}))
-
-const NAMES = ['a.csv', 'a.tsv', 'a.jsonl', 'a.json', 'a.avro', 'a.csv.gz', 'a.JSON.GZ', 'a.avro.gz']
+const NAMES = ['a.csv', 'a.tsv', 'a.jsonl', 'a.json', 'a.avro', 'a.xml', 'a.csv.gz', 'a.JSON.GZ', 'a.avro.gz']
 
 test.each(NAMES)('%s gives back every type, and no rows as no rows', async (name) => {
-  for (const rows of [ROWS, []]) {
+  for (const rows of [EVERYTHING, []]) {
     const found = await read(await write(join(newFolder(), name), rows, { schema: Everything }), { schema: Everything })
     expect([found.rows, found.bad]).toEqual([rows, []])
     expect(found.bytes).toBe(found.plan.bytes)
@@ -77,8 +39,11 @@ test.each([
 test.each(['null', 'deflate', 'snappy', 'zstandard'] as const)(
   'Avro in the %s codec needs no schema to read',
   async (codec) => {
-    const path = await write(join(newFolder(), 'a.avro'), ROWS, { schema: Everything, format: avroFile({ codec }) })
+    const path = await write(join(newFolder(), 'a.avro'), EVERYTHING, {
+      schema: Everything,
+      format: avroFile({ codec }),
+    })
     expect(readFileSync(path, 'latin1')).toMatch(new RegExp(`avro.codec.${codec}`, 's'))
-    expect((await read(path)).rows).toEqual(ROWS)
+    expect((await read(path)).rows).toEqual(EVERYTHING)
   },
 )

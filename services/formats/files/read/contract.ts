@@ -1,10 +1,11 @@
 /** What a replay and `load` see of an input, and what each format provides. All but the receiver is plain data. */
 import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { SqlQueryFormat } from '../../sql/formats.js'
 import type { FileFormat } from '../formats.js'
 
 export interface InputRequest {
-  /** A file, a folder, a pattern, or `-`; or several, read in the order given. */
-  readonly binding: string | readonly string[]
+  /** A file, a folder, a pattern, or `-`; or several, read in the order given. None for a query. */
+  readonly binding?: string | readonly string[]
   /** What the source declares. A message format is ignored. */
   readonly format?: Format
   /** One of FORMAT_NAMES, from the command line. It wins over the extension. */
@@ -42,7 +43,14 @@ export interface FileSplit extends Cut {
   readonly expected?: readonly string[]
 }
 
-export type Split = FileSplit
+export interface SqlSplit extends Pick<InputRequest, 'schema' | 'expected'> {
+  readonly kind: 'query'
+  /** For messages. */
+  readonly name: string
+  readonly format: SqlQueryFormat
+}
+
+export type Split = FileSplit | SqlSplit
 
 export interface InputPlan {
   readonly files: readonly InputFile[]

@@ -1,11 +1,12 @@
 /** What a replay and `dump` see of an output, and what each format provides. */
 import type { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { SqlTableFormat } from '../../sql/formats.js'
 import type { FileFormat, IfExists } from '../formats.js'
 
 export interface OutputRequest {
-  /** A file; `-`; a folder; or files named after a field's value, as in `out/{symbol}.csv`. */
-  readonly binding: string
+  /** A file; `-`; a folder; or files named after a field's value, as in `out/{symbol}.csv`. None for a table. */
+  readonly binding?: string
   /** What the sink declares. A message format is ignored. */
   readonly format?: Format
   /** One of FORMAT_NAMES, from the command line. It wins over the extension. */
@@ -34,7 +35,12 @@ export interface FileOutputPlan extends Pick<OutputRequest, 'schema' | 'times' |
   readonly format: FileFormat
 }
 
-export type OutputPlan = FileOutputPlan
+export interface TableOutputPlan extends Pick<OutputRequest, 'schema' | 'times' | 'ifExists'> {
+  readonly kind: 'table'
+  readonly format: SqlTableFormat
+}
+
+export type OutputPlan = FileOutputPlan | TableOutputPlan
 
 /**
  * Appends a row's bytes, which depend on no other row. If the row does not fit, it appends nothing and throws a
@@ -48,8 +54,6 @@ export interface OutputWriter {
    * no reference to them.
    */
   write(bytes: Uint8Array, start: number, end: number, rows?: number): void
-  /** To be awaited every megabyte or so, which keeps memory flat. */
-  drain(): Promise<void>
 }
 
 /** An output in the making. */

@@ -48,7 +48,7 @@ export class FileOutput implements PendingOutput {
   private mustClose: boolean
   private readonly staged?: { readonly aside: Aside; readonly target: string }
 
-  constructor({ path, ifExists }: FileOutputPlan, framing: Framing) {
+  constructor({ path, ifExists }: Pick<FileOutputPlan, 'path' | 'ifExists'>, framing: Framing) {
     this.path = path
     this.body = new FileBody(framing, isGzip(path), (bytes) => this.attempt(() => this.emit(bytes)))
     this.mustClose = descriptorOf(path) === undefined
@@ -76,8 +76,6 @@ export class FileOutput implements PendingOutput {
   write(bytes: Uint8Array, start: number, end: number, rows = 1): void {
     this.body.write(bytes, start, end, rows)
   }
-
-  async drain(): Promise<void> {}
 
   async finish(): Promise<void> {
     this.body.end()

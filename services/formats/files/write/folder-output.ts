@@ -84,8 +84,6 @@ export class FolderOutput implements PendingOutput {
     this.held = 0
   }
 
-  async drain(): Promise<void> {}
-
   async finish(): Promise<void> {
     if (this.names.field === undefined) this.fileFor(ONLY_FILE)
     for (const [value, file] of this.files) {

@@ -1,0 +1,75 @@
+/** A row on its way to a table: one line of JSON, in which what JSON would not hold exactly is tagged. */
+import { BadValueError } from '../../engine/errors.js'
+import type { AvroRecord } from '../../engine/schema.js'
+import { fieldOf, fitScalar, inField } from '../avro/fit.js'
+import { parseSchema } from '../avro/parse.js'
+import { type AvroType, isDecimal, isScalar } from '../avro/types.js'
+import type { Encode } from '../files/write/contract.js'
+import { textPrinter, withoutNull } from '../text/values.js'
+import { type Dialect, parameterText } from './driver.js'
+
+type Cell = string | number | boolean | null | readonly [tag: 'long' | 'double' | 'bytes', text: string]
+
+function cellOf(value: unknown): Cell {
+  if (typeof value === 'number') return Number.isFinite(value) ? value : ['double', String(value)]
+  if (typeof value === 'bigint') return ['long', String(value)]
+  if (value instanceof Uint8Array) return ['bytes', Buffer.from(value).toString('base64')]
+  return typeof value === 'boolean' ? value : parameterText(value ?? null)
+}
+
+function fitterOf(type: AvroType): (value: unknown) => unknown {
+  const held = withoutNull(type)
+  const print = textPrinter(type)
+  if (!isScalar(held) || held.logical || held.kind === 'float') return print
+  return (value) => (value === null || value === undefined ? print(value) : fitScalar(held, value))
+}
+
+export function tableEncoder(schema: AvroRecord | undefined): Encode {
+  const fields = schema && parseSchema(schema).fields.map((field) => ({ ...field, fit: fitterOf(field.type) }))
+  return (row, out) => {
+    const cells = fields
+      ? fields.map(({ name, fit, makeDefault }) => {
+          const given = fieldOf(row, name)
+          return inField(name, () => cellOf(fit(given === undefined ? makeDefault?.() : given)))
+        })
+      : Object.keys(row).map((name) => inField(name, () => cellOf(row[name])))
+    if (cells.length === 0) throw new BadValueError('the row has no fields to write')
+    out.utf8(`${JSON.stringify(fields ? [cells] : [cells, Object.keys(row)])}\n`)
+  }
+}
+
+/** A row with no schema has the names of its values too. */
+export function decodeRow(line: string): { values: unknown[]; names?: string[] } {
+  const [cells, names] = JSON.parse(line) as [Cell[], string[]?]
+  const values = cells.map((cell) => {
+    if (typeof cell !== 'object' || cell === null) return cell
+    const [tag, text] = cell
+    return tag === 'long' ? BigInt(text) : tag === 'double' ? Number(text) : Buffer.from(text, 'base64')
+  })
+  return { values, names }
+}
+
+const PLAIN_TYPES: Readonly<Record<string, readonly [postgres: string, sqlite: string]>> = {
+  boolean: ['boolean', 'INTEGER'],
+  int: ['integer', 'INTEGER'],
+  long: ['bigint', 'INTEGER'],
+  float: ['real', 'REAL'],
+  double: ['double precision', 'REAL'],
+  bytes: ['bytea', 'BLOB'],
+  fixed: ['bytea', 'BLOB'],
+  record: ['jsonb', 'TEXT'],
+  array: ['jsonb', 'TEXT'],
+  map: ['jsonb', 'TEXT'],
+}
+
+/** The type of a new column that holds the field's values exactly. SQLite would round a decimal that is not text. */
+export function columnType(type: AvroType, dialect: Dialect): string {
+  const held = withoutNull(type)
+  if (!isScalar(held) || !held.logical) return PLAIN_TYPES[held.kind]?.[dialect === 'postgres' ? 0 : 1] ?? 'TEXT'
+  const { logical } = held
+  if (dialect === 'sqlite') return 'TEXT'
+  if (logical.name === 'decimal') return `numeric(${logical.precision}, ${logical.scale})`
+  if (logical.name === 'timestamp')
+    return logical.unit === 'nanos' ? 'TEXT' : logical.local ? 'timestamp' : 'timestamptz'
+  return isDecimal(held) ? 'numeric' : logical.name === 'duration' ? 'jsonb' : logical.name
+}

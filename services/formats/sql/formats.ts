@@ -1,0 +1,38 @@
+/** A query as a source and a table as a sink, as plain data. A name that is bound to a file uses the file instead. */
+import type { Format } from '../../engine/schema.js'
+import type { IfExists } from '../files/formats.js'
+import type { TimeOptions } from '../text/parse-time.js'
+
+export type SqlParameter = string | number | bigint | boolean | null | Date | Uint8Array
+
+export interface SqlQueryOptions extends TimeOptions {
+  /** Its URL is in the variable `TIDEMARK_CONNECTION_<NAME>`. */
+  readonly connection: string
+  readonly query: string
+  /** Bound to `$1`, `$2` and so on. */
+  readonly params?: readonly SqlParameter[]
+}
+
+export interface SqlTableOptions {
+  /** Its URL is in the variable `TIDEMARK_CONNECTION_<NAME>`. */
+  readonly connection: string
+  /** `name` or `schema.name`, in its exact case. If it is missing, it is made from the sink's schema. */
+  readonly table: string
+  readonly ifExists?: IfExists
+}
+
+export type SqlQueryFormat = Format & { readonly kind: 'sqlQuery' } & SqlQueryOptions
+export type SqlTableFormat = Format & { readonly kind: 'sqlTable' } & SqlTableOptions
+
+export function sqlQuery(options: SqlQueryOptions): SqlQueryFormat {
+  return { ...options, medium: 'file', kind: 'sqlQuery' }
+}
+
+export function sqlTable(options: SqlTableOptions): SqlTableFormat {
+  return { ...options, medium: 'file', kind: 'sqlTable' }
+}
+
+/** Whether a source or sink of this format needs no binding. */
+export function bindsItself(format: Format | undefined): boolean {
+  return format?.kind === 'sqlQuery' || format?.kind === 'sqlTable'
+}

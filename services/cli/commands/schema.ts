@@ -6,6 +6,7 @@ import type { AvroJson } from '../../engine/schema.js'
 import { schemaToFileText } from '../../formats/avro/schema-text.js'
 import { RegistryClient } from '../../formats/registry/client.js'
 import { readSchemaFolder } from '../../formats/schemas/files.js'
+import type { InferOptions } from '../../formats/schemas/infer-file.js'
 import { generateTypes, isGenerated, type Longs, longsIn } from '../../formats/schemas/typescript.js'
 import { countFlag, flag, switchFlag } from '../flags.js'
 import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../registry-flags.js'
@@ -33,6 +34,17 @@ export function define(command: Command): void {
     .addOption(switchFlag('--check', 'write nothing, and fail if index.ts is out of date'))
     .addHelpText('after', example('tidemark schema types', 'tidemark schema types src/schemas --longs number'))
     .action(writeTypes)
+
+  const infer = command
+    .command('infer')
+    .description('draft a schema from every row of a CSV or JSON file')
+    .argument('<file>', 'the file, or - for JSON Lines on standard input')
+    .addOption(flag('--record <name>', "the record's name, such as market.Trade (default: from the file's name)"))
+    .addOption(flag('--format <name>', "the file's format, if its extension does not tell"))
+    .addOption(flag('--nulls <texts>', 'CSV cells that mean null besides empty ones, such as NA,NULL'))
+    .addHelpText('after', example('tidemark schema infer trades.csv --record Trade --save schemas/trade.avsc'))
+    .action(inferFromFile)
+  addSaveFlags(infer, '-')
 
   const pull = command
     .command('pull')
@@ -62,6 +74,11 @@ function writeTypes(folder: string, flags: { longs?: Longs; check?: boolean }): 
   if (source === earlier) return void console.error(`${path} is up to date.`)
   if (flags.check) throw new TidemarkError(`${path} is out of date. Run: tidemark schema types`)
   write(path, source)
+}
+
+async function inferFromFile(file: string, flags: SaveFlags & InferOptions): Promise<void> {
+  const { inferSchema } = await import('../../formats/schemas/infer-file.js')
+  save(await inferSchema(file, flags), flags.save ?? '-', flags)
 }
 
 async function pullSubject(

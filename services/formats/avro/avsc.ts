@@ -168,7 +168,9 @@ function forAvsc(declared: Attributes): Attributes {
 
 function typeHook(schema: unknown, options: Options): Type | undefined {
   if (typeof schema === 'string') return undefined
-  if (Array.isArray(schema)) return new BoundedUnion(schema, options)
+  if (Array.isArray(schema) && schema.length > 0) return new BoundedUnion(schema, options)
+  // The specification allows a union of nothing, and avsc's constructor does not.
+  if (Array.isArray(schema)) return Object.create(new BoundedUnion(['null'], options), { types: { value: [] } })
   if (typeof schema !== 'object') throw new Error(`a type is missing, or is not a type: ${schema}`)
   const declared = schema as Attributes
   const Class = CLASSES.get(declared.type)

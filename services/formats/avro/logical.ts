@@ -46,6 +46,8 @@ export function valueFromBytes({ logical }: ScalarType, bytes: Buffer, start: nu
   }
 }
 
+const MAX_DECIMAL_BYTES = Math.ceil((MAX_DECIMAL_DIGITS * Math.log2(10) + 1) / 8)
+
 function tooManyDigits(): BadValueError {
   return new BadValueError(`is a decimal of more than ${MAX_DECIMAL_DIGITS} digits`)
 }
@@ -53,7 +55,7 @@ function tooManyDigits(): BadValueError {
 function signedFrom(bytes: Buffer, start: number, end: number): bigint {
   const length = end - start
   if (length === 0) throw new BadValueError('is a decimal with no digits')
-  if (length > MAX_DECIMAL_DIGITS) throw tooManyDigits()
+  if (length > MAX_DECIMAL_BYTES) throw tooManyDigits()
   if (length <= 6) return BigInt(bytes.readIntBE(start, length))
   return BigInt.asIntN(length * 8, BigInt(`0x${bytes.toString('hex', start, end)}`))
 }

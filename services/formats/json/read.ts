@@ -10,13 +10,8 @@ import { fieldsConverter, jsonConverter, keysOf } from './convert.js'
 import { type FlatField, FlatScanner } from './flat.js'
 import { parseExact, parseJson, parseRounded } from './parse.js'
 
-export interface JsonReadOptions extends TimeOptions {
-  /** With a schema, the only fields to convert and keep. */
-  readonly wanted?: readonly string[]
-}
-
 /** Reads one JSON object as a row: by the schema, or with none as it comes. The reader throws BadValueError. */
-export function jsonRowReader(type: RecordType | undefined, options: JsonReadOptions = {}): (text: string) => Row {
+export function jsonRowReader(type: RecordType | undefined, options: TimeOptions = {}): (text: string) => Row {
   if (!type) {
     return (text) => {
       const row = parseJson(text)
@@ -24,7 +19,7 @@ export function jsonRowReader(type: RecordType | undefined, options: JsonReadOpt
       throw new BadValueError('is not a JSON object', undefined, text)
     }
   }
-  return jsonValueReader(narrowed(type, options), options) as (text: string) => Row
+  return jsonValueReader(type, options) as (text: string) => Row
 }
 
 /** Reads JSON text as a value of any type. */
@@ -37,7 +32,7 @@ export function jsonValueReader(type: AvroType, options: TimeOptions = {}): (tex
 /** As `jsonRowReader`, for the UTF-8 in `bytes[start, end)`. With a flat schema it is several times faster. */
 export function jsonBytesReader(
   type: RecordType | undefined,
-  options: JsonReadOptions = {},
+  options: TimeOptions = {},
 ): (bytes: Buffer, start: number, end: number) => Row {
   const read = jsonRowReader(type, options)
   const plain = (bytes: Buffer, start: number, end: number): Row => {
@@ -45,12 +40,11 @@ export function jsonBytesReader(
     return read(strictUtf8(bytes, start, end))
   }
   if (!type) return plain
-  const kept = narrowed(type, options)
-  const flat = kept.fields.flatMap((field) => keysOf(field, kept).map((key) => ({ key, time: timeOf(field, options) })))
+  const flat = type.fields.flatMap((field) => keysOf(field, type).map((key) => ({ key, time: timeOf(field, options) })))
   const keys = flat.map(({ key }) => key)
   if (new Set(keys).size < keys.length) return plain
-  const scanner = new FlatScanner(flat, needsDigits(kept))
-  const fromValues = fieldsConverter(kept, keys, options)
+  const scanner = new FlatScanner(flat, needsDigits(type))
+  const fromValues = fieldsConverter(type, keys, options)
   return (bytes, start, end) => {
     try {
       if (scanner.scan(bytes, start, end)) return fromValues(scanner.values) as Row
@@ -59,10 +53,6 @@ export function jsonBytesReader(
     }
     return plain(bytes, start, end)
   }
-}
-
-function narrowed(type: RecordType, { wanted }: JsonReadOptions): RecordType {
-  return wanted ? { ...type, fields: type.fields.filter(({ name }) => wanted.includes(name)) } : type
 }
 
 function needsDigits(type: AvroType): boolean {

@@ -48,7 +48,7 @@ export class MessageCodecs {
     this.writers = new Writers(this.registry, schemaFolders)
   }
 
-  /** With `wanted`, rows of a schema may have only those fields. */
+  /** With `wanted`, rows read from Avro have only those fields. */
   decoder(shape: MessageShape, wanted?: readonly string[]): ValueDecoder {
     const { schema } = shape
     const format = formatOf(shape)
@@ -57,7 +57,6 @@ export class MessageCodecs {
       return new ValueDecoder(this.writers, {
         ...format,
         schema,
-        wanted,
         encodings: eitherWay ? ['confluent', 'json'] : ['json'],
       })
     }

@@ -33,6 +33,7 @@ export class Writers {
   byId(id: number): AvroJson {
     const schema = this.known.get(id)
     if (schema !== undefined) return schema
+    if (id < 0) throw new BadValueError("starts like Confluent's framing, but with a negative schema id")
     const { problem, until = 0 } = this.unknown.get(id) ?? {}
     if (until < Date.now()) throw new SchemaNeeded(id)
     throw new BadValueError(`was written with schema id ${id}, which ${problem}`)

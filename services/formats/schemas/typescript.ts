@@ -139,6 +139,7 @@ class Printer {
         return [this.nameOf(type, side)]
       case 'union': {
         const all = new Set(type.branches.flatMap((branch) => this.choices(branch, side)))
+        if (all.size === 0) return ['never']
         return all.delete('null') ? [...all, 'null'] : [...all]
       }
       case 'array': {

@@ -129,6 +129,10 @@ test('what is written within the limits can be read, and nothing past them is wr
   expect(decode(linked, encode(linked, nested(100)))).toEqual(nested(100))
   expect(() => encode(linked, nested(101))).toThrow('more than 100 levels')
   expect(() => decode(linked, hex(`${'02'.repeat(100)}00`))).toThrow('more than 100 levels')
+  const [decimal, nines] = [{ type: 'bytes', logicalType: 'big-decimal' }, '9'.repeat(1000)]
+  expect(String(decode(decimal, encode(decimal, nines)))).toBe(nines)
+  expect(() => encode(decimal, `${nines}9`)).toThrow('more digits')
+  expect(() => decode(money, encode('bytes', Buffer.alloc(417, 1)))).toThrow('more than 1000 digits')
   expect(() => encode('bytes', Buffer.alloc(2 ** 24))).toThrow('16 MiB')
   const huge = Buffer.concat([hex('80808010'), Buffer.alloc(2 ** 24)])
   expect(() => decode('bytes', huge)).toThrow('16 MiB')

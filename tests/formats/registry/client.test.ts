@@ -85,6 +85,11 @@ describe('a source', () => {
     expect(await decodeLearning(decoder, framed(1))).toEqual({ a: 7 })
   })
 
+  test('takes a negative id for a bad record, without asking', async () => {
+    await expect(decodeLearning(codecsOf().decoder({ schema }), hex('00 ffffffff 0e'))).rejects.toThrow(BadValueError)
+    expect(mock.requests).toEqual([])
+  })
+
   test('takes a schema that is not Avro for a bad record', async () => {
     const id = mock.add('t-value', 'message A {}', { schemaType: 'PROTOBUF' })
     await expect(decodeLearning(codecsOf().decoder({ schema }), framed(id))).rejects.toThrow(/PROTOBUF.*only Avro/)

@@ -40,7 +40,7 @@ export function scanDouble(bytes: Uint8Array, start: number, end: number, mark: 
     else return Number.NaN
   }
   const digits = end - first - (markAt < 0 ? 0 : 1)
-  if (digits < 1 || digits > EXACT_DIGITS) return Number.NaN
+  if (digits < 1 || digits > EXACT_DIGITS || markAt === end - 1) return Number.NaN
   if (markAt >= 0) value /= POWERS_OF_TEN[end - markAt - 1]
   return negative ? -value : value
 }

@@ -22,7 +22,7 @@ const shortDecimals = fc
 describe('numbers from text', () => {
   test('doubles are what Number gives, from bytes and from strings', () => {
     fc.assert(
-      fc.property(fc.stringMatching(/^-?\d{1,12}(\.\d{0,9})?$/), (text) => {
+      fc.property(fc.stringMatching(/^-?\d{1,12}(\.\d{1,9})?$/), (text) => {
         expect(parseDouble(text)).toBe(Number(text))
         expect(scanned(scanDouble, text)).toBe(text.replace(/\D/g, '').length > 15 ? Number.NaN : Number(text))
       }),

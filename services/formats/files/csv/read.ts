@@ -80,8 +80,9 @@ export async function readCsv(
 
 /** An export that failed leaves an empty file, which must not pass for one with no rows. */
 function noRows({ file, schema }: FileSplit, bytes: Buffer): number {
-  const { header = true, columns } = file.format as CsvFormat
+  const { header = true, columns, numbers } = file.format as CsvFormat
   if (bytes.includes('"')) throw new TidemarkError(`${nameOf(file)}: a quote in its first row is never closed.`)
-  if (header && (schema || columns)) throw new TidemarkError(`${nameOf(file)} is empty: it lacks even a header.`)
+  if (header && (schema || columns || numbers))
+    throw new TidemarkError(`${nameOf(file)} is empty: it lacks even a header.`)
   return bytes.length
 }

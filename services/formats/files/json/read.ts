@@ -1,9 +1,9 @@
 /** JSON Lines, and JSON that is an array of objects or objects one after another. Each is cut into texts of one row. */
-import { isAscii, isUtf8 } from 'node:buffer'
+import { isUtf8 } from 'node:buffer'
 import { BadValueError, TidemarkError } from '../../../engine/errors.js'
 import type { Row } from '../../../engine/schema.js'
 import { parseSchema } from '../../avro/parse.js'
-import { jsonRowReader } from '../../json/read.js'
+import { jsonBytesReader } from '../../json/read.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
 import type { FileSplit, FormatReader, Receiver } from '../read/contract.js'
 import { cutsAt } from '../read/cuts.js'
@@ -11,19 +11,24 @@ import { afterLastLine, markLength } from '../read/lines.js'
 import { TextWindow } from '../read/window.js'
 import { ValueCutter } from './values.js'
 
-/** Takes the row in `bytes[start, end)`, whose text may be known already. */
-type TakeRow = (bytes: Buffer, start: number, end: number, text?: string) => void
+const SPACE = 0x20
 
-function rowTaker({ schema, file }: FileSplit, window: TextWindow): TakeRow {
-  const read = jsonRowReader(schema && parseSchema(schema), file.format)
-  return (bytes, start, end, text) => {
+/** What takes the row in `bytes[start, end)`. */
+function rowTaker(
+  { schema, file }: FileSplit,
+  window: TextWindow,
+): (bytes: Buffer, start: number, end: number) => void {
+  const read = jsonBytesReader(schema && parseSchema(schema), file.format)
+  return (bytes, start, end) => {
     let row: Row
     try {
-      if (text === undefined && !isUtf8(bytes.subarray(start, end)))
-        throw new BadValueError(`the row ${notInEncoding()}`)
-      row = read(text ?? bytes.toString('utf8', start, end))
+      row = read(bytes, start, end)
     } catch (error) {
-      window.bad(start, end, error)
+      window.bad(
+        start,
+        end,
+        isUtf8(bytes.subarray(start, end)) ? error : new BadValueError(`the row ${notInEncoding()}`),
+      )
       return
     }
     window.rows.row(row, window.origin + start)
@@ -45,11 +50,9 @@ export const jsonLinesReader: FormatReader = {
       const lines = bytes.subarray(0, afterLastLine(bytes))
       // One character for each byte, so that an index in the one is an index in the other.
       const text = lines.toString('latin1').replaceAll('\r', '\n')
-      const ascii = isAscii(lines)
       for (let start = window.offset === 0 ? markLength(lines) : 0; start < lines.length; ) {
         const end = text.indexOf('\n', start)
-        const line = text.slice(start, end)
-        if (/[^ \t]/.test(line)) take(bytes, start, end, ascii ? line : undefined)
+        if (bytes[start] > SPACE || /[^ \t]/.test(text.slice(start, end))) take(bytes, start, end)
         start = end + 1
       }
       return lines.length

@@ -56,16 +56,15 @@ export class TextWindow {
     this.buffer = Buffer.allocUnsafeSlow(capacity + 1)
     for await (const chunk of utf8Chunks(this.split, this.receiver)) {
       for (let from = 0; from < chunk.length; ) {
-        if (filled === capacity) {
-          const used = consume(this.buffer.subarray(0, filled), false)
-          if (used === 0 && capacity === limit) throw this.fatal(0, tooLong(limit))
-          if (used === 0) capacity = Math.min(capacity * 2, limit)
-          this.discard(used, filled, capacity)
-          filled -= used
-        }
+        if (filled === capacity) throw this.fatal(0, tooLong(limit))
         const count = chunk.copy(this.buffer, filled, from, Math.min(chunk.length, from + capacity - filled))
         filled += count
         from += count
+        if (filled < capacity) break
+        const used = consume(this.buffer.subarray(0, filled), false)
+        if (used === 0) capacity = Math.min(capacity * 2, limit)
+        this.discard(used, filled, capacity)
+        filled -= used
       }
     }
     this.buffer[filled] = LF

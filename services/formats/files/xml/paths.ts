@@ -110,7 +110,9 @@ export function named(
   return index === undefined ? found : found.slice(index - 1, index)
 }
 
+/** An empty path gives the element itself, or its own text if it has any. */
 export function select(from: XmlNode, path: readonly Step[]): XmlNode[] {
+  if (path.length === 0) return [{ ...from, children: from.text.trim() === '' ? from.children : [] }]
   return path.reduce(
     (nodes, step) => nodes.flatMap((node) => named(step.isAttribute ? node.attributes : node.children, step)),
     [from],

@@ -9,11 +9,11 @@ import { badRow } from '../read/bad-row.js'
 import { byteChunks, nameOf, textChunks } from '../read/chunks.js'
 import type { FileSplit, FormatReader, Receiver } from '../read/contract.js'
 import { DEFAULT_MAX_ROW_BYTES, tooLong } from '../read/window.js'
-import { Paths, type XmlNode } from './paths.js'
+import { Paths, XML_NAMESPACE, type XmlNode } from './paths.js'
 import { checkFields, looseRow, TypedRows } from './rows.js'
 
-/** What saxes says of documents that follow one another in a file, which are wanted here. */
-const ANOTHER_DOCUMENT = /only one root|declaration must (?:be|appear) at the start|inappropriately located doctype/i
+/** Input is parsed as a fragment, so that it may have many roots. These are saxes's objections to their prologs. */
+const IN_PROLOG = /XML declaration|expected (?:one of|the name)|inappropriately located doctype/i
 
 interface FoundRecord {
   readonly node: XmlNode
@@ -56,6 +56,10 @@ export const xmlReader: FormatReader = {
 }
 
 const NONE: readonly XmlNode[] = []
+/** An attribute's value is in quotes, so the spaces in it are meant. */
+const KEEP_SPACES: readonly XmlNode[] = [
+  { local: 'space', uri: XML_NAMESPACE, text: 'preserve', attributes: NONE, children: [] },
+]
 
 function nodeOf({ local, uri, attributes }: SaxesTagNS): XmlNode {
   let own = NONE
@@ -63,7 +67,7 @@ function nodeOf({ local, uri, attributes }: SaxesTagNS): XmlNode {
     const { local, uri, value, prefix } = attributes[name]
     if (name === 'xmlns' || prefix === 'xmlns') continue
     if (own === NONE) own = []
-    ;(own as XmlNode[]).push({ local, uri, text: value, attributes: NONE, children: [] })
+    ;(own as XmlNode[]).push({ local, uri, text: value, attributes: KEEP_SPACES, children: [] })
   }
   return { local, uri, attributes: own, children: [], text: '' }
 }
@@ -72,7 +76,7 @@ function nodeOf({ local, uri, attributes }: SaxesTagNS): XmlNode {
 async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): AsyncIterable<FoundRecord[]> {
   const { file } = split
   const limit = file.format.maxRowBytes ?? DEFAULT_MAX_ROW_BYTES
-  const parser = new SaxesParser({ xmlns: true })
+  const parser = new SaxesParser({ xmlns: true, fragment: true })
   const fatal = (problem: string, at = parser.line): Error =>
     new TidemarkError(`${nameOf(file)}, line ${at}: ${problem}`)
   const open: XmlNode[] = []
@@ -88,7 +92,7 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
   let settled = 0
 
   parser.on('error', ({ message }) => {
-    if (open.length === 0 && ANOTHER_DOCUMENT.test(message)) return
+    if (open.length === 0 && IN_PROLOG.test(message)) return
     const problem = message.replace(/^\d+:\d+: /, '')
     throw fatal(
       `this is not well-formed XML: ${problem}${/entity/.test(problem) ? ' Only the entities of XML itself are read; write & as &amp;.' : ''}`,
@@ -111,6 +115,7 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
   })
   const onText = (text: string): void => {
     if (depth > 0) open[open.length - 1].text += text
+    else if (open.length === 0 && text.trim() !== '') throw fatal('this is not XML: it has text outside any element.')
   }
   parser.on('text', onText)
   parser.on('cdata', onText)
@@ -133,6 +138,7 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
     found = []
   }
   parser.close()
+  if (settled === 0) throw new TidemarkError(`${nameOf(file)} is empty: it has no element.`)
   const underKnownRoot = paths.rooted && [...others].every((path) => path.startsWith(`/${paths.record[0].local}/`))
   if (position === file.base && others.size > 0 && !underKnownRoot) {
     throw new TidemarkError(

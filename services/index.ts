@@ -23,3 +23,14 @@ export {
 } from './formats/files/formats.js'
 export { type AvroOptions, avro, json } from './formats/messages/formats.js'
 export { type SqlQueryOptions, type SqlTableOptions, sqlQuery, sqlTable } from './formats/sql/formats.js'
+export type {
+  BlockTotals,
+  RunContext,
+  Schedule,
+  Step,
+  StepContext,
+  StepOptions,
+  Workflow,
+  WorkflowOptions,
+} from './scheduler/types.js'
+export { type WorkflowBuilder, workflow } from './scheduler/workflow.js'

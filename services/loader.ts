@@ -10,6 +10,8 @@ import { messageOf, TidemarkError, UsageError } from './engine/errors.js'
 export interface ModuleRef {
   readonly path: string
   readonly url: string
+  /** Every source file that went into it. */
+  readonly files: readonly string[]
 }
 
 const EXTENSIONS = ['.ts', '.mts', '.js', '.mjs']
@@ -44,7 +46,11 @@ export async function findModule(nameOrPath: string, what: string, directory = p
       `There is no ${what} "${nameOrPath}". Give the path of a .ts or .js module, or a name under topologies/: ${names}.`,
     )
   }
-  return { path, url: dirname(path) === BUNDLED ? pathToFileURL(path).href : await compile(path) }
+  return isBundled(path) ? { path, url: pathToFileURL(path).href, files: [path] } : compile(path)
+}
+
+export function isBundled(path: string): boolean {
+  return dirname(path) === BUNDLED
 }
 
 export async function importDefault(module: ModuleRef): Promise<unknown> {
@@ -58,13 +64,14 @@ export async function importDefault(module: ModuleRef): Promise<unknown> {
   }
 }
 
-async function compile(path: string): Promise<string> {
+async function compile(path: string): Promise<ModuleRef> {
   const { build } = await import('esbuild')
   try {
-    const { outputFiles } = await build({
+    const { outputFiles, metafile } = await build({
       entryPoints: [path],
       bundle: true,
       write: false,
+      metafile: true,
       format: 'esm',
       platform: 'node',
       target: 'node20',
@@ -74,7 +81,8 @@ async function compile(path: string): Promise<string> {
     })
     // A data URL needs no writable folder. The name keeps it out of stack traces.
     const code = `${outputFiles[0].text}\n//# sourceURL=${pathToFileURL(path).href}.compiled`
-    return `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`
+    const files = [path, ...Object.keys(metafile.inputs).map((file) => resolve(file))]
+    return { path, url: `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`, files }
   } catch (error) {
     const problems = (error as Partial<BuildFailure>).errors?.map(
       ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,

@@ -13,6 +13,8 @@ const COMMANDS: Record<string, { readonly summary: string; load(): Promise<Comma
     summary: 'generate types from Avro schemas, and draft or pull a schema',
     load: () => import('./commands/schema.js'),
   },
+  workflow: { summary: 'run workflows, and read their history', load: () => import('./commands/workflow.js') },
+  scheduler: { summary: 'run workflows on their schedules', load: () => import('./commands/scheduler.js') },
 }
 
 function exitStatusOf(error: unknown): number {

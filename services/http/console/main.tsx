@@ -7,10 +7,12 @@ import { Notice } from './parts/basics.js'
 import type { About } from './parts/shell.js'
 import { SignIn } from './parts/sign-in.js'
 import { applyTheme } from './parts/theme.js'
+import { SchedulerConsole } from './workflows/console.js'
 
 /** By `Service.kind`. */
 const CONSOLES: Record<string, ComponentType<{ about: About }>> = {
   job: JobConsole,
+  scheduler: SchedulerConsole,
 }
 
 function Connected(): VNode {

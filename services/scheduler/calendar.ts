@@ -1,0 +1,51 @@
+/** A cron expression in a time zone, as a sequence of slots. */
+import { Cron } from 'croner'
+import { messageOf, UsageError } from '../engine/errors.js'
+
+export class Calendar {
+  readonly #cron: Cron
+
+  /** `what` names the schedule for the error. */
+  constructor(
+    readonly cron: string,
+    readonly zone: string,
+    what: string,
+  ) {
+    try {
+      new Intl.DateTimeFormat('en', { timeZone: zone })
+    } catch {
+      throw new UsageError(`${what}: "${zone}" is not a time zone. Give a name such as UTC or America/New_York.`)
+    }
+    try {
+      // Croner would take this as one run at a date.
+      if (cron.includes(':')) throw new Error('it has a colon')
+      this.#cron = new Cron(cron, {
+        timezone: zone,
+        mode: '5-or-6-parts',
+        sloppyRanges: true,
+        // Six fields are Quartz's, where Sunday is 1.
+        alternativeWeekdays: cron.trim().split(/\s+/).length === 6,
+        // Under the default rule `30 1,2 * * *` fires twice at a repeated 01:30, and never for a skipped 02:30.
+        fixedTimeRule: 'no-wildcard',
+      })
+      if (this.#cron.nextRun() === null) throw new Error('no date fits it')
+    } catch (error) {
+      throw new UsageError(
+        `${what}: "${cron}" is not a cron expression that can run (${messageOf(error).replace(/^CronPattern: |\.$/g, '')}). ` +
+          'Give five fields, such as "30 2 * * *", or six, such as "0 0 5 1 * ?".',
+      )
+    }
+  }
+
+  /** The first slot after `time`. */
+  next(time: number): number {
+    return this.#cron.nextRun(new Date(time))?.getTime() ?? Number.POSITIVE_INFINITY
+  }
+
+  /** The first `limit` slots in (after, until]. */
+  slots(after: number, until: number, limit: number): number[] {
+    const slots: number[] = []
+    for (let slot = this.next(after); slot <= until && slots.length < limit; slot = this.next(slot)) slots.push(slot)
+    return slots
+  }
+}

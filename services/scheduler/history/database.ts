@@ -1,0 +1,94 @@
+/** The history's database, SQLite or PostgreSQL. Every write holds its one lock, so no two processes decide at once. */
+import { mkdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout } from 'node:timers/promises'
+import { messageOf, UsageError } from '../../engine/errors.js'
+import type { Row } from '../../engine/schema.js'
+import { type Connection, connectTo, type SqlError } from '../../formats/sql/connection.js'
+import { Pool } from '../pool.js'
+import { migrate } from './migrations.js'
+
+/** A template tag: its values are bound, and never become part of the statement. */
+export type Sql = (parts: readonly string[], ...values: readonly (string | number | null)[]) => Promise<Row[]>
+
+export interface History {
+  /** For reading. */
+  readonly sql: Sql
+  /** One transaction, under the lock. */
+  locked<T>(work: (sql: Sql) => Promise<T>): Promise<T>
+  close(): Promise<void>
+}
+
+/** "tidemark" in ASCII. */
+const ADVISORY_LOCK = 0x746964656d61726bn
+
+const SESSION = {
+  // A process that freezes or is cut off in mid-transaction must let go of the lock well within the others' leases.
+  postgres:
+    "set idle_in_transaction_session_timeout = '10s'; set statement_timeout = '60s'; set default_transaction_isolation = 'read committed'",
+  sqlite: 'pragma journal_mode = wal',
+}
+
+export async function openHistory(stateDir: string, url: string | undefined): Promise<History> {
+  const location = url ?? `sqlite:${fileIn(stateDir)}`
+  async function open(): Promise<Connection> {
+    const connection = await connectTo(location, 'the run history', { create: true })
+    await prepare(connection).catch(async (error) => {
+      await connection.close()
+      throw error
+    })
+    return connection
+  }
+  const [reader, writer] = [new Pool(1, open), new Pool(1, open)]
+  const history: History = {
+    sql(parts, ...values) {
+      const read = (): Promise<Row[]> => reader.use((connection) => tagOf(connection)(parts, ...values))
+      // The first try may find that the connection was lost while it lay idle.
+      return read().catch(read)
+    },
+    locked: (work) =>
+      writer.use((connection) =>
+        connection.transaction(async () => {
+          if (connection.dialect === 'postgres')
+            await connection.execute(`select pg_advisory_xact_lock(${ADVISORY_LOCK})`)
+          return work(tagOf(connection))
+        }),
+      ),
+    close: async () => void (await Promise.all([reader.close(), writer.close()])),
+  }
+  await history.locked(migrate).catch(async (error) => {
+    await history.close()
+    throw error
+  })
+  return history
+}
+
+/** Of two processes that switch a new SQLite file to WAL together, one is refused without the usual wait. */
+async function prepare(connection: Connection): Promise<void> {
+  for (const deadline = Date.now() + 10_000; ; await setTimeout(20)) {
+    try {
+      return await connection.execute(SESSION[connection.dialect])
+    } catch (error) {
+      if ((error as SqlError).code !== 'SQLITE_BUSY' || Date.now() > deadline) throw error
+    }
+  }
+}
+
+function fileIn(stateDir: string): string {
+  try {
+    // Logs and parameters are for the owner's eyes.
+    mkdirSync(stateDir, { recursive: true, mode: 0o700 })
+  } catch (error) {
+    throw new UsageError(`Cannot make the state directory: ${messageOf(error)}. Give another --state-dir.`)
+  }
+  return join(stateDir, 'history.db')
+}
+
+function tagOf(connection: Connection): Sql {
+  return (parts, ...values) =>
+    connection.query(
+      parts.reduce((text, part, index) => `${text}$${index}${part}`),
+      // A program may print NUL, and an error or a cut may hold half a character. SQL text can hold neither.
+      values.map((value) => (typeof value === 'string' ? value.replace(/\0|\p{Surrogate}/gu, '\uFFFD') : value)),
+    )
+}

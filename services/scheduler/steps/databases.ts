@@ -1,0 +1,69 @@
+/** The connections that one run's steps use: by name, or as `sqlite:PATH`, which holds no secret. */
+import { randomUUID } from 'node:crypto'
+import { open, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { deserialize, serialize } from 'node:v8'
+import { UsageError } from '../../engine/errors.js'
+import type { Row } from '../../engine/schema.js'
+import { type Connection, connect, connectTo } from '../../formats/sql/connection.js'
+import { onAbort } from '../clock.js'
+import { Pool } from '../pool.js'
+
+const CONNECTIONS_EACH = 8
+
+function openConnection(name: string, create: boolean): Promise<Connection> {
+  if (name.startsWith('sqlite:')) return connectTo(name, name, { create })
+  if (!name.includes(':')) return connect(name)
+  throw new UsageError('A connection is a name or sqlite:PATH. Put any other URL in TIDEMARK_CONNECTION_<NAME>.')
+}
+
+export class Databases {
+  readonly #pools = new Map<string, Pool>()
+
+  query<R>(name: string, sql: string, values: readonly unknown[]): Promise<R[]> {
+    const pool = this.#pools.get(name) ?? new Pool(CONNECTIONS_EACH, () => openConnection(name, true))
+    this.#pools.set(name, pool)
+    return pool.use((connection) => connection.query<R>(sql, values))
+  }
+
+  async *stream(name: string, sql: string, values: readonly unknown[], signal: AbortSignal): AsyncGenerator<Row[]> {
+    const connection = await openConnection(name, false)
+    // Closing is what ends the wait for a slow query.
+    const stopListening = onAbort(signal, () => void connection.close())
+    try {
+      const batches = connection.stream(sql, values)
+      yield* connection.dialect === 'sqlite' ? readAhead(batches) : batches
+    } finally {
+      stopListening()
+      await connection.close()
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#pools.values()].map((pool) => pool.close()))
+  }
+}
+
+/** A SQLite query that is being read locks writers out, the step's own among them. So its rows go to a file first. */
+async function* readAhead(batches: AsyncIterable<Row[]>): AsyncGenerator<Row[]> {
+  const path = join(tmpdir(), `tidemark-${randomUUID()}`)
+  const file = await open(path, 'wx+', 0o600)
+  try {
+    // With no name it goes when it is closed, however that happens.
+    await rm(path)
+    const sizes: number[] = []
+    for await (const batch of batches) {
+      const bytes = serialize(batch)
+      await file.appendFile(bytes)
+      sizes.push(bytes.length)
+    }
+    let position = 0
+    for (const size of sizes) {
+      yield deserialize((await file.read(Buffer.allocUnsafe(size), 0, size, position)).buffer)
+      position += size
+    }
+  } finally {
+    await file.close()
+  }
+}

@@ -1,0 +1,208 @@
+/** What a workflow's author writes, and the plain nodes that the builder makes of it. `P` is the parameters' values. */
+import type { Duration } from '../engine/duration.js'
+import type { Param } from '../engine/params.js'
+import type { ReplayReport } from '../engine/report.js'
+import type { Row } from '../engine/schema.js'
+
+declare const output: unique symbol
+
+/** A step that gives a `T`. Pass it to `after`, and to `run.output`. */
+export interface Step<T = unknown> {
+  readonly name: string
+  readonly [output]?: T
+}
+
+export type Steps = Step | string | readonly (Step | string)[]
+
+export interface RunContext<P> {
+  readonly id: string
+  readonly params: P
+  /** The slot of a scheduled or backfilled run, and otherwise the time at which it was asked for. A rerun keeps it. */
+  readonly scheduledAt: Date
+  /** The day of `scheduledAt` in the schedule's zone, as `2024-03-01`. */
+  readonly date: string
+  /** This workflow's own folder under the state directory. */
+  readonly folder: string
+  /** What an earlier step gave. Throws if that step did not succeed. */
+  output<T>(step: Step<T>): T
+  succeeded(step: Step): boolean
+  /** Why an earlier step failed, or null. */
+  error(step: Step): string | null
+  /** Whether the variable TIDEMARK_CONNECTION_<NAME> is set. */
+  hasConnection(name: string): boolean
+}
+
+export interface StepContext<P> extends RunContext<P> {
+  /** From 1. */
+  readonly attempt: number
+  /** Aborted by a timeout, and when the run is cancelled. */
+  readonly signal: AbortSignal
+  log(line: string): void
+  count(name: string, amount?: number): void
+  /** Runs one statement on a named connection, commits it, and gives all its rows. */
+  query<R = Row>(connection: string, sql: string, values?: readonly unknown[]): Promise<R[]>
+}
+
+/** A value, or a function that gives it when the step starts. */
+export type Given<T, P> = T | ((run: RunContext<P>) => T)
+
+export interface StepOptions<P> {
+  /** Runs if all of these succeeded. */
+  readonly after?: Steps
+  /** Runs when all of these have ended, if any succeeded: where branches meet again. */
+  readonly afterAny?: Steps
+  /** Runs when all of these have ended, if any failed. */
+  readonly onError?: Steps
+  /** With `onError`: if this step succeeds, those failures do not fail the run. */
+  readonly recovers?: boolean
+  /** A decision: the step is skipped unless this holds. */
+  readonly when?: (run: RunContext<P>) => boolean | Promise<boolean>
+  /** Attempts after the first. */
+  readonly retries?: number
+  /** The wait before the first retry, 10s by default. It doubles each time. */
+  readonly backoff?: Duration
+  /** For each attempt. */
+  readonly timeout?: Duration
+}
+
+export interface ProgramOptions<P> {
+  /** The program and its arguments. No shell reads them. */
+  readonly command: Given<readonly string[], P>
+  /** Added to the inherited variables. */
+  readonly env?: Given<Readonly<Record<string, string>>, P>
+  readonly cwd?: Given<string, P>
+  /** Keeps standard output for later steps. */
+  readonly captureOutput?: boolean
+}
+
+export interface ProgramOutput {
+  /** Empty without `captureOutput`. */
+  readonly stdout: string
+}
+
+type Bindings = Readonly<Record<string, string>>
+
+export type ParamValues = Readonly<Record<string, string | number | boolean>>
+
+export interface ReplayOptions<P> {
+  /** A name under `topologies/`, or a module's path. */
+  readonly topology: string
+  readonly in: Given<Bindings, P>
+  readonly out: Given<Bindings, P>
+  readonly params?: Given<ParamValues, P>
+  readonly rejects?: Given<string, P>
+}
+
+export interface ReplayRequest {
+  readonly topology: string
+  readonly in: Bindings
+  readonly out: Bindings
+  readonly params: Bindings
+  readonly rejects: string | undefined
+  readonly signal: AbortSignal
+}
+
+export type ReplayPort = (request: ReplayRequest) => Promise<ReplayReport>
+
+export interface FileOptions<P> {
+  readonly path: Given<string, P>
+  /** How often to look, 1s by default. */
+  readonly every?: Duration
+}
+
+export interface FileOutput {
+  readonly path: string
+  readonly bytes: number
+}
+
+export interface BlockTotals {
+  readonly rows: number
+  readonly blocks: number
+  readonly failedRows: number
+  readonly failedBlocks: number
+}
+
+export interface BlockHooks<R, P> {
+  beforeBlocks?(step: StepContext<P>): unknown
+  /** A throw is recorded, the other blocks go on, and the run ends as `partial`. */
+  onBlock(rows: R[], step: StepContext<P>): unknown
+  /** A throw from here fails the step. */
+  onBlockError?(error: unknown, rows: R[], step: StepContext<P>): unknown
+  afterBlocks?(totals: BlockTotals, step: StepContext<P>): unknown
+}
+
+export interface SqlOptions<R, P> extends BlockHooks<R, P> {
+  /** A connection's name, or `sqlite:PATH`. */
+  readonly connection: Given<string, P>
+  /** Fixed text. What varies goes in `values`. */
+  readonly query: string
+  readonly values?: Given<readonly unknown[], P>
+  /** 100 by default. */
+  readonly blockSize?: Given<number, P>
+  /** Blocks worked on at once, 1 by default. */
+  readonly parallel?: Given<number, P>
+}
+
+export interface Schedule {
+  /** Five fields, or Quartz's six. */
+  readonly cron: string
+  /** UTC by default. */
+  readonly zone?: string
+  /** Of the slots that passed while nothing could start them, run `all` (the default), the `latest`, or `skip` them. */
+  readonly missed?: 'all' | 'latest' | 'skip'
+  /** How late a slot may be found and still count as on time, 30s by default. */
+  readonly grace?: Duration
+}
+
+/** What an operator can also set in the settings file. */
+export interface Timing {
+  readonly schedule?: Schedule | null
+  /** A run that comes during another waits (`queue`, the default), is recorded as skipped, or runs beside it. */
+  readonly overlap?: 'queue' | 'skip' | 'allow'
+  /** A run that takes longer raises an alert, and goes on. */
+  readonly overdueAfter?: Duration
+}
+
+export type Params<P> = { readonly [Name in keyof P]: Param<P[Name]> }
+
+export interface WorkflowOptions<P> extends Timing {
+  readonly description?: string
+  readonly group?: string
+  readonly params?: Params<P>
+  /** Parameters that the console and the API may not set, such as a program's path. */
+  readonly lockedParams?: readonly (keyof NoInfer<P> & string)[]
+  /** The workflow whose every success starts this one. */
+  readonly after?: string
+}
+
+/** Inside the scheduler the parameters' types are no longer known. */
+export type AnyParams = Readonly<Record<string, unknown>>
+
+export type Action =
+  | ({ readonly kind: 'program' } & ProgramOptions<AnyParams>)
+  | ({ readonly kind: 'replay' } & ReplayOptions<AnyParams>)
+  | ({ readonly kind: 'sql' } & SqlOptions<Row, AnyParams>)
+  | ({ readonly kind: 'waitForFile' } & FileOptions<AnyParams>)
+  | { readonly kind: 'call'; run(step: StepContext<AnyParams>): unknown }
+  | { readonly kind: 'workflow'; readonly workflow: Workflow; readonly params?: Given<ParamValues, AnyParams> }
+
+export interface StepNode {
+  readonly name: string
+  readonly action: Action
+  readonly after: readonly string[]
+  readonly afterAny: readonly string[]
+  readonly onError: readonly string[]
+  readonly recovers: boolean
+  readonly when: StepOptions<AnyParams>['when']
+  readonly retries: number
+  readonly backoff: number
+  readonly timeout: number | undefined
+}
+
+export interface Workflow<P = AnyParams> {
+  readonly kind: 'workflow'
+  readonly name: string
+  readonly options: WorkflowOptions<P>
+  /** Each comes after all that it needs. */
+  readonly steps: readonly StepNode[]
+}

@@ -3,9 +3,10 @@ import type { Plan } from '../engine/plan/plan.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import { parseTimestamp } from './text/parse-time.js'
 
-/** avsc takes time to load, so a plan that reshapes nothing goes without it. */
-export async function valueRulesFor(plan: Plan): Promise<ValueRules> {
-  const reshapes = plan.steps.some((step) => step.kind === 'reshape' || (step.kind === 'process' && step.state))
+/** avsc takes time to load, so a plan that reshapes nothing goes without it, unless the caller reshapes too. */
+export async function valueRulesFor(plan: Plan, callerReshapes = false): Promise<ValueRules> {
+  const reshapes =
+    callerReshapes || plan.steps.some((step) => step.kind === 'reshape' || (step.kind === 'process' && step.state))
   const avro = reshapes ? { ...(await import('./avro/codec.js')), ...(await import('./avro/parse.js')) } : undefined
   return {
     parseTime: (text) => parseTimestamp(text),

@@ -124,11 +124,17 @@ export function stagesAfter(plan: Plan, origin: string): Stage[] {
   return plan.stages.filter((stage) => stage.origins.some((ids) => ids.includes(origin)))
 }
 
-/** The first time-dependent stages that rows from a source or stage can reach. */
+/** The first time-dependent stages that rows from a source or stage can reach. A reference table's rows end at its join. */
 export function firstTimeDependent(plan: Plan, origin: string): Stage[] {
-  return stagesAfter(plan, origin).flatMap((stage) =>
-    stage.timeDependent ? [stage] : firstTimeDependent(plan, stage.id),
-  )
+  return stagesAfter(plan, origin).flatMap((stage) => {
+    if (stage.timeDependent) return [stage]
+    return stage.origins[0].includes(origin) ? firstTimeDependent(plan, stage.id) : []
+  })
+}
+
+/** The inputs of a stage that give its results their times: all but a reference table. */
+export function timedInputs({ kind, origins }: Stage): Stage['origins'] {
+  return kind === 'lookup' ? origins.slice(0, 1) : origins
 }
 
 /** Whether anything after a step looks at the order of its rows, which takes time to spell out. */

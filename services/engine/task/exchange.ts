@@ -2,7 +2,7 @@
 import { createOperator } from '../operators/create.js'
 import type { Clock, Operator, Push } from '../operators/operator.js'
 import type { StepCounts } from '../operators/stateless.js'
-import { firstTimeDependent, orderMatters, type Stage } from '../plan/plan.js'
+import { firstTimeDependent, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
 import type { Slice } from '../slice.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
@@ -93,7 +93,8 @@ export class Exchange implements Frontier {
       const sent = this.state.sent[input]
       if (watermark <= sent || (watermark < Infinity && !this.worthSending(input, sent, watermark))) continue
       this.state.sent[input] = watermark
-      const greatest = Math.max(...frontiers.map((frontier) => frontier.greatest))
+      const timed = input < timedInputs(this.stage).length
+      const greatest = timed ? Math.max(...frontiers.map((frontier) => frontier.greatest)) : -Infinity
       const message = { stage: this.stage.id, input, from: index, watermark, greatest }
       shuffle.broadcast(message)
       this.hear(message)

@@ -152,12 +152,16 @@ export class SourcePartition implements PartitionProgress {
     if (!input.ticks) return !late
     if (late) this.graceNeeded = this.watermark + this.grace - input.deadlineOf(time)
     this.aheadOfTimestamp = time - timestamp
-    const reached = Math.floor(time < timestamp ? time : timestamp)
-    if (reached > this.progress) {
-      this.progress = reached
-      if (reached - this.grace > this.watermark) this.watermark = reached - this.grace
-    }
+    this.reach(time < timestamp ? time : timestamp)
     return !late
+  }
+
+  /** Moves progress on to a time, and the watermark with it. Neither goes back. */
+  reach(time: number): void {
+    const reached = Math.floor(time)
+    if (reached <= this.progress) return
+    this.progress = reached
+    if (reached - this.grace > this.watermark) this.watermark = reached - this.grace
   }
 
   /** A fetch found records, good or bad. */

@@ -1,0 +1,79 @@
+/** A job's tasks and topics in memory, on a wall clock that moves only when it is told to. */
+import { checkPlan } from '../engine/plan/checks.js'
+import type { Mode, Plan } from '../engine/plan/plan.js'
+import { Slice } from '../engine/slice.js'
+import { NO_PARTITION } from '../engine/task/source-input.js'
+import { jobProgress } from '../engine/time/quiet.js'
+import type { ValueRules } from '../engine/values/rules.js'
+import { createCache } from '../store/cached-store.js'
+import { Runner } from './runner.js'
+import type { InputMessage, Topics } from './topics.js'
+
+export interface Layout {
+  readonly mode: Mode
+  /** As the plan's sources. */
+  readonly partitions: readonly number[]
+  readonly tasks: number
+  readonly cacheBytes: number
+  readonly bufferBytes: number
+}
+
+/** How often a worker with nothing to read asks again. */
+const POLL_MS = 500
+
+export class Cluster {
+  readonly topics: Topics
+  readonly runners: readonly Runner[]
+  now = 0
+  /** Bounded input will get no more messages. */
+  ended = false
+
+  constructor(
+    readonly plan: Plan,
+    values: ValueRules,
+    readonly layout: Layout,
+  ) {
+    checkPlan(plan, layout.mode)
+    const sources = layout.partitions.map((count) => {
+      const numbers = [NO_PARTITION, ...Array(count).keys()]
+      return {
+        partitions: new Map(numbers.map((number) => [number, [] as InputMessage[]])),
+        late: [],
+        bad: [],
+        nulls: 0,
+      }
+    })
+    const shuffle = Array.from({ length: layout.tasks }, () => [])
+    this.topics = { sources, shuffle, sinks: new Map(plan.sinks.map(({ name }) => [name, []])) }
+    const job = { ...layout, plan, values, topics: this.topics, cache: createCache(layout.cacheBytes) }
+    this.runners = shuffle.map((_, index) => new Runner(job, index))
+  }
+
+  /** Every task does all that it can without another's checkpoint. */
+  async work(): Promise<void> {
+    for (const runner of this.runners) {
+      for (const reader of runner.readers) runner.read(reader, Infinity, this.ended)
+      runner.receive(Infinity)
+      while (!runner.task.advance(new Slice(() => false))) await runner.task.settle()
+    }
+  }
+
+  /** Works and checkpoints until nothing is on its way. */
+  async settle(): Promise<void> {
+    do {
+      await this.work()
+      for (const runner of this.runners) await runner.checkpoint()
+    } while (!this.runners.every((runner) => runner.caughtUp))
+  }
+
+  /** The wall clock moves on, and every fetch on the way finds nothing. All input must have been read. */
+  passTime(millis: number): void {
+    const timed = this.runners.flatMap(({ readers }) => readers).filter(({ source }) => source.time !== undefined)
+    const partitions = timed.map(({ partition }) => partition)
+    for (const until = this.now + millis; ; this.now = Math.min(until, this.now + POLL_MS)) {
+      const job = jobProgress(partitions)
+      for (const partition of partitions) partition.foundNothing(this.now, this.now, job)
+      if (this.now === until) return
+    }
+  }
+}

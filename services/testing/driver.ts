@@ -1,0 +1,138 @@
+/** Runs a topology on the real engine, in memory, with no broker and no sleeps. */
+import { asTopology, planOf, type Topology } from '../engine/builder/topology.js'
+import { type Duration, toPositiveMillis } from '../engine/duration.js'
+import { UsageError } from '../engine/errors.js'
+import { keyOfValues, taskOfKey } from '../engine/keys.js'
+import type { AnySchema, Row, Schema } from '../engine/schema.js'
+import { valueRulesFor } from '../formats/value-rules.js'
+import { Cluster } from './cluster.js'
+import { type TestInput, type TestOutput, testInput, testOutput } from './ends.js'
+
+export interface TestOptions {
+  /** Of every source, or of each by name. The default is 1. */
+  readonly partitions?: number | Readonly<Record<string, number>>
+  /** The default is as many as the widest source has partitions. */
+  readonly tasks?: number
+  /** As a replay or `run --bounded`: nothing is late, and stateful steps give their results at `end()`. */
+  readonly bounded?: boolean
+  /** By default each call ends with a checkpoint. With `'manual'`, results are seen only after `checkpoint()`. */
+  readonly checkpoints?: 'auto' | 'manual'
+  /** As `--param` would give them. */
+  readonly params?: Readonly<Record<string, string | number | boolean>>
+}
+
+export interface TestDriver {
+  /** A source or table. The schema, which must be its own, gives the rows their type. */
+  input<Read = Row, Write = Read>(name: string, schema?: Schema<Read, Write>): TestInput<Read, Write>
+  /** A sink. Its rows are written with its schema and read back, so a long is a bigint. */
+  output<R = Row>(name: string, schema?: Schema<R, unknown>): TestOutput<R>
+  /** Moves event time, as a record of this time in every partition would. Watermarks stay each source's grace behind. */
+  advanceTo(time: number | string | Date): Promise<void>
+  /** Moves the wall clock with no input, which is what `idle` and `closeAfterQuiet` go by. */
+  wait(duration: Duration): Promise<void>
+  /** Ends bounded input, which closes every window, and commits. */
+  end(): Promise<void>
+  /** Finishes all work that can be done, and commits it. */
+  checkpoint(): Promise<void>
+  /** Every task loses its memory, restores its last checkpoint, and works again on the records since. */
+  crash(): Promise<void>
+  /** What a stateful step holds for a key, given one value for each key field. Empty once it is freed. */
+  state(step: string, ...key: unknown[]): unknown[]
+  /** The topology's own counters. */
+  counters(): Record<string, number>
+}
+
+const MEMORY_BYTES = 16 << 20
+
+export async function testDriver(topology: Topology, options: TestOptions = {}): Promise<TestDriver> {
+  const { partitions = 1, bounded = false, checkpoints = 'auto', params = {} } = options
+  const texts = Object.fromEntries(Object.entries(params).map(([name, value]) => [name, String(value)]))
+  const plan = planOf(asTopology(topology, "testDriver's first argument"), texts)
+  for (const name of Object.keys(partitions)) named('source', plan.sources, name)
+  const widths = plan.sources.map(({ name }) => (typeof partitions === 'number' ? partitions : (partitions[name] ?? 1)))
+  const { tasks = Math.max(...widths) } = options
+  if (![tasks, ...widths].every((count) => Number.isInteger(count) && count >= 1 && count <= 1000)) {
+    throw new UsageError('partitions and tasks are whole numbers from 1 to 1000.')
+  }
+  const values = await valueRulesFor(plan, true)
+  const cluster = new Cluster(plan, values, {
+    mode: bounded ? 'bounded' : 'live',
+    partitions: widths,
+    tasks,
+    cacheBytes: MEMORY_BYTES,
+    bufferBytes: MEMORY_BYTES,
+  })
+
+  // Calls take turns, so a test may start several before it awaits them.
+  let last: Promise<unknown> = Promise.resolve()
+  const inTurn = (move: () => Promise<void>): Promise<void> => {
+    const done = last.then(move)
+    last = done.catch(() => {})
+    return done
+  }
+  const carryOn = (): Promise<void> => (checkpoints === 'auto' ? cluster.settle() : cluster.work())
+  const inputs = plan.sources.map((step) => ({ ...step, end: testInput(cluster, step, () => inTurn(carryOn)) }))
+  const outputs = plan.sinks.map((step) => ({ ...step, end: testOutput(cluster.topics.sinks.get(step.name) ?? []) }))
+  const refuseIfBounded = (call: string): void => {
+    if (bounded) throw new UsageError(`Time stands still in a bounded run, so ${call} does nothing. Call end().`)
+  }
+
+  return {
+    input: (name, schema) => named('source', inputs, name, schema).end as never,
+    output: (name, schema) => named('sink', outputs, name, schema).end as never,
+    async advanceTo(given) {
+      refuseIfBounded('advanceTo()')
+      const time = typeof given === 'string' ? values.parseTime(given) : Number(given)
+      if (!Number.isFinite(time)) throw new UsageError(`advanceTo() takes a time, not ${given}.`)
+      for (const { index } of plan.sources.filter((source) => source.time !== undefined)) {
+        for (const messages of cluster.topics.sources[index].partitions.values()) messages.push({ kind: 'time', time })
+      }
+      await inTurn(carryOn)
+    },
+    wait: (duration) =>
+      inTurn(async () => {
+        refuseIfBounded('wait()')
+        await cluster.work()
+        cluster.passTime(toPositiveMillis(duration, 'The time to wait'))
+        await carryOn()
+      }),
+    async end() {
+      if (!bounded) throw new UsageError('A live run has no end. Use advanceTo(time), or start with { bounded: true }.')
+      cluster.ended = true
+      await inTurn(() => cluster.settle())
+    },
+    checkpoint: () => inTurn(() => cluster.settle()),
+    crash: () =>
+      inTurn(() => {
+        for (const runner of cluster.runners) runner.crash()
+        return carryOn()
+      }),
+    state(step, ...fields) {
+      const key = keyOfValues(fields)
+      return cluster.runners[taskOfKey(key, tasks)].task.inspect(step, key)
+    },
+    counters() {
+      const totals = new Map<string, number>()
+      for (const { name, value } of plan.counters) totals.set(name, (totals.get(name) ?? 0) + value)
+      return Object.fromEntries(totals)
+    },
+  }
+}
+
+function named<T extends { readonly name: string; readonly schema: AnySchema | undefined }>(
+  what: string,
+  all: readonly T[],
+  name: string,
+  schema?: AnySchema,
+): T {
+  const found = all.find((each) => each.name === name)
+  if (found === undefined) {
+    throw new UsageError(`There is no ${what} "${name}". The topology has ${all.map((each) => each.name).join(', ')}.`)
+  }
+  if (schema !== undefined && JSON.stringify(schema.avro) !== JSON.stringify(found.schema?.avro)) {
+    throw new UsageError(
+      `The ${what} "${name}" has ${found.schema?.avro.name ?? 'no schema'}, not ${schema.avro.name}.`,
+    )
+  }
+  return found
+}

@@ -1,0 +1,96 @@
+/** A test's ends of a topology: what it sends to a source, and what it reads from a sink. */
+import { UsageError } from '../engine/errors.js'
+import { keyOfValues, taskOfKey } from '../engine/keys.js'
+import type { SourceStep } from '../engine/plan/steps.js'
+import type { Row } from '../engine/schema.js'
+import type { Cluster } from './cluster.js'
+import type { BadRecord, InputMessage, LateRecord, OutputMessage } from './topics.js'
+
+export interface SendOptions {
+  /** By default a stream's records take the partitions in turn, and a table's go by their key. */
+  readonly partition?: number
+  /** The Kafka timestamp. The default is the record's event time, or the wall clock if the source has no time. */
+  readonly timestamp?: number
+}
+
+export interface TestInput<Read = Row, Write = Read> {
+  /** A row that does not fit the source's schema is a bad record. Null is a Kafka message with no value. */
+  send(rows: Write | null | readonly (Write | null)[], options?: SendOptions): Promise<void>
+  /** Deletes a table's row, given its key fields. In a table with a time, the timestamp is the time of the deletion. */
+  delete(key: Partial<Read>, options?: SendOptions): Promise<void>
+  late(): LateRecord<Read>[]
+  bad(): BadRecord[]
+  /** How many null values were skipped. */
+  nulls(): number
+}
+
+/** Only what has been committed. Rows of one key are in order; those of different tasks may be in any. */
+export interface TestOutput<R = Row> {
+  /** Every row so far. */
+  rows(): R[]
+  /** The rows since the last `take`. */
+  take(): R[]
+  /** Rows and tombstones, with their keys and event times. */
+  messages(): OutputMessage<R>[]
+  /** What compaction would leave: the latest row of each key that has not been deleted. */
+  table(): Map<string | null, R>
+}
+
+export function testInput(cluster: Cluster, source: SourceStep, proceed: () => Promise<void>): TestInput<unknown> {
+  const { name, tableKey, time } = source
+  const topic = cluster.topics.sources[source.index]
+  const count = cluster.layout.partitions[source.index]
+  const keyOf = (row: unknown): unknown[] | undefined => tableKey?.map((field) => Object(row)[field])
+  let turn = 0
+
+  function append(message: InputMessage, key: unknown[] | undefined, partition: number | undefined): void {
+    if (cluster.ended) throw new UsageError(`The input has ended, so "${name}" takes no more records.`)
+    const number = partition ?? (key === undefined ? turn++ % count : taskOfKey(keyOfValues(key), count))
+    const messages = number >= 0 ? topic.partitions.get(number) : undefined
+    if (messages === undefined) {
+      throw new UsageError(`Source "${name}" has no partition ${number}. Ask for more, as in { partitions: 3 }.`)
+    }
+    messages.push(message)
+  }
+
+  return {
+    async send(rows, { partition, timestamp = time === undefined ? cluster.now : Infinity } = {}) {
+      for (const row of Array.isArray(rows) ? rows : [rows])
+        append({ kind: 'row', row, timestamp }, keyOf(row), partition)
+      await proceed()
+    },
+    async delete(row, { partition, timestamp = time === undefined ? cluster.now : undefined } = {}) {
+      const key = keyOf(row)
+      if (key === undefined) throw new UsageError(`Source "${name}" is not a table, so it has no rows to delete.`)
+      if (timestamp === undefined)
+        throw new UsageError(`Table "${name}" has a time. Give the deletion's as { timestamp }.`)
+      append({ kind: 'removal', key, timestamp }, key, partition)
+      await proceed()
+    },
+    late: () => [...topic.late],
+    bad: () => [...topic.bad],
+    nulls: () => topic.nulls,
+  }
+}
+
+export function testOutput(messages: readonly OutputMessage[]): TestOutput {
+  const rowsOf = (some: readonly OutputMessage[]): Row[] => some.flatMap(({ value }) => (value === null ? [] : [value]))
+  let taken = 0
+  return {
+    rows: () => rowsOf(messages),
+    take() {
+      const fresh = messages.slice(taken)
+      taken = messages.length
+      return rowsOf(fresh)
+    },
+    messages: () => [...messages],
+    table() {
+      const latest = new Map<string | null, Row>()
+      for (const { key, value } of messages) {
+        if (value === null) latest.delete(key)
+        else latest.set(key, value)
+      }
+      return latest
+    },
+  }
+}

@@ -1,0 +1,189 @@
+/** Runs one real task as a live worker does, a move at a time. Nothing that it writes is seen before its checkpoint. */
+import { ByteWriter } from '../engine/bytes/writer.js'
+import { BadValueError } from '../engine/errors.js'
+import { valuesOfKey } from '../engine/keys.js'
+import { partitionLane, type Stamp } from '../engine/order.js'
+import { isReference, type Mode, type Plan } from '../engine/plan/plan.js'
+import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
+import type { AnySchema, Row } from '../engine/schema.js'
+import type { Terminal } from '../engine/task/ports.js'
+import { NO_PARTITION, type SourcePartition } from '../engine/task/source-input.js'
+import { Task, type TaskSnapshot } from '../engine/task/task.js'
+import { copyValue } from '../engine/values/codec.js'
+import type { ValueRules } from '../engine/values/rules.js'
+import { encodeStringKey } from '../formats/messages/keys.js'
+import { CachedStore, type StateCache } from '../store/cached-store.js'
+import { MemoryDisk } from '../store/disk.js'
+import type { InputMessage, ShuffleMessage, SourceTopic, Topics } from './topics.js'
+
+export interface Job {
+  readonly plan: Plan
+  readonly mode: Mode
+  readonly topics: Topics
+  readonly values: ValueRules
+  readonly cache: StateCache
+  readonly bufferBytes: number
+}
+
+/** A task's place in one source partition. */
+export interface Reader {
+  readonly source: SourceStep
+  readonly topic: SourceTopic
+  readonly number: number
+  readonly messages: readonly InputMessage[]
+  readonly partition: SourcePartition
+  readonly conform: (row: unknown) => Row
+  position: number
+}
+
+interface Checkpoint {
+  readonly snapshot: TaskSnapshot | undefined
+  readonly positions: readonly number[]
+  readonly received: number
+}
+
+export class Runner {
+  task!: Task
+  readers: Reader[] = []
+  readonly disk = new MemoryDisk()
+  private store!: CachedStore
+  private received = 0
+  /** What the next checkpoint will make visible. */
+  private writes: (() => unknown)[] = []
+  private committed: Checkpoint = { snapshot: undefined, positions: [], received: 0 }
+
+  constructor(
+    private readonly job: Job,
+    private readonly index: number,
+  ) {
+    this.start()
+  }
+
+  private start(): void {
+    const { job, index } = this
+    const { shuffle, sources } = job.topics
+    const send = (task: number, message: ShuffleMessage): number => this.writes.push(() => shuffle[task].push(message))
+    this.writes = []
+    this.received = this.committed.received
+    this.store = new CachedStore(job.cache, this.disk)
+    this.task = new Task(
+      {
+        ...job,
+        index,
+        taskCount: shuffle.length,
+        job: job.plan.name,
+        store: this.store,
+        shuffle: {
+          send: (task, stage, block) => send(task, { stage, block }),
+          broadcast(message) {
+            for (const task of shuffle.keys()) if (task !== index) send(task, message)
+          },
+        },
+        sink: (step) => this.sink(step),
+      },
+      this.committed.snapshot,
+    )
+    this.readers = this.task.sources.flatMap((input) => {
+      const topic = sources[input.step.index]
+      const own = [...topic.partitions.keys()].filter((number) => number >= 0 && number % shuffle.length === index)
+      const conform = this.conformer(input.step.schema)
+      return (own.length > 0 ? own : [NO_PARTITION]).map((number) => {
+        const messages = topic.partitions.get(number) as InputMessage[]
+        return { source: input.step, topic, number, messages, partition: input.partition(number), conform, position: 0 }
+      })
+    })
+    for (const [at, position] of this.committed.positions.entries()) this.readers[at].position = position
+  }
+
+  /** Gives a row as it would be read back from a topic. */
+  private conformer(schema: AnySchema | undefined): (row: unknown) => Row {
+    const conform = schema === undefined ? (row: Row): Row => copyValue({ ...row }) : this.job.values.reshaper(schema)
+    return (row) => {
+      if (typeof row !== 'object' || Array.isArray(row)) throw new BadValueError('is not an object', 'the record')
+      return conform(row as Row)
+    }
+  }
+
+  private sink(step: SinkStep): Terminal {
+    const conform = this.conformer(step.schema)
+    const out = new ByteWriter(64)
+    const write = (row: Row | null, { key: stamped, time }: Stamp): void => {
+      const fromRow = row !== null && step.key?.map((field) => row[field])
+      out.length = 0
+      const keyed = encodeStringKey(fromRow || (stamped === undefined ? [] : valuesOfKey(stamped)), out)
+      const message = {
+        key: keyed ? out.bytes.toString('utf8', 0, out.length) : null,
+        value: row && conform(row),
+        time,
+      }
+      this.writes.push(() => this.job.topics.sinks.get(step.name)?.push(message))
+    }
+    return { push: write, remove: (stamp) => write(null, stamp) }
+  }
+
+  /** `ended` says that bounded input will get no more messages. */
+  read(reader: Reader, most: number, ended: boolean): void {
+    const { messages, partition } = reader
+    const end = Math.min(messages.length, reader.position + most)
+    for (; reader.position < end; reader.position++) this.take(reader, messages[reader.position])
+    if (end === messages.length && (this.job.mode === 'bounded' ? ended : isReference(reader.source))) partition.end()
+  }
+
+  private take({ source, topic, number, partition, conform, position: offset }: Reader, message: InputMessage): void {
+    if (message.kind === 'time') {
+      partition.reach(message.time)
+      return
+    }
+    partition.heard()
+    const lane = partitionLane(source.index, number)
+    const origin = { partition: number, offset }
+    if (message.kind === 'row' && message.row === null) {
+      this.writes.push(() => topic.nulls++)
+      return
+    }
+    try {
+      const row = message.kind === 'row' ? conform(message.row) : null
+      const admitted =
+        message.kind === 'row'
+          ? partition.push(row as Row, lane, offset, message.timestamp)
+          : partition.remove(message.key, lane, offset, message.timestamp)
+      const { graceNeeded } = partition
+      if (!admitted) this.writes.push(() => topic.late.push({ row, ...origin, graceNeeded }))
+    } catch (error) {
+      if (!(error instanceof BadValueError)) throw error
+      const row = message.kind === 'row' ? message.row : null
+      this.writes.push(() => topic.bad.push({ row, ...origin, reason: error.message }))
+    }
+  }
+
+  /** Takes what other tasks have committed for this one. */
+  receive(most: number): void {
+    const inbox = this.job.topics.shuffle[this.index]
+    for (const end = Math.min(inbox.length, this.received + most); this.received < end; this.received++) {
+      const message = inbox[this.received]
+      if ('block' in message) this.task.receive(message.stage, message.block)
+      else this.task.hear(message)
+    }
+  }
+
+  get caughtUp(): boolean {
+    return this.received === this.job.topics.shuffle[this.index].length
+  }
+
+  async checkpoint(): Promise<void> {
+    await this.task.drain()
+    const snapshot = copyValue(this.task.save())
+    const changes = this.store.flush()
+    this.committed = { snapshot, positions: this.readers.map(({ position }) => position), received: this.received }
+    for (const write of this.writes.splice(0)) write()
+    this.disk.write(changes)
+    this.store.written(changes)
+  }
+
+  /** Loses all that is in memory, and starts again from the last checkpoint. */
+  crash(): void {
+    this.task.stop()
+    this.store.close()
+    this.start()
+  }
+}

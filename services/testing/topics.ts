@@ -1,0 +1,53 @@
+/** What stands in for Kafka: all that has been sent, and all that tasks have committed. A crash loses none of it. */
+import type { Block } from '../engine/runs/block.js'
+import type { Row } from '../engine/schema.js'
+import type { WatermarkMessage } from '../engine/task/ports.js'
+
+export type InputMessage =
+  | { readonly kind: 'row'; readonly row: unknown; readonly timestamp: number }
+  | { readonly kind: 'removal'; readonly key: readonly unknown[]; readonly timestamp: number }
+  /** Moves the partition's time as a record would, and reaches no step. */
+  | { readonly kind: 'time'; readonly time: number }
+
+export type ShuffleMessage = WatermarkMessage | { readonly stage: string; readonly block: Block }
+
+export interface OutputMessage<R = Row> {
+  /** As a string key is written: one field's text, or several fields as a JSON array. */
+  readonly key: string | null
+  /** Null is a tombstone. */
+  readonly value: R | null
+  /** Its event time. */
+  readonly time: number
+}
+
+export interface LateRecord<R = Row> {
+  /** Null for the deletion of a table's row. */
+  readonly row: R | null
+  readonly partition: number
+  readonly offset: number
+  /** The least grace that would have admitted it, in milliseconds. */
+  readonly graceNeeded: number
+}
+
+export interface BadRecord {
+  readonly row: unknown
+  readonly partition: number
+  readonly offset: number
+  readonly reason: string
+}
+
+export interface SourceTopic {
+  /** By partition. Number -1 is what a task with none of them reads. */
+  readonly partitions: Map<number, InputMessage[]>
+  readonly late: LateRecord[]
+  readonly bad: BadRecord[]
+  nulls: number
+}
+
+export interface Topics {
+  /** As the plan's sources. */
+  readonly sources: readonly SourceTopic[]
+  /** By the task that reads it. */
+  readonly shuffle: readonly ShuffleMessage[][]
+  readonly sinks: ReadonlyMap<string, OutputMessage[]>
+}

@@ -1,0 +1,22 @@
+import { expect, it } from 'vitest'
+import { describeSpec, runSeed } from './model/run.js'
+
+/** `SEEDS=1000-20000 npx vitest run tests/engine/model` runs more. */
+const [first, last] = (process.env.SEEDS ?? '1-300').split('-').map(Number)
+
+it('random topologies give the naive model’s answer under any schedule, with crashes', {
+  timeout: 3_600_000,
+}, async () => {
+  const seen = { rows: 0, late: 0, bad: 0 }
+  for (let seed = first; seed <= last; seed++) {
+    const { spec, actual, expected } = await runSeed(seed).catch((cause) => {
+      throw new Error(`Seed ${seed} threw`, { cause })
+    })
+    expect(actual, `seed ${seed}\n${describeSpec(spec)}\n`).toEqual(expected)
+    seen.rows += actual.outputs.flat().length
+    seen.late += actual.late.length
+    seen.bad += actual.bad.length
+  }
+  // A generator that made only empty cases would pass all of the above.
+  expect(Math.min(seen.rows / 20, seen.late, seen.bad)).toBeGreaterThan((last - first) / 2)
+})

@@ -1,0 +1,134 @@
+/** Runs one seed on the real tasks under a random schedule, and gives what they did beside what the model says. */
+import { planOf } from '../../../services/engine/builder/topology.js'
+import { Slice } from '../../../services/engine/slice.js'
+import { valueRulesFor } from '../../../services/formats/value-rules.js'
+import { Cluster } from '../../../services/testing/cluster.js'
+import { Random } from '../../support/random.js'
+import { build } from './build.js'
+import { timeOf } from './events.js'
+import { randomInput, randomScale, randomSpec } from './generate.js'
+import { isRunning, model, rootsOf, TooLarge } from './model.js'
+import { canonical, type Input, type Node, type Spec } from './spec.js'
+
+function randomCase(random: Random) {
+  const scale = randomScale(random)
+  const spec = randomSpec(random, scale)
+  for (let size = random.chance(0.06) ? 250 : 24; ; size = Math.floor(size / 2)) {
+    const input = randomInput(random, spec, scale, size)
+    try {
+      return { spec, input, expected: model(spec, input), farFuture: scale.origin + 1e5 * scale.unit }
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error
+    }
+  }
+}
+
+async function start(random: Random, spec: Spec, input: Input, farFuture: number): Promise<Cluster> {
+  const plan = planOf(build(spec))
+  const cluster = new Cluster(plan, await valueRulesFor(plan), {
+    mode: spec.bounded ? 'bounded' : 'live',
+    partitions: plan.sources.map(({ name }) => input.get(name)!.length),
+    tasks: random.int(1, 4),
+    cacheBytes: random.pick([1, 2000, 1 << 20]),
+    bufferBytes: random.pick([1, 300, 1 << 20]),
+  })
+  cluster.ended = spec.bounded
+  for (const { name, index, time } of plan.sources) {
+    for (const [number, messages] of cluster.topics.sources[index].partitions) {
+      for (const message of input.get(name)![number] ?? []) {
+        messages.push(
+          'row' in message ? { kind: 'row', ...message } : { kind: 'removal', key: message.remove, ...message },
+        )
+      }
+      if (time && !spec.bounded) messages.push({ kind: 'time', time: farFuture })
+    }
+  }
+  return cluster
+}
+
+/** Reads, shuffles, slices of work, checkpoints and crashes in any order, until well after the input has been read. */
+async function stumble(random: Random, { runners, ended }: Cluster) {
+  const batch = random.pick([1, 4, 30])
+  const crashes = random.pick([0, 0.02, 0.06])
+  const checkpoints = random.pick([0.1, 0.3])
+  const unread = () =>
+    runners.some(({ readers }) => readers.some(({ position, messages }) => position < messages.length))
+  for (let moves = 0, after = random.pick([0, 40, 250]); moves < 4000 && (unread() || after-- > 0); moves++) {
+    const runner = random.pick(runners)
+    if (random.chance(0.6)) runner.read(random.pick(runner.readers), random.int(1, batch), ended)
+    if (random.chance(0.5)) runner.receive(random.int(1, 3 * batch))
+    let units = random.pick([1, 3, 20, 1000])
+    if (random.chance(0.5)) runner.task.advance(new Slice(() => --units <= 0, 1))
+    if (random.chance(0.2)) await runner.task.settle()
+    if (random.chance(checkpoints)) await runner.checkpoint()
+    if (random.chance(crashes)) runner.crash()
+  }
+}
+
+/** Steps that hold nothing once time has passed all their records. */
+function forgets(node: any): boolean {
+  if (node.op === 'join') return ['interval', 'window'].includes(node.reach.kind)
+  return (node.window && node.window.kind !== 'count') || node.within !== undefined || node.ttl !== undefined
+}
+
+const textOf = (key: unknown[] = []) => (key.length > 1 ? JSON.stringify(key) : key[0] == null ? null : String(key[0]))
+
+/** A live table, or a window with early results, is told of changes, so only the last of each counts. */
+function linesOf(spec: Spec, sink: Node, messages: { key: string | null; value: unknown; time: number }[]) {
+  const [root] = rootsOf(sink)
+  const changes = !spec.bounded && (isRunning(root) || (root.op === 'aggregate' && root.early))
+  const placeOf = ({ key, time }: (typeof messages)[0]) => `${key} at ${changes && isRunning(root) ? 'last' : time}`
+  const final = changes
+    ? [...new Map(messages.map((each) => [placeOf(each), each])).values()].filter(({ value }) => value)
+    : messages
+  return final.map((each) => `${placeOf(each)}: ${canonical(each.value)}`).sort()
+}
+
+export async function runSeed(seed: number) {
+  const random = new Random(seed)
+  const { spec, input, expected, farFuture } = randomCase(random)
+  const cluster = await start(random, spec, input, farFuture)
+  await stumble(random, cluster)
+  await cluster.settle()
+
+  const { sources, sinks } = cluster.topics
+  const places = (kind: 'late' | 'bad') =>
+    cluster.plan.sources.flatMap(({ name, index }) =>
+      sources[index][kind].map(({ partition, offset }) => `${name} ${partition} ${offset}`),
+    )
+  const mustBeFree = spec.nodes.filter(forgets).map(({ name }) => name)
+  const leaks = cluster.runners
+    .flatMap(({ disk }) => [...disk.entries.keys()].map((key) => key.split('\0')))
+    .filter(([stage, part]) => part === 'waiting' || (mustBeFree.includes(stage) && !/-runs$|^next-chunk$/.test(part)))
+  return {
+    spec,
+    actual: {
+      outputs: spec.sinks.map((sink, at) => linesOf(spec, sink, sinks.get(`out${at}`)!)),
+      late: places('late').sort(),
+      bad: places('bad').sort(),
+      nulls: sources.reduce((sum, { nulls }) => sum + nulls, 0),
+      leaks,
+      finished: cluster.runners.every(({ task }) => task.finished),
+    },
+    expected: {
+      outputs: spec.sinks.map((sink, at) => {
+        const messages = expected.outputs[at].map((event) => ({
+          key: textOf(event.key),
+          value: event.row,
+          time: timeOf(event),
+        }))
+        return linesOf(spec, sink, messages)
+      }),
+      late: expected.late.sort(),
+      bad: expected.bad.sort(),
+      nulls: expected.nulls,
+      leaks: [],
+      finished: spec.bounded,
+    },
+  }
+}
+
+export function describeSpec({ bounded, nodes, sinks }: Spec): string {
+  const lines = nodes.map((node) => JSON.stringify({ ...node, inputs: node.inputs.map(({ name }) => name) }))
+  return [bounded ? 'bounded' : 'live', ...lines, `sinks: ${sinks.map(({ name }) => name)}`].join('\n')
+}

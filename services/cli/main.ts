@@ -9,6 +9,7 @@ interface CommandModule {
 
 // Only the command that was asked for is imported: loading every package takes longer than a small replay.
 const COMMANDS: Record<string, { readonly summary: string; load(): Promise<CommandModule> }> = {
+  replay: { summary: 'run a topology over files', load: () => import('./commands/replay.js') },
   schema: {
     summary: 'generate types from Avro schemas, and draft or pull a schema',
     load: () => import('./commands/schema.js'),

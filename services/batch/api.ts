@@ -1,0 +1,61 @@
+/** `replay()` for a user's program. It loads the rest only when it is called. */
+import type { Topology } from '../engine/builder/topology.js'
+import { UsageError } from '../engine/errors.js'
+import type { ReplayReport } from '../engine/report.js'
+import type { Bindings } from './bindings.js'
+import { Control } from './control.js'
+import type { ReplayProgress } from './progress.js'
+
+export interface ReplayOptions extends Bindings {
+  readonly params?: Readonly<Record<string, string | number | boolean>>
+  /** By default, by the input's size and the cores. A topology given as an object runs on the calling thread. */
+  readonly threads?: number
+  /** In bytes. Past it, state and sorts go to temporary files. */
+  readonly memory?: number
+  readonly onProgress?: (progress: ReplayProgress) => void
+  /** Cancels the replay. */
+  readonly signal?: AbortSignal
+}
+
+/** A running replay. Await it for its report. */
+export interface Replay extends Promise<ReplayReport> {
+  pause(): void
+  resume(): void
+  /** The replay rejects with a CancelledError, and leaves its outputs as they were. */
+  cancel(): void
+}
+
+/** Replays a topology over files. It is a topology itself, a name under `topologies/`, or the path of a module. */
+export function replay(topology: Topology | string, options: ReplayOptions = {}): Replay {
+  const control = new Control()
+  const cancel = (): void => control.stop()
+  const { signal } = options
+  if (signal?.aborted) cancel()
+  signal?.addEventListener('abort', cancel)
+  const report = start(topology, options, control).finally(() => signal?.removeEventListener('abort', cancel))
+  return Object.assign(report, { pause: () => control.pause(), resume: () => control.resume(), cancel })
+}
+
+async function start(topology: Topology | string, options: ReplayOptions, control: Control): Promise<ReplayReport> {
+  const { threads, memory, onProgress, params = {} } = options
+  const [{ programOf, loadPlan }, { checkPlan }, { bindPorts }, { runReplay }, { LEAST_MEMORY }] = await Promise.all([
+    import('../program.js'),
+    import('../engine/plan/checks.js'),
+    import('./bindings.js'),
+    import('./replay.js'),
+    import('../store/memory.js'),
+  ])
+  if (threads !== undefined && !(Number.isInteger(threads) && threads >= 1 && threads <= 256)) {
+    throw new UsageError(`A replay takes from 1 to 256 threads, not ${threads}.`)
+  }
+  if (memory !== undefined && !(memory >= LEAST_MEMORY && Number.isFinite(memory))) {
+    throw new UsageError(
+      `A replay needs a memory setting of at least 32m (${LEAST_MEMORY} bytes), not ${memory} bytes.`,
+    )
+  }
+  const texts = Object.fromEntries(Object.entries(params).map(([name, value]) => [name, String(value)]))
+  const program = await programOf(topology, texts)
+  const plan = await loadPlan(program)
+  checkPlan(plan, 'bounded')
+  return runReplay(program, plan, await bindPorts(plan, options), { threads, memory, control, onProgress })
+}

@@ -1,0 +1,119 @@
+/** Gathers what a thread's tasks give out: blocks for the shuffle, and rows, which it encodes there and then. */
+import { ByteWriter } from '../engine/bytes/writer.js'
+import { Stamp } from '../engine/order.js'
+import { downstreamOf, type Plan } from '../engine/plan/plan.js'
+import type { SinkStep } from '../engine/plan/steps.js'
+import { byTimeAndKey } from '../engine/runs/block.js'
+import { EntryBuffer } from '../engine/runs/entry-buffer.js'
+import type { Origin, ShufflePort, Terminal } from '../engine/task/ports.js'
+import type { OutputWriter } from '../formats/files/output.js'
+import type { Spill } from '../store/spill.js'
+import type { Yield } from './jobs.js'
+import type { EncodeRow, Rejected } from './ports.js'
+
+const ROWS_BYTES = 256 * 1024
+const SORTED_BYTES = 1024 * 1024
+
+interface Pending {
+  readonly out: ByteWriter
+  count: number
+  readonly sorted: EntryBuffer
+}
+
+export class Collector {
+  readonly shuffle: ShufflePort = {
+    send: (bucket, stage, block) => this.made.shuffled.push([stage, bucket, this.spill.put(block)]),
+    broadcast() {},
+  }
+  private made: Yield = { shuffled: [], sorted: [], rows: [] }
+  /** For each sink, then for the rejects. */
+  private readonly pending: readonly Pending[]
+
+  /** With `writers`, this is the only thread, so its rows are in input order and need not wait. */
+  constructor(
+    private readonly plan: Plan,
+    private readonly encoders: readonly ((origin: Origin) => EncodeRow)[],
+    private readonly spill: Spill,
+    private readonly writers?: readonly OutputWriter[],
+  ) {
+    this.pending = Array.from({ length: plan.sinks.length + 1 }, () => ({
+      out: new ByteWriter(),
+      count: 0,
+      sorted: new EntryBuffer(byTimeAndKey),
+    }))
+  }
+
+  terminal(sink: SinkStep, origin: Origin): Terminal {
+    const output = this.plan.sinks.indexOf(sink)
+    const encode = this.encoders[output](origin)
+    const { out, sorted } = this.pending[output]
+    const lane = this.plan.stages.findIndex(({ id }) => id === origin.id)
+    const overtakes = mayOvertake(this.plan, origin.stateful ? this.plan.stages[lane].step.id : origin.id)
+    if (!origin.stateful && !overtakes) {
+      return {
+        push: (row, stamp) => {
+          encode(row, out, stamp)
+          this.added(output)
+        },
+      }
+    }
+    const order = Object.assign(new Stamp(), { time: -Infinity, lane, seq: 0 })
+    return {
+      push: (row, stamp) => {
+        if (origin.stateful) order.time = stamp.time
+        else {
+          order.lane = stamp.lane
+          order.seq = stamp.seq
+        }
+        if (overtakes) order.rest = stamp.rest
+        else order.seq++
+        encode(row, sorted.open(order, origin.stateful ? (stamp.key ?? '') : '', 0), stamp)
+        sorted.close()
+        if (sorted.byteLength >= SORTED_BYTES) this.seal(output)
+      },
+    }
+  }
+
+  reject(source: string, record: Rejected): void {
+    const output = this.plan.sinks.length
+    this.pending[output].out.utf8(`${JSON.stringify({ source, ...record })}\n`)
+    this.added(output)
+  }
+
+  /** All that was made since the last call. */
+  take(): Yield {
+    for (const output of this.pending.keys()) {
+      this.release(output)
+      this.seal(output)
+    }
+    const { made } = this
+    this.made = { shuffled: [], sorted: [], rows: [] }
+    return made
+  }
+
+  private added(output: number): void {
+    const pending = this.pending[output]
+    pending.count++
+    if (pending.out.length >= ROWS_BYTES) this.release(output)
+  }
+
+  private release(output: number): void {
+    const pending = this.pending[output]
+    const { out, count } = pending
+    if (count === 0) return
+    if (this.writers) this.writers[output].write(out.bytes, 0, out.length, count)
+    else this.made.rows.push([output, this.spill.put(out.bytes.subarray(0, out.length)), count])
+    out.length = 0
+    pending.count = 0
+  }
+
+  private seal(output: number): void {
+    for (const block of this.pending[output].sorted.seal()) this.made.sorted.push([output, this.spill.put(block)])
+  }
+}
+
+/** Rows that wait for a `call` can be passed by rows that go round it, so their own order must put them back. */
+function mayOvertake(plan: Plan, step: string): boolean {
+  const kinds = downstreamOf(plan, step).map(({ kind }) => kind)
+  return kinds.includes('call') && kinds.includes('merge')
+}

@@ -1,0 +1,109 @@
+/** Files and queries as a replay's source. */
+import { BadValueError, TidemarkError, UsageError } from '../engine/errors.js'
+import { StepError } from '../engine/operators/failures.js'
+import { fileLane, LANES_OF_A_KIND } from '../engine/order.js'
+import type { Row } from '../engine/schema.js'
+import { isGzip } from '../formats/files/choose.js'
+import {
+  type BadRow,
+  type InputPlan,
+  type InputRequest,
+  locate,
+  planInput,
+  readSplit,
+  type Split,
+} from '../formats/files/input.js'
+import { badRow } from '../formats/files/read/bad-row.js'
+import { LineCounter } from '../formats/files/read/lines.js'
+import { printJson } from '../formats/json/print-any.js'
+import type { Intake, SourceDriver, SourcePort } from './ports.js'
+
+/** About how much smaller than their text compressed and binary files are. */
+const COMPRESSION = 4
+
+export interface NumberedSplit {
+  readonly split: Split
+  /** Its file's place in the source's input. */
+  readonly file: number
+}
+
+export interface FileSource extends SourcePort<NumberedSplit> {
+  readonly paths: readonly string[]
+}
+
+export async function fileSource(request: InputRequest): Promise<FileSource> {
+  const whole = await planInput(request)
+  const { files, bytes } = whole
+  if (files.length > LANES_OF_A_KIND) throw new UsageError(`An input can have at most ${LANES_OF_A_KIND} files.`)
+  const packed = files.filter(({ path, format }) => isGzip(path) || format.kind === 'avroFile')
+  const paths = files.map(({ path }) => path)
+  return {
+    driver,
+    paths,
+    bytes,
+    weight: bytes === null ? null : packed.reduce((sum, { size }) => sum + (size ?? 0) * (COMPRESSION - 1), bytes),
+    async splits(splitBytes) {
+      const cuts = files.some(({ size }) => (size ?? 0) > splitBytes)
+      return numbered(cuts ? await planInput({ ...request, binding: paths, splitBytes }) : whole)
+    },
+  }
+}
+
+function numbered({ files, splits }: InputPlan): NumberedSplit[] {
+  const numbers = new Map(files.map((file, index) => [file, index]))
+  return splits.map((split) => ({ split, file: split.kind === 'file' ? (numbers.get(split.file) as number) : 0 }))
+}
+
+/** Carries a failure out of the reader, since finding its line may mean reading the file again. */
+class FailureAt {
+  constructor(
+    readonly position: number,
+    readonly error: BadValueError | StepError,
+  ) {}
+}
+
+export const driver: SourceDriver<NumberedSplit> = { url: import.meta.url, read }
+
+async function read({ split, file }: NumberedSplit, intake: Intake): Promise<void> {
+  const { partition, reject, progress, wanted } = intake
+  const lane = fileLane(intake.source.index, file)
+  const base = split.kind === 'file' ? split.file.base : 0
+  const lines = new LineCounter()
+
+  const bad = ({ file, line, column, message, raw }: BadRow): void => {
+    if (reject === undefined) throw new TidemarkError(message)
+    reject({ file, line, column, error: message, raw })
+  }
+  const refused = (row: Row, position: number, error: unknown): void => {
+    if (!(error instanceof BadValueError || error instanceof StepError)) throw error
+    if (reject === undefined || !(error instanceof BadValueError)) throw new FailureAt(position, error)
+    const place = split.kind === 'file' ? split.file : { path: split.name, base, format: split.format, unit: 'record' }
+    const count = position - base
+    const line = place.unit === 'byte' ? lines.passFile(place.path, count).line : place.unit === 'line' ? count : null
+    bad(badRow(place, line, position, printJson(row), error))
+  }
+  const row = (row: Row, position: number): void => {
+    try {
+      partition.push(row, lane, position - base)
+    } catch (error) {
+      refused(row, position, error)
+    }
+  }
+
+  try {
+    await readSplit(split, { row, bad, progress }, { wanted })
+  } catch (failure) {
+    throw failure instanceof FailureAt ? await located(split, failure) : failure
+  }
+}
+
+async function located(split: Split, { position, error }: FailureAt): Promise<TidemarkError> {
+  const place = await locate({ files: [], splits: [split], bytes: null }, position)
+  const hasColumns = split.kind === 'query' || split.file.format.kind === 'csv'
+  const { field, reason, shown } = error as Partial<BadValueError>
+  const message =
+    field === undefined
+      ? `${place}: ${error.message}`
+      : `${place}, ${hasColumns ? 'column' : 'field'} ${field}: ${new BadValueError(reason ?? '', undefined, shown).message}`
+  return new TidemarkError(message, { cause: error })
+}

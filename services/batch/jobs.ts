@@ -1,0 +1,48 @@
+/** What the calling thread and the others tell each other, as plain data. */
+import type { StepReport } from '../engine/report.js'
+import type { Extent } from '../store/spill.js'
+import type { Sizes } from './sizing.js'
+
+export type Job =
+  | { readonly kind: 'read'; readonly source: number; readonly split: unknown }
+  /** Sent to every thread, for its tally of the splits that it read. */
+  | { readonly kind: 'endReading' }
+  | { readonly kind: 'bucket'; readonly stage: string; readonly blocks: readonly Extent[]; readonly greatest: number }
+
+export interface SourceTally {
+  readonly read: number
+  readonly rejected: number
+  readonly earliest: number
+  readonly greatest: number
+}
+
+export interface Tally {
+  readonly steps: readonly StepReport[]
+  readonly counters: Readonly<Record<string, number>>
+  readonly sources: readonly SourceTally[]
+}
+
+/** What a job made, each list in the order in which it was made. Outputs are numbered as `Ports.open` gives them. */
+export interface Yield {
+  readonly shuffled: [stage: string, bucket: number, block: Extent][]
+  /** Blocks of encoded rows that are still to be merged. */
+  readonly sorted: [output: number, block: Extent][]
+  /** Encoded rows in input order. */
+  readonly rows: [output: number, bytes: Extent, count: number][]
+  tally?: Tally
+}
+
+export interface Settings {
+  readonly sizes: Sizes
+  readonly arena: SharedArrayBuffer
+  readonly keepsRejects: boolean
+}
+
+export type OnRead = (bytes: number, records: number) => void
+
+/** Something that does jobs, one at a time. */
+export interface Hand {
+  run(job: Job): Promise<Yield>
+  /** Its extents cannot be read after this. */
+  close(): Promise<void>
+}

@@ -1,0 +1,73 @@
+/** What a replay needs of its inputs and outputs. `files.ts` provides it for files and databases. */
+import type { ByteWriter } from '../engine/bytes/writer.js'
+import type { Stamp } from '../engine/order.js'
+import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
+import type { Row } from '../engine/schema.js'
+import type { Origin } from '../engine/task/ports.js'
+import type { SourcePartition } from '../engine/task/source-input.js'
+import type { Outputs } from '../formats/files/output.js'
+
+interface Driver {
+  /** The module that exports it as `driver`, for other threads. If any driver has none, the calling thread does all. */
+  readonly url?: string
+}
+
+/** A bad record, as the rejects file holds it. */
+export interface Rejected {
+  readonly file: string
+  readonly line: number | null
+  readonly column: string | null
+  /** The whole message, with its place. */
+  readonly error: string
+  readonly raw: string
+}
+
+/** Where a driver puts the records of a split. */
+export interface Intake {
+  readonly source: SourceStep
+  /** The only fields that will be looked at, if that is known. */
+  readonly wanted: readonly string[] | undefined
+  /** A BadValueError from either means that the record is bad. */
+  readonly partition: Pick<SourcePartition, 'push' | 'remove'>
+  /** Keeps a bad record. Undefined if a bad record must fail the run. */
+  readonly reject: ((record: Rejected) => void) | undefined
+  /** To be awaited after every few hundred kilobytes, with the share of the port's `bytes` that they were. */
+  progress(bytes: number): Promise<void>
+}
+
+export interface SourceDriver<Split = unknown> extends Driver {
+  read(split: Split, intake: Intake): Promise<void>
+}
+
+export interface SourcePort<Split = unknown> {
+  readonly driver: SourceDriver<Split>
+  /** What progress will add up to, or null if that is not known. */
+  readonly bytes: number | null
+  /** About how large its records are together, uncompressed, or null. */
+  readonly weight: number | null
+  /** Plain data, in input order, each of about `bytes` where the input can be cut. */
+  splits(bytes: number): Promise<readonly Split[]>
+}
+
+/** Appends a row's bytes. If the row does not fit, it appends nothing and throws a BadValueError. */
+export type EncodeRow = (row: Row, out: ByteWriter, stamp: Stamp) => void
+
+export interface SinkDriver<Setup = unknown> extends Driver {
+  /** Called once on each thread. What it gives is asked for each origin that reaches the sink. */
+  encoders(setup: Setup, sink: SinkStep): Promise<(origin: Origin) => EncodeRow>
+}
+
+export interface SinkPort<Setup = unknown> {
+  readonly driver: SinkDriver<Setup>
+  /** Plain data. */
+  readonly setup: Setup
+}
+
+export interface Ports {
+  /** As the plan's sources and sinks. */
+  readonly sources: readonly SourcePort[]
+  readonly sinks: readonly SinkPort[]
+  readonly keepsRejects: boolean
+  /** A writer for each sink, then one for the rejects if they are kept. They are called on the calling thread. */
+  open(): Promise<Outputs>
+}

@@ -1,0 +1,144 @@
+/** Does one thread's jobs: it reads splits through one task, and gives each bucket of a stage a task of its own. */
+import { fieldsUsed } from '../engine/plan/fields.js'
+import type { Plan } from '../engine/plan/plan.js'
+import { Slice } from '../engine/slice.js'
+import { Task } from '../engine/task/task.js'
+import type { ValueRules } from '../engine/values/rules.js'
+import type { OutputWriter } from '../formats/files/output.js'
+import { valueRulesFor } from '../formats/value-rules.js'
+import { Spill } from '../store/spill.js'
+import { SpillStore } from '../store/spill-store.js'
+import { Collector } from './collector.js'
+import type { Control } from './control.js'
+import type { Hand, Job, OnRead, Settings, Tally, Yield } from './jobs.js'
+import type { Rejected, SinkPort, SourceDriver } from './ports.js'
+
+const MOST_OPEN_CALLS = 4096
+const SLICE_MS = 100
+/** No task has this number, so none hands anything over in memory. */
+const NO_BUCKET = -1
+
+export interface RunnerOptions extends Settings {
+  readonly plan: Plan
+  readonly sources: readonly SourceDriver[]
+  readonly sinks: readonly SinkPort[]
+  readonly control: Control
+  readonly onRead: OnRead
+  readonly writers?: readonly OutputWriter[]
+}
+
+export class Runner implements Hand {
+  private task: Task | undefined
+  private readonly rejected: number[]
+
+  private constructor(
+    private readonly options: RunnerOptions,
+    private readonly values: ValueRules,
+    private readonly spill: Spill,
+    private readonly collector: Collector,
+  ) {
+    this.rejected = options.sources.map(() => 0)
+  }
+
+  static async create(options: RunnerOptions): Promise<Runner> {
+    const { plan, sinks, arena, writers } = options
+    const encoders = await Promise.all(sinks.map(({ driver, setup }, at) => driver.encoders(setup, plan.sinks[at])))
+    const spill = new Spill(arena)
+    return new Runner(options, await valueRulesFor(plan), spill, new Collector(plan, encoders, spill, writers))
+  }
+
+  async run(job: Job): Promise<Yield> {
+    if (job.kind === 'read') await this.read(job.source, job.split)
+    if (job.kind === 'bucket') await this.reduce(job)
+    return { ...this.collector.take(), tally: job.kind === 'read' ? undefined : this.endTask() }
+  }
+
+  async close(): Promise<void> {
+    this.task?.stop()
+    this.spill.close()
+  }
+
+  private async read(index: number, split: unknown): Promise<void> {
+    const { plan, sources, keepsRejects, control, onRead } = this.options
+    const task = this.task ?? this.startTask(new SpillStore(this.spill, 0))
+    const input = task.sources[index]
+    const { named, complete } = fieldsUsed(plan, input.step)
+    const reject = (record: Rejected): void => {
+      this.rejected[index]++
+      this.collector.reject(input.step.name, record)
+    }
+    let reported = input.counts.recordsOut
+    const progress = async (bytes: number): Promise<void> => {
+      onRead(bytes, input.counts.recordsOut - reported)
+      reported = input.counts.recordsOut
+      if (task.openCalls > MOST_OPEN_CALLS) await task.settle()
+      await control.pass()
+    }
+    await sources[index].read(split, {
+      source: input.step,
+      // A rejected row is kept whole.
+      wanted: complete && !keepsRejects ? named : undefined,
+      partition: input.partition(0),
+      reject: keepsRejects ? reject : undefined,
+      progress,
+    })
+    await task.drain()
+    await progress(0)
+  }
+
+  private async reduce({ stage, blocks, greatest }: Extract<Job, { kind: 'bucket' }>): Promise<void> {
+    const { sizes, control } = this.options
+    const store = new SpillStore(this.spill, sizes.stateBytes)
+    const task = this.startTask(store)
+    let deadline = performance.now() + SLICE_MS
+    const isOver = (): boolean => store.isFull || task.openCalls > MOST_OPEN_CALLS || performance.now() > deadline
+    const rest = async (): Promise<void> => {
+      await task.settle()
+      if (store.isFull) {
+        task.save()
+        store.flush()
+      }
+      await control.pass()
+      deadline = performance.now() + SLICE_MS
+    }
+    try {
+      for (const block of blocks) {
+        task.receive(stage, store.lend(block))
+        if (isOver()) await rest()
+      }
+      task.endInput(stage, greatest)
+      while (!task.advance(new Slice(isOver, 256))) await rest()
+    } finally {
+      store.close()
+    }
+  }
+
+  private startTask(store: SpillStore): Task {
+    const { plan, sizes } = this.options
+    this.task = new Task({
+      plan,
+      mode: 'bounded',
+      index: NO_BUCKET,
+      taskCount: sizes.buckets,
+      job: plan.name,
+      store,
+      shuffle: this.collector.shuffle,
+      sink: (step, origin) => this.collector.terminal(step, origin),
+      values: this.values,
+      bufferBytes: sizes.bufferBytes,
+    })
+    return this.task
+  }
+
+  private endTask(): Tally | undefined {
+    const { task } = this
+    if (task === undefined) return undefined
+    const sources = task.sources.map(({ counts, earliest, greatest }, index) => {
+      const rejected = this.rejected[index]
+      return { read: counts.recordsOut + rejected, rejected, earliest, greatest }
+    })
+    this.task = undefined
+    this.rejected.fill(0)
+    return { ...task.report(), sources }
+  }
+}

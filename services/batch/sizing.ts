@@ -1,0 +1,49 @@
+/** How a replay divides its input and its memory. None of this changes its output. */
+import { availableParallelism } from 'node:os'
+import type { Plan } from '../engine/plan/plan.js'
+
+const MEGABYTE = 2 ** 20
+/** A thread takes about as long to start and warm up as this takes to read. */
+const INPUT_FOR_A_THREAD = 24 * MEGABYTE
+const MEMORY_FOR_A_THREAD = 128 * MEGABYTE
+/** What a pipe or a query is taken to hold. Buckets that stay empty cost nothing. */
+const UNKNOWN_WEIGHT = 512 * MEGABYTE
+/** State takes many times the room of the text that it came from. */
+const STATE_FACTOR = 32
+/** A sender's buffer is divided among the buckets, and smaller shares than this are slow. */
+const LEAST_SHARE = 16 * 1024
+
+export interface Sizes {
+  readonly threads: number
+  readonly splitBytes: number
+  readonly buckets: number
+  /** For blocks, before they go to a file. The threads share it. */
+  readonly arenaBytes: number
+  /** For each stage's senders, on each thread. */
+  readonly bufferBytes: number
+  /** For the keys of one bucket. */
+  readonly stateBytes: number
+}
+
+/** `weight` is the size of all input, or null if that is not known. */
+export function defaultThreads(weight: number | null, memory: number): number {
+  const most = Math.min(availableParallelism(), memory / MEMORY_FOR_A_THREAD, (weight ?? 0) / INPUT_FOR_A_THREAD)
+  return Math.max(1, Math.floor(most))
+}
+
+export function sizesFor(plan: Pick<Plan, 'stages'>, weight: number | null, threads: number, memory: number): Sizes {
+  const share = memory / threads
+  const bytes = weight ?? UNKNOWN_WEIGHT
+  const bufferBytes = Math.min(16 * MEGABYTE, share / 16 / Math.max(1, plan.stages.length))
+  // Partial results wait in sorted runs, so only other stages need their keys divided until they fit.
+  const keepsKeys = plan.stages.some(({ kind }) => kind !== 'mergeable')
+  const wanted = keepsKeys ? Math.min((bytes * STATE_FACTOR) / share, bufferBytes / LEAST_SHARE) : 1
+  return {
+    threads,
+    splitBytes: threads === 1 ? Infinity : Math.ceil(Math.min(Math.max(bytes / threads / 8, 4096), 64 * MEGABYTE)),
+    buckets: Math.max(1, Math.ceil(wanted / threads)) * threads,
+    arenaBytes: Math.min(memory / 4, 1024 * MEGABYTE),
+    bufferBytes,
+    stateBytes: share / 4,
+  }
+}

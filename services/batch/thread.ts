@@ -1,0 +1,37 @@
+/** The main module of a replay's thread. */
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
+import { messageOf } from '../engine/errors.js'
+import { loadPlan } from '../program.js'
+import { Control } from './control.js'
+import type { Job } from './jobs.js'
+import { Runner } from './runner.js'
+import { ERROR_TYPES, type ThreadMessage, type ThreadSetup } from './threads.js'
+
+const port = parentPort as MessagePort
+const tell = (message: ThreadMessage): void => port.postMessage(message)
+
+async function start(setup: ThreadSetup): Promise<Runner> {
+  const driverAt = async <Driver>(url: string): Promise<Driver> => (await import(url)).driver
+  return Runner.create({
+    ...setup,
+    plan: await loadPlan(setup.program),
+    sources: await Promise.all(setup.sources.map((url) => driverAt<never>(url))),
+    sinks: await Promise.all(setup.sinks.map(async (sink) => ({ ...sink, driver: await driverAt<never>(sink.url) }))),
+    control: new Control(setup.control),
+    onRead: (bytes, records) => tell({ kind: 'read', bytes, records }),
+  })
+}
+
+const starting = start(workerData)
+// The first job reports the failure.
+starting.catch(() => {})
+
+port.on('message', async (job: Job | null) => {
+  if (job === null) process.exit()
+  try {
+    tell({ kind: 'done', made: await (await starting).run(job) })
+  } catch (error) {
+    const type = ERROR_TYPES.findIndex((Type) => error instanceof Type)
+    tell({ kind: 'failed', type, error: type < 0 && error instanceof Error ? error : messageOf(error) })
+  }
+})

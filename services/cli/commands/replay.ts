@@ -1,0 +1,81 @@
+import type { Command } from 'commander'
+import { replay } from '../../batch/api.js'
+import { UsageError } from '../../engine/errors.js'
+import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf, quietFlag } from '../file-flags.js'
+import { countFlag, flag, type Pairs, pairsFlag, sizeFlag } from '../flags.js'
+import { interruptible } from '../interrupt.js'
+import { addMetricsFlags, type MetricsFlags, metricsPublisher } from '../metrics-flags.js'
+import { addParamFlags, type ParamFlags, paramsOf } from '../params.js'
+import { ProgressBar, summaryOf } from '../progress-bar.js'
+
+interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags {
+  readonly in?: Pairs
+  readonly out?: Pairs
+  readonly inFormat?: string
+  readonly outFormat?: string
+  readonly rejects?: string
+  readonly threads?: number
+  readonly memory?: number
+  readonly quiet?: boolean
+}
+
+const EXAMPLE = `
+Example:
+  tidemark replay candles --in trades=trades.csv --out candles=candles.csv
+  tidemark replay ./job.ts --in 'trades=2024/*.csv.gz' --out 'candles=out/{symbol}.avro' --rejects bad.jsonl`
+
+export function define(command: Command): void {
+  const options = [
+    pairsFlag('--in <source=path>', 'read a source from a file, a folder, a pattern or - (repeatable)'),
+    pairsFlag('--out <sink=path>', 'write a sink to a file, a folder, out/{field}.csv or - (repeatable)'),
+    fileFormatFlag('in'),
+    fileFormatFlag('out'),
+    ...ifExistsFlags(),
+    flag('--rejects <file>', 'keep bad records in this file, as JSON Lines, and carry on'),
+    countFlag('--threads <n>', "threads to work on (default: by the input's size and the cores)", 1, 256),
+    sizeFlag(
+      '--memory <size>',
+      "memory to use before temporary files, such as 512m (default: by the container's limit)",
+    ),
+    quietFlag(),
+  ]
+  command.argument('<topology>', 'a name under topologies/, or the path of a .ts or .js module')
+  for (const option of options) command.addOption(option)
+  addMetricsFlags(addParamFlags(command)).addHelpText('after', EXAMPLE).action(run)
+}
+
+async function run(topology: string, flags: ReplayFlags): Promise<void> {
+  const { inFormat, outFormat, rejects, threads, memory, quiet } = flags
+  const publish = metricsPublisher(flags)
+  const out = outputsOf(flags.out ?? [])
+  const bar = new ProgressBar(!quiet && !(process.stdout.isTTY && Object.values(out).includes('-')))
+  await interruptible(async (signal) => {
+    const report = await replay(topology, {
+      in: inputsOf(flags.in ?? []),
+      out,
+      inFormat,
+      outFormat,
+      ifExists: ifExistsOf(flags),
+      rejects,
+      params: paramsOf(flags),
+      threads,
+      memory,
+      signal,
+      onProgress: (progress) => bar.show(progress),
+    }).finally(() => bar.clear())
+    if (!quiet) console.error(summaryOf(report, rejects))
+    await publish(report)
+  })
+}
+
+function inputsOf(pairs: Pairs): Record<string, string[]> {
+  const paths = new Map<string, string[]>()
+  for (const [name, path] of pairs) paths.set(name, [...(paths.get(name) ?? []), path])
+  return Object.fromEntries(paths)
+}
+
+function outputsOf(pairs: Pairs): Record<string, string> {
+  const twice = pairs.find(([name], index) => pairs.findIndex(([other]) => other === name) < index)
+  if (twice) throw new UsageError(`The sink "${twice[0]}" is bound twice. Give it one --out.`)
+  return Object.fromEntries(pairs)
+}

@@ -1,0 +1,32 @@
+import type { Option } from 'commander'
+import { UsageError } from '../engine/errors.js'
+import { FORMAT_NAMES } from '../formats/files/choose.js'
+import type { IfExists } from '../formats/files/formats.js'
+import { flag, switchFlag } from './flags.js'
+
+export interface IfExistsFlags {
+  readonly append?: boolean
+  readonly replace?: boolean
+}
+
+export function fileFormatFlag(side: 'in' | 'out'): Option {
+  return flag(`--${side}-format <format>`, `the format of an ${side}put whose name does not tell it`).choices(
+    FORMAT_NAMES,
+  )
+}
+
+export function ifExistsFlags(): Option[] {
+  return [
+    switchFlag('--append', 'add to an output folder or table that already holds data'),
+    switchFlag('--replace', 'replace what an output folder or table holds'),
+  ]
+}
+
+export function ifExistsOf({ append, replace }: IfExistsFlags): IfExists | undefined {
+  if (append && replace) throw new UsageError('Give --append or --replace, not both.')
+  return append ? 'append' : replace ? 'replace' : undefined
+}
+
+export function quietFlag(): Option {
+  return switchFlag('--quiet', 'show no progress and no summary')
+}

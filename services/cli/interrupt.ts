@@ -1,0 +1,16 @@
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
+const LINGER_MS = 200
+
+/** Runs a command's work with a signal that Ctrl-C aborts, so that it can clean up. A second Ctrl-C ends it at once. */
+export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController()
+  const interrupt = (): void => (controller.signal.aborted ? process.exit(130) : controller.abort())
+  for (const name of SIGNALS) process.on(name, interrupt)
+  try {
+    return await work(controller.signal)
+  } finally {
+    for (const name of SIGNALS) process.off(name, interrupt)
+    // A pipe that is still open, or a connection that the user's module left, must not keep the command waiting.
+    setTimeout(() => process.exit(), LINGER_MS).unref()
+  }
+}

@@ -1,0 +1,53 @@
+import type { ReplayProgress } from '../batch/progress.js'
+import type { ReplayReport } from '../engine/report.js'
+
+const BAR_WIDTH = 24
+/** A run that is over sooner shows no bar. */
+const QUIET_SECONDS = 0.3
+
+/** Not `toLocaleString`, whose first call takes longer than a small replay. */
+export function grouped(count: number): string {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',')
+}
+
+export function counted(count: number, noun: string): string {
+  return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`
+}
+
+/** One line on standard error that is drawn over and over, if that is a terminal. */
+export class ProgressBar {
+  private drawn = false
+
+  constructor(private readonly wanted: boolean) {}
+
+  show({ phase, fraction, read, seconds }: Omit<ReplayProgress, 'phase' | 'written'> & { phase: string }): void {
+    if (!this.wanted || !process.stderr.isTTY || seconds < QUIET_SECONDS) return
+    const bar =
+      fraction === null
+        ? ''
+        : `${'█'.repeat(Math.round(fraction * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.floor(fraction * 100)}%  `
+    const line = `${phase.padEnd(10)}${bar}${counted(read, 'row')} read, ${seconds.toFixed(0)} s`
+    process.stderr.write(`\r${line.slice(0, (process.stderr.columns || 80) - 1)}\x1b[K`)
+    this.drawn = true
+  }
+
+  clear(): void {
+    if (this.drawn) process.stderr.write('\r\x1b[K')
+    this.drawn = false
+  }
+}
+
+export function summaryOf({ topology, seconds, sources, sinks, counters }: ReplayReport, rejects?: string): string {
+  const iso = (time: number): string => new Date(time).toISOString()
+  const read = sources.reduce((sum, source) => sum + source.read, 0)
+  return [
+    `Replayed ${topology} in ${seconds.toFixed(2)} s, ${grouped(read / seconds)} rows a second.`,
+    ...sources.map(({ name, read, rejected, earliest, latest }) => {
+      const range = earliest === null || latest === null ? '' : `, from ${iso(earliest)} to ${iso(latest)}`
+      const kept = rejected > 0 ? ` (see ${rejects})` : ''
+      return `  ${name}: ${counted(read, 'row')} read, ${grouped(rejected)} rejected${kept}${range}`
+    }),
+    ...sinks.map(({ name, written }) => `  ${name}: ${counted(written, 'row')} written`),
+    ...Object.entries(counters).map(([name, count]) => `  ${name}: counted ${count}`),
+  ].join('\n')
+}

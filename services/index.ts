@@ -37,3 +37,8 @@ export type {
   WorkflowOptions,
 } from './scheduler/types.js'
 export { type WorkflowBuilder, workflow } from './scheduler/workflow.js'
+export type { RunningJob, RunOptions } from './stream/run.js'
+
+/** Starts a topology live on Kafka, as `tidemark run` does. It resolves once the job has been checked and is starting. */
+export const run: typeof import('./stream/run.js').startJob = async (topology, options) =>
+  (await import('./stream/run.js')).startJob(topology, options)

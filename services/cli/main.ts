@@ -10,6 +10,10 @@ interface CommandModule {
 // Only the command that was asked for is imported: loading every package takes longer than a small replay.
 const COMMANDS: Record<string, { readonly summary: string; load(): Promise<CommandModule> }> = {
   replay: { summary: 'run a topology over files', load: () => import('./commands/replay.js') },
+  run: {
+    summary: 'run a topology live on Kafka, exactly once',
+    load: () => import('./commands/run.js'),
+  },
   schema: {
     summary: 'generate types from Avro schemas, and draft or pull a schema',
     load: () => import('./commands/schema.js'),

@@ -50,7 +50,7 @@ export class CachedStore implements StateStore {
   hits = 0
   misses = 0
   private readonly tables: Table[] = []
-  private readonly unwritten = new Map<string, Buffer | null>()
+  private readonly unwritten = new Map<string, Change>()
   private readonly cachePrefix = `${storeCount++} `
 
   constructor(
@@ -86,13 +86,13 @@ export class CachedStore implements StateStore {
   flush(): Change[] {
     const changes: Change[] = []
     for (const table of this.tables) table.flush(changes)
-    for (const { key, value } of changes) this.unwritten.set(key, value)
+    for (const change of changes) this.unwritten.set(change.key, change)
     this.pinnedBytes = 0
     return changes
   }
 
   written(changes: readonly Change[]): void {
-    for (const { key, value } of changes) if (this.unwritten.get(key) === value) this.unwritten.delete(key)
+    for (const change of changes) if (this.unwritten.get(change.key) === change) this.unwritten.delete(change.key)
   }
 
   /** Gives its share of the cache back. */
@@ -107,7 +107,7 @@ export class CachedStore implements StateStore {
       return cached
     }
     const pending = this.unwritten.get(key)
-    const bytes = pending === undefined ? this.disk.get(key) : pending
+    const bytes = pending === undefined ? this.disk.get(key) : pending.value
     if (bytes === undefined || bytes === null)
       return { value: undefined, size: ENTRY_OVERHEAD, dirty: false, stored: false }
     this.misses++

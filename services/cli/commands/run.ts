@@ -1,0 +1,81 @@
+import type { Command } from 'commander'
+import { CancelledError } from '../../engine/errors.js'
+import type { HttpServer } from '../../http/service.js'
+import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR } from '../../stream/settings.js'
+import { countFlag, flag, sizeFlag, switchFlag } from '../flags.js'
+import { addHttpFlags, type HttpFlags, httpOptions } from '../http-flags.js'
+import { addJobFlags, type JobFlags, jobOptionsOf } from '../job-flags.js'
+import { createLog, type LogFlags, logLevelFlag } from '../logging.js'
+import { paramsOf } from '../params.js'
+
+interface RunFlags extends JobFlags, HttpFlags, LogFlags {
+  readonly bounded?: boolean
+  readonly threads: number
+  readonly tasks?: number
+  readonly stateDir: string
+  readonly memory?: number
+  readonly maxBadInARow: number
+}
+
+const EXAMPLE = `
+Examples:
+  tidemark run candles --brokers localhost:9092
+  tidemark run topologies/candles.ts --brokers kafka:9092 --in trades=ticks --app-id candles-eu --threads 2`
+
+export function define(command: Command): void {
+  const badInARow = 'so many bad records in a row in a partition stop the job; 0 lets any number through'
+  command
+    .argument('<topology>', 'a name under topologies/, or the path of a module')
+    .addOption(switchFlag('--bounded', 'read the sources to where they end now, close every window and exit'))
+    .addOption(countFlag('--threads <count>', 'threads that run tasks', 1, 256).default(1))
+    .addOption(
+      countFlag(
+        '--tasks <count>',
+        "a new job's number of tasks (default: its widest source's partitions, up to 64)",
+        1,
+        1024,
+      ),
+    )
+    .addOption(flag('--state-dir <folder>', 'where the local copy of the state is kept').default(DEFAULT_STATE_DIR))
+    .addOption(sizeFlag('--memory <size>', "what state and buffers may take (default: half of the container's limit)"))
+    .addOption(
+      countFlag('--max-bad-in-a-row <count>', badInARow, 0, Number.MAX_SAFE_INTEGER).default(DEFAULT_MAX_BAD_IN_A_ROW),
+    )
+    .addOption(logLevelFlag())
+  addJobFlags(addHttpFlags(command)).addHelpText('after', EXAMPLE).action(run)
+}
+
+async function run(topology: string, flags: RunFlags): Promise<void> {
+  const { bounded, threads, tasks, stateDir, memory, maxBadInARow } = flags
+  const options = {
+    ...jobOptionsOf(flags),
+    params: paramsOf(flags),
+    bounded,
+    threads,
+    tasks,
+    stateDir,
+    memory,
+    maxBadInARow,
+  }
+  const [log, { startJob }] = await Promise.all([createLog(flags), import('../../stream/run.js')])
+  const http = httpOptions(flags, log)
+
+  const stopping = new AbortController()
+  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
+    // Once only: a second signal ends the process at once, which loses nothing either.
+    process.once(signal, () => {
+      log.info({ signal }, 'Stopping, after a last checkpoint')
+      stopping.abort(signal)
+    })
+  }
+  const job = await startJob(topology, { ...options, log, signal: stopping.signal })
+  const serving: Promise<HttpServer> = import('../../http/job/service.js').then(({ serveJob }) => serveJob(job, http))
+  serving.catch(() => job.stop())
+  const { finished, seconds, ...counts } = await job.done.finally(async () => (await serving).close())
+
+  const { read, late, bad, written } = counts
+  const summary = `This worker read ${read} records (${late} late, ${bad} bad) and wrote ${written} in ${seconds.toFixed(1)} s`
+  log.info({ ...counts, seconds }, `${finished ? 'The run has finished' : 'Stopped'}. ${summary}`)
+  if (!finished && (bounded || stopping.signal.reason === 'SIGINT'))
+    throw new CancelledError('Stopped. The same command goes on from here.')
+}

@@ -1,0 +1,36 @@
+import type { Command } from 'commander'
+import type { JobOptions } from '../stream/options.js'
+import { flag, type Pairs, pairsFlag } from './flags.js'
+import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from './kafka-flags.js'
+import { addParamFlags, type ParamFlags } from './params.js'
+import { addRegistryFlags, type RegistryFlags, registryConfig } from './registry-flags.js'
+
+export interface JobFlags extends KafkaFlags, RegistryFlags, ParamFlags {
+  readonly appId?: string
+  readonly in?: Pairs
+  readonly out?: Pairs
+}
+
+/** The flags that say which job on which cluster is meant. */
+export function addJobFlags(command: Command): Command {
+  command
+    .addOption(
+      flag(
+        '--app-id <id>',
+        "the job's name, which is its group and starts its own topics' names (default: the topology's)",
+      ),
+    )
+    .addOption(pairsFlag('--in <source=topic>', 'read a source from a topic of another name (repeatable)'))
+    .addOption(pairsFlag('--out <sink=topic>', 'write a sink to a topic of another name (repeatable)'))
+  return addKafkaFlags(addRegistryFlags(addParamFlags(command)))
+}
+
+export function jobOptionsOf(flags: JobFlags): JobOptions {
+  return {
+    kafka: kafkaConfigOf(flags),
+    registry: registryConfig(flags),
+    appId: flags.appId,
+    inputs: Object.fromEntries(flags.in ?? []),
+    outputs: Object.fromEntries(flags.out ?? []),
+  }
+}

@@ -1,0 +1,56 @@
+/** What a stage's stored state depends on. A plan can go on with the state only if all of it is the same. */
+import { formatDuration } from '../duration.js'
+import { describeWindow } from '../time/windows.js'
+import type { Plan, Stage } from './plan.js'
+import type { JoinReach, KeyedStep } from './steps.js'
+
+/** Each entry is something that a user can recognise in their topology. The texts are stored: never reword them. */
+export type StageShape = Readonly<Record<string, string>>
+
+export function shapesOf(plan: Plan): Record<string, StageShape> {
+  return Object.fromEntries(plan.stages.map((stage) => [stage.id, shapeOf(stage)]))
+}
+
+function shapeOf({ step, kind }: Stage): StageShape {
+  const key = step.keys.map((fields) => fields.join(', ')).join(' = ')
+  return { operator: step.operator, 'way of running': kind, key, ...settingsOf(step) }
+}
+
+function settingsOf(step: KeyedStep): StageShape {
+  switch (step.kind) {
+    case 'aggregate':
+      return {
+        window: step.window ? `${describeWindow(step.window)}${step.early ? ', early' : ''}` : 'none',
+        aggregates: step.aggregations.map(({ kind, field }) => (field ? `${kind}(${field})` : kind)).join(', '),
+      }
+    case 'join':
+      return { reach: describeReach(step.reach) }
+    case 'groups':
+      return { window: step.window ? describeWindow(step.window) : 'none' }
+    case 'process':
+      return { 'time to live': step.ttl === undefined ? 'none' : formatDuration(step.ttl) }
+    case 'dedupe':
+      return { within: step.within === undefined ? 'for ever' : formatDuration(step.within) }
+  }
+}
+
+function describeReach(reach: JoinReach): string {
+  switch (reach.kind) {
+    case 'interval':
+      return `${formatDuration(reach.lower)} to ${formatDuration(reach.upper)}`
+    case 'asOf':
+      return `as of its time, ties ${reach.ties}`
+    case 'reference':
+      return 'reference table'
+    case 'window':
+      return reach.window ? describeWindow(reach.window) : 'whole input'
+  }
+}
+
+/** Says how two shapes differ, or nothing if they do not. */
+export function shapeChanges(stored: StageShape, wanted: StageShape): string[] {
+  const names = stored.operator === wanted.operator ? Object.keys(wanted) : ['operator']
+  return names
+    .filter((name) => stored[name] !== wanted[name])
+    .map((name) => `its ${name} was "${stored[name]}" and is "${wanted[name]}"`)
+}

@@ -1,0 +1,96 @@
+/**
+ * Sorts a changelog for lmdb, which takes keys in order ten times as fast as scattered ones. Entries are spread by hash over
+ * buckets, which spill to files. Each bucket is then small enough to sort in memory, keeping a key's last value.
+ */
+import { appendFileSync, mkdirSync, readFileSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { ByteWriter } from '../engine/bytes/writer.js'
+import { diskKey, diskValue, hashOf } from './disk-format.js'
+
+const BUCKET_BITS = 8
+const SPILL_BYTES = 48 * 1024
+/** Below the 24 bits of hash that are left, a double has room for an entry's number. */
+const ENTRY_NUMBERS = 2 ** 29
+const DELETED = 0xffffffff
+/** Hash, key length, value length. */
+const HEAD_BYTES = 12
+
+export type DiskEntry = readonly [key: Buffer, value: Buffer | null]
+
+export class BulkLoad {
+  private readonly buckets: (ByteWriter | undefined)[] = []
+  private readonly spilled = new Set<number>()
+
+  constructor(private readonly folder: string) {
+    this.discard()
+  }
+
+  /** With `valueStart` below zero the entry is deleted. */
+  add(bytes: Buffer, keyStart: number, keyEnd: number, valueStart: number, valueEnd: number): void {
+    const hash = hashOf(bytes, keyStart, keyEnd)
+    const number = hash >>> (32 - BUCKET_BITS)
+    this.buckets[number] ??= new ByteWriter()
+    const out = this.buckets[number]
+    out.reserve(HEAD_BYTES)
+    out.view.setUint32(out.length, hash, true)
+    out.view.setUint32(out.length + 4, keyEnd - keyStart, true)
+    out.view.setUint32(out.length + 8, valueStart < 0 ? DELETED : valueEnd - valueStart, true)
+    out.length += HEAD_BYTES
+    out.append(bytes, keyStart, keyEnd)
+    if (valueStart >= 0) out.append(bytes, valueStart, valueEnd)
+    if (out.length < SPILL_BYTES) return
+    if (this.spilled.size === 0) mkdirSync(this.folder, { recursive: true })
+    appendFileSync(join(this.folder, String(number)), out.bytes.subarray(0, out.length))
+    this.spilled.add(number)
+    out.length = 0
+    if (out.bytes.length > 2 * SPILL_BYTES) this.buckets[number] = undefined
+  }
+
+  /** Each key's last value, in the order and form that they have on disk. */
+  *sorted(): Generator<DiskEntry> {
+    for (let number = 0; number < 2 ** BUCKET_BITS; number++) {
+      const rest = this.buckets[number]?.take() ?? Buffer.alloc(0)
+      const path = join(this.folder, String(number))
+      yield* sortedBucket(this.spilled.has(number) ? Buffer.concat([readFileSync(path), rest]) : rest)
+      if (this.spilled.has(number)) rmSync(path)
+    }
+  }
+
+  discard(): void {
+    rmSync(this.folder, { recursive: true, force: true })
+  }
+}
+
+function* sortedBucket(bytes: Buffer): Generator<DiskEntry> {
+  const starts: number[] = []
+  for (let at = 0; at < bytes.length; ) {
+    starts.push(at)
+    const valueLength = bytes.readUInt32LE(at + 8)
+    at += HEAD_BYTES + bytes.readUInt32LE(at + 4) + (valueLength === DELETED ? 0 : valueLength)
+  }
+  const ranks = new Float64Array(starts.length)
+  for (let number = 0; number < starts.length; number++)
+    ranks[number] = bytes.readUIntLE(starts[number], 3) * ENTRY_NUMBERS + number
+  ranks.sort()
+
+  const startOf = (index: number): number => starts[ranks[index] % ENTRY_NUMBERS]
+  const keyAt = (at: number): Buffer => diskKey(bytes, at + HEAD_BYTES, at + HEAD_BYTES + bytes.readUInt32LE(at + 4))
+  const valueAt = (at: number): Buffer | null => {
+    const start = at + HEAD_BYTES + bytes.readUInt32LE(at + 4)
+    const length = bytes.readUInt32LE(at + 8)
+    return length === DELETED ? null : diskValue(bytes, start, start + length)
+  }
+
+  for (let first = 0, next = 1; first < ranks.length; first = next++) {
+    const hash = Math.floor(ranks[first] / ENTRY_NUMBERS)
+    while (next < ranks.length && Math.floor(ranks[next] / ENTRY_NUMBERS) === hash) next++
+    if (next === first + 1) {
+      yield [keyAt(startOf(first)), valueAt(startOf(first))]
+      continue
+    }
+    // Versions of one key, and now and then two keys of one hash. Latin-1 texts sort as their bytes do.
+    const latest = new Map<string, number>()
+    for (let index = first; index < next; index++) latest.set(keyAt(startOf(index)).toString('latin1'), startOf(index))
+    for (const key of [...latest.keys()].sort()) yield [Buffer.from(key, 'latin1'), valueAt(latest.get(key) as number)]
+  }
+}

@@ -1,0 +1,42 @@
+/**
+ * How an entry lies in lmdb. A key starts with its hash, so that a restore can cut the key space into even, ordered
+ * buckets. A value ends with its checksum, because lmdb has none and a damaged page must not become a wrong answer.
+ */
+import { createHash } from 'node:crypto'
+import { crc32c } from '@node-rs/crc32'
+
+export const DISK_FORMAT = 1
+export const HASH_BYTES = 4
+/** lmdb takes keys of up to 1,978 bytes. Entries are only ever looked up, so a digest serves for a longer one. */
+const LONGEST_KEY = 400
+
+export function hashOf(bytes: Uint8Array, start: number, end: number): number {
+  let hash = 0x811c9dc5
+  for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at], 0x01000193)
+  hash = Math.imul(hash ^ (hash >>> 15), 0x85ebca6b)
+  return (hash ^ (hash >>> 13)) >>> 0
+}
+
+/** The key on disk for the UTF-8 bytes of an entry's key. */
+export function diskKey(bytes: Buffer, start = 0, end = bytes.length): Buffer {
+  const digest =
+    end - start > LONGEST_KEY ? createHash('sha256').update(bytes.subarray(start, end)).digest() : undefined
+  const key = Buffer.allocUnsafe(HASH_BYTES + (digest?.length ?? end - start))
+  key.writeUInt32BE(hashOf(bytes, start, end))
+  if (digest) digest.copy(key, HASH_BYTES)
+  else for (let from = start, to = HASH_BYTES; from < end; ) key[to++] = bytes[from++]
+  return key
+}
+
+export function diskValue(bytes: Buffer, start = 0, end = bytes.length): Buffer {
+  const value = Buffer.allocUnsafe(end - start + 4)
+  bytes.copy(value, 0, start, end)
+  value.writeUInt32LE(crc32c(value.subarray(0, end - start)), end - start)
+  return value
+}
+
+/** Undefined if the checksum does not hold. */
+export function checkedValue(stored: Buffer): Buffer | undefined {
+  const value = stored.subarray(0, -4)
+  return stored.length >= 4 && crc32c(value) === stored.readUInt32LE(value.length) ? value : undefined
+}

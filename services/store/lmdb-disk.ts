@@ -1,0 +1,176 @@
+/** A task's local copy of its changelog. It only ever holds what Kafka has confirmed, so losing it loses nothing. */
+import { closeSync, existsSync, mkdirSync, openSync, readSync, rmSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { open, type RootDatabase } from 'lmdb'
+import { messageOf, TidemarkError } from '../engine/errors.js'
+import { BulkLoad, type DiskEntry } from './bulk-load.js'
+import type { Change, Disk } from './disk.js'
+import { checkedValue, DISK_FORMAT, diskKey, diskValue } from './disk-format.js'
+
+/** How far the disk has come in which changelog. It is written after the entries that it covers. */
+export interface DiskMark {
+  readonly changelogId: string
+  readonly offset: number
+  readonly writtenAt: number
+}
+
+/** Wiping the folder and restoring from the changelog mends it. */
+export class DamagedDiskError extends TidemarkError {
+  override name = 'DamagedDiskError'
+}
+
+const DATA_FILE = 'data.mdb'
+/** Shorter than a hash, and so before every entry's key. */
+const MARK_KEY = Buffer.of(0)
+/** Larger transactions of scattered writes take seconds. */
+const TRANSACTION_ENTRIES = 10_000
+const LOAD_TRANSACTION_BYTES = 16 * 2 ** 20
+/** Address space, not memory. Growing the map while it is in use is slow. */
+const MAP_BYTES = 2 ** 34
+const OUT_OF_ROOM = /ENOSPC|EDQUOT|EFBIG|No space|quota|too large/i
+
+export class LmdbDisk implements Disk {
+  private readonly db: RootDatabase<Buffer, Buffer>
+  private isEmpty = false
+
+  /** Throws DamagedDiskError. */
+  constructor(readonly folder: string) {
+    try {
+      mkdirSync(folder, { recursive: true })
+      refuseDamagedFile(join(folder, DATA_FILE))
+      this.db = open({ path: folder, noSubdir: false, keyEncoding: 'binary', encoding: 'binary', mapSize: MAP_BYTES })
+    } catch (error) {
+      throw this.explained(error)
+    }
+  }
+
+  static wipe(folder: string): void {
+    rmSync(folder, { recursive: true, force: true })
+  }
+
+  get byteLength(): number {
+    return statSync(join(this.folder, DATA_FILE), { throwIfNoEntry: false })?.size ?? 0
+  }
+
+  /** Undefined for a new disk. Throws DamagedDiskError for one that has entries and no mark of this format. */
+  readMark(): DiskMark | undefined {
+    const { lastPageNumber, pageSize, entryCount } = this.db.getStats() as Record<string, number>
+    // Touching a page past the end of a file that was cut short would kill the process.
+    if (lastPageNumber * pageSize >= this.byteLength) throw this.explained(new Error('its file is cut short'))
+    this.isEmpty = entryCount === 0
+    if (this.isEmpty) return undefined
+    const mark = JSON.parse(this.read(MARK_KEY)?.toString() ?? '{}')
+    if (mark.format !== DISK_FORMAT)
+      throw this.explained(new Error('its first restore did not finish, or it has another format'))
+    return mark
+  }
+
+  get(key: string): Buffer | undefined {
+    return this.isEmpty ? undefined : this.read(diskKey(Buffer.from(key)))
+  }
+
+  private read(key: Buffer): Buffer | undefined {
+    try {
+      const stored = this.db.getBinary(key)
+      const value = stored && checkedValue(stored)
+      if (stored !== undefined && value === undefined) throw new Error("an entry's checksum is wrong")
+      return value
+    } catch (error) {
+      throw this.explained(error)
+    }
+  }
+
+  /** Writes on lmdb's own thread. */
+  async write(changes: readonly Change[], mark: DiskMark): Promise<void> {
+    const { db } = this
+    this.isEmpty = false
+    try {
+      for (let from = 0; from < changes.length; from += TRANSACTION_ENTRIES) {
+        await db.batch(() => {
+          for (const { key, value } of changes.slice(from, from + TRANSACTION_ENTRIES)) {
+            if (value === null) void db.remove(diskKey(Buffer.from(key)))
+            else void db.put(diskKey(Buffer.from(key)), diskValue(value))
+          }
+        })
+      }
+      await db.put(MARK_KEY, markValue(mark))
+    } catch (error) {
+      throw this.explained(
+        await ((error as { commitError?: Promise<unknown> }).commitError?.catch((cause) => cause) ?? error),
+      )
+    }
+  }
+
+  /** Collects a stretch of the changelog for `load`. */
+  startLoad(): BulkLoad {
+    return new BulkLoad(join(this.folder, 'restore'))
+  }
+
+  /** `pause` is awaited between transactions. */
+  async load(bulk: BulkLoad, mark: DiskMark, pause: () => Promise<void>): Promise<void> {
+    const entries = bulk.sorted()
+    const append = this.isEmpty
+    this.isEmpty = false
+    while (this.guarded(() => this.db.transactionSync(() => this.loadSome(entries, append, mark)))) await pause()
+  }
+
+  private loadSome(entries: Iterator<DiskEntry>, append: boolean, mark: DiskMark): boolean {
+    const { db } = this
+    const options = { append }
+    for (let bytes = 0, count = 0; bytes < LOAD_TRANSACTION_BYTES && (append || count < TRANSACTION_ENTRIES); count++) {
+      const next = entries.next()
+      if (next.done) {
+        db.putSync(MARK_KEY, markValue(mark))
+        return false
+      }
+      const [key, value] = next.value
+      if (value !== null) db.putSync(key, value, options)
+      else if (!append) db.removeSync(key)
+      bytes += key.length + (value?.length ?? 0)
+    }
+    return true
+  }
+
+  /** Runs file work, and says what its failure means. */
+  guarded<T>(work: () => T): T {
+    try {
+      return work()
+    } catch (error) {
+      throw this.explained(error)
+    }
+  }
+
+  close(): Promise<void> {
+    return this.db.close()
+  }
+
+  private explained(error: unknown): Error {
+    if (error instanceof TidemarkError) return error
+    const reason = messageOf(error)
+    // lmdb reports a write that was cut short by a full disk as an I/O error.
+    if (OUT_OF_ROOM.test(reason) || /Input\/output error/.test(reason)) {
+      return new TidemarkError(
+        `The disk under ${this.folder} is full or failing (${reason}). Nothing is lost: make room, or give another --state-dir, and start again.`,
+      )
+    }
+    return new DamagedDiskError(`The state in ${this.folder} cannot be used: ${reason}.`)
+  }
+}
+
+function markValue(mark: DiskMark): Buffer {
+  return diskValue(Buffer.from(JSON.stringify({ format: DISK_FORMAT, ...mark })))
+}
+
+const LMDB_MAGIC = Buffer.from('dec0efbe', 'hex')
+const LEAST_FILE_BYTES = 8192
+
+/** lmdb can crash the process on a file that is not one of its own. */
+function refuseDamagedFile(path: string): void {
+  if (!existsSync(path)) return
+  const head = Buffer.alloc(LEAST_FILE_BYTES)
+  const file = openSync(path, 'r')
+  const length = readSync(file, head)
+  closeSync(file)
+  if (length < head.length || !head.subarray(0, 64).includes(LMDB_MAGIC))
+    throw new Error('its file has no valid header')
+}

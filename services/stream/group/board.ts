@@ -1,0 +1,176 @@
+/** Publishes this process's standings, follows everyone else's, and works out how far the whole job has come. */
+import { formatDuration } from '../../engine/duration.js'
+import type { Log } from '../../engine/log.js'
+import { firstTimeDependent, type Plan } from '../../engine/plan/plan.js'
+import { type JobProgress, jobProgress } from '../../engine/time/quiet.js'
+import type { Admin, GroupMember, TopicDescription } from '../../kafka/index.js'
+import { Bell } from '../../kafka/retry.js'
+import type { Job } from '../job/prepare.js'
+import { fromGroupOffset, holderOfTime, placeKey, type Standing, toGroupOffset, unheardOf } from './standing.js'
+
+/** The job's time as every task needs to see it. Plain data. */
+export interface JobView extends JobProgress {
+  /** The least progress among the partitions that still have unread records. */
+  readonly leastUnread: number
+  /** The `placeKey` of the partition that holds time back. */
+  readonly holder: string | undefined
+  /** By topic. */
+  readonly partitionCounts: Readonly<Record<string, number>>
+}
+
+const PUBLISH_GAP_MS = 50
+const POLL_MS = { live: 500, bounded: 100 }
+const DESCRIBE_MS = 3000
+const STALL_MS = 10_000
+const STALL_REPEAT_MS = 300_000
+
+export class Board {
+  private readonly own = new Map<string, Standing>()
+  private readonly unpublished = new Map<string, Standing>()
+  private others = new Map<string, Standing>()
+  private sources: readonly TopicDescription[]
+  private readonly timedTopics: readonly string[]
+  private readonly bell = new Bell()
+  private shown = ''
+  private stall = { watermark: Number.NaN, since: 0, toldAt: 0 }
+
+  constructor(
+    private readonly appId: string,
+    private readonly job: Job,
+    private readonly plan: Plan,
+    private readonly log: Log,
+    private readonly onChange: (view: JobView) => void,
+  ) {
+    this.sources = Object.values(job.sources)
+    this.timedTopics = plan.sources.filter(({ time }) => time !== undefined).map(({ name }) => job.sources[name].name)
+  }
+
+  post(standings: readonly Standing[]): void {
+    for (const standing of standings) {
+      this.own.set(placeKey(standing), standing)
+      this.unpublished.set(placeKey(standing), standing)
+    }
+    this.bell.ring()
+    this.show()
+  }
+
+  /** The task has left this process, and what its next owner publishes counts. */
+  forget(task: number): void {
+    for (const [key, { partition }] of this.own) {
+      if (partition % this.job.record.taskCount !== task) continue
+      this.own.delete(key)
+      this.unpublished.delete(key)
+    }
+  }
+
+  /** Runs until the signal aborts. */
+  async publishing(member: GroupMember, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      if (this.unpublished.size === 0) await this.bell.wait(Infinity, [signal])
+      await this.publish(member, signal)
+      await new Bell().wait(PUBLISH_GAP_MS, [signal])
+    }
+  }
+
+  /** During a rebalance the group takes no offsets, and they wait for the next call. */
+  async publish(member: GroupMember, signal: AbortSignal): Promise<void> {
+    const standings = [...this.unpublished.values()]
+    const offsets = standings.map((standing) => toGroupOffset(standing, this.job.record.changelogId))
+    if (offsets.length === 0 || !(await member.commitOffsets(offsets, signal))) return
+    for (const standing of standings)
+      if (this.unpublished.get(placeKey(standing)) === standing) this.unpublished.delete(placeKey(standing))
+  }
+
+  /** Runs until the signal aborts, or every task of a bounded run has finished. */
+  async following(admin: Admin, signal: AbortSignal): Promise<void> {
+    const { mode, changelogId, taskCount } = this.job.record
+    for (let describedAt = Date.now(); !signal.aborted; await new Bell().wait(POLL_MS[mode], [signal])) {
+      const shuffles = Array.from({ length: taskCount }, (_, partition) =>
+        placeKey({ topic: this.job.topics.shuffle.name, partition }),
+      )
+      if (mode === 'bounded' || !shuffles.every((key) => this.own.has(key))) {
+        const standings = (await admin.fetchGroupOffsets(this.appId, signal)).flatMap(
+          (offset) => fromGroupOffset(offset, changelogId) ?? [],
+        )
+        this.others = new Map(standings.map((standing) => [placeKey(standing), standing]))
+      }
+      // As published, so that this worker does not leave before the others can know of its part.
+      if (shuffles.every((key) => this.others.get(key)?.finished)) return
+      if (mode === 'live' && Date.now() - describedAt > DESCRIBE_MS) {
+        const described = await admin.describeTopics(
+          this.sources.map(({ name }) => name),
+          signal,
+        )
+        this.sources = this.sources.map((known, index) => described[index] ?? known)
+        describedAt = Date.now()
+      }
+      this.show()
+      if (mode === 'live') this.explainStall()
+    }
+  }
+
+  private timedStandings(): Standing[] {
+    return this.sources
+      .filter(({ name }) => this.timedTopics.includes(name))
+      .flatMap(({ name: topic, partitions }) =>
+        Array.from({ length: partitions }, (_, partition) => {
+          const key = placeKey({ topic, partition })
+          return this.own.get(key) ?? this.others.get(key) ?? unheardOf(topic, partition)
+        }),
+      )
+  }
+
+  private show(): void {
+    const standings = this.timedStandings()
+    const holder = holderOfTime(standings)
+    const view: JobView = {
+      ...jobProgress(standings),
+      leastUnread: standings.reduce(
+        (least, { behind, progress }) => (behind ? Math.min(least, progress) : least),
+        Infinity,
+      ),
+      holder: holder && placeKey(holder),
+      partitionCounts: Object.fromEntries(this.sources.map(({ name, partitions }) => [name, partitions])),
+    }
+    const text = JSON.stringify([view, String(view.target), String(view.leastUnread)])
+    if (text !== this.shown) this.onChange(view)
+    this.shown = text
+  }
+
+  /** Says why windows stay open, once time has stood still for a while. The owner of the partition at fault says it. */
+  private explainStall(): void {
+    const standings = this.timedStandings()
+    const holder = holderOfTime(standings)
+    const now = Date.now()
+    const hasInput = standings.some(({ progress }) => progress > -Infinity)
+    if (holder === undefined || !hasInput || holder.watermark !== this.stall.watermark) {
+      this.stall = { watermark: holder?.watermark ?? Number.NaN, since: now, toldAt: 0 }
+      return
+    }
+    if (
+      now - this.stall.since < STALL_MS ||
+      now - this.stall.toldAt < STALL_REPEAT_MS ||
+      !this.own.has(placeKey(holder))
+    )
+      return
+    const source = this.plan.sources.find(({ name }) => this.job.sources[name].name === holder.topic)
+    if (source === undefined || firstTimeDependent(this.plan, source.id).length === 0) return
+    this.stall.toldAt = now
+    const { topic, partition, quiet, watermark } = holder
+    const waits = `An empty partition is waited for ${formatDuration(source.idle)}, the source's idle time`
+    const why = standings.every((standing) => standing.quiet)
+      ? `All input is quiet, so windows stay open until later records come, or the source's closeAfterQuiet lets the wall clock close them. ${waits}`
+      : quiet
+        ? waits
+        : 'Its records bring no later time'
+    this.log.info(
+      {
+        source: source.name,
+        topic,
+        partition,
+        watermark: Number.isFinite(watermark) ? new Date(watermark).toISOString() : null,
+      },
+      `Event time stands still, held back by partition ${partition} of "${topic}". ${why}`,
+    )
+  }
+}

@@ -1,0 +1,58 @@
+import type { JobStatus } from '../../engine/report.js'
+import { type Admin, partitionsOf } from '../../kafka/index.js'
+import { type Allotment, fromBytes, type Subscription } from '../group/membership.js'
+import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/standing.js'
+import type { JobRecord } from './record.js'
+
+/** The job as its group and its sources' ends show it. It needs no running worker. */
+export async function jobStatus(
+  admin: Admin,
+  appId: string,
+  record: JobRecord,
+  signal?: AbortSignal,
+): Promise<JobStatus> {
+  const sources = Object.entries(record.sources)
+  const [group, offsets, topics] = await Promise.all([
+    admin.describeGroup(appId, signal),
+    admin.fetchGroupOffsets(appId, signal),
+    Promise.all(sources.map(([, { topic }]) => admin.describeTopic(topic, signal))),
+  ])
+  const known = new Map(offsets.map((offset) => [placeKey(offset), fromGroupOffset(offset, record.changelogId)]))
+  const places = topics.flatMap((topic, index) =>
+    partitionsOf(topic).map((place) => ({ ...place, stored: sources[index] })),
+  )
+  const [earliest, stable] = await Promise.all([
+    admin.listOffsets(places, 'earliest', signal),
+    admin.listOffsets(places, 'lastStable', signal),
+  ])
+  const standings = places.map(
+    ({ topic, partition }) => known.get(placeKey({ topic, partition })) ?? unheardOf(topic, partition),
+  )
+  const holder = holderOfTime(standings.filter((_, index) => places[index].stored[1].timed))
+
+  return {
+    appId,
+    taskCount: record.taskCount,
+    workers: group.members.map(({ memberId, host, subscriptionData, assignmentData }) => ({
+      id: memberId.slice(0, 36),
+      host: subscriptionData ? fromBytes<Subscription>(subscriptionData).host : host,
+      tasks: assignmentData ? fromBytes<Allotment>(assignmentData).tasks : [],
+    })),
+    partitions: standings.map((standing, index) => {
+      const { topic, partition, offset, watermark, quiet } = standing
+      const [source, { ends }] = places[index].stored
+      const position = offset < 0 ? earliest[index] : offset
+      return {
+        source,
+        topic,
+        partition,
+        task: partition % record.taskCount,
+        position,
+        lag: Math.max(0, (ends ? (ends[partition] ?? 0) : stable[index]) - position),
+        watermark: Number.isFinite(watermark) ? watermark : null,
+        quiet,
+        holdsTimeBack: standing === holder,
+      }
+    }),
+  }
+}

@@ -1,0 +1,107 @@
+/** A job's own topics: their names, how they are made, and what is asked of ones that an administrator made. */
+import { TidemarkError, UsageError } from '../../engine/errors.js'
+import type { Admin, OutputTopic } from '../../kafka/index.js'
+
+/** A dead letter holds a whole record and more, and a key's state may be larger than any record. */
+const MESSAGE_BYTES = String(8 * 2 ** 20)
+const FOR_EVER = { 'cleanup.policy': 'delete', 'retention.ms': '-1', 'retention.bytes': '-1' }
+
+interface Kind {
+  readonly suffix: string
+  readonly partitionForEachTask: boolean
+  /** Settings without which data would be lost. */
+  readonly needs: Readonly<Record<string, string>>
+  readonly prefers: Readonly<Record<string, string>>
+}
+
+const KINDS = {
+  job: { suffix: 'job', partitionForEachTask: false, needs: FOR_EVER, prefers: {} },
+  changelog: {
+    suffix: 'changelog',
+    partitionForEachTask: true,
+    needs: { 'cleanup.policy': 'compact' },
+    // Kafka never compacts the segment that is being written, and a restore must read all of it.
+    prefers: { 'segment.bytes': String(64 * 2 ** 20), 'segment.ms': String(3_600_000) },
+  },
+  shuffle: {
+    suffix: 'shuffle',
+    partitionForEachTask: true,
+    needs: FOR_EVER,
+    prefers: { 'segment.bytes': String(64 * 2 ** 20) },
+  },
+  deadLetters: {
+    suffix: 'dead-letters',
+    partitionForEachTask: false,
+    needs: { 'cleanup.policy': 'delete' },
+    prefers: FOR_EVER,
+  },
+  late: { suffix: 'late', partitionForEachTask: false, needs: { 'cleanup.policy': 'delete' }, prefers: FOR_EVER },
+} satisfies Record<string, Kind>
+
+export type InternalKind = keyof typeof KINDS
+export type InternalTopics = Record<InternalKind, OutputTopic>
+
+export const INTERNAL_KINDS = Object.keys(KINDS) as InternalKind[]
+
+export function internalTopic(appId: string, kind: InternalKind): string {
+  return `${appId}-${KINDS[kind].suffix}`
+}
+
+export function transactionalId(appId: string, task: number): string {
+  return `${appId}-task-${task}`
+}
+
+export function checkAppId(appId: string): string {
+  if (/^[A-Za-z0-9_][\w.-]{0,199}$/.test(appId)) return appId
+  throw new UsageError(
+    `The app id ${JSON.stringify(appId)} cannot be part of a topic's name. Use letters, digits, "_", "." and "-".`,
+  )
+}
+
+export interface MadeTopics {
+  readonly topics: InternalTopics
+  /** How long the changelog keeps a deletion. */
+  readonly tombstoneMs: number
+}
+
+/** The changelog comes first: whoever creates it decides the number of tasks, also when workers start together. */
+export async function ensureInternalTopics(
+  admin: Admin,
+  appId: string,
+  tasks: number,
+  signal: AbortSignal,
+): Promise<MadeTopics> {
+  const create = (kinds: readonly InternalKind[], taskCount: number): ReturnType<Admin['createTopics']> => {
+    const wanted = kinds.map((kind) => ({
+      name: internalTopic(appId, kind),
+      partitions: KINDS[kind].partitionForEachTask ? taskCount : 1,
+      configs: { 'max.message.bytes': MESSAGE_BYTES, ...KINDS[kind].prefers, ...KINDS[kind].needs },
+    }))
+    return admin.createTopics(wanted, signal)
+  }
+  const [{ partitions: taskCount }] = await create(['changelog'], tasks)
+  await create(INTERNAL_KINDS, taskCount)
+
+  let tombstoneMs = 0
+  const checked = INTERNAL_KINDS.map(async (kind) => {
+    const name = internalTopic(appId, kind)
+    const [topic, configs] = await Promise.all([
+      admin.outputTopic(name, undefined, signal),
+      admin.describeConfigs(name, signal),
+    ])
+    const refuse = (has: string, needs: string): never => {
+      throw new TidemarkError(
+        `Topic "${name}" has ${has}, and the job needs ${needs}. Change it, or delete it and let the job make it.`,
+      )
+    }
+    if (KINDS[kind].partitionForEachTask && topic.partitions !== taskCount) {
+      refuse(`${topic.partitions} partitions`, `${taskCount}, as many as its changelog has`)
+    }
+    for (const [setting, value] of Object.entries(KINDS[kind].needs)) {
+      if (configs[setting] !== value) refuse(`${setting}=${configs[setting]}`, `${setting}=${value}`)
+    }
+    if (kind === 'changelog') tombstoneMs = Number(configs['delete.retention.ms'])
+    return [kind, topic]
+  })
+  return { topics: Object.fromEntries(await Promise.all(checked)), tombstoneMs }
+}

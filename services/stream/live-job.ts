@@ -1,0 +1,211 @@
+/** A process's part in a live job. This thread holds its place in the group; its threads run the tasks. */
+import { setMaxListeners } from 'node:events'
+import { CancelledError, TidemarkError } from '../engine/errors.js'
+import type { Log } from '../engine/log.js'
+import { outlineOf } from '../engine/plan/outline.js'
+import type { Plan } from '../engine/plan/plan.js'
+import type { JobControl, JobStatus, KeptRecord, PlanOutline, TaskReport, WorkerReport } from '../engine/report.js'
+import { Admin, Cluster, type GroupMember } from '../kafka/index.js'
+import { unlessAborted } from '../kafka/retry.js'
+import type { Program } from '../program.js'
+import { StateDirectory } from '../store/state-directory.js'
+import { Board } from './group/board.js'
+import { type Allotment, fromBytes, joinGroup } from './group/membership.js'
+import { type Job, prepareJob } from './job/prepare.js'
+import { jobStatus } from './job/status.js'
+import type { LiveSettings } from './settings.js'
+import { addToSummary, emptySummary, type RunSummary } from './summary.js'
+import type { WorkerContext } from './task/context.js'
+import { Crew } from './threads/crew.js'
+
+/** A task's disk is kept this long after it has moved away, as it often comes back after a restart. */
+const KEEP_DISK_MS = 600_000
+const LAST_PUBLISH_MS = 2000
+const QUERY_MS = 60_000
+
+interface Connected {
+  readonly cluster: Cluster
+  readonly job: Job
+  readonly board: Board
+  readonly member: GroupMember
+  readonly directory: StateDirectory
+}
+
+export class LiveJob implements JobControl {
+  readonly appId: string
+  readonly plan: PlanOutline
+  /** Resolves when a bounded run has finished or the job was stopped, and rejects with what ended it otherwise. */
+  readonly done: Promise<RunSummary>
+  private readonly crew: Crew
+  private readonly ending = new AbortController()
+  private readonly closed = new AbortController()
+  private failure: { readonly error: unknown } | undefined
+  private connected: Connected | undefined
+  private summary = emptySummary()
+  private isMember = false
+  private paused = false
+  private rebalances = 0
+  private readonly removals = new Map<number, NodeJS.Timeout>()
+
+  /** `onStep` is called at each step of each checkpoint of a topology that is given as an object. */
+  constructor(
+    program: Program,
+    private readonly steps: Plan,
+    private readonly settings: LiveSettings,
+    private readonly log: Log,
+    onStep?: WorkerContext['onStep'],
+  ) {
+    this.appId = settings.appId
+    this.plan = outlineOf(steps)
+    setMaxListeners(0, this.closed.signal)
+    this.crew = new Crew(program, settings, {
+      log,
+      onStep,
+      onFailure: (error) => this.fail(error),
+      onStandings: (standings) => this.connected?.board.post(standings),
+      onStopped: (report) => this.stopped(report),
+      confirm: async (task) => {
+        const assignment = await this.need().member.confirm(this.ending.signal)
+        return fromBytes<Allotment>(assignment.userData).tasks.includes(task)
+      },
+    })
+    this.done = this.run()
+  }
+
+  /** Checkpoints, hands the tasks over and leaves the group. `done` then settles. */
+  stop(): void {
+    this.ending.abort(new CancelledError('The job was stopped.'))
+  }
+
+  private fail(error: unknown): void {
+    if (error !== this.ending.signal.reason && !this.closed.signal.aborted) this.failure ??= { error }
+    this.ending.abort(error)
+  }
+
+  private async run(): Promise<RunSummary> {
+    const startedAt = performance.now()
+    const { signal } = this.ending
+    let cluster: Cluster | undefined
+    let directory: StateDirectory | undefined
+    let finished = false
+    try {
+      cluster = await Cluster.connect(this.settings.kafka, { log: this.log, signal })
+      const job = await prepareJob(cluster, this.steps, this.settings, signal)
+      directory = StateDirectory.claim(this.settings.stateDir, this.appId)
+      this.crew.tell({ type: 'job', job, folder: directory.folder })
+      await unlessAborted(this.crew.prepared, [signal])
+      const { board } = this.join(cluster, job, directory)
+      await board.following(new Admin(cluster), signal)
+      finished = !signal.aborted
+    } catch (error) {
+      this.fail(error)
+    }
+    this.stop()
+    await this.leave().catch((error) => this.fail(error))
+    this.closed.abort()
+    for (const timer of this.removals.values()) clearTimeout(timer)
+    await this.crew.close()
+    cluster?.close()
+    directory?.release()
+    if (this.failure) throw this.failure.error
+    return { ...this.summary, finished, seconds: (performance.now() - startedAt) / 1000 }
+  }
+
+  private join(cluster: Cluster, job: Job, directory: StateDirectory): Connected {
+    const { appId, crew, log } = this
+    const board = new Board(appId, job, this.steps, log, (view) => crew.tell({ type: 'view', view }))
+    const member = joinGroup(cluster, {
+      appId,
+      instanceId: directory.id,
+      job,
+      candidate: () => ({ threads: this.settings.threads, running: crew.tasks, stored: directory.tasks() }),
+      onTasks: (tasks, isMember) => {
+        if (this.ending.signal.aborted) return
+        this.isMember = isMember
+        this.rebalances += Number(isMember)
+        if (isMember)
+          log.info({ tasks }, `This worker has ${tasks.length} of the ${job.record.taskCount} tasks of job "${appId}"`)
+        else log.warn({}, 'The group has gone on without this worker, which drops its tasks and joins again')
+        this.expireDisks(directory, tasks)
+        crew.assign(tasks)
+      },
+    })
+    this.connected = { cluster, job, board, member, directory }
+    for (const work of [member.run(this.closed.signal), board.publishing(member, this.closed.signal)])
+      work.catch((error) => this.fail(error))
+    return this.connected
+  }
+
+  /** Heartbeats go on until the last checkpoints are made. */
+  private async leave(): Promise<void> {
+    await this.crew.stopAll(this.failure === undefined)
+    if (this.connected === undefined) return
+    const { board, member } = this.connected
+    // The offsets are only a copy, and Kafka may be away.
+    await board.publish(member, AbortSignal.timeout(LAST_PUBLISH_MS)).catch(() => {})
+    await member.leave()
+  }
+
+  private stopped(report: TaskReport): void {
+    this.summary = addToSummary(this.summary, report)
+    if (!this.ending.signal.aborted) this.connected?.board.forget(report.task)
+  }
+
+  private expireDisks(directory: StateDirectory, tasks: readonly number[]): void {
+    for (const task of tasks) {
+      clearTimeout(this.removals.get(task))
+      this.removals.delete(task)
+    }
+    for (const task of directory.tasks().filter((each) => !tasks.includes(each) && !this.removals.has(each))) {
+      this.removals.set(
+        task,
+        setTimeout(() => directory.remove(task), KEEP_DISK_MS),
+      )
+    }
+  }
+
+  workers(): readonly WorkerReport[] {
+    const { crew, paused, rebalances } = this
+    return crew.reports.map((report, thread) => ({
+      ...report,
+      thread,
+      memberId: this.connected?.directory.id ?? null,
+      ready: this.isMember && !this.ending.signal.aborted && crew.isReady(thread),
+      paused,
+      advancedAt: crew.threads[thread].advancedAt(),
+      rebalances,
+    }))
+  }
+
+  pause(): void {
+    this.paused = true
+    this.crew.tell({ type: 'pause', paused: true })
+  }
+
+  resume(): void {
+    this.paused = false
+    this.crew.tell({ type: 'pause', paused: false })
+  }
+
+  async status(): Promise<JobStatus> {
+    const { cluster, job } = this.need()
+    return jobStatus(new Admin(cluster), this.appId, job.record, AbortSignal.timeout(QUERY_MS))
+  }
+
+  async recent(kind: KeptRecord['kind'], limit: number): Promise<KeptRecord[]> {
+    const { recentKept } = await import('./job/recent.js')
+    const query = { appId: this.appId, kind, limit, plan: this.steps, messages: this.settings.messages }
+    return recentKept(this.need().cluster, query, AbortSignal.timeout(QUERY_MS))
+  }
+
+  async state(step: string, key: readonly string[]): ReturnType<JobControl['state']> {
+    const { queryState } = await import('./job/state-query.js')
+    const { cluster, job } = this.need()
+    return queryState(cluster, this.steps, job, step, key, AbortSignal.timeout(QUERY_MS))
+  }
+
+  private need(): Connected {
+    if (this.connected === undefined) throw new TidemarkError('This worker has not reached its job yet.')
+    return this.connected
+  }
+}

@@ -1,0 +1,73 @@
+import { UsageError } from '../engine/errors.js'
+import { checkPlan } from '../engine/plan/checks.js'
+import type { Plan } from '../engine/plan/plan.js'
+import type { RegistryConfig } from '../formats/registry/config.js'
+import type { KafkaConfig } from '../kafka/config.js'
+import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
+import { checkAppId } from './job/topics.js'
+import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR, type JobSettings, type LiveSettings } from './settings.js'
+
+/** Which job is meant. Each is the flag of the same name. */
+export interface JobOptions {
+  readonly kafka: KafkaConfig
+  readonly registry?: RegistryConfig
+  readonly appId?: string
+  /** Topics by the name of the source or sink, where the topic has another name. */
+  readonly inputs?: Readonly<Record<string, string>>
+  readonly outputs?: Readonly<Record<string, string>>
+  readonly bounded?: boolean
+}
+
+export interface LiveOptions extends JobOptions {
+  readonly tasks?: number
+  readonly threads?: number
+  readonly stateDir?: string
+  /** In bytes. */
+  readonly memory?: number
+  readonly maxBadInARow?: number
+}
+
+export function jobSettingsOf(plan: Plan, options: JobOptions): JobSettings {
+  return {
+    kafka: options.kafka,
+    messages: { registry: options.registry },
+    appId: checkAppId(options.appId ?? plan.name),
+    mode: options.bounded ? 'bounded' : 'live',
+    inputs: topicsOf(plan, 'source', plan.sources, options.inputs),
+    outputs: topicsOf(plan, 'sink', plan.sinks, options.outputs),
+  }
+}
+
+/** Also checks that the plan can run in this mode. */
+export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
+  const job = jobSettingsOf(plan, options)
+  checkPlan(plan, job.mode)
+  const {
+    tasks,
+    threads = 1,
+    stateDir = DEFAULT_STATE_DIR,
+    memory = defaultMemory(),
+    maxBadInARow = DEFAULT_MAX_BAD_IN_A_ROW,
+  } = options
+  if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
+  return { ...job, tasks, threads, stateDir, memory, maxBadInARow }
+}
+
+function topicsOf(
+  plan: Plan,
+  role: string,
+  steps: readonly { readonly name: string }[],
+  given: Readonly<Record<string, string>> = {},
+): Record<string, string> {
+  const names = steps.map(({ name }) => name)
+  for (const [name, topic] of Object.entries(given)) {
+    if (!names.includes(name))
+      throw new UsageError(`Topology "${plan.name}" has no ${role} "${name}". Its ${role}s: ${names.join(', ')}.`)
+    if (!/^[\w.-]{1,249}$/.test(topic)) {
+      throw new UsageError(
+        `"${topic}" is not the name of a topic. A live run reads and writes topics; for files use tidemark replay.`,
+      )
+    }
+  }
+  return { ...Object.fromEntries(names.map((name) => [name, name])), ...given }
+}

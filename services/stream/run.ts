@@ -1,0 +1,50 @@
+import type { Topology } from '../engine/builder/topology.js'
+import { UsageError } from '../engine/errors.js'
+import { type Log, silentLog } from '../engine/log.js'
+import type { ParamTexts } from '../engine/params.js'
+import type { JobControl, WorkerReport } from '../engine/report.js'
+import { loadPlan, programOf } from '../program.js'
+import { LiveJob } from './live-job.js'
+import { type LiveOptions, liveSettingsOf } from './options.js'
+import type { RunSummary } from './summary.js'
+
+const PROGRESS_MS = 500
+
+export interface RunOptions extends LiveOptions {
+  readonly params?: ParamTexts
+  /** A pino logger fits. By default nothing is logged. */
+  readonly log?: Log
+  /** Called twice a second with a report for each thread. */
+  readonly onProgress?: (workers: readonly WorkerReport[]) => void
+  /** Aborting it is the same as `stop`. */
+  readonly signal?: AbortSignal
+}
+
+export interface RunningJob extends JobControl {
+  /** Resolves when a bounded run has finished or the job was stopped, and rejects with what ended it otherwise. */
+  readonly done: Promise<RunSummary>
+  /** Checkpoints, hands the tasks over and leaves the group. */
+  stop(): void
+}
+
+export async function startJob(topology: string | Topology, options: RunOptions): Promise<RunningJob> {
+  const { params, log = silentLog, onProgress, signal } = options
+  if (typeof topology !== 'string' && (options.threads ?? 1) > 1) {
+    throw new UsageError(
+      'Threads load a topology by its name or path. Give that, and not the topology itself, or use one thread.',
+    )
+  }
+  const program = await programOf(topology, params)
+  const plan = await loadPlan(program)
+  const job = new LiveJob(program, plan, liveSettingsOf(plan, options), log)
+  const timer = onProgress && setInterval(() => onProgress(job.workers()), PROGRESS_MS)
+  const stop = (): void => job.stop()
+  const release = (): void => {
+    clearInterval(timer)
+    signal?.removeEventListener('abort', stop)
+  }
+  if (signal?.aborted) stop()
+  signal?.addEventListener('abort', stop)
+  job.done.then(release, release)
+  return job
+}

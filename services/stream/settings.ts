@@ -1,0 +1,51 @@
+import type { Mode } from '../engine/plan/plan.js'
+import type { MessageSettings } from '../formats/messages/codecs.js'
+import type { KafkaConfig } from '../kafka/config.js'
+
+/** Which job is meant, and how to reach it. Plain data. It holds secrets: never log it. */
+export interface JobSettings {
+  readonly kafka: KafkaConfig
+  readonly messages: MessageSettings
+  readonly appId: string
+  readonly mode: Mode
+  /** The topic of each source and sink, by name. */
+  readonly inputs: Readonly<Record<string, string>>
+  readonly outputs: Readonly<Record<string, string>>
+}
+
+export interface LiveSettings extends JobSettings {
+  /** Of a new job. The default is the partition count of the widest source. */
+  readonly tasks: number | undefined
+  readonly threads: number
+  readonly stateDir: string
+  /** In bytes, for the whole process. */
+  readonly memory: number
+  /** So many bad records in a row in one partition stop the job. With 0 none do. */
+  readonly maxBadInARow: number
+}
+
+export const DEFAULT_STATE_DIR = '.tidemark'
+export const DEFAULT_MAX_BAD_IN_A_ROW = 100
+
+const MEGABYTE = 2 ** 20
+const within = (least: number, value: number, most: number): number =>
+  Math.floor(Math.max(least, Math.min(value, most)))
+
+/** How a thread's share of the memory is spent. The rest is for fetches, commits in flight and garbage. */
+export interface Budget {
+  readonly cacheBytes: number
+  /** State and output since the last checkpoint, of all the thread's tasks together. Passing it forces a checkpoint. */
+  readonly pendingBytes: number
+  readonly heapMegabytes: number
+  readonly youngMegabytes: number
+}
+
+export function budgetOf({ memory, threads }: LiveSettings): Budget {
+  const share = memory / threads
+  return {
+    cacheBytes: share / 5,
+    pendingBytes: within(2 * MEGABYTE, share / 10, 64 * MEGABYTE),
+    heapMegabytes: within(128, share / MEGABYTE, Infinity),
+    youngMegabytes: within(16, share / MEGABYTE / 8, 96),
+  }
+}

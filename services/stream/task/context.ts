@@ -1,0 +1,40 @@
+import type { Log } from '../../engine/log.js'
+import type { Plan } from '../../engine/plan/plan.js'
+import type { ValueRules } from '../../engine/values/rules.js'
+import type { Admin, Cluster, CommitStep, Fetcher } from '../../kafka/index.js'
+import type { StateCache } from '../../store/cached-store.js'
+import type { JobView } from '../group/board.js'
+import type { Standing } from '../group/standing.js'
+import type { Job } from '../job/prepare.js'
+import type { LiveSettings } from '../settings.js'
+import type { Codecs } from './codecs.js'
+import type { Warnings } from './warnings.js'
+
+/** The places in a checkpoint, in order, at each of which a crash must be harmless. */
+export type CheckpointStep = 'snapshot' | CommitStep | 'handedToDisk' | 'published'
+
+/** What the tasks of one thread share. */
+export interface WorkerContext {
+  readonly settings: LiveSettings
+  readonly job: Job
+  readonly plan: Plan
+  readonly values: ValueRules
+  readonly codecs: Codecs
+  readonly cluster: Cluster
+  readonly admin: Admin
+  readonly fetcher: Fetcher
+  readonly cache: StateCache
+  readonly log: Log
+  readonly warnings: Warnings
+  readonly folder: string
+  /** These change as the job runs. */
+  readonly view: JobView
+  readonly paused: boolean
+  readonly taskCount: number
+  /** Tells the health check that work goes on, also while the event loop does not turn. */
+  advanced(): void
+  publish(standings: readonly Standing[]): void
+  /** Resolves once a fresh heartbeat has shown that this worker still owns the task. */
+  confirm(task: number, signal: AbortSignal): Promise<void>
+  readonly onStep?: (step: CheckpointStep, task: number) => void | Promise<void>
+}

@@ -1,0 +1,247 @@
+/** Reads one source partition into its task. Every record is admitted, late, bad or null, and the late and bad are kept. */
+import { formatDuration } from '../../engine/duration.js'
+import { BadValueError, TidemarkError } from '../../engine/errors.js'
+import { StepError } from '../../engine/operators/failures.js'
+import { fileLane, partitionLane } from '../../engine/order.js'
+import { firstTimeDependent } from '../../engine/plan/plan.js'
+import type { SourceStep } from '../../engine/plan/steps.js'
+import type { PartitionReport } from '../../engine/report.js'
+import type { Slice } from '../../engine/slice.js'
+import type { SourceInput, SourcePartition } from '../../engine/task/source-input.js'
+import { SchemaNeeded } from '../../formats/messages/codecs.js'
+import type { FeedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } from '../../kafka/index.js'
+import { originOf } from '../../kafka/records/origin.js'
+import { placeKey, type Standing } from '../group/standing.js'
+import { keptHeaders } from '../job/kept.js'
+import type { SourcePosition } from './checkpoint-record.js'
+import type { SourceCodec } from './codecs.js'
+import type { WorkerContext } from './context.js'
+import { Lead } from './lead.js'
+
+export interface RecordCounts {
+  admitted: number
+  late: number
+  bad: number
+  null: number
+}
+
+export interface ReaderParts {
+  readonly input: SourceInput
+  readonly clock: SourcePartition
+  readonly from: SourcePosition
+  /** Where a bounded run stops. */
+  readonly end: number
+  readonly feed: FeedPartition
+  readonly outbox: Outbox
+  readonly context: WorkerContext
+}
+
+/** Clocks differ a little, which is not worth a warning. */
+const CLOCK_SKEW_MS = 60_000
+
+export class PartitionReader {
+  readonly counts: RecordCounts = { admitted: 0, late: 0, bad: 0, null: 0 }
+  readonly clock: SourcePartition
+  /** The next offset to read, and the same as of the last checkpoint that was started and the last that was confirmed. */
+  offset: number
+  taken: number
+  committed: number
+  private badInARow: number
+  private stableEnd: number | undefined
+  private readonly step: SourceStep
+  private readonly codec: SourceCodec
+  private readonly lane: number
+  private readonly lead: Lead | undefined
+  /** The cursor stands at a record that waited for its schema. */
+  private again = false
+
+  constructor(private readonly parts: ReaderParts) {
+    const { input, from, context } = parts
+    this.clock = parts.clock
+    this.step = input.step
+    this.offset = this.taken = this.committed = from.offset
+    this.badInARow = from.badInARow
+    this.codec = context.codecs.source(this.step)
+    this.lane = partitionLane(this.step.index, from.partition)
+    this.lead = input.ticks && firstTimeDependent(context.plan, this.step.id).length > 0 ? new Lead() : undefined
+    if (this.offset >= parts.end) this.clock.end()
+  }
+
+  get lag(): number {
+    return Math.max(0, Math.min(this.stableEnd ?? this.offset, this.parts.end) - this.offset)
+  }
+
+  get paused(): boolean {
+    return this.parts.feed.paused
+  }
+
+  get hasBacklog(): boolean {
+    return this.lag > 0 && !this.paused
+  }
+
+  /** Reads for as long as the slice allows. Returns whether it got to the end of the fetch, or a promise to wait for first. */
+  read(result: FetchResult, slice: Slice): boolean | Promise<void> {
+    const { records } = result
+    this.stableEnd = result.lastStableOffset
+    const before = this.offset
+    for (;;) {
+      if (!slice.allows()) return this.moved(before, false)
+      if (!this.again && !records.next()) break
+      this.again = false
+      try {
+        this.readRecord(records)
+        this.badInARow = 0
+      } catch (error) {
+        if (error instanceof SchemaNeeded) {
+          this.again = true
+          this.moved(before, false)
+          return this.codec.values.learn(error)
+        }
+        this.setAside(records, error)
+      }
+      this.offset = records.offset + 1
+    }
+    this.moved(before, true)
+    this.offset = result.nextOffset
+    this.lead?.read(result.byteCount, this.clock.progress)
+    if (this.offset >= this.parts.end) this.clock.end()
+    // An open transaction may hold records of any time, so the end is the high watermark.
+    else if (this.offset >= result.highWatermark)
+      this.clock.foundNothing(result.sentAt, Date.now(), this.parts.context.view)
+    return true
+  }
+
+  private moved(before: number, finished: boolean): boolean {
+    if (this.offset === before) return finished
+    this.clock.heard()
+    const ahead = this.clock.aheadOfTimestamp
+    if (this.lead !== undefined && ahead > CLOCK_SKEW_MS) {
+      this.warn(
+        'ahead',
+        `Event times in ${this.place} are ${formatDuration(Math.round(ahead / 1000) * 1000)} ahead of their Kafka timestamps, which hold time back`,
+        this.offset - 1,
+      )
+    }
+    return finished
+  }
+
+  private readRecord(record: RecordCursor): void {
+    const { clock, codec, counts } = this
+    const origin = originOf(record)
+    const lane = origin ? fileLane(this.step.index, origin.file) : this.lane
+    const seq = origin ? origin.row : record.offset
+    let inTime: boolean
+    if (!record.valueIsNull)
+      inTime = clock.push(
+        codec.values.decode(record.bytes, record.valueStart, record.valueEnd),
+        lane,
+        seq,
+        record.timestamp,
+      )
+    else if (codec.keys === undefined || record.keyIsNull) inTime = true
+    else
+      inTime = clock.remove(
+        codec.keys.decode(record.bytes, record.keyStart, record.keyEnd),
+        lane,
+        seq,
+        record.timestamp,
+      )
+
+    if (!inTime) this.keepLate(record)
+    else if (record.valueIsNull) counts.null++
+    else counts.admitted++
+  }
+
+  private keepLate(record: RecordCursor): void {
+    const { late } = this.parts.context.job.topics
+    // Rounded up to a value that one would write.
+    const needed = this.clock.graceNeeded
+    const grace = formatDuration(needed > 1000 ? Math.ceil(needed / 1000) * 1000 : needed)
+    const reason = `a grace of ${grace} would have admitted it`
+    this.counts.late++
+    this.keep(late, record, `It is late: ${reason}`)
+    this.warn('late', `A record in ${this.place} is late, and is kept in "${late.name}": ${reason}`, record.offset)
+  }
+
+  private setAside(record: RecordCursor, error: unknown): void {
+    const at = `offset ${record.offset} of ${this.place}`
+    if (error instanceof StepError) throw new StepError(`${error.message} (at ${at})`, { cause: error })
+    if (!(error instanceof BadValueError)) throw error
+    const { job, settings } = this.parts.context
+    const { deadLetters } = job.topics
+    if (++this.badInARow >= settings.maxBadInARow && settings.maxBadInARow > 0) {
+      throw new TidemarkError(
+        `${this.badInARow} records in a row are bad, the last at ${at}: ${error.redacted}\n` +
+          `If the job is right and they are bad, add --max-bad-in-a-row 0 to let them through to "${deadLetters.name}".`,
+      )
+    }
+    this.counts.bad++
+    this.keep(deadLetters, record, error.message)
+    this.warn(
+      'bad',
+      `A record in ${this.place} is bad, and is kept in "${deadLetters.name}": ${error.redacted}`,
+      record.offset,
+    )
+  }
+
+  private keep(into: OutputTopic, record: RecordCursor, reason: string): void {
+    const { topic, partition } = this.parts.feed
+    const { offset, timestamp } = record
+    const headers = keptHeaders(record, { source: this.step.name, topic, partition, offset, timestamp, reason })
+    this.parts.outbox
+      .partition(into, partition % into.partitions)
+      .add({ key: record.key(), value: record.value(), headers })
+  }
+
+  private warn(kind: string, message: string, offset: number): void {
+    const { topic, partition } = this.parts.feed
+    const source = this.step.name
+    this.parts.context.warnings.warn(`${kind} ${source}`, () => [{ source, topic, partition, offset }, message])
+  }
+
+  private get place(): string {
+    return `partition ${this.parts.feed.partition} of "${this.parts.feed.topic}"`
+  }
+
+  /** Stops or resumes fetching, as the user and the other partitions' progress say. */
+  throttle(): void {
+    const { feed, context } = this.parts
+    if (context.paused || this.lead?.isFarAheadOf(context.view.leastUnread)) feed.pause()
+    else feed.resume()
+  }
+
+  /** While it is paused no fetch tells where the partition ends. */
+  noteEnd(stableEnd: number): void {
+    this.stableEnd = Math.max(this.stableEnd ?? 0, stableEnd)
+  }
+
+  takePosition(): SourcePosition {
+    this.taken = this.offset
+    return { ...this.parts.from, offset: this.offset, badInARow: this.badInARow }
+  }
+
+  standing(): Standing {
+    const { topic, partition } = this.parts.feed
+    const { progress, watermark, quiet } = this.clock
+    const behind = this.stableEnd === undefined || this.lag > 0
+    return { topic, partition, offset: this.committed, progress, watermark, quiet, behind, finished: false }
+  }
+
+  report(): PartitionReport {
+    const { feed, context } = this.parts
+    const { counts, clock } = this
+    return {
+      source: this.step.name,
+      topic: feed.topic,
+      partition: feed.partition,
+      read: counts.admitted + counts.late + counts.bad + counts.null,
+      ...counts,
+      position: this.offset,
+      lag: this.lag,
+      watermark: Number.isFinite(clock.watermark) ? clock.watermark : null,
+      quiet: clock.quiet,
+      paused: feed.paused && !context.paused,
+      holdsTimeBack: context.view.holder === placeKey(feed),
+    }
+  }
+}

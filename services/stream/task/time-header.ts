@@ -1,0 +1,30 @@
+import { encodeHeaders } from '../../kafka/index.js'
+
+/** Each result's event time, in whole milliseconds as decimal text. */
+export const TIME_HEADER = 'tidemark.time'
+
+const headerOf = (time: number): Buffer => encodeHeaders([[TIME_HEADER, Buffer.from(String(time))]])
+const THIRTEEN_DIGITS = 1e12
+const usual = headerOf(THIRTEEN_DIGITS)
+let latestTime = THIRTEEN_DIGITS
+let latest = usual
+
+/** Valid until the next call. Times from 2001 to 2286 all have 13 digits, which are rewritten in place. */
+export function timeHeader(time: number): Buffer {
+  if (time === latestTime) return latest
+  latestTime = time
+  latest = time >= THIRTEEN_DIGITS && time < 10 * THIRTEEN_DIGITS ? usual : headerOf(time)
+  if (latest !== usual) return latest
+  const high = Math.floor(time / 1e7)
+  writeDigits(time - high * 1e7, usual.length, 7)
+  writeDigits(high, usual.length - 7, 6)
+  return usual
+}
+
+function writeDigits(value: number, end: number, count: number): void {
+  let rest = value | 0
+  for (let at = end - 1; at >= end - count; at--) {
+    usual[at] = 0x30 + (rest % 10)
+    rest = (rest / 10) | 0
+  }
+}

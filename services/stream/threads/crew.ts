@@ -1,0 +1,142 @@
+/** A process's threads, and which task is on which. A task starts on a thread only once it has stopped on any other. */
+import type { Log } from '../../engine/log.js'
+import type { TaskReport } from '../../engine/report.js'
+import type { Program } from '../../program.js'
+import { assignTasks } from '../group/assign.js'
+import type { Standing } from '../group/standing.js'
+import type { LiveSettings } from '../settings.js'
+import type { FromWorker, ThreadReport, ToWorker } from './messages.js'
+import { errorOf, startThread, type Thread, type ThreadEvents } from './thread.js'
+
+export interface CrewEvents extends Pick<ThreadEvents, 'onStep'> {
+  readonly log: Log
+  onFailure(error: Error): void
+  onStandings(standings: readonly Standing[]): void
+  onStopped(report: TaskReport): void
+  /** Resolves to whether the task is still this worker's. */
+  confirm(task: number): Promise<boolean>
+}
+
+interface Placement {
+  readonly thread: number
+  stopping: boolean
+}
+
+export class Crew {
+  readonly threads: readonly Thread[]
+  readonly reports: ThreadReport[]
+  /** Resolves when every thread can run tasks. */
+  readonly prepared: Promise<unknown>
+  private readonly placed = new Map<number, Placement>()
+  /** The thread that each task should be on. */
+  private wanted = new Map<number, number>()
+  private onIdle: (() => void) | undefined
+
+  constructor(
+    program: Program,
+    settings: LiveSettings,
+    private readonly events: CrewEvents,
+  ) {
+    const threads: Thread[] = []
+    const each = Array.from({ length: settings.threads }, (_, index) => index)
+    const start = (index: number, onPrepared: () => void): Thread =>
+      startThread(program, settings, {
+        onMessage: (message) => (message.type === 'prepared' ? onPrepared() : this.receive(index, message)),
+        onDeath: (error) => this.bury(index, error),
+        onStep: events.onStep,
+      })
+    this.prepared = Promise.all(
+      each.map((index) => new Promise<void>((resolve) => threads.push(start(index, resolve)))),
+    )
+    this.threads = threads
+    this.reports = each.map(() => ({ connected: false, eventLoopDelaySeconds: 0, tasks: [] }))
+  }
+
+  get tasks(): number[] {
+    return [...this.wanted.keys()]
+  }
+
+  /** Whether each task that the thread should have is restored. */
+  isReady(thread: number): boolean {
+    const running = this.reports[thread].tasks.filter(({ phase }) => phase === 'running' || phase === 'finished')
+    return [...this.wanted].every(([task, on]) => on !== thread || running.some((report) => report.task === task))
+  }
+
+  tell(message: ToWorker): void {
+    for (const thread of this.threads) thread.send(message)
+  }
+
+  /** A task that is taken away stops at once: its new owner has fenced it, or is about to. */
+  assign(tasks: readonly number[]): void {
+    const candidates = this.threads.map((_, thread) => ({
+      threads: 1,
+      running: tasks.flatMap((task, index) => (this.wanted.get(task) === thread ? index : [])),
+      stored: [],
+    }))
+    const shares = assignTasks(candidates, tasks.length)
+    this.wanted = new Map(shares.flatMap((share, thread) => share.map((index) => [tasks[index], thread] as const)))
+    this.reconcile((task) => this.wanted.has(task))
+  }
+
+  async stopAll(checkpoint: boolean): Promise<void> {
+    this.wanted = new Map()
+    const idle = new Promise<void>((resolve) => {
+      this.onIdle = resolve
+    })
+    this.reconcile(() => checkpoint)
+    await idle
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.threads.map((thread) => thread.close()))
+  }
+
+  private reconcile(mayCheckpoint: (task: number) => boolean): void {
+    for (const [task, placement] of this.placed) {
+      if (placement.stopping || this.wanted.get(task) === placement.thread) continue
+      placement.stopping = true
+      this.threads[placement.thread].send({ type: 'stop', task, checkpoint: mayCheckpoint(task) })
+    }
+    for (const [task, thread] of this.wanted) {
+      if (this.placed.has(task)) continue
+      this.placed.set(task, { thread, stopping: false })
+      this.threads[thread].send({ type: 'start', task })
+    }
+    if (this.placed.size === 0) this.onIdle?.()
+  }
+
+  private receive(thread: number, message: Exclude<FromWorker, { type: 'prepared' }>): void {
+    const { events } = this
+    switch (message.type) {
+      case 'stopped':
+        this.placed.delete(message.report.task)
+        events.onStopped(message.report)
+        this.reconcile(() => false)
+        break
+      case 'confirm':
+        events.confirm(message.task).then((owned) => {
+          if (owned) this.threads[thread].send({ type: 'confirmed', task: message.task })
+        }, events.onFailure)
+        break
+      case 'standings':
+        events.onStandings(message.standings)
+        break
+      case 'report':
+        this.reports[thread] = message.report
+        break
+      case 'log':
+        events.log[message.level](message.fields, message.message)
+        break
+      case 'failed':
+        this.wanted = new Map()
+        events.onFailure(errorOf(message.failure))
+    }
+  }
+
+  private bury(thread: number, error: Error): void {
+    this.wanted = new Map()
+    for (const [task, placement] of this.placed) if (placement.thread === thread) this.placed.delete(task)
+    this.events.onFailure(error)
+    this.reconcile(() => false)
+  }
+}

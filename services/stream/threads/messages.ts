@@ -1,0 +1,42 @@
+/** What the main thread and a worker thread tell each other. */
+import type { Log } from '../../engine/log.js'
+import type { TaskReport, WorkerReport } from '../../engine/report.js'
+import type { Program } from '../../program.js'
+import type { JobView } from '../group/board.js'
+import type { Standing } from '../group/standing.js'
+import type { Job } from '../job/prepare.js'
+import type { LiveSettings } from '../settings.js'
+
+export interface WorkerSetup {
+  readonly program: Program
+  readonly settings: LiveSettings
+  /** One double, shared with the main thread: when work last advanced. */
+  readonly pulse: SharedArrayBuffer
+}
+
+export type ToWorker =
+  | { readonly type: 'job'; readonly job: Job; readonly folder: string }
+  | { readonly type: 'start'; readonly task: number }
+  | { readonly type: 'stop'; readonly task: number; readonly checkpoint: boolean }
+  | { readonly type: 'confirmed'; readonly task: number }
+  | { readonly type: 'view'; readonly view: JobView }
+  | { readonly type: 'pause'; readonly paused: boolean }
+  | { readonly type: 'close' }
+
+export type ThreadReport = Pick<WorkerReport, 'connected' | 'eventLoopDelaySeconds' | 'tasks'>
+
+export interface Failure {
+  /** A TidemarkError's message is for the user, and any other error is a bug that keeps its stack. */
+  readonly kind: 'usage' | 'tidemark' | 'bug'
+  readonly message: string
+  readonly stack: string | undefined
+}
+
+export type FromWorker =
+  | { readonly type: 'prepared' }
+  | { readonly type: 'stopped'; readonly report: TaskReport }
+  | { readonly type: 'confirm'; readonly task: number }
+  | { readonly type: 'standings'; readonly standings: readonly Standing[] }
+  | { readonly type: 'report'; readonly report: ThreadReport }
+  | { readonly type: 'log'; readonly level: keyof Log; readonly fields: object; readonly message: string }
+  | { readonly type: 'failed'; readonly failure: Failure }

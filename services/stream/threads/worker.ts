@@ -1,0 +1,146 @@
+/** One event loop that runs tasks. The main thread tells it which; it has its own connections, cache and copy of the plan. */
+import { setMaxListeners } from 'node:events'
+import { messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
+import type { Log } from '../../engine/log.js'
+import { valueRulesFor } from '../../formats/value-rules.js'
+import { Admin, Cluster, Fetcher } from '../../kafka/index.js'
+import { unlessAborted } from '../../kafka/retry.js'
+import { loadPlan } from '../../program.js'
+import { createCache } from '../../store/cached-store.js'
+import type { JobView } from '../group/board.js'
+import { budgetOf } from '../settings.js'
+import { prepareCodecs } from '../task/codecs.js'
+import type { WorkerContext } from '../task/context.js'
+import { TaskRunner } from '../task/runner.js'
+import { Warnings } from '../task/warnings.js'
+import type { FromWorker, ToWorker, WorkerSetup } from './messages.js'
+
+const REPORT_MS = 500
+
+type Mutable<T> = { -readonly [K in keyof T]: T[K] }
+
+export class Worker {
+  private context: Mutable<WorkerContext> | undefined
+  private readonly runners = new Map<number, TaskRunner>()
+  private readonly confirming = new Map<number, () => void>()
+  private readonly closing = new AbortController()
+  private readonly pulse: Float64Array
+  private readonly log: Log
+  private readonly timer: NodeJS.Timeout
+  private tickedAt = performance.now()
+  private delaySeconds = 0
+  /** What the main thread said before the context was made. */
+  private readonly early = {
+    paused: false,
+    view: {
+      target: -Infinity,
+      allQuiet: false,
+      leastUnread: -Infinity,
+      holder: undefined,
+      partitionCounts: {},
+    } as JobView,
+  }
+
+  constructor(
+    private readonly setup: WorkerSetup,
+    private readonly send: (message: FromWorker) => void,
+    private readonly onStep?: WorkerContext['onStep'],
+  ) {
+    const writer = (level: keyof Log) => (fields: object, message: string) =>
+      send({ type: 'log', level, fields, message })
+    this.log = { debug: writer('debug'), info: writer('info'), warn: writer('warn'), error: writer('error') }
+    this.pulse = new Float64Array(setup.pulse)
+    this.timer = setInterval(() => this.tick(), REPORT_MS)
+    setMaxListeners(0, this.closing.signal)
+  }
+
+  receive(message: ToWorker): void {
+    const changing = this.context ?? this.early
+    switch (message.type) {
+      case 'job':
+        this.prepare(message).catch((error) => this.fail(error))
+        break
+      case 'start':
+        void this.runTask(message.task)
+        break
+      case 'stop':
+        this.runners.get(message.task)?.stop(message.checkpoint)
+        break
+      case 'confirmed':
+        this.confirming.get(message.task)?.()
+        break
+      case 'view':
+        changing.view = message.view
+        break
+      case 'pause':
+        changing.paused = message.paused
+        break
+      case 'close':
+        clearInterval(this.timer)
+        this.closing.abort()
+        this.context?.cluster.close()
+    }
+  }
+
+  private async prepare({ job, folder }: Extract<ToWorker, { type: 'job' }>): Promise<void> {
+    const { settings, program } = this.setup
+    const { log, onStep } = this
+    const { signal } = this.closing
+    const plan = await loadPlan(program)
+    const [codecs, values] = await Promise.all([prepareCodecs(plan, settings, log, signal), valueRulesFor(plan)])
+    const cluster = await Cluster.connect(settings.kafka, { log, signal })
+    this.context = {
+      ...{ settings, job, plan, values, codecs, cluster, log, folder, onStep, ...this.early },
+      admin: new Admin(cluster),
+      fetcher: new Fetcher(cluster),
+      cache: createCache(budgetOf(settings).cacheBytes),
+      warnings: new Warnings(log),
+      taskCount: 1,
+      advanced: () => {
+        this.pulse[0] = Date.now()
+      },
+      publish: (standings) => this.send({ type: 'standings', standings }),
+      confirm: (task, halt) => {
+        this.send({ type: 'confirm', task })
+        return unlessAborted(new Promise<void>((resolve) => this.confirming.set(task, resolve)), [halt])
+      },
+    }
+    if (signal.aborted) cluster.close()
+    this.send({ type: 'prepared' })
+  }
+
+  private async runTask(task: number): Promise<void> {
+    const context = this.context as Mutable<WorkerContext>
+    const runner = new TaskRunner(task, context)
+    context.taskCount = this.runners.set(task, runner).size
+    await runner.run().catch((error) => this.fail(error))
+    const report = runner.report()
+    this.runners.delete(task)
+    context.taskCount = Math.max(1, this.runners.size)
+    this.report()
+    this.send({ type: 'stopped', report })
+  }
+
+  private tick(): void {
+    const now = performance.now()
+    this.delaySeconds = Math.max(0, now - this.tickedAt - REPORT_MS) / 1000
+    this.tickedAt = now
+    this.pulse[0] = Date.now()
+    this.report()
+  }
+
+  private report(): void {
+    const tasks = [...this.runners.values()].map((runner) => runner.report())
+    const connected = this.context?.cluster.connected ?? false
+    this.send({ type: 'report', report: { connected, eventLoopDelaySeconds: this.delaySeconds, tasks } })
+  }
+
+  private fail(error: unknown): void {
+    if (this.closing.signal.aborted) return
+    const kind = error instanceof UsageError ? 'usage' : error instanceof TidemarkError ? 'tidemark' : 'bug'
+    this.send({
+      type: 'failed',
+      failure: { kind, message: messageOf(error), stack: (error as Error | undefined)?.stack },
+    })
+  }
+}

@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import { toPositiveMillis } from '../engine/duration.js'
 import { UsageError } from '../engine/errors.js'
+import { secretFrom } from '../formats/secrets.js'
 import { DEFAULT_PORT, type HttpOptions } from '../http/service.js'
 import { countFlag, flag } from './flags.js'
-import { secretFrom } from './secrets.js'
 
 export interface HttpFlags {
   readonly port?: number

@@ -3,8 +3,8 @@ import { dirname } from 'node:path'
 import type { Command } from 'commander'
 import { UsageError } from '../engine/errors.js'
 import type { ReplayReport } from '../engine/report.js'
+import { secretFrom } from '../formats/secrets.js'
 import { flag } from './flags.js'
-import { secretFrom } from './secrets.js'
 
 export interface MetricsFlags {
   readonly metricsFile?: string

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs'
 import type { Command } from 'commander'
 import { messageOf, UsageError } from '../engine/errors.js'
 import type { RegistryConfig } from '../formats/registry/config.js'
+import { secretFrom } from '../formats/secrets.js'
 import { flag, switchFlag } from './flags.js'
-import { secretFrom } from './secrets.js'
 
 export interface RegistryFlags {
   readonly registry?: string

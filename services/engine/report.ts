@@ -16,6 +16,8 @@ export interface StepOutline {
   readonly inputs: readonly string[]
   /** A stateful step's inputs cross the shuffle. */
   readonly stateful: boolean
+  /** The fields that a stateful step's state is kept by. */
+  readonly keyFields: readonly string[]
 }
 
 /** Counts since the task started on this worker. */

@@ -21,8 +21,15 @@ describeWith(['chromium'], 'the console', () => {
     job.plan = {
       topology: MARKUP,
       steps: [
-        { id: '__proto__', operator: 'map', detail: '', inputs: [], stateful: false },
-        { id: MARKUP, operator: 'reduce', detail: MARKUP, inputs: ['__proto__'], stateful: true },
+        { id: '__proto__', operator: 'map', detail: '', inputs: [], stateful: false, keyFields: [] },
+        {
+          id: MARKUP,
+          operator: 'reduce',
+          detail: MARKUP,
+          inputs: ['__proto__'],
+          stateful: true,
+          keyFields: ['card', 'shop'],
+        },
       ],
     }
     job.status = async () => ({ ...statusOf(job.workers()), workers: [{ id: MARKUP, host: MARKUP, tasks: [0, 1] }] })
@@ -39,9 +46,8 @@ describeWith(['chromium'], 'the console', () => {
     await page.getByRole('link', { name: 'Late and bad' }).click()
     await expectText('Latest bad records', 3)
     await page.getByRole('link', { name: 'State' }).click()
-    await page.getByRole('button', { name: 'Add a field' }).click()
-    await page.getByLabel('Key field 1').fill('a&b=c')
-    await page.getByLabel('Key field 2').fill('#/?')
+    await page.getByLabel('card').fill('a&b=c')
+    await page.getByLabel('shop').fill('#/?')
     await page.getByRole('button', { name: 'Look up' }).click()
     await expectText('Look up a key', 2)
     expect(job.lookups).toEqual([[MARKUP, ['a&b=c', '#/?']]])

@@ -77,15 +77,16 @@ export class FakeJob implements JobControl {
   plan: PlanOutline = {
     topology: 'candles',
     steps: [
-      { id: 'source:trades', operator: 'source', detail: 'grace 5s', inputs: [], stateful: false },
+      { id: 'source:trades', operator: 'source', detail: 'grace 5s', inputs: [], stateful: false, keyFields: [] },
       {
         id: 'ohlcv',
         operator: 'aggregate',
         detail: 'by symbol, tumbling 1m',
         inputs: ['source:trades'],
         stateful: true,
+        keyFields: ['symbol'],
       },
-      { id: 'sink:candles', operator: 'sink', detail: '', inputs: ['ohlcv'], stateful: false },
+      { id: 'sink:candles', operator: 'sink', detail: '', inputs: ['ohlcv'], stateful: false, keyFields: [] },
     ],
   }
   paused = false

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process'
 import { readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
@@ -101,6 +102,21 @@ describeWith(['promtool'], 'promtool', () => {
 })
 
 describe("a replay's metrics", () => {
+  it('are written by the command, and not by a run that fails', () => {
+    const file = join(tempFolder(), 'candles.prom')
+    const args = ['dist/services/cli/main.js', 'replay', 'candles', '--in', 'trades=-', '--out', 'candles=-']
+    const replay = (input: string) => spawnSync(process.execPath, [...args, '--metrics-file', file], { input }).status
+    expect(replay([1000, 2000, 61_000].map((ts) => `{"symbol":"A","ts":${ts},"price":1,"size":1}\n`).join(''))).toBe(0)
+    expect(replay('{"symbol":"A"}\n')).toBe(1)
+    expect(readFileSync(file, 'utf8').split('\n')).toEqual(
+      expect.arrayContaining([
+        'tidemark_replay_read_records{topology="candles",source="trades"} 3',
+        'tidemark_replay_latest_time_seconds{topology="candles",source="trades"} 61',
+        'tidemark_replay_written_records{topology="candles",sink="candles"} 2',
+      ]),
+    )
+  })
+
   it.each([
     { metricsFile: 'no/such/folder/candles.prom' },
     { pushgateway: 'localhost:9091' },

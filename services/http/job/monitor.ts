@@ -1,7 +1,7 @@
 import type { JobControl, JobStatus, WorkerReport } from '../../engine/report.js'
 import { within } from '../deadline.js'
 import { History, type Point } from './history.js'
-import { partitionsOf, sum, tasksOf } from './reports.js'
+import { partitionsOf, sum } from './reports.js'
 import { type Pace, type Verdict, verdictOf } from './verdict.js'
 
 export interface Status {
@@ -56,8 +56,9 @@ export class Monitor {
     const now = Date.now()
     const workers = this.job.workers()
     const own = partitionsOf(workers)
-    const ownTasks = new Set(tasksOf(workers).map(({ task }) => task))
-    const others = job?.partitions.filter(({ task }) => !ownTasks.has(task)) ?? []
+    const isHere = ({ source, partition }: JobStatus['partitions'][number]): boolean =>
+      own.some((each) => each.partition === partition && each.source === source)
+    const others = job?.partitions.filter((partition) => !isHere(partition)) ?? []
     const partitions = [...own, ...others].sort((a, b) => a.source.localeCompare(b.source) || a.partition - b.partition)
     const pace = this.paceOf(now, others)
     const { read, written, late, bad } = this.points.at(-1) as Point

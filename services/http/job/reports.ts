@@ -1,5 +1,5 @@
 /** Small questions about workers' reports, which the metrics, the API and the console all ask. */
-import type { PartitionReport, TaskReport, WorkerReport } from '../../engine/report.js'
+import type { JobStatus, PartitionReport, TaskReport, WorkerReport } from '../../engine/report.js'
 
 export function sum<Item>(items: readonly Item[], value: (item: Item) => number): number {
   return items.reduce((total, item) => total + value(item), 0)
@@ -17,6 +17,11 @@ export function tasksOf(workers: readonly WorkerReport[]): TaskReport[] {
 
 export function partitionsOf(workers: readonly WorkerReport[]): (PartitionReport & { readonly task: number })[] {
   return tasksOf(workers).flatMap(({ task, partitions }) => partitions.map((partition) => ({ ...partition, task })))
+}
+
+/** Whether a member of the group is the process whose threads gave these reports. */
+export function isOwn(member: JobStatus['workers'][number], workers: readonly WorkerReport[]): boolean {
+  return workers.some(({ memberId }) => memberId === member.id)
 }
 
 /** How far the wall clock is ahead of a watermark. */

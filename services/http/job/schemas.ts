@@ -76,7 +76,9 @@ export const HISTORY: JsonSchema = list(object({ at: time, ...rates, lag: intege
 
 export const PLAN: JsonSchema = object({
   topology: text,
-  steps: list(object({ id: text, operator: text, detail: text, inputs: list(text), stateful: boolean })),
+  steps: list(
+    object({ id: text, operator: text, detail: text, inputs: list(text), stateful: boolean, keyFields: list(text) }),
+  ),
 })
 
 export const KEPT_RECORDS: JsonSchema = list(

@@ -51,7 +51,7 @@ const workersCheck: Check = (facts) => {
     return problem('Stalled', `thread ${stalled.thread} has not advanced for ${still}, so a function may be stuck.`)
   }
   if (workers.some((worker) => !worker.connected)) {
-    return problem('Waiting for Kafka', 'requests to the brokers fail, and are being retried.')
+    return problem('Waiting for Kafka', 'the brokers do not answer, and are being tried again.')
   }
   if (workers.some((worker) => worker.paused)) {
     return warning(
@@ -104,7 +104,7 @@ function causeOf(facts: Facts): string {
   if (seconds > count && count > 0) return `and checkpoints take ${span(seconds / count)} each, so look at the brokers`
   if (partitions.length > 2 && worst.lag > 0.8 * lagOf(facts))
     return `nearly all in ${nameOf(worst)}, so its keys may be hot`
-  if (job && job.workers.length >= job.taskCount) return 'and each task already has a thread of its own'
+  if (workers.every(({ tasks }) => tasks.length <= 1)) return 'and each task here already has a thread of its own'
   return 'so add threads or workers'
 }
 

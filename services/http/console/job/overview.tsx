@@ -2,7 +2,7 @@ import type { VNode } from 'preact'
 import type { PlanOutline, StepOutline } from '../../../engine/report.js'
 import type { Point } from '../../job/history.js'
 import type { Status } from '../../job/monitor.js'
-import { partitionsOf, secondsBehind, sum } from '../../job/reports.js'
+import { isOwn, partitionsOf, secondsBehind, sum } from '../../job/reports.js'
 import { amount, counted, instant, span } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, Stat } from '../parts/basics.js'
@@ -67,7 +67,7 @@ function Figures({ status, scope }: { status: Status; scope: string }): VNode {
 export function Overview({ plan, status }: { plan: PlanOutline; status: Status }): VNode {
   const points = usePoll<Point[]>('history', 2000).data ?? []
   // Rates are this process's, which needs saying only when there are others.
-  const scope = (status.job?.workers.length ?? 0) > status.workers.length ? ', this process' : ''
+  const scope = status.job?.workers.some((member) => !isOwn(member, status.workers)) ? ', this process' : ''
   return (
     <>
       <Figures status={status} scope={scope} />

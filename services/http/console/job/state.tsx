@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { JobControl, PlanOutline } from '../../../engine/report.js'
+import type { JobControl, PlanOutline, StepOutline } from '../../../engine/report.js'
 import { amount } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, Notice } from '../parts/basics.js'
@@ -22,50 +22,53 @@ function Entries({ path }: { path: string }): VNode {
   )
 }
 
-export function StateLookup({ plan }: { plan: PlanOutline }): VNode {
-  const steps = plan.steps.filter((step) => step.stateful)
-  const [fields, setFields] = useState(1)
+function Form({ steps }: { steps: readonly StepOutline[] }): VNode {
+  const [chosen, setChosen] = useState<string>()
   const [asked, setAsked] = useState<{ path: string; at: number }>()
+  const step = steps.find(({ id }) => id === chosen) ?? steps[0]
+  function choose(id: string): void {
+    setChosen(id)
+    setAsked(undefined)
+  }
   function submit(event: Event): void {
     event.preventDefault()
-    const form = new FormData(event.target as HTMLFormElement)
-    const query = new URLSearchParams(form.getAll('key').map((value) => ['key', String(value)]))
-    setAsked({ path: `state/${encodeURIComponent(String(form.get('step')))}?${query}`, at: event.timeStamp })
+    const values = new FormData(event.target as HTMLFormElement).getAll('key')
+    const query = new URLSearchParams(values.map((value) => ['key', String(value)]))
+    setAsked({ path: `state/${encodeURIComponent(step.id)}?${query}`, at: event.timeStamp })
   }
   return (
-    <Card title="Look up a key" note="as of the last checkpoint, whichever worker has it">
-      {steps.length === 0 ? (
-        <Notice>This topology keeps no state.</Notice>
-      ) : (
-        <form class="inline" onSubmit={submit}>
-          <label>
-            Step
-            <select name="step">
-              {steps.map(({ id, detail }) => (
-                <option key={id} value={id}>
-                  {id} ({detail})
-                </option>
-              ))}
-            </select>
+    <>
+      <form class="inline" onSubmit={submit}>
+        <label>
+          Step
+          <select value={step.id} onChange={(event) => choose(event.currentTarget.value)}>
+            {steps.map(({ id, operator }) => (
+              <option key={id} value={id}>
+                {id} ({operator})
+              </option>
+            ))}
+          </select>
+        </label>
+        {step.keyFields.map((field) => (
+          <label key={field}>
+            {field}
+            <input name="key" autocomplete="off" spellcheck={false} />
           </label>
-          {Array.from({ length: fields }, (_, index) => (
-            <label key={index}>
-              {fields === 1 ? 'Key' : `Key field ${index + 1}`}
-              <input name="key" autocomplete="off" spellcheck={false} />
-            </label>
-          ))}
-          <button type="button" onClick={() => setFields(fields + 1)}>
-            Add a field
-          </button>
-          <button type="button" disabled={fields === 0} onClick={() => setFields(fields - 1)}>
-            Remove one
-          </button>
-          <button type="submit" class="primary">
-            Look up
-          </button>
-        </form>
-      )}
+        ))}
+        <button type="submit" class="primary">
+          Look up
+        </button>
+      </form>
       {asked && <Entries key={asked.at} path={asked.path} />}
+    </>
+  )
+}
+
+export function StateLookup({ plan }: { plan: PlanOutline }): VNode {
+  const steps = plan.steps.filter((step) => step.stateful)
+  return (
+    <Card title="Look up a key" note="as of the last checkpoint, whichever worker has it">
+      {steps.length === 0 ? <Notice>This topology keeps no state.</Notice> : <Form steps={steps} />}
     </Card>
   )
 }

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import type { JobStatus, TaskReport, WorkerReport } from '../../../engine/report.js'
 import type { Status } from '../../job/monitor.js'
-import { tasksOf } from '../../job/reports.js'
+import { isOwn, tasksOf } from '../../job/reports.js'
 import { amount, span } from '../../job/words.js'
 import { Badge, Card, type Column, Table, type Tone } from '../parts/basics.js'
 
@@ -54,30 +54,38 @@ export function Tasks({ status: { now, workers } }: { status: Status }): VNode {
   )
 }
 
-function WorkerState({ worker }: { worker: WorkerReport }): VNode {
-  if (!worker.connected) return <Badge tone="problem">cannot reach Kafka</Badge>
-  if (worker.paused) return <Badge tone="warning">paused</Badge>
-  return worker.ready ? <Badge tone="ok">ready</Badge> : <Badge tone="warning">starting</Badge>
+function ProcessState({ threads }: { threads: readonly WorkerReport[] }): VNode {
+  if (threads.some((thread) => !thread.connected)) return <Badge tone="problem">cannot reach Kafka</Badge>
+  if (threads.some((thread) => thread.paused)) return <Badge tone="warning">paused</Badge>
+  return threads.every((thread) => thread.ready) ? (
+    <Badge tone="ok">ready</Badge>
+  ) : (
+    <Badge tone="warning">starting</Badge>
+  )
 }
 
-export function Workers({ status: { job, workers } }: { status: Status }): VNode {
+export function Workers({ status: { job, workers: threads } }: { status: Status }): VNode {
   type Member = JobStatus['workers'][number]
-  const ifOwn =
-    (cell: (worker: WorkerReport) => VNode | string, otherwise = '–') =>
-    ({ id }: Member): VNode | string => {
-      const own = workers.find((worker) => worker.memberId === id)
-      return own ? cell(own) : otherwise
-    }
+  const ifOwn = (cell: VNode | string) => (member: Member) => (isOwn(member, threads) ? cell : '–')
+  const most = (value: (thread: WorkerReport) => number): number => Math.max(0, ...threads.map(value))
   const columns: Column<Member>[] = [
-    { title: 'Host', cell: ({ id, host }) => <b title={id}>{host}</b> },
-    { title: 'Where', cell: ifOwn(({ thread }) => `this process, thread ${thread}`, 'another process') },
-    { title: 'State', cell: ifOwn((worker) => <WorkerState worker={worker} />) },
-    { title: 'Tasks', cell: ({ tasks }) => tasks.join(', ') || 'none' },
-    { title: 'Rebalances', kind: 'figure', cell: ifOwn(({ rebalances }) => amount(rebalances)) },
-    { title: 'Event-loop delay', kind: 'figure', cell: ifOwn((worker) => span(worker.eventLoopDelaySeconds)) },
+    {
+      title: 'Host',
+      cell: (member) => (
+        <>
+          <b title={member.id}>{member.host}</b>
+          {isOwn(member, threads) && <Badge tone="neutral">this process</Badge>}
+        </>
+      ),
+    },
+    { title: 'Tasks', kind: 'data', cell: ({ tasks }) => tasks.join(', ') || 'none' },
+    { title: 'State', cell: ifOwn(<ProcessState threads={threads} />) },
+    { title: 'Threads', kind: 'figure', cell: ifOwn(amount(threads.length)) },
+    { title: 'Rebalances', kind: 'figure', cell: ifOwn(amount(most((thread) => thread.rebalances))) },
+    { title: 'Event-loop delay', kind: 'figure', cell: ifOwn(span(most((thread) => thread.eventLoopDelaySeconds))) },
   ]
   return (
-    <Card title="Workers" note="of the whole job">
+    <Card title="Workers" note="every process of the job">
       <Table columns={columns} rows={job?.workers ?? []} empty="Kafka has named no worker." />
     </Card>
   )

@@ -1,1 +1,0 @@
-export { secretFrom } from '../formats/secrets.js'

@@ -32,6 +32,8 @@ export interface CsvOptions extends FileOptions {
   readonly decimal?: DecimalMark
   /** Lines to pass over at the top of each file. */
   readonly skipLines?: number
+  /** Reads a row such as `Total,,120` as data. Without it, that is a bad row. */
+  readonly keepTotals?: boolean
   /** False keeps the spaces around text that is not in quotes. */
   readonly trim?: boolean
   /** False writes and reads text such as `=A1` as it is, without the apostrophe that keeps a spreadsheet from running it. */

@@ -101,6 +101,7 @@ export function parseSafeInteger(text: string, options: NumberOptions = {}): num
 }
 
 export function parseInt32(text: string, options: NumberOptions = {}): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text)
   const value = Number(parseLong(text, options))
   return (value | 0) === value ? value : refuse('is outside the range of an int. Make the field a long', text)
 }

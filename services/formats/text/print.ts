@@ -90,12 +90,26 @@ export function writeTimestamp(out: ByteWriter, millis: number): void {
 
 const MILLION = 1_000_000
 
+/** A whole number of ten digits or more: those before the last eight, and then the eight. */
+function writeLarge(out: ByteWriter, value: number): void {
+  const low = value % 1e8
+  writeNumber(out, (value - low) / 1e8)
+  out.reserve(8)
+  let rest = Math.abs(low) | 0
+  for (let at = out.length + 6; at >= out.length; at -= 2) {
+    out.view.setUint16(at, PAIRS[rest % 100], true)
+    rest = (rest / 100) | 0
+  }
+  out.length += 8
+}
+
 /** `String(value)`. A decimal of at most 15 digits that gives the double back is its shortest spelling. */
 export function writeNumber(out: ByteWriter, value: number): void {
   const size = Math.abs(value)
   const millionths = Math.floor(size * MILLION + 0.5)
   if (!(size < 1e9 && millionths / MILLION === size)) {
-    out.utf8(String(value))
+    if (Number.isSafeInteger(value)) writeLarge(out, value)
+    else out.utf8(String(value))
     return
   }
   out.reserve(18)

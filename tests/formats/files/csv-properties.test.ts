@@ -71,6 +71,12 @@ test('the generated scanner gives what the plain path gives', async () => {
   const number = fc.oneof(fc.stringMatching(/^-?\d{1,3}$/), fc.stringMatching(/^-?\d{0,18}([.,]\d{0,4})?$/))
   const time = fc.constantFrom(
     '2024-03-04T13:30:00Z',
+    '2024-03-04T13:30:01.002Z',
+    '2024-03-04T13:30:59.999Z',
+    '2024-03-04T13:31:00.000Z',
+    '2024-03-04T13:30:60.000Z',
+    '2024-03-04T13:30:01.00xZ',
+    '2024-03-04T13:30:01,002Z',
     '2024-03-04 13:30:00.5',
     '2024-03-04',
     '2024-03-04T13:30:00.123456+01:00',
@@ -79,7 +85,7 @@ test('the generated scanner gives what the plain path gives', async () => {
     '-5',
   )
   const kinds = [
-    ['string', textOf('a', 'é', ' ', "'", '=', 'NA', '\t')],
+    ['string', textOf('a', 'é', ' ', "'", '=', 'NA', '\t', '"', 'Total', ',', '\n')],
     ['int', number],
     ['long', number],
     ['double', number],

@@ -167,6 +167,12 @@ describe('bad rows', () => {
     expect(await locate(plan, positions[6])).toBe(`${path}, line 9`)
   })
 
+  test('a row of totals is not counted as data', async () => {
+    const totals = 'stock,venue,price\nTotal,Paris,1\nIBM,,2\n"Grand Total",,3\n'
+    await expect(rowsOf('t.csv', totals)).rejects.toThrow(/line 4.*totals.*keepTotals/)
+    expect(await rowsOf('t.csv', totals, { format: csv({ keepTotals: true }) })).toHaveLength(3)
+  })
+
   test('a row past the limit ends the reading', async () => {
     const long = `${HEADER}A,1,1,1\n"${'x\n'.repeat(400_000)}",1,1,1\n`
     expect(await trades(long)).toHaveLength(2)

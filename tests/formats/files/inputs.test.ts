@@ -105,6 +105,10 @@ describe('JSON', () => {
     ])
   })
 
+  test('an array where lines were expected names the format for it', async () => {
+    await expect(rowsOf('a.jsonl', '[\n{"a":1}]')).rejects.toThrow(/line 1.*the format is json/)
+  })
+
   test('a bad row has its line and field, and reading goes on', async () => {
     const schema = record('R', { n: 'int' })
     const lines = await read(

@@ -11,6 +11,7 @@ import type { FileSplit } from '../read/contract.js'
 import { type Cell, CellCutter, isEmpty, separatorByte } from './cells.js'
 import { unguardFormula } from './formulas.js'
 import type { Layout } from './layout.js'
+import { isTotals } from './totals.js'
 
 export interface Column {
   /** Its type without null; `number` and `text` with no schema; undefined if it fills no field. */
@@ -85,6 +86,11 @@ export class RowBuilder {
       throw new BadValueError(
         `the row has ${count(cells.length, 'cell')}, and the file has ${count(columns.length, 'column')}${hint}`,
         layout.names[cells.length],
+      )
+    }
+    if (!this.format.keepTotals && isTotals(cells.slice(0, columns.length))) {
+      throw new BadValueError(
+        "the row looks like a spreadsheet's totals. Delete it, or if it is data, set the format's keepTotals",
       )
     }
     const values = columns.map(({ read }, at) =>

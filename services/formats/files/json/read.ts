@@ -24,15 +24,19 @@ function rowTaker(
     try {
       row = read(bytes, start, end)
     } catch (error) {
-      window.bad(
-        start,
-        end,
-        isUtf8(bytes.subarray(start, end)) ? error : new BadValueError(`the row ${notInEncoding()}`),
-      )
+      window.bad(start, end, causeOf(error, bytes.subarray(start, end), file.format.kind))
       return
     }
     window.rows.row(row, window.origin + start)
   }
+}
+
+function causeOf(error: unknown, row: Buffer, kind: string): unknown {
+  if (!isUtf8(row)) return new BadValueError(`the row ${notInEncoding()}`)
+  if (kind !== 'jsonLines' || !/^\s*(?:\[|\{\s*$)/.test(row.toString('latin1', 0, 80))) return error
+  return new BadValueError(
+    'the line is not one whole object. For an array, or objects over several lines, the format is json',
+  )
 }
 
 export const jsonLinesReader: FormatReader = {

@@ -61,18 +61,16 @@ const KEEP_SPACES: readonly XmlNode[] = [
   { local: 'space', uri: XML_NAMESPACE, text: 'preserve', attributes: NONE, children: [] },
 ]
 
-function nodeOf({ local, uri, attributes }: SaxesTagNS): XmlNode {
-  let own = NONE
-  for (const name in attributes) {
-    const { local, uri, value, prefix } = attributes[name]
-    if (name === 'xmlns' || prefix === 'xmlns') continue
-    if (own === NONE) own = []
-    ;(own as XmlNode[]).push({ local, uri, text: value, attributes: KEEP_SPACES, children: [] })
-  }
-  return { local, uri, attributes: own, children: [], text: '' }
+function attributesOf({ attributes }: SaxesTagNS): XmlNode[] {
+  return Object.values(attributes)
+    .filter(({ name, prefix }) => name !== 'xmlns' && prefix !== 'xmlns')
+    .map(({ local, uri, value }) => ({ local, uri, text: value, attributes: KEEP_SPACES, children: [] }))
 }
 
-/** The records of each chunk. */
+/** Parsed at a time. The trees of fewer records die young, which makes collecting them cheap. */
+const PIECE = 8192
+
+/** The records, a few at a time. */
 async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): AsyncIterable<FoundRecord[]> {
   const { file } = split
   const limit = file.format.maxRowBytes ?? DEFAULT_MAX_ROW_BYTES
@@ -86,6 +84,7 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
   /** Of the record being read, or 0. */
   let depth = 0
   let line = 1
+  let nameEnd = 0
   /** The text from `heldFrom` on. The next record starts after `settled`. */
   let held = ''
   let heldFrom = 0
@@ -99,11 +98,13 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
     )
   })
   parser.on('opentagstart', () => {
+    nameEnd = parser.position
     // The parser has read one character past the name, which may have been a line end.
     if (depth === 0) line = parser.line - (parser.column === 0 ? 1 : 0)
   })
   parser.on('opentag', (tag) => {
-    const node = nodeOf(tag)
+    const attributes = parser.position === nameEnd ? NONE : attributesOf(tag)
+    const node: XmlNode = { local: tag.local, uri: tag.uri, attributes, children: [], text: '' }
     if (depth > 0) open[open.length - 1].children.push(node)
     if (open.push(node) > MAX_NESTING) throw fatal(`elements are nested more than ${MAX_NESTING} levels deep.`)
     if (depth > 0) return
@@ -132,10 +133,12 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
   for await (const text of textChunks(file, byteChunks(split, receiver))) {
     held = held.slice(settled - heldFrom) + text
     heldFrom = settled
-    parser.write(text)
+    for (let at = 0; at < text.length; at += PIECE) {
+      parser.write(text.slice(at, at + PIECE))
+      yield found
+      found = []
+    }
     if (heldFrom + held.length - settled > limit) throw fatal(tooLong(limit), line)
-    yield found
-    found = []
   }
   parser.close()
   if (settled === 0) throw new TidemarkError(`${nameOf(file)} is empty: it has no element.`)

@@ -109,6 +109,8 @@ export class TypedRows {
 
 /** The elements of the field's name, or else the attribute; but none that has the very name of another field. */
 function nodesOf({ name, aliases }: Field, owner: RecordType, parent: XmlNode): XmlNode[] {
+  const exact = parent.children.filter(({ local }) => local === name)
+  if (exact.length > 0) return exact
   const isOurs = ({ local }: XmlNode): boolean => local === name || !owner.fields.some((other) => other.name === local)
   for (const local of [name, ...aliases]) {
     for (const nodes of [parent.children, parent.attributes]) {

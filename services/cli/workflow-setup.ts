@@ -42,11 +42,3 @@ export async function withHistory<T>(flags: HistoryFlags, work: (history: Histor
 export function launcherOf(flags: HistoryFlags, history: History, log: Log): Launcher {
   return threadLauncher(new URL('workflow-thread.js', import.meta.url), history, flags.stateDir, log)
 }
-
-/** Aborted by the first SIGINT or SIGTERM. A second ends the process at once. */
-export function stopSignal(): AbortSignal {
-  const stop = new AbortController()
-  for (const name of ['SIGINT', 'SIGTERM'])
-    process.on(name, () => (stop.signal.aborted ? process.exit(130) : stop.abort()))
-  return stop.signal
-}

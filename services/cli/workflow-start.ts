@@ -17,11 +17,12 @@ import { withIsoTimes } from '../scheduler/views.js'
 import { createLog, type LogFlags } from './logging.js'
 import { type ParamFlags, paramsOf } from './params.js'
 import { plain, print, runJson, runsText, stepsText } from './workflow-print.js'
-import { type HistoryFlags, launcherOf, stopSignal, withHistory } from './workflow-setup.js'
+import { type HistoryFlags, launcherOf, withHistory } from './workflow-setup.js'
 
 interface StartFlags extends HistoryFlags, ParamFlags, LogFlags {
   readonly json?: boolean
   readonly queue?: boolean
+  readonly signal: AbortSignal
 }
 
 export async function run(name: string, flags: StartFlags & { readonly at?: string }): Promise<void> {
@@ -112,7 +113,7 @@ async function start(
     const log = await createLog(flags)
     const launch = launcherOf(flags, history, log)
     const served = { entries: [entry], settings }
-    ids = await runInForeground({ served, history, launch, log, clock: systemClock }, enqueue, stopSignal())
+    ids = await runInForeground({ served, history, launch, log, clock: systemClock }, enqueue, flags.signal)
   }
   const runs: RunDetail[] = []
   for (const id of ids) runs.push(await readRun(history.sql, id))

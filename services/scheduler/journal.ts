@@ -1,5 +1,5 @@
 /** One run's step records: current in memory, and written to the history behind. */
-import { messageOf } from '../engine/errors.js'
+import { messageOf, TidemarkError } from '../engine/errors.js'
 import type { Log } from '../engine/log.js'
 import type { FailedBlock, StepRecord } from '../engine/workflows.js'
 import type { Clock } from './clock.js'
@@ -44,6 +44,7 @@ export class Journal {
   }
 
   count(name: string, counter: string, amount: number): void {
+    if (!Number.isFinite(amount)) throw new TidemarkError(`The count "${counter}" takes a finite number.`)
     const { counts } = this.get(name)
     const before = Object.hasOwn(counts, counter) ? counts[counter] : 0
     this.change(name, { counts: { ...counts, [counter]: before + amount } })
@@ -75,11 +76,11 @@ export class Journal {
 
   /** An outage of the history holds a run up, and does not fail it. */
   async #persist(write: () => Promise<void>): Promise<void> {
-    for (;;) {
+    for (let first = true; ; first = false) {
       try {
         return await write()
       } catch (error) {
-        this.log.warn({ error: messageOf(error) }, 'The history cannot be written. The run waits for it.')
+        if (first) this.log.warn({ error: messageOf(error) }, 'The history cannot be written. The run waits for it.')
         if (this.signal.aborted) return
         await this.clock.sleep(SAVE_EVERY, this.signal)
       }

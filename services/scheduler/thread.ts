@@ -48,7 +48,7 @@ export function threadLauncher(main: URL, history: History, stateDir: string, lo
         }
       })
       const fail = (error: string): void => resolve({ status: 'failed', error })
-      worker.on('error', (error) => fail(`An error was thrown that no step waited for: ${messageOf(error)}`))
+      worker.on('error', (error) => fail(`Its thread died: ${messageOf(error)}`))
       worker.on('exit', (status) => fail(`Its code called process.exit(${status}). Return or throw instead.`))
       const stop = (): void => {
         worker.postMessage('stop')
@@ -69,6 +69,11 @@ export async function serveRun(replay: ReplayPort): Promise<void> {
   const send = (message: Message, ports: MessagePort[] = []): void => parent.postMessage(message, ports)
   const stop = new AbortController()
   parent.on('message', () => stop.abort(new CancelledError('The run was cancelled.')))
+  let stray: Outcome | undefined
+  process.on('uncaughtException', (error) => {
+    stray ??= { status: 'failed', error: `An error was thrown that no step waited for: ${messageOf(error)}` }
+    stop.abort(new CancelledError('The run was stopped.'))
+  })
 
   async function write(...write: Write): Promise<void> {
     const { port1, port2 } = new MessageChannel()
@@ -103,5 +108,5 @@ export async function serveRun(replay: ReplayPort): Promise<void> {
   await databases.close()
   // What the steps printed reaches the main thread in turns, and would be lost with this one.
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))))
-  send({ kind: 'outcome', outcome })
+  send({ kind: 'outcome', outcome: stray ?? outcome })
 }

@@ -3,6 +3,7 @@ import type { Duration } from '../engine/duration.js'
 import type { Param } from '../engine/params.js'
 import type { ReplayReport } from '../engine/report.js'
 import type { Row } from '../engine/schema.js'
+import type { IfExists } from '../formats/files/formats.js'
 
 declare const output: unique symbol
 
@@ -80,29 +81,28 @@ export interface ProgramOutput {
   readonly stdout: string
 }
 
-type Bindings = Readonly<Record<string, string>>
-
 export type ParamValues = Readonly<Record<string, string | number | boolean>>
 
-export interface ReplayOptions<P> {
+/** What `replay()` takes. */
+export interface ReplaySettings {
+  readonly in?: Readonly<Record<string, string | readonly string[]>>
+  readonly out?: Readonly<Record<string, string>>
+  readonly params?: ParamValues
+  readonly rejects?: string
+  readonly ifExists?: IfExists
+  readonly inFormat?: string
+  readonly outFormat?: string
+  readonly threads?: number
+  /** In bytes. */
+  readonly memory?: number
+}
+
+export type ReplayOptions<P> = { readonly [Name in keyof ReplaySettings]: Given<ReplaySettings[Name], P> } & {
   /** A name under `topologies/`, or a module's path. */
   readonly topology: string
-  readonly in: Given<Bindings, P>
-  readonly out: Given<Bindings, P>
-  readonly params?: Given<ParamValues, P>
-  readonly rejects?: Given<string, P>
 }
 
-export interface ReplayRequest {
-  readonly topology: string
-  readonly in: Bindings
-  readonly out: Bindings
-  readonly params: Bindings
-  readonly rejects: string | undefined
-  readonly signal: AbortSignal
-}
-
-export type ReplayPort = (request: ReplayRequest) => Promise<ReplayReport>
+export type ReplayPort = (topology: string, settings: ReplaySettings & { signal: AbortSignal }) => Promise<ReplayReport>
 
 export interface FileOptions<P> {
   readonly path: Given<string, P>

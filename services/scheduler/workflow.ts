@@ -16,6 +16,7 @@ import type {
   ProgramOptions,
   ProgramOutput,
   ReplayOptions,
+  ReplaySettings,
   SqlOptions,
   Step,
   StepContext,
@@ -47,12 +48,20 @@ export interface WorkflowBuilder<P> {
 
 const WORKFLOW_KEYS = ['description', 'group', 'params', 'lockedParams', 'after', 'schedule', 'overlap', 'overdueAfter']
 const STEP_KEYS = ['after', 'afterAny', 'onError', 'recovers', 'when', 'retries', 'backoff', 'timeout']
-const ACTION_KEYS: Record<Action['kind'], readonly [required: string[], optional: string[]]> = {
+export const REPLAY_SETTINGS: readonly (keyof ReplaySettings)[] = [
+  'in',
+  'out',
+  'params',
+  'rejects',
+  'ifExists',
+  'inFormat',
+  'outFormat',
+  'threads',
+  'memory',
+]
+const ACTION_KEYS: Record<Action['kind'], readonly [required: string[], optional: readonly string[]]> = {
   program: [['command'], ['env', 'cwd', 'captureOutput']],
-  replay: [
-    ['topology', 'in', 'out'],
-    ['params', 'rejects'],
-  ],
+  replay: [['topology'], REPLAY_SETTINGS],
   call: [['run'], []],
   sql: [
     ['connection', 'query', 'onBlock'],

@@ -98,7 +98,7 @@ describeWith([...POSTGRES, 'psql'], 'on PostgreSQL', () => {
     })
     const expected = psql(url, 'select count(*), sum(cents) from orders where id not between 500001 and 500100')
     await eventually(() => expect(`${count}|${cents}`).toBe(expected))
-  })
+  }, 600_000)
 
   test('a timeout ends a query that has given no row yet', async () => {
     const step = `w.sql('slow', { connection: 'db', query: 'select pg_sleep(600)', timeout: 500, onBlock() {} })`

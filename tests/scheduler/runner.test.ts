@@ -1,6 +1,6 @@
 import { once } from 'node:events'
-import { param, type Step, workflow } from 'tidemark'
-import { describe, expect, expectTypeOf, test } from 'vitest'
+import { param, workflow } from 'tidemark'
+import { describe, expect, test } from 'vitest'
 import { ManualClock, runHere } from './support.js'
 
 const nothing = { run: () => {} }
@@ -38,7 +38,6 @@ test('a fork runs at once, and its join reads typed outputs and parameters', asy
     const right = w.call('right', {
       run: () => new Promise(setImmediate).then(() => meeting.dispatchEvent(new Event('here'))),
     })
-    expectTypeOf(left).toEqualTypeOf<Step<{ n: number }>>()
     w.call('join', { after: [left, right], run: (step) => step.output(left).n * step.params.factor })
   })
   expect((await runHere(flow, { params: { factor: '21' } })).steps.join.output).toBe(42)

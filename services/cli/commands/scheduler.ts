@@ -9,8 +9,9 @@ import { systemClock } from '../../scheduler/clock.js'
 import { Scheduler } from '../../scheduler/scheduler.js'
 import { flag } from '../flags.js'
 import { addHttpFlags, type HttpFlags, httpOptions } from '../http-flags.js'
+import { interruptible } from '../interrupt.js'
 import { createLog, type LogFlags, logLevelFlag } from '../logging.js'
-import { addHistoryFlags, type HistoryFlags, launcherOf, stopSignal, withHistory } from '../workflow-setup.js'
+import { addHistoryFlags, type HistoryFlags, launcherOf, withHistory } from '../workflow-setup.js'
 
 interface Flags extends HistoryFlags, HttpFlags, LogFlags {
   readonly keep: string
@@ -27,10 +28,10 @@ export function define(command: Command): void {
       'after',
       '\nAlerts are posted to TIDEMARK_WEBHOOK_URL, if it is set.\n\nExample:\n  tidemark scheduler monthly-orders --port 9464',
     )
-    .action(run)
+    .action((modules: string[], flags: Flags) => interruptible((stop) => run(modules, flags, stop)))
 }
 
-async function run(modules: readonly string[], flags: Flags): Promise<void> {
+async function run(modules: readonly string[], flags: Flags, stop: AbortSignal): Promise<void> {
   const log = await createLog(flags)
   const http = httpOptions(flags, log)
   const limits = { keep: toPositiveMillis(flags.keep, '--keep'), drain: toMillis(flags.drain, '--drain') }
@@ -43,7 +44,6 @@ async function run(modules: readonly string[], flags: Flags): Promise<void> {
   await withHistory(flags, async (history) => {
     const launch = launcherOf(flags, history, log)
     const scheduler = new Scheduler({ catalogue, history, launch, log, webhook, clock: systemClock, ...limits })
-    const stop = stopSignal()
     const server = await serve(schedulerService(scheduler), http)
     log.info({}, `Serving ${catalogue.entries.map(({ workflow }) => workflow.name).join(', ')}`)
     try {

@@ -7,6 +7,7 @@ import { askToCancel, setPaused } from '../../scheduler/history/moves.js'
 import { listRuns, readRun } from '../../scheduler/history/records.js'
 import { summarize, withIsoTimes } from '../../scheduler/views.js'
 import { countFlag, flag, switchFlag } from '../flags.js'
+import { interruptible } from '../interrupt.js'
 import { logLevelFlag } from '../logging.js'
 import { addParamFlags } from '../params.js'
 import { print, runJson, runsText, runText, workflowJson, workflowsText } from '../workflow-print.js'
@@ -32,8 +33,10 @@ export function define(command: Command): void {
 
   addStarter('run <workflow>', 'run a workflow now', 'run fetch-and-summarize --param prices=prices.csv')
     .addOption(flag('--at <time>', 'the scheduled time that its steps see (default: now)'))
-    .action(run)
-  add('list [workflows...]', 'list workflows and when each next runs', 'list --json').addOption(group).action(list)
+    .action(withSignal(run))
+  add('list [workflows...]', 'list workflows and when each next runs', 'list --json')
+    .addOption(group)
+    .action((names: string[], flags: Flags) => interruptible(() => list(names, flags)))
   add('history [workflow]', 'list runs, newest first', 'history monthly-orders --status failed')
     .addOption(flag('--status <status>', 'only runs with this status').choices(RUN_STATUSES))
     .addOption(countFlag('--limit <n>', 'how many', 1, 1_000_000).default(50))
@@ -41,7 +44,7 @@ export function define(command: Command): void {
   add('show <id>', "show a run's steps, logs and errors", 'show 42').action(show)
   addStarter('rerun <id>', 'run it again from the step that failed', 'rerun 42')
     .addOption(switchFlag('--all-steps', 'also repeat the steps that succeeded'))
-    .action(rerun)
+    .action(withSignal(rerun))
   add('cancel <ids...>', 'cancel runs, and stop their programs', 'cancel 42').action(cancel)
   addStarter(
     'backfill <workflow>',
@@ -53,13 +56,17 @@ export function define(command: Command): void {
     )
     .addOption(flag('--until <time>', 'the time before which to stop (default: now)'))
     .addOption(switchFlag('--again', 'also run the slots that have succeeded'))
-    .action(backfill)
+    .action(withSignal(backfill))
   add('pause [workflows...]', 'stop starting their scheduled runs', 'pause --group order-management')
     .addOption(group)
-    .action((names: string[], flags: Flags) => pause(names, flags, true))
+    .action((names: string[], flags: Flags) => interruptible(() => pause(names, flags, true)))
   add('resume [workflows...]', 'start them again; "missed" decides about the slots between', 'resume monthly-orders')
     .addOption(group)
-    .action((names: string[], flags: Flags) => pause(names, flags, false))
+    .action((names: string[], flags: Flags) => interruptible(() => pause(names, flags, false)))
+}
+
+function withSignal<F>(action: (name: string, flags: F) => Promise<void>): (name: string, flags: F) => Promise<void> {
+  return (name, flags) => interruptible((signal) => action(name, { ...flags, signal }))
 }
 
 async function entriesOf(modules: readonly string[], { settings, group }: Flags): Promise<readonly Entry[]> {

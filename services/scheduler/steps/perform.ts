@@ -2,9 +2,9 @@
 import { toPositiveMillis } from '../../engine/duration.js'
 import { checkWhole } from '../checks.js'
 import type { Scope } from '../context.js'
-import { textsOf } from '../params.js'
 import type { Result } from '../runner.js'
-import type { Action, AnyParams, Given, RunContext, StepContext } from '../types.js'
+import type { Action, AnyParams, Given, ReplaySettings, RunContext, StepContext } from '../types.js'
+import { REPLAY_SETTINGS } from '../workflow.js'
 import { workInBlocks } from './blocks.js'
 import { waitForFile } from './file.js'
 import { runProgram } from './program.js'
@@ -53,22 +53,17 @@ export async function perform(
 }
 
 async function replay(action: Of<'replay'>, step: Context, { setting }: Scope): Promise<unknown> {
-  const out = given(action.out, step)
-  const report = await setting.replay({
-    topology: action.topology,
-    in: given(action.in, step),
-    out,
-    params: textsOf(given(action.params, step)),
-    rejects: given(action.rejects, step),
-    signal: step.signal,
-  })
+  const settings: ReplaySettings = Object.fromEntries(
+    REPLAY_SETTINGS.map((key) => [key, given<unknown>(action[key], step)]),
+  )
+  const report = await setting.replay(action.topology, { ...settings, signal: step.signal })
   for (const { read, rejected } of report.sources) {
     step.count('read', read)
     if (rejected > 0) step.count('rejected', rejected)
   }
   for (const { name, written } of report.sinks) {
     step.count('written', written)
-    step.log(`Wrote ${written} rows to ${out[name] ?? name}`)
+    step.log(`Wrote ${written} rows to ${settings.out?.[name] ?? name}`)
   }
   return report
 }

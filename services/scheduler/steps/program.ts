@@ -48,7 +48,7 @@ export async function runProgram(launch: Launch): Promise<ProgramOutput> {
   spare()
   // What is left of a failed attempt must not run beside the next one.
   if (signal.aborted || status !== 0) killGroup(child, 'SIGKILL')
-  dismissWatchdog()
+  await dismissWatchdog()
   const stopWaiting = later(clock, DRAIN_GRACE, () => {
     child.stdout?.destroy()
     child.stderr?.destroy()
@@ -101,12 +101,17 @@ function killGroup(child: ChildProcess, signal: NodeJS.Signals): void {
  * Kills the program's group if we die first, even by SIGKILL: otherwise a rerun would work beside the orphan. The
  * watchdog's input closes when we do, and a line on it means that the program has ended.
  */
-function watch(child: ChildProcess): () => void {
+function watch(child: ChildProcess): () => Promise<void> {
   const watchdog = spawn('/bin/sh', ['-c', 'read line || kill -s KILL -- "-$0"', String(child.pid)], {
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
   })
   // An image with no shell runs its programs unwatched; there they die with the container.
-  watchdog.on('error', () => {}).stdin.on('error', () => {})
-  return () => watchdog.stdin.end('\n')
+  const gone = once(watchdog, 'exit').catch(() => {})
+  watchdog.stdin.on('error', () => {})
+  return async () => {
+    watchdog.stdin.end('\n')
+    // Once the run's thread has ended, nothing would reap it.
+    await gone
+  }
 }

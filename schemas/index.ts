@@ -2,6 +2,66 @@
 // biome-ignore-all format: generated
 import { schema } from 'tidemark'
 
+/** The name behind a carrier code. */
+export type Airline = {
+  carrier: string
+  name: string
+}
+export type AirlineInput = {
+  carrier: string
+  name: string
+}
+/** The name behind a carrier code. */
+export const Airline = schema<Airline, AirlineInput>({
+  "type": "record",
+  "name": "Airline",
+  "namespace": "aviation",
+  "doc": "The name behind a carrier code.",
+  "fields": [
+    { "name": "carrier", "type": "string" },
+    { "name": "name", "type": "string" }
+  ]
+})
+
+/** The departures of an airport on one local day. Delays are in minutes. */
+export type AirportDelays = {
+  origin: string
+  windowStart: number
+  flights: number
+  cancelled: number
+  meanDelay: number | null
+  meanDelayWhenWet: number | null
+  worstDelay: number | null
+  worstAirline: string | null
+}
+export type AirportDelaysInput = {
+  origin: string
+  windowStart: number | bigint
+  flights: number
+  cancelled: number
+  meanDelay: number | null
+  meanDelayWhenWet: number | null
+  worstDelay: number | null
+  worstAirline: string | null
+}
+/** The departures of an airport on one local day. Delays are in minutes. */
+export const AirportDelays = schema<AirportDelays, AirportDelaysInput>({
+  "type": "record",
+  "name": "AirportDelays",
+  "namespace": "aviation",
+  "doc": "The departures of an airport on one local day. Delays are in minutes.",
+  "fields": [
+    { "name": "origin", "type": "string" },
+    { "name": "windowStart", "type": { "type": "long", "logicalType": "timestamp-millis" } },
+    { "name": "flights", "type": "int" },
+    { "name": "cancelled", "type": "int" },
+    { "name": "meanDelay", "type": ["null", "double"] },
+    { "name": "meanDelayWhenWet", "type": ["null", "double"] },
+    { "name": "worstDelay", "type": ["null", "int"] },
+    { "name": "worstAirline", "type": ["null", "string"] }
+  ]
+})
+
 /** The trades of a symbol in one window. */
 export type Candle = {
   symbol: string
@@ -38,6 +98,92 @@ export const Candle = schema<Candle, CandleInput>({
     { "name": "low", "type": "double" },
     { "name": "close", "type": "double" },
     { "name": "volume", "type": "long" }
+  ]
+})
+
+/** One text. */
+export type Document = {
+  doc_id: string
+  text: string
+}
+export type DocumentInput = {
+  doc_id: string
+  text: string
+}
+/** One text. */
+export const Document = schema<Document, DocumentInput>({
+  "type": "record",
+  "name": "Document",
+  "namespace": "text",
+  "doc": "One text.",
+  "fields": [
+    { "name": "doc_id", "type": "string" },
+    { "name": "text", "type": "string" }
+  ]
+})
+
+/** A departure, on its local date. A cancelled flight has no time and no delay. */
+export type Flight = {
+  year: number
+  month: number
+  day: number
+  carrier: string
+  origin: string
+  dep_ts: number | null
+  /** Minutes. */
+  dep_delay: number | null
+}
+export type FlightInput = {
+  year: number
+  month: number
+  day: number
+  carrier: string
+  origin: string
+  dep_ts: number | bigint | null
+  /** Minutes. */
+  dep_delay: number | null
+}
+/** A departure, on its local date. A cancelled flight has no time and no delay. */
+export const Flight = schema<Flight, FlightInput>({
+  "type": "record",
+  "name": "Flight",
+  "namespace": "aviation",
+  "doc": "A departure, on its local date. A cancelled flight has no time and no delay.",
+  "fields": [
+    { "name": "year", "type": "int" },
+    { "name": "month", "type": "int" },
+    { "name": "day", "type": "int" },
+    { "name": "carrier", "type": "string" },
+    { "name": "origin", "type": "string" },
+    { "name": "dep_ts", "type": ["null", { "type": "long", "logicalType": "timestamp-millis" }] },
+    { "name": "dep_delay", "type": ["null", "int"], "doc": "Minutes." }
+  ]
+})
+
+/** One use of a card. */
+export type Payment = {
+  card: string
+  ts: number
+  merchant: string
+  cents: number
+}
+export type PaymentInput = {
+  card: string
+  ts: number | bigint
+  merchant: string
+  cents: number
+}
+/** One use of a card. */
+export const Payment = schema<Payment, PaymentInput>({
+  "type": "record",
+  "name": "Payment",
+  "namespace": "cards",
+  "doc": "One use of a card.",
+  "fields": [
+    { "name": "card", "type": "string" },
+    { "name": "ts", "type": { "type": "long", "logicalType": "timestamp-millis" } },
+    { "name": "merchant", "type": "string" },
+    { "name": "cents", "type": "int" }
   ]
 })
 
@@ -104,6 +250,48 @@ export const QuotedTrade = schema<QuotedTrade, QuotedTradeInput>({
   ]
 })
 
+/** What is remembered of a card. */
+export type RecentPayments = {
+  times: number[]
+  alerted: boolean
+}
+export type RecentPaymentsInput = {
+  times: readonly (number | bigint)[]
+  alerted: boolean
+}
+/** What is remembered of a card. */
+export const RecentPayments = schema<RecentPayments, RecentPaymentsInput>({
+  "type": "record",
+  "name": "RecentPayments",
+  "namespace": "cards",
+  "doc": "What is remembered of a card.",
+  "fields": [
+    {
+      "name": "times",
+      "type": { "type": "array", "items": { "type": "long", "logicalType": "timestamp-millis" } }
+    },
+    { "name": "alerted", "type": "boolean" }
+  ]
+})
+
+/** A word that is not counted. */
+export type StopWord = {
+  stop: string
+}
+export type StopWordInput = {
+  stop: string
+}
+/** A word that is not counted. */
+export const StopWord = schema<StopWord, StopWordInput>({
+  "type": "record",
+  "name": "StopWord",
+  "namespace": "text",
+  "doc": "A word that is not counted.",
+  "fields": [
+    { "name": "stop", "type": "string" }
+  ]
+})
+
 /** One trade of a symbol. */
 export type Trade = {
   symbol: string
@@ -128,5 +316,90 @@ export const Trade = schema<Trade, TradeInput>({
     { "name": "ts", "type": { "type": "long", "logicalType": "timestamp-millis" } },
     { "name": "price", "type": "double" },
     { "name": "size", "type": "int" }
+  ]
+})
+
+/** A card has begun, or ceased, to be used too often. */
+export type VelocityAlert = {
+  card: string
+  ts: number
+  status: VelocityStatus
+  /** When the burst, or the rest, began. */
+  since: number
+}
+export type VelocityAlertInput = {
+  card: string
+  ts: number | bigint
+  status: VelocityStatus
+  /** When the burst, or the rest, began. */
+  since: number | bigint
+}
+/** A card has begun, or ceased, to be used too often. */
+export const VelocityAlert = schema<VelocityAlert, VelocityAlertInput>({
+  "type": "record",
+  "name": "VelocityAlert",
+  "namespace": "cards",
+  "doc": "A card has begun, or ceased, to be used too often.",
+  "fields": [
+    { "name": "card", "type": "string" },
+    { "name": "ts", "type": { "type": "long", "logicalType": "timestamp-millis" } },
+    {
+      "name": "status",
+      "type": { "type": "enum", "name": "VelocityStatus", "symbols": ["raised", "cleared"] }
+    },
+    {
+      "name": "since",
+      "type": { "type": "long", "logicalType": "timestamp-millis" },
+      "doc": "When the burst, or the rest, began."
+    }
+  ]
+})
+
+export type VelocityStatus = 'raised' | 'cleared'
+
+/** An hourly report from an airport. */
+export type Weather = {
+  origin: string
+  time_hour: number
+  /** Inches. */
+  precip: number | null
+}
+export type WeatherInput = {
+  origin: string
+  time_hour: number | bigint
+  /** Inches. */
+  precip: number | null
+}
+/** An hourly report from an airport. */
+export const Weather = schema<Weather, WeatherInput>({
+  "type": "record",
+  "name": "Weather",
+  "namespace": "aviation",
+  "doc": "An hourly report from an airport.",
+  "fields": [
+    { "name": "origin", "type": "string" },
+    { "name": "time_hour", "type": { "type": "long", "logicalType": "timestamp-millis" } },
+    { "name": "precip", "type": ["null", "double"], "doc": "Inches." }
+  ]
+})
+
+/** How often a word occurs. */
+export type WordCount = {
+  word: string
+  count: bigint
+}
+export type WordCountInput = {
+  word: string
+  count: number | bigint
+}
+/** How often a word occurs. */
+export const WordCount = schema<WordCount, WordCountInput>({
+  "type": "record",
+  "name": "WordCount",
+  "namespace": "text",
+  "doc": "How often a word occurs.",
+  "fields": [
+    { "name": "word", "type": "string" },
+    { "name": "count", "type": "long" }
   ]
 })

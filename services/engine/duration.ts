@@ -18,6 +18,13 @@ export function toMillis(duration: Duration | string, what: string): number {
   return Math.round(millis) + 0
 }
 
+/** A duration that may be zero, and no less. */
+export function toLength(duration: Duration | string, what: string): number {
+  const millis = toMillis(duration, what)
+  if (millis < 0) throw new UsageError(`${what} cannot be negative.`)
+  return millis
+}
+
 export function toPositiveMillis(duration: Duration | string, what: string): number {
   const millis = toMillis(duration, what)
   if (millis <= 0) throw new UsageError(`${what} must be longer than zero, not ${duration}.`)

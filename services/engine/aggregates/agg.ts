@@ -1,4 +1,5 @@
 import { UsageError } from '../errors.js'
+import { checkOptions } from '../options.js'
 import type { Row } from '../schema.js'
 import { copyValue } from '../values/codec.js'
 import type { Decimal } from '../values/decimal.js'
@@ -19,6 +20,8 @@ export interface Aggregation {
   readonly kind: string
   /** The field whose values it takes, skipping nulls. With none it takes whole rows. */
   readonly field: string | undefined
+  /** The field that it ranks whole rows by. */
+  readonly by?: string
   readonly where: ((row: Row) => boolean) | undefined
   readonly accumulator: Accumulator
 }
@@ -101,30 +104,38 @@ export interface Aggregators {
 
 type Options = Partial<Where<Row>> | undefined
 
+function whereOf(kind: string, options: Options): Aggregation['where'] {
+  checkOptions(`agg.${kind}`, options, ['where'])
+  return options?.where
+}
+
 const ofField =
   (kind: string, accumulatorOf: (field: string) => Accumulator) =>
   (field: string, options: Options): Aggregation => {
     if (typeof field !== 'string') throw new UsageError(`agg.${kind} takes the name of a field.`)
-    return { kind, field, where: options?.where, accumulator: accumulatorOf(field) }
+    return { kind, field, where: whereOf(kind, options), accumulator: accumulatorOf(field) }
   }
 
 const ofFieldOrRows =
   (kind: string, accumulator: Accumulator) =>
   (first: string | Options, second: Options): Aggregation =>
     typeof first === 'string'
-      ? { kind, field: first, where: second?.where, accumulator }
-      : { kind, field: undefined, where: first?.where, accumulator }
+      ? { kind, field: first, where: whereOf(kind, second), accumulator }
+      : { kind, field: undefined, where: whereOf(kind, first), accumulator }
 
 const ranked =
   (kind: string, sign: number) =>
   (count: number, by: string, options: Options): Aggregation => {
     if (!Number.isInteger(count) || count < 1)
       throw new UsageError(`agg.${kind} takes a count of 1 or more, not ${count}.`)
+    if (typeof by !== 'string') throw new UsageError(`agg.${kind} takes a count and the name of a field.`)
     const accumulator = ranking(count, by, sign)
-    return { kind: `${kind}(${count}, ${by})`, field: undefined, where: options?.where, accumulator }
+    return { kind: `${kind}(${count}, ${by})`, field: undefined, by, where: whereOf(kind, options), accumulator }
   }
 
-function custom({ init, add, merge, result, where }: CustomAggregate<Row, unknown, unknown>): Aggregation {
+function custom(definition: CustomAggregate<Row, unknown, unknown>): Aggregation {
+  checkOptions('agg.custom', definition, ['init', 'add', 'merge', 'result', 'where'])
+  const { init, add, merge, result, where } = definition
   const accumulator: Accumulator = {
     init: () => copyValue(init()),
     add: (state, row) => add(state, copyValue({ ...(row as Row) })),

@@ -72,12 +72,22 @@ function roundParts(parts: readonly number[]): number {
   return total
 }
 
+function roundWithHuge({ parts, huge }: ExactSum): number {
+  const whole = parts.reduce((total, part) => total + BigInt(Math.trunc(part)), huge)
+  const rest: number[] = []
+  for (const part of parts) addPart(rest, part % 1)
+  // In a large total the fractions can only break a tie, and an odd number is never one.
+  if (Math.abs(Number(whole)) >= 2 ** 60)
+    return Number(whole % 2n ? whole : whole + BigInt(Math.sign(roundParts(rest))))
+  addPart(rest, Number(whole))
+  addPart(rest, Number(whole - BigInt(Number(whole))))
+  return roundParts(rest)
+}
+
 export function totalOf(sum: ExactSum): Numeric {
-  const small = roundParts(sum.parts)
   if (sum.longs === null && sum.decimals === null) {
     if (sum.unbounded !== 0) return sum.unbounded
-    if (sum.huge === 0n) return small
-    return Number(sum.huge + BigInt(Math.round(small)))
+    return sum.huge === 0n ? roundParts(sum.parts) : roundWithHuge(sum)
   }
   if (sum.unbounded !== 0 || !sum.parts.every(Number.isInteger)) {
     throw new BadValueError(

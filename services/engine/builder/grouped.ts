@@ -2,6 +2,7 @@ import { type Aggregation, type Aggregator, agg } from '../aggregates/agg.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { type Duration, toPositiveMillis } from '../duration.js'
 import { UsageError } from '../errors.js'
+import { checkOptions } from '../options.js'
 import type { GroupsStep, KeyedStep, ProcessStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { isFixed, type Window } from '../time/windows.js'
@@ -69,13 +70,16 @@ export class Groups<R, Key, Bounds> {
 
 export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
   /** With `early`, a live run also emits each open window's result so far, at every checkpoint at which it has changed. */
-  window(window: Window, { early = false }: { readonly early?: boolean } = {}): Groups<R, Key, WindowBounds> {
+  window(window: Window, options: { readonly early?: boolean } = {}): Groups<R, Key, WindowBounds> {
+    checkOptions('window', options, ['early'])
     if (typeof window?.kind !== 'string') throw new UsageError("window takes a window, such as tumbling('1m').")
-    return new Groups(flowOf(this), { ...groupingOf(this), window, early })
+    return new Groups(flowOf(this), { ...groupingOf(this), window, early: options.early ?? false })
   }
 
   /** Passes each key's first row. With `within`, the key is forgotten once that long after the row has passed. */
-  dedupe(name: string, { within }: { readonly within?: Duration } = {}): Stream<R> {
+  dedupe(name: string, options: { readonly within?: Duration } = {}): Stream<R> {
+    checkOptions(`Step "${name}"`, options, ['within'])
+    const { within } = options
     const millis = within === undefined ? undefined : toPositiveMillis(within, 'within')
     return adding(this, { kind: 'dedupe', ...common('dedupe', name, [this]), within: millis }, flowOf(this).fields)
   }
@@ -85,6 +89,8 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
     name: string,
     options: ProcessOptions<R, Key, State, Out>,
   ): Stream<Out> {
+    checkOptions(`Step "${name}"`, options, ['state', 'output', 'ttl', 'onRecord', 'onTimer'])
+    if (typeof options?.onRecord !== 'function') throw new UsageError(`Step "${name}" needs an onRecord function.`)
     const { state, ttl, onRecord, onTimer } = options
     const step: ProcessStep = {
       kind: 'process',
@@ -141,7 +147,7 @@ function aggregating<Out>(
   checkFields(
     flowOf(groups).fields,
     base.id,
-    aggregations.flatMap(({ field }) => field ?? []),
+    aggregations.flatMap(({ field, by }) => field ?? by ?? []),
   )
   const step: KeyedStep = { kind: 'aggregate', ...base, window, early, columns, aggregations, spread }
   return adding(
@@ -160,6 +166,7 @@ function gathering<Out>(
   apply: GroupsStep['apply'],
 ): Stream<Out> {
   const base = common(operator, name, sides)
+  checkOptions(`Step "${base.id}"`, options, ['sortBy'])
   const { window, early, keys } = groupingOf(sides[0])
   if (early || (window !== undefined && !isFixed(window))) {
     throw new UsageError(`Step "${base.id}" takes a tumbling or hopping window with no early results, or no window.`)

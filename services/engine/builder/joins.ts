@@ -1,6 +1,7 @@
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
-import { toMillis } from '../duration.js'
+import { toLength, toMillis } from '../duration.js'
 import { UsageError } from '../errors.js'
+import { checkOptions } from '../options.js'
 import type { JoinReach, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { isFixed } from '../time/windows.js'
@@ -24,6 +25,7 @@ export function addJoin(operator: JoinOperator, name: string, left: Flow, right:
   const refuse = (reason: string): never => {
     throw new UsageError(`Step "${id}": ${reason}.`)
   }
+  checkOptions(`Step "${id}"`, options, ['on', 'as', 'within', 'window', 'maxAge', 'ties'])
   const gives = GIVES[operator]
   const as = gives.matches ? (options.as ?? refuse('name the field that takes the other side, with `as`')) : undefined
   const reach = reachOf(options, right, refuse)
@@ -67,9 +69,10 @@ function reachOf(
 ): JoinReach {
   if (within !== undefined && window !== undefined) refuse('give `within` or `window`, not both')
   if (within === undefined && window === undefined && right.table?.reference === false) {
+    if (![undefined, 'include', 'exclude'].includes(ties)) refuse("`ties` is 'include' or 'exclude'")
     return {
       kind: 'asOf',
-      maxAge: maxAge === undefined ? Infinity : toMillis(maxAge, 'maxAge'),
+      maxAge: maxAge === undefined ? Infinity : toLength(maxAge, 'maxAge'),
       ties: ties ?? 'include',
     }
   }

@@ -1,6 +1,7 @@
 import type { Field } from '../aggregates/agg.js'
-import { toMillis, toPositiveMillis } from '../duration.js'
+import { toLength, toPositiveMillis } from '../duration.js'
 import { UsageError } from '../errors.js'
+import { checkOptions } from '../options.js'
 import type { CallContext, CallStep, ConvertStep, FunctionStep } from '../plan/steps.js'
 import type { AnySchema, Row, Schema } from '../schema.js'
 import type { FixedWindow } from '../time/windows.js'
@@ -125,13 +126,14 @@ export class Stream<R> {
   ): Stream<With<R, Record<As, Answer | Awaited<Fallback>>>> {
     const { graph, id: input, fields } = flowOf(this)
     const id = graph.named('call', name)
-    const { as, concurrency = 16, timeout = '10s', retries = 5, backoff = '200ms', fallback } = options
+    checkOptions(`Step "${id}"`, options, ['as', 'concurrency', 'timeout', 'retries', 'backoff', 'fallback'])
+    const { as, concurrency = 16, timeout = '10s', retries = 5, backoff = '200ms', fallback } = { ...options }
     if (typeof as !== 'string' || !(concurrency >= 1 && retries >= 0)) {
       throw new UsageError(
         `Step "${id}" needs a field for its answer in \`as\`, a concurrency from 1 and retries from 0.`,
       )
     }
-    const timing = { timeout: toPositiveMillis(timeout, 'timeout'), backoff: toMillis(backoff, 'backoff') }
+    const timing = { timeout: toPositiveMillis(timeout, 'timeout'), backoff: toLength(backoff, 'backoff') }
     const functions = { apply: ask, fallback } as Pick<CallStep, 'apply' | 'fallback'>
     graph.add({
       kind: 'call',
@@ -206,10 +208,14 @@ export class Stream<R> {
     const flow = flowOf(this)
     const [schema, options = {}] = schemaAndOptions<SinkOptions<R>>(second, third)
     const id = `sink:${checkName('to', name)}`
+    checkOptions(`Sink "${name}"`, options, ['key', 'timestamp', 'format'])
     const key = options.key === undefined ? undefined : listOf<string>(options.key)
     const required = schema?.avro.fields.filter((field) => !('default' in field)) ?? []
     checkFields(flow.fields, id, [...(key ?? []), ...required.map((field) => field.name)])
     const { timestamp = 'write' } = options
+    if (timestamp !== 'write' && timestamp !== 'event') {
+      throw new UsageError(`The timestamp of sink "${name}" is 'write' or 'event'.`)
+    }
     const formats = listOf(options.format)
     flow.graph.add({
       kind: 'sink',
@@ -241,5 +247,5 @@ function applying<Out>(
 
 function joining<Out>(operator: JoinOperator, name: string, left: object, right: object, options: object): Stream<Out> {
   const flow = flowOf(left)
-  return new Stream(addJoin(operator, name, flow, flowOf(right, flow), options as AnyJoinOptions))
+  return new Stream(addJoin(operator, name, flow, flowOf(right, flow), { ...options } as AnyJoinOptions))
 }

@@ -1,5 +1,6 @@
-import { toMillis, toPositiveMillis } from '../duration.js'
+import { toLength, toPositiveMillis } from '../duration.js'
 import { messageOf, TidemarkError, UsageError } from '../errors.js'
+import { checkOptions } from '../options.js'
 import { MAX_SOURCES } from '../order.js'
 import { type Param, type ParamTexts, refuseUnknownParams, resolveParam } from '../params.js'
 import type { Plan } from '../plan/plan.js'
@@ -82,14 +83,15 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
   const [schema, options = {}] = schemaAndOptions(second, third)
   const { time, grace, idle = DEFAULT_IDLE, closeAfterQuiet } = options
   const id = `source:${checkName(operator, name)}`
+  const shared = ['time', 'grace', 'idle', 'closeAfterQuiet', 'format'] as const
+  checkOptions(`The ${operator} "${name}"`, options, operator === 'table' ? ['key', ...shared] : [...shared])
   const index = graph.steps.filter((step) => step.kind === 'source').length
   if (index === MAX_SOURCES) throw new UsageError(`A topology has at most ${MAX_SOURCES} sources.`)
   const fields = schema?.avro.fields.map((field) => field.name)
   const tableKey = operator === 'table' ? listOf(options.key) : undefined
   if (tableKey?.length === 0) throw new UsageError(`Table "${name}" needs its key fields, as in { key: 'id' }.`)
   checkFields(fields, id, [...(tableKey ?? []), ...(typeof time === 'function' ? [] : listOf(time))])
-  const graceMillis = grace === undefined ? undefined : toMillis(grace, `The grace of "${name}"`)
-  if ((graceMillis ?? 0) < 0) throw new UsageError(`The grace of "${name}" cannot be negative.`)
+  const graceMillis = grace === undefined ? undefined : toLength(grace, `The grace of "${name}"`)
   graph.add({
     kind: 'source',
     id,
@@ -105,7 +107,7 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
     closeAfterQuiet:
       closeAfterQuiet === undefined || closeAfterQuiet === false
         ? closeAfterQuiet
-        : toMillis(closeAfterQuiet, 'closeAfterQuiet'),
+        : toLength(closeAfterQuiet, 'closeAfterQuiet'),
     tableKey,
   })
   return new Stream({ graph, id, fields, table: tableKey && { key: tableKey, reference: time === undefined } })

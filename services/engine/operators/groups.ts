@@ -1,6 +1,6 @@
 /** Steps that work on a key's whole window, or whole bounded input, at once: a function over groups, and window joins. */
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
-import { holdsNull, keyOfValue } from '../keys.js'
+import { holdsNull, type Key, keyOfValue } from '../keys.js'
 import type { GroupsStep, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
@@ -8,6 +8,7 @@ import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
 import { windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
 import { copyValue } from '../values/codec.js'
+import { compareNumerics, isNumeric, type Numeric } from '../values/numeric.js'
 import { rowExtender } from '../values/shape.js'
 import { asRow, refusePromise } from './failures.js'
 import { joinRows } from './join-rows.js'
@@ -57,15 +58,30 @@ export function wholeGroups(step: GroupsStep, { store, stage }: OperatorContext)
   })
 }
 
-/** Stable, so rows that tie stay in event order. Values sort as keys do. */
+/** Stable, so rows that tie stay in event order. */
 function sorted(rows: Row[], sortBy: GroupsStep['sortBy']): Row[] {
   if (sortBy.length === 0) return rows
-  const ranked = rows.map((row) => ({ row, ranks: sortBy.map(({ field }) => keyOfValue(row[field])) }))
-  ranked.sort((a, b) => {
-    const at = a.ranks.findIndex((rank, index) => rank !== b.ranks[index])
-    return at < 0 ? 0 : sortBy[at].sign * (a.ranks[at] < b.ranks[at] ? -1 : 1)
-  })
+  const ranked = rows.map((row) => ({ row, ranks: sortBy.map(({ field }) => rankOf(row[field])) }))
+  ranked.sort((a, b) =>
+    sortBy.reduce((found, { sign }, at) => found || sign * compareRanks(a.ranks[at], b.ranks[at]), 0),
+  )
   return ranked.map(({ row }) => row)
+}
+
+type Rank = Numeric | Key | null
+
+/** Keys would tell two longs apart only as far as a double does. */
+function rankOf(value: unknown): Rank {
+  if (value === null || value === undefined) return null
+  return isNumeric(value) ? value : keyOfValue(value)
+}
+
+/** Null comes first, then numbers, then the rest as keys sort. */
+function compareRanks(a: Rank, b: Rank): number {
+  if (a === b) return 0
+  if (a === null || b === null) return a === null ? -1 : 1
+  if (typeof a === 'string') return typeof b === 'string' && a < b ? -1 : 1
+  return typeof b === 'string' ? -1 : compareNumerics(a, b)
 }
 
 export function windowJoin(step: JoinStep, window: FixedWindow | undefined, { store, stage }: OperatorContext): Logic {

@@ -105,6 +105,7 @@ export function processing(step: ProcessStep, { values }: OperatorContext): Orde
       const state = scope.load() ?? { value: undefined, timers: null, expires: null, emittedAt: 0, emitted: 0 }
       const context = new Context(scope, state, makeKey, scope.emitter.causeOfRecord(order), 0, Infinity)
       refusePromise(step.onRecord(row, context))
+      if (step.onTimer === undefined && state.timers !== null) throw new TypeError('it set a timer, and has no onTimer')
       state.value = context.state
       if (state.expires !== null) state.expires = scope.time + (step.ttl ?? 0)
       finish(scope, state)

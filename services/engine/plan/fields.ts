@@ -30,6 +30,7 @@ export function fieldsUsed(plan: Plan, source: SourceStep): FieldUse {
 
 function fieldsNamedBy(step: Step, input: number): readonly string[] {
   if (step.kind === 'convert') return Object.keys(step.types)
-  if (step.kind === 'aggregate') return [...step.keys[0], ...step.aggregations.flatMap(({ field }) => field ?? [])]
+  if (step.kind === 'aggregate')
+    return [...step.keys[0], ...step.aggregations.flatMap(({ field, by }) => field ?? by ?? [])]
   return 'keys' in step ? step.keys[input] : []
 }

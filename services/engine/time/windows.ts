@@ -1,6 +1,8 @@
 /** Windows as the user declares them. They are plain data; `window-math.ts` does the arithmetic. */
+
 import { type Duration, formatDuration, toPositiveMillis } from '../duration.js'
 import { UsageError } from '../errors.js'
+import { checkOptions } from '../options.js'
 import { zoneNamed } from './zone.js'
 
 export const DAY = 86_400_000
@@ -34,6 +36,7 @@ const MAX_OVERLAP = 100_000
  * (`'1mo'`, which is in UTC if no zone is named).
  */
 export function tumbling(size: Duration | `${number}mo`, options: { readonly zone?: string } = {}): FixedWindow {
+  checkOptions('tumbling', options, ['zone'])
   const months = /^([1-9]\d*)mo$/.exec(String(size))
   const zone = zoneNamed(options.zone ?? 'UTC').name
   if (months) return { kind: 'calendar', unit: 'month', count: Number(months[1]), zone }
@@ -67,7 +70,9 @@ export function sliding(size: Duration): Window {
 }
 
 /** `size` records of a key in order. A new window starts after `every` records, by default when the last is full. */
-export function count(size: number, { every = size }: { readonly every?: number } = {}): Window {
+export function count(size: number, options: { readonly every?: number } = {}): Window {
+  checkOptions('count', options, ['every'])
+  const { every = size } = options
   if (!Number.isInteger(size) || !Number.isInteger(every) || every < 1) {
     throw new UsageError(`count(${size}) takes whole numbers of records, from 1 up.`)
   }

@@ -6,9 +6,13 @@ export type Numeric = number | bigint | Decimal
 const WHOLE = /^[+-]?\d+$/
 const FRACTIONAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i
 
+export function isNumeric(value: unknown): value is Numeric {
+  return typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal
+}
+
 /** A numeric aggregate never compares text: a schemaless cell is read as the number it spells, and an empty one is null. */
 export function toNumeric(value: unknown, field: string | undefined): Numeric | null {
-  if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal) return value
+  if (isNumeric(value)) return value
   if (typeof value !== 'string') throw new BadValueError(`is ${describeType(value)}, not a number`, field)
   const text = value.trim()
   if (text === '') return null

@@ -1,0 +1,220 @@
+/** Each fast or packed form against the plain thing that it stands for. */
+import fc from 'fast-check'
+import { agg, Decimal } from 'tidemark'
+import { expect, it } from 'vitest'
+import { addToSum, emptySum, mergeSums, totalOf } from '../../services/engine/aggregates/exact-sum.js'
+import { Partials } from '../../services/engine/aggregates/partials.js'
+import { ByteReader } from '../../services/engine/bytes/reader.js'
+import { ByteWriter } from '../../services/engine/bytes/writer.js'
+import { holdsNull, keyOfValue, keyOfValues, valuesOfKey } from '../../services/engine/keys.js'
+import { compareOrders, recordCause } from '../../services/engine/order.js'
+import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
+import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
+import { SortedRuns } from '../../services/engine/runs/sorted-runs.js'
+import { Slice } from '../../services/engine/slice.js'
+import { copyValue, decodeValue, encodeValue } from '../../services/engine/values/codec.js'
+import { PLAIN_SHAPE, rowExtender, shapeOf } from '../../services/engine/values/shape.js'
+import { CachedStore, createCache } from '../../services/store/cached-store.js'
+import { MemoryDisk } from '../../services/store/disk.js'
+import { Random } from '../support/random.js'
+
+fc.configureGlobal({ seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 300) })
+
+const sign = (a: any, b: any) => (a < b ? -1 : a > b ? 1 : 0)
+const text = fc.oneof(
+  fc.string({ unit: fc.constantFrom('\0', '\x01', 'a', 'L', 'é', '\ud800', '\udc00') }),
+  fc.string({ maxLength: 70, size: 'max' }),
+)
+const finite = fc.double({ noNaN: true, noDefaultInfinity: true })
+const decimal = fc.tuple(fc.bigInt(), fc.nat(6)).map(([unscaled, scale]) => new Decimal(unscaled, scale))
+const bytes = fc.uint8Array({ maxLength: 80 }).map((array) => Buffer.from(array))
+const scalar = fc.oneof(text, fc.double(), fc.integer(), fc.bigInt(), fc.boolean(), fc.constant(null), bytes)
+const name = fc.oneof(text, fc.constantFrom('__proto__', 'constructor', '0', '"]; throw 1 //'))
+const rowOf = (value: fc.Arbitrary<unknown>) =>
+  fc.array(fc.tuple(name, value), { maxLength: 4 }).map((fields) => Object.fromEntries(fields))
+const { value } = fc.letrec((tie) => ({
+  value: fc.oneof(
+    { maxDepth: 2 },
+    fc.oneof(scalar, decimal, fc.date({ noInvalidDate: true }), fc.constant(undefined)),
+    fc.array(tie('value'), { maxLength: 3 }),
+    rowOf(tie('value')),
+    fc.array(fc.tuple(text, tie('value')), { maxLength: 3 }).map((entries) => new Map(entries)),
+    fc.array(text, { maxLength: 3 }).map((items) => new Set(items)),
+  ),
+}))
+
+/** A double as a whole number of the least double. */
+function unitsOf(value: number): bigint {
+  const bits = new BigUint64Array(new Float64Array([Math.abs(value)]).buffer)[0]
+  const [exponent, fraction] = [bits >> 52n, bits & (2n ** 52n - 1n)]
+  return (exponent === 0n ? fraction : (fraction | (2n ** 52n)) << (exponent - 1n)) * (value < 0 ? -1n : 1n)
+}
+
+/** Exact in decimal, which Number then rounds once. */
+const nearestDouble = (units: bigint) => Number(`${units * 5n ** 1074n}e-1074`)
+
+/** Powers of two near one another make the ties and cancellations that uniform doubles never do. */
+const awkward = fc.constantFrom(0, 900, 960).chain((base) =>
+  fc.array(
+    fc.oneof(
+      fc
+        .tuple(fc.constantFrom(1, -1, 3), fc.constantFrom(0, 1, 30, 52, 53, 54, 106, 200))
+        .map(([m, below]) => m * 2 ** (base - below)),
+      fc
+        .tuple(fc.constantFrom(1, -1), fc.constantFrom(0.1, 9e279, 1e280, 2 ** 983, Number.MAX_VALUE))
+        .map(([m, size]) => m * size),
+    ),
+    { minLength: 1 },
+  ),
+)
+
+it('a sum of doubles is the exact sum rounded once, however it is split', () => {
+  fc.assert(
+    fc.property(fc.oneof(awkward, fc.array(finite, { minLength: 1 })), fc.nat(10), (values, cut) => {
+      const [left, right] = [emptySum(), emptySum()]
+      for (const [at, each] of values.entries()) addToSum(at < cut ? left : right, each)
+      const exact = values.reduce((sum, each) => sum + unitsOf(each), 0n)
+      expect(totalOf(mergeSums(left, copyValue(right)))).toBe(nearestDouble(exact))
+    }),
+    {
+      examples: [
+        [[2 ** 983, 2 ** 930, 2 ** -200], 0],
+        [[2 ** 983, 2 ** 930, 2 ** 700], 1],
+      ],
+    },
+  )
+})
+
+it('cells give what plain accumulators give, through merges and bytes', () => {
+  const aggregations = ['count', 'sum', 'avg', 'min', 'max', 'first', 'last'].map((kind) => (agg as any)[kind]('v'))
+  const whole = fc.oneof(fc.integer(), fc.bigInt(), decimal, fc.integer().map(String), fc.constantFrom(null, -0, ''))
+  const values = fc.oneof(awkward, fc.array(fc.double()), fc.array(whole))
+  fc.assert(
+    fc.property(values, fc.integer(), (all, seed) => {
+      const random = new Random(seed)
+      const orders = all.map((_, seq) => ({
+        time: random.int(-1, 1),
+        lane: random.int(0, 1),
+        seq,
+        rest: random.pick(['', '', 'r']),
+      }))
+      const [parts, merged, out] = [new Partials(aggregations), new Partials(aggregations), new ByteWriter()]
+      const slots = random.list(3, () => parts.allocate())
+      for (const [at, v] of all.entries()) parts.add(random.pick(slots), { v }, orders[at])
+      for (const slot of slots) parts.write(slot, out)
+      const [reader, total, results] = [new ByteReader(out.bytes), merged.allocate(), []]
+      for (const _ of slots) merged.absorb(total, reader)
+      merged.results(total, results, 0)
+      const plain = aggregations.map(({ accumulator: { init, add, result } }) =>
+        result(all.reduce((state, v, at) => (v === null ? state : add(state, v, orders[at])), init())),
+      )
+      expect(results).toStrictEqual(plain)
+    }),
+  )
+})
+
+it('a value comes back from its bytes as it was', () => {
+  fc.assert(fc.property(value, (given) => void expect(decodeValue(encodeValue(given))).toEqual(given)))
+})
+
+it('rows come back through their shapes, and are extended as by a spread', () => {
+  fc.assert(
+    fc.property(fc.array(rowOf(scalar), { maxLength: 4 }), name, (rows, field) => {
+      const extend = rowExtender(field)
+      let shape = PLAIN_SHAPE
+      for (const row of [...rows, ...rows]) {
+        const out = new ByteWriter(1)
+        shape = shapeOf(row, shape)
+        shape.write(out, row)
+        expect(Object.entries(shape.read(new ByteReader(out.bytes)))).toEqual(Object.entries(row))
+        expect(Object.entries(extend(row, 1))).toEqual(Object.entries({ ...row, [field]: 1 }))
+      }
+    }),
+  )
+})
+
+it('a key gives back its values', () => {
+  fc.assert(
+    fc.property(fc.array(scalar, { maxLength: 3 }), (values) => {
+      expect(valuesOfKey(keyOfValues(values))).toEqual(values.map((each) => (Object.is(each, -0) ? 0 : each)))
+      expect(holdsNull(keyOfValues(values))).toBe(values.includes(null))
+    }),
+  )
+  expect(keyOfValue(Decimal.from('10.50'))).toBe(keyOfValue(Decimal.from('10.5')))
+  expect(valuesOfKey(keyOfValue(Decimal.from('100.00')))).toEqual([Decimal.from('100')])
+})
+
+it('keys sort as their values do', () => {
+  const pair = fc.tuple(text, fc.double({ noNaN: true }))
+  fc.assert(
+    fc.property(pair, pair, fc.boolean(), (a, b, sameText) => {
+      const other = [sameText ? a[0] : b[0], b[1]]
+      expect(sign(keyOfValues(a), keyOfValues(other))).toBe(sign(a[0], other[0]) || sign(a[1], other[1]))
+    }),
+  )
+})
+
+it('causes sort as the records that they stand for', () => {
+  const number = fc.oneof(fc.nat(2), fc.constantFrom(127, 128, 16384), fc.maxSafeNat())
+  const order = fc.record({
+    time: fc.constantFrom(-1.5, 0, 1e12),
+    lane: number,
+    seq: number,
+    rest: fc.constantFrom('', '\x01', '\x02\x01'),
+  })
+  fc.assert(
+    fc.property(order, order, (a, b) => sign(recordCause(a), recordCause(b)) === Math.sign(compareOrders(a, b))),
+  )
+})
+
+it('sorted runs are a priority queue, through compaction, flushes and restores', () => {
+  for (let seed = 0; seed < 10; seed++) {
+    const random = new Random(seed)
+    const disk = new MemoryDisk()
+    const open = () => {
+      const store = new CachedStore(createCache(random.pick([1, 1e6])), disk)
+      return { store, runs: new SortedRuns(store, 'stage', 'part', { compare: inEventOrder, fanIn: 3 }) }
+    }
+    let { store, runs } = open()
+    let [plain, saved, seq]: [any[], any[], number] = [[], [], 0]
+    const popOne = () => {
+      const entry = runs.peek()
+      if (entry?.row()?.seq !== plain.shift()?.seq) expect.fail(`seed ${seed}: the wrong entry came out`)
+      if (entry) runs.pop()
+    }
+    const buffer = new EntryBuffer(inEventOrder)
+    for (let move = 0; move < 60; move++) {
+      const inOrder = random.chance(0.5)
+      const rows = random.list(random.pick([0, 1, 5, 90]), () => ({
+        seq: seq++,
+        time: inOrder ? seq : random.int(0, seq),
+      }))
+      for (const row of rows)
+        buffer.addRow(
+          { ...row, lane: 0, rest: '' },
+          'key',
+          0,
+          random.chance(0.3) ? { ...row, padding: 'x'.repeat(5000) } : row,
+        )
+      const blocks = buffer.seal()
+      for (const block of blocks) runs.add(block)
+      const bounds = blocks.flatMap((block) => EntryCursor.bounds(block))
+      expect(bounds).toEqual(bounds.toSorted(inEventOrder))
+      plain = [...plain, ...rows].sort((a, b) => a.time - b.time || a.seq - b.seq)
+      let units = random.int(1, 200)
+      runs.compact(new Slice(() => --units <= 0, 1), false)
+      for (let count = random.int(0, 30); count > 0; count--) popOne()
+      if (random.chance(0.4)) {
+        runs.save()
+        const changes = store.flush()
+        disk.write(changes)
+        store.written(changes)
+        saved = [...plain]
+      } else if (random.chance(0.2)) [{ store, runs }, plain] = [open(), [...saved]]
+    }
+    while (plain.length > 0) popOne()
+    runs.save()
+    disk.write(store.flush())
+    expect([runs.peek(), [...disk.entries.keys()]]).toEqual([undefined, ['stage\0part-runs\0']])
+  }
+})

@@ -1,0 +1,41 @@
+# `make help` lists each target that has a ## comment.
+.DEFAULT_GOAL := help
+.PHONY: help build check test conformance chaos demo kafka clean
+
+BIN := node_modules/.bin
+# Runs a TypeScript script of this repository.
+SCRIPT := node tests/support/run-script.mjs
+
+help: ## list these targets
+	@grep -hE '^[a-z]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
+
+# Every native package comes prebuilt, so no install script is needed.
+node_modules/.installed: package.json package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+build: node_modules/.installed ## install and build; the command is then dist/services/cli/main.js
+	@npm run --silent build
+
+check: build ## lint and type check
+	npm run --silent lint
+	npm run --silent typecheck
+
+test: check ## lint, type check and all tests, on a real Kafka where they need one
+	$(BIN)/vitest run --exclude 'tests/slow/**' --exclude 'tests/conformance/**'
+
+conformance: build ## check against public data sets: make conformance DATA=DIR
+	@test -d "$(DATA)" || { echo 'Name the folder of data sets, which CONTRIBUTING.md describes: make conformance DATA=DIR' >&2; exit 2; }
+	DATA="$(abspath $(DATA))" $(BIN)/vitest run tests/conformance
+
+chaos: build ## the slow tests: three brokers under faults, Kafka 3.0 and a real registry
+	$(BIN)/vitest run tests/slow --no-file-parallelism
+
+demo: build ## show candles live on Kafka and replayed from a file, and that both agree
+	@$(SCRIPT) tests/demo/demo.ts
+
+kafka: build ## keep a Kafka broker running on 127.0.0.1:9092, or on PORT
+	@$(SCRIPT) tests/demo/kafka.ts $(PORT)
+
+clean: ## remove what was built
+	rm -rf dist .cache

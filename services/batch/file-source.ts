@@ -62,11 +62,21 @@ class FailureAt {
   ) {}
 }
 
-export const driver: SourceDriver<NumberedSplit> = { url: import.meta.url, read }
+export const driver: SourceDriver<NumberedSplit> = {
+  url: import.meta.url,
+  read(split, intake) {
+    const { partition, source } = intake
+    const lane = fileLane(source.index, split.file)
+    return readFiles(split, (row, position) => partition.push(row, lane, position), intake)
+  },
+}
 
-async function read({ split, file }: NumberedSplit, intake: Intake): Promise<void> {
-  const { partition, reject, progress, wanted } = intake
-  const lane = fileLane(intake.source.index, file)
+/** `push` takes each row with its position in its file. A BadValueError from it makes the row a bad record. */
+export async function readFiles(
+  { split }: NumberedSplit,
+  push: (row: Row, position: number) => void,
+  { reject, progress, wanted }: Pick<Intake, 'reject' | 'progress' | 'wanted'>,
+): Promise<void> {
   const base = split.kind === 'file' ? split.file.base : 0
   const lines = new LineCounter()
 
@@ -76,7 +86,7 @@ async function read({ split, file }: NumberedSplit, intake: Intake): Promise<voi
   }
   const refused = (row: Row, position: number, error: unknown): void => {
     if (!(error instanceof BadValueError || error instanceof StepError)) throw error
-    if (reject === undefined || !(error instanceof BadValueError)) throw new FailureAt(position, error)
+    if (reject === undefined || !(error instanceof BadValueError)) throw new FailureAt(position - base, error)
     const place = split.kind === 'file' ? split.file : { path: split.name, base, format: split.format, unit: 'record' }
     const count = position - base
     const line = place.unit === 'byte' ? lines.passFile(place.path, count).line : place.unit === 'line' ? count : null
@@ -84,7 +94,7 @@ async function read({ split, file }: NumberedSplit, intake: Intake): Promise<voi
   }
   const row = (row: Row, position: number): void => {
     try {
-      partition.push(row, lane, position - base)
+      push(row, position - base)
     } catch (error) {
       refused(row, position, error)
     }
@@ -97,8 +107,13 @@ async function read({ split, file }: NumberedSplit, intake: Intake): Promise<voi
   }
 }
 
+/** `trades.csv, line 7`, for a position in the split's file. */
+export function placeOfRow(split: Split, position: number): Promise<string> {
+  return locate({ files: [], splits: [split], bytes: null }, position + (split.kind === 'file' ? split.file.base : 0))
+}
+
 async function located(split: Split, { position, error }: FailureAt): Promise<TidemarkError> {
-  const place = await locate({ files: [], splits: [split], bytes: null }, position)
+  const place = await placeOfRow(split, position)
   const hasColumns = split.kind === 'query' || split.file.format.kind === 'csv'
   const { field, reason, shown } = error as Partial<BadValueError>
   const message =

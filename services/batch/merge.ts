@@ -1,35 +1,63 @@
+/** Sorting by time, key and order, in bounded memory. */
 import { byTimeAndKey, type EntryCursor } from '../engine/runs/block.js'
+import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { SortedRuns } from '../engine/runs/sorted-runs.js'
 import { Slice } from '../engine/slice.js'
 import type { Extent, Spill } from '../store/spill.js'
 import { SpillStore } from '../store/spill-store.js'
 
 const ENTRIES_BETWEEN_RESTS = 16_384
+const BYTES_BETWEEN_RESTS = 2 * 1024 * 1024
 const BLOCKS_BETWEEN_RESTS = 256
+const RUN_BYTES = 4 * 1024 * 1024
 
-/** Visits the entries of sorted blocks by time, key and order, in bounded memory. It awaits `rest` every so often. */
+type Visit = (entry: EntryCursor) => void
+
+/** Visits the entries of sorted blocks in order. Every so often it awaits `rest`, with the bytes passed since. */
 export async function mergeBlocks(
   spill: Spill,
   blocks: readonly Extent[],
-  visit: (entry: EntryCursor) => void,
-  rest: () => Promise<void>,
+  visit: Visit,
+  rest: (bytes: number) => Promise<void>,
 ): Promise<void> {
   const store = new SpillStore(spill, 0)
   const runs = new SortedRuns(store, '', '', { compare: byTimeAndKey, fanIn: Infinity })
   for (const [index, block] of blocks.entries()) {
     runs.add(store.lend(block))
-    if (index % BLOCKS_BETWEEN_RESTS === 0) await rest()
+    if (index % BLOCKS_BETWEEN_RESTS === 0) await rest(0)
   }
-  while (!runs.compact(new Slice(() => true, ENTRIES_BETWEEN_RESTS), true)) await rest()
-  while (visitSome(runs, visit)) await rest()
+  while (!runs.compact(new Slice(() => true, ENTRIES_BETWEEN_RESTS), true)) await rest(0)
+  while (runs.peek() !== undefined) await rest(visitSome(runs, visit))
 }
 
-function visitSome(runs: SortedRuns, visit: (entry: EntryCursor) => void): boolean {
-  for (let left = ENTRIES_BETWEEN_RESTS; left > 0; left--) {
-    const entry = runs.peek()
-    if (entry === undefined) return false
+function visitSome(runs: SortedRuns, visit: Visit): number {
+  let bytes = 0
+  for (let entry = runs.peek(); entry !== undefined && bytes < BYTES_BETWEEN_RESTS; entry = runs.peek()) {
+    bytes += entry.end - entry.start
     visit(entry)
     runs.pop()
   }
-  return true
+  return bytes
+}
+
+/** Takes entries in any order: `entries.open`, write the payload, then `close`. */
+export class Sorter {
+  readonly entries = new EntryBuffer(byTimeAndKey)
+  private readonly blocks: Extent[] = []
+
+  constructor(private readonly spill: Spill) {}
+
+  close(): void {
+    this.entries.close()
+    if (this.entries.byteLength >= RUN_BYTES) this.seal()
+  }
+
+  drain(visit: Visit, rest: () => Promise<void>): Promise<void> {
+    this.seal()
+    return mergeBlocks(this.spill, this.blocks, visit, rest)
+  }
+
+  private seal(): void {
+    for (const block of this.entries.seal()) this.blocks.push(this.spill.put(block))
+  }
 }

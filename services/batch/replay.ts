@@ -142,23 +142,13 @@ class Run {
 
   async write(): Promise<void> {
     this.meter.begin('writing', sumOf(this.results.flat().map(([, , length]) => length)))
-    let passed = 0
-    const rest = (): Promise<void> => {
-      this.meter.advance(passed)
-      passed = 0
+    const rest = (bytes: number): Promise<void> => {
+      this.meter.advance(bytes)
       return this.control.pass()
     }
     for (const [output, blocks] of this.results.entries()) {
       const writer = this.writers[output]
-      await mergeBlocks(
-        this.spill,
-        blocks,
-        ({ reader, start, end }) => {
-          writer.write(reader.bytes, reader.at, end)
-          passed += end - start
-        },
-        rest,
-      )
+      await mergeBlocks(this.spill, blocks, ({ reader, end }) => writer.write(reader.bytes, reader.at, end), rest)
     }
     this.meter.end()
   }

@@ -14,6 +14,8 @@ const COMMANDS: Record<string, { readonly summary: string; load(): Promise<Comma
     summary: 'run a topology live on Kafka, exactly once',
     load: () => import('./commands/run.js'),
   },
+  load: { summary: 'load files into a topic', load: () => import('./commands/load.js') },
+  dump: { summary: "write a topic's committed records to a file", load: () => import('./commands/dump.js') },
   schema: {
     summary: 'generate types from Avro schemas, and draft or pull a schema',
     load: () => import('./commands/schema.js'),

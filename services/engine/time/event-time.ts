@@ -13,7 +13,10 @@ export type ParseTime = (text: string) => number
 const LATEST = 8e15
 
 /** Gives a record's event time in milliseconds, which has a fraction if the field is finer. */
-export function eventTimeReader(source: SourceStep, parseTime: ParseTime): ((row: Row) => number) | undefined {
+export function eventTimeReader(
+  source: Pick<SourceStep, 'time' | 'schema'>,
+  parseTime: ParseTime,
+): ((row: Row) => number) | undefined {
   const { time } = source
   if (time === undefined) return undefined
   const field = typeof time === 'string' ? time : 'the event time'

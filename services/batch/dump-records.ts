@@ -1,0 +1,119 @@
+/** The records of a dump, as they wait in the spill. */
+import { fileLane, partitionLane, Stamp } from '../engine/order.js'
+import type { EntryCursor } from '../engine/runs/block.js'
+import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../formats/messages/framing.js'
+import type { RecordCursor } from '../kafka/index.js'
+import { originOf } from '../kafka/records/origin.js'
+import type { Spill } from '../store/spill.js'
+import { Sorter } from './merge.js'
+
+/**
+ * The first two put loaded records first, in their files' order, and are the orders in which a live job takes records.
+ *
+ * - `partitions`: partition by partition, which breaks ties among records that have a time.
+ * - `timestamps`: merged by Kafka timestamp, for records that have none.
+ * - `latest`: by key, and only each key's last row.
+ */
+export type DumpOrder = 'partitions' | 'timestamps' | 'latest'
+
+export interface HeldRecord {
+  readonly partition: number
+  readonly offset: number
+  readonly timestamp: number
+  readonly isTombstone: boolean
+  readonly bytes: Buffer
+  readonly start: number
+  readonly end: number
+}
+
+/** Bytes that only look like a header must not cost a request each. */
+const MOST_SAMPLES = 1000
+
+export class HeldRecords {
+  count = 0
+  tombstones = 0
+  private readonly sorter: Sorter
+  private readonly stamp = new Stamp()
+  private readonly byHeader = new Map<string, Buffer>()
+  private header: Buffer = Buffer.alloc(0)
+
+  constructor(
+    private readonly order: DumpOrder,
+    spill: Spill,
+  ) {
+    this.sorter = new Sorter(spill)
+  }
+
+  /** A value for each schema that was written with, oldest first: by registry id, or else as they were met. */
+  get samples(): Buffer[] {
+    const idOf = (value: Buffer): number => (isConfluent(value, 0, value.length) ? value.readInt32BE(1) : 0)
+    return [...this.byHeader.values()].sort((a, b) => idOf(a) - idOf(b))
+  }
+
+  add(partition: number, record: RecordCursor): void {
+    const { order, stamp } = this
+    const { bytes, valueStart, valueEnd, valueIsNull, offset, timestamp } = record
+    this.count++
+    if (valueIsNull) this.tombstones++
+    else this.sample(bytes, valueStart, valueEnd)
+    const origin = order === 'latest' ? undefined : originOf(record)
+    stamp.time = order === 'timestamps' && !origin ? timestamp : 0
+    stamp.lane = origin ? fileLane(0, origin.file) : partitionLane(0, partition)
+    stamp.seq = origin ? origin.row : offset
+    const hasKey = order === 'latest' && !record.keyIsNull
+    const key = hasKey ? `k${bytes.toString('latin1', record.keyStart, record.keyEnd)}` : ''
+    const out = this.sorter.entries.open(stamp, key, 0)
+    out.varint(partition)
+    out.varint(offset)
+    out.double(timestamp)
+    out.byte(Number(valueIsNull))
+    out.append(bytes, valueStart, valueEnd)
+    this.sorter.close()
+  }
+
+  /** Tombstones are left out. */
+  async drain(visit: (record: HeldRecord) => void, rest: () => Promise<void>): Promise<void> {
+    const give = (record: HeldRecord | undefined): void => {
+      if (record && !record.isTombstone) visit(record)
+    }
+    if (this.order !== 'latest') return this.sorter.drain((entry) => give(recordOf(entry)), rest)
+    // Within a partition the last offset wins, as in compaction. A key that moved has a later timestamp in its new one.
+    let key: string | undefined
+    let last: HeldRecord | undefined
+    let elsewhere: HeldRecord | undefined
+    const winner = (): HeldRecord | undefined =>
+      elsewhere && last && elsewhere.timestamp > last.timestamp ? elsewhere : last
+    await this.sorter.drain((entry) => {
+      const record = recordOf(entry)
+      if (entry.key !== key) {
+        give(winner())
+        elsewhere = undefined
+      } else if (record.partition !== last?.partition) elsewhere = winner()
+      key = entry.key
+      last = record
+    }, rest)
+    give(winner())
+  }
+
+  private sample(bytes: Buffer, start: number, end: number): void {
+    const length = isConfluent(bytes, start, end)
+      ? CONFLUENT_BYTES
+      : isSingleObject(bytes, start, end)
+        ? SINGLE_OBJECT_BYTES
+        : 0
+    let same = 0
+    while (same < length && bytes[start + same] === this.header[same]) same++
+    if (same === length || this.byHeader.size === MOST_SAMPLES) return
+    this.header = Buffer.from(bytes.subarray(start, start + length))
+    const name = this.header.toString('hex')
+    if (!this.byHeader.has(name)) this.byHeader.set(name, Buffer.from(bytes.subarray(start, end)))
+  }
+}
+
+function recordOf({ reader, end }: EntryCursor): HeldRecord {
+  const partition = reader.varint()
+  const offset = reader.varint()
+  const timestamp = reader.double()
+  const isTombstone = reader.byte() === 1
+  return { partition, offset, timestamp, isTombstone, bytes: reader.bytes, start: reader.at, end }
+}

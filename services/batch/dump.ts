@@ -1,0 +1,122 @@
+/** Writes a topic's committed records to a file. They are fetched and put in order first, and decoded after. */
+import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
+import { ByteWriter } from '../engine/bytes/writer.js'
+import { BadValueError, TidemarkError } from '../engine/errors.js'
+import type { AvroRecord } from '../engine/schema.js'
+import type { IfExists } from '../formats/files/formats.js'
+import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
+import { type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
+import { avro, json } from '../formats/messages/formats.js'
+import { isConfluent } from '../formats/messages/framing.js'
+import { Admin } from '../kafka/index.js'
+import { type DumpOrder, type HeldRecord, HeldRecords } from './dump-records.js'
+import { committedRecords, type Transfer, type Transferred, transferSpill } from './topics.js'
+
+export interface DumpRequest extends Transfer {
+  readonly out: string
+  readonly ifExists?: IfExists
+  readonly order: DumpOrder
+}
+
+export async function dump(request: DumpRequest): Promise<Transferred & { readonly tombstones: number }> {
+  const { cluster, topic, control, onProgress } = request
+  // What is wrong with the outputs is told before a long read.
+  await (await openOutputs(outputsOf(request, request.schema))).abort()
+  const described = await new Admin(cluster).describeTopic(topic, control.signal)
+  const spill = transferSpill()
+  try {
+    const held = new HeldRecords(request.order, spill)
+    for await (const { partition, records, fraction } of committedRecords(cluster, described, control.signal)) {
+      while (records.next()) held.add(partition, records)
+      onProgress({ phase: 'reading', fraction, read: held.count })
+    }
+    return { ...(await write(request, held)), tombstones: held.tombstones }
+  } finally {
+    spill.close()
+  }
+}
+
+function outputsOf(request: DumpRequest, schema: AvroRecord | undefined): OutputPlan[] {
+  const { out: binding, fileFormat: format, formatName, ifExists, rejects } = request
+  const rows = planOutput({ binding, format, formatName, schema, ifExists, times: WINDOW_FIELDS })
+  return rejects === undefined ? [rows] : [rows, planOutput({ binding: rejects, formatName: 'jsonl' })]
+}
+
+async function write(request: DumpRequest, held: HeldRecords): Promise<Transferred> {
+  const { codecs, topic, control, onProgress } = request
+  const shape = await shapeOf(request, held.samples)
+  const decoder = codecs.decoder(shape)
+  const plans = outputsOf(request, shape.schema)
+  const encode = await createEncoder(plans[0])
+  const outputs = await openOutputs(plans)
+  const [rows, rejects] = outputs.writers
+  const out = new ByteWriter()
+  const counts = { written: 0, rejected: 0 }
+  const visit = ({ bytes, start, end, partition, offset }: HeldRecord): void => {
+    out.length = 0
+    try {
+      encode(decoder.decode(bytes, start, end), out)
+    } catch (thrown) {
+      const error =
+        thrown instanceof SchemaNeeded ? new BadValueError(`has the unknown schema id ${thrown.id}`) : thrown
+      if (!(error instanceof BadValueError)) throw error
+      const message = `Topic "${topic}", partition ${partition}, offset ${offset}: ${asFlags(error.message)}`
+      if (rejects === undefined) throw new TidemarkError(message)
+      const base64 = bytes.toString('base64', start, end)
+      out.utf8(`${JSON.stringify({ topic, partition, offset, error: message, base64 })}\n`)
+      rejects.write(out.bytes, 0, out.length)
+      counts.rejected++
+      return
+    }
+    rows.write(out.bytes, 0, out.length)
+    counts.written++
+  }
+  try {
+    for (const sample of held.samples) await writerOf(decoder, sample)
+    await held.drain(visit, () => {
+      onProgress({ phase: 'writing', fraction: counts.written / held.count, read: held.count })
+      return control.pass()
+    })
+    await outputs.commit()
+    return counts
+  } finally {
+    await outputs.abort()
+  }
+}
+
+/** With no schema given, it is that of the newest writer, so that times and decimals are spelt as a replay spells them. */
+async function shapeOf(request: DumpRequest, samples: readonly Buffer[]): Promise<MessageShape> {
+  const { schema, messageFormat: format, codecs } = request
+  if (schema || format?.kind === 'json' || samples.length === 0) return { schema, format }
+  for (const sample of samples.toReversed()) {
+    const framed = isConfluent(sample, 0, sample.length) ? {} : { format: avro({ framing: 'single-object' }) }
+    const writer = await writerOf(codecs.decoder(framed), sample)
+    if (writer?.type === 'record') return { schema: writer, ...framed }
+  }
+  return { format: format ?? (isConfluent(samples[0], 0, samples[0].length) ? undefined : json()) }
+}
+
+/** It also has the decoder learn the schema. Undefined for a value that cannot be read, which is told in its turn. */
+async function writerOf(decoder: ValueDecoder, value: Buffer): Promise<AvroRecord | undefined> {
+  try {
+    decoder.decode(value, 0, value.length)
+    return decoder.writerSchema as AvroRecord | undefined
+  } catch (error) {
+    if (error instanceof BadValueError) return undefined
+    if (!(error instanceof SchemaNeeded)) throw error
+    await decoder.learn(error)
+    return writerOf(decoder, value)
+  }
+}
+
+const FLAGS_FOR: readonly (readonly [RegExp, string])[] = [
+  [/the source format: json\(\)/, '--format json'],
+  [/the source format: avro\(\{ framing: 'bare' \}\)/, '--format bare-avro'],
+  [/the source format: avro\(\{ framing: '([\w-]+)' \}\)/, '--format $1'],
+  [/the source a schema and format: .*/, '--schema FILE'],
+]
+
+/** A decoder's advice is for a topology's source, and a dump has flags instead. */
+function asFlags(message: string): string {
+  return FLAGS_FOR.reduce((text, [advice, flags]) => text.replace(advice, flags), message)
+}

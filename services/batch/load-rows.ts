@@ -1,0 +1,117 @@
+/** The rows of a load, as messages that wait in the spill in the order in which they will be sent. */
+import { ByteWriter } from '../engine/bytes/writer.js'
+import { BadValueError, TidemarkError, UsageError } from '../engine/errors.js'
+import { fieldReader } from '../engine/generate.js'
+import { Stamp } from '../engine/order.js'
+import type { Row } from '../engine/schema.js'
+import { eventTimeReader } from '../engine/time/event-time.js'
+import type { OutputWriter } from '../formats/files/output.js'
+import { parseTimestamp } from '../formats/text/parse-time.js'
+import type { Spill } from '../store/spill.js'
+import { type FileSource, type NumberedSplit, placeOfRow, readFiles } from './file-source.js'
+import { Sorter } from './merge.js'
+import type { Rejected } from './ports.js'
+import type { Transfer } from './topics.js'
+
+export interface Staging {
+  /** The fields of the messages' key. */
+  readonly key: readonly string[]
+  /** A field that holds a time or a number. */
+  readonly sortBy?: string
+}
+
+/** The value follows the key. */
+export interface StagedMessage {
+  readonly bytes: Buffer
+  readonly hasKey: boolean
+  readonly keyStart: number
+  readonly keyEnd: number
+  readonly end: number
+  readonly file: number
+  readonly row: number
+}
+
+export class StagedRows {
+  count = 0
+  rejected = 0
+  private readonly sorter: Sorter
+  private largest: { readonly size: number; readonly split: NumberedSplit; readonly row: number } | undefined
+
+  constructor(
+    private readonly request: Transfer & Staging,
+    spill: Spill,
+  ) {
+    this.sorter = new Sorter(spill)
+    const { schema, key, sortBy } = request
+    const names = schema?.fields.map(({ name }) => name)
+    const unknown = [...key, sortBy].find((field) => field !== undefined && names?.includes(field) === false)
+    if (unknown) throw new UsageError(`The schema has no field "${unknown}". Its fields: ${names?.join(', ')}.`)
+  }
+
+  async read(source: FileSource, rejects: OutputWriter | undefined): Promise<void> {
+    const { topic, control, onProgress } = this.request
+    const stage = await this.stager()
+    const reject = (record: Rejected): void => {
+      const line = Buffer.from(`${JSON.stringify({ source: topic, ...record })}\n`)
+      rejects?.write(line, 0, line.length)
+      this.rejected++
+    }
+    let done = 0
+    const progress = (bytes: number): Promise<void> => {
+      done += bytes
+      onProgress({ phase: 'reading', fraction: source.bytes ? done / source.bytes : null, read: this.count })
+      return control.pass()
+    }
+    for (const split of await source.splits(Infinity)) {
+      const push = (row: Row, position: number): void => {
+        const size = stage(row, split.file, position)
+        if (size > (this.largest?.size ?? 0)) this.largest = { size, split, row: position }
+      }
+      await readFiles(split, push, { reject: rejects && reject, progress, wanted: undefined })
+    }
+  }
+
+  async refuseLargerThan(limit: number): Promise<void> {
+    if (this.largest === undefined || this.largest.size <= limit) return
+    const { size, split, row } = this.largest
+    throw new TidemarkError(
+      `${await placeOfRow(split.split, row)}: the row takes ${size} bytes, and topic "${this.request.topic}" takes ${limit}. ` +
+        'Make the row smaller, or load a topic with a greater max.message.bytes.',
+    )
+  }
+
+  drain(visit: (message: StagedMessage) => void, rest: () => Promise<void>): Promise<void> {
+    return this.sorter.drain(({ reader, end, lane: file, seq: row }) => {
+      const keySize = reader.varint()
+      const keyEnd = reader.at + Math.max(0, keySize - 1)
+      visit({ bytes: reader.bytes, hasKey: keySize > 0, keyStart: reader.at, keyEnd, end, file, row })
+    }, rest)
+  }
+
+  /** What it gives adds a row, and returns its message's size. */
+  private async stager(): Promise<(row: Row, file: number, position: number) => number> {
+    const { codecs, topic, schema, messageFormat, key, sortBy } = this.request
+    const encoder = await codecs.encoder(topic, { schema, format: messageFormat }, key)
+    const timeOf = eventTimeReader({ time: sortBy, schema: schema && { avro: schema } }, (text) => parseTimestamp(text))
+    const readers = key.map(fieldReader)
+    const message = new ByteWriter()
+    const order = new Stamp()
+    return (row, file, position) => {
+      const values = readers.map((read) => read(row))
+      if (values.includes(undefined))
+        throw new BadValueError('is missing, and is a key', key[values.indexOf(undefined)])
+      order.time = timeOf?.(row) ?? 0
+      order.lane = file
+      order.seq = position
+      message.length = 0
+      const keySize = encoder.encodeKey(values, message) ? message.length + 1 : 0
+      encoder.encode(row, message)
+      const out = this.sorter.entries.open(order, '', 0)
+      out.varint(keySize)
+      out.append(message.bytes, 0, message.length)
+      this.sorter.close()
+      this.count++
+      return message.length
+    }
+  }
+}

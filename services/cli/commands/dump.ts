@@ -1,0 +1,56 @@
+import type { Command } from 'commander'
+import { dump } from '../../batch/dump.js'
+import { knownExtension } from '../../formats/files/choose.js'
+import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf } from '../file-flags.js'
+import { flag, switchFlag } from '../flags.js'
+import { counted } from '../progress-bar.js'
+import { addRegistryFlags } from '../registry-flags.js'
+import { addTransferFlags, runTransfer, type TransferFlags } from '../transfer.js'
+
+interface DumpFlags extends TransferFlags, IfExistsFlags {
+  readonly out: string
+  readonly outFormat?: string
+  readonly byTimestamp?: boolean
+  readonly latest?: boolean
+}
+
+const EXAMPLE = `
+Example:
+  tidemark dump candles --schema schemas/candle.avsc --out candles.csv --brokers localhost:9092
+  tidemark dump prices --latest --registry http://localhost:8081 --brokers localhost:9092`
+
+export function define(command: Command): void {
+  const options = [
+    // TIDEMARK_OUT holds a job's NAME=TOPIC pairs, which are no file's name.
+    flag('--out <path>', 'a file, a folder, out/{field}.csv, or - for standard output')
+      .env('TIDEMARK_DUMP_OUT')
+      .default('-'),
+    fileFormatFlag('out'),
+    ...ifExistsFlags(),
+    switchFlag('--by-timestamp', 'merge the partitions by Kafka timestamp, for records that have no time field'),
+    switchFlag('--latest', "give only each key's last row, unless a tombstone deleted it").conflicts('byTimestamp'),
+  ]
+  command.argument('<topic>', 'its committed records are read, up to its end at the start')
+  for (const option of options) command.addOption(option)
+  addTransferFlags(addRegistryFlags(command, { writes: false }))
+    .addHelpText('after', EXAMPLE)
+    .action(run)
+}
+
+function run(topic: string, flags: DumpFlags): Promise<void> {
+  const { out, outFormat, latest, byTimestamp, rejects } = flags
+  return runTransfer(topic, flags, async (transfer) => {
+    const { written, rejected, tombstones } = await dump({
+      ...transfer,
+      out,
+      formatName: knownExtension(out) ? undefined : outFormat,
+      ifExists: ifExistsOf(flags),
+      order: latest ? 'latest' : byTimestamp ? 'timestamps' : 'partitions',
+    })
+    return [
+      `Dumped ${counted(written, 'row')} from ${topic}.`,
+      ...(tombstones > 0 ? [`Skipped ${counted(tombstones, 'tombstone')}.`] : []),
+      ...(rejected > 0 ? [`Rejected ${counted(rejected, 'record')} (see ${rejects}).`] : []),
+    ].join(' ')
+  })
+}

@@ -1,0 +1,53 @@
+import type { Command } from 'commander'
+import { load } from '../../batch/load.js'
+import { knownExtension } from '../../formats/files/choose.js'
+import { fileFormatFlag } from '../file-flags.js'
+import { countFlag, flag, switchFlag } from '../flags.js'
+import { counted } from '../progress-bar.js'
+import { addRegistryFlags } from '../registry-flags.js'
+import { addTransferFlags, runTransfer, type TransferFlags } from '../transfer.js'
+
+interface LoadFlags extends TransferFlags {
+  readonly key?: string
+  readonly partitions?: number
+  readonly sortBy?: string
+  readonly append?: boolean
+  readonly inFormat?: string
+}
+
+const EXAMPLE = `
+Example:
+  tidemark load trades trades.csv --schema schemas/trade.avsc --key symbol --partitions 4 --brokers localhost:9092
+  tidemark load colleges college.xml --like professors --brokers localhost:9092`
+
+export function define(command: Command): void {
+  command
+    .argument('<topic>', 'it is created if it is missing')
+    .argument('<file...>', 'files, folders or patterns, or - for standard input')
+    .addOption(flag('--key <field,...>', "the fields of each message's key, which picks its partition"))
+    .addOption(countFlag('--partitions <n>', "of a topic that is created (default: the cluster's)"))
+    .addOption(
+      flag('--sort-by <field>', 'send rows in the order of this time field, so that none is late in a live run'),
+    )
+    .addOption(switchFlag('--append', 'add to a topic that already holds records'))
+    .addOption(fileFormatFlag('in'))
+  addTransferFlags(addRegistryFlags(command)).addHelpText('after', EXAMPLE).action(run)
+}
+
+function run(topic: string, files: string[], flags: LoadFlags): Promise<void> {
+  const { sortBy, append, inFormat, rejects } = flags
+  return runTransfer(topic, flags, async (transfer, like) => {
+    const { written, rejected, partitions } = await load({
+      ...transfer,
+      files,
+      formatName: files.every(knownExtension) ? undefined : inFormat,
+      key:
+        flags.key?.split(',').map((field) => field.trim()) ?? (like?.kind === 'sink' ? like.key : like?.tableKey) ?? [],
+      partitions: flags.partitions,
+      sortBy,
+      append,
+    })
+    const others = rejected > 0 ? ` Rejected ${counted(rejected, 'row')} (see ${rejects}).` : ''
+    return `Loaded ${counted(written, 'row')} into ${topic}, which has ${counted(partitions, 'partition')}.${others}`
+  })
+}

@@ -101,6 +101,63 @@ export const Candle = schema<Candle, CandleInput>({
   ]
 })
 
+export type College = {
+  id: string
+  name: string
+  location: string
+}
+export type CollegeInput = {
+  id: string
+  name: string
+  location: string
+}
+export const College = schema<College, CollegeInput>({
+  "type": "record",
+  "name": "College",
+  "namespace": "university",
+  "fields": [
+    { "name": "id", "type": "string" },
+    { "name": "name", "type": "string" },
+    { "name": "location", "type": "string" }
+  ]
+})
+
+export type ConsolidatedProfessor = {
+  pid: string
+  pfirstname: string
+  plastname: string
+  college: College
+}
+export type ConsolidatedProfessorInput = {
+  pid: string
+  pfirstname: string
+  plastname: string
+  college: CollegeInput
+}
+export const ConsolidatedProfessor = schema<ConsolidatedProfessor, ConsolidatedProfessorInput>({
+  "type": "record",
+  "name": "ConsolidatedProfessor",
+  "namespace": "university",
+  "fields": [
+    { "name": "pid", "type": "string" },
+    { "name": "pfirstname", "type": "string" },
+    { "name": "plastname", "type": "string" },
+    {
+      "name": "college",
+      "type": {
+        "type": "record",
+        "name": "College",
+        "namespace": "university",
+        "fields": [
+          { "name": "id", "type": "string" },
+          { "name": "name", "type": "string" },
+          { "name": "location", "type": "string" }
+        ]
+      }
+    }
+  ]
+})
+
 /** One text. */
 export type Document = {
   doc_id: string
@@ -185,6 +242,48 @@ export const Payment = schema<Payment, PaymentInput>({
     { "name": "merchant", "type": "string" },
     { "name": "cents", "type": "int" }
   ]
+})
+
+export type Professor = {
+  pid: string
+  pfirstname: string
+  plastname: string
+  college: CollegeRef
+}
+export type ProfessorInput = {
+  pid: string
+  pfirstname: string
+  plastname: string
+  college: CollegeRefInput
+}
+export const Professor = schema<Professor, ProfessorInput>({
+  "type": "record",
+  "name": "Professor",
+  "namespace": "university",
+  "fields": [
+    { "name": "pid", "type": "string" },
+    { "name": "pfirstname", "type": "string" },
+    { "name": "plastname", "type": "string" },
+    {
+      "name": "college",
+      "type": { "type": "record", "name": "CollegeRef", "fields": [{ "name": "id", "type": "string" }] }
+    }
+  ]
+})
+
+export type CollegeRef = {
+  id: string
+}
+export type CollegeRefInput = {
+  id: string
+}
+export const CollegeRef = schema<CollegeRef, CollegeRefInput>({
+  "type": "record",
+  "name": "CollegeRef",
+  "fields": [
+    { "name": "id", "type": "string" }
+  ],
+  "namespace": "university"
 })
 
 /** The best bid and ask of a symbol. */

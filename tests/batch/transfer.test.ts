@@ -1,0 +1,154 @@
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { beforeAll, expect, onTestFinished, test } from 'vitest'
+import { trades, writeCsv } from '../../bench/workloads.js'
+import { Admin, Cluster, Outbox, TransactionalProducer } from '../../services/kafka/index.js'
+import { describeKafka, kcatConsume, kcatProduce, sharedKafka, uniqueName } from '../support/kafka.js'
+import { MockRegistry } from '../support/registry-mock.js'
+import { Folder, jsonLinesOf, SAMPLES } from './support.js'
+
+const TRADE = resolve('schemas/trade.avsc')
+
+describeKafka('load and dump', () => {
+  let brokers: string
+  let cluster: Cluster
+  let admin: Admin
+  let kafka: string
+
+  beforeAll(async () => {
+    brokers = await sharedKafka()
+    kafka = `--brokers ${brokers}`
+    cluster = await Cluster.connect({ brokers: [brokers] })
+    admin = new Admin(cluster)
+    return () => cluster.close()
+  })
+
+  test('a file comes back in its order, spelt as a replay spells it, with or without its schema', async () => {
+    const folder = new Folder()
+    const [topic, registry] = [uniqueName(), await MockRegistry.start()]
+    onTestFinished(() => registry.stop())
+    writeCsv(folder.at('trades.csv'), trades(5000, 300))
+    await folder.output('replay candles --in trades=trades.csv --out candles=candles.csv')
+    const flags = `${kafka} --registry ${registry.url}`
+    await folder.output(`load ${topic} candles.csv --like candles:candles --key symbol --partitions 3 ${flags}`)
+    const dumps = await Promise.all(
+      [`--schema ${resolve('schemas/candle.avsc')} `, ''].map((schema) =>
+        folder.output(`dump ${topic} ${schema}--out-format csv ${flags}`),
+      ),
+    )
+    expect(dumps).toEqual([folder.read('candles.csv'), folder.read('candles.csv')])
+
+    const records = await kcatConsume(brokers, topic)
+    expect(records).toHaveLength(300)
+    expect(new Set(records.map(({ timestamp }) => timestamp)).size).toBe(1)
+    expect(new Set(records.map(({ partition }) => partition)).size).toBe(3)
+    expect(records.every(({ value }) => value![0] === 0)).toBe(true)
+  })
+
+  test('it sorts, refuses a topic with records, and numbers appended files on', async () => {
+    const folder = new Folder({
+      'a.csv': 'k,ts\nx,1700000000300\ny,1700000000100\n',
+      'b.jsonl': '{"k":"z","ts":1700000000200}',
+    })
+    const topic = uniqueName()
+    await folder.output(`load ${topic} a.csv b.jsonl --key k --sort-by ts --partitions 1 ${kafka}`)
+    expect(await folder.run(`load ${topic} b.jsonl ${kafka}`)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('already holds records. To add to them, give --append'),
+    })
+    await folder.output(`load ${topic} - --append ${kafka}`, '{"n":1}')
+    const records = await kcatConsume(brokers, topic)
+    expect(records.map(({ key, value, headers }) => [key && String(key), String(value), String(headers)])).toEqual([
+      ['y', '{"k":"y","ts":"1700000000100"}', 'tidemark.origin,0.21'],
+      ['z', '{"k":"z","ts":1700000000200}', 'tidemark.origin,1.0'],
+      ['x', '{"k":"x","ts":"1700000000300"}', 'tidemark.origin,0.5'],
+      [null, '{"n":1}', 'tidemark.origin,2.1'],
+    ])
+  })
+
+  test('a bad or oversized row leaves no topic', async () => {
+    const folder = new Folder({
+      'bad.csv': 'symbol,ts,price,size\nA,1700000000000,1,1\nA,1700000000000,abc,1\n',
+      'big.jsonl': `{"a":1}\n{"a":"${'x'.repeat(2_000_000)}"}\n`,
+    })
+    const topics = [uniqueName(), uniqueName()]
+    const [bad, big] = await Promise.all([
+      folder.run(`load ${topics[0]} bad.csv --schema ${TRADE} ${kafka}`),
+      folder.run(`load ${topics[1]} big.jsonl ${kafka}`),
+    ])
+    expect(bad).toMatchObject({ status: 1, stderr: expect.stringContaining('bad.csv, line 3, column price') })
+    expect(big).toMatchObject({ status: 1, stderr: expect.stringContaining('big.jsonl, line 2: the row takes') })
+    expect(await admin.describeTopics(topics)).toEqual([undefined, undefined])
+  })
+
+  test('dump reads committed records, by partition, by timestamp or by key', async () => {
+    const folder = new Folder()
+    const name = uniqueName()
+    await admin.createTopics([{ name, partitions: 2 }])
+    const output = await admin.outputTopic(name)
+    let aborts = false
+    const producer = new TransactionalProducer(cluster, {
+      transactionalId: name,
+      onStep(step) {
+        if (aborts && step === 'endTransaction') throw new Error('abandoned')
+      },
+    })
+    const now = Date.now()
+    const commit = (...records: [partition: number, key: string, n: number | null, time: number][]) => {
+      const outbox = new Outbox()
+      for (const [partition, key, n, time] of records) {
+        outbox.partition(output, partition).add({ key, value: n === null ? null : `{"n":${n}}`, timestamp: now + time })
+      }
+      return producer.commit(outbox)
+    }
+    await producer.fence()
+    await commit(
+      [0, 'a', 1, 5],
+      [0, 'a', 2, 4],
+      [0, 'moved', 3, 9],
+      [1, 'moved', 4, 1],
+      [1, 'b', 5, 2],
+      [1, 'b', null, 3],
+    )
+    aborts = true
+    await expect(commit([0, 'a', 99, 10])).rejects.toThrow('abandoned')
+    await producer.fence()
+
+    const numbers = async (flags: string) =>
+      jsonLinesOf(await folder.output(`dump ${name} ${kafka}${flags}`)).map(({ n }) => n)
+    expect(await Promise.all(['', ' --by-timestamp', ' --latest'].map(numbers))).toEqual([
+      [1, 2, 3, 4, 5],
+      [4, 5, 2, 1, 3],
+      [2, 3],
+    ])
+  })
+
+  test('a record that cannot be read is named with the flag that reads it, or is kept', async () => {
+    const folder = new Folder()
+    const name = uniqueName()
+    await admin.createTopics([{ name, partitions: 1 }])
+    await kcatProduce(brokers, name, [
+      { value: '{"symbol":"A","ts":1700000000000,"price":1,"size":2}' },
+      { value: '?' },
+    ])
+    const [wrong, kept] = await Promise.all([
+      folder.run(`dump ${name} --schema ${TRADE} --out wrong.csv ${kafka}`),
+      folder.output(`dump ${name} --schema ${TRADE} --format json --out-format csv --rejects bad.jsonl ${kafka}`),
+    ])
+    expect(wrong.status).toBe(1)
+    expect(wrong.stderr).toContain('partition 0, offset 0: looks like JSON. Give --format json')
+    expect(existsSync(folder.at('wrong.csv'))).toBe(false)
+    expect(kept).toBe('symbol,ts,price,size\nA,2023-11-14T22:13:20.000Z,1,2\n')
+    expect(jsonLinesOf(folder.read('bad.jsonl'))).toMatchObject([{ partition: 0, offset: 1, base64: 'Pw==' }])
+  })
+
+  test("--like takes a table's format and key", async () => {
+    const topic = uniqueName()
+    await new Folder().output(
+      `load ${topic} ${SAMPLES}/college.xml --like professors:colleges --format bare-avro ${kafka}`,
+    )
+    const records = await kcatConsume(brokers, topic)
+    expect(records.map(({ key }) => String(key)).sort()).toEqual(['1', '2', '3', '4'])
+    expect(String(records.find(({ key }) => String(key) === '1')!.value)).toBe('\x021\x1eHarbour College\x14Port Alder')
+  })
+})

@@ -79,6 +79,7 @@ export async function readFiles(
 ): Promise<void> {
   const base = split.kind === 'file' ? split.file.base : 0
   const lines = new LineCounter()
+  let rawOf: ((position: number) => string) | undefined
 
   const bad = ({ file, line, column, message, raw }: BadRow): void => {
     if (reject === undefined) throw new TidemarkError(message)
@@ -90,7 +91,7 @@ export async function readFiles(
     const place = split.kind === 'file' ? split.file : { path: split.name, base, format: split.format, unit: 'record' }
     const count = position - base
     const line = place.unit === 'byte' ? lines.passFile(place.path, count).line : place.unit === 'line' ? count : null
-    bad(badRow(place, line, position, printJson(row), error))
+    bad(badRow(place, line, position, rawOf?.(position) ?? printJson(row), error))
   }
   const row = (row: Row, position: number): void => {
     try {
@@ -101,7 +102,7 @@ export async function readFiles(
   }
 
   try {
-    await readSplit(split, { row, bad, progress }, { wanted })
+    await readSplit(split, { row, bad, progress, takeRaw: (given) => (rawOf = given) }, { wanted })
   } catch (failure) {
     throw failure instanceof FailureAt ? await located(split, failure) : failure
   }

@@ -99,7 +99,9 @@ class Table {
     const sample = ifExists ? 'LIMIT 0' : 'LIMIT 1'
     for await (const batch of this.connection.batches(`SELECT * FROM ${this.quoted} ${sample}`)) {
       if (batch.rows.length > 0)
-        throw new UsageError(`${this.name} already holds data. Set ifExists to 'append' or 'replace'.`)
+        throw new UsageError(
+          `${this.name} already holds data. Give --append or --replace, or set ifExists to 'append' or 'replace'.`,
+        )
       columns = batch.columns
     }
     if (schema)

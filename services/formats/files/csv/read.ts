@@ -47,6 +47,7 @@ export async function readCsv(
       if (!split.context) at = layout.dataStart
       const builder = new RowBuilder(split, layout, wanted)
       reading = { builder, scan: scannerFor(builder) }
+      window.offerRaw((all, start) => builder.cutter.row(all, start, all.length)?.end ?? start)
     }
     const { builder, scan } = reading
     const end = afterLastLine(bytes)

@@ -19,8 +19,11 @@ function rowTaker(
   window: TextWindow,
 ): (bytes: Buffer, start: number, end: number) => void {
   const read = jsonBytesReader(schema && parseSchema(schema), file.format)
+  let rowEnd = 0
+  window.offerRaw(() => rowEnd)
   return (bytes, start, end) => {
     let row: Row
+    rowEnd = end
     try {
       row = read(bytes, start, end)
     } catch (error) {

@@ -79,6 +79,8 @@ export interface Receiver {
   /** Positions grow in input order, and are the same however the input is split. */
   row(row: Row, position: number): void
   bad(problem: BadRow): void
+  /** A text format hands over a function that, during a call of `row`, gives that row as it stands in the file. */
+  takeRaw?(rawOf: (position: number) => string): void
   /** After each chunk, with the bytes on disk read since the last call. Reading waits for it. */
   progress?(bytes: number): void | Promise<void>
 }

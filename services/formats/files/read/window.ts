@@ -22,6 +22,8 @@ export class TextWindow {
   private buffer: Buffer = Buffer.alloc(0)
   private readonly lines = new LineCounter()
   private records = 0
+  /** The index of the latest row whose position is not its offset. */
+  private latest = 0
 
   constructor(
     private readonly split: FileSplit,
@@ -39,8 +41,19 @@ export class TextWindow {
   /** Reports the row `bytes[start, end)`. An error that is not about a value is thrown on. */
   bad(start: number, end: number, error: unknown): void {
     if (!(error instanceof BadValueError)) throw error
-    const raw = this.buffer.toString('utf8', start, end).replace(/[\r\n]+$/, '')
-    this.receiver.bad(badRow(this.split.file, this.lineAt(start), this.positionAt(start), raw, error))
+    this.receiver.bad(badRow(this.split.file, this.lineAt(start), this.positionAt(start), this.raw(start, end), error))
+  }
+
+  /** `endOf` finds the end of the row that is being given, from its start. */
+  offerRaw(endOf: (bytes: Buffer, start: number) => number): void {
+    this.receiver.takeRaw?.((position) => {
+      const start = this.split.file.unit === 'byte' ? position - this.origin : this.latest
+      return this.raw(start, endOf(this.buffer, start))
+    })
+  }
+
+  private raw(start: number, end: number): string {
+    return this.buffer.toString('utf8', start, end).replace(/[\r\n]+$/, '')
   }
 
   /** A fault at index `at` that reading cannot go on after. */
@@ -81,6 +94,7 @@ export class TextWindow {
 
   private positionAt(at: number): number {
     const { base, unit } = this.split.file
+    this.latest = at
     return base + (unit === 'byte' ? this.offset + at : unit === 'line' ? this.lineAt(at) : ++this.records)
   }
 

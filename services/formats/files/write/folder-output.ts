@@ -58,7 +58,7 @@ export class FolderOutput implements PendingOutput {
     this.aside = this.attempt(() => {
       if (!ifExists && existsSync(path) && !readdirSync(path).every(isHidden)) {
         throw new UsageError(
-          `The folder ${path} already holds data. Choose another, or set ifExists to 'append' or 'replace'.`,
+          `The folder ${path} already holds data. Choose another, give --append or --replace, or set ifExists.`,
         )
       }
       return new Aside(path)

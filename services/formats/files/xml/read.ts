@@ -31,8 +31,11 @@ export const xmlReader: FormatReader = {
     const type = split.schema && parseSchema(split.schema)
     if (type) checkFields(paths, type)
     const typed = new TypedRows(paths, format)
+    let latest = ''
+    receiver.takeRaw?.(() => latest.trim())
     for await (const records of recordsOf(split, paths, receiver)) {
       for (const { node, line, position, raw } of records) {
+        latest = raw
         let row: Row
         try {
           row = type ? typed.record(type, node) : looseRow(node, paths)

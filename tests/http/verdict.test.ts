@@ -95,6 +95,14 @@ it.each<[string, Scene]>([
     'warning Results are held back: trades partition 0 has no watermark yet.',
     { partition: (_, number) => (number === 0 ? { watermark: null } : {}) },
   ],
+  [
+    'warning Measuring: 64K records wait, and the pace will be known in a few seconds.',
+    { partition: (second) => ({ read: 0, lag: second < 20 ? 0 : 16_000 }) },
+  ],
+  [
+    'problem Falling behind: 64K records wait, and none is being read, so look at the log.',
+    { partition: () => ({ read: 5, lag: 16_000 }) },
+  ],
   ['warning Rebalancing: no worker has 1 of 4 tasks.', { unowned: [3] }],
   [
     'warning Restoring: 25% of the state of 4 tasks is read.',
@@ -120,4 +128,20 @@ it("keeps its rates when a task's counts start again, and a quarter of an hour o
   const { monitor } = await watch({ partition: restarted, seconds: 1000 })
   expect(new Set(monitor.points.map((point) => point.read))).toEqual(new Set([4000]))
   expect(monitor.points).toHaveLength(450)
+})
+
+it('takes no trend from the time that it was paused', async () => {
+  const job = new FakeJob()
+  const tasks = () => [task(0, { partitions: [partition(0, growing((Date.now() - WATERMARK) / 1000))] })]
+  job.workers = () => [worker({ paused: job.paused, tasks: tasks() })]
+  job.pause()
+  const monitor = new Monitor(job)
+  const headlines = []
+  for (let sample = 0; sample < 4; sample++) {
+    if (sample === 2) job.resume()
+    vi.advanceTimersByTime(SAMPLE_MILLIS)
+    monitor.sample()
+    headlines.push((await monitor.status()).verdict.headline)
+  }
+  expect(headlines).toEqual(['Paused', 'Paused', 'Measuring', 'Falling behind'])
 })

@@ -1,7 +1,7 @@
 import type { JobControl, JobStatus, WorkerReport } from '../../engine/report.js'
 import { within } from '../deadline.js'
 import { History, type Point } from './history.js'
-import { partitionsOf, sum } from './reports.js'
+import { partitionsOf, sum, tasksOf } from './reports.js'
 import { type Pace, type Verdict, verdictOf } from './verdict.js'
 
 export interface Status {
@@ -27,6 +27,8 @@ const LEAST_TREND_MILLIS = 3000
 /** Follows a job. It asks Kafka about the other workers only while somebody is watching. */
 export class Monitor {
   private readonly history = new History()
+  /** A trend says nothing across a start, a pause or a change of tasks. */
+  private steady: { readonly tasks?: string; readonly since: number } = { since: 0 }
   private asking: Promise<JobStatus> | undefined
   private elsewhere: {
     readonly at: number
@@ -44,7 +46,15 @@ export class Monitor {
   }
 
   sample(): void {
-    this.history.add(Date.now(), this.job.workers())
+    const [now, workers] = [Date.now(), this.job.workers()]
+    const working = workers.every(({ ready, connected, paused }) => ready && connected && !paused)
+    const tasks = working
+      ? tasksOf(workers)
+          .map(({ task }) => task)
+          .join()
+      : undefined
+    if (tasks !== this.steady.tasks) this.steady = { tasks, since: now }
+    this.history.add(now, workers)
   }
 
   async status(): Promise<Status> {
@@ -88,11 +98,12 @@ export class Monitor {
   }
 
   private ownPace(now: number): Pace | null {
-    const recent = this.points.filter(({ at }) => at >= now - TREND_MILLIS)
-    // From the peak, when the lag has fallen since: a backlog that appears at once, at a start, is no rising trend.
-    const last = recent.at(-1)
-    const first = recent.find(({ lag }) => last && lag > last.lag) ?? recent[0]
-    if (!last || first.at === last.at) return null
+    if (this.steady.tasks === undefined) return null
+    const recent = this.points.filter(({ at }) => at >= Math.max(now - TREND_MILLIS, this.steady.since))
+    // A backlog that appears from nothing, as at a first fetch, is a step and no trend.
+    const [first, last] = [recent.find(({ lag }) => lag > 0) ?? recent[0], recent.at(-1)]
+    if (!last || recent.length < 2) return null
+    if (first === last) return last.lag > last.read ? null : { ...last, lagGrowth: 0 }
     return { ...last, lagGrowth: ((last.lag - first.lag) * 1000) / (last.at - first.at) }
   }
 }

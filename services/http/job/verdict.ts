@@ -117,8 +117,8 @@ const backlogCheck: Check = (facts) => {
   if (lag <= pace.read * BACKLOG_SECONDS) return undefined
   if (pace.lagGrowth < 0)
     return warning('Catching up', `${waiting}, about ${span(lag / -pace.lagGrowth)} of work at this pace.`)
-  const trend = pace.read === 0 ? 'none is being read' : `${amount(pace.lagGrowth)} more each second`
-  return problem('Falling behind', `${waiting}, ${trend}, ${causeOf(facts)}.`)
+  if (pace.read === 0) return problem('Falling behind', `${waiting}, and none is being read, so look at the log.`)
+  return problem('Falling behind', `${waiting}, ${amount(pace.lagGrowth)} more each second, ${causeOf(facts)}.`)
 }
 
 const timeCheck: Check = ({ partitions }) => {

@@ -2,7 +2,7 @@ import type { VNode } from 'preact'
 import type { PlanOutline, StepOutline } from '../../../engine/report.js'
 import type { Point } from '../../job/history.js'
 import type { Status } from '../../job/monitor.js'
-import { isOwn, partitionsOf, secondsBehind, sum } from '../../job/reports.js'
+import { isOwn, partitionsOf, secondsBehind, sum, tasksOf } from '../../job/reports.js'
 import { amount, counted, instant, span } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, Stat } from '../parts/basics.js'
@@ -18,14 +18,27 @@ const THROUGHPUT: Line<Point>[] = [
 const LAG: Line<Point>[] = [{ label: 'Waiting', value: (point) => point.lag }]
 const TIME_LAG: Line<Point>[] = [{ label: 'Behind', value: (point) => point.lagSeconds }]
 
-function nodeOf(step: StepOutline, { steps }: Status): GraphNode {
-  const rates = steps.find(({ id }) => id === step.id) ?? { in: 0, out: 0 }
-  const end = /^(source|sink):/.exec(step.id)?.[1]
-  const rate = (side: 'in' | 'out'): VNode => (
-    <span>
-      <b>{amount(rates[side])}</b>/s {side}
-    </span>
+function countOf({ workers }: Status, field: 'recordsIn' | 'recordsOut', counts: (id: string) => boolean): number {
+  return sum(
+    tasksOf(workers).flatMap((task) => task.steps),
+    (step) => (counts(step.id) ? step[field] : 0),
   )
+}
+
+function nodeOf(step: StepOutline, status: Status): GraphNode {
+  const rates = status.steps.find(({ id }) => id === step.id) ?? { in: 0, out: 0 }
+  const end = /^(source|sink):/.exec(step.id)?.[1]
+  // A window gives its results in bursts, and between them a rate of zero would look like a fault.
+  const rate = (side: 'in' | 'out'): VNode =>
+    rates[side] > 0 ? (
+      <span>
+        <b>{amount(rates[side])}</b>/s {side}
+      </span>
+    ) : (
+      <span>
+        {amount(countOf(status, side === 'in' ? 'recordsIn' : 'recordsOut', (id) => id === step.id))} {side} so far
+      </span>
+    )
   return {
     id: step.id,
     inputs: step.inputs,
@@ -43,11 +56,12 @@ function Figures({ status, scope }: { status: Status; scope: string }): VNode {
   const own = partitionsOf(workers)
   const [late, bad] = [sum(own, (partition) => partition.late), sum(own, (partition) => partition.bad)]
   const watermark = partitions.find((partition) => partition.holdsTimeBack)?.watermark ?? null
+  const written = countOf(status, 'recordsIn', (id) => id.startsWith('sink:'))
   const behind = secondsBehind(watermark, now)
   return (
     <div class="figures">
       <Stat label="Reading" value={amount(rates.read)} note={`records a second${scope}`} />
-      <Stat label="Writing" value={amount(rates.written)} note={`records a second${scope}`} />
+      <Stat label="Written" value={amount(written)} note={`since start${scope}`} />
       <Stat
         label="Waiting"
         value={amount(sum(partitions, (partition) => partition.lag))}
@@ -56,7 +70,7 @@ function Figures({ status, scope }: { status: Status; scope: string }): VNode {
       <Stat
         label="Event time behind"
         value={behind === null ? '–' : span(behind)}
-        note={watermark === null ? 'no watermark' : `${instant(watermark)} UTC`}
+        note={watermark === null ? 'no watermark' : instant(watermark)}
       />
       <Stat label="Late" value={amount(late)} note={`since start${scope}`} tone={late > 0 ? 'warning' : undefined} />
       <Stat label="Bad" value={amount(bad)} note={`since start${scope}`} tone={bad > 0 ? 'problem' : undefined} />
@@ -71,7 +85,7 @@ export function Overview({ plan, status }: { plan: PlanOutline; status: Status }
   return (
     <>
       <Figures status={status} scope={scope} />
-      <Card title="Topology" note={`records a second${scope}; dashed lines group by key`}>
+      <Card title="Topology" note={`records${scope}; dashed lines group by key`}>
         <Graph nodes={plan.steps.map((step) => nodeOf(step, status))} />
       </Card>
       <div class="columns">

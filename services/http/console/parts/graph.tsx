@@ -20,7 +20,7 @@ interface Point {
   readonly y: number
 }
 
-const NODE = { width: 204, height: 88 }
+const NODE = { width: 220, height: 88 }
 
 function arrange(nodes: readonly GraphNode[]): Layout {
   const graph = new Layout().setGraph({ rankdir: 'LR', nodesep: 16, ranksep: 56, marginx: 2, marginy: 2 })

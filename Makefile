@@ -1,6 +1,6 @@
 # `make help` lists each target that has a ## comment.
 .DEFAULT_GOAL := help
-.PHONY: help build check test conformance chaos demo kafka clean
+.PHONY: help build check test conformance chaos bench demo kafka clean
 
 BIN := node_modules/.bin
 # Runs a TypeScript script of this repository.
@@ -30,6 +30,9 @@ conformance: build ## check against public data sets: make conformance DATA=DIR
 
 chaos: build ## the slow tests: three brokers under faults, Kafka 3.0 and a real registry
 	$(BIN)/vitest run tests/slow --no-file-parallelism
+
+bench: build ## measure beside Flink, Kafka Streams and DuckDB; narrow it with WORKLOAD=, ENGINE= and RUNS=
+	@$(SCRIPT) bench/main.ts
 
 demo: build ## show candles live on Kafka and replayed from a file, and that both agree
 	@$(SCRIPT) tests/demo/demo.ts

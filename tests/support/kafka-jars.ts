@@ -33,9 +33,14 @@ const ARTIFACTS: Record<KafkaVersion, readonly string[]> = {
 }
 
 /** The class path of Kafka's broker, clients and tools, which Maven fetches once. */
-export async function kafkaClassPath(version: KafkaVersion = '4.4.0'): Promise<string> {
-  const folder = await cachedFolder(`kafka-${version}`, async (draft) => {
-    const dependencies = ARTIFACTS[version].map((artifact) => {
+export function kafkaClassPath(version: KafkaVersion = '4.4.0'): Promise<string> {
+  return mavenClassPath(`kafka-${version}`, ARTIFACTS[version])
+}
+
+/** The class path of some artifacts, each `group:name:version`, with all that they depend on. */
+export async function mavenClassPath(title: string, artifacts: readonly string[]): Promise<string> {
+  const folder = await cachedFolder(title, async (draft) => {
+    const dependencies = artifacts.map((artifact) => {
       const [group, name, release] = artifact.split(':')
       return `<dependency><groupId>${group}</groupId><artifactId>${name}</artifactId><version>${release}</version></dependency>`
     })
@@ -46,7 +51,7 @@ export async function kafkaClassPath(version: KafkaVersion = '4.4.0'): Promise<s
     )
     await run('mvn', ['-B', '-q', 'dependency:copy-dependencies', '-DoutputDirectory=libs'], { cwd: draft }).catch(
       (error) => {
-        throw new Error(`Maven could not fetch Kafka ${version}: ${error.stdout || error.message}`)
+        throw new Error(`Maven could not fetch ${title}: ${error.stdout || error.message}`)
       },
     )
   })

@@ -1,5 +1,10 @@
 // Runs a TypeScript script of this repository on Node 20: node tests/support/run-script.mjs SCRIPT [ARGUMENTS]
-import { findModule, importDefault } from '../../dist/services/loader.js'
+import { findModule } from '../../dist/services/loader.js'
 
 const [script] = process.argv.splice(2, 1)
-await importDefault(await findModule(script, 'script'))
+try {
+  await import((await findModule(script, 'script')).url)
+} catch (error) {
+  console.error(/^(Tidemark|Usage)Error$/.test(error.name) ? error.message : error)
+  process.exit(1)
+}

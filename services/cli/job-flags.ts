@@ -25,9 +25,9 @@ export function addJobFlags(command: Command): Command {
   return addKafkaFlags(addRegistryFlags(addParamFlags(command)))
 }
 
-export function jobOptionsOf(flags: JobFlags): JobOptions {
+export function jobOptionsOf(flags: JobFlags, kafka = kafkaConfigOf(flags)): JobOptions {
   return {
-    kafka: kafkaConfigOf(flags),
+    kafka,
     registry: registryConfig(flags),
     appId: flags.appId,
     inputs: Object.fromEntries(flags.in ?? []),

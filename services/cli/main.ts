@@ -16,6 +16,10 @@ const COMMANDS: Record<string, { readonly summary: string; load(): Promise<Comma
   },
   load: { summary: 'load files into a topic', load: () => import('./commands/load.js') },
   dump: { summary: "write a topic's committed records to a file", load: () => import('./commands/dump.js') },
+  plan: {
+    summary: "show a topology's steps, or check it against the deployed job",
+    load: () => import('./commands/plan.js'),
+  },
   schema: {
     summary: 'generate types from Avro schemas, and draft or pull a schema',
     load: () => import('./commands/schema.js'),

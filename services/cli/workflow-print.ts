@@ -1,20 +1,7 @@
 /** Workflows and runs as text for a terminal. */
-import { stripVTControlCharacters } from 'node:util'
 import type { RunDetail, RunRecord, StepRecord, WorkflowSummary } from '../engine/workflows.js'
 import { withIsoTimes } from '../scheduler/views.js'
-
-function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
-  const all = [header, ...rows]
-  const widths = header.map((_, column) => all.reduce((most, row) => Math.max(most, row[column].length), 0))
-  return all
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n')
-}
+import { table } from './print.js'
 
 function time(millis: number | null): string {
   return millis === null ? '-' : `${new Date(millis).toISOString().slice(0, 19)}Z`
@@ -100,13 +87,4 @@ export function runJson(run: RunDetail): object {
 
 export function workflowJson(workflow: WorkflowSummary): object {
   return { ...withIsoTimes(workflow), lastRun: workflow.lastRun && withIsoTimes(workflow.lastRun) }
-}
-
-/** A program's output must not drive the reader's terminal. */
-export function plain(text: string): string {
-  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '')
-}
-
-export function print(flags: { readonly json?: boolean }, json: unknown, text: string): void {
-  console.log(flags.json ? JSON.stringify(json, null, 2) : plain(text))
 }

@@ -16,7 +16,8 @@ import { type Request, requestBackfill, requestRerun, requestRun, slotsBetween }
 import { withIsoTimes } from '../scheduler/views.js'
 import { createLog, type LogFlags } from './logging.js'
 import { type ParamFlags, paramsOf } from './params.js'
-import { plain, print, runJson, runsText, stepsText } from './workflow-print.js'
+import { plain, print } from './print.js'
+import { runJson, runsText, stepsText } from './workflow-print.js'
 import { type HistoryFlags, launcherOf, withHistory } from './workflow-setup.js'
 
 interface StartFlags extends HistoryFlags, ParamFlags, LogFlags {

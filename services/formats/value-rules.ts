@@ -10,11 +10,12 @@ export async function valueRulesFor(plan: Plan, callerReshapes = false): Promise
   const avro = reshapes ? { ...(await import('./avro/codec.js')), ...(await import('./avro/parse.js')) } : undefined
   return {
     parseTime: (text) => parseTimestamp(text),
-    reshaper(schema) {
+    reshaper(schema, writer) {
       if (avro === undefined) throw new Error('The plan has no step that reshapes')
       const type = avro.parseSchema(schema.avro)
-      const encoder = new avro.AvroEncoder(type)
-      const decoder = new avro.AvroDecoder(type)
+      const written = writer ? avro.parseSchema(writer.avro) : type
+      const encoder = new avro.AvroEncoder(written)
+      const decoder = new avro.AvroDecoder(type, written)
       const out = new ByteWriter()
       return (row) => {
         out.length = 0

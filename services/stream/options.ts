@@ -5,7 +5,13 @@ import type { RegistryConfig } from '../formats/registry/config.js'
 import type { KafkaConfig } from '../kafka/config.js'
 import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
 import { checkAppId } from './job/topics.js'
-import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR, type JobSettings, type LiveSettings } from './settings.js'
+import {
+  DEFAULT_MAX_BAD_IN_A_ROW,
+  DEFAULT_STATE_DIR,
+  type JobSettings,
+  type LiveSettings,
+  type UpgradeSettings,
+} from './settings.js'
 
 /** Which job is meant. Each is the flag of the same name. */
 export interface JobOptions {
@@ -18,7 +24,7 @@ export interface JobOptions {
   readonly bounded?: boolean
 }
 
-export interface LiveOptions extends JobOptions {
+export interface LiveOptions extends JobOptions, Pick<UpgradeSettings, 'dropState' | 'rollback' | 'from'> {
   readonly tasks?: number
   readonly threads?: number
   readonly stateDir?: string
@@ -50,7 +56,10 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
     maxBadInARow = DEFAULT_MAX_BAD_IN_A_ROW,
   } = options
   if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
-  return { ...job, tasks, threads, stateDir, memory, maxBadInARow }
+  const { dropState, rollback, from } = options
+  if (from !== undefined && !Number.isSafeInteger(from))
+    throw new UsageError(`A job starts from a time in whole milliseconds, not ${from}.`)
+  return { ...job, dropState, rollback, from, tasks, threads, stateDir, memory, maxBadInARow }
 }
 
 function topicsOf(

@@ -13,7 +13,17 @@ export interface JobSettings {
   readonly outputs: Readonly<Record<string, string>>
 }
 
-export interface LiveSettings extends JobSettings {
+/** What a worker may do to the job that it finds. */
+export interface UpgradeSettings extends JobSettings {
+  /** The steps, and sources as `source:NAME`, whose state is dropped if it cannot be kept. */
+  readonly dropState?: readonly string[]
+  /** Lets an earlier plan replace one whose workers are still running. */
+  readonly rollback?: boolean
+  /** The event time that a new job starts from. */
+  readonly from?: number
+}
+
+export interface LiveSettings extends UpgradeSettings {
   /** Of a new job. The default is the partition count of the widest source. */
   readonly tasks: number | undefined
   readonly threads: number

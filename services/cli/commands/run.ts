@@ -7,8 +7,9 @@ import { addHttpFlags, type HttpFlags, httpOptions } from '../http-flags.js'
 import { addJobFlags, type JobFlags, jobOptionsOf } from '../job-flags.js'
 import { createLog, type LogFlags, logLevelFlag } from '../logging.js'
 import { paramsOf } from '../params.js'
+import { addUpgradeFlags, type UpgradeFlags, upgradeOptionsOf } from '../upgrade-flags.js'
 
-interface RunFlags extends JobFlags, HttpFlags, LogFlags {
+interface RunFlags extends JobFlags, UpgradeFlags, HttpFlags, LogFlags {
   readonly bounded?: boolean
   readonly threads: number
   readonly tasks?: number
@@ -42,7 +43,9 @@ export function define(command: Command): void {
       countFlag('--max-bad-in-a-row <count>', badInARow, 0, Number.MAX_SAFE_INTEGER).default(DEFAULT_MAX_BAD_IN_A_ROW),
     )
     .addOption(logLevelFlag())
-  addJobFlags(addHttpFlags(command)).addHelpText('after', EXAMPLE).action(run)
+  addJobFlags(addHttpFlags(addUpgradeFlags(command)))
+    .addHelpText('after', EXAMPLE)
+    .action(run)
 }
 
 async function run(topology: string, flags: RunFlags): Promise<void> {
@@ -50,6 +53,7 @@ async function run(topology: string, flags: RunFlags): Promise<void> {
   const options = {
     ...jobOptionsOf(flags),
     params: paramsOf(flags),
+    ...upgradeOptionsOf(flags),
     bounded,
     threads,
     tasks,

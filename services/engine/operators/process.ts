@@ -7,9 +7,12 @@ import { sortableCount } from '../sortable.js'
 import { asRow, refusePromise } from './failures.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
+import { StateSchemas } from './state-schemas.js'
 
 interface State {
   value: unknown
+  /** Which of the step's schemas the value has. */
+  schema: number
   /** The time that each of the user's timers is set for. */
   timers: Map<string, number> | null
   /** When the value expires, or null while no timer is set for that. */
@@ -69,9 +72,9 @@ class Context implements ProcessContext<unknown, unknown, Row> {
   }
 }
 
-export function processing(step: ProcessStep, { values }: OperatorContext): OrderedLogic<State> {
+export function processing(step: ProcessStep, context: OperatorContext): OrderedLogic<State> {
   const makeKey = rowMaker(step.keys[0])
-  const conform = step.state && values.reshaper(step.state)
+  const schemas = step.state && new StateSchemas(step.state, context)
 
   function finish(scope: KeyScope<State>, state: State): void {
     if (state.value !== undefined && state.expires === null && step.ttl !== undefined) {
@@ -93,16 +96,24 @@ export function processing(step: ProcessStep, { values }: OperatorContext): Orde
   }
 
   return {
-    /** A state written under an older schema gets the new fields' defaults. Fields beyond the schema are left as they are. */
     revive(state) {
-      const value = state.value as Row | undefined
-      if (conform === undefined || value === undefined || value === null) return state
-      const lacking = step.state?.avro.fields.some((field) => !(field.name in value) && 'default' in field)
-      return lacking ? { ...state, value: { ...conform(value), ...value } } : state
+      if (schemas === undefined || state.schema === schemas.current) return state
+      return {
+        ...state,
+        value: state.value && schemas.convert(state.value as Row, state.schema),
+        schema: schemas.use(),
+      }
     },
 
     onRecord(scope, row, order) {
-      const state = scope.load() ?? { value: undefined, timers: null, expires: null, emittedAt: 0, emitted: 0 }
+      const state = scope.load() ?? {
+        value: undefined,
+        schema: schemas?.use() ?? 0,
+        timers: null,
+        expires: null,
+        emittedAt: 0,
+        emitted: 0,
+      }
       const context = new Context(scope, state, makeKey, scope.emitter.causeOfRecord(order), 0, Infinity)
       refusePromise(step.onRecord(row, context))
       if (step.onTimer === undefined && state.timers !== null) throw new TypeError('it set a timer, and has no onTimer')

@@ -1,22 +1,24 @@
 /** What a stage's stored state depends on. A plan can go on with the state only if all of it is the same. */
 import { formatDuration } from '../duration.js'
 import { describeWindow } from '../time/windows.js'
-import type { Plan, Stage } from './plan.js'
-import type { JoinReach, KeyedStep } from './steps.js'
+import type { Stage } from './plan.js'
+import type { JoinReach, KeyedStep, SourceStep } from './steps.js'
 
 /** Each entry is something that a user can recognise in their topology. The texts are stored: never reword them. */
-export type StageShape = Readonly<Record<string, string>>
+export type Shape = Readonly<Record<string, string>>
 
-export function shapesOf(plan: Plan): Record<string, StageShape> {
-  return Object.fromEntries(plan.stages.map((stage) => [stage.id, shapeOf(stage)]))
+export function shapeOfSource({ operator, time, tableKey }: SourceStep): Shape {
+  const timeText = typeof time === 'function' ? 'a function' : time === undefined ? 'none' : `field ${time}`
+  return { operator, time: timeText, key: tableKey?.join(', ') ?? 'none' }
 }
 
-function shapeOf({ step, kind }: Stage): StageShape {
+export function shapeOfStage({ step, kind, origins }: Stage): Shape {
   const key = step.keys.map((fields) => fields.join(', ')).join(' = ')
-  return { operator: step.operator, 'way of running': kind, key, ...settingsOf(step) }
+  const input = origins.map((ids) => ids.toSorted().join(' + ')).join(', ')
+  return { operator: step.operator, 'way of running': kind, key, input, ...settingsOf(step) }
 }
 
-function settingsOf(step: KeyedStep): StageShape {
+function settingsOf(step: KeyedStep): Shape {
   switch (step.kind) {
     case 'aggregate':
       return {
@@ -28,7 +30,10 @@ function settingsOf(step: KeyedStep): StageShape {
     case 'groups':
       return { window: step.window ? describeWindow(step.window) : 'none' }
     case 'process':
-      return { 'time to live': step.ttl === undefined ? 'none' : formatDuration(step.ttl) }
+      return {
+        'time to live': step.ttl === undefined ? 'none' : formatDuration(step.ttl),
+        state: step.state ? 'with a schema' : 'with no schema',
+      }
     case 'dedupe':
       return { within: step.within === undefined ? 'for ever' : formatDuration(step.within) }
   }
@@ -48,7 +53,7 @@ function describeReach(reach: JoinReach): string {
 }
 
 /** Says how two shapes differ, or nothing if they do not. */
-export function shapeChanges(stored: StageShape, wanted: StageShape): string[] {
+export function shapeChanges(stored: Shape, wanted: Shape): string[] {
   const names = stored.operator === wanted.operator ? Object.keys(wanted) : ['operator']
   return names
     .filter((name) => stored[name] !== wanted[name])

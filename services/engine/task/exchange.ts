@@ -2,6 +2,7 @@
 import { createOperator } from '../operators/create.js'
 import type { Clock, Operator, Push } from '../operators/operator.js'
 import type { StepCounts } from '../operators/stateless.js'
+import { type Omission, omissionOf } from '../plan/gaps.js'
 import { firstTimeDependent, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
 import type { Slice } from '../slice.js'
 import { windowMath } from '../time/window-math.js'
@@ -15,6 +16,10 @@ export interface ExchangeSnapshot {
   /** By input. */
   readonly sent: number[]
   greatest: number
+  /** The latest time at which it may have missed a record. Every task has been heard on that before a window closes. */
+  missed: number
+  /** Every result of an earlier time has been emitted. */
+  emitted: number
 }
 
 /** How far an origin's rows have come in one task. */
@@ -30,6 +35,7 @@ export class Exchange implements Frontier {
   private readonly state: ExchangeSnapshot
   private readonly worthSending: (input: number, sent: number, watermark: number) => boolean
   private created: Operator | undefined
+  private omits: Omission | undefined
 
   constructor(
     readonly stage: Stage,
@@ -43,7 +49,10 @@ export class Exchange implements Frontier {
       received: stage.origins.map(() => new Array(taskCount).fill(-Infinity)),
       sent: stage.origins.map(() => -Infinity),
       greatest: -Infinity,
+      missed: Math.max((options.range?.from ?? -Infinity) - 1, options.missedBy?.(stage) ?? -Infinity),
+      emitted: -Infinity,
     }
+    this.miss(this.state.missed)
     this.senders = stage.origins.map((_, input) =>
       createSender(
         {
@@ -67,11 +76,22 @@ export class Exchange implements Frontier {
       mode: options.mode,
       store: options.store,
       values: options.values,
-      emit: this.wire(),
+      emit: this.omitting(this.wire()),
       orderMatters: orderMatters(options.plan, stage.step.id),
       combineBytes: options.bufferBytes,
     })
     return this.created
+  }
+
+  private omitting(push: Push): Push {
+    return (row, stamp) => {
+      if (this.omits === undefined || !this.omits(row, stamp)) push(row, stamp)
+    }
+  }
+
+  private miss(time: number): void {
+    this.state.missed = time
+    this.omits = omissionOf(this.options.plan, this.stage, time, this.options.range?.until)
   }
 
   get greatest(): number {
@@ -95,13 +115,14 @@ export class Exchange implements Frontier {
       this.state.sent[input] = watermark
       const timed = input < timedInputs(this.stage).length
       const greatest = timed ? Math.max(...frontiers.map((frontier) => frontier.greatest)) : -Infinity
-      const message = { stage: this.stage.id, input, from: index, watermark, greatest }
+      const message = { stage: this.stage.id, input, from: index, watermark, greatest, missed: this.state.missed }
       shuffle.broadcast(message)
       this.hear(message)
     }
   }
 
-  hear({ input, from, watermark, greatest }: WatermarkMessage): void {
+  hear({ input, from, watermark, greatest, missed }: WatermarkMessage): void {
+    if (missed > this.state.missed) this.miss(missed)
     const byTask = this.state.received[input]
     if (watermark > byTask[from]) byTask[from] = watermark
     this.state.greatest = Math.max(this.state.greatest, greatest)
@@ -123,6 +144,7 @@ export class Exchange implements Frontier {
 
   save(): ExchangeSnapshot {
     this.created?.save()
+    this.state.emitted = Math.max(this.state.emitted, this.watermark)
     return structuredClone(this.state)
   }
 }

@@ -1,6 +1,7 @@
 /** All that a task needs from outside. The live worker, the replay and the test driver each provide it. */
 import type { Stamp } from '../order.js'
-import type { Mode, Plan } from '../plan/plan.js'
+import type { TimeRange } from '../plan/gaps.js'
+import type { Mode, Plan, Stage } from '../plan/plan.js'
 import type { SinkStep } from '../plan/steps.js'
 import type { Block } from '../runs/block.js'
 import type { Row } from '../schema.js'
@@ -30,6 +31,8 @@ export interface WatermarkMessage {
   readonly watermark: number
   /** The greatest event time that the sender knows of. It counts once the watermark is infinite. */
   readonly greatest: number
+  /** The latest time at which the stage may have missed a record, as far as the sender knows. */
+  readonly missed: number
 }
 
 /** What one task sends another must arrive in the order sent. */
@@ -54,4 +57,8 @@ export interface TaskOptions {
   readonly values: ValueRules
   /** The most that a stage holds before the shuffle, combining or sorting, before it sends it on. */
   readonly bufferBytes: number
+  /** Records outside it are passed over, and so are the windows that it cuts. */
+  readonly range?: TimeRange
+  /** For a stage that is new to a running job: the greatest time that this task had read without it. */
+  missedBy?(stage: Stage): number
 }

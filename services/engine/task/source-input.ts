@@ -2,6 +2,7 @@
 import { type Key, keyOfValues, keyReader } from '../keys.js'
 import type { StepCounts } from '../operators/stateless.js'
 import { isFileLane, Stamp } from '../order.js'
+import type { TimeRange } from '../plan/gaps.js'
 import { firstTimeDependent, isReference } from '../plan/plan.js'
 import type { SourceStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
@@ -30,6 +31,8 @@ export class SourceInput implements Frontier {
   readonly keyOf: ((row: Row) => Key) | undefined
   /** Whether time moves as records are read. */
   readonly ticks: boolean
+  /** Undefined if every record counts. */
+  readonly range: Required<TimeRange> | undefined
   /** For each first time-dependent step, the time until which a record of a given time is welcome there. */
   private readonly deadlines: ((time: number) => number)[]
 
@@ -43,6 +46,9 @@ export class SourceInput implements Frontier {
     this.timeOf = eventTimeReader(step, options.values.parseTime)
     this.keyOf = step.tableKey && keyReader(step.tableKey)
     this.ticks = options.mode === 'live' && step.time !== undefined
+    const { from = -Infinity, until = Infinity } = options.range ?? {}
+    // A table's rows from before the range still hold in it.
+    this.range = options.range && step.time ? { from: step.tableKey ? -Infinity : from, until } : undefined
     this.deadlines = firstTimeDependent(options.plan, step.id).map(({ kind, step }) => {
       if (kind !== 'mergeable' || step.kind !== 'aggregate' || !isFixed(step.window)) return (time) => Math.floor(time)
       const math = windowMath(step.window)
@@ -114,6 +120,7 @@ export class SourcePartition implements PartitionProgress {
   push(row: Row, lane: number, seq: number, timestamp = Infinity, late = false): boolean {
     const { input } = this
     const time = input.timeOf === undefined ? timelessTime(lane, timestamp) : input.timeOf(row)
+    if (input.range !== undefined && (time < input.range.from || time >= input.range.until)) return true
     const stamp = this.stampOf(time, lane, seq, late)
     if (input.keyOf !== undefined) stamp.key = input.keyOf(row)
     input.next.push(row, stamp)
@@ -128,6 +135,7 @@ export class SourcePartition implements PartitionProgress {
       seq,
       late,
     )
+    if (timestamp >= (this.input.range?.until ?? Infinity)) return true
     stamp.key = keyOfValues(key)
     this.input.next.remove(stamp)
     return this.passed(stamp, timestamp)

@@ -58,7 +58,7 @@ export class Task {
     })
   }
 
-  /** Takes a block from the shuffle, and keeps it. One for a stage that the plan no longer has is dropped. */
+  /** Takes a block from the shuffle, and keeps it. */
   receive(stage: string, block: Block): void {
     this.exchanges.get(stage)?.operator.receive(block)
   }

@@ -1,12 +1,12 @@
 /** All that happens before a worker joins its group or fences anyone, so that a worker that does not fit disturbs nothing. */
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
-import { shapesOf } from '../../engine/plan/shape.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf, type TopicDescription } from '../../kafka/index.js'
 import type { LiveSettings } from '../settings.js'
-import { checkFit } from './fit.js'
-import { JOB_FORMAT, type JobRecord, proposeJobRecord, readJobRecord, type StoredSource } from './record.js'
-import { ensureInternalTopics, INTERNAL_KINDS, internalTopic, type MadeTopics } from './topics.js'
+import { type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
+import { ensureInternalTopics, type MadeTopics } from './topics.js'
+import { planUpgrade } from './upgrade.js'
+import { describeEnds, mapValues } from './wanted.js'
 
 const MOST_TASKS_BY_DEFAULT = 64
 
@@ -24,13 +24,12 @@ export async function prepareJob(
   settings: LiveSettings,
   signal: AbortSignal,
 ): Promise<Job> {
-  const { appId, inputs, outputs, mode, tasks } = settings
+  const { appId, outputs, tasks } = settings
+  const { log } = cluster
   const admin = new Admin(cluster)
-  refuseSharedTopics(settings)
-  const sources = await describeAll(admin, inputs, 'source', '--in', signal)
-  await describeAll(admin, outputs, 'sink', '--out', signal)
+  const ends = await describeEnds(admin, settings, signal)
 
-  const widest = Math.max(...Object.values(sources).map((topic) => topic.partitions))
+  const widest = Math.max(...Object.values(ends.sources).map((topic) => topic.partitions))
   const [made, sinks] = await Promise.all([
     ensureInternalTopics(admin, appId, tasks ?? Math.min(widest, MOST_TASKS_BY_DEFAULT), signal),
     mapValues(outputs, (topic) => admin.outputTopic(topic, undefined, signal)),
@@ -42,81 +41,28 @@ export async function prepareJob(
         `Leave out --tasks ${tasks}, or start a new job with another --app-id.`,
     )
   }
-  const wanted: JobRecord = {
-    format: JOB_FORMAT,
-    generation: 1,
-    topology: plan.name,
-    mode,
-    taskCount: changelog.partitions,
-    changelogId: changelog.id,
-    shuffleId: shuffle.id,
-    sources: await mapValues(sources, async (topic, name): Promise<StoredSource> => {
-      const ends =
-        mode === 'bounded' ? await admin.listOffsets(partitionsOf(topic), 'highWatermark', signal) : undefined
-      return {
-        topic: topic.name,
-        id: topic.id,
-        timed: plan.sources.some((step) => step.name === name && step.time !== undefined),
-        ends,
-      }
-    }),
-    stages: shapesOf(plan),
-  }
 
   // Asked first: another worker's first checkpoint can only come after its job record.
   const hasState = (await admin.listOffsets(partitionsOf(changelog), 'highWatermark', signal)).some((end) => end > 0)
-  for (let proposed = false; ; proposed = true) {
-    const stored = await readJobRecord(cluster, jobTopic.name, signal)
-    if (stored !== undefined && !checkFit(appId, stored, wanted)) return { ...made, record: stored, sources, sinks }
-    if (stored === undefined && hasState) {
+  for (;;) {
+    const history = await readJobHistory(cluster, jobTopic.name, signal)
+    if (history.length === 0 && hasState) {
       throw new TidemarkError(
         `Topic "${changelog.name}" holds state, and "${jobTopic.name}" does not say of what. Choose another --app-id.`,
       )
     }
-    if (stored === undefined && !proposed) {
-      cluster.log.info(
-        { appId, tasks: wanted.taskCount },
-        `Job "${appId}" is new, and starts at the earliest offset of each source`,
-      )
+    const topics = { ...ends, changelog, shuffle }
+    const { record, changes, refusals } = await planUpgrade(admin, plan, settings, topics, history, signal)
+    if (refusals.length > 0) throw new TidemarkError(`This worker does not fit job "${appId}". ${refusals.join(' ')}`)
+    if (record === history.at(-1)) return { ...made, record, sources: ends.sources, sinks }
+    const { generation, taskCount, from } = record
+    if (changes.every(({ fate }) => fate === 'new')) {
+      const start = from === undefined ? 'the earliest offset of each source' : new Date(from).toISOString()
+      log.info({ appId, tasks: taskCount }, `Job "${appId}" is new, and starts at ${start}`)
+    } else {
+      const changed = changes.filter(({ fate }) => fate !== 'kept')
+      log.info({ appId, generation, changed }, `Job "${appId}" goes on to generation ${generation} of its plan`)
     }
-    await proposeJobRecord(cluster, jobTopic, { ...wanted, generation: (stored?.generation ?? 0) + 1 }, signal)
+    await proposeJobRecord(cluster, jobTopic, record, signal)
   }
-}
-
-function refuseSharedTopics({ appId, inputs, outputs }: LiveSettings): void {
-  const [read, written] = [Object.values(inputs), Object.values(outputs)]
-  const internal = INTERNAL_KINDS.map((kind) => internalTopic(appId, kind)).find((name) =>
-    [...read, ...written].includes(name),
-  )
-  if (internal) throw new UsageError(`The job needs the topic name "${internal}" for itself. Choose another --app-id.`)
-  const both = written.find((topic) => read.includes(topic))
-  if (both)
-    throw new UsageError(`Topic "${both}" is both an input and an output, so the job would read its own results.`)
-  const twice = read.find((topic, index) => read.indexOf(topic) !== index)
-  if (twice) throw new UsageError(`Two sources read topic "${twice}". Declare one, and use its stream twice.`)
-}
-
-async function describeAll(
-  admin: Admin,
-  topics: Readonly<Record<string, string>>,
-  role: string,
-  flag: string,
-  signal: AbortSignal,
-): Promise<Record<string, TopicDescription>> {
-  return mapValues(topics, async (topic, name) => {
-    const [described] = await admin.describeTopics([topic], signal)
-    if (described) return described
-    throw new TidemarkError(
-      `Topic "${topic}" of ${role} "${name}" does not exist. Create it, or name another with ${flag} ${name}=TOPIC.`,
-    )
-  })
-}
-
-async function mapValues<A, B>(
-  object: Readonly<Record<string, A>>,
-  map: (value: A, name: string) => Promise<B>,
-): Promise<Record<string, B>> {
-  return Object.fromEntries(
-    await Promise.all(Object.entries(object).map(async ([name, value]) => [name, await map(value, name)])),
-  )
 }

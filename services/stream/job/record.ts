@@ -4,23 +4,55 @@
  */
 import { TidemarkError } from '../../engine/errors.js'
 import type { Mode } from '../../engine/plan/plan.js'
-import type { StageShape } from '../../engine/plan/shape.js'
+import type { Shape } from '../../engine/plan/shape.js'
+import type { AvroRecord } from '../../engine/schema.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
 
 export const JOB_FORMAT = 1
 
-export interface StoredSource {
-  readonly topic: string
-  readonly id: string
-  /** Whether its records have an event time. */
-  readonly timed: boolean
-  /** In a bounded run, where each partition ends. */
-  readonly ends?: readonly number[]
+/** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */
+interface Part {
+  readonly since: number
 }
 
+interface StoredTopic extends Part {
+  readonly topic: string
+  readonly id: string
+}
+
+export interface StoredSource extends StoredTopic {
+  readonly shape: Shape
+  /** Whether its records have an event time. */
+  readonly timed: boolean
+  /** The generation since which its time has been the same field. */
+  readonly timedSince: number
+  /** Orders records of equal time. It is the source's place as declared at first, and stays when others come or go. */
+  readonly index: number
+  /** In a job that starts from a time, where each partition is first read. */
+  readonly starts?: readonly number[]
+  /** In a bounded run, where each partition ends. */
+  readonly ends?: readonly number[]
+  /** Of reference data, where each partition ended when the job first read it. */
+  readonly loaded?: readonly number[]
+}
+
+export interface StoredSink extends StoredTopic {
+  /** Where each partition ended before the job wrote to it. */
+  readonly starts: readonly number[]
+}
+
+export interface StoredStage extends Part {
+  /** What the user calls it. A table can be two stages. */
+  readonly step: string
+  readonly shape: Shape
+  /** Of a `process`: every schema that its state may have, the present one last. */
+  readonly schemas: readonly AvroRecord[]
+}
+
+/** A reset leaves one with no sources, sinks or stages, so that the next worker finds all of its own new. */
 export interface JobRecord {
   readonly format: number
-  /** From 1. It goes up when sources or stateful steps come or go. */
+  /** From 1. It goes up with each change to anything below. */
   readonly generation: number
   readonly topology: string
   readonly mode: Mode
@@ -28,8 +60,18 @@ export interface JobRecord {
   /** The changelog's id is also the job's: it tells this job from an earlier one of the same app id. */
   readonly changelogId: string
   readonly shuffleId: string
+  /** The event time that it starts from. */
+  readonly from?: number
   readonly sources: Readonly<Record<string, StoredSource>>
-  readonly stages: Readonly<Record<string, StageShape>>
+  readonly sinks: Readonly<Record<string, StoredSink>>
+  readonly stages: Readonly<Record<string, StoredStage>>
+}
+
+export const isReset = ({ sources }: JobRecord): boolean => Object.keys(sources).length === 0
+
+/** Names are the user's, and may be those of an object's methods. */
+export function named<T>(parts: Readonly<Record<string, T>>, name: string): T | undefined {
+  return Object.hasOwn(parts, name) ? parts[name] : undefined
 }
 
 export function refuseNewerFormat(what: string, format: number, known: number): void {
@@ -39,13 +81,9 @@ export function refuseNewerFormat(what: string, format: number, known: number): 
   )
 }
 
-/** The latest generation, or undefined for a job that has never started. */
-export async function readJobRecord(
-  cluster: Cluster,
-  topic: string,
-  signal?: AbortSignal,
-): Promise<JobRecord | undefined> {
-  let latest: JobRecord | undefined
+/** Every generation, oldest first. A job that has never started has none. */
+export async function readJobHistory(cluster: Cluster, topic: string, signal?: AbortSignal): Promise<JobRecord[]> {
+  const history: JobRecord[] = []
   for await (const { records } of readPartition(cluster, { topic, partition: 0, offset: 0 }, signal)) {
     while (records.next()) {
       const record = parseRecord(records.value())
@@ -55,10 +93,10 @@ export async function readJobRecord(
         )
       }
       refuseNewerFormat(`The job in "${topic}"`, record.format, JOB_FORMAT)
-      if (record.generation > (latest?.generation ?? 0)) latest = record
+      if (record.generation > (history.at(-1)?.generation ?? 0)) history.push(record)
     }
   }
-  return latest
+  return history
 }
 
 function parseRecord(value: Buffer | null): JobRecord | undefined {

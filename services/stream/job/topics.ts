@@ -36,6 +36,7 @@ const KINDS = {
     prefers: FOR_EVER,
   },
   late: { suffix: 'late', partitionForEachTask: false, needs: { 'cleanup.policy': 'delete' }, prefers: FOR_EVER },
+  retries: { suffix: 'retries', partitionForEachTask: true, needs: FOR_EVER, prefers: {} },
 } satisfies Record<string, Kind>
 
 export type InternalKind = keyof typeof KINDS

@@ -14,6 +14,15 @@ export interface SourcePosition {
   /** The next to read. */
   readonly offset: number
   readonly badInARow: number
+  /** How many records have been read, from which `verify` learns that some are gone. */
+  readonly count: number
+}
+
+/** A task's going from one generation to another, with the greatest time that it had then reached in each source. */
+export interface Switch {
+  readonly from: number
+  readonly to: number
+  readonly reached: ReadonlyMap<string, number>
 }
 
 /** The last message of each of a task's transactions in its changelog partition. */
@@ -21,7 +30,14 @@ export interface Checkpoint {
   readonly generation: number
   readonly positions: readonly SourcePosition[]
   readonly shuffleOffset: number
+  /** The next to read in the task's partition of the retries topic. */
+  readonly retryOffset: number
   readonly snapshot: TaskSnapshot
+  /** Results were due that it had not emitted yet. */
+  readonly hasWork: boolean
+  readonly switches: readonly Switch[]
+  /** Stages whose entries are still being deleted. */
+  readonly dropping: readonly string[]
 }
 
 export function encodeCheckpoint(checkpoint: Checkpoint): Buffer {

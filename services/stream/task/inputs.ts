@@ -1,9 +1,8 @@
 /** All that a task reads: its share of each source's partitions, and its partition of the shuffle topic. */
-import { TidemarkError } from '../../engine/errors.js'
 import type { Slice } from '../../engine/slice.js'
 import { NO_PARTITION, type SourceInput } from '../../engine/task/source-input.js'
 import type { Task } from '../../engine/task/task.js'
-import type { Feed, FetchResult, Outbox } from '../../kafka/index.js'
+import { type Feed, type FetchResult, type Outbox, TopicReplacedError } from '../../kafka/index.js'
 import { placeKey } from '../group/standing.js'
 import type { Checkpoint, SourcePosition } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
@@ -52,7 +51,7 @@ export class Inputs {
     )
     for (const [index, input] of this.task.sources.entries()) {
       const { name: topic, id: topicId, partitions: atStart } = topics[index]
-      const { ends } = stored[input.step.name]
+      const { ends, starts } = stored[input.step.name]
       const saved = this.checkpoint?.positions.filter(({ source }) => source === input.step.name) ?? []
       // A broker's metadata can be behind what the last owner knew.
       const count =
@@ -69,13 +68,11 @@ export class Inputs {
           source: input.step.name,
           topicId,
           partition,
-          offset: earliest[at],
+          offset: Math.max(earliest[at], starts?.[partition] ?? 0),
           badInARow: 0,
+          count: 0,
         }
-        if (from.topicId !== topicId)
-          throw new TidemarkError(
-            `Topic "${topic}" was deleted and made anew, so the job's offsets in it mean nothing.`,
-          )
+        if (from.topicId !== topicId) throw new TopicReplacedError(topic, from.topicId, topicId)
         const isNew = !input.partitions.has(partition)
         const clock = input.partition(partition)
         if (isNew) clock.watermark = this.passedOn.get(input) as number

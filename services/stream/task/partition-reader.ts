@@ -50,6 +50,7 @@ export class PartitionReader {
   private stableEnd: number | undefined
   private readonly step: SourceStep
   private readonly codec: SourceCodec
+  private readonly sourceIndex: number
   private readonly lane: number
   private readonly lead: Lead | undefined
   /** The cursor stands at a record that waited for its schema. */
@@ -62,13 +63,19 @@ export class PartitionReader {
     this.offset = this.taken = this.committed = from.offset
     this.badInARow = from.badInARow
     this.codec = context.codecs.source(this.step)
-    this.lane = partitionLane(this.step.index, from.partition)
+    this.sourceIndex = context.job.record.sources[this.step.name].index
+    this.lane = partitionLane(this.sourceIndex, from.partition)
     this.lead = input.ticks && firstTimeDependent(context.plan, this.step.id).length > 0 ? new Lead() : undefined
     if (this.offset >= parts.end) this.clock.end()
   }
 
   get lag(): number {
     return Math.max(0, Math.min(this.stableEnd ?? this.offset, this.parts.end) - this.offset)
+  }
+
+  private get readCount(): number {
+    const { counts } = this
+    return counts.admitted + counts.late + counts.bad + counts.null
   }
 
   get paused(): boolean {
@@ -128,7 +135,7 @@ export class PartitionReader {
   private readRecord(record: RecordCursor): void {
     const { clock, codec, counts } = this
     const origin = originOf(record)
-    const lane = origin ? fileLane(this.step.index, origin.file) : this.lane
+    const lane = origin ? fileLane(this.sourceIndex, origin.file) : this.lane
     const seq = origin ? origin.row : record.offset
     let inTime: boolean
     if (!record.valueIsNull)
@@ -217,7 +224,8 @@ export class PartitionReader {
 
   takePosition(): SourcePosition {
     this.taken = this.offset
-    return { ...this.parts.from, offset: this.offset, badInARow: this.badInARow }
+    const { from } = this.parts
+    return { ...from, offset: this.offset, badInARow: this.badInARow, count: from.count + this.readCount }
   }
 
   standing(): Standing {
@@ -234,7 +242,7 @@ export class PartitionReader {
       source: this.step.name,
       topic: feed.topic,
       partition: feed.partition,
-      read: counts.admitted + counts.late + counts.bad + counts.null,
+      read: this.readCount,
       ...counts,
       position: this.offset,
       lag: this.lag,

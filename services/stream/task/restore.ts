@@ -76,7 +76,7 @@ export async function restore(
     if (stored === undefined && (entries > 0 || earliest > 0)) {
       throw new TidemarkError(
         `Partition ${task} of "${topic}" has lost its checkpoint, so the task's state and positions are unknown. ` +
-          'Records were deleted from it. Start a new job with another --app-id.',
+          'Records were deleted from it. Delete the job with tidemark reset --delete, or start a new one with another --app-id.',
       )
     }
     if (stored !== undefined)

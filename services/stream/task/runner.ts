@@ -17,6 +17,7 @@ import type { WorkerContext } from './context.js'
 import { restore } from './restore.js'
 import { Session } from './session.js'
 import { NewerPlanError } from './shuffle.js'
+import { switchOver } from './switch-over.js'
 
 /** How long a last checkpoint, and then a commit in flight, may take before they are given up. Giving up loses nothing. */
 const FINISH_MS = 15_000
@@ -84,8 +85,9 @@ export class TaskRunner {
       const restored = await restore(index, context, this.progress, this.halt.signal)
       try {
         if ((restored.checkpoint?.generation ?? 0) > context.job.record.generation) throw new NewerPlanError()
+        const checkpoint = await switchOver(index, restored, producer, context, this.halt.signal)
         const signals = { finish: this.finish.signal, halt: this.halt.signal, abandon: abandon.signal }
-        this.session = new Session(index, restored, producer, this.stats, context, signals)
+        this.session = new Session(index, { ...restored, checkpoint }, producer, this.stats, context, signals)
         this.phase = 'running'
         await this.session.run()
       } finally {

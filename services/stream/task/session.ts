@@ -11,7 +11,9 @@ import { unlessAborted } from '../../kafka/retry.js'
 import { CachedStore } from '../../store/cached-store.js'
 import { WriteBehind } from '../../store/write-behind.js'
 import { type Standing, unheardOf } from '../group/standing.js'
+import { missedBefore } from '../job/switch.js'
 import { budgetOf } from '../settings.js'
+import type { Checkpoint } from './checkpoint-record.js'
 import { type CheckpointStats, Committer } from './committer.js'
 import type { WorkerContext } from './context.js'
 import { Inputs } from './inputs.js'
@@ -89,12 +91,14 @@ export class Session {
         sink: (step, origin) => topicSink(step, origin, index, outbox, context),
         values,
         bufferBytes: this.limit / Math.max(2, plan.stages.length),
+        range: job.record.from === undefined ? undefined : { from: job.record.from },
+        missedBy: ({ id, sources }) => missedBefore(checkpoint, job.record.stages[id].since, sources),
       },
       checkpoint?.snapshot,
     )
     this.inputs = new Inputs(index, this.task, checkpoint, outbox, context)
     this.shuffleOffset = { taken: this.inputs.shuffleOffset, committed: this.inputs.shuffleOffset }
-    this.positionsTaken = checkpoint?.generation === job.record.generation ? JSON.stringify(checkpoint.positions) : ''
+    this.positionsTaken = checkpoint ? JSON.stringify(checkpoint.positions) : ''
     this.pace = new Pace(index, context)
     this.committer = new Committer({
       task: index,
@@ -193,7 +197,10 @@ export class Session {
     if (moved || changes.length > 0 || this.outbox.recordCount > 0) {
       this.positionsTaken = JSON.stringify(positions)
       this.shuffleOffset.taken = shuffleOffset
-      const checkpoint = { generation: context.job.record.generation, positions, shuffleOffset, snapshot }
+      const checkpoint: Checkpoint = {
+        ...{ generation: context.job.record.generation, positions, shuffleOffset, retryOffset: 0, snapshot },
+        ...{ hasWork: this.hasWork, switches: this.restored.checkpoint?.switches ?? [], dropping: [] },
+      }
       const committed = this.committer.commit(checkpoint, changes, () => {
         inputs.noteCommitted(positions)
         this.shuffleOffset.committed = shuffleOffset

@@ -12,7 +12,7 @@ import type { Task } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { maxRecordBytes, type Outbox, type OutputTopic, type RecordCursor } from '../../kafka/index.js'
 import type { Job } from '../job/prepare.js'
-import { refuseNewerFormat } from '../job/record.js'
+import { named, refuseNewerFormat } from '../job/record.js'
 
 export const SHUFFLE_FORMAT = 1
 
@@ -61,8 +61,13 @@ export function shuffleWriter(task: number, outbox: Outbox, { topics: { shuffle 
 export function readShuffleMessage(cursor: RecordCursor, task: Task, { topics, record }: Job): void {
   const key = new ByteReader(cursor.bytes, cursor.keyStart)
   refuseNewerFormat(`The message at offset ${cursor.offset} of "${topics.shuffle.name}"`, key.varint(), SHUFFLE_FORMAT)
-  if (key.varint() > record.generation) throw new NewerPlanError()
+  const generation = key.varint()
+  if (generation > record.generation) throw new NewerPlanError()
   const value = new ByteReader(cursor.bytes, cursor.valueStart).copy(cursor.valueEnd - cursor.valueStart)
-  if (key.at === cursor.keyEnd) task.hear(decodeValue(value) as WatermarkMessage)
-  else task.receive(cursor.bytes.toString('utf8', key.at, cursor.keyEnd), value)
+  const watermark = key.at === cursor.keyEnd ? (decodeValue(value) as WatermarkMessage) : undefined
+  const stage = watermark?.stage ?? cursor.bytes.toString('utf8', key.at, cursor.keyEnd)
+  // It was meant for a step whose state has been dropped since.
+  if (generation < (named(record.stages, stage)?.since ?? Infinity)) return
+  if (watermark) task.hear(watermark)
+  else task.receive(stage, value)
 }

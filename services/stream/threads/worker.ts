@@ -8,6 +8,7 @@ import { unlessAborted } from '../../kafka/retry.js'
 import { loadPlan } from '../../program.js'
 import { createCache } from '../../store/cached-store.js'
 import type { JobView } from '../group/board.js'
+import { withWayOut } from '../job/way-out.js'
 import { budgetOf } from '../settings.js'
 import { prepareCodecs } from '../task/codecs.js'
 import type { WorkerContext } from '../task/context.js'
@@ -113,7 +114,7 @@ export class Worker {
     const context = this.context as Mutable<WorkerContext>
     const runner = new TaskRunner(task, context)
     context.taskCount = this.runners.set(task, runner).size
-    await runner.run().catch((error) => this.fail(error))
+    await runner.run().catch((error) => this.fail(withWayOut(error, context.job)))
     const report = runner.report()
     this.runners.delete(task)
     context.taskCount = Math.max(1, this.runners.size)

@@ -1,0 +1,37 @@
+import type { AnySchema, Row } from '../schema.js'
+import type { StateTable } from '../state/store.js'
+import type { OperatorContext } from './operator.js'
+
+/** The schemas that a step's state has had in this task. Each value names its own by number, and is converted when it is read. */
+export class StateSchemas {
+  readonly current: number
+  private readonly table: StateTable<string[]>
+  private readonly texts: string[]
+  private isStored: boolean
+  private readonly converters: ((value: Row) => Row)[] = []
+
+  constructor(
+    private readonly schema: AnySchema,
+    private readonly context: OperatorContext,
+  ) {
+    const text = JSON.stringify(schema.avro)
+    this.table = context.store.table(context.stage.id, 'schemas')
+    const stored = this.table.get('') ?? []
+    this.isStored = stored.includes(text)
+    this.texts = this.isStored ? stored : [...stored, text]
+    this.current = this.texts.indexOf(text)
+  }
+
+  /** The present schema's number, for a value that will be stored. */
+  use(): number {
+    if (!this.isStored) this.table.put('', this.texts)
+    this.isStored = true
+    return this.current
+  }
+
+  /** By Avro's rules of resolution. */
+  convert(value: Row, from: number): Row {
+    this.converters[from] ??= this.context.values.reshaper(this.schema, { avro: JSON.parse(this.texts[from]) })
+    return this.converters[from](value)
+  }
+}

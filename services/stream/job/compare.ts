@@ -1,0 +1,122 @@
+/** What an edit does to a job's state. A starting worker and `tidemark plan --check` both go by this. */
+import { isDeepStrictEqual } from 'node:util'
+import type { Plan, Stage } from '../../engine/plan/plan.js'
+import { shapeChanges } from '../../engine/plan/shape.js'
+import type { SourceStep } from '../../engine/plan/steps.js'
+import type { AvroRecord } from '../../engine/schema.js'
+import { parseSchema } from '../../formats/avro/parse.js'
+import { whyUnreadable } from '../../formats/avro/resolve.js'
+import { type JobRecord, named, type StoredSource, type StoredStage } from './record.js'
+
+export interface StateChange {
+  /** A stage's id, or `source:NAME` for a source's positions. */
+  readonly id: string
+  /** What `--drop-state` calls it. */
+  readonly step: string
+  readonly fate: 'kept' | 'new' | 'dropped' | 'incompatible'
+  readonly why: string
+}
+
+export interface Comparison {
+  readonly changes: readonly StateChange[]
+  /** Sentences on what no `--drop-state` mends. */
+  readonly problems: readonly string[]
+  /** `wanted`, with what it keeps of `stored`. */
+  readonly merged: JobRecord
+}
+
+export function compare(plan: Plan, stored: JobRecord, wanted: JobRecord, dropState: readonly string[]): Comparison {
+  const changes: StateChange[] = []
+  const problems: string[] = []
+  const sources = new Map<string, StoredSource>()
+  const stages = new Map<string, StoredStage>()
+  /** By origin: why the state of the steps that it feeds cannot go on. */
+  const breaks = new Map<string, string>()
+
+  /** Returns whether it is kept. */
+  const judge = (id: string, step: string, faults: readonly string[], kept: string): boolean => {
+    const fate = faults.length === 0 ? 'kept' : dropState.includes(step) ? 'dropped' : 'incompatible'
+    changes.push({ id, step, fate, why: faults.join(' and ') || kept })
+    if (fate !== 'kept') breaks.set(id, `its input "${step}" starts anew`)
+    return fate === 'kept'
+  }
+
+  let freeIndex = Math.max(-1, ...Object.values(stored.sources).map(({ index }) => index)) + 1
+  for (const { id, name } of plan.sources) {
+    const [was, is] = [named(stored.sources, name), wanted.sources[name]]
+    sources.set(name, { ...is, index: was?.index ?? freeIndex++ })
+    if (was === undefined) changes.push({ id, step: id, fate: 'new', why: `it reads "${is.topic}" from the start` })
+    else if (judge(id, id, topicChanges(was, is), 'it reads on from its positions')) {
+      const edits = shapeChanges(was.shape, is.shape)
+      if (edits.length > 0) breaks.set(id, `source "${name}" has changed: ${edits.join(' and ')}`)
+      const { shape, timed, timedSince } = edits.length > 0 ? is : was
+      sources.set(name, { ...was, shape, timed, timedSince })
+    }
+  }
+
+  for (const stage of plan.stages) {
+    const { id, step, origins } = stage
+    const [was, is] = [named(stored.stages, id), wanted.stages[id]]
+    stages.set(id, is)
+    if (was === undefined) changes.push({ id, step: step.id, fate: 'new', why: 'it starts empty' })
+    else {
+      const own = shapeChanges(was.shape, is.shape)
+      const inherited = origins.flat().flatMap((origin) => breaks.get(origin) ?? [])
+      const evolves = !isDeepStrictEqual(was.schemas.at(-1), is.schemas.at(-1))
+      const faults = [...own, ...new Set(inherited), ...(evolves ? unreadable(is.schemas, was.schemas) : [])]
+      if (judge(id, step.id, faults, evolves ? 'its new schema can read its state' : 'it is unchanged'))
+        stages.set(id, evolves ? { ...was, schemas: [...was.schemas, ...is.schemas] } : was)
+    }
+    const table = stages.get(id)?.since === wanted.generation ? tableOf(plan, stage) : undefined
+    if (table !== undefined && sources.get(table.name)?.since !== wanted.generation) {
+      problems.push(
+        `Step "${step.id}" would start with none of the rows that the job has read from table "${table.name}". ` +
+          'Start the job over with tidemark reset, or start a new one with another --app-id.',
+      )
+    }
+    const ranked = stage.sources.toSorted((a, b) => rankOf(sources, a) - rankOf(sources, b))
+    if (!isDeepStrictEqual(namesOf(ranked), namesOf(stage.sources))) {
+      problems.push(
+        `Step "${step.id}" takes records of equal time in the order of their sources. ` +
+          `Declare them in the job's order: ${namesOf(ranked).join(', ')}.`,
+      )
+    }
+  }
+
+  const gone = ['it is no longer in the topology']
+  for (const name of Object.keys(stored.sources))
+    if (!sources.has(name)) judge(`source:${name}`, `source:${name}`, gone, '')
+  for (const [id, { step }] of Object.entries(stored.stages)) if (!stages.has(id)) judge(id, step, gone, '')
+
+  const sinks = Object.entries(wanted.sinks).map(([name, is]) => {
+    const was = named(stored.sinks, name)
+    return [name, was?.id === is.id ? was : is]
+  })
+  const parts = {
+    sources: Object.fromEntries(sources),
+    sinks: Object.fromEntries(sinks),
+    stages: Object.fromEntries(stages),
+  }
+  return { changes, problems, merged: { ...wanted, ...parts } }
+}
+
+const namesOf = (sources: readonly SourceStep[]): string[] => sources.map(({ name }) => name)
+const rankOf = (sources: Map<string, StoredSource>, { name }: SourceStep): number => sources.get(name)?.index ?? 0
+
+function topicChanges(was: StoredSource, is: StoredSource): string[] {
+  if (was.topic !== is.topic) return [`its topic was "${was.topic}" and is "${is.topic}"`]
+  return was.id === is.id ? [] : [`topic "${is.topic}" was deleted and made anew, so offsets in it mean nothing`]
+}
+
+/** A key that has had no record for long still has its value in an early schema. */
+function unreadable([reader]: readonly AvroRecord[], writers: readonly AvroRecord[]): string[] {
+  if (reader === undefined) return []
+  const why = writers.map((writer) => whyUnreadable(parseSchema(reader), parseSchema(writer))).find(Boolean)
+  return why === undefined ? [] : [`its new schema cannot read its state: ${why}`]
+}
+
+/** The table source that a join looks rows up in. */
+function tableOf(plan: Plan, { step, origins }: Stage): SourceStep | undefined {
+  if (step.kind !== 'join' || (step.reach.kind !== 'asOf' && step.reach.kind !== 'reference')) return undefined
+  return plan.sources.find(({ id }) => origins[1].includes(id))
+}

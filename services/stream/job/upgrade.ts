@@ -1,0 +1,86 @@
+/** Whether a plan may take a job over, and the generation that the job then has. Nothing here changes anything in Kafka. */
+import { isDeepStrictEqual } from 'node:util'
+import type { Plan } from '../../engine/plan/plan.js'
+import type { Admin } from '../../kafka/index.js'
+import type { UpgradeSettings } from '../settings.js'
+import { compare, type StateChange } from './compare.js'
+import { isReset, type JobRecord } from './record.js'
+import { type JobTopics, wantedRecord } from './wanted.js'
+import { DELETE_JOB } from './way-out.js'
+
+export interface Upgrade {
+  /** The latest of the history itself, if nothing changes. */
+  readonly record: JobRecord
+  readonly changes: readonly StateChange[]
+  /** Sentences. With none it can go ahead. */
+  readonly refusals: readonly string[]
+}
+
+export async function planUpgrade(
+  admin: Admin,
+  plan: Plan,
+  settings: UpgradeSettings,
+  topics: JobTopics,
+  history: readonly JobRecord[],
+  signal: AbortSignal,
+): Promise<Upgrade> {
+  const { appId, mode, dropState = [] } = settings
+  const latest = history.at(-1)
+  const from = latest ? latest.from : settings.from
+  const generation = (latest?.generation ?? 0) + 1
+  const wanted = await wantedRecord(admin, plan, topics, { generation, mode, from }, signal)
+  const stored = latest ?? { ...wanted, sources: {}, sinks: {}, stages: {} }
+  const { changes, problems, merged } = compare(plan, stored, wanted, dropState)
+  const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
+
+  const refusals = [...misfits(stored, wanted, isChanged), ...problems, ...lostState(changes)]
+  if (settings.from !== undefined && settings.from !== from) {
+    const start = from === undefined ? 'its earliest records' : new Date(from).toISOString()
+    refusals.push(`It started from ${start}, and --from is for a new job. Leave that out, or use tidemark reset --to.`)
+  }
+  // An old worker that restarts in the middle of an upgrade must not undo it.
+  const earlier = history
+    .slice(history.findLastIndex(isReset) + 1)
+    .findLast((record) => isDeepStrictEqual(outlineOf(record), outlineOf(merged)))
+  if (isChanged && earlier && !settings.rollback && (await admin.describeGroup(appId, signal)).members.length > 0) {
+    refusals.push(
+      `This is the plan of its generation ${earlier.generation}, and it is running generation ${stored.generation}. ` +
+        'To go back, add --rollback, or stop its workers first.',
+    )
+  }
+  return { record: isChanged ? merged : stored, changes, refusals }
+}
+
+/** What tells one plan from another, without the history of its parts. */
+function outlineOf({ sources, sinks, stages }: JobRecord): unknown {
+  const each = <T>(parts: Readonly<Record<string, T>>, pick: (part: T) => unknown): Map<string, unknown> =>
+    new Map(Object.entries(parts).map(([name, part]) => [name, pick(part)]))
+  return [
+    each(sources, ({ id, shape }) => [id, shape]),
+    each(sinks, ({ id }) => id),
+    each(stages, ({ shape, schemas }) => [shape, schemas.at(-1)]),
+  ]
+}
+
+function misfits(stored: JobRecord, wanted: JobRecord, isChanged: boolean): string[] {
+  if (stored.changelogId !== wanted.changelogId || stored.shuffleId !== wanted.shuffleId)
+    return [`Its changelog or shuffle topic was deleted, and its state went with it. ${DELETE_JOB}`]
+  if (stored.taskCount !== wanted.taskCount)
+    return [`It has ${stored.taskCount} tasks, and its changelog now has ${wanted.taskCount} partitions. ${DELETE_JOB}`]
+  if (isReset(stored)) return []
+  const another = 'To start a new job, give another --app-id.'
+  if (stored.mode === 'live')
+    return wanted.mode === 'live' ? [] : [`That is a live job, and this is a bounded run. ${another}`]
+  if (wanted.mode === 'live') return [`That is a bounded run, whose state cannot go on live. ${another}`]
+  return isChanged ? [`It is a bounded run, which cannot change its sources, steps or sinks. ${another}`] : []
+}
+
+function lostState(changes: readonly StateChange[]): string[] {
+  const lost = changes.filter(({ fate }) => fate === 'incompatible')
+  if (lost.length === 0) return []
+  const flags = [...new Set(lost.map(({ step }) => `--drop-state ${step}`))].join(' ')
+  return [
+    ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
+    `To go on without it, add ${flags}. Or start the job over with tidemark reset, or a new one with another --app-id.`,
+  ]
+}

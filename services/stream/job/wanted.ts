@@ -1,0 +1,97 @@
+/** The job that a plan would be if it were new. Nothing here changes anything in Kafka. */
+import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { isReference, type Plan } from '../../engine/plan/plan.js'
+import { shapeOfSource, shapeOfStage } from '../../engine/plan/shape.js'
+import type { SourceStep } from '../../engine/plan/steps.js'
+import { offsetsFrom } from '../../kafka/event-time.js'
+import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
+import type { JobSettings } from '../settings.js'
+import { JOB_FORMAT, type JobRecord, type StoredSource } from './record.js'
+import { INTERNAL_KINDS, internalTopic } from './topics.js'
+
+/** By the name of the source or sink. */
+export interface Ends {
+  readonly sources: Readonly<Record<string, TopicDescription>>
+  readonly sinks: Readonly<Record<string, TopicDescription>>
+}
+
+export interface JobTopics extends Ends {
+  readonly changelog: TopicDescription | undefined
+  readonly shuffle: TopicDescription | undefined
+}
+
+export async function wantedRecord(
+  admin: Admin,
+  plan: Plan,
+  topics: JobTopics,
+  { generation, mode, from }: Pick<JobRecord, 'generation' | 'mode' | 'from'>,
+  signal: AbortSignal,
+): Promise<JobRecord> {
+  const since = generation
+  const endsOf = (topic: TopicDescription): Promise<number[]> =>
+    admin.listOffsets(partitionsOf(topic), 'highWatermark', signal)
+  const sources = await mapValues(topics.sources, async (topic, name): Promise<StoredSource> => {
+    const step = plan.sources.find((each) => each.name === name) as SourceStep
+    return {
+      ...{ topic: topic.name, id: topic.id, since, shape: shapeOfSource(step), index: step.index },
+      ...{ timed: step.time !== undefined, timedSince: since },
+      starts: from === undefined ? undefined : await offsetsFrom(admin, topic, step, from, signal),
+      ends: mode === 'bounded' ? await endsOf(topic) : undefined,
+      loaded: isReference(step) ? await endsOf(topic) : undefined,
+    }
+  })
+  const sinks = await mapValues(topics.sinks, async (topic) => ({
+    ...{ topic: topic.name, id: topic.id, since },
+    starts: await endsOf(topic),
+  }))
+  const stages = plan.stages.map((stage) => {
+    const { step } = stage
+    const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
+    return [stage.id, { step: step.id, since, shape: shapeOfStage(stage), schemas }]
+  })
+  return {
+    ...{ format: JOB_FORMAT, generation, topology: plan.name, mode, from },
+    taskCount: topics.changelog?.partitions ?? 0,
+    changelogId: topics.changelog?.id ?? '',
+    shuffleId: topics.shuffle?.id ?? '',
+    ...{ sources, sinks, stages: Object.fromEntries(stages) },
+  }
+}
+
+export async function describeEnds(admin: Admin, settings: JobSettings, signal: AbortSignal): Promise<Ends> {
+  refuseSharedTopics(settings)
+  const describeAll = (topics: JobSettings['inputs'], role: string, flag: string): Promise<Ends['sources']> =>
+    mapValues(topics, async (topic, name) => {
+      const [described] = await admin.describeTopics([topic], signal)
+      if (described) return described
+      throw new TidemarkError(
+        `Topic "${topic}" of ${role} "${name}" does not exist. Create it, or name another with ${flag} ${name}=TOPIC.`,
+      )
+    })
+  return {
+    sources: await describeAll(settings.inputs, 'source', '--in'),
+    sinks: await describeAll(settings.outputs, 'sink', '--out'),
+  }
+}
+
+function refuseSharedTopics({ appId, inputs, outputs }: JobSettings): void {
+  const [read, written] = [Object.values(inputs), Object.values(outputs)]
+  const internal = INTERNAL_KINDS.map((kind) => internalTopic(appId, kind)).find((name) =>
+    [...read, ...written].includes(name),
+  )
+  if (internal) throw new UsageError(`The job needs the topic name "${internal}" for itself. Choose another --app-id.`)
+  const both = written.find((topic) => read.includes(topic))
+  if (both)
+    throw new UsageError(`Topic "${both}" is both an input and an output, so the job would read its own results.`)
+  const twice = read.find((topic, index) => read.indexOf(topic) !== index)
+  if (twice) throw new UsageError(`Two sources read topic "${twice}". Declare one, and use its stream twice.`)
+}
+
+export async function mapValues<A, B>(
+  object: Readonly<Record<string, A>>,
+  map: (value: A, name: string) => Promise<B>,
+): Promise<Record<string, B>> {
+  return Object.fromEntries(
+    await Promise.all(Object.entries(object).map(async ([name, value]) => [name, await map(value, name)])),
+  )
+}

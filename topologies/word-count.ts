@@ -7,7 +7,8 @@ const WORD = /[\p{L}\p{N}]+(?:'\p{L}+)*/gu
 export default topology('word-count', (t) => {
   const stopWords = t.table('stop-words', StopWord, { key: 'stop', format: tsv() })
 
-  t.source('documents', Document, { format: tsv({ nulls: ['null'] }) })
+  t.source('documents', Document, { format: tsv() })
+    .assert(({ text }) => text !== 'null', 'the export has no text for this document')
     .flatMap(({ text }) => (text.toLowerCase().match(WORD) ?? []).map((word) => ({ word })))
     .antiJoin('not-stopped', stopWords, { on: { word: 'stop' } })
     .groupBy('word')

@@ -41,6 +41,17 @@ describe('order', () => {
     expect(out.rows()).toEqual([{ k: 'k', ts: 100, right: { k: 'k', ts: 1 } }])
   })
 
+  it('a long list of rows is still known to be matched after a crash', async () => {
+    const { job, out } = await drive(joining((t) => t.source('right', timed), { within: [0, '1s'] }))
+    await job.input('left').send(at(...Array(200).keys()))
+    await job.advanceTo(300)
+    await job.input('right').send(at(500))
+    await job.advanceTo(600)
+    await job.crash()
+    await job.advanceTo(5000)
+    expect(out.rows().map(({ right }) => right?.ts)).toEqual(Array(200).fill(500))
+  })
+
   it('a stored row is found by a bound that moves 1 ms at a time, in memory and after a crash', async () => {
     for (const crashes of [false, true]) {
       const { job, out } = await drive(joining((t) => t.source('right', timed), { within: [-5, -2] }))

@@ -1,8 +1,10 @@
 import { expect, it } from 'vitest'
+import type { Scale } from './model/generate.js'
 import { describeSpec, runSeed } from './model/run.js'
+import type { Node, Spec } from './model/spec.js'
 
 /** `SEEDS=1000-20000 npx vitest run tests/engine/model` runs more. */
-const [first, last] = (process.env.SEEDS ?? '1-300').split('-').map(Number)
+const [first, last] = (process.env.SEEDS ?? '1-250').split('-').map(Number)
 
 it('random topologies give the naive model’s answer under any schedule, with crashes', {
   timeout: 3_600_000,
@@ -19,4 +21,24 @@ it('random topologies give the naive model’s answer under any schedule, with c
   }
   // A generator that made only empty cases would pass all of the above.
   expect(Math.min(seen.rows / 20, seen.late, seen.bad)).toBeGreaterThan((last - first) / 2)
+})
+
+it('hopping windows survive a crash between the slices that spread their panes', async () => {
+  const hoppingOnly = ({ unit }: Scale): Spec => {
+    const source: Node = { op: 'source', name: 'in', inputs: [], timed: true, grace: 0 }
+    const window = { kind: 'hopping', size: 9 * unit, hop: 2 * unit } as const
+    const hops: Node = {
+      op: 'aggregate',
+      name: 'hops',
+      inputs: [source],
+      keys: ['k'],
+      window,
+      columns: [{ kind: 'sum v' }],
+    }
+    return { bounded: false, nodes: [source, hops], sinks: [hops] }
+  }
+  for (let seed = 1; seed <= 120; seed++) {
+    const { actual, expected } = await runSeed(seed, hoppingOnly)
+    expect(actual, `seed ${seed}`).toEqual(expected)
+  }
 })

@@ -49,6 +49,9 @@ const job = topology('types', (t) => {
   })
   rows(lists).are<{ symbol: string; top: Trade[]; sizes: number[]; own: string }>(true)
 
+  const shared = { n: agg.count(), total: agg.sum('size') }
+  field(bySymbol.aggregate('a', shared), 'total').is<number | bigint | null>(true)
+
   const scored = trades.call('score', (row, { signal, idempotencyKey }) => score(row, signal, idempotencyKey), {
     as: 'score',
     concurrency: 32,

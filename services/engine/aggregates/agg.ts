@@ -59,27 +59,30 @@ type NumberIn<V> = unknown extends V ? number | bigint : NonNullable<V> extends 
 type NullFrom<V> = null extends V ? null : undefined extends V ? null : never
 
 interface OverNumbers {
-  <R, K extends NumericField<R>>(field: K): Aggregator<R, NumberIn<R[K]> | NullFrom<R[K]>>
-  <R, K extends NumericField<R>>(field: K, options: Where<R>): Aggregator<R, NumberIn<R[K]> | null>
+  <R = Row, K extends NumericField<R> = NumericField<R>>(field: K): Aggregator<R, NumberIn<R[K]> | NullFrom<R[K]>>
+  <R = Row, K extends NumericField<R> = NumericField<R>>(
+    field: K,
+    options: Where<R>,
+  ): Aggregator<R, NumberIn<R[K]> | null>
 }
 
 interface Average {
-  <R, K extends NumericField<R>>(field: K): Aggregator<R, number | NullFrom<R[K]>>
-  <R>(field: NumericField<R>, options: Where<R>): Aggregator<R, number | null>
+  <R = Row, K extends NumericField<R> = NumericField<R>>(field: K): Aggregator<R, number | NullFrom<R[K]>>
+  <R = Row>(field: NumericField<R>, options: Where<R>): Aggregator<R, number | null>
 }
 
 interface OneValue {
-  <R, K extends Field<R>>(field: K): Aggregator<R, Exclude<R[K], undefined> | NullFrom<R[K]>>
-  <R, K extends Field<R>>(field: K, options: Where<R>): Aggregator<R, Exclude<R[K], undefined> | null>
+  <R = Row, K extends Field<R> = Field<R>>(field: K): Aggregator<R, Exclude<R[K], undefined> | NullFrom<R[K]>>
+  <R = Row, K extends Field<R> = Field<R>>(field: K, options: Where<R>): Aggregator<R, Exclude<R[K], undefined> | null>
 }
 
-type Ranking = <R>(count: number, by: NumericField<R>, options?: Where<R>) => Aggregator<R, R[]>
+type Ranking = <R = Row>(count: number, by: NumericField<R>, options?: Where<R>) => Aggregator<R, R[]>
 
 export interface Aggregators {
   /** Rows, or with a field its values that are not null. */
   readonly count: {
     <R>(options?: Where<R>): Aggregator<R, number>
-    <R>(field: Field<R>, options?: Where<R>): Aggregator<R, number>
+    <R = Row>(field: Field<R>, options?: Where<R>): Aggregator<R, number>
   }
   /** Exact: doubles are rounded once, at the end. */
   readonly sum: OverNumbers
@@ -93,11 +96,11 @@ export interface Aggregators {
   readonly top: Ranking
   readonly bottom: Ranking
   /** Exact. */
-  readonly countDistinct: <R>(field: Field<R>, options?: Where<R>) => Aggregator<R, number>
+  readonly countDistinct: <R = Row>(field: Field<R>, options?: Where<R>) => Aggregator<R, number>
   /** A field's values, or whole rows, by event time and then by origin. */
   readonly collect: {
-    <R>(options?: Where<R>): Aggregator<R, R[]>
-    <R, K extends Field<R>>(field: K, options?: Where<R>): Aggregator<R, NonNullable<R[K]>[]>
+    <R = Row>(options?: Where<R>): Aggregator<R, R[]>
+    <R = Row, K extends Field<R> = Field<R>>(field: K, options?: Where<R>): Aggregator<R, NonNullable<R[K]>[]>
   }
   readonly custom: <R, S, V = S>(definition: CustomAggregate<R, S, V>) => Aggregator<R, V>
 }

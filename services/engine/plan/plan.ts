@@ -29,7 +29,7 @@ export interface Stage {
   readonly timeDependent: boolean
   /** For each input, the ids of the sources and stages that write to it. */
   readonly origins: readonly (readonly string[])[]
-  /** Every source that it depends on. */
+  /** The sources that give its records their times: all that it depends on, but for reference tables that are looked up. */
   readonly sources: readonly SourceStep[]
 }
 
@@ -84,7 +84,8 @@ export function makePlan(name: string, steps: readonly Step[], counters: readonl
 
   for (const step of steps.filter(isKeyed)) {
     const origins = step.inputs.map(originsOf)
-    const upstream = new Set(origins.flat().flatMap((origin) => ('sources' in origin ? origin.sources : [origin])))
+    const timed = origins.slice(0, timedInputs(step)).flat()
+    const upstream = new Set(timed.flatMap((origin) => ('sources' in origin ? origin.sources : [origin])))
     const common = {
       step,
       origins: origins.map((list) => list.map((origin) => origin.id)),
@@ -132,9 +133,9 @@ export function firstTimeDependent(plan: Plan, origin: string): Stage[] {
   })
 }
 
-/** The inputs of a stage that give its results their times: all but a reference table. */
-export function timedInputs({ kind, origins }: Stage): Stage['origins'] {
-  return kind === 'lookup' ? origins.slice(0, 1) : origins
+/** How many of a step's inputs give its results their times: all but a reference table. */
+export function timedInputs(step: KeyedStep): number {
+  return step.kind === 'join' && step.reach.kind === 'reference' ? 1 : step.inputs.length
 }
 
 /** Whether anything after a step looks at the order of its rows, which takes time to spell out. */

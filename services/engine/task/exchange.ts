@@ -113,7 +113,7 @@ export class Exchange implements Frontier {
       const sent = this.state.sent[input]
       if (watermark <= sent || (watermark < Infinity && !this.worthSending(input, sent, watermark))) continue
       this.state.sent[input] = watermark
-      const timed = input < timedInputs(this.stage).length
+      const timed = input < timedInputs(this.stage.step)
       const greatest = timed ? Math.max(...frontiers.map((frontier) => frontier.greatest)) : -Infinity
       const message = { stage: this.stage.id, input, from: index, watermark, greatest, missed: this.state.missed }
       shuffle.broadcast(message)

@@ -1,4 +1,4 @@
-/** The model's records, their order, and the arithmetic that it needs. Nothing under model/ but build.ts and run.ts uses the engine. */
+/** The model's records, their order, and the arithmetic that it needs. Neither this, keyed.ts nor model.ts uses the engine. */
 import type { Column, Node, Window } from './spec.js'
 import { inAnyOrder, inOrder, passes } from './spec.js'
 

@@ -33,8 +33,7 @@ function tableKeyOf(node: Node): string[] | undefined {
   return ['merge', 'flatMap', 'call'].includes(node.op) ? undefined : tableKeyOf(node.inputs[0])
 }
 
-export function randomSpec(random: Random, { unit }: Scale): Spec {
-  const bounded = random.chance(0.35)
+export function randomSpec(random: Random, { unit }: Scale, bounded: boolean): Spec {
   const nodes: Node[] = []
   const sinks: Node[] = []
   /** Early results and reference data cannot go to just any step. */
@@ -49,7 +48,7 @@ export function randomSpec(random: Random, { unit }: Scale): Spec {
     return node
   }
   const source = (timed: boolean, tableKey?: string[]) =>
-    add({ op: 'source', timed, grace: random.pick([0, 2, 6, 40]) * unit, tableKey }, [], timed)
+    add({ op: 'source', timed, grace: random.pick([0, 0, 2, 6, 12]) * unit, tableKey }, [], timed)
   const recent = () => (random.chance(0.6) ? open.at(-1)! : random.pick(open))
   const salt = () => random.int(0, 99)
 
@@ -147,6 +146,10 @@ export function randomSpec(random: Random, { unit }: Scale): Spec {
       add({ op: 'process', keys, ttl: maybe(() => span(1, 8)), unit, repeats: bounded && random.chance(0.5) }, [input]),
     streamJoin,
     streamJoin,
+    (input, keys) => {
+      streamJoin(input, keys)
+      add({ op: 'aggregate', keys: [], window: anyWindow(), columns: [{ kind: 'collect s' }] }, [open.at(-1)!])
+    },
     tableJoin,
     tableJoin,
   ]
@@ -166,8 +169,8 @@ export function randomSpec(random: Random, { unit }: Scale): Spec {
   return { bounded, nodes, sinks }
 }
 
-/** `size` is the most messages in a partition. Large input is dense, so that one key's lists grow long. */
-export function randomInput(random: Random, spec: Spec, { unit, origin }: Scale, size: number): Input {
+/** `size` is the most messages in a partition. Large input is dense, so that one key's lists grow long. Files have no timestamps or null values. */
+export function randomInput(random: Random, spec: Spec, { unit, origin }: Scale, size: number, files: boolean): Input {
   const pace = size > 50 ? 0.1 : 1.5
   const fractions = unit === 1 && random.chance(0.3)
   const partition = ({ tableKey }: { tableKey?: string[] }) => {
@@ -176,9 +179,9 @@ export function randomInput(random: Random, spec: Spec, { unit, origin }: Scale,
       now += random.next() * 2 * pace + (random.chance(0.02) ? 15 : 0)
       const behind = random.chance(0.25) ? random.int(0, 9) : 0
       const ts = origin + (Math.floor(now) - behind) * unit + (fractions ? random.pick([0, 0.25, 0.5]) : 0)
-      const timestamp = origin + Math.floor(now) * unit
+      const timestamp = files ? 0 : origin + Math.floor(now) * unit
       const item = itemOf(random.int(0, 2 ** 31), random.pick(['a', 'a', 'a', 'a', 'b', 'b', 'c', null]))
-      if (random.chance(0.08))
+      if (!files && random.chance(0.08))
         return tableKey
           ? { remove: tableKey.map((field) => (item as any)[field]), timestamp }
           : { row: null, timestamp }

@@ -6,15 +6,15 @@ import { Cluster } from '../../../services/testing/cluster.js'
 import { Random } from '../../support/random.js'
 import { build } from './build.js'
 import { timeOf } from './events.js'
-import { randomInput, randomScale, randomSpec } from './generate.js'
+import { randomInput, randomScale, randomSpec, type Scale } from './generate.js'
 import { isRunning, model, rootsOf, TooLarge } from './model.js'
 import { canonical, type Input, type Node, type Spec } from './spec.js'
 
-function randomCase(random: Random) {
+export function randomCase(random: Random, files = false, given?: (scale: Scale) => Spec) {
   const scale = randomScale(random)
-  const spec = randomSpec(random, scale)
+  const spec = given?.(scale) ?? randomSpec(random, scale, files || random.chance(0.3))
   for (let size = random.chance(0.06) ? 250 : 24; ; size = Math.floor(size / 2)) {
-    const input = randomInput(random, spec, scale, size)
+    const input = randomInput(random, spec, scale, size, files)
     try {
       return { spec, input, expected: model(spec, input), farFuture: scale.origin + 1e5 * scale.unit }
     } catch (error) {
@@ -48,9 +48,10 @@ async function start(random: Random, spec: Spec, input: Input, farFuture: number
 
 /** Reads, shuffles, slices of work, checkpoints and crashes in any order, until well after the input has been read. */
 async function stumble(random: Random, { runners, ended }: Cluster) {
-  const batch = random.pick([1, 4, 30])
+  const batch = random.pick([1, 2, 4, 30])
   const crashes = random.pick([0, 0.02, 0.06])
   const checkpoints = random.pick([0.1, 0.3])
+  const catchUps = random.pick([0, 0, 0.2])
   const unread = () =>
     runners.some(({ readers }) => readers.some(({ position, messages }) => position < messages.length))
   for (let moves = 0, after = random.pick([0, 40, 250]); moves < 4000 && (unread() || after-- > 0); moves++) {
@@ -62,6 +63,12 @@ async function stumble(random: Random, { runners, ended }: Cluster) {
     if (random.chance(0.2)) await runner.task.settle()
     if (random.chance(checkpoints)) await runner.checkpoint()
     if (random.chance(crashes)) runner.crash()
+    // Watermarks then run as close behind the records as they can, which is where one that is too early shows.
+    for (const each of random.chance(catchUps) ? [...runners, ...runners] : []) {
+      each.receive(Infinity)
+      each.task.advance(new Slice(() => false))
+      await each.checkpoint()
+    }
   }
 }
 
@@ -84,9 +91,9 @@ function linesOf(spec: Spec, sink: Node, messages: { key: string | null; value: 
   return final.map((each) => `${placeOf(each)}: ${canonical(each.value)}`).sort()
 }
 
-export async function runSeed(seed: number) {
+export async function runSeed(seed: number, given?: (scale: Scale) => Spec) {
   const random = new Random(seed)
-  const { spec, input, expected, farFuture } = randomCase(random)
+  const { spec, input, expected, farFuture } = randomCase(random, false, given)
   const cluster = await start(random, spec, input, farFuture)
   await stumble(random, cluster)
   await cluster.settle()

@@ -1,10 +1,12 @@
 # `make help` lists each target that has a ## comment.
 .DEFAULT_GOAL := help
-.PHONY: help build check test conformance chaos bench demo kafka clean
+.PHONY: help build check test conformance chaos bench demo kafka image clean
 
 BIN := node_modules/.bin
 # Runs a TypeScript script of this repository.
 SCRIPT := node tests/support/run-script.mjs
+DOCKER ?= docker
+IMAGE ?= localhost/tidemark:$(shell node -p 'require("./package.json").version')
 
 help: ## list these targets
 	@grep -hE '^[a-z]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -39,6 +41,9 @@ demo: build ## show candles live on Kafka and replayed from a file, and that bot
 
 kafka: build ## keep a Kafka broker running on 127.0.0.1:9092, or on PORT
 	@$(SCRIPT) tests/demo/kafka.ts $(PORT)
+
+image: ## build the container image: make image IMAGE=registry.example.com/tidemark:1
+	$(DOCKER) build --tag "$(IMAGE)" .
 
 clean: ## remove what was built
 	rm -rf dist .cache

@@ -1,0 +1,46 @@
+{{- /* Values that each fit the schema, but not each other. This file renders nothing. */}}
+{{- with .Values }}
+{{- $scheduler := eq .mode "scheduler" }}
+{{- $sasl := .kafka.sasl }}
+{{- if and (not $scheduler) (not .topology) }}
+{{- fail "Name the topology to run, such as --set topology=candles." }}
+{{- end }}
+{{- if and (eq .mode "live") (not .kafka.brokers) }}
+{{- fail "Say where Kafka is, such as --set kafka.brokers=kafka:9092." }}
+{{- end }}
+{{- if and $scheduler (or .topology .inputs .outputs .params) }}
+{{- fail "A scheduler takes no topology, inputs, outputs or params. Use scheduler.workflows and scheduler.settings." }}
+{{- end }}
+{{- if and (not $scheduler) (or .scheduler.workflows .scheduler.settings) }}
+{{- fail "The values under scheduler need mode=scheduler." }}
+{{- end }}
+{{- if and (ne .mode "replay") .replay.schedule }}
+{{- fail "replay.schedule needs mode=replay." }}
+{{- end }}
+{{- if and .files .configMaps }}
+{{- fail "Give the project in files or in configMaps, not in both." }}
+{{- end }}
+{{- if and (or $sasl.mechanism $sasl.username $sasl.passwordSecret.name) (not (and $sasl.mechanism $sasl.username $sasl.passwordSecret.name)) }}
+{{- fail "A login needs all of kafka.sasl.mechanism, kafka.sasl.username and kafka.sasl.passwordSecret.name." }}
+{{- end }}
+{{- if and (eq $sasl.mechanism "oauthbearer") (not $sasl.tokenUrl) }}
+{{- fail "oauthbearer needs kafka.sasl.tokenUrl." }}
+{{- end }}
+{{- range $name, $_ := .env }}
+{{- if regexMatch "^TIDEMARK_.*(PASSWORD|TOKEN|SECRET|_AUTH)$" $name }}
+{{- fail (printf "env.%s would show a secret to all who can read the pod. Put it in a Secret, and name that in secretEnv." $name) }}
+{{- end }}
+{{- end }}
+{{- if and (ne .autoscaling.kind "none") (ne .mode "live") }}
+{{- fail "Only a live job scales by itself. Set autoscaling.kind=none." }}
+{{- end }}
+{{- if gt (int .autoscaling.minReplicas) (int .autoscaling.maxReplicas) }}
+{{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas." }}
+{{- end }}
+{{- if and (eq .autoscaling.kind "keda") (not .appId) }}
+{{- fail "KEDA reads the lag of the job's consumer group. Set appId to its name: for a job that has run with none, the name in its topology(...)." }}
+{{- end }}
+{{- if and $scheduler (not .scheduler.historySecret.name) (or (gt (int .replicas) 1) (not .persistence.enabled)) }}
+{{- fail "Each scheduler would have its own history, or lose it, and so double or skip runs. Set scheduler.historySecret.name, or keep one replica with persistence." }}
+{{- end }}
+{{- end }}

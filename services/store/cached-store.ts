@@ -10,7 +10,7 @@ import { stepError } from '../engine/operators/failures.js'
 import type { Block } from '../engine/runs/block.js'
 import type { BlockTable, StateStore, StateTable } from '../engine/state/store.js'
 import { decodeValue, encodeValue } from '../engine/values/codec.js'
-import type { Change, Disk } from './disk.js'
+import { type Change, DamagedDiskError, type Disk } from './disk.js'
 
 interface Slot {
   /** Undefined for an entry that does not exist. */
@@ -68,7 +68,8 @@ export class CachedStore implements StateStore {
     return {
       get(key) {
         const block = table.peek(key)
-        if (block === undefined) throw new Error(`Block ${key} of ${stage} (${part}) is missing from the state`)
+        if (block === undefined)
+          throw new DamagedDiskError(`Block ${key} of step "${stage}" (${part}) is missing from the state.`)
         return block as Block
       },
       add: (key, block) => table.add(key, block, block.length),

@@ -9,6 +9,7 @@ export const DISK_FORMAT = 1
 export const HASH_BYTES = 4
 /** lmdb takes keys of up to 1,978 bytes. Entries are only ever looked up, so a digest serves for a longer one. */
 const LONGEST_KEY = 400
+const DIGEST_END = HASH_BYTES + 32
 
 export function hashOf(bytes: Uint8Array, start: number, end: number): number {
   let hash = 0x811c9dc5
@@ -19,13 +20,20 @@ export function hashOf(bytes: Uint8Array, start: number, end: number): number {
 
 /** The key on disk for the UTF-8 bytes of an entry's key. */
 export function diskKey(bytes: Buffer, start = 0, end = bytes.length): Buffer {
-  const digest =
-    end - start > LONGEST_KEY ? createHash('sha256').update(bytes.subarray(start, end)).digest() : undefined
-  const key = Buffer.allocUnsafe(HASH_BYTES + (digest?.length ?? end - start))
+  const isLong = end - start > LONGEST_KEY
+  const key = Buffer.allocUnsafe(isLong ? DIGEST_END + HASH_BYTES : HASH_BYTES + end - start)
   key.writeUInt32BE(hashOf(bytes, start, end))
-  if (digest) digest.copy(key, HASH_BYTES)
-  else for (let from = start, to = HASH_BYTES; from < end; ) key[to++] = bytes[from++]
+  if (isLong) {
+    createHash('sha256').update(bytes.subarray(start, end)).digest().copy(key, HASH_BYTES)
+    key.writeUInt32BE(hashOf(key, 0, DIGEST_END), DIGEST_END)
+  } else for (let from = start, to = HASH_BYTES; from < end; ) key[to++] = bytes[from++]
   return key
+}
+
+/** A key's hash is also its checksum. A digest is followed by one of its own. */
+export function isSoundKey(key: Buffer): boolean {
+  if (key.length >= HASH_BYTES && key.readUInt32BE() === hashOf(key, HASH_BYTES, key.length)) return true
+  return key.length === DIGEST_END + HASH_BYTES && key.readUInt32BE(DIGEST_END) === hashOf(key, 0, DIGEST_END)
 }
 
 export function diskValue(bytes: Buffer, start = 0, end = bytes.length): Buffer {

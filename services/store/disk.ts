@@ -1,3 +1,10 @@
+import { TidemarkError } from '../engine/errors.js'
+
+/** Wiping the folder and restoring from the changelog mends it. */
+export class DamagedDiskError extends TidemarkError {
+  override name = 'DamagedDiskError'
+}
+
 /** One changed entry of a task's state. */
 export interface Change {
   /** The stage, the part and the entry's own key, with NUL between them. */

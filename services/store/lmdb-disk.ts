@@ -1,11 +1,11 @@
 /** A task's local copy of its changelog. It only ever holds what Kafka has confirmed, so losing it loses nothing. */
-import { closeSync, existsSync, mkdirSync, openSync, readSync, rmSync, statSync } from 'node:fs'
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { open, type RootDatabase } from 'lmdb'
 import { messageOf, TidemarkError } from '../engine/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
-import type { Change, Disk } from './disk.js'
-import { checkedValue, DISK_FORMAT, diskKey, diskValue } from './disk-format.js'
+import { type Change, DamagedDiskError, type Disk } from './disk.js'
+import { checkedValue, DISK_FORMAT, diskKey, diskValue, isSoundKey } from './disk-format.js'
 
 /** How far the disk has come in which changelog. It is written after the entries that it covers. */
 export interface DiskMark {
@@ -14,12 +14,10 @@ export interface DiskMark {
   readonly writtenAt: number
 }
 
-/** Wiping the folder and restoring from the changelog mends it. */
-export class DamagedDiskError extends TidemarkError {
-  override name = 'DamagedDiskError'
-}
-
 const DATA_FILE = 'data.mdb'
+/** A byte for each time that the disk was opened since it was last written or closed. */
+const ATTEMPTS_FILE = 'attempts'
+const MOST_ATTEMPTS = 3
 /** Shorter than a hash, and so before every entry's key. */
 const MARK_KEY = Buffer.of(0)
 /** Larger transactions of scattered writes take seconds. */
@@ -32,12 +30,15 @@ const OUT_OF_ROOM = /ENOSPC|EDQUOT|EFBIG|No space|quota|too large/i
 export class LmdbDisk implements Disk {
   private readonly db: RootDatabase<Buffer, Buffer>
   private isEmpty = false
+  /** It was found with entries, so anything may have happened to its file. */
+  private isInherited = false
 
   /** Throws DamagedDiskError. */
   constructor(readonly folder: string) {
     try {
       mkdirSync(folder, { recursive: true })
       refuseDamagedFile(join(folder, DATA_FILE))
+      refuseDeadlyFile(join(folder, ATTEMPTS_FILE))
       this.db = open({ path: folder, noSubdir: false, keyEncoding: 'binary', encoding: 'binary', mapSize: MAP_BYTES })
     } catch (error) {
       throw this.explained(error)
@@ -54,10 +55,11 @@ export class LmdbDisk implements Disk {
 
   /** Undefined for a new disk. Throws DamagedDiskError for one that has entries and no mark of this format. */
   readMark(): DiskMark | undefined {
-    const { lastPageNumber, pageSize, entryCount } = this.db.getStats() as Record<string, number>
+    const { lastPageNumber, pageSize, entryCount } = this.guarded(() => this.db.getStats()) as Record<string, number>
     // Touching a page past the end of a file that was cut short would kill the process.
     if (lastPageNumber * pageSize >= this.byteLength) throw this.explained(new Error('its file is cut short'))
     this.isEmpty = entryCount === 0
+    this.isInherited = !this.isEmpty
     if (this.isEmpty) return undefined
     const mark = JSON.parse(this.read(MARK_KEY)?.toString() ?? '{}')
     if (mark.format !== DISK_FORMAT)
@@ -74,9 +76,20 @@ export class LmdbDisk implements Disk {
       const stored = this.db.getBinary(key)
       const value = stored && checkedValue(stored)
       if (stored !== undefined && value === undefined) throw new Error("an entry's checksum is wrong")
+      if (stored === undefined && this.isInherited) this.checkAbsence(key)
       return value
     } catch (error) {
       throw this.explained(error)
+    }
+  }
+
+  /** A damaged key hides entries, which would then start again from nothing. A search that it misled ends beside it. */
+  private checkAbsence(key: Buffer): void {
+    for (const side of [-1, 1]) {
+      for (const neighbour of this.db.getKeys({ start: key, reverse: side < 0, limit: 1 })) {
+        if (neighbour.compare(key) !== side || !(isSoundKey(neighbour) || neighbour.equals(MARK_KEY)))
+          throw new Error('its keys are damaged')
+      }
     }
   }
 
@@ -94,6 +107,7 @@ export class LmdbDisk implements Disk {
         })
       }
       await db.put(MARK_KEY, markValue(mark))
+      this.forgetAttempts()
     } catch (error) {
       throw this.explained(
         await ((error as { commitError?: Promise<unknown> }).commitError?.catch((cause) => cause) ?? error),
@@ -140,8 +154,13 @@ export class LmdbDisk implements Disk {
     }
   }
 
-  close(): Promise<void> {
-    return this.db.close()
+  async close(): Promise<void> {
+    await this.db.close()
+    this.forgetAttempts()
+  }
+
+  private forgetAttempts(): void {
+    rmSync(join(this.folder, ATTEMPTS_FILE), { force: true })
   }
 
   private explained(error: unknown): Error {
@@ -159,6 +178,13 @@ export class LmdbDisk implements Disk {
 
 function markValue(mark: DiskMark): Buffer {
   return diskValue(Buffer.from(JSON.stringify({ format: DISK_FORMAT, ...mark })))
+}
+
+/** A damaged page can kill the process that touches it, and would then kill every next one. */
+function refuseDeadlyFile(attempts: string): void {
+  appendFileSync(attempts, '.')
+  if (statSync(attempts).size > MOST_ATTEMPTS)
+    throw new Error(`the last ${MOST_ATTEMPTS} processes that opened it died before they had written to it`)
 }
 
 const LMDB_MAGIC = Buffer.from('dec0efbe', 'hex')

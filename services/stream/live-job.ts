@@ -78,7 +78,9 @@ export class LiveJob implements JobControl {
   }
 
   private fail(error: unknown): void {
-    if (error !== this.ending.signal.reason && !this.closed.signal.aborted) this.failure ??= { error }
+    const { aborted, reason } = this.ending.signal
+    const cutShort = aborted && (error === reason || error instanceof CancelledError)
+    if (!cutShort && !this.closed.signal.aborted) this.failure ??= { error }
     this.ending.abort(error)
   }
 
@@ -138,7 +140,7 @@ export class LiveJob implements JobControl {
 
   /** Heartbeats go on until the last checkpoints are made. */
   private async leave(): Promise<void> {
-    await this.crew.stopAll(this.failure === undefined)
+    await this.crew.stopAll(this.failure === undefined).catch((error) => this.fail(error))
     if (this.connected === undefined) return
     const { board, member } = this.connected
     // The offsets are only a copy, and Kafka may be away.

@@ -2,20 +2,33 @@ import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { type RunOptions, run, type Topology } from 'tidemark'
-import { expect, onTestFinished } from 'vitest'
+import { expect, onTestFinished, type TestContext } from 'vitest'
 import { Outbox, type OutputTopic } from '../../services/kafka/index.js'
+// A job loads this when it starts, which on a busy machine would use up a test's patience.
+import '../../services/stream/threads/worker.js'
 import { uniqueName } from '../support/kafka.js'
 import { PATIENTLY, type useKafka } from '../support/kafka-layer.js'
+import { startProxy } from '../support/kafka-proxy.js'
 import { startTidemark } from '../support/workers.js'
 
 type Kafka = ReturnType<typeof useKafka>
 
 export const until = <T>(read: () => T | Promise<T>) => expect.poll(read, { ...PATIENTLY, interval: 50 })
 
-export function scratch(): string {
+/** A test that runs beside others must pass its own context, as the imported functions cannot tell which test calls. */
+type Context = Pick<TestContext, 'expect' | 'onTestFinished'>
+
+export function scratch(context: Context = { expect, onTestFinished }): string {
   const folder = mkdtempSync(join(tmpdir(), 'tidemark-test-'))
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  context.onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
   return folder
+}
+
+/** A proxy that can break requests, and the options with which a job goes through it. */
+export async function proxyFor(kafka: Kafka, context: Context) {
+  const proxy = await startProxy(kafka.brokers)
+  context.onTestFinished(() => proxy.close())
+  return { proxy, through: { kafka: { brokers: proxy.brokers.split(',') } } }
 }
 
 /** A job's topics, each with the given number of partitions, and ways to run it that end with the test. */
@@ -23,9 +36,10 @@ export async function setUpJob<Name extends string>(
   kafka: Kafka,
   sources: Partial<Record<Name, number>>,
   sinks: Partial<Record<Name, number>>,
+  context: Context = { expect, onTestFinished },
 ) {
   const appId = uniqueName('job')
-  const stateDir = scratch()
+  const stateDir = scratch(context)
   const made = Object.entries<number>({ ...sources, ...sinks } as any).map(async ([name, count]) => [
     name,
     await kafka.topic(count),
@@ -52,11 +66,12 @@ export async function setUpJob<Name extends string>(
     topics,
     flags,
     options,
+    until: <T>(read: () => T | Promise<T>) => context.expect.poll(read, { ...PATIENTLY, interval: 200 }),
 
     /** As a process. */
     spawn(topology: string, ...more: string[]) {
       const worker = startTidemark(['run', topology, ...flags, '--state-dir', stateDir, '--port', '0', ...more])
-      onTestFinished(async () => void (await worker.kill()))
+      context.onTestFinished(async () => void (await worker.kill()))
       return worker
     },
 
@@ -70,11 +85,14 @@ export async function setUpJob<Name extends string>(
         job.stop()
         return job.done
       }
-      onTestFinished(async () => void (await finish().catch(() => {})))
+      context.onTestFinished(async () => void (await finish().catch(() => {})))
       const partitions = () => job.workers().flatMap(({ tasks }) => tasks.flatMap((task) => task.partitions))
       const total = (count: 'read' | 'admitted' | 'late' | 'bad' | 'null') =>
         partitions().reduce((sum, each) => sum + each[count], 0)
-      return Object.assign(job, { logs, finish, partitions, total })
+      const tasks = () =>
+        job.workers().flatMap((worker) => worker.tasks.flatMap(({ task, phase }) => (phase === 'running' ? task : [])))
+      const said = () => logs.map(({ msg }) => msg).join('\n')
+      return Object.assign(job, { logs, said, tasks, finish, partitions, total })
     },
 
     /** Writes rows as JSON, in one transaction. */

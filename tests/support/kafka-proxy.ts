@@ -39,13 +39,14 @@ function onFrames(socket: Socket, handle: (frame: Buffer) => void): void {
   })
 }
 
-/** Stands in front of a one-node plain broker, and puts its own port in the answers that name the broker's. */
-export async function startProxy(broker: string): Promise<KafkaProxy> {
-  const brokerPort = Number(broker.split(':')[1])
+const addressOf = (port: number) => Buffer.concat([Buffer.from('127.0.0.1'), Buffer.of(0, 0, port >> 8, port & 0xff)])
+
+/** Stands in front of each of some plain brokers, and puts its own ports in the answers that name theirs. */
+export async function startProxy(brokers: string): Promise<KafkaProxy> {
+  const brokerPorts = brokers.split(',').map((broker) => Number(broker.split(':')[1]))
   const sockets = new Set<Socket>()
-  const held: Buffer[] = []
-  const addressOf = (port: number) => Buffer.concat([Buffer.from('127.0.0.1'), Buffer.of(0, 0, port >> 8, port & 0xff)])
-  const server = createServer((client) => {
+  const held: { frame: Buffer; brokerPort: number }[] = []
+  const serve = (client: Socket, brokerPort: number) => {
     const upstream = connect(brokerPort, '127.0.0.1')
     const asked: { apiKey: number; fault: Fault }[] = []
     for (const [socket, other] of [
@@ -60,26 +61,29 @@ export async function startProxy(broker: string): Promise<KafkaProxy> {
       const apiKey = frame.readInt16BE(4)
       const fault = proxy.faultFor(apiKey)
       if (fault === 'silence') return
-      if (fault === 'hold') held.push(frame)
+      if (fault === 'hold') held.push({ frame, brokerPort })
       if (fault === 'hold' || fault === 'dropRequest') return client.destroy()
       asked.push({ apiKey, fault })
       upstream.write(frame)
     })
     onFrames(upstream, (frame) => {
       const { apiKey, fault } = asked.shift()!
-      const at = apiKey === Api.metadata || apiKey === Api.findCoordinator ? frame.indexOf(addressOf(brokerPort)) : -1
-      if (at >= 0) frame.set(addressOf(port), at)
+      for (const [index, port] of apiKey === Api.metadata || apiKey === Api.findCoordinator ? ports.entries() : []) {
+        const at = frame.indexOf(addressOf(brokerPorts[index]))
+        if (at >= 0) frame.set(addressOf(port), at)
+      }
       if (fault === 'pass') client.write(frame)
       else client.write(frame.subarray(0, fault === 'halfAnswer' ? frame.length >> 1 : 0), () => client.destroy())
     })
-  }).listen(0, '127.0.0.1')
-  await once(server, 'listening')
-  const { port } = server.address() as AddressInfo
+  }
+  const servers = brokerPorts.map((port) => createServer((client) => serve(client, port)).listen(0, '127.0.0.1'))
+  await Promise.all(servers.map((server) => once(server, 'listening')))
+  const ports = servers.map((server) => (server.address() as AddressInfo).port)
   const proxy: KafkaProxy = {
-    brokers: `127.0.0.1:${port}`,
+    brokers: ports.map((port) => `127.0.0.1:${port}`).join(','),
     faultFor: () => 'pass',
     async release() {
-      for (const frame of held.splice(0)) {
+      for (const { frame, brokerPort } of held.splice(0)) {
         const socket = connect(brokerPort, '127.0.0.1', () => socket.write(frame))
         await once(socket, 'data')
         socket.destroy()
@@ -89,7 +93,7 @@ export async function startProxy(broker: string): Promise<KafkaProxy> {
       for (const socket of sockets) socket.destroy()
     },
     close() {
-      server.close()
+      for (const server of servers) server.close()
       proxy.cutAll()
     },
   }

@@ -8,6 +8,7 @@ import type { Standing } from '../group/standing.js'
 import type { Job } from '../job/prepare.js'
 import type { LiveSettings } from '../settings.js'
 import type { Codecs } from './codecs.js'
+import type { Turns } from './turns.js'
 import type { Warnings } from './warnings.js'
 
 /** The places in a checkpoint, in order, at each of which a crash must be harmless. */
@@ -26,6 +27,7 @@ export interface WorkerContext {
   readonly cache: StateCache
   readonly log: Log
   readonly warnings: Warnings
+  readonly turns: Turns
   readonly folder: string
   /** These change as the job runs. */
   readonly view: JobView

@@ -2,7 +2,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TidemarkError } from '../../engine/errors.js'
 import { FencedError, readPartition } from '../../kafka/index.js'
-import { DamagedDiskError, type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
+import { DamagedDiskError } from '../../store/disk.js'
+import { type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
 import { taskFolder } from '../../store/state-directory.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
@@ -66,6 +67,11 @@ export async function restore(
     // A newer owner may have been writing, and what was read would then end in the middle of one of its transactions.
     const [endNow] = await admin.listOffsets([place], 'highWatermark', signal)
     if (endNow !== end) throw new FencedError(`The changelog of task ${task} grew while it was being restored.`)
+    if (entries > 0 && Date.now() - (mark?.writtenAt ?? startedAt) > job.tombstoneMs) {
+      throw new DamagedDiskError(
+        `The restore of task ${task} outlasted the delete.retention.ms of "${topic}", so it may have missed deletions. Raise that setting.`,
+      )
+    }
     if (entries > 0) {
       await disk.load(bulk, { changelogId: topicId, offset: end, writtenAt: startedAt }, async () => {
         await nextTurn()
@@ -73,6 +79,8 @@ export async function restore(
       })
     }
     const stored = disk.get(CHECKPOINT_KEY)
+    if (stored === undefined && mark !== undefined)
+      throw new DamagedDiskError(`The state in ${disk.folder} cannot be used: it has no checkpoint.`)
     if (stored === undefined && (entries > 0 || earliest > 0)) {
       throw new TidemarkError(
         `Partition ${task} of "${topic}" has lost its checkpoint, so the task's state and positions are unknown. ` +

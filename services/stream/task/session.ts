@@ -4,7 +4,7 @@
  */
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { TaskReport } from '../../engine/report.js'
-import { Slice } from '../../engine/slice.js'
+import type { Slice } from '../../engine/slice.js'
 import { Task } from '../../engine/task/task.js'
 import { Outbox, type TransactionalProducer } from '../../kafka/index.js'
 import { unlessAborted } from '../../kafka/retry.js'
@@ -22,9 +22,6 @@ import type { Restored } from './restore.js'
 import { shuffleWriter } from './shuffle.js'
 import { topicSink } from './sinks.js'
 
-/** The longest that one task keeps the thread from the others. */
-const SLICE_MS = 20
-const SLICE_STRIDE = 16
 /** The longest that a checkpoint waits for results that are still being emitted. */
 const FIRING_MS = 1000
 const MOST_OPEN_CALLS = 1024
@@ -128,8 +125,7 @@ export class Session {
         if (Date.now() - this.keptHouseAt >= HOUSEKEEPING_MS) this.keepHouse()
       }
       await this.checkpoint()
-      await this.inFlight
-      signal.throwIfAborted()
+      await this.landed()
     } finally {
       this.signals.finish.removeEventListener('abort', wake)
     }
@@ -144,6 +140,12 @@ export class Session {
     this.store.close()
   }
 
+  /** A commit outlasts any outage of Kafka, and a task that is told to stop must not. */
+  private async landed(): Promise<void> {
+    await unlessAborted(this.inFlight, [this.signal])
+    this.signal.throwIfAborted()
+  }
+
   private get hasNews(): boolean {
     const { inputs } = this
     return inputs.shuffleOffset !== this.shuffleOffset.taken || inputs.hasRead || inputs.timeHasMoved
@@ -153,14 +155,11 @@ export class Session {
     return this.outbox.byteCount + this.store.pinnedBytes >= limit
   }
 
-  private slice(): Slice {
-    const { limit } = this
-    const end = performance.now() + SLICE_MS
-    this.context.advanced()
-    return new Slice(
-      () => this.isFull(limit) || this.task.openCalls >= MOST_OPEN_CALLS || performance.now() >= end,
-      SLICE_STRIDE,
-    )
+  private inSlice<T>(work: (slice: Slice) => T): Promise<{ readonly result: T }> {
+    const { limit, context } = this
+    const isFull = (): boolean => this.isFull(limit) || this.task.openCalls >= MOST_OPEN_CALLS
+    context.advanced()
+    return context.turns.take(isFull, work, this.signal)
   }
 
   private async read(): Promise<void> {
@@ -170,7 +169,7 @@ export class Session {
     else await inputs.feed.ready(Math.max(0, wait), signal)
     signal.throwIfAborted()
     if (inputs.mayHaveGrown) await inputs.discover(signal)
-    const learning = inputs.read(this.slice())
+    const { result: learning } = await this.inSlice((slice) => inputs.read(slice))
     if (learning) await unlessAborted(learning, [signal])
     if (this.task.openCalls >= MOST_OPEN_CALLS) await unlessAborted(this.task.settle(), [signal])
   }
@@ -181,11 +180,12 @@ export class Session {
     if (context.job.record.mode === 'live' && inputs.timeHasMoved) await inputs.discover(signal)
     for (const end = performance.now() + FIRING_MS; ; await nextTurn()) {
       await unlessAborted(task.settle(), [signal])
-      if (task.advance(this.slice()) || this.isFull(this.limit) || performance.now() >= end) break
+      const { result: finished } = await this.inSlice((slice) => task.advance(slice))
+      if (finished || this.isFull(this.limit) || performance.now() >= end) break
     }
     this.hasWork = !(await unlessAborted(task.drain(), [signal]))
     inputs.notePassedOn()
-    await this.inFlight
+    await this.landed()
     await context.onStep?.('snapshot', this.index)
     signal.throwIfAborted()
 
@@ -208,14 +208,14 @@ export class Session {
         this.publish()
       })
       this.inFlight = this.watched(committed)
+      context.turns.noteCommit(this.inFlight)
     }
     if (context.job.record.mode === 'bounded' && task.finished && !this.finished) await this.finish()
   }
 
   private async finish(): Promise<void> {
-    await this.inFlight
-    this.signal.throwIfAborted()
-    await Promise.all([this.committer.untilVisible(), this.committer.trimShuffle(true)])
+    await this.landed()
+    await unlessAborted(Promise.all([this.committer.untilVisible(), this.committer.trimShuffle(true)]), [this.signal])
     this.finished = true
     this.publish()
   }

@@ -1,4 +1,5 @@
 /** A process's threads, and which task is on which. A task starts on a thread only once it has stopped on any other. */
+import { TidemarkError } from '../../engine/errors.js'
 import type { Log } from '../../engine/log.js'
 import type { TaskReport } from '../../engine/report.js'
 import type { Program } from '../../program.js'
@@ -7,6 +8,9 @@ import type { Standing } from '../group/standing.js'
 import type { LiveSettings } from '../settings.js'
 import type { FromWorker, ThreadReport, ToWorker } from './messages.js'
 import { errorOf, startThread, type Thread, type ThreadEvents } from './thread.js'
+
+/** Longer than a task waits for its last checkpoint, and shorter than the 30 s after which Kubernetes kills a pod. */
+const STOP_MS = 22_000
 
 export interface CrewEvents extends Pick<ThreadEvents, 'onStep'> {
   readonly log: Log
@@ -78,13 +82,23 @@ export class Crew {
     this.reconcile((task) => this.wanted.has(task))
   }
 
+  /** Rejects if a thread does not answer. `close` ends it all the same. */
   async stopAll(checkpoint: boolean): Promise<void> {
     this.wanted = new Map()
-    const idle = new Promise<void>((resolve) => {
+    let timer: NodeJS.Timeout | undefined
+    const idle = new Promise<void>((resolve, reject) => {
       this.onIdle = resolve
+      timer = setTimeout(() => reject(this.stuck()), STOP_MS)
     })
     this.reconcile(() => checkpoint)
-    await idle
+    await idle.finally(() => clearTimeout(timer))
+  }
+
+  private stuck(): TidemarkError {
+    return new TidemarkError(
+      `Task ${[...this.placed.keys()].join(', ')} did not stop within ${STOP_MS / 1000} s, perhaps because a function of the topology ` +
+        'does not return. Nothing is lost: its next owner goes on from its last checkpoint.',
+    )
   }
 
   async close(): Promise<void> {

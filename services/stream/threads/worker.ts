@@ -13,6 +13,7 @@ import { budgetOf } from '../settings.js'
 import { prepareCodecs } from '../task/codecs.js'
 import type { WorkerContext } from '../task/context.js'
 import { TaskRunner } from '../task/runner.js'
+import { Turns } from '../task/turns.js'
 import { Warnings } from '../task/warnings.js'
 import type { FromWorker, ToWorker, WorkerSetup } from './messages.js'
 
@@ -96,6 +97,7 @@ export class Worker {
       fetcher: new Fetcher(cluster),
       cache: createCache(budgetOf(settings).cacheBytes),
       warnings: new Warnings(log),
+      turns: new Turns(),
       taskCount: 1,
       advanced: () => {
         this.pulse[0] = Date.now()

@@ -1,0 +1,51 @@
+/**
+ * How the tasks of a thread share it: in slices, between which the event loop turns.
+ *
+ * A commit needs several turns. If a user's function makes each slice take seconds, the transaction times out, its work is
+ * done again, and that never ends. So for a while after a slow slice, commits get the thread to themselves.
+ */
+import { Slice } from '../../engine/slice.js'
+import { Bell } from '../../kafka/retry.js'
+
+/** The longest that one task keeps the thread from the others. */
+const SLICE_MS = 20
+const SLICE_STRIDE = 16
+const SLOW_SLICE_MS = 1000
+const SLOW_FOR_MS = 300_000
+/** A commit that takes longer waits for Kafka, and not for the thread. */
+const GIVE_WAY_MS = 5000
+
+export class Turns {
+  private slowUntil = 0
+  /** Those in flight, with the time until which each has the right of way. */
+  private readonly commits = new Map<Promise<void>, number>()
+  private readonly landed = new Bell()
+
+  /** `commit` never rejects. */
+  noteCommit(commit: Promise<void>): void {
+    this.commits.set(commit, performance.now() + GIVE_WAY_MS)
+    void commit.then(() => {
+      this.commits.delete(commit)
+      this.landed.ring()
+    })
+  }
+
+  /** The result is wrapped, as it may be a promise that the caller awaits in its own way. */
+  async take<T>(
+    isFull: () => boolean,
+    work: (slice: Slice) => T,
+    signal: AbortSignal,
+  ): Promise<{ readonly result: T }> {
+    const isSlow = performance.now() < this.slowUntil
+    while (isSlow && this.giveWayFor() > 0) await this.landed.wait(this.giveWayFor(), [signal])
+    const startedAt = performance.now()
+    const isOver = (): boolean => isFull() || performance.now() >= startedAt + SLICE_MS
+    const result = work(new Slice(isOver, isSlow ? 2 : SLICE_STRIDE))
+    if (performance.now() - startedAt > SLOW_SLICE_MS) this.slowUntil = performance.now() + SLOW_FOR_MS
+    return { result }
+  }
+
+  private giveWayFor(): number {
+    return Math.max(0, ...this.commits.values()) - performance.now()
+  }
+}

@@ -104,7 +104,7 @@ describeWith(['java', 'javac', 'mvn', 'kcat', 'prometheus', 'promtool', 'chromiu
 
     await shows('Topology', /volume\s+aggregate\s+by symbol, tumbling 1s/)
     // Behind, then position, waiting, read, late, bad and null.
-    await shows('Partitions', / 0 as trades\t0\t2024-01-02 00:00:09holds time back\t[\d.]+ y\t4\t0\t4\t1\t1\t0\n/)
+    await shows('Partitions', / 0 as trades\t0\t2024-01-02 00:00:09holds time backquiet\t[\d.]+ y\t4\t0\t4\t1\t1\t0\n/)
 
     await page.getByRole('button', { name: 'Pause' }).click()
     await verdict().toMatch(/^Paused/)

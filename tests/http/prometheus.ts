@@ -1,10 +1,10 @@
 import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { type AddressInfo, createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
+import { freePort } from '../support/kafka-broker.js'
 
 export const RULES_FOLDER = 'helm/tidemark/rules'
 
@@ -35,10 +35,7 @@ export function tempFolder(): string {
 
 /** Runs one of the Prometheus project's servers on loopback until the test ends, and gives its address. */
 export async function startServer(program: string, args: string[]): Promise<string> {
-  const probe = createServer().listen(0, '127.0.0.1')
-  await once(probe, 'listening')
-  const address = `127.0.0.1:${(probe.address() as AddressInfo).port}`
-  await once(probe.close(), 'close')
+  const address = `127.0.0.1:${await freePort()}`
   const child = spawn(program, [`--web.listen-address=${address}`, ...args], { stdio: 'ignore' })
   const exited = once(child, 'exit')
   onTestFinished(async () => {

@@ -44,7 +44,7 @@ export const JOB_METRICS: readonly Metric<Workers>[] = [
   ),
   ofPartition('tidemark_source_watermark_seconds', 'The watermark, as a Unix time.', (p) => toSeconds(p.watermark)),
   ofPartition('tidemark_source_holds_time_back', "1 if it has the job's least watermark.", (p) => p.holdsTimeBack),
-  ofPartition('tidemark_source_quiet', '1 if it has had no record for the idle time.', (p) => p.quiet),
+  ofPartition('tidemark_source_quiet', '1 if it has had nothing to read for a second.', (p) => p.quiet),
   ofPartition('tidemark_source_paused', '1 if it waits because it is far ahead of the others.', (p) => p.paused),
 
   ofStep('tidemark_step_records_in_total', 'Records that a step took.', (step) => step.recordsIn),

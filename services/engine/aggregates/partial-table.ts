@@ -1,6 +1,7 @@
 import { type Key, keyOfValue } from '../keys.js'
 import { Stamp } from '../order.js'
 import type { EntryBuffer } from '../runs/entry-buffer.js'
+import { sortedIndexes } from '../sort-keys.js'
 import type { Aggregation } from './agg.js'
 import { Partials } from './partials.js'
 
@@ -42,23 +43,17 @@ export class PartialTable {
   /** Writes every entry, by time and key, to the buffer that `bufferFor` picks. The table is then empty. */
   drain(bufferFor: (key: Key) => EntryBuffer, timeOf = (time: number): number => time): void {
     for (const time of Float64Array.from(this.byTime.keys()).sort()) {
-      const slots = withKeys(this.byTime.get(time) as Map<LooseKey, number>)
+      const byKey = this.byTime.get(time) as Map<LooseKey, number>
+      const keys = [...byKey.keys()].map((loose) => (typeof loose === 'string' ? loose : keyOfValue(loose)))
+      const slots = [...byKey.values()]
       this.order.time = timeOf(time)
-      for (const key of [...slots.keys()].sort()) {
-        const buffer = bufferFor(key)
-        this.partials.write(slots.get(key) as number, buffer.open(this.order, key, 0))
+      for (const index of sortedIndexes(keys)) {
+        const buffer = bufferFor(keys[index])
+        this.partials.write(slots[index], buffer.open(this.order, keys[index], 0))
         buffer.close()
       }
     }
     this.byTime.clear()
     this.partials.clear()
   }
-}
-
-function withKeys(slots: Map<LooseKey, number>): Map<Key, number> {
-  for (const key of slots.keys()) {
-    if (typeof key === 'string') continue
-    return new Map([...slots].map(([loose, slot]) => [typeof loose === 'string' ? loose : keyOfValue(loose), slot]))
-  }
-  return slots as Map<Key, number>
 }

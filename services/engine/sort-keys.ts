@@ -1,0 +1,59 @@
+/** Sorts keys a character at a time, which for thousands of short ones is several times faster than comparing them. */
+import type { Key } from './keys.js'
+
+/** Fewer keys than this are compared. So are keys whose characters are spread wider than the counts. */
+const FEW = 12
+const counts = new Int32Array(258)
+
+/** The indexes of the keys, in the order that `<` gives the keys. */
+export function sortedIndexes(keys: readonly Key[]): Int32Array {
+  const order = new Int32Array(keys.length)
+  for (let index = 0; index < keys.length; index++) order[index] = index
+  const codes = new Int32Array(keys.length)
+  const moved = new Int32Array(keys.length)
+  // Each is a range of `order` whose keys are the same up to `depth`.
+  const ranges = [0, keys.length, 0]
+  while (ranges.length > 0) {
+    const depth = ranges.pop() as number
+    const end = ranges.pop() as number
+    const start = ranges.pop() as number
+    if (end - start < FEW) {
+      insertEach(keys, order, start, end)
+      continue
+    }
+    let least = 0xffff
+    let greatest = -1
+    for (let at = start; at < end; at++) {
+      const key = keys[order[at]]
+      const code = depth < key.length ? key.charCodeAt(depth) : -1
+      codes[at] = code
+      if (code < least) least = code
+      if (code > greatest) greatest = code
+    }
+    const width = greatest - least + 1
+    if (width >= counts.length) {
+      order.subarray(start, end).sort((a, b) => (keys[a] < keys[b] ? -1 : keys[a] > keys[b] ? 1 : 0))
+      continue
+    }
+    counts.fill(0, 0, width)
+    for (let at = start; at < end; at++) counts[codes[at] - least]++
+    for (let digit = 0, from = start; digit < width; digit++) {
+      const count = counts[digit]
+      if (count > 1 && least + digit >= 0) ranges.push(from, from + count, depth + 1)
+      counts[digit] = from
+      from += count
+    }
+    for (let at = start; at < end; at++) moved[counts[codes[at] - least]++] = order[at]
+    for (let at = start; at < end; at++) order[at] = moved[at]
+  }
+  return order
+}
+
+function insertEach(keys: readonly Key[], order: Int32Array, start: number, end: number): void {
+  for (let next = start + 1; next < end; next++) {
+    const index = order[next]
+    let at = next
+    for (; at > start && keys[order[at - 1]] > keys[index]; at--) order[at] = order[at - 1]
+    order[at] = index
+  }
+}

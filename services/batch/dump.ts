@@ -20,8 +20,8 @@ export interface DumpRequest extends Transfer {
 
 export async function dump(request: DumpRequest): Promise<Transferred & { readonly tombstones: number }> {
   const { cluster, topic, control, onProgress } = request
-  // What is wrong with the outputs is told before a long read.
-  await (await openOutputs(outputsOf(request, request.schema))).abort()
+  // A name that tells no format is refused before a long read.
+  outputsOf(request, request.schema)
   const described = await new Admin(cluster).describeTopic(topic, control.signal)
   const spill = transferSpill()
   try {

@@ -4,7 +4,7 @@ import type { Extent } from '../store/spill.js'
 import type { Sizes } from './sizing.js'
 
 export type Job =
-  | { readonly kind: 'read'; readonly source: number; readonly split: unknown }
+  | { readonly kind: 'read'; readonly source: number; readonly splits: readonly unknown[] }
   /** Sent to every thread, for its tally of the splits that it read. */
   | { readonly kind: 'endReading' }
   | { readonly kind: 'bucket'; readonly stage: string; readonly blocks: readonly Extent[]; readonly greatest: number }

@@ -17,6 +17,9 @@ import { Meter, type ReplayProgress } from './progress.js'
 import { defaultThreads, sizesFor } from './sizing.js'
 import { Totals } from './totals.js'
 
+/** Each job ends with a sorted run for every bucket, so thousands of small files share jobs. */
+const MOST_READS_A_THREAD = 32
+
 export interface RunOptions {
   readonly threads?: number
   /** In bytes. */
@@ -113,9 +116,13 @@ class Run {
 
   async read(crew: Crew, { sources }: Ports): Promise<void> {
     this.meter.begin('reading', sumOf(sources.map(({ bytes }) => bytes)))
+    const { splitBytes, threads } = this.settings.sizes
     const jobs: Job[] = []
     for (const [source, port] of sources.entries()) {
-      for (const split of await port.splits(this.settings.sizes.splitBytes)) jobs.push({ kind: 'read', source, split })
+      const splits = await port.splits(splitBytes)
+      const step = Math.ceil(splits.length / (threads * MOST_READS_A_THREAD))
+      for (let at = 0; at < splits.length; at += step)
+        jobs.push({ kind: 'read', source, splits: splits.slice(at, at + step) })
     }
     await crew.run(jobs, (made) => this.take(made))
     for (const made of await crew.onEach({ kind: 'endReading' })) await this.take(made)

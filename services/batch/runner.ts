@@ -11,7 +11,7 @@ import { SpillStore } from '../store/spill-store.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
 import type { Hand, Job, OnRead, Settings, Tally, Yield } from './jobs.js'
-import type { Rejected, SinkPort, SourceDriver } from './ports.js'
+import type { Intake, Rejected, SinkPort, SourceDriver } from './ports.js'
 
 const MOST_OPEN_CALLS = 4096
 const SLICE_MS = 100
@@ -48,7 +48,7 @@ export class Runner implements Hand {
   }
 
   async run(job: Job): Promise<Yield> {
-    if (job.kind === 'read') await this.read(job.source, job.split)
+    if (job.kind === 'read') await this.read(job.source, job.splits)
     if (job.kind === 'bucket') await this.reduce(job)
     return { ...this.collector.take(), tally: job.kind === 'read' ? undefined : this.endTask() }
   }
@@ -58,7 +58,7 @@ export class Runner implements Hand {
     this.spill.close()
   }
 
-  private async read(index: number, split: unknown): Promise<void> {
+  private async read(index: number, splits: readonly unknown[]): Promise<void> {
     const { plan, sources, keepsRejects, control, onRead } = this.options
     const task = this.task ?? this.startTask(new SpillStore(this.spill, 0))
     const input = task.sources[index]
@@ -74,14 +74,15 @@ export class Runner implements Hand {
       if (task.openCalls > MOST_OPEN_CALLS) await task.settle()
       await control.pass()
     }
-    await sources[index].read(split, {
+    const intake: Intake = {
       source: input.step,
       // A rejected row is kept whole.
       wanted: complete && !keepsRejects ? named : undefined,
       partition: input.partition(0),
       reject: keepsRejects ? reject : undefined,
       progress,
-    })
+    }
+    for (const split of splits) await sources[index].read(split, intake)
     await task.drain()
     await progress(0)
   }

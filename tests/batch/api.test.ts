@@ -36,7 +36,7 @@ test('it reports progress, pauses, resumes and gives a report', async () => {
     out: { candles: folder.at('out.csv') },
     onProgress: (progress) => void (heard.push(progress) === 1 && running.pause()),
   })
-  await vi.waitFor(() => expect(heard).not.toEqual([]), 60_000)
+  while (heard.length === 0) await Promise.race([sleep(20), running])
   await sleep(300)
   expect(heard.filter(({ phase, read }) => phase !== 'reading' || read > 20_000)).toEqual([])
   running.resume()
@@ -59,7 +59,7 @@ test('cancelling aborts open calls, and writes nothing', async () => {
       .to('answers')
   })
   const running = replay(stuck, { in: { rows: folder.at('in.jsonl') }, out: { answers: folder.at('out.jsonl') } })
-  await vi.waitFor(() => expect(signals).toHaveLength(1), 60_000)
+  while (signals.length === 0) await Promise.race([sleep(20), running])
   running.cancel()
   await expect(running).rejects.toThrow(CancelledError)
   expect(signals[0].aborted).toBe(true)
@@ -100,6 +100,20 @@ test('a failure in a keyed step names its row, and is never set aside', async ()
       rejects: folder.at('bad.jsonl'),
     }),
   ).rejects.toThrow('in.csv, line 4: Step "sum" failed for key "a"')
+})
+
+test('many files are read in the order of their numbers', async () => {
+  const numbers = Array.from({ length: 100 }, (_, n) => n)
+  const folder = new Folder(Object.fromEntries(numbers.map((n) => [`in/part-${n}.jsonl`, `{"n":${n}}`])))
+  const gather = topology('gather', (t) =>
+    t
+      .source('rows')
+      .groupBy()
+      .aggregate('all', { all: agg.collect('n') })
+      .to('all'),
+  )
+  await replay(gather, { in: { rows: folder.at('in') }, out: { all: folder.at('out.jsonl') } })
+  expect(jsonLinesOf(folder.read('out.jsonl'))).toEqual([{ all: numbers }])
 })
 
 test('it refuses bindings that cannot work', async () => {

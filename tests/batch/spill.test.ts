@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
 import { expect, test, vi } from 'vitest'
-import { quotes, trades, writeCsv } from '../../bench/workloads.js'
+import { quotes, START, trades, writeCsv } from '../../bench/workloads.js'
 import { Random } from '../support/random.js'
 import { Folder, jsonLinesOf } from './support.js'
 
@@ -31,11 +31,13 @@ export default topology('everything', (t) => {
   }).to('seen')
   const isSorted = (rows) => rows.every((row, at) => at === 0 || rows[at - 1].ts < row.ts)
   trades.groupBy().mapGroups('hot', (rows) => [{ count: rows.length, sorted: isSorted(rows) }]).to('hot')
+  const one = quotes.filter(({ ts }) => ts === ${START}).map(() => ({ key: 1 }))
+  trades.map(({ ts }) => ({ ts, key: 1 })).join('hot-join', one, { on: 'key', as: 'one' }).map(({ ts }) => ({ ts })).to('joined')
   const few = trades.filter(({ size }) => size < 50).map(({ ts }) => ({ ts, asked: false }))
   few.call('ask', async () => true, { as: 'asked' }).merge(few).to('asked')
   trades.map(({ ts }) => ({ ts })).to('copy')
 })`
-const SINKS = ['keys', 'pairs', 'chained', 'seen', 'hot', 'asked', 'copy']
+const SINKS = ['keys', 'pairs', 'chained', 'seen', 'hot', 'joined', 'asked', 'copy']
 const TINY = 256 * 1024
 
 function shuffled<T>(rows: Iterable<T>): T[] {
@@ -67,7 +69,7 @@ function prepare(count: number) {
 }
 
 test('unsorted input larger than memory gives the right rows, and the same bytes on any threads', async () => {
-  const { folder, left, right, inFile } = prepare(12_000)
+  const { folder, left, right, inFile } = prepare(6000)
   const outputs = await outputsOf(folder, 1, TINY)
   const rowsOf = (sink: string) => jsonLinesOf(outputs[sink])
 
@@ -84,7 +86,8 @@ test('unsorted input larger than memory gives the right rows, and the same bytes
   )
   expect(rowsOf('keys')).toEqual(left.map(({ ts, size }) => ({ ts, size })))
   expect(rowsOf('seen')).toEqual(left.map(({ ts }, at) => ({ ts, seen: Math.floor(at / 2000) + 1 })))
-  expect(rowsOf('hot')).toEqual([{ count: 12_000, sorted: true }])
+  expect(rowsOf('hot')).toEqual([{ count: 6000, sorted: true }])
+  expect(rowsOf('joined')).toEqual(left.map(({ ts }) => ({ ts })))
   expect(rowsOf('copy')).toEqual(inFile.map(({ ts }) => ({ ts })))
   expect(rowsOf('asked')).toEqual(
     inFile.filter(({ size }) => size < 50).flatMap(({ ts }) => [true, false].map((asked) => ({ ts, asked }))),

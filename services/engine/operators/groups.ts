@@ -91,10 +91,10 @@ export function windowJoin(step: JoinStep, window: FixedWindow | undefined, { st
   return gathering(2, window, lists, ({ start, end, gathered: [lefts, rights] }, emitRow, nullKey) => {
     const emit = (row: Row): void => emitRow(window ? withEnd(withStart(row, start), end) : row)
     if (nullKey || isEmpty(lefts) || isEmpty(rights)) {
-      if (step.gives.left) lists.forEach(lefts, (left) => emit(rows.pair(left, null)))
-      if (step.gives.right) lists.forEach(rights, (right) => emit(rows.rightOnly(right)))
+      if (step.gives.left) lists.scan(lefts, (left) => emit(rows.pair(left, null)))
+      if (step.gives.right) lists.scan(rights, (right) => emit(rows.rightOnly(right)))
     } else if (step.gives.matches) {
-      lists.forEach(lefts, (left) => lists.forEach(rights, (right) => emit(rows.pair(left, right))))
+      lists.scan(lefts, (left) => lists.scan(rights, (right) => emit(rows.pair(left, right))))
     }
   })
 }

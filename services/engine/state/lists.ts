@@ -51,6 +51,15 @@ export class Lists<T> {
     for (const item of list.tail) visit(item)
   }
 
+  /** Oldest first, one chunk in memory at a time, for a list that may be larger than memory. `visit` changes nothing. */
+  scan(list: List<T>, visit: (item: T) => void): void {
+    for (const [number, id] of list.chunks.entries()) {
+      const items = this.chunks.peek(String(id)) as T[]
+      for (let at = number === 0 ? list.dropped : 0; at < items.length; at++) visit(items[at])
+    }
+    for (const item of list.tail) visit(item)
+  }
+
   toArray(list: List<T>): T[] {
     const items: T[] = []
     this.forEach(list, (item) => items.push(item))

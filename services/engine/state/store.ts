@@ -3,6 +3,8 @@ import type { Block } from '../runs/block.js'
 /** Named values of one task. A value that was changed in place must be `put` again. */
 export interface StateTable<T> {
   get(key: string): T | undefined
+  /** The same, without keeping the value in memory. It must not be changed. */
+  peek(key: string): T | undefined
   /** `growth` estimates the bytes added, where that is much more than a row. */
   put(key: string, value: T, growth?: number): void
   delete(key: string): void

@@ -4,11 +4,26 @@ import type { RecordCursor } from './cursor.js'
 
 export const ORIGIN_HEADER = 'tidemark.origin'
 const NAME = Buffer.from(ORIGIN_HEADER)
+const DOT = 0x2e
+const ZERO = 0x30
 
 /** Undefined for a record with no such header, or with one that `load` did not write. */
 export function originOf(record: RecordCursor): { readonly file: number; readonly row: number } | undefined {
   if (record.headerCount === 0 || !record.findHeader(NAME)) return undefined
-  const match = /^(\d+)\.(\d+)$/.exec(record.bytes.toString('latin1', record.headerStart, record.headerEnd))
-  const origin = match && { file: Number(match[1]), row: Number(match[2]) }
-  return origin && origin.file < LANES_OF_A_KIND && Number.isSafeInteger(origin.row) ? origin : undefined
+  const { bytes, headerStart, headerEnd } = record
+  let dot = headerStart
+  while (dot < headerEnd && bytes[dot] !== DOT) dot++
+  const file = wholeNumber(bytes, headerStart, dot)
+  const row = wholeNumber(bytes, dot + 1, headerEnd)
+  return file < LANES_OF_A_KIND && Number.isSafeInteger(row) ? { file, row } : undefined
+}
+
+/** NaN unless the bytes are digits. */
+function wholeNumber(bytes: Buffer, start: number, end: number): number {
+  let value = start < end ? 0 : Number.NaN
+  for (let at = start; at < end; at++) {
+    const digit = bytes[at] - ZERO
+    value = digit >= 0 && digit <= 9 ? value * 10 + digit : Number.NaN
+  }
+  return value
 }

@@ -23,22 +23,27 @@ it('random topologies give the naive model’s answer under any schedule, with c
   expect(Math.min(seen.rows / 20, seen.late, seen.bad)).toBeGreaterThan((last - first) / 2)
 })
 
-it('hopping windows survive a crash between the slices that spread their panes', async () => {
-  const hoppingOnly = ({ unit }: Scale): Spec => {
-    const source: Node = { op: 'source', name: 'in', inputs: [], timed: true, grace: 0 }
-    const window = { kind: 'hopping', size: 9 * unit, hop: 2 * unit } as const
-    const hops: Node = {
+const COLUMNS = ['count', 'sum v', 'avg v', 'min v', 'max v', 'first v', 'last s'].map((kind) => ({ kind }))
+
+it.each([
+  ['hopping windows survive a crash between the slices that spread their panes', 'hopping', 120],
+  ['long sliding windows, which are not folded again for each result, give the same', 'sliding', 15],
+] as const)('%s', async (_, kind, seeds) => {
+  const spec = ({ unit }: Scale): Spec => {
+    const source: Node = { op: 'source', name: 'in', inputs: [], timed: true, grace: kind === 'sliding' ? 9 * unit : 0 }
+    const window = { kind, size: 9 * unit, hop: 2 * unit }
+    const step: Node = {
       op: 'aggregate',
-      name: 'hops',
+      name: 'a',
       inputs: [source],
-      keys: ['k'],
+      keys: kind === 'sliding' ? [] : ['k'],
       window,
-      columns: [{ kind: 'sum v' }],
+      columns: COLUMNS,
     }
-    return { bounded: false, nodes: [source, hops], sinks: [hops] }
+    return { bounded: false, nodes: [source, step], sinks: [step] }
   }
-  for (let seed = 1; seed <= 120; seed++) {
-    const { actual, expected } = await runSeed(seed, hoppingOnly)
+  for (let seed = 1; seed <= seeds; seed++) {
+    const { actual, expected } = await runSeed(seed, { spec, dense: kind === 'sliding' })
     expect(actual, `seed ${seed}`).toEqual(expected)
   }
 })

@@ -158,7 +158,7 @@ export class Partials {
     this.mergeIncoming(slot, states)
   }
 
-  /** The slot is of no further use. */
+  /** It shares the slot's plain states, so it is good only until the slot next changes. */
   save(slot: number): SavedPartial {
     const cells: number[] = []
     for (let index = 0; index < this.width; index++) cells.push(this.cells[slot * this.width + index])

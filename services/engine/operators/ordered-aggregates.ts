@@ -1,15 +1,14 @@
 /** Aggregates that need their records in order: for the kind of window, for a function with no merge, or to give every version. */
 import { type Folded, Folder } from '../aggregates/folder.js'
-import { copyOrder, type Order } from '../order.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
-import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
 import { END_OF_INPUT, windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
 import { closeWindow, type OpenWindows, openWindows } from './open-windows.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
+import { slidingWindows } from './sliding-windows.js'
 
 export function orderedAggregate(step: AggregateStep, context: OperatorContext): OrderedLogic<unknown> {
   const folder = new Folder(step)
@@ -24,7 +23,7 @@ export function orderedAggregate(step: AggregateStep, context: OperatorContext):
     case 'session':
       return sessions(folder, window.gap)
     case 'sliding':
-      return slidingWindows(folder, window.size, new Lists(context.store, context.stage.id))
+      return slidingWindows(step, window.size, context)
     case 'count':
       return countWindows(folder, window.size, window.every)
   }
@@ -89,39 +88,6 @@ function sessions(folder: Folder, gap: number): OrderedLogic<Session> {
       emitForKey(scope, folder.result(states, scope.key, start, end), end)
     },
     describe: ({ start, end, states }, key) => folder.result(states, key, start, end),
-  }
-}
-
-interface Recent {
-  readonly records: List<[order: Order, row: Row]>
-  latest: number
-}
-
-function slidingWindows(folder: Folder, size: number, lists: Lists<[Order, Row]>): OrderedLogic<Recent> {
-  return {
-    onRecord(scope, row, order) {
-      const known = scope.load()
-      const recent = known ?? { records: emptyList(), latest: scope.time }
-      if (known === undefined) scope.setTimer(scope.time + size, 'free')
-      // The result waits for the other records of its time.
-      if (known?.latest !== scope.time) scope.setTimer(scope.time, 'emit')
-      recent.latest = scope.time
-      lists.append(recent.records, [copyOrder(order), row])
-      scope.keep(recent)
-    },
-    onTimer(scope, id) {
-      const { time } = scope
-      const recent = scope.load() as Recent
-      const { records } = recent
-      while ((lists.oldest(records)?.[0].time ?? Infinity) + size <= time) lists.dropOldest(records)
-      if (isEmpty(records)) return scope.clear()
-      scope.keep(recent)
-      if (id === 'free') return scope.setTimer(recent.latest + size, 'free')
-      const states = folder.init()
-      lists.forEach(records, ([order, row]) => folder.add(states, row, order))
-      emitForKey(scope, folder.result(states, scope.key, Math.floor(time) + 1 - size, Math.floor(time) + 1), time)
-    },
-    describe: ({ records }) => lists.toArray(records).map(([{ time }, row]) => ({ time, row })),
   }
 }
 

@@ -10,10 +10,16 @@ import { randomInput, randomScale, randomSpec, type Scale } from './generate.js'
 import { isRunning, model, rootsOf, TooLarge } from './model.js'
 import { canonical, type Input, type Node, type Spec } from './spec.js'
 
-export function randomCase(random: Random, files = false, given?: (scale: Scale) => Spec) {
+/** A topology to use in place of a random one, for what those reach too seldom. */
+export interface Given {
+  spec(scale: Scale): Spec
+  dense: boolean
+}
+
+export function randomCase(random: Random, files = false, given?: Given) {
   const scale = randomScale(random)
-  const spec = given?.(scale) ?? randomSpec(random, scale, files || random.chance(0.3))
-  for (let size = random.chance(0.06) ? 250 : 24; ; size = Math.floor(size / 2)) {
+  const spec = given?.spec(scale) ?? randomSpec(random, scale, files || random.chance(0.3))
+  for (let size = given?.dense || random.chance(0.06) ? 250 : 24; ; size = Math.floor(size / 2)) {
     const input = randomInput(random, spec, scale, size, files)
     try {
       return { spec, input, expected: model(spec, input), farFuture: scale.origin + 1e5 * scale.unit }
@@ -91,7 +97,7 @@ function linesOf(spec: Spec, sink: Node, messages: { key: string | null; value: 
   return final.map((each) => `${placeOf(each)}: ${canonical(each.value)}`).sort()
 }
 
-export async function runSeed(seed: number, given?: (scale: Scale) => Spec) {
+export async function runSeed(seed: number, given?: Given) {
   const random = new Random(seed)
   const { spec, input, expected, farFuture } = randomCase(random, false, given)
   const cluster = await start(random, spec, input, farFuture)

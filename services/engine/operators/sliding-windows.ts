@@ -1,0 +1,75 @@
+/** At each time that a key has a record, the aggregate of its records in the `size` that ends there. */
+import { Folder } from '../aggregates/folder.js'
+import { canMove, MovingResults } from '../aggregates/moving-results.js'
+import { Partials } from '../aggregates/partials.js'
+import { ResultRows } from '../aggregates/result-rows.js'
+import type { Key } from '../keys.js'
+import { copyOrder, type Order } from '../order.js'
+import type { AggregateStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
+import type { OperatorContext } from './operator.js'
+import type { OrderedLogic } from './ordered.js'
+
+interface Recent {
+  readonly records: List<[order: Order, row: Row]>
+  latest: number
+}
+
+export function slidingWindows(
+  step: AggregateStep,
+  size: number,
+  { store, stage }: OperatorContext,
+): OrderedLogic<Recent> {
+  const { aggregations } = step
+  const lists = new Lists<[Order, Row]>(store, stage.id)
+  const folder = new Folder(step)
+  const rows = new ResultRows(step)
+  const scratch = new Partials(aggregations)
+  /** For long windows only. Each goes when its key's state leaves memory. */
+  const moving = new WeakMap<Recent, MovingResults>()
+
+  function resultOf(recent: Recent, key: Key, end: number): Row {
+    const { records } = recent
+    let results = moving.get(recent)
+    if (results === undefined && records.chunks.length > 0 && canMove(aggregations)) {
+      results = new MovingResults(aggregations, lists.toArray(records))
+      moving.set(recent, results)
+    }
+    if (results !== undefined) {
+      scratch.results(results.mergeInto(scratch), rows.values, rows.firstColumn)
+      return rows.make(key, end - size, end)
+    }
+    const states = folder.init()
+    lists.forEach(records, ([order, row]) => folder.add(states, row, order))
+    return folder.result(states, key, end - size, end)
+  }
+
+  return {
+    onRecord(scope, row, order) {
+      const known = scope.load()
+      const recent = known ?? { records: emptyList(), latest: scope.time }
+      if (known === undefined) scope.setTimer(scope.time + size, 'free')
+      // The result waits for the other records of its time.
+      if (known?.latest !== scope.time) scope.setTimer(scope.time, 'emit')
+      recent.latest = scope.time
+      lists.append(recent.records, [copyOrder(order), row])
+      moving.get(recent)?.add(row, order)
+      scope.keep(recent)
+    },
+    onTimer(scope, id) {
+      const { key, time, emitter } = scope
+      const recent = scope.load() as Recent
+      const { records } = recent
+      while ((lists.oldest(records)?.[0].time ?? Infinity) + size <= time) {
+        lists.dropOldest(records)
+        if (moving.get(recent)?.dropOldest() === false) moving.delete(recent)
+      }
+      if (isEmpty(records)) return scope.clear()
+      scope.keep(recent)
+      if (id === 'free') return scope.setTimer(recent.latest + size, 'free')
+      emitter.emit(resultOf(recent, key, Math.floor(time) + 1), key, time, emitter.causeOfKey(key))
+    },
+    describe: ({ records }) => lists.toArray(records).map(([{ time }, row]) => ({ time, row })),
+  }
+}

@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { Admin, Cluster } from '../services/kafka/index.js'
+import { Admin, Cluster, partitionsOf, readPartition } from '../services/kafka/index.js'
 import { type KafkaBroker, startKafka } from '../tests/support/kafka-broker.js'
 import type { BenchJob, WorkloadName } from './jobs.js'
 import type { Files } from './oracle.js'
@@ -52,6 +52,11 @@ export class Rig {
       if (this.filled.has(names[index])) continue
       await fillTopic(cluster, names[index], source, { trades, quotes }[source](sizes[source], sizes.symbols), keyed)
       this.filled.add(names[index])
+    }
+    // Read once, so that every engine finds them in the page cache.
+    const { admin } = await this.kafka()
+    for (const topic of await Promise.all(names.map((name) => admin.describeTopic(name)))) {
+      for (const place of partitionsOf(topic)) for await (const _ of readPartition(cluster, { ...place, offset: 0 }));
     }
     return names
   }

@@ -1,16 +1,29 @@
 import type { Change } from './disk.js'
 import type { DiskMark, LmdbDisk } from './lmdb-disk.js'
 
-/** A crash costs this much of the changelog's tail. State that lives a shorter time never reaches the disk. */
+/** A crash costs about this much of the changelog's tail. */
 const DELAY_MS = 4000
+/** A write leaves out what is younger than this, most of which is deleted again before the next. */
+const YOUNG_MS = 2500
 const ENTRY_BYTES = 200
 
-/** Gathers confirmed changes and writes them to the disk together, one write at a time. */
+interface Confirmed {
+  readonly mark: DiskMark
+  readonly at: number
+  /** Those that no later checkpoint has replaced. */
+  readonly changes: Map<string, Change>
+}
+
+const sizeOf = ({ value }: Change): number => ENTRY_BYTES + (value?.length ?? 0)
+
+/**
+ * Writes confirmed changes to the disk, oldest checkpoint first and one write at a time. A change that a later checkpoint
+ * has replaced is never written: a restore reads on from the disk's mark, and meets the later one.
+ */
 export class WriteBehind {
-  private gathered = new Map<string, Change>()
+  private readonly queue: Confirmed[] = []
+  private readonly holders = new Map<string, Confirmed>()
   private bytes = 0
-  private mark: DiskMark | undefined
-  private since = 0
   private failed = false
   private writing: Promise<void> = Promise.resolve()
 
@@ -23,40 +36,56 @@ export class WriteBehind {
 
   /** Resolves at once, unless the disk has fallen behind. That is the back-pressure of a slow disk. */
   async add(changes: readonly Change[], mark: DiskMark): Promise<void> {
-    if (this.mark === undefined) this.since = Date.now()
-    this.mark = mark
+    const confirmed: Confirmed = { mark, at: Date.now(), changes: new Map() }
+    this.queue.push(confirmed)
     for (const change of changes) {
-      const earlier = this.gathered.get(change.key)
-      this.bytes += (change.value?.length ?? 0) - (earlier === undefined ? -ENTRY_BYTES : (earlier.value?.length ?? 0))
-      this.gathered.set(change.key, change)
+      const earlier = this.holders.get(change.key)?.changes
+      this.bytes += sizeOf(change) - (earlier ? sizeOf(earlier.get(change.key) as Change) : 0)
+      earlier?.delete(change.key)
+      confirmed.changes.set(change.key, change)
+      this.holders.set(change.key, confirmed)
     }
-    if (this.bytes < this.limitBytes && !this.isDue) return
+    if (this.bytes < this.limitBytes) return
     await this.writing
-    void this.flush()
+    this.writeWhile(() => this.bytes >= this.limitBytes)
   }
 
-  get isDue(): boolean {
-    return this.mark !== undefined && Date.now() - this.since >= DELAY_MS
+  /** To be called a few times a second. */
+  writeDue(): void {
+    const now = Date.now()
+    if (this.queue.length > 0 && now - this.queue[0].at >= DELAY_MS) this.writeWhile(({ at }) => now - at >= YOUNG_MS)
   }
 
-  /** Never rejects. After a failure nothing more is written, as the mark would then cover a gap. */
+  /** Writes everything. It never rejects. */
   flush(): Promise<void> {
-    const { mark } = this
-    if (mark === undefined) return this.writing
-    const changes = [...this.gathered.values()]
-    this.gathered = new Map()
-    this.bytes = 0
-    this.mark = undefined
-    this.writing = this.writing.then(async () => {
-      if (this.failed) return
-      try {
-        await this.disk.write(changes, mark)
-        this.onWritten(changes)
-      } catch (error) {
-        this.failed = true
-        this.onFailure(error)
-      }
-    })
+    this.writeWhile(() => true)
     return this.writing
+  }
+
+  private writeWhile(isDue: (oldest: Confirmed) => boolean): void {
+    const changes: Change[] = []
+    let last: DiskMark | undefined
+    for (; this.queue.length > 0 && isDue(this.queue[0]); this.queue.shift()) {
+      last = this.queue[0].mark
+      for (const change of this.queue[0].changes.values()) {
+        changes.push(change)
+        this.holders.delete(change.key)
+        this.bytes -= sizeOf(change)
+      }
+    }
+    const mark = last
+    if (mark !== undefined) this.writing = this.writing.then(() => this.write(changes, mark))
+  }
+
+  /** After a failure nothing more is written, as the mark would then cover a gap. */
+  private async write(changes: readonly Change[], mark: DiskMark): Promise<void> {
+    if (this.failed) return
+    try {
+      await this.disk.write(changes, mark)
+      this.onWritten(changes)
+    } catch (error) {
+      this.failed = true
+      this.onFailure(error)
+    }
   }
 }

@@ -2,7 +2,7 @@
  * Short strings from bytes. Keys repeat, and a string met before costs no allocation and no native call, and already
  * has its hash for the Map that it is about to be looked up in.
  */
-const SLOTS = 1 << 14
+const SLOTS = 1 << 17
 const LONGEST_CACHED = 24
 const cache: string[] = new Array(SLOTS).fill('')
 
@@ -18,7 +18,7 @@ export function shortAscii(bytes: Buffer, start: number, end: number): string | 
     hash = (Math.imul(hash, 31) + byte) | 0
   }
   if (bits > 0x7f) return undefined
-  const slot = (hash ^ (hash >>> 14)) & (SLOTS - 1)
+  const slot = (hash ^ (hash >>> 17)) & (SLOTS - 1)
   const known = cache[slot]
   if (known.length === length) {
     let index = 0

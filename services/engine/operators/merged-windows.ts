@@ -99,7 +99,7 @@ export class MergedWindows implements Operator {
       if (reader.bytes !== merged.bytes) reader = new ByteReader(merged.bytes)
       for (const end of endsHolding(this.math, time - 1)) {
         reader.at = 0
-        spreading.partials.absorb(spreading.slotIn(spreading.slotsAt(end), key), reader)
+        spreading.partials.absorb(spreading.slotOf(spreading.numberOfTime(end), key), reader)
       }
       if (spreading.byteEstimate > this.context.combineBytes) this.storeSpread()
     }

@@ -6,18 +6,21 @@ export interface List<T> {
   chunks: number[]
   /** How many items of the first chunk are gone. */
   dropped: number
-  tail: T[]
+  /** Its items are those from `start` on. Taking them out of the array one by one would cost more than a join's own work. */
+  tail: (T | null)[]
+  start: number
 }
 
 const CHUNK_ITEMS = 64
+const GAP_ITEMS = 12
 const CHUNK_BYTES_GUESS = CHUNK_ITEMS * 100
 
 export function emptyList<T>(): List<T> {
-  return { chunks: [], dropped: 0, tail: [] }
+  return { chunks: [], dropped: 0, tail: [], start: 0 }
 }
 
 export function isEmpty(list: List<unknown>): boolean {
-  return list.chunks.length === 0 && list.tail.length === 0
+  return list.chunks.length === 0 && list.start === list.tail.length
 }
 
 /** Works on the lists of one stage. The caller saves the state that holds a list after changing it. */
@@ -31,10 +34,14 @@ export class Lists<T> {
   }
 
   append(list: List<T>, item: T): void {
+    if (list.start >= GAP_ITEMS || (list.start > 0 && list.tail.length === CHUNK_ITEMS - 1)) {
+      list.tail = list.tail.slice(list.start)
+      list.start = 0
+    }
     if (list.tail.push(item) < CHUNK_ITEMS) return
     const id = this.nextId.get('') ?? 0
     this.nextId.put('', id + 1)
-    this.chunks.put(String(id), list.tail, CHUNK_BYTES_GUESS)
+    this.chunks.put(String(id), list.tail as T[], CHUNK_BYTES_GUESS)
     list.chunks.push(id)
     list.tail = []
   }
@@ -48,7 +55,7 @@ export class Lists<T> {
         if (visit(items[at]) === true) changed = true
       if (changed) this.chunks.put(String(list.chunks[number]), items)
     }
-    for (const item of list.tail) visit(item)
+    for (let at = list.start; at < list.tail.length; at++) visit(list.tail[at] as T)
   }
 
   /** Oldest first, one chunk in memory at a time, for a list that may be larger than memory. `visit` changes nothing. */
@@ -57,7 +64,7 @@ export class Lists<T> {
       const items = this.chunks.peek(String(id)) as T[]
       for (let at = number === 0 ? list.dropped : 0; at < items.length; at++) visit(items[at])
     }
-    for (const item of list.tail) visit(item)
+    for (let at = list.start; at < list.tail.length; at++) visit(list.tail[at] as T)
   }
 
   toArray(list: List<T>): T[] {
@@ -68,11 +75,11 @@ export class Lists<T> {
 
   oldest(list: List<T>): T | undefined {
     if (list.chunks.length > 0) return this.chunk(list.chunks[0])[list.dropped]
-    return list.tail.length > 0 ? list.tail[0] : undefined
+    return list.start < list.tail.length ? (list.tail[list.start] as T) : undefined
   }
 
   dropOldest(list: List<T>): void {
-    if (list.chunks.length === 0) list.tail.shift()
+    if (list.chunks.length === 0) list.tail[list.start++] = null
     else if (++list.dropped === CHUNK_ITEMS) {
       this.chunks.delete(String(list.chunks.shift()))
       list.dropped = 0

@@ -1,5 +1,6 @@
 /** The near side of a shuffle: rows are packed, or combined, for the task that owns their key. */
-import { type LooseKey, PartialTable } from '../aggregates/partial-table.js'
+import type { LooseKey } from '../aggregates/key-numbers.js'
+import { PartialTable } from '../aggregates/partial-table.js'
 import { fieldReader } from '../generate.js'
 import { joinKeyOf, type Key, keyOfValue, keyReader, taskOfKey } from '../keys.js'
 import { stepError } from '../operators/failures.js'
@@ -91,24 +92,23 @@ function combiner(step: AggregateStep, route: Route): Sender {
   const { counts, taskCount } = route
   const { timeDependent } = route.stage
   const math = windowMath(isFixed(step.window) ? step.window : undefined)
-  const table = new PartialTable(step.aggregations)
+  const table = new PartialTable(step.aggregations, taskCount)
   const { partials } = table
   const readKey = looseKeyReader(step.keys[0])
   const buffers: EntryBuffer[] = []
   // Records mostly come in order, so the pane of one is usually that of the next.
-  const pane = { start: Infinity, end: -Infinity, latest: -Infinity, slots: new Map<LooseKey, number>() }
+  const pane = { start: Infinity, end: -Infinity, latest: -Infinity, number: 0 }
   // A live table has no window end to go by: its changes carry the time of the latest record among them.
   const timeOf = step.window === undefined && route.mode === 'live' ? (): number => pane.latest : undefined
 
-  const bufferFor = (key: Key): EntryBuffer => {
-    const task = taskOfKey(key, taskCount)
+  const bufferOf = (task: number): EntryBuffer => {
     buffers[task] ??= new EntryBuffer(byTimeAndKey)
     return buffers[task]
   }
 
   const flush = (): void => {
     try {
-      table.drain(bufferFor, timeOf)
+      table.drain(bufferOf, timeOf)
     } catch (error) {
       throw stepError(step.id, undefined, pane.latest, error)
     }
@@ -124,12 +124,12 @@ function combiner(step: AggregateStep, route: Route): Sender {
     if (!(time >= pane.start && time < pane.end)) {
       pane.start = math.paneStart(time)
       pane.end = math.paneEnd(time)
-      pane.slots = table.slotsAt(pane.end)
+      pane.number = table.numberOfTime(pane.end)
     }
     let key: LooseKey | undefined
     try {
       key = readKey(row)
-      partials.add(table.slotIn(pane.slots, key), row, stamp)
+      partials.add(table.slotOf(pane.number, key), row, stamp)
     } catch (error) {
       throw stepError(step.id, typeof key === 'string' || key === undefined ? key : keyOfValue(key), time, error)
     }

@@ -72,7 +72,7 @@ export class Session {
     this.store = new CachedStore(context.cache, restored.disk)
     this.disk = new WriteBehind(
       restored.disk,
-      this.limit,
+      2 * this.limit,
       (changes) => this.store.written(changes),
       (error) => this.failure.abort(error),
     )
@@ -227,7 +227,7 @@ export class Session {
 
   private keepHouse(): void {
     this.keptHouseAt = Date.now()
-    if (this.disk.isDue) void this.disk.flush()
+    this.disk.writeDue()
     void this.watched(this.committer.trimShuffle(false))
     void this.watched(this.inputs.measurePaused(this.signal))
     this.publish()

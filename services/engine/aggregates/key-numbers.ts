@@ -1,4 +1,5 @@
 import { type Key, keyOfValue, taskOfKey } from '../keys.js'
+import { sortedIndexes } from '../sort-keys.js'
 
 /** A key, or a number that is made one only when it is first met. */
 export type LooseKey = Key | number | bigint
@@ -8,7 +9,7 @@ export class KeyNumbers {
   readonly keys: Key[] = []
   readonly tasks: number[] = []
   private readonly numbers = new Map<LooseKey, number>()
-  private readonly sorted: number[] = []
+  private ranked = new Int32Array(0)
 
   constructor(private readonly taskCount: number) {}
 
@@ -25,14 +26,11 @@ export class KeyNumbers {
 
   /** For each number, its key's place among all the keys. */
   ranks(): Int32Array {
-    const { keys, sorted } = this
-    if (sorted.length < keys.length) {
-      while (sorted.length < keys.length) sorted.push(sorted.length)
-      // The sort finds the run that is in order already.
-      sorted.sort((a, b) => (keys[a] < keys[b] ? -1 : 1))
+    if (this.ranked.length < this.keys.length) {
+      const sorted = sortedIndexes(this.keys)
+      this.ranked = new Int32Array(sorted.length)
+      for (let rank = 0; rank < sorted.length; rank++) this.ranked[sorted[rank]] = rank
     }
-    const ranks = new Int32Array(keys.length)
-    for (let rank = 0; rank < sorted.length; rank++) ranks[sorted[rank]] = rank
-    return ranks
+    return this.ranked
   }
 }

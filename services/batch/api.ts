@@ -1,6 +1,8 @@
 /** `replay()` for a user's program. It loads the rest only when it is called. */
 import type { Topology } from '../engine/builder/topology.js'
 import { UsageError } from '../engine/errors.js'
+import type { TimeRange } from '../engine/plan/gaps.js'
+import type { Plan } from '../engine/plan/plan.js'
 import type { ReplayReport } from '../engine/report.js'
 import type { Bindings } from './bindings.js'
 import { Control } from './control.js'
@@ -25,7 +27,7 @@ export interface Replay extends Promise<ReplayReport> {
   cancel(): void
 }
 
-/** Replays a topology over files. It is a topology itself, a name under `topologies/`, or the path of a module. */
+/** Replays a topology over files or topics. It is a topology itself, a name under `topologies/`, or the path of a module. */
 export function replay(topology: Topology | string, options: ReplayOptions = {}): Replay {
   const control = new Control()
   const cancel = (): void => control.stop()
@@ -57,5 +59,22 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   const program = await programOf(topology, texts)
   const plan = await loadPlan(program)
   checkPlan(plan, 'bounded')
-  return runReplay(program, plan, await bindPorts(plan, options), { threads, memory, control, onProgress })
+  const range = rangeOf(plan, options)
+  return runReplay(program, plan, await bindPorts(plan, options, control.signal), {
+    threads,
+    memory,
+    control,
+    onProgress,
+    range,
+  })
+}
+
+function rangeOf({ sources }: Plan, { from, until }: TimeRange): TimeRange | undefined {
+  if (from === undefined && until === undefined) return undefined
+  if (![from, until].every((time) => time === undefined || Number.isSafeInteger(time)))
+    throw new UsageError('A replay goes from and until times in whole milliseconds.')
+  if ((from ?? -Infinity) >= (until ?? Infinity)) throw new UsageError('--from must be earlier than --until.')
+  const timeless = sources.find(({ time, tableKey }) => time === undefined && tableKey === undefined)
+  if (timeless) throw new UsageError(`--from and --until go by event time, and source "${timeless.name}" has none.`)
+  return { from, until }
 }

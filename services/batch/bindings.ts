@@ -4,6 +4,7 @@ import { relative, sep } from 'node:path'
 import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
 import { UsageError } from '../engine/errors.js'
 import { fieldsUsed } from '../engine/plan/fields.js'
+import type { TimeRange } from '../engine/plan/gaps.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Format } from '../engine/schema.js'
@@ -12,15 +13,19 @@ import type { IfExists } from '../formats/files/formats.js'
 import { type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
 import { isHidden, isStandardInput } from '../formats/files/read/expand.js'
 import { destinationOf, isStream } from '../formats/files/write/file-output.js'
+import type { RegistryConfig } from '../formats/registry/config.js'
 import { bindsItself } from '../formats/sql/formats.js'
+import type { KafkaConfig } from '../kafka/config.js'
 import { driver as sinkDriver } from './file-sink.js'
-import { type FileSource, fileSource } from './file-source.js'
-import type { Ports } from './ports.js'
+import { fileSource } from './file-source.js'
+import type { TopicSink } from './kafka-sink.js'
+import type { TopicBinding } from './kafka-source.js'
+import type { Ports, SourcePort } from './ports.js'
 
-export interface Bindings {
-  /** For each source: a file, a folder, a pattern or `-`, or several, which are read in that order. */
+export interface Bindings extends TimeRange {
+  /** For each source: a file, a folder, a pattern or `-`, or several, which are read in that order. Or `kafka:TOPIC`. */
   readonly in?: Readonly<Record<string, string | readonly string[]>>
-  /** For each sink: a file, a folder, `-`, or files named after a field, as in `out/{symbol}.csv`. */
+  /** For each sink: a file, a folder, `-`, `kafka:TOPIC`, or files named after a field, as in `out/{symbol}.csv`. */
   readonly out?: Readonly<Record<string, string>>
   /** The format of inputs and outputs whose names do not tell it: `csv`, `tsv`, `jsonl`, `json`, `xml` or `avro`. */
   readonly inFormat?: string
@@ -29,41 +34,89 @@ export interface Bindings {
   readonly ifExists?: IfExists
   /** Bad records are kept in this file, as JSON Lines. Without it, the first one fails the replay. */
   readonly rejects?: string
+  /** Where the topics are. */
+  readonly kafka?: KafkaConfig
+  readonly registry?: RegistryConfig
 }
 
-export async function bindPorts(plan: Plan, bindings: Bindings): Promise<Ports> {
+const TOPIC_PREFIX = 'kafka:'
+
+export const isTopicBinding = (binding: string | undefined): binding is `kafka:${string}` =>
+  binding?.startsWith(TOPIC_PREFIX) === true
+
+export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSignal): Promise<Ports> {
   const inputs = boundTo(plan, plan.sources, bindings.in).map((binding) => [binding ?? []].flat())
-  const outputs = boundTo(plan, plan.sinks, bindings.out).map((binding, index) =>
-    outputOf(plan, plan.sinks[index], binding, bindings),
+  const bound = boundTo(plan, plan.sinks, bindings.out)
+  const files = bound.map((binding, index) =>
+    isTopicBinding(binding) ? undefined : outputOf(plan, plan.sinks[index], binding, bindings),
   )
   if (inputs.flat().filter(isStandardInput).length > 1) {
     throw new UsageError('Standard input can be read only once. Bind the other inputs to files.')
   }
-  const sources: FileSource[] = []
+  const both = bound.filter(isTopicBinding).find((binding) => inputs.flat().includes(binding))
+  if (both) throw new UsageError(`${both} is both an input and an output. Write to another topic.`)
+  const topicOf = (binding: string): TopicBinding => {
+    const { kafka, registry } = bindings
+    if (kafka === undefined) throw new UsageError(`Say where ${binding} is, with the option kafka: { brokers }.`)
+    return { kafka, messages: { registry }, topic: binding.slice(TOPIC_PREFIX.length) }
+  }
+
+  const sources: SourcePort[] = []
+  const paths: (readonly string[])[] = []
   for (const [index, source] of plan.sources.entries()) {
     const binding = inputs[index]
-    sources.push(
-      await fileSource({
-        binding,
-        format: declaredFormat(source, binding.length > 0),
-        formatName: binding.every(knownExtension) ? undefined : bindings.inFormat,
-        schema: source.schema?.avro,
-        expected: source.schema ? undefined : fieldsUsed(plan, source).named,
-      }),
+    if (binding.some(isTopicBinding)) {
+      if (binding.length > 1) throw new UsageError(`The source "${source.name}" reads one topic, or else files.`)
+      const { topicSource } = await import('./kafka-source.js')
+      sources.push(await topicSource(topicOf(binding[0]), source, bindings.from, signal))
+      continue
+    }
+    const port = await fileSource({
+      binding,
+      format: declaredFormat(source, binding.length > 0),
+      formatName: binding.every(knownExtension) ? undefined : bindings.inFormat,
+      schema: source.schema?.avro,
+      expected: source.schema ? undefined : fieldsUsed(plan, source).named,
+    })
+    sources.push(port)
+    paths.push(port.paths)
+  }
+  const topics: (TopicSink | undefined)[] = []
+  for (const [index, binding] of bound.entries()) {
+    if (!isTopicBinding(binding)) continue
+    const { TopicSink } = await import('./kafka-sink.js')
+    topics[index] = await TopicSink.bind(
+      topicOf(binding),
+      plan,
+      plan.sinks[index],
+      bindings.ifExists === 'append',
+      signal,
     )
   }
+
   const { rejects } = bindings
-  const all = rejects === undefined ? outputs : [...outputs, planOutput({ binding: rejects, formatName: 'jsonl' })]
+  const all = files.filter((output) => output !== undefined)
+  if (rejects !== undefined) all.push(planOutput({ binding: rejects, formatName: 'jsonl' }))
   return {
     sources,
-    sinks: outputs.map((setup) => ({ driver: sinkDriver, setup })),
+    sinks: files.map((setup, index) => topics[index]?.port ?? { driver: sinkDriver, setup }),
     keepsRejects: rejects !== undefined,
-    open() {
+    async open() {
       refuseOutputsInside(inputs.flat(), all)
-      return openOutputs(
-        all,
-        sources.flatMap(({ paths }) => paths),
-      )
+      const opened = await openOutputs(all, paths.flat())
+      const writers = [...opened.writers]
+      for (const [index, topic] of topics.entries()) if (topic) writers.splice(index, 0, topic)
+      return {
+        writers,
+        async commit() {
+          for (const topic of topics) await topic?.publish()
+          await opened.commit()
+        },
+        abort() {
+          for (const topic of topics) topic?.close()
+          return opened.abort()
+        },
+      }
     },
   }
 }

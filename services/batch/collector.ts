@@ -55,6 +55,12 @@ export class Collector {
           encode(row, out, stamp)
           this.added(output)
         },
+        remove:
+          encode.removal &&
+          ((stamp) => {
+            encode.removal?.(out, stamp)
+            this.added(output)
+          }),
       }
     }
     const order = Object.assign(new Stamp(), { time: -Infinity, lane, seq: 0 })

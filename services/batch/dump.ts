@@ -9,8 +9,9 @@ import { type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/m
 import { avro, json } from '../formats/messages/formats.js'
 import { isConfluent } from '../formats/messages/framing.js'
 import { Admin } from '../kafka/index.js'
+import { committedRecords } from '../kafka/topic-records.js'
 import { type DumpOrder, type HeldRecord, HeldRecords } from './dump-records.js'
-import { committedRecords, type Transfer, type Transferred, transferSpill } from './topics.js'
+import { type Transfer, type Transferred, transferSpill } from './topics.js'
 
 export interface DumpRequest extends Transfer {
   readonly out: string

@@ -1,4 +1,5 @@
 /** What the calling thread and the others tell each other, as plain data. */
+import type { TimeRange } from '../engine/plan/gaps.js'
 import type { StepReport } from '../engine/report.js'
 import type { Extent } from '../store/spill.js'
 import type { Sizes } from './sizing.js'
@@ -36,6 +37,7 @@ export interface Settings {
   readonly sizes: Sizes
   readonly arena: SharedArrayBuffer
   readonly keepsRejects: boolean
+  readonly range?: TimeRange
 }
 
 export type OnRead = (bytes: number, records: number) => void

@@ -13,9 +13,10 @@ import {
   type TopicDescription,
 } from '../kafka/index.js'
 import { ORIGIN_HEADER, originOf } from '../kafka/records/origin.js'
+import { committedRecords } from '../kafka/topic-records.js'
 import { fileSource } from './file-source.js'
 import { StagedRows, type Staging } from './load-rows.js'
-import { committedRecords, type Transfer, type Transferred, transferSpill } from './topics.js'
+import { type Transfer, type Transferred, transferSpill } from './topics.js'
 
 export interface LoadRequest extends Transfer, Staging {
   readonly files: readonly string[]

@@ -1,4 +1,4 @@
-/** What a replay needs of its inputs and outputs. `files.ts` provides it for files and databases. */
+/** What a replay needs of its inputs and outputs. `bindings.ts` provides it for files, databases and topics. */
 import type { ByteWriter } from '../engine/bytes/writer.js'
 import type { Stamp } from '../engine/order.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
@@ -50,7 +50,11 @@ export interface SourcePort<Split = unknown> {
 }
 
 /** Appends a row's bytes. If the row does not fit, it appends nothing and throws a BadValueError. */
-export type EncodeRow = (row: Row, out: ByteWriter, stamp: Stamp) => void
+export interface EncodeRow {
+  (row: Row, out: ByteWriter, stamp: Stamp): void
+  /** The same for the deletion of a table source's row, where the output can say that. */
+  readonly removal?: (out: ByteWriter, stamp: Stamp) => void
+}
 
 export interface SinkDriver<Setup = unknown> extends Driver {
   /** Called once on each thread. What it gives is asked for each origin that reaches the sink. */

@@ -2,6 +2,7 @@
  * A replay is a map and a reduce. Threads read splits and shuffle to buckets; then each stage runs, bucket by bucket;
  * then the sorted results are merged into the outputs. Bytes stay in the spill throughout, and only their places travel.
  */
+import type { TimeRange } from '../engine/plan/gaps.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { ReplayReport } from '../engine/report.js'
 import type { OutputWriter } from '../formats/files/output.js'
@@ -24,6 +25,9 @@ export interface RunOptions {
   readonly threads?: number
   /** In bytes. */
   readonly memory?: number
+  readonly range?: TimeRange
+  /** By stage: the input counts as reaching this time, so that timers run as far as they have in a live job. */
+  readonly horizons?: ReadonlyMap<string, number>
   /** It is left stopped. */
   readonly control?: Control
   readonly onProgress?: (progress: ReplayProgress) => void
@@ -34,19 +38,19 @@ export async function runReplay(
   program: Program,
   plan: Plan,
   ports: Ports,
-  { threads, memory = defaultMemory(), control = new Control(), onProgress }: RunOptions = {},
+  { threads, memory = defaultMemory(), control = new Control(), onProgress, range, horizons }: RunOptions = {},
 ): Promise<ReplayReport> {
   const weight = sumOf(ports.sources.map((source) => source.weight))
   const count = canUseThreads(program, ports) ? (threads ?? defaultThreads(weight, memory)) : 1
   const sizes = sizesFor(plan, weight, count, memory)
-  const settings = { sizes, arena: createArena(sizes.arenaBytes), keepsRejects: ports.keepsRejects }
+  const settings = { sizes, arena: createArena(sizes.arenaBytes), keepsRejects: ports.keepsRejects, range }
   const outputs = await ports.open()
   const run = new Run(plan, settings, control, outputs.writers, onProgress)
   let crew: Crew | undefined
   try {
     crew = await Crew.start({ program, plan, ports, settings, control, writers: run.writers, onRead: run.onRead })
     await run.read(crew, ports)
-    await run.compute(crew)
+    await run.compute(crew, horizons)
     await run.write()
     await control.pass()
     await outputs.commit()
@@ -128,11 +132,12 @@ class Run {
     for (const made of await crew.onEach({ kind: 'endReading' })) await this.take(made)
   }
 
-  async compute(crew: Crew): Promise<void> {
+  async compute(crew: Crew, horizons: RunOptions['horizons']): Promise<void> {
     const { stages } = this.plan
     if (stages.length > 0) this.meter.begin('computing', stages.length)
     for (const { id: stage, sources } of stages) {
       const greatest = Math.max(
+        horizons?.get(stage) ?? -Infinity,
         ...sources.map((source) => this.totals.sources[this.plan.sources.indexOf(source)].greatest),
       )
       const filled = (this.buckets.get(stage) ?? []).filter((blocks) => blocks.length > 0)

@@ -115,9 +115,10 @@ export class Runner implements Hand {
   }
 
   private startTask(store: SpillStore): Task {
-    const { plan, sizes } = this.options
+    const { plan, sizes, range } = this.options
     this.task = new Task({
       plan,
+      range,
       mode: 'bounded',
       index: NO_BUCKET,
       taskCount: sizes.buckets,

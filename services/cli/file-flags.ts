@@ -17,7 +17,7 @@ export function fileFormatFlag(side: 'in' | 'out'): Option {
 
 export function ifExistsFlags(): Option[] {
   return [
-    switchFlag('--append', 'add to an output folder or table that already holds data'),
+    switchFlag('--append', 'add to an output folder, table or topic that already holds data'),
     switchFlag('--replace', 'replace what an output folder or table holds'),
   ]
 }

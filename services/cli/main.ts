@@ -20,6 +20,11 @@ const COMMANDS: Record<string, { readonly summary: string; load(): Promise<Comma
     summary: "show a topology's steps, or check it against the deployed job",
     load: () => import('./commands/plan.js'),
   },
+  verify: { summary: "check a live job's results against a replay", load: () => import('./commands/verify.js') },
+  status: { summary: "show a job's workers, lag and watermarks", load: () => import('./commands/status.js') },
+  reset: { summary: 'start a stopped job over, or delete it', load: () => import('./commands/reset.js') },
+  'dead-letters': { summary: "list and retry a job's bad records", load: () => import('./commands/dead-letters.js') },
+  late: { summary: "list a job's late records", load: () => import('./commands/late.js') },
   schema: {
     summary: 'generate types from Avro schemas, and draft or pull a schema',
     load: () => import('./commands/schema.js'),

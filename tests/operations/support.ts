@@ -1,4 +1,8 @@
 import { fileURLToPath } from 'node:url'
+import type { Topology } from 'tidemark'
+import { loadPlan } from '../../services/program.js'
+import { deployedJob } from '../../services/stream/job/deployed.js'
+import { verify } from '../../services/verify/verify.js'
 import { setUpJob, until } from '../stream/support.js'
 import type { useKafka } from '../support/kafka-layer.js'
 import { startTidemark } from '../support/workers.js'
@@ -21,6 +25,25 @@ export async function tidemark(...args: string[]) {
   const started = startTidemark(args)
   const status = await started.exited
   return { status, stdout: started.stdout, stderr: started.stderr }
+}
+
+export async function deployed({ cluster }: ReturnType<typeof useKafka>, appId: string) {
+  const { signal } = new AbortController()
+  return { cluster, appId, signal, record: await deployedJob(cluster, appId, signal) }
+}
+
+/** `verify` on this thread: for each sink, how many rows agree and the kinds of fault, or why it is unchecked. */
+export async function audit(kafka: ReturnType<typeof useKafka>, appId: string, topology: Topology, params = {}) {
+  const program = { topology, params }
+  const job = { ...(await deployed(kafka, appId)), program, plan: await loadPlan(program) }
+  const verdicts = await verify({ ...job, messages: {}, memory: 2 ** 25 })
+  const summaries = verdicts.map((verdict) => {
+    const faults = (['missing', 'extra', 'different'] as const).flatMap((kind) =>
+      verdict[kind].count > 0 ? `${verdict[kind].count} ${kind}` : [],
+    )
+    return [verdict.sink, [verdict.unchecked ?? `${verdict.agreed} agree`, ...faults].join(', ')]
+  })
+  return Object.fromEntries(summaries) as Record<string, string>
 }
 
 /** What the sums must be, worked out with none of the product. */
@@ -63,6 +86,7 @@ export async function setUpSales(kafka: ReturnType<typeof useKafka>, partitions 
     flagsOf,
     paramsOf,
     outputsOf,
+    audit: (edit: Edit = {}) => audit(kafka, job.appId, sales, paramsOf(edit)),
     sums: () => lines('sums', 'cents'),
     counts: () => lines('counts', 'n'),
     run: (edit: Edit = {}, more: object = {}) =>

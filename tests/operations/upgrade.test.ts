@@ -49,6 +49,7 @@ describeKafka('upgrades', () => {
     await job.trade(35, 81)
     await job.untilSums(80)
     await until(job.counts).toEqual(['a', 'b', 'c'].flatMap((shop) => [`${shop} 40 80`, `${shop} 60 80`]))
+    expect(await job.audit(edit)).toEqual({ sums: '24 agree', counts: '6 agree' })
   })
 
   it('refuses a changed window size before it commits anything, as plan --check foretells', async () => {
@@ -84,6 +85,7 @@ describeKafka('upgrades', () => {
     await until(job.sums).toEqual(
       [...sumsOf(job.sent, 10), ...['a', 'b', 'c'].map((shop) => `${shop} 20 ${whole}`)].sort(),
     )
+    expect(await job.audit({ size: '20s' })).toEqual({ sums: '3 agree' })
   })
 
   it('deletes dropped state, so that a step of the same name starts empty', async () => {

@@ -1,14 +1,20 @@
 import type { Command } from 'commander'
 import { replay } from '../../batch/api.js'
+import { isTopicBinding } from '../../batch/bindings.js'
 import { UsageError } from '../../engine/errors.js'
 import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf, quietFlag } from '../file-flags.js'
 import { countFlag, flag, type Pairs, pairsFlag, sizeFlag } from '../flags.js'
 import { interruptible } from '../interrupt.js'
+import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from '../kafka-flags.js'
 import { addMetricsFlags, type MetricsFlags, metricsPublisher } from '../metrics-flags.js'
 import { addParamFlags, type ParamFlags, paramsOf } from '../params.js'
 import { ProgressBar, summaryOf } from '../progress-bar.js'
+import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../registry-flags.js'
+import { timeFlag } from '../time-flag.js'
 
-interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags {
+interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags, KafkaFlags, RegistryFlags {
+  readonly from?: number
+  readonly until?: number
   readonly in?: Pairs
   readonly out?: Pairs
   readonly inFormat?: string
@@ -22,15 +28,18 @@ interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags {
 const EXAMPLE = `
 Example:
   tidemark replay candles --in trades=trades.csv --out candles=candles.csv
-  tidemark replay ./job.ts --in 'trades=2024/*.csv.gz' --out 'candles=out/{symbol}.avro' --rejects bad.jsonl`
+  tidemark replay ./job.ts --in 'trades=2024/*.csv.gz' --out 'candles=out/{symbol}.avro' --rejects bad.jsonl
+  tidemark replay candles --brokers localhost:9092 --in trades=kafka:trades --out candles=kafka:candles-v2 --from 2024-01-02`
 
 export function define(command: Command): void {
   const options = [
-    pairsFlag('--in <source=path>', 'read a source from a file, a folder, a pattern or - (repeatable)'),
-    pairsFlag('--out <sink=path>', 'write a sink to a file, a folder, out/{field}.csv or - (repeatable)'),
+    pairsFlag('--in <source=path>', 'read a source from a file, a folder, a pattern, - or kafka:TOPIC (repeatable)'),
+    pairsFlag('--out <sink=path>', 'write a sink to a file, a folder, out/{field}.csv, - or kafka:TOPIC (repeatable)'),
     fileFormatFlag('in'),
     fileFormatFlag('out'),
     ...ifExistsFlags(),
+    timeFlag('--from <time>', 'take only records of this event time or later'),
+    timeFlag('--until <time>', 'take only records before this event time'),
     flag('--rejects <file>', 'keep bad records in this file, as JSON Lines, and carry on'),
     countFlag('--threads <n>', "threads to work on (default: by the input's size and the cores)", 1, 256),
     sizeFlag(
@@ -41,18 +50,24 @@ export function define(command: Command): void {
   ]
   command.argument('<topology>', 'a name under topologies/, or the path of a .ts or .js module')
   for (const option of options) command.addOption(option)
-  addMetricsFlags(addParamFlags(command)).addHelpText('after', EXAMPLE).action(run)
+  addKafkaFlags(addRegistryFlags(addMetricsFlags(addParamFlags(command))))
+    .addHelpText('after', EXAMPLE)
+    .action(run)
 }
 
 async function run(topology: string, flags: ReplayFlags): Promise<void> {
   const { inFormat, outFormat, rejects, threads, memory, quiet } = flags
   const publish = metricsPublisher(flags)
   const out = outputsOf(flags.out ?? [])
+  const usesTopics = [...(flags.in ?? []), ...(flags.out ?? [])].some(([, binding]) => isTopicBinding(binding))
   const bar = new ProgressBar(!quiet && !(process.stdout.isTTY && Object.values(out).includes('-')))
   await interruptible(async (signal) => {
     const report = await replay(topology, {
       in: inputsOf(flags.in ?? []),
       out,
+      ...(usesTopics && { kafka: kafkaConfigOf(flags), registry: registryConfig(flags, COMMAND_PATIENCE_MS) }),
+      from: flags.from,
+      until: flags.until,
       inFormat,
       outFormat,
       ifExists: ifExistsOf(flags),

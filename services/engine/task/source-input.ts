@@ -3,13 +3,12 @@ import { type Key, keyOfValues, keyReader } from '../keys.js'
 import type { StepCounts } from '../operators/stateless.js'
 import { isFileLane, Stamp } from '../order.js'
 import type { TimeRange } from '../plan/gaps.js'
-import { firstTimeDependent, isReference } from '../plan/plan.js'
+import { isReference } from '../plan/plan.js'
 import type { SourceStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
+import { deadlineReader } from '../time/deadline.js'
 import { eventTimeReader } from '../time/event-time.js'
 import { type JobProgress, type PartitionProgress, Silence } from '../time/quiet.js'
-import { windowMath } from '../time/window-math.js'
-import { isFixed } from '../time/windows.js'
 import type { Frontier } from './exchange.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
@@ -33,8 +32,7 @@ export class SourceInput implements Frontier {
   readonly ticks: boolean
   /** Undefined if every record counts. */
   readonly range: Required<TimeRange> | undefined
-  /** For each first time-dependent step, the time until which a record of a given time is welcome there. */
-  private readonly deadlines: ((time: number) => number)[]
+  readonly deadlineOf: (time: number) => number
 
   constructor(
     readonly step: SourceStep,
@@ -49,11 +47,7 @@ export class SourceInput implements Frontier {
     const { from = -Infinity, until = Infinity } = options.range ?? {}
     // A table's rows from before the range still hold in it.
     this.range = options.range && step.time ? { from: step.tableKey ? -Infinity : from, until } : undefined
-    this.deadlines = firstTimeDependent(options.plan, step.id).map(({ kind, step }) => {
-      if (kind !== 'mergeable' || step.kind !== 'aggregate' || !isFixed(step.window)) return (time) => Math.floor(time)
-      const math = windowMath(step.window)
-      return (time) => math.nextEnd(time) - 1
-    })
+    this.deadlineOf = deadlineReader(options.plan, step)
     this.greatest = snapshot?.greatest ?? -Infinity
     for (const [number, progress, watermark] of snapshot?.partitions ?? []) {
       this.partitions.set(number, new SourcePartition(this, progress, watermark))
@@ -76,13 +70,6 @@ export class SourceInput implements Frontier {
       this.partitions.set(number, partition)
     }
     return partition
-  }
-
-  /** The greatest watermark at which a record of this time is not late. */
-  deadlineOf(time: number): number {
-    let least = Infinity
-    for (const deadline of this.deadlines) least = Math.min(least, deadline(time))
-    return least
   }
 
   save(): SourceSnapshot {

@@ -4,9 +4,9 @@ import type { Plan } from '../../engine/plan/plan.js'
 import type { KeptRecord } from '../../engine/report.js'
 import { printJson } from '../../formats/json/print-any.js'
 import { MessageCodecs, type MessageSettings, SchemaNeeded, type ValueDecoder } from '../../formats/messages/codecs.js'
-import { Admin, type Cluster, partitionsOf, type RecordCursor, readPartition } from '../../kafka/index.js'
-import { messageShapeOf } from '../task/codecs.js'
-import { readKept } from './kept.js'
+import { messageShapeOf } from '../../formats/messages/steps.js'
+import { Admin, type Cluster, partitionsOf, readPartition } from '../../kafka/index.js'
+import { type Kept, readKept } from './kept.js'
 import { internalTopic } from './topics.js'
 
 const LONGEST_SHOWN = 2000
@@ -34,8 +34,7 @@ export async function recentKept(
     admin.listOffsets(places, 'earliest', signal),
     admin.listOffsets(places, 'lastStable', signal),
   ])
-  const codecs = new MessageCodecs(messages, { signal })
-  const decoders = new Map(plan?.sources.map((source) => [source.name, codecs.decoder(messageShapeOf(source))]))
+  const show = shower({ kind, plan, messages }, signal)
   const found: KeptRecord[] = []
   for (const [index, place] of places.entries()) {
     // Markers and aborted records take offsets too, so it may take more than one step back.
@@ -47,16 +46,9 @@ export async function recentKept(
       const offset = Math.max(earliest[index], endOffset - step)
       for await (const { records } of readPartition(cluster, { ...place, offset, endOffset }, signal)) {
         for (; records.next(); count++) {
-          const { timestamp: _, ...kept } = readKept(records)
-          const key = records.key()
-          const value = await shownValue(records, decoders.get(kept.source))
-          found.push({
-            ...kept,
-            kind,
-            keptAt: records.timestamp,
-            key: key && shownBytes(key),
-            value: value.slice(0, LONGEST_SHOWN),
-          })
+          found.push(
+            await show({ ...readKept(records), keptAt: records.timestamp, key: records.key(), value: records.value() }),
+          )
         }
       }
       endOffset = offset
@@ -65,8 +57,26 @@ export async function recentKept(
   return found.sort((a, b) => b.keptAt - a.keptAt || b.offset - a.offset).slice(0, limit)
 }
 
-async function shownValue(record: RecordCursor, decoder: ValueDecoder | undefined): Promise<string> {
-  const value = record.value()
+export interface Letter extends Kept {
+  readonly keptAt: number
+  readonly key: Buffer | null
+  readonly value: Buffer | null
+}
+
+export function shower(
+  { kind, plan, messages }: Pick<KeptQuery, 'kind' | 'plan' | 'messages'>,
+  signal?: AbortSignal,
+): (letter: Letter) => Promise<KeptRecord> {
+  const codecs = new MessageCodecs(messages, { signal })
+  const decoders = new Map(plan?.sources.map((source) => [source.name, codecs.decoder(messageShapeOf(source))]))
+  return async ({ source, topic, partition, offset, reason, keptAt, key, value }) => ({
+    ...{ kind, source, topic, partition, offset, reason, keptAt },
+    key: key && shownBytes(key),
+    value: (await shownValue(value, decoders.get(source))).slice(0, LONGEST_SHOWN),
+  })
+}
+
+async function shownValue(value: Buffer | null, decoder: ValueDecoder | undefined): Promise<string> {
   if (value === null || decoder === undefined) return value === null ? 'null' : shownBytes(value)
   try {
     return printJson(decoder.decode(value, 0, value.length))
@@ -74,7 +84,7 @@ async function shownValue(record: RecordCursor, decoder: ValueDecoder | undefine
     if (error instanceof BadValueError) return shownBytes(value)
     if (!(error instanceof SchemaNeeded)) throw error
     await decoder.learn(error)
-    return shownValue(record, decoder)
+    return shownValue(value, decoder)
   }
 }
 

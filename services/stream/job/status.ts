@@ -2,14 +2,16 @@ import type { JobStatus } from '../../engine/report.js'
 import { type Admin, partitionsOf } from '../../kafka/index.js'
 import { type Allotment, fromBytes, type Subscription } from '../group/membership.js'
 import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/standing.js'
+import type { Checkpoint } from '../task/checkpoint-record.js'
 import type { JobRecord } from './record.js'
 
-/** The job as its group and its sources' ends show it. It needs no running worker. */
+/** The job as its group and its sources' ends show it. It needs no running worker. Group offsets expire, and checkpoints do not. */
 export async function jobStatus(
   admin: Admin,
   appId: string,
   record: JobRecord,
   signal?: AbortSignal,
+  checkpoints: readonly (Checkpoint | undefined)[] = [],
 ): Promise<JobStatus> {
   const sources = Object.entries(record.sources)
   const [group, offsets, topics] = await Promise.all([
@@ -25,9 +27,17 @@ export async function jobStatus(
     admin.listOffsets(places, 'earliest', signal),
     admin.listOffsets(places, 'lastStable', signal),
   ])
-  const standings = places.map(
-    ({ topic, partition }) => known.get(placeKey({ topic, partition })) ?? unheardOf(topic, partition),
-  )
+  const standings = places.map(({ topic, partition, stored: [source] }) => {
+    const copy = known.get(placeKey({ topic, partition })) ?? unheardOf(topic, partition)
+    const { positions, snapshot } = checkpoints[partition % record.taskCount] ?? {}
+    const position = positions?.find((each) => each.source === source && each.partition === partition)
+    const clock = snapshot?.sources.get(source)?.partitions.find(([number]) => number === partition)
+    return {
+      ...copy,
+      offset: position?.offset ?? copy.offset,
+      watermark: Math.max(copy.watermark, clock?.[2] ?? -Infinity),
+    }
+  })
   const holder = holderOfTime(standings.filter((_, index) => places[index].stored[1].timed))
 
   return {
@@ -40,8 +50,8 @@ export async function jobStatus(
     })),
     partitions: standings.map((standing, index) => {
       const { topic, partition, offset, watermark, quiet } = standing
-      const [source, { ends }] = places[index].stored
-      const position = offset < 0 ? earliest[index] : offset
+      const [source, { ends, starts }] = places[index].stored
+      const position = offset < 0 ? Math.max(earliest[index], starts?.[partition] ?? 0) : offset
       return {
         source,
         topic,

@@ -48,7 +48,8 @@ export function internalTopic(appId: string, kind: InternalKind): string {
   return `${appId}-${KINDS[kind].suffix}`
 }
 
-export function transactionalId(appId: string, task: number): string {
+/** Of a task, or of the command that retries dead letters. */
+export function transactionalId(appId: string, task: number | 'retry'): string {
   return `${appId}-task-${task}`
 }
 

@@ -7,6 +7,7 @@ import { placeKey } from '../group/standing.js'
 import type { Checkpoint, SourcePosition } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
 import { PartitionReader } from './partition-reader.js'
+import { Retries } from './retries.js'
 import { readShuffleMessage } from './shuffle.js'
 
 export class Inputs {
@@ -14,6 +15,7 @@ export class Inputs {
   readonly readers = new Map<string, PartitionReader>()
   /** After the last message read. Markers do not move it, or every commit would cause another. */
   shuffleOffset: number
+  readonly retries: Retries
   private shuffleIsBehind = false
   private isMeasuring = false
   /** A fetch that a slice ended in. */
@@ -34,6 +36,7 @@ export class Inputs {
     this.shuffleOffset = checkpoint?.shuffleOffset ?? 0
     this.feed = context.fetcher.feed()
     if (context.plan.stages.length > 0) this.feed.add({ topic, topicId, partition: index, offset: this.shuffleOffset })
+    this.retries = new Retries(index, checkpoint?.retryOffset ?? 0, this.feed, this.readers, context.job)
     this.notePassedOn()
   }
 
@@ -106,7 +109,7 @@ export class Inputs {
   /** Whether a source's position has moved since the positions were last taken. */
   get hasRead(): boolean {
     for (const reader of this.readers.values()) if (reader.offset !== reader.taken) return true
-    return false
+    return this.retries.offset !== this.retries.taken
   }
 
   takePositions(): SourcePosition[] {
@@ -137,7 +140,8 @@ export class Inputs {
       input.partitions.get(NO_PARTITION)?.foundNothing(Date.now(), Date.now(), view)
     for (let result = this.unfinished ?? this.feed.take(); result !== undefined; result = this.feed.take()) {
       this.unfinished = result
-      const finished = this.readers.get(placeKey(result))?.read(result, slice) ?? this.readShuffle(result, slice)
+      const reader = result.topic === this.retries.topic ? this.retries : this.readers.get(placeKey(result))
+      const finished = reader?.read(result, slice) ?? this.readShuffle(result, slice)
       if (finished !== true) return finished || undefined
       this.unfinished = undefined
     }

@@ -9,12 +9,12 @@ import type { PartitionReport } from '../../engine/report.js'
 import type { Slice } from '../../engine/slice.js'
 import type { SourceInput, SourcePartition } from '../../engine/task/source-input.js'
 import { SchemaNeeded } from '../../formats/messages/codecs.js'
+import type { SourceCodec } from '../../formats/messages/steps.js'
 import type { FeedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } from '../../kafka/index.js'
 import { originOf } from '../../kafka/records/origin.js'
 import { placeKey, type Standing } from '../group/standing.js'
-import { keptHeaders } from '../job/kept.js'
+import { type Kept, keptHeaders, NOT_A_RETRY } from '../job/kept.js'
 import type { SourcePosition } from './checkpoint-record.js'
-import type { SourceCodec } from './codecs.js'
 import type { WorkerContext } from './context.js'
 import { Lead } from './lead.js'
 
@@ -55,6 +55,9 @@ export class PartitionReader {
   private readonly lead: Lead | undefined
   /** The cursor stands at a record that waited for its schema. */
   private again = false
+  /** The offset in the retries topic of the record that is being read, and how many have been. */
+  private retryOffset = NOT_A_RETRY
+  private retried = 0
 
   constructor(private readonly parts: ReaderParts) {
     const { input, from, context } = parts
@@ -118,6 +121,22 @@ export class PartitionReader {
     return true
   }
 
+  /** Reads a dead letter of this partition again, in its old place in the order. After a promise it must be given once more. */
+  retry(record: RecordCursor, { offset, timestamp }: Kept, retryOffset: number): Promise<void> | undefined {
+    Object.assign(record, { offset, timestamp })
+    this.retryOffset = retryOffset
+    try {
+      this.readRecord(record)
+    } catch (error) {
+      if (error instanceof SchemaNeeded) return this.codec.values.learn(error)
+      this.setAside(record, error)
+    } finally {
+      this.retryOffset = NOT_A_RETRY
+    }
+    this.retried++
+    return undefined
+  }
+
   private moved(before: number, finished: boolean): boolean {
     if (this.offset === before) return finished
     this.clock.heard()
@@ -176,7 +195,7 @@ export class PartitionReader {
     if (!(error instanceof BadValueError)) throw error
     const { job, settings } = this.parts.context
     const { deadLetters } = job.topics
-    if (++this.badInARow >= settings.maxBadInARow && settings.maxBadInARow > 0) {
+    if (this.retryOffset === NOT_A_RETRY && ++this.badInARow >= settings.maxBadInARow && settings.maxBadInARow > 0) {
       throw new TidemarkError(
         `${this.badInARow} records in a row are bad, the last at ${at}: ${error.redacted}\n` +
           `If the job is right and they are bad, add --max-bad-in-a-row 0 to let them through to "${deadLetters.name}".`,
@@ -194,7 +213,16 @@ export class PartitionReader {
   private keep(into: OutputTopic, record: RecordCursor, reason: string): void {
     const { topic, partition } = this.parts.feed
     const { offset, timestamp } = record
-    const headers = keptHeaders(record, { source: this.step.name, topic, partition, offset, timestamp, reason })
+    const when = { generation: this.parts.context.job.record.generation, retry: this.retryOffset }
+    const headers = keptHeaders(record, {
+      source: this.step.name,
+      topic,
+      partition,
+      offset,
+      timestamp,
+      reason,
+      ...when,
+    })
     this.parts.outbox
       .partition(into, partition % into.partitions)
       .add({ key: record.key(), value: record.value(), headers })
@@ -225,7 +253,12 @@ export class PartitionReader {
   takePosition(): SourcePosition {
     this.taken = this.offset
     const { from } = this.parts
-    return { ...from, offset: this.offset, badInARow: this.badInARow, count: from.count + this.readCount }
+    return {
+      ...from,
+      offset: this.offset,
+      badInARow: this.badInARow,
+      count: from.count + this.readCount - this.retried,
+    }
   }
 
   standing(): Standing {

@@ -193,12 +193,16 @@ export class Session {
     const changes = this.store.flush()
     const positions = inputs.takePositions()
     const { shuffleOffset } = inputs
-    const moved = JSON.stringify(positions) !== this.positionsTaken || shuffleOffset !== this.shuffleOffset.taken
+    const retryOffset = inputs.retries.offset
+    const retried = retryOffset !== inputs.retries.taken
+    inputs.retries.taken = retryOffset
+    const moved =
+      retried || JSON.stringify(positions) !== this.positionsTaken || shuffleOffset !== this.shuffleOffset.taken
     if (moved || changes.length > 0 || this.outbox.recordCount > 0) {
       this.positionsTaken = JSON.stringify(positions)
       this.shuffleOffset.taken = shuffleOffset
       const checkpoint: Checkpoint = {
-        ...{ generation: context.job.record.generation, positions, shuffleOffset, retryOffset: 0, snapshot },
+        ...{ generation: context.job.record.generation, positions, shuffleOffset, retryOffset, snapshot },
         ...{ hasWork: this.hasWork, switches: this.restored.checkpoint?.switches ?? [], dropping: [] },
       }
       const committed = this.committer.commit(checkpoint, changes, () => {

@@ -71,3 +71,11 @@ export function readShuffleMessage(cursor: RecordCursor, task: Task, { topics, r
   if (watermark) task.hear(watermark)
   else task.receive(stage, value)
 }
+
+/** Whether the cursor's message is a block, and not a watermark. */
+export function holdsBlock(cursor: RecordCursor): boolean {
+  const key = new ByteReader(cursor.bytes, cursor.keyStart)
+  key.varint()
+  key.varint()
+  return key.at < cursor.keyEnd
+}

@@ -8,8 +8,8 @@ import type { SinkStep } from '../../engine/plan/steps.js'
 import type { Row } from '../../engine/schema.js'
 import type { Origin, Terminal } from '../../engine/task/ports.js'
 import { type Outbox, RecordTooLargeError } from '../../kafka/index.js'
+import { timeHeader } from '../../kafka/records/time-header.js'
 import type { WorkerContext } from './context.js'
-import { timeHeader } from './time-header.js'
 
 const scratch = new ByteWriter()
 

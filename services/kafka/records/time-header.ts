@@ -1,4 +1,4 @@
-import { encodeHeaders } from '../../kafka/index.js'
+import { encodeHeaders } from './outbox.js'
 
 /** Each result's event time, in whole milliseconds as decimal text. */
 export const TIME_HEADER = 'tidemark.time'

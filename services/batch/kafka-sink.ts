@@ -1,0 +1,200 @@
+/** A topic as a replay's sink. Its records are as a live job's, and none is sent until the whole replay has succeeded. */
+import { ByteReader } from '../engine/bytes/reader.js'
+import { ByteWriter } from '../engine/bytes/writer.js'
+import { messageOf, TidemarkError, UsageError } from '../engine/errors.js'
+import { fieldReader } from '../engine/generate.js'
+import { valuesOfKey } from '../engine/keys.js'
+import { partitionOfBytes } from '../engine/murmur2.js'
+import { LANES_OF_A_KIND, type Stamp } from '../engine/order.js'
+import { feedersOf } from '../engine/plan/feeders.js'
+import type { Plan } from '../engine/plan/plan.js'
+import type { SinkStep } from '../engine/plan/steps.js'
+import type { Row } from '../engine/schema.js'
+import type { OutputWriter } from '../formats/files/output.js'
+import { MessageCodecs, type MessageEncoder, type MessageShape } from '../formats/messages/codecs.js'
+import { messageShapeOf } from '../formats/messages/steps.js'
+import { Admin, IdempotentProducer, Outbox, type OutputTopic } from '../kafka/index.js'
+import { timeHeader } from '../kafka/records/time-header.js'
+import { holdsRecords } from '../kafka/topic-records.js'
+import { readExtent, SpillFile } from '../store/spill.js'
+import { connected, type TopicBinding } from './kafka-source.js'
+import type { EncodeRow, SinkDriver, SinkPort } from './ports.js'
+import { checkTopicName } from './topics.js'
+
+const CHUNK_BYTES = 2 * 2 ** 20
+const HAS_KEY = 1
+const HAS_VALUE = 2
+
+/** By feeder. Plain data. */
+type Keying = readonly { readonly id: string; readonly keyFields: readonly string[]; readonly isTable: boolean }[]
+
+export function keyingOf(plan: Plan, sink: SinkStep): Keying {
+  return feedersOf(plan, sink).map(({ id, keyFields, stage }) => ({ id, keyFields, isTable: stage?.feeds === 'sinks' }))
+}
+
+/** The key is `bytes[0, keyEnd)`, and the value `bytes[keyEnd, end)`. Both are valid only during the call. */
+export type TakeRecord = (record: Encoded, out: ByteWriter, stamp: Stamp) => void
+
+export interface Encoded {
+  readonly bytes: Buffer
+  readonly keyEnd: number
+  readonly end: number
+  readonly hasKey: boolean
+  readonly hasValue: boolean
+}
+
+/** By feeder: turns rows into the keys and values that a live job would write. */
+export async function recordEncoders(
+  codecs: MessageCodecs,
+  topic: string,
+  sink: SinkStep,
+  shape: MessageShape,
+  keying: Keying,
+  takerFor: (feeder: string) => TakeRecord,
+): Promise<Map<string, EncodeRow>> {
+  const scratch = new ByteWriter()
+  const readers = sink.key?.map(fieldReader)
+  const encoders = new Map<string, EncodeRow>()
+  for (const { id, keyFields, isTable } of keying) {
+    const encoder: MessageEncoder = await codecs.encoder(topic, shape, keyFields)
+    const take = takerFor(id)
+    const encode = (row: Row | null, out: ByteWriter, stamp: Stamp): void => {
+      const key =
+        readers && row ? readers.map((read) => read(row)) : stamp.key === undefined ? [] : valuesOfKey(stamp.key)
+      scratch.length = 0
+      const hasKey = encoder.encodeKey(key, scratch) || isTable
+      const keyEnd = scratch.length
+      if (row !== null) encoder.encode(row, scratch)
+      if (row !== null || hasKey)
+        take({ bytes: scratch.bytes, keyEnd, end: scratch.length, hasKey, hasValue: row !== null }, out, stamp)
+    }
+    encoders.set(id, Object.assign(encode, { removal: (out: ByteWriter, stamp: Stamp) => encode(null, out, stamp) }))
+  }
+  return encoders
+}
+
+interface Setup extends Omit<TopicBinding, 'kafka'> {
+  readonly keying: Keying
+}
+
+const stage: TakeRecord = ({ bytes, keyEnd, end, hasKey, hasValue }, out, { time, lane }) => {
+  out.byte((hasKey ? HAS_KEY : 0) | (hasValue ? HAS_VALUE : 0))
+  out.double(Math.floor(time))
+  out.varint(lane % LANES_OF_A_KIND)
+  out.varint(keyEnd)
+  out.varint(end)
+  out.append(bytes, 0, end)
+}
+
+export const driver: SinkDriver<Setup> = {
+  url: import.meta.url,
+  async encoders({ messages, topic, keying }, sink) {
+    const encoders = await recordEncoders(
+      new MessageCodecs(messages),
+      topic,
+      sink,
+      messageShapeOf(sink),
+      keying,
+      () => stage,
+    )
+    return ({ id }) => encoders.get(id) as EncodeRow
+  },
+}
+
+export class TopicSink implements OutputWriter {
+  private readonly file = new SpillFile()
+  private readonly chunks: [offset: number, length: number][] = []
+  private readonly pending = new ByteWriter()
+
+  private constructor(
+    readonly port: SinkPort<Setup>,
+    private readonly binding: TopicBinding,
+    private readonly sink: SinkStep,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  static async bind(
+    binding: TopicBinding,
+    plan: Plan,
+    sink: SinkStep,
+    append: boolean,
+    signal: AbortSignal,
+  ): Promise<TopicSink> {
+    const { topic, messages } = binding
+    checkTopicName(topic)
+    await connected(binding, signal, async (cluster) => {
+      const [existing] = await new Admin(cluster).describeTopics([topic], signal)
+      if (existing && !append && (await holdsRecords(cluster, existing, signal)))
+        throw new UsageError(`Topic "${topic}" already holds records. To add to them, give --append.`)
+    })
+    return new TopicSink({ driver, setup: { topic, messages, keying: keyingOf(plan, sink) } }, binding, sink, signal)
+  }
+
+  write(bytes: Uint8Array, start: number, end: number): void {
+    this.pending.append(bytes, start, end)
+    if (this.pending.length < CHUNK_BYTES) return
+    this.chunks.push([this.file.append(this.pending.bytes.subarray(0, this.pending.length)), this.pending.length])
+    this.pending.length = 0
+  }
+
+  /** Creates the topic if there is none. */
+  publish(): Promise<void> {
+    const { binding, signal, pending } = this
+    return connected(binding, signal, async (cluster) => {
+      const admin = new Admin(cluster)
+      await admin.createTopics([{ name: binding.topic }], signal)
+      const topic = await admin.outputTopic(binding.topic, undefined, signal)
+      const producer = new IdempotentProducer(cluster)
+      try {
+        for (const chunk of this.chunks)
+          await producer.send(this.packed(readExtent(this.file.extent(...chunk)), topic), signal)
+        if (pending.length > 0)
+          await producer.send(this.packed(pending.bytes.subarray(0, pending.length), topic), signal)
+      } catch (error) {
+        const reason = signal.aborted ? 'Cancelled.' : messageOf(error)
+        throw new TidemarkError(`${reason} Topic "${topic.name}" may now hold only some of the results.`, {
+          cause: error,
+        })
+      } finally {
+        producer.close()
+      }
+    })
+  }
+
+  close(): void {
+    this.file.close()
+  }
+
+  private packed(bytes: Buffer, topic: OutputTopic): Outbox {
+    const outbox = new Outbox()
+    const now = Date.now()
+    for (const reader = new ByteReader(bytes); reader.at < bytes.length; ) {
+      const [flags, time, lane, keyLength, length] = [
+        reader.byte(),
+        reader.double(),
+        reader.varint(),
+        reader.varint(),
+        reader.varint(),
+      ]
+      const [start, keyEnd, end] = [reader.at, reader.at + keyLength, reader.at + length]
+      // Rows with no key keep the order of the partition or file that they came from.
+      const partition =
+        flags & HAS_KEY ? partitionOfBytes(bytes, start, keyEnd, topic.partitions) : lane % topic.partitions
+      const timestamp = this.sink.timestamp === 'event' ? Math.max(0, time) : now
+      outbox
+        .partition(topic, partition)
+        .append(
+          timestamp,
+          flags & HAS_KEY ? bytes : null,
+          start,
+          keyEnd,
+          flags & HAS_VALUE ? bytes : null,
+          keyEnd,
+          end,
+          timeHeader(time),
+        )
+      reader.at = end
+    }
+    return outbox
+  }
+}

@@ -1,0 +1,128 @@
+/** A topic as a replay's source: its committed records, up to where it ends at the start. */
+import { BadValueError, TidemarkError } from '../engine/errors.js'
+import { StepError } from '../engine/operators/failures.js'
+import { fileLane, partitionLane } from '../engine/order.js'
+import type { SourceStep } from '../engine/plan/steps.js'
+import { MessageCodecs, type MessageSettings, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
+import { type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
+import { type KafkaConfig, placeOf } from '../kafka/config.js'
+import { offsetsFrom } from '../kafka/event-time.js'
+import { Admin, Cluster, partitionsOf, type ReadFrom, type RecordCursor, readPartition } from '../kafka/index.js'
+import { originOf } from '../kafka/records/origin.js'
+import type { Intake, SourceDriver, SourcePort } from './ports.js'
+import { checkTopicName } from './topics.js'
+
+/** Plain data. It holds secrets. */
+export interface TopicBinding {
+  readonly kafka: KafkaConfig
+  readonly messages: MessageSettings
+  readonly topic: string
+}
+
+export type Stretch = ReadFrom & { readonly endOffset: number }
+
+interface Split {
+  readonly binding: TopicBinding
+  readonly stretch: Stretch
+}
+
+/** Kafka does not tell a topic's size to a plain reader, so progress is in offsets, and this is a guess. */
+export const RECORD_BYTES = 64
+
+export async function connected<T>(
+  { kafka }: TopicBinding,
+  signal: AbortSignal | undefined,
+  work: (cluster: Cluster) => Promise<T>,
+): Promise<T> {
+  const cluster = await Cluster.connect(kafka, { signal })
+  return work(cluster).finally(() => cluster.close())
+}
+
+export async function topicSource(
+  binding: TopicBinding,
+  source: SourceStep,
+  from: number | undefined,
+  signal: AbortSignal,
+): Promise<SourcePort<Split>> {
+  checkTopicName(binding.topic)
+  const stretches = await connected(binding, signal, async (cluster) => {
+    const admin = new Admin(cluster)
+    const topic = await admin.describeTopic(binding.topic, signal)
+    const places = partitionsOf(topic)
+    const starts = await (from === undefined
+      ? admin.listOffsets(places, 'earliest', signal)
+      : offsetsFrom(admin, topic, source, from, signal))
+    const ends = await admin.listOffsets(places, 'highWatermark', signal)
+    return places.map((place, at) => ({ ...place, offset: starts[at], endOffset: ends[at] }))
+  })
+  const filled = stretches.filter(({ offset, endOffset }) => offset < endOffset)
+  const bytes = filled.reduce((sum, { offset, endOffset }) => sum + endOffset - offset, 0)
+  return {
+    driver,
+    bytes,
+    weight: bytes * RECORD_BYTES,
+    splits: async () => filled.map((stretch) => ({ binding, stretch })),
+  }
+}
+
+/** `visit` is called again for a record whose schema had to be fetched first. `rest` gets the offsets passed since. */
+export async function eachRecord(
+  cluster: Cluster,
+  stretch: Stretch,
+  decoder: Pick<ValueDecoder, 'learn'>,
+  visit: (record: RecordCursor) => void,
+  rest: (offsets: number) => Promise<void>,
+  signal?: AbortSignal,
+): Promise<void> {
+  let position = stretch.offset
+  for await (const { records, nextOffset } of readPartition(cluster, stretch, signal)) {
+    for (let more = records.next(); more; ) {
+      try {
+        visit(records)
+        more = records.next()
+      } catch (error) {
+        if (!(error instanceof SchemaNeeded)) throw error
+        await decoder.learn(error)
+      }
+    }
+    await rest(nextOffset - position)
+    position = nextOffset
+  }
+}
+
+/** Gives a record the place in the order that a live job gives it. `index` is its source's. */
+export function pushRecord(
+  record: RecordCursor,
+  { values, keys }: SourceCodec,
+  into: Intake['partition'],
+  index: number,
+  partition: number,
+  late = false,
+): void {
+  const { bytes, timestamp } = record
+  const origin = originOf(record)
+  const lane = origin ? fileLane(index, origin.file) : partitionLane(index, partition)
+  const seq = origin ? origin.row : record.offset
+  if (!record.valueIsNull)
+    into.push(values.decode(bytes, record.valueStart, record.valueEnd), lane, seq, timestamp, late)
+  else if (keys && !record.keyIsNull)
+    into.remove(keys.decode(bytes, record.keyStart, record.keyEnd), lane, seq, timestamp, late)
+}
+
+export const driver: SourceDriver<Split> = { url: import.meta.url, read }
+
+function read({ binding, stretch }: Split, { source, wanted, partition, reject, progress }: Intake): Promise<void> {
+  const codec = sourceCodec(new MessageCodecs(binding.messages), source, wanted)
+  const visit = (record: RecordCursor): void => {
+    try {
+      pushRecord(record, codec, partition, source.index, stretch.partition)
+    } catch (error) {
+      if (!(error instanceof BadValueError || error instanceof StepError)) throw error
+      const message = `Offset ${record.offset} of ${placeOf(stretch)}: ${error.message}`
+      if (reject === undefined || error instanceof StepError) throw new TidemarkError(message, { cause: error })
+      const raw = (record.value() ?? record.key())?.toString('base64') ?? ''
+      reject({ file: `kafka:${binding.topic}`, line: null, column: null, error: message, raw })
+    }
+  }
+  return connected(binding, undefined, (cluster) => eachRecord(cluster, stretch, codec.values, visit, progress))
+}

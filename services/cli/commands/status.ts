@@ -1,0 +1,68 @@
+import type { Command } from 'commander'
+import type { JobStatus } from '../../engine/report.js'
+import { isReset, type JobRecord } from '../../stream/job/record.js'
+import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'
+import type { JobFlags } from '../job-flags.js'
+import { print, table } from '../print.js'
+
+const EXAMPLE = `
+Examples:
+  tidemark status candles --brokers localhost:9092
+  tidemark status --app-id candles-eu --brokers kafka:9092 --json`
+
+interface Status extends JobStatus, Pick<JobRecord, 'topology' | 'mode' | 'generation'> {
+  /** The tasks that have not gone over to this generation yet. */
+  readonly upgrading: readonly number[]
+}
+
+export function define(command: Command): void {
+  addJsonFlag(addJobArguments(command)).addHelpText('after', EXAMPLE).action(run)
+}
+
+function run(name: string | undefined, flags: JobFlags & JsonFlags): Promise<void> {
+  return withJob(name, flags, async ({ cluster, appId, record, signal }) => {
+    const [{ Admin }, { readCheckpoints }, { jobStatus }] = await Promise.all([
+      import('../../kafka/index.js'),
+      import('../../stream/job/checkpoints.js'),
+      import('../../stream/job/status.js'),
+    ])
+    const { checkpoints, upgrading } = await readCheckpoints(cluster, appId, record, 'lastStable', signal)
+    const { topology, mode, generation } = record
+    const found = await jobStatus(new Admin(cluster), appId, record, signal, checkpoints)
+    const status = { ...found, topology, mode, generation, upgrading }
+    print(
+      flags,
+      status,
+      isReset(record) ? `Job "${appId}" has been reset, and starts over with its next worker.` : statusText(status),
+    )
+  })
+}
+
+function statusText({ appId, mode, generation, taskCount, upgrading, workers, partitions }: Status): string {
+  const lag = partitions.reduce((sum, partition) => sum + partition.lag, 0)
+  const state = workers.length === 0 ? 'is stopped' : `has ${counted(workers.length, 'worker')}`
+  const holder = partitions.find(({ holdsTimeBack }) => holdsTimeBack)
+  const workerRows = workers.map(({ id, host, tasks }) => [id, host, tasks.join(' ') || '-'])
+  const partitionRows = partitions.map(
+    ({ source, partition, task, position, lag, watermark, quiet, holdsTimeBack }) => [
+      ...[source, partition, task, position, lag].map(String),
+      watermark === null ? '-' : timeText(watermark),
+      [quiet && 'quiet', holdsTimeBack && 'holds time back'].filter(Boolean).join(', '),
+    ],
+  )
+  return [
+    `Job "${appId}" (${mode}, generation ${generation}, ${counted(taskCount, 'task')}) ${state}. Its lag is ${counted(lag, 'offset')}.`,
+    upgrading.length > 0 && `These tasks still wait for a worker of generation ${generation}: ${upgrading.join(' ')}.`,
+    workers.length > 0 && table(['WORKER', 'HOST', 'TASKS'], workerRows),
+    table(['SOURCE', 'PARTITION', 'TASK', 'POSITION', 'LAG', 'WATERMARK', 'NOTE'], partitionRows),
+    holder && `Event time is held back by partition ${holder.partition} of "${holder.topic}": ${whyHeld(holder)}.`,
+  ]
+    .filter(Boolean)
+    .join('\n\n')
+}
+
+function whyHeld({ lag, quiet, watermark }: JobStatus['partitions'][number]): string {
+  if (lag > 0) return 'it has records that are not read yet'
+  if (watermark === null) return 'it has had no record yet'
+  return quiet ? 'it is quiet' : 'its records bring no later time'
+}

@@ -1,0 +1,73 @@
+/** The listing of late and of bad records. */
+import type { Command } from 'commander'
+import { UsageError } from '../engine/errors.js'
+import type { KeptRecord } from '../engine/report.js'
+import type { LetterFilter } from '../stream/job/letters.js'
+import type { Letter } from '../stream/job/recent.js'
+import { countFlag, flag } from './flags.js'
+import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from './job-command.js'
+import type { JobFlags } from './job-flags.js'
+import { print } from './print.js'
+
+export interface FilterFlags extends JobFlags, LetterFilter {}
+
+interface ListFlags extends FilterFlags, JsonFlags {
+  readonly limit: number
+}
+
+export function addFilterFlags(command: Command): Command {
+  return addJobArguments(command)
+    .addOption(flag('--source <name>', 'only the records of this source'))
+    .addOption(countFlag('--partition <number>', "only those of this partition of the source's topic", 0, 2 ** 31))
+    .addOption(countFlag('--offset <number>', 'only the one at this offset of it', 0, Number.MAX_SAFE_INTEGER))
+}
+
+export function filterOf({ source, partition, offset }: FilterFlags, sources: object): LetterFilter {
+  if (source === undefined || Object.hasOwn(sources, source)) return { source, partition, offset }
+  throw new UsageError(`The job has no source "${source}". Its sources: ${Object.keys(sources).join(', ')}.`)
+}
+
+export function defineList(command: Command, kind: KeptRecord['kind'], example: string): void {
+  addJsonFlag(addFilterFlags(command))
+    .addOption(countFlag('--limit <count>', 'how many of the newest to show', 1, 100_000).default(20))
+    .addHelpText(
+      'after',
+      `\nWith the topology, values are decoded as their source reads them.\n\nExample:\n  ${example}`,
+    )
+    .action((topology, flags) => list(kind, topology, flags))
+}
+
+function list(kind: KeptRecord['kind'], topology: string | undefined, flags: ListFlags): Promise<void> {
+  return withJob(topology, flags, async (job) => {
+    const [{ letters, waitingLetters }, { shower }] = await Promise.all([
+      import('../stream/job/letters.js'),
+      import('../stream/job/recent.js'),
+    ])
+    const filter = filterOf(flags, job.record.sources)
+    const newestOf = (all: Letter[]): Letter[] =>
+      all.sort((a, b) => b.keptAt - a.keptAt || b.offset - a.offset).slice(0, flags.limit)
+    let newest: Letter[] = []
+    let count = 0
+    for await (const { kept, cursor } of kind === 'late' ? letters(job, 'late', filter) : waitingLetters(job, filter)) {
+      count++
+      newest.push({ ...kept, keptAt: cursor.timestamp, key: cursor.key(), value: cursor.value() })
+      if (newest.length > 2 * flags.limit) newest = newestOf(newest)
+    }
+    const show = shower({ ...job, kind }, job.signal)
+    const records: KeptRecord[] = []
+    for (const letter of newestOf(newest)) records.push(await show(letter))
+    const total = `Job "${job.appId}" has ${counted(count, kind === 'late' ? 'late record' : 'dead letter')}.`
+    const more = count > records.length ? ` These are the newest ${records.length}; --limit shows more.` : ''
+    print(flags, { count, records }, [...records.map(recordText), total + more].join('\n\n'))
+  })
+}
+
+function recordText({ source, partition, offset, keptAt, reason, key, value }: KeptRecord): string {
+  const line = (label: string, text: string): string => `  ${label.padEnd(7)}${text.replaceAll('\n', '\\n')}`
+  return [
+    `${source}, partition ${partition}, offset ${offset}, kept at ${timeText(keptAt)}`,
+    line('why', reason),
+    ...(key === null ? [] : [line('key', key)]),
+    line('value', value),
+  ].join('\n')
+}

@@ -1,0 +1,101 @@
+/**
+ * A job's late and bad records as a whole, and the retrying of the bad. A retry is a copy of the dead letter in the job's
+ * retries topic, which is thus also the list of those that have been retried.
+ */
+import { TidemarkError } from '../../engine/errors.js'
+import {
+  Admin,
+  type Cluster,
+  FencedError,
+  Outbox,
+  type RecordCursor,
+  TransactionalProducer,
+} from '../../kafka/index.js'
+import { committedRecords } from '../../kafka/topic-records.js'
+import { isCurrent, type Kept, readKept } from './kept.js'
+import type { JobRecord } from './record.js'
+import { internalTopic, transactionalId } from './topics.js'
+
+/** In a retry, which dead letter it is: that topic's id, the partition and the offset. */
+const LETTER_HEADER = 'tidemark.letter'
+const TRANSACTION_BYTES = 4 * 2 ** 20
+
+export interface Deployed {
+  readonly cluster: Cluster
+  readonly appId: string
+  readonly record: JobRecord
+  readonly signal: AbortSignal
+}
+
+/** By where the record was in its source. */
+export type LetterFilter = Partial<Pick<Kept, 'source' | 'partition' | 'offset'>>
+
+export interface Found {
+  readonly kept: Kept
+  readonly id: string
+  /** It stands at the letter until the next is asked for. */
+  readonly cursor: RecordCursor
+}
+
+export async function* letters(
+  { cluster, appId, record, signal }: Deployed,
+  kind: 'late' | 'deadLetters',
+  { source, partition, offset }: LetterFilter = {},
+): AsyncGenerator<Found> {
+  const topic = await new Admin(cluster).describeTopic(internalTopic(appId, kind), signal)
+  for await (const { records: cursor, partition: keptIn } of committedRecords(cluster, topic, signal)) {
+    while (cursor.next()) {
+      const kept = readKept(cursor)
+      const matches =
+        kept.source === (source ?? kept.source) &&
+        kept.partition === (partition ?? kept.partition) &&
+        kept.offset === (offset ?? kept.offset)
+      if (matches && isCurrent(kept, record)) yield { kept, id: `${topic.id} ${keptIn} ${cursor.offset}`, cursor }
+    }
+  }
+}
+
+/** The dead letters that have not been retried. One that was bad again is a new letter. */
+export async function* waitingLetters(job: Deployed, filter: LetterFilter): AsyncGenerator<Found> {
+  const { cluster, appId, signal } = job
+  const topic = await new Admin(cluster).describeTopic(internalTopic(appId, 'retries'), signal)
+  const name = Buffer.from(LETTER_HEADER)
+  const retried = new Set<string>()
+  for await (const { records } of committedRecords(cluster, topic, signal)) {
+    while (records.next()) {
+      if (records.findHeader(name))
+        retried.add(records.bytes.toString('latin1', records.headerStart, records.headerEnd))
+    }
+  }
+  for await (const found of letters(job, 'deadLetters', filter)) if (!retried.has(found.id)) yield found
+}
+
+/** Gives how many it handed back. */
+export async function retryLetters(job: Deployed, filter: LetterFilter): Promise<number> {
+  const { cluster, appId, record, signal } = job
+  if (record.mode === 'bounded')
+    throw new TidemarkError(`Job "${appId}" is a bounded run, which takes no more records. Reset it, and run it again.`)
+  const topic = await new Admin(cluster).outputTopic(internalTopic(appId, 'retries'), undefined, signal)
+  const producer = new TransactionalProducer(cluster, { transactionalId: transactionalId(appId, 'retry') })
+  const outbox = new Outbox()
+  let count = 0
+  try {
+    // This settles what a killed retry left open, and stops one that still runs, before the list of the retried is read.
+    await producer.fence(signal)
+    for await (const { kept, id, cursor } of waitingLetters(job, filter)) {
+      const headers = [...cursor.headers(), [LETTER_HEADER, Buffer.from(id)] as const]
+      outbox
+        .partition(topic, kept.partition % record.taskCount)
+        .add({ key: cursor.key(), value: cursor.value(), headers })
+      count++
+      if (outbox.byteCount >= TRANSACTION_BYTES) await producer.commit(outbox, signal)
+    }
+    await producer.commit(outbox, signal)
+    return count
+  } catch (error) {
+    if (!(error instanceof FencedError)) throw error
+    throw new TidemarkError(`Another retry of job "${appId}" has taken over from this one. No record is retried twice.`)
+  } finally {
+    producer.close()
+  }
+}

@@ -1,0 +1,61 @@
+/** Starts a stopped job over, or deletes it. State never outlives a move: it would count records twice, or lack some. */
+import { TidemarkError } from '../../engine/errors.js'
+import { Admin, TransactionalProducer } from '../../kafka/index.js'
+import { holdsRecords } from '../../kafka/topic-records.js'
+import type { Deployed } from './letters.js'
+import { isReset, proposeJobRecord, readJobHistory } from './record.js'
+import { INTERNAL_KINDS, internalTopic, transactionalId } from './topics.js'
+
+export async function refuseRunning({ cluster, appId, signal }: Deployed): Promise<void> {
+  const { members } = await new Admin(cluster).describeGroup(appId, signal)
+  if (members.length === 0) return
+  throw new TidemarkError(
+    `Job "${appId}" still has workers (${members.length}). Stop them first. One that was killed counts until its session times out.`,
+  )
+}
+
+/** The topics of its sinks that hold records. */
+export async function filledSinks({ cluster, record, signal }: Deployed): Promise<string[]> {
+  const names = Object.values(record.sinks).map(({ topic }) => topic)
+  const filled: string[] = []
+  for (const topic of await new Admin(cluster).describeTopics([...new Set(names)], signal)) {
+    if (topic && (await holdsRecords(cluster, topic, signal))) filled.push(topic.name)
+  }
+  return filled
+}
+
+/** The job topic is last, so that a deletion that was cut short can be run again. */
+export function ownTopics(appId: string): string[] {
+  return [...INTERNAL_KINDS.filter((kind) => kind !== 'job'), 'job' as const].map((kind) => internalTopic(appId, kind))
+}
+
+/** Shuts out workers that the group has given up on, ends their open transactions, and forgets the copied offsets. */
+async function shutOut(job: Deployed): Promise<void> {
+  const { cluster, appId, record, signal } = job
+  await refuseRunning(job)
+  for (const task of [...Array(record.taskCount).keys(), 'retry' as const]) {
+    const producer = new TransactionalProducer(cluster, { transactionalId: transactionalId(appId, task) })
+    await producer.fence(signal).finally(() => producer.close())
+  }
+  await new Admin(cluster).deleteGroup(appId, signal)
+}
+
+export async function deleteJob(job: Deployed): Promise<void> {
+  const admin = new Admin(job.cluster)
+  const topics = ownTopics(job.appId)
+  await shutOut(job)
+  await admin.deleteTopics(topics.slice(0, -1), job.signal)
+  await admin.deleteTopics(topics.slice(-1), job.signal)
+}
+
+/** One message does it: a generation with nothing in it. Each task deletes its old state when it next starts. */
+export async function startOver(job: Deployed, from: number | undefined): Promise<void> {
+  const { cluster, appId, record, signal } = job
+  const topic = await new Admin(cluster).outputTopic(internalTopic(appId, 'job'), undefined, signal)
+  await shutOut(job)
+  const generation = record.generation + 1
+  await proposeJobRecord(cluster, topic, { ...record, generation, from, sources: {}, sinks: {}, stages: {} }, signal)
+  const stands = (await readJobHistory(cluster, topic.name, signal)).find((each) => each.generation === generation)
+  if (!stands || !isReset(stands) || stands.from !== from)
+    throw new TidemarkError(`Job "${appId}" was changed meanwhile, and has not been reset. Run the command again.`)
+}

@@ -1,0 +1,44 @@
+/** Reads the dead letters that `tidemark dead-letters retry` has handed back to a task. Its position commits with the rest. */
+import type { Slice } from '../../engine/slice.js'
+import type { Feed, FetchResult } from '../../kafka/index.js'
+import { placeKey } from '../group/standing.js'
+import { isCurrent, type Kept, readKept } from '../job/kept.js'
+import type { Job } from '../job/prepare.js'
+import type { PartitionReader } from './partition-reader.js'
+
+export class Retries {
+  readonly topic: string
+  /** The offset as of the last checkpoint that was started. */
+  taken: number
+  /** The record that the cursor stands at, while it waits for its schema. */
+  private current: { readonly kept: Kept; readonly offset: number } | undefined
+
+  constructor(
+    task: number,
+    /** After the last record read. */
+    public offset: number,
+    feed: Feed,
+    private readonly readers: ReadonlyMap<string, PartitionReader>,
+    private readonly job: Job,
+  ) {
+    const { name: topic, id: topicId } = job.topics.retries
+    this.topic = topic
+    this.taken = offset
+    if (job.record.mode === 'live') feed.add({ topic, topicId, partition: task, offset })
+  }
+
+  /** As `PartitionReader.read`. */
+  read({ records }: FetchResult, slice: Slice): boolean | Promise<void> {
+    while (slice.allows()) {
+      if (this.current === undefined && !records.next()) return true
+      this.current ??= { kept: readKept(records), offset: records.offset }
+      const { kept, offset } = this.current
+      const reader = isCurrent(kept, this.job.record) ? this.readers.get(placeKey(kept)) : undefined
+      const learning = reader?.retry(records, kept, offset)
+      if (learning) return learning
+      this.current = undefined
+      this.offset = offset + 1
+    }
+    return false
+  }
+}

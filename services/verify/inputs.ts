@@ -1,0 +1,173 @@
+/** A job's input as the job took it: up to its positions, without its dead letters, with its retries, and late where it was. */
+import { eachRecord, pushRecord, type Stretch } from '../batch/kafka-source.js'
+import type { Intake } from '../batch/ports.js'
+import { BadValueError } from '../engine/errors.js'
+import { isReference } from '../engine/plan/plan.js'
+import type { SourceStep } from '../engine/plan/steps.js'
+import { deadlineReader } from '../engine/time/deadline.js'
+import { eventTimeReader } from '../engine/time/event-time.js'
+import { MessageCodecs } from '../formats/messages/codecs.js'
+import { type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
+import { parseTimestamp } from '../formats/text/parse-time.js'
+import { Admin, partitionsOf, type RecordCursor } from '../kafka/index.js'
+import type { Spill } from '../store/spill.js'
+import { isCurrent, NOT_A_RETRY, readKept } from '../stream/job/kept.js'
+import { letters } from '../stream/job/letters.js'
+import { internalTopic } from '../stream/job/topics.js'
+import type { SourcePosition } from '../stream/task/checkpoint-record.js'
+import { OffsetList } from './offset-list.js'
+import type { Progress } from './progress.js'
+import type { Audit } from './verify.js'
+
+type Fate = 'late' | 'deadLetters'
+/** Whether a record of a source partition was kept, by its offset there or in the retries topic. */
+type Fates = Readonly<Record<Fate, OffsetList>>
+
+export class Inputs {
+  /** Whether the job had committed the record that is being replayed before its sinks were read. */
+  isDue = false
+  /** Which records were late is no longer known. */
+  lateIsTrimmed = false
+  /** By source, if retention has removed records that the job read: none of them had a later time than this. */
+  readonly lostUntil = new Map<SourceStep['name'], number>()
+  /** By source: why no replay can have what the job had. */
+  readonly spoilt = new Map<SourceStep['name'], string>()
+  private readonly fates = new Map<string, Fates>()
+  private readonly admin: Admin
+
+  private constructor(
+    private readonly audit: Audit,
+    private readonly progress: Progress,
+    private readonly spill: Spill,
+  ) {
+    this.admin = new Admin(audit.cluster)
+  }
+
+  static async of(audit: Audit, progress: Progress, spill: Spill): Promise<Inputs> {
+    const inputs = new Inputs(audit, progress, spill)
+    for (const fate of ['late', 'deadLetters'] as const) {
+      for await (const { kept } of letters(audit, fate)) {
+        const isRetry = kept.retry !== NOT_A_RETRY
+        inputs.fatesOf(kept.source, kept.partition, isRetry)[fate].add(isRetry ? kept.retry : kept.offset)
+      }
+    }
+    const late = await inputs.admin.describeTopic(internalTopic(audit.appId, 'late'), audit.signal)
+    inputs.lateIsTrimmed = (await inputs.admin.listOffsets(partitionsOf(late), 'earliest', audit.signal)).some(Boolean)
+    return inputs
+  }
+
+  async read(intake: Intake): Promise<void> {
+    const { messages, signal } = this.audit
+    const codec = sourceCodec(new MessageCodecs(messages, { signal }), intake.source, intake.wanted)
+    for (const position of this.progress.positionsOf(intake.source.name))
+      await this.readPartition(position, intake, codec)
+    await this.readRetries(intake, codec)
+  }
+
+  private async readPartition(position: SourcePosition, intake: Intake, codec: SourceCodec): Promise<void> {
+    const { plan, record: job, signal } = this.audit
+    const { source } = intake
+    const { partition, topicId, offset: endOffset } = position
+    const { topic, starts, loaded, index } = job.sources[source.name]
+    const place = { topic, topicId, partition }
+    const [earliest] = await this.admin.listOffsets([place], 'earliest', signal)
+    const committed = this.progress
+      .positionsOf(source.name, this.progress.before)
+      .find((each) => each.partition === partition)
+    const fates = this.fatesOf(source.name, partition, false)
+
+    // The first record that was in time shows how far the watermark had come, and so the records before it.
+    const [timeOf, deadlineOf] = [eventTimeReader(source, parseTimestamp), deadlineReader(plan, source)]
+    let firstDeadline: number | undefined
+    const into: Intake['partition'] = {
+      remove: (...removal) => intake.partition.remove(...removal),
+      push(row, lane, seq, timestamp, late) {
+        const time = firstDeadline === undefined && !late ? timeOf?.(row) : undefined
+        const inTime = intake.partition.push(row, lane, seq, timestamp, late)
+        if (time !== undefined && time >= (job.from ?? -Infinity)) firstDeadline = deadlineOf(time)
+        return inTime
+      },
+    }
+    let count = 0
+    let lastOffset = -1
+    const stretch = { ...place, offset: Math.max(earliest, starts?.[partition] ?? 0), endOffset }
+    await this.each(stretch, intake, codec, (record) => {
+      this.isDue = record.offset < (committed?.offset ?? 0)
+      replay(record.offset, fates, (late) => pushRecord(record, codec, into, index, partition, late))
+      lastOffset = record.offset
+      count++
+    })
+
+    if (job.mode === 'live' && loaded && lastOffset >= (loaded[partition] ?? 0))
+      this.spoil(source, 'changed while the job ran')
+    if (count >= position.count) return
+    if ((await this.admin.describeConfigs(topic, signal))['cleanup.policy'].includes('compact')) {
+      // Compaction keeps each key's latest row, which is all that a lookup sees.
+      if (!isReference(source)) this.spoil(source, 'has been compacted since the job read it')
+      else this.lostUntil.set(source.name, -Infinity)
+    } else if (isReference(source) || job.mode === 'bounded') this.spoil(source, 'has lost records to retention')
+    else {
+      const greatest =
+        this.progress.last[partition % job.taskCount]?.snapshot.sources.get(source.name)?.greatest ?? Infinity
+      const until = Math.min(greatest, (firstDeadline ?? Infinity) + (source.grace ?? 0))
+      this.lostUntil.set(source.name, Math.max(until, this.lostUntil.get(source.name) ?? -Infinity))
+    }
+  }
+
+  private async readRetries(intake: Intake, codec: SourceCodec): Promise<void> {
+    const { appId, record: job } = this.audit
+    const { source } = intake
+    const { index } = job.sources[source.name]
+    for (const [task, checkpoint] of this.progress.last.entries()) {
+      const stretch = {
+        topic: internalTopic(appId, 'retries'),
+        partition: task,
+        offset: 0,
+        endOffset: checkpoint?.retryOffset ?? 0,
+      }
+      await this.each(stretch, intake, codec, (record) => {
+        const kept = readKept(record)
+        if (kept.source !== source.name || !isCurrent(kept, job)) return
+        if (isReference(source)) this.spoil(source, 'changed while the job ran')
+        const { offset, timestamp } = record
+        this.isDue = offset < (this.progress.before[task]?.retryOffset ?? 0)
+        Object.assign(record, { offset: kept.offset, timestamp: kept.timestamp })
+        try {
+          const fates = this.fatesOf(source.name, kept.partition, true)
+          replay(offset, fates, (late) => pushRecord(record, codec, intake.partition, index, kept.partition, late))
+        } finally {
+          Object.assign(record, { offset, timestamp })
+        }
+      })
+    }
+  }
+
+  private each(
+    stretch: Stretch,
+    intake: Intake,
+    codec: SourceCodec,
+    visit: (record: RecordCursor) => void,
+  ): Promise<void> {
+    return eachRecord(this.audit.cluster, stretch, codec.values, visit, intake.progress, this.audit.signal)
+  }
+
+  private spoil({ name }: SourceStep, how: string): void {
+    this.spoilt.set(name, `source "${name}" ${how}`)
+  }
+
+  private fatesOf(source: string, partition: number, isRetry: boolean): Fates {
+    const key = `${isRetry} ${partition} ${source}`
+    const fates = this.fates.get(key) ?? { late: new OffsetList(this.spill), deadLetters: new OffsetList(this.spill) }
+    this.fates.set(key, fates)
+    return fates
+  }
+}
+
+/** A dead letter is left out even if the topology has been mended since: it counts only once it has been retried. */
+function replay(offset: number, fates: Fates, push: (late: boolean) => void): void {
+  try {
+    if (!fates.deadLetters.has(offset)) push(fates.late.has(offset))
+  } catch (error) {
+    if (!(error instanceof BadValueError)) throw error
+  }
+}

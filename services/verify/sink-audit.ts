@@ -1,0 +1,133 @@
+/** One sink's rows, as the job wrote them and as the replay gives them, in a form in which equal rows are equal texts. */
+import { keyingOf, recordEncoders, type TakeRecord } from '../batch/kafka-sink.js'
+import { eachRecord } from '../batch/kafka-source.js'
+import type { EncodeRow } from '../batch/ports.js'
+import { BadValueError } from '../engine/errors.js'
+import { feedersOf } from '../engine/plan/feeders.js'
+import type { SinkStep } from '../engine/plan/steps.js'
+import type { Origin } from '../engine/task/ports.js'
+import { printJson } from '../formats/json/print-any.js'
+import { MessageCodecs, type MessageShape, type ValueDecoder } from '../formats/messages/codecs.js'
+import { avro, type MessageFormat } from '../formats/messages/formats.js'
+import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from '../formats/messages/framing.js'
+import { messageShapeOf } from '../formats/messages/steps.js'
+import { Admin, partitionsOf, type RecordCursor } from '../kafka/index.js'
+import { TIME_HEADER } from '../kafka/records/time-header.js'
+import type { Spill } from '../store/spill.js'
+import { Comparison, type Outcome } from './comparison.js'
+import type { Inputs } from './inputs.js'
+import type { Progress } from './progress.js'
+import { type Scope, wayOf } from './scope.js'
+import type { Audit } from './verify.js'
+
+export interface SinkVerdict extends Outcome, Omit<Scope, 'excusesExtra'> {
+  readonly sink: string
+  readonly topic: string
+}
+
+const TIME = Buffer.from(TIME_HEADER)
+const HEADER_BYTES = { confluent: CONFLUENT_BYTES, 'single-object': SINGLE_OBJECT_BYTES, bare: 0 }
+
+export class SinkAudit {
+  private readonly comparison: Comparison
+  private readonly isCompared: boolean
+  private readonly codecs: MessageCodecs
+  private readonly shape: MessageShape
+  /** Undefined for JSON, whose text is compared as it is. */
+  private readonly bare: MessageShape | undefined
+  private readonly keyHeaderBytes: number
+  /** Retention or compaction may have removed rows. */
+  private mayLackRows = false
+
+  constructor(
+    private readonly audit: Audit,
+    readonly step: SinkStep,
+    spill: Spill,
+  ) {
+    const way = wayOf(audit, step)
+    this.isCompared = typeof way === 'string'
+    this.comparison = new Comparison(typeof way === 'string' ? way : 'rows', spill)
+    this.codecs = new MessageCodecs(audit.messages, { signal: audit.signal })
+    this.shape = messageShapeOf(step)
+    const format = (this.shape.format ?? (step.schema && avro())) as MessageFormat | undefined
+    // Framing the replay's rows would register their schema.
+    const bare = format?.kind === 'avro' ? { ...format, framing: 'bare' as const } : undefined
+    this.bare = bare && { ...this.shape, format: bare }
+    const framing =
+      (format?.kind === 'avro' && format.framing) || (audit.messages.registry ? 'confluent' : 'single-object')
+    this.keyHeaderBytes = bare?.key ? HEADER_BYTES[framing] : 0
+  }
+
+  async readActual(): Promise<void> {
+    const { cluster, record, signal } = this.audit
+    const admin = new Admin(cluster)
+    const { topic, starts } = record.sinks[this.step.name]
+    const places = partitionsOf(await admin.describeTopic(topic, signal))
+    const earliest = await admin.listOffsets(places, 'earliest', signal)
+    const ends = await admin.listOffsets(places, 'highWatermark', signal)
+    const compacts = (await admin.describeConfigs(topic, signal))['cleanup.policy'].includes('compact')
+    const decoder = this.codecs.decoder(this.shape)
+    this.mayLackRows = compacts && this.comparison.way !== 'table'
+    for (const [partition, place] of places.entries()) {
+      const start = starts[partition] ?? 0
+      this.mayLackRows ||= earliest[partition] > start
+      const stretch = { ...place, offset: Math.max(start, earliest[partition]), endOffset: ends[partition] }
+      const visit = (found: RecordCursor): void => this.takeActual(found, partition, decoder)
+      await eachRecord(cluster, stretch, decoder, visit, async () => {}, signal)
+    }
+  }
+
+  private takeActual(record: RecordCursor, partition: number, decoder: ValueDecoder): void {
+    const { bytes, offset, timestamp, valueStart, valueEnd } = record
+    const header = record.findHeader(TIME) ? bytes.toString('latin1', record.headerStart, record.headerEnd) : ''
+    const time = /^-?\d+$/.test(header) ? Number(header) : undefined
+    if (time !== undefined && !this.isCompared) return
+    const key = record.keyIsNull ? null : bytes.toString('latin1', record.keyStart + this.keyHeaderBytes, record.keyEnd)
+    let text: string | null
+    try {
+      text = record.valueIsNull ? null : textOf(this.bare && decoder, bytes, valueStart, valueEnd)
+    } catch (error) {
+      if (!(error instanceof BadValueError)) throw error
+      text = `(it cannot be read: ${error.message})`
+    }
+    this.comparison.addActual({ key, time, text }, { partition, offset, timestamp })
+  }
+
+  async expecting(progress: Progress, inputs: Inputs): Promise<(origin: Origin) => EncodeRow> {
+    if (!this.isCompared) return () => () => {}
+    const { audit, step, bare, codecs, comparison } = this
+    const decoder = bare && codecs.decoder(bare)
+    const feeders = feedersOf(audit.plan, step)
+    const takerFor = (feeder: string): TakeRecord => {
+      const stage = feeders.find(({ id }) => id === feeder)?.stage
+      const bounds = stage && comparison.way !== 'table' ? progress.boundsOf(stage) : undefined
+      return ({ bytes, keyEnd, end, hasKey, hasValue }, _out, { time }) => {
+        if (bounds && time >= bounds.limit) return
+        const key = hasKey ? bytes.toString('latin1', 0, keyEnd) : null
+        const text = hasValue ? textOf(decoder, bytes, keyEnd, end) : null
+        comparison.addExpected({ key, time: Math.floor(time), text }, bounds ? time < bounds.due : inputs.isDue)
+      }
+    }
+    const { topic } = audit.record.sinks[step.name]
+    const encoders = await recordEncoders(codecs, topic, step, bare ?? this.shape, keyingOf(audit.plan, step), takerFor)
+    return ({ id }) => encoders.get(id) as EncodeRow
+  }
+
+  async compare(scope: Scope): Promise<SinkVerdict> {
+    const { audit, step, mayLackRows } = this
+    const [{ stage }, ...others] = feedersOf(audit.plan, step)
+    const keysAreInOrder =
+      others.length === 0 && step.key === undefined && stage !== undefined && stage.step.kind !== 'join'
+    const excusesMissing = !mayLackRows ? 'never' : keysAreInOrder ? 'beforeFirstOfKey' : 'always'
+    const outcome = await this.comparison.run({ ...scope, excusesMissing }, audit.signal)
+    const { unchecked, from, until } = scope
+    const which = keysAreInOrder ? "before a key's first row that is left" : 'at all'
+    const note = `Retention or compaction may have removed rows, so missing ones are not looked for ${which}.`
+    const notes = mayLackRows ? [...scope.notes, note] : scope.notes
+    return { sink: step.name, topic: audit.record.sinks[step.name].topic, unchecked, from, until, notes, ...outcome }
+  }
+}
+
+function textOf(decoder: ValueDecoder | undefined, bytes: Buffer, start: number, end: number): string {
+  return decoder ? printJson(decoder.decode(bytes, start, end)) : bytes.toString('utf8', start, end)
+}

@@ -5,11 +5,13 @@ import { basename, join } from 'node:path'
 import { build } from 'esbuild'
 
 const CONSOLE = join('services', 'http', 'console')
+const TEMPLATE = join('services', 'cli', 'template')
 const BUNDLED = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib']
 
 const sources = ['services', 'schemas', 'topologies']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
-  .filter((file) => file.endsWith('.ts') && !file.endsWith('.d.ts') && !file.startsWith(CONSOLE))
+  .filter((file) => file.endsWith('.ts') && !file.endsWith('.d.ts'))
+  .filter((file) => !file.startsWith(CONSOLE) && !file.startsWith(TEMPLATE))
 
 rmSync('dist', { recursive: true, force: true })
 await build({ entryPoints: sources, outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', target: 'node20' })

@@ -11,6 +11,8 @@ outputs: {}
 params: {}
 # Stateful steps whose state this upgrade may drop.
 dropState: []
+# Lets this upgrade go back to an earlier plan of the job while the later one's pods run.
+rollback: false
 
 # No image is published. Build one, and name it here.
 image:

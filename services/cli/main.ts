@@ -9,6 +9,8 @@ interface CommandModule {
 
 // Only the command that was asked for is imported: loading every package takes longer than a small replay.
 const COMMANDS: Record<string, { readonly summary: string; load(): Promise<CommandModule> }> = {
+  init: { summary: 'make a new project', load: () => import('./commands/init.js') },
+  build: { summary: 'type-check a project, and bundle it to deploy', load: () => import('./commands/build.js') },
   replay: { summary: 'run a topology over files', load: () => import('./commands/replay.js') },
   run: {
     summary: 'run a topology live on Kafka, exactly once',
@@ -43,6 +45,7 @@ function exitStatusOf(error: unknown): number {
 const program = new Command('tidemark')
   .description('One typed topology: live on Kafka exactly once, and replayed over files, with one answer.')
   .showHelpAfterError('Add --help for the options and an example.')
+  .addHelpText('after', '\nExample:\n  tidemark init shop')
   .exitOverride()
 
 try {

@@ -72,6 +72,15 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
     expect(check.status, check.stderr).toBe(0)
   })
 
+  it('tell the check before an upgrade all that the workers are told of the job', () => {
+    const objects = render({ ...LEAST, dropState: ['a', 'b'], rollback: true, env: { TIDEMARK_FROM: '2024-01-02' } })
+    const job = ['candles', '--rollback', '--drop-state=a', '--drop-state=b']
+    const [worker, check] = ['StatefulSet', 'Job'].map((kind) => one(objects, kind).spec.template.spec.containers[0])
+    expect(worker.args.slice(0, 5)).toEqual(['run', ...job])
+    expect(check.args).toEqual(['plan', ...job, '--check'])
+    expect(check.env).toEqual(worker.env.filter(({ name }: any) => name !== 'TIDEMARK_HTTP_TOKEN_FILE'))
+  })
+
   it('hold the dashboards unchanged', () => {
     const { data } = one(render({ ...LEAST, dashboards: { enabled: true } }), 'ConfigMap')
     const files = readdirSync(`${CHART}/dashboards`)

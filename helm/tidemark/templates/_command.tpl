@@ -12,6 +12,9 @@
 {{- with .Values.appId }}
 - {{ printf "--app-id=%s" . | include "tidemark.literal" }}
 {{- end }}
+{{- if .Values.rollback }}
+- --rollback
+{{- end }}
 {{- range .Values.dropState }}
 - {{ printf "--drop-state=%s" . | include "tidemark.literal" }}
 {{- end }}

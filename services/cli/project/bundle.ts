@@ -1,0 +1,74 @@
+/** Bundles each of a project's topologies and workflows with the project's own code that it imports. */
+import { readFileSync } from 'node:fs'
+import { isBuiltin } from 'node:module'
+import { basename, dirname, join, relative, sep } from 'node:path'
+import { type BuildFailure, build, type Plugin } from 'esbuild'
+import { TidemarkError } from '../../engine/errors.js'
+import { installedPackage, manifestOf } from './packages.js'
+
+/** `modules` are paths by name, all directly under the project's `topologies/`. */
+export async function bundle(project: string, modules: Record<string, string>, output: string): Promise<void> {
+  try {
+    await build({
+      absWorkingDir: project,
+      entryPoints: modules,
+      outdir: join(output, 'topologies'),
+      bundle: true,
+      format: 'esm',
+      platform: 'node',
+      target: 'node20',
+      conditions: [],
+      logLevel: 'silent',
+      plugins: [leaveDependenciesOutside(project), keepPlaces(join(project, 'topologies'))],
+    })
+  } catch (error) {
+    const problems = (error as Partial<BuildFailure>).errors?.map(
+      ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,
+    )
+    if (!problems) throw error
+    throw new TidemarkError(`The project cannot be bundled:\n${problems.join('\n')}`)
+  }
+}
+
+/** Packages may hold native code, so they are copied whole. One that will not be copied is refused now. */
+function leaveDependenciesOutside(project: string): Plugin {
+  const { dependencies, optionalDependencies } = manifestOf(project)
+  const deployed = Object.keys({ ...dependencies, ...optionalDependencies })
+  return {
+    name: 'dependencies',
+    setup(plugin) {
+      plugin.onResolve({ filter: /^[^./]/ }, ({ path, kind }) => {
+        if (kind === 'entry-point' || isBuiltin(path)) return undefined
+        const name = path.split('/', path.startsWith('@') ? 2 : 1).join('/')
+        if (deployed.includes(name)) return { external: true }
+        if (!installedPackage(name, project)) return undefined
+        return {
+          errors: [{ text: `${name} would be missing once deployed. Add it to "dependencies" in package.json.` }],
+        }
+      })
+    },
+  }
+}
+
+/** Each file keeps its own `import.meta.url`, relative to the bundle, by which it finds the files beside it. */
+function keepPlaces(bundles: string): Plugin {
+  const define = { 'import.meta.url': '__url', 'import.meta.filename': '__file', 'import.meta.dirname': '__folder' }
+  return {
+    name: 'places',
+    setup(plugin) {
+      plugin.onLoad({ filter: /\.m?[jt]s$/ }, async ({ path }) => {
+        const source = readFileSync(path, 'utf8')
+        if (!source.includes('import.meta.')) return undefined
+        const { code } = await plugin.esbuild.transform(source, { loader: 'ts', sourcefile: path, define })
+        const folder = JSON.stringify(relative(bundles, dirname(path)).replaceAll(sep, '/'))
+        const contents = `import { join as __join } from 'node:path'
+          import { pathToFileURL as __toUrl } from 'node:url'
+          const __folder = __join(import.meta.dirname, ${folder})
+          const __file = __join(__folder, ${JSON.stringify(basename(path))})
+          const __url = __toUrl(__file).href
+          ${code}`
+        return { contents }
+      })
+    },
+  }
+}

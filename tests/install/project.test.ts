@@ -85,25 +85,28 @@ describe('tidemark build', () => {
       'package.json': JSON.stringify({
         ...manifest,
         files: ['lib/word.txt'],
-        dependencies: { ...manifest.dependencies, outer: '1', inner: '1' },
+        dependencies: { ...manifest.dependencies, outer: '1', inner: '1', typed: '1' },
       }),
       ...fake('node_modules/outer', "export { default } from 'inner'", { inner: '2' }),
       ...fake('node_modules/outer/node_modules/inner', 'export default 2'),
       ...fake('node_modules/inner', 'export default 1'),
+      'node_modules/typed/package.json': '{ "exports": "./index.ts" }',
+      'node_modules/typed/index.ts': 'export default 3 as number',
       'lib/word.txt': 'found',
       'lib/word.js': `import { readFileSync } from 'node:fs'
         export const word = readFileSync(new URL('word.txt', import.meta.url), 'utf8')`,
       'topologies/probe.js': `import { topology } from 'tidemark'
         import inner from 'inner'
         import outer from 'outer'
+        import typed from 'typed'
         import { word } from '../lib/word.js'
-        export default topology('probe', (t) => { t.source('in').map(() => ({ word, inner, outer })).to('out') })`,
+        export default topology('probe', (t) => { t.source('in').map(() => ({ word, inner, outer, typed })).to('out') })`,
     })
     await tidemarkBuild()
     const moved = join(scratch(), 'app')
     renameSync(join(project, 'dist'), moved)
     const { stdout } = await shell('echo {} | ./tidemark replay probe --in in=- --out out=-', moved)
-    expect(JSON.parse(stdout)).toEqual({ word: 'found', inner: 1, outer: 2 })
+    expect(JSON.parse(stdout)).toEqual({ word: 'found', inner: 1, outer: 2, typed: 3 })
     expect(readdirSync(join(moved, 'topologies'))).toEqual(['probe.js', 'revenue.js'])
     expect(readdirSync(join(moved, 'schemas'))).toContain('order.avsc')
     expect(readdirSync(join(moved, 'node_modules'))).not.toContain('vitest')

@@ -37,8 +37,11 @@ function leaveDependenciesOutside(project: string): Plugin {
   return {
     name: 'dependencies',
     setup(plugin) {
-      plugin.onResolve({ filter: /^[^./]/ }, ({ path, kind }) => {
-        if (kind === 'entry-point' || isBuiltin(path)) return undefined
+      plugin.onResolve({ filter: /^[^./]/ }, async ({ path, kind, resolveDir, pluginData }) => {
+        if (pluginData === plugin || kind === 'entry-point' || isBuiltin(path)) return undefined
+        // A workspace's package may be TypeScript source, which Node would not load.
+        const found = await plugin.resolve(path, { kind, resolveDir, pluginData: plugin })
+        if (/\.m?ts$/.test(found.path)) return undefined
         const name = path.split('/', path.startsWith('@') ? 2 : 1).join('/')
         if (deployed.includes(name)) return { external: true }
         if (!installedPackage(name, project)) return undefined

@@ -46,8 +46,6 @@ class SpillDisk implements Disk {
 export class SpillStore implements StateStore {
   private readonly disk = new SpillDisk()
   private readonly entries: CachedStore
-  /** Of blocks read since the last flush. The entries' own estimate takes every row to be narrow, and this does not. */
-  private consumedBytes = 0
   private lent: { readonly block: Block; readonly extent: Extent } | undefined
 
   /** `bytes` is the memory for entries: half for those in use, and half for the cache. */
@@ -65,11 +63,7 @@ export class SpillStore implements StateStore {
   blocks(): BlockTable {
     const extents = new Map<string, Extent>()
     return {
-      get: (key) => {
-        const block = this.spill.get(extents.get(key) as Extent)
-        if (this.entries.pinnedBytes > 0) this.consumedBytes += block.length
-        return block
-      },
+      get: (key) => this.spill.get(extents.get(key) as Extent),
       add: (key, block) => extents.set(key, this.lent?.block === block ? this.lent.extent : this.spill.put(block)),
       delete: (key) => extents.delete(key),
     }
@@ -82,14 +76,13 @@ export class SpillStore implements StateStore {
   }
 
   get isFull(): boolean {
-    return Math.max(this.entries.pinnedBytes, this.consumedBytes) > this.bytes / 2
+    return this.entries.pinnedBytes > this.bytes / 2
   }
 
   flush(): void {
     const changes = this.entries.flush()
     this.disk.write(changes)
     this.entries.written(changes)
-    this.consumedBytes = 0
   }
 
   close(): void {

@@ -58,6 +58,8 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   /** Records, and the timers that have been saved. */
   private readonly waiting: SortedRuns
   private readonly freshTimers = new Heap<EntryHead>(inEventOrder)
+  /** Of the record being run, which the state may now hold. */
+  private recordBytes = 0
   private readonly asked = new Map<Key, number>()
 
   constructor(
@@ -121,6 +123,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
       this.logic.onTimer?.(this, entry.rest)
       return
     }
+    this.recordBytes = entry.end - entry.reader.at
     const row = entry.row()
     if (row === null) this.logic.onRemoval?.(this)
     else this.logic.onRecord(this, row, entry, entry.flags & SECOND_INPUT)
@@ -145,7 +148,8 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   }
 
   keep(state: S): void {
-    this.states.put(this.key, state)
+    this.states.put(this.key, state, this.recordBytes)
+    this.recordBytes = 0
   }
 
   load(): S | undefined {

@@ -5,7 +5,7 @@ export interface StateTable<T> {
   get(key: string): T | undefined
   /** The same, without keeping the value in memory. It must not be changed. */
   peek(key: string): T | undefined
-  /** `growth` estimates the bytes added, where that is much more than a row. */
+  /** `growth` estimates the bytes added. The default is those of a narrow row. */
   put(key: string, value: T, growth?: number): void
   delete(key: string): void
 }

@@ -1,6 +1,6 @@
 # `make help` lists each target that has a ## comment.
 .DEFAULT_GOAL := help
-.PHONY: help build check test conformance chaos bench demo kafka image clean
+.PHONY: help build check test conformance chaos bench bench-recovery demo kafka image clean
 
 BIN := node_modules/.bin
 # Runs a TypeScript script of this repository.
@@ -9,7 +9,7 @@ DOCKER ?= docker
 IMAGE ?= localhost/tidemark:$(shell node -p 'require("./package.json").version')
 
 help: ## list these targets
-	@grep -hE '^[a-z]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 16
 
 # Every native package comes prebuilt, so no install script is needed.
 node_modules/.installed: package.json package-lock.json
@@ -35,6 +35,9 @@ chaos: build ## the slow tests: three brokers under faults, Kafka 3.0 and a real
 
 bench: build ## measure beside Flink, Kafka Streams and DuckDB; narrow it with WORKLOAD=, ENGINE= and RUNS=
 	@$(SCRIPT) bench/main.ts
+
+bench-recovery: build ## measure restarts, takeovers, a restore and memory of live runs; narrow it with ONLY="restart idle"
+	@$(SCRIPT) bench/recovery/main.ts $(ONLY)
 
 demo: build ## show candles live on Kafka and replayed from a file, and that both agree
 	@$(SCRIPT) tests/demo/demo.ts

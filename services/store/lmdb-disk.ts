@@ -25,6 +25,14 @@ const TRANSACTION_ENTRIES = 10_000
 const LOAD_TRANSACTION_BYTES = 16 * 2 ** 20
 /** Address space, not memory. Growing the map while it is in use is slow. */
 const MAP_BYTES = 2 ** 34
+const LMDB_OPTIONS = {
+  noSubdir: false,
+  keyEncoding: 'binary',
+  encoding: 'binary',
+  mapSize: MAP_BYTES,
+  // Its own batches have a promise that nobody holds, so a full disk would end the thread with an unhandled rejection.
+  eventTurnBatching: false,
+} as const
 const OUT_OF_ROOM = /ENOSPC|EDQUOT|EFBIG|No space|quota|too large/i
 
 export class LmdbDisk implements Disk {
@@ -32,6 +40,7 @@ export class LmdbDisk implements Disk {
   private isEmpty = false
   /** It was found with entries, so anything may have happened to its file. */
   private isInherited = false
+  private hasFailed = false
 
   /** Throws DamagedDiskError. */
   constructor(readonly folder: string) {
@@ -39,7 +48,7 @@ export class LmdbDisk implements Disk {
       mkdirSync(folder, { recursive: true })
       refuseDamagedFile(join(folder, DATA_FILE))
       refuseDeadlyFile(join(folder, ATTEMPTS_FILE))
-      this.db = open({ path: folder, noSubdir: false, keyEncoding: 'binary', encoding: 'binary', mapSize: MAP_BYTES })
+      this.db = open({ path: folder, ...LMDB_OPTIONS })
     } catch (error) {
       throw this.explained(error)
     }
@@ -109,6 +118,7 @@ export class LmdbDisk implements Disk {
       await db.put(MARK_KEY, markValue(mark))
       this.forgetAttempts()
     } catch (error) {
+      this.hasFailed = true
       throw this.explained(
         await ((error as { commitError?: Promise<unknown> }).commitError?.catch((cause) => cause) ?? error),
       )
@@ -155,7 +165,9 @@ export class LmdbDisk implements Disk {
   }
 
   async close(): Promise<void> {
-    await this.db.close()
+    const closed = this.db.close()
+    // lmdb would wait for ever for the failed write to be flushed.
+    if (!this.hasFailed) await closed
     this.forgetAttempts()
   }
 

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
@@ -83,6 +83,15 @@ describe('a bulk load', () => {
       const expected = [...model].map(([key, value]) => [diskKey(Buffer.from(key)).toString('hex'), value])
       expect(Object.fromEntries(kept)).toEqual(Object.fromEntries(expected))
     }
+  })
+
+  it('keeps few of the versions of a busy key', () => {
+    const folder = scratch()
+    const bulk = new BulkLoad(folder)
+    for (let version = 0; version < 200; version++)
+      addAll(bulk, [{ key: 'busy', value: Buffer.alloc(100_000, version) }])
+    expect(readdirSync(folder).map((file) => statSync(join(folder, file)).size < 9e6)).toEqual([true])
+    expect([...bulk.sorted()].map(([, value]) => value![0])).toEqual([199])
   })
 })
 

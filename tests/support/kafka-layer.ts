@@ -46,7 +46,11 @@ export function useKafka(start: () => Promise<string> = sharedKafka) {
         return verdict.promise
       }
       const transactionalId = uniqueName()
-      const producer = new TransactionalProducer(kafka.cluster, { transactionalId, onStep })
+      const producer = new TransactionalProducer(kafka.cluster, {
+        transactionalId,
+        onStep,
+        transactionTimeoutMs: 300_000,
+      })
       await producer.fence()
       const committing = producer.commit(outbox)
       await Promise.race([written.promise, committing])

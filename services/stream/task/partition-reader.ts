@@ -14,6 +14,7 @@ import type { FeedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } fr
 import { originOf } from '../../kafka/records/origin.js'
 import { placeKey, type Standing } from '../group/standing.js'
 import { type Kept, keptHeaders, NOT_A_RETRY } from '../job/kept.js'
+import { DEFAULT_MAX_BAD_IN_A_ROW } from '../settings.js'
 import type { SourcePosition } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
 import { Lead } from './lead.js'
@@ -95,7 +96,7 @@ export class PartitionReader {
     this.stableEnd = result.lastStableOffset
     const before = this.offset
     for (;;) {
-      if (!slice.allows()) return this.moved(before, false)
+      if (!slice.allows() && !this.isInBadRun) return this.moved(before, false)
       if (!this.again && !records.next()) break
       this.again = false
       try {
@@ -135,6 +136,12 @@ export class PartitionReader {
     }
     this.retried++
     return undefined
+  }
+
+  /** A checkpoint in the middle of a run that stops the job would make dead letters of records that a fix could read. */
+  private get isInBadRun(): boolean {
+    const longest = Math.min(this.parts.context.settings.maxBadInARow, DEFAULT_MAX_BAD_IN_A_ROW)
+    return this.badInARow > 0 && this.badInARow < longest
   }
 
   private moved(before: number, finished: boolean): boolean {

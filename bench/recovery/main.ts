@@ -1,0 +1,34 @@
+// Measures recovery and memory of live runs, on Linux: make bench-recovery [ONLY="restart idle"]
+// KEYS and MINUTES change the sizes. BROKERS names a Kafka to use, in place of one that is started here.
+import { Cluster } from '../../services/kafka/index.js'
+import { startKafka } from '../../tests/support/kafka-broker.js'
+import { LargeJob } from './large.js'
+import { idle, memory, restart, takeover } from './small.js'
+
+const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<void>> = {
+  restart,
+  takeover,
+  idle,
+  keys: (_, large) => large.keys(),
+  'restart-large': (_, large) => large.restart(),
+  restore: (_, large) => large.restore(),
+  memory,
+}
+
+const asked = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MEASURES)
+const unknown = asked.find((name) => !Object.hasOwn(MEASURES, name))
+if (unknown !== undefined) {
+  console.error(`There is no measure "${unknown}". Choose from: ${Object.keys(MEASURES).join(' ')}`)
+  process.exit(2)
+}
+
+const broker = process.env.BROKERS ? undefined : await startKafka({ tunedFor: 'throughput' })
+const cluster = await Cluster.connect({ brokers: (broker?.brokers ?? process.env.BROKERS!).split(',') })
+const large = new LargeJob(cluster)
+try {
+  for (const name of asked) await MEASURES[name](cluster, large)
+} finally {
+  await large.close()
+  cluster.close()
+  await broker?.stop()
+}

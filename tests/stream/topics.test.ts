@@ -88,7 +88,7 @@ describeKafka("a job's topics", () => {
     const refusals = [
       [counts('2s'), {}, /does not fit.*"n" cannot be kept/],
       [counts(), { bounded: true }, /does not fit.*live/],
-      [counts(), { inputs: { events: (await kafka.topic()).name } }, /does not fit.*"events"/],
+      [counts(), { inputs: { events: (await kafka.topic()).name } }, /does not fit.*its topic was/],
       [counts(), { tasks: 2 }, /1 task/],
     ] as const
     for (const [plan, options, reason] of refusals)

@@ -7,6 +7,7 @@ import { type Call, WireWriter } from './protocol/wire.js'
 import { ConnectionFailure } from './retry.js'
 
 const OPEN_TIMEOUT_MS = 5000
+const TICKS = 10
 const METADATA_API = 3
 
 const CHECK_ADDRESS = 'Check --brokers, and that Kafka is running there.'
@@ -53,7 +54,7 @@ export class Connection {
       logger: silentLogger,
       socketFactory: (options: object) => this.watch(openSocket(options)),
       // Our own timers come first. kafkajs's check of requests would wake ten times a second.
-      connectionTimeout: 2 * OPEN_TIMEOUT_MS,
+      connectionTimeout: 100 * OPEN_TIMEOUT_MS,
       enforceRequestTimeout: false,
     })
     // Nothing ever waits in its queue, and this check would run every millisecond for ever.
@@ -142,16 +143,18 @@ export class Connection {
     let lastLook: NodeJS.Immediate | undefined
     const giveUp = (): unknown =>
       this.fail(`Kafka at ${this.address} gave no answer in ${Math.round(timeoutMs / 1000)} s`, CHECK_ADDRESS)
-    // Timers run before sockets are read, so after a long synchronous step the answer may well be there.
-    const timer = setTimeout(() => {
-      lastLook = setImmediate(giveUp)
-    }, timeoutMs)
+    // Counted in ticks, so that a long synchronous step of our own uses up only one: opening takes several exchanges.
+    let ticks = 0
+    const timer = setInterval(() => {
+      // Timers run before sockets are read, so the answer may well be there.
+      if (++ticks === TICKS) lastLook = setImmediate(giveUp)
+    }, timeoutMs / TICKS)
     try {
       return await work
     } catch (error) {
       throw this.fail(`Cannot talk to Kafka at ${this.address} (${messageOf(error)})`, CHECK_LISTENER)
     } finally {
-      clearTimeout(timer)
+      clearInterval(timer)
       clearImmediate(lastLook)
     }
   }

@@ -21,6 +21,14 @@ describe('the first connection', () => {
     return [`127.0.0.1:${(server.address() as AddressInfo).port}`]
   }
 
+  it("does not count our own thread's stall against the server", async () => {
+    const brokers = await serverThat((socket) => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5100)
+      setTimeout(() => socket.end(), 50)
+    })
+    await expect(Cluster.connect({ brokers })).rejects.toThrow('closed the connection')
+  })
+
   it('says so when nothing listens', async () => {
     const address = `127.0.0.1:${await freePort()}`
     await expect(Cluster.connect({ brokers: [address] })).rejects.toMatchObject({

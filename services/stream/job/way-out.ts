@@ -11,7 +11,9 @@ export function withWayOut(error: unknown, { sources, topics }: Job): unknown {
   if (Object.values(sources).some(({ name }) => name === topic)) {
     const hasGap = error instanceof OffsetOutOfRangeError && error.offset < error.earliest
     const to = hasGap ? 'TIME, with a time after the gap' : 'earliest'
-    return new TidemarkError(`${error.message} To start the job over, stop its workers and run tidemark reset --to ${to}.`)
+    return new TidemarkError(
+      `${error.message} To start the job over, stop its workers and run tidemark reset --to ${to}.`,
+    )
   }
   return Object.values(topics).some(({ name }) => name === topic)
     ? new TidemarkError(`${error.message} ${DELETE_JOB}`)

@@ -1,11 +1,11 @@
 /** A task's local copy of its changelog. It only ever holds what Kafka has confirmed, so losing it loses nothing. */
-import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readSync, rmSync, statSync } from 'node:fs'
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readSync, rmSync, statSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { open, type RootDatabase } from 'lmdb'
 import { messageOf, TidemarkError } from '../engine/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
 import { type Change, DamagedDiskError, type Disk } from './disk.js'
-import { checkedValue, DISK_FORMAT, diskKey, diskValue, isSoundKey } from './disk-format.js'
+import { checkedValue, DISK_FORMAT, diskKey, diskValue, hashOf, isSoundKey } from './disk-format.js'
 
 /** How far the disk has come in which changelog. It is written after the entries that it covers. */
 export interface DiskMark {
@@ -20,8 +20,8 @@ const ATTEMPTS_FILE = 'attempts'
 const MOST_ATTEMPTS = 3
 /** Shorter than a hash, and so before every entry's key. */
 const MARK_KEY = Buffer.of(0)
-/** Larger transactions of scattered writes take seconds. */
-const TRANSACTION_ENTRIES = 10_000
+/** Each scattered write changes a page of 4 kB, and lmdb keeps the memory of a disk's largest transaction for good. */
+const TRANSACTION_ENTRIES = 2000
 const LOAD_TRANSACTION_BYTES = 16 * 2 ** 20
 /** Address space, not memory. Growing the map while it is in use is slow. */
 const MAP_BYTES = 2 ** 34
@@ -65,8 +65,10 @@ export class LmdbDisk implements Disk {
   /** Undefined for a new disk. Throws DamagedDiskError for one that has entries and no mark of this format. */
   readMark(): DiskMark | undefined {
     const { lastPageNumber, pageSize, entryCount } = this.guarded(() => this.db.getStats()) as Record<string, number>
-    // Touching a page past the end of a file that was cut short would kill the process.
-    if (lastPageNumber * pageSize >= this.byteLength) throw this.explained(new Error('its file is cut short'))
+    // A sound file can lack last pages that are free. In one that was cut short, touching them would kill the process,
+    // where a page of zeros is an error.
+    const size = (lastPageNumber + 1) * pageSize
+    if (size > this.byteLength) this.guarded(() => truncateSync(join(this.folder, DATA_FILE), size))
     this.isEmpty = entryCount === 0
     this.isInherited = !this.isEmpty
     if (this.isEmpty) return undefined
@@ -107,9 +109,10 @@ export class LmdbDisk implements Disk {
     const { db } = this
     this.isEmpty = false
     try {
-      for (let from = 0; from < changes.length; from += TRANSACTION_ENTRIES) {
+      const ordered = inDiskOrder(changes)
+      for (let from = 0; from < ordered.length; from += TRANSACTION_ENTRIES) {
         await db.batch(() => {
-          for (const { key, value } of changes.slice(from, from + TRANSACTION_ENTRIES)) {
+          for (const { key, value } of ordered.slice(from, from + TRANSACTION_ENTRIES)) {
             if (value === null) void db.remove(diskKey(Buffer.from(key)))
             else void db.put(diskKey(Buffer.from(key)), diskValue(value))
           }
@@ -186,6 +189,16 @@ export class LmdbDisk implements Disk {
     }
     return new DamagedDiskError(`The state in ${this.folder} cannot be used: ${reason}.`)
   }
+}
+
+/** Neighbours then share a transaction, so that each page is written once. The changes of one key keep their order. */
+function inDiskOrder(changes: readonly Change[]): Change[] {
+  const ranks = new Float64Array(changes.length)
+  for (const [index, { key }] of changes.entries()) {
+    const bytes = Buffer.from(key)
+    ranks[index] = (hashOf(bytes, 0, bytes.length) >>> 8) * changes.length + index
+  }
+  return Array.from(ranks.sort(), (rank) => changes[rank % changes.length])
 }
 
 function markValue(mark: DiskMark): Buffer {

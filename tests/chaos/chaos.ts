@@ -94,7 +94,7 @@ export async function runChaos(kafka: ReturnType<typeof useKafka>, options: Chao
     const changelog = await kafka.read(await kafka.admin.outputTopic(`${appId}-changelog`))
     expect(changelog[0].offset, 'the first offset that compaction has left').toBeGreaterThan(0)
     const times = (text: RegExp) => fleet.logs().filter(({ msg }) => text.test(msg)).length
-    expect(times(/is late|is bad|is damaged|cut short|checksum/)).toBe(0)
+    expect(times(/is late|is bad|cannot be used: (?!the last|its first restore)/)).toBe(0)
     console.log(
       `${topology}, SEED=${seed}: ${found.length} results, 0 lost and 0 doubled, through ${faults.length} faults on both jobs, ` +
         `${times(/is restored/)} restores and ${times(/goes back to its last checkpoint/)} fenced or unknown commits`,

@@ -129,7 +129,7 @@ describe('a disk', () => {
   }
 
   it.each<[string, (file: string) => void, RegExp]>([
-    ['is cut short', (file) => truncateSync(file, 12_288), /cut short/],
+    ['is cut short', (file) => truncateSync(file, 12_288), /MDB_CORRUPTED/],
     ['is empty', (file) => truncateSync(file), /no valid header/],
     ["is not lmdb's", (file) => writeFileSync(file, 'x'.repeat(50_000)), /no valid header/],
     ['has a bit of a value flipped', flipping(Buffer.from('<k77>'), 2), /checksum/],

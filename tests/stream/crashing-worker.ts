@@ -6,16 +6,19 @@ import { liveSettingsOf } from '../../services/stream/options.js'
 import { ledger } from './ledger.js'
 
 const [signal, fatalStep, options] = process.argv.slice(2)
-let phase: 'waiting' | 'armed' | 'spent' = 'waiting'
+let phase: 'waiting' | 'read' | 'armed' | 'spent' = 'waiting'
 const topology = ledger(() => {
-  if (phase === 'waiting') phase = 'armed'
+  if (phase === 'waiting') phase = 'read'
 })
 const plan = planOf(topology, {})
 const say = (_: object, message: string) => void writeSync(1, `${message}\n`)
 const log = { debug: say, info: say, warn: say, error: say }
 
 new LiveJob({ topology, params: {} }, plan, liveSettingsOf(plan, JSON.parse(options)), log, (step, task) => {
-  if (phase !== 'armed' || step !== fatalStep || task !== 0) return
+  if (task !== 0) return
+  // An earlier checkpoint may have been in flight while the input was read.
+  if (phase === 'read' && step === 'snapshot') phase = 'armed'
+  if (phase !== 'armed' || step !== fatalStep) return
   phase = 'spent'
   say({}, `Signalled at ${step}`)
   process.kill(process.pid, signal)

@@ -47,7 +47,7 @@ describeKafka('state', () => {
   const rollBack = (folder: string, older: string) => cpSync(older, folder, { recursive: true })
 
   it.concurrent.for<[string, (folder: string, older: string) => unknown, RegExp | undefined]>([
-    ['is cut short', (folder) => truncateSync(dataIn(folder), 8192), /cut short.*rebuilt/],
+    ['is cut short', (folder) => truncateSync(dataIn(folder), 8192), /cannot be used.*rebuilt/s],
     [
       'has a damaged entry, which is met while running',
       (folder) => {

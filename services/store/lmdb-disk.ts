@@ -1,5 +1,15 @@
 /** A task's local copy of its changelog. It only ever holds what Kafka has confirmed, so losing it loses nothing. */
-import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readSync, rmSync, statSync, truncateSync } from 'node:fs'
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  rmSync,
+  statSync,
+  truncateSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { open, type RootDatabase } from 'lmdb'
 import { messageOf, TidemarkError } from '../engine/errors.js'

@@ -15,7 +15,11 @@ describeWith(['git', 'hadolint', ...NODES], 'the repository', () => {
     await shell('git init -q && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm all', checkout)
   })
 
-  it.each(NODES)('installs from a git URL on %s', (node) => install(`git+file://${checkout}`, node), INSTALL_MS)
+  it.each(NODES)(
+    'installs from a git URL on %s',
+    async (node) => void (await install(`git+file://${checkout}`, node)),
+    INSTALL_MS,
+  )
 
   it(
     'makes an image that is not root, has no development package, and runs',

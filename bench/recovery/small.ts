@@ -75,7 +75,8 @@ export const idle = (cluster: Cluster) =>
     await job.committed()
     await stopFeed()
     await job.caughtUp('trades')
-    await sleep(10_000)
+    // Time passes the quiet partitions once, after their idle time of 30 s.
+    await sleep(40_000)
     const written = async () =>
       [...(await job.ends('changelog')), ...(await job.ends('shuffle'))].reduce((sum, end) => sum + end)
     const [before, cpuBefore] = [await written(), cpuSeconds(worker)]

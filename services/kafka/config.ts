@@ -2,7 +2,8 @@ export const COMPRESSIONS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const
 export type Compression = (typeof COMPRESSIONS)[number]
 
 /** On small Avro records it halves the bytes, while writer, broker and reader together use about the CPU of `none`. */
-export const DEFAULT_COMPRESSION: Compression = 'lz4'
+/** lz4, the cheapest of the others, halves the bytes and costs a job with much state a fifth of its rate. */
+export const DEFAULT_COMPRESSION: Compression = 'none'
 
 export const SASL_MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512', 'oauthbearer'] as const
 

@@ -20,7 +20,7 @@ describe('Kafka flags', () => {
   it('give plain data, from flags or variables', () => {
     vi.stubEnv('TIDEMARK_BROKERS', 'a:1, [::1]:2')
     vi.stubEnv('TIDEMARK_TLS', 'false')
-    expect(structuredClone(configOf(''))).toEqual({ brokers: ['a:1', '[::1]:2'], compression: 'lz4' })
+    expect(structuredClone(configOf(''))).toEqual({ brokers: ['a:1', '[::1]:2'], compression: 'none' })
     vi.unstubAllEnvs()
     expect(configOf('--brokers b:3 --tls --compression zstd')).toEqual({
       brokers: ['b:3'],

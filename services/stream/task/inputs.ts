@@ -134,7 +134,7 @@ export class Inputs {
   /** Reads what has been fetched, for as long as the slice allows. A promise must be awaited before reading on. */
   read(slice: Slice): Promise<void> | undefined {
     const { paused, view } = this.context
-    for (const reader of this.readers.values()) reader.throttle()
+    this.throttle()
     // A task with no partition of a source reads one that is always empty.
     for (const input of paused ? [] : this.task.sources)
       input.partitions.get(NO_PARTITION)?.foundNothing(Date.now(), Date.now(), view)
@@ -146,6 +146,12 @@ export class Inputs {
       this.unfinished = undefined
     }
     return undefined
+  }
+
+  private throttle(): void {
+    let least = Infinity
+    for (const reader of this.readers.values()) least = Math.min(least, reader.awaitedProgress)
+    for (const reader of this.readers.values()) reader.throttle(least)
   }
 
   private readShuffle({ records, nextOffset, lastStableOffset }: FetchResult, slice: Slice): boolean {

@@ -245,10 +245,15 @@ export class PartitionReader {
     return `partition ${this.parts.feed.partition} of "${this.parts.feed.topic}"`
   }
 
+  /** Its progress, if steps that wait for time are waiting for its unread records. */
+  get awaitedProgress(): number {
+    return this.lead !== undefined && this.lag > 0 ? this.clock.progress : Infinity
+  }
+
   /** Stops or resumes fetching, as the user and the other partitions' progress say. */
-  throttle(): void {
+  throttle(leastInTask: number): void {
     const { feed, context } = this.parts
-    if (context.paused || this.lead?.isFarAheadOf(context.view.leastUnread)) feed.pause()
+    if (context.paused || this.lead?.isFarAheadOf(leastInTask, context.view.leastUnread)) feed.pause()
     else feed.resume()
   }
 

@@ -72,7 +72,8 @@ export class Session {
     this.store = new CachedStore(context.cache, restored.disk)
     this.disk = new WriteBehind(
       restored.disk,
-      2 * this.limit,
+      // What waits for the disk is in the cache too.
+      budgetOf(settings).cacheBytes / context.taskCount,
       (changes) => this.store.written(changes),
       (error) => this.failure.abort(error),
     )

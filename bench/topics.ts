@@ -1,5 +1,6 @@
 /** Fills input topics and reads output topics. Values go through stock avsc, not through the codecs being measured. */
 import { closeSync, openSync, writeFileSync } from 'node:fs'
+import type avsc from 'avsc'
 import { partitionOfText } from '../services/engine/murmur2.js'
 import {
   Admin,
@@ -65,7 +66,7 @@ export async function saveTopic(
 ): Promise<void> {
   const { header, type } = singleObjectCodec(schema)
   const file = openSync(path, 'w')
-  writeFileSync(file, `${(type as any).fields.map(({ name }: any) => name)}\n`)
+  writeFileSync(file, `${(type as avsc.types.RecordType).fields.map(({ name }) => name)}\n`)
   for (let partition = 0; partition < PARTITIONS; partition++) {
     const [endOffset] = await new Admin(cluster).listOffsets([{ topic, partition }], 'lastStable')
     for await (const { records } of readPartition(cluster, { topic, partition, offset: 0, endOffset })) {

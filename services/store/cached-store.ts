@@ -87,9 +87,14 @@ export class CachedStore implements StateStore {
   flush(): Change[] {
     const changes: Change[] = []
     for (const table of this.tables) table.flush(changes)
-    for (const change of changes) this.unwritten.set(change.key, change)
     this.pinnedBytes = 0
+    this.hold(changes)
     return changes
+  }
+
+  /** Keeps changes readable until `written`. */
+  hold(changes: readonly Change[]): void {
+    for (const change of changes) this.unwritten.set(change.key, change)
   }
 
   written(changes: readonly Change[]): void {
@@ -118,7 +123,7 @@ export class CachedStore implements StateStore {
   remember(key: string, slot: Slot): void {
     // The cache measures a value only when it is new to it.
     if (slot.value === undefined) this.cache.delete(this.cachePrefix + key)
-    else this.cache.set(this.cachePrefix + key, { ...slot })
+    else this.cache.set(this.cachePrefix + key, { value: slot.value, size: slot.size, dirty: false, stored: true })
   }
 }
 

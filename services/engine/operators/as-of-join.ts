@@ -14,6 +14,8 @@ interface Version {
 interface State extends Version {
   /** The last version of an earlier time, where ties are excluded. */
   readonly before: Version | null
+  /** The time of the one timer that counts, which frees a row that is deleted or too old. */
+  readonly timer: number
 }
 
 export function asOfJoin(step: JoinStep, { maxAge, ties }: Extract<JoinReach, { kind: 'asOf' }>): OrderedLogic<State> {
@@ -22,10 +24,12 @@ export function asOfJoin(step: JoinStep, { maxAge, ties }: Extract<JoinReach, { 
   function update(scope: KeyScope<State>, row: Row | null): void {
     if (holdsNull(scope.key)) return
     const { time } = scope
-    const old = ties === 'exclude' ? scope.load() : undefined
-    const before = old === undefined ? null : old.time === time ? old.before : { time: old.time, row: old.row }
-    scope.keep({ time, row, before })
-    if (row === null) scope.setTimer(time)
+    const old = scope.load()
+    const earlier = old === undefined || ties === 'include' ? null : old.time === time ? old.before : old
+    const before = earlier && { time: earlier.time, row: earlier.row }
+    const due = row === null ? time : time + maxAge
+    if (due < (old?.timer ?? Infinity)) scope.setTimer(due)
+    scope.keep({ time, row, before, timer: Math.min(due, old?.timer ?? Infinity) })
   }
 
   return {
@@ -43,7 +47,12 @@ export function asOfJoin(step: JoinStep, { maxAge, ties }: Extract<JoinReach, { 
     onRemoval: (scope) => update(scope, null),
 
     onTimer(scope) {
-      if (scope.load()?.row === null) scope.clear()
+      const state = scope.load()
+      if (state?.timer !== scope.time) return
+      const timer = state.row === null ? state.time : state.time + maxAge
+      if (timer <= scope.time) return scope.clear()
+      if (timer < Infinity) scope.setTimer(timer)
+      scope.keep({ time: state.time, row: state.row, before: state.before, timer })
     },
   }
 }

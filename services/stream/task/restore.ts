@@ -2,16 +2,20 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TidemarkError } from '../../engine/errors.js'
 import { FencedError, readPartition } from '../../kafka/index.js'
-import { DamagedDiskError } from '../../store/disk.js'
+import { type Change, DamagedDiskError } from '../../store/disk.js'
 import { type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
 import { taskFolder } from '../../store/state-directory.js'
+import { budgetOf } from '../settings.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
+import { Tail } from './tail.js'
 
 export interface Restored {
   readonly disk: LmdbDisk
   /** Undefined for a task that has never committed. */
   readonly checkpoint: Checkpoint | undefined
+  /** Confirmed changes that the disk does not have yet, and its mark once it has. */
+  unwritten?: { readonly changes: readonly Change[]; readonly mark: DiskMark }
 }
 
 export interface RestoreProgress {
@@ -44,6 +48,7 @@ export async function restore(
   const bulk = disk.startLoad()
   try {
     const from = mark?.offset ?? earliest
+    const tail = mark && new Tail((2 * budgetOf(context.settings).cacheBytes) / context.taskCount)
     let entries = 0
     Object.assign(progress, { done: 0, total: end - from })
     for await (const { records, nextOffset } of readPartition(
@@ -53,6 +58,7 @@ export async function restore(
     )) {
       disk.guarded(() => {
         for (; records.next(); entries++) {
+          tail?.add(records)
           bulk.add(
             records.bytes,
             records.keyStart,
@@ -72,8 +78,18 @@ export async function restore(
         `The restore of task ${task} outlasted the delete.retention.ms of "${topic}", so it may have missed deletions. Raise that setting.`,
       )
     }
+    const endMark = { changelogId: topicId, offset: end, writtenAt: startedAt }
+    const tell = (): void =>
+      log.info({ task, entries, ms: Date.now() - startedAt, fromDisk: mark !== undefined }, `Task ${task} is restored`)
+    const latest = tail?.changes?.get(CHECKPOINT_KEY)?.value
+    const checkpoint = latest && decodeCheckpoint(latest, task)
+    // A switch to another plan works on the disk itself.
+    if (tail?.changes && checkpoint?.generation === job.record.generation && checkpoint.dropping.length === 0) {
+      tell()
+      return { disk, checkpoint, unwritten: { changes: [...tail.changes.values()], mark: endMark } }
+    }
     if (entries > 0) {
-      await disk.load(bulk, { changelogId: topicId, offset: end, writtenAt: startedAt }, async () => {
+      await disk.load(bulk, endMark, async () => {
         await nextTurn()
         signal.throwIfAborted()
       })
@@ -87,8 +103,7 @@ export async function restore(
           'Records were deleted from it. Delete the job with tidemark reset --delete, or start a new one with another --app-id.',
       )
     }
-    if (stored !== undefined)
-      log.info({ task, entries, ms: Date.now() - startedAt, fromDisk: mark !== undefined }, `Task ${task} is restored`)
+    if (stored !== undefined) tell()
     return { disk, checkpoint: stored && decodeCheckpoint(stored, task) }
   } catch (error) {
     await disk.close()

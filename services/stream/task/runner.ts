@@ -90,6 +90,8 @@ export class TaskRunner {
         const signals = { finish: this.finish.signal, halt: this.halt.signal, abandon: abandon.signal }
         this.session = new Session(index, { ...restored, checkpoint }, producer, this.stats, context, signals)
         this.phase = 'running'
+        // Held by this frame, they would stay in memory for as long as the task runs.
+        restored.unwritten = undefined
         await this.session.run()
       } finally {
         const timer = setTimeout(() => abandon.abort(), IN_FLIGHT_MS)

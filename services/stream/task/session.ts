@@ -40,6 +40,7 @@ export class Session {
   /** Its part of a bounded run is committed, and can be read. */
   finished = false
   private readonly outbox = new Outbox()
+  private readonly restored: Restored
   private readonly store: CachedStore
   private readonly disk: WriteBehind
   private readonly task: Task
@@ -59,7 +60,7 @@ export class Session {
 
   constructor(
     private readonly index: number,
-    private readonly restored: Restored,
+    { unwritten, ...restored }: Restored,
     producer: TransactionalProducer,
     stats: CheckpointStats,
     private readonly context: WorkerContext,
@@ -68,6 +69,7 @@ export class Session {
     const { plan, job, settings, values } = context
     const { outbox } = this
     const { checkpoint } = restored
+    this.restored = restored
     this.signal = AbortSignal.any([signals.halt, this.failure.signal])
     this.store = new CachedStore(context.cache, restored.disk)
     this.disk = new WriteBehind(
@@ -77,6 +79,10 @@ export class Session {
       (changes) => this.store.written(changes),
       (error) => this.failure.abort(error),
     )
+    if (unwritten !== undefined) {
+      this.store.hold(unwritten.changes)
+      void this.disk.add(unwritten.changes, unwritten.mark)
+    }
     this.task = new Task(
       {
         plan,

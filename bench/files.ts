@@ -43,7 +43,7 @@ export function pricesRun(rig: Rig, rows: number): () => Promise<Usage> {
       yield { time: ts, stock: symbol, price, shares: size }
     }
   }
-  const path = writeCsv(join(rig.scratch, 'stocks.csv'), input())
+  const path = writeCsv(join(rig.scratch, `stocks-${rows}.csv`), input())
   const output = join(rig.scratch, 'prices.csv')
   return async () => {
     const usage = await new Measured([

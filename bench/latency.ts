@@ -11,6 +11,7 @@ const RECORDS_A_MILLISECOND = 10
 const WARM_UP_MS = 5000
 const MEASURED_MS = 10_000
 const SEND_EVERY_MS = 5
+const SYMBOLS = 997
 const SCRAPES = 200
 
 export interface LatencyFigures {
@@ -23,9 +24,19 @@ export interface LatencyFigures {
 export async function runLatency(rig: Rig, shape: 'stateless' | 'shuffled'): Promise<LatencyFigures> {
   const { cluster, admin } = await rig.kafka()
   const appId = rig.newName('latency')
-  const [input, output] = await Promise.all(['trades', 'results'].map((name) => createTopic(admin, `${appId}-${name}`)))
-  const job = { topology: shapeTopology(shape), sources: ['trades'], sink: 'results' } as const
-  const running = new Measured([...(await rig.runCommand(job, appId, output.name, [input.name])), '--port', '0'])
+  const [input, table, output] = await Promise.all(
+    ['trades', 'quotes', 'results'].map((name) => createTopic(admin, `${appId}-${name}`)),
+  )
+  const job = {
+    topology: shapeTopology(shape),
+    sources: shape === 'shuffled' ? (['trades', 'quotes'] as const) : (['trades'] as const),
+    sink: 'results',
+  }
+  const running = new Measured([
+    ...(await rig.runCommand(job, appId, output.name, [input.name, table.name])),
+    '--port',
+    '0',
+  ])
   const { header, type, encode } = singleObjectCodec('trade')
   const producer = new IdempotentProducer(cluster)
   const fetcher = new Fetcher(cluster)
@@ -37,7 +48,9 @@ export async function runLatency(rig: Rig, shape: 'stateless' | 'shuffled'): Pro
     for (let sent = 0; sent < total; await sleep(SEND_EVERY_MS)) {
       const ts = Date.now()
       for (; sent < Math.min(total, (ts - startedAt) * RECORDS_A_MILLISECOND); sent++) {
-        outbox.partition(input, sent % PARTITIONS).add({ value: encode({ symbol: 'S', ts, price: 1, size: sent }) })
+        outbox
+          .partition(input, sent % PARTITIONS)
+          .add({ value: encode({ symbol: `S${sent % SYMBOLS}`, ts, price: 1, size: sent }) })
       }
       await producer.send(outbox)
     }

@@ -1,4 +1,7 @@
-/** `make bench`. The variables WORKLOAD and ENGINE each narrow it to the names that they list, and RUNS sets the runs. */
+/**
+ * `make bench`. The variables WORKLOAD and ENGINE each narrow it to the names that they list. RUNS sets the number of runs,
+ * and SLOW_RUNS another for Kafka Streams and the stock consumer.
+ */
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { cpus, totalmem } from 'node:os'
 import { UsageError } from '../services/engine/errors.js'
@@ -8,7 +11,7 @@ import { runLatency } from './latency.js'
 import { type LiveEngine, type LiveFigures, runLive } from './live.js'
 import { type Oracle, oracleFor } from './oracle.js'
 import type { Usage } from './process.js'
-import { type BarGroup, chartOf, medianOf, megabytes, printTable, rate, seconds } from './report.js'
+import { type BarGroup, type Contender, chartOf, mediansOf, megabytes, printTable, rate, seconds } from './report.js'
 import { Rig } from './rig.js'
 
 const LIVE_ENGINES = ['tidemark', 'flink', 'kafka-streams', 'stock-consumer'] as const
@@ -24,6 +27,7 @@ function chosen(variable: string, all: readonly string[]): (name: string) => boo
 const hasWorkload = chosen('WORKLOAD', [...Object.keys(MAIN_JOBS), ...Object.keys(SHAPE_JOBS), 'latency', 'prices'])
 const hasEngine = chosen('ENGINE', [...LIVE_ENGINES, 'unkeyed', 'mapped', 'replay', 'duckdb'])
 const runs = Number(process.env.RUNS || 3)
+const slowRuns = Number(process.env.SLOW_RUNS || runs)
 const rig = new Rig()
 
 const costs = (usage: Usage): string[] => [
@@ -33,28 +37,31 @@ const costs = (usage: Usage): string[] => [
 ]
 const ratio = (a: number | undefined, b: number): string => (a === undefined ? '' : (a / b).toFixed(2))
 
-async function withOracle<T>(job: BenchJob, work: (oracle: Oracle) => Promise<T>): Promise<T> {
-  const oracle = await oracleFor(job, rig.files(job.workload))
-  return work(oracle).finally(() => oracle.close())
+const oracles = new Map<string, Promise<Oracle>>()
+
+function oracleOf(job: BenchJob): Promise<Oracle> {
+  const id = `${job.workload} ${job.sql}`
+  if (!oracles.has(id)) oracles.set(id, oracleFor(job, rig.files(job.workload)))
+  return oracles.get(id)!
 }
 
-function live(what: string, engine: LiveEngine, job: BenchJob, keyed = true): Promise<LiveFigures> {
-  return withOracle(job, (oracle) => medianOf(runs, what, () => runLive(rig, engine, job, keyed, oracle)))
+function live(name: string, engine: LiveEngine, job: BenchJob, keyed = true): Contender<LiveFigures> {
+  const isSlow = engine === 'kafka-streams' || engine === 'stock-consumer'
+  return {
+    name,
+    runs: isSlow ? slowRuns : runs,
+    run: async () => runLive(rig, engine, job, keyed, await oracleOf(job)),
+  }
 }
 
 async function besidePeers(name: string, job: BenchJob): Promise<BarGroup> {
-  const results = new Map<string, LiveFigures>()
   // The stock consumer does the same for any job, so it is measured on one.
-  for (const engine of LIVE_ENGINES.filter(
-    (each) => hasEngine(each) && (each !== 'stock-consumer' || name === 'narrow'),
-  )) {
-    results.set(engine, await live(`${name}, ${engine}`, engine, job))
-  }
-  const bars = [...results].map(([label, figures]) => ({ label, rate: figures.rate }))
-  if (hasEngine('unkeyed'))
-    results.set('tidemark, input not keyed', await live(`${name}, unkeyed`, 'tidemark', job, false))
-  if (hasEngine('mapped'))
-    results.set('tidemark, after a filter and a map', await live(`${name}, mapped`, 'tidemark', mapped(job)))
+  const engines = LIVE_ENGINES.filter((each) => hasEngine(each) && (each !== 'stock-consumer' || name === 'narrow'))
+  const results = await mediansOf(name, [
+    ...(hasEngine('unkeyed') ? [live('tidemark, input not keyed', 'tidemark', job, false)] : []),
+    ...(hasEngine('mapped') ? [live('tidemark, after a filter and a map', 'tidemark', mapped(job))] : []),
+    ...engines.map((engine) => live(engine, engine, job)),
+  ])
   const ours = results.get('tidemark')?.rate
   printTable(
     `${name}, live`,
@@ -67,19 +74,19 @@ async function besidePeers(name: string, job: BenchJob): Promise<BarGroup> {
       seconds(run.firstCommitSeconds),
     ]),
   )
-  return { title: name, bars }
+  return { title: name, bars: engines.map((label) => ({ label, rate: results.get(label)!.rate })) }
 }
 
 async function overFiles(name: string, job: BenchJob): Promise<void> {
-  const results = new Map<string, Usage>()
-  for (const engine of (['replay', 'duckdb'] as const).filter(hasEngine)) {
-    results.set(
-      engine,
-      await withOracle(job, (oracle) =>
-        medianOf(runs, `${name}, ${engine}`, () => runOverFiles(rig, engine, job, oracle)),
-      ),
-    )
-  }
+  const engines = (['replay', 'duckdb'] as const).filter(hasEngine)
+  const results = await mediansOf(
+    name,
+    engines.map((engine) => ({
+      name: engine,
+      runs,
+      run: async () => runOverFiles(rig, engine, job, await oracleOf(job)),
+    })),
+  )
   const rows = [...results].map(([engine, run]) => [
     engine,
     ratio(results.get('replay')?.seconds, run.seconds),
@@ -89,31 +96,41 @@ async function overFiles(name: string, job: BenchJob): Promise<void> {
 }
 
 async function tidemarkAlone(): Promise<void> {
-  const shapes: string[][] = []
-  for (const [name, job] of Object.entries(SHAPE_JOBS).filter(([each]) => hasWorkload(each))) {
-    const run = await live(name, 'tidemark', job)
-    shapes.push([name, rate(run.rate), ...costs(run)])
-  }
-  printTable('Other shapes, live', ['shape', 'steady rate', 'whole run', 'CPU', 'peak memory'], shapes)
+  const jobs = Object.entries(SHAPE_JOBS).filter(([name]) => hasWorkload(name))
+  const shapes = await mediansOf(
+    'shapes',
+    jobs.map(([name, job]) => live(name, 'tidemark', job)),
+  )
+  printTable(
+    'Other shapes, live',
+    ['shape', 'steady rate', 'whole run', 'CPU', 'peak memory'],
+    [...shapes].map(([name, run]) => [name, rate(run.rate), ...costs(run)]),
+  )
 
-  const latencies: string[][] = []
-  for (const shape of hasWorkload('latency') ? (['stateless', 'shuffled'] as const) : []) {
-    const { p50, p99, scrapeMs } = await medianOf(runs, `latency, ${shape}`, () => runLatency(rig, shape))
-    latencies.push([shape, `${p50} ms`, `${p99} ms`, `${scrapeMs.toFixed(1)} ms`])
-  }
+  const topologies = hasWorkload('latency') ? (['stateless', 'shuffled'] as const) : []
+  const latencies = await mediansOf(
+    'latency',
+    topologies.map((name) => ({ name, runs, run: () => runLatency(rig, name) })),
+  )
   printTable(
     'Latency at 10,000 records a second',
     ['topology', 'p50', 'p99', 'CPU for one scrape of /metrics'],
-    latencies,
+    [...latencies].map(([name, { p50, p99, scrapeMs }]) => [
+      name,
+      `${p50} ms`,
+      `${p99} ms`,
+      `${scrapeMs.toFixed(1)} ms`,
+    ]),
   )
 }
 
 async function prices(): Promise<void> {
-  const rows: string[][] = []
-  for (const count of [1_000_000, 10_000_000]) {
-    const run = await medianOf(Number(process.env.RUNS || 5), `prices, ${count} rows`, pricesRun(rig, count))
-    rows.push([count.toLocaleString('en-US'), ...costs(run)])
-  }
+  const sizes = [1_000_000, 10_000_000].map((rows) => ({
+    name: rows.toLocaleString('en-US'),
+    runs: 2 * runs - 1,
+    run: pricesRun(rig, rows),
+  }))
+  const rows = [...(await mediansOf('prices', sizes))].map(([name, run]) => [name, ...costs(run)])
   printTable('prices, CSV to CSV', ['rows', 'whole run', 'CPU', 'peak memory'], rows)
 }
 
@@ -134,5 +151,7 @@ try {
     console.log(`\nThe chart is in ${CHART}.`)
   }
 } finally {
+  for (const oracle of await Promise.allSettled(oracles.values()))
+    if (oracle.status === 'fulfilled') oracle.value.close()
   await rig.close()
 }

@@ -1,16 +1,31 @@
 /** Medians, Markdown tables and the chart. */
 
-/** The median of each figure by itself. */
-export async function medianOf<T extends object>(runs: number, what: string, run: () => Promise<T>): Promise<T> {
-  const all: Record<string, number>[] = []
-  while (all.length < runs) {
-    all.push((await run()) as Record<string, number>)
-    const figures = Object.entries(all.at(-1)!).map(([name, value]) => `${name} ${Number(value.toPrecision(3))}`)
-    console.error(`${what}, run ${all.length} of ${runs}: ${figures.join(', ')}`)
+export interface Contender<T> {
+  readonly name: string
+  readonly runs: number
+  run(): Promise<T>
+}
+
+/** The median of each figure by itself. The contenders take turns, so that a machine that slows down slows them all. */
+export async function mediansOf<T extends object>(
+  what: string,
+  contenders: readonly Contender<T>[],
+): Promise<Map<string, T>> {
+  const results = contenders.map((): Record<string, number>[] => [])
+  for (let round = 1; contenders.some(({ runs }) => runs >= round); round++) {
+    for (const [index, { name, runs, run }] of contenders.entries()) {
+      if (round > runs) continue
+      const figures = (await run()) as Record<string, number>
+      results[index].push(figures)
+      const shown = Object.entries(figures).map(([figure, value]) => `${figure} ${Number(value.toPrecision(3))}`)
+      console.error(`${what}, ${name}, run ${round} of ${runs}: ${shown.join(', ')}`)
+    }
   }
-  const middle = (name: string): number =>
-    all.map((figures) => figures[name]).sort((a, b) => a - b)[Math.floor(runs / 2)]
-  return Object.fromEntries(Object.keys(all[0]).map((name) => [name, middle(name)])) as T
+  const medians = results.map((all) => {
+    const middle = (name: string): number => all.map((figures) => figures[name]).sort((a, b) => a - b)[all.length >> 1]
+    return Object.fromEntries(Object.keys(all[0]).map((name) => [name, middle(name)])) as T
+  })
+  return new Map(contenders.map(({ name }, index) => [name, medians[index]]))
 }
 
 export const rate = (perSecond: number): string => `${Math.round(perSecond / 1000).toLocaleString('en-US')}k/s`

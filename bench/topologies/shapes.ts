@@ -71,11 +71,10 @@ const SHAPES: Record<string, (trades: Stream<Trade>, t: TopologyBuilder) => void
 
   stateless: (trades) => trades.to('results', Trade),
 
-  /** Each record has a size of its own, and so gives one result. */
-  shuffled: (trades) =>
+  /** Each record goes to the task of its symbol, and gives one result there. */
+  shuffled: (trades, t) =>
     trades
-      .groupBy('size')
-      .aggregate('each', { symbol: agg.last('symbol'), ts: agg.max('ts'), price: agg.last('price') })
+      .leftJoin('known', t.table('quotes', Quote, { key: 'symbol' }), { on: 'symbol', as: 'quote' })
       .to('results', Trade),
 }
 

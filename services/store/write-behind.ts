@@ -5,7 +5,8 @@ import type { DiskMark, LmdbDisk } from './lmdb-disk.js'
 const DELAY_MS = 4000
 /** A write leaves out what is younger than this, most of which is deleted again before the next. */
 const YOUNG_MS = 2500
-const ENTRY_BYTES = 200
+/** A change's key, its Buffer object and its places in three maps. */
+const ENTRY_BYTES = 500
 
 interface Confirmed {
   readonly mark: DiskMark

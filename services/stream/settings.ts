@@ -54,7 +54,7 @@ export function budgetOf({ memory, threads }: LiveSettings): Budget {
   const share = memory / threads
   return {
     cacheBytes: share / 5,
-    pendingBytes: within(2 * MEGABYTE, share / 10, 32 * MEGABYTE),
+    pendingBytes: within(2 * MEGABYTE, share / 10, 40 * MEGABYTE),
     heapMegabytes: within(128, share / MEGABYTE, Infinity),
     youngMegabytes: within(16, share / MEGABYTE / 8, 96),
   }

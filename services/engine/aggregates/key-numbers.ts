@@ -1,5 +1,6 @@
 import { type Key, keyOfValue, taskOfKey } from '../keys.js'
 import { sortedIndexes } from '../sort-keys.js'
+import { ShortKeys } from './short-keys.js'
 
 /** A key, or a number that is made one only when it is first met. */
 export type LooseKey = Key | number | bigint
@@ -8,20 +9,25 @@ export type LooseKey = Key | number | bigint
 export class KeyNumbers {
   readonly keys: Key[] = []
   readonly tasks: number[] = []
-  private readonly numbers = new Map<LooseKey, number>()
+  private readonly short = new ShortKeys()
+  private readonly others = new Map<LooseKey, number>()
   private ranked = new Int32Array(0)
 
   constructor(private readonly taskCount: number) {}
 
   numberOf(loose: LooseKey): number {
-    return this.numbers.get(loose) ?? this.add(loose)
+    const next = this.keys.length
+    const short = typeof loose === 'string' ? this.short.numberOf(loose, next) : -1
+    const number = short >= 0 ? short : (this.others.get(loose) ?? next)
+    if (number === next) this.add(loose, short < 0)
+    return number
   }
 
-  private add(loose: LooseKey): number {
+  private add(loose: LooseKey, isOther: boolean): void {
     const key = typeof loose === 'string' ? loose : keyOfValue(loose)
-    this.numbers.set(loose, this.keys.length)
+    if (isOther) this.others.set(loose, this.keys.length)
     this.tasks.push(taskOfKey(key, this.taskCount))
-    return this.keys.push(key) - 1
+    this.keys.push(key)
   }
 
   /** For each number, its key's place among all the keys. */

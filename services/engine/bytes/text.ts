@@ -2,9 +2,11 @@
  * Short strings from bytes. Keys repeat, and a string met before costs no allocation and no native call, and already
  * has its hash for the Map that it is about to be looked up in.
  */
-const SLOTS = 1 << 17
+const SLOTS = 1 << 13
 const LONGEST_CACHED = 24
 const cache: string[] = new Array(SLOTS).fill('')
+/** Of the text last seen at each slot. A text is kept only when it comes twice running, so keys that seldom recur cost little. */
+const hashes = new Int32Array(SLOTS)
 
 /** The text of `bytes[start, end)` if it is short and ASCII, and otherwise undefined. */
 export function shortAscii(bytes: Buffer, start: number, end: number): string | undefined {
@@ -18,7 +20,11 @@ export function shortAscii(bytes: Buffer, start: number, end: number): string | 
     hash = (Math.imul(hash, 31) + byte) | 0
   }
   if (bits > 0x7f) return undefined
-  const slot = (hash ^ (hash >>> 17)) & (SLOTS - 1)
+  const slot = (hash ^ (hash >>> 13)) & (SLOTS - 1)
+  if (hashes[slot] !== hash) {
+    hashes[slot] = hash
+    return fromAscii(bytes, start, length)
+  }
   const known = cache[slot]
   if (known.length === length) {
     let index = 0

@@ -108,7 +108,7 @@ export class MergedWindows implements Operator {
   }
 
   private storeSpread(): void {
-    const buffer = new EntryBuffer(byTimeAndKey)
+    const buffer = new EntryBuffer()
     this.spreading.drain(() => buffer)
     for (const block of buffer.seal()) this.windows.add(block)
   }

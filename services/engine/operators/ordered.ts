@@ -130,7 +130,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   }
 
   private storeTimers(): void {
-    const buffer = new EntryBuffer(inEventOrder)
+    const buffer = new EntryBuffer()
     for (const timer of this.freshTimers.takeAll().sort(inEventOrder)) {
       buffer.open(timer, timer.key, TIMER)
       buffer.close()

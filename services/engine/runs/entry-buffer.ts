@@ -49,7 +49,8 @@ export class EntryBuffer {
   private cuts: Span[] = []
   private cutAt = BLOCK_BYTES
 
-  constructor(private readonly compare: CompareEntries) {}
+  /** With no `compare`, the caller adds entries in order. */
+  constructor(private readonly compare?: CompareEntries) {}
 
   get byteLength(): number {
     return this.out.length
@@ -61,7 +62,7 @@ export class EntryBuffer {
     const head = this.previous.set(order, key, order.rest === '' ? flags & ~HAS_REST : flags | HAS_REST)
     this.previous = this.latest
     this.latest = head
-    if (this.sorted && out.length > 0 && this.compare(this.previous, head) > 0) this.sorted = false
+    if (this.sorted && out.length > 0 && (this.compare?.(this.previous, head) ?? 0) > 0) this.sorted = false
     if (shape !== this.shape || this.shapeNumber < 0) this.useShape(shape)
     head.start = out.length
     out.byte(head.flags)

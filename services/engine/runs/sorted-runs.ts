@@ -154,7 +154,7 @@ export class SortedRuns implements Entries {
   private merge(runs: readonly Run[], slice: Slice): boolean {
     const heap = this.heapOf(runs)
     const from: Entries = { peek: () => heap.least()?.cursor, pop: () => this.advance(heap) }
-    const into = new EntryBuffer(this.options.compare)
+    const into = new EntryBuffer()
     const move = this.options.combine ?? moveEntry
     const seal = (): void => {
       for (const block of into.seal()) this.add(block, runs[0].level + 1)

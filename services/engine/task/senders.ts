@@ -8,7 +8,7 @@ import type { StepCounts } from '../operators/stateless.js'
 import type { Stamp } from '../order.js'
 import type { Stage } from '../plan/plan.js'
 import type { AggregateStep } from '../plan/steps.js'
-import { type Block, byTimeAndKey, inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW } from '../runs/block.js'
+import { type Block, inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Row } from '../schema.js'
 import { windowMath } from '../time/window-math.js'
@@ -102,7 +102,7 @@ function combiner(step: AggregateStep, route: Route): Sender {
   const timeOf = step.window === undefined && route.mode === 'live' ? (): number => pane.latest : undefined
 
   const bufferOf = (task: number): EntryBuffer => {
-    buffers[task] ??= new EntryBuffer(byTimeAndKey)
+    buffers[task] ??= new EntryBuffer()
     return buffers[task]
   }
 

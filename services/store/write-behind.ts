@@ -26,6 +26,7 @@ export class WriteBehind {
   private readonly holders = new Map<string, Confirmed>()
   private bytes = 0
   private failed = false
+  private unfinishedWrites = 0
   private writing: Promise<void> = Promise.resolve()
 
   constructor(
@@ -53,6 +54,8 @@ export class WriteBehind {
 
   /** To be called a few times a second. */
   writeDue(): void {
+    // Changes that are handed to a busy disk no longer count towards the limit, and would pile up behind it.
+    if (this.unfinishedWrites > 0) return
     const now = Date.now()
     if (this.queue.length > 0 && now - this.queue[0].at >= DELAY_MS) this.writeWhile(({ at }) => now - at >= YOUNG_MS)
   }
@@ -75,7 +78,12 @@ export class WriteBehind {
       }
     }
     const mark = last
-    if (mark !== undefined) this.writing = this.writing.then(() => this.write(changes, mark))
+    if (mark === undefined) return
+    this.unfinishedWrites++
+    this.writing = this.writing.then(async () => {
+      await this.write(changes, mark)
+      this.unfinishedWrites--
+    })
   }
 
   /** After a failure nothing more is written, as the mark would then cover a gap. */

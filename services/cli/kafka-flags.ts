@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { createSecureContext } from 'node:tls'
 import type { Command } from 'commander'
 import { messageOf, UsageError } from '../engine/errors.js'
+import { secretFrom } from '../formats/secrets.js'
 import {
   COMPRESSIONS,
   type Compression,
@@ -101,12 +102,8 @@ function loginOf(flags: KafkaFlags, env: NodeJS.ProcessEnv): KafkaConfig['sasl']
     if (!value) throw new UsageError(`--sasl-mechanism ${mechanism} needs ${what}.`)
     return value
   }
-  const secret = (variable: string): string => {
-    const file = env[`${variable}_FILE`]
-    if (file && env[variable]) throw new UsageError(`Set ${variable} or ${variable}_FILE, not both.`)
-    const value = file ? readText(`${variable}_FILE`, file).replace(/\r?\n$/, '') : env[variable]
-    return needed(`the variable ${variable}, or a file named by ${variable}_FILE`, value)
-  }
+  const secret = (variable: string): string =>
+    needed(`the variable ${variable}, or a file named by ${variable}_FILE`, secretFrom(variable, env))
   if (mechanism !== 'oauthbearer') {
     return {
       mechanism,

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs'
 import { messageOf, UsageError } from '../engine/errors.js'
 
 /** A secret from its variable, or from the file that the variable with `_FILE` added names. An empty variable is unset. */
-export function secretFrom(variable: string): string | undefined {
-  const [value, path] = [process.env[variable], process.env[`${variable}_FILE`]]
+export function secretFrom(variable: string, env: NodeJS.ProcessEnv = process.env): string | undefined {
+  const [value, path] = [env[variable], env[`${variable}_FILE`]]
   if (value && path) throw new UsageError(`Both ${variable} and ${variable}_FILE are set. Keep one.`)
   if (!path) return value || undefined
   let secret: string

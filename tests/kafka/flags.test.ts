@@ -38,7 +38,7 @@ describe('Kafka flags', () => {
       password: ' from file',
     })
     expect(() => configOf(line, { TIDEMARK_SASL_PASSWORD: 'p', TIDEMARK_SASL_PASSWORD_FILE: secretFile })).toThrow(
-      'not both',
+      'Keep one',
     )
   })
 

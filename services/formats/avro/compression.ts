@@ -1,4 +1,5 @@
 /** The codecs of container files. None of them inflates a block past the limit. */
+import { snappyLength, zstdBound } from '../../engine/bytes/compressed-sizes.js'
 import { BadValueError } from '../../engine/errors.js'
 import { MAX_BLOCK_BYTES } from './limits.js'
 
@@ -75,36 +76,4 @@ export async function loadCodec(name: CodecName): Promise<BlockCodec> {
       }
     },
   }
-}
-
-function snappyLength(data: Buffer): number {
-  let length = 0
-  for (let at = 0; at < 5; at++) {
-    length += (data[at] & 0x7f) * 128 ** at
-    if (data[at] < 0x80) break
-  }
-  return length
-}
-
-const ZSTD_MAGIC = 0xfd2fb528
-const ZSTD_BLOCK_BYTES = 128 * 1024
-
-/** The most that the frames can inflate to, from their block headers: the library takes no limit, and Java states no size. */
-function zstdBound(data: Buffer): number {
-  let bound = 0
-  for (let at = 0; at < data.length; ) {
-    if (data.readUInt32LE(at) !== ZSTD_MAGIC) throw new Error('it is not a zstd frame')
-    const flags = data[at + 4]
-    const singleSegment = (flags >> 5) & 1
-    at += 5 + (1 - singleSegment) + [0, 1, 2, 4][flags & 3] + [singleSegment, 2, 4, 8][flags >> 6]
-    for (let last = false; !last; ) {
-      const header = data.readUIntLE(at, 3)
-      const [kind, size] = [(header >> 1) & 3, header >> 3]
-      bound += kind === 2 ? ZSTD_BLOCK_BYTES : size
-      at += 3 + (kind === 1 ? 1 : size)
-      last = (header & 1) === 1
-    }
-    if (flags & 4) at += 4
-  }
-  return bound
 }

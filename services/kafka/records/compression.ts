@@ -1,6 +1,7 @@
 // Codecs are synchronous, since records are read in a plain loop. Each library is loaded when first needed.
 import { createRequire } from 'node:module'
 import { gunzipSync, gzipSync } from 'node:zlib'
+import { snappyLength, zstdBound } from '../../engine/bytes/compressed-sizes.js'
 import type { Compression } from '../config.js'
 
 /** The most that one batch may hold once decompressed. */
@@ -36,7 +37,10 @@ const CODECS: Record<Exclude<Compression, 'none'>, Codec> = {
   },
   zstd: {
     compress: (bytes) => zstd().encoder.encodeSync(bytes),
-    decompress: (bytes) => zstd().decoder.decodeSync(withinZstdBound(bytes)),
+    decompress(bytes) {
+      checkBound(zstdBound(bytes))
+      return zstd().decoder.decodeSync(bytes)
+    },
   },
 }
 
@@ -87,16 +91,6 @@ function xerialBlocks(bytes: Buffer): Buffer[] {
   return blocks
 }
 
-/** A block begins with its decompressed length, as a varint. */
-function snappyLength(block: Buffer): number {
-  let length = 0
-  for (let at = 0; at < 5; at++) {
-    length += (block[at] & 0x7f) * 128 ** at
-    if (block[at] < 0x80) break
-  }
-  return length
-}
-
 /**
  * The lz4 and zstd libraries take no limit, and frames need not state their size, but block headers bound it.
  * Blocks can be far from full, so only a bound well past the limit is refused unread.
@@ -127,28 +121,4 @@ function lz4Frames(bytes: Buffer): Buffer[] {
   }
   checkBound(bound)
   return frames
-}
-
-const ZSTD_FULL_BLOCK = 128 * 1024
-const ZSTD_REPEATED = 1
-const ZSTD_COMPRESSED = 2
-
-function withinZstdBound(bytes: Buffer): Buffer {
-  let bound = 0
-  for (let at = 0; at < bytes.length; ) {
-    if (bytes.readUInt32LE(at) !== 0xfd2fb528) throw new Error('it is not in the zstd frame format')
-    const flags = bytes[at + 4]
-    const singleSegment = (flags >> 5) & 1
-    at += 5 + (1 - singleSegment) + [0, 1, 2, 4][flags & 3] + [singleSegment, 2, 4, 8][flags >> 6] // window, dictionary, size
-    for (let last = 0; !last; ) {
-      const header = bytes.readUIntLE(at, 3)
-      const type = (header >> 1) & 3
-      bound += type === ZSTD_COMPRESSED ? ZSTD_FULL_BLOCK : header >> 3
-      at += 3 + (type === ZSTD_REPEATED ? 1 : header >> 3)
-      last = header & 1
-    }
-    at += flags & 0x04 ? 4 : 0 // checksum
-  }
-  checkBound(bound)
-  return bytes
 }

@@ -4,15 +4,17 @@ import type { Key } from './keys.js'
 /** Fewer keys than this are compared. So are keys whose characters are spread wider than the counts. */
 const FEW = 12
 const counts = new Int32Array(258)
+let codes = new Int32Array(0)
+let moved = new Int32Array(0)
 
-/** The indexes of the keys, in the order that `<` gives the keys. */
-export function sortedIndexes(keys: readonly Key[]): Int32Array {
-  const order = new Int32Array(keys.length)
-  for (let index = 0; index < keys.length; index++) order[index] = index
-  const codes = new Int32Array(keys.length)
-  const moved = new Int32Array(keys.length)
+/** Puts `order[from, to)`, which are indexes of keys, in the order that `<` gives those keys. */
+export function sortByKey(keys: readonly Key[], order: Int32Array, from: number, to: number): void {
+  if (codes.length < to) {
+    codes = new Int32Array(order.length)
+    moved = new Int32Array(order.length)
+  }
   // Each is a range of `order` whose keys are the same up to `depth`.
-  const ranges = [0, keys.length, 0]
+  const ranges = [from, to, 0]
   while (ranges.length > 0) {
     const depth = ranges.pop() as number
     const end = ranges.pop() as number
@@ -37,16 +39,15 @@ export function sortedIndexes(keys: readonly Key[]): Int32Array {
     }
     counts.fill(0, 0, width)
     for (let at = start; at < end; at++) counts[codes[at] - least]++
-    for (let digit = 0, from = start; digit < width; digit++) {
+    for (let digit = 0, next = start; digit < width; digit++) {
       const count = counts[digit]
-      if (count > 1 && least + digit >= 0) ranges.push(from, from + count, depth + 1)
-      counts[digit] = from
-      from += count
+      if (count > 1 && least + digit >= 0) ranges.push(next, next + count, depth + 1)
+      counts[digit] = next
+      next += count
     }
     for (let at = start; at < end; at++) moved[counts[codes[at] - least]++] = order[at]
     for (let at = start; at < end; at++) order[at] = moved[at]
   }
-  return order
 }
 
 function insertEach(keys: readonly Key[], order: Int32Array, start: number, end: number): void {

@@ -145,3 +145,15 @@ it('has no more calls open than the concurrency, and keeps the order of rows', a
   await job.input('in').send(Array.from({ length: 20 }, (_, n) => ({ n })))
   expect([most, out.rows().map(({ n }) => n)]).toEqual([4, [...Array(20).keys()]])
 })
+
+it('gives one candle for a key whose window was sent on in parts, as happens with thousands of keys', async () => {
+  const job = await testDriver(candles, { partitions: 1 })
+  const [trades, out] = [job.input('trades', Trade), job.output('candles', Candle)]
+  const symbols = Array.from({ length: 5000 }, (_, number) => `S${number}`).sort()
+  const round = (ts: number, price: number) => symbols.map((symbol) => trade(ts, price, symbol))
+  await trades.send([...round(59_000, 2), ...round(61_000, 9), ...round(58_000, 1), trade(200_000, 0)])
+  const candle = { windowStart: 0, windowEnd: 60_000, open: 1, high: 2, low: 1, close: 2, volume: 20n }
+  const first = out.rows().filter(({ windowStart }) => windowStart === 0)
+  expect(first.sort((a, b) => (a.symbol < b.symbol ? -1 : 1))).toEqual(symbols.map((symbol) => ({ symbol, ...candle })))
+  expect(out.rows()).toHaveLength(10_000)
+})

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { sortedIndexes } from '../../services/engine/sort-keys.js'
+import { sortByKey } from '../../services/engine/sort-keys.js'
 
 test.each([
   ['narrow', ['\0', 'a', 'b', 'ÿ']],
@@ -9,7 +9,14 @@ test.each([
   const key = fc.string({ unit: fc.constantFrom(...characters), maxLength: 5 })
   fc.assert(
     fc.property(fc.array(key, { maxLength: 400, size: 'max' }), (keys) => {
-      expect([...sortedIndexes(keys)].map((index) => keys[index])).toEqual(keys.toSorted())
+      const order = Int32Array.from(keys.keys())
+      const half = keys.length >> 1
+      sortByKey(keys, order, 0, half)
+      sortByKey(keys, order, half, keys.length)
+      expect([...order].map((index) => keys[index])).toEqual([
+        ...keys.slice(0, half).sort(),
+        ...keys.slice(half).sort(),
+      ])
     }),
     { seed: 1, numRuns: 50 },
   )

@@ -39,8 +39,9 @@ function addPart(parts: number[], value: number): void {
     if (error !== 0) parts[kept++] = error
     total = rounded
   }
-  parts.length = kept
-  parts.push(total)
+  parts[kept] = total
+  // Setting an array's length is slow even when it changes nothing.
+  if (parts.length > kept + 1) parts.length = kept + 1
 }
 
 /** What `rounded`, which is `a + b` as a double, lost (Knuth's two-sum). */

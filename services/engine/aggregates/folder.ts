@@ -1,37 +1,42 @@
-import { fieldReader } from '../generate.js'
+import { fieldCode, generate } from '../generate.js'
 import type { Key } from '../keys.js'
 import type { Order } from '../order.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
+import type { Aggregation } from './agg.js'
 import { ResultRows } from './result-rows.js'
 
 /** One plain state for each of a step's aggregations. */
 export type Folded = unknown[]
 
+type Add = (states: Folded, row: Row, order: Order) => void
+
+/** Straight-line code gives each accumulator a call of its own, which can then be inlined. */
+function adderOf(aggregations: readonly Aggregation[]): Add {
+  const adds = aggregations.map(
+    ({ field, where }, index) => `value = ${field === undefined ? 'row' : fieldCode('row', field)}
+      if (value !== null && value !== undefined${where ? ` && where${index}(row)` : ''})
+        states[${index}] = accumulator${index}.add(states[${index}], value, order)`,
+  )
+  const bindings = aggregations.flatMap(({ accumulator, where }, index) => [
+    [`accumulator${index}`, accumulator],
+    [`where${index}`, where],
+  ])
+  return generate(Object.fromEntries(bindings), `return (states, row, order) => { let value\n${adds.join('\n')} }`)
+}
+
 /** Runs a step's aggregations in their plain form, as ordered steps do. */
 export class Folder {
-  private readonly readers: ((row: Row) => unknown)[]
+  readonly add: Add
   private readonly rows: ResultRows
 
   constructor(private readonly step: AggregateStep) {
-    this.readers = step.aggregations.map(({ field }) =>
-      field === undefined ? (row: Row): Row => row : fieldReader(field),
-    )
+    this.add = adderOf(step.aggregations)
     this.rows = new ResultRows(step)
   }
 
   init(): Folded {
     return this.step.aggregations.map(({ accumulator }) => accumulator.init())
-  }
-
-  add(states: Folded, row: Row, order: Order): void {
-    const { aggregations } = this.step
-    for (let index = 0; index < aggregations.length; index++) {
-      const { accumulator, where } = aggregations[index]
-      const value = this.readers[index](row)
-      if (value === null || value === undefined || (where !== undefined && !where(row))) continue
-      states[index] = accumulator.add(states[index], value, order)
-    }
   }
 
   /** The states can go on taking rows. */

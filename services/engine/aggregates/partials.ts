@@ -7,6 +7,7 @@ import type { Row } from '../schema.js'
 import { copyValue, readValue, writeValue } from '../values/codec.js'
 import type { Aggregation } from './agg.js'
 import { CELLS, type Cells } from './cells.js'
+import { readCells, writeCells } from './packed-cells.js'
 
 /** One state for each aggregation; undefined where it has had no value. */
 type PlainStates = unknown[]
@@ -59,6 +60,9 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
 /** What a value adds to a plain state, and what a key takes in a Map, roughly. */
 const PLAIN_VALUE_BYTES = 48
 const SLOT_BYTES = 80
+
+/** Keeps the compiler from dropping reads whose values nothing needs. */
+const fetched = new Float64Array(1)
 
 export class Partials {
   private readonly layout: Layout
@@ -138,21 +142,27 @@ export class Partials {
     return states
   }
 
-  write(slot: number, out: ByteWriter): void {
+  /** Reads a little of each of `slots[start, end)` and of its key, which brings them into the processor's cache. */
+  fetch(slots: Int32Array, start: number, end: number, keys: readonly string[]): void {
     const { width, cells } = this
-    out.reserve(width * 8)
-    const { view, length } = out
-    for (let index = 0; index < width; index++) view.setFloat64(length + index * 8, cells[slot * width + index], true)
-    out.length += width * 8
+    let sum = 0
+    for (let at = start; at < end; at++) {
+      const slot = slots[at]
+      sum += keys[slot].length
+      if (width > 0) sum += cells[slot * width] + cells[slot * width + (width >> 1)] + cells[slot * width + width - 1]
+    }
+    fetched[0] = sum
+  }
+
+  write(slot: number, out: ByteWriter): void {
+    writeCells(out, this.cells, slot * this.width, (slot + 1) * this.width)
     writeValue(out, this.plain.size > 0 ? this.plain.get(slot) : undefined)
   }
 
   /** Merges what `write` wrote into a slot. */
   absorb(slot: number, reader: ByteReader): void {
-    const { width, incoming } = this
-    const { view, at } = reader
-    for (let index = 0; index < width; index++) incoming[index] = view.getFloat64(at + index * 8, true)
-    reader.at += width * 8
+    readCells(reader, this.incoming, 0, this.width)
+    const { at } = reader
     const states = readValue(reader) as PlainStates | undefined
     if (states !== undefined) this.plainValues += (reader.at - at) / 8
     this.mergeIncoming(slot, states)

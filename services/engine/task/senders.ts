@@ -1,5 +1,5 @@
 /** The near side of a shuffle: rows are packed, or combined, for the task that owns their key. */
-import type { LooseKey } from '../aggregates/key-numbers.js'
+import type { LooseKey } from '../aggregates/key-slots.js'
 import { PartialTable } from '../aggregates/partial-table.js'
 import { fieldReader } from '../generate.js'
 import { joinKeyOf, type Key, keyOfValue, keyReader, taskOfKey } from '../keys.js'
@@ -82,11 +82,14 @@ function looseKeyReader(fields: readonly string[]): (row: Row) => LooseKey {
   const read = fieldReader(fields[0])
   return (row) => {
     const value = read(row)
-    return typeof value === 'number' || typeof value === 'bigint' ? value : keyOfValue(value)
+    const isNumber = typeof value === 'number' ? !Number.isNaN(value) : typeof value === 'bigint'
+    return isNumber ? (value as number | bigint) : keyOfValue(value)
   }
 }
 
 const SIZE_CHECK_STRIDE = 256
+/** When time moves on to a new pane, so many entries are sent, as a table that fits the processor's cache is much faster. */
+const ENTRIES_WORTH_SENDING = 4096
 
 function combiner(step: AggregateStep, route: Route): Sender {
   const { counts, taskCount } = route
@@ -97,7 +100,7 @@ function combiner(step: AggregateStep, route: Route): Sender {
   const readKey = looseKeyReader(step.keys[0])
   const buffers: EntryBuffer[] = []
   // Records mostly come in order, so the pane of one is usually that of the next.
-  const pane = { start: Infinity, end: -Infinity, latest: -Infinity, number: 0 }
+  const pane = { start: Infinity, end: -Infinity, greatestEnd: -Infinity, latest: -Infinity, number: 0 }
   // A live table has no window end to go by: its changes carry the time of the latest record among them.
   const timeOf = step.window === undefined && route.mode === 'live' ? (): number => pane.latest : undefined
 
@@ -117,15 +120,20 @@ function combiner(step: AggregateStep, route: Route): Sender {
     deliverAll(route, buffers)
   }
 
+  const enterPane = (time: number): void => {
+    const end = math.paneEnd(time)
+    if (end > pane.greatestEnd && table.size >= ENTRIES_WORTH_SENDING) flush()
+    pane.greatestEnd = Math.max(pane.greatestEnd, end)
+    pane.start = math.paneStart(time)
+    pane.end = end
+    pane.number = table.numberOfTime(end)
+  }
+
   const push = (row: Row, stamp: Stamp): void => {
     if (stamp.late && timeDependent) return
     const { time } = stamp
+    if (!(time >= pane.start && time < pane.end)) enterPane(time)
     if (time > pane.latest) pane.latest = time
-    if (!(time >= pane.start && time < pane.end)) {
-      pane.start = math.paneStart(time)
-      pane.end = math.paneEnd(time)
-      pane.number = table.numberOfTime(pane.end)
-    }
     let key: LooseKey | undefined
     try {
       key = readKey(row)

@@ -8,6 +8,7 @@ import { ByteWriter } from '../bytes/writer.js'
 import { BadValueError } from '../errors.js'
 import type { Row } from '../schema.js'
 import { Decimal } from './decimal.js'
+import { ObjectLayouts } from './object-layouts.js'
 
 // Stored in changelogs: never renumber.
 const NULL = 0
@@ -117,13 +118,24 @@ function writeItems(out: ByteWriter, tag: number, items: readonly unknown[], dep
   for (const item of items) writeValue(out, item, depth + 1)
 }
 
+const layouts = new ObjectLayouts({ writeNames, writeValue, readValue })
+
+function writeNames(out: ByteWriter, names: readonly string[]): void {
+  out.varint(names.length)
+  for (const name of names) writeText(out, name)
+}
+
+/** All the names come first, and then the values. */
 function writeObject(out: ByteWriter, object: Row, depth: number): void {
   const names = Object.keys(object)
+  const layout = layouts.ofNames(names)
   out.byte(OBJECT)
-  out.varint(names.length)
-  for (const name of names) {
-    writeText(out, name)
-    writeValue(out, object[name], depth + 1)
+  if (layout === undefined) {
+    writeNames(out, names)
+    for (const name of names) writeValue(out, object[name], depth + 1)
+  } else {
+    out.append(layout.head)
+    layout.writeValues(out, object, depth + 1)
   }
 }
 
@@ -174,9 +186,14 @@ function readItems(reader: ByteReader): unknown[] {
 }
 
 function readObject(reader: ByteReader): Row {
+  const known = layouts.at(reader)
+  if (known !== undefined) return known.readValues(reader)
+  const names: string[] = []
+  for (let left = reader.varint(); left > 0; left--) names.push(readText(reader))
+  const layout = layouts.ofNames(names)
+  if (layout !== undefined) return layout.readValues(reader)
   const object: Row = {}
-  for (let left = reader.varint(); left > 0; left--) {
-    const name = readText(reader)
+  for (const name of names) {
     const value = readValue(reader)
     if (name !== '__proto__') object[name] = value
     else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true })

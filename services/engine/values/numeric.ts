@@ -29,6 +29,7 @@ export function describeType(value: unknown): string {
 
 /** A total order, so that the least and greatest do not depend on arrival: NaN is greatest, and -0 is below 0. */
 export function compareNumerics(a: Numeric, b: Numeric): number {
+  if (typeof a === 'number' && typeof b === 'number' && (a < b || a > b)) return a < b ? -1 : 1
   if (a instanceof Decimal && b instanceof Decimal) return a.compare(b) || a.scale - b.scale
   const x = a instanceof Decimal ? a.toNumber() : a
   const y = b instanceof Decimal ? b.toNumber() : b

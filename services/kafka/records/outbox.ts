@@ -1,3 +1,4 @@
+import { Copier } from '../../engine/bytes/copier.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import type { Compression } from '../config.js'
 import { RecordTooLargeError, TopicMissingError } from '../errors.js'
@@ -37,6 +38,8 @@ const RECORD_OVERHEAD = 32
 const FULL_BATCH_BYTES = 2 ** 20
 const NO_HEADERS = Uint8Array.of(0)
 const NO_BYTES = Buffer.alloc(0)
+const NO_VIEW = new DataView(NO_BYTES.buffer)
+const [keys, values, headerLists] = [new Copier(), new Copier(), new Copier()]
 
 function limitOf(topic: OutputTopic): number {
   return Math.min(topic.maxMessageBytes, MAX_BATCH_BYTES)
@@ -88,6 +91,7 @@ export class Outbox {
 export class PartitionOutbox {
   private full: Batch[] = []
   private bytes: Buffer = NO_BYTES
+  private view: DataView = NO_VIEW
   private length = RECORDS
   private count = 0
   private baseTimestamp = -0.5
@@ -148,16 +152,16 @@ export class PartitionOutbox {
     const valueSize = value === null ? 1 : valueLength * 2
     const size = 1 + sizeOf(time) + sizeOf(offset) + sizeOf(keySize) + sizeOf(valueSize) + payload
 
-    const bytes = this.bytes
+    const { bytes, view } = this
     let at = writeVarint(bytes, this.length, size * 2)
     bytes[at++] = 0 // attributes
     at = time > 0x3fffffff ? writeVarlong(bytes, at, time) : writeVarint(bytes, at, time)
     at = writeVarint(bytes, at, offset)
     at = writeVarint(bytes, at, keySize)
-    if (key !== null) at = copy(key, keyStart, keyEnd, bytes, at)
+    if (key !== null) at = keys.copy(key, keyStart, keyEnd, view, at)
     at = writeVarint(bytes, at, valueSize)
-    if (value !== null) at = copy(value, valueStart, valueEnd, bytes, at)
-    at = copy(headers, 0, headers.length, bytes, at)
+    if (value !== null) at = values.copy(value, valueStart, valueEnd, view, at)
+    at = headerLists.copy(headers, 0, headers.length, view, at)
 
     this.outbox.byteCount += at - this.length
     this.outbox.recordCount++
@@ -181,6 +185,7 @@ export class PartitionOutbox {
     const larger = Buffer.allocUnsafe(Math.max(Math.floor(wished), this.length + payload + RECORD_OVERHEAD))
     if (this.count > 0) this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
+    this.view = new DataView(larger.buffer, larger.byteOffset, larger.length)
   }
 
   private closeBatch(): void {
@@ -189,6 +194,7 @@ export class PartitionOutbox {
     this.full.push({ bytes: this.bytes.subarray(0, this.length), count, baseTimestamp, maxTimestamp })
     this.expectedBytes = this.length
     this.bytes = NO_BYTES
+    this.view = NO_VIEW
     this.length = RECORDS
     this.count = 0
   }
@@ -216,11 +222,4 @@ function writeVarlong(bytes: Buffer, start: number, value: number): number {
   for (; rest > 0x7f; rest = Math.floor(rest / 128)) bytes[at++] = (rest % 128) | 0x80
   bytes[at] = rest
   return at + 1
-}
-
-function copy(source: Uint8Array, start: number, end: number, target: Buffer, at: number): number {
-  // Below this size a loop beats making a view for the native copy.
-  if (end - start < 64) for (let from = start, to = at; from < end; ) target[to++] = source[from++]
-  else target.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at)
-  return at + end - start
 }

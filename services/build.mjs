@@ -1,28 +1,71 @@
-// Builds dist/: JavaScript for each source file, by esbuild, the console's bundle, and the declarations, by tsc.
+// Builds dist/: the product, the bundled topologies and the console, by esbuild, and the declarations, by tsc.
 import { execFileSync } from 'node:child_process'
-import { copyFileSync, readdirSync, rmSync } from 'node:fs'
-import { basename, join } from 'node:path'
+import { copyFileSync, readFileSync, rmSync } from 'node:fs'
+import { basename, relative, sep } from 'node:path'
 import { build } from 'esbuild'
 
-const CONSOLE = join('services', 'http', 'console')
-const TEMPLATE = join('services', 'cli', 'template')
-const BUNDLED = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib']
+const NODE = { outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', target: 'node20' }
+/** What is loaded by its path. The rest is joined into chunks, as each file costs every thread a millisecond to load. */
+const ENTRIES = [
+  ...['index', 'testing', 'loader', 'program'],
+  ...['cli/main', 'cli/commands/*', 'cli/workflow-thread', 'stream/threads/thread-main'],
+  ...['batch/bindings', 'batch/replay', 'batch/thread', 'batch/*-source', 'batch/*-sink'],
+]
+const IN_CONSOLE = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib']
 
-const sources = ['services', 'schemas', 'topologies']
-  .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
-  .filter((file) => file.endsWith('.ts') && !file.endsWith('.d.ts'))
-  .filter((file) => !file.startsWith(CONSOLE) && !file.startsWith(TEMPLATE))
+/** A module finds entries by their place beside it, so its `import.meta.url` is the one that it would have as a file. */
+const keepModuleUrls = {
+  name: 'module-urls',
+  setup(plugin) {
+    plugin.onResolve({ filter: /^dist-url$/ }, ({ path }) => ({ path, namespace: 'built' }))
+    // Several entries share it, so it lands in a chunk, and those lie directly in dist/.
+    plugin.onLoad({ filter: /./, namespace: 'built' }, () => ({ contents: 'export default import.meta.url' }))
+    plugin.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      const source = readFileSync(path, 'utf8')
+      if (!source.includes('import.meta.url')) return undefined
+      const built = JSON.stringify(relative('.', path).replaceAll(sep, '/').replace(/ts$/, 'js'))
+      const code = source.replace(/(?<!['`])import\.meta\.url/g, `new URL(${built}, distUrl).href`)
+      return { contents: `import distUrl from 'dist-url';${code}`, loader: 'ts' }
+    })
+  },
+}
+
+/** Node scans a CommonJS package's source for its exports before it imports it, which takes longer than running it. */
+const requireCommonJs = {
+  name: 'common-js',
+  setup(plugin) {
+    plugin.onResolve(
+      { filter: /^(@node-rs\/crc32|avsc|commander|kafkajs|libsql|lmdb|pino)(\/|$)/ },
+      ({ path, kind }) => (kind === 'import-statement' ? { path, namespace: 'required' } : undefined),
+    )
+    plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require('node-require').default(${JSON.stringify(path)})`,
+    }))
+    plugin.onResolve({ filter: /^node-require$/ }, ({ path }) => ({ path, namespace: 'require' }))
+    plugin.onLoad({ filter: /./, namespace: 'require' }, () => ({
+      contents: `import { createRequire } from 'node:module'; export default createRequire(import.meta.url)`,
+    }))
+  },
+}
 
 rmSync('dist', { recursive: true, force: true })
-await build({ entryPoints: sources, outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', target: 'node20' })
 await build({
-  entryPoints: [join(CONSOLE, 'main.tsx')],
+  ...NODE,
+  entryPoints: ENTRIES.map((entry) => `services/${entry}.ts`),
+  bundle: true,
+  splitting: true,
+  packages: 'external',
+  plugins: [keepModuleUrls, requireCommonJs],
+})
+await build({ ...NODE, entryPoints: ['schemas/**/*.ts', 'topologies/**/*.ts'] })
+await build({
+  entryPoints: ['services/http/console/main.tsx'],
   outdir: 'dist/console',
   format: 'esm',
   bundle: true,
   minify: true,
 })
-for (const name of BUNDLED) copyFileSync(`node_modules/${name}/LICENSE`, `dist/console/LICENSE-${basename(name)}`)
+for (const name of IN_CONSOLE) copyFileSync(`node_modules/${name}/LICENSE`, `dist/console/LICENSE-${basename(name)}`)
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck'], {
   stdio: 'inherit',
 })

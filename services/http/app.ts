@@ -31,12 +31,10 @@ function statusOf(error: FastifyError): number {
   return error instanceof TidemarkError ? 503 : (error.statusCode ?? 500)
 }
 
-/** The whole server, not yet listening. */
+/** The routes and their guards, with no socket. */
 export async function createApp(service: Service, options: HttpOptions): Promise<FastifyInstance> {
   const app = fastify({
     bodyLimit: 64 * 1024,
-    requestTimeout: 30_000,
-    forceCloseConnections: true,
     routerOptions: { maxParamLength: 1024 },
     // Our schemas need no check against JSON Schema's own, which is slow to compile at every start.
     ajv: { customOptions: { meta: false, validateSchema: false } },

@@ -34,4 +34,6 @@ export interface Service {
   metrics(): Family[] | Promise<Family[]>
   /** Adds routes under /api. A UsageError from one answers 400. */
   routes(api: FastifyInstance): void
+  /** Called when its server closes. */
+  close?(): void
 }

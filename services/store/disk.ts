@@ -1,8 +1,13 @@
+import { join } from 'node:path'
 import { TidemarkError } from '../engine/errors.js'
 
 /** Wiping the folder and restoring from the changelog mends it. */
 export class DamagedDiskError extends TidemarkError {
   override name = 'DamagedDiskError'
+}
+
+export function taskFolder(workerFolder: string, task: number): string {
+  return join(workerFolder, `task-${task}`)
 }
 
 /** One changed entry of a task's state. */
@@ -11,6 +16,14 @@ export interface Change {
   readonly key: string
   /** Null when the entry is deleted. */
   readonly value: Buffer | null
+}
+
+/** A change's key, its Buffer object and its places in three maps. */
+const CHANGE_BYTES = 500
+
+/** What a change takes while it waits for the disk. */
+export function memoryOf({ value }: Change): number {
+  return CHANGE_BYTES + (value?.length ?? 0)
 }
 
 /** What stands behind the cache: lmdb in a live run, and a spill file in a replay. */

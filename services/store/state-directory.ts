@@ -7,12 +7,9 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join, resolve } from 'node:path'
 import Database from 'libsql'
 import { messageOf, TidemarkError } from '../engine/errors.js'
+import { taskFolder } from './disk.js'
 
 const ID = /^[\da-f-]{36}$/
-
-export function taskFolder(workerFolder: string, task: number): string {
-  return join(workerFolder, `task-${task}`)
-}
 
 export class StateDirectory {
   private constructor(

@@ -1,12 +1,10 @@
-import type { Change } from './disk.js'
+import { type Change, memoryOf } from './disk.js'
 import type { DiskMark, LmdbDisk } from './lmdb-disk.js'
 
 /** A crash costs about this much of the changelog's tail. */
 const DELAY_MS = 4000
 /** A write leaves out what is younger than this, most of which is deleted again before the next. */
 const YOUNG_MS = 2500
-/** A change's key, its Buffer object and its places in three maps. */
-const ENTRY_BYTES = 500
 
 interface Confirmed {
   readonly mark: DiskMark
@@ -14,8 +12,6 @@ interface Confirmed {
   /** Those that no later checkpoint has replaced. */
   readonly changes: Map<string, Change>
 }
-
-const sizeOf = ({ value }: Change): number => ENTRY_BYTES + (value?.length ?? 0)
 
 /**
  * Writes confirmed changes to the disk, oldest checkpoint first and one write at a time. A change that a later checkpoint
@@ -42,7 +38,7 @@ export class WriteBehind {
     this.queue.push(confirmed)
     for (const change of changes) {
       const earlier = this.holders.get(change.key)?.changes
-      this.bytes += sizeOf(change) - (earlier ? sizeOf(earlier.get(change.key) as Change) : 0)
+      this.bytes += memoryOf(change) - (earlier ? memoryOf(earlier.get(change.key) as Change) : 0)
       earlier?.delete(change.key)
       confirmed.changes.set(change.key, change)
       this.holders.set(change.key, confirmed)
@@ -74,7 +70,7 @@ export class WriteBehind {
       for (const change of this.queue[0].changes.values()) {
         changes.push(change)
         this.holders.delete(change.key)
-        this.bytes -= sizeOf(change)
+        this.bytes -= memoryOf(change)
       }
     }
     const mark = last

@@ -125,6 +125,13 @@ describe('listening', () => {
     )
   })
 
+  it('keeps a history from its start, not from its first request', async () => {
+    const { url } = await start(0)
+    const askedAt = Date.now()
+    const [first] = (await (await fetch(`${url}/api/history`)).json()) as { at: number }[]
+    expect(first.at).toBeLessThanOrEqual(askedAt)
+  })
+
   it('moves aside from the default port', async () => {
     const squatter = createServer()
     // Another program may have it already, which serves as well.

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { Command } from 'commander'
 import { afterEach, describe, expect, it, vi } from 'vitest'
 import { addHttpFlags, type HttpFlags, httpOptions } from '../../services/cli/http-flags.js'
@@ -47,8 +47,8 @@ describe("the server's flags", () => {
 
 it("logs JSON to standard error, at a level that can change, and without an error's own fields", () => {
   const program = `
-    import { createLog } from './dist/services/cli/logging.js'
-    import { BadValueError } from './dist/services/engine/errors.js'
+    import { createLog } from ${JSON.stringify(resolve('services/cli/logging.ts'))}
+    import { BadValueError } from ${JSON.stringify(resolve('services/engine/errors.ts'))}
     const log = await createLog({ logLevel: 'info' })
     log.debug({}, 'hidden')
     log.level = 'debug'
@@ -56,7 +56,9 @@ it("logs JSON to standard error, at a level that can change, and without an erro
     log.warn({ error: new BadValueError('is not a number', 'price', 'PRIVATE') }, 'bad')
     log.error({ err: Object.assign(new Error('refused'), { password: 'PRIVATE' }) }, 'failed')
     process.exit(1)`
-  const { stdout, stderr } = spawnSync(process.execPath, ['--input-type=module', '-e', program], { encoding: 'utf8' })
+  const script = join(tempFolder(), 'log.ts')
+  writeFileSync(script, program)
+  const { stdout, stderr } = spawnSync(process.execPath, ['tests/support/run-script.mjs', script], { encoding: 'utf8' })
   expect(stdout).toBe('')
   expect(stderr).not.toContain('PRIVATE')
   expect(

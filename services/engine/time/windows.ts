@@ -38,7 +38,7 @@ const MAX_OVERLAP = 100_000
 export function tumbling(size: Duration | `${number}mo`, options: { readonly zone?: string } = {}): FixedWindow {
   checkOptions('tumbling', options, ['zone'])
   const months = /^([1-9]\d*)mo$/.exec(String(size))
-  const zone = zoneNamed(options.zone ?? 'UTC').name
+  const zone = options.zone === undefined ? 'UTC' : zoneNamed(options.zone).name
   if (months) return { kind: 'calendar', unit: 'month', count: Number(months[1]), zone }
   const millis = toPositiveMillis(size, 'The size of a tumbling window')
   if (options.zone === undefined) return { kind: 'hopping', size: millis, hop: millis }

@@ -3,17 +3,12 @@ import type { Log } from '../../engine/log.js'
 import type { JobControl } from '../../engine/report.js'
 import { within } from '../deadline.js'
 import { answers, boolean, exactJson, integer, list, object, text } from '../json.js'
-import { SAMPLE_MILLIS } from './history.js'
-import { Monitor } from './monitor.js'
+import type { Monitor } from './monitor.js'
 import { HISTORY, KEPT_RECORDS, PLAN, STATE, STATUS } from './schemas.js'
 
 const READ_WAIT_MILLIS = 30_000
 
-function addStatusRoutes(api: FastifyInstance, job: JobControl): void {
-  const monitor = new Monitor(job)
-  const sampling = setInterval(() => monitor.sample(), SAMPLE_MILLIS).unref()
-  api.addHook('onClose', async () => clearInterval(sampling))
-
+function addStatusRoutes(api: FastifyInstance, job: JobControl, monitor: Monitor): void {
   const summary = 'Whether the job is keeping up, with its partitions, workers and tasks'
   api.get('/status', { schema: { summary, response: answers('The status', STATUS) } }, () => monitor.status())
 
@@ -71,8 +66,8 @@ function addDataRoutes(api: FastifyInstance, job: JobControl): void {
   )
 }
 
-export function addJobRoutes(api: FastifyInstance, job: JobControl, log: Log): void {
-  addStatusRoutes(api, job)
+export function addJobRoutes(api: FastifyInstance, job: JobControl, monitor: Monitor, log: Log): void {
+  addStatusRoutes(api, job, monitor)
   addControlRoutes(api, job, log)
   addDataRoutes(api, job)
 }

@@ -4,6 +4,8 @@ import { JOB_METRICS } from '../metrics/job.js'
 import { readMetrics } from '../metrics/metric.js'
 import { serve } from '../server.js'
 import type { HttpOptions, HttpServer, Service } from '../service.js'
+import { SAMPLE_MILLIS } from './history.js'
+import { Monitor } from './monitor.js'
 import { addJobRoutes } from './routes.js'
 
 function whyUnready(workers: readonly WorkerReport[]): string | undefined {
@@ -15,6 +17,8 @@ function whyUnready(workers: readonly WorkerReport[]): string | undefined {
 }
 
 export function jobService(job: JobControl, log: Log): Service {
+  const monitor = new Monitor(job)
+  const sampling = setInterval(() => monitor.sample(), SAMPLE_MILLIS).unref()
   return {
     kind: 'job',
     name: job.appId,
@@ -23,7 +27,8 @@ export function jobService(job: JobControl, log: Log): Service {
     advancedAt: () => Math.min(Date.now(), ...job.workers().map((worker) => worker.advancedAt)),
     unready: () => whyUnready(job.workers()),
     metrics: () => readMetrics(JOB_METRICS, job.workers()),
-    routes: (api) => addJobRoutes(api, job, log),
+    routes: (api) => addJobRoutes(api, job, monitor, log),
+    close: () => clearInterval(sampling),
   }
 }
 

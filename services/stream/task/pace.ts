@@ -11,7 +11,7 @@ const LEAST_GAP_MS = 10
 export class Pace {
   private startedAt = 0
   private committedAt = 0
-  /** The first checkpoint with input in it comes early whatever the backlog, to show that the job runs. */
+  /** The first checkpoint with input in it comes at once whatever the backlog, to show that the job runs. */
   private count = 0
 
   constructor(
@@ -20,7 +20,7 @@ export class Pace {
   ) {}
 
   started(): void {
-    const stagger = this.count++ === 0 ? (this.task * INTERVAL_FOR_EACH_TASK_MS * 3) % LEAST_INTERVAL_MS : 0
+    const stagger = this.count++ === 1 ? (this.task * INTERVAL_FOR_EACH_TASK_MS * 3) % LEAST_INTERVAL_MS : 0
     this.startedAt = performance.now() - stagger
   }
 
@@ -30,7 +30,7 @@ export class Pace {
 
   dueIn(hasBacklog: boolean): number {
     const usual = Math.max(LEAST_INTERVAL_MS, INTERVAL_FOR_EACH_TASK_MS * this.context.taskCount)
-    const interval = hasBacklog && this.count > 1 ? Math.max(usual, BACKLOG_INTERVAL_MS) : usual
+    const interval = this.count < 2 ? 0 : hasBacklog ? Math.max(usual, BACKLOG_INTERVAL_MS) : usual
     return Math.max(this.startedAt + interval, this.committedAt + LEAST_GAP_MS) - performance.now()
   }
 }

@@ -2,9 +2,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TidemarkError } from '../../engine/errors.js'
 import { FencedError, readPartition } from '../../kafka/index.js'
-import { type Change, DamagedDiskError } from '../../store/disk.js'
+import { type Change, DamagedDiskError, taskFolder } from '../../store/disk.js'
 import { type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
-import { taskFolder } from '../../store/state-directory.js'
 import { budgetOf } from '../settings.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
@@ -48,7 +47,7 @@ export async function restore(
   const bulk = disk.startLoad()
   try {
     const from = mark?.offset ?? earliest
-    const tail = mark && new Tail((2 * budgetOf(context.settings).cacheBytes) / context.taskCount)
+    const tail = mark && new Tail((3 * budgetOf(context.settings).cacheBytes) / context.taskCount)
     let entries = 0
     Object.assign(progress, { done: 0, total: end - from })
     for await (const { records, nextOffset } of readPartition(

@@ -1,7 +1,5 @@
 import type { RecordCursor } from '../../kafka/index.js'
-import type { Change } from '../../store/disk.js'
-
-const ENTRY_BYTES = 200
+import { type Change, memoryOf } from '../../store/disk.js'
 
 /**
  * The changelog's last stretch, which the disk lacks after a crash. Scattered writes to a large disk take seconds, so a
@@ -17,10 +15,10 @@ export class Tail {
   add(record: RecordCursor): void {
     if (this.changes === undefined) return
     const key = record.bytes.toString('utf8', record.keyStart, record.keyEnd)
-    const value = record.value()
+    const change = { key, value: record.value() }
     const earlier = this.changes.get(key)
-    this.bytes += (value?.length ?? 0) + (earlier === undefined ? ENTRY_BYTES : -(earlier.value?.length ?? 0))
-    this.changes.set(key, { key, value })
+    this.bytes += memoryOf(change) - (earlier === undefined ? 0 : memoryOf(earlier))
+    this.changes.set(key, change)
     if (this.bytes > this.limitBytes) this.changes = undefined
   }
 }

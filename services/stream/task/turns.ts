@@ -9,6 +9,8 @@ import { Bell } from '../../kafka/retry.js'
 
 /** The longest that one task keeps the thread from the others. */
 const SLICE_MS = 20
+/** Each exchange of a commit waits for a slice of every task, so slices are shorter while one is in flight. */
+const COMMITTING_SLICE_MS = 5
 const SLICE_STRIDE = 16
 const SLOW_SLICE_MS = 1000
 const SLOW_FOR_MS = 300_000
@@ -39,7 +41,8 @@ export class Turns {
     const isSlow = performance.now() < this.slowUntil
     while (isSlow && this.giveWayFor() > 0) await this.landed.wait(this.giveWayFor(), [signal])
     const startedAt = performance.now()
-    const isOver = (): boolean => isFull() || performance.now() >= startedAt + SLICE_MS
+    const endsAt = startedAt + (this.commits.size > 0 ? COMMITTING_SLICE_MS : SLICE_MS)
+    const isOver = (): boolean => isFull() || performance.now() >= endsAt
     const result = work(new Slice(isOver, isSlow ? 2 : SLICE_STRIDE))
     if (performance.now() - startedAt > SLOW_SLICE_MS) this.slowUntil = performance.now() + SLOW_FOR_MS
     return { result }

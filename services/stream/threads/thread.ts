@@ -2,6 +2,7 @@
 import { Worker as NodeWorker } from 'node:worker_threads'
 import { TidemarkError, UsageError } from '../../engine/errors.js'
 import type { Program } from '../../program.js'
+import { setHeapFloor } from '../../store/heap-floor.js'
 import { budgetOf, type LiveSettings } from '../settings.js'
 import type { WorkerContext } from '../task/context.js'
 import type { Failure, FromWorker, ToWorker } from './messages.js'
@@ -40,6 +41,7 @@ export function startThread(
   }
 
   const { heapMegabytes, youngMegabytes } = budgetOf(settings)
+  setHeapFloor(settings.memory / settings.threads)
   const thread = new NodeWorker(new URL('./thread-main.js', import.meta.url), {
     workerData: setup,
     resourceLimits: { maxOldGenerationSizeMb: heapMegabytes, maxYoungGenerationSizeMb: youngMegabytes },

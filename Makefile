@@ -36,7 +36,7 @@ chaos: build ## the slow tests: three brokers under faults, Kafka 3.0 and a real
 bench: build ## measure beside Flink, Kafka Streams and DuckDB; narrow it with WORKLOAD=, ENGINE= and RUNS=
 	@$(SCRIPT) bench/main.ts
 
-bench-recovery: build ## measure restarts, takeovers, a restore and memory of live runs; narrow it with ONLY="restart idle"
+bench-recovery: build ## measure restarts, takeovers, a restore and state beyond memory; narrow it with ONLY="restart idle"
 	@$(SCRIPT) bench/recovery/main.ts $(ONLY)
 
 demo: build ## show candles live on Kafka and replayed from a file, and that both agree

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url'
 import { type Cluster, IdempotentProducer, Outbox, readPartition } from '../../services/kafka/index.js'
 import { Random } from '../../tests/support/random.js'
 import type { Started } from '../../tests/support/workers.js'
-import { anonMegabytes, cpuSeconds, Job, PARTITIONS, report } from './rig.js'
+import { cpuSeconds, Job, PARTITIONS, peakAnonMegabytes, report, reportPeak } from './rig.js'
 import { measureRestart } from './small.js'
 
 const KEYS = Number(process.env.KEYS ?? 10_000_000)
@@ -37,7 +37,7 @@ export class LargeJob {
       await this.worker?.kill('SIGTERM')
       await this.send(KEYS / 10)
       const peak = Math.max(first, await this.work('updates beyond the cache', KEYS / 10))
-      report('peak RssAnon under --memory 512m', `${Math.round(peak)} MB`, '768 MB', peak < 768)
+      reportPeak('live', peak)
     })()
     return this.built
   }
@@ -116,9 +116,6 @@ export class LargeJob {
   private async watch<T>(wait: () => Promise<T>) {
     const worker = this.job.start(...FLAGS)
     this.worker = worker
-    let peak = 0
-    const timer = setInterval(() => (peak = Math.max(peak, anonMegabytes(worker))), 50)
-    const result = await wait().finally(() => clearInterval(timer))
-    return { worker, peak, result }
+    return { worker, ...(await peakAnonMegabytes(worker, wait())) }
   }
 }

@@ -1,8 +1,9 @@
-// Measures recovery and memory of live runs, on Linux: make bench-recovery [ONLY="restart idle"]
+// Measures recovery and memory of live runs and replays, on Linux: make bench-recovery [ONLY="restart idle"]
 // KEYS and MINUTES change the sizes. BROKERS names a Kafka to use, in place of one that is started here.
 import { Cluster } from '../../services/kafka/index.js'
 import { startKafka } from '../../tests/support/kafka-broker.js'
 import { LargeJob } from './large.js'
+import { replayJoin, replayKeys } from './replays.js'
 import { idle, memory, restart, takeover } from './small.js'
 
 const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<void>> = {
@@ -13,6 +14,8 @@ const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<vo
   'restart-large': (_, large) => large.restart(),
   restore: (_, large) => large.restore(),
   memory,
+  'replay-keys': replayKeys,
+  'replay-join': replayJoin,
 }
 
 const asked = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MEASURES)

@@ -1,5 +1,5 @@
 // What the measures share: jobs on one broker, their workers as processes, and ways to watch both from outside.
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs'
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { loadavg, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -17,6 +17,21 @@ export function cpuSeconds({ pid }: Started): number {
 
 export function anonMegabytes({ pid }: Started): number {
   return Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024
+}
+
+/** Samples a process's memory until `wait` is over. */
+export async function peakAnonMegabytes<T>(started: Started, wait: Promise<T>): Promise<{ peak: number; result: T }> {
+  let peak = 0
+  const timer = setInterval(() => {
+    // One that has just ended has no entry, or no figure in it.
+    if (existsSync(`/proc/${started.pid}`)) peak = Math.max(peak, anonMegabytes(started) || 0)
+  }, 50)
+  const result = await wait.finally(() => clearInterval(timer))
+  return { peak, result }
+}
+
+export function reportPeak(what: string, peak: number): void {
+  report(`${what}, peak RssAnon under --memory 512m`, `${Math.round(peak)} MB`, '768 MB', peak < 768)
 }
 
 /** Prints a figure beside its target. A miss makes the exit status 1. */

@@ -113,6 +113,20 @@ it('cells give what plain accumulators give, through merges and bytes', () => {
   )
 })
 
+it('a varint of any size is seven bits a byte', () => {
+  fc.assert(
+    fc.property(fc.maxSafeNat(), fc.nat(53), (large, shift) => {
+      const number = Math.floor(large / 2 ** shift)
+      const expected: number[] = []
+      for (let rest = BigInt(number); rest > 0n || expected.length === 0; rest >>= 7n)
+        expected.push(Number(rest & 127n) + (rest > 127n ? 128 : 0))
+      const out = new ByteWriter(1)
+      out.varint(number)
+      expect([...out.take()]).toEqual(expected)
+    }),
+  )
+})
+
 it('a value comes back from its bytes as it was', () => {
   fc.assert(fc.property(value, (given) => void expect(decodeValue(encodeValue(given))).toEqual(given)))
 })

@@ -15,14 +15,14 @@ const double = new Float64Array(1)
 const words = new Int32Array(double.buffer)
 
 function hashOf(timeNumber: number, key: LooseKey): number {
-  let hash = SEED + Math.imul(timeNumber, 0x9e3779b1)
+  let hash = SEED ^ Math.imul(timeNumber, 0x9e3779b1)
   if (typeof key === 'string') {
     for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193)
   } else {
     // Adding zero makes -0 the same. Longs past 2^53 differ in bits that a double drops.
     double[0] = Number(key) + 0
     hash = Math.imul(hash ^ words[1], 0x9e3779b1)
-    hash = (hash ^ (hash >>> 15)) + (typeof key === 'bigint' ? Number(BigInt.asIntN(32, key)) : words[0])
+    hash ^= (hash >>> 15) ^ (typeof key === 'bigint' ? Number(BigInt.asIntN(32, key)) : words[0])
   }
   hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b)
   hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35)

@@ -66,9 +66,10 @@ const fetched = new Float64Array(1)
 
 export class Partials {
   private readonly layout: Layout
-  private readonly width: number
+  readonly width: number
   private readonly incoming: Float64Array
-  private cells: Float64Array
+  /** Each slot has `width` of them. */
+  cells: Float64Array
   private readonly plain = new Map<number, PlainStates>()
   private slots = 0
   private plainValues = 0
@@ -90,16 +91,19 @@ export class Partials {
   }
 
   allocate(): number {
-    const { width } = this
-    const at = this.slots * width
-    if (at + width > this.cells.length) {
+    const slot = this.reserve()
+    const { cells, width } = this
+    const { initial } = this.layout
+    for (let index = 0; index < width; index++) cells[slot * width + index] = initial[index]
+    return slot
+  }
+
+  private reserve(): number {
+    if ((this.slots + 1) * this.width > this.cells.length) {
       const larger = new Float64Array(this.cells.length * 2)
       larger.set(this.cells)
       this.cells = larger
     }
-    const { cells } = this
-    const { initial } = this.layout
-    for (let index = 0; index < width; index++) cells[at + index] = initial[index]
     return this.slots++
   }
 
@@ -168,6 +172,15 @@ export class Partials {
     this.mergeIncoming(slot, states)
   }
 
+  /** A new slot with what `write` wrote. */
+  read(reader: ByteReader): number {
+    const slot = this.reserve()
+    readCells(reader, this.cells, slot * this.width, (slot + 1) * this.width)
+    const states = readValue(reader) as PlainStates | undefined
+    if (states !== undefined) this.plain.set(slot, states)
+    return slot
+  }
+
   /** It shares the slot's plain states, so it is good only until the slot next changes. */
   save(slot: number): SavedPartial {
     const cells: number[] = []
@@ -184,6 +197,10 @@ export class Partials {
   private mergeIncoming(slot: number, states: PlainStates | undefined): void {
     this.layout.merge(this, this.cells, slot, this.incoming)
     if (states !== undefined) for (const [index, state] of states.entries()) this.mergePlain(slot, index, state)
+  }
+
+  isAllCells(slot: number): boolean {
+    return this.plain.size === 0 || !this.plain.has(slot)
   }
 
   /** Puts each aggregation's result into `values`, from `from` on. The slot is of no further use. */

@@ -1,10 +1,33 @@
-import { rowMaker } from '../generate.js'
+import { generate, literalCode, rowMaker } from '../generate.js'
 import { type Key, valueOfKey, valuesOfKey } from '../keys.js'
 import { asRow } from '../operators/failures.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
+import { CELLS } from './cells.js'
+import type { Partials } from './partials.js'
 
 export const WINDOW_FIELDS = ['windowStart', 'windowEnd'] as const
+
+type RowOfCells = (key: Key, start: number, end: number, cells: Float64Array, at: number) => Row
+
+/** Goes from cells straight to a row. Undefined unless every aggregation has cells. */
+function rowOfCells({ keys: [keys], window, columns, aggregations, spread }: AggregateStep): RowOfCells | undefined {
+  const fields = keys.map((name, index): [string, string] => [name, keys.length === 1 ? 'values' : `values[${index}]`])
+  if (window) fields.push([WINDOW_FIELDS[0], 'start'], [WINDOW_FIELDS[1], 'end'])
+  const bindings: Record<string, unknown> = { decode: keys.length === 1 ? valueOfKey : valuesOfKey }
+  let offset = 0
+  for (const [index, { kind }] of aggregations.entries()) {
+    const cells = CELLS.get(kind)
+    if (cells === undefined || spread) return undefined
+    bindings[`result${index}`] = cells.result
+    fields.push([columns[index], `result${index}(cells, at + ${offset})`])
+    offset += cells.initial.length
+  }
+  return generate(
+    bindings,
+    `return (key, start, end, cells, at) => { const values = decode(key); return ${literalCode(fields)} }`,
+  )
+}
 
 /** Makes an aggregate's rows: the key fields, the window if there is one, then the columns. */
 export class ResultRows {
@@ -13,6 +36,7 @@ export class ResultRows {
   readonly firstColumn: number
   private readonly keyCount: number
   private readonly makeRow: (values: readonly unknown[]) => Row
+  private readonly ofCells: RowOfCells | undefined
 
   constructor(private readonly step: AggregateStep) {
     const leading = [...step.keys[0], ...(step.window ? WINDOW_FIELDS : [])]
@@ -20,6 +44,15 @@ export class ResultRows {
     this.firstColumn = leading.length
     this.values = [...leading, ...step.columns].map(() => null)
     this.makeRow = rowMaker(step.spread ? leading : [...leading, ...step.columns])
+    this.ofCells = rowOfCells(step)
+  }
+
+  /** The slot is of no further use. */
+  ofSlot(partials: Partials, slot: number, key: Key, start: number, end: number): Row {
+    if (this.ofCells !== undefined && partials.isAllCells(slot))
+      return this.ofCells(key, start, end, partials.cells, slot * partials.width)
+    partials.results(slot, this.values, this.firstColumn)
+    return this.make(key, start, end)
   }
 
   make(key: Key, start: number, end: number): Row {

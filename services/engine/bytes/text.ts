@@ -23,7 +23,7 @@ export function shortAscii(bytes: Buffer, start: number, end: number): string | 
   const slot = (hash ^ (hash >>> 13)) & (SLOTS - 1)
   if (hashes[slot] !== hash) {
     hashes[slot] = hash
-    return fromAscii(bytes, start, length)
+    return MAKERS[length](bytes, start)
   }
   const known = cache[slot]
   if (known.length === length) {
@@ -31,32 +31,26 @@ export function shortAscii(bytes: Buffer, start: number, end: number): string | 
     while (index < length && known.charCodeAt(index) === bytes[start + index]) index++
     if (index === length) return known
   }
-  const text = fromAscii(bytes, start, length)
+  const text = MAKERS[length](bytes, start)
   cache[slot] = text
   return text
 }
 
 const fromCodes = String.fromCharCode
 
-function fromAscii(b: Buffer, at: number, length: number): string {
-  switch (length) {
-    case 1:
-      return fromCodes(b[at])
-    case 2:
-      return fromCodes(b[at], b[at + 1])
-    case 3:
-      return fromCodes(b[at], b[at + 1], b[at + 2])
-    case 4:
-      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3])
-    case 5:
-      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4])
-    case 6:
-      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5])
-    case 7:
-      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6])
-    case 8:
-      return fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6], b[at + 7])
-    default:
-      return b.toString('latin1', at, at + length)
-  }
-}
+/** By length. They are functions apart so that none is inlined: the first text of a rare length would undo its caller's code. */
+const MAKERS: readonly ((b: Buffer, at: number) => string)[] = [
+  () => '',
+  (b, at) => fromCodes(b[at]),
+  (b, at) => fromCodes(b[at], b[at + 1]),
+  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2]),
+  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3]),
+  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4]),
+  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5]),
+  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6]),
+  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6], b[at + 7]),
+  ...Array.from(
+    { length: LONGEST_CACHED - 8 },
+    (_, more) => (b: Buffer, at: number) => b.toString('latin1', at, at + 9 + more),
+  ),
+]

@@ -38,10 +38,15 @@ export class ByteWriter {
     this.reserve(8)
     const bytes = this.bytes
     let at = this.length
-    let rest = value
-    while (rest > 0x7fffffff) {
-      bytes[at++] = (rest & 0x7f) | 0x80
-      rest = Math.floor(rest / 128)
+    let rest = value | 0
+    if (value > 0x7fffffff) {
+      this.view.setInt32(
+        at,
+        (rest & 0x7f) | ((rest << 1) & 0x7f00) | ((rest << 2) & 0x7f0000) | ((rest << 3) & 0x7f000000) | 0x80808080,
+        true,
+      )
+      at += 4
+      rest = (value / 2 ** 28) | 0
     }
     while (rest > 0x7f) {
       bytes[at++] = (rest & 0x7f) | 0x80

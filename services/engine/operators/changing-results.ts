@@ -87,8 +87,7 @@ export class ChangingResults implements Operator {
   }
 
   private rowOf(key: Key, end: number): Row {
-    this.scratch.results(this.load(idOf(key, end)), this.rows.values, this.rows.firstColumn)
-    return this.rows.make(key, this.math.startOf(end), end)
+    return this.rows.ofSlot(this.scratch, this.load(idOf(key, end)), key, this.math.startOf(end), end)
   }
 }
 

@@ -72,12 +72,13 @@ export class MergedWindows implements Operator {
   private mergeLeast(entries: Entries): number {
     const { scratch } = this
     scratch.clear()
-    const slot = scratch.allocate()
+    let slot = -1
     let entry = entries.peek()
     const { time, key } = entry as EntryCursor
     while (entry !== undefined && entry.time === time && entry.key === key) {
       try {
-        scratch.absorb(slot, entry.reader)
+        if (slot < 0) slot = scratch.read(entry.reader)
+        else scratch.absorb(slot, entry.reader)
       } catch (error) {
         throw stepError(this.step.id, key, time, error)
       }
@@ -128,8 +129,7 @@ export class MergedWindows implements Operator {
       const slot = this.mergeLeast(windows)
       this.early?.forget(key, end)
       try {
-        this.scratch.results(slot, rows.values, rows.firstColumn)
-        emitter.emit(rows.make(key, start, end), key, time, emitter.causeOfKey(key))
+        emitter.emit(rows.ofSlot(this.scratch, slot, key, start, end), key, time, emitter.causeOfKey(key))
       } catch (error) {
         throw stepError(this.step.id, key, time, error)
       }
@@ -162,9 +162,6 @@ export class MergedWindows implements Operator {
     this.panes?.scan(gather((paneEnd) => endsHolding(this.math, paneEnd - 1)))
     return [...slots]
       .sort(([a], [b]) => a - b)
-      .map(([end, slot]) => {
-        partials.results(slot, this.rows.values, this.rows.firstColumn)
-        return this.rows.make(key, this.math.startOf(end), end)
-      })
+      .map(([end, slot]) => this.rows.ofSlot(partials, slot, key, this.math.startOf(end), end))
   }
 }

@@ -36,10 +36,7 @@ export function slidingWindows(
       results = new MovingResults(aggregations, lists.toArray(records))
       moving.set(recent, results)
     }
-    if (results !== undefined) {
-      scratch.results(results.mergeInto(scratch), rows.values, rows.firstColumn)
-      return rows.make(key, end - size, end)
-    }
+    if (results !== undefined) return rows.ofSlot(scratch, results.mergeInto(scratch), key, end - size, end)
     const states = folder.init()
     lists.forEach(records, ([order, row]) => folder.add(states, row, order))
     return folder.result(states, key, end - size, end)

@@ -9,10 +9,7 @@ import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_REST 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
 export const BLOCK_BYTES = 64 * 1024
 
-interface Span {
-  readonly start: number
-  readonly end: number
-}
+type Span = readonly [start: number, end: number]
 
 class Head implements EntryHead {
   time = Number.NaN
@@ -81,7 +78,7 @@ export class EntryBuffer {
     const out = this.out
     out.view.setInt32(this.payloadStart - 4, out.length - this.payloadStart, true)
     if (out.length >= this.cutAt) {
-      this.cuts.push({ start: this.latest.start, end: out.length })
+      this.cuts.push([this.latest.start, out.length])
       this.cutAt = out.length + BLOCK_BYTES
     }
   }
@@ -109,14 +106,14 @@ export class EntryBuffer {
     const { length } = this.out
     if (length === 0) return []
     if (!this.sorted) this.sort()
-    else if (this.cuts.at(-1)?.end !== length) this.cuts.push({ start: this.latest.start, end: length })
+    else if (this.cuts.at(-1)?.[1] !== length) this.cuts.push([this.latest.start, length])
     const names = encodeValue(this.shapes.map((shape) => shape.names))
-    const blocks = this.cuts.map((last, index) => {
-      const from = index === 0 ? 0 : this.cuts[index - 1].end
-      const block = Buffer.allocUnsafeSlow(last.end - from + names.length + 8)
-      names.copy(block, this.out.bytes.copy(block, 0, from, last.end))
-      block.writeUInt32LE(last.start - from, block.length - 8)
-      block.writeUInt32LE(last.end - from, block.length - 4)
+    const blocks = this.cuts.map(([lastStart, end], index) => {
+      const from = index === 0 ? 0 : this.cuts[index - 1][1]
+      const block = Buffer.allocUnsafeSlow(end - from + names.length + 8)
+      names.copy(block, this.out.bytes.copy(block, 0, from, end))
+      block.writeUInt32LE(lastStart - from, block.length - 8)
+      block.writeUInt32LE(end - from, block.length - 4)
       return block
     })
     // There is a buffer for each pair of tasks, so one that has gone quiet gives its room back.
@@ -151,7 +148,7 @@ export class EntryBuffer {
       both.copyWithin(at, length + start, length + end)
       at += end - start
       if (at >= cutAt || at === length) {
-        this.cuts.push({ start: at - (end - start), end: at })
+        this.cuts.push([at - (end - start), at])
         cutAt = at + BLOCK_BYTES
       }
     }

@@ -36,6 +36,7 @@ export interface Parcel {
 const RECORD_OVERHEAD = 32
 /** A reader's fetch from a partition holds this much. */
 const FULL_BATCH_BYTES = 2 ** 20
+const CLOCK_STRIDE = 32
 const NO_HEADERS = Uint8Array.of(0)
 const NO_BYTES = Buffer.alloc(0)
 const NO_VIEW = new DataView(NO_BYTES.buffer)
@@ -66,7 +67,14 @@ export class Outbox {
   /** What has been added since it was last emptied, before compression. */
   byteCount = 0
   recordCount = 0
+  private clock = { time: -0.5, until: 0 }
   private readonly topics = new Map<string, PartitionOutbox[]>()
+
+  /** The time of writing. The clock is slow, so it is read once for several records, which then commit together. */
+  now(): number {
+    if (this.recordCount >= this.clock.until) this.clock = { time: Date.now(), until: this.recordCount + CLOCK_STRIDE }
+    return this.clock.time
+  }
 
   /** Keep the result on a hot path: it stays good for as long as the outbox does. */
   partition(topic: OutputTopic, partition: number): PartitionOutbox {
@@ -83,6 +91,7 @@ export class Outbox {
   drain(): Parcel[] {
     this.byteCount = 0
     this.recordCount = 0
+    this.clock.until = 0
     const parcels = [...this.topics.values()].flat().map((partition) => partition.drain())
     return parcels.filter((parcel) => parcel.batches.length > 0)
   }

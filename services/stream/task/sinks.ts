@@ -42,7 +42,7 @@ export function topicSink(
       ? partitionOfBytes(bytes, 0, keyEnd, partitions.length)
       : (origin.stateful || isFileLane(stamp.lane) ? task : stamp.lane % LANES_OF_A_KIND) % partitions.length
     const time = Math.floor(stamp.time)
-    const timestamp = step.timestamp === 'event' ? Math.max(0, time) : Date.now()
+    const timestamp = step.timestamp === 'event' ? Math.max(0, time) : outbox.now()
     try {
       partitions[partition].append(
         timestamp,

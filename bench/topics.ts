@@ -23,7 +23,8 @@ const UNKEYED_RUN = 400
 const LAST_SYMBOL = '~'
 
 export async function createTopic(admin: Admin, name: string): Promise<OutputTopic> {
-  await admin.createTopics([{ name, partitions: PARTITIONS }])
+  // Kafka Streams dates its results by event time, so they would expire before they are checked.
+  await admin.createTopics([{ name, partitions: PARTITIONS, configs: { 'retention.ms': '-1' } }])
   return { ...(await admin.outputTopic(name, 'none')), maxMessageBytes: BATCH_BYTES }
 }
 

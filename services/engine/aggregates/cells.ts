@@ -1,6 +1,6 @@
 /**
  * The fast path of the common aggregates: a few doubles in a typed array, with no object for each group. Whatever they
- * cannot hold exactly (text, a bigint, a third part of a sum) is refused, and goes to the plain accumulator instead.
+ * cannot hold exactly (a bigint, a decimal, a third part of a sum) is refused, and goes to the plain accumulator instead.
  */
 import type { Order } from '../order.js'
 import type { Placed } from './accumulators.js'
@@ -8,6 +8,8 @@ import { addToSum, type ExactSum, emptySum, HUGE, roundingError } from './exact-
 
 export interface Cells {
   readonly initial: readonly number[]
+  /** Its aggregate reads text as the number that it spells. */
+  readonly readsText?: boolean
   /** False, with nothing changed, if the value does not fit. */
   add(cells: Float64Array, at: number, value: unknown, order: Order): boolean
   /** False, with nothing changed, if the other's cells do not fit. */
@@ -47,6 +49,7 @@ function addToParts(cells: Float64Array, at: number, value: number, lowValue: nu
 
 const sum: Cells = {
   initial: [0, 0, 0],
+  readsText: true,
   add: (cells, at, value) => typeof value === 'number' && addToParts(cells, at, value, 0, 1),
   merge: (cells, at, other, from) => addToParts(cells, at, other[from], other[from + 1], other[from + 2]),
   result: (cells, at) => (cells[at + 2] === 0 ? null : cells[at] + cells[at + 1]),
@@ -69,6 +72,7 @@ const finiteOrNull = (cells: Float64Array, at: number): number | null => (Number
 // The pairs below are written out: closures of one function would share their type feedback, and not be inlined.
 const min: Cells = {
   initial: [Infinity],
+  readsText: true,
   add(cells, at, value) {
     if (!Number.isFinite(value)) return false
     cells[at] = Math.min(cells[at], value as number)

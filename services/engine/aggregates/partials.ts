@@ -5,6 +5,7 @@ import { fieldCode, generate } from '../generate.js'
 import type { Order } from '../order.js'
 import type { Row } from '../schema.js'
 import { copyValue, readValue, writeValue } from '../values/codec.js'
+import { toNumeric } from '../values/numeric.js'
 import type { Aggregation } from './agg.js'
 import { CELLS, type Cells } from './cells.js'
 import { readCells, writeCells } from './packed-cells.js'
@@ -26,7 +27,7 @@ const layouts = new WeakMap<readonly Aggregation[], Layout>()
 
 function layoutOf(aggregations: readonly Aggregation[]): Layout {
   const initial: number[] = []
-  const bindings: Record<string, unknown> = {}
+  const bindings: Record<string, unknown> = { toNumeric }
   const adds: string[] = []
   const merges: string[] = []
   const columns = aggregations.map(({ kind, field, where }, index) => {
@@ -34,10 +35,13 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
     const offset = initial.length
     initial.push(...(cells?.initial ?? []))
     Object.assign(bindings, { [`add${index}`]: cells?.add, [`merge${index}`]: cells?.merge, [`where${index}`]: where })
+    const given = cells?.readsText
+      ? `typeof value === 'string' ? toNumeric(value, ${JSON.stringify(field)}) : value`
+      : 'value'
     const conditions = [
       'value !== null && value !== undefined',
       ...(where ? [`where${index}(row)`] : []),
-      ...(cells ? [`!add${index}(cells, at + ${offset}, value, order)`] : []),
+      ...(cells ? [`!add${index}(cells, at + ${offset}, ${given}, order)`] : []),
     ]
     adds.push(`value = ${field === undefined ? 'row' : fieldCode('row', field)}
       if (${conditions.join(' && ')}) partials.addPlain(slot, ${index}, value, order)`)

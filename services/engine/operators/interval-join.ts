@@ -27,6 +27,7 @@ export function intervalJoin(
   const rows = joinRows(step)
   const keptFor = [upper, -lower]
   const givesUnmatched = [step.gives.left, step.gives.right]
+  const freedAfter = keptFor.map((span, side) => span + (givesUnmatched[side] ? 0 : FREEING_SLACK))
 
   function emitUnmatched(scope: KeyScope<State>, side: number, [time, row, cause, matched]: Kept): void {
     if (matched || !givesUnmatched[side]) return
@@ -47,18 +48,18 @@ export function intervalJoin(
     }
   }
 
+  function dueOfOldest(state: State, side: number): number {
+    return (lists.oldest(state.sides[side])?.[0] ?? Infinity) + freedAfter[side]
+  }
+
+  function wakeAt(scope: KeyScope<State>, state: State, due: number): void {
+    if (due >= state.timer) return
+    state.timer = due
+    scope.setTimer(due)
+  }
+
   function keep(scope: KeyScope<State>, state: State): void {
-    let due = Infinity
-    for (let side = 0; side < 2; side++) {
-      const oldest = lists.oldest(state.sides[side])
-      if (oldest !== undefined)
-        due = Math.min(due, oldest[0] + keptFor[side] + (givesUnmatched[side] ? 0 : FREEING_SLACK))
-    }
-    if (due < state.timer) {
-      state.timer = due
-      scope.setTimer(due)
-    }
-    if (state.sides.every(isEmpty)) scope.clear()
+    if (isEmpty(state.sides[0]) && isEmpty(state.sides[1])) scope.clear()
     else scope.keep(state)
   }
 
@@ -87,9 +88,14 @@ export function intervalJoin(
         kept[3] = true
         return true
       })
-      if (keptFor[side] >= 0) lists.append(state.sides[side], record)
-      else emitUnmatched(scope, side, record)
-      keep(scope, state)
+      if (keptFor[side] >= 0) {
+        lists.append(state.sides[side], record)
+        wakeAt(scope, state, time + freedAfter[side])
+        scope.keep(state)
+      } else {
+        emitUnmatched(scope, side, record)
+        keep(scope, state)
+      }
     },
 
     onTimer(scope) {
@@ -97,6 +103,7 @@ export function intervalJoin(
       if (state?.timer !== scope.time) return
       state.timer = Infinity
       expire(scope, state, true)
+      wakeAt(scope, state, Math.min(dueOfOldest(state, 0), dueOfOldest(state, 1)))
       keep(scope, state)
     },
 

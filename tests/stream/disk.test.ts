@@ -180,9 +180,12 @@ describeKafka('state', () => {
     })
     const [held, free] = [await job.start(counts), await job.start(counts)]
     await job.until(() => [held.tasks().length, free.tasks().length]).toEqual([1, 1])
+    // What it reads before it has heard that the other is behind is no lead, and that news takes up to a second.
+    const leastUnreadAsHeard = () => JSON.parse((free as any).connected.board.shown)[2]
+    await job.until(leastUnreadAsHeard).toBe('Infinity')
     held.pause()
     await job.send('events', held.tasks()[0], { key: 1, ts: 0 }, { key: 1, ts: 1000 })
-    await job.until(() => held.partitions()[0].lag).toBeGreaterThan(0)
+    await job.until(leastUnreadAsHeard).toBe('-Infinity')
 
     // 160 MB, of which 128 MiB may be read.
     const pad = 'x'.repeat(1e6)

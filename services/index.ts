@@ -10,7 +10,7 @@ export { type Param, param } from './engine/params.js'
 export type { CallContext, ProcessContext } from './engine/plan/steps.js'
 export type { ReplayReport } from './engine/report.js'
 export { type Format, type Row, type Schema, schema } from './engine/schema.js'
-export { count, hopping, session, sliding, tumbling, type Window } from './engine/time/windows.js'
+export { count, hopping, session, sliding, tumbling, type Window, type WindowOptions } from './engine/time/windows.js'
 export { Decimal } from './engine/values/decimal.js'
 export {
   type AvroFileOptions,

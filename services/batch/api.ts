@@ -7,6 +7,7 @@ import type { ReplayReport } from '../engine/report.js'
 import type { Bindings } from './bindings.js'
 import { Control } from './control.js'
 import type { ReplayProgress } from './progress.js'
+import { DEFAULT_MAX_REJECTED } from './rejects.js'
 
 export interface ReplayOptions extends Bindings {
   readonly params?: Readonly<Record<string, string | number | boolean>>
@@ -15,6 +16,8 @@ export interface ReplayOptions extends Bindings {
   /** In bytes. Past it, state and sorts go to temporary files. */
   readonly memory?: number
   readonly onProgress?: (progress: ReplayProgress) => void
+  /** With `rejects`, the share of a source's records that may be bad, from 0 to 1. Past it the replay fails. The default is 0.5. */
+  readonly maxRejected?: number
   /** Cancels the replay. */
   readonly signal?: AbortSignal
 }
@@ -39,7 +42,9 @@ export function replay(topology: Topology | string, options: ReplayOptions = {})
 }
 
 async function start(topology: Topology | string, options: ReplayOptions, control: Control): Promise<ReplayReport> {
-  const { threads, memory, onProgress, params = {} } = options
+  const { threads, memory, onProgress, params = {}, maxRejected = DEFAULT_MAX_REJECTED } = options
+  if (!(maxRejected >= 0 && maxRejected <= 1))
+    throw new UsageError(`The share of records that may be rejected is from 0 to 1, not ${maxRejected}.`)
   const [{ programOf, loadPlan }, { checkPlan }, { bindPorts }, { runReplay }, { LEAST_MEMORY }] = await Promise.all([
     import('../program.js'),
     import('../engine/plan/checks.js'),
@@ -59,13 +64,15 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   const program = await programOf(topology, texts)
   const plan = await loadPlan(program)
   checkPlan(plan, 'bounded')
-  const range = rangeOf(plan, options)
+  const slice = rangeOf(plan, options)
   return runReplay(program, plan, await bindPorts(plan, options, control.signal), {
     threads,
     memory,
     control,
     onProgress,
-    range,
+    slice,
+    maxRejected,
+    needsFields: true,
   })
 }
 

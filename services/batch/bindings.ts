@@ -6,8 +6,10 @@ import { UsageError } from '../engine/errors.js'
 import { fieldsUsed } from '../engine/plan/fields.js'
 import type { TimeRange } from '../engine/plan/gaps.js'
 import type { Plan } from '../engine/plan/plan.js'
+import { rangeAround } from '../engine/plan/slices.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Format } from '../engine/schema.js'
+import { checkJoinKeys } from '../engine/types/join-keys.js'
 import { asFileFormat, knownExtension } from '../formats/files/choose.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
@@ -68,7 +70,7 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
     if (binding.some(isTopicBinding)) {
       if (binding.length > 1) throw new UsageError(`The source "${source.name}" reads one topic, or else files.`)
       const { topicSource } = await import('./kafka-source.js')
-      sources.push(await topicSource(topicOf(binding[0]), source, bindings.from, signal))
+      sources.push(await topicSource(topicOf(binding[0]), source, rangeAround(plan, bindings).from, signal))
       continue
     }
     const port = await fileSource({
@@ -80,7 +82,9 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
     })
     sources.push(port)
     paths.push(port.paths)
+    if (port.type) plan.rowTypes.learnInput(source.id, port.type)
   }
+  checkJoinKeys(plan)
   const topics: (TopicSink | undefined)[] = []
   for (const [index, binding] of bound.entries()) {
     if (!isTopicBinding(binding)) continue

@@ -1,6 +1,6 @@
 /** Gathers what a thread's tasks give out: blocks for the shuffle, and rows, which it encodes there and then. */
 import { ByteWriter } from '../engine/bytes/writer.js'
-import { Stamp } from '../engine/order.js'
+import { NANOSECOND_LANES, Stamp } from '../engine/order.js'
 import { downstreamOf, type Plan } from '../engine/plan/plan.js'
 import type { SinkStep } from '../engine/plan/steps.js'
 import { byTimeAndKey } from '../engine/runs/block.js'
@@ -28,6 +28,7 @@ export class Collector {
   private made: Yield = { shuffled: [], sorted: [], rows: [] }
   /** For each sink, then for the rejects. */
   private readonly pending: readonly Pending[]
+  private readonly guards: EncodeRow['takeGuarded'][] = []
 
   /** With `writers`, this is the only thread, so its rows are in input order and need not wait. */
   constructor(
@@ -47,6 +48,7 @@ export class Collector {
     const output = this.plan.sinks.indexOf(sink)
     const encode = this.encoders[output](origin)
     const { out, sorted } = this.pending[output]
+    this.guards[output] = encode.takeGuarded
     const lane = this.plan.stages.findIndex(({ id }) => id === origin.id)
     const overtakes = mayOvertake(this.plan, origin.stateful ? this.plan.stages[lane].step.id : origin.id)
     if (!origin.stateful && !overtakes) {
@@ -68,7 +70,7 @@ export class Collector {
       push: (row, stamp) => {
         if (origin.stateful) order.time = stamp.time
         else {
-          order.lane = stamp.lane
+          order.lane = stamp.lane % NANOSECOND_LANES
           order.seq = stamp.seq
         }
         if (overtakes) order.rest = stamp.rest
@@ -82,8 +84,14 @@ export class Collector {
 
   reject(source: string, record: Rejected): void {
     const output = this.plan.sinks.length
+    this.made.firstRejected ??= [source, record.error]
     this.pending[output].out.utf8(`${JSON.stringify({ source, ...record })}\n`)
     this.added(output)
+  }
+
+  /** By sink: the cells that were guarded against spreadsheets since the last call. */
+  takeGuarded(): number[] {
+    return this.plan.sinks.map((_, output) => this.guards[output]?.() ?? 0)
   }
 
   /** All that was made since the last call. */

@@ -2,7 +2,8 @@
 import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
 import { ByteWriter } from '../engine/bytes/writer.js'
 import { BadValueError, TidemarkError } from '../engine/errors.js'
-import type { AvroRecord } from '../engine/schema.js'
+import type { AvroJson, AvroRecord } from '../engine/schema.js'
+import { asReaderSchema } from '../formats/avro/parse.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
 import { type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
@@ -11,6 +12,7 @@ import { isConfluent } from '../formats/messages/framing.js'
 import { Admin } from '../kafka/index.js'
 import { committedRecords } from '../kafka/topic-records.js'
 import { type DumpOrder, type HeldRecord, HeldRecords } from './dump-records.js'
+import { checkRejected } from './rejects.js'
 import { type Transfer, type Transferred, transferSpill } from './topics.js'
 
 export interface DumpRequest extends Transfer {
@@ -46,13 +48,14 @@ function outputsOf(request: DumpRequest, schema: AvroRecord | undefined): Output
 async function write(request: DumpRequest, held: HeldRecords): Promise<Transferred> {
   const { codecs, topic, control, onProgress } = request
   const shape = await shapeOf(request, held.samples)
-  const decoder = codecs.decoder(shape)
+  const decoder = codecs.decoder(shape, undefined, topic)
   const plans = outputsOf(request, shape.schema)
   const encode = await createEncoder(plans[0])
   const outputs = await openOutputs(plans)
   const [rows, rejects] = outputs.writers
   const out = new ByteWriter()
   const counts = { written: 0, rejected: 0 }
+  let firstError: string | undefined
   const visit = ({ bytes, start, end, partition, offset }: HeldRecord): void => {
     out.length = 0
     try {
@@ -67,6 +70,7 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Transferr
       out.utf8(`${JSON.stringify({ topic, partition, offset, error: message, base64 })}\n`)
       rejects.write(out.bytes, 0, out.length)
       counts.rejected++
+      firstError ??= message
       return
     }
     rows.write(out.bytes, 0, out.length)
@@ -78,6 +82,11 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Transferr
       onProgress({ phase: 'writing', fraction: counts.written / held.count, read: held.count })
       return control.pass()
     })
+    checkRejected(
+      topic,
+      { read: counts.written + counts.rejected, rejected: counts.rejected, firstError },
+      request.maxRejected,
+    )
     await outputs.commit()
     return counts
   } finally {
@@ -87,21 +96,21 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Transferr
 
 /** With no schema given, it is that of the newest writer, so that times and decimals are spelt as a replay spells them. */
 async function shapeOf(request: DumpRequest, samples: readonly Buffer[]): Promise<MessageShape> {
-  const { schema, messageFormat: format, codecs } = request
+  const { schema, messageFormat: format, codecs, topic } = request
   if (schema || format?.kind === 'json' || samples.length === 0) return { schema, format }
   for (const sample of samples.toReversed()) {
     const framed = isConfluent(sample, 0, sample.length) ? {} : { format: avro({ framing: 'single-object' }) }
-    const writer = await writerOf(codecs.decoder(framed), sample)
-    if (writer?.type === 'record') return { schema: writer, ...framed }
+    const writer = await writerOf(codecs.decoder(framed, undefined, topic), sample)
+    if (writer !== undefined) return { schema: asReaderSchema(writer), ...framed }
   }
   return { format: format ?? (isConfluent(samples[0], 0, samples[0].length) ? undefined : json()) }
 }
 
 /** It also has the decoder learn the schema. Undefined for a value that cannot be read, which is told in its turn. */
-async function writerOf(decoder: ValueDecoder, value: Buffer): Promise<AvroRecord | undefined> {
+async function writerOf(decoder: ValueDecoder, value: Buffer): Promise<AvroJson | undefined> {
   try {
     decoder.decode(value, 0, value.length)
-    return decoder.writerSchema as AvroRecord | undefined
+    return decoder.writerSchema
   } catch (error) {
     if (error instanceof BadValueError) return undefined
     if (!(error instanceof SchemaNeeded)) throw error

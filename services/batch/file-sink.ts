@@ -1,11 +1,16 @@
+import { rowSpeller } from '../formats/conversion/rows.js'
 import { createEncoder, type OutputPlan } from '../formats/files/output.js'
+import type { Encode } from '../formats/files/write/contract.js'
 import type { SinkDriver } from './ports.js'
 
 /** Files and tables as a replay's sink. */
 export const driver: SinkDriver<OutputPlan> = {
   url: import.meta.url,
-  async encoders(plan) {
+  async encoders(plan, { id, schema, rowTypes }) {
     const encode = await createEncoder(plan)
-    return () => encode
+    if (schema) return () => encode
+    const speller = rowTypes.follow(id, rowSpeller)
+    const spelling: Encode = (row, out) => encode(speller()?.(row, Number.NaN) ?? row, out)
+    return () => Object.assign(spelling, { takeGuarded: encode.takeGuarded })
   },
 }

@@ -2,7 +2,10 @@
 import { BadValueError, TidemarkError, UsageError } from '../engine/errors.js'
 import { StepError } from '../engine/operators/failures.js'
 import { fileLane, LANES_OF_A_KIND } from '../engine/order.js'
+import type { SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
+import type { ValueType } from '../engine/types/value-type.js'
+import { UNKNOWN } from '../engine/types/value-type.js'
 import { isGzip } from '../formats/files/choose.js'
 import {
   type BadRow,
@@ -41,6 +44,7 @@ export async function fileSource(request: InputRequest): Promise<FileSource> {
     driver,
     paths,
     bytes,
+    type: whole.type,
     weight: bytes === null ? null : packed.reduce((sum, { size }) => sum + (size ?? 0) * (COMPRESSION - 1), bytes),
     async splits(splitBytes) {
       const cuts = files.some(({ size }) => (size ?? 0) > splitBytes)
@@ -67,7 +71,7 @@ export const driver: SourceDriver<NumberedSplit> = {
   read(split, intake) {
     const { partition, source } = intake
     const lane = fileLane(source.index, split.file)
-    return readFiles(split, (row, position) => partition.push(row, lane, position), intake)
+    return readFiles(split, (row, position) => partition.push(row, lane, position), intake, source)
   },
 }
 
@@ -75,7 +79,8 @@ export const driver: SourceDriver<NumberedSplit> = {
 export async function readFiles(
   { split }: NumberedSplit,
   push: (row: Row, position: number) => void,
-  { reject, progress, wanted }: Pick<Intake, 'reject' | 'progress' | 'wanted'>,
+  { reject, progress, wanted, passedOver }: Pick<Intake, 'reject' | 'progress' | 'wanted' | 'passedOver'>,
+  source?: SourceStep,
 ): Promise<void> {
   const base = split.kind === 'file' ? split.file.base : 0
   const lines = new LineCounter()
@@ -102,7 +107,13 @@ export async function readFiles(
   }
 
   try {
-    await readSplit(split, { row, bad, progress, takeRaw: (given) => (rawOf = given) }, { wanted })
+    const typed = (type: ValueType): void => source?.rowTypes.learnRecords(source.id, type)
+    source?.rowTypes.learnRecords(source.id, UNKNOWN)
+    await readSplit(
+      split,
+      { row, bad, progress, passedOver, typed, takeRaw: (given) => (rawOf = given) },
+      { wanted, sightings: source?.sightings },
+    )
   } catch (failure) {
     throw failure instanceof FailureAt ? await located(split, failure) : failure
   }

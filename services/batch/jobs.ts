@@ -1,6 +1,9 @@
 /** What the calling thread and the others tell each other, as plain data. */
 import type { TimeRange } from '../engine/plan/gaps.js'
+import type { FieldSighting } from '../engine/plan/sightings.js'
 import type { StepReport } from '../engine/report.js'
+import type { ValueType } from '../engine/types/value-type.js'
+import type { LineKind } from '../formats/files/read/contract.js'
 import type { Extent } from '../store/spill.js'
 import type { Sizes } from './sizing.js'
 
@@ -15,9 +18,17 @@ export interface SourceTally {
   readonly rejected: number
   readonly earliest: number
   readonly greatest: number
+  readonly outside: number
+  readonly passedOver: PassedOver
 }
 
+export type PassedOver = Partial<Record<LineKind, number>>
+
 export interface Tally {
+  /** All that the thread has seen so far. */
+  readonly fields: readonly FieldSighting[]
+  /** By sink. */
+  readonly guarded: readonly number[]
   readonly steps: readonly StepReport[]
   readonly counters: Readonly<Record<string, number>>
   readonly sources: readonly SourceTally[]
@@ -31,6 +42,8 @@ export interface Yield {
   /** Encoded rows in input order. */
   readonly rows: [output: number, bytes: Extent, count: number][]
   tally?: Tally
+  /** The message of the first record that it rejected. */
+  firstRejected?: [source: string, error: string]
 }
 
 export interface Settings {
@@ -38,6 +51,9 @@ export interface Settings {
   readonly arena: SharedArrayBuffer
   readonly keepsRejects: boolean
   readonly range?: TimeRange
+  readonly slice?: TimeRange
+  /** By source: the type that its input states. */
+  readonly inputTypes: readonly (ValueType | undefined)[]
 }
 
 export type OnRead = (bytes: number, records: number) => void

@@ -4,7 +4,7 @@ import { StepError } from '../engine/operators/failures.js'
 import { fileLane, partitionLane } from '../engine/order.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import { MessageCodecs, type MessageSettings, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
-import { type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
+import { deliverMessage, type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
 import { type KafkaConfig, placeOf } from '../kafka/config.js'
 import { offsetsFrom } from '../kafka/event-time.js'
 import { Admin, Cluster, partitionsOf, type ReadFrom, type RecordCursor, readPartition } from '../kafka/index.js'
@@ -93,26 +93,22 @@ export async function eachRecord(
 /** Gives a record the place in the order that a live job gives it. `index` is its source's. */
 export function pushRecord(
   record: RecordCursor,
-  { values, keys }: SourceCodec,
+  codec: SourceCodec,
   into: Intake['partition'],
   index: number,
   partition: number,
   late = false,
 ): void {
-  const { bytes, timestamp } = record
   const origin = originOf(record)
   const lane = origin ? fileLane(index, origin.file) : partitionLane(index, partition)
   const seq = origin ? origin.row : record.offset
-  if (!record.valueIsNull)
-    into.push(values.decode(bytes, record.valueStart, record.valueEnd), lane, seq, timestamp, late)
-  else if (keys && !record.keyIsNull)
-    into.remove(keys.decode(bytes, record.keyStart, record.keyEnd), lane, seq, timestamp, late)
+  deliverMessage(record, codec, into, lane, seq, late)
 }
 
 export const driver: SourceDriver<Split> = { url: import.meta.url, read }
 
 function read({ binding, stretch }: Split, { source, wanted, partition, reject, progress }: Intake): Promise<void> {
-  const codec = sourceCodec(new MessageCodecs(binding.messages), source, wanted)
+  const codec = sourceCodec(new MessageCodecs(binding.messages), source, wanted, binding.topic)
   const visit = (record: RecordCursor): void => {
     try {
       pushRecord(record, codec, partition, source.index, stretch.partition)

@@ -4,8 +4,10 @@ import type { Stamp } from '../engine/order.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
 import type { Origin } from '../engine/task/ports.js'
-import type { SourcePartition } from '../engine/task/source-input.js'
+import type { ValueType } from '../engine/types/value-type.js'
 import type { Outputs } from '../formats/files/output.js'
+import type { LineKind } from '../formats/files/read/contract.js'
+import type { MessageTarget } from '../formats/messages/steps.js'
 
 interface Driver {
   /** The module that exports it as `driver`, for other threads. If any driver has none, the calling thread does all. */
@@ -28,9 +30,11 @@ export interface Intake {
   /** The only fields that will be looked at, if that is known. */
   readonly wanted: readonly string[] | undefined
   /** A BadValueError from either means that the record is bad. */
-  readonly partition: Pick<SourcePartition, 'push' | 'remove'>
+  readonly partition: MessageTarget
   /** Keeps a bad record. Undefined if a bad record must fail the run. */
   readonly reject: ((record: Rejected) => void) | undefined
+  /** Counts lines that gave no row. */
+  passedOver?(kind: LineKind, lines: number): void
   /** To be awaited after every few hundred kilobytes, with the share of the port's `bytes` that they were. */
   progress(bytes: number): Promise<void>
 }
@@ -43,6 +47,8 @@ export interface SourcePort<Split = unknown> {
   readonly driver: SourceDriver<Split>
   /** What progress will add up to, or null if that is not known. */
   readonly bytes: number | null
+  /** With no schema: the type of every row, if the input states it beforehand. */
+  readonly type?: ValueType
   /** About how large its records are together, uncompressed, or null. */
   readonly weight: number | null
   /** Plain data, in input order, each of about `bytes` where the input can be cut. */
@@ -54,6 +60,8 @@ export interface EncodeRow {
   (row: Row, out: ByteWriter, stamp: Stamp): void
   /** The same for the deletion of a table source's row, where the output can say that. */
   readonly removal?: (out: ByteWriter, stamp: Stamp) => void
+  /** How many cells have been guarded against spreadsheets since this was last asked. */
+  readonly takeGuarded?: () => number
 }
 
 export interface SinkDriver<Setup = unknown> extends Driver {

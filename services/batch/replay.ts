@@ -4,6 +4,7 @@
  */
 import type { TimeRange } from '../engine/plan/gaps.js'
 import type { Plan } from '../engine/plan/plan.js'
+import { rangeAround } from '../engine/plan/slices.js'
 import type { ReplayReport } from '../engine/report.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import type { Program } from '../program.js'
@@ -25,7 +26,14 @@ export interface RunOptions {
   readonly threads?: number
   /** In bytes. */
   readonly memory?: number
+  /** Records outside it are passed over, and so are the windows that it cuts, as in a live job that started then. */
   readonly range?: TimeRange
+  /** Gives the results of these times, whole. */
+  readonly slice?: TimeRange
+  /** The share of a source's records that may be rejected. The default is all. */
+  readonly maxRejected?: number
+  /** A field that the plan names, and no row has, fails the replay. */
+  readonly needsFields?: boolean
   /** By stage: the input counts as reaching this time, so that timers run as far as they have in a live job. */
   readonly horizons?: ReadonlyMap<string, number>
   /** It is left stopped. */
@@ -38,19 +46,38 @@ export async function runReplay(
   program: Program,
   plan: Plan,
   ports: Ports,
-  { threads, memory = defaultMemory(), control = new Control(), onProgress, range, horizons }: RunOptions = {},
+  {
+    threads,
+    memory = defaultMemory(),
+    control = new Control(),
+    onProgress,
+    range,
+    slice,
+    horizons,
+    maxRejected = 1,
+    needsFields,
+  }: RunOptions = {},
 ): Promise<ReplayReport> {
   const weight = sumOf(ports.sources.map((source) => source.weight))
   const count = canUseThreads(program, ports) ? (threads ?? defaultThreads(weight, memory)) : 1
   const sizes = sizesFor(plan, weight, count, memory)
-  const settings = { sizes, arena: createArena(sizes.arenaBytes), keepsRejects: ports.keepsRejects, range }
+  const settings = {
+    sizes,
+    arena: createArena(sizes.arenaBytes),
+    keepsRejects: ports.keepsRejects,
+    range: slice ? rangeAround(plan, slice) : range,
+    slice,
+    inputTypes: ports.sources.map(({ type }) => type),
+  }
   const outputs = await ports.open()
   const run = new Run(plan, settings, control, outputs.writers, onProgress)
   let crew: Crew | undefined
   try {
     crew = await Crew.start({ program, plan, ports, settings, control, writers: run.writers, onRead: run.onRead })
     await run.read(crew, ports)
+    run.totals.checkRejected(maxRejected)
     await run.compute(crew, horizons)
+    if (needsFields) run.totals.checkFields()
     await run.write()
     await control.pass()
     await outputs.commit()
@@ -165,7 +192,8 @@ class Run {
     this.meter.end()
   }
 
-  private async take({ shuffled, sorted, rows, tally }: Yield): Promise<void> {
+  private async take({ shuffled, sorted, rows, tally, firstRejected }: Yield): Promise<void> {
+    if (firstRejected && !this.totals.firstErrors.has(firstRejected[0])) this.totals.firstErrors.set(...firstRejected)
     for (const [stage, bucket, block] of shuffled) this.buckets.get(stage)?.[bucket].push(block)
     for (const [output, block] of sorted) this.results[output].push(block)
     if (tally) this.totals.add(tally)

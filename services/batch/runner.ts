@@ -1,6 +1,6 @@
-/** Does one thread's jobs: it reads splits through one task, and gives each bucket of a stage a task of its own. */
-import { fieldsUsed } from '../engine/plan/fields.js'
+import { fieldsWanted } from '../engine/plan/fields.js'
 import type { Plan } from '../engine/plan/plan.js'
+import { fieldSightings } from '../engine/plan/sightings.js'
 import { Slice } from '../engine/slice.js'
 import { Task } from '../engine/task/task.js'
 import type { ValueRules } from '../engine/values/rules.js'
@@ -10,7 +10,7 @@ import { Spill } from '../store/spill.js'
 import { SpillStore } from '../store/spill-store.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
-import type { Hand, Job, OnRead, Settings, Tally, Yield } from './jobs.js'
+import type { Hand, Job, OnRead, PassedOver, Settings, Tally, Yield } from './jobs.js'
 import type { Intake, Rejected, SinkPort, SourceDriver } from './ports.js'
 
 const MOST_OPEN_CALLS = 4096
@@ -30,6 +30,7 @@ export interface RunnerOptions extends Settings {
 export class Runner implements Hand {
   private task: Task | undefined
   private readonly rejected: number[]
+  private passedOver: PassedOver[] = []
 
   private constructor(
     private readonly options: RunnerOptions,
@@ -42,6 +43,7 @@ export class Runner implements Hand {
 
   static async create(options: RunnerOptions): Promise<Runner> {
     const { plan, sinks, arena, writers } = options
+    for (const [at, type] of options.inputTypes.entries()) if (type) plan.rowTypes.learnInput(plan.sources[at].id, type)
     const encoders = await Promise.all(sinks.map(({ driver, setup }, at) => driver.encoders(setup, plan.sinks[at])))
     const spill = new Spill(arena)
     return new Runner(options, await valueRulesFor(plan), spill, new Collector(plan, encoders, spill, writers))
@@ -62,7 +64,8 @@ export class Runner implements Hand {
     const { plan, sources, keepsRejects, control, onRead } = this.options
     const task = this.task ?? this.startTask(new SpillStore(this.spill, 0))
     const input = task.sources[index]
-    const { named, complete } = fieldsUsed(plan, input.step)
+    const passedOver = this.passedOver[index] ?? {}
+    this.passedOver[index] = passedOver
     const reject = (record: Rejected): void => {
       this.rejected[index]++
       this.collector.reject(input.step.name, record)
@@ -77,7 +80,10 @@ export class Runner implements Hand {
     const intake: Intake = {
       source: input.step,
       // A rejected row is kept whole.
-      wanted: complete && !keepsRejects ? named : undefined,
+      wanted: keepsRejects ? undefined : fieldsWanted(plan, input.step),
+      passedOver(kind, lines) {
+        passedOver[kind] = (passedOver[kind] ?? 0) + lines
+      },
       partition: input.partition(0),
       reject: keepsRejects ? reject : undefined,
       progress,
@@ -115,10 +121,11 @@ export class Runner implements Hand {
   }
 
   private startTask(store: SpillStore): Task {
-    const { plan, sizes, range } = this.options
+    const { plan, sizes, range, slice } = this.options
     this.task = new Task({
       plan,
       range,
+      slice,
       mode: 'bounded',
       index: NO_BUCKET,
       taskCount: sizes.buckets,
@@ -135,12 +142,25 @@ export class Runner implements Hand {
   private endTask(): Tally | undefined {
     const { task } = this
     if (task === undefined) return undefined
-    const sources = task.sources.map(({ counts, earliest, greatest }, index) => {
+    const sources = task.sources.map(({ counts, earliest, greatest, outside }, index) => {
       const rejected = this.rejected[index]
-      return { read: counts.recordsOut + rejected, rejected, earliest, greatest }
+      return {
+        read: counts.recordsOut + rejected,
+        rejected,
+        earliest,
+        greatest,
+        outside,
+        passedOver: this.passedOver[index] ?? {},
+      }
     })
+    this.passedOver = []
     this.task = undefined
     this.rejected.fill(0)
-    return { ...task.report(), sources }
+    return {
+      ...task.report(),
+      sources,
+      fields: fieldSightings(this.options.plan),
+      guarded: this.collector.takeGuarded(),
+    }
   }
 }

@@ -25,6 +25,8 @@ export interface Transfer {
   readonly formatName?: string
   /** Bad records are kept in this file. Without it, the first one is a failure. */
   readonly rejects?: string
+  /** The share of records that may be. */
+  readonly maxRejected?: number
   readonly control: Control
   readonly onProgress: (progress: TransferProgress) => void
 }

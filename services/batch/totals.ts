@@ -1,22 +1,44 @@
+import { TidemarkError } from '../engine/errors.js'
 import type { Plan } from '../engine/plan/plan.js'
+import type { FieldSighting } from '../engine/plan/sightings.js'
+import { describeMissing, mergeSightings } from '../engine/plan/sightings.js'
 import type { ReplayReport } from '../engine/report.js'
-import type { Tally } from './jobs.js'
+import type { LineKind } from '../formats/files/read/contract.js'
+import type { SourceTally, Tally } from './jobs.js'
+import { checkRejected } from './rejects.js'
 
 /** The tallies of all of a replay's tasks, added up. */
 export class Totals {
-  readonly sources: { read: number; rejected: number; earliest: number; greatest: number }[]
+  readonly sources: { -readonly [Name in keyof SourceTally]: SourceTally[Name] }[]
+  /** By source. */
+  readonly firstErrors = new Map<string, string>()
+  private readonly guarded: number[]
+  private fields: FieldSighting[] = []
   private readonly steps: { id: string; recordsIn: number; recordsOut: number; watermark: null }[]
   private readonly counters = new Map<string, number>()
 
   constructor(private readonly plan: Plan) {
-    this.sources = plan.sources.map(() => ({ read: 0, rejected: 0, earliest: Infinity, greatest: -Infinity }))
+    this.sources = plan.sources.map(() => ({
+      read: 0,
+      rejected: 0,
+      earliest: Infinity,
+      greatest: -Infinity,
+      outside: 0,
+      passedOver: {},
+    }))
+    this.guarded = plan.sinks.map(() => 0)
     this.steps = plan.steps.map(({ id }) => ({ id, recordsIn: 0, recordsOut: 0, watermark: null }))
   }
 
-  add({ sources, steps, counters }: Tally): void {
+  add({ sources, steps, counters, fields, guarded }: Tally): void {
+    this.fields = mergeSightings([...this.fields, ...fields])
+    for (const [index, count] of guarded.entries()) this.guarded[index] += count
     for (const [index, total] of this.sources.entries()) {
       total.read += sources[index].read
       total.rejected += sources[index].rejected
+      total.outside += sources[index].outside
+      for (const [kind, lines] of Object.entries(sources[index].passedOver) as [LineKind, number][])
+        total.passedOver[kind] = (total.passedOver[kind] ?? 0) + lines
       total.earliest = Math.min(total.earliest, sources[index].earliest)
       total.greatest = Math.max(total.greatest, sources[index].greatest)
     }
@@ -28,17 +50,42 @@ export class Totals {
       this.counters.set(name, (this.counters.get(name) ?? 0) + count)
   }
 
+  /** Once all input has been read. */
+  checkRejected(share: number): void {
+    for (const [index, { name }] of this.plan.sources.entries()) {
+      const { read, outside, rejected } = this.sources[index]
+      checkRejected(name, { read: read + outside, rejected, firstError: this.firstErrors.get(name) }, share)
+    }
+  }
+
+  /** Once every step has run. */
+  checkFields(): void {
+    const missing = this.fields.find(({ seen, hasDefault }) => !seen && !hasDefault)
+    if (missing) throw new TidemarkError(`${describeMissing(missing)}.`)
+  }
+
   report(seconds: number, written: readonly number[]): ReplayReport {
     const { plan } = this
     return {
       topology: plan.name,
       seconds,
       sources: plan.sources.map(({ name, time }, index) => {
-        const { read, rejected, earliest, greatest } = this.sources[index]
+        const { read, rejected, earliest, greatest, outside, passedOver } = this.sources[index]
         const timed = time !== undefined && read > rejected
-        return { name, read, rejected, earliest: timed ? earliest : null, latest: timed ? greatest : null }
+        return {
+          name,
+          read,
+          rejected,
+          outside,
+          passedOver,
+          earliest: timed ? earliest : null,
+          latest: timed ? greatest : null,
+        }
       }),
-      sinks: plan.sinks.map(({ name }, index) => ({ name, written: written[index] })),
+      sinks: plan.sinks.map(({ name }, index) => ({ name, written: written[index], guarded: this.guarded[index] })),
+      defaulted: this.fields
+        .filter(({ seen, lackedByFile }) => !seen || lackedByFile)
+        .map(({ step, field }) => ({ step, field })),
       steps: this.steps,
       counters: Object.fromEntries(this.counters),
     }

@@ -1,4 +1,4 @@
-import type { Option } from 'commander'
+import { InvalidArgumentError, type Option } from 'commander'
 import { UsageError } from '../engine/errors.js'
 import { FORMAT_NAMES } from '../formats/files/choose.js'
 import type { IfExists } from '../formats/files/formats.js'
@@ -25,6 +25,17 @@ export function ifExistsFlags(): Option[] {
 export function ifExistsOf({ append, replace }: IfExistsFlags): IfExists | undefined {
   if (append && replace) throw new UsageError('Give --append or --replace, not both.')
   return append ? 'append' : replace ? 'replace' : undefined
+}
+
+export function maxRejectedFlag(): Option {
+  return flag(
+    '--max-rejected <share>',
+    "with --rejects, fail if more of a source's records are bad, such as 0.1 or 10% (default: 50%)",
+  ).argParser((text) => {
+    const share = text.endsWith('%') ? Number.parseFloat(text) / 100 : Number(text || Number.NaN)
+    if (share >= 0 && share <= 1) return share
+    throw new InvalidArgumentError('Give a share from 0 to 1, or from 0% to 100%.')
+  })
 }
 
 export function quietFlag(): Option {

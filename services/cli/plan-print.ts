@@ -2,6 +2,7 @@
 import { outlineOf } from '../engine/plan/outline.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { PlanOutline } from '../engine/report.js'
+import { typeText } from '../engine/types/value-type.js'
 import type { Check } from '../stream/job/deployed.js'
 import { INTERNAL_KINDS, internalTopic } from '../stream/job/topics.js'
 import type { JobSettings } from '../stream/settings.js'
@@ -11,6 +12,8 @@ export interface PlanView extends PlanOutline {
   readonly appId: string
   /** A shuffle by the key leads to each, and its state is stored under its id. */
   readonly stages: readonly { id: string; kind: string; from: readonly string[]; key: readonly string[] }[]
+  /** By step: the type of the rows that it gives, or a sink is given. */
+  readonly types: Readonly<Record<string, string>>
   readonly topics: readonly { readonly topic: string; readonly role: string }[]
 }
 
@@ -20,6 +23,7 @@ export function viewOf(plan: Plan, { appId, inputs, outputs }: Omit<JobSettings,
   return {
     ...outlineOf(plan),
     appId,
+    types: Object.fromEntries(plan.steps.map(({ id }) => [id, typeText(plan.rowTypes.of(id))])),
     stages: plan.stages.map(({ id, kind, origins, step }) => ({ id, kind, from: origins.flat(), key: step.keys[0] })),
     topics: [
       ...bound('source', inputs),
@@ -29,11 +33,12 @@ export function viewOf(plan: Plan, { appId, inputs, outputs }: Omit<JobSettings,
   }
 }
 
-export function planText({ steps, stages, topics }: PlanView): string {
+export function planText({ steps, stages, topics, types }: PlanView): string {
   const stepRows = steps.map(({ id, operator, inputs, detail }) => [id, operator, inputs.join(', ') || '-', detail])
   const stageRows = stages.map(({ id, kind, from, key }) => [id, kind, from.join(', '), key.join(', ') || '-'])
   return [
     table(['STEP', 'OPERATOR', 'INPUTS', 'DETAILS'], stepRows),
+    table(['STEP', 'ROWS'], Object.entries(types)),
     stages.length > 0 ? table(['STATE', 'KIND', 'SHUFFLED FROM', 'BY'], stageRows) : 'It has no state and no shuffle.',
     table(
       ['TOPIC', 'ROLE'],

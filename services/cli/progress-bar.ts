@@ -37,17 +37,35 @@ export class ProgressBar {
   }
 }
 
-export function summaryOf({ topology, seconds, sources, sinks, counters }: ReplayReport, rejects?: string): string {
+/** A header alone is no news. */
+function linesPassedOver(passedOver: Readonly<Record<string, number | undefined>>): string {
+  const kinds = Object.entries(passedOver).sort()
+  if (kinds.every(([kind]) => kind === 'header')) return ''
+  const lines = kinds.reduce((sum, [, count = 0]) => sum + count, 0)
+  return `; ${counted(lines, 'line')} passed over (${kinds.map(([kind, count = 0]) => `${grouped(count)} ${kind}`).join(', ')})`
+}
+
+export function summaryOf(
+  { topology, seconds, sources, sinks, counters, defaulted }: ReplayReport,
+  rejects?: string,
+): string {
   const iso = (time: number): string => new Date(time).toISOString()
   const read = sources.reduce((sum, source) => sum + source.read, 0)
   return [
     `Replayed ${topology} in ${seconds.toFixed(2)} s, ${grouped(read / seconds)} rows a second.`,
-    ...sources.map(({ name, read, rejected, earliest, latest }) => {
+    ...sources.map(({ name, read, rejected, earliest, latest, outside, passedOver }) => {
       const range = earliest === null || latest === null ? '' : `, from ${iso(earliest)} to ${iso(latest)}`
       const kept = rejected > 0 ? ` (see ${rejects})` : ''
-      return `  ${name}: ${counted(read, 'row')} read, ${grouped(rejected)} rejected${kept}${range}`
+      return `  ${name}: ${counted(read, 'row')} read, ${grouped(rejected)} rejected${kept}${range}${outside > 0 ? `; ${grouped(outside)} more outside the slice` : ''}${linesPassedOver(passedOver)}`
     }),
-    ...sinks.map(({ name, written }) => `  ${name}: ${counted(written, 'row')} written`),
+    ...defaulted.map(
+      ({ step, field }) =>
+        `  ${step.replace(/^\w+:/, '')}: the field ${field} was missing from the input, and took its default`,
+    ),
+    ...sinks.map(({ name, written, guarded }) => {
+      const guards = `; ${counted(guarded, 'cell')} got an apostrophe, so that no spreadsheet runs a formula (csv({ guardFormulas: false }) writes text as it is)`
+      return `  ${name}: ${counted(written, 'row')} written${guarded > 0 ? guards : ''}`
+    }),
     ...Object.entries(counters).map(([name, count]) => `  ${name}: counted ${count}`),
   ].join('\n')
 }

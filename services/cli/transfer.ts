@@ -10,7 +10,7 @@ import { MessageCodecs } from '../formats/messages/codecs.js'
 import { avro, json } from '../formats/messages/formats.js'
 import { readSchemaFile } from '../formats/schemas/files.js'
 import { Cluster } from '../kafka/index.js'
-import { quietFlag } from './file-flags.js'
+import { maxRejectedFlag, quietFlag } from './file-flags.js'
 import { flag } from './flags.js'
 import { interruptible } from './interrupt.js'
 import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from './kafka-flags.js'
@@ -31,6 +31,7 @@ export interface TransferFlags extends KafkaFlags, RegistryFlags, ParamFlags {
   readonly format?: keyof typeof MESSAGE_FORMATS
   readonly like?: string
   readonly rejects?: string
+  readonly maxRejected?: number
   readonly quiet?: boolean
 }
 
@@ -45,6 +46,7 @@ export function addTransferFlags(command: Command): Command {
       "take the schema and formats of a topology's source or sink (default name: the topic's)",
     ),
     flag('--rejects <file>', 'keep bad records in this file, as JSON Lines, and carry on'),
+    maxRejectedFlag(),
     quietFlag(),
   ]
   for (const option of options) command.addOption(option)
@@ -82,6 +84,7 @@ export async function runTransfer(
       messageFormat: flags.format === undefined ? declared : MESSAGE_FORMATS[flags.format],
       fileFormat: like?.formats.find(asFileFormat),
       rejects: flags.rejects,
+      maxRejected: flags.maxRejected,
       control,
       onProgress: (progress) => bar.show({ ...progress, seconds: (performance.now() - startedAt) / 1000 }),
     }

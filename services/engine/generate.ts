@@ -19,8 +19,17 @@ export function literalCode(fields: readonly (readonly [name: string, code: stri
   return `{ ${fields.map(([name, code]) => `${keyCode(name)}: ${code}`).join(', ')} }`
 }
 
-export function fieldReader(name: string): (row: object) => unknown {
-  return generate({}, `return (row) => ${fieldCode('row', name)}`)
+/** The value that a user's name for a field stands for: the field of that very name, or else a path such as `user.id`. */
+export function pathCode(object: string, path: string): string {
+  const whole = fieldCode(object, path)
+  const dot = path.indexOf('.')
+  if (dot <= 0) return whole
+  const inner = `((inner) => typeof inner === 'object' && inner !== null ? ${pathCode('inner', path.slice(dot + 1))} : undefined)`
+  return `(${whole} !== undefined ? ${whole} : ${inner}(${fieldCode(object, path.slice(0, dot))}))`
+}
+
+export function fieldReader(path: string): (row: object) => unknown {
+  return generate({}, `return (row) => ${pathCode('row', path)}`)
 }
 
 /** Makes rows with these fields from their values. */

@@ -14,6 +14,7 @@ import {
   sortableText,
 } from './sortable.js'
 import { Decimal } from './values/decimal.js'
+import { exactInteger } from './values/numeric.js'
 
 export type Key = string
 
@@ -74,12 +75,53 @@ export function keyReader(fields: readonly string[]): (row: Row) => Key {
   return readers.length === 1 ? (row) => keyOfValue(only(row)) : (row) => keyOfValues(readers.map((read) => read(row)))
 }
 
-/** Two inputs may hold one id as an int and as a long. Groups keep the difference, to give back the type they were given. */
+/** A row that lacks a key field altogether could replace no row, and no join could find it. */
+export function tableKeyReader(fields: readonly string[]): (row: Row) => Key {
+  const keyOf = keyReader(fields)
+  const readers = fields.map(fieldReader)
+  return (row) => {
+    const key = keyOf(row)
+    const lacking = key.includes(NULL) ? readers.findIndex((read) => read(row) === undefined) : -1
+    if (lacking >= 0) throw new BadValueError("is missing, and is the table's key", fields[lacking])
+    return key
+  }
+}
+
+export function isNumberKey(key: Key): boolean {
+  return key.startsWith(NUMBER)
+}
+
+function asSafeNumber(value: unknown): unknown {
+  return typeof value === 'bigint' ? exactInteger(value) : value
+}
+
+/** One id may come as an int and as a long. */
+export function keyWithoutLongs(key: Key): Key {
+  return key.charCodeAt(0) !== 0 || !key.includes('L') ? key : keyOfValues(valuesOfKey(key).map(asSafeNumber))
+}
+
+/**
+ * Equal numbers of any type have one key in a join. Groups keep the difference, to give back the type they were given.
+ * A key's text stays the same, and so does its task.
+ */
 export function joinKeyOf(key: Key): Key {
-  if (key.charCodeAt(0) !== 0 || !key.includes('L')) return key
-  const asNumber = (value: unknown): unknown =>
-    typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value
-  return keyOfValues(valuesOfKey(key).map(asNumber))
+  if (key.charCodeAt(0) !== 0 || !key.includes('D')) return keyWithoutLongs(key)
+  const plain = (value: unknown): unknown => {
+    if (!(value instanceof Decimal)) return asSafeNumber(value)
+    if (value.scale === 0) return asSafeNumber(value.unscaled)
+    return String(value.toNumber()) === value.toString() ? value.toNumber() : value
+  }
+  return keyOfValues(valuesOfKey(key).map(plain))
+}
+
+/** The other keys that `joinKeyOf` makes this one of: those with some of its numbers as decimals. */
+export function decimalSpellingsOf(key: Key): Key[] {
+  let spellings: unknown[][] = [[]]
+  for (const value of valuesOfKey(key)) {
+    const ways = typeof value === 'bigint' || Number.isFinite(value) ? [value, Decimal.from(value as number)] : [value]
+    spellings = spellings.flatMap((before) => ways.map((way) => [...before, way]))
+  }
+  return spellings.slice(1).map(keyOfValues)
 }
 
 /** Such a key matches nothing in a join. */

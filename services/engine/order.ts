@@ -30,6 +30,13 @@ export const MAX_SOURCES = 128
 export const LANES_OF_A_KIND = 2 ** 21
 export const DERIVED_LANE = MAX_SOURCES * 2 * LANES_OF_A_KIND
 
+/** A time's double holds microseconds. The nanoseconds past those count in the lane, above all else in it. */
+export const NANOSECOND_LANES = 2 * DERIVED_LANE
+
+export function nanosOf({ lane }: Order): number {
+  return lane < NANOSECOND_LANES ? 0 : Math.floor(lane / NANOSECOND_LANES)
+}
+
 /** Files rank before partitions, so that loaded records keep their replay's order. */
 export function fileLane(source: number, file: number): number {
   return source * 2 * LANES_OF_A_KIND + file

@@ -32,9 +32,23 @@ export interface Schema<Read = Row, Write = Read> {
 
 export type AnySchema = Schema<unknown, unknown>
 
-/** Declares a schema by hand. `tidemark schema types` writes these calls from `.avsc` files. */
-export function schema<Read = Row, Write = Read>(avro: AvroRecord): Schema<Read, Write> {
-  return { avro }
+/** Where the schema of rows that are one of several records keeps its union. */
+const UNION = 'tidemark.union'
+
+/** Declares a schema by hand: a record, or a union of records. `tidemark schema types` writes these calls from `.avsc` files. */
+export function schema<Read = Row, Write = Read>(avro: AvroRecord | readonly AvroRecord[]): Schema<Read, Write> {
+  return { avro: rowSchemaOf(avro) }
+}
+
+/** A union stands as a record with no field that every row must have, so that whatever carries a schema can carry it. */
+export function rowSchemaOf(avro: AvroJson): AvroRecord {
+  if (!Array.isArray(avro)) return avro as AvroRecord
+  return { type: 'record', name: avro.map((branch) => branch?.name ?? branch).join(' or '), fields: [], [UNION]: avro }
+}
+
+/** The schema as Avro has it. */
+export function declaredBy(avro: AvroJson): AvroJson {
+  return Object(avro)[UNION] ?? avro
 }
 
 /**
@@ -44,4 +58,9 @@ export function schema<Read = Row, Write = Read>(avro: AvroRecord): Schema<Read,
 export interface Format {
   readonly medium: 'file' | 'message'
   readonly kind: string
+}
+
+/** An option of a step's formats that holds whichever of them is in use. */
+export function statedOption<T>(formats: readonly Format[], name: string): T | undefined {
+  return formats.map((format) => Object(format)[name] as T | undefined).find((value) => value !== undefined)
 }

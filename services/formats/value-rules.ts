@@ -1,7 +1,12 @@
 import { ByteWriter } from '../engine/bytes/writer.js'
 import type { Plan } from '../engine/plan/plan.js'
+import type { Format } from '../engine/schema.js'
+import { statedOption } from '../engine/schema.js'
 import type { ValueRules } from '../engine/values/rules.js'
-import { parseTimestamp } from './text/parse-time.js'
+import { rowConverter } from './conversion/rows.js'
+import { TIME_OPTIONS } from './options.js'
+import type { TimeOptions } from './text/parse-time.js'
+import { eventTimeParser } from './text/parse-time.js'
 
 /** avsc takes time to load, so a plan that reshapes nothing goes without it, unless the caller reshapes too. */
 export async function valueRulesFor(plan: Plan, callerReshapes = false): Promise<ValueRules> {
@@ -9,7 +14,8 @@ export async function valueRulesFor(plan: Plan, callerReshapes = false): Promise
     callerReshapes || plan.steps.some((step) => step.kind === 'reshape' || (step.kind === 'process' && step.state))
   const avro = reshapes ? { ...(await import('./avro/codec.js')), ...(await import('./avro/parse.js')) } : undefined
   return {
-    parseTime: (text) => parseTimestamp(text),
+    timeParser: (formats) => eventTimeParser(timeOptionsOf(formats)),
+    converter: (from, to, formats = []) => rowConverter(from, to, timeOptionsOf(formats)),
     reshaper(schema, writer) {
       if (avro === undefined) throw new Error('The plan has no step that reshapes')
       const type = avro.parseSchema(schema.avro)
@@ -24,4 +30,9 @@ export async function valueRulesFor(plan: Plan, callerReshapes = false): Promise
       }
     },
   }
+}
+
+/** A source's formats for files and for topics describe the same rows, so what one of them says of times holds for both. */
+export function timeOptionsOf(formats: readonly Format[]): TimeOptions {
+  return Object.fromEntries(TIME_OPTIONS.map((name) => [name, statedOption(formats, name)]))
 }

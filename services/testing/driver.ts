@@ -4,6 +4,7 @@ import { type Duration, toPositiveMillis } from '../engine/duration.js'
 import { UsageError } from '../engine/errors.js'
 import { keyOfValues, taskOfKey } from '../engine/keys.js'
 import type { AnySchema, Row, Schema } from '../engine/schema.js'
+import { parseTimestamp } from '../formats/text/parse-time.js'
 import { valueRulesFor } from '../formats/value-rules.js'
 import { Cluster } from './cluster.js'
 import { type TestInput, type TestOutput, testInput, testOutput } from './ends.js'
@@ -82,7 +83,7 @@ export async function testDriver(topology: Topology, options: TestOptions = {}):
     output: (name, schema) => named('sink', outputs, name, schema).end as never,
     async advanceTo(given) {
       refuseIfBounded('advanceTo()')
-      const time = typeof given === 'string' ? values.parseTime(given) : Number(given)
+      const time = typeof given === 'string' ? parseTimestamp(given) : Number(given)
       if (!Number.isFinite(time)) throw new UsageError(`advanceTo() takes a time, not ${given}.`)
       for (const { index } of plan.sources.filter((source) => source.time !== undefined)) {
         for (const messages of cluster.topics.sources[index].partitions.values()) messages.push({ kind: 'time', time })

@@ -84,7 +84,7 @@ test('it reads folders, patterns and gzip, splits an output, and replaces a fold
   const line = 'replay candles --in trades=in --in trades=more/*.csv --out candles=out/{symbol}.csv'
   expect(await folder.run(line)).toMatchObject({ status: 2, stderr: expect.stringContaining('--replace') })
   await folder.output(`${line} --replace`)
-  expect(readdirSync(folder.at('out')).sort()).toEqual(['A.csv', 'B.csv'])
+  expect(readdirSync(folder.at('out')).sort()).toEqual(['A.csv', 'B.csv', 'old.csv'])
   expect(folder.read('out/A.csv')).toBe(CANDLES)
 })
 

@@ -2,7 +2,14 @@ import type { Command } from 'commander'
 import { replay } from '../../batch/api.js'
 import { isTopicBinding } from '../../batch/bindings.js'
 import { UsageError } from '../../engine/errors.js'
-import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf, quietFlag } from '../file-flags.js'
+import {
+  fileFormatFlag,
+  type IfExistsFlags,
+  ifExistsFlags,
+  ifExistsOf,
+  maxRejectedFlag,
+  quietFlag,
+} from '../file-flags.js'
 import { countFlag, flag, type Pairs, pairsFlag, sizeFlag } from '../flags.js'
 import { interruptible } from '../interrupt.js'
 import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from '../kafka-flags.js'
@@ -20,6 +27,7 @@ interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags, KafkaFlag
   readonly inFormat?: string
   readonly outFormat?: string
   readonly rejects?: string
+  readonly maxRejected?: number
   readonly threads?: number
   readonly memory?: number
   readonly quiet?: boolean
@@ -38,9 +46,10 @@ export function define(command: Command): void {
     fileFormatFlag('in'),
     fileFormatFlag('out'),
     ...ifExistsFlags(),
-    timeFlag('--from <time>', 'take only records of this event time or later'),
-    timeFlag('--until <time>', 'take only records before this event time'),
+    timeFlag('--from <time>', 'give only results of this event time or later'),
+    timeFlag('--until <time>', 'give only results before this event time'),
     flag('--rejects <file>', 'keep bad records in this file, as JSON Lines, and carry on'),
+    maxRejectedFlag(),
     countFlag('--threads <n>', "threads to work on (default: by the input's size and the cores)", 1, 256),
     sizeFlag(
       '--memory <size>',
@@ -72,6 +81,7 @@ async function run(topology: string, flags: ReplayFlags): Promise<void> {
       outFormat,
       ifExists: ifExistsOf(flags),
       rejects,
+      maxRejected: flags.maxRejected,
       params: paramsOf(flags),
       threads,
       memory,

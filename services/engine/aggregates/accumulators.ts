@@ -1,5 +1,7 @@
 /** Each aggregate in its plain form. State is plain data, so that it can be stored. Null values never get here. */
-import { joinKeyOf, keyOfValue } from '../keys.js'
+
+import { fieldReader } from '../generate.js'
+import { keyOfValue, keyWithoutLongs } from '../keys.js'
 import { compareOrders, copyOrder, type Order } from '../order.js'
 import type { Row } from '../schema.js'
 import { copyValue } from '../values/codec.js'
@@ -90,7 +92,7 @@ export const collecting: Accumulator<Placed[]> = {
 
 export const countingDistinct: Accumulator<Set<string>> = {
   init: () => new Set(),
-  add: (seen, value) => seen.add(joinKeyOf(keyOfValue(value))),
+  add: (seen, value) => seen.add(keyWithoutLongs(keyOfValue(value))),
   merge(seen, others) {
     for (const key of others) seen.add(key)
     return seen
@@ -106,6 +108,7 @@ interface Ranked {
 
 /** The `count` rows with the greatest (`sign` 1) or least (-1) value of a field, best first; the earlier wins a tie. */
 export function ranking(count: number, field: string, sign: number): Accumulator<Ranked[]> {
+  const read = fieldReader(field)
   const placeFor = (best: readonly Ranked[], score: Numeric, order: Order): number => {
     let at = best.length
     while (
@@ -122,7 +125,7 @@ export function ranking(count: number, field: string, sign: number): Accumulator
   return {
     init: () => [],
     add(best, row, order) {
-      const value = (row as Row)[field]
+      const value = read(row as Row)
       const score = value === null || value === undefined ? null : toNumeric(value, field)
       if (score === null) return best
       const at = placeFor(best, score, order)

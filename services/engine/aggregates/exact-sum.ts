@@ -90,10 +90,15 @@ export function totalOf(sum: ExactSum): Numeric {
     if (sum.unbounded !== 0) return sum.unbounded
     return sum.huge === 0n ? roundParts(sum.parts) : roundWithHuge(sum)
   }
+  // Among numbers with no schema, a decimal is one with more digits than a double has. The doubles decide the sum's type.
+  if (sum.longs === null && sum.decimals !== null && !sum.parts.every(Number.isInteger)) {
+    const doubles = { ...sum, parts: [...sum.parts], decimals: null }
+    const nearest = sum.decimals.toNumber()
+    addToSum(doubles, nearest)
+    return totalOf(doubles)
+  }
   if (sum.unbounded !== 0 || !sum.parts.every(Number.isInteger)) {
-    throw new BadValueError(
-      'a sum of longs or decimals with fractional doubles cannot be exact. Convert the field to one type',
-    )
+    throw new BadValueError('a sum of longs with fractional doubles cannot be exact. Convert the field to one type')
   }
   const whole = sum.parts.reduce((total, part) => total + BigInt(part), sum.huge + (sum.longs ?? 0n))
   return sum.decimals?.plus(new Decimal(whole, 0)) ?? whole

@@ -1,4 +1,4 @@
-import { fieldCode, generate } from '../generate.js'
+import { generate, pathCode } from '../generate.js'
 import type { Key } from '../keys.js'
 import type { Order } from '../order.js'
 import type { AggregateStep } from '../plan/steps.js'
@@ -14,7 +14,7 @@ type Add = (states: Folded, row: Row, order: Order) => void
 /** Straight-line code gives each accumulator a call of its own, which can then be inlined. */
 function adderOf(aggregations: readonly Aggregation[]): Add {
   const adds = aggregations.map(
-    ({ field, where }, index) => `value = ${field === undefined ? 'row' : fieldCode('row', field)}
+    ({ field, where }, index) => `value = ${field === undefined ? 'row' : pathCode('row', field)}
       if (value !== null && value !== undefined${where ? ` && where${index}(row)` : ''})
         states[${index}] = accumulator${index}.add(states[${index}], value, order)`,
   )

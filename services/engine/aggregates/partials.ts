@@ -1,7 +1,7 @@
 /** Partial results of one aggregate step, in numbered slots: cells where they fit, and plain states for the rest. */
 import type { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
-import { fieldCode, generate } from '../generate.js'
+import { generate, pathCode } from '../generate.js'
 import type { Order } from '../order.js'
 import type { Row } from '../schema.js'
 import { copyValue, readValue, writeValue } from '../values/codec.js'
@@ -43,7 +43,7 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
       ...(where ? [`where${index}(row)`] : []),
       ...(cells ? [`!add${index}(cells, at + ${offset}, ${given}, order)`] : []),
     ]
-    adds.push(`value = ${field === undefined ? 'row' : fieldCode('row', field)}
+    adds.push(`value = ${field === undefined ? 'row' : pathCode('row', field)}
       if (${conditions.join(' && ')}) partials.addPlain(slot, ${index}, value, order)`)
     if (cells)
       merges.push(

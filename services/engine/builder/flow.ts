@@ -1,13 +1,12 @@
 import { UsageError } from '../errors.js'
 import type { AnySchema } from '../schema.js'
+import { fieldNamesOf, typeAt } from '../types/value-type.js'
 import type { Graph } from './graph.js'
 
 /** What the builder knows of a step's rows at run time. */
 export interface Flow {
   readonly graph: Graph
   readonly id: string
-  /** Their fields, unless a function of the user's or a source with no schema made them. */
-  readonly fields: readonly string[] | undefined
   /** Set while rows replace one another by key. `reference` is for a table with no time. */
   readonly table: { readonly key: readonly string[]; readonly reference: boolean } | undefined
 }
@@ -33,11 +32,14 @@ export function listOf<T>(given: T | readonly T[] | undefined): readonly T[] {
 }
 
 /** Topologies are compiled without checking types, and a misspelt field would otherwise be one group of nulls. */
-export function checkFields(known: readonly string[] | undefined, step: string, fields: readonly unknown[]): void {
+export function checkFields({ graph, id }: Pick<Flow, 'graph' | 'id'>, step: string, fields: readonly unknown[]): void {
+  const type = graph.rowTypes.of(id)
   for (const field of fields) {
     if (typeof field !== 'string') throw new UsageError(`Step "${step}" takes names of fields, not a ${typeof field}.`)
-    if (known !== undefined && !known.includes(field)) {
-      throw new UsageError(`Step "${step}" names the field "${field}", and its rows have only ${known.join(', ')}.`)
+    if (typeAt(type, field) === undefined) {
+      throw new UsageError(
+        `Step "${step}" names the field "${field}", and its rows have only ${fieldNamesOf(type)?.join(', ')}.`,
+      )
     }
   }
 }
@@ -48,7 +50,10 @@ export function schemaAndOptions<O extends object>(
   third?: O,
 ): [AnySchema | undefined, O | undefined] {
   if (typeof second === 'object' && 'avro' in second) return [second, third]
-  if (third === undefined && (second === undefined || (typeof second === 'object' && !('fields' in second))))
+  if (
+    third === undefined &&
+    (second === undefined || (typeof second === 'object' && !('fields' in second) && !Array.isArray(second)))
+  )
     return [undefined, second]
   throw new UsageError(
     'A schema is a value from schemas/index.ts, which `tidemark schema types` writes, or schema({ ... }).',

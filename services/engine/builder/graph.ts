@@ -1,6 +1,8 @@
 import { UsageError } from '../errors.js'
 import { type CounterCell, consumersOf, downstreamOf, makePlan, type Plan, tableKeyOf } from '../plan/plan.js'
 import type { Step } from '../plan/steps.js'
+import { checkJoinKeys } from '../types/join-keys.js'
+import { RowTypes } from '../types/row-types.js'
 
 const NAME = /^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$/
 
@@ -17,6 +19,7 @@ export function checkName(what: string, name: unknown): string {
 export class Graph {
   readonly steps: Step[] = []
   readonly counters: CounterCell[] = []
+  readonly rowTypes = new RowTypes(this.steps)
   private prefix = ''
 
   add(step: Step): string {
@@ -57,6 +60,7 @@ export class Graph {
     if (!steps.some((step) => step.kind === 'sink'))
       throw new UsageError(`Topology "${name}" has no sink. End it with .to(...).`)
     const plan = makePlan(name, steps, this.counters)
+    checkJoinKeys(plan)
     for (const table of steps.filter(tableKeyOf)) {
       const call = downstreamOf(plan, table.id).find((step) => step.kind === 'call')
       if (call)

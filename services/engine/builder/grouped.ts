@@ -81,7 +81,7 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
     checkOptions(`Step "${name}"`, options, ['within'])
     const { within } = options
     const millis = within === undefined ? undefined : toPositiveMillis(within, 'within')
-    return adding(this, { kind: 'dedupe', ...common('dedupe', name, [this]), within: millis }, flowOf(this).fields)
+    return adding(this, { kind: 'dedupe', ...common('dedupe', name, [this]), within: millis })
   }
 
   /** The user's own logic for each key, with state and event-time timers. Rows and timers come in event order. */
@@ -91,16 +91,17 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
   ): Stream<Out> {
     checkOptions(`Step "${name}"`, options, ['state', 'output', 'ttl', 'onRecord', 'onTimer'])
     if (typeof options?.onRecord !== 'function') throw new UsageError(`Step "${name}" needs an onRecord function.`)
-    const { state, ttl, onRecord, onTimer } = options
+    const { state, output, ttl, onRecord, onTimer } = options
     const step: ProcessStep = {
       kind: 'process',
       ...common('process', name, [this]),
       state,
+      output,
       ttl: ttl === undefined ? undefined : toPositiveMillis(ttl, 'ttl'),
       onRecord: onRecord.bind(options) as ProcessStep['onRecord'],
       onTimer: onTimer?.bind(options) as ProcessStep['onTimer'],
     }
-    return adding(this, step, undefined)
+    return adding(this, step)
   }
 }
 
@@ -120,9 +121,9 @@ function common(
   return { id: first.graph.named(operator, name), operator, inputs: sides.map((side) => flowOf(side, first).id), keys }
 }
 
-function adding<Out>(groups: object, step: KeyedStep, fields: Flow['fields'], table?: Flow['table']): Stream<Out> {
+function adding<Out>(groups: object, step: KeyedStep, table?: Flow['table']): Stream<Out> {
   const { graph } = flowOf(groups)
-  return groupingOf(groups).streamOf({ graph, id: graph.add(step), fields, table })
+  return groupingOf(groups).streamOf({ graph, id: graph.add(step), table })
 }
 
 function aggregating<Out>(
@@ -145,7 +146,7 @@ function aggregating<Out>(
     )
   }
   checkFields(
-    flowOf(groups).fields,
+    flowOf(groups),
     base.id,
     aggregations.flatMap(({ field, by }) => field ?? by ?? []),
   )
@@ -153,7 +154,7 @@ function aggregating<Out>(
   return adding(
     groups,
     step,
-    spread ? undefined : [...leading, ...columns],
+
     window ? undefined : { key: keys, reference: false },
   )
 }
@@ -181,9 +182,9 @@ function gathering<Out>(
   )
   for (const side of sides)
     checkFields(
-      flowOf(side).fields,
+      flowOf(side),
       base.id,
       sortBy.map(({ field }) => field),
     )
-  return adding(sides[0], { kind: 'groups', ...base, window, sortBy, apply }, undefined)
+  return adding(sides[0], { kind: 'groups', ...base, window, sortBy, apply })
 }

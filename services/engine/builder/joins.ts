@@ -1,10 +1,10 @@
-import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { toLength, toMillis } from '../duration.js'
 import { UsageError } from '../errors.js'
 import { checkOptions } from '../options.js'
 import type { JoinReach, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { isFixed } from '../time/windows.js'
+import { fieldNamesOf } from '../types/value-type.js'
 import { checkFields, type Flow, listOf } from './flow.js'
 import type { JoinOptions } from './types.js'
 
@@ -38,8 +38,8 @@ export function addJoin(operator: JoinOperator, name: string, left: Flow, right:
     if (gives.right) refuse('a table has no moment at which a row is unmatched. Use join, leftJoin or antiJoin')
     pairs.sort(([, a], [, b]) => key.indexOf(a) - key.indexOf(b))
     if (String(side(1)) !== String(key)) refuse(`a table is joined on its key, which is ${key.join(', ')}`)
-  } else checkFields(right.fields, id, side(1))
-  checkFields(left.fields, id, side(0))
+  } else checkFields(right, id, side(1))
+  checkFields(left, id, side(0))
 
   const keys = [side(0), side(1)]
   graph.add({
@@ -51,10 +51,9 @@ export function addJoin(operator: JoinOperator, name: string, left: Flow, right:
     reach,
     gives,
     as,
-    leftFields: left.fields ?? [],
+    leftFields: fieldNamesOf(graph.rowTypes.of(left.id)) ?? [],
   })
-  const added = [...listOf(as), ...(options.window ? WINDOW_FIELDS : [])]
-  return { graph, id, fields: left.fields && [...new Set([...left.fields, ...added])], table: undefined }
+  return { graph, id, table: undefined }
 }
 
 function keyPairs(on: AnyJoinOptions['on']): string[][] {

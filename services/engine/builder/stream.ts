@@ -36,7 +36,7 @@ export class Stream<R> {
   }
 
   map<Out extends object>(apply: (row: R) => Out extends PromiseLike<unknown> ? never : Out): Stream<Out> {
-    return applying(this, 'map', 'map', apply, { fields: undefined })
+    return applying(this, 'map', 'map', apply)
   }
 
   filter<Kept extends R>(passes: (row: R) => row is Kept): Stream<Kept>
@@ -46,7 +46,7 @@ export class Stream<R> {
   }
 
   flatMap<Out extends object>(apply: (row: R) => Iterable<Out>): Stream<Out> {
-    return applying(this, 'flatMap', 'flatMap', apply, { fields: undefined, table: undefined })
+    return applying(this, 'flatMap', 'flatMap', apply, { table: undefined })
   }
 
   /** A row that fails the check is a bad record, or fails the run if a keyed step came before. */
@@ -62,14 +62,14 @@ export class Stream<R> {
     const flow = flowOf(this)
     const id = flow.graph.numbered('reshape')
     flow.graph.add({ kind: 'reshape', id, operator: 'reshape', inputs: [flow.id], schema })
-    return new Stream({ ...flow, id, fields: schema.avro.fields.map(({ name }) => name) })
+    return new Stream({ ...flow, id })
   }
 
   /** Gives fields a type. With `?` after the type an empty field is null, and otherwise it makes the record bad. */
   convert<const C extends Conversions<R>>(types: C): Stream<With<R, ConvertedFields<C>>> {
     const flow = flowOf(this)
     const id = flow.graph.numbered('convert')
-    checkFields(flow.fields, id, Object.keys(types))
+    checkFields(flow, id, Object.keys(types))
     const unknown = Object.values(types).find((type) => !FIELD_TYPE.test(String(type)))
     if (unknown)
       throw new UsageError(
@@ -107,10 +107,7 @@ export class Stream<R> {
       operator: 'merge',
       inputs: flows.map(({ id }) => id),
     })
-    const fields = flows.every((each) => each.fields)
-      ? [...new Set(flows.flatMap((each) => each.fields ?? []))]
-      : undefined
-    return new Stream({ graph, id, fields, table: undefined })
+    return new Stream({ graph, id, table: undefined })
   }
 
   /** Applies a sub-assembly. Its stateful steps are named `name/step`, so it can be used more than once. */
@@ -124,7 +121,7 @@ export class Stream<R> {
     ask: (row: R, context: CallContext) => Answer | Promise<Answer>,
     options: CallOptions<R, As, Fallback>,
   ): Stream<With<R, Record<As, Answer | Awaited<Fallback>>>> {
-    const { graph, id: input, fields } = flowOf(this)
+    const { graph, id: input } = flowOf(this)
     const id = graph.named('call', name)
     checkOptions(`Step "${id}"`, options, ['as', 'concurrency', 'timeout', 'retries', 'backoff', 'fallback'])
     const { as, concurrency = 16, timeout = '10s', retries = 5, backoff = '200ms', fallback } = { ...options }
@@ -146,14 +143,14 @@ export class Stream<R> {
       ...timing,
       ...functions,
     })
-    return new Stream({ graph, id, fields: fields && [...fields, as], table: undefined })
+    return new Stream({ graph, id, table: undefined })
   }
 
   /** With no field, all rows are one group. */
   groupBy<K extends Field<R> = never>(...fields: readonly (K | readonly K[])[]): Grouped<R, Flat<Pick<R, K>>> {
     const flow = flowOf(this)
     const keys = fields.flat() as string[]
-    checkFields(flow.fields, 'groupBy', keys)
+    checkFields(flow, 'groupBy', keys)
     return new Grouped(flow, { keys, window: undefined, early: false, streamOf: (next) => new Stream(next) })
   }
 
@@ -211,7 +208,7 @@ export class Stream<R> {
     checkOptions(`Sink "${name}"`, options, ['key', 'timestamp', 'format'])
     const key = options.key === undefined ? undefined : listOf<string>(options.key)
     const required = schema?.avro.fields.filter((field) => !('default' in field)) ?? []
-    checkFields(flow.fields, id, [...(key ?? []), ...required.map((field) => field.name)])
+    checkFields(flow, id, [...(key ?? []), ...required.map((field) => field.name)])
     const { timestamp = 'write' } = options
     if (timestamp !== 'write' && timestamp !== 'event') {
       throw new UsageError(`The timestamp of sink "${name}" is 'write' or 'event'.`)
@@ -227,6 +224,7 @@ export class Stream<R> {
       formats,
       key,
       timestamp,
+      rowTypes: flow.graph.rowTypes,
     })
   }
 }

@@ -4,6 +4,7 @@ import { checkOptions } from '../options.js'
 import { MAX_SOURCES } from '../order.js'
 import { type Param, type ParamTexts, refuseUnknownParams, resolveParam } from '../params.js'
 import type { Plan } from '../plan/plan.js'
+import { optionalFieldsOf } from '../plan/sightings.js'
 import type { AnySchema, Row, Schema } from '../schema.js'
 import { checkFields, listOf, schemaAndOptions } from './flow.js'
 import { checkName, Graph } from './graph.js'
@@ -87,10 +88,9 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
   checkOptions(`The ${operator} "${name}"`, options, operator === 'table' ? ['key', ...shared] : [...shared])
   const index = graph.steps.filter((step) => step.kind === 'source').length
   if (index === MAX_SOURCES) throw new UsageError(`A topology has at most ${MAX_SOURCES} sources.`)
-  const fields = schema?.avro.fields.map((field) => field.name)
+
   const tableKey = operator === 'table' ? listOf(options.key) : undefined
   if (tableKey?.length === 0) throw new UsageError(`Table "${name}" needs its key fields, as in { key: 'id' }.`)
-  checkFields(fields, id, [...(tableKey ?? []), ...(typeof time === 'function' ? [] : listOf(time))])
   const graceMillis = grace === undefined ? undefined : toLength(grace, `The grace of "${name}"`)
   graph.add({
     kind: 'source',
@@ -109,6 +109,9 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
         ? closeAfterQuiet
         : toLength(closeAfterQuiet, 'closeAfterQuiet'),
     tableKey,
+    rowTypes: graph.rowTypes,
+    sightings: schema && optionalFieldsOf(id, schema, tableKey),
   })
-  return new Stream({ graph, id, fields, table: tableKey && { key: tableKey, reference: time === undefined } })
+  checkFields({ graph, id }, id, [...(tableKey ?? []), ...(typeof time === 'function' ? [] : listOf(time))])
+  return new Stream({ graph, id, table: tableKey && { key: tableKey, reference: time === undefined } })
 }

@@ -1,5 +1,7 @@
 /** Joins a record with its table's row as of the record's time. At equal times the table's rows have come first. */
 import { holdsNull } from '../keys.js'
+import type { Order } from '../order.js'
+import { nanosOf } from '../order.js'
 import type { JoinReach, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { joinRows } from './join-rows.js'
@@ -7,6 +9,8 @@ import type { KeyScope, OrderedLogic } from './ordered.js'
 
 interface Version {
   readonly time: number
+  /** Past the microsecond of its time, if any. */
+  readonly nanos?: number
   /** Null once it is deleted. */
   readonly row: Row | null
 }
@@ -18,33 +22,43 @@ interface State extends Version {
   readonly timer: number
 }
 
+function withNanos<V extends Version>(version: V, nanos = 0): V {
+  return nanos === 0 ? version : { ...version, nanos }
+}
+
+function isAt({ time, nanos = 0 }: Version, order: Order): boolean {
+  return time === order.time && nanos === nanosOf(order)
+}
+
 export function asOfJoin(step: JoinStep, { maxAge, ties }: Extract<JoinReach, { kind: 'asOf' }>): OrderedLogic<State> {
   const rows = joinRows(step)
 
-  function update(scope: KeyScope<State>, row: Row | null): void {
+  function update(scope: KeyScope<State>, row: Row | null, order: Order): void {
     if (holdsNull(scope.key)) return
     const { time } = scope
     const old = scope.load()
-    const earlier = old === undefined || ties === 'include' ? null : old.time === time ? old.before : old
-    const before = earlier && { time: earlier.time, row: earlier.row }
+    const earlier = old === undefined || ties === 'include' ? null : isAt(old, order) ? old.before : old
+    const before = earlier && withNanos({ time: earlier.time, row: earlier.row }, earlier.nanos)
     const due = row === null ? time : time + maxAge
     if (due < (old?.timer ?? Infinity)) scope.setTimer(due)
-    scope.keep({ time, row, before, timer: Math.min(due, old?.timer ?? Infinity) })
+    scope.keep(withNanos({ time, row, before, timer: Math.min(due, old?.timer ?? Infinity) }, nanosOf(order)))
   }
 
   return {
     onRecord(scope, row, order, input) {
-      if (input === 1) return update(scope, row)
+      if (input === 1) return update(scope, row, order)
       const { time, key, emitter } = scope
       const state = scope.load()
-      const version = ties === 'exclude' && state?.time === time ? state.before : state
-      const match = version && time - version.time <= maxAge ? version.row : null
+      const version = ties === 'exclude' && state !== undefined && isAt(state, order) ? state.before : state
+      const age = version ? time - version.time : Infinity
+      const match =
+        version && (age < maxAge || (age === maxAge && nanosOf(order) <= (version.nanos ?? 0))) ? version.row : null
       if (match === null ? step.gives.left : step.gives.matches) {
         emitter.emit(rows.pair(row, match), key, time, emitter.causeOfRecord(order))
       }
     },
 
-    onRemoval: (scope) => update(scope, null),
+    onRemoval: (scope, order) => update(scope, null, order),
 
     onTimer(scope) {
       const state = scope.load()
@@ -52,7 +66,7 @@ export function asOfJoin(step: JoinStep, { maxAge, ties }: Extract<JoinReach, { 
       const timer = state.row === null ? state.time : state.time + maxAge
       if (timer <= scope.time) return scope.clear()
       if (timer < Infinity) scope.setTimer(timer)
-      scope.keep({ time: state.time, row: state.row, before: state.before, timer })
+      scope.keep({ ...state, timer })
     },
   }
 }

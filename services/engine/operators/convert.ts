@@ -1,7 +1,9 @@
 import { BadValueError } from '../errors.js'
 import { fieldReader } from '../generate.js'
 import type { ConvertStep, FieldType } from '../plan/steps.js'
-import { type ParseTime, withField } from '../time/event-time.js'
+import type { Row } from '../schema.js'
+import type { ParseTime } from '../time/event-time.js'
+import { atField } from '../time/event-time.js'
 import { Decimal } from '../values/decimal.js'
 import { describeType, toNumeric } from '../values/numeric.js'
 import { rowExtender } from '../values/shape.js'
@@ -44,17 +46,35 @@ function converterTo(type: FieldType, parseTime: ParseTime): (value: unknown) =>
     case 'boolean':
       return (value) => BOOLEANS.get(String(value).trim().toLowerCase()) ?? refuse(value, 'true or false')
     case 'timestamp':
-      return (value) => (typeof value === 'string' ? parseTime(value) : toNumber(value))
+      return (value) => {
+        const time = typeof value === 'string' ? parseTime(value) : toNumber(value)
+        return typeof time === 'number'
+          ? time
+          : refuse(value, 'in whole milliseconds. For a finer time, give the source a schema')
+      }
   }
 }
 
-export function converting(step: ConvertStep, parseTime: ParseTime, counts: StepCounts, next: Push): Push {
+/** `toMillis` converts the row's times that have a unit of their own. */
+export function converting(
+  step: ConvertStep,
+  parseTime: ParseTime,
+  toMillis: (row: Row) => Row,
+  counts: StepCounts,
+  next: Push,
+): Push {
   const fields = Object.entries(step.types).map(([name, declared]) => {
     const type = declared.replace('?', '') as FieldType
     const convert = converterTo(type, parseTime)
     const converted = (value: unknown): unknown => {
       const blank = type !== 'string' && typeof value === 'string' && value.trim() === ''
-      if (value !== null && value !== undefined && !blank) return withField(name, () => convert(value))
+      if (value !== null && value !== undefined && !blank) {
+        try {
+          return convert(value)
+        } catch (error) {
+          throw atField(name, error)
+        }
+      }
       if (declared !== type) return null
       throw new BadValueError(`is empty. If it may be, convert it to '${type}?'`, name)
     }
@@ -62,8 +82,9 @@ export function converting(step: ConvertStep, parseTime: ParseTime, counts: Step
   })
   return (row, stamp) => {
     counts.recordsIn++
-    let result = row
-    for (const { read, converted, replace } of fields) result = replace(result, converted(read(row)))
+    const given = toMillis(row)
+    let result = given
+    for (const { read, converted, replace } of fields) result = replace(result, converted(read(given)))
     counts.recordsOut++
     next(result, stamp)
   }

@@ -1,5 +1,5 @@
 import type { Key } from '../keys.js'
-import { DERIVED_LANE, keyCause, type Order, recordCause, Stamp } from '../order.js'
+import { DERIVED_LANE, keyCause, NANOSECOND_LANES, nanosOf, type Order, recordCause, Stamp } from '../order.js'
 import type { Row } from '../schema.js'
 import { sortableText } from '../sortable.js'
 import type { OperatorContext, Push } from './operator.js'
@@ -10,6 +10,8 @@ export class Emitter {
   private readonly prefix: string
   private readonly push: Push
   readonly orderMatters: boolean
+  private nanos = 0
+  private nanosAt = Number.NaN
 
   constructor({ stage, emit, orderMatters }: OperatorContext) {
     this.push = emit
@@ -25,8 +27,15 @@ export class Emitter {
     return this.orderMatters ? keyCause(key) : ''
   }
 
+  /** Results of the same time as this record keep its nanoseconds. */
+  follow(record: Order): void {
+    this.nanos = nanosOf(record)
+    this.nanosAt = record.time
+  }
+
   emit(row: Row, key: Key, time: number, cause: string, late = false): void {
     const { stamp } = this
+    stamp.lane = this.nanos === 0 || time !== this.nanosAt ? DERIVED_LANE : DERIVED_LANE + this.nanos * NANOSECOND_LANES
     stamp.time = time
     stamp.key = key
     stamp.late = late

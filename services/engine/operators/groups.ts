@@ -1,5 +1,6 @@
 /** Steps that work on a key's whole window, or whole bounded input, at once: a function over groups, and window joins. */
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
+import { fieldReader } from '../generate.js'
 import { holdsNull, type Key, keyOfValue } from '../keys.js'
 import type { GroupsStep, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
@@ -7,8 +8,9 @@ import { sortableCount } from '../sortable.js'
 import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
 import { windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
+import { typeAt } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
-import { compareNumerics, isNumeric, type Numeric } from '../values/numeric.js'
+import { compareNumerics, isNumeric, type Numeric, spellsNumber, toNumeric } from '../values/numeric.js'
 import { rowExtender } from '../values/shape.js'
 import { asRow, refusePromise } from './failures.js'
 import { joinRows } from './join-rows.js'
@@ -46,11 +48,19 @@ function gathering(inputs: number, window: FixedWindow | undefined, lists: Lists
 
 export function wholeGroups(step: GroupsStep, { store, stage }: OperatorContext): Logic {
   const lists = new Lists<Row>(store, stage.id)
+  const keyReaders = step.keys.map((fields) => fields.map(fieldReader))
+  const sortBy = step.inputs.map((id) =>
+    step.sortBy.map(({ field, sign }) => ({
+      read: fieldReader(field),
+      sign,
+      isText: typeAt(stage.rowTypes.of(id), field)?.kind === 'text',
+    })),
+  )
   return gathering(step.inputs.length, step.window, lists, ({ start, end, gathered }, emit) => {
-    const sides = gathered.map((list) => sorted(lists.toArray(list), step.sortBy))
+    const sides = gathered.map((list, side) => sorted(lists.toArray(list), sortBy[side]))
     const side = sides.findIndex((rows) => rows.length > 0)
     const group = Object.fromEntries(
-      step.keys[0].map((name, at) => [name, sides[side][0][step.keys[side][at]] ?? null]),
+      step.keys[0].map((name, at) => [name, keyReaders[side][at](sides[side][0]) ?? null]),
     )
     const results = step.apply(sides, step.window ? { ...group, windowStart: start, windowEnd: end } : group)
     refusePromise(results)
@@ -58,10 +68,17 @@ export function wholeGroups(step: GroupsStep, { store, stage }: OperatorContext)
   })
 }
 
+interface SortField {
+  readonly read: (row: Row) => unknown
+  readonly sign: number
+  /** By its schema. Text of no stated type sorts as the number that it spells, as `agg.max` reads it. */
+  readonly isText: boolean
+}
+
 /** Stable, so rows that tie stay in event order. */
-function sorted(rows: Row[], sortBy: GroupsStep['sortBy']): Row[] {
+function sorted(rows: Row[], sortBy: readonly SortField[]): Row[] {
   if (sortBy.length === 0) return rows
-  const ranked = rows.map((row) => ({ row, ranks: sortBy.map(({ field }) => rankOf(row[field])) }))
+  const ranked = rows.map((row) => ({ row, ranks: sortBy.map(({ read, isText }) => rankOf(read(row), isText)) }))
   ranked.sort((a, b) =>
     sortBy.reduce((found, { sign }, at) => found || sign * compareRanks(a.ranks[at], b.ranks[at]), 0),
   )
@@ -71,8 +88,10 @@ function sorted(rows: Row[], sortBy: GroupsStep['sortBy']): Row[] {
 type Rank = Numeric | Key | null
 
 /** Keys would tell two longs apart only as far as a double does. */
-function rankOf(value: unknown): Rank {
+function rankOf(value: unknown, isText: boolean): Rank {
   if (value === null || value === undefined) return null
+  if (typeof value === 'string' && !isText && (value.trim() === '' || spellsNumber(value.trim())))
+    return toNumeric(value, undefined)
   return isNumeric(value) ? value : keyOfValue(value)
 }
 

@@ -1,4 +1,4 @@
-import { rowMaker } from '../generate.js'
+import { fieldReader, rowMaker } from '../generate.js'
 import type { JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { rowExtender } from '../values/shape.js'
@@ -14,10 +14,10 @@ export function joinRows({ as, keys: [leftKeys, rightKeys], leftFields }: JoinSt
   const pair = as === undefined ? (left: Row): Row => left : rowExtender(as)
   const fields = [...new Set([...leftFields, ...leftKeys])]
   const makeLeft = rowMaker(fields)
-  const keyOf = fields.map((field): string | undefined => rightKeys[leftKeys.indexOf(field)])
+  const readers = rightKeys.map(fieldReader)
+  const keyOf = fields.map((field): ((row: Row) => unknown) | undefined => readers[leftKeys.indexOf(field)])
   return {
     pair,
-    rightOnly: (right) =>
-      pair(makeLeft(keyOf.map((field) => (field === undefined ? null : (right[field] ?? null)))), right),
+    rightOnly: (right) => pair(makeLeft(keyOf.map((read) => read?.(right) ?? null)), right),
   }
 }

@@ -14,6 +14,8 @@ import type { StateTable } from '../state/store.js'
 import { END_OF_INPUT } from '../time/window-math.js'
 import { Emitter } from './emitter.js'
 import { stepError } from './failures.js'
+import type { JoinStateKeys } from './join-state.js'
+import { joinKeysOf } from './join-state.js'
 import type { Clock, Operator, OperatorContext } from './operator.js'
 
 export interface OrderedLogic<S> {
@@ -23,7 +25,7 @@ export interface OrderedLogic<S> {
   revive?(state: S): S
   onRecord(scope: KeyScope<S>, row: Row, order: Order, input: number): void
   /** A table's row was deleted. */
-  onRemoval?(scope: KeyScope<S>): void
+  onRemoval?(scope: KeyScope<S>, order: Order): void
   /** Timers cannot be taken back, so the state must tell whether this one still counts. */
   onTimer?(scope: KeyScope<S>, id: string): void
   /** Called before a checkpoint for each key that asked, with the time at which it last did. */
@@ -55,6 +57,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   greatest = Infinity
   readonly emitter: Emitter
   private readonly states: StateTable<S>
+  private readonly joinKeys: JoinStateKeys | undefined
   /** Records, and the timers that have been saved. */
   private readonly waiting: SortedRuns
   private readonly freshTimers = new Heap<EntryHead>(inEventOrder)
@@ -70,6 +73,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
     this.states = store.table(stage.id, 'keys', logic.revive)
     this.waiting = new SortedRuns(store, stage.id, 'waiting', { compare: inEventOrder, fanIn: FAN_IN })
     this.emitter = new Emitter(context)
+    this.joinKeys = joinKeysOf(context, this.states)
   }
 
   receive(block: Block): void {
@@ -108,6 +112,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
       } else if (fresh !== undefined) {
         freshTimers.pop()
         this.key = fresh.key
+        this.emitter.follow(fresh)
         logic.onTimer?.(this, fresh.rest)
       }
       if (freshTimers.size > MAX_FRESH_TIMERS) {
@@ -119,13 +124,16 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
 
   private run(entry: EntryCursor): void {
     this.key = entry.key
+    this.emitter.follow(entry)
     if (entry.flags & TIMER) {
       this.logic.onTimer?.(this, entry.rest)
       return
     }
     this.recordBytes = entry.end - entry.reader.at
     const row = entry.row()
-    if (row === null) this.logic.onRemoval?.(this)
+    if (this.joinKeys !== undefined) this.key = this.joinKeys.find(entry.key)
+    if (row !== null) this.joinKeys?.check?.(entry.flags & SECOND_INPUT, entry.key)
+    if (row === null) this.logic.onRemoval?.(this, entry)
     else this.logic.onRecord(this, row, entry, entry.flags & SECOND_INPUT)
   }
 
@@ -170,7 +178,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   }
 
   inspect(key: Key): unknown[] {
-    const state = this.states.get(key)
+    const state = this.states.get(this.joinKeys?.find(key) ?? key)
     const entries: unknown[] = state === undefined ? [] : [{ state: this.logic.describe?.(state, key) ?? state }]
     this.waiting.scan((entry) => {
       if (entry.key === key && !(entry.flags & TIMER)) entries.push({ waiting: entry.row(), time: entry.time })

@@ -2,7 +2,7 @@
 import { holdsNull, type Key } from '../keys.js'
 import { compareOrders, copyOrder, type Order } from '../order.js'
 import type { JoinStep } from '../plan/steps.js'
-import { type Block, EntryCursor, inEventOrder, LATE, SECOND_INPUT } from '../runs/block.js'
+import { type Block, EntryCursor, inEventOrder, LATE, REMOVAL, SECOND_INPUT } from '../runs/block.js'
 import { SortedRuns } from '../runs/sorted-runs.js'
 import type { Row } from '../schema.js'
 import type { Slice } from '../slice.js'
@@ -10,6 +10,8 @@ import type { StateTable } from '../state/store.js'
 import { Emitter } from './emitter.js'
 import { stepError } from './failures.js'
 import { type JoinRows, joinRows } from './join-rows.js'
+import type { JoinStateKeys } from './join-state.js'
+import { joinKeysOf } from './join-state.js'
 import type { Clock, Operator, OperatorContext } from './operator.js'
 
 /** A deleted row keeps its order, so that an earlier row that arrives later does not bring it back. */
@@ -22,6 +24,7 @@ export class ReferenceJoin implements Operator {
   private readonly table: StateTable<Latest>
   private readonly waiting: SortedRuns
   private readonly rows: JoinRows
+  private readonly keys: JoinStateKeys
   private readonly emitter: Emitter
 
   constructor(
@@ -31,6 +34,7 @@ export class ReferenceJoin implements Operator {
     this.table = context.store.table(context.stage.id, 'rows')
     this.waiting = new SortedRuns(context.store, context.stage.id, 'waiting', { compare: inEventOrder, fanIn: 32 })
     this.rows = joinRows(step)
+    this.keys = joinKeysOf(context, this.table) as JoinStateKeys
     this.emitter = new Emitter(context)
   }
 
@@ -43,9 +47,15 @@ export class ReferenceJoin implements Operator {
       return
     }
     do {
-      const latest = this.table.get(entry.key)
+      const key = this.keys.find(entry.key)
+      const latest = this.table.get(key)
       if (holdsNull(entry.key) || (latest !== undefined && compareOrders(latest.order, entry) > 0)) continue
-      this.table.put(entry.key, { order: copyOrder(entry), row: entry.row() }, entry.end - entry.start)
+      try {
+        if (!(entry.flags & REMOVAL)) this.keys.check?.(1, key)
+      } catch (error) {
+        throw stepError(this.step.id, key, entry.time, error)
+      }
+      this.table.put(key, { order: copyOrder(entry), row: entry.row() }, entry.end - entry.start)
     } while (entry.next())
   }
 
@@ -56,8 +66,10 @@ export class ReferenceJoin implements Operator {
     for (let entry = waiting.peek(); entry !== undefined; entry = waiting.peek()) {
       if (!slice.allows()) return false
       const { key, time } = entry
-      const match = this.table.get(key)?.row ?? null
+      const match = this.table.get(this.keys.find(key))?.row ?? null
+      emitter.follow(entry)
       try {
+        this.keys.check?.(0, key)
         if (match === null ? step.gives.left : step.gives.matches) {
           const row = this.rows.pair(entry.row() as Row, match)
           emitter.emit(row, key, time, emitter.causeOfRecord(entry), (entry.flags & LATE) !== 0)
@@ -79,7 +91,7 @@ export class ReferenceJoin implements Operator {
   }
 
   inspect(key: Key): unknown[] {
-    const row = this.table.get(key)?.row
+    const row = this.table.get(this.keys.find(key))?.row
     return row ? [row] : []
   }
 }

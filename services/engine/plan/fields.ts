@@ -1,5 +1,6 @@
 import type { Plan } from './plan.js'
-import type { SourceStep, Step } from './steps.js'
+import type { SourceStep } from './steps.js'
+import { fieldsNamedBy } from './steps.js'
 
 export interface FieldUse {
   /** Fields that the plan names, which a file with no schema must therefore have. */
@@ -28,9 +29,8 @@ export function fieldsUsed(plan: Plan, source: SourceStep): FieldUse {
   return { named: [...named], complete }
 }
 
-function fieldsNamedBy(step: Step, input: number): readonly string[] {
-  if (step.kind === 'convert') return Object.keys(step.types)
-  if (step.kind === 'aggregate')
-    return [...step.keys[0], ...step.aggregations.flatMap(({ field, by }) => field ?? by ?? [])]
-  return 'keys' in step ? step.keys[input] : []
+/** The only fields of a source's rows that need decoding, if that is known. A path needs the field that it starts at. */
+export function fieldsWanted(plan: Plan, source: SourceStep): string[] | undefined {
+  const { named, complete } = fieldsUsed(plan, source)
+  return complete ? [...new Set(named.flatMap((path) => [path, path.split('.')[0]]))] : undefined
 }

@@ -5,9 +5,10 @@
 import type { Stamp } from '../order.js'
 import type { Row } from '../schema.js'
 import { endsHolding, windowMath } from '../time/window-math.js'
-import { isFixed, type Window } from '../time/windows.js'
+import { isFixed } from '../time/windows.js'
 import type { Plan, Stage } from './plan.js'
 import type { KeyedStep } from './steps.js'
+import { windowOf } from './steps.js'
 
 /** Event times in whole milliseconds: `from` is in the range, and `until` is not. */
 export interface TimeRange {
@@ -24,13 +25,8 @@ export interface Gap {
   readonly lasts: boolean
 }
 
-export function windowOf(step: KeyedStep): Window | undefined {
-  if (step.kind === 'join') return step.reach.kind === 'window' ? step.reach.window : undefined
-  return 'window' in step ? step.window : undefined
-}
-
 /** How far apart the two rows of an interval join's match can be. */
-function spanOf(step: KeyedStep): number | undefined {
+export function spanOf(step: KeyedStep): number | undefined {
   if (step.kind !== 'join' || step.reach.kind !== 'interval') return undefined
   return Math.max(Math.abs(step.reach.lower), Math.abs(step.reach.upper))
 }

@@ -1,6 +1,9 @@
 /** A topology with its parameters applied: its steps, and the stages that they fall into. */
 import { UsageError } from '../errors.js'
 import { isFixed } from '../time/windows.js'
+import type { RowTypes } from '../types/row-types.js'
+import type { Sightings } from './sightings.js'
+import { sightingsOf } from './sightings.js'
 import { isKeyed, type KeyedStep, type SinkStep, type SourceStep, type Step } from './steps.js'
 
 /** In a bounded run, which a replay is, time stands still until the input ends. */
@@ -31,6 +34,7 @@ export interface Stage {
   readonly origins: readonly (readonly string[])[]
   /** The sources that give its records their times: all that it depends on, but for reference tables that are looked up. */
   readonly sources: readonly SourceStep[]
+  readonly rowTypes: RowTypes
 }
 
 export interface Edge {
@@ -47,6 +51,8 @@ export interface Plan {
   readonly stages: readonly Stage[]
   readonly consumers: ReadonlyMap<string, readonly Edge[]>
   readonly counters: readonly CounterCell[]
+  readonly rowTypes: RowTypes
+  readonly sightings: ReadonlyMap<string, Sightings>
 }
 
 export function consumersOf(steps: readonly Step[]): Map<string, Edge[]> {
@@ -72,6 +78,7 @@ export function tableKeyOf(step: Step): readonly string[] | undefined {
 export function makePlan(name: string, steps: readonly Step[], counters: readonly CounterCell[]): Plan {
   const consumers = consumersOf(steps)
   const sources = steps.filter((step) => step.kind === 'source')
+  const [{ rowTypes }] = sources
   const byId = new Map(steps.map((step) => [step.id, step]))
   const stages: Stage[] = []
 
@@ -88,12 +95,14 @@ export function makePlan(name: string, steps: readonly Step[], counters: readonl
     const upstream = new Set(timed.flatMap((origin) => ('sources' in origin ? origin.sources : [origin])))
     const common = {
       step,
+      rowTypes,
       origins: origins.map((list) => list.map((origin) => origin.id)),
       sources: sources.filter((source) => upstream.has(source)),
     }
     for (const role of rolesOf(step, downstreamOf({ consumers }, step.id))) stages.push({ ...common, ...role })
   }
-  return { name, steps, sources, sinks: steps.filter((step) => step.kind === 'sink'), stages, consumers, counters }
+  const sinks = steps.filter((step) => step.kind === 'sink')
+  return { name, steps, sources, sinks, stages, consumers, counters, rowTypes, sightings: sightingsOf(steps, rowTypes) }
 }
 
 type Role = Pick<Stage, 'id' | 'kind' | 'feeds' | 'timeDependent'>

@@ -2,6 +2,8 @@
 import type { Aggregation } from '../aggregates/agg.js'
 import type { AnySchema, Format, Row } from '../schema.js'
 import type { FixedWindow, Window } from '../time/windows.js'
+import type { RowTypes } from '../types/row-types.js'
+import type { Sightings } from './sightings.js'
 
 interface StepBase {
   /** `source:NAME`, `sink:NAME`, a stateful step's name, or `map#3`. Only names are ever stored. */
@@ -24,6 +26,9 @@ export interface SourceStep extends StepBase {
   readonly closeAfterQuiet: number | false | undefined
   /** The key fields of a table. */
   readonly tableKey: readonly string[] | undefined
+  readonly rowTypes: RowTypes
+  /** Of the fields that its schema lets the input leave out. */
+  readonly sightings: Sightings | undefined
 }
 
 export interface SinkStep extends StepBase {
@@ -33,6 +38,7 @@ export interface SinkStep extends StepBase {
   readonly formats: readonly Format[]
   readonly key: readonly string[] | undefined
   readonly timestamp: 'write' | 'event'
+  readonly rowTypes: RowTypes
 }
 
 export interface FunctionStep extends StepBase {
@@ -133,6 +139,7 @@ export interface ProcessContext<State, Out, Key> {
 export interface ProcessStep extends KeyedBase {
   readonly kind: 'process'
   readonly state: AnySchema | undefined
+  readonly output: AnySchema | undefined
   readonly ttl: number | undefined
   readonly onRecord: (row: Row, context: ProcessContext<unknown, unknown, Row>) => unknown
   readonly onTimer: ((id: string, context: ProcessContext<unknown, unknown, Row>) => unknown) | undefined
@@ -149,4 +156,23 @@ export type Step = SourceStep | SinkStep | StatelessStep | KeyedStep
 
 export function isKeyed(step: Step): step is KeyedStep {
   return 'keys' in step
+}
+
+export function joinsTable(step: KeyedStep): boolean {
+  return step.kind === 'join' && (step.reach.kind === 'asOf' || step.reach.kind === 'reference')
+}
+
+export function windowOf(step: KeyedStep): Window | undefined {
+  if (step.kind === 'join') return step.reach.kind === 'window' ? step.reach.window : undefined
+  return 'window' in step ? step.window : undefined
+}
+
+/** The fields of an input's rows that a step names. */
+export function fieldsNamedBy(step: Step, input: number): readonly string[] {
+  if (step.kind === 'convert') return Object.keys(step.types)
+  if (step.kind === 'aggregate')
+    return [...step.keys[0], ...step.aggregations.flatMap(({ field, by }) => field ?? by ?? [])]
+  if (step.kind === 'groups')
+    return [...step.keys[input], ...(step.inputs.length > 1 ? [] : step.sortBy.map(({ field }) => field))]
+  return isKeyed(step) ? step.keys[input] : []
 }

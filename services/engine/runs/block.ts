@@ -7,7 +7,7 @@
  */
 import { ByteReader } from '../bytes/reader.js'
 import type { Key } from '../keys.js'
-import { compareOrders, type Order } from '../order.js'
+import { compareOrders, nanosOf, type Order } from '../order.js'
 import type { Row } from '../schema.js'
 import { readText, readValue } from '../values/codec.js'
 import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/shape.js'
@@ -35,7 +35,8 @@ export type CompareEntries = (a: EntryHead, b: EntryHead) => number
 /** The order in which an ordered step works. */
 export const inEventOrder: CompareEntries = (a, b) => {
   if (a.time !== b.time) return a.time < b.time ? -1 : 1
-  return (a.flags & RANK) - (b.flags & RANK) || compareOrders(a, b) || a.flags - b.flags
+  const finer = (a.flags | b.flags) & TIMER ? 0 : nanosOf(a) - nanosOf(b)
+  return finer || (a.flags & RANK) - (b.flags & RANK) || compareOrders(a, b) || a.flags - b.flags
 }
 
 /** The order of partial results, and of a replay's output. */

@@ -59,6 +59,8 @@ export interface TaskOptions {
   readonly bufferBytes: number
   /** Records outside it are passed over, and so are the windows that it cuts. */
   readonly range?: TimeRange
+  /** Only the results of these times are given. See `plan/slices.ts`. */
+  readonly slice?: TimeRange
   /** For a stage that is new to a running job: the greatest time that this task had read without it. */
   missedBy?(stage: Stage): number
 }

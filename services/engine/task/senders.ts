@@ -8,18 +8,20 @@ import type { StepCounts } from '../operators/stateless.js'
 import type { Stamp } from '../order.js'
 import type { Stage } from '../plan/plan.js'
 import type { AggregateStep } from '../plan/steps.js'
+import { joinsTable } from '../plan/steps.js'
 import { type Block, inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Row } from '../schema.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
+import { keyChecker } from '../types/join-keys.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
 export interface Sender extends Terminal {
   flush(): void
 }
 
-export interface Route extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes'> {
+export interface Route extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes' | 'store'> {
   readonly stage: Stage
   readonly counts: StepCounts
   deliver(task: number, block: Block): void
@@ -38,7 +40,9 @@ function deliverAll(route: Route, buffers: readonly (EntryBuffer | undefined)[])
 function rowSender(route: Route, input: number): Sender {
   const { stage, counts, taskCount } = route
   const { step, timeDependent } = stage
-  const isTable = input === 1 && step.kind === 'join' && (step.reach.kind === 'asOf' || step.reach.kind === 'reference')
+  const isTable = input === 1 && joinsTable(step)
+  // Live, a stray key is refused while its record can still be set aside. A replay leaves it to the join, on any thread.
+  const checkKey = route.mode === 'live' ? keyChecker(stage, route.store) : undefined
   const flags = input | (isTable ? TABLE_ROW : STREAM_RECORD)
   const readKey = keyReader(step.keys[input])
   const joins = step.inputs.length > 1
@@ -58,6 +62,7 @@ function rowSender(route: Route, input: number): Sender {
     try {
       key = isTable || row === null ? (stamp.key as Key) : readKey(row)
       if (joins) key = joinKeyOf(key)
+      if (row !== null) checkKey?.(input, key)
       const task = taskOfKey(key, taskCount)
       buffers[task] ??= new EntryBuffer(inEventOrder)
       const buffer = buffers[task]

@@ -1,12 +1,14 @@
 /** A source as one task reads it. Here a record gets its time and its place in the order, and is judged, once, for lateness. */
-import { type Key, keyOfValues, keyReader } from '../keys.js'
+import { type Key, keyOfValues, tableKeyReader } from '../keys.js'
 import type { StepCounts } from '../operators/stateless.js'
-import { isFileLane, Stamp } from '../order.js'
+import { isFileLane, NANOSECOND_LANES, Stamp } from '../order.js'
 import type { TimeRange } from '../plan/gaps.js'
 import { isReference } from '../plan/plan.js'
 import type { SourceStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
+import type { StateTable } from '../state/store.js'
 import { deadlineReader } from '../time/deadline.js'
+import type { EventTimeReader } from '../time/event-time.js'
 import { eventTimeReader } from '../time/event-time.js'
 import { type JobProgress, type PartitionProgress, Silence } from '../time/quiet.js'
 import type { Frontier } from './exchange.js'
@@ -26,8 +28,12 @@ export class SourceInput implements Frontier {
   earliest = Infinity
   greatest = -Infinity
   readonly stamp = new Stamp()
-  readonly timeOf: ((row: Row) => number) | undefined
+  /** How many records were passed over for being outside the range. */
+  outside = 0
+  readonly timeOf: EventTimeReader | undefined
   readonly keyOf: ((row: Row) => Key) | undefined
+  /** Of a table: what its rows have shown of their messages' keys. The formats keep it. */
+  readonly messageKeys: StateTable<unknown> | undefined
   /** Whether time moves as records are read. */
   readonly ticks: boolean
   /** Undefined if every record counts. */
@@ -41,8 +47,9 @@ export class SourceInput implements Frontier {
     readonly next: Required<Terminal>,
     snapshot: SourceSnapshot | undefined,
   ) {
-    this.timeOf = eventTimeReader(step, options.values.parseTime)
-    this.keyOf = step.tableKey && keyReader(step.tableKey)
+    this.timeOf = eventTimeReader(step, options.values.timeParser(step.formats), () => this.greatest)
+    this.keyOf = step.tableKey && tableKeyReader(step.tableKey)
+    this.messageKeys = step.tableKey && options.store.table(step.id, 'message-keys')
     this.ticks = options.mode === 'live' && step.time !== undefined
     const { from = -Infinity, until = Infinity } = options.range ?? {}
     // A table's rows from before the range still hold in it.
@@ -95,6 +102,10 @@ export class SourcePartition implements PartitionProgress {
     this.grace = input.step.grace ?? 0
   }
 
+  get messageKeys(): StateTable<unknown> | undefined {
+    return this.input.messageKeys
+  }
+
   get quiet(): boolean {
     return this.silence.quiet
   }
@@ -107,8 +118,12 @@ export class SourcePartition implements PartitionProgress {
   push(row: Row, lane: number, seq: number, timestamp = Infinity, late = false): boolean {
     const { input } = this
     const time = input.timeOf === undefined ? timelessTime(lane, timestamp) : input.timeOf(row)
-    if (input.range !== undefined && (time < input.range.from || time >= input.range.until)) return true
+    if (input.range !== undefined && (time < input.range.from || time >= input.range.until)) {
+      input.outside++
+      return true
+    }
     const stamp = this.stampOf(time, lane, seq, late)
+    if (input.timeOf !== undefined && input.timeOf.nanos !== 0) stamp.lane += input.timeOf.nanos * NANOSECOND_LANES
     if (input.keyOf !== undefined) stamp.key = input.keyOf(row)
     input.next.push(row, stamp)
     return this.passed(stamp, timestamp)

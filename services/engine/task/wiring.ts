@@ -6,6 +6,8 @@ import type { Push } from '../operators/operator.js'
 import { fanningOut, filtering, flatMapping, mapping, merging, type StepCounts } from '../operators/stateless.js'
 import type { Stamp } from '../order.js'
 import { downstreamOf, type Edge, type Stage, tableKeyOf } from '../plan/plan.js'
+import { sightingsKey } from '../plan/sightings.js'
+import { sliceBetween } from '../plan/slices.js'
 import {
   isKeyed,
   type KeyedStep,
@@ -16,6 +18,8 @@ import {
 } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
+import { typeOfSchema } from '../types/schema-type.js'
+import { conversion, timestampsOf } from './conversions.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
 export interface Fittings {
@@ -126,16 +130,31 @@ class Wiring {
         return filtering(step, counts, next)
       case 'flatMap':
         return flatMapping(step, counts, next)
-      case 'convert':
-        return converting(step, options.values.parseTime, counts, next)
-      case 'reshape':
-        return mapping({ id: step.id, apply: options.values.reshaper(step.schema) }, counts, next)
+      case 'convert': {
+        const parseTime = options.values.timeParser(this.root.kind === 'source' ? this.root.formats : [])
+        return converting(
+          step,
+          parseTime,
+          conversion(options, step.inputs[0], (rows) => timestampsOf(step, rows)),
+          counts,
+          next,
+        )
+      }
+      case 'reshape': {
+        const convert = conversion(options, step.inputs[0], () => typeOfSchema(step.schema.avro))
+        const reshape = options.values.reshaper(step.schema)
+        return mapping({ id: step.id, apply: (row) => reshape(convert(row)) }, counts, next)
+      }
       case 'call':
         return calls.calling(step, counts, next)
       case 'merge': {
         const ours = [this.root, ...downstreamOf(options.plan, this.root.id).filter((other) => !isKeyed(other))]
         const ways = step.inputs.filter((id) => ours.some((other) => other.id === id)).length
-        return merging(ways > 1 ? sortableCount(input) : '', counts, next)
+        const merge = merging(ways > 1 ? sortableCount(input) : '', counts, next)
+        const { rowTypes } = options.plan
+        const [own, common] = [rowTypes.of(step.inputs[input]), rowTypes.of(step.id)]
+        const convert = own === common ? undefined : options.values.converter(own, common)
+        return convert === undefined ? merge : (row, stamp) => merge(convert(row, Number.NaN), stamp)
       }
     }
   }
@@ -145,7 +164,20 @@ class Wiring {
     let ends = this.ends.get(id)
     if (ends === undefined) {
       const terminals = step.kind === 'sink' ? [this.sinkOf(step)] : this.fittings.sendersTo(step, input)
-      ends = terminals.map(({ push, remove }) => ({ push, remove, reached: false }))
+      const { plan, slice } = this.fittings.options
+      const stages = plan.stages.filter((stage) => stage.step === step)
+      const sightings = plan.sightings.get(sightingsKey(step, input))
+      ends = terminals.map(({ push, remove }, at) => {
+        const watched = sightings?.watching(push) ?? push
+        const times = slice && sliceBetween(plan, slice, this.originId, stages[at])
+        if (times === undefined) return { push: watched, remove, reached: false }
+        const holds = ({ time }: Stamp): boolean => time >= times.from && time < times.until
+        return {
+          push: (row, stamp) => holds(stamp) && watched(row, stamp),
+          remove: remove && ((stamp) => holds(stamp) && remove(stamp)),
+          reached: false,
+        }
+      })
       this.ends.set(id, ends)
     }
     return ends
@@ -157,10 +189,12 @@ class Wiring {
     const stateful = root.kind !== 'source'
     const sink = options.sink(step, { id: this.originId, stateful, keyFields: stateful ? root.keys[0] : root.tableKey })
     const counts = this.fittings.countsOf(step.id)
+    const { schema, formats } = step
+    const convert = schema && conversion(options, step.id, () => typeOfSchema(schema.avro), formats)
     const guarded = (row: Row | null, stamp: Stamp): void => {
       try {
         if (row === null) sink.remove?.(stamp)
-        else sink.push(row, stamp)
+        else sink.push(convert === undefined ? row : convert(row, stamp.time), stamp)
       } catch (error) {
         throw stepError(step.id, stamp.key, stamp.time, error)
       }

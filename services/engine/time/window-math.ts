@@ -18,7 +18,9 @@ export interface WindowMath {
 
 export function windowMath(window: FixedWindow | undefined): WindowMath {
   if (window === undefined) return WHOLE_INPUT
-  return window.kind === 'hopping' ? hoppingMath(window) : calendarMath(window)
+  if (window.kind === 'hopping') return hoppingMath(window)
+  const panes = window.unit === 'ms' ? clockMath(window) : calendarMath(window)
+  return window.hops === undefined ? panes : overlapping(panes, window.hops)
 }
 
 /** The ends of the windows that hold `time`, earliest first. */
@@ -60,13 +62,14 @@ function greatestCommonDivisor(a: number, b: number): number {
   return b === 0 ? a : greatestCommonDivisor(b, a % b)
 }
 
-function hoppingMath({ size, hop }: HoppingWindow): WindowMath {
+function hoppingMath({ size, hop, offset = 0 }: HoppingWindow): WindowMath {
   const pane = greatestCommonDivisor(size, hop)
+  const paneStart = (time: number): number => floorTo(Math.floor(time) - offset, pane) + offset
   return {
     overlaps: size > hop,
-    paneStart: (time) => floorTo(time, pane),
-    paneEnd: (time) => floorTo(time, pane) + pane,
-    nextEnd: (time) => floorTo(Math.floor(time) - size, hop) + hop + size,
+    paneStart,
+    paneEnd: (time) => paneStart(time) + pane,
+    nextEnd: (time) => floorTo(Math.floor(time) - offset - size, hop) + hop + size + offset,
     startOf: (end) => end - size,
   }
 }
@@ -74,20 +77,61 @@ function hoppingMath({ size, hop }: HoppingWindow): WindowMath {
 /** 5 January 1970 */
 const FIRST_MONDAY = 4 * DAY
 
-function calendarMath({ unit, count, zone: name }: CalendarWindow): WindowMath {
+function calendarMath({ unit, count, zone: name, offset = 0 }: CalendarWindow): WindowMath {
   const zone = zoneNamed(name)
   const length = (unit === 'week' ? 7 : 1) * count * DAY
   const origin = unit === 'week' ? FIRST_MONDAY : 0
   const startOfNumber = (number: number): number =>
-    zone.instantOf(unit === 'month' ? Date.UTC(1970, number * count) : origin + number * length)
+    zone.instantOf(offset + (unit === 'month' ? Date.UTC(1970, number * count) : origin + number * length))
   const numberAt = (time: number): number => {
-    const wall = new Date(zone.wallTimeAt(Math.floor(time)))
+    const wall = new Date(zone.wallTimeAt(Math.floor(time)) - offset)
     const months = (wall.getUTCFullYear() - 1970) * 12 + wall.getUTCMonth()
     const number = Math.floor(unit === 'month' ? months / count : (wall.getTime() - origin) / length)
     // Where clocks go back over midnight, the repeated stretch belongs to the day that has already begun.
-    return startOfNumber(number + 1) <= time ? number + 1 : number
+    if (startOfNumber(number + 1) <= time) return number + 1
+    // A start that the clocks skip comes a little after they have jumped.
+    return startOfNumber(number) > time ? number - 1 : number
   }
   const nextEnd = (time: number): number => startOfNumber(numberAt(time) + 1)
   const paneStart = (time: number): number => startOfNumber(numberAt(time))
   return { overlaps: false, paneStart, paneEnd: nextEnd, nextEnd, startOf: (end) => paneStart(end - 1) }
+}
+
+/** A bound is wherever the zone's clocks show a multiple of the length, or jump over one. A repeated hour is a window of its own. */
+function clockMath({ count: length, zone: name, offset = 0 }: CalendarWindow): WindowMath {
+  const zone = zoneNamed(name)
+  const lastShown = (time: number, shift: number): number => floorTo(time + shift - offset, length) + offset - shift
+  const isBound = (change: number): boolean => {
+    const [before, after] = [zone.offsetAt(change - 1), zone.offsetAt(change)]
+    return lastShown(change, after) >= change - Math.max(0, after - before)
+  }
+  const paneStart = (time: number): number => {
+    const start = lastShown(Math.floor(time), zone.offsetAt(time))
+    const change = zone.changeWithin(start, time)
+    return change === undefined ? start : isBound(change) ? change : paneStart(change - 1)
+  }
+  const nextEnd = (time: number): number => {
+    const end = lastShown(Math.floor(time), zone.offsetAt(time)) + length
+    const change = zone.changeWithin(time, end)
+    return change === undefined ? end : isBound(change) ? change : nextEnd(change)
+  }
+  return { overlaps: false, paneStart, paneEnd: nextEnd, nextEnd, startOf: (end) => paneStart(end - 1) }
+}
+
+const CACHED_STARTS = 200_000
+
+/** Windows of so many panes each. Panes differ in length, so a start is found by walking back, and is remembered. */
+function overlapping(panes: WindowMath, count: number): WindowMath {
+  const starts = new Map<number, number>()
+  const startOf = (end: number): number => {
+    let start = starts.get(end)
+    if (start !== undefined) return start
+    const previous = starts.get(panes.startOf(end))
+    start = previous === undefined ? end : panes.nextEnd(previous)
+    for (let left = previous === undefined ? count : 0; left > 0; left--) start = panes.startOf(start)
+    if (starts.size === CACHED_STARTS) starts.clear()
+    starts.set(end, start)
+    return start
+  }
+  return { ...panes, overlaps: true, startOf }
 }

@@ -1,6 +1,6 @@
 /** Windows as the user declares them. They are plain data; `window-math.ts` does the arithmetic. */
 
-import { type Duration, formatDuration, toPositiveMillis } from '../duration.js'
+import { type Duration, formatDuration, toMillis, toPositiveMillis } from '../duration.js'
 import { UsageError } from '../errors.js'
 import { checkOptions } from '../options.js'
 import { zoneNamed } from './zone.js'
@@ -11,13 +11,26 @@ export interface HoppingWindow {
   readonly kind: 'hopping'
   readonly size: number
   readonly hop: number
+  /** How long after the epoch's bounds its own are. */
+  readonly offset?: number
 }
 
 export interface CalendarWindow {
   readonly kind: 'calendar'
-  readonly unit: 'day' | 'week' | 'month'
+  /** With `count`, how far apart the starts are. `ms` is on the zone's clocks, within a day. */
+  readonly unit: 'ms' | 'day' | 'week' | 'month'
   readonly count: number
   readonly zone: string
+  readonly offset?: number
+  /** How many of those steps a hopping window takes. */
+  readonly hops?: number
+}
+
+export interface WindowOptions {
+  /** Bounds follow this zone's clocks and calendar, such as `Europe/Paris`. */
+  readonly zone?: string
+  /** Moves every bound later by this much: with `'6h'`, days start at six in the morning. */
+  readonly offset?: Duration
 }
 
 /** A window whose bounds do not depend on the records. */
@@ -32,31 +45,72 @@ export type Window =
 const MAX_OVERLAP = 100_000
 
 /**
- * Windows that follow one another, aligned to the epoch. With a zone they are local days, weeks from Monday, or months
+ * Windows that follow one another, aligned to the epoch. With a zone they are local hours, days, weeks from Monday, or months
  * (`'1mo'`, which is in UTC if no zone is named).
  */
-export function tumbling(size: Duration | `${number}mo`, options: { readonly zone?: string } = {}): FixedWindow {
-  checkOptions('tumbling', options, ['zone'])
+export function tumbling(size: Duration | `${number}mo`, options: WindowOptions = {}): FixedWindow {
+  checkOptions('tumbling', options, ['zone', 'offset'])
   const months = /^([1-9]\d*)mo$/.exec(String(size))
-  const zone = options.zone === undefined ? 'UTC' : zoneNamed(options.zone).name
-  if (months) return { kind: 'calendar', unit: 'month', count: Number(months[1]), zone }
+  if (months)
+    return {
+      kind: 'calendar',
+      unit: 'month',
+      count: Number(months[1]),
+      zone: zoneNamed(options.zone ?? 'UTC').name,
+      ...offsetOf(options),
+    }
   const millis = toPositiveMillis(size, 'The size of a tumbling window')
-  if (options.zone === undefined) return { kind: 'hopping', size: millis, hop: millis }
-  if (millis % DAY !== 0) throw new UsageError(`A window in a time zone is whole days, weeks or months, not ${size}.`)
-  return millis % (7 * DAY) === 0
-    ? { kind: 'calendar', unit: 'week', count: millis / (7 * DAY), zone }
-    : { kind: 'calendar', unit: 'day', count: millis / DAY, zone }
+  return fixedWindow(millis, millis, options)
 }
 
 /** Windows of one size, of which a new one starts every `hop`. */
-export function hopping(size: Duration, hop: Duration): FixedWindow {
-  const window = {
-    kind: 'hopping',
-    size: toPositiveMillis(size, 'The size of a hopping window'),
-    hop: toPositiveMillis(hop, 'The hop of a hopping window'),
-  } as const
-  refuseBadOverlap(`hopping(${size}, ${hop})`, window.size / window.hop)
-  return window
+export function hopping(size: Duration, hop: Duration, options: WindowOptions = {}): FixedWindow {
+  checkOptions('hopping', options, ['zone', 'offset'])
+  const [sizeMillis, hopMillis] = [
+    toPositiveMillis(size, 'The size of a hopping window'),
+    toPositiveMillis(hop, 'The hop of a hopping window'),
+  ]
+  refuseBadOverlap(`hopping(${size}, ${hop})`, sizeMillis / hopMillis)
+  return fixedWindow(sizeMillis, hopMillis, options)
+}
+
+function offsetOf({ offset = 0 }: WindowOptions): { offset?: number } {
+  const millis = toMillis(offset, 'The offset of a window')
+  return millis === 0 ? {} : { offset: millis }
+}
+
+function fixedWindow(size: number, hop: number, options: WindowOptions): FixedWindow {
+  if (options.zone === undefined) return { kind: 'hopping', size, hop, ...offsetOf(options) }
+  if (hop % DAY !== 0 && DAY % hop !== 0) {
+    throw new UsageError(
+      `Windows in a time zone start every so many days, or evenly through the day, and not every ${formatDuration(hop)}.`,
+    )
+  }
+  if (size % hop !== 0)
+    throw new UsageError(
+      `A hopping window in a time zone is a whole number of hops, and ${formatDuration(size)} is not.`,
+    )
+  const [unit, length] =
+    hop % (7 * DAY) === 0
+      ? (['week', 7 * DAY] as const)
+      : hop % DAY === 0
+        ? (['day', DAY] as const)
+        : (['ms', 1] as const)
+  const zone = zoneNamed(options.zone).name
+  return {
+    kind: 'calendar',
+    unit,
+    count: hop / length,
+    zone,
+    ...offsetOf(options),
+    ...(size > hop && { hops: size / hop }),
+  }
+}
+
+/** No window of this kind is longer. Clocks have been put back by as much as a day. */
+export function longestLength(window: FixedWindow): number {
+  if (window.kind === 'hopping') return window.size
+  return { ms: 1, day: DAY, week: 7 * DAY, month: 31 * DAY }[window.unit] * window.count * (window.hops ?? 1) + DAY
 }
 
 /** A key's records that are at most `gap` apart. It runs from the first to the last plus `gap`. */
@@ -92,13 +146,22 @@ export function isFixed(window: Window | undefined): window is FixedWindow {
 }
 
 export function describeWindow(window: Window): string {
+  const offset = isFixed(window) && window.offset ? `, offset ${formatDuration(window.offset)}` : ''
+  return describeLength(window) + offset
+}
+
+function describeLength(window: Window): string {
   switch (window.kind) {
     case 'hopping':
       return window.size === window.hop
         ? `tumbling ${formatDuration(window.size)}`
         : `hopping ${formatDuration(window.size)} every ${formatDuration(window.hop)}`
-    case 'calendar':
-      return `tumbling ${window.count} ${window.unit} in ${window.zone}`
+    case 'calendar': {
+      const steps = (count: number): string =>
+        window.unit === 'ms' ? formatDuration(count) : `${count} ${window.unit}`
+      const length = window.hops ? `hopping ${steps(window.hops * window.count)} every` : 'tumbling'
+      return `${length} ${steps(window.count)} in ${window.zone}`
+    }
     case 'session':
       return `session ${formatDuration(window.gap)}`
     case 'sliding':

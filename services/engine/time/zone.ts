@@ -34,6 +34,14 @@ export class Zone {
     return instant < day.changeAt ? day.before : day.after
   }
 
+  /** When the clocks change, if they do after `from` and up to `until`, which are at most a day apart. */
+  changeWithin(from: number, until: number): number | undefined {
+    if (this.offsetAt(from) === this.offsetAt(until)) return undefined
+    const dayOf = (instant: number): Day =>
+      this.days.get(Math.floor(instant / DAY)) ?? this.learn(Math.floor(instant / DAY))
+    return [dayOf(from), dayOf(until)].find(({ before, after }) => before !== after)?.changeAt
+  }
+
   wallTimeAt(instant: number): number {
     return instant + this.offsetAt(instant)
   }

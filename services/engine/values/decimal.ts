@@ -64,6 +64,11 @@ export class Decimal {
     return Number(this.toString())
   }
 
+  /** Operators such as `+` and `<` work on the nearest double, and not on the text. */
+  valueOf(): number {
+    return this.toNumber()
+  }
+
   toString(): string {
     const negative = this.unscaled < 0n
     const digits = String(negative ? -this.unscaled : this.unscaled).padStart(this.scale + 1, '0')

@@ -4,7 +4,9 @@ import { Decimal } from './decimal.js'
 export type Numeric = number | bigint | Decimal
 
 const WHOLE = /^[+-]?\d+$/
-const FRACTIONAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i
+const FRACTIONAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i
+const EXACT_DIGITS = 15
+export const LONGEST_NUMBER = 2000
 
 export function isNumeric(value: unknown): value is Numeric {
   return typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal
@@ -16,9 +18,27 @@ export function toNumeric(value: unknown, field: string | undefined): Numeric | 
   if (typeof value !== 'string') throw new BadValueError(`is ${describeType(value)}, not a number`, field)
   const text = value.trim()
   if (text === '') return null
+  if (!spellsNumber(text)) throw new BadValueError('is not a number', field, value)
+  return numberOfText(text)
+}
+
+/** A number if that is exact. */
+export function exactInteger(value: bigint): number | bigint {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value
+}
+
+export function spellsNumber(text: string): boolean {
+  return text.length <= LONGEST_NUMBER && FRACTIONAL.test(text) && Number.isFinite(Number(text))
+}
+
+/** The one rule for digits of no stated type: a double if that gives them back, and else a bigint or a Decimal. */
+export function numberOfText(text: string): Numeric {
   const number = Number(text)
-  if (!FRACTIONAL.test(text) || !Number.isFinite(number)) throw new BadValueError('is not a number', field, value)
-  return Number.isSafeInteger(number) || !WHOLE.test(text) ? number : BigInt(text)
+  if (text.length <= EXACT_DIGITS && number !== 0) return number
+  if (WHOLE.test(text)) return Number.isSafeInteger(number) ? number : BigInt(text)
+  if (String(number) === text) return number
+  const exact = Decimal.from(text)
+  return exact.compare(Decimal.from(number)) === 0 ? number : exact
 }
 
 export function describeType(value: unknown): string {

@@ -1,9 +1,17 @@
-import type { AnySchema, Row } from '../schema.js'
+import type { AnySchema, Format, Row } from '../schema.js'
 import type { ParseTime } from '../time/event-time.js'
+import type { ValueType } from '../types/value-type.js'
 
 /** What the engine borrows from the formats, so that a value means the same in a step as in a file or a topic. */
 export interface ValueRules {
-  readonly parseTime: ParseTime
+  /** Reads times by the zone and the order of dates that these formats state. */
+  timeParser(formats: readonly Format[]): ParseTime
+  /** Turns rows of one type into rows of another. Undefined if they need no change and no check. It throws BadValueError. */
+  converter(
+    from: ValueType,
+    to: ValueType,
+    formats?: readonly Format[],
+  ): ((row: Row, eventTime: number) => Row) | undefined
   /** Gives each row as a source with this schema would read it back. It is written with `writer`, if that is another. Throws BadValueError. */
   reshaper(schema: AnySchema, writer?: AnySchema): (row: Row) => Row
 }

@@ -2,7 +2,9 @@
 import avsc, { type Options, type Type } from 'avsc/lib/types.js'
 import utils from 'avsc/lib/utils.js'
 import { BadValueError } from '../../engine/errors.js'
+import type { Attributes } from '../../engine/types/logical-types.js'
 import { MAX_EMPTY_VALUES, MAX_NESTING, tooDeep } from './limits.js'
+import { escapedName } from './names.js'
 
 const { builtins } = avsc
 
@@ -139,8 +141,6 @@ const CLASSES = new Map<unknown, typeof Type>([
   ['error', builtins.RecordType],
 ])
 
-export type Attributes = Readonly<Record<string, unknown>>
-
 const declarations = new WeakMap<Type, Attributes>()
 
 /** The JSON that declared a type, with the attributes that avsc drops. A union has none. */
@@ -158,16 +158,24 @@ function forAvsc(declared: Attributes): Attributes {
   if (Array.isArray(fields) && !fields.every((field) => isListOfNames(field?.aliases ?? []))) {
     throw new Error("a field's aliases are an array of names")
   }
+  const escapedList = (list: unknown): unknown => (Array.isArray(list) ? list.map(escapedName) : list)
   return {
     ...declared,
-    namespace: String(name).includes('.') ? undefined : namespace,
+    name: escapedName(name),
+    namespace: String(name).includes('.') ? undefined : escapedName(namespace),
+    aliases: escapedList(declared.aliases),
+    symbols: escapedList(declared.symbols),
+    default: escapedName(declared.default),
     // avsc wants a union's default in its first branch, as Avro 1.12 no longer does, and knows no logical types.
-    fields: Array.isArray(fields) ? fields.map((field) => ({ ...field, default: undefined })) : fields,
+    fields: Array.isArray(fields)
+      ? fields.map((field) => ({ ...field, name: escapedName(field?.name), default: undefined }))
+      : fields,
   }
 }
 
 function typeHook(schema: unknown, options: Options): Type | undefined {
-  if (typeof schema === 'string') return undefined
+  if (typeof schema === 'string')
+    return escapedName(schema) === schema ? undefined : avsc.Type.forSchema(escapedName(schema), options)
   if (Array.isArray(schema) && schema.length > 0) return new BoundedUnion(schema, options)
   // The specification allows a union of nothing, and avsc's constructor does not.
   if (Array.isArray(schema)) return Object.create(new BoundedUnion(['null'], options), { types: { value: [] } })

@@ -2,6 +2,7 @@ import { fieldOf, heldScalar, isObject, misfit, symbolIndex } from './fit.js'
 import { valueFromBytes } from './logical.js'
 import { EXACT_LONG } from './schema-text.js'
 import { type AvroType, nameOf, type ScalarType } from './types.js'
+import { tagged } from './unions.js'
 
 /** The value of a default, which a schema writes in Avro's JSON. A union's is of the first branch that it fits. */
 export function defaultValue(type: AvroType, json: unknown): unknown {
@@ -11,7 +12,7 @@ export function defaultValue(type: AvroType, json: unknown): unknown {
         // Failing is slow, and this runs for each record that lacks the field.
         if ((branch.kind === 'null') !== (json === null)) continue
         try {
-          return defaultValue(branch, json)
+          return tagged(type, branch, defaultValue(branch, json))
         } catch {}
       }
       break

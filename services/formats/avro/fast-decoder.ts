@@ -3,6 +3,8 @@
  * has the last word and words the error. In the code, `b` is the bytes, `p` the position, `e` their end and `d` the
  * depth. Reading a few bytes past `e` is harmless, since `p` is checked before anything is allocated, and at the end.
  */
+
+import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Code, quote } from './code.js'
 import { fitDouble, longAsNumber, setEntry } from './fit.js'
 import { MAX_NESTING } from './limits.js'
@@ -75,6 +77,10 @@ class Generator {
         return GIVE_UP
       case 'scalar':
         return this.scalar(reading.writer, reading.reader, into)
+      case 'converted': {
+        const read = this.scalar(reading.writer, { ...reading.writer, widens: true }, into)
+        return into ? `${read} ${into} = ${this.code.bind(reading.convert)}(${into});` : read
+      }
       case 'enum': {
         const symbol = `${this.code.bind(reading.symbols)}[n]`
         return `${INT} if (${symbol} === undefined) ${GIVE_UP} ${into ? `${into} = ${symbol};` : ''}`
@@ -101,7 +107,7 @@ class Generator {
   }
 
   /** One object literal, so that every row of a schema has one hidden class. */
-  private record({ writer, fields }: RecordReading, into: string | undefined, depth: number): string {
+  private record({ writer, fields, tag }: RecordReading, into: string | undefined, depth: number): string {
     const kept = (into ? fields : []).map((field) => ({ ...field, variable: this.code.variable() }))
     const bySource = new Map(kept.map((field) => [field.source?.field, field]))
     const reads = writer.fields.map((written) => {
@@ -111,6 +117,7 @@ class Generator {
     const properties = kept.map(({ field, source, variable }) => {
       return `${quote(field.name)}: ${source ? variable : `${this.code.bind(field.makeDefault)}()`}`
     })
+    if (tag !== undefined) properties.unshift(`${quote(TYPE_FIELD)}: ${quote(tag)}`)
     return `${reads.join('\n')}\n${into ? `${into} = { ${properties.join(', ')} };` : ''}`
   }
 
@@ -175,7 +182,7 @@ if (c > 127) { c = b[p++]; hi |= (c & 127) << 14;
 if (c > 127) { c = b[p++]; hi |= c << 21; } } } }
 if (hi >= 1 << 25) {
   if (c > 127 && b[p++] > 127 && b[p++] > 1) ${GIVE_UP}
-  ${set(reader.big ? wide : `${asNumber}(${wide})`)}
+  ${set(reader.big ? wide : `${asNumber}(${wide}, ${reader.widens === true})`)}
 } else { ${set(reader.big ? `BigInt(${narrow})` : narrow)} }`
   }
 }

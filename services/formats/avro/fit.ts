@@ -1,8 +1,9 @@
 /// <reference lib="es2024.string" />
 /** What a writer takes for each type. Every format writes through these, so all of them refuse the same values. */
 import { BadValueError } from '../../engine/errors.js'
+import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
-import { MAX_DECIMAL_DIGITS } from './limits.js'
+import { isNumeric } from '../../engine/values/numeric.js'
 import { type AvroDuration, type EnumType, nameOf, type ScalarType } from './types.js'
 
 export function misfit(expected: string, value: unknown): BadValueError {
@@ -66,21 +67,34 @@ export function fitLong(value: unknown): number | bigint {
 }
 
 /** A long that the schema holds as a number. */
-export function longAsNumber(value: number | bigint): number {
+export function longAsNumber(value: number | bigint, widens = false): number | bigint {
   if (Number.isSafeInteger(Number(value))) return Number(value)
-  throw new BadValueError('is too large to hold exactly as a number', undefined, String(value))
+  if (widens) return value
+  throw new BadValueError(
+    'is too large to hold exactly as a number. Give the field "tsType": "bigint"',
+    undefined,
+    String(value),
+  )
 }
 
 export function fitDouble(value: unknown): number {
   if (typeof value === 'number') return value
   if (typeof value === 'bigint' && Number.isFinite(Number(value)) && BigInt(Number(value)) === value)
     return Number(value)
+  if (value instanceof Decimal && printsDouble(value)) return value.toNumber()
   throw misfit('double', value)
+}
+
+/** Whether a double, printed to as many digits, gives it back, as with C's `%.17g`. */
+function printsDouble(value: Decimal): boolean {
+  const digits = String(value.unscaled).replace(/^-|0+$/g, '').length || 1
+  const double = value.toNumber()
+  return digits <= 100 && Number.isFinite(double) && Decimal.from(double.toPrecision(digits)).compare(value) === 0
 }
 
 /** Rounds to 32 bits, which is what choosing a float means, but never to infinity. */
 export function fitFloat(value: unknown): number {
-  const float = typeof value === 'number' || typeof value === 'bigint' ? Math.fround(Number(value)) : undefined
+  const float = isNumeric(value) ? Math.fround(Number(value)) : undefined
   if (float !== undefined && (Number.isFinite(float) || Object.is(float, value))) return float
   throw misfit('float', value)
 }
@@ -96,6 +110,14 @@ export function symbolIndex(type: EnumType, value: unknown): number {
   if (index >= 0) return index
   if (typeof value !== 'string') throw misfit(nameOf(type), value)
   throw new BadValueError(`is not a symbol of ${type.avsc.name}`, undefined, value)
+}
+
+/** A symbol that is read. One that the enum lacks is its default, as in Avro's resolution. */
+export function symbolRead(type: EnumType, value: unknown): string {
+  const isNew = typeof value === 'string' && !type.symbols.includes(value)
+  if (!isNew || type.fallback === undefined) return type.symbols[symbolIndex(type, value)]
+  // The default must not hide a symbol in another letter case.
+  return type.symbols.find((symbol) => symbol.toLowerCase() === value.toLowerCase()) ?? type.fallback
 }
 
 function fitDecimal(type: ScalarType, value: unknown): Decimal {
@@ -156,5 +178,5 @@ export function fitScalar(type: ScalarType, value: unknown): unknown {
 export function heldScalar(type: ScalarType, value: unknown): unknown {
   const fitted = fitScalar(type, value)
   if (type.kind !== 'long') return fitted
-  return type.big ? BigInt(fitted as number) : longAsNumber(fitted as number)
+  return type.big ? BigInt(fitted as number) : longAsNumber(fitted as number, type.widens)
 }

@@ -8,7 +8,6 @@ export const MAX_BLOCK_BYTES = 64 * 2 ** 20
 export const MAX_NESTING = 100
 /** Values that take no bytes, such as nulls in an array. The bytes left cannot bound their count. */
 export const MAX_EMPTY_VALUES = 65_536
-export const MAX_DECIMAL_DIGITS = 1000
 
 export function tooLarge(): BadValueError {
   return new BadValueError(`is larger than ${MAX_RECORD_BYTES / 2 ** 20} MiB, the limit for one record`)

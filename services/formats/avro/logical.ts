@@ -1,32 +1,9 @@
-/** Logical types: which declarations are valid, and the values of those that are stored as bytes. */
+/** The values of the logical types that are stored as bytes. */
 import { BadValueError } from '../../engine/errors.js'
+import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
-import type { TimeUnit } from '../text/calendar.js'
-import { type Attributes, StrictTap } from './avsc.js'
-import { MAX_DECIMAL_DIGITS } from './limits.js'
-import type { AvroDuration, Logical, ScalarType } from './types.js'
-
-/** The specification has readers ignore a logical type that is unknown or wrongly declared. */
-export function logicalTypeOf(declared: Attributes): Logical | undefined {
-  const { type, logicalType: name, size } = declared
-  const [, local, unit] = /^(local-)?timestamp-(millis|micros|nanos)$/.exec(String(name)) ?? []
-  if (unit && type === 'long') return { name: 'timestamp', unit: unit as TimeUnit, local: local !== undefined }
-  if (name === 'time-millis' && type === 'int') return { name: 'time', unit: 'millis' }
-  if (name === 'time-micros' && type === 'long') return { name: 'time', unit: 'micros' }
-  if (name === 'date' && type === 'int') return { name }
-  if (name === 'uuid' && (type === 'string' || (type === 'fixed' && size === 16))) return { name }
-  if (name === 'duration' && type === 'fixed' && size === 12) return { name }
-  if (name === 'big-decimal' && type === 'bytes') return { name }
-  return name === 'decimal' && (type === 'bytes' || type === 'fixed') ? decimalOf(declared) : undefined
-}
-
-function decimalOf({ type, size, precision, scale = 0 }: Attributes): Logical | undefined {
-  if (typeof precision !== 'number' || typeof scale !== 'number' || precision % 1 || scale % 1) return undefined
-  const most = type === 'fixed' ? Math.floor((8 * Number(size) - 1) * Math.log10(2)) : precision
-  if (precision < 1 || precision > most || scale < 0 || scale > precision) return undefined
-  if (precision > MAX_DECIMAL_DIGITS) throw new Error(`a decimal has at most ${MAX_DECIMAL_DIGITS} digits`)
-  return { name: 'decimal', precision, scale }
-}
+import { StrictTap } from './avsc.js'
+import type { AvroDuration, ScalarType } from './types.js'
 
 /** The value of a `bytes` or `fixed` type. Plain bytes are copied, so that a row never pins its whole batch. */
 export function valueFromBytes({ logical }: ScalarType, bytes: Buffer, start: number, end: number): unknown {
@@ -52,7 +29,7 @@ function tooManyDigits(): BadValueError {
   return new BadValueError(`is a decimal of more than ${MAX_DECIMAL_DIGITS} digits`)
 }
 
-function signedFrom(bytes: Buffer, start: number, end: number): bigint {
+export function signedFrom(bytes: Buffer, start: number, end: number): bigint {
   const length = end - start
   if (length === 0) throw new BadValueError('is a decimal with no digits')
   if (length > MAX_DECIMAL_BYTES) throw tooManyDigits()

@@ -1,5 +1,6 @@
 /** The plain codec: avsc reads and writes the bytes, and these functions turn its values into rows and back. */
 import { BadValueError, messageOf } from '../../engine/errors.js'
+import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { EndsEarly, StrictTap } from './avsc.js'
 import {
   fieldOf,
@@ -16,6 +17,7 @@ import {
 } from './fit.js'
 import { MAX_NESTING, tooDeep } from './limits.js'
 import { valueFromBytes, valueToBytes } from './logical.js'
+import { escapedName, unescapedName } from './names.js'
 import { type Reading, unknownSymbol } from './resolve.js'
 import { type AvroType, nameOf, type ScalarType } from './types.js'
 import { branchOf } from './unions.js'
@@ -47,8 +49,10 @@ function fromAvsc(reading: Reading, value: unknown): unknown {
       throw new BadValueError(reading.why)
     case 'scalar':
       return scalarFromAvsc(reading.reader, value)
+    case 'converted':
+      return reading.convert(scalarFromAvsc({ ...reading.writer, widens: true }, value))
     case 'enum': {
-      const index = symbolIndex(reading.writer, value)
+      const index = symbolIndex(reading.writer, unescapedName(value as string))
       if (reading.symbols[index] === undefined) throw unknownSymbol(reading.writer, index)
       return reading.symbols[index]
     }
@@ -65,10 +69,12 @@ function fromAvsc(reading: Reading, value: unknown): unknown {
       return fromAvsc(reading.branches[reading.writer.branches.findIndex(({ avsc }) => avsc.branchName === name)], held)
     }
     case 'record': {
-      const row: Record<string, unknown> = {}
+      const row: Record<string, unknown> = reading.tag === undefined ? {} : { [TYPE_FIELD]: reading.tag }
       for (const { field, source } of reading.fields) {
         row[field.name] = inField(field.name, () =>
-          source ? fromAvsc(source.reading, (value as typeof row)[source.field.name]) : field.makeDefault?.(),
+          source
+            ? fromAvsc(source.reading, (value as typeof row)[escapedName(source.field.name)])
+            : field.makeDefault?.(),
         )
       }
       return row
@@ -79,7 +85,7 @@ function fromAvsc(reading: Reading, value: unknown): unknown {
 function scalarFromAvsc(reader: ScalarType, value: unknown): unknown {
   switch (reader.kind) {
     case 'long':
-      return reader.big ? BigInt(value as bigint) : longAsNumber(value as bigint)
+      return reader.big ? BigInt(value as bigint) : longAsNumber(value as bigint, reader.widens)
     case 'float':
     case 'double':
       return fitDouble(value)
@@ -101,7 +107,7 @@ function toAvsc(type: AvroType, value: unknown, depth: number): unknown {
   if (depth > MAX_NESTING) throw tooDeep()
   switch (type.kind) {
     case 'enum':
-      return type.symbols[symbolIndex(type, value)]
+      return type.avsc.symbols[symbolIndex(type, value)]
     case 'array':
       if (!Array.isArray(value)) throw misfit('array', value)
       if (depth === MAX_NESTING) throw tooDeep()
@@ -124,7 +130,10 @@ function toAvsc(type: AvroType, value: unknown, depth: number): unknown {
       return Object.fromEntries(
         type.fields.map(({ name, type: held, makeDefault }) => {
           const given = fieldOf(value, name)
-          return [name, inField(name, () => toAvsc(held, given === undefined ? makeDefault?.() : given, depth))]
+          return [
+            escapedName(name),
+            inField(name, () => toAvsc(held, given === undefined ? makeDefault?.() : given, depth)),
+          ]
         }),
       )
     case 'long':

@@ -4,11 +4,17 @@
  */
 
 import { BadValueError } from '../../engine/errors.js'
-import { within } from './fit.js'
+import { typeOfLogical } from '../../engine/types/schema-type.js'
+import type { TemporalShape } from '../../engine/types/value-type.js'
+import { timeConverter } from '../conversion/times.js'
+import { heldScalar, within } from './fit.js'
+import { unqualified } from './names.js'
 import {
   type AvroType,
   type EnumType,
   type Field,
+  fullNameOf,
+  hasSeveralRecords,
   isScalar,
   nameOf,
   type RecordType,
@@ -18,6 +24,8 @@ import {
 
 export type Reading =
   | { readonly kind: 'scalar'; readonly writer: ScalarType; readonly reader: ScalarType }
+  /** A time in another unit, or a decimal of another scale. It is read as it was written, and then converted. */
+  | { readonly kind: 'converted'; readonly writer: ScalarType; readonly convert: (value: unknown) => unknown }
   /** The reader's symbol for each of the writer's. */
   | { readonly kind: 'enum'; readonly writer: EnumType; readonly symbols: readonly (string | undefined)[] }
   | { readonly kind: 'array' | 'map'; readonly writer: AvroType; readonly items: Reading }
@@ -30,6 +38,8 @@ export interface RecordReading {
   readonly writer: RecordType
   /** In the reader's order. One that the writer lacks has no source, and takes its default. */
   readonly fields: readonly FieldReading[]
+  /** Its `$type`, where it is one of several records of a union. */
+  readonly tag?: string
 }
 
 export interface FieldReading {
@@ -44,18 +54,28 @@ export function resolve(reader: AvroType, writer: AvroType, wanted?: readonly st
   return { ...reading, fields: reading.fields.filter(({ field }) => wanted.includes(field.name)) }
 }
 
-const unqualified = (name: string): string => name.slice(name.lastIndexOf('.') + 1)
-
 function namesMatch({ avsc: reader }: AvroType, { avsc: writer }: AvroType): boolean {
   return !writer.name || [reader.name, ...reader.aliases].map(unqualified).includes(unqualified(writer.name))
 }
 
 /** Reading milliseconds as microseconds, or cents as thousandths, would give a wrong value with no error. */
-function meaningsMatch(reader: ScalarType, writer: ScalarType): boolean {
+function converterOf(reader: ScalarType, writer: ScalarType): ((value: unknown) => unknown) | undefined {
   const [to, from] = [reader.logical, writer.logical]
   if (to?.name === 'decimal' && from?.name === 'decimal')
-    return to.scale === from.scale && to.precision >= from.precision
-  if (to && from) return nameOf(reader) === nameOf(writer)
+    return to.scale === from.scale && to.precision >= from.precision ? undefined : (value) => heldScalar(reader, value)
+  if (!to || !from || !('unit' in to && 'unit' in from) || to.unit === from.unit) return undefined
+  const convert = timeConverter(
+    typeOfLogical(from, false) as TemporalShape,
+    typeOfLogical(to, false) as TemporalShape,
+    {},
+  )
+  return (value) => heldScalar(reader, convert(value, Number.NaN))
+}
+
+function meaningsMatch(reader: ScalarType, writer: ScalarType): boolean {
+  const [to, from] = [reader.logical, writer.logical]
+  if (to?.name === 'timestamp' && from?.name === 'timestamp') return to.local === from.local
+  if (to && from) return to.name === from.name
   return !(to && writer.kind === 'string' && reader.kind === 'bytes')
 }
 
@@ -71,7 +91,9 @@ function matches(reader: AvroType, writer: AvroType): boolean {
 
 function mismatch(reader: AvroType, writer: AvroType): Reading {
   const renamed = reader.kind === writer.kind && !namesMatch(reader, writer)
-  const hint = renamed ? `. If they are the same, add "${writer.avsc.name}" to the aliases of ${reader.avsc.name}` : ''
+  const hint = renamed
+    ? `. If they are the same, add "${fullNameOf(writer)}" to the aliases of ${fullNameOf(reader)}`
+    : ''
   return {
     kind: 'mismatch',
     writer,
@@ -89,7 +111,9 @@ class Resolver {
     if (reader.kind === 'union') {
       const candidates = reader.branches.filter((branch) => matches(branch, writer))
       const branch = candidates.find(({ avsc }) => avsc.branchName === writer.avsc.branchName) ?? candidates[0]
-      return branch ? this.resolve(branch, writer) : mismatch(reader, writer)
+      if (!branch) return mismatch(reader, writer)
+      const reading = this.resolve(branch, writer)
+      return reading.kind === 'record' && hasSeveralRecords(reader) ? { ...reading, tag: fullNameOf(branch) } : reading
     }
     if (!matches(reader, writer)) return mismatch(reader, writer)
     switch (writer.kind) {
@@ -99,15 +123,19 @@ class Resolver {
       case 'map':
         return { kind: writer.kind, writer, items: this.resolve((reader as typeof writer).items, writer.items) }
       case 'enum': {
-        const { symbols: known, default: fallback } = reader.avsc
+        const { symbols: known, fallback } = reader as EnumType
         return {
           kind: 'enum',
           writer,
           symbols: writer.symbols.map((symbol) => (known.includes(symbol) ? symbol : fallback)),
         }
       }
-      default:
-        return { kind: 'scalar', writer, reader: reader as ScalarType }
+      default: {
+        const convert = converterOf(reader as ScalarType, writer)
+        return convert
+          ? { kind: 'converted', writer, convert }
+          : { kind: 'scalar', writer, reader: reader as ScalarType }
+      }
     }
   }
 
@@ -158,6 +186,8 @@ function firstProblem(reading: Reading, seen: Set<Reading>): BadValueError | und
   switch (reading.kind) {
     case 'scalar':
       return undefined
+    case 'converted':
+      return new BadValueError(`was written as ${nameOf(reading.writer)}, and has another unit or scale now`)
     case 'mismatch':
       return new BadValueError(reading.why)
     case 'enum':

@@ -1,10 +1,10 @@
 /** Schemas to and from the text of `.avsc` files, container headers and the registry. */
 import type { AvroJson } from '../../engine/schema.js'
+import { declaredBy } from '../../engine/schema.js'
+import { LONGS_SETTING } from '../../engine/types/logical-types.js'
+import { Decimal } from '../../engine/values/decimal.js'
 import { parseJson } from '../json/parse.js'
 import { printJson } from '../json/print-any.js'
-
-/** Set on a schema by `tidemark schema types --longs number`. It is no part of the schema that others see. */
-export const LONGS_SETTING = 'tidemark.longs'
 
 /** Holds the digits of a default beyond 2^53, so that a schema stays plain JSON. */
 export const EXACT_LONG = 'tidemark.long'
@@ -19,10 +19,13 @@ function mapValues(value: unknown, replace: (value: unknown) => unknown): unknow
 /** Throws BadValueError if the text is not JSON. */
 export function schemaFromText(text: string): AvroJson {
   const json = parseJson(text.replace(/^\ufeff/, ''))
-  return mapValues(json, (value) => (typeof value === 'bigint' ? { [EXACT_LONG]: String(value) } : value)) as AvroJson
+  const plain = (value: unknown): unknown =>
+    typeof value === 'bigint' ? { [EXACT_LONG]: String(value) } : value instanceof Decimal ? value.toNumber() : value
+  return mapValues(json, plain) as AvroJson
 }
 
-function shared(json: AvroJson): unknown {
+function shared(given: AvroJson): unknown {
+  const json = declaredBy(given)
   const own = Object(json)[LONGS_SETTING] ? { ...(json as object), [LONGS_SETTING]: undefined } : json
   return mapValues(own, (value) => (Object(value)[EXACT_LONG] ? BigInt(Object(value)[EXACT_LONG]) : value))
 }

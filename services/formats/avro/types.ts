@@ -1,12 +1,7 @@
 /** A parsed schema: avsc's types, with what avsc drops (logical types, the kind of long) and in a shape to switch on. */
 import type { Type } from 'avsc/lib/types.js'
-import type { TimeUnit } from '../text/calendar.js'
-
-export type Logical =
-  | { readonly name: 'timestamp'; readonly unit: TimeUnit; readonly local: boolean }
-  | { readonly name: 'time'; readonly unit: TimeUnit }
-  | { readonly name: 'decimal'; readonly precision: number; readonly scale: number }
-  | { readonly name: 'date' | 'big-decimal' | 'uuid' | 'duration' }
+import type { Logical } from '../../engine/types/logical-types.js'
+import { unescapedName } from './names.js'
 
 interface Parsed {
   readonly avsc: Type
@@ -17,11 +12,15 @@ export interface ScalarType extends Parsed {
   readonly logical?: Logical
   /** Whether the value is a bigint. Only a long's can be. */
   readonly big: boolean
+  /** A long that is held as a number becomes a bigint beyond 2^53. Data that is read with no schema of the user's is never refused. */
+  readonly widens?: boolean
 }
 
 export interface EnumType extends Parsed {
   readonly kind: 'enum'
   readonly symbols: readonly string[]
+  /** What stands for a symbol that it lacks, in data that is read. */
+  readonly fallback?: string
 }
 
 export interface CollectionType extends Parsed {
@@ -61,6 +60,12 @@ export function isNullable(type: AvroType): boolean {
   return type.kind === 'null' || (type.kind === 'union' && type.branches.some(isNullable))
 }
 
+/** The one type that an optional value can have, or else the type itself. */
+export function withoutNull(type: AvroType): AvroType {
+  const others = type.kind === 'union' ? type.branches.filter(({ kind }) => kind !== 'null') : []
+  return others.length === 1 ? others[0] : type
+}
+
 export function isScalar(type: AvroType): type is ScalarType {
   return 'big' in type
 }
@@ -82,6 +87,15 @@ export function typesWithin(root: AvroType): Set<AvroType> {
   return found
 }
 
+export function fullNameOf({ avsc }: AvroType): string {
+  return unescapedName(avsc.name)
+}
+
+/** Whether its records say which they are, in `$type`. */
+export function hasSeveralRecords({ branches }: UnionType): boolean {
+  return branches.filter(({ kind }) => kind === 'record').length > 1
+}
+
 /** The type in a word or two, for messages. */
 export function nameOf(type: AvroType): string {
   if (type.kind === 'union') return type.branches.map(nameOf).join(' or ')
@@ -90,5 +104,5 @@ export function nameOf(type: AvroType): string {
   if (logical?.name === 'timestamp') return `${logical.local ? 'local-' : ''}timestamp-${logical.unit}`
   if (logical?.name === 'time') return `time-${logical.unit}`
   if (logical) return logical.name
-  return type.avsc.name === undefined ? type.kind : `${type.kind} ${type.avsc.name}`
+  return type.avsc.name === undefined ? type.kind : `${type.kind} ${fullNameOf(type)}`
 }

@@ -16,6 +16,19 @@ const BY_EXTENSION = new Map<string, FileFormat>([
   ['avro', avroFile()],
 ])
 
+/** Whatever format is stated, a file of such a name would not be what its name says. */
+const OTHER_FORMATS =
+  /\.(parquet|orc|arrow|feather|xlsx?|xlsm|ods|pdf|sqlite3?|duckdb|pb|zip|zst|bz2|xz|lz4|snappy|7z|tar|tgz)(?:\.gz)?$/i
+
+/** A URL would be taken for the path of a local folder. */
+export function refuseUrl(binding: string): void {
+  const [, scheme] = /^([a-z][a-z\d+.-]+):\/\//i.exec(binding) ?? []
+  if (scheme !== undefined)
+    throw new UsageError(
+      `${scheme}:// is not read or written. Give a local path, or kafka:TOPIC, or state a sqlQuery or sqlTable.`,
+    )
+}
+
 export const FORMAT_NAMES: readonly string[] = [...BY_EXTENSION.keys()]
 
 export function isGzip(path: string): boolean {
@@ -45,6 +58,11 @@ export function asFileFormat(format: Format | undefined): FileFormat | undefined
  */
 export function formatOf(path: string, declared: Format | undefined, name = knownExtension(path)): FileFormat {
   const own = asFileFormat(declared)
+  const [, other] = OTHER_FORMATS.exec(path) ?? []
+  if (other !== undefined)
+    throw new UsageError(
+      `${path} is named as a ${other} file, which is not read or written. The formats are ${FORMAT_NAMES.join(', ')}, each also under .gz.`,
+    )
   if (name !== undefined) {
     const named = BY_EXTENSION.get(name.toLowerCase())
     if (named)
@@ -57,6 +75,13 @@ export function formatOf(path: string, declared: Format | undefined, name = know
   throw new UsageError(
     `The name of ${path} does not tell its format. End it in one of ${extensions}, or state a format such as csv() in the topology.`,
   )
+}
+
+/** Files named `.tsv` are often saved with another separator, so for an input the name only suggests a tab. */
+export function inputFormatOf(path: string, declared: Format | undefined, name?: string): FileFormat {
+  const format = formatOf(path, declared, name)
+  const byName = format.kind === 'csv' && format.separator === '\t' && Object(declared).separator === undefined
+  return byName ? { ...format, separator: undefined, likelySeparator: '\t' } : format
 }
 
 export async function readerOf({ kind }: FileFormat): Promise<FormatReader> {

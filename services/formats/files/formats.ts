@@ -1,5 +1,6 @@
 /** What a topology says about its files, as plain data. Nothing here loads a reader or a writer. */
 import type { Format } from '../../engine/schema.js'
+import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { DecimalMark } from '../text/parse-number.js'
 import type { TimeOptions } from '../text/parse-time.js'
 
@@ -32,6 +33,14 @@ export interface CsvOptions extends FileOptions {
   readonly decimal?: DecimalMark
   /** Lines to pass over at the top of each file. */
   readonly skipLines?: number
+  /** Lines to pass over at the end of each file, such as a count of its rows. Empty ones do not count. */
+  readonly skipLastLines?: number
+  /** Of an input: lines that start with this, such as `#`, are passed over. */
+  readonly comment?: string
+  /** Of an input: what cells are quoted with, or false if a quote is text wherever it stands. The default is `"`. */
+  readonly quote?: '"' | "'" | false
+  /** Of an input: what comes before a quote inside quotes. The default is another quote; Spark writes a backslash. */
+  readonly escape?: '"' | '\\'
   /** Reads a row such as `Total,,120` as data. Without it, that is a bad row. */
   readonly keepTotals?: boolean
   /** False keeps the spaces around text that is not in quotes. */
@@ -53,7 +62,7 @@ export interface XmlOptions extends FileOptions {
   readonly decimal?: DecimalMark
 }
 
-export interface AvroFileOptions extends Pick<FileOptions, 'splitBy' | 'ifExists'> {
+export interface AvroFileOptions extends Pick<FileOptions, 'splitBy' | 'ifExists' | 'truncateTimes' | 'epochUnit'> {
   /** Of an output. The default is `deflate`. An input states its own. */
   readonly codec?: 'null' | 'deflate' | 'snappy' | 'zstandard'
 }
@@ -63,32 +72,46 @@ interface Kind<Name extends string> extends Format {
   readonly kind: Name
 }
 
-export type CsvFormat = Kind<'csv'> & CsvOptions
+/** `likelySeparator` is what the file's name suggests. */
+export type CsvFormat = Kind<'csv'> & CsvOptions & { readonly likelySeparator?: string }
 export type JsonFileFormat = Kind<'jsonLines' | 'jsonArray'> & FileOptions
 export type XmlFormat = Kind<'xml'> & XmlOptions
 export type AvroFileFormat = Kind<'avroFile'> & AvroFileOptions & FileOptions
 export type FileFormat = CsvFormat | JsonFileFormat | XmlFormat | AvroFileFormat
 
+const FILE_OPTIONS = [...TIME_OPTIONS, 'encoding', 'maxRowBytes', 'splitBy', 'ifExists'] as const
+// biome-ignore format: a list of names
+const CSV_OPTIONS = [
+  'header', 'columns', 'numbers', 'nulls', 'decimal', 'skipLines', 'skipLastLines', 'comment', 'quote', 'escape',
+  'keepTotals', 'trim', 'guardFormulas', ...FILE_OPTIONS,
+] as const
+
 export function csv(options: CsvOptions = {}): CsvFormat {
+  checkFormatOptions('csv', options, ['separator', ...CSV_OPTIONS])
   return { ...options, medium: 'file', kind: 'csv' }
 }
 
 export function tsv(options: Omit<CsvOptions, 'separator'> = {}): CsvFormat {
+  checkFormatOptions('tsv', options, CSV_OPTIONS)
   return csv({ ...options, separator: '\t' })
 }
 
 export function jsonLines(options: FileOptions = {}): JsonFileFormat {
+  checkFormatOptions('jsonLines', options, FILE_OPTIONS)
   return { ...options, medium: 'file', kind: 'jsonLines' }
 }
 
 export function jsonArray(options: FileOptions = {}): JsonFileFormat {
+  checkFormatOptions('jsonArray', options, FILE_OPTIONS)
   return { ...options, medium: 'file', kind: 'jsonArray' }
 }
 
 export function xml(options: XmlOptions = {}): XmlFormat {
+  checkFormatOptions('xml', options, ['record', 'fields', 'namespaces', 'root', 'decimal', ...FILE_OPTIONS])
   return { ...options, medium: 'file', kind: 'xml' }
 }
 
 export function avroFile(options: AvroFileOptions = {}): AvroFileFormat {
+  checkFormatOptions('avroFile', options, ['codec', 'splitBy', 'ifExists', 'truncateTimes', 'epochUnit'])
   return { ...options, medium: 'file', kind: 'avroFile' }
 }

@@ -1,11 +1,22 @@
 /** Reading: plan an input on one thread, read its splits on any, and turn a position back into a place. */
 import { UsageError } from '../../engine/errors.js'
 import { zoneNamed } from '../../engine/time/zone.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import { commonType } from '../../engine/types/value-type.js'
 import type { SqlQueryFormat } from '../sql/formats.js'
-import { formatOf, readerOf } from './choose.js'
+import { inputFormatOf, readerOf } from './choose.js'
 import type { FileFormat } from './formats.js'
 import { isSeekable, nameOf } from './read/chunks.js'
-import type { FileSplit, InputFile, InputPlan, InputRequest, ReadOptions, Receiver, Split } from './read/contract.js'
+import type {
+  FileSplit,
+  InputFile,
+  InputPlan,
+  InputRequest,
+  ReadOptions,
+  Receiver,
+  Split,
+  SqlSplit,
+} from './read/contract.js'
 import { expand } from './read/expand.js'
 import { LineCounter } from './read/lines.js'
 
@@ -19,27 +30,37 @@ export async function planInput(request: InputRequest): Promise<InputPlan> {
   const share = Math.floor(Number.MAX_SAFE_INTEGER / found.length)
   const files: InputFile[] = []
   const splits: FileSplit[] = []
+  const types: (ValueType | undefined)[] = []
   for (const { path, size } of found) {
-    const format = checked(formatOf(path, request.format, request.formatName))
+    const format = checked(inputFormatOf(path, request.format, request.formatName))
     const reader = await readerOf(format)
     const seekable = isSeekable({ path, size, format })
     const file = { path, size, format, base: files.length * share, unit: reader.unit(seekable) }
     const whole: FileSplit = { kind: 'file', file, start: 0, end: null, schema, expected }
     const cuts = seekable && (size ?? 0) > splitBytes ? ((await reader.cuts?.(whole, splitBytes)) ?? []) : []
     files.push(file)
+    types.push(schema || size === null ? undefined : await reader.typeOf?.(whole))
     if (cuts.length === 0) splits.push(whole)
     for (const [index, cut] of cuts.entries()) splits.push({ ...whole, ...cut, end: cuts[index + 1]?.start ?? null })
   }
   const known = files.every(({ size }) => size !== null)
-  return { files, splits, bytes: known ? files.reduce((sum, { size }) => sum + (size ?? 0), 0) : null }
+  const type = types.includes(undefined) ? undefined : (types as ValueType[]).reduce((a, b) => commonType(a, b))
+  return {
+    files,
+    splits: type ? splits.map((split) => ({ ...split, rowType: type })) : splits,
+    type,
+    bytes: known ? files.reduce((sum, { size }) => sum + (size ?? 0), 0) : null,
+  }
 }
 
-function planQuery({ format: declared, schema, expected }: InputRequest): InputPlan {
+async function planQuery({ format: declared, schema, expected }: InputRequest): Promise<InputPlan> {
   if (declared?.kind !== 'sqlQuery')
     throw new UsageError('A source has no input. Bind it to a file, or give it a sqlQuery.')
   const format = declared as SqlQueryFormat
   const name = `the query on connection ${format.connection}`
-  return { files: [], splits: [{ kind: 'query', name, format, schema, expected }], bytes: null }
+  const split: SqlSplit = { kind: 'query', name, format, schema, expected }
+  const type = schema ? undefined : await (await import('../sql/read.js')).typeOfQuery(split)
+  return { files: [], splits: [split], type, bytes: null }
 }
 
 function checked(format: FileFormat): FileFormat {
@@ -53,7 +74,7 @@ function checked(format: FileFormat): FileFormat {
 
 /** Pushes the split's rows to the receiver, in order. */
 export async function readSplit(split: Split, receiver: Receiver, options: ReadOptions = {}): Promise<void> {
-  if (split.kind === 'query') await (await import('../sql/read.js')).readQuery(split, receiver)
+  if (split.kind === 'query') await (await import('../sql/read.js')).readQuery(split, receiver, options)
   else await (await readerOf(split.file.format)).read(split, receiver, options)
 }
 

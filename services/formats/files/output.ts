@@ -1,14 +1,16 @@
 /** Writing: plan an output, encode its rows on any thread, and write them on one. All outputs appear, or none. */
 import { statSync } from 'node:fs'
-import { basename, dirname } from 'node:path'
 import { BadValueError, UsageError } from '../../engine/errors.js'
-import { fieldOf, inField } from '../avro/fit.js'
-import { parseSchema } from '../avro/parse.js'
+import { fieldReader } from '../../engine/generate.js'
+import type { AvroRecord, Row } from '../../engine/schema.js'
+import { inField } from '../avro/fit.js'
+import { parseRecordSchema } from '../avro/parse.js'
 import type { SqlTableFormat } from '../sql/formats.js'
 import { formatTimestamp } from '../text/print.js'
 import { printAny, textPrinter } from '../text/values.js'
-import { asFileFormat, extensionOf, formatOf, knownExtension, writerOf } from './choose.js'
+import { asFileFormat, extensionOf, formatOf, knownExtension, refuseUrl, writerOf } from './choose.js'
 import { fileFailure } from './failure.js'
+import type { FileFormat } from './formats.js'
 import { csv } from './formats.js'
 import { refuseClashes } from './write/clashes.js'
 import type {
@@ -20,8 +22,9 @@ import type {
   PendingOutput,
   TableOutputPlan,
 } from './write/contract.js'
+import { fileNameFor, patternOf } from './write/file-names.js'
 import { FileOutput } from './write/file-output.js'
-import { FolderOutput, fileNameFor } from './write/folder-output.js'
+import { FolderOutput } from './write/folder-output.js'
 import { beginPart, endPart } from './write/labels.js'
 
 export type { Encode, OutputPlan, OutputRequest, OutputWriter } from './write/contract.js'
@@ -39,24 +42,23 @@ export function planOutput(request: OutputRequest): OutputPlan {
   if (table) return { kind: 'table', format: table, schema, times, ifExists }
   if (binding === undefined) throw new UsageError('A sink has no output. Bind it to a file, or give it a sqlTable.')
   const common = { kind: 'file', schema, times, ifExists } as const
-  const [, before, field, after] = /^(.*)\{([^{}]+)\}(.*)$/.exec(basename(binding)) ?? []
-  if (field !== undefined) {
+  refuseUrl(binding)
+  const ofFolder = (): FileFormat => formatOf('', declared ?? csv(), formatName)
+  const pattern = patternOf(binding, () => `.${extensionOf(ofFolder())}`)
+  if (pattern)
     return {
       ...common,
-      path: dirname(binding),
-      folder: { field, before, after },
-      format: formatOf(binding, declared, formatName),
+      ...pattern,
+      format: binding.endsWith('/') ? ofFolder() : formatOf(binding, declared, formatName),
     }
-  }
   const namesFile = binding === '-' || binding.startsWith('/dev/') || knownExtension(binding) !== undefined
   if (isFolder(binding) || (declared?.splitBy !== undefined && !namesFile)) {
-    const format = formatOf('', declared ?? csv(), formatName)
-    return {
-      ...common,
-      path: binding,
-      folder: { field: declared?.splitBy, before: '', after: `.${extensionOf(format)}` },
-      format,
-    }
+    const format = ofFolder()
+    const extension = `.${extensionOf(format)}`
+    const field = declared?.splitBy
+    const names =
+      field === undefined ? { fields: [], texts: [`part${extension}`] } : { fields: [field], texts: ['', extension] }
+    return { ...common, path: binding, folder: { ...names, extension }, format }
   }
   return { ...common, path: binding, format: formatOf(binding, declared, formatName) }
 }
@@ -70,12 +72,13 @@ function isFolder(path: string): boolean {
 }
 
 export async function createEncoder(plan: OutputPlan): Promise<Encode> {
-  const encode =
+  const own =
     plan.kind === 'table'
       ? (await import('../sql/cells.js')).tableEncoder(plan.schema)
-      : withFileName(plan, (await writerOf(plan.format)).encoder(plan))
+      : (await writerOf(plan.format)).encoder(plan)
+  const encode = plan.kind === 'table' ? own : withFileName(plan, own)
   const times = plan.schema ? [] : (plan.times ?? [])
-  return (row, out) => {
+  const whole: Encode = (row, out) => {
     const start = out.length
     try {
       let shown = row
@@ -89,25 +92,31 @@ export async function createEncoder(plan: OutputPlan): Promise<Encode> {
       throw error
     }
   }
+  return Object.assign(whole, { takeGuarded: own.takeGuarded })
+}
+
+function namePart(schema: AvroRecord | undefined, name: string): (row: Row) => string {
+  const field = schema && parseRecordSchema(schema).fields.find((candidate) => candidate.name === name)
+  if (schema && !field) throw new UsageError(`The output is split by ${name}, which is not a field of ${schema.name}.`)
+  const print = field ? textPrinter(field.type) : printAny
+  const read = fieldReader(name)
+  return (row) => {
+    const given = read(row)
+    const value = given === undefined ? field?.makeDefault?.() : given
+    if (value === undefined) throw new BadValueError('is missing, and the output is split by it', name)
+    return fileNameFor(
+      inField(name, () => print(value)),
+      name,
+    )
+  }
 }
 
 function withFileName({ folder, schema }: FileOutputPlan, encode: Encode): Encode {
-  const name = folder?.field
-  if (name === undefined) return encode
-  const field = schema && parseSchema(schema).fields.find((candidate) => candidate.name === name)
-  if (schema && !field) throw new UsageError(`The output is split by ${name}, which is not a field of ${schema.name}.`)
-  const print = field ? textPrinter(field.type) : printAny
+  if (!folder?.fields.length) return encode
+  const parts = folder.fields.map((name) => namePart(schema, name))
   return (row, out) => {
-    const given = fieldOf(row, name)
-    const value = given === undefined ? field?.makeDefault?.() : given
-    if (value === undefined) throw new BadValueError('is missing, and the output is split by it', name)
     const label = beginPart(out)
-    out.utf8(
-      fileNameFor(
-        inField(name, () => print(value)),
-        name,
-      ),
-    )
+    out.utf8(folder.texts.reduce((name, text, at) => name + parts[at - 1](row) + text))
     endPart(out, label)
     const body = beginPart(out)
     encode(row, out)

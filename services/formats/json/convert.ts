@@ -1,51 +1,108 @@
-/** Parsed JSON to values of a type. The JSON is plain: unions are not wrapped, as they are in Avro's own JSON. */
+/** Parsed JSON to values of a type. A union's value may be plain, or wrapped in its branch's name as in Avro's own JSON. */
+
+import { BadValueError } from '../../engine/errors.js'
+import type { Sightings } from '../../engine/plan/sightings.js'
 import type { Row } from '../../engine/schema.js'
+import { TYPE_FIELD } from '../../engine/types/value-type.js'
+import { matchFields, noneOfOurs } from '../adapter/fields.js'
+import type { Convert, TextOptions } from '../adapter/scalars.js'
+import { jsonMisfit, scalarFromJson } from '../adapter/scalars.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
-import { fitString, inField, isObject, MAP_ENTRY, symbolIndex, within } from '../avro/fit.js'
-import { type AvroType, type Field, isNullable, type RecordType, type UnionType } from '../avro/types.js'
-import type { TimeOptions } from '../text/parse-time.js'
-import { type Convert, jsonMisfit, scalarFromJson } from './convert-scalar.js'
+import { defaultValue } from '../avro/defaults.js'
+import { fitString, inField, isObject, MAP_ENTRY, symbolRead, within } from '../avro/fit.js'
+import type { AvroType, Field, RecordType, UnionType } from '../avro/types.js'
+import { fullNameOf, isNullable, isScalar } from '../avro/types.js'
+import { branchNamedBy, refuseTie, tagged } from '../avro/unions.js'
+import { NamedValue } from './connect.js'
 import { JsonNumber } from './parse.js'
 
-/** Converts what `parseExact` gave to a value of the type. */
-export function jsonConverter(type: AvroType, options: TimeOptions = {}): Convert {
-  return new Converters(options).of(type)
+/** Converts what `parseExact` gave to a value of the type. `sightings` are told of the outermost record's fields. */
+export function jsonConverter(type: AvroType, options: TextOptions = {}, sightings?: Sightings): Convert {
+  return new Converters(options, type, sightings).of(type)
 }
 
-/** Converts a record from an array that has the value of each of `keys`. */
-export function fieldsConverter(type: RecordType, keys: readonly string[], options: TimeOptions): Convert {
-  return new Converters(options).fields(type, (key) => `json[${keys.indexOf(key)}]`)
+/** The same, and what converts a record from an array that has the value of each of `keys`. */
+export function recordConverters(
+  type: RecordType,
+  keys: readonly string[],
+  options: TextOptions,
+  sightings?: Sightings,
+): [ofObject: Convert, ofValues: Convert] {
+  const converters = new Converters(options, type, sightings)
+  return [converters.of(type), converters.fields(type, (key) => `json[${keys.indexOf(key)}]`)]
 }
 
-/** The keys that a field may be under, best first. */
-export function keysOf({ name, aliases }: Field, { avsc }: RecordType): string[] {
-  return [name, ...aliases.filter((alias) => !avsc.fields.some((other) => other.name === alias))]
+/** The keys that a field may be under as they stand, best first. */
+export function keysOf({ name, aliases }: Field, { fields }: RecordType): string[] {
+  return [name, ...aliases.filter((alias) => !fields.some((other) => other.name === alias))]
 }
 
-const isJsonObject = (value: unknown): value is Row => isObject(value) && !(value instanceof JsonNumber)
+const isJsonObject = (value: unknown): value is Row =>
+  isObject(value) && !(value instanceof JsonNumber || value instanceof NamedValue)
 
 /** Ranks a union's branches: text stays text, a float would round, and a record would drop the keys that it lacks. */
 function loss(type: AvroType, value: unknown): number {
-  if (typeof value === 'string') return type.kind === 'string' ? 0 : 1
+  if (typeof value === 'string')
+    return type.kind === 'string'
+      ? 0
+      : type.kind === 'enum' && !type.symbols.includes(value)
+        ? 3
+        : isScalar(type) && !type.logical && type.kind !== 'bytes' && type.kind !== 'fixed'
+          ? 2
+          : 1
   if (type.kind !== 'record' || !isJsonObject(value)) return type.kind === 'float' ? 1 : 0
-  return Object.keys(value).filter(
-    (key) => !type.fields.some(({ name, aliases }) => name === key || aliases.includes(key)),
-  ).length
+  const keys = Object.keys(value)
+  const matches = matchFields(type.fields, keys)
+  const lacking = matches.filter((match) => match.length === 0).length
+  return keys.length - (matches.length - lacking) + (lacking > 0 ? 0.5 : 0)
+}
+
+const MOST_SPELLINGS = 256
+
+/** Gives an object whose keys are in another case or spacing under the fields' own names. */
+function respeller(type: RecordType): (json: Row) => Row {
+  const known = new Map<string, (readonly [name: string, key: string])[]>()
+  const pairsOf = (keys: readonly string[]): (readonly [string, string])[] =>
+    matchFields(type.fields, keys).flatMap(([at, other], index) => {
+      const { name } = type.fields[index]
+      if (other !== undefined) throw new BadValueError('is there in two spellings', name, `${keys[at]}, ${keys[other]}`)
+      return at === undefined ? [] : [[name, keys[at]] as const]
+    })
+  return (json) => {
+    const keys = Object.keys(json)
+    const id = JSON.stringify(keys)
+    const pairs = known.get(id) ?? pairsOf(keys)
+    if (known.size < MOST_SPELLINGS && id.length < 10_000) known.set(id, pairs)
+    if (pairs.length === 0 && keys.some((key) => key !== TYPE_FIELD)) throw noneOfOurs(type, keys)
+    return pairs.every(([name, key]) => name === key)
+      ? json
+      : Object.fromEntries(pairs.map(([name, key]) => [name, json[key]]))
+  }
 }
 
 class Converters {
-  private readonly records = new Map<RecordType, Convert>()
+  private readonly made = new Map<AvroType, Convert>()
 
-  constructor(private readonly options: TimeOptions) {}
+  constructor(
+    private readonly options: TextOptions,
+    private readonly root: AvroType,
+    private readonly sightings: Sightings | undefined,
+  ) {}
 
   of(type: AvroType): Convert {
+    const convert = this.made.get(type) ?? this.make(type)
+    this.made.set(type, convert)
+    return convert
+  }
+
+  private make(type: AvroType): Convert {
     switch (type.kind) {
       case 'record':
-        return this.records.get(type) ?? this.record(type)
+        return this.record(type)
       case 'union':
         return this.union(type)
       case 'enum':
-        return (value) => type.symbols[symbolIndex(type, value)]
+        return (value) => symbolRead(type, value)
       case 'array': {
         const convert = this.of(type.items)
         return (value) => {
@@ -70,40 +127,84 @@ class Converters {
 
   private union(type: UnionType): Convert {
     const nullable = isNullable(type)
-    const branches = type.branches
-      .filter(({ kind }) => kind !== 'null')
-      .map((held) => ({ held, convert: this.of(held) }))
-    if (nullable && branches.length === 1) {
-      const [{ convert }] = branches
-      return (value) => (value === null ? null : convert(value))
-    }
-    // A branch that fails deep inside is tried again from each level above it, which without this takes exponential time.
-    const outcomes = new WeakMap<object, { value: unknown } | undefined>()
-    const attempt = (value: unknown): { value: unknown } | undefined => {
-      for (const { convert } of branches.toSorted((a, b) => loss(a.held, value) - loss(b.held, value))) {
+    const branches = type.branches.filter(({ kind }) => kind !== 'null')
+    const plain = branches.length === 1 ? this.of(branches[0]) : this.eitherOf(type, branches)
+    const unwrap = this.unwrapper(type, branches, plain)
+    return (value) => (value === null && nullable ? null : isJsonObject(value) ? unwrap(value) : plain(value))
+  }
+
+  private branch(union: UnionType, branch: AvroType, value: unknown): unknown {
+    return tagged(union, branch, this.of(branch)(value))
+  }
+
+  /** Reads `{"int": 7}`, unless a map or a record of the union takes that object as it is. */
+  private unwrapper(union: UnionType, branches: readonly AvroType[], plain: Convert): (value: Row) => unknown {
+    const byName = new Map(
+      branches.map((branch) => [branch.avsc.name === undefined ? branch.kind : fullNameOf(branch), branch]),
+    )
+    return (value) => {
+      const [key, other] = Object.keys(value)
+      const branch = other === undefined ? byName.get(key) : undefined
+      if (branch === undefined) return plain(value)
+      if (
+        branches.some(
+          (held) => held.kind === 'map' || (held.kind === 'record' && held.fields.some(({ name }) => name === key)),
+        )
+      ) {
         try {
-          return { value: convert(value) }
+          return plain(value)
         } catch {}
       }
-      return undefined
+      // There, bytes are a string with a character for each, as in a default.
+      const isBytes = (branch.kind === 'bytes' || branch.kind === 'fixed') && typeof value[key] === 'string'
+      return isBytes ? defaultValue(branch, value[key]) : this.branch(union, branch, value[key])
     }
+  }
+
+  private eitherOf(union: UnionType, branches: readonly AvroType[]): Convert {
+    const attempt = (value: unknown): unknown => {
+      const named = branchNamedBy(union, value)
+      if (named >= 0) return this.branch(union, union.branches[named], value)
+      const taken: { branch: AvroType; lost: number; value: unknown }[] = []
+      for (const [lost, branch] of branches
+        .map((each) => [loss(each, value), each] as const)
+        .sort(([a], [b]) => a - b)) {
+        if (taken.length > 0 && (lost > taken[0].lost || taken[0].branch.kind !== 'record')) break
+        try {
+          taken.push({ branch, lost, value: this.branch(union, branch, value) })
+        } catch {}
+      }
+      if (taken.length === 0) throw jsonMisfit(union, value)
+      refuseTie(taken.map(({ branch }) => branch))
+      return taken[0].value
+    }
+    // A branch that fails deep inside is tried again from each level above it, which without this takes exponential time.
+    const outcomes = new WeakMap<object, { value: unknown } | { error: unknown }>()
     return (value) => {
-      if (value === null && nullable) return null
-      const nests = typeof value === 'object' && value !== null
-      if (nests && !outcomes.has(value)) outcomes.set(value, attempt(value))
-      const outcome = nests ? outcomes.get(value) : attempt(value)
-      if (!outcome) throw jsonMisfit(type, value)
+      if (typeof value !== 'object' || value === null) return attempt(value)
+      let outcome = outcomes.get(value)
+      try {
+        outcome ??= { value: attempt(value) }
+      } catch (error) {
+        outcome = { error }
+      }
+      outcomes.set(value, outcome)
+      if ('error' in outcome) throw outcome.error
       return outcome.value
     }
   }
 
   private record(type: RecordType): Convert {
+    const respell = respeller(type)
+    const hasAll = new Code().build<(json: Row) => boolean>(
+      `(json) => ${type.fields.map(({ name }) => `${fieldAccess('json', name)} !== undefined`).join(' && ') || true}`,
+    )
     const convert: Convert = (json) => {
       if (!isJsonObject(json)) throw jsonMisfit(type, json)
-      return fromObject(json)
+      return fromObject(hasAll(json) ? json : respell(json))
     }
     // Set first, for a recursive type to find.
-    this.records.set(type, convert)
+    this.made.set(type, convert)
     const fromObject = this.fields(type, (name) => fieldAccess('json', name))
     return convert
   }
@@ -111,18 +212,24 @@ class Converters {
   /** Builds the row as one object literal. `access` gives the code that takes a key's value from `json`. */
   fields(type: RecordType, access: (key: string) => string): Convert {
     const code = new Code()
+    const sightings = type === this.root ? this.sightings : undefined
     const reads = type.fields.map((field, index) => {
       const { name, type: held, makeDefault } = field
       const value = `v${index}`
       const read = `${code.bind(this.of(held))}(${value})`
       const missing = makeDefault ? `${code.bind(makeDefault)}()` : isNullable(held) ? 'null' : read
+      const watched = sightings?.fields.indexOf(name) ?? -1
+      const seen = watched < 0 ? '' : `${code.bind(sightings?.seen)}[${watched}] = 1, `
       const lookups = keysOf(field, type).map((key) => `if (${value} === undefined) ${value} = ${access(key)};`)
-      return `field = ${quote(name)}; let ${value}; ${lookups.join(' ')}
-${value} = ${value} === undefined ? ${missing} : ${read};`
+      return `field = ${quote(name)}; let ${value}; ${lookups.join(' ')} ${value} = ${value} === undefined ? ${missing} : (${seen}${read});`
     })
-    return code.build(`(json) => { let field; try {
-${reads.join('\n')}
-return { ${type.fields.map(({ name }, index) => `${quote(name)}: v${index}`).join(', ')} };
-} catch (error) { throw ${code.bind(within)}(field, error); } }`)
+    return code.build(`(json) => {
+      let field;
+      try {
+        ${reads.join('\n')}
+        ${sightings?.fields.length ? `${code.bind(sightings)}.hadRows = true;` : ''}
+        return { ${type.fields.map(({ name }, index) => `${quote(name)}: v${index}`).join(', ')} };
+      } catch (error) { throw ${code.bind(within)}(field, error); }
+    }`)
   }
 }

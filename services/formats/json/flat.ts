@@ -5,6 +5,7 @@
 import { isUtf8 } from 'node:buffer'
 import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import { strictUtf8 } from '../avro/utf8.js'
+import { looseName } from '../text/names.js'
 import { scanDouble, scanTimestamp } from '../text/scan.js'
 import { JsonNumber } from './parse.js'
 
@@ -42,11 +43,20 @@ function holdsAt(bytes: Buffer, at: number, end: number, expected: Buffer): bool
   return true
 }
 
+/** The same for ASCII names that have one `looseName`. */
+function looseHash(bytes: Buffer, start: number, end: number): number {
+  let hash = 0
+  for (let at = start; at < end; at++)
+    if (bytes[at] >= ZERO && bytes[at] !== 0x5f) hash = (hash * 31 + (bytes[at] | 0x20)) & 0xfffffff
+  return hash
+}
+
 export class FlatScanner {
   /** After a scan, each field's value as the parser would give it, or undefined if the object lacks it. */
   readonly values: unknown[]
   private readonly keys: readonly Buffer[]
   private bits = 0
+  private readonly looseHashes: ReadonlySet<number>
 
   /** With `exact`, long numbers come as from `parseExact`, and without it as from `parseRounded`. */
   constructor(
@@ -55,6 +65,9 @@ export class FlatScanner {
   ) {
     this.keys = fields.map(({ key }) => Buffer.from(JSON.stringify(key)))
     this.values = fields.map(() => undefined)
+    this.looseHashes = new Set(
+      fields.map(({ key }) => Buffer.from(looseName(key))).map((key) => looseHash(key, 0, key.length)),
+    )
   }
 
   /** False if it gives up. It may also throw, for a string that is not UTF-8. */
@@ -65,11 +78,14 @@ export class FlatScanner {
     let at = pastSpace(bytes, start, end)
     if (bytes[at] !== OPEN || end - start > MAX_RECORD_BYTES) return false
     let likely = 0
+    let mayBeMisspelt = false
     do {
       at = pastSpace(bytes, at + 1, end)
       const index = this.keyAt(bytes, at, end, likely)
+      const keyStart = at
       at = index < 0 ? this.pastString(bytes, at, end) : at + keys[index].length
       if (at === GIVE_UP) return false
+      if (index < 0) mayBeMisspelt ||= this.bits >= 0x80 || this.looseHashes.has(looseHash(bytes, keyStart + 1, at - 1))
       at = pastSpace(bytes, at, end)
       if (bytes[at] !== COLON) return false
       at = this.value(bytes, pastSpace(bytes, at + 1, end), end, index)
@@ -78,6 +94,8 @@ export class FlatScanner {
       if (index >= 0) likely = index + 1
     } while (at < end && bytes[at] === COMMA)
     if (at >= end || bytes[at] !== CLOSE || pastSpace(bytes, at + 1, end) !== end) return false
+    // Keys in another spelling, and an object with none of ours, are for the plain reader.
+    if ((likely === 0 && keys.length > 0) || (mayBeMisspelt && values.includes(undefined))) return false
     return this.bits < 0x80 || isUtf8(bytes.subarray(start, end))
   }
 

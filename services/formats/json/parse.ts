@@ -1,5 +1,7 @@
 /** JSON text to values, without rounding a long or a decimal. */
 import { BadValueError } from '../../engine/errors.js'
+import type { Numeric } from '../../engine/values/numeric.js'
+import { LONGEST_NUMBER, numberOfText } from '../../engine/values/numeric.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
 
 /** A number as it was written, kept where a double might not hold it. */
@@ -10,7 +12,8 @@ export class JsonNumber {
 // A double gives back any number of up to 15 digits with no exponent. Text in a string may match too, which is only slower.
 const MAY_ROUND = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE])/
 const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g
-const LONGEST_NUMBER = 2000
+
+const STRING = /"[^"]*"/g
 
 type Container = Record<string, unknown>
 
@@ -23,8 +26,10 @@ export function parseRounded(text: string): unknown {
   } catch (error) {
     // Node's message quotes the text, and a reason may be logged.
     const [position] = /(?<=JSON at position )\d+/.exec(String(error)) ?? []
+    const [word] = /\bNaN\b|\bInfinity\b/.exec(text.replace(STRING, '')) ?? []
+    const hint = word ? `. JSON has no bare ${word}: write null, or "${word}" in quotes for a double` : ''
     throw new BadValueError(
-      `is not valid JSON${position ? ` at character ${Number(position) + 1}` : ''}`,
+      `is not valid JSON${position ? ` at character ${Number(position) + 1}` : ''}${hint}`,
       undefined,
       text,
     )
@@ -71,14 +76,13 @@ export function parseExact(text: string): unknown {
   return parseWith(text, asJsonNumber)
 }
 
-function asNumberOrBigint(digits: string): number | bigint {
-  const value = Number(digits)
-  if (!Number.isSafeInteger(value) && /^-?\d+$/.test(digits)) return BigInt(digits)
-  if (Number.isFinite(value)) return value
-  throw new BadValueError('is too large for a double', undefined, digits)
+function exactNumber(digits: string): Numeric {
+  if (!/^-?\d+$/.test(digits) && !Number.isFinite(Number(digits)))
+    throw new BadValueError('is too large for a double', undefined, digits)
+  return numberOfText(digits)
 }
 
-/** JSON as it comes, except that an integer beyond 2^53 is a bigint. Throws BadValueError. */
+/** JSON as it comes, except that a number that a double would round is a bigint or a Decimal. Throws BadValueError. */
 export function parseJson(text: string): unknown {
-  return parseWith(text, asNumberOrBigint)
+  return parseWith(text, exactNumber)
 }

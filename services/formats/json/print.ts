@@ -1,5 +1,6 @@
 /** Rows as JSON. A schema gives the fields and their order, and refuses the same values as it does in Avro. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
+import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
 import {
   fitDouble,
@@ -16,10 +17,18 @@ import {
   within,
 } from '../avro/fit.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
-import { type AvroType, nameOf, type RecordType, type ScalarType } from '../avro/types.js'
+import {
+  type AvroType,
+  fullNameOf,
+  hasSeveralRecords,
+  nameOf,
+  type RecordType,
+  type ScalarType,
+} from '../avro/types.js'
 import { branchOf } from '../avro/unions.js'
 import { formatDate, formatFloat32, formatTimeOfDay, formatTimestamp, writeTimestamp } from '../text/print.js'
 import {
+  COMMA,
   QUOTE,
   type WriteJson,
   writeJsonArray,
@@ -55,7 +64,21 @@ function writerOf(type: AvroType, records: Map<RecordType, WriteJson>): WriteJso
       return (out, value) => writeJsonString(out, type.symbols[symbolIndex(type, value)])
     case 'union': {
       const branches = type.branches.map((branch) => writerOf(branch, records))
-      return (out, value, depth) => branches[branchOf(type, value)](out, value, depth)
+      if (!hasSeveralRecords(type)) return (out, value, depth) => branches[branchOf(type, value)](out, value, depth)
+      const tags = type.branches.map((branch) =>
+        branch.kind === 'record' ? `{${quote(TYPE_FIELD)}:${quote(fullNameOf(branch))}` : undefined,
+      )
+      return (out, value, depth) => {
+        const branch = branchOf(type, value)
+        const tag = tags[branch]
+        if (tag !== undefined) out.utf8(tag)
+        const start = out.length
+        branches[branch](out, value, depth)
+        if (tag === undefined) return
+        // The record's own opening brace becomes the comma after the tag, or goes if it has no fields.
+        if (out.length - start > 2) out.bytes[start] = COMMA
+        else out.bytes[start] = out.bytes[--out.length]
+      }
     }
     case 'array':
     case 'map': {

@@ -1,50 +1,71 @@
 import { BadValueError } from '../../engine/errors.js'
+import type { Sightings } from '../../engine/plan/sightings.js'
 import type { Row } from '../../engine/schema.js'
-import { isObject } from '../avro/fit.js'
+import type { Convert } from '../adapter/scalars.js'
+import { isMapValue } from '../avro/fit.js'
 import { MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
-import { type AvroType, type Field, isDecimal, isScalar, type RecordType, typesWithin } from '../avro/types.js'
+import type { AvroType, Field } from '../avro/types.js'
+import { isDecimal, isScalar, typesWithin, withoutNull } from '../avro/types.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { FRACTION_DIGITS } from '../text/calendar.js'
 import type { TimeOptions } from '../text/parse-time.js'
-import { fieldsConverter, jsonConverter, keysOf } from './convert.js'
-import { type FlatField, FlatScanner } from './flat.js'
+import { isEnvelope, payloadOf } from './connect.js'
+import { jsonConverter, keysOf, recordConverters } from './convert.js'
+import type { FlatField } from './flat.js'
+import { FlatScanner } from './flat.js'
 import { parseExact, parseJson, parseRounded } from './parse.js'
 
 /** Reads one JSON object as a row: by the schema, or with none as it comes. The reader throws BadValueError. */
-export function jsonRowReader(type: RecordType | undefined, options: TimeOptions = {}): (text: string) => Row {
-  if (!type) {
-    return (text) => {
-      const row = parseJson(text)
-      if (isObject(row)) return row
-      throw new BadValueError('is not a JSON object', undefined, text)
-    }
+export function jsonRowReader(type: AvroType | undefined, options: TimeOptions = {}): (text: string) => Row {
+  if (type) return rowReader(type, jsonConverter(type, options), options)
+  return (text) => {
+    const row = parseJson(text)
+    if (isMapValue(row)) return row
+    throw new BadValueError('is not a JSON object', undefined, text)
   }
-  return jsonValueReader(type, options) as (text: string) => Row
+}
+
+function rowReader(type: AvroType, convert: Convert, options: TimeOptions): (text: string) => Row {
+  const parse = needsDigits(type, options) ? parseExact : parseRounded
+  const names = type.kind === 'record' ? type.fields.map(({ name }) => name) : []
+  // A schema that has a field named payload may describe the envelope itself.
+  const unwraps = ({ payload }: { payload: unknown }): boolean =>
+    !names.includes('payload') || (!names.includes('schema') && Object(payload).payload !== undefined)
+  return (text) => {
+    const json = parse(text)
+    return convert(isEnvelope(json) && unwraps(json) ? payloadOf(parseExact(text) as typeof json) : json) as Row
+  }
 }
 
 /** Reads JSON text as a value of any type. */
 export function jsonValueReader(type: AvroType, options: TimeOptions = {}): (text: string) => unknown {
   const convert = jsonConverter(type, options)
-  const parse = needsDigits(type) ? parseExact : parseRounded
+  const parse = needsDigits(type, options) ? parseExact : parseRounded
   return (text) => convert(parse(text))
+}
+
+type ReadBytes = (bytes: Buffer, start: number, end: number) => Row
+
+function ofBytes(read: (text: string) => Row): ReadBytes {
+  return (bytes, start, end) => {
+    if (end - start > MAX_RECORD_BYTES) throw tooLarge()
+    return read(strictUtf8(bytes, start, end))
+  }
 }
 
 /** As `jsonRowReader`, for the UTF-8 in `bytes[start, end)`. With a flat schema it is several times faster. */
 export function jsonBytesReader(
-  type: RecordType | undefined,
+  type: AvroType | undefined,
   options: TimeOptions = {},
-): (bytes: Buffer, start: number, end: number) => Row {
-  const read = jsonRowReader(type, options)
-  const plain = (bytes: Buffer, start: number, end: number): Row => {
-    if (end - start > MAX_RECORD_BYTES) throw tooLarge()
-    return read(strictUtf8(bytes, start, end))
-  }
-  if (!type) return plain
+  sightings?: Sightings,
+): ReadBytes {
+  if (type?.kind !== 'record') return ofBytes(jsonRowReader(type, options))
   const flat = type.fields.flatMap((field) => keysOf(field, type).map((key) => ({ key, time: timeOf(field, options) })))
   const keys = flat.map(({ key }) => key)
+  const [fromObject, fromValues] = recordConverters(type, keys, options, sightings)
+  const plain = ofBytes(rowReader(type, fromObject, options))
   if (new Set(keys).size < keys.length) return plain
-  const scanner = new FlatScanner(flat, needsDigits(type))
-  const fromValues = fieldsConverter(type, keys, options)
+  const scanner = new FlatScanner(flat, needsDigits(type, options))
   return (bytes, start, end) => {
     try {
       if (scanner.scan(bytes, start, end)) return fromValues(scanner.values) as Row
@@ -55,13 +76,15 @@ export function jsonBytesReader(
   }
 }
 
-function needsDigits(type: AvroType): boolean {
-  return [...typesWithin(type)].some((held) => isScalar(held) && (held.big || isDecimal(held)))
+function needsDigits(type: AvroType, { epochUnit }: TimeOptions): boolean {
+  return (
+    epochUnit !== undefined || [...typesWithin(type)].some((held) => isScalar(held) && (held.big || isDecimal(held)))
+  )
 }
 
-function timeOf({ type }: Field, { zone }: TimeOptions): FlatField['time'] {
-  const [only, other] = type.kind === 'union' ? type.branches.filter(({ kind }) => kind !== 'null') : [type]
-  const logical = only && !other && isScalar(only) ? only.logical : undefined
-  if (logical?.name !== 'timestamp') return undefined
+function timeOf({ type }: Field, { zone, epochUnit }: TimeOptions): FlatField['time'] {
+  const only = withoutNull(type)
+  const logical = isScalar(only) ? only.logical : undefined
+  if (logical?.name !== 'timestamp' || epochUnit !== undefined) return undefined
   return { digits: FRACTION_DIGITS[logical.unit], bareIsUtc: logical.local || zone === undefined }
 }

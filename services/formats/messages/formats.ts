@@ -1,18 +1,19 @@
 /** How a topic's values are encoded. These are plain data, and importing them loads no codec. */
 import { UsageError } from '../../engine/errors.js'
 import type { AnySchema, AvroJson, Format } from '../../engine/schema.js'
+import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { TimeOptions } from '../text/parse-time.js'
 
 const FRAMINGS = ['confluent', 'single-object', 'bare'] as const
 
 export type Framing = (typeof FRAMINGS)[number]
 
-export interface AvroOptions {
+export interface AvroOptions extends Pick<TimeOptions, 'truncateTimes' | 'epochUnit'> {
   /** What comes before the Avro bytes. The default is `confluent` with a registry, and `single-object` without. */
   readonly framing?: Framing
   /** The schema of a sink's keys, or of a table's bare keys: `'long'`, or a record. Without it, keys are strings. */
   readonly key?: AnySchema | AvroJson
-  /** The registry subject of a sink's values. The default is `TOPIC-value`. */
+  /** The registry subject of the values. The default is `TOPIC-value`. */
   readonly subject?: string
 }
 
@@ -31,6 +32,7 @@ export type MessageFormat = AvroMessages | JsonMessages
 
 /** A topic of Avro values. This is the default for a source or sink with a schema. */
 export function avro(options: AvroOptions = {}): AvroMessages {
+  checkFormatOptions('avro', options, ['framing', 'key', 'subject', 'truncateTimes', 'epochUnit'])
   const { framing, key } = options
   if (framing !== undefined && !FRAMINGS.includes(framing)) {
     throw new UsageError(`avro() has no framing ${JSON.stringify(framing)}. Choose one of ${FRAMINGS.join(', ')}.`)
@@ -40,5 +42,6 @@ export function avro(options: AvroOptions = {}): AvroMessages {
 
 /** A topic whose values are JSON objects. The options say how a schema's time fields are read from text. */
 export function json(options: TimeOptions = {}): JsonMessages {
+  checkFormatOptions('json', options, TIME_OPTIONS)
   return { ...options, medium: 'message', kind: 'json' }
 }

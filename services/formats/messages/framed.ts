@@ -1,13 +1,28 @@
 import type { AvroJson } from '../../engine/schema.js'
 import { AvroDecoder } from '../avro/codec.js'
 import { fingerprintOf } from '../avro/fingerprint.js'
+import { valueFromBytes } from '../avro/logical.js'
 import { parseSchema, parseWriterSchema } from '../avro/parse.js'
+import type { AvroType, ScalarType } from '../avro/types.js'
 import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from './framing.js'
 import type { Writers } from './writers.js'
 
 interface Written {
   readonly schema: AvroJson
-  readonly decoder: AvroDecoder<unknown>
+  readonly decoder: Pick<AvroDecoder<unknown>, 'decode'>
+}
+
+export interface FramedReading {
+  /** With none, each message is read with its writer's schema. */
+  readonly schema?: AvroJson
+  readonly wanted?: readonly string[]
+  /** In a registry with contexts, an id means something only under a subject. */
+  readonly subject?: string
+}
+
+/** Confluent's serializers write a value of the type `bytes` as it is, with no length before it. */
+export function isRawBytes(type: AvroType): type is ScalarType {
+  return type.kind === 'bytes'
 }
 
 function int32At(bytes: Buffer, at: number): number {
@@ -23,11 +38,9 @@ export class FramedReader {
   private lastLow?: number
   private readonly written = new Map<number | string, Written>()
 
-  /** With no `reader`, each message is read with its writer's schema. */
   constructor(
     private readonly writers: Writers,
-    private readonly reader?: AvroJson,
-    private readonly wanted?: readonly string[],
+    private readonly reading: FramedReading,
   ) {}
 
   confluent(bytes: Buffer, start: number, end: number): unknown {
@@ -52,11 +65,12 @@ export class FramedReader {
 
   // Apart from `confluent`, where a closure would cost an allocation for each record.
   private useId(id: number): void {
-    this.use(id, () => this.writers.byId(id))
+    this.use(id, () => this.writers.byId(id, this.reading.subject))
   }
 
   private useFingerprint(fingerprint: string): void {
-    const { reader, writers } = this
+    const { writers } = this
+    const reader = this.reading.schema
     this.use(fingerprint, () => {
       const own = reader !== undefined && fingerprintOf(parseSchema(reader)).toString('hex') === fingerprint
       return own ? reader : writers.byFingerprint(fingerprint)
@@ -67,8 +81,12 @@ export class FramedReader {
     if (!this.written.has(key)) {
       const schema = find()
       const writer = parseWriterSchema(schema)
-      const reader = this.reader === undefined ? writer : parseSchema(this.reader)
-      this.written.set(key, { schema, decoder: new AvroDecoder(reader, writer, this.wanted) })
+      const reader = this.reading.schema === undefined ? writer : parseSchema(this.reading.schema)
+      const decoder =
+        typeof key === 'number' && isRawBytes(writer) && isRawBytes(reader)
+          ? { decode: (bytes: Buffer, start = 0, end = bytes.length) => valueFromBytes(reader, bytes, start, end) }
+          : new AvroDecoder(reader, writer, this.reading.wanted)
+      this.written.set(key, { schema, decoder })
     }
     this.last = this.written.get(key)
     this.lastId = undefined

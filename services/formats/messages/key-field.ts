@@ -1,7 +1,8 @@
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { UsageError } from '../../engine/errors.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
-import { type AvroType, isScalar, type RecordType } from '../avro/types.js'
+import type { Field } from '../avro/types.js'
+import { type AvroType, fullNameOf, isScalar, withoutNull } from '../avro/types.js'
 import { jsonConverter } from '../json/convert.js'
 import { parseExact } from '../json/parse.js'
 
@@ -10,23 +11,30 @@ const JSON_LITERAL = /^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?|true|false|[[
 /** Gives a part of a message's key the type that its field has in the message's value. */
 export class KeyField {
   readonly fromJson: (json: unknown) => unknown
-  private readonly type: AvroType
   private readonly takesText: boolean
   private readonly encoder: AvroEncoder
   private readonly decoder: AvroDecoder<unknown>
   private readonly scratch = new ByteWriter(64)
 
-  constructor(record: RecordType, name: string) {
-    const field = record.fields.find((each) => each.name === name)
-    if (!field) throw new UsageError(`The key field ${name} is not in the schema ${record.avsc.name}.`)
-    this.type = field.type
+  /** Undefined where the schema does not tell the field's type, as in a union of records. */
+  static at(rows: AvroType, path: string): KeyField | undefined {
+    const record = withoutNull(rows)
+    if (record.kind !== 'record') return undefined
+    const named = (name: string): Field | undefined => record.fields.find((field) => field.name === name)
+    const [outer, inner] = path.split(/\.(.*)/s, 2)
+    const field = named(path) ?? named(outer)
+    if (!field) throw new UsageError(`The key field ${path} is not in the schema ${fullNameOf(record)}.`)
+    return field.name === path ? new KeyField(field.type) : KeyField.at(field.type, inner)
+  }
+
+  private constructor(private readonly type: AvroType) {
     const branches = this.type.kind === 'union' ? this.type.branches : [this.type]
     this.takesText = branches.some(
       (type) =>
         ['string', 'enum', 'bytes', 'fixed'].includes(type.kind) &&
         !(isScalar(type) && type.logical?.name === 'duration'),
     )
-    this.fromJson = jsonConverter(this.type)
+    this.fromJson = jsonConverter(this.type, { unitsChecked: true })
     this.encoder = new AvroEncoder(this.type)
     this.decoder = new AvroDecoder(this.type)
   }

@@ -2,14 +2,17 @@
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, UsageError } from '../../engine/errors.js'
 import type { AvroJson, AvroRecord } from '../../engine/schema.js'
+import { exactInteger } from '../../engine/values/numeric.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
-import { fitString, inField, isMapValue } from '../avro/fit.js'
+import { fitScalar, fitString, inField, isMapValue } from '../avro/fit.js'
+import { valueToBytes } from '../avro/logical.js'
+import { unqualified } from '../avro/names.js'
 import { parseSchema } from '../avro/parse.js'
-import type { RecordType } from '../avro/types.js'
+import type { RecordType, ScalarType } from '../avro/types.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { parseExact, parseJson } from '../json/parse.js'
 import { printJson, writeJsonValue } from '../json/print-any.js'
-import { FramedReader } from './framed.js'
+import { FramedReader, isRawBytes } from './framed.js'
 import { isConfluent, isSingleObject, wrongFormat } from './framing.js'
 import { KeyField } from './key-field.js'
 import type { SchemaNeeded, Writers } from './writers.js'
@@ -31,7 +34,12 @@ export const encodeStringKey: EncodeKey = (values, out) => {
 }
 
 /** A record takes the key fields by name, or in their order if it names none of them. */
-export function avroKeyEncoder(schema: AvroJson, fields: readonly string[], header: Buffer): EncodeKey {
+export function avroKeyEncoder(
+  schema: AvroJson,
+  fields: readonly string[],
+  header: Buffer,
+  confluent = false,
+): EncodeKey {
   const type = parseSchema(schema)
   const names = type.kind === 'record' ? namesIn(type, fields) : undefined
   if (!names && fields.length !== 1) {
@@ -39,13 +47,20 @@ export function avroKeyEncoder(schema: AvroJson, fields: readonly string[], head
       `The key schema does not fit the key's fields (${fields.join(', ')}). Give a record with those fields.`,
     )
   }
-  const encoder = new AvroEncoder(type)
+  const encoder = confluent && isRawBytes(type) ? rawEncoder(type) : new AvroEncoder(type)
   return (values, out) => {
     if (isNullKey(values)) return false
     const whole = !names || (values.length === 1 && isMapValue(values[0]) && names[0] !== fields[0])
     const key = whole ? values[0] : Object.fromEntries(names.map((name, index) => [name, values[index]]))
     inField('key', () => encoder.encode(key, out, header))
     return true
+  }
+}
+
+function rawEncoder(type: ScalarType): Pick<AvroEncoder, 'encode'> {
+  return {
+    encode: (value, out, header = Buffer.alloc(0)) =>
+      out.append(Buffer.concat([header, valueToBytes(type, fitScalar(type, value))])),
   }
 }
 
@@ -58,6 +73,8 @@ function namesIn(record: RecordType, fields: readonly string[]): readonly string
 
 function matchNames(own: readonly string[], fields: readonly string[]): readonly string[] | undefined {
   if (fields.every((name) => own.includes(name))) return fields
+  const ends = fields.map(unqualified)
+  if (ends.every((name) => own.includes(name))) return ends
   return own.length === fields.length && !fields.some((name) => own.includes(name)) ? own : undefined
 }
 
@@ -67,22 +84,30 @@ export interface KeyReading {
   readonly fields: readonly string[]
   /** The schema of keys that are Avro with no framing. */
   readonly bare?: AvroJson
+  /** Under which the registry has the keys' schemas. */
+  readonly subject?: string
 }
 
 /** Reads keys that are strings or framed Avro. No text starts like either framing, so each key tells which it is. */
 export class KeyDecoder {
   private readonly framed: FramedReader
   private readonly bare?: AvroDecoder<unknown>
-  private readonly typed?: readonly KeyField[]
+  /** For each key field that has a type. */
+  readonly typed: readonly (KeyField | undefined)[]
 
   constructor(
     private readonly writers: Writers,
     private readonly reading: KeyReading,
   ) {
     const { schema, fields, bare } = reading
-    this.framed = new FramedReader(writers)
+    this.framed = new FramedReader(writers, { subject: reading.subject })
     this.bare = bare === undefined ? undefined : new AvroDecoder(parseSchema(bare))
-    this.typed = schema && fields.map((name) => new KeyField(parseSchema(schema), name))
+    this.typed = fields.map((name) => schema && KeyField.at(parseSchema(schema), name))
+  }
+
+  /** Whether a key that can be read is read as Avro. */
+  isAvro(key: Buffer): boolean {
+    return this.bare !== undefined || isSingleObject(key, 0, key.length) || isConfluent(key, 0, key.length)
   }
 
   /** The key as it was written, for display: text, or an Avro value. It throws as `ValueDecoder.decode` does. */
@@ -101,11 +126,11 @@ export class KeyDecoder {
       const { typed, reading } = this
       if (typeof key !== 'string') {
         const values = this.split(key)
-        return values.map((value, index) => (typed ? typed[index].fromAvro(value) : likeJson(value)))
+        return values.map((value, index) => typed[index]?.fromAvro(value) ?? likeJson(value))
       }
-      if (reading.fields.length === 1) return [typed ? typed[0].fromText(key) : key]
-      if (!typed) return this.split(parseJson(key))
-      return this.split(parseExact(key)).map((json, index) => typed[index].fromJson(json))
+      if (reading.fields.length === 1) return [typed[0] ? typed[0].fromText(key) : key]
+      const [loose, exact] = [this.split(parseJson(key)), this.split(parseExact(key))]
+      return typed.map((field, index) => (field ? field.fromJson(exact[index]) : loose[index]))
     })
   }
 
@@ -113,7 +138,8 @@ export class KeyDecoder {
     return this.writers.learn(needed)
   }
 
-  private split(key: unknown): unknown[] {
+  /** The value of each key field, from a record, an array or a single value. */
+  split(key: unknown): unknown[] {
     const { fields } = this.reading
     const names = isMapValue(key) && matchNames(Object.keys(key), fields)
     if (names) return names.map((name) => key[name])
@@ -125,5 +151,5 @@ export class KeyDecoder {
 
 /** A long in a JSON value is a number if it can be, and the key must compare equal to it. */
 function likeJson(value: unknown): unknown {
-  return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value
+  return typeof value === 'bigint' ? exactInteger(value) : value
 }

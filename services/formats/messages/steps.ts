@@ -1,17 +1,127 @@
+/** A plan's sources and sinks on topics: their codecs, and a record's way into its source. */
+
+import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
-import type { KeyDecoder, MessageCodecs, MessageShape, ValueDecoder } from './codecs.js'
+import type { SourcePartition } from '../../engine/task/source-input.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import { EPOCH_MILLIS, recordType, UNKNOWN } from '../../engine/types/value-type.js'
+import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
+import { parseSchema } from '../avro/parse.js'
+import { rowSpeller } from '../conversion/rows.js'
+import type { MessageCodecs, MessageShape } from './codecs.js'
+import type { AvroMessages } from './formats.js'
+import { avro } from './formats.js'
+import type { KeyMemory } from './table-keys.js'
+import { TableKeys } from './table-keys.js'
+import type { ValueDecoder } from './value-decoder.js'
 
 export interface SourceCodec {
   readonly values: ValueDecoder
-  /** Of a table, for its deletions. */
-  readonly keys: KeyDecoder | undefined
+  /** Of a table. */
+  readonly keys: TableKeys | undefined
 }
 
-export function messageShapeOf({ schema, formats }: SourceStep | SinkStep): MessageShape {
-  return { schema: schema?.avro, format: formats.find(({ medium }) => medium === 'message') }
+export function messageShapeOf(step: SourceStep | SinkStep): MessageShape {
+  const { id, schema, formats, rowTypes } = step
+  const format = formats.find(({ medium }) => medium === 'message')
+  if (schema) return { schema: schema.avro, format, sightings: step.kind === 'source' ? step.sightings : undefined }
+  if (step.kind === 'source') return { format, onType: (type) => rowTypes.learnRecords(id, type) }
+  const speller = rowTypes.follow(id, (type) => rowSpeller(withPlainBounds(type)))
+  return { format, spell: (row) => speller()?.(row, Number.NaN) ?? row }
 }
 
-export function sourceCodec(codecs: MessageCodecs, step: SourceStep, wanted?: readonly string[]): SourceCodec {
+/** On a topic, a window's bounds are epoch milliseconds, which is what its consumers compute with. */
+function withPlainBounds(type: ValueType): ValueType {
+  if (type.kind !== 'record') return type
+  const isBound = (name: string): boolean => WINDOW_FIELDS.some((bound) => bound === name)
+  return recordType(
+    [...type.fields].map(([name, held]) => [name, isBound(name) && held === EPOCH_MILLIS ? UNKNOWN : held]),
+    type.open,
+  )
+}
+
+export function sourceCodec(
+  codecs: MessageCodecs,
+  step: SourceStep,
+  wanted?: readonly string[],
+  topic?: string,
+): SourceCodec {
   const shape = messageShapeOf(step)
-  return { values: codecs.decoder(shape, wanted), keys: step.tableKey && codecs.keyDecoder(shape, step.tableKey) }
+  const { tableKey } = step
+  return {
+    values: codecs.decoder(shape, wanted, topic),
+    keys: tableKey && new TableKeys(codecs.keyDecoder(shape, tableKey, topic), tableKey),
+  }
+}
+
+/** A record of a topic. Its key and its value are stretches of `bytes`. */
+export interface Message {
+  readonly bytes: Buffer
+  readonly timestamp: number
+  readonly keyIsNull: boolean
+  readonly keyStart: number
+  readonly keyEnd: number
+  readonly valueIsNull: boolean
+  readonly valueStart: number
+  readonly valueEnd: number
+}
+
+export type MessageTarget = Pick<SourcePartition, 'push' | 'remove' | 'messageKeys'>
+
+/** Gives a record to its source as a row or a deletion, and returns false if it was late. It throws as a decoder does. */
+export function deliverMessage(
+  message: Message,
+  { values, keys }: SourceCodec,
+  into: MessageTarget,
+  lane: number,
+  seq: number,
+  late = false,
+): boolean {
+  const { bytes, timestamp } = message
+  if (keys === undefined)
+    return (
+      message.valueIsNull ||
+      into.push(values.decode(bytes, message.valueStart, message.valueEnd), lane, seq, timestamp, late)
+    )
+  const memory = into.messageKeys as KeyMemory
+  const { keyIsNull, keyStart, keyEnd } = message
+  if (!message.valueIsNull) {
+    const value = values.decode(bytes, message.valueStart, message.valueEnd)
+    return into.push(
+      keys.complete(value, bytes, keyIsNull ? 0 : keyStart, keyIsNull ? 0 : keyEnd, memory),
+      lane,
+      seq,
+      timestamp,
+      late,
+    )
+  }
+  if (keyIsNull) return true
+  return keys
+    .deleted(bytes.subarray(keyStart, keyEnd), memory)
+    .map((key) => into.remove(key, lane, seq, timestamp, late))
+    .every(Boolean)
+}
+
+/** What tells a step's messages from those of a schema with the same fingerprint. Plain data, for a job to store. */
+export interface Encoding {
+  readonly fingerprint: string
+  readonly meanings: readonly string[]
+}
+
+/** Undefined unless the step's messages are Avro that a fingerprint, or nothing, names the schema of. */
+export function encodingOf(step: SourceStep | SinkStep, hasRegistry: boolean): Encoding | undefined {
+  const { schema, format = avro() } = messageShapeOf(step)
+  const { kind, framing = hasRegistry ? 'confluent' : 'single-object' } = format as AvroMessages
+  if (schema === undefined || kind !== 'avro' || framing === 'confluent') return undefined
+  const type = parseSchema(schema)
+  return { fingerprint: fingerprintOf(type).toString('hex'), meanings: meaningsOf(type) }
+}
+
+/** Why a topic that has had messages of one encoding cannot have those of the other, if it cannot. */
+export function encodingClash(name: string, was: Encoding | undefined, is: Encoding | undefined): string | undefined {
+  const change = was && was.fingerprint === is?.fingerprint ? meaningChange(was.meanings, is.meanings) : undefined
+  return (
+    change &&
+    `The earlier and the new schema of "${name}" have one fingerprint, so their messages cannot be told apart, and ${change}. Rename that field, and keep its old name as an alias.`
+  )
 }

@@ -1,17 +1,24 @@
 import { BadValueError } from '../../engine/errors.js'
+import type { Sightings } from '../../engine/plan/sightings.js'
 import type { AvroJson, AvroRecord, Row } from '../../engine/schema.js'
+import { typeOfSchema } from '../../engine/types/schema-type.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import { UNKNOWN } from '../../engine/types/value-type.js'
 import { AvroDecoder } from '../avro/codec.js'
 import { isMapValue } from '../avro/fit.js'
 import { parseSchema } from '../avro/parse.js'
 import { jsonBytesReader } from '../json/read.js'
 import type { TimeOptions } from '../text/parse-time.js'
+import type { FramedReading } from './framed.js'
 import { FramedReader } from './framed.js'
 import { type Encoding, isConfluent, isSingleObject, looksLikeJson, wrongFormat } from './framing.js'
 import type { SchemaNeeded, Writers } from './writers.js'
 
-export interface ValueReading extends TimeOptions {
+export interface ValueReading extends TimeOptions, FramedReading {
   readonly schema?: AvroRecord
-  readonly wanted?: readonly string[]
+  readonly sightings?: Sightings
+  /** With no schema: it is told each value's type, as far as the value states it. */
+  readonly onType?: (type: ValueType) => void
   /** The encodings to read. With more than one, a value's first byte tells which it has. */
   readonly encodings: readonly Encoding[]
 }
@@ -35,9 +42,9 @@ export class ValueDecoder {
     const type = schema && parseSchema(schema)
     this.confluent = encodings.includes('confluent')
     this.singleObject = encodings.includes('single-object')
-    this.framed = new FramedReader(writers, schema, wanted)
+    this.framed = new FramedReader(writers, reading)
     this.bare = type && encodings.includes('bare') ? new AvroDecoder(type, type, wanted) : undefined
-    this.json = encodings.includes('json') ? jsonBytesReader(type, reading) : undefined
+    this.json = encodings.includes('json') ? jsonBytesReader(type, reading, reading.sightings) : undefined
   }
 
   /** The schema that the last framed value was written with. */
@@ -49,7 +56,12 @@ export class ValueDecoder {
   decode(bytes: Buffer, start: number, end: number): Row {
     try {
       const row = this.read(bytes, start, end)
-      if (this.reading.schema !== undefined || isMapValue(row)) return row as Row
+      if (this.reading.schema !== undefined) return row as Row
+      if (this.confluent || this.singleObject) {
+        const isJson = this.json !== undefined && !isConfluent(bytes, start, end)
+        this.reading.onType?.(isJson ? UNKNOWN : typeOfSchema(this.writerSchema as AvroJson))
+      }
+      if (isMapValue(row)) return row as Row
       throw new BadValueError('was written with a schema that is not a record')
     } catch (error) {
       throw error instanceof BadValueError ? this.explained(error, bytes, start, end) : error

@@ -1,16 +1,20 @@
 /** Finds the schema that a message was written with, by its id in the registry or by its fingerprint. */
-import { BadValueError } from '../../engine/errors.js'
-import type { AvroJson } from '../../engine/schema.js'
-import { fingerprintOf } from '../avro/fingerprint.js'
+import { BadValueError, UsageError } from '../../engine/errors.js'
+import type { AvroJson, AvroRecord } from '../../engine/schema.js'
+import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import type { Registered, RegistryClient } from '../registry/client.js'
+import type { SchemaFile } from '../schemas/files.js'
 import { readSchemaTree } from '../schemas/files.js'
 
 /** Thrown for a record whose schema must be fetched first. Await the decoder's `learn`, then decode the record again. */
 export class SchemaNeeded extends Error {
   override name = 'SchemaNeeded'
 
-  constructor(readonly id: number) {
+  constructor(
+    readonly id: number,
+    readonly subject?: string,
+  ) {
     super(`The schema with id ${id} has not been fetched yet.`)
   }
 }
@@ -19,31 +23,48 @@ export class SchemaNeeded extends Error {
 const UNKNOWN_FOR_MS = 60_000
 const PRIMITIVES = ['string', 'int', 'long', 'float', 'double', 'boolean', 'bytes']
 
+type Local = Pick<SchemaFile, 'path' | 'schema'>
+
+const hexFingerprint = (schema: AvroJson): string => fingerprintOf(parseSchema(schema)).toString('hex')
+
+/** A message has only the fingerprint, which leaves logical types out, so it would be read in the wrong unit. */
+function refuseTwins([first, ...others]: readonly Local[]): void {
+  for (const other of others) {
+    const change = meaningChange(meaningsOf(parseSchema(first.schema)), meaningsOf(parseSchema(other.schema)))
+    if (change === undefined) continue
+    throw new UsageError(
+      `${first.path} and ${other.path} have one fingerprint, so their messages cannot be told apart, and ${change}. Rename that field in the newer schema, and keep its old name as an alias.`,
+    )
+  }
+}
+
 export class Writers {
-  private readonly known = new Map<number, AvroJson>()
-  private readonly unknown = new Map<number, { readonly problem: string; readonly until: number }>()
-  private readonly asking = new Map<number, Promise<Registered>>()
-  private local?: Map<string, AvroJson>
+  private readonly known = new Map<string, AvroJson>()
+  private readonly unknown = new Map<string, { readonly problem: string; readonly until: number }>()
+  private readonly asking = new Map<string, Promise<Registered>>()
+  private local?: Map<string, Local[]>
 
   constructor(
     readonly registry: RegistryClient | undefined,
     private readonly folders: readonly string[],
   ) {}
 
-  byId(id: number): AvroJson {
-    const schema = this.known.get(id)
+  byId(id: number, subject?: string): AvroJson {
+    const name = `${id} ${subject}`
+    const schema = this.known.get(name)
     if (schema !== undefined) return schema
     if (id < 0) throw new BadValueError("starts like Confluent's framing, but with a negative schema id")
-    const { problem, until = 0 } = this.unknown.get(id) ?? {}
-    if (until < Date.now()) throw new SchemaNeeded(id)
+    const { problem, until = 0 } = this.unknown.get(name) ?? {}
+    if (until < Date.now()) throw new SchemaNeeded(id, subject)
     throw new BadValueError(`was written with schema id ${id}, which ${problem}`)
   }
 
-  async learn({ id }: SchemaNeeded): Promise<void> {
-    if (!this.asking.has(id)) this.asking.set(id, (this.registry as RegistryClient).schemaById(id))
-    const found = await (this.asking.get(id) as Promise<Registered>).finally(() => this.asking.delete(id))
+  async learn({ id, subject }: SchemaNeeded): Promise<void> {
+    const name = `${id} ${subject}`
+    if (!this.asking.has(name)) this.asking.set(name, (this.registry as RegistryClient).schemaById(id, subject))
+    const found = await (this.asking.get(name) as Promise<Registered>).finally(() => this.asking.delete(name))
     if ('schema' in found) {
-      this.known.set(id, found.schema)
+      this.known.set(name, found.schema)
       return
     }
     // The map is in order of expiry.
@@ -51,18 +72,37 @@ export class Writers {
       if (until >= Date.now()) break
       this.unknown.delete(other)
     }
-    this.unknown.set(id, { problem: found.problem, until: Date.now() + UNKNOWN_FOR_MS })
+    this.unknown.set(name, { problem: found.problem, until: Date.now() + UNKNOWN_FOR_MS })
   }
 
-  /** The files are read only once a message has another schema than its source. */
+  /** Refuses a schema for single-object messages if it, or an earlier version of it, has a twin among the files. */
+  checkVersionsOf(own: AvroRecord): void {
+    if (meaningsOf(parseSchema(own)).every((meaning) => meaning.endsWith(': '))) return
+    refuseTwins([{ path: `The schema ${own.name}`, schema: own }, ...(this.files().get(hexFingerprint(own)) ?? [])])
+    for (const twins of this.files().values()) if (Object(twins[0].schema).name === own.name) refuseTwins(twins)
+  }
+
+  /** By fingerprint. They are read only once they are needed. */
+  private files(): Map<string, Local[]> {
+    if (this.local) return this.local
+    const local = new Map<string, Local[]>()
+    for (const file of [
+      ...PRIMITIVES.map((schema) => ({ path: schema, schema })),
+      ...this.folders.flatMap(readSchemaTree),
+    ]) {
+      const fingerprint = hexFingerprint(file.schema)
+      local.set(fingerprint, [...(local.get(fingerprint) ?? []), file])
+    }
+    this.local = local
+    return local
+  }
+
   byFingerprint(fingerprint: string): AvroJson {
-    this.local ??= new Map(
-      [...PRIMITIVES, ...this.folders.flatMap(readSchemaTree).map(({ schema }) => schema)]
-        .reverse()
-        .map((schema) => [fingerprintOf(parseSchema(schema)).toString('hex'), schema]),
-    )
-    const schema = this.local.get(fingerprint)
-    if (schema !== undefined) return schema
+    const twins = this.files().get(fingerprint)
+    if (twins !== undefined) {
+      refuseTwins(twins)
+      return twins[0].schema
+    }
     throw new BadValueError(
       `was written with an unknown schema, of fingerprint ${fingerprint}. Put its .avsc file in schemas/, or in a folder below it`,
     )

@@ -31,8 +31,11 @@ export class RegistryClient {
     private readonly context: CallContext = {},
   ) {}
 
-  async schemaById(id: number): Promise<Registered> {
-    const answer = await this.call(`/schemas/ids/${id}`)
+  /** Each context of a registry numbers its schemas by itself, and the subject tells which is meant. */
+  async schemaById(id: number, subject?: string): Promise<Registered> {
+    const answer = await this.call(
+      `/schemas/ids/${id}${subject === undefined ? '' : `?subject=${encodeURIComponent(subject)}`}`,
+    )
     if (isNotFound(answer)) return { problem: 'is not in the registry. Is --registry the one that its writer used?' }
     return this.registered(answer, `schema id ${id}`)
   }

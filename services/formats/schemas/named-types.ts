@@ -1,6 +1,6 @@
 /** Schemas that use named types defined elsewhere: in another file, or under another subject of a registry. */
 import type { AvroJson } from '../../engine/schema.js'
-import type { Attributes } from '../avro/avsc.js'
+import type { Attributes } from '../../engine/types/logical-types.js'
 import { isObject } from '../avro/fit.js'
 
 const NAMED = new Set<unknown>(['record', 'error', 'enum', 'fixed'])

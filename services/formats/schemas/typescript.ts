@@ -1,9 +1,10 @@
 /** The source of `schemas/index.ts`: a type for each named type, and a value for each record. */
 import { UsageError } from '../../engine/errors.js'
 import type { AvroJson } from '../../engine/schema.js'
+import { LONGS_SETTING } from '../../engine/types/logical-types.js'
 import { sameEncoding } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
-import { LONGS_SETTING, laidOut } from '../avro/schema-text.js'
+import { laidOut } from '../avro/schema-text.js'
 import { type AvroType, isDecimal, isScalar, type RecordType, type ScalarType, typesWithin } from '../avro/types.js'
 import type { SchemaFile } from './files.js'
 import { definitionsIn, selfContained } from './named-types.js'

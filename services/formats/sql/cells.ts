@@ -2,10 +2,10 @@
 import { BadValueError } from '../../engine/errors.js'
 import type { AvroRecord } from '../../engine/schema.js'
 import { fieldOf, fitScalar, inField } from '../avro/fit.js'
-import { parseSchema } from '../avro/parse.js'
-import { type AvroType, isDecimal, isScalar } from '../avro/types.js'
+import { parseRecordSchema } from '../avro/parse.js'
+import { type AvroType, isDecimal, isScalar, withoutNull } from '../avro/types.js'
 import type { Encode } from '../files/write/contract.js'
-import { textPrinter, withoutNull } from '../text/values.js'
+import { textPrinter } from '../text/values.js'
 import { type Dialect, parameterText } from './driver.js'
 
 type Cell = string | number | boolean | null | readonly [tag: 'long' | 'double' | 'bytes', text: string]
@@ -25,7 +25,7 @@ function fitterOf(type: AvroType): (value: unknown) => unknown {
 }
 
 export function tableEncoder(schema: AvroRecord | undefined): Encode {
-  const fields = schema && parseSchema(schema).fields.map((field) => ({ ...field, fit: fitterOf(field.type) }))
+  const fields = schema && parseRecordSchema(schema).fields.map((field) => ({ ...field, fit: fitterOf(field.type) }))
   return (row, out) => {
     const cells = fields
       ? fields.map(({ name, fit, makeDefault }) => {

@@ -2,9 +2,9 @@
  * Named connections to PostgreSQL and SQLite, which behave alike. Parameters are `$1`, `$2` and so on, and are bound.
  * Values are exact: an integer is a number, or a bigint beyond 2^53; a `numeric` is a Decimal; a time is ISO 8601 text.
  */
-import { messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
+import { BadValueError, messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
 import type { Row } from '../../engine/schema.js'
-import { setEntry } from '../avro/fit.js'
+import { setEntry, within } from '../avro/fit.js'
 import { secretFrom } from '../secrets.js'
 import type { Batch, Dialect, Driver } from './driver.js'
 
@@ -94,6 +94,8 @@ export function rowsOf({ columns, rows }: Batch): Row[] {
   if (repeated !== undefined)
     throw new TidemarkError(`The query gives two columns named ${repeated}. Rename one with AS.`)
   return rows.map((values) => {
+    const unreadable = values.findIndex((value) => value instanceof BadValueError)
+    if (unreadable >= 0) throw within(columns[unreadable], values[unreadable])
     const row: Row = {}
     for (let index = 0; index < columns.length; index++) setEntry(row, columns[index], values[index])
     return row

@@ -1,11 +1,15 @@
 import { BadValueError } from '../../engine/errors.js'
+import type { ValueType } from '../../engine/types/value-type.js'
 import { printAny } from '../text/values.js'
 
 export type Dialect = 'postgres' | 'sqlite'
 
 export interface Batch {
   readonly columns: readonly string[]
+  /** A cell that cannot be read is a BadValueError, so that only its own row is bad. */
   readonly rows: readonly unknown[][]
+  /** Of the columns, where the database has them. A time is ISO 8601 text. */
+  readonly types?: readonly ValueType[]
 }
 
 /** What differs between databases. It throws the database's own errors. */
@@ -16,10 +20,6 @@ export interface Driver {
   /** Gives at least one batch. */
   batches(sql: string, params: readonly unknown[], size: number): AsyncIterable<Batch>
   close(): Promise<void>
-}
-
-export function exactInteger(value: bigint): number | bigint {
-  return Number.isSafeInteger(Number(value)) ? Number(value) : value
 }
 
 /** A parameter as text, or null. A list or an object is JSON, and a Date is ISO 8601. */

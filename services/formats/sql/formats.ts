@@ -1,6 +1,7 @@
 /** A query as a source and a table as a sink, as plain data. A name that is bound to a file uses the file instead. */
 import type { Format } from '../../engine/schema.js'
 import type { IfExists } from '../files/formats.js'
+import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { TimeOptions } from '../text/parse-time.js'
 
 export type SqlParameter = string | number | bigint | boolean | null | Date | Uint8Array
@@ -13,7 +14,7 @@ export interface SqlQueryOptions extends TimeOptions {
   readonly params?: readonly SqlParameter[]
 }
 
-export interface SqlTableOptions {
+export interface SqlTableOptions extends Pick<TimeOptions, 'truncateTimes'> {
   /** Its URL is in the variable `TIDEMARK_CONNECTION_<NAME>`. */
   readonly connection: string
   /** `name` or `schema.name`, in its exact case. If it is missing, it is made from the sink's schema. */
@@ -25,10 +26,12 @@ export type SqlQueryFormat = Format & { readonly kind: 'sqlQuery' } & SqlQueryOp
 export type SqlTableFormat = Format & { readonly kind: 'sqlTable' } & SqlTableOptions
 
 export function sqlQuery(options: SqlQueryOptions): SqlQueryFormat {
+  checkFormatOptions('sqlQuery', options, ['connection', 'query', 'params', ...TIME_OPTIONS])
   return { ...options, medium: 'file', kind: 'sqlQuery' }
 }
 
 export function sqlTable(options: SqlTableOptions): SqlTableFormat {
+  checkFormatOptions('sqlTable', options, ['connection', 'table', 'ifExists', 'truncateTimes'])
   return { ...options, medium: 'file', kind: 'sqlTable' }
 }
 

@@ -1,8 +1,11 @@
 import pg from 'pg'
 import Cursor from 'pg-cursor'
+import type { ValueType } from '../../engine/types/value-type.js'
+import { orNull, UNKNOWN } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
+import { exactInteger } from '../../engine/values/numeric.js'
 import { parseJson } from '../json/parse.js'
-import { type Batch, type Driver, exactInteger, parameterText } from './driver.js'
+import { type Batch, type Driver, parameterText } from './driver.js'
 
 type Parse = (text: string) => unknown
 
@@ -34,6 +37,22 @@ const SCALARS: readonly (readonly [id: number, arrayId: number, parse: Parse])[]
   [2950, 2951, asText],
 ]
 
+const TYPES = new Map<number, ValueType>([
+  [16, { kind: 'boolean' }],
+  [17, { kind: 'bytes' }],
+  [20, { kind: 'long' }],
+  [21, { kind: 'integer' }],
+  [23, { kind: 'integer' }],
+  [700, { kind: 'double' }],
+  [701, { kind: 'double' }],
+  [1700, { kind: 'decimal' }],
+  ...[25, 1042, 1043, 2950].map((id) => [id, { kind: 'text' }] as const),
+  [1082, { kind: 'text', spells: { kind: 'date' } }],
+  [1083, { kind: 'text', spells: { kind: 'time', unit: 'micros' } }],
+  [1114, { kind: 'text', spells: { kind: 'timestamp', unit: 'micros', local: true } }],
+  [1184, { kind: 'text', spells: { kind: 'timestamp', unit: 'micros' } }],
+])
+
 function arrayOf(parse: Parse): Parse {
   const deep = (item: unknown): unknown =>
     Array.isArray(item) ? item.map(deep) : item === null ? null : parse(item as string)
@@ -52,7 +71,11 @@ function batchOf(fields: readonly pg.FieldDef[], rows: unknown[][]): Batch {
     const parse = PARSERS.get(dataTypeID) ?? asText
     if (parse !== asText) for (const row of rows) if (row[index] !== null) row[index] = parse(row[index] as string)
   }
-  return { columns: fields.map(({ name }) => name), rows }
+  return {
+    columns: fields.map(({ name }) => name),
+    rows,
+    types: fields.map(({ dataTypeID }) => orNull(TYPES.get(dataTypeID) ?? UNKNOWN)),
+  }
 }
 
 function bound(value: unknown): unknown {

@@ -1,25 +1,54 @@
 /** A query's rows as an input. Their position is their number. */
 import { BadValueError, TidemarkError } from '../../engine/errors.js'
+import type { Sightings } from '../../engine/plan/sightings.js'
 import type { Row } from '../../engine/schema.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import { recordType, UNKNOWN } from '../../engine/types/value-type.js'
+import type { Sought } from '../adapter/fields.js'
+import { matchFields, soughtByName } from '../adapter/fields.js'
 import { heldScalar, misfit, setEntry, within } from '../avro/fit.js'
-import { parseSchema } from '../avro/parse.js'
-import { type AvroType, isNullable, isScalar, nameOf } from '../avro/types.js'
+import { parseRecordSchema } from '../avro/parse.js'
+import type { Field } from '../avro/types.js'
+import { type AvroType, isNullable, isScalar, nameOf, withoutNull } from '../avro/types.js'
 import { badRow } from '../files/read/bad-row.js'
-import type { Receiver, SqlSplit } from '../files/read/contract.js'
+import type { ReadOptions, Receiver, SqlSplit } from '../files/read/contract.js'
 import { printJson } from '../json/print-any.js'
 import { matchNames } from '../text/names.js'
-import { printAny, textReader, withoutNull } from '../text/values.js'
-import { connect, rowsOf } from './connection.js'
+import { printAny, textReader } from '../text/values.js'
+import { connect, rowsOf, SqlError } from './connection.js'
 import type { SqlQueryFormat } from './formats.js'
 
-export async function readQuery(split: SqlSplit, receiver: Receiver): Promise<void> {
+/** The types of a query's columns, without running it. SQLite's columns have none, as any may hold any value. */
+export async function typeOfQuery(split: SqlSplit): Promise<ValueType | undefined> {
+  const { connection: name, query, params } = split.format
+  const connection = await connect(name)
+  try {
+    if (connection.dialect === 'sqlite') return undefined
+    for await (const { columns, types = [] } of connection.batches(
+      `SELECT * FROM (${query.replace(/;\s*$/, '')}\n) AS q LIMIT 0`,
+      params,
+    )) {
+      return recordType(namesInRows(split, columns).map((column, at) => [column, types[at]]))
+    }
+  } catch (error) {
+    // Not every statement that gives rows can be a subquery. One that is wrong is reported when it is run.
+    if (!(error instanceof SqlError)) throw error
+  } finally {
+    await connection.close()
+  }
+  return undefined
+}
+
+export async function readQuery(split: SqlSplit, receiver: Receiver, { sightings }: ReadOptions = {}): Promise<void> {
   const { format, name } = split
   const connection = await connect(format.connection)
   try {
     let position = 0
     let rowOf: ((values: readonly unknown[]) => Row) | undefined
     for await (const { columns, rows } of connection.batches(format.query, format.params)) {
-      rowOf ??= rowMaker(split, columns)
+      rowOf ??= rowMaker(split, columns, sightings)
+      if (!split.schema && position === 0)
+        receiver.typed?.(recordType(namesInRows(split, columns).map((column) => [column, UNKNOWN])))
       for (const values of rows) {
         let row: Row
         position++
@@ -27,7 +56,15 @@ export async function readQuery(split: SqlSplit, receiver: Receiver): Promise<vo
           row = rowOf(values)
         } catch (error) {
           if (!(error instanceof BadValueError)) throw error
-          receiver.bad(badRow({ path: name, base: 0, format }, null, position, printJson(values), error))
+          receiver.bad(
+            badRow(
+              { path: name, base: 0, format },
+              null,
+              position,
+              printJson(values.map((value) => (value instanceof BadValueError ? null : value))),
+              error,
+            ),
+          )
           continue
         }
         receiver.row(row, position)
@@ -39,22 +76,42 @@ export async function readQuery(split: SqlSplit, receiver: Receiver): Promise<vo
   }
 }
 
-function rowMaker(
-  { schema, expected = [], format, name: query }: SqlSplit,
+/** A column that a field or a path of the plan's starts at goes by the plan's spelling. */
+function namesInRows({ expected = [], name: query }: SqlSplit, columns: readonly string[]): string[] {
+  const sought = [
+    ...new Set(expected.map((path) => (matchNames([path], columns)[0].length > 0 ? path : path.split('.')[0]))),
+  ]
+  const matches = columnsOf(query, soughtByName(sought), columns)
+  return columns.map((column, at) => sought[matches.findIndex(([match]) => match === at)] ?? column)
+}
+
+function columnsOf(
+  query: string,
+  fields: readonly (Sought & Pick<Field, 'makeDefault'>)[],
   columns: readonly string[],
-): (values: readonly unknown[]) => Row {
-  const fields = schema && parseSchema(schema).fields
-  const sought = fields?.map(({ name }) => name) ?? expected
-  const matches = matchNames(sought, columns)
+): number[][] {
+  const matches = matchFields(fields, columns)
   for (const [index, match] of matches.entries()) {
-    if (match.length === 1 || (match.length === 0 && fields?.[index].makeDefault)) continue
+    if (match.length === 1 || (match.length === 0 && fields[index].makeDefault && matches.flat().length > 0)) continue
     const problem = match.length === 0 ? 'no column' : 'more than one column'
-    throw new TidemarkError(`${query} has ${problem} ${sought[index]}. Its columns are ${columns.join(', ')}.`)
+    throw new TidemarkError(`${query} has ${problem} ${fields[index].name}. Its columns are ${columns.join(', ')}.`)
   }
-  if (!fields) {
-    const names = columns.map((column, at) => sought[matches.findIndex(([match]) => match === at)] ?? column)
+  return matches
+}
+
+function rowMaker(
+  split: SqlSplit,
+  columns: readonly string[],
+  sightings: Sightings | undefined,
+): (values: readonly unknown[]) => Row {
+  const { schema, format } = split
+  if (!schema) {
+    const names = namesInRows(split, columns)
     return (values) => rowsOf({ columns: names, rows: [values as unknown[]] })[0]
   }
+  const { fields } = parseRecordSchema(schema)
+  const matches = columnsOf(split.name, fields, columns)
+  sightings?.noteFile((name) => matches[fields.findIndex((field) => field.name === name)].length > 0)
   const converters = fields.map(({ type }) => converter(type, format))
   return (values) => {
     const row: Row = {}
@@ -75,6 +132,7 @@ function converter(type: AvroType, options: SqlQueryFormat): (value: unknown) =>
   const held = withoutNull(type)
   const read = textReader(type, { ...options, decimal: '.' })
   return (value) => {
+    if (value instanceof BadValueError) throw value
     if (value === null && isNullable(type)) return null
     if (typeof value === 'number' && held.kind === 'double') return value
     if (value instanceof Uint8Array && isScalar(held)) return heldScalar(held, value)

@@ -1,8 +1,11 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { TextDecoder } from 'node:util'
 import Database from 'libsql'
-import { type Driver, exactInteger, parameterText } from './driver.js'
+import { BadValueError } from '../../engine/errors.js'
+import { exactInteger } from '../../engine/values/numeric.js'
+import { type Driver, parameterText } from './driver.js'
 
 const BUSY_TIMEOUT_MS = 10_000
 const CACHED_STATEMENTS = 100
@@ -43,7 +46,36 @@ function exact(row: unknown): unknown[] {
   )
 }
 
+/**
+ * libsql cuts text at a NUL, and aborts the process on text that is not UTF-8. So a query gives its text as bytes, and to tell
+ * them apart, its blobs as hexadecimal text. The OFFSET keeps SQLite from working a column out once for each mention.
+ */
+function withTextAsBytes(query: string, width: number): string {
+  const names = Array.from({ length: width }, (_, at) => `c${at}`)
+  const cells = names.map(
+    (name) =>
+      `CASE typeof(${name}) WHEN 'text' THEN CAST(${name} AS BLOB) WHEN 'blob' THEN hex(${name}) ELSE ${name} END`,
+  )
+  const alone = query.replace(TOKENS, (token) => (token === ';' ? '' : token))
+  return `WITH "tidemark rows"(${names}) AS (SELECT * FROM (${alone}\n) LIMIT -1 OFFSET 0) SELECT ${cells} FROM "tidemark rows"`
+}
+
+function unswapped(row: unknown, decoder: TextDecoder): unknown[] {
+  return exact(row).map((value) => {
+    if (typeof value === 'string') return Buffer.from(value, 'hex')
+    try {
+      return value instanceof Uint8Array ? decoder.decode(value) : value
+    } catch {
+      return new BadValueError(
+        `is text that is not valid ${decoder.encoding}. To read its bytes, select CAST(x AS BLOB)`,
+      )
+    }
+  })
+}
+
 interface Prepared {
+  /** Makes the values of one of the statement's rows. */
+  readonly valuesOf: (row: unknown) => unknown[]
   readonly statement: Database.Statement<unknown[]>
   readonly columns: readonly string[]
   readonly count: number
@@ -61,13 +93,25 @@ export function openSqlite(path: string, create: boolean): Driver {
     if (!database.open) throw new Error('the connection is closed')
   }
 
+  const asQuery = (text: string, columns: readonly string[], count: number): Prepared | undefined => {
+    const [[encoding]] = database.prepare('PRAGMA encoding').raw().all() as string[][]
+    const decoder = new TextDecoder(encoding, { fatal: true, ignoreBOM: true })
+    try {
+      const statement = database.prepare(withTextAsBytes(text, columns.length))
+      return { statement, count, columns, valuesOf: (row) => unswapped(row, decoder) }
+    } catch {
+      // A PRAGMA, or a statement with RETURNING, cannot be a subquery.
+      return undefined
+    }
+  }
   const prepare = (sql: string, params: readonly unknown[]): Prepared => {
     mustBeOpen()
     let prepared = writers.get(sql)
     if (!prepared) {
       const { text, count } = translated(sql)
       const statement = database.prepare(text)
-      prepared = { statement, count, columns: statement.columns().map(({ name }) => name) }
+      const columns = statement.columns().map(({ name }) => name)
+      prepared = (columns.length > 0 && asQuery(text, columns, count)) || { statement, count, columns, valuesOf: exact }
       if (writers.size === CACHED_STATEMENTS) writers.clear()
       if (prepared.columns.length === 0) writers.set(sql, prepared)
     }
@@ -78,8 +122,8 @@ export function openSqlite(path: string, create: boolean): Driver {
   return {
     dialect: 'sqlite',
     async query(sql, params) {
-      const { statement, columns } = prepare(sql, params)
-      if (columns.length > 0) return { columns, rows: statement.raw().all(params.map(bound)).map(exact) }
+      const { statement, columns, valuesOf } = prepare(sql, params)
+      if (columns.length > 0) return { columns, rows: statement.raw().all(params.map(bound)).map(valuesOf) }
       statement.run(params.map(bound))
       return { columns, rows: [] }
     },
@@ -88,7 +132,7 @@ export function openSqlite(path: string, create: boolean): Driver {
       database.exec(script)
     },
     async *batches(sql, params, size) {
-      const { statement, columns } = prepare(sql, params)
+      const { statement, columns, valuesOf } = prepare(sql, params)
       if (columns.length === 0) throw new Error('it is not a query: it gives no columns')
       const values = params.map(bound)
       let rows: unknown[][] = []
@@ -96,7 +140,7 @@ export function openSqlite(path: string, create: boolean): Driver {
       let suspended = false
       try {
         for (const row of statement.raw().iterate(values)) {
-          rows.push(exact(row))
+          rows.push(valuesOf(row))
           if (++read % size !== 0) continue
           suspended = true
           yield { columns, rows }

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { TidemarkError, UsageError } from '../../engine/errors.js'
-import { parseSchema } from '../avro/parse.js'
+import { parseRecordSchema } from '../avro/parse.js'
 import { isNullable } from '../avro/types.js'
 import { Aside } from '../files/write/aside.js'
 import type { PendingOutput, TableOutputPlan } from '../files/write/contract.js'
@@ -151,7 +151,7 @@ class Table {
   }
 
   private async create(): Promise<string[]> {
-    const fields = this.plan.schema ? parseSchema(this.plan.schema).fields : []
+    const fields = this.plan.schema ? parseRecordSchema(this.plan.schema).fields : []
     const definitions = fields.map(({ name, type }) => {
       return `${quoteIdentifier(name)} ${columnType(type, this.connection.dialect)}${isNullable(type) ? '' : ' NOT NULL'}`
     })

@@ -1,6 +1,5 @@
 /** The proleptic Gregorian calendar, and the units in which Avro counts time. */
-
-export type TimeUnit = 'millis' | 'micros' | 'nanos'
+import type { TimeUnit } from '../../engine/types/value-type.js'
 
 export const FRACTION_DIGITS: Readonly<Record<TimeUnit, number>> = { millis: 3, micros: 6, nanos: 9 }
 export const PER_SECOND: Readonly<Record<TimeUnit, number>> = { millis: 1e3, micros: 1e6, nanos: 1e9 }

@@ -1,6 +1,7 @@
 /** Numbers and booleans from text, in every spelling that has one meaning. Each function throws BadValueError. */
 import { BadValueError } from '../../engine/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
+import { LONGEST_NUMBER } from '../../engine/values/numeric.js'
 
 export type DecimalMark = '.' | ','
 
@@ -8,7 +9,7 @@ export interface NumberOptions {
   /** The decimal mark, as the user stated it. The other of the two then separates thousands. */
   readonly decimal?: DecimalMark
   /** Where none is stated, the mark that is read as decimal in `1.234` or `1,234`. The other is refused there. */
-  readonly usualMark?: DecimalMark
+  readonly usualMark?: DecimalMark | 'neither'
 }
 
 const PLAIN = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i
@@ -17,7 +18,9 @@ const WITH_MARK: Readonly<Record<DecimalMark, RegExp>> = {
   '.': /^(\d*|[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3}|(?:[ '’]\d{3})+))(?:\.(\d*))?(e[+-]?\d+)?$/i,
   ',': /^(\d*|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ '’]\d{3})+))(?:,(\d+))?(e[+-]?\d+)?$/i,
 }
-const LONGEST_NUMBER = 2000
+
+/** One sign such as `$` or `€`, before the digits or after them. */
+const CURRENCY = /^([+\-(]?)\p{Sc} ?(?=[+\-(.,\d])|(?<=\d) ?\p{Sc}([-)]?)$/u
 
 function refuse(reason: string, text: string): never {
   throw new BadValueError(reason, undefined, text)
@@ -30,6 +33,7 @@ function signed(text: string): [sign: string, digits: string] {
     .replace(/[\uff0b-\uff19]/g, (wide) => wide.normalize('NFKC'))
     .replace(/\s/g, ' ')
     .replaceAll('−', '-')
+    .replace(CURRENCY, '$1$2')
   const negative = /^-(.*)$|^(.*)-$|^\((.*)\)$/.exec(tidy)
   return negative ? ['-', negative[1] ?? negative[2] ?? negative[3]] : ['', tidy.replace(/^\+/, '')]
 }
@@ -53,7 +57,7 @@ function canonical(text: string, { decimal, usualMark = '.' }: NumberOptions, wh
   }
   const read = decimal
     ? readWith(decimal, digits)
-    : (readWith(usualMark, digits) ?? readWith(usualMark === '.' ? ',' : '.', digits))
+    : (readWith(usualMark === ',' ? ',' : '.', digits) ?? readWith(usualMark === ',' ? '.' : ',', digits))
   return sign + (read ?? refuse(`is not a number${decimal ? ` with the decimal mark "${decimal}"` : ''}`, text))
 }
 
@@ -63,6 +67,12 @@ export function provenMark(text: string): DecimalMark | undefined {
   const [, digits] = signed(text)
   const withPoint = readWith('.', digits) !== undefined
   return withPoint === (readWith(',', digits) !== undefined) ? undefined : withPoint ? '.' : ','
+}
+
+/** The same, or `either` for a number whose value depends on the mark. */
+export function markShownBy(text: string): DecimalMark | 'either' | undefined {
+  if (!/[.,]/.test(text) || text.length > LONGEST_NUMBER) return undefined
+  return EITHER_WAY.test(signed(text)[1]) ? 'either' : provenMark(text)
 }
 
 export function parseDouble(text: string, options: NumberOptions = {}): number {
@@ -92,12 +102,6 @@ function wholeOf(text: string, options: NumberOptions): bigint {
   const { unscaled, scale } = Decimal.from(canonical(text, options, true))
   const one = 10n ** BigInt(scale)
   return unscaled % one === 0n ? unscaled / one : refuse('is not a whole number', text)
-}
-
-/** A long that is held as a number. */
-export function parseSafeInteger(text: string, options: NumberOptions = {}): number {
-  const value = Number(parseLong(text, options))
-  return Number.isSafeInteger(value) ? value : refuse('is too large to hold exactly as a number', text)
 }
 
 export function parseInt32(text: string, options: NumberOptions = {}): number {

@@ -1,7 +1,12 @@
 /** Times and dates from text, in every spelling that has one meaning. Each function throws BadValueError. */
 import { BadValueError } from '../../engine/errors.js'
+import type { EpochUnit } from '../../engine/time/epoch.js'
+import { floorDivide, NANOS_IN } from '../../engine/time/epoch.js'
+import type { ParseTime } from '../../engine/time/event-time.js'
 import { zoneNamed } from '../../engine/time/zone.js'
-import { DAY_SECONDS, epochDay, FRACTION_DIGITS, PER_SECOND, type TimeUnit } from './calendar.js'
+import type { TimeUnit } from '../../engine/types/value-type.js'
+import { Decimal } from '../../engine/values/decimal.js'
+import { DAY_SECONDS, epochDay, FRACTION_DIGITS, PER_SECOND } from './calendar.js'
 
 export interface TimeOptions {
   /** The zone of times that state no offset, such as `America/New_York`. The default is UTC. */
@@ -12,6 +17,8 @@ export interface TimeOptions {
   readonly clockChange?: 'earlier' | 'later'
   /** Drops digits that are finer than the field's unit. Without it, they are an error. */
   readonly truncateTimes?: boolean
+  /** What a bare number counts where a time is wanted. The default is the field's own unit, or with none milliseconds. */
+  readonly epochUnit?: EpochUnit
 }
 
 const MONTHS = 'january february march april may june july august september october november december'.split(' ')
@@ -25,6 +32,7 @@ const CLOCK = /^(?:(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(\d\d)(\d\d)(\d\d)(?
 const OFFSET = /^ ?(?:z|utc|gmt|(?:utc|gmt)?([+-])([01]\d|2[0-3])(?::?([0-5]\d)(?::([0-5]\d))?)?)(?:\[[\w/+-]+\])?$/
 const EPOCH = /^([+-]?\d{1,19})(?:\.0+)?$/
 
+const BARE_NUMBER = /^[+-]?\d{1,19}(?:\.\d{1,9})?$/
 const NOT_A_TIME = 'is not a time. Write it as ISO 8601, such as 2024-03-04T13:30:00Z, or as a whole epoch number'
 const NOT_A_DATE = 'is not a date. Write it as 2024-03-04'
 const NOT_A_TIME_OF_DAY = 'is not a time of day. Write it as 13:30:00'
@@ -35,11 +43,28 @@ export function parseTimestamp(text: string, unit: TimeUnit = 'millis', options:
   return Number.isSafeInteger(value) ? value : refuse(`is too far from 1970 to hold exactly in ${unit}`, text)
 }
 
+/** Reads an event time from text that has no type, and keeps every digit. */
+export function eventTimeParser(options: TimeOptions = {}): ParseTime {
+  return (text) => {
+    if (!/[.,]\d{3}0*[1-9]/.test(text) || options.truncateTimes) return parseTimestamp(text, 'millis', options)
+    const nanos = parseBigTimestamp(text, 'nanos', options)
+    return nanos % 1_000_000n === 0n ? Number(nanos / 1_000_000n) : nanos
+  }
+}
+
 /** As `parseTimestamp`, for counts beyond 2^53. */
 export function parseBigTimestamp(text: string, unit: TimeUnit, options: TimeOptions = {}): bigint {
   const tidy = tidied(text)
   const epoch = EPOCH.exec(tidy)
-  if (epoch) return BigInt(epoch[1])
+  const { epochUnit = unit } = options
+  if (epoch && epochUnit === unit) return BigInt(epoch[1])
+  if (epochUnit !== unit && BARE_NUMBER.test(tidy)) {
+    if (epochUnit === 'yyyymmdd') return parseBigTimestamp(`${tidy}T000000`, unit, options)
+    const { unscaled } = Decimal.from(tidy)
+      .times(new Decimal(BigInt(NANOS_IN[epochUnit]), 0))
+      .round(0)
+    return countIn(unit, unscaled, options, text)
+  }
   const [day, afterDate] = leadingDate(tidy, text, options) ?? refuse(NOT_A_TIME, text)
   const clock = afterDate === '' ? MIDNIGHT : leadingClock(afterDate.replace(/^(?:t|,? |:)/, ''))
   if (!clock) return refuse(NOT_A_TIME, text)
@@ -59,6 +84,21 @@ export function parseTimeOfDay(text: string, unit: TimeUnit = 'millis', options:
   const clock = text.includes(':') ? leadingClock(tidied(text)) : undefined
   if (clock?.rest !== '' || clock.seconds === DAY_SECONDS) return refuse(NOT_A_TIME_OF_DAY, text)
   return clock.seconds * PER_SECOND[unit] + fractionIn(unit, clock.fraction, text, options)
+}
+
+/** A count of nanoseconds in a coarser unit. `shown` is the value as the user knows it. */
+export function countIn(
+  unit: TimeUnit | 'days',
+  nanos: bigint,
+  { truncateTimes }: TimeOptions,
+  shown: unknown,
+): bigint {
+  const per = BigInt(NANOS_IN[unit])
+  return truncateTimes || nanos % per === 0n ? floorDivide(nanos, per) : refuseFiner(unit, String(shown))
+}
+
+function refuseFiner(unit: string, text: string): never {
+  return refuse(`is finer than the field's unit, ${unit}. Use a finer type, or set the format's truncateTimes`, text)
 }
 
 function refuse(reason: string, text: string): never {
@@ -88,6 +128,13 @@ function leadingDate(tidy: string, text: string, options: TimeOptions): [day: nu
   const [, first, separator, second, year] = match
   const dayFirst = isDayFirst(Number(first), Number(second), separator, text, options)
   return dayFirst ? found(match, year, second, first) : found(match, year, first, second)
+}
+
+/** Of a date such as 03/04/2024: the one order in which it can be read, or `either`. */
+export function orderShownBy(text: string): TimeOptions['dateOrder'] | 'either' {
+  const [, first, , second] = YEAR_LAST.exec(tidied(text).replace(WEEKDAY, '')) ?? []
+  if (first === undefined || (Number(first) > 12 && Number(second) > 12)) return undefined
+  return Number(first) > 12 ? 'day-first' : Number(second) > 12 ? 'month-first' : 'either'
 }
 
 function monthNamed(name: string): number {
@@ -148,8 +195,6 @@ function inZone(wallSeconds: number, text: string, { zone, clockChange }: TimeOp
 
 function fractionIn(unit: TimeUnit, fraction: string, text: string, options: TimeOptions): number {
   const digits = FRACTION_DIGITS[unit]
-  if (!options.truncateTimes && /[1-9]/.test(fraction.slice(digits))) {
-    refuse(`is finer than the field's unit, ${unit}. Use a finer type, or set the format's truncateTimes`, text)
-  }
+  if (!options.truncateTimes && /[1-9]/.test(fraction.slice(digits))) refuseFiner(unit, text)
   return Number(fraction.slice(0, digits).padEnd(digits, '0'))
 }

@@ -1,40 +1,23 @@
 /** A schema's values to and from the text of a cell or an element. What has no plain text, such as a list, is JSON. */
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { Decimal } from '../../engine/values/decimal.js'
-import { fitScalar, fitString, heldScalar, misfit, symbolIndex } from '../avro/fit.js'
-import { type AvroType, isDecimal, isScalar, nameOf, type ScalarType } from '../avro/types.js'
+import type { ReadText, TextOptions } from '../adapter/scalars.js'
+import { scalarFromText } from '../adapter/scalars.js'
+import { fitScalar, fitString, misfit, symbolIndex, symbolRead } from '../avro/fit.js'
+import { type AvroType, isDecimal, isScalar, nameOf, type ScalarType, withoutNull } from '../avro/types.js'
 import { branchOf } from '../avro/unions.js'
-import { scalarFromJson } from '../json/convert-scalar.js'
 import { jsonPrinter } from '../json/print.js'
 import { printJson } from '../json/print-any.js'
 import { jsonValueReader } from '../json/read.js'
-import {
-  type NumberOptions,
-  parseBoolean,
-  parseDecimal,
-  parseDouble,
-  parseFloat32,
-  parseInt32,
-  parseLong,
-} from './parse-number.js'
-import type { TimeOptions } from './parse-time.js'
 import { formatDate, formatFloat32, formatTimeOfDay, formatTimestamp } from './print.js'
 
-export type TextOptions = TimeOptions & NumberOptions
-export type ReadText = (text: string) => unknown
 export type PrintText = (value: unknown) => string | null
-
-/** The one type that an optional value can have, or else the type itself. */
-export function withoutNull(type: AvroType): AvroType {
-  const others = type.kind === 'union' ? type.branches.filter(({ kind }) => kind !== 'null') : []
-  return others.length === 1 ? others[0] : type
-}
 
 export function takesAnyText(type: AvroType): boolean {
   return type.kind === 'string' || (type.kind === 'union' && type.branches.some(takesAnyText))
 }
 
-export function isNumeric(type: AvroType): boolean {
+export function isNumericType(type: AvroType): boolean {
   return isScalar(type) && (isDecimal(type) || (!type.logical && /int|long|float|double/.test(type.kind)))
 }
 
@@ -42,11 +25,13 @@ export function isNumeric(type: AvroType): boolean {
 export function textReader(type: AvroType, options: TextOptions): ReadText {
   const held = withoutNull(type)
   if (takesAnyText(held)) return (text) => text
-  if (held.kind === 'enum') return (text) => held.symbols[symbolIndex(held, text.trim())]
-  if (isScalar(held) && held.logical?.name !== 'duration') return scalarReader(held, options)
+  if (held.kind === 'enum') return (text) => symbolRead(held, text.trim())
+  if (isScalar(held) && held.logical?.name !== 'duration') return scalarFromText(held, options)
   if (held.kind !== 'union') return jsonValueReader(held, options)
-  const readers = held.branches.map((branch) => textReader(branch, options))
+  const readers = held.branches.filter(({ kind }) => kind !== 'record').map((branch) => textReader(branch, options))
+  const json = held.branches.some(({ kind }) => kind === 'record') ? jsonValueReader(held, options) : undefined
   return (text) => {
+    if (json && text.trimStart().startsWith('{')) return json(text)
     for (const read of readers) {
       try {
         return read(text)
@@ -56,34 +41,18 @@ export function textReader(type: AvroType, options: TextOptions): ReadText {
   }
 }
 
-function scalarReader(type: ScalarType, options: TextOptions): ReadText {
-  if (isDecimal(type)) return (text) => heldScalar(type, parseDecimal(text, options))
-  switch (type.logical ? undefined : type.kind) {
-    case 'boolean':
-      return parseBoolean
-    case 'int':
-      return (text) => parseInt32(text, options)
-    case 'long':
-      return (text) => heldScalar(type, parseLong(text, options))
-    case 'float':
-      return (text) => parseFloat32(text, options)
-    case 'double':
-      return (text) => parseDouble(text, options)
-    default: {
-      const fromJsonString = scalarFromJson(type, options)
-      return (text) => fromJsonString(text.trim())
-    }
-  }
-}
-
 /** The printer gives null for a null, and throws BadValueError for what the type does not take. */
 export function textPrinter(type: AvroType): PrintText {
   if (type.kind === 'enum') return (value) => type.symbols[symbolIndex(type, value)]
   if (isScalar(type)) return (value) => printScalar(type, fitScalar(type, value))
   if (type.kind === 'union') {
-    const printers = type.branches.map(textPrinter)
+    const printers = type.branches.map((branch) => (branch.kind === 'record' ? jsonText(type) : textPrinter(branch)))
     return (value) => printers[branchOf(type, value)](value)
   }
+  return jsonText(type)
+}
+
+function jsonText(type: AvroType): PrintText {
   const print = jsonPrinter(type)
   const out = new ByteWriter()
   return (value) => {

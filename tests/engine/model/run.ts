@@ -112,7 +112,10 @@ export async function runSeed(seed: number, given?: Given) {
   const mustBeFree = spec.nodes.filter(forgets).map(({ name }) => name)
   const leaks = cluster.runners
     .flatMap(({ disk }) => [...disk.entries.keys()].map((key) => key.split('\0')))
-    .filter(([stage, part]) => part === 'waiting' || (mustBeFree.includes(stage) && !/-runs$|^next-chunk$/.test(part)))
+    .filter(
+      ([stage, part]) =>
+        part === 'waiting' || (mustBeFree.includes(stage) && !/-runs$|^next-chunk$|^key-kinds$/.test(part)),
+    )
   return {
     spec,
     actual: {

@@ -82,8 +82,7 @@ test.each<[string, any, any, unknown, unknown]>([
 
 test.each<[any, any, unknown, string]>([
   ['long', 'int', 1, 'a was written as long, which cannot be read as int'],
-  [millis, { type: 'long', logicalType: 'timestamp-micros' }, 1, 'cannot be read as timestamp-micros'],
-  [decimal(5, 2), decimal(6, 3), 1, 'cannot be read as decimal(6, 3)'],
+  [millis, { type: 'long', logicalType: 'time-micros' }, 1, 'cannot be read as time-micros'],
   [record({}, 'Old'), record({}, 'New'), {}, 'add "Old" to the aliases of New'],
   [record({}, 'In'), record({ b: 'int' }, 'In'), {}, 'without the field b, which has no default'],
   [['null', 'string'], 'string', null, 'was written as null'],
@@ -108,4 +107,15 @@ test('each row has its own copy of a default', () => {
   const reader = record({ tags: field({ type: 'array', items: 'string' }, { default: ['a'] }) })
   decode(reader, Buffer.alloc(0), record({})).tags.push('b')
   expect(decode(reader, Buffer.alloc(0), record({}))).toEqual({ tags: ['a'] })
+})
+
+test('another unit or scale is converted where that loses nothing', () => {
+  const micros = { type: 'long', logicalType: 'timestamp-micros' }
+  const carried = (from: any, to: any, a: unknown) =>
+    (decode(record({ a: to }), encode(record({ a: from }), { a }), record({ a: from })) as any).a
+  expect(carried(millis, micros, 1709546401000)).toBe(1709546401000000)
+  expect(carried(micros, millis, 253402300799000000n)).toBe(253402300799000)
+  expect(String(carried(decimal(5, 2), decimal(6, 3), '1.25'))).toBe('1.250')
+  expect(() => carried(micros, millis, 1709546401000001)).toThrow(/^a: .*finer than the field's unit, millis/)
+  expect(() => carried(decimal(6, 3), decimal(5, 2), '1.255')).toThrow(/^a: .*more than 2 digits/)
 })

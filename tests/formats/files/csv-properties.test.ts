@@ -21,7 +21,7 @@ test('well-formed CSV is read as csv-parse reads it', async () => {
     fc.asyncProperty(rows, separators, fc.constantFrom('\n', '\r\n', '\r'), async (cells, separator, lineEnd) => {
       const text = [['a', 'b', 'c'], ...cells].map((row) => row.join(separator)).join(lineEnd)
       const expected = parse(text, { columns: true, delimiter: separator, relax_quotes: true })
-      const format = csv({ separator, guardFormulas: false })
+      const format = csv({ separator, quote: '"', guardFormulas: false })
       expect(await rowsOf('p.txt', text, { format, splitBytes: 16 })).toEqual(expected)
     }),
     runs(250),

@@ -57,7 +57,7 @@ describe('CSV as people save it', () => {
     expect(await trades(text, { dateOrder: 'day-first', decimal: '.', zone: 'Europe/Paris' })).toEqual([
       { symbol: 'IBM', ts: Date.UTC(2024, 3, 2, 22), price: 1234, size: 1 },
     ])
-    await expect(trades('symbol;ts;price;size\nA;1;1,5;1\nA;1;1.234;1')).rejects.toThrow(/line 3.*ambiguous/)
+    await expect(trades('symbol;ts;price;size\nA;1;1,5;1\nA;1;1.5;1\nA;1;1.234;1')).rejects.toThrow(/line 4.*ambiguous/)
   })
 
   test('another encoding is an option, and a wrong byte spoils one row', async () => {
@@ -98,7 +98,9 @@ describe('columns', () => {
 
   test('with no names, only a plain title is passed over', async () => {
     expect(await rowsOf('t.csv', 'Report\n\na;b\n1;2\n')).toEqual([{ a: '1', b: '2' }])
-    await expect(rowsOf('t.csv', 'name\nSmith, John\nDoe, Jane\n')).rejects.toThrow(/line 2.*2 cells.*1 column/)
+    await expect(rowsOf('t.csv', 'name\nSmith, John\nDoe, Jane\n')).rejects.toThrow(
+      /may be a title above two columns.*skipLines/,
+    )
     expect(await rowsOf('t.csv', 'x\na,b\n1,2\n', { format: csv({ skipLines: 1 }) })).toEqual([{ a: '1', b: '2' }])
   })
 

@@ -111,8 +111,8 @@ describe('a folder', () => {
     await write(binding, rows('a', 'c'), { format: csv({ ifExists: 'append' }) })
     expect(listed(folder)).toEqual(['by-a.csv', 'by-a~2.csv', 'by-b.csv', 'by-c.csv'])
     fileWith('notes.csv', '', folder)
-    await write(binding, rows('b'), { ifExists: 'replace' })
-    expect(listed(folder)).toEqual(['by-b.csv', 'notes.csv'])
+    await write(binding, rows('b', 'a'), { ifExists: 'replace' })
+    expect(listed(folder)).toEqual(['by-a.csv', 'by-b.csv', 'by-c.csv', 'notes.csv'])
     expect(readFileSync(join(folder, 'by-b.csv'), 'utf8')).toBe('key,n\nb,0\n')
   })
 

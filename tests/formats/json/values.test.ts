@@ -37,7 +37,11 @@ test.each<[any, string, unknown]>([
   ['bytes', '"/wA="', hex('ff00')],
   [['long', 'string'], '"007"', '007'],
   [['float', 'double'], '0.1', 0.1],
-  [[record({ a: 'int' }, 'A'), record({ a: 'int', b: 'int' }, 'B')], '{"a":1,"b":2}', { a: 1, b: 2 }],
+  [
+    [record({ a: 'int' }, 'A'), record({ a: 'int', b: 'int' }, 'B')],
+    '{"$type":"B","a":1,"b":2}',
+    { $type: 'B', a: 1, b: 2 },
+  ],
 ])('%j: %s is read and printed exactly', (type, text, value) => {
   expect(read(type, text)).toStrictEqual(value)
   expect(print(type, value)).toBe(text)
@@ -60,14 +64,14 @@ test.each<[any, string]>([
   [{ type: 'long', tsType: 'number' }, '9007199254740993'],
   ['int', '2147483648'],
   ['double', '1e999'],
-  ['double', '"1.5"'],
+  ['double', '"1.5 kg"'],
   ['string', '7'],
   ['string', 'null'],
   ['bytes', '"not base64"'],
   [money, '0.001'],
   [millis, '"yesterday"'],
   [millis, '"2024-03-04T13:30:00.0001Z"'],
-  [['null', 'string'], '{"string":"wrapped"}'],
+  [['null', 'string'], '{"int":7}'],
   [record({}, 'In'), '[]'],
 ])('%j refuses %s and names the field', (type, text) => {
   expect(() => read(type, text)).toThrow(BadValueError)

@@ -7,7 +7,6 @@ import {
   parseDouble,
   parseInt32,
   parseLong,
-  parseSafeInteger,
   provenMark,
 } from '../../../services/formats/text/parse-number.js'
 import { formatFloat32, writeNumber } from '../../../services/formats/text/print.js'
@@ -34,7 +33,7 @@ describe('numbers from text', () => {
     fc.assert(
       fc.property(fc.stringMatching(/^[-0-9.e/: ]{0,6}$|^-?900719925474099\d$/), (text) => {
         if (!Number.isNaN(scanned(scanDouble, text))) expect(scanned(scanDouble, text)).toBe(parseDouble(text))
-        if (!Number.isNaN(scanned(scanInteger, text))) expect(scanned(scanInteger, text)).toBe(parseSafeInteger(text))
+        if (!Number.isNaN(scanned(scanInteger, text))) expect(scanned(scanInteger, text)).toBe(Number(parseLong(text)))
       }),
       runs,
     )
@@ -78,7 +77,7 @@ describe('numbers from text', () => {
     expect(parseDecimal('-0,01').toString()).toBe('-0.01')
     expect(() => parseLong('9223372036854775808')).toThrow(/range of a long/)
     expect(() => parseLong('1.5')).toThrow(/not a whole number/)
-    expect(() => parseSafeInteger('9007199254740993')).toThrow(/exactly/)
+
     expect(() => parseInt32('2147483648')).toThrow(/range of an int/)
   })
 

@@ -1,11 +1,16 @@
 /** Avro container files. Blocks state their size and their count of records, so a file is cut between any two. */
+import { isDeepStrictEqual } from 'node:util'
 import { ByteWriter } from '../../../engine/bytes/writer.js'
 import { BadValueError, TidemarkError } from '../../../engine/errors.js'
+import type { Sightings } from '../../../engine/plan/sightings.js'
 import type { Row } from '../../../engine/schema.js'
+import { typeOfSchema } from '../../../engine/types/schema-type.js'
 import { AvroDecoder } from '../../avro/codec.js'
 import { loadCodec } from '../../avro/compression.js'
 import { type Block, type ContainerHeader, decodeBlock, readBlock, readContainerHeader } from '../../avro/container.js'
 import { parseSchema, parseWriterSchema } from '../../avro/parse.js'
+import { resolve } from '../../avro/resolve.js'
+import { rowConverter } from '../../conversion/rows.js'
 import { printJson } from '../../json/print-any.js'
 import { badRow } from '../read/bad-row.js'
 import { byteChunks, nameOf } from '../read/chunks.js'
@@ -30,11 +35,20 @@ export const containerReader: FormatReader = {
     return cuts
   },
 
-  async read(split, receiver) {
+  async typeOf(whole) {
+    for await (const { header } of blocksOf(whole)) return typeOfSchema(header.schema)
+    // A file with no records agrees with any type.
+    return { kind: 'null' }
+  },
+
+  async read(split, receiver, { sightings }) {
     let position = split.file.base + ((split.context as Context | undefined)?.records ?? 0)
     let recordsOf: ((block: Block) => (Row | Misfit)[]) | undefined
     for await (const { header, block } of blocksOf(split, receiver)) {
-      recordsOf ??= await blockReader(split, header)
+      if (recordsOf === undefined) {
+        recordsOf = await blockReader(split, header, sightings)
+        if (!split.schema) receiver.typed?.(typeOfSchema(header.schema))
+      }
       for (const record of recordsOf(block)) {
         if (record instanceof Misfit) receiver.bad(badRow(split.file, null, ++position, record.raw, record.error))
         else receiver.row(record, ++position)
@@ -93,14 +107,21 @@ class Misfit {
 }
 
 async function blockReader(
-  { file, schema }: FileSplit,
+  { file, schema, rowType }: FileSplit,
   header: ContainerHeader,
+  sightings: Sightings | undefined,
 ): Promise<(block: Block) => (Row | Misfit)[]> {
   const codec = await loadCodec(header.codec)
   const writer = parseWriterSchema(header.schema)
-  if (writer.kind !== 'record' && !schema)
+  if (!schema && !(writer.kind === 'union' ? writer.branches : [writer]).every(({ kind }) => kind === 'record'))
     throw new TidemarkError(`${nameOf(file)} holds values of type ${writer.kind}, not records.`)
   const decoder = new AvroDecoder(schema ? parseSchema(schema) : writer, writer)
+  const reading = schema && resolve(parseSchema(schema), writer)
+  if (reading?.kind === 'record')
+    sightings?.noteFile((name) => reading.fields.some(({ field, source }) => source && field.name === name))
+  // The files of one input may have their times in different units.
+  const own = typeOfSchema(header.schema)
+  const convert = rowType && !isDeepStrictEqual(rowType, own) ? rowConverter(own, rowType) : undefined
   const asWritten = new AvroDecoder(writer)
   const lenient = {
     position: 0,
@@ -108,7 +129,7 @@ async function blockReader(
       try {
         const row = decoder.next(bytes, start, end)
         this.position = decoder.position
-        return row
+        return convert ? convert(row, Number.NaN) : row
       } catch (error) {
         if (!(error instanceof BadValueError)) throw error
         // If the writer's own schema cannot read it either, the next record cannot be found, and this throws.

@@ -14,6 +14,7 @@ export class CellWriter {
   readonly separator: number
   /** Whether numbers and times can be written as they are printed: with no quotes, and with a point. */
   readonly plainNumbers: boolean
+  private guarded = 0
   private readonly separatorText: string
   private readonly nulls: readonly string[]
   /** The ASCII characters that never call for quotes or a guard. */
@@ -51,7 +52,15 @@ export class CellWriter {
         return
       }
     }
-    this.cell(out, this.format.guardFormulas === false ? fitString(text) : guardFormula(fitString(text)))
+    const safe = this.format.guardFormulas === false ? fitString(text) : guardFormula(fitString(text))
+    if (safe !== text) this.guarded++
+    this.cell(out, safe)
+  }
+
+  readonly takeGuarded = (): number => {
+    const count = this.guarded
+    this.guarded = 0
+    return count
   }
 
   /** A number, as `String` prints it. */

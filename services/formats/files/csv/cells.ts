@@ -4,17 +4,27 @@
  */
 import { shortAscii } from '../../../engine/bytes/text.js'
 import { UsageError } from '../../../engine/errors.js'
+import type { CsvOptions } from '../formats.js'
 import { CR, LF } from '../read/lines.js'
 
 export const QUOTE = 0x22
 export const SPACE = 0x20
-const TAB = 0x09
+export const TAB = 0x09
+const BACKSLASH = 0x5c
+const NO_BYTE = -1
 
 export function separatorByte(separator: string): number {
   if (/^[^\w"'\r\n.+\-\u0080-\uffff]$/.test(separator)) return separator.charCodeAt(0)
   throw new UsageError(
     `${JSON.stringify(separator)} cannot separate columns. Use one character, such as , ; | or a tab.`,
   )
+}
+
+export type Quoting = Pick<CsvOptions, 'quote' | 'escape'>
+
+/** Whether quotes are as RFC 4180 has them, which is all that `cuts.ts` and `usual-cells.ts` know. */
+export function isUsualQuoting({ quote = '"', escape: escaper }: Quoting): boolean {
+  return quote === '"' && escaper !== '\\'
 }
 
 export function textOf(bytes: Buffer, start: number, end: number): string {
@@ -29,30 +39,41 @@ export class CellCutter {
   quoted = false
   /** Text follows its closing quote. */
   broken = false
-  private doubledQuotes = false
+  private escaped = false
+  private readonly quote: number
+  private readonly escaper: number
+  private readonly escapes: RegExp
 
   constructor(
     readonly separator: number,
     private readonly trim = true,
-  ) {}
+    { quote = '"', escape: escaper }: Quoting = {},
+  ) {
+    this.quote = quote === false ? NO_BYTE : quote.charCodeAt(0)
+    this.escaper = escaper === '\\' ? BACKSLASH : NO_BYTE
+    this.escapes = new RegExp(
+      escaper === '\\' ? `\\\\([\\\\${quote}])|${quote}(${quote})` : `()${quote}(${quote})`,
+      'g',
+    )
+  }
 
   /**
    * Cuts the cell at `from`, and returns the index of the separator or line end after it, or -1 if its quote is still
    * open at `limit`. The byte before `limit` must be a line end.
    */
   cut(bytes: Buffer, from: number, limit: number): number {
-    const { separator } = this
+    const { separator, quote, escaper } = this
     let at = from
     while (bytes[at] === SPACE && separator !== SPACE) at++
-    this.quoted = bytes[at] === QUOTE
-    this.doubledQuotes = false
+    this.quoted = bytes[at] === quote
+    this.escaped = false
     this.start = this.quoted ? at + 1 : from
     if (this.quoted) {
       for (at++; ; at += 2) {
-        while (at < limit && bytes[at] !== QUOTE) at++
+        while (at < limit && bytes[at] !== quote && bytes[at] !== escaper) at++
         if (at >= limit) return -1
-        if (bytes[at + 1] !== QUOTE) break
-        this.doubledQuotes = true
+        if (bytes[at] === quote && bytes[at + 1] !== quote) break
+        this.escaped = true
       }
       this.end = at++
       while (bytes[at] === SPACE && separator !== SPACE) at++
@@ -71,7 +92,14 @@ export class CellCutter {
 
   text(bytes: Buffer): string {
     const text = textOf(bytes, this.start, this.end)
-    return this.doubledQuotes ? text.replaceAll('""', '"') : text
+    return this.escaped ? text.replace(this.escapes, '$1$2') : text
+  }
+
+  /** Whether it is quoted, and holds a line end and a tab that separates. See `swallowsRows`. */
+  spansTabbedLines(bytes: Buffer): boolean {
+    if (!this.quoted || this.separator !== TAB) return false
+    const content = bytes.subarray(this.start, this.end)
+    return content.includes(TAB) && (content.includes(LF) || content.includes(CR))
   }
 
   /** False only if `isEmpty` would be. */
@@ -109,4 +137,13 @@ export interface CutRow {
 
 export function isEmpty({ text, quoted }: Cell): boolean {
   return !quoted && /^[ \t]*$/.test(text)
+}
+
+/** Tab-separated files often have no quoting, and a row's leading quote then seems to close rows later. */
+export function swallowsRows(cells: readonly Cell[]): boolean {
+  const lines = cells
+    .map(({ text }) => text)
+    .join('\t')
+    .split(/\r\n?|\n/)
+  return lines.length > 1 && lines.every((line) => line.split('\t').length === cells.length) && cells.length > 1
 }

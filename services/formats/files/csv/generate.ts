@@ -3,6 +3,8 @@
  * spelling, in the same pass that finds its end, and then by the cutter and the column's own reader. A row that is
  * still not read, good or bad, is left to `RowBuilder.build`.
  */
+
+import { yearsIn } from '../../../engine/time/epoch.js'
 import { Code, quote } from '../../avro/code.js'
 import { isScalar } from '../../avro/types.js'
 import { FRACTION_DIGITS } from '../../text/calendar.js'
@@ -35,10 +37,10 @@ export function generateScanner(builder: RowBuilder): ScanRows {
     return `let c${index}; s = at; ${usual?.read ?? ''}
 if (!(${usual?.fits ?? 'false'} && ${ends})) {
   at = ${cut}.cut(bytes, s, end);
-  if (at < 0 || ${cut}.broken) return row;
+  if (at < 0 || ${cut}.broken || ${cut}.spansTabbedLines(bytes)) return row;
   b = bytes[at];
   if (!(${ends}) || (c${index} = ${code.bind(cellReader(builder, column, kept.has(index)))}(bytes)) === undefined) return row;
-  if (${cut}.mayBeEmpty(bytes) && ++empty === ${columns.length}) return row;
+  if (${builder.layout.allQuoted ? `${cut}.start === ${cut}.end || ` : ''}${cut}.mayBeEmpty(bytes)) if ( ++empty === ${columns.length}) return row;
 }
 ${isLast ? `while (b === ${cutter.separator}) b = bytes[++at]; if (b !== 10 && b !== 13) return row;` : ''} at++;`
   })
@@ -51,7 +53,8 @@ ${isLast ? `while (b === ${cutter.separator}) b = bytes[++at]; if (b !== 10 && b
 const view = new DataView(bytes.buffer, bytes.byteOffset, end);
 ${usuals.map((usual) => usual?.declare ?? '').join('')}
 while (at < end) {
-const row = at; let s = 0, b = 0, n = 0, m = 0, empty = 0, minus = false;
+const row = at;
+      if ((${builder.mayBeOtherLine}) && ${code.bind(builder)}.otherLine(bytes, row)) return row; let s = 0, b = 0, n = 0, m = 0, empty = 0, minus = false;
 ${cells.join('\n')}
 if (empty > 0 && ${code.bind(mayBeTotals)}(bytes, row)) return row;
 if (b === 13 && at < end && bytes[at] === 10) at++;
@@ -78,18 +81,24 @@ function cellReader(builder: RowBuilder, column: Column, kept: boolean): (bytes:
 
 function quickReader(
   builder: RowBuilder,
-  { type }: Column,
+  column: Column,
 ): ((bytes: Buffer, start: number, end: number) => number) | undefined {
+  const { type, options } = column
   if (type === undefined || type === 'text' || hasNumericNull(builder)) return undefined
-  const mark = markOf(builder)
-  if (type === 'number' || type.kind === 'double') return (bytes, start, end) => scanDouble(bytes, start, end, mark)
+  const mark = markOf(column)
+  if (type === 'number' || type.kind === 'double')
+    return mark === undefined ? undefined : (bytes, start, end) => scanDouble(bytes, start, end, mark)
   if (!isScalar(type) || type.big) return undefined
   const { logical } = type
   if (!logical && type.kind === 'int')
     return (bytes, start, end) => (end - start < 10 ? scanInteger(bytes, start, end) : Number.NaN)
   if (logical?.name === 'date') return scanDate
-  if (logical?.name !== 'timestamp') return undefined
+  if (logical?.name !== 'timestamp' || options.epochUnit !== undefined) return undefined
   const digits = FRACTION_DIGITS[logical.unit]
-  const bareIsUtc = logical.local || builder.options.zone === undefined
-  return (bytes, start, end) => scanTimestamp(bytes, start, end, digits, bareIsUtc)
+  const bareIsUtc = logical.local || options.zone === undefined
+  const [least, limit] = yearsIn(logical.unit)
+  return (bytes, start, end) => {
+    const count = scanTimestamp(bytes, start, end, digits, bareIsUtc)
+    return count >= least && count < limit ? count : Number.NaN
+  }
 }

@@ -1,6 +1,10 @@
-/** Finds the separator and the header in the top of a file, under any title. */
+/** Finds the separator, the quoting and the header in the top of a file, under any title. */
+
 import { matchNames } from '../../text/names.js'
-import { CellCutter, type CutRow, isEmpty, separatorByte } from './cells.js'
+import type { CsvFormat } from '../formats.js'
+import { afterLine } from '../read/lines.js'
+import type { Cell, CutRow, Quoting } from './cells.js'
+import { CellCutter, isEmpty, separatorByte } from './cells.js'
 
 const SEPARATORS = [',', ';', '\t', '|']
 const HEADER_WITHIN_ROWS = 30
@@ -8,34 +12,80 @@ const SAMPLE_ROWS = 200
 
 export interface Top {
   readonly separator: string
+  readonly quoting: Quoting
   /** Undefined if the format says that there is none, or the file has no rows. */
   readonly header: CutRow | undefined
+  /** Where the header starts. */
+  readonly headerStart: number
   /** The first rows of data. */
   readonly sample: readonly CutRow[]
+  /** Why the header is not certain, and what settles it. */
+  readonly doubt?: string
 }
 
 /** `bytes` are whole lines. `names` are the columns that are looked for, if any are known. */
-export function findTop(bytes: Buffer, hasHeader: boolean, names: readonly string[], stated?: string): Top {
-  const tops = (stated === undefined ? SEPARATORS : [stated]).map((separator) => {
-    const rows = rowsOf(bytes, separator)
-    const index = hasHeader ? headerIndex(rows, names) : -1
-    const top = { separator, header: rows[index], sample: rows.slice(index + 1).filter((row) => filled(row) > 0) }
-    return { top, merits: meritsOf(top, names) }
+export function findTop(bytes: Buffer, format: CsvFormat, names: readonly string[]): Top {
+  const { separator: stated, likelySeparator } = format
+  const separators = stated === undefined ? [...new Set([likelySeparator ?? ',', ...SEPARATORS])] : [stated]
+  const tops = separators.map((separator) => {
+    const top = topWith(bytes, format, names, separator, { quote: format.quote, escape: format.escape })
+    return { top, merits: meritsOf(top, names, likelySeparator) }
   })
   const isBetter = (a: number[], b: number[]): boolean => (a.map((merit, at) => merit - b[at]).find(Boolean) ?? 0) > 0
-  return tops.reduce((best, next) => (isBetter(next.merits, best.merits) ? next : best)).top
+  const { top } = tops.reduce((best, next) => (isBetter(next.merits, best.merits) ? next : best))
+  if (format.quote !== undefined || format.escape !== undefined) return top
+  return (
+    otherQuotings(bytes, top)
+      .map((quoting) => topWith(bytes, format, names, top.separator, quoting))
+      .find(isFlawless) ?? top
+  )
 }
 
-function rowsOf(bytes: Buffer, separator: string): CutRow[] {
-  const cutter = new CellCutter(separatorByte(separator))
+function topWith(bytes: Buffer, format: CsvFormat, names: readonly string[], separator: string, quoting: Quoting): Top {
+  const rows = rowsOf(bytes, { separator, quoting }, format.comment, SAMPLE_ROWS)
+  const { index, doubt } = format.header === false ? { index: -1 } : findHeader(rows, names)
+  const sample = rows.slice(index + 1).filter((row) => filled(row) > 0)
+  return { separator, quoting, header: rows[index], headerStart: rows[index - 1]?.end ?? 0, sample, doubt }
+}
+
+/** A comment is a row with no cells. */
+export function rowsOf(
+  bytes: Buffer,
+  { separator, quoting }: Pick<Top, 'separator' | 'quoting'>,
+  comment: string | undefined,
+  most: number,
+): CutRow[] {
+  const cutter = new CellCutter(separatorByte(separator), true, quoting)
   const rows: CutRow[] = []
-  for (let at = 0; at < bytes.length && rows.length < SAMPLE_ROWS; ) {
-    const row = cutter.row(bytes, at, bytes.length)
+  for (let at = 0; at < bytes.length && rows.length < most; ) {
+    const row = isComment(bytes, at, comment)
+      ? { cells: [], end: afterLine(bytes, at) }
+      : cutter.row(bytes, at, bytes.length)
     if (!row) break
     rows.push(row)
     at = row.end
   }
   return rows
+}
+
+export function isComment(bytes: Buffer, at: number, comment: string | undefined): boolean {
+  return Boolean(comment) && bytes.toString('utf8', at, at + Buffer.byteLength(comment as string)) === comment
+}
+
+/** Where usual quoting breaks rows: the others that the file shows signs of. */
+function otherQuotings(bytes: Buffer, top: Top): Quoting[] {
+  if (isFlawless(top) && (top.sample.length > 0 || !bytes.includes('"'))) return []
+  const quoted = [top.header, ...top.sample].flatMap((row) => row?.cells.filter((cell) => cell.quoted) ?? [])
+  const mostlyBroken = quoted.filter(({ broken }) => broken).length * 2 >= quoted.length
+  return [
+    ...(bytes.includes('\\"') ? [{ escape: '\\' as const }] : []),
+    ...(top.separator === '\t' && mostlyBroken && bytes.includes('"') ? [{ quote: false as const }] : []),
+  ]
+}
+
+function isFlawless({ header, sample }: Top): boolean {
+  const width = (header ?? sample[0])?.cells.length
+  return sample.length > 0 && sample.every(({ cells }) => cells.length === width && !cells.some(({ broken }) => broken))
 }
 
 function filled(row: CutRow): number {
@@ -47,34 +97,102 @@ function matched(row: CutRow, names: readonly string[]): number {
   return matchNames(names, texts).filter((match) => match.length > 0).length
 }
 
-function headerIndex(rows: readonly CutRow[], names: readonly string[]): number {
+interface Found {
+  readonly index: number
+  readonly doubt?: string
+}
+
+function findHeader(rows: readonly CutRow[], names: readonly string[]): Found {
   const top = rows.slice(0, HEADER_WITHIN_ROWS)
   const counts = names.length === 0 ? [] : top.map((row) => matched(row, names))
   const most = Math.max(0, ...counts)
-  if (most > 0) return counts.indexOf(most)
+  if (most > 0) return { index: counts.indexOf(most) }
   const first = rows.findIndex((row) => filled(row) > 0)
-  if (first < 0) return rows.length
-  const underTitle = top.findIndex((_, index) => index > first && isUnderTitle(rows, index))
-  return underTitle < 0 ? first : underTitle
+  if (first < 0) return { index: rows.length }
+  const underTitle = top.map((_, index) => (index > first ? asUnderTitle(rows, index) : undefined)).find(Boolean)
+  return underComments(rows) ?? underTitle ?? { index: first }
 }
 
-/** With no names to go by, a title must be plain to see, or a short header could be taken for one and dropped. */
-function isUnderTitle(rows: readonly CutRow[], index: number): boolean {
+const isName = ({ text }: Cell): boolean => /\p{L}/u.test(text)
+
+/** A row, and those with content before and after it. */
+function around(
+  rows: readonly CutRow[],
+  index: number,
+): { above: CutRow[]; below: CutRow[]; isTable: boolean; headsNumbers: boolean } {
+  const [above, below] = [rows.slice(0, index), rows.slice(index + 1)].map((part) =>
+    part.filter((row) => filled(row) > 0),
+  )
+  const { cells } = rows[index]
+  const fitting = below.filter((row) => row.cells.length === cells.length)
+  return {
+    above,
+    below,
+    isTable: fitting[0] === below[0] && fitting.length * 2 > below.length - Number(below.length === 0),
+    // A name above nothing but numbers or dates is no value of that column.
+    headsNumbers:
+      fitting.length > 0 &&
+      cells.some(
+        (cell, at) =>
+          isName(cell) &&
+          /\d/.test(fitting[0].cells[at].text) &&
+          !fitting.some((row) => /^\p{L}/u.test(row.cells[at].text)),
+      ),
+  }
+}
+
+/** Lines that start with `#` above a table. The last of them may instead be its header, as in `#id,name`. */
+function underComments(rows: readonly CutRow[]): Found | undefined {
+  const index = rows.findIndex((row) => filled(row) > 0 && (row.cells[0].quoted || !row.cells[0].text.startsWith('#')))
+  if (index < 0 || rows[index].cells.length < 2) return undefined
+  const { above, isTable, headsNumbers } = around(rows, index)
+  if (above.length === 0 || !isTable) return undefined
+  const mayBeHeader = above[above.length - 1].cells.length === rows[index].cells.length
+  if (!mayBeHeader || headsNumbers) return { index }
+  return above.length === 1
+    ? undefined
+    : {
+        index,
+        doubt:
+          "its last line that starts with # may be a comment or the header. Set the format's comment to '#', or its skipLines",
+      }
+}
+
+/** With no names to go by, a title must be plain to see, or rows could be taken for one and dropped. */
+function asUnderTitle(rows: readonly CutRow[], index: number): Found | undefined {
   const { cells } = rows[index]
   const width = filled(rows[index])
-  const above = Math.max(...rows.slice(0, index).map(filled))
-  const next = rows.slice(index + 1).find((row) => filled(row) > 0)
-  const setApart = filled(rows[index - 1]) === 0 || (above === 1 && width > 2)
-  const allNames = cells.slice(0, width).every((cell) => /\p{L}/u.test(cell.text))
-  return width > above && setApart && allNames && (next ?? rows[index]).cells.length === cells.length
+  const { above, below, isTable, headsNumbers } = around(rows, index)
+  if (!isTable || width <= Math.max(...above.map(filled)) || !cells.slice(0, width).some(isName)) return undefined
+  if (!cells.slice(0, width).every(isName) && !cells.slice(0, width).every(({ text }) => /\p{L}|^\d{4}$/u.test(text)))
+    return undefined
+  const afterEmptyRow = filled(rows[index - 1]) === 0
+  if (afterEmptyRow) return below.length > 0 || above.length === 1 ? { index } : undefined
+  // A spreadsheet fills a title's line, or that of headings over several columns, with separators.
+  if (above.every((row) => row.cells.length === cells.length))
+    return headsNumbers || (width > 2 && above.every((row) => filled(row) === 1)) ? { index } : undefined
+  // Two lines of one cell are a file of one column, whatever its later lines hold.
+  if (above.length > 1 || filled(above[0]) > 1 || below.length === 0) return undefined
+  if (width > 2 || headsNumbers) return { index }
+  return {
+    index,
+    doubt:
+      "its first line may be a title above two columns, or the header of one. Set the format's skipLines to 1, or for one column its separator to a character that the file lacks",
+  }
 }
 
 /** What speaks for a separator, weightiest first. */
-function meritsOf({ header, sample }: Top, names: readonly string[]): number[] {
+function meritsOf({ header, sample, separator }: Top, names: readonly string[], likely: string | undefined): number[] {
   const width = (header ?? sample[0])?.cells.length ?? 0
   const fitting = sample.filter((row) => row.cells.length === width).length
   const named = header ? matched(header, names) : Number(width === names.length)
   // One known column with no header is a line of text, in which any other separator may turn up.
   if (!header && names.length === 1) return [0]
-  return [named, Number(width > 1), Number(width > 1 && fitting * 2 >= sample.length), width]
+  return [
+    named,
+    Number(width > 1 && separator === likely),
+    Number(width > 1),
+    Number(width > 1 && fitting * 2 >= sample.length),
+    width,
+  ]
 }

@@ -1,17 +1,21 @@
-/** What the top of a file says about the rest: its separator, which column is which field, and its decimal mark. */
+/** What the top of a file says about the rest: its separator, which column is which field, and how its values are spelt. */
 import { isUtf8 } from 'node:buffer'
-import { TidemarkError, UsageError } from '../../../engine/errors.js'
-import { parseSchema } from '../../avro/parse.js'
-import { matchNames } from '../../text/names.js'
-import { type DecimalMark, provenMark } from '../../text/parse-number.js'
-import { isNumeric, withoutNull } from '../../text/values.js'
+import { messageOf, TidemarkError, UsageError } from '../../../engine/errors.js'
+import type { Sought } from '../../adapter/fields.js'
+import { matchFields } from '../../adapter/fields.js'
+import { parseRecordSchema } from '../../avro/parse.js'
+import type { AvroType } from '../../avro/types.js'
+import { withoutNull } from '../../avro/types.js'
 import type { CsvFormat } from '../formats.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
 import type { FileSplit } from '../read/contract.js'
-import { afterLastLine, markLength } from '../read/lines.js'
+import { afterLastLine, beforeLastLines, markLength } from '../read/lines.js'
+import type { Quoting } from './cells.js'
 import { type CutRow, isEmpty } from './cells.js'
+import type { Conventions } from './conventions.js'
+import { checkUnit, conventionsOf } from './conventions.js'
 import { unguardFormula } from './formulas.js'
-import { findTop, type Top } from './header.js'
+import { findTop, rowsOf, type Top } from './header.js'
 
 export interface Layout {
   readonly separator: string
@@ -19,63 +23,100 @@ export interface Layout {
   readonly fields: readonly (string | null)[]
   /** For each column, its name in the file. */
   readonly names: readonly string[]
-  readonly usualMark: DecimalMark
+  readonly quoting: Quoting
+  readonly conventions: readonly Conventions[]
+  /** Every cell is in quotes, so that they do not tell empty text from null. */
+  readonly allQuoted: boolean
+  /** The header's bytes, without its line end, as Latin-1. */
+  readonly headerLine: string
+  readonly headerStart: number
   /** Where the rows begin. */
   readonly dataStart: number
 }
 
-interface Sought {
-  readonly name: string
-  readonly aliases: readonly string[]
+interface SoughtColumn extends Sought {
   readonly required: boolean
-  readonly numeric: boolean
+  readonly type: AvroType | 'number' | undefined
 }
 
 /** Undefined until `bytes` holds a whole row. */
 export function findLayout(bytes: Buffer, split: FileSplit): Layout | undefined {
   const format = split.file.format as CsvFormat
   const sought = soughtIn(split, format)
-  const end = afterLastLine(bytes)
+  const end = beforeLastLines(bytes, afterLastLine(bytes), wholeNumber(format, 'skipLastLines'))
   const { start, separator } = preamble(bytes, end, format)
   const ordered = format.columns ?? (split.schema ? sought.map(({ name }) => name) : [])
   const top = findTop(
     bytes.subarray(start, end),
-    format.header !== false,
+    { ...format, separator },
     format.header === false ? ordered : sought.flatMap(({ name, aliases }) => [name, ...aliases]),
-    separator,
   )
   const first = top.header ?? top.sample[0]
   if (!first) return undefined
   const dataStart = start + (top.header?.end ?? 0)
   if (!isUtf8(bytes.subarray(start, dataStart))) throw new TidemarkError(`${nameOf(split.file)} ${notInEncoding()}.`)
+  if (top.doubt) throw new TidemarkError(`${nameOf(split.file)}: ${top.doubt}.`)
   const names = top.header
     ? headerNames(top, top.header, format)
     : ordered.length > 0
       ? ordered
       : first.cells.map((_, at) => `column${at + 1}`)
   const fields = assign(sought, names, split)
-  const numeric = fields.map((field) => sought.some(({ name, numeric }) => numeric && name === field))
-  return { separator: top.separator, fields, names, usualMark: usualMarkOf(top, numeric), dataStart }
+  const types = fields.map((field) => sought.find(({ name }) => name === field)?.type)
+  for (const [at, type] of format.epochUnit ? [] : types.entries()) {
+    try {
+      checkUnit(
+        type,
+        top.sample.map(({ cells }) => cells[at]?.text ?? ''),
+      )
+    } catch (error) {
+      throw new TidemarkError(`${nameOf(split.file)}, column ${names[at]}: ${messageOf(error)}.`)
+    }
+  }
+  let all: readonly CutRow[] | undefined
+  const rows = (wantsAll: boolean): readonly CutRow[] => {
+    if (wantsAll) all ??= rowsOf(bytes.subarray(dataStart, end), top, format.comment, Infinity)
+    return (wantsAll && all) || top.sample
+  }
+  const headerStart = start + top.headerStart
+  const isQuoted = ({ cells }: CutRow): boolean => cells.slice(0, names.length).every(({ quoted }) => quoted)
+  return {
+    separator: top.separator,
+    quoting: top.quoting,
+    fields,
+    names,
+    conventions: conventionsOf(types, top.separator, rows),
+    allQuoted: top.header !== undefined && isQuoted(top.header) && top.sample.every(isQuoted),
+    headerLine: top.header ? bytes.toString('latin1', headerStart, dataStart).replace(/[\r\n]+$/, '') : '',
+    headerStart,
+    dataStart,
+  }
 }
 
-function soughtIn({ schema, expected = [] }: FileSplit, { columns = [], numbers = [] }: CsvFormat): Sought[] {
+function wholeNumber(format: CsvFormat, option: 'skipLines' | 'skipLastLines'): number {
+  const count = format[option] ?? 0
+  if (Number.isInteger(count) && count >= 0) return count
+  throw new UsageError(`${option} must be a whole number, 0 or more.`)
+}
+
+function soughtIn({ schema, expected = [] }: FileSplit, { columns = [], numbers = [] }: CsvFormat): SoughtColumn[] {
   if (schema) {
-    return parseSchema(schema).fields.map(({ name, aliases, type, makeDefault }) => {
-      return { name, aliases, required: !makeDefault, numeric: isNumeric(withoutNull(type)) }
+    return parseRecordSchema(schema).fields.map(({ name, aliases, type, makeDefault }) => {
+      return { name, aliases, required: !makeDefault, type: withoutNull(type) }
     })
   }
   const names = [...new Set([...columns, ...numbers, ...expected])]
-  return names.map((name) => ({ name, aliases: [], required: true, numeric: numbers.includes(name) }))
+  return names.map((name) => ({
+    name,
+    aliases: [],
+    required: true,
+    type: numbers.includes(name) ? 'number' : undefined,
+  }))
 }
 
 /** Passes the byte-order mark, the lines to skip, and the `sep=;` line by which Excel is told the separator. */
-function preamble(
-  bytes: Buffer,
-  end: number,
-  { skipLines = 0, separator }: CsvFormat,
-): { start: number; separator?: string } {
-  if (!Number.isInteger(skipLines) || skipLines < 0)
-    throw new UsageError('skipLines must be a whole number, 0 or more.')
+function preamble(bytes: Buffer, end: number, format: CsvFormat): { start: number; separator?: string } {
+  const skipLines = wholeNumber(format, 'skipLines')
   let start = markLength(bytes)
   const lineEnds = skipLines > 0 ? bytes.toString('latin1', 0, end).matchAll(/\r\n?|\n/g) : []
   let skipped = 0
@@ -84,7 +125,7 @@ function preamble(
     if (++skipped === skipLines) break
   }
   const [line = '', hinted] = /^sep=([,;|\t])(?:\r\n?|\n)/.exec(bytes.toString('latin1', start, start + 7)) ?? []
-  return { start: start + line.length, separator: separator ?? hinted }
+  return { start: start + line.length, separator: format.separator ?? hinted }
 }
 
 function headerNames({ sample }: Top, { cells }: CutRow, { guardFormulas = true }: CsvFormat): string[] {
@@ -97,19 +138,15 @@ function headerNames({ sample }: Top, { cells }: CutRow, { guardFormulas = true 
     .map(({ text }, at) => (guardFormulas ? unguardFormula(text) : text).trim() || `column${at + 1}`)
 }
 
-function assign(sought: readonly Sought[], names: readonly string[], { file, schema }: FileSplit): (string | null)[] {
+function assign(
+  sought: readonly SoughtColumn[],
+  names: readonly string[],
+  { file, schema }: FileSplit,
+): (string | null)[] {
   const fields: (string | null)[] = names.map(() => null)
-  const spellings = [
-    ...sought.map((field) => ({ field, name: field.name })),
-    ...sought.flatMap((field) => field.aliases.map((name) => ({ field, name }))),
-  ]
-  const matches = matchNames(
-    spellings.map(({ name }) => name),
-    names,
-  )
-  for (const [index, { field }] of spellings.entries()) {
-    const [column, other] = matches[index]
-    if (column === undefined || fields.includes(field.name)) continue
+  for (const [index, [column, other]] of matchFields(sought, names).entries()) {
+    const field = sought[index]
+    if (column === undefined) continue
     if (other !== undefined) {
       throw new TidemarkError(
         `${nameOf(file)}: columns ${column + 1} and ${other + 1} are both named ${field.name}. Rename one.`,
@@ -122,6 +159,8 @@ function assign(sought: readonly Sought[], names: readonly string[], { file, sch
     throw new TidemarkError(
       `${nameOf(file)} has no column ${missing.join(', ')}. ${whatWasFound(names, missing.length === sought.length)}`,
     )
+  if (schema && sought.length > 0 && fields.every((field) => field === null))
+    throw new TidemarkError(`${nameOf(file)} has none of the columns of ${schema.name}. ${whatWasFound(names, true)}`)
   return schema ? fields : withOwnNames(fields, names)
 }
 
@@ -148,11 +187,4 @@ function withOwnNames(fields: readonly (string | null)[], names: readonly string
     taken.add(name)
     return name
   })
-}
-
-/** The mark that the first rows prove; with no proof, a comma where semicolons separate. */
-function usualMarkOf({ sample, separator }: Top, numeric: readonly boolean[]): DecimalMark {
-  const marks = new Set(sample.flatMap(({ cells }) => cells.map(({ text }, at) => numeric[at] && provenMark(text))))
-  if (separator === ',' || marks.has('.')) return '.'
-  return marks.has(',') || separator === ';' ? ',' : '.'
 }

@@ -1,15 +1,17 @@
 import { isUtf8 } from 'node:buffer'
 import { BadValueError, TidemarkError } from '../../../engine/errors.js'
 import type { Row } from '../../../engine/schema.js'
+import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
 import type { CsvFormat } from '../formats.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
-import type { Cut, FileSplit, FormatReader, ReadOptions, Receiver } from '../read/contract.js'
+import type { Cut, FileSplit, FormatReader, LineKind, ReadOptions, Receiver } from '../read/contract.js'
 import { cutsAt } from '../read/cuts.js'
-import { afterLastLine } from '../read/lines.js'
+import { afterLastLine, afterLine, beforeLastLines, markLength } from '../read/lines.js'
 import { TextWindow } from '../read/window.js'
-import { separatorByte } from './cells.js'
+import { isUsualQuoting, separatorByte } from './cells.js'
 import { lastRowStart } from './cuts.js'
 import { generateScanner, type ScanRows } from './generate.js'
+import { isComment } from './header.js'
 import { findLayout, type Layout } from './layout.js'
 import { RowBuilder } from './rows.js'
 
@@ -20,48 +22,80 @@ export const csvReader: FormatReader = {
 }
 
 async function cuts(whole: FileSplit, step: number): Promise<Cut[]> {
+  const { comment, skipLastLines } = whole.file.format as CsvFormat
+  // A quote in a comment opens nothing, and only the last split would know that it is the last.
+  if (comment || skipLastLines) return []
   let layout: Layout | undefined
   const starts = await cutsAt(whole, step, (bytes) => {
     layout = findLayout(bytes, whole)
     if (!layout) return undefined
     const separator = separatorByte(layout.separator)
-    return { first: layout.dataStart, lastStart: (part, from) => lastRowStart(part, from, separator) }
+    return {
+      first: layout.dataStart,
+      lastStart: (part, from) =>
+        isUsualQuoting(layout?.quoting ?? {}) ? lastRowStart(part, from, separator) : part.length,
+    }
   })
-  return starts.map((start) => ({ start, context: start === 0 ? undefined : layout }))
+  return (isUsualQuoting(layout?.quoting ?? {}) ? starts : []).map((start) => ({
+    start,
+    context: start === 0 ? undefined : layout,
+  }))
 }
 
 /** `scannerFor` gives the fast path. With one that leaves every row, this is the plain path alone. */
 export async function readCsv(
   split: FileSplit,
   receiver: Receiver,
-  { wanted }: ReadOptions,
+  { wanted, sightings }: ReadOptions,
   scannerFor: (builder: RowBuilder) => ScanRows,
 ): Promise<void> {
   const window = new TextWindow(split, receiver)
   let reading: { builder: RowBuilder; scan: ScanRows } | undefined
+  const { comment, skipLastLines = 0 } = split.file.format as CsvFormat
+  const passOver = (bytes: Buffer, from: number, to: number, kind: LineKind, last: boolean): void => {
+    for (let at = from === 0 ? markLength(bytes) : from; at < to; at = afterLine(bytes, at)) {
+      if (/^[\s,;|]*$/.test(bytes.toString('latin1', at, afterLine(bytes, at)))) window.emptyLine(bytes, at, last)
+      else receiver.passedOver?.(isComment(bytes, at, comment ?? '#') ? 'comment' : kind, 1)
+    }
+  }
   await window.slide((bytes, last) => {
     let at = 0
     if (!reading) {
       const layout = (split.context as Layout | undefined) ?? findLayout(bytes, split)
-      if (!layout) return last ? noRows(split, bytes) : 0
-      if (!split.context) at = layout.dataStart
+      if (!layout && last) passOver(bytes, 0, noRows(split, bytes), 'title', last)
+      if (!layout) return last ? bytes.length : 0
+      if (!split.context) {
+        passOver(bytes, 0, layout.headerStart, 'title', last)
+        if (layout.headerLine !== '') receiver.passedOver?.('header', 1)
+        at = layout.dataStart
+      }
+      sightings?.noteFile((field) => layout.fields.includes(field))
+      if (!split.schema) receiver.typed?.(recordType(layout.fields.map((name) => [String(name), UNKNOWN])))
       const builder = new RowBuilder(split, layout, wanted)
       reading = { builder, scan: scannerFor(builder) }
       window.offerRaw((all, start) => builder.cutter.row(all, start, all.length)?.end ?? start)
     }
     const { builder, scan } = reading
-    const end = afterLastLine(bytes)
+    const end = Math.max(at, beforeLastLines(bytes, afterLastLine(bytes), skipLastLines))
     const allValid = isUtf8(bytes.subarray(at, end))
     while (at < end) {
       if (allValid) at = scan(bytes, at, end, window.origin, window.rows)
       if (at === end) break
+      const other = builder.otherLine(bytes, at)
+      if (other !== undefined) {
+        receiver.passedOver?.(other, 1)
+        at = other === 'comment' ? afterLine(bytes, at) : (builder.cutter.row(bytes, at, end)?.end ?? end)
+        continue
+      }
       const cut = builder.cutter.row(bytes, at, end)
       if (!cut) {
         if (last)
           window.bad(
             at,
             end,
-            new BadValueError('a quote in this row is never closed, so it runs to the end of the file'),
+            new BadValueError(
+              "a quote in this row is never closed, so it runs to the end of the file. If cells are never quoted, set the format's quote to false",
+            ),
           )
         break
       }
@@ -69,12 +103,14 @@ export async function readCsv(
       try {
         if (!allValid && !isUtf8(bytes.subarray(at, cut.end))) throw new BadValueError(`the row ${notInEncoding()}`)
         row = builder.build(cut.cells)
+        if (!row) window.emptyLine(bytes, at, last)
       } catch (error) {
         window.bad(at, cut.end, error)
       }
       if (row) window.rows.row(row, window.origin + at)
       at = cut.end
     }
+    if (last) passOver(bytes, end, bytes.length, 'trailer', last)
     return at
   })
 }

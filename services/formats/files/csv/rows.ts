@@ -1,21 +1,27 @@
 /** The plain way from cells to a row. It reads every row that can be read, and says what is wrong with the others. */
 import { BadValueError } from '../../../engine/errors.js'
 import type { Row } from '../../../engine/schema.js'
+import type { ReadText, TextOptions } from '../../adapter/scalars.js'
 import { inField, setEntry } from '../../avro/fit.js'
-import { parseSchema } from '../../avro/parse.js'
-import { type AvroType, isNullable } from '../../avro/types.js'
-import { parseDouble } from '../../text/parse-number.js'
-import { type TextOptions, takesAnyText, textReader, withoutNull } from '../../text/values.js'
+import { parseRecordSchema } from '../../avro/parse.js'
+import { type AvroType, isNullable, withoutNull } from '../../avro/types.js'
+import type { DecimalMark } from '../../text/parse-number.js'
+import { parseDouble, provenMark } from '../../text/parse-number.js'
+import { takesAnyText, textReader } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { FileSplit } from '../read/contract.js'
-import { type Cell, CellCutter, isEmpty, separatorByte } from './cells.js'
+import { CR, LF, markLength } from '../read/lines.js'
+import { type Cell, CellCutter, isEmpty, separatorByte, swallowsRows } from './cells.js'
 import { unguardFormula } from './formulas.js'
+import { isComment } from './header.js'
 import type { Layout } from './layout.js'
 import { isTotals } from './totals.js'
 
 export interface Column {
   /** Its type without null; `number` and `text` with no schema; undefined if it fills no field. */
   readonly type: AvroType | 'number' | 'text' | undefined
+  /** The format's, and what the file's first rows show of this column. */
+  readonly options: TextOptions
   /** Throws BadValueError. */
   readonly read: (text: string, quoted: boolean) => unknown
 }
@@ -28,25 +34,48 @@ export class RowBuilder {
   readonly columns: readonly Column[]
   readonly members: readonly Member[]
   readonly format: CsvFormat
-  readonly options: TextOptions
+  /** A row of separators alone is a row of nulls, as every column may be null. Otherwise it is a spreadsheet's empty row. */
+  private readonly takesNullRows: boolean
+  private readonly header: Buffer
 
   constructor(
     { file, schema }: Pick<FileSplit, 'file' | 'schema'>,
-    private readonly layout: Layout,
+    readonly layout: Layout,
     wanted?: readonly string[],
   ) {
     this.format = file.format as CsvFormat
-    this.options = { ...this.format, usualMark: layout.usualMark }
-    this.cutter = new CellCutter(separatorByte(layout.separator), this.format.trim)
-    const fields = schema && parseSchema(schema).fields
-    this.columns = layout.fields.map((name) => {
-      if (name === null) return { type: undefined, read: () => null }
+    this.cutter = new CellCutter(separatorByte(layout.separator), this.format.trim, layout.quoting)
+    // In one column, a value may well be the same word as the header.
+    this.header = Buffer.from(layout.fields.length > 1 ? layout.headerLine : '', 'latin1')
+    const fields = schema && parseRecordSchema(schema).fields
+    this.columns = layout.fields.map((name, at) => {
+      const { decimal, dateOrder, usualMark, assumedMark } = layout.conventions[at]
+      const options = {
+        ...this.format,
+        decimal: this.format.decimal ?? decimal,
+        dateOrder: this.format.dateOrder ?? dateOrder,
+        usualMark,
+        unitsChecked: true,
+      }
+      const column = (type: Column['type'], nullable: boolean, isText: boolean, parse: ReadText): Column => ({
+        type,
+        options,
+        read: this.reader(
+          type,
+          nullable,
+          isText,
+          assumedMark && !options.decimal ? keepingMark(assumedMark, parse) : parse,
+        ),
+      })
+      if (name === null) return { type: undefined, options, read: () => null }
       const type = fields?.find((field) => field.name === name)?.type
-      if (type)
-        return this.column(withoutNull(type), isNullable(type), takesAnyText(type), textReader(type, this.options))
-      if (!this.format.numbers?.includes(name)) return this.column('text', true, true, (text) => text)
-      return this.column('number', true, false, (text) => parseDouble(text, this.options))
+      if (type) return column(withoutNull(type), isNullable(type), takesAnyText(type), textReader(type, options))
+      if (!this.format.numbers?.includes(name)) return column('text', true, true, (text) => text)
+      return column('number', true, false, (text) => parseDouble(text, options))
     })
+    this.takesNullRows =
+      layout.fields.length > 1 &&
+      (fields?.every(({ name, type }) => isNullable(type) || !layout.fields.includes(name)) ?? false)
     const members = fields
       ? fields.map(({ name, makeDefault }) => {
           const column = layout.fields.indexOf(name)
@@ -57,32 +86,76 @@ export class RowBuilder {
   }
 
   /** Quotes make text of an empty cell or a word for null, in a column that can hold text. */
-  private column(type: Column['type'], nullable: boolean, isText: boolean, parse: (text: string) => unknown): Column {
+  private reader(type: Column['type'], nullable: boolean, isText: boolean, parse: ReadText): Column['read'] {
     const { nulls = [], guardFormulas = true } = this.format
     const emptyIsNull = type !== 'text' || nulls.includes('')
-    const read = (text: string, quoted: boolean): unknown => {
+    const quotesMakeText = isText && !this.layout.allQuoted
+    return (text, quoted) => {
       const blank = isText ? text === '' : text.trim() === ''
-      if (nullable && !(quoted && isText) && (blank ? emptyIsNull : nulls.includes(text))) return null
+      if (nullable && !(quoted && quotesMakeText) && (blank ? emptyIsNull : nulls.includes(text))) return null
       if (blank && !isText) throw new BadValueError('is empty, and the schema does not let it be null')
-      return parse(guardFormulas ? unguardFormula(text) : text)
+      try {
+        return parse(guardFormulas ? unguardFormula(text) : text)
+      } catch (error) {
+        if (!(error instanceof BadValueError && NULL_WORD.test(text.trim()))) throw error
+        const remedy = nulls.includes(text)
+          ? 'It means null, which the schema does not allow'
+          : `If it means null, list it in the format's nulls${nullable ? '' : ', and let the field be null'}`
+        throw new BadValueError(`${error.reason}. ${remedy}`, error.field, error.shown)
+      }
     }
-    return { type, read }
+  }
+
+  /** What the line at `at` is, if it is no row whatever its cells: a comment, or the header again where files were joined. */
+  otherLine(bytes: Buffer, at: number): 'comment' | 'repeated header' | undefined {
+    if (isComment(bytes, at, this.format.comment)) return 'comment'
+    const { header } = this
+    const start = at + markLength(bytes.subarray(at, at + 3))
+    const next = bytes[start + header.length]
+    return header.length > 0 &&
+      (next === LF || next === CR) &&
+      header.equals(bytes.subarray(start, start + header.length))
+      ? 'repeated header'
+      : undefined
+  }
+
+  /** Code that is false only if `otherLine` would give nothing for the row at `row`. */
+  get mayBeOtherLine(): string {
+    const { header } = this
+    const tests =
+      header.length > 1
+        ? [`(bytes[row] === ${header[0]} && bytes[row + 1] === ${header[1]})`, 'bytes[row] === 0xef']
+        : []
+    if (this.format.comment) tests.push(`bytes[row] === ${Buffer.from(this.format.comment)[0]}`)
+    return tests.join(' || ') || 'false'
   }
 
   /** Undefined for an empty row. Throws BadValueError. */
   build(cells: readonly Cell[]): Row | undefined {
     const { columns, layout } = this
-    if (cells.every(isEmpty)) return undefined
+    const isNullRow = this.takesNullRows && cells.length === columns.length
+    if (!isNullRow && cells.every((cell) => isEmpty(cell) || (layout.allQuoted && cell.text === ''))) return undefined
     const broken = cells.findIndex((cell) => cell.broken)
     if (broken >= 0) {
       throw new BadValueError(
-        'has text after its closing quote. Inside quotes, write a quote twice',
+        "has text after its closing quote. Inside quotes, write a quote twice. Or set the format's escape to '\\\\' if a backslash comes before it, or its quote to false if cells are never quoted",
         layout.names[broken],
+      )
+    }
+    if (layout.separator === '\t' && layout.quoting.quote === undefined && swallowsRows(cells)) {
+      throw new BadValueError(
+        `a quote here is closed on a later line, and each line between could be a row. Set the format's quote to false if they are, or else to '"'`,
       )
     }
     if (cells.length < columns.length || cells.slice(columns.length).some(({ text }) => text !== '')) {
       const hint =
-        cells.length > columns.length ? `. Put quotes around text that holds ${JSON.stringify(layout.separator)}` : ''
+        cells.length > columns.length
+          ? `. Put quotes around text that holds ${JSON.stringify(layout.separator)}${columns.length === 1 ? ", or if the lines above are a title, set the format's skipLines" : ''}`
+          : cells[0].text.startsWith('#')
+            ? ". If it is a comment, set the format's comment to '#'"
+            : cells.length === 1
+              ? ". If the file ends in such lines, set the format's skipLastLines"
+              : ''
       throw new BadValueError(
         `the row has ${count(cells.length, 'cell')}, and the file has ${count(columns.length, 'column')}${hint}`,
         layout.names[cells.length],
@@ -100,6 +173,20 @@ export class RowBuilder {
     for (const member of this.members)
       setEntry(row, member.name, 'column' in member ? values[member.column] : member.make())
     return row
+  }
+}
+
+const NULL_WORD = /^(?:#?n\/?a|null|\\n|nil|none|nan|missing|-+|\?|\.)$/i
+
+/** Numbers such as `1.234` have been read with a mark that nothing proved, so one that proves the other must not pass. */
+function keepingMark(mark: DecimalMark, parse: ReadText): ReadText {
+  return (text) => {
+    if ((provenMark(text) ?? mark) === mark) return parse(text)
+    throw new BadValueError(
+      `has another decimal mark than "${mark}", with which the rows above were read: set the format's decimal`,
+      undefined,
+      text,
+    )
   }
 }
 

@@ -1,9 +1,12 @@
 /** Code for a cell in its type's usual spelling. The cell starts at `s`, which is also `at`; `n` and `m` are scratch. */
+
+import { yearsIn } from '../../../engine/time/epoch.js'
+import type { Logical } from '../../../engine/types/logical-types.js'
 import { type Code, quote } from '../../avro/code.js'
-import { isScalar, type Logical } from '../../avro/types.js'
+import { isScalar } from '../../avro/types.js'
 import { FRACTION_DIGITS } from '../../text/calendar.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../../text/scan.js'
-import { textOf } from './cells.js'
+import { isUsualQuoting, textOf } from './cells.js'
 import type { Column, RowBuilder } from './rows.js'
 
 export interface Usual {
@@ -19,8 +22,10 @@ export function isText({ type }: Column): boolean {
   return type === undefined || type === 'text' || (type !== 'number' && type.kind === 'string')
 }
 
-export function markOf({ options }: RowBuilder): number {
-  return (options.decimal ?? options.usualMark ?? '.').charCodeAt(0)
+/** Undefined where a number with either mark must be looked at closely. */
+export function markOf({ options }: Column): number | undefined {
+  const mark = options.decimal ?? options.usualMark ?? '.'
+  return mark === 'neither' ? undefined : mark.charCodeAt(0)
 }
 
 /** A word for null such as `-999` must not be read as a number. */
@@ -48,8 +53,9 @@ export function usualCell(
   const { type } = column
   if (type === undefined || type === 'text' || hasNumericNull(builder)) return undefined
   if (type === 'number' || type.kind === 'double') {
-    if (markOf(builder) === builder.cutter.separator) return undefined
-    const fraction = `if (b === ${markOf(builder)}) {
+    const mark = markOf(column)
+    if (mark === undefined || mark === builder.cutter.separator) return undefined
+    const fraction = `if (b === ${mark}) {
   const from = ++at; ${DIGITS} m = at > from ? m + at - from : 0;
   if (m > 0 && m <= 15) n /= ${code.bind(POWERS_OF_TEN)}[at - from];
 }`
@@ -57,7 +63,9 @@ export function usualCell(
   }
   if (!isScalar(type)) return undefined
   if (type.logical)
-    return type.logical.name === 'timestamp' && !type.big ? usualTime(code, builder, type.logical, value) : undefined
+    return type.logical.name === 'timestamp' && !type.big && column.options.epochUnit === undefined
+      ? usualTime(code, builder, type.logical, value)
+      : undefined
   if (type.kind === 'int') return { read: `${WHOLE} ${value} = n | 0;`, fits: `m > 0 && ${value} === n` }
   if (type.kind !== 'long') return undefined
   return { read: WHOLE, fits: `m > 0 && m <= 15 && (${value} = ${type.big && kept ? 'BigInt(n)' : 'n'}, true)` }
@@ -67,7 +75,7 @@ export function usualCell(
 function usualText(code: Code, builder: RowBuilder, kept: boolean, value: string): Usual {
   const from = `${value}from`
   const read = `let ${from} = s;
-if (bytes[at] !== 34) { ${toEnd(builder)} m = at; }
+    if (${isUsualQuoting(builder.layout.quoting) ? 'bytes[at] !== 34' : 'true'}) { ${toEnd(builder)} m = at; }
 else { ${from} = ++at; while ((b = bytes[at]) !== 34 && b > 13) at++; m = b === 34 ? at : 0; if (m > 0) b = bytes[++at]; }`
   const bare = `m > ${from} && bytes[${from}] > 39 && bytes[m - 1] !== 32`
   const notNull = (builder.format.nulls ?? []).map((word) => ` && ${value} !== ${quote(word)}`).join('')
@@ -85,7 +93,7 @@ function usualTime(
   value: string,
 ): Usual {
   const { separator } = builder.cutter
-  const scan = `${code.bind(scanTimestamp)}(bytes, s, at, ${FRACTION_DIGITS[unit]}, ${local || builder.options.zone === undefined})`
+  const scan = `${code.bind(scanTimestamp)}(bytes, s, at, ${FRACTION_DIGITS[unit]}, ${local || builder.format.zone === undefined})`
   // The scan checks every byte that the jump passes, so it hides no separator unless that can be part of a time.
   const jump = separator === 0x20 || separator === 0x3a ? '' : 'at = s + 19;'
   const [date, clock, minute] = ['date', 'clock', 'minute'].map((name) => value + name)
@@ -104,6 +112,6 @@ function usualTime(
 else if (s + 19 < end && bytes[s + 4] === 45) { ${jump} ${toEnd(builder)} n = ${scan}; m = 1; ${inMillis ? remember : ''} }
 else { ${WHOLE} }
 ${value} = n;`,
-    fits: 'm > 0 && n < 9e15 && n > -9e15',
+    fits: `m > 0 && n < ${Math.min(9e15, yearsIn(unit)[1])} && n >= ${Math.max(-9e15, yearsIn(unit)[0])}`,
   }
 }

@@ -12,8 +12,7 @@ import { beginPart, endPart, forEachLabelled, writeLabel } from '../write/labels
 import { CellWriter } from './cell-writer.js'
 import { CellCutter } from './cells.js'
 
-export function looseEncoder(format: CsvFormat): Encode {
-  const cells = new CellWriter(format, format.nulls?.includes('') ?? false)
+export function looseEncoder(cells: CellWriter): Encode {
   let columns: readonly string[] = []
   let label = Buffer.alloc(0)
   return (row, out) => {

@@ -2,10 +2,10 @@ import { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { AvroRecord } from '../../../engine/schema.js'
 import { Code, fieldAccess } from '../../avro/code.js'
 import { within } from '../../avro/fit.js'
-import { parseSchema } from '../../avro/parse.js'
-import { type Field, isScalar } from '../../avro/types.js'
+import { parseRecordSchema } from '../../avro/parse.js'
+import { type Field, isScalar, withoutNull } from '../../avro/types.js'
 import { writeNumber, writeTimestamp } from '../../text/print.js'
-import { isNumeric, takesAnyText, textPrinter, withoutNull } from '../../text/values.js'
+import { isNumericType, takesAnyText, textPrinter } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { Encode, FormatWriter } from '../write/contract.js'
 import { enclosed } from '../write/frames.js'
@@ -13,8 +13,13 @@ import { CellWriter } from './cell-writer.js'
 import { looseEncoder, looseFraming } from './write-loose.js'
 
 export const csvWriter: FormatWriter = {
-  encoder: ({ schema, format }) =>
-    schema ? typedEncoder(schema, format as CsvFormat) : looseEncoder(format as CsvFormat),
+  encoder({ schema, format }) {
+    const csv = format as CsvFormat
+    const cells = new CellWriter(csv, schema !== undefined || (csv.nulls?.includes('') ?? false))
+    return Object.assign(schema ? typedEncoder(schema, csv, cells) : looseEncoder(cells), {
+      takeGuarded: cells.takeGuarded,
+    })
+  },
   async framings({ schema, format, path }) {
     const csv = format as CsvFormat
     if (!schema) return () => looseFraming(csv, path)
@@ -31,9 +36,8 @@ export const csvWriter: FormatWriter = {
 }
 
 /** One function for the schema's fields. A value of its type's usual kind is written at once, and any other by `cellOf`. */
-function typedEncoder(schema: AvroRecord, format: CsvFormat): Encode {
-  const { fields } = parseSchema(schema)
-  const cells = new CellWriter(format, true)
+function typedEncoder(schema: AvroRecord, format: CsvFormat, cells: CellWriter): Encode {
+  const { fields } = parseRecordSchema(schema)
   const code = new Code()
   const writes = fields.map((field, index) => {
     const [test, write] = usualValue(code, cells, field) ?? ['false', '']
@@ -73,7 +77,7 @@ function usualValue(code: Code, cells: CellWriter, field: Field): [test: string,
 
 function cellOf(cells: CellWriter, { type, makeDefault }: Field): (out: ByteWriter, value: unknown) => void {
   const print = textPrinter(type)
-  const numeric = isNumeric(withoutNull(type))
+  const numeric = isNumericType(withoutNull(type))
   return (out, value) => {
     const text = print(value === undefined && makeDefault ? makeDefault() : value)
     if (text === null) cells.null(out)

@@ -5,7 +5,7 @@ import type { Row } from '../../../engine/schema.js'
 import { parseSchema } from '../../avro/parse.js'
 import { jsonBytesReader } from '../../json/read.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
-import type { FileSplit, FormatReader, Receiver } from '../read/contract.js'
+import type { FileSplit, FormatReader, ReadOptions, Receiver } from '../read/contract.js'
 import { cutsAt } from '../read/cuts.js'
 import { afterLastLine, markLength } from '../read/lines.js'
 import { TextWindow } from '../read/window.js'
@@ -17,8 +17,9 @@ const SPACE = 0x20
 function rowTaker(
   { schema, file }: FileSplit,
   window: TextWindow,
+  { sightings }: ReadOptions,
 ): (bytes: Buffer, start: number, end: number) => void {
-  const read = jsonBytesReader(schema && parseSchema(schema), file.format)
+  const read = jsonBytesReader(schema && parseSchema(schema), file.format, sightings)
   let rowEnd = 0
   window.offerRaw(() => rowEnd)
   return (bytes, start, end) => {
@@ -50,16 +51,17 @@ export const jsonLinesReader: FormatReader = {
     return (await cutsAt(whole, step, () => ({ first: 0, lastStart }))).map((start) => ({ start }))
   },
 
-  async read(split, receiver) {
+  async read(split, receiver, options) {
     const window = new TextWindow(split, receiver)
-    const take = rowTaker(split, window)
-    await window.slide((bytes) => {
+    const take = rowTaker(split, window, options)
+    await window.slide((bytes, last) => {
       const lines = bytes.subarray(0, afterLastLine(bytes))
       // One character for each byte, so that an index in the one is an index in the other.
       const text = lines.toString('latin1').replaceAll('\r', '\n')
       for (let start = window.offset === 0 ? markLength(lines) : 0; start < lines.length; ) {
         const end = text.indexOf('\n', start)
         if (bytes[start] > SPACE || /[^ \t]/.test(text.slice(start, end))) take(bytes, start, end)
+        else window.emptyLine(bytes, start, last)
         start = end + 1
       }
       return lines.length
@@ -70,9 +72,9 @@ export const jsonLinesReader: FormatReader = {
 export const jsonArrayReader: FormatReader = {
   unit: (seekable) => (seekable ? 'byte' : 'record'),
 
-  async read(split: FileSplit, receiver: Receiver) {
+  async read(split: FileSplit, receiver: Receiver, options: ReadOptions) {
     const window = new TextWindow(split, receiver)
-    const take = rowTaker(split, window)
+    const take = rowTaker(split, window, options)
     const values = new ValueCutter((at, problem) => window.fatal(at, problem))
     await window.slide((bytes, last) => {
       const used = values.cut(bytes, window.offset === 0 ? markLength(bytes) : 0, (start, end) =>

@@ -1,5 +1,8 @@
 /** What a replay and `load` see of an input, and what each format provides. All but the receiver is plain data. */
+
+import type { Sightings } from '../../../engine/plan/sightings.js'
 import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { ValueType } from '../../../engine/types/value-type.js'
 import type { SqlQueryFormat } from '../../sql/formats.js'
 import type { FileFormat } from '../formats.js'
 
@@ -41,6 +44,8 @@ export interface FileSplit extends Cut {
   readonly end: number | null
   readonly schema?: AvroRecord
   readonly expected?: readonly string[]
+  /** The plan's `type`. */
+  readonly rowType?: ValueType
 }
 
 export interface SqlSplit extends Pick<InputRequest, 'schema' | 'expected'> {
@@ -56,6 +61,8 @@ export interface InputPlan {
   readonly files: readonly InputFile[]
   /** In input order. */
   readonly splits: readonly Split[]
+  /** With no schema: the type of every row, if the files or the database state it beforehand. */
+  readonly type?: ValueType
   /** What the calls of `progress` will add up to, or null if that is not known. */
   readonly bytes: number | null
 }
@@ -74,11 +81,17 @@ export interface BadRow {
   readonly position: number
 }
 
+/** Why lines gave no row. */
+export type LineKind = 'header' | 'title' | 'empty' | 'repeated header' | 'comment' | 'trailer'
+
 /** Whatever one of these throws ends the reading, and comes out of `readSplit` unchanged. */
 export interface Receiver {
   /** Positions grow in input order, and are the same however the input is split. */
   row(row: Row, position: number): void
   bad(problem: BadRow): void
+  passedOver?(kind: LineKind, lines: number): void
+  /** With no schema: the type of the rows that follow, as far as the file states it. */
+  typed?(type: ValueType): void
   /** A text format hands over a function that, during a call of `row`, gives that row as it stands in the file. */
   takeRaw?(rawOf: (position: number) => string): void
   /** After each chunk, with the bytes on disk read since the last call. Reading waits for it. */
@@ -88,6 +101,8 @@ export interface Receiver {
 export interface ReadOptions {
   /** The only fields that will be looked at. Others may be left out of rows, but are still checked. */
   readonly wanted?: readonly string[]
+  /** They are told which of the schema's fields the input has. */
+  readonly sightings?: Sightings
 }
 
 export interface FormatReader {
@@ -96,6 +111,8 @@ export interface FormatReader {
   /** Proven starts of records, about `step` bytes apart, from the first on. Only asked of a seekable file. */
   cuts?(whole: FileSplit, step: number): Promise<Cut[]>
   read(split: FileSplit, receiver: Receiver, options: ReadOptions): Promise<void>
+  /** The type that the file states for its rows. Only asked of a file that can be read again. */
+  typeOf?(whole: FileSplit): Promise<ValueType | undefined>
   /** The line of a position that counts records, found by reading the file again. */
   lineOf?(whole: FileSplit, position: number): Promise<number | undefined>
 }

@@ -1,4 +1,5 @@
 import type { FileSplit, Receiver } from './contract.js'
+import { LF } from './lines.js'
 import { TextWindow } from './window.js'
 
 export interface RowStarts {
@@ -30,6 +31,8 @@ export async function cutsAt(
       end = Math.min(bytes.length, end + Math.max(step, end - from))
       from = rows.lastStart(bytes.subarray(0, end), from)
       const start = window.offset + from
+      // A line feed may be the second half of a line end.
+      if (from === bytes.length || bytes[from] === LF) continue
       if (start - cuts[cuts.length - 1] >= step && start < (whole.file.size ?? 0)) cuts.push(start)
     }
     return from

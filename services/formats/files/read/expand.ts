@@ -3,6 +3,7 @@ import { readdirSync, realpathSync, type Stats, statSync } from 'node:fs'
 import { join } from 'node:path'
 import picomatch from 'picomatch'
 import { TidemarkError } from '../../../engine/errors.js'
+import { refuseUrl } from '../choose.js'
 import { fileFailure } from '../failure.js'
 
 export interface Found {
@@ -21,6 +22,7 @@ export function isStandardInput(path: string): boolean {
 /** The files of a path, a folder at any depth, or a pattern, with `part-2` before `part-10`. */
 export function expand(binding: string): Found[] {
   if (isStandardInput(binding)) return [{ path: binding, size: null }]
+  refuseUrl(binding)
   try {
     const stats = statSync(binding, { throwIfNoEntry: false })
     if (stats && !stats.isDirectory()) return [found(binding, stats)]

@@ -37,6 +37,23 @@ export function afterLastLine(bytes: Uint8Array): number {
   return end
 }
 
+/** Past the end of the line at `start`. */
+export function afterLine(bytes: Uint8Array, start: number): number {
+  let end = start
+  while (end < bytes.length && bytes[end] !== LF && bytes[end] !== CR) end++
+  return Math.min(bytes.length, end + (bytes[end] === CR && bytes[end + 1] === LF ? 2 : 1))
+}
+
+/** Where the last `count` lines with content before `end` start. */
+export function beforeLastLines(bytes: Uint8Array, end: number, count: number): number {
+  let start = end
+  for (let left = count; left > 0 && start > 0; left--) {
+    while (start > 0 && bytes[start - 1] <= 0x20) start--
+    start = afterLastLine(bytes.subarray(0, start))
+  }
+  return start
+}
+
 /** The length of the byte-order mark that `bytes` starts with, or 0. */
 export function markLength(bytes: Uint8Array): number {
   return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 3 : 0

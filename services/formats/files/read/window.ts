@@ -7,7 +7,7 @@ import type { Row } from '../../../engine/schema.js'
 import { badRow } from './bad-row.js'
 import { CHUNK_BYTES, nameOf, utf8Chunks } from './chunks.js'
 import type { FileSplit, Receiver } from './contract.js'
-import { LF, LineCounter } from './lines.js'
+import { CR, LF, LineCounter } from './lines.js'
 
 export const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024
 
@@ -24,6 +24,7 @@ export class TextWindow {
   private records = 0
   /** The index of the latest row whose position is not its offset. */
   private latest = 0
+  private afterCr = false
 
   constructor(
     private readonly split: FileSplit,
@@ -42,6 +43,13 @@ export class TextWindow {
   bad(start: number, end: number, error: unknown): void {
     if (!(error instanceof BadValueError)) throw error
     this.receiver.bad(badRow(this.split.file, this.lineAt(start), this.positionAt(start), this.raw(start, end), error))
+  }
+
+  /** Reports the empty line at `start`, unless it is the rest of a CRLF, or the line end that the last window is given. */
+  emptyLine(bytes: Buffer, start: number, last: boolean): void {
+    const afterCr = start === 0 ? this.afterCr : bytes[start - 1] === CR
+    if (bytes[start] === LF && (afterCr || (last && start === bytes.length - 1))) return
+    this.receiver.passedOver?.('empty', 1)
   }
 
   /** `endOf` finds the end of the row that is being given, from its start. */
@@ -86,6 +94,7 @@ export class TextWindow {
 
   private discard(used: number, filled: number, capacity: number): void {
     if (this.split.file.unit !== 'byte') this.lineAt(used)
+    if (used > 0) this.afterCr = this.buffer[used - 1] === CR
     const next = capacity < this.buffer.length ? this.buffer : Buffer.allocUnsafeSlow(capacity + 1)
     this.buffer.copy(next, 0, used, filled)
     this.buffer = next

@@ -5,7 +5,7 @@ import type { SqlTableFormat } from '../../sql/formats.js'
 import type { FileFormat, IfExists } from '../formats.js'
 
 export interface OutputRequest {
-  /** A file; `-`; a folder; or files named after a field's value, as in `out/{symbol}.csv`. None for a table. */
+  /** A file; `-`; a folder; or a path with fields, as in `out/dt={day}/{symbol}.csv`. None for a table. */
   readonly binding?: string
   /** What the sink declares. A message format is ignored. */
   readonly format?: Format
@@ -18,12 +18,13 @@ export interface OutputRequest {
   readonly ifExists?: IfExists
 }
 
-/** The files of an output folder are named `before`, a field's value, `after`. */
+/** The files of an output folder are named by a pattern: texts, with a field's value between each two. It may hold folders. */
 export interface FolderPlan {
-  /** With none, there is one file. */
-  readonly field?: string
-  readonly before: string
-  readonly after: string
+  readonly fields: readonly string[]
+  /** One more than the fields. */
+  readonly texts: readonly string[]
+  /** The last text ends in it. A copy's number comes before it. */
+  readonly extension: string
 }
 
 /** Plain data, for the threads that encode and the one that writes. */
@@ -46,7 +47,11 @@ export type OutputPlan = FileOutputPlan | TableOutputPlan
  * Appends a row's bytes, which depend on no other row. If the row does not fit, it appends nothing and throws a
  * BadValueError with the field's name.
  */
-export type Encode = (row: Row, out: ByteWriter) => void
+export interface Encode {
+  (row: Row, out: ByteWriter): void
+  /** How many cells have been guarded against spreadsheets since this was last asked. */
+  readonly takeGuarded?: () => number
+}
 
 export interface OutputWriter {
   /**

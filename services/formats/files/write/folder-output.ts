@@ -1,4 +1,4 @@
-/** An output that is a folder, with a file for each value of a field. */
+/** An output that is a folder, with a file for each value of some fields. */
 import {
   appendFileSync,
   closeSync,
@@ -11,37 +11,28 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs'
-import { join } from 'node:path'
-import { BadValueError, TidemarkError, UsageError } from '../../../engine/errors.js'
+import { basename, dirname, join } from 'node:path'
+import { TidemarkError, UsageError } from '../../../engine/errors.js'
 import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'
 import { isHidden } from '../read/expand.js'
 import { Aside } from './aside.js'
 import type { FileOutputPlan, FolderPlan, Framing, PendingOutput } from './contract.js'
 import { FileBody } from './file-body.js'
+import { copyName, fitsPattern, hasSubfolders, originalName } from './file-names.js'
 import { bufferOf, forEachLabelled } from './labels.js'
 
-const LONGEST_NAME_BYTES = 200
 const MOST_FILES = 100_000
 const MOST_HELD_BYTES = 16 * 1024 * 1024
-const ONLY_FILE = 'part'
-
-/** A value as part of a file's name. Different values stay different, and none is hidden or leaves the folder. */
-export function fileNameFor(value: string | null, field: string): string {
-  if (!value) return value === null ? '%null' : '%empty'
-  const percent = (text: string): string => Buffer.from(text).toString('hex').toUpperCase().replace(/../g, '%$&')
-  const name = value.replace(/^[._ ]|[^\p{L}\p{N}._ -]/gu, percent)
-  if (Buffer.byteLength(name) > LONGEST_NAME_BYTES) throw new BadValueError('is too long to name a file', field, value)
-  return name
+function holdsData(folder: string): boolean {
+  return existsSync(folder) && !readdirSync(folder).every(isHidden)
 }
 
-/** The files in the folder that are named as this output names its own. */
-export function earlierFiles(path: string, { before, after }: FolderPlan): string[] {
-  if (!existsSync(path)) return []
-  return readdirSync(path, { withFileTypes: true })
-    .filter((entry) => !entry.isDirectory() && !isHidden(entry.name.slice(before.length)))
-    .map(({ name }) => name)
-    .filter((name) => name.startsWith(before) && name.endsWith(after))
+function refuseFilled(folder: string): void {
+  if (holdsData(folder))
+    throw new UsageError(
+      `The folder ${folder} already holds data. Choose another, give --append or --replace, or set ifExists.`,
+    )
 }
 
 export class FolderOutput implements PendingOutput {
@@ -56,11 +47,8 @@ export class FolderOutput implements PendingOutput {
   ) {
     const { path, ifExists } = plan
     this.aside = this.attempt(() => {
-      if (!ifExists && existsSync(path) && !readdirSync(path).every(isHidden)) {
-        throw new UsageError(
-          `The folder ${path} already holds data. Choose another, give --append or --replace, or set ifExists.`,
-        )
-      }
+      // Partitions share their folder with those of other runs, so each is looked at once it is known.
+      if (!ifExists && !hasSubfolders(names)) refuseFilled(path)
       return new Aside(path)
     })
     try {
@@ -72,8 +60,8 @@ export class FolderOutput implements PendingOutput {
   }
 
   write(bytes: Uint8Array, start: number, end: number, rows = 1): void {
-    if (this.names.field === undefined) {
-      this.fileFor(ONLY_FILE).write(bytes, start, end, rows)
+    if (this.names.fields.length === 0) {
+      this.fileFor(this.names.texts[0]).write(bytes, start, end, rows)
       return
     }
     const labelled = bufferOf(bytes, start, end)
@@ -85,7 +73,9 @@ export class FolderOutput implements PendingOutput {
   }
 
   async finish(): Promise<void> {
-    if (this.names.field === undefined) this.fileFor(ONLY_FILE)
+    if (this.names.fields.length === 0) this.fileFor(this.names.texts[0])
+    if (!this.plan.ifExists)
+      for (const folder of this.folders()) this.attempt(() => refuseFilled(join(this.plan.path, folder)))
     for (const [value, file] of this.files) {
       file.end()
       this.attempt(() => {
@@ -98,18 +88,23 @@ export class FolderOutput implements PendingOutput {
 
   async publish(): Promise<void> {
     const { path, ifExists } = this.plan
-    const { before, after } = this.names
+    const { names, files } = this
     this.attempt(() => {
-      // Stale files go first: where case is not told apart, one of them may be a new file under another spelling.
-      const isRenewed = (name: string): boolean => this.files.has(name.slice(before.length, name.length - after.length))
-      for (const name of ifExists === 'replace' ? earlierFiles(path, this.names) : []) {
-        if (!isRenewed(name)) rmSync(join(path, name))
+      for (const folder of this.folders()) {
+        mkdirSync(join(path, folder), { recursive: true })
+        if (ifExists !== 'replace') continue
+        // A partition is replaced whole. Beside other files, only the copies of this run's own go.
+        const isPartition = folder !== '.'
+        for (const name of readdirSync(join(path, folder)).map((file) => join(folder, file))) {
+          if (!files.has(name) && (isPartition ? fitsPattern(name, names) : files.has(originalName(name, names))))
+            rmSync(join(path, name))
+        }
       }
-      for (const value of this.files.keys()) {
-        let target = join(path, `${before}${value}${after}`)
+      for (const name of files.keys()) {
+        let target = join(path, name)
         for (let copy = 2; ifExists !== 'replace' && existsSync(target); copy++)
-          target = join(path, `${before}${value}~${copy}${after}`)
-        renameSync(this.stagedPath(value), target)
+          target = join(path, copyName(name, copy, names))
+        renameSync(this.stagedPath(name), target)
       }
     })
     this.aside.published()
@@ -119,8 +114,13 @@ export class FolderOutput implements PendingOutput {
     this.aside.remove()
   }
 
-  private stagedPath(value: string): string {
-    return join(this.aside.path, `${this.names.before}${value}${this.names.after}`)
+  /** Those that this run's files are in, from the output's own. */
+  private folders(): Set<string> {
+    return new Set([...this.files.keys()].map((name) => dirname(name)))
+  }
+
+  private stagedPath(name: string): string {
+    return join(this.aside.path, name)
   }
 
   /** Files are opened for each block, so that any number of them needs one descriptor. */
@@ -133,7 +133,10 @@ export class FolderOutput implements PendingOutput {
       )
     }
     const path = this.stagedPath(value)
-    this.attempt(() => writeFileSync(path, '', { flag: 'wx' }))
+    this.attempt(() => {
+      if (basename(value) !== value) mkdirSync(dirname(path), { recursive: true })
+      writeFileSync(path, '', { flag: 'wx' })
+    })
     const file = new FileBody(this.newFraming(), isGzip(path), (bytes) =>
       this.attempt(() => appendFileSync(path, bytes)),
     )

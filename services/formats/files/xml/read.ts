@@ -3,7 +3,7 @@ import { SaxesParser, type SaxesTagNS } from 'saxes'
 import { BadValueError, TidemarkError } from '../../../engine/errors.js'
 import type { Row } from '../../../engine/schema.js'
 import { MAX_NESTING } from '../../avro/limits.js'
-import { parseSchema } from '../../avro/parse.js'
+import { parseRecordSchema } from '../../avro/parse.js'
 import type { XmlFormat } from '../formats.js'
 import { badRow } from '../read/bad-row.js'
 import { byteChunks, nameOf, textChunks } from '../read/chunks.js'
@@ -25,12 +25,12 @@ interface FoundRecord {
 export const xmlReader: FormatReader = {
   unit: () => 'record',
 
-  async read(split, receiver) {
+  async read(split, receiver, { sightings }) {
     const format = split.file.format as XmlFormat
     const paths = new Paths(format, split.schema)
-    const type = split.schema && parseSchema(split.schema)
+    const type = split.schema && parseRecordSchema(split.schema)
     if (type) checkFields(paths, type)
-    const typed = new TypedRows(paths, format)
+    const typed = new TypedRows(paths, format, sightings)
     let latest = ''
     receiver.takeRaw?.(() => latest.trim())
     for await (const records of recordsOf(split, paths, receiver)) {

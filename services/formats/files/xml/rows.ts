@@ -1,9 +1,12 @@
 /** From a record's element to a row. The schema alone says what is text, a number or a list. */
 import { BadValueError, UsageError } from '../../../engine/errors.js'
+import type { Sightings } from '../../../engine/plan/sightings.js'
 import type { Row } from '../../../engine/schema.js'
+import { noneOfOurs } from '../../adapter/fields.js'
+import type { ReadText, TextOptions } from '../../adapter/scalars.js'
 import { inField, isObject, MAP_ENTRY, misfit, setEntry } from '../../avro/fit.js'
-import { type AvroType, type Field, isNullable, nameOf, type RecordType } from '../../avro/types.js'
-import { type ReadText, type TextOptions, takesAnyText, textReader, withoutNull } from '../../text/values.js'
+import { type AvroType, type Field, isNullable, nameOf, type RecordType, withoutNull } from '../../avro/types.js'
+import { takesAnyText, textReader } from '../../text/values.js'
 import { INSTANCE_NAMESPACE, named, type Paths, select, XML_NAMESPACE, type XmlNode } from './paths.js'
 
 function attribute({ attributes }: XmlNode, local: string, uri: string): string | undefined {
@@ -41,9 +44,15 @@ export class TypedRows {
   constructor(
     private readonly paths: Paths,
     private readonly options: TextOptions,
+    private readonly sightings?: Sightings,
   ) {}
 
   record(type: RecordType, node: XmlNode, prefix = ''): Row {
+    const others = [...node.children, ...node.attributes.filter(({ uri }) => uri === '')].map(({ local }) => local)
+    const isOurs = (field: Field): boolean =>
+      this.paths.fields.has(prefix + field.name) || nodesOf(field, type, node).length > 0
+    if (others.length > 0 && type.fields.length > 0 && !type.fields.some(isOurs)) throw noneOfOurs(type, others)
+    if (this.sightings) this.sightings.hadRows = true
     const row: Row = {}
     for (const field of type.fields)
       setEntry(
@@ -65,6 +74,9 @@ export class TypedRows {
       if (held.kind === 'array') return []
       throw misfit(nameOf(type), undefined)
     }
+
+    const watched = this.sightings?.fields.indexOf(key) ?? -1
+    if (this.sightings && watched >= 0) this.sightings.seen[watched] = 1
     if (held.kind === 'array' && (path || nodes.length > 1 || !holdsItems(nodes[0], held.items)))
       return this.items(held.items, nodes, key)
     if (nodes.length > 1)

@@ -2,10 +2,10 @@
 import { BadValueError, UsageError } from '../../../engine/errors.js'
 import { fieldOf, inField, isMapValue, isObject, MAP_ENTRY, misfit } from '../../avro/fit.js'
 import { MAX_NESTING, tooDeep } from '../../avro/limits.js'
-import { parseSchema } from '../../avro/parse.js'
-import { type AvroType, isNullable, nameOf } from '../../avro/types.js'
+import { parseRecordSchema } from '../../avro/parse.js'
+import { type AvroType, isNullable, nameOf, withoutNull } from '../../avro/types.js'
 import { looseName } from '../../text/names.js'
-import { type PrintText, printAny, textPrinter, withoutNull } from '../../text/values.js'
+import { type PrintText, printAny, textPrinter } from '../../text/values.js'
 import type { XmlFormat } from '../formats.js'
 import type { FileOutputPlan, FormatWriter } from '../write/contract.js'
 import { enclosed } from '../write/frames.js'
@@ -33,7 +33,7 @@ function outlineOf(plan: FileOutputPlan): { paths: Paths; around: Element[] } {
 export const xmlWriter: FormatWriter = {
   encoder(plan) {
     const { paths, around } = outlineOf(plan)
-    const type = plan.schema && parseSchema(plan.schema)
+    const type = plan.schema && parseRecordSchema(plan.schema)
     if (type) checkFields(paths, type)
     const filler = new Filler(paths)
     const step = paths.record.at(-1)
@@ -67,13 +67,8 @@ class Filler {
       if (!isObject(value)) throw misfit(nameOf(held), value)
       for (const { name, type: inner, makeDefault } of held.fields) {
         const given = fieldOf(value, name)
-        // A field that is left out reads back as its default, or else as null.
-        if (
-          (given === undefined ? makeDefault?.() : given) === null &&
-          isNullable(inner) &&
-          (makeDefault?.() ?? null) === null
-        )
-          continue
+        // A field that is left out reads back as its default. One with no default would look misspelt.
+        if ((given ?? null) === null && makeDefault?.() === null) continue
         inField(name, () =>
           this.field(element, name, inner, given === undefined ? makeDefault?.() : given, prefix, depth),
         )

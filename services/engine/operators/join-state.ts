@@ -1,0 +1,32 @@
+/** What a join or a coGroup does with each entry's key before it looks at its state. */
+
+import type { Key } from '../keys.js'
+import { decimalSpellingsOf, joinKeyOf } from '../keys.js'
+import type { StateTable } from '../state/store.js'
+import type { CheckKey } from '../types/join-keys.js'
+import { keyChecker, keyTypesOf } from '../types/join-keys.js'
+import type { OperatorContext } from './operator.js'
+
+export interface JoinStateKeys {
+  readonly check: CheckKey | undefined
+  /** The key under which the state for this one is, or will be, kept. */
+  find(key: Key): Key
+}
+
+/**
+ * Stored state and waiting records may have a decimal key in its own spelling, which `joinKeyOf` no longer gives. Such state
+ * stays where it is, with its timers, and equal numbers are led to it.
+ */
+export function joinKeysOf({ stage, store }: OperatorContext, states: StateTable<unknown>): JoinStateKeys | undefined {
+  if (stage.step.inputs.length < 2) return undefined
+  const mayBeDecimal = keyTypesOf(stage)
+    .flat()
+    .some(({ kind }) => ['decimal', 'unknown', 'union'].includes(kind))
+  const find = (given: Key): Key => {
+    if (given.charCodeAt(0) !== 0) return given
+    const key = joinKeyOf(given)
+    if (states.get(key) !== undefined) return key
+    return decimalSpellingsOf(key).find((other) => states.get(other) !== undefined) ?? key
+  }
+  return { check: keyChecker(stage, store), find: mayBeDecimal && !store.startsEmpty ? find : (key) => key }
+}

@@ -1,0 +1,98 @@
+/** Refuses a join whose keys can never be equal: by their types where those are known, and else by their values. */
+
+import { BadValueError, UsageError } from '../errors.js'
+import type { Key } from '../keys.js'
+import { isNumberKey, valuesOfKey } from '../keys.js'
+import type { Plan, Stage } from '../plan/plan.js'
+import type { KeyedStep } from '../plan/steps.js'
+import { joinsTable } from '../plan/steps.js'
+import type { StateStore } from '../state/store.js'
+import { isNumeric, spellsNumber } from '../values/numeric.js'
+import type { TemporalShape, ValueType } from './value-type.js'
+import { isNumberType, isTemporal, typeAt, typeText, UNKNOWN } from './value-type.js'
+
+/** The type of each key field of each input. */
+export function keyTypesOf({ step, rowTypes }: Stage): ValueType[][] {
+  return step.inputs.map((id, input) => {
+    // A table's rows stay under the key that they had where the table began.
+    const rows = rowTypes.of(input === 1 && joinsTable(step) ? rowTypes.tableBefore(id) : id)
+    return step.keys[input].map((field) => typeAt(rows, field) ?? UNKNOWN)
+  })
+}
+
+function familyOf(type: ValueType): string | undefined {
+  if (type.kind === 'text' || type.kind === 'boolean' || type.kind === 'bytes') return type.kind
+  return isNumberType(type) || isTemporal(type) ? 'number' : undefined
+}
+
+function canEqual(a: ValueType, b: ValueType): boolean {
+  const unitOf = (type: TemporalShape): string => (type.kind === 'date' ? type.kind : type.kind + type.unit)
+  if (isTemporal(a) && isTemporal(b)) return unitOf(a) === unitOf(b)
+  return familyOf(a) === undefined || familyOf(b) === undefined || familyOf(a) === familyOf(b)
+}
+
+function remedy(step: KeyedStep): string {
+  const table = joinsTable(step)
+    ? ' A table keeps the key that its source gave it, so convert the other side, or give the table a schema'
+    : ''
+  return `Give both one type, with convert or reshape${table && '.'}${table}`
+}
+
+export function checkJoinKeys({ stages }: Plan): void {
+  for (const stage of stages.filter(({ step }) => step.inputs.length > 1)) {
+    const { step } = stage
+    const [left, right] = keyTypesOf(stage)
+    const at = left.findIndex((type, index) => !canEqual(type, right[index]))
+    if (at < 0) continue
+    throw new UsageError(
+      `Step "${step.id}" can match nothing: ${step.keys[0][at]} is ${typeText(left[at])}, which never equals the other side's ${step.keys[1][at]}, which is ${typeText(right[at])}. ${remedy(step)}.`,
+    )
+  }
+}
+
+const NEITHER = 0
+const NUMBER = 1
+/** Other text could not have matched by value either. */
+const NUMBER_IN_TEXT = 2
+
+function kindOf(value: unknown): number {
+  if (typeof value !== 'string') return isNumeric(value) ? NUMBER : NEITHER
+  return value.charCodeAt(0) <= 0x39 && spellsNumber(value) ? NUMBER_IN_TEXT : NEITHER
+}
+
+/** Throws BadValueError for a key that is text where the other input's is a number, or the other way round. */
+export type CheckKey = (input: number, key: Key) => void
+
+/**
+ * Undefined where the types leave nothing to check. What each input last held is kept in the store, as a table's rows are
+ * not seen again after a restart. `1001` and `"1001"` have one task, so some task sees every match that would be lost.
+ */
+export function keyChecker(stage: Stage, store: StateStore): CheckKey | undefined {
+  const { id, step } = stage
+  if (step.inputs.length < 2) return undefined
+  const types = keyTypesOf(stage)
+  if (types.flat().every(familyOf)) return undefined
+  const table = store.table<number[][]>(id, 'key-kinds')
+  const stated = types.map((side) =>
+    side.map((type) => (familyOf(type) === 'number' ? NUMBER : type.kind === 'text' ? NUMBER_IN_TEXT : NEITHER)),
+  )
+  const note = (input: number, at: number, kind: number): void => {
+    if (kind === NEITHER) return
+    const seen = table.get('') ?? types.map((side) => side.map(() => NEITHER))
+    const other = stated[1 - input][at] || seen[1 - input][at]
+    if (other !== NEITHER && other !== kind) {
+      const [is, others] = kind === NUMBER ? ['a number', 'text'] : ['text', 'a number']
+      throw new BadValueError(
+        `is ${is}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${others}. ${remedy(step)}`,
+        step.keys[input][at],
+      )
+    }
+    if (seen[input][at] === kind) return
+    seen[input][at] = kind
+    table.put('', seen)
+  }
+  if (types[0].length === 1) return (input, key) => note(input, 0, isNumberKey(key) ? NUMBER : kindOf(key))
+  return (input, key) => {
+    for (const [at, value] of valuesOfKey(key).entries()) note(input, at, kindOf(value))
+  }
+}

@@ -1,0 +1,165 @@
+/** The type of each step's rows, carried from the sources through every step that is not a function of the user's. */
+import type { Aggregation } from '../aggregates/agg.js'
+import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
+import type { AggregateStep, FieldType, JoinStep, KeyedStep, Step } from '../plan/steps.js'
+import { isKeyed, windowOf } from '../plan/steps.js'
+import { typeOfSchema } from './schema-type.js'
+import type { ValueType } from './value-type.js'
+import {
+  asRecord,
+  commonType,
+  EPOCH_MILLIS,
+  isNumberType,
+  isTemporal,
+  orNull,
+  recordType,
+  typeAt,
+  UNKNOWN,
+} from './value-type.js'
+
+const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
+  string: { kind: 'text' },
+  number: { kind: 'double' },
+  integer: { kind: 'integer' },
+  long: { kind: 'long' },
+  decimal: { kind: 'decimal' },
+  boolean: { kind: 'boolean' },
+  timestamp: EPOCH_MILLIS,
+}
+
+export class RowTypes {
+  private readonly known = new Map<string, ValueType>()
+  private readonly ofInputs = new Map<string, ValueType>()
+  private readonly ofLatest = new Map<string, ValueType>()
+  private version = 0
+
+  /** Steps may be added to the list later. */
+  constructor(private readonly steps: readonly Step[]) {}
+
+  /** What a step gives, or a sink is given, in every task and at every time. */
+  of(id: string): ValueType {
+    const type = this.known.get(id) ?? this.derive(this.stepOf(id), (input) => this.of(input))
+    this.known.set(id, type)
+    return type
+  }
+
+  /** For a source with no schema: the type that its whole input states. Every thread is told, before it reads. */
+  learnInput(source: string, type: ValueType): void {
+    this.ofInputs.set(source, type)
+    this.known.clear()
+    this.version++
+  }
+
+  /** The same for the records that come next, as a message's own schema tells. It holds only until they wait or meet others. */
+  learnRecords(source: string, type: ValueType): void {
+    if (this.ofLatest.get(source) === type) return
+    this.ofLatest.set(source, type)
+    this.version++
+  }
+
+  /** Gives what `make` makes of the type of the row that is passing a step. It is made again only for another type. */
+  follow<T>(id: string, make: (type: ValueType) => T): () => T {
+    const made = new WeakMap<ValueType, T>()
+    let version = -1
+    let current: T
+    return () => {
+      if (version === this.version) return current
+      version = this.version
+      const type = this.passing(id)
+      if (!made.has(type)) made.set(type, make(type))
+      current = made.get(type) as T
+      return current
+    }
+  }
+
+  /** The source or aggregate that a table's rows come from. */
+  tableBefore(id: string): string {
+    const step = this.stepOf(id)
+    return step.kind === 'source' || isKeyed(step) ? id : this.tableBefore(step.inputs[0])
+  }
+
+  private passing(id: string): ValueType {
+    const step = this.stepOf(id)
+    if (step.kind === 'source' && step.schema === undefined)
+      return this.ofInputs.get(id) ?? this.ofLatest.get(id) ?? this.of(id)
+    const atOnce = step.kind === 'filter' || step.kind === 'convert' || step.kind === 'sink'
+    return atOnce ? this.derive(step, (input) => this.passing(input)) : this.of(id)
+  }
+
+  private stepOf(id: string): Step {
+    return this.steps.find((step) => step.id === id) as Step
+  }
+
+  private derive(step: Step, typeOf: (id: string) => ValueType): ValueType {
+    const [input, other] = step.inputs.map(typeOf)
+    switch (step.kind) {
+      case 'source':
+        return step.schema ? typeOfSchema(step.schema.avro) : (this.ofInputs.get(step.id) ?? UNKNOWN)
+      case 'sink':
+      case 'filter':
+      case 'dedupe':
+        return input
+      case 'map':
+      case 'flatMap':
+      case 'groups':
+        return UNKNOWN
+      case 'process':
+        return step.output ? { ...asRecord(typeOfSchema(step.output.avro)), open: true } : UNKNOWN
+      case 'reshape':
+        return typeOfSchema(step.schema.avro)
+      case 'convert':
+        return extended(
+          input,
+          Object.entries(step.types).map(([name, declared]) => {
+            const type = CONVERTED[declared.replace('?', '') as FieldType]
+            return [name, declared.endsWith('?') ? orNull(type) : type]
+          }),
+        )
+      case 'call':
+        return extended(input, [[step.as, UNKNOWN]])
+      case 'merge':
+        return step.inputs.map(typeOf).reduce((a, b) => commonType(a, b))
+      case 'aggregate':
+        return aggregated(step, input)
+      case 'join':
+        return joined(step, input, other)
+    }
+  }
+}
+
+type Member = readonly [name: string, type: ValueType]
+
+function extended(type: ValueType, added: readonly Member[]): ValueType {
+  const { fields, open } = asRecord(type)
+  return recordType([...fields, ...added], open)
+}
+
+function boundsOf(step: KeyedStep): Member[] {
+  return windowOf(step) ? WINDOW_FIELDS.map((name) => [name, EPOCH_MILLIS]) : []
+}
+
+function aggregated(step: AggregateStep, input: ValueType): ValueType {
+  const keys = step.keys[0].map((name): Member => [name, typeAt(input, name) ?? UNKNOWN])
+  const columns = step.spread
+    ? []
+    : step.columns.map((name, at): Member => [name, resultOf(step.aggregations[at], input)])
+  return recordType([...keys, ...boundsOf(step), ...columns], step.spread)
+}
+
+function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): ValueType {
+  const value = field === undefined ? input : (typeAt(input, field) ?? UNKNOWN)
+  const like = (type: ValueType): ValueType => (value.nullable || where ? orNull(type) : type)
+  if (by !== undefined || kind === 'collect') return { kind: 'list', items: { ...value, nullable: false } }
+  if (kind === 'count' || kind === 'countDistinct') return { kind: 'integer' }
+  if (kind === 'avg') return like({ kind: 'double' })
+  if (kind === 'first' || kind === 'last') return like(value)
+  if (kind === 'custom') return UNKNOWN
+  return isNumberType(value) || (kind !== 'sum' && isTemporal(value)) ? like(value) : UNKNOWN
+}
+
+function joined(step: JoinStep, left: ValueType, right: ValueType): ValueType {
+  const { as, gives } = step
+  const nulled = gives.right ? [...asRecord(left).fields].map(([name, type]): Member => [name, orNull(type)]) : []
+  const match: Member[] = as === undefined ? [] : [[as, gives.left ? orNull(right) : right]]
+  return extended(left, [...nulled, ...match, ...boundsOf(step)])
+}

@@ -1,0 +1,88 @@
+/** A time of one type as one of another, or as text. Each function that these give throws BadValueError. */
+
+import { BadValueError } from '../../engine/errors.js'
+import { NANOS_IN, outsideYears, plainUnitOf, yearsIn } from '../../engine/time/epoch.js'
+import type { TemporalShape, TimeUnit } from '../../engine/types/value-type.js'
+import { typeText } from '../../engine/types/value-type.js'
+import { DAY_MILLIS } from '../text/calendar.js'
+import type { TimeOptions } from '../text/parse-time.js'
+import { countIn, parseBigTimestamp, parseTimeOfDay } from '../text/parse-time.js'
+import { formatDate, formatTimeOfDay, formatTimestamp } from '../text/print.js'
+
+export type ConvertValue = (value: unknown, eventTime: number) => unknown
+
+type Unit = TimeUnit | 'days'
+
+const unitOf = (type: TemporalShape): Unit => (type.kind === 'date' ? 'days' : type.unit)
+const isCount = (value: unknown): value is number | bigint => typeof value === 'bigint' || Number.isInteger(value)
+
+export function timeSpeller(type: TemporalShape): ConvertValue {
+  const spell = (count: number | bigint): string => {
+    if (type.kind === 'timestamp') return formatTimestamp(count, type.unit, type.local)
+    return type.kind === 'date' ? formatDate(Number(count)) : formatTimeOfDay(Number(count), type.unit)
+  }
+  const check = yearChecker(type)
+  return (value) => (isCount(value) ? spell(check(value)) : value)
+}
+
+function yearChecker(type: TemporalShape): <Count extends number | bigint>(count: Count) => Count {
+  if (type.kind === 'time') return (count) => count
+  const [least, limit] = yearsIn(unitOf(type))
+  return (count) => {
+    if (count >= least && count < limit) return count
+    throw outsideYears(count, unitOf(type), 'convert it, or give the field a type in')
+  }
+}
+
+/** What is no count is left for the writer to refuse, but for the ISO 8601 text in which a database gives its times. */
+export function timeConverter(from: TemporalShape, to: TemporalShape, options: TimeOptions): ConvertValue {
+  if ((from.kind === 'time') !== (to.kind === 'time')) {
+    return () => {
+      throw new BadValueError(`is a ${typeText(from)}, which cannot be a ${typeText(to)}`)
+    }
+  }
+  const check = yearChecker(to)
+  const big = to.kind !== 'date' && to.big === true
+  const fromNanos = (nanos: bigint, shown: unknown): number | bigint => {
+    const count = check(countIn(unitOf(to), nanos, options, shown))
+    return big || !Number.isSafeInteger(Number(count)) ? count : Number(count)
+  }
+  const same = unitOf(from) === unitOf(to)
+  const per = BigInt(NANOS_IN[unitOf(from)])
+  return (value) => {
+    if (isCount(value)) return same ? check(value) : fromNanos(BigInt(value) * per, value)
+    if (typeof value !== 'string') return value
+    return fromNanos(
+      from.kind === 'time' ? BigInt(parseTimeOfDay(value, 'nanos')) : parseBigTimestamp(value, 'nanos'),
+      value,
+    )
+  }
+}
+
+const NEAR_EVENT_MS = 400 * DAY_MILLIS
+
+/**
+ * For a count whose unit nothing states, as after a function. It must be in the years 1 to 9999, and must not be, in a
+ * coarser unit, about the time of its own record, as `windowStart` is when it is given for microseconds.
+ */
+export function timeChecker(to: TemporalShape): ConvertValue {
+  const check = yearChecker(to)
+  if (to.kind !== 'timestamp') return (value) => (isCount(value) ? check(value) : value)
+  const in1970 = (60 * NANOS_IN.days) / NANOS_IN[to.unit]
+  return (value, eventTime) => {
+    if (!isCount(value)) return value
+    const plain = value < in1970 && plainUnitOf(Number(value), to.unit)
+    if (
+      plain &&
+      plain !== 'yyyymmdd' &&
+      Math.abs((Number(value) * NANOS_IN[plain]) / 1e6 - eventTime) < NEAR_EVENT_MS
+    ) {
+      throw new BadValueError(
+        `is in ${plain}, to judge by its record's time, and the schema wants ${to.unit}. Convert it`,
+        undefined,
+        String(value),
+      )
+    }
+    return check(value)
+  }
+}

@@ -79,6 +79,8 @@ export interface TaskReport {
   readonly steps: readonly StepReport[]
   /** The user's own counters, by name. */
   readonly counters: Readonly<Record<string, number>>
+  /** Fields that the plan names, and that no row on the task's thread has had. */
+  readonly missingFields?: readonly { readonly step: string; readonly field: string }[]
   readonly checkpoints: CheckpointReport
   readonly state: StateReport
 }
@@ -146,11 +148,18 @@ export interface ReplayReport {
     readonly name: string
     readonly read: number
     readonly rejected: number
+    /** Records that `from` and `until` left no use for. They are not among those read. */
+    readonly outside: number
+    /** Lines that gave no row, by what they were: `header`, `title`, `empty`, `repeated header`, `comment`, `trailer`. */
+    readonly passedOver: Readonly<Record<string, number | undefined>>
     /** Null when there is no time, or no row. */
     readonly earliest: number | null
     readonly latest: number | null
   }[]
-  readonly sinks: readonly { readonly name: string; readonly written: number }[]
+  /** `guarded` counts the cells that got an apostrophe, so that no spreadsheet runs them. */
+  readonly sinks: readonly { readonly name: string; readonly written: number; readonly guarded: number }[]
+  /** Fields of a source's or sink's schema that took their default in all rows, or in all those of some file. */
+  readonly defaulted: readonly { readonly step: string; readonly field: string }[]
   readonly steps: readonly StepReport[]
   readonly counters: Readonly<Record<string, number>>
 }

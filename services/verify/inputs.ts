@@ -8,7 +8,8 @@ import { deadlineReader } from '../engine/time/deadline.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
 import { MessageCodecs } from '../formats/messages/codecs.js'
 import { type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
-import { parseTimestamp } from '../formats/text/parse-time.js'
+import { eventTimeParser } from '../formats/text/parse-time.js'
+import { timeOptionsOf } from '../formats/value-rules.js'
 import { Admin, partitionsOf, type RecordCursor } from '../kafka/index.js'
 import type { Spill } from '../store/spill.js'
 import { isCurrent, NOT_A_RETRY, readKept } from '../stream/job/kept.js'
@@ -58,7 +59,12 @@ export class Inputs {
 
   async read(intake: Intake): Promise<void> {
     const { messages, signal } = this.audit
-    const codec = sourceCodec(new MessageCodecs(messages, { signal }), intake.source, intake.wanted)
+    const codec = sourceCodec(
+      new MessageCodecs(messages, { signal }),
+      intake.source,
+      intake.wanted,
+      this.audit.record.sources[intake.source.name].topic,
+    )
     for (const position of this.progress.positionsOf(intake.source.name))
       await this.readPartition(position, intake, codec)
     await this.readRetries(intake, codec)
@@ -77,9 +83,13 @@ export class Inputs {
     const fates = this.fatesOf(source.name, partition, false)
 
     // The first record that was in time shows how far the watermark had come, and so the records before it.
-    const [timeOf, deadlineOf] = [eventTimeReader(source, parseTimestamp), deadlineReader(plan, source)]
+    const [timeOf, deadlineOf] = [
+      eventTimeReader(source, eventTimeParser(timeOptionsOf(source.formats))),
+      deadlineReader(plan, source),
+    ]
     let firstDeadline: number | undefined
     const into: Intake['partition'] = {
+      messageKeys: intake.partition.messageKeys,
       remove: (...removal) => intake.partition.remove(...removal),
       push(row, lane, seq, timestamp, late) {
         const time = firstDeadline === undefined && !late ? timeOf?.(row) : undefined

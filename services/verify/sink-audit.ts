@@ -66,7 +66,7 @@ export class SinkAudit {
     const earliest = await admin.listOffsets(places, 'earliest', signal)
     const ends = await admin.listOffsets(places, 'highWatermark', signal)
     const compacts = (await admin.describeConfigs(topic, signal))['cleanup.policy'].includes('compact')
-    const decoder = this.codecs.decoder(this.shape)
+    const decoder = this.codecs.decoder(this.shape, undefined, topic)
     this.mayLackRows = compacts && this.comparison.way !== 'table'
     for (const [partition, place] of places.entries()) {
       const start = starts[partition] ?? 0

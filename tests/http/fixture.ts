@@ -39,6 +39,7 @@ export function task(number: number, changes: Partial<TaskReport> = {}): TaskRep
       { id: 'sink:candles', recordsIn: 7, recordsOut: 7, watermark: null },
     ],
     counters: { halts: 2 },
+    missingFields: [{ step: 'candles', field: 'prize' }],
     checkpoints: {
       ...{ count: 6, failures: 1, bytes: 4096, lastAt: WATERMARK, seconds: 0.25 },
       durations: [1, 2, 0, 2, 0, 0, 0, 0, 0, 0, 0, 1],

@@ -8,13 +8,13 @@ import { useKafka } from '../support/kafka-layer.js'
 import sales from './sales.js'
 import { at, SALES, sale, setUpSales, sumsOf, tidemark } from './support.js'
 
-it('replays files from and until event times, without the windows that they cut', async () => {
+it('replays files from and until event times, with the whole of each window that ends between them', async () => {
   const [input, sums, totals] = ['sales', 'sums', 'totals'].map((name) => join(scratch(), `${name}.jsonl`))
   writeFileSync(input, Array.from({ length: 50 }, (_, second) => JSON.stringify(sale(second))).join('\n'))
   const centsIn = (path: string) => readFileSync(path, 'utf8').match(/(?<="cents":)\d+/g)
   const options = { in: { sales: input }, out: { sums, totals }, params: { parts: 'sums,totals' } }
   await replay(sales, { ...options, from: at(5), until: at(35) })
-  expect([centsIn(sums), centsIn(totals)]).toEqual([['10', '10'], ['30']])
+  expect([centsIn(sums), centsIn(totals)]).toEqual([['10', '10', '10'], ['30']])
   await replay(sales, { ...options, from: at(10), until: at(40) })
   expect([centsIn(sums), centsIn(totals)]).toEqual([['10', '10', '10'], ['30']])
   await expect(replay(sales, { ...options, from: at(5), until: at(5) })).rejects.toThrow('--from must be earlier')
@@ -23,7 +23,7 @@ it('replays files from and until event times, without the windows that they cut'
 describeKafka('reprocessing', () => {
   const kafka = useKafka()
 
-  it('gives the same records from a replay of a topic as from a live job that starts at the same time', async () => {
+  it('gives the same records from a replay of a topic as from a live job that starts in the window before', async () => {
     const job = await setUpSales(kafka)
     await job.trade(0, 45)
     const worker = await job.run({}, { from: at(15) })
@@ -38,7 +38,7 @@ describeKafka('reprocessing', () => {
 
     const again = await kafka.topic(2)
     const input = ['--brokers', kafka.brokers, '--in', `sales=kafka:${job.topics.sales.name}`]
-    const range = ['--from', '2024-01-02T12:00:15Z', '--until', '2024-01-02T12:00:44Z']
+    const range = ['--from', '2024-01-02T12:00:20Z', '--until', '2024-01-02T12:00:44Z']
     const run = (...more: string[]) =>
       tidemark('replay', SALES, ...input, '--out', `sums=kafka:${again.name}`, ...range, ...more)
     expect(await run('--threads', '2')).toMatchObject({ status: 0 })

@@ -18,6 +18,11 @@ const ofCounter = metricsOf(['task', 'name'], (workers: Workers) =>
     Object.entries(counters).map(([name, count]) => [{ task, name }, count] as const),
   ),
 )
+const ofMissingField = metricsOf(['task', 'step', 'field'], (workers: Workers) =>
+  tasksOf(workers).flatMap(({ task, missingFields = [] }) =>
+    missingFields.map((each) => [{ task, ...each }, 1] as const),
+  ),
+)
 const ofPartition = metricsOf(['source', 'topic', 'partition'], (workers: Workers) =>
   partitionsOf(workers).map((each) => [{ source: each.source, topic: each.topic, partition: each.partition }, each]),
 )
@@ -52,6 +57,7 @@ export const JOB_METRICS: readonly Metric<Workers>[] = [
   ofStep('tidemark_step_watermark_seconds', "A stateful step's watermark, as a Unix time.", (step) =>
     toSeconds(step.watermark),
   ),
+  ofMissingField('tidemark_step_missing_field', '1 for a field that a step names and no row has had.', (one) => one),
   ofCounter('tidemark_user_events_total', "The topology's own counters.", (count) => count),
 
   {

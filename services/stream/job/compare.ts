@@ -50,7 +50,7 @@ export function compare(plan: Plan, stored: JobRecord, wanted: JobRecord, dropSt
       const edits = shapeChanges(was.shape, is.shape)
       if (edits.length > 0) breaks.set(id, `source "${name}" has changed: ${edits.join(' and ')}`)
       const { shape, timed, timedSince } = edits.length > 0 ? is : was
-      sources.set(name, { ...was, shape, timed, timedSince })
+      sources.set(name, { ...was, shape, timed, timedSince, encoding: is.encoding })
     }
   }
 
@@ -90,7 +90,7 @@ export function compare(plan: Plan, stored: JobRecord, wanted: JobRecord, dropSt
 
   const sinks = Object.entries(wanted.sinks).map(([name, is]) => {
     const was = named(stored.sinks, name)
-    return [name, was?.id === is.id ? was : is]
+    return [name, was?.id === is.id ? { ...was, encoding: is.encoding } : is]
   })
   const parts = {
     sources: Object.fromEntries(sources),

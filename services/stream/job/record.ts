@@ -6,6 +6,7 @@ import { TidemarkError } from '../../engine/errors.js'
 import type { Mode } from '../../engine/plan/plan.js'
 import type { Shape } from '../../engine/plan/shape.js'
 import type { AvroRecord } from '../../engine/schema.js'
+import type { Encoding } from '../../formats/messages/steps.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
 
 export const JOB_FORMAT = 1
@@ -18,6 +19,8 @@ interface Part {
 interface StoredTopic extends Part {
   readonly topic: string
   readonly id: string
+  /** Where a fingerprint names its messages' schema. */
+  readonly encoding?: Encoding
 }
 
 export interface StoredSource extends StoredTopic {

@@ -4,6 +4,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import type { Admin } from '../../kafka/index.js'
 import type { UpgradeSettings } from '../settings.js'
 import { compare, type StateChange } from './compare.js'
+import { encodingClashes, withEncodings } from './encodings.js'
 import { isReset, type JobRecord } from './record.js'
 import { type JobTopics, wantedRecord } from './wanted.js'
 import { DELETE_JOB } from './way-out.js'
@@ -28,12 +29,21 @@ export async function planUpgrade(
   const latest = history.at(-1)
   const from = latest ? latest.from : settings.from
   const generation = (latest?.generation ?? 0) + 1
-  const wanted = await wantedRecord(admin, plan, topics, { generation, mode, from }, signal)
+  const wanted = withEncodings(
+    await wantedRecord(admin, plan, topics, { generation, mode, from }, signal),
+    plan,
+    settings.messages?.registry !== undefined,
+  )
   const stored = latest ?? { ...wanted, sources: {}, sinks: {}, stages: {} }
   const { changes, problems, merged } = compare(plan, stored, wanted, dropState)
   const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
-  const refusals = [...misfits(stored, wanted, isChanged), ...problems, ...lostState(changes)]
+  const refusals = [
+    ...misfits(stored, wanted, isChanged),
+    ...problems,
+    ...lostState(changes),
+    ...encodingClashes(stored, wanted),
+  ]
   if (settings.from !== undefined && settings.from !== from) {
     const start = from === undefined ? 'its earliest records' : new Date(from).toISOString()
     refusals.push(`It started from ${start}, and --from is for a new job. Leave that out, or use tidemark reset --to.`)

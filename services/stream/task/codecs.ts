@@ -1,6 +1,6 @@
 import type { Log } from '../../engine/log.js'
 import { feedersOf } from '../../engine/plan/feeders.js'
-import { fieldsUsed } from '../../engine/plan/fields.js'
+import { fieldsWanted } from '../../engine/plan/fields.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
 import { MessageCodecs, type MessageEncoder } from '../../formats/messages/codecs.js'
@@ -18,10 +18,7 @@ export interface Codecs {
 export async function prepareCodecs(plan: Plan, settings: JobSettings, log: Log, signal: AbortSignal): Promise<Codecs> {
   const codecs = new MessageCodecs(settings.messages, { log, signal })
   const sources = new Map(
-    plan.sources.map((step) => {
-      const { named, complete } = fieldsUsed(plan, step)
-      return [step, sourceCodec(codecs, step, complete ? named : undefined)]
-    }),
+    plan.sources.map((step) => [step, sourceCodec(codecs, step, fieldsWanted(plan, step), settings.inputs[step.name])]),
   )
   const idOf = (step: SinkStep, keyFields: readonly string[]): string => JSON.stringify([step.name, keyFields])
   const sinks = new Map<string, MessageEncoder>()

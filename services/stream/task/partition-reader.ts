@@ -10,6 +10,7 @@ import type { Slice } from '../../engine/slice.js'
 import type { SourceInput, SourcePartition } from '../../engine/task/source-input.js'
 import { SchemaNeeded } from '../../formats/messages/codecs.js'
 import type { SourceCodec } from '../../formats/messages/steps.js'
+import { deliverMessage } from '../../formats/messages/steps.js'
 import type { FeedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } from '../../kafka/index.js'
 import { originOf } from '../../kafka/records/origin.js'
 import { placeKey, type Standing } from '../group/standing.js'
@@ -163,22 +164,7 @@ export class PartitionReader {
     const origin = originOf(record)
     const lane = origin ? fileLane(this.sourceIndex, origin.file) : this.lane
     const seq = origin ? origin.row : record.offset
-    let inTime: boolean
-    if (!record.valueIsNull)
-      inTime = clock.push(
-        codec.values.decode(record.bytes, record.valueStart, record.valueEnd),
-        lane,
-        seq,
-        record.timestamp,
-      )
-    else if (codec.keys === undefined || record.keyIsNull) inTime = true
-    else
-      inTime = clock.remove(
-        codec.keys.decode(record.bytes, record.keyStart, record.keyEnd),
-        lane,
-        seq,
-        record.timestamp,
-      )
+    const inTime = deliverMessage(record, codec, clock, lane, seq)
 
     if (!inTime) this.keepLate(record)
     else if (record.valueIsNull) counts.null++

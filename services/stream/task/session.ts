@@ -3,6 +3,7 @@
  * failure. The next one trusts the changelog alone.
  */
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { missingFields, warnOfMissingFields } from '../../engine/plan/sightings.js'
 import type { TaskReport } from '../../engine/report.js'
 import type { Slice } from '../../engine/slice.js'
 import { Task } from '../../engine/task/task.js'
@@ -237,6 +238,7 @@ export class Session {
   }
 
   private keepHouse(): void {
+    warnOfMissingFields(this.context.plan, this.context.log)
     this.keptHouseAt = Date.now()
     this.disk.writeDue()
     void this.watched(this.committer.trimShuffle(false))
@@ -255,11 +257,12 @@ export class Session {
     this.published = text
   }
 
-  report(): Pick<TaskReport, 'partitions' | 'steps' | 'counters' | 'state'> {
+  report(): Pick<TaskReport, 'partitions' | 'steps' | 'counters' | 'missingFields' | 'state'> {
     const { hits, misses, pinnedBytes } = this.store
     const { cache, taskCount } = this.context
     return {
       ...this.task.report(),
+      missingFields: missingFields(this.context.plan).map(({ step, field }) => ({ step, field })),
       partitions: [...this.inputs.readers.values()].map((reader) => reader.report()),
       state: {
         diskBytes: this.restored.disk.byteLength,

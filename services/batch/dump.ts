@@ -3,7 +3,8 @@ import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
 import { ByteWriter } from '../engine/bytes/writer.js'
 import { BadValueError, TidemarkError } from '../engine/errors.js'
 import type { AvroJson, AvroRecord } from '../engine/schema.js'
-import { asReaderSchema } from '../formats/avro/parse.js'
+import { asReaderSchema, parseWriterSchema } from '../formats/avro/parse.js'
+import { holdsRows } from '../formats/avro/types.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
 import { type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
@@ -21,7 +22,12 @@ export interface DumpRequest extends Transfer {
   readonly order: DumpOrder
 }
 
-export async function dump(request: DumpRequest): Promise<Transferred & { readonly tombstones: number }> {
+interface Dumped extends Transferred {
+  /** Cells that got an apostrophe, so that no spreadsheet runs them. */
+  readonly guarded: number
+}
+
+export async function dump(request: DumpRequest): Promise<Dumped & { readonly tombstones: number }> {
   const { cluster, topic, control, onProgress } = request
   // A name that tells no format is refused before a long read.
   outputsOf(request, request.schema)
@@ -45,7 +51,7 @@ function outputsOf(request: DumpRequest, schema: AvroRecord | undefined): Output
   return rejects === undefined ? [rows] : [rows, planOutput({ binding: rejects, formatName: 'jsonl' })]
 }
 
-async function write(request: DumpRequest, held: HeldRecords): Promise<Transferred> {
+async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
   const { codecs, topic, control, onProgress } = request
   const shape = await shapeOf(request, held.samples)
   const decoder = codecs.decoder(shape, undefined, topic)
@@ -88,7 +94,7 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Transferr
       request.maxRejected,
     )
     await outputs.commit()
-    return counts
+    return { ...counts, guarded: encode.takeGuarded?.() ?? 0 }
   } finally {
     await outputs.abort()
   }
@@ -101,7 +107,8 @@ async function shapeOf(request: DumpRequest, samples: readonly Buffer[]): Promis
   for (const sample of samples.toReversed()) {
     const framed = isConfluent(sample, 0, sample.length) ? {} : { format: avro({ framing: 'single-object' }) }
     const writer = await writerOf(codecs.decoder(framed, undefined, topic), sample)
-    if (writer !== undefined) return { schema: asReaderSchema(writer), ...framed }
+    if (writer !== undefined && holdsRows(parseWriterSchema(writer)))
+      return { schema: asReaderSchema(writer), ...framed }
   }
   return { format: format ?? (isConfluent(samples[0], 0, samples[0].length) ? undefined : json()) }
 }

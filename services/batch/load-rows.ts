@@ -6,11 +6,13 @@ import { Stamp } from '../engine/order.js'
 import type { Row } from '../engine/schema.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
 import type { OutputWriter } from '../formats/files/output.js'
-import { parseTimestamp } from '../formats/text/parse-time.js'
+import { eventTimeParser } from '../formats/text/parse-time.js'
+import { timeOptionsOf } from '../formats/value-rules.js'
 import type { Spill } from '../store/spill.js'
 import { type FileSource, type NumberedSplit, placeOfRow, readFiles } from './file-source.js'
 import { Sorter } from './merge.js'
 import type { Rejected } from './ports.js'
+import { checkRejected } from './rejects.js'
 import type { Transfer } from './topics.js'
 
 export interface Staging {
@@ -51,10 +53,12 @@ export class StagedRows {
   async read(source: FileSource, rejects: OutputWriter | undefined): Promise<void> {
     const { topic, control, onProgress } = this.request
     const stage = await this.stager()
+    let firstError: string | undefined
     const reject = (record: Rejected): void => {
       const line = Buffer.from(`${JSON.stringify({ source: topic, ...record })}\n`)
       rejects?.write(line, 0, line.length)
       this.rejected++
+      firstError ??= record.error
     }
     let done = 0
     const progress = (bytes: number): Promise<void> => {
@@ -69,6 +73,11 @@ export class StagedRows {
       }
       await readFiles(split, push, { reject: rejects && reject, progress, wanted: undefined })
     }
+    checkRejected(
+      topic,
+      { read: this.count + this.rejected, rejected: this.rejected, firstError },
+      this.request.maxRejected,
+    )
   }
 
   async refuseLargerThan(limit: number): Promise<void> {
@@ -92,7 +101,10 @@ export class StagedRows {
   private async stager(): Promise<(row: Row, file: number, position: number) => number> {
     const { codecs, topic, schema, messageFormat, key, sortBy } = this.request
     const encoder = await codecs.encoder(topic, { schema, format: messageFormat }, key)
-    const timeOf = eventTimeReader({ time: sortBy, schema: schema && { avro: schema } }, (text) => parseTimestamp(text))
+    const timeOf = eventTimeReader(
+      { time: sortBy, schema: schema && { avro: schema } },
+      eventTimeParser(timeOptionsOf(this.request.fileFormat ? [this.request.fileFormat] : [])),
+    )
     const readers = key.map(fieldReader)
     const message = new ByteWriter()
     const order = new Stamp()

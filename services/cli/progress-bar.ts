@@ -37,6 +37,10 @@ export class ProgressBar {
   }
 }
 
+export function guardedCells(count: number): string {
+  return `${counted(count, 'cell')} got an apostrophe, so that no spreadsheet runs a formula (csv({ guardFormulas: false }) writes text as it is)`
+}
+
 /** A header alone is no news. */
 function linesPassedOver(passedOver: Readonly<Record<string, number | undefined>>): string {
   const kinds = Object.entries(passedOver).sort()
@@ -62,10 +66,10 @@ export function summaryOf(
       ({ step, field }) =>
         `  ${step.replace(/^\w+:/, '')}: the field ${field} was missing from the input, and took its default`,
     ),
-    ...sinks.map(({ name, written, guarded }) => {
-      const guards = `; ${counted(guarded, 'cell')} got an apostrophe, so that no spreadsheet runs a formula (csv({ guardFormulas: false }) writes text as it is)`
-      return `  ${name}: ${counted(written, 'row')} written${guarded > 0 ? guards : ''}`
-    }),
+    ...sinks.map(
+      ({ name, written, guarded }) =>
+        `  ${name}: ${counted(written, 'row')} written${guarded > 0 ? `; ${guardedCells(guarded)}` : ''}`,
+    ),
     ...Object.entries(counters).map(([name, count]) => `  ${name}: counted ${count}`),
   ].join('\n')
 }

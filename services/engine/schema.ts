@@ -1,3 +1,6 @@
+import { UsageError } from './errors.js'
+import { LONGS_SETTING } from './types/logical-types.js'
+
 /** A record as the engine sees it. */
 export type Row = Record<string, unknown>
 
@@ -43,7 +46,22 @@ export function schema<Read = Row, Write = Read>(avro: AvroRecord | readonly Avr
 /** A union stands as a record with no field that every row must have, so that whatever carries a schema can carry it. */
 export function rowSchemaOf(avro: AvroJson): AvroRecord {
   if (!Array.isArray(avro)) return avro as AvroRecord
-  return { type: 'record', name: avro.map((branch) => branch?.name ?? branch).join(' or '), fields: [], [UNION]: avro }
+  if (
+    avro.length === 0 ||
+    avro.some((branch) =>
+      typeof branch === 'string'
+        ? /^(null|boolean|int|long|float|double|string|bytes)$/.test(branch)
+        : !Array.isArray(branch?.fields),
+    )
+  )
+    throw new UsageError('A schema is a record, or a union of nothing but records.')
+  return {
+    type: 'record',
+    name: avro.map((branch) => branch?.name ?? branch).join(' or '),
+    fields: [],
+    [UNION]: avro,
+    [LONGS_SETTING]: avro[0][LONGS_SETTING],
+  }
 }
 
 /** The schema as Avro has it. */

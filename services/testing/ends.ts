@@ -1,5 +1,6 @@
 /** A test's ends of a topology: what it sends to a source, and what it reads from a sink. */
 import { UsageError } from '../engine/errors.js'
+import { fieldReader } from '../engine/generate.js'
 import { keyOfValues, taskOfKey } from '../engine/keys.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
@@ -40,7 +41,8 @@ export function testInput(cluster: Cluster, source: SourceStep, proceed: () => P
   const { name, tableKey, time } = source
   const topic = cluster.topics.sources[source.index]
   const count = cluster.layout.partitions[source.index]
-  const keyOf = (row: unknown): unknown[] | undefined => tableKey?.map((field) => Object(row)[field])
+  const readers = tableKey?.map(fieldReader)
+  const keyOf = (row: unknown): unknown[] | undefined => readers?.map((read) => read(Object(row)))
   let turn = 0
 
   function append(message: InputMessage, key: unknown[] | undefined, partition: number | undefined): void {

@@ -1,6 +1,7 @@
 /** Runs one real task as a live worker does, a move at a time. Nothing that it writes is seen before its checkpoint. */
 import { ByteWriter } from '../engine/bytes/writer.js'
 import { BadValueError } from '../engine/errors.js'
+import { fieldReader } from '../engine/generate.js'
 import { valuesOfKey } from '../engine/keys.js'
 import { partitionLane, type Stamp } from '../engine/order.js'
 import { isReference, type Mode, type Plan } from '../engine/plan/plan.js'
@@ -106,9 +107,10 @@ export class Runner {
 
   private sink(step: SinkStep): Terminal {
     const conform = this.conformer(step.schema)
+    const keyReaders = step.key?.map(fieldReader)
     const out = new ByteWriter(64)
     const write = (row: Row | null, { key: stamped, time }: Stamp): void => {
-      const fromRow = row !== null && step.key?.map((field) => row[field])
+      const fromRow = row !== null && keyReaders?.map((read) => read(row))
       out.length = 0
       const keyed = encodeStringKey(fromRow || (stamped === undefined ? [] : valuesOfKey(stamped)), out)
       const message = {

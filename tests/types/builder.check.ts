@@ -18,6 +18,12 @@ const job = topology('types', (t) => {
   const quotes = t.source('quotes', Quote, { time: 'ts', grace: '5s' })
   const bySymbol = trades.groupBy('symbol')
 
+  const visits = t.source<{ who: { id: bigint; home: { town: string } | null }; tags: string[] }>('visits')
+  const byTown = visits.groupBy('who.home.town').aggregate('towns', { top: agg.max('who.id') })
+  rows(byTown).are<{ 'who.home.town': string | null; top: bigint }>(true)
+  // @ts-expect-error a path must lead to a field
+  visits.groupBy('who.town')
+
   const candles = bySymbol.window(tumbling('1m')).aggregate('a', { open: agg.first('price'), n: agg.count() })
   rows(candles).are<{ symbol: string; windowStart: number; windowEnd: number; open: number; n: number }>(true)
   bySymbol.window(tumbling('1d', { zone: 'America/New_York' }))

@@ -3,7 +3,7 @@ import { dump } from '../../batch/dump.js'
 import { knownExtension } from '../../formats/files/choose.js'
 import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf } from '../file-flags.js'
 import { flag, switchFlag } from '../flags.js'
-import { counted } from '../progress-bar.js'
+import { counted, guardedCells } from '../progress-bar.js'
 import { addRegistryFlags } from '../registry-flags.js'
 import { addTransferFlags, runTransfer, type TransferFlags } from '../transfer.js'
 
@@ -40,7 +40,7 @@ export function define(command: Command): void {
 function run(topic: string, flags: DumpFlags): Promise<void> {
   const { out, outFormat, latest, byTimestamp, rejects } = flags
   return runTransfer(topic, flags, async (transfer) => {
-    const { written, rejected, tombstones } = await dump({
+    const { written, rejected, tombstones, guarded } = await dump({
       ...transfer,
       out,
       formatName: knownExtension(out) ? undefined : outFormat,
@@ -49,6 +49,7 @@ function run(topic: string, flags: DumpFlags): Promise<void> {
     })
     return [
       `Dumped ${counted(written, 'row')} from ${topic}.`,
+      ...(guarded > 0 ? [`${guardedCells(guarded)}.`] : []),
       ...(tombstones > 0 ? [`Skipped ${counted(tombstones, 'tombstone')}.`] : []),
       ...(rejected > 0 ? [`Rejected ${counted(rejected, 'record')} (see ${rejects}).`] : []),
     ].join(' ')

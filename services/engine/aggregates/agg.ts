@@ -46,12 +46,43 @@ export interface CustomAggregate<R, S, V> extends Partial<Where<R>> {
   result?(state: S): V
 }
 
-export type Field<R> = keyof R & string
+/** A field, or a path into nested records, such as `user.id`. */
+export type Field<R> = (keyof R & string) | Path<R>
+
+/** Three levels deep at most, as a recursive record has paths without end. */
+type Path<R, Levels extends unknown[] = [1, 2, 3]> = Levels extends [unknown, ...infer Deeper]
+  ? {
+      [K in keyof R & string]: Nested<R[K]> extends infer Inner
+        ? [Inner] extends [never]
+          ? never
+          : `${K}.${(keyof Inner & string) | Path<Inner, Deeper>}`
+        : never
+    }[keyof R & string]
+  : never
+
+type Nested<V> = unknown extends V
+  ? never
+  : V extends readonly unknown[] | Uint8Array | Decimal | Date
+    ? never
+    : V extends object
+      ? V
+      : never
+
+/** The value of a field or a path. It is null where a record on the way may be. */
+export type ValueAt<R, K> = K extends keyof R
+  ? R[K]
+  : K extends `${infer Outer extends keyof R & string}.${infer Inner}`
+    ? ValueAt<NonNullable<R[Outer]>, Inner> | NullFrom<R[Outer]>
+    : never
 
 /** Fields that hold numbers, or whose type is not known. */
-export type NumericField<R> = {
-  [K in Field<R>]-?: unknown extends R[K] ? K : NonNullable<R[K]> extends number | bigint | Decimal ? K : never
-}[Field<R>]
+export type NumericField<R> =
+  | OwnNumericField<R>
+  | { [K in Path<R>]: NonNullable<ValueAt<R, K>> extends number | bigint | Decimal ? K : never }[Path<R>]
+
+type OwnNumericField<R> = {
+  [K in keyof R & string]-?: unknown extends R[K] ? K : NonNullable<R[K]> extends number | bigint | Decimal ? K : never
+}[keyof R & string]
 
 type NumberIn<V> = unknown extends V ? number | bigint : NonNullable<V> extends number ? number : NonNullable<V>
 
@@ -59,21 +90,28 @@ type NumberIn<V> = unknown extends V ? number | bigint : NonNullable<V> extends 
 type NullFrom<V> = null extends V ? null : undefined extends V ? null : never
 
 interface OverNumbers {
-  <R = Row, K extends NumericField<R> = NumericField<R>>(field: K): Aggregator<R, NumberIn<R[K]> | NullFrom<R[K]>>
+  <R = Row, K extends NumericField<R> = NumericField<R>>(
+    field: K,
+  ): Aggregator<R, NumberIn<ValueAt<R, K>> | NullFrom<ValueAt<R, K>>>
   <R = Row, K extends NumericField<R> = NumericField<R>>(
     field: K,
     options: Where<R>,
-  ): Aggregator<R, NumberIn<R[K]> | null>
+  ): Aggregator<R, NumberIn<ValueAt<R, K>> | null>
 }
 
 interface Average {
-  <R = Row, K extends NumericField<R> = NumericField<R>>(field: K): Aggregator<R, number | NullFrom<R[K]>>
+  <R = Row, K extends NumericField<R> = NumericField<R>>(field: K): Aggregator<R, number | NullFrom<ValueAt<R, K>>>
   <R = Row>(field: NumericField<R>, options: Where<R>): Aggregator<R, number | null>
 }
 
 interface OneValue {
-  <R = Row, K extends Field<R> = Field<R>>(field: K): Aggregator<R, Exclude<R[K], undefined> | NullFrom<R[K]>>
-  <R = Row, K extends Field<R> = Field<R>>(field: K, options: Where<R>): Aggregator<R, Exclude<R[K], undefined> | null>
+  <R = Row, K extends Field<R> = Field<R>>(
+    field: K,
+  ): Aggregator<R, Exclude<ValueAt<R, K>, undefined> | NullFrom<ValueAt<R, K>>>
+  <R = Row, K extends Field<R> = Field<R>>(
+    field: K,
+    options: Where<R>,
+  ): Aggregator<R, Exclude<ValueAt<R, K>, undefined> | null>
 }
 
 type Ranking = <R = Row>(count: number, by: NumericField<R>, options?: Where<R>) => Aggregator<R, R[]>
@@ -100,7 +138,7 @@ export interface Aggregators {
   /** A field's values, or whole rows, by event time and then by origin. */
   readonly collect: {
     <R = Row>(options?: Where<R>): Aggregator<R, R[]>
-    <R = Row, K extends Field<R> = Field<R>>(field: K, options?: Where<R>): Aggregator<R, NonNullable<R[K]>[]>
+    <R = Row, K extends Field<R> = Field<R>>(field: K, options?: Where<R>): Aggregator<R, NonNullable<ValueAt<R, K>>[]>
   }
   readonly custom: <R, S, V = S>(definition: CustomAggregate<R, S, V>) => Aggregator<R, V>
 }

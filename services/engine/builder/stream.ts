@@ -1,4 +1,4 @@
-import type { Field } from '../aggregates/agg.js'
+import type { Field, ValueAt } from '../aggregates/agg.js'
 import { toLength, toPositiveMillis } from '../duration.js'
 import { UsageError } from '../errors.js'
 import { checkOptions } from '../options.js'
@@ -147,7 +147,9 @@ export class Stream<R> {
   }
 
   /** With no field, all rows are one group. */
-  groupBy<K extends Field<R> = never>(...fields: readonly (K | readonly K[])[]): Grouped<R, Flat<Pick<R, K>>> {
+  groupBy<K extends Field<R> = never>(
+    ...fields: readonly (K | readonly K[])[]
+  ): Grouped<R, Flat<Pick<R, K & keyof R> & { [P in Exclude<K, keyof R>]: ValueAt<R, P> }>> {
     const flow = flowOf(this)
     const keys = fields.flat() as string[]
     checkFields(flow, 'groupBy', keys)

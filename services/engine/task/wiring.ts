@@ -64,7 +64,9 @@ class Wiring {
     const forks = [root, ...downstream].some(
       (step) => step.kind === 'flatMap' || (plan.consumers.get(step.id)?.length ?? 0) > (isKeyed(step) ? Infinity : 1),
     )
-    const mayThrow = downstream.some(({ kind }) => ['map', 'filter', 'flatMap', 'convert', 'reshape'].includes(kind))
+    const mayThrow = downstream.some(({ kind }) =>
+      ['map', 'filter', 'flatMap', 'convert', 'reshape', 'merge'].includes(kind),
+    )
     this.held = root.kind === 'source' && forks && mayThrow ? [] : undefined
     this.isTable = tableKeyOf(root) !== undefined
   }

@@ -26,7 +26,9 @@ export function schemaFromText(text: string): AvroJson {
 
 function shared(given: AvroJson): unknown {
   const json = declaredBy(given)
-  const own = Object(json)[LONGS_SETTING] ? { ...(json as object), [LONGS_SETTING]: undefined } : json
+  const bare = (type: AvroJson): AvroJson =>
+    Object(type)[LONGS_SETTING] ? { ...(type as object), [LONGS_SETTING]: undefined } : type
+  const own = Array.isArray(json) ? json.map(bare) : bare(json)
   return mapValues(own, (value) => (Object(value)[EXACT_LONG] ? BigInt(Object(value)[EXACT_LONG]) : value))
 }
 

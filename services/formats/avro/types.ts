@@ -91,6 +91,20 @@ export function fullNameOf({ avsc }: AvroType): string {
   return unescapedName(avsc.name)
 }
 
+/** The type, reading these fields as null where data lacks them. */
+export function withOptionalFields(type: AvroType, names: readonly string[] = []): AvroType {
+  if (type.kind !== 'record' || names.length === 0) return type
+  return {
+    ...type,
+    fields: type.fields.map((field) => (names.includes(field.name) ? { ...field, makeDefault: () => null } : field)),
+  }
+}
+
+/** Whether every value is a record. */
+export function holdsRows(type: AvroType): boolean {
+  return type.kind === 'record' || (type.kind === 'union' && type.branches.length > 0 && type.branches.every(holdsRows))
+}
+
 /** Whether its records say which they are, in `$type`. */
 export function hasSeveralRecords({ branches }: UnionType): boolean {
   return branches.filter(({ kind }) => kind === 'record').length > 1

@@ -34,6 +34,8 @@ export interface MessageShape {
   readonly format?: Format
   /** Of a source's rows. */
   readonly sightings?: Sightings
+  /** Of a table. */
+  readonly keyFields?: readonly string[]
   /** With no schema: a source tells it the type of each record, and a sink spells its rows with it. */
   readonly onType?: (type: ValueType) => void
   readonly spell?: (row: Row) => Row
@@ -57,7 +59,7 @@ export class MessageCodecs {
 
   /** With `wanted`, rows read from Avro have only those fields. */
   decoder(shape: MessageShape, wanted?: readonly string[], topic?: string): ValueDecoder {
-    const { schema, sightings, onType } = shape
+    const { schema, sightings, onType, keyFields } = shape
     const format = formatOf(shape)
     const subject = (format.kind === 'avro' ? format.subject : undefined) ?? (topic && `${topic}-value`)
     if (format.kind === 'json') {
@@ -68,6 +70,7 @@ export class MessageCodecs {
         sightings,
         onType,
         subject,
+        keyFields,
         encodings: eitherWay ? ['confluent', 'json'] : ['json'],
       })
     }
@@ -75,7 +78,7 @@ export class MessageCodecs {
     if (framing === 'bare' && !schema)
       throw new UsageError('Avro with no framing can only be read with a schema. Give one.')
     if (framing === 'single-object' && schema) this.writers.checkVersionsOf(schema)
-    return new ValueDecoder(this.writers, { schema, wanted, onType, subject, encodings: [framing] })
+    return new ValueDecoder(this.writers, { schema, wanted, onType, subject, keyFields, encodings: [framing] })
   }
 
   keyDecoder(shape: MessageShape, fields: readonly string[], topic?: string): KeyDecoder {

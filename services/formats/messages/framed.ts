@@ -4,6 +4,7 @@ import { fingerprintOf } from '../avro/fingerprint.js'
 import { valueFromBytes } from '../avro/logical.js'
 import { parseSchema, parseWriterSchema } from '../avro/parse.js'
 import type { AvroType, ScalarType } from '../avro/types.js'
+import { withOptionalFields } from '../avro/types.js'
 import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from './framing.js'
 import type { Writers } from './writers.js'
 
@@ -16,6 +17,8 @@ export interface FramedReading {
   /** With none, each message is read with its writer's schema. */
   readonly schema?: AvroJson
   readonly wanted?: readonly string[]
+  /** Fields that a value may lack, as its message's key can give them. */
+  readonly keyFields?: readonly string[]
   /** In a registry with contexts, an id means something only under a subject. */
   readonly subject?: string
 }
@@ -81,7 +84,10 @@ export class FramedReader {
     if (!this.written.has(key)) {
       const schema = find()
       const writer = parseWriterSchema(schema)
-      const reader = this.reading.schema === undefined ? writer : parseSchema(this.reading.schema)
+      const reader =
+        this.reading.schema === undefined
+          ? writer
+          : withOptionalFields(parseSchema(this.reading.schema), this.reading.keyFields)
       const decoder =
         typeof key === 'number' && isRawBytes(writer) && isRawBytes(reader)
           ? { decode: (bytes: Buffer, start = 0, end = bytes.length) => valueFromBytes(reader, bytes, start, end) }

@@ -49,7 +49,7 @@ export function sourceCodec(
   const shape = messageShapeOf(step)
   const { tableKey } = step
   return {
-    values: codecs.decoder(shape, wanted, topic),
+    values: codecs.decoder({ ...shape, keyFields: tableKey }, wanted, topic),
     keys: tableKey && new TableKeys(codecs.keyDecoder(shape, tableKey, topic), tableKey),
   }
 }

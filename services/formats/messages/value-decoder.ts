@@ -7,6 +7,7 @@ import { UNKNOWN } from '../../engine/types/value-type.js'
 import { AvroDecoder } from '../avro/codec.js'
 import { isMapValue } from '../avro/fit.js'
 import { parseSchema } from '../avro/parse.js'
+import { withOptionalFields } from '../avro/types.js'
 import { jsonBytesReader } from '../json/read.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import type { FramedReading } from './framed.js'
@@ -44,7 +45,9 @@ export class ValueDecoder {
     this.singleObject = encodings.includes('single-object')
     this.framed = new FramedReader(writers, reading)
     this.bare = type && encodings.includes('bare') ? new AvroDecoder(type, type, wanted) : undefined
-    this.json = encodings.includes('json') ? jsonBytesReader(type, reading, reading.sightings) : undefined
+    this.json = encodings.includes('json')
+      ? jsonBytesReader(type && withOptionalFields(type, reading.keyFields), reading, reading.sightings)
+      : undefined
   }
 
   /** The schema that the last framed value was written with. */

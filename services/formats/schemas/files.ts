@@ -3,8 +3,10 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { BadValueError, messageOf, UsageError } from '../../engine/errors.js'
 import type { AvroJson, AvroRecord } from '../../engine/schema.js'
+import { rowSchemaOf } from '../../engine/schema.js'
 import { parseSchema } from '../avro/parse.js'
 import { schemaFromText } from '../avro/schema-text.js'
+import { holdsRows } from '../avro/types.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { definitionsIn, selfContained } from './named-types.js'
 
@@ -69,7 +71,7 @@ export function readSchemaFile(path: string): AvroRecord {
   } catch {
     file = completed(path, json, schemaPathsIn(dirname(path)).map(readJson))
   }
-  if (parseSchema(file.schema).kind !== 'record')
-    throw new UsageError(`${path} must hold a record schema: { "type": "record", ... }.`)
-  return file.schema as AvroRecord
+  if (!holdsRows(parseSchema(file.schema)))
+    throw new UsageError(`${path} must hold a record schema, { "type": "record", ... }, or a union of records.`)
+  return rowSchemaOf(file.schema)
 }

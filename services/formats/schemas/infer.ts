@@ -1,15 +1,20 @@
 /** The narrowest schema that holds every value seen, exactly. What only looks like a number, such as `007`, is text. */
 import { TidemarkError } from '../../engine/errors.js'
 import type { AvroField, AvroJson, AvroRecord, Row } from '../../engine/schema.js'
+import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
+import { Decimal } from '../../engine/values/decimal.js'
+import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'
+import { isMapValue, printsDouble } from '../avro/fit.js'
 import { provenMark } from '../text/parse-number.js'
 import { parseBigTimestamp, parseDate } from '../text/parse-time.js'
 
 /** `wide` is a long that a double would round. `doubtful` is `1,234`, which is a number only beside a clearer one. */
-type Seen = 'null' | 'boolean' | 'int' | 'long' | 'wide' | 'double' | 'comma' | 'doubtful' | Moment | 'string'
+type Seen =
+  'null' | 'boolean' | 'int' | 'long' | 'wide' | 'double' | 'decimal' | 'comma' | 'doubtful' | Moment | 'string'
 type Moment = 'date' | 'millis' | 'micros' | 'nanos'
 
 const MAX_FIELDS = 2000
-const DOUBLE_DIGITS = 17
+
 const WHOLE = /^(?:0|-?[1-9]\d*)$/
 // An exponent counts only after a point or with a sign, since codes such as 0E68 and 12E3 are more common.
 const FRACTION = /^-?(0|[1-9]\d*)(?:\.(\d+)(?:[eE][+-]?\d{1,3})?|e[+-]\d{1,3})$/
@@ -39,8 +44,8 @@ function ofCell(text: string): Seen {
   if (WHOLE.test(text)) return (text.length <= 20 && ofWhole(BigInt(text))) || 'string'
   const [number, whole, fraction = ''] = FRACTION.exec(text) ?? []
   if (number) {
-    const digits = `${whole}${fraction}`.replace(/^0+|0+$/g, '').length
-    return digits <= DOUBLE_DIGITS && Number.isFinite(Number(text)) ? 'double' : 'string'
+    if (!spellsNumber(text) || `${whole}${fraction}`.length > MAX_DECIMAL_DIGITS) return 'string'
+    return ofJson(numberOfText(text)) === 'decimal' ? 'decimal' : 'double'
   }
   if (WITH_COMMA.test(text)) return provenMark(text) ? 'comma' : 'doubtful'
   return /^(?:true|false)$/i.test(text) ? 'boolean' : ofText(text)
@@ -50,6 +55,7 @@ function ofJson(value: unknown): Seen {
   if (typeof value === 'string') return ofText(value)
   if (typeof value === 'boolean') return 'boolean'
   if (value === null) return 'null'
+  if (value instanceof Decimal) return printsDouble(value) ? 'double' : 'decimal'
   return (
     (typeof value === 'bigint' || Number.isSafeInteger(value) ? ofWhole(BigInt(value as number)) : undefined) ??
     'double'
@@ -91,7 +97,7 @@ export class Shape {
     if (Array.isArray(value)) {
       this.items ??= new Shape()
       for (const item of value) this.items.add(item)
-    } else if (typeof value === 'object' && value !== null) {
+    } else if (isMapValue(value)) {
       this.objects++
       for (const [key, held] of Object.entries(value as Row)) this.field(key).add(held, nullTexts)
     } else if (nullTexts && typeof value === 'string') {
@@ -140,13 +146,15 @@ export class Shape {
 
   private scalars(): AvroJson[] {
     const has = (...kinds: Seen[]): boolean => kinds.some((kind) => this.seen.has(kind))
-    const numbers = has('double', 'comma')
-      ? [...(has('wide') ? ['long'] : []), 'double']
-      : has('long', 'wide')
-        ? ['long']
-        : has('int')
-          ? ['int']
-          : []
+    const numbers: AvroJson[] = has('decimal')
+      ? [{ type: 'bytes', logicalType: 'big-decimal' }]
+      : has('double', 'comma')
+        ? [...(has('wide') ? ['long'] : []), 'double']
+        : has('long', 'wide')
+          ? ['long']
+          : has('int')
+            ? ['int']
+            : []
     const others: AvroJson[] = [...(has('boolean') ? ['boolean'] : []), ...numbers]
     const unit = (['nanos', 'micros', 'millis'] as const).find((kind) => has(kind))
     const moment = unit

@@ -1,12 +1,26 @@
 /** The source of `schemas/index.ts`: a type for each named type, and a value for each record. */
+import { basename } from 'node:path'
 import { UsageError } from '../../engine/errors.js'
 import type { AvroJson } from '../../engine/schema.js'
 import { LONGS_SETTING } from '../../engine/types/logical-types.js'
+import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { sameEncoding } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import { laidOut } from '../avro/schema-text.js'
-import { type AvroType, isDecimal, isScalar, type RecordType, type ScalarType, typesWithin } from '../avro/types.js'
+import type { EnumType } from '../avro/types.js'
+import {
+  type AvroType,
+  fullNameOf,
+  hasSeveralRecords,
+  holdsRows,
+  isDecimal,
+  isScalar,
+  type RecordType,
+  type ScalarType,
+  typesWithin,
+} from '../avro/types.js'
 import type { SchemaFile } from './files.js'
+import { recordName } from './infer.js'
 import { definitionsIn, selfContained } from './named-types.js'
 
 export type Longs = 'bigint' | 'number'
@@ -31,7 +45,14 @@ export function generateTypes(files: readonly SchemaFile[], longs: Longs): strin
   const declared = declarationsOf(files, longs)
   const names = identifiersFor([...declared.keys()])
   const printer = new Printer(names)
-  const blocks = [...declared.values()].map((each) => printer.declaration(each))
+  const unions = files.filter(({ schema }) => Array.isArray(schema) && holdsRows(parseSchema(schema)))
+  const taken = new Set([...TAKEN, ...names.values()].flatMap((name) => [name, `${name}Input`]))
+  const blocks = [
+    ...[...declared.values()].map((each) => printer.declaration(each)),
+    ...unions.map(({ path, schema }) =>
+      printer.union(unusedName(recordName(basename(path, '.avsc')), taken), schema, longs),
+    ),
+  ]
   const types = [...declared.values()].flatMap(({ type }) => [...typesWithin(type)])
   const imports = [
     ...(types.some((type) => isScalar(type) && isDecimal(type)) ? ['type Decimal'] : []),
@@ -79,12 +100,19 @@ function identifiersFor(fullNames: readonly string[]): Map<string, string> {
   return new Map(
     fullNames.map((fullName) => {
       const shared = fullNames.some((other) => other !== fullName && short(other) === short(fullName))
-      let name = shared ? fullName.replaceAll('.', '_') : short(fullName)
-      while (used.has(name)) name += '_'
-      used.add(name)
-      return [fullName, name]
+      return [
+        fullName,
+        unusedName(shared ? fullName.replace(/[^\p{L}\p{Nd}_]/gu, '_').replace(/^\d/, '_$&') : short(fullName), used),
+      ]
     }),
   )
+}
+
+function unusedName(wanted: string, used: Set<string>): string {
+  let name = wanted
+  while (used.has(name)) name += '_'
+  used.add(name)
+  return name
 }
 
 function comment(doc: string | undefined, indent = ''): string {
@@ -110,7 +138,7 @@ class Printer {
   declaration({ json, type }: Declared): string {
     const [name, doc] = [this.nameOf(type, 'read'), comment(type.avsc.doc)]
     if (type.kind !== 'record')
-      return `${doc}export type ${name} = ${type.avsc.symbols.map((symbol) => `'${symbol}'`).join(' | ')}\n`
+      return `${doc}export type ${name} = ${(type as EnumType).symbols.map((symbol) => `'${symbol}'`).join(' | ')}\n`
     const input = this.nameOf(type, 'write')
     return [
       `${doc}export type ${name} = ${this.record(type, 'read')}`,
@@ -119,8 +147,17 @@ class Printer {
     ].join('\n')
   }
 
+  /** A union has no name of its own, and takes its file's. */
+  union(name: string, json: AvroJson, longs: Longs): string {
+    const [read, write] = (['read', 'write'] as const).map((side) => this.choices(parseSchema(json), side).join(' | '))
+    const branches = (json as readonly AvroJson[]).map((branch, at) =>
+      at === 0 && longs === 'number' ? { ...(branch as object), [LONGS_SETTING]: longs } : branch,
+    )
+    return `export type ${name} = ${read}\nexport type ${name}Input = ${write}\nexport const ${name} = schema<${name}, ${name}Input>(${literal(branches)})\n`
+  }
+
   private nameOf(type: AvroType, side: Side): string {
-    const name = this.names.get(type.avsc.name) as string
+    const name = this.names.get(fullNameOf(type)) as string
     if (side === 'read' || type.kind !== 'record') return name
     // No Avro name has a `$`, so this cannot be another schema's.
     return [...this.names.values()].includes(`${name}Input`) ? `${name}$Input` : `${name}Input`
@@ -139,7 +176,13 @@ class Printer {
       case 'enum':
         return [this.nameOf(type, side)]
       case 'union': {
-        const all = new Set(type.branches.flatMap((branch) => this.choices(branch, side)))
+        const tag = (branch: AvroType): string =>
+          `{ ${TYPE_FIELD}${side === 'write' ? '?' : ''}: ${JSON.stringify(fullNameOf(branch))} }`
+        const choicesOf = (branch: AvroType): string[] =>
+          branch.kind === 'record' && hasSeveralRecords(type)
+            ? [`(${tag(branch)} & ${this.nameOf(branch, side)})`]
+            : this.choices(branch, side)
+        const all = new Set(type.branches.flatMap(choicesOf))
         if (all.size === 0) return ['never']
         return all.delete('null') ? [...all, 'null'] : [...all]
       }

@@ -10,6 +10,7 @@ import { loadCodec } from '../../avro/compression.js'
 import { type Block, type ContainerHeader, decodeBlock, readBlock, readContainerHeader } from '../../avro/container.js'
 import { parseSchema, parseWriterSchema } from '../../avro/parse.js'
 import { resolve } from '../../avro/resolve.js'
+import { holdsRows } from '../../avro/types.js'
 import { rowConverter } from '../../conversion/rows.js'
 import { printJson } from '../../json/print-any.js'
 import { badRow } from '../read/bad-row.js'
@@ -113,7 +114,7 @@ async function blockReader(
 ): Promise<(block: Block) => (Row | Misfit)[]> {
   const codec = await loadCodec(header.codec)
   const writer = parseWriterSchema(header.schema)
-  if (!schema && !(writer.kind === 'union' ? writer.branches : [writer]).every(({ kind }) => kind === 'record'))
+  if (!schema && !holdsRows(writer))
     throw new TidemarkError(`${nameOf(file)} holds values of type ${writer.kind}, not records.`)
   const decoder = new AvroDecoder(schema ? parseSchema(schema) : writer, writer)
   const reading = schema && resolve(parseSchema(schema), writer)

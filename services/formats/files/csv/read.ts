@@ -66,7 +66,7 @@ export async function readCsv(
       if (!layout) return last ? bytes.length : 0
       if (!split.context) {
         passOver(bytes, 0, layout.headerStart, 'title', last)
-        if (layout.headerLine !== '') receiver.passedOver?.('header', 1)
+        if (layout.headerLine !== '') receiver.passedOver?.('header', headerLines(layout))
         at = layout.dataStart
       }
       sightings?.noteFile((field) => layout.fields.includes(field))
@@ -83,7 +83,7 @@ export async function readCsv(
       if (at === end) break
       const other = builder.otherLine(bytes, at)
       if (other !== undefined) {
-        receiver.passedOver?.(other, 1)
+        receiver.passedOver?.(other, other === 'comment' ? 1 : headerLines(builder.layout))
         at = other === 'comment' ? afterLine(bytes, at) : (builder.cutter.row(bytes, at, end)?.end ?? end)
         continue
       }
@@ -113,6 +113,11 @@ export async function readCsv(
     if (last) passOver(bytes, end, bytes.length, 'trailer', last)
     return at
   })
+}
+
+/** A name in quotes may hold line ends. */
+function headerLines({ headerLine }: Layout): number {
+  return headerLine.split(/\r\n?|\n/).length
 }
 
 /** An export that failed leaves an empty file, which must not pass for one with no rows. */

@@ -1,5 +1,6 @@
 /** Rows as nested elements, in the shape that the same format reads. */
 import { BadValueError, UsageError } from '../../../engine/errors.js'
+import { TYPE_FIELD } from '../../../engine/types/value-type.js'
 import { fieldOf, inField, isMapValue, isObject, MAP_ENTRY, misfit } from '../../avro/fit.js'
 import { MAX_NESTING, tooDeep } from '../../avro/limits.js'
 import { parseRecordSchema } from '../../avro/parse.js'
@@ -83,7 +84,7 @@ class Filler {
     } else if (held?.kind === 'array' || (!held && Array.isArray(value))) {
       const name = itemName(held?.items)
       this.items(() => element.add(name), held?.items, value, prefix, depth)
-    } else if (!held && isMapValue(value)) {
+    } else if (!held && isMapValue(value) && (prefix === '' || !(TYPE_FIELD in value))) {
       for (const [name, inner] of Object.entries(value)) {
         if (inner !== undefined) inField(name, () => this.field(element, name, undefined, inner, prefix, depth))
       }

@@ -1,0 +1,252 @@
+import { createServer } from 'node:http'
+import { join } from 'node:path'
+import { agg, avro, Decimal, json, topology } from 'tidemark'
+import { describe, expect, it, onTestFinished, test } from 'vitest'
+import { planOf } from '../../services/engine/builder/topology.js'
+import { ByteWriter } from '../../services/engine/bytes/writer.js'
+import { keyOfValue } from '../../services/engine/keys.js'
+import { MessageCodecs, SchemaNeeded } from '../../services/formats/messages/codecs.js'
+import { deliverMessage, sourceCodec } from '../../services/formats/messages/steps.js'
+import { valueRulesFor } from '../../services/formats/value-rules.js'
+import { Outbox } from '../../services/kafka/index.js'
+import { Cluster } from '../../services/testing/cluster.js'
+import { setUpJob } from '../stream/support.js'
+import { describeKafka } from '../support/kafka.js'
+import { useKafka } from '../support/kafka-layer.js'
+import { MockRegistry } from '../support/registry-mock.js'
+import { avroLong, decimal, fileWith, newFolder, record, rowsLike, timestamp } from './support.js'
+
+const javaLong = (value: number) => Buffer.from(value.toString(16).padStart(16, '0'), 'hex')
+const framed = (id: number, ...parts: Buffer[]) => Buffer.concat([Buffer.of(0, 0, 0, 0, id), ...parts])
+
+/** A table's source as a task has it. `restart` keeps only what the task stored. */
+function tableOf(schema: any[], key: string | string[] = 'id') {
+  const [step] = planOf(topology('t', (t: any) => t.table('t', ...schema, { key, format: json() }).to('out'))).sources
+  const stored = new Map<string, unknown>()
+  const seen: unknown[] = []
+  const into: any = {
+    messageKeys: {
+      get: (name) => stored.get(name),
+      put: (name, value) => stored.set(name, structuredClone(value)),
+      delete: (name) => stored.delete(name),
+    },
+    push: (row) => seen.push(row) > 0,
+    remove: (values) => seen.push(values) > 0,
+  }
+  const send = (given: string | Buffer | null, row: object | null) => {
+    const [name, value] = [Buffer.from(given ?? ''), Buffer.from(JSON.stringify(row))]
+    const bytes = Buffer.concat([name, value])
+    const message = {
+      bytes,
+      timestamp: 0,
+      keyIsNull: given === null,
+      keyStart: 0,
+      keyEnd: name.length,
+      valueIsNull: row === null,
+      valueStart: name.length,
+      valueEnd: bytes.length,
+    }
+    // A new codec each time, as after a restart: only the task's state remains.
+    deliverMessage(message, sourceCodec(new MessageCodecs(), step), into, 0, 0)
+    return seen.splice(0)
+  }
+  return { send, stored }
+}
+
+describe("a table's keys", () => {
+  const envelope = JSON.stringify({ schema: { type: 'struct', fields: [] }, payload: { id: 57 } })
+  const spellings: [string | Buffer, string | number][] = [
+    ['57', '57'],
+    ['57', 57],
+    ['"x"', 'x'],
+    ['{"id":"x"}', 'x'],
+    ['{"id":57}', 57],
+    [envelope, 57],
+    ['{"a":1}', '{"a":1}'],
+    ['Struct{id=x,y}', 'x,y'],
+    ['Struct{id=57}', 57],
+    ['Struct{id=57}', '57'],
+    [javaLong(57), 57],
+    [javaLong(57).subarray(4), 57],
+  ]
+
+  describe.each([true, false])('with a schema: %s', (typed) => {
+    const tableFor = (id: unknown) =>
+      tableOf(typed ? [rowsLike({ id: ['null', typeof id === 'number' ? 'int' : 'string'] })] : [])
+
+    test.each(spellings)('%j deletes the row %j', (key, id) => {
+      const { send, stored } = tableFor(id)
+      send(key, { id })
+      expect(send(key, null)).toEqual([[id]])
+      expect([...stored.keys()]).toEqual([''])
+      // The row may be from before the job kept track, or be in another task.
+      expect(tableFor(id).send(key, null)).toContainEqual([id])
+    })
+
+    test('a key that no spelling explains is remembered with its row', () => {
+      const { send, stored } = tableFor(1)
+      for (const id of [1, 2]) send(`person/${id * 7}`, { id })
+      send('3', { id: 3 })
+      expect([send('person/14', null), send('3', null), send('person/7', null)]).toEqual([[[2]], [[3]], [[1]]])
+      expect(stored.size).toBe(1)
+    })
+
+    test('a field that the value lacks comes from the key, or the record is bad', () => {
+      expect(tableFor('').send('x', {})).toEqual([{ id: 'x' }])
+      expect(tableFor(0).send('{"id":57}', {})).toEqual([{ id: 57 }])
+      expect(tableFor(0).send(javaLong(57), {})).toEqual([{ id: 57 }])
+      expect(() => tableFor('').send(null, {})).toThrow(/^id: .*neither the value nor the message's key/)
+    })
+  })
+
+  test('a field that a schema requires comes from the key too', () => {
+    const { send } = tableOf([rowsLike({ id: 'long', town: 'string' })])
+    expect(send('57', { town: 'Turku' })).toEqual([{ id: 57n, town: 'Turku' }])
+  })
+
+  test('several fields are found by name', () => {
+    const { send } = tableOf([], ['land', 'id'])
+    send('Struct{id=4,land=FI}', { land: 'FI', id: 4 })
+    expect(send('Struct{id=5,land=SE}', null)).toEqual([['SE', 5]])
+  })
+})
+
+test("a join's row that is stored under a decimal's own key is still found, by any equal number", async () => {
+  const plan = planOf(
+    topology('j', (t: any) =>
+      t
+        .source('in')
+        .join('on-id', t.table('other', { key: 'id' }), { on: 'id', as: 'other' })
+        .to('out'),
+    ),
+  )
+  const cluster = new Cluster(plan, await valueRulesFor(plan), {
+    mode: 'live',
+    partitions: [1, 1],
+    tasks: 1,
+    cacheBytes: 1 << 20,
+    bufferBytes: 1 << 20,
+  })
+  const send = (source: number, row: object) =>
+    cluster.topics.sources[source].partitions.get(0)?.push({ kind: 'row', row, timestamp: 0 })
+  send(1, { id: 12, name: 'twelve' })
+  await cluster.settle()
+  const [runner] = cluster.runners
+  const [now, then] = [12, Decimal.from('12.00')].map((id) => `on-id\0rows\0${keyOfValue(id)}`)
+  runner.disk.entries.set(then, runner.disk.entries.get(now)!)
+  runner.disk.entries.delete(now)
+  runner.crash()
+  for (const id of [Decimal.from('12.0'), 12n, 13]) send(0, { id })
+  await cluster.settle()
+  expect(cluster.topics.sinks.get('out')?.map(({ value }: any) => value.other.name)).toEqual(['twelve', 'twelve'])
+})
+
+describe('the registry', () => {
+  test('is asked for an id under its subject, and a key of bytes has no length before it', async () => {
+    const schemas = {
+      'a-value': record('R', { x: 'int', y: 'int' }),
+      'b-value': record('R', { y: 'int', x: 'int' }),
+      'a-key': 'bytes',
+    }
+    const server = createServer((request, response) => {
+      const subject = new URL(request.url!, 'http://127.0.0.1').searchParams.get('subject')!
+      response.end(JSON.stringify({ id: 1, schema: JSON.stringify(schemas[subject]) }))
+    })
+    await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve))
+    onTestFinished(() => void server.close())
+    const codecs = new MessageCodecs({
+      registry: { url: `http://127.0.0.1:${(server.address() as any).port}`, register: true },
+    })
+    const read = async (decoder, bytes: Buffer) => {
+      try {
+        return decoder.decode(bytes, 0, bytes.length)
+      } catch (error) {
+        if (!(error instanceof SchemaNeeded)) throw error
+        await decoder.learn(error)
+        return decoder.decode(bytes, 0, bytes.length)
+      }
+    }
+    const value = framed(1, avroLong(1), avroLong(2))
+    expect(await read(codecs.decoder({}, undefined, 'a'), value)).toEqual({ x: 1, y: 2 })
+    expect(await read(codecs.decoder({}, undefined, 'b'), value)).toEqual({ y: 1, x: 2 })
+    const out = new ByteWriter()
+    ;(await codecs.encoder('a', { schema: schemas['a-value'], format: avro({ key: 'bytes' }) }, ['k'])).encodeKey(
+      [Buffer.of(9, 8)],
+      out,
+    )
+    expect(out.take()).toEqual(framed(1, Buffer.of(9, 8)))
+    expect(await read(codecs.keyDecoder({}, ['k'], 'a'), framed(1, Buffer.of(9, 8)))).toEqual([Buffer.of(9, 8)])
+  })
+})
+
+test.each([
+  [timestamp('millis'), timestamp('micros'), /v has micros in the one and millis in the other/],
+  [decimal(9, 2), decimal(9, 3), /v has a scale of 3 in the one and a scale of 2 in the other/],
+])('two schemas with one fingerprint and two meanings are refused at the start (%#)', async (old, now, message) => {
+  const folder = newFolder()
+  fileWith(join('v1', 'row.avsc'), JSON.stringify(record('Row', { v: old })), folder)
+  const codecs = new MessageCodecs({ schemaFolders: [folder] })
+  expect(() => codecs.decoder({ schema: record('Row', { v: now }) })).toThrow(message)
+  await expect(codecs.encoder('t', { schema: record('Row', { v: now }) })).rejects.toThrow(message)
+  expect(() => codecs.decoder({ schema: record('Row', { renamed: now }) })).not.toThrow()
+})
+
+describeKafka('a live job', () => {
+  const kafka = useKafka()
+  const produce = async (topic, ...messages: [key: string | Buffer | null, value: string | Buffer | null][]) => {
+    const outbox = new Outbox()
+    for (const [key, value] of messages) outbox.partition(topic, 0).add({ key, value })
+    await (await kafka.producer()).commit(outbox)
+  }
+
+  it.concurrent('deletes the rows that its tombstones mean, also after a restart', async (context) => {
+    const job = await setUpJob(kafka, { people: 1 }, { copies: 1 }, context)
+    const copy = topology('copy', (t) => t.table('people', { key: 'id' }).to('copies'))
+    const written = async () => (await kafka.read(job.topics.copies)).map(({ key, value }) => `${key} ${value}`)
+    await produce(job.topics.people, [javaLong(5), '{"id":5}'], ['other', '{"id":6}'], [javaLong(7), '{}'])
+    const first = await job.start(copy)
+    await job.until(written).toEqual(['5 {"id":5}', '6 {"id":6}', '7 {"id":7}'])
+    await first.finish()
+    await produce(job.topics.people, ['other', null], [javaLong(5), null])
+    await job.start(copy)
+    await job.until(async () => (await written()).slice(3)).toEqual(['6 null', '5 null'])
+  })
+
+  it.concurrent("goes by each message's own schema, and warns of a field that no row has", async (context) => {
+    const registry = await MockRegistry.start()
+    context.onTestFinished(() => registry.stop())
+    const job = await setUpJob(kafka, { events: 1 }, { copies: 1, counts: 1 }, context)
+    const ids = ['millis', 'micros'].map((unit) =>
+      registry.add('any', { ...record('Value', { at: timestamp(unit) }), namespace: 'my-db' }),
+    )
+    await produce(
+      job.topics.events,
+      [null, framed(ids[0], avroLong(86_400_000))],
+      [null, framed(ids[1], avroLong(86_400_000_001))],
+    )
+    const both = topology('both', (t) => {
+      const events = t.source('events')
+      events.to('copies')
+      events.groupBy('town').aggregate('towns', { n: agg.count() }).to('counts')
+    })
+    const worker = await job.start(both, { registry: { url: registry.url, register: true } })
+    await job
+      .until(() => job.rows('copies'))
+      .toEqual([{ at: '1970-01-02T00:00:00.000Z' }, { at: '1970-01-02T00:00:00.000001Z' }])
+    await job.until(worker.said).toContain('No row of "towns" has the field "town"')
+    await job.until(() => worker.workers()[0].tasks[0].missingFields).toEqual([{ step: 'towns', field: 'town' }])
+  })
+
+  it.concurrent('refuses an upgrade to another unit under the same fingerprint', async (context) => {
+    const job = await setUpJob(kafka, { events: 1 }, { copies: 1 }, context)
+    const copy = (unit: string) =>
+      topology('copy', (t) => t.source('events', rowsLike({ at: timestamp(unit) })).to('copies'))
+    const first = await job.start(copy('millis'))
+    await job.until(first.tasks).toEqual([0])
+    await first.finish()
+    const second = job.start(copy('micros')).then(({ done }) => done)
+    await context
+      .expect(second)
+      .rejects.toThrow(/"events" have one fingerprint.*at has millis in the one and micros in the other/)
+  })
+})

@@ -41,6 +41,15 @@ function signOut(): void {
   location.reload()
 }
 
+/** An address that someone typed may hold a bare `%`. */
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text)
+  } catch {
+    return text
+  }
+}
+
 export function Shell({ about, pages, children }: ShellProps): VNode {
   const [hash, setHash] = useState(location.hash)
   useLayoutEffect(() => {
@@ -75,7 +84,7 @@ export function Shell({ about, pages, children }: ShellProps): VNode {
       </header>
       <main>
         {children}
-        {page.render(decodeURIComponent(rest.join('/')))}
+        {page.render(decoded(rest.join('/')))}
       </main>
     </>
   )

@@ -77,7 +77,7 @@ persistence:
   size: 10Gi
   storageClass: ""
 
-# Time for a last checkpoint and the hand-over of tasks. A scheduler's runs get all but 10 s of it to finish.
+# Time for a last checkpoint and the hand-over of tasks. A scheduler's steps get all but 10 s of it to finish.
 terminationGracePeriodSeconds: 60
 
 disruptionBudget:
@@ -112,6 +112,8 @@ scheduler:
   # The URL of a PostgreSQL database for the history. More than one replica needs it.
   historySecret: { name: "", key: url }
   webhookSecret: { name: "", key: url }
+  # The URL of an SMTP server. TIDEMARK_MAIL_FROM and TIDEMARK_ALERT_TO go in env.
+  smtpSecret: { name: "", key: url }
 
 serviceMonitor:
   enabled: false
@@ -134,7 +136,7 @@ networkPolicy:
   # With any rule here, all other traffic out is denied, except DNS.
   egress: []
 
-# Every flag of the command has a variable, such as TIDEMARK_COMPRESSION: zstd.
+# Every flag of the command has a variable, such as TIDEMARK_COMPRESSION: zstd. A secret is refused here.
 env: {}
 # Variables from Secrets, such as TIDEMARK_CONNECTION_SHOP: { name: shop, key: url }.
 secretEnv: {}

@@ -41,6 +41,10 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
     [{ registry: { url: 'https://me:pw@registry' } }, 'url'],
     [{ kafka: { brokers: 'k:1', sasl: { username: 'me' } } }, 'A login needs'],
     [{ env: { TIDEMARK_SASL_PASSWORD: 'pw' } }, 'secretEnv'],
+    [{ env: { TIDEMARK_CONNECTION_SHOP: 'postgres://app:pw@db/shop' } }, 'secretEnv'],
+    [{ env: { TIDEMARK_HISTORY_URL: 'postgres://db/history?user=app&password=pw' } }, 'secretEnv'],
+    [{ env: { TIDEMARK_WEBHOOK_URL: 'https://chat.example.com/hook/abc' } }, 'secretEnv'],
+    [{ env: { PGPASSWORD: 'pw' } }, 'secretEnv'],
     [{ env: { TIDEMARK_BROKERS: 'other:1' } }, "another of the chart's values"],
     [{ autoscaling: { kind: 'keda' } }, 'Set appId'],
     [{ replay: { schedule: '@daily' } }, 'mode=replay'],
@@ -79,6 +83,13 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
     expect(worker.args.slice(0, 5)).toEqual(['run', ...job])
     expect(check.args).toEqual(['plan', ...job, '--check'])
     expect(check.env).toEqual(worker.env.filter(({ name }: any) => name !== 'TIDEMARK_HTTP_TOKEN_FILE'))
+  })
+
+  it('give a scheduler its mail server from a Secret, and a connection with no password as it is', () => {
+    const env = { TIDEMARK_CONNECTION_SHOP: 'postgres://app@db:5432/shop' }
+    const objects = render({ mode: 'scheduler', env, scheduler: { smtpSecret: { name: 'mail' } } })
+    const names = one(objects, 'StatefulSet').spec.template.spec.containers[0].env.map(({ name }: any) => name)
+    expect(names).toEqual(expect.arrayContaining(['TIDEMARK_SMTP_URL_FILE', 'TIDEMARK_CONNECTION_SHOP']))
   })
 
   it('hold the dashboards unchanged', () => {

@@ -70,6 +70,7 @@
 {{- if eq .command "scheduler" }}
 {{- $_ := set $all "TIDEMARK_HISTORY_URL_FILE" $values.scheduler.historySecret }}
 {{- $_ := set $all "TIDEMARK_WEBHOOK_URL_FILE" $values.scheduler.webhookSecret }}
+{{- $_ := set $all "TIDEMARK_SMTP_URL_FILE" $values.scheduler.smtpSecret }}
 {{- end }}
 {{- range $variable, $secret := $all }}
 {{- if $secret.name }}

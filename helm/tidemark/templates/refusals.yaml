@@ -26,8 +26,9 @@
 {{- if and (eq $sasl.mechanism "oauthbearer") (not $sasl.tokenUrl) }}
 {{- fail "oauthbearer needs kafka.sasl.tokenUrl." }}
 {{- end }}
-{{- range $name, $_ := .env }}
-{{- if regexMatch "^TIDEMARK_.*(PASSWORD|TOKEN|SECRET|_AUTH)$" $name }}
+{{- range $name, $value := .env }}
+{{- $secretName := regexMatch "(?i)(PASSWORD|PASSWD|SECRET|TOKEN|_AUTH|(API|ACCESS|SECRET|PRIVATE)_?KEY)$|^TIDEMARK_WEBHOOK_URL$" $name }}
+{{- if or $secretName (regexMatch "(?i)://[^/@]*:[^/]*@|(^|[?&; ])password=" (toString $value)) }}
 {{- fail (printf "env.%s would show a secret to all who can read the pod. Put it in a Secret, and name that in secretEnv." $name) }}
 {{- end }}
 {{- end }}

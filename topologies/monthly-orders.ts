@@ -37,6 +37,7 @@ export default workflow(
   },
   (w) => {
     const source = w.call('choose-database', {
+      repeatable: true,
       async run(step) {
         if (step.hasConnection('orders')) return 'orders'
         step.log('TIDEMARK_CONNECTION_ORDERS is not set, so this run reads a generated sample.')
@@ -55,6 +56,9 @@ export default workflow(
         order by orders.id`,
       values: (run) => [monthStart(run, -1), monthStart(run, 0)],
       blockSize: (run) => run.params.blockSize,
+      // A few odd orders leave the report short, and the run partial. More mean that something else is wrong.
+      maxFailedBlocks: 10,
+      repeatable: true,
       beforeBlocks: (step) => writeFileSync(draft(step), ''),
       onBlock(orders, step) {
         const odd = orders.find(({ cents }) => cents === null)

@@ -1,5 +1,11 @@
 /** Workflows and runs as text for a terminal. */
-import type { RunDetail, RunRecord, StepRecord, WorkflowSummary } from '../engine/workflows.js'
+import {
+  durationOf,
+  type RunDetail,
+  type RunRecord,
+  type StepRecord,
+  type WorkflowSummary,
+} from '../engine/workflows.js'
 import { withIsoTimes } from '../scheduler/views.js'
 import { table } from './print.js'
 
@@ -7,9 +13,10 @@ function time(millis: number | null): string {
   return millis === null ? '-' : `${new Date(millis).toISOString().slice(0, 19)}Z`
 }
 
-function took({ startedAt, endedAt }: RunRecord | StepRecord): string {
-  if (startedAt === null) return '-'
-  const seconds = ((endedAt ?? Date.now()) - startedAt) / 1000
+function took(record: RunRecord | StepRecord): string {
+  const millis = durationOf(record, Date.now())
+  if (millis === null) return '-'
+  const seconds = millis / 1000
   return seconds < 120 ? `${seconds.toFixed(1)}s` : `${Math.round(seconds / 60)}m`
 }
 
@@ -28,14 +35,17 @@ function cause(run: RunRecord): string {
 }
 
 export function workflowsText(workflows: readonly WorkflowSummary[]): string {
-  const rows = workflows.map(({ name, group, cron, zone, after, paused, nextRun, lastRun }) => [
+  if (workflows.length === 0) return 'No workflows. Add one under topologies/, or name one.'
+  const rows = workflows.map(({ name, group, cron, zone, after, onFile, paused, nextRun, lastRun, failures }) => [
     name,
     group ?? '-',
-    [cron && `${cron} (${zone})`, after && `after ${after}`].filter(Boolean).join(', ') || '-',
+    [cron && `${cron} (${zone})`, after && `after ${after}`, onFile && `on ${onFile}`].filter(Boolean).join(', ') ||
+      '-',
     paused ? 'paused' : time(nextRun),
     lastRun ? `${lastRun.id} ${status(lastRun)}` : '-',
+    String(failures || '-'),
   ])
-  return table(['WORKFLOW', 'GROUP', 'STARTS', 'NEXT RUN', 'LAST RUN'], rows)
+  return table(['WORKFLOW', 'GROUP', 'STARTS', 'NEXT RUN', 'LAST RUN', 'FAILURES'], rows)
 }
 
 export function runsText(runs: readonly RunRecord[]): string {
@@ -54,14 +64,14 @@ export function runsText(runs: readonly RunRecord[]): string {
 
 export function stepsText(run: RunDetail): string {
   const rows = run.steps.map((step) => [
-    step.name,
+    step.item === null ? step.name : `${step.name} ${step.item.slice(0, 40)}`,
     step.keptFrom === null ? step.status : `${step.status} in run ${step.keptFrom}`,
     String(step.attempts),
     took(step),
     pairs(step.counts),
   ])
   const steps = rows.length > 0 ? `\n\n${table(['STEP', 'STATUS', 'ATTEMPTS', 'TOOK', 'COUNTS'], rows)}` : ''
-  return `Run ${run.id} of ${run.workflow}: ${status(run)}${steps}`
+  return `Run ${run.id} of ${run.workflow}: ${status(run)}${run.waitsFor === null ? '' : `. It waits for ${run.waitsFor}.`}${steps}`
 }
 
 export function runText(run: RunDetail): string {
@@ -73,7 +83,10 @@ export function runText(run: RunDetail): string {
   )
   return [
     stepsText(run),
-    `Cause: ${cause(run)}. Scheduled: ${time(run.scheduledAt)}. Started: ${time(run.startedAt)}. Took: ${took(run)}.`,
+    `Cause: ${cause(run)}. Scheduled: ${time(run.scheduledAt)}. Started: ${time(run.startedAt)}. Ended: ${time(run.endedAt)}. Took: ${took(run)}.`,
+    ...section('Interval', run.interval && `${time(run.interval.from)} to ${time(run.interval.until)}`),
+    ...section('File', run.file),
+    ...section('Reruns', run.reruns.map(({ id, status }) => `${id} ${status}`).join('\n')),
     ...section('Parameters', pairs(run.params)),
     ...section('Error', run.error),
     ...section('Failed blocks', blocks.join('\n')),

@@ -6,7 +6,7 @@ import { secretFrom } from '../formats/secrets.js'
 import type { Launcher } from '../scheduler/dispatcher.js'
 import { type History, openHistory } from '../scheduler/history/database.js'
 import { markInterrupted } from '../scheduler/history/moves.js'
-import { threadLauncher } from '../scheduler/thread.js'
+import { processLauncher } from '../scheduler/launcher.js'
 import { flag } from './flags.js'
 
 export interface HistoryFlags {
@@ -40,5 +40,5 @@ export async function withHistory<T>(flags: HistoryFlags, work: (history: Histor
 }
 
 export function launcherOf(flags: HistoryFlags, history: History, log: Log): Launcher {
-  return threadLauncher(new URL('workflow-thread.js', import.meta.url), history, flags.stateDir, log)
+  return processLauncher(new URL('workflow-process.js', import.meta.url), history, flags.stateDir, log)
 }

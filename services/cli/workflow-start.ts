@@ -1,9 +1,9 @@
 /** The commands that start runs: `run`, `rerun` and `backfill`. */
 import { existsSync } from 'node:fs'
 import { extname } from 'node:path'
-import { CancelledError, messageOf, TidemarkError, UsageError } from '../engine/errors.js'
-import type { RunDetail, RunRecord } from '../engine/workflows.js'
-import { parseTimestamp } from '../formats/text/parse-time.js'
+import { CancelledError, TidemarkError, UsageError } from '../engine/errors.js'
+import type { Row } from '../engine/schema.js'
+import type { RunRecord } from '../engine/workflows.js'
 import { listModules } from '../loader.js'
 import { Catalogue } from '../scheduler/catalogue.js'
 import { systemClock } from '../scheduler/clock.js'
@@ -11,9 +11,11 @@ import { nameOf } from '../scheduler/dispatcher.js'
 import type { Entry } from '../scheduler/entry.js'
 import { runInForeground } from '../scheduler/foreground.js'
 import type { History, Sql } from '../scheduler/history/database.js'
-import { readRun, runRow } from '../scheduler/history/records.js'
-import { type Request, requestBackfill, requestRerun, requestRun, slotsBetween } from '../scheduler/requests.js'
-import { withIsoTimes } from '../scheduler/views.js'
+import { runOf, runRow } from '../scheduler/history/records.js'
+import type { Served } from '../scheduler/limits.js'
+import { type Enqueue, requestBackfill, requestRerun, requestRun, slotsBetween, timeOf } from '../scheduler/requests.js'
+import { readSettings } from '../scheduler/settings.js'
+import { readRun, withIsoTimes } from '../scheduler/views.js'
 import { createLog, type LogFlags } from './logging.js'
 import { type ParamFlags, paramsOf } from './params.js'
 import { plain, print } from './print.js'
@@ -26,26 +28,26 @@ interface StartFlags extends HistoryFlags, ParamFlags, LogFlags {
   readonly signal: AbortSignal
 }
 
-export async function run(name: string, flags: StartFlags & { readonly at?: string }): Promise<void> {
+export async function run(
+  name: string,
+  flags: StartFlags & { readonly at?: string; readonly file?: string },
+): Promise<void> {
   const chosen = await choose(name, flags)
   const at = flags.at === undefined ? undefined : timeOf('--at', flags.at, chosen.entry)
-  await withHistory(flags, async (history) => {
-    report(flags, await start(history, chosen, flags, async (sql, request) => [await requestRun(sql, request, at)]))
-  })
+  const enqueue = await requestRun(chosen.entry, paramsOf(flags), { at, file: flags.file })
+  await withHistory(flags, async (history) => runOne(history, chosen, flags, enqueue))
 }
 
 export function rerun(id: string, flags: StartFlags & { readonly allSteps?: boolean }): Promise<void> {
   return withHistory(flags, async (history) => {
-    const { module, workflow } = await runRow(history.sql, id)
-    const chosen = await choose((existsSync(module as string) ? module : workflow) as string, flags)
-    if (chosen.entry.workflow.name !== workflow) {
-      throw new UsageError(`Run ${id} is of ${workflow}, and ${module} now holds ${chosen.entry.workflow.name}.`)
+    const row = await runRow(history.sql, id)
+    const chosen = await choose(moduleOf(row), flags)
+    const { entry } = chosen
+    if (entry.name !== row.workflow) {
+      throw new UsageError(`Run ${id} is of ${row.workflow}, and ${row.module} now holds ${entry.name}.`)
     }
-    const whole = flags.allSteps ?? false
-    report(
-      flags,
-      await start(history, chosen, flags, async (sql, request) => [await requestRerun(sql, request, id, whole)]),
-    )
+    const params = { ...runOf(row).givenParams, ...paramsOf(flags) }
+    await runOne(history, chosen, flags, await requestRerun(entry, id, params, flags.allSteps ?? false))
   })
 }
 
@@ -57,15 +59,10 @@ export async function backfill(
   const { entry } = chosen
   const until = flags.until === undefined ? Number.POSITIVE_INFINITY : timeOf('--until', flags.until, entry)
   const slots = slotsBetween(entry, timeOf('--from', flags.from, entry), until, Date.now())
+  const enqueue = await requestBackfill(entry, paramsOf(flags), slots, flags.again ?? false)
   await withHistory(flags, async (history) => {
-    const runs = await start(history, chosen, flags, (sql, request) =>
-      requestBackfill(sql, request, slots, flags.again ?? false),
-    )
-    print(
-      flags,
-      runs.map(({ steps, failedBlocks, ...run }) => withIsoTimes(run)),
-      runsText(runs),
-    )
+    const runs = await start(history, chosen, flags, enqueue)
+    print(flags, runs.map(withIsoTimes), runsText(runs))
     const left = slots.length - runs.length
     if (left > 0)
       console.error(
@@ -75,53 +72,43 @@ export async function backfill(
   })
 }
 
-interface Chosen extends Pick<Catalogue, 'settings'> {
+/** The file that a run came from, or if that has gone the name of its workflow. */
+export function moduleOf({ module, workflow }: Row): string {
+  return (existsSync(module as string) ? module : workflow) as string
+}
+
+interface Chosen extends Served {
   readonly entry: Entry
 }
 
 /** By its module's name or path, or else by the name that it declares. */
 async function choose(name: string, flags: HistoryFlags): Promise<Chosen> {
+  const settings = readSettings(flags.settings)
   const isModule = listModules().has(name) || /^\.m?[jt]s$/.test(extname(name))
   const catalogue = new Catalogue({ modules: isModule ? [name] : [], settingsFile: flags.settings })
   await catalogue.refresh()
+  if (isModule && catalogue.problems.length > 0) throw new UsageError(catalogue.problems.join('\n'))
   const entry = isModule ? catalogue.entries[0] : catalogue.entry(name)
-  if (catalogue.problems.length > 0) throw new UsageError(catalogue.problems.join('\n'))
-  return { entry, settings: catalogue.settings }
+  return { entry, entries: [entry], settings }
 }
 
-function timeOf(flag: string, text: string, { slots }: Entry): number {
-  try {
-    if (!/^\d{4}-/.test(text))
-      throw new Error(`"${text}" is not a date. Write it as 2024-03-01 or 2024-03-01T05:00:00Z`)
-    return parseTimestamp(text, 'millis', { zone: slots?.calendar.zone })
-  } catch (error) {
-    throw new UsageError(`${flag}: ${messageOf(error)}.`)
-  }
-}
-
-async function start(
-  history: History,
-  { entry, settings }: Chosen,
-  flags: StartFlags,
-  ask: (sql: Sql, request: Request) => Promise<RunRecord[]>,
-): Promise<RunDetail[]> {
-  const params = paramsOf(flags)
-  const enqueue = (sql: Sql, owner?: string): Promise<RunRecord[]> =>
-    ask(sql, { entry, params, owner, now: Date.now() })
+async function start(history: History, chosen: Chosen, flags: StartFlags, request: Enqueue): Promise<RunRecord[]> {
+  const enqueue = (sql: Sql, owner?: string): Promise<RunRecord[]> => request(sql, Date.now(), owner)
   let ids: string[]
   if (flags.queue) ids = (await history.locked(enqueue)).map(({ id }) => id)
   else {
     const log = await createLog(flags)
     const launch = launcherOf(flags, history, log)
-    const served = { entries: [entry], settings }
-    ids = await runInForeground({ served, history, launch, log, clock: systemClock }, enqueue, flags.signal)
+    ids = await runInForeground({ served: chosen, history, launch, log, clock: systemClock }, enqueue, flags.signal)
   }
-  const runs: RunDetail[] = []
-  for (const id of ids) runs.push(await readRun(history.sql, id))
+  const runs: RunRecord[] = []
+  for (const id of ids) runs.push(runOf(await runRow(history.sql, id)))
   return runs
 }
 
-function report(flags: StartFlags, [run]: readonly RunDetail[]): void {
+async function runOne(history: History, chosen: Chosen, flags: StartFlags, enqueue: Enqueue): Promise<void> {
+  const [{ id }] = await start(history, chosen, flags, enqueue)
+  const run = await readRun(history.sql, id, chosen)
   print(flags, runJson(run), stepsText(run))
   throwIfAnyFailed([run])
 }

@@ -1,6 +1,10 @@
 /** A cron expression in a time zone, as a sequence of slots. */
 import { Cron } from 'croner'
 import { messageOf, UsageError } from '../engine/errors.js'
+import type { Interval } from '../engine/workflows.js'
+
+/** The 29th of February falls on a given weekday at least every 40 years. */
+const LONGEST_GAP = 41 * 366 * 86_400_000
 
 export class Calendar {
   readonly #cron: Cron
@@ -40,6 +44,26 @@ export class Calendar {
   /** The first slot after `time`. */
   next(time: number): number {
     return this.#cron.nextRun(new Date(time))?.getTime() ?? Number.POSITIVE_INFINITY
+  }
+
+  /** The last slot before `time`. It is searched for with `next`, so that both agree where a clock changes. */
+  previous(time: number): number {
+    let back = 1000
+    while (this.next(time - back) >= time && back < LONGEST_GAP) back *= 8
+    let [slot, noneAfter] = [this.next(time - back), time]
+    while (this.next(slot) < time) {
+      const middle = Math.floor((slot + noneAfter) / 2)
+      const found = this.next(middle)
+      if (found < time) slot = found
+      else noneAfter = middle
+    }
+    return slot
+  }
+
+  /** The last whole interval between two slots at `time`: for a slot, the one that it ends. */
+  intervalAt(time: number): Interval {
+    const until = this.previous(time + 1)
+    return { from: this.previous(until), until }
   }
 
   /** The first `limit` slots in (after, until]. */

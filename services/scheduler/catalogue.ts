@@ -1,44 +1,47 @@
 /** The workflows that are served, and their settings, kept up with their files. What breaks keeps its last good version. */
-import { statSync } from 'node:fs'
+import { parse } from 'node:path'
+import { setTimeout } from 'node:timers/promises'
 import { messageOf, UsageError } from '../engine/errors.js'
-import { findModule, importDefault, isBundled, listModules, type ModuleRef } from '../loader.js'
-import type { Served } from './dispatcher.js'
+import { isBundled, listModules } from '../loader.js'
+import { type Entries, withoutClashes } from './clashes.js'
 import { type Entry, entryOf } from './entry.js'
-import { resolveParams } from './params.js'
+import { missingParam } from './inspect.js'
+import { inLanes } from './lanes.js'
+import type { Served } from './limits.js'
+import { textsOf } from './params.js'
 import { readSettings, type Settings } from './settings.js'
-import { isWorkflow } from './workflow.js'
+import { WatchedModule } from './watched-module.js'
 
 export interface CatalogueOptions {
-  /** Names or paths. With none, the workflows under `topologies/`, or the bundled ones if it has none. */
+  /** Names or paths. With none, the workflows under `topologies/`. */
   readonly modules: readonly string[]
   readonly settingsFile?: string
   readonly directory?: string
 }
 
-interface Loaded {
-  readonly stamp: string
-  readonly module: ModuleRef
-  readonly value: unknown
-}
+/** Each takes a thread. */
+const LOADED_AT_ONCE = 4
 
 export class Catalogue implements Served {
   entries: readonly Entry[] = []
   settings: Settings = {}
   problems: readonly string[] = []
-  readonly #loaded = new Map<string, Loaded>()
-  readonly #lastGood = new Map<string, Entry>()
+  readonly #modules = new Map<string, WatchedModule>()
+  #served: Entries = new Map()
 
   constructor(private readonly options: CatalogueOptions) {}
 
   /** Refuses a name that is not served. */
   entry(name: string): Entry {
-    const entry = this.entries.find(({ workflow }) => workflow.name === name)
+    const entry = this.entries.find((other) => other.name === name)
     if (entry) return entry
-    const names = this.entries.map(({ workflow }) => workflow.name).join(', ')
-    throw new UsageError([`There is no workflow "${name}". The workflows are: ${names}.`, ...this.problems].join('\n'))
+    const names = this.entries.map((other) => other.name).join(', ')
+    const known = names ? `The workflows are: ${names}.` : 'There is none under topologies/.'
+    throw new UsageError([`There is no workflow "${name}". ${known}`, ...this.problems].join('\n'))
   }
 
-  async refresh(): Promise<void> {
+  /** A module that takes longer than `patience` to load is taken up by a later call. */
+  async refresh(patience?: number): Promise<void> {
     const { modules, settingsFile, directory } = this.options
     const problems: string[] = []
     try {
@@ -46,96 +49,78 @@ export class Catalogue implements Served {
     } catch (error) {
       problems.push(messageOf(error))
     }
-    const paths = [...listModules(directory).values()]
-    const before = problems.length
-    let entries = await this.#load(modules.length > 0 ? modules : paths.filter((path) => !isBundled(path)), problems)
-    if (entries.length === 0 && problems.length === before)
-      entries = await this.#load(paths.filter(isBundled), problems)
-    this.entries = withoutClashes(entries, problems)
+    const keys = modules.length > 0 ? modules : [...listModules(directory).values()].filter((path) => !isBundled(path))
+    for (const key of this.#modules.keys()) if (!keys.includes(key)) this.#modules.delete(key)
+    for (const key of keys) if (!this.#modules.has(key)) this.#modules.set(key, new WatchedModule(key, directory))
+    const own = Object.entries(this.settings.workflows ?? {})
+    const params = Object.fromEntries(own.map(([name, { params }]) => [name, textsOf(params)]))
+    await inLanes(this.#modules.values(), LOADED_AT_ONCE, async (module) => {
+      const loading = module.refresh(params)
+      await (patience === undefined ? loading : Promise.race([loading, setTimeout(patience, null, { ref: false })]))
+    })
+
+    const wanted = new Map<string, Entry>()
+    for (const key of keys) {
+      const entry = this.#versionOf(key, problems)
+      if (entry) wanted.set(key, entry)
+    }
+    this.#served = withoutClashes(this.#served, wanted, problems)
+    this.entries = [...this.#served.values()]
     this.problems = problems
   }
 
   /** What keeps a scheduler from doing as it was told, though each workflow could be run by hand. */
   schedulingProblems(): string[] {
     const { entries, settings, options } = this
-    const problems = entries.flatMap(({ workflow, slots, params }) => {
-      const { after } = workflow.options
-      try {
-        if (slots || after !== undefined) resolveParams(workflow, params)
-      } catch (error) {
-        return [
-          `Workflow ${workflow.name} starts by itself, so its parameters need defaults or settings. ${messageOf(error)}`,
-        ]
-      }
-      if (after === undefined || entries.some((other) => other.workflow.name === after)) return []
-      return [`Workflow ${workflow.name} comes after "${after}", which is not among the workflows served.`]
-    })
+    const isServed = (name: string): boolean => entries.some((entry) => entry.name === name)
+    const problems = entries.flatMap((entry) => [
+      ...[unstartable(entry) ?? []].flat(),
+      ...[entry.after ?? [], entry.awaits]
+        .flat()
+        .filter((name) => !isServed(name))
+        .map((name) => `${entry.module.path}: workflow ${entry.name} waits for "${name}", which is not served.`),
+    ])
     const strangers = [
-      ...Object.keys(settings.workflows ?? {}).filter(
-        (name) => !entries.some(({ workflow }) => workflow.name === name),
-      ),
+      ...Object.keys(settings.workflows ?? {}).filter((name) => !isServed(name)),
       ...Object.keys(settings.groups ?? {}).filter((name) => !entries.some(({ group }) => group === name)),
     ]
     return problems.concat(strangers.map((name) => `${options.settingsFile} names "${name}", which is not served.`))
   }
 
-  async #load(modules: readonly string[], problems: string[]): Promise<Entry[]> {
-    const entries: Entry[] = []
-    for (const name of modules) {
-      await this.#import(name).catch((error) => problems.push(messageOf(error)))
-      const { module, value } = this.#loaded.get(name) ?? {}
-      if (!module || !isWorkflow(value)) continue
-      try {
-        this.#lastGood.set(name, entryOf(value, module, this.settings))
-      } catch (error) {
-        problems.push(messageOf(error))
-      }
-      const entry = this.#lastGood.get(name)
-      if (entry) entries.push(entry)
+  /** The newest version of a module's workflow that is sound by itself. */
+  #versionOf(key: string, problems: string[]): Entry | undefined {
+    const { loaded, problem } = this.#modules.get(key) as WatchedModule
+    const served = this.#served.get(key)
+    const keepServed = (why: string): Entry | undefined => {
+      problems.push(why)
+      return served
     }
-    return entries
-  }
-
-  async #import(name: string): Promise<void> {
-    const known = this.#loaded.get(name)
-    // Taken before compiling, so that an edit made meanwhile is seen the next time.
-    const stamp = known?.module.files.map(stampOf).join() ?? ''
-    if (known?.stamp === stamp) return
-    const module = await findModule(name, 'workflow', this.options.directory)
-    const value = await importDefault(module)
-    // A workflow that has lost its export may be half way through being saved.
-    const expected = this.options.modules.length > 0 || (value === undefined && isWorkflow(known?.value))
-    if (expected && !isWorkflow(value)) {
-      throw new UsageError(`${module.path} is not a workflow. It needs "export default workflow(...)".`)
+    if (problem !== undefined) problems.push(problem)
+    if (!loaded) return served
+    const { module, outline, refusal } = loaded
+    if (!outline) {
+      if (!served && this.options.modules.length === 0) return undefined
+      return keepServed(`${module.path} is not a workflow. It needs "export default workflow(...)".`)
     }
-    this.#loaded.set(name, { stamp, module, value })
+    const original = [...this.#modules].find(([other, { loaded }]) => !loaded && parse(other).name === outline.name)
+    if (original && served?.name !== outline.name) {
+      return keepServed(
+        `${module.path} declares the workflow ${outline.name}, which may be ${original[0]}'s. Mend that, or rename one.`,
+      )
+    }
+    if (refusal) return keepServed(`${this.options.settingsFile} does not fit ${module.path}: ${refusal}`)
+    try {
+      const entry = entryOf(outline, module, this.settings)
+      const why = unstartable(entry)
+      return why && served && !unstartable(served) ? keepServed(why) : entry
+    } catch (error) {
+      return keepServed(`${module.path}: ${messageOf(error)}`)
+    }
   }
 }
 
-function stampOf(path: string): string {
-  const stats = statSync(path, { throwIfNoEntry: false })
-  return `${stats?.ino} ${stats?.size} ${stats?.ctimeMs}`
-}
-
-/** Leaves out a second workflow of one name, and workflows that would start each other for ever. */
-function withoutClashes(entries: readonly Entry[], problems: string[]): Entry[] {
-  const named = (name: string | undefined): Entry | undefined => entries.find(({ workflow }) => workflow.name === name)
-  return entries.filter((entry) => {
-    const { name } = entry.workflow
-    const first = named(name) as Entry
-    if (first !== entry) {
-      problems.push(`${first.module.path} and ${entry.module.path} both declare the workflow ${name}. Rename one.`)
-      return false
-    }
-    const chain = [name]
-    for (let at = named(entry.workflow.options.after); at && chain.length <= entries.length; ) {
-      chain.push(at.workflow.name)
-      if (at === entry) {
-        problems.push(`Workflows form a cycle: ${chain.join(' comes after ')}. Remove one "after".`)
-        return false
-      }
-      at = named(at.workflow.options.after)
-    }
-    return true
-  })
+function unstartable(entry: Entry): string | undefined {
+  const missing = (entry.slots || entry.after !== null || entry.onFile) && missingParam(entry, {})
+  if (!missing) return undefined
+  return `${entry.module.path}: workflow ${entry.name} starts by itself, so its parameters need defaults or settings. ${missing}`
 }

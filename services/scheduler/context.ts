@@ -5,18 +5,18 @@ import { TidemarkError } from '../engine/errors.js'
 import type { StepRecord } from '../engine/workflows.js'
 import { connectionUrl } from '../formats/sql/connection.js'
 import { ancestorsOf, hasOutput } from './graph.js'
-import type { Journal } from './journal.js'
-import type { RunSetting } from './runner.js'
-import type { AnyParams, Step, StepContext, StepNode, Workflow } from './types.js'
+import type { Scope } from './scope.js'
+import type { AnyParams, Given, RunContext, Step, StepContext, StepNode } from './types.js'
 
-/** The run's own workflow, or a sub-workflow whose steps are recorded under `prefix`. */
-export interface Scope {
-  readonly workflow: Workflow
-  readonly params: AnyParams
-  readonly prefix: string
-  readonly journal: Journal
-  readonly setting: RunSetting
-  readonly signal: AbortSignal
+export function given<T>(value: Given<T, AnyParams>, run: RunContext<AnyParams>): T {
+  return typeof value === 'function' ? (value as (run: RunContext<AnyParams>) => T)(run) : value
+}
+
+/** Reading a step that merely happens to have ended would work on one day and fail on another. */
+function recordBefore({ workflow, journal, prefix, list }: Scope, step: StepNode, other: Step): StepRecord {
+  if (ancestorsOf(workflow, step).has(other.name)) return journal.get(prefix + other.name)
+  if (list && !workflow.steps.some(({ name }) => name === other.name)) return recordBefore(list.scope, list.step, other)
+  throw new TidemarkError(`It reads step ${other.name}, which it does not wait for. Add that step to its "after".`)
 }
 
 export function stepContext(
@@ -27,20 +27,24 @@ export function stepContext(
 ): StepContext<AnyParams> {
   const { workflow, journal, prefix, setting } = scope
   const name = prefix + step.name
+  const earlier = (other: Step): StepRecord => recordBefore(scope, step, other)
 
-  // Reading a step that merely happens to have ended would work on one day and fail on another.
-  function earlier(other: Step): StepRecord {
-    if (ancestorsOf(workflow, step).has(other.name)) return journal.get(prefix + other.name)
-    throw new TidemarkError(`It reads step ${other.name}, which it does not wait for. Add that step to its "after".`)
-  }
-
-  return {
+  const context: StepContext<AnyParams> = {
     id: setting.run.id,
     params: scope.params,
     scheduledAt: new Date(setting.run.scheduledAt),
     get date(): string {
       // Sweden writes dates as ISO 8601 does.
       return new Date(setting.run.scheduledAt).toLocaleDateString('sv', { timeZone: setting.run.zone })
+    },
+    get interval(): { from: Date; until: Date } {
+      const { interval } = setting.run
+      if (interval) return { from: new Date(interval.from), until: new Date(interval.until) }
+      throw new TidemarkError('It reads run.interval, and this run belongs to no schedule. Give the workflow one.')
+    },
+    get file(): string {
+      if (setting.run.file !== null) return setting.run.file
+      throw new TidemarkError('It reads run.file, and no file started this run. By hand, give one with --file.')
     },
     get folder(): string {
       const folder = resolve(setting.stateDir, 'workflows', workflow.name)
@@ -61,4 +65,6 @@ export function stepContext(
     count: (counter, amount = 1) => journal.count(name, counter, amount),
     query: (connection, sql, values = []) => setting.databases.query(connection, sql, values),
   }
+  // So that spreading or printing the context does not throw.
+  return Object.defineProperties(context, { interval: { enumerable: false }, file: { enumerable: false } })
 }

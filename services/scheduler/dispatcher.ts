@@ -2,31 +2,26 @@
  * Starts queued runs and sees them to their end, for the scheduler and for a command alike. All that it writes is
  * written in one transaction a tick, so an outage of the history, or a commit of unknown outcome, is mended by the next.
  */
+import { setMaxListeners } from 'node:events'
 import { CancelledError, messageOf } from '../engine/errors.js'
 import type { Log } from '../engine/log.js'
-import type { RunRecord, StepRecord } from '../engine/workflows.js'
+import type { RunRecord } from '../engine/workflows.js'
 import type { Clock } from './clock.js'
 import type { Entry } from './entry.js'
 import type { History, Sql } from './history/database.js'
-import { endRun, LEASE, markInterrupted, markOverdue, startRun } from './history/moves.js'
+import { endTurn, LEASE, markInterrupted, markOverdue, startRun, wakeRun } from './history/moves.js'
 import { newOwner } from './history/owner.js'
-import { resumedSteps, runOf } from './history/records.js'
-import type { Outcome } from './runner.js'
-import { DEFAULT_MAX_RUNS, type Settings } from './settings.js'
+import { startOf } from './history/records.js'
+import { obstacleTo, readBegun, readNextInLine, type Served } from './limits.js'
+import { Lookout } from './lookout.js'
+import { HandOver, type Outcome, type RunSetting, type Start } from './scope.js'
 import { addDueRuns } from './triggers.js'
 
-export interface Start {
-  readonly run: RunRecord
-  /** The steps of the run that it resumes. */
-  readonly earlier: readonly StepRecord[]
-}
-
-export type Launcher = (start: Start, entry: Entry, signal: AbortSignal) => Promise<Outcome>
-
-export interface Served {
-  readonly entries: readonly Entry[]
-  readonly settings: Settings
-}
+export type Launcher = (
+  start: Start,
+  entry: Entry,
+  signals: Pick<RunSetting, 'signal' | 'draining'>,
+) => Promise<Outcome>
 
 export interface DispatcherOptions {
   /** A scheduler adds the runs that are due, and starts any that nobody owns. A command starts only its own. */
@@ -39,12 +34,12 @@ export interface DispatcherOptions {
 }
 
 interface Held {
+  readonly turn: number
   readonly stop: AbortController
   outcome?: Outcome
 }
 
 const TICK = 500
-const SHUT_DOWN: Outcome = { status: 'interrupted', error: 'Its scheduler was stopped before it ended.' }
 
 export class Dispatcher {
   readonly owner = newOwner()
@@ -53,27 +48,33 @@ export class Dispatcher {
   /** `draining` starts nothing more, and `stopping` also stops what is running. */
   #phase: 'working' | 'draining' | 'stopping' = 'working'
   readonly #held = new Map<string, Held>()
+  readonly #draining = new AbortController()
+  readonly #lookout = new Lookout()
   #alarm = new AbortController()
   #outOfTouchAt = Number.NEGATIVE_INFINITY
 
   constructor(private readonly options: DispatcherOptions) {
     this.triedAt = options.clock.now()
+    setMaxListeners(0, this.#draining.signal)
   }
 
-  /** Whether every run that it started has ended and been recorded. */
+  /** Whether every turn that it started has ended and been recorded. */
   get idle(): boolean {
     return this.#held.size === 0
   }
 
+  /** Each run finishes the steps that are under way, and is left for the next scheduler. */
   drain(): void {
     if (this.#phase === 'working') this.#phase = 'draining'
+    this.#draining.abort()
     this.wake()
   }
 
-  /** Stops the running runs. A scheduler's count as interrupted, and a command's as cancelled. */
+  /** Stops the running runs. A scheduler's are left for the next, and a command's are cancelled. */
   stop(): void {
     this.#phase = 'stopping'
-    for (const { stop } of this.#held.values()) stop.abort(new CancelledError('The run was stopped.'))
+    const Reason = this.options.role === 'scheduler' ? HandOver : CancelledError
+    for (const { stop } of this.#held.values()) stop.abort(new Reason('The run was stopped.'))
     this.wake()
   }
 
@@ -106,24 +107,31 @@ export class Dispatcher {
   async tick(): Promise<void> {
     const { history, clock, log, role } = this.options
     const { entries } = this.options.served
-    const ended = [...this.#held].flatMap(([id, { outcome }]) => (outcome ? [{ id, ...outcome }] : []))
+    const command = role === 'command' ? this.owner : null
+    const names = entries.map(({ name }) => name)
+    const woken = await this.#lookout.due(history.sql, clock.now(), command, names)
+    const ended = [...this.#held].flatMap(([id, { turn, outcome }]) => (outcome ? [{ id, turn, outcome }] : []))
     const { overdue, added, own, starts } = await history.locked(async (sql) => {
       const now = clock.now()
-      for (const { id, status, error } of ended) await endRun(sql, now, id, status, error)
+      for (const { id, turn, outcome } of ended) await endTurn(sql, now, id, turn, outcome)
+      for (const { id, turn, waits } of woken) await wakeRun(sql, id, turn, waits)
       await sql`
         update tidemark_runs set lease_until = ${now + LEASE}
-        where status in ('queued', 'running') and owner = ${this.owner} and lease_until < ${now + LEASE - LEASE / 6}`
+        where status in ('queued', 'running', 'waiting') and owner = ${this.owner}
+          and lease_until < ${now + LEASE - LEASE / 6}`
       // An outage or a suspended machine kept the others from renewing too, so they get one lease to come back.
       if (now - (this.tickedAt ?? now) > LEASE) this.#outOfTouchAt = now
       await markInterrupted(sql, now, now - this.#outOfTouchAt > LEASE ? now : 0)
       const overdue = await markOverdue(sql, now)
       const working = this.#phase === 'working'
       const added = working && role === 'scheduler' ? await addDueRuns(sql, now, entries) : []
-      if (working) await this.#claim(sql, now, entries)
+      if (working) await this.#claim(sql, now, command)
       const own = await sql`select * from tidemark_runs where status = 'running' and owner = ${this.owner}`
       const starts: Start[] = []
-      for (const run of own.map(runOf)) {
-        if (!this.#held.has(run.id)) starts.push({ run, earlier: await resumedSteps(sql, run.id) })
+      for (const row of own) {
+        // A turn that has been given up for dead must really have ended before the next begins.
+        const id = String(row.id)
+        if (!this.#held.has(id) || ended.some((turn) => turn.id === id)) starts.push(await startOf(sql, row))
       }
       return { overdue, added, own, starts }
     })
@@ -133,52 +141,42 @@ export class Dispatcher {
     for (const run of overdue) log.warn({}, `${nameOf(run)} is overdue`)
     for (const run of added) if (run.status !== 'queued') log.warn({}, `${nameOf(run)}: ${run.status}`)
     for (const start of starts) this.#launch(start, entries)
-    for (const [id, { stop }] of this.#held) {
-      const row = own.find((other) => String(other.id) === id)
+    for (const [id, { turn, stop }] of this.#held) {
+      const row = own.find((other) => String(other.id) === id && Number(other.turn) === turn)
       if (!row || Number(row.cancel_asked) === 1) stop.abort(new CancelledError('The run was cancelled.'))
     }
   }
 
-  /** Starts queued runs, oldest first, as far as the limits allow. */
-  async #claim(sql: Sql, now: number, entries: readonly Entry[]): Promise<void> {
-    const { maxRuns = DEFAULT_MAX_RUNS, groups = {} } = this.options.served.settings
-    const forAnyone = this.options.role === 'scheduler'
-    const running = await sql`select workflow, group_name, owner from tidemark_runs where status = 'running'`
-    const mayStart = ({ workflow, group, overlap }: Entry): boolean =>
-      (overlap === 'allow' || !running.some((run) => run.workflow === workflow.name)) &&
-      (group === null ||
-        running.filter((run) => run.group_name === group).length < (groups[group]?.maxRuns ?? Infinity))
-    // Someone is waiting for a command, so only its own runs count against the limit.
-    while (running.filter(({ owner }) => forAnyone || owner === this.owner).length < maxRuns) {
-      const oldest = await sql`
-        select workflow, min(id) as id from tidemark_runs
-        where status = 'queued' and coalesce(owner, '') = ${forAnyone ? '' : this.owner}
-          and not (cause in ('schedule', 'after') and workflow in (select workflow from tidemark_schedules where paused = 1))
-        group by workflow order by min(id)`
-      const [next] = oldest.flatMap((row) => {
-        const entry = entries.find(({ workflow }) => workflow.name === row.workflow)
-        return entry && mayStart(entry) ? [{ id: Number(row.id), entry }] : []
-      })
-      if (!next) return
-      await startRun(sql, now, next.id, next.entry, this.owner)
-      running.push({ workflow: next.entry.workflow.name, group_name: next.entry.group, owner: this.owner })
+  /** Starts queued runs as far as the limits allow. */
+  async #claim(sql: Sql, now: number, command: string | null): Promise<void> {
+    const { served } = this.options
+    for (;;) {
+      const inLine = await readNextInLine(sql, command)
+      const begun = inLine.length > 0 ? await readBegun(sql) : []
+      const run = inLine.find((next) => obstacleTo(next, command, begun, served) === null)
+      const entry = served.entries.find(({ name }) => name === run?.workflow)
+      if (!run || !entry) return
+      await startRun(sql, now, run, entry, this.owner)
     }
   }
 
   #launch(start: Start, entries: readonly Entry[]): void {
-    const { run } = start
-    const { launch, log, role } = this.options
-    const held: Held = { stop: new AbortController() }
+    const { run, turn, waits } = start
+    const { launch, log } = this.options
+    const held: Held = { turn, stop: new AbortController() }
     this.#held.set(run.id, held)
     if (this.#phase === 'stopping') this.stop()
-    log.info({}, `${nameOf(run)}: started`)
-    const entry = entries.find(({ workflow }) => workflow.name === run.workflow)
-    void (entry ? launch(start, entry, held.stop.signal) : Promise.reject(new Error('Its workflow has been removed.')))
+    // A sensor may take a turn for each look.
+    const routine = waits.length > 0 ? 'debug' : 'info'
+    log[routine]({}, `${nameOf(run)}: ${turn === 1 ? 'started' : 'goes on'}`)
+    const entry = entries.find(({ name }) => name === run.workflow)
+    const signals = { signal: held.stop.signal, draining: this.#draining.signal }
+    void (entry ? launch(start, entry, signals) : Promise.reject(new Error('Its workflow has been removed.')))
       .catch((error): Outcome => ({ status: 'failed', error: messageOf(error) }))
       .then((outcome) => {
-        const shutDown = outcome.status === 'cancelled' && role === 'scheduler' && this.#phase === 'stopping'
-        held.outcome = shutDown ? SHUT_DOWN : outcome
-        log[outcome.status === 'succeeded' ? 'info' : 'warn']({}, `${nameOf(run)}: ${held.outcome.status}`)
+        held.outcome = outcome
+        const { status } = outcome
+        log[status === 'waiting' ? routine : status === 'succeeded' ? 'info' : 'warn']({}, `${nameOf(run)}: ${status}`)
         this.wake()
       })
   }

@@ -1,13 +1,15 @@
 /** A workflow with the settings laid over it and every default filled in. */
-import { toPositiveMillis } from '../engine/duration.js'
+import { toLength, toPositiveMillis } from '../engine/duration.js'
 import { UsageError } from '../engine/errors.js'
-import { type ParamTexts, refuseUnknownParams, resolveParam } from '../engine/params.js'
+import type { ParamTexts } from '../engine/params.js'
 import type { ModuleRef } from '../loader.js'
 import { Calendar } from './calendar.js'
 import { checkChoice, checkKeys } from './checks.js'
+import type { Outline } from './outline.js'
 import { textsOf } from './params.js'
 import type { Settings } from './settings.js'
-import type { Schedule, Timing, Workflow } from './types.js'
+import { DEFAULT_STABLE_FOR, type FileWatch } from './steps/file.js'
+import type { Schedule, Timing } from './types.js'
 
 export interface Slots {
   readonly calendar: Calendar
@@ -15,35 +17,46 @@ export interface Slots {
   readonly grace: number
 }
 
-export interface Entry {
-  readonly workflow: Workflow
+export interface Entry extends Pick<Outline, 'name' | 'params' | 'awaits'> {
   readonly module: ModuleRef
+  readonly description: string | null
   readonly group: string | null
+  readonly after: string | null
+  readonly onFile: FileWatch | null
   readonly slots: Slots | null
   readonly overlap: NonNullable<Timing['overlap']>
   readonly overdueAfter: number | null
-  readonly params: ParamTexts
+  /** Its parameters in the settings file. */
+  readonly settings: ParamTexts
 }
 
-export function entryOf(workflow: Workflow, module: ModuleRef, settings: Settings): Entry {
-  const { name, options } = workflow
+export function entryOf(outline: Outline, module: ModuleRef, settings: Settings): Entry {
+  const { name, params, awaits, description = null, group = null, after = null, onFile } = outline
   const what = `Workflow ${name}`
   const own = settings.workflows?.[name] ?? {}
-  const { overlap, overdueAfter, schedule } = { ...options, ...own }
-  const params = textsOf(own.params)
-  const declared = options.params ?? {}
-  refuseUnknownParams(what, Object.keys(declared), params)
-  for (const param of Object.keys(params)) resolveParam(param, declared[param], params)
-  if (options.schedule) checkKeys(`${what}: schedule`, options.schedule)
+  const { overlap, overdueAfter, schedule } = { ...outline, ...own }
+  if (outline.schedule) checkKeys(`${what}: schedule`, outline.schedule)
   return {
-    workflow,
+    name,
+    params,
+    awaits,
     module,
-    group: options.group ?? null,
-    slots: schedule ? slotsOf(`${what}: schedule`, { ...options.schedule, ...schedule }) : null,
+    description,
+    group,
+    after,
+    onFile: onFile === undefined ? null : watchOf(`${what}: onFile`, onFile),
+    slots: schedule ? slotsOf(`${what}: schedule`, { ...outline.schedule, ...schedule }) : null,
     overlap: checkChoice(`${what}: overlap`, overlap, ['queue', 'skip', 'allow']),
     overdueAfter: overdueAfter === undefined ? null : toPositiveMillis(overdueAfter, `${what}: overdueAfter`),
-    params,
+    settings: textsOf(own.params),
   }
+}
+
+function watchOf(what: string, onFile: NonNullable<Outline['onFile']>): FileWatch {
+  checkKeys(what, onFile, ['path', 'stableFor'])
+  const { path, stableFor = DEFAULT_STABLE_FOR } = onFile
+  if (typeof path !== 'string' || path === '') throw new UsageError(`${what} needs "path", such as "inbox/*.csv".`)
+  return { path, stableFor: toLength(stableFor, `${what}: stableFor`) }
 }
 
 function slotsOf(what: string, schedule: Schedule): Slots {

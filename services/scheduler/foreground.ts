@@ -19,11 +19,11 @@ export async function runInForeground(
   await dispatcher.runUntil(() =>
     history.locked(async (sql) => {
       const queued =
-        await sql`select id from tidemark_runs where status = 'queued' and owner = ${dispatcher.owner} order by id`
+        await sql`select id, status from tidemark_runs where status in ('queued', 'waiting') and owner = ${dispatcher.owner} order by id`
       if (signal.aborted) for (const { id } of queued) await endRun(sql, clock.now(), String(id), 'cancelled', null)
       if (signal.aborted || queued.length === 0) return true
       const next = runs.find(({ id }) => id === String(queued[0].id)) as RunRecord
-      if (next !== announced)
+      if (next !== announced && queued[0].status === 'queued')
         log.info({}, `${nameOf(next)} waits for its turn. "tidemark workflow history" shows what is running`)
       announced = next
       return false

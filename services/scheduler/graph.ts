@@ -1,6 +1,6 @@
-/** A workflow's steps as a graph: what must end before each, whether it then runs, and what a rerun keeps. */
+/** A workflow's steps as a graph: what must end before each, and whether it then runs. */
 import { UsageError } from '../engine/errors.js'
-import type { StepRecord, StepStatus } from '../engine/workflows.js'
+import type { StepStatus } from '../engine/workflows.js'
 import type { StepNode, Workflow } from './types.js'
 
 export function needsOf(step: StepNode): readonly string[] {
@@ -47,54 +47,23 @@ export function hasOutput(status: StepStatus | undefined): boolean {
   return status === 'succeeded' || status === 'partial'
 }
 
+export function hasFailed(status: StepStatus | undefined): boolean {
+  return status === 'failed' || status === 'interrupted'
+}
+
 /** Whether a step's turn has come, once all that it needs have ended. */
 export function isReached(step: StepNode, statusOf: StatusOf): boolean {
   return (
     step.after.every((name) => hasOutput(statusOf(name))) &&
     (step.afterAny.length === 0 || step.afterAny.some((name) => hasOutput(statusOf(name)))) &&
-    (step.onError.length === 0 || step.onError.some((name) => statusOf(name) === 'failed'))
+    (step.onError.length === 0 || step.onError.some((name) => hasFailed(statusOf(name))))
   )
 }
 
+/** A step that a crash cut off is never recovered, as nobody knows how much of it was done. */
 export function isRecovered(workflow: Workflow, name: string, statusOf: StatusOf): boolean {
   return (
     statusOf(name) === 'failed' &&
     workflow.steps.some((step) => step.recovers && step.onError.includes(name) && statusOf(step.name) === 'succeeded')
   )
-}
-
-/**
- * The records with which a run starts, sub-workflows' steps among them. A step keeps its `earlier` record if that
- * ended well and everything before it is kept too; the rest are pending.
- */
-export function planSteps(workflow: Workflow, prefix: string, earlier: ReadonlyMap<string, StepRecord>): StepRecord[] {
-  const statusOf: StatusOf = (name) => earlier.get(prefix + name)?.status
-  const qualify = (names: readonly string[]): string[] => names.map((name) => prefix + name)
-  const kept = new Set<string>()
-  return workflow.steps.flatMap((step) => {
-    const name = prefix + step.name
-    const status = statusOf(step.name)
-    const sameInputs = needsOf(step).every((needed) => kept.has(needed))
-    if (sameInputs && (status === 'succeeded' || status === 'skipped' || isRecovered(workflow, step.name, statusOf))) {
-      kept.add(step.name)
-      return [...earlier.values()].filter((record) => record.name === name || record.name.startsWith(`${name}/`))
-    }
-    const record: StepRecord = {
-      name,
-      kind: step.action.kind,
-      after: qualify([...step.after, ...step.afterAny]),
-      onError: qualify(step.onError),
-      status: 'pending',
-      attempts: 0,
-      startedAt: null,
-      endedAt: null,
-      counts: {},
-      output: null,
-      log: '',
-      error: null,
-      keptFrom: null,
-    }
-    if (step.action.kind !== 'workflow') return [record]
-    return [record, ...planSteps(step.action.workflow, `${name}/`, sameInputs ? earlier : new Map())]
-  })
 }

@@ -1,6 +1,7 @@
 /** What a workflow's author writes, and the plain nodes that the builder makes of it. `P` is the parameters' values. */
 import type { Duration } from '../engine/duration.js'
 import type { Param } from '../engine/params.js'
+import type { TimeRange } from '../engine/plan/gaps.js'
 import type { ReplayReport } from '../engine/report.js'
 import type { Row } from '../engine/schema.js'
 import type { IfExists } from '../formats/files/formats.js'
@@ -22,6 +23,10 @@ export interface RunContext<P> {
   readonly scheduledAt: Date
   /** The day of `scheduledAt` in the schedule's zone, as `2024-03-01`. */
   readonly date: string
+  /** From the schedule's previous slot to this one. Throws in a run that belongs to no schedule. */
+  readonly interval: { readonly from: Date; readonly until: Date }
+  /** The path of the file whose arrival started the run. Throws if none did. */
+  readonly file: string
   /** This workflow's own folder under the state directory. */
   readonly folder: string
   /** What an earlier step gave. Throws if that step did not succeed. */
@@ -66,11 +71,18 @@ export interface StepOptions<P> {
   readonly timeout?: Duration
 }
 
+export interface WorkOptions<P> extends StepOptions<P> {
+  /** Whether the step may be run again after a crash has cut it off. If it may not, the run fails. */
+  readonly repeatable?: boolean
+}
+
 export interface ProgramOptions<P> {
   /** The program and its arguments. No shell reads them. */
   readonly command: Given<readonly string[], P>
-  /** Added to the inherited variables. */
+  /** Added to the few variables that every program gets, such as PATH and HOME. */
   readonly env?: Given<Readonly<Record<string, string>>, P>
+  /** The names of variables to pass on. Their values are masked in logs. */
+  readonly secrets?: readonly string[]
   readonly cwd?: Given<string, P>
   /** Keeps standard output for later steps. */
   readonly captureOutput?: boolean
@@ -100,19 +112,43 @@ export interface ReplaySettings {
 export type ReplayOptions<P> = { readonly [Name in keyof ReplaySettings]: Given<ReplaySettings[Name], P> } & {
   /** A name under `topologies/`, or a module's path. */
   readonly topology: string
+  /** Only these event times, such as `run.interval`. */
+  readonly slice?: Given<{ readonly from?: Date | number; readonly until?: Date | number }, P>
 }
 
-export type ReplayPort = (topology: string, settings: ReplaySettings & { signal: AbortSignal }) => Promise<ReplayReport>
+export interface ReplayPort {
+  run(topology: string, settings: ReplaySettings & TimeRange & { signal: AbortSignal }): Promise<ReplayReport>
+  /** Whether it would add to what one of its outputs holds. */
+  appends(topology: string, settings: ReplaySettings): Promise<boolean>
+}
 
-export interface FileOptions<P> {
-  readonly path: Given<string, P>
-  /** How often to look, 1s by default. */
+export interface SensorOptions {
+  /** How often to look: 1s by default for a file or a workflow, and 30s for a query or a function. */
   readonly every?: Duration
+}
+
+export interface FileOptions<P> extends SensorOptions {
+  /** A file, a folder or a pattern, as a replay reads them. */
+  readonly path: Given<string, P>
+  /** A file that the writer makes when it has finished, such as `_SUCCESS`. */
+  readonly marker?: Given<string, P>
+  /** How long the files must have stayed as they are, 10s by default. */
+  readonly stableFor?: Duration
 }
 
 export interface FileOutput {
   readonly path: string
+  readonly files: readonly string[]
+  /** Of all the files. */
   readonly bytes: number
+}
+
+export interface QueryOptions<P> {
+  /** A connection's name, or `sqlite:PATH`. */
+  readonly connection: Given<string, P>
+  /** Fixed text. What varies goes in `values`. */
+  readonly query: string
+  readonly values?: Given<readonly unknown[], P>
 }
 
 export interface BlockTotals {
@@ -124,23 +160,37 @@ export interface BlockTotals {
 
 export interface BlockHooks<R, P> {
   beforeBlocks?(step: StepContext<P>): unknown
-  /** A throw is recorded, the other blocks go on, and the run ends as `partial`. */
+  /** A throw is recorded, and the other blocks go on. */
   onBlock(rows: R[], step: StepContext<P>): unknown
   /** A throw from here fails the step. */
   onBlockError?(error: unknown, rows: R[], step: StepContext<P>): unknown
   afterBlocks?(totals: BlockTotals, step: StepContext<P>): unknown
 }
 
-export interface SqlOptions<R, P> extends BlockHooks<R, P> {
-  /** A connection's name, or `sqlite:PATH`. */
-  readonly connection: Given<string, P>
-  /** Fixed text. What varies goes in `values`. */
-  readonly query: string
-  readonly values?: Given<readonly unknown[], P>
+export interface SqlOptions<R, P> extends QueryOptions<P>, BlockHooks<R, P> {
   /** 100 by default. */
   readonly blockSize?: Given<number, P>
   /** Blocks worked on at once, 1 by default. */
   readonly parallel?: Given<number, P>
+  /** How many blocks may fail, 0 by default. With more the step fails, and with fewer the run ends as `partial`. */
+  readonly maxFailedBlocks?: Given<number, P>
+  /**
+   * A column of the result that is unique and never null. Rows come in its order, and a crash, a retry or a rerun
+   * repeats only the blocks that did not succeed.
+   */
+  readonly resumeBy?: keyof NoInfer<R> & string
+}
+
+export interface MailOptions<P> {
+  /** Bare addresses, such as `ana@example.com`. */
+  readonly to: Given<string | readonly string[], P>
+  /** TIDEMARK_MAIL_FROM by default. */
+  readonly from?: Given<string, P>
+  readonly subject: Given<string, P>
+  /** Plain text. */
+  readonly text?: Given<string, P>
+  /** Paths of files. */
+  readonly attachments?: Given<readonly string[], P>
 }
 
 export interface Schedule {
@@ -173,6 +223,8 @@ export interface WorkflowOptions<P> extends Timing {
   readonly lockedParams?: readonly (keyof NoInfer<P> & string)[]
   /** The workflow whose every success starts this one. */
   readonly after?: string
+  /** Each file that arrives at this path, folder or pattern starts a run, once it has stopped changing. */
+  readonly onFile?: { readonly path: string; readonly stableFor?: Duration }
 }
 
 /** Inside the scheduler the parameters' types are no longer known. */
@@ -182,9 +234,22 @@ export type Action =
   | ({ readonly kind: 'program' } & ProgramOptions<AnyParams>)
   | ({ readonly kind: 'replay' } & ReplayOptions<AnyParams>)
   | ({ readonly kind: 'sql' } & SqlOptions<Row, AnyParams>)
-  | ({ readonly kind: 'waitForFile' } & FileOptions<AnyParams>)
+  | ({ readonly kind: 'mail' } & MailOptions<AnyParams>)
   | { readonly kind: 'call'; run(step: StepContext<AnyParams>): unknown }
+  | ({ readonly kind: 'waitForFile' } & FileOptions<AnyParams>)
+  | ({ readonly kind: 'waitForSql' } & QueryOptions<AnyParams> & SensorOptions)
+  | ({ readonly kind: 'waitForWorkflow'; readonly workflow: string } & SensorOptions)
+  | ({ readonly kind: 'waitUntil'; check(step: StepContext<AnyParams>): unknown } & SensorOptions)
   | { readonly kind: 'workflow'; readonly workflow: Workflow; readonly params?: Given<ParamValues, AnyParams> }
+  | {
+      readonly kind: 'forEach'
+      readonly items: Given<readonly unknown[], AnyParams>
+      readonly parallel?: Given<number, AnyParams>
+      /** One item's steps, and the one whose output stands for them. */
+      stepsFor(item: unknown): { readonly steps: readonly StepNode[]; readonly result: string | undefined }
+    }
+
+export type ActionOf<Kind extends Action['kind']> = Extract<Action, { kind: Kind }>
 
 export interface StepNode {
   readonly name: string
@@ -197,6 +262,7 @@ export interface StepNode {
   readonly retries: number
   readonly backoff: number
   readonly timeout: number | undefined
+  readonly repeatable: boolean | undefined
 }
 
 export interface Workflow<P = AnyParams> {

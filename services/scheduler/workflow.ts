@@ -1,5 +1,5 @@
 /** The workflow builder. It only describes steps, and imports nothing heavy; `runner.ts` runs them. */
-import { toPositiveMillis } from '../engine/duration.js'
+import { toLength, toPositiveMillis } from '../engine/duration.js'
 import { UsageError } from '../engine/errors.js'
 import { refuseUnknownParams } from '../engine/params.js'
 import type { ReplayReport } from '../engine/report.js'
@@ -8,15 +8,19 @@ import { checkKeys, checkName, checkWhole } from './checks.js'
 import { inOrder } from './graph.js'
 import type {
   Action,
+  ActionOf,
   AnyParams,
   BlockTotals,
   FileOptions,
   FileOutput,
   Given,
+  MailOptions,
   ProgramOptions,
   ProgramOutput,
+  QueryOptions,
   ReplayOptions,
   ReplaySettings,
+  SensorOptions,
   SqlOptions,
   Step,
   StepContext,
@@ -25,17 +29,42 @@ import type {
   Steps,
   Workflow,
   WorkflowOptions,
+  WorkOptions,
 } from './types.js'
 
 export interface WorkflowBuilder<P> {
   /** Runs an outside program. Any exit status but 0 fails the step. */
-  program(name: string, options: ProgramOptions<P> & StepOptions<P>): Step<ProgramOutput>
-  replay(name: string, options: ReplayOptions<P> & StepOptions<P>): Step<ReplayReport>
+  program(name: string, options: ProgramOptions<P> & WorkOptions<P>): Step<ProgramOutput>
+  replay(name: string, options: ReplayOptions<P> & WorkOptions<P>): Step<ReplayReport>
   /** Runs a function. What it returns is kept in the history, so it must be JSON. */
-  call<T>(name: string, options: { run(step: StepContext<P>): T } & StepOptions<P>): Step<Awaited<T>>
+  call<T>(name: string, options: { run(step: StepContext<P>): T } & WorkOptions<P>): Step<Awaited<T>>
   /** Hands a query's rows to `onBlock`. */
-  sql<R = Row>(name: string, options: SqlOptions<R, P> & StepOptions<P>): Step<BlockTotals>
+  sql<R = Row>(name: string, options: SqlOptions<R, P> & WorkOptions<P>): Step<BlockTotals>
+  /** Sends one message through the server in TIDEMARK_SMTP_URL. */
+  mail(name: string, options: MailOptions<P> & WorkOptions<P>): Step<{ readonly messageId: string }>
+  /** Waits until there are files, and they have stopped changing. */
   waitForFile(name: string, options: FileOptions<P> & StepOptions<P>): Step<FileOutput>
+  /** Waits until a query gives a row whose first value is not null, false or 0. */
+  waitForSql(name: string, options: QueryOptions<P> & SensorOptions & StepOptions<P>): Step<null>
+  /** Waits until the named workflow has succeeded for the whole of this run's interval. */
+  waitForWorkflow(name: string, options: { readonly workflow: string } & SensorOptions & StepOptions<P>): Step<null>
+  /** Waits until `check` gives something truthy, which is the step's output. */
+  waitUntil<T>(
+    name: string,
+    options: { check(step: StepContext<P>): T } & SensorOptions & StepOptions<P>,
+  ): Step<Exclude<NonNullable<Awaited<T>>, false>>
+  /** Runs the steps that `each` declares for every item. It gives the outputs of the step that `each` returns. */
+  forEach<Item, T = null>(
+    name: string,
+    options: {
+      /** JSON, up to 1,000 items. */
+      readonly items: Given<readonly Item[], P>
+      /** Items worked on at once, 4 by default. */
+      readonly parallel?: Given<number, P>
+      // biome-ignore lint/suspicious/noConfusingVoidType: a function that returns nothing is not one that returns undefined.
+      each(w: WorkflowBuilder<P>, item: Item): Step<T> | void
+    } & StepOptions<P>,
+  ): Step<readonly T[]>
   /** Runs another workflow's steps within this run. It gives their outputs, by step name. */
   workflow<Inner>(
     name: string,
@@ -46,7 +75,17 @@ export interface WorkflowBuilder<P> {
   ): Step<Readonly<Record<string, unknown>>>
 }
 
-const WORKFLOW_KEYS = ['description', 'group', 'params', 'lockedParams', 'after', 'schedule', 'overlap', 'overdueAfter']
+const WORKFLOW_KEYS = [
+  'description',
+  'group',
+  'params',
+  'lockedParams',
+  'after',
+  'onFile',
+  'schedule',
+  'overlap',
+  'overdueAfter',
+]
 const STEP_KEYS = ['after', 'afterAny', 'onError', 'recovers', 'when', 'retries', 'backoff', 'timeout']
 export const REPLAY_SETTINGS: readonly (keyof ReplaySettings)[] = [
   'in',
@@ -60,15 +99,36 @@ export const REPLAY_SETTINGS: readonly (keyof ReplaySettings)[] = [
   'memory',
 ]
 const ACTION_KEYS: Record<Action['kind'], readonly [required: string[], optional: readonly string[]]> = {
-  program: [['command'], ['env', 'cwd', 'captureOutput']],
-  replay: [['topology'], REPLAY_SETTINGS],
-  call: [['run'], []],
+  program: [['command'], ['env', 'secrets', 'cwd', 'captureOutput', 'repeatable']],
+  replay: [['topology'], [...REPLAY_SETTINGS, 'slice', 'repeatable']],
+  call: [['run'], ['repeatable']],
   sql: [
     ['connection', 'query', 'onBlock'],
-    ['values', 'blockSize', 'parallel', 'beforeBlocks', 'afterBlocks', 'onBlockError'],
+    [
+      'values',
+      'blockSize',
+      'parallel',
+      'maxFailedBlocks',
+      'resumeBy',
+      'beforeBlocks',
+      'afterBlocks',
+      'onBlockError',
+      'repeatable',
+    ],
   ],
-  waitForFile: [['path'], ['every']],
+  mail: [
+    ['to', 'subject'],
+    ['from', 'text', 'attachments', 'repeatable'],
+  ],
+  waitForFile: [['path'], ['marker', 'stableFor', 'every']],
+  waitForSql: [
+    ['connection', 'query'],
+    ['values', 'every'],
+  ],
+  waitForWorkflow: [['workflow'], ['every']],
+  waitUntil: [['check'], ['every']],
   workflow: [['workflow'], ['params']],
+  forEach: [['items', 'each'], ['parallel']],
 }
 
 /** Declares a workflow. Steps with nothing between them run at the same time. */
@@ -82,43 +142,65 @@ export function workflow<P = Record<never, never>>(
   if (options.group !== undefined) checkName(`The group of workflow ${name}`, options.group)
   const locked = Object.fromEntries((options.lockedParams ?? []).map((param) => [param, '']))
   refuseUnknownParams(`Workflow ${name}`, Object.keys(options.params ?? {}), locked)
+  return { kind: 'workflow', name, options, steps: stepsOf(name, declareSteps).steps }
+}
+
+/** `owner` names the workflow in errors. */
+function stepsOf<P>(
+  owner: string,
+  declare: (w: WorkflowBuilder<P>) => unknown,
+): ReturnType<ActionOf<'forEach'>['stepsFor']> {
   const steps: StepNode[] = []
   const adder =
     (kind: Action['kind']) =>
     (step: string, given: object): Step<never> => {
-      checkName(`A step of workflow ${name}`, step)
+      checkName(`A step of workflow ${owner}`, step)
       if (steps.some((other) => other.name === step)) {
-        throw new UsageError(`Workflow ${name} has two steps named ${step}. Rename one.`)
+        throw new UsageError(`Workflow ${owner} has two steps named ${step}. Rename one.`)
       }
-      steps.push(nodeOf(`Step ${step} of workflow ${name}`, step, kind, given))
+      steps.push(nodeOf(owner, step, kind, given))
       return { name: step }
     }
-  declareSteps({
-    program: adder('program'),
-    replay: adder('replay'),
-    call: adder('call'),
-    sql: adder('sql'),
-    waitForFile: adder('waitForFile'),
-    workflow: adder('workflow'),
-  })
-  if (steps.length === 0) throw new UsageError(`Workflow ${name} has no steps. Add one, such as w.call(...).`)
-  return { kind: 'workflow', name, options, steps: inOrder(name, steps) }
+  const kinds = Object.keys(ACTION_KEYS) as Action['kind'][]
+  const builder = Object.fromEntries(kinds.map((kind) => [kind, adder(kind)]))
+  const result = declare(builder as Record<Action['kind'], ReturnType<typeof adder>>) as Step | undefined
+  if (steps.length === 0) throw new UsageError(`Workflow ${owner} has no steps. Add one, such as w.call(...).`)
+  return { steps: inOrder(owner, steps), result: result?.name }
 }
 
 export function isWorkflow(value: unknown): value is Workflow {
   return (value as Partial<Workflow> | undefined)?.kind === 'workflow'
 }
 
-function nodeOf(what: string, name: string, kind: Action['kind'], given: object): StepNode {
+function actionOf(what: string, path: string, kind: Action['kind'], given: Row): Action {
   const [required, optional] = ACTION_KEYS[kind]
   checkKeys(what, given, [...required, ...optional, ...STEP_KEYS])
-  const missing = required.find((key) => (given as Row)[key] === undefined)
+  const missing = required.find((key) => given[key] === undefined)
   if (missing) throw new UsageError(`${what} needs the option "${missing}".`)
   const action = { ...given, kind } as Action
+  if ('every' in action) toPositiveMillis(action.every ?? 1, `${what}: every`)
+  if ('stableFor' in action) toLength(action.stableFor ?? 0, `${what}: stableFor`)
+  if (action.kind === 'waitForWorkflow') checkName(`${what}: the workflow to wait for`, action.workflow)
   if (action.kind === 'workflow' && !isWorkflow(action.workflow)) {
     throw new UsageError(`${what}: "workflow" must be a workflow. Import its module's default export.`)
   }
-  const options: StepOptions<AnyParams> = given
+  if (action.kind === 'program' && !(Array.isArray(action.secrets ?? []) && (action.secrets ?? []).every(isVariable))) {
+    throw new UsageError(`${what}: "secrets" must be a list of variables' names, such as ['TIDEMARK_CONNECTION_SHOP'].`)
+  }
+  if (action.kind !== 'forEach') return action
+  const each = given.each as (w: WorkflowBuilder<AnyParams>, item: unknown) => unknown
+  return { ...action, stepsFor: (item) => stepsOf<AnyParams>(path, (w) => each(w, item)) }
+}
+
+function isVariable(name: unknown): boolean {
+  return typeof name === 'string' && /^[A-Za-z_]\w*$/.test(name)
+}
+
+function nodeOf(owner: string, name: string, kind: Action['kind'], given: object): StepNode {
+  const what = `Step ${name} of workflow ${owner}`
+  const action = actionOf(what, `${owner}/${name}`, kind, given as Row)
+  const options: WorkOptions<AnyParams> = given
+  if (typeof (options.repeatable ?? false) !== 'boolean') throw new UsageError(`${what}: repeatable is true or false.`)
   if (options.recovers && !options.onError) throw new UsageError(`${what} has "recovers", so it needs "onError".`)
   return {
     name,
@@ -131,6 +213,7 @@ function nodeOf(what: string, name: string, kind: Action['kind'], given: object)
     retries: checkWhole(`${what}: retries`, options.retries ?? 0, 0, 1000),
     backoff: toPositiveMillis(options.backoff ?? '10s', `${what}: backoff`),
     timeout: options.timeout === undefined ? undefined : toPositiveMillis(options.timeout, `${what}: timeout`),
+    repeatable: options.repeatable,
   }
 }
 

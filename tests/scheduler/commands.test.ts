@@ -77,7 +77,10 @@ test('wrong usage exits 2 and records nothing', async () => {
     ['workflow run ok.ts --param n=many', 'must be a whole number'],
     ['workflow run ok.ts --settings settings.json', 'has no option "maxRun"'],
     ['workflow show 7', 'There is no run "7"'],
-    ['scheduler --port 0', 'cycle: a comes after b comes after a'],
+    ['workflow list', 'cycle: b comes after a comes after b'],
+    ['scheduler --port 0 nope', 'There is no workflow "nope"'],
+    ['scheduler --port 0 --settings settings.json', 'has no option "maxRun"'],
+    ['scheduler --port 0 --alert-to ops@example.com', 'Mail needs TIDEMARK_SMTP_URL'],
     ['workflow history --history-url postgres://me:hunter2@127.0.0.1:1/db', 'TIDEMARK_HISTORY_URL'],
   ]
   for (const [line, message] of cases) {
@@ -116,7 +119,7 @@ test('a scheduler follows its files, outlives bad code, alerts, and stops in ord
   const reaches = (id: string, state: object) =>
     eventually(async () => expect(await api(`runs/${id}`)).toMatchObject(state))
 
-  // A thread that never yields stalls nothing else, and can be cancelled.
+  // A function that never yields stalls nothing else, and can be cancelled.
   const spin = await start('spin')
   await reaches(spin, { overdue: true, steps: [{ status: 'running' }] })
   expect(await scheduler.metrics()).toContain('tidemark_workflow_overdue_runs{workflow="spin"} 1')
@@ -150,8 +153,11 @@ test('a scheduler follows its files, outlives bad code, alerts, and stops in ord
   expect(alerts.map(({ alert, text }) => `${alert}: ${text}`)).toEqual([
     'overdue: Run 1 of spin: overdue',
     'failed: Run 2 of stray: failed',
-    `failed: Run ${slow} of slow: interrupted`,
   ])
+  expect(await json(cwd, ['show', slow])).toMatchObject({
+    status: 'queued',
+    steps: [{ status: 'succeeded' }, { status: 'interrupted' }],
+  })
   expect(scheduler.stderr).not.toContain('s3cret')
   expect(existsSync(join(cwd, '.tidemark/history.db'))).toBe(true)
 })

@@ -1,8 +1,12 @@
 import { mkdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { connectTo } from '../../services/formats/sql/connection.js'
 import { openHistory } from '../../services/scheduler/history/database.js'
+import { markInterrupted } from '../../services/scheduler/history/moves.js'
+import { readRun, withIsoTimes } from '../../services/scheduler/views.js'
+import { POSTGRES, startPostgres } from '../support/postgres.js'
+import { describeWith } from '../support/programs.js'
 import { folderWith, json, tidemark } from './support.js'
 
 const fixture = (name: string) => readFileSync(new URL(`fixtures/${name}`, import.meta.url), 'utf8')
@@ -31,6 +35,40 @@ test('a history in format 1 is read, and its failed run resumes with the stored 
   })
 })
 
+/**
+ * Release 0.1.0 wrote this history, with runs of every cause, and the JSON is what its `workflow show` printed for each.
+ * Its scheduler was killed in run 8, and run 9 was still queued.
+ */
+async function opensWhole(url: string) {
+  const old = await connectTo(url, 'the fixture', { create: true })
+  await old.execute(fixture('release-0.1.0.sql'))
+  await old.close()
+  const history = await openHistory(folderWith(), url)
+  const runs = []
+  for (let id = 1; id <= 9; id++) runs.push(await readRun(history.sql, String(id), { entries: [], settings: {} }))
+  const printed = runs.map((run) => ({ ...withIsoTimes(run), steps: run.steps.map(withIsoTimes) }))
+  expect(printed).toMatchObject(JSON.parse(fixture('release-0.1.0.json')))
+  expect(runs.map(({ rerun }) => rerun)).toEqual([null, null, '5', null, null, '7', '9', null, null])
+  expect(runs[5].reruns.map(({ id }) => id)).toEqual(['7', '9'])
+  expect(await history.sql`select run from tidemark_alerts`).toHaveLength(6)
+  await history.locked((sql) => markInterrupted(sql, Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER))
+  expect(await history.sql`select id, status from tidemark_runs where id > 7 order by id`).toEqual([
+    { id: 8, status: 'interrupted' },
+    { id: 9, status: 'queued' },
+  ])
+  await history.close()
+}
+
+test('a history that release 0.1.0 wrote opens whole', () => opensWhole(`sqlite:${folderWith()}/history.db`))
+
+describeWith(POSTGRES, 'on PostgreSQL', () => {
+  test('the same history opens whole', async () => {
+    const postgres = await startPostgres()
+    onTestFinished(() => postgres.stop())
+    await opensWhole(postgres.url)
+  })
+})
+
 test('a history in a newer format is refused', async () => {
   const cwd = await project('update tidemark_history set version = 99')
   const { status, stderr } = await tidemark(cwd, ['workflow', 'history'])
@@ -43,6 +81,6 @@ test('a new history opens while another process is still making it', async () =>
   await other.begin()
   setTimeout(() => other.close(), 100)
   const history = await openHistory(folder, undefined)
-  expect(await history.sql`select version from tidemark_history`).toEqual([{ version: 1 }])
+  expect(await history.sql`select version from tidemark_history`).toEqual([{ version: 2 }])
   await history.close()
 })

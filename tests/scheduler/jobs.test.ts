@@ -1,7 +1,8 @@
-import { execFileSync, spawnSync } from 'node:child_process'
-import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs'
+import { spawnSync } from 'node:child_process'
+import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { startSmtp } from './smtp.js'
 import { eventually, folderWith, json, moduleOf, startScheduler, tidemark } from './support.js'
 
 const TRADES = 'price,stock\n10,A\n7,B\n12,A\n9,A\n11,A\n'
@@ -54,7 +55,8 @@ test("monthly-orders runs on its sample, for the month before its slot in the sc
   expect(run).toMatchObject({ status: 'succeeded', steps: [{}, { counts: { rows: 3000, blocks: 30 } }] })
   const orders = lines(cwd, '.tidemark/workflows/monthly-orders/orders-2023-12.jsonl').map((line) => JSON.parse(line))
   expect([orders.length, orders[0]]).toEqual([3000, { id: 1, customer: 'Customer 2', cents: 531 }])
-  const [, listed] = await json(cwd, ['list'])
+  expect(await json(cwd, ['list'])).toEqual([])
+  const [listed] = await json(cwd, ['list', 'monthly-orders'])
   expect(listed).toMatchObject({
     name: 'monthly-orders',
     group: 'order-management',
@@ -88,15 +90,24 @@ test('a long replay leaves the scheduler ticking, and cancelling it writes nothi
 })
 
 describe("the docs' examples", () => {
-  const [nightly, remind] = [...readFileSync('docs/workflows.md', 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(
+  const [nightly, ...fragments] = [...readFileSync('docs/workflows.md', 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(
     ([, code]) => code,
   )
 
   test('the first one runs', async () => {
-    const cwd = folderWith({ 'topologies/nightly.ts': nightly, 'trades.csv': TRADES })
-    expect((await json(cwd, ['run', 'nightly', '--at', '2024-03-01T22:00'])).status).toBe('succeeded')
-    expect(lines(cwd, 'prices-2024-03-01.csv')).toHaveLength(3)
-    expect(execFileSync('gzip', ['-dc', join(cwd, 'trades.csv.gz')], { encoding: 'utf8' })).toBe(TRADES)
+    const trades = ['2024-02-29T12:00Z', '2024-03-01T12:00Z', '2024-03-02T12:00Z'].map(
+      (ts) => `${JSON.stringify({ symbol: 'ACME', ts, price: 10, size: 1 })}\n`,
+    )
+    const cwd = folderWith({ 'topologies/nightly.ts': nightly, 'trades/a.jsonl': trades.join('') })
+    writeFileSync(join(cwd, 'trades/_SUCCESS'), '')
+    const { received, env } = await startSmtp()
+    const run = await json(cwd, ['run', 'nightly', '--at', '2024-03-02'], env)
+    expect([run.error, run.interval]).toEqual([
+      null,
+      { from: '2024-03-01T05:00:00.000Z', until: '2024-03-02T05:00:00.000Z' },
+    ])
+    expect(lines(cwd, 'candles-2024-03-02.csv').slice(1)).toEqual([expect.stringContaining('2024-03-01T12:00')])
+    expect(received).toMatchObject([{ attachments: [{ filename: 'candles-2024-03-02.csv' }] }])
   })
 
   test('they compile, and a misspelt parameter or output does not', () => {
@@ -116,6 +127,10 @@ describe("the docs' examples", () => {
       w.call('c', { run: (step) => step.params.sise })
       // @ts-expect-error
       w.program('d', { command: 'ls -l' })
+      // @ts-expect-error
+      w.sql<{ id: number }>('g', { connection: 'a', query: '', resumeBy: 'di', onBlock() {} })
+      // @ts-expect-error
+      w.forEach('h', { items: [1], each: (w, n) => w.program('i', { command: [n] }) })
       w.workflow('e', { workflow: nightly, params: { least: 2 } })
       // @ts-expect-error
       w.workflow('f', { workflow: nightly, params: { least: 'two' } })`
@@ -123,7 +138,7 @@ describe("the docs' examples", () => {
       'package.json': '{ "type": "module" }',
       'tsconfig.json': JSON.stringify({ compilerOptions }),
       'nightly.ts': nightly,
-      'other.ts': `import nightly from './nightly.js'\n${moduleOf('other', '{ params: { size: param.integer() } }', remind + wrong)}`,
+      'other.ts': `import nightly from './nightly.js'\n${moduleOf('other', '{ params: { size: param.integer() } }', fragments.join('') + wrong)}`,
     })
     const { stdout, status } = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', cwd], {
       encoding: 'utf8',

@@ -2,11 +2,12 @@ import { execFileSync } from 'node:child_process'
 import { createReadStream, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { workflow } from 'tidemark'
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest'
 import { generateOrders } from '../../topologies/samples/orders.js'
 import { POSTGRES, type Postgres, startPostgres } from '../support/postgres.js'
 import { describeWith } from '../support/programs.js'
-import { eventually, folderWith, json, moduleOf, startScheduler, tidemark } from './support.js'
+import { eventually, folderWith, json, moduleOf, runHere, startScheduler, tidemark } from './support.js'
 
 describeWith([...POSTGRES, 'psql'], 'on PostgreSQL', () => {
   let postgres: Postgres
@@ -24,7 +25,7 @@ describeWith([...POSTGRES, 'psql'], 'on PostgreSQL', () => {
 
   test('two schedulers, one killed in mid-run, neither skip nor double a slot', async () => {
     const env = { TIDEMARK_HISTORY_URL: database('two') }
-    // Each run notes its slot. The first to find `trap` takes it, names its process there, and hangs.
+    // Each run notes its slot. The first to find `trap` takes it, names its scheduler there, and hangs.
     const cwd = folderWith({
       'topologies/tick.ts': `import * as fs from 'node:fs'\n${moduleOf(
         'tick',
@@ -33,7 +34,7 @@ describeWith([...POSTGRES, 'psql'], 'on PostgreSQL', () => {
          w.call('work', { after: note, run(step) {
            step.log('a NUL \\0 and half a character \\ud83d')
            try { fs.renameSync('trap', 'taken') } catch { return }
-           fs.writeFileSync('victim', JSON.stringify({ pid: process.pid, id: step.id }))
+           fs.writeFileSync('victim', JSON.stringify({ pid: process.ppid, id: step.id }))
            return new Promise(() => {})
          } })`,
       )}`,
@@ -60,10 +61,10 @@ describeWith([...POSTGRES, 'psql'], 'on PostgreSQL', () => {
     const runs = (await json(cwd, ['history', '--limit', '1000'], env)).reverse()
     const slots = runs.map((run: any) => Date.parse(run.scheduledAt))
     expect(slots).toEqual(slots.map((_: number, index: number) => slots[0] + index * 1000))
-    expect(runs.find((run: any) => run.id === victim.id).status).toBe('interrupted')
+    expect(runs.find((run: any) => run.id === victim.id)).toMatchObject({ status: 'failed', interruptions: 1 })
     expect(new Set(noted()).size).toBe(noted().length)
     // The kill may catch another run at any point. Every other slot has run, or still waits behind the limit.
-    const ran = runs.filter(({ status }: any) => status !== 'interrupted' && status !== 'queued')
+    const ran = runs.filter(({ status, interruptions }: any) => interruptions === 0 && status !== 'queued')
     expect(new Set(ran.map(({ status }: any) => status))).toEqual(new Set(['succeeded']))
     expect(noted()).toEqual(expect.arrayContaining(ran.map((run: any) => Date.parse(run.scheduledAt))))
 
@@ -99,6 +100,33 @@ describeWith([...POSTGRES, 'psql'], 'on PostgreSQL', () => {
     const expected = psql(url, 'select count(*), sum(cents) from orders where id not between 500001 and 500100')
     await eventually(() => expect(`${count}|${cents}`).toBe(expected))
   }, 600_000)
+
+  test.each([
+    ['timestamptz', `'2024-03-01'::timestamptz + n * interval '1 microsecond'`],
+    ['numeric', '1e20 + n / 1000.0'],
+    ['bigint', '9007199254740992 + n'],
+    ['uuid', 'md5(n::text)::uuid'],
+  ])('a query resumes by a key of type %s', async (_, key) => {
+    vi.stubEnv('TIDEMARK_CONNECTION_DB', postgres.url)
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const seen: number[] = []
+    let blocks = 0
+    const flow = workflow('w', {}, (w) =>
+      w.sql<{ key: unknown; n: number }>('rows', {
+        connection: 'db',
+        query: `select ${key} as key, n from generate_series(1, $1::int) as n`,
+        values: [10],
+        resumeBy: 'key',
+        blockSize: 2,
+        retries: 1,
+        backoff: 1,
+        onBlock: (rows) =>
+          [2, 4].includes(++blocks) ? Promise.reject(new Error('down')) : seen.push(...rows.map(({ n }) => n)),
+      }),
+    )
+    expect((await runHere(flow)).error).toBeNull()
+    expect([blocks, seen.sort((a, b) => a - b)]).toEqual([7, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]])
+  })
 
   test('a timeout ends a query that has given no row yet', async () => {
     const step = `w.sql('slow', { connection: 'db', query: 'select pg_sleep(600)', timeout: 500, onBlock() {} })`

@@ -1,75 +1,9 @@
-import { type WorkflowOptions, workflow } from 'tidemark'
-import { describe, expect, onTestFinished, test } from 'vitest'
-import { silentLog } from '../../services/engine/log.js'
-import type { RunRecord } from '../../services/engine/workflows.js'
+import { describe, expect, test } from 'vitest'
 import { Calendar } from '../../services/scheduler/calendar.js'
-import { Dispatcher } from '../../services/scheduler/dispatcher.js'
-import { entryOf } from '../../services/scheduler/entry.js'
-import { openHistory } from '../../services/scheduler/history/database.js'
 import { askToCancel, LEASE, setPaused } from '../../services/scheduler/history/moves.js'
-import { journalStore, listRuns, prune } from '../../services/scheduler/history/records.js'
-import { requestBackfill, requestRun, slotsBetween } from '../../services/scheduler/requests.js'
-import type { Outcome } from '../../services/scheduler/runner.js'
-import type { Settings } from '../../services/scheduler/settings.js'
-import { folderWith, ManualClock } from './support.js'
-
-const MINUTE = 60_000
-const iso = (time: number) => new Date(time).toISOString().slice(0, 16)
-const everyMinute = (more = {}) => ({ schedule: { cron: '* * * * *', ...more } })
-
-/** Schedulers on a real history and a manual clock. A run ends at once, or with `hold` when the test says. */
-async function world(
-  start: string,
-  flows: Record<string, WorkflowOptions<object>>,
-  settings: Settings = {},
-  hold = false,
-) {
-  const clock = new ManualClock(Date.parse(start))
-  const history = await openHistory(folderWith(), undefined)
-  onTestFinished(() => history.close())
-  const entriesOf = (current: Settings) =>
-    Object.entries(flows).map(([name, options]) =>
-      entryOf(
-        workflow(name, options, (w) => w.call('a', { run() {} })),
-        { path: name, url: '', files: [] },
-        current,
-      ),
-    )
-  const served = { entries: entriesOf(settings), settings }
-  const started: (RunRecord & { signal: AbortSignal; end(status?: Outcome['status']): void })[] = []
-  const launch = ({ run }: { run: RunRecord }, _: unknown, signal: AbortSignal) =>
-    new Promise<Outcome>((resolve) => {
-      const end = (status: Outcome['status'] = 'succeeded') => resolve({ status, error: null })
-      started.push({ ...run, signal, end })
-      if (!hold) end()
-    })
-  const another = () => new Dispatcher({ role: 'scheduler', served, history, launch, clock, log: silentLog })
-  const dispatcher = another()
-  async function pass(millis: number, by = dispatcher) {
-    clock.time += millis
-    for (let before = -1; before < started.length; await by.tick()) {
-      before = started.length
-      await new Promise(setImmediate)
-    }
-  }
-  await pass(0)
-  const runs = async () => (await listRuns(history.sql, { limit: 10_000 })).reverse()
-  return {
-    clock,
-    history,
-    served,
-    started,
-    another,
-    pass,
-    runs,
-    configure: (current: Settings) => Object.assign(served, { entries: entriesOf(current), settings: current }),
-    statuses: async () => (await runs()).map(({ status }) => status),
-    alerts: async () =>
-      (await history.sql`select run, kind from tidemark_alerts`).map(({ run, kind }) => `${run} ${kind}`),
-    ask: (index = 0) =>
-      history.locked((sql) => requestRun(sql, { entry: served.entries[index], now: clock.time, params: {} })),
-  }
-}
+import { prune } from '../../services/scheduler/history/prune.js'
+import { runStore } from '../../services/scheduler/history/run-store.js'
+import { everyMinute, iso, MINUTE, world } from './world.js'
 
 describe('over a clock change in New York each local time fires once', () => {
   test.each([
@@ -180,6 +114,7 @@ test('a changed schedule starts from the change', async () => {
   const { pass, configure, started } = await world('2026-01-02', { w: { schedule: { cron: '0 0 1 * *' } } })
   await pass(600 * MINUTE)
   configure({ workflows: { w: everyMinute() } })
+  await pass(0)
   await pass(MINUTE)
   configure({ workflows: { w: { schedule: null } } })
   await pass(MINUTE)
@@ -206,12 +141,10 @@ test('only a clean success starts the next workflow, once, with its scheduled ti
 })
 
 test('a backfill and the schedule do not both run a slot', async () => {
-  const { clock, history, served, pass, runs } = await world('2026-01-01T00:03Z', { w: everyMinute() })
+  const { clock, backfill, pass, runs } = await world('2026-01-01T00:03Z', { w: everyMinute() })
   await pass(MINUTE)
   clock.time += MINUTE
-  const [entry] = served.entries
-  const slots = slotsBetween(entry, Date.parse('2026-01-01T00:02Z'), Date.parse('2027-01-01'), clock.time)
-  await history.locked((sql) => requestBackfill(sql, { entry, now: clock.time, params: {} }, slots, false))
+  await backfill('2026-01-01T00:02Z', '2027-01-01')
   await pass(0)
   expect((await runs()).map((run) => `${iso(run.scheduledAt).slice(-2)} ${run.cause}`)).toEqual([
     '04 schedule',
@@ -231,7 +164,7 @@ test('an overdue run raises one alert and goes on', async () => {
   expect(await runs()).toMatchObject([{ status: 'running', overdue: true }])
 })
 
-test('a silent scheduler loses its run when the lease ends, and cannot write to it on waking', async () => {
+test('a silent scheduler loses its run to another when the lease ends, and cannot write to it on waking', async () => {
   const w = await world('2026-01-01', { w: {} }, {}, true)
   await w.ask()
   await w.pass(0)
@@ -239,12 +172,15 @@ test('a silent scheduler loses its run when the lease ends, and cannot write to 
   await w.pass(LEASE, other)
   expect(await w.statuses()).toEqual(['running'])
   await w.pass(1, other)
-  await expect(journalStore(w.history, '1').saveSteps([])).rejects.toThrow(/marked as ended/)
+  await expect(runStore(w.history, w.clock, '1', 1).saveSteps([])).rejects.toThrow(/has been taken/)
   await w.pass(0)
   expect(w.started[0].signal.aborted).toBe(true)
-  w.started[0].end()
+  w.started[0].end('failed')
   await w.pass(0)
-  expect(await w.statuses()).toEqual(['interrupted'])
+  expect(await w.runs()).toMatchObject([{ status: 'running', interruptions: 1, downtime: LEASE + 1 }])
+  w.started[1].end()
+  await w.pass(0, other)
+  expect([await w.statuses(), await w.alerts()]).toEqual([['succeeded'], []])
 })
 
 test('after an outage that all shared, the first one back takes no run from the others', async () => {

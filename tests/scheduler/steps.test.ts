@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, realpathSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, realpathSync } from 'node:fs'
 import { join } from 'node:path'
 import { param, workflow } from 'tidemark'
 import { describe, expect, onTestFinished, test } from 'vitest'
@@ -29,7 +29,7 @@ describe('a program', () => {
     const { error, steps } = await one({ command: ['sh', '-c', 'seq 100000 >&2; echo the disk is full >&2; exit 3'] })
     expect(error).toMatch(/^Step p failed: sh exited with status 3: [\d\n]+100000\nthe disk is full$/)
     expect(error!.length).toBeLessThan(2100)
-    expect(steps.p.log).toHaveLength(64 * 1024)
+    expect(steps.p.log).toHaveLength(256 * 1024)
   })
 
   test.each([
@@ -56,20 +56,6 @@ describe('a program', () => {
     onTestFinished(() => void process.kill(Number.parseInt(steps.p.log, 10)))
     expect(status).toBe('succeeded')
   })
-})
-
-test('waiting for a file ends when it exists, or at the timeout', async () => {
-  const path = join(folderWith(), 'input.csv')
-  const flow = workflow('w', {}, (w) => {
-    const never = w.waitForFile('never', { path, every: 10, timeout: 50 })
-    w.call('write', { onError: never, run: () => writeFileSync(path, 'abc') })
-  })
-  expect((await runHere(flow)).error).toContain('Step never failed: It took longer than its timeout')
-  const late = workflow('w', {}, (w) => {
-    w.waitForFile('wait', { path: `${path}.2`, every: 10 })
-    w.program('copy', { command: ['ln', path, `${path}.2`] })
-  })
-  expect((await runHere(late)).steps.wait.output).toEqual({ path: `${path}.2`, bytes: 3 })
 })
 
 describe('a query in blocks', () => {
@@ -114,9 +100,10 @@ describe('a query in blocks', () => {
     expect(most).toBe(4)
   })
 
-  test('records a failed block and goes on, and the run is no clean success', async () => {
+  test('records the failed blocks that it allows, and the run is no clean success', async () => {
     const handed: number[] = []
     const result = await blocks({
+      maxFailedBlocks: 3,
       onBlock: ([{ i }]: any[]) => (Number(i) % 1000 === 201 ? Promise.reject(new Error(`bad ${i}`)) : undefined),
       onBlockError: (_: unknown, rows: unknown[]) => handed.push(rows.length),
     })

@@ -5,9 +5,11 @@ import { tmpdir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
 import { silentLog } from '../../services/engine/log.js'
-import type { StepRecord } from '../../services/engine/workflows.js'
 import { type Clock, onAbort, systemClock } from '../../services/scheduler/clock.js'
-import { type RunSetting, runWorkflow } from '../../services/scheduler/runner.js'
+import type { StoredStep } from '../../services/scheduler/journal.js'
+import { runWorkflow } from '../../services/scheduler/runner.js'
+import type { RunSetting } from '../../services/scheduler/scope.js'
+import { Secrets } from '../../services/scheduler/secrets.js'
 import { Databases } from '../../services/scheduler/steps/databases.js'
 import type { Workflow } from '../../services/scheduler/types.js'
 
@@ -57,35 +59,56 @@ export function folderWith(files: Record<string, string> = {}) {
   return folder
 }
 
-/** Runs a workflow in this thread, and gives its outcome with the steps as they were saved. */
+/** Runs one turn of a workflow in this thread, and gives its outcome with the steps as they were saved. */
 export async function runHere(
   workflow: Workflow<any>,
-  setting: Partial<RunSetting> & { params?: Record<string, string> } = {},
+  { params = {}, ...setting }: Partial<Omit<RunSetting, 'run'>> & { params?: Record<string, string> } = {},
 ) {
-  const steps: Record<string, StepRecord> = {}
+  const steps: Record<string, StoredStep> = {}
   const failedBlocks: unknown[] = []
+  /** The steps after each write, at which a crash could leave them. */
+  const snapshots: StoredStep[][] = []
   const databases = new Databases()
   const outcome = await runWorkflow(workflow, {
-    run: { id: '1', params: setting.params ?? {}, scheduledAt: 0 } as RunSetting['run'],
+    run: { id: '1', params, scheduledAt: 0, interval: null, file: null } as RunSetting['run'],
+    turn: 1,
+    steps: [],
+    waits: [],
     earlier: [],
     stateDir: tmpdir(),
     clock: systemClock,
     log: silentLog,
     signal: new AbortController().signal,
-    replay: () => Promise.reject(new Error('No replay here')),
+    draining: new AbortController().signal,
+    guard: () => () => {},
+    secrets: new Secrets(process.env),
+    replay: { run: () => Promise.reject(new Error('No replay here')), appends: async () => false },
     databases,
     store: {
-      saveSteps: async (saved) => void Object.assign(steps, Object.fromEntries(saved.map((step) => [step.name, step]))),
+      async saveSteps(saved) {
+        for (const step of saved) steps[step.name] = JSON.parse(JSON.stringify(step))
+        snapshots.push(Object.values(steps))
+      },
       saveFailedBlock: async (block) => void failedBlocks.push(block),
+      hasSucceeded: async () => false,
     },
     ...setting,
   }).finally(() => databases.close())
   const statuses = Object.fromEntries(Object.values(steps).map(({ name, status }) => [name, status]))
-  return { ...outcome, steps, statuses, failedBlocks }
+  return { error: null, waits: [], ...outcome, steps, statuses, failedBlocks, snapshots }
 }
 
-export function eventually<T>(check: () => T | Promise<T>) {
-  return vi.waitFor(check, { timeout: 60_000, interval: 100 })
+/** As `runHere`, with a new turn at once whenever the run waits. */
+export async function runToEnd(workflow: Workflow<any>, setting: Parameters<typeof runHere>[1] = {}) {
+  let turn = await runHere(workflow, setting)
+  while (turn.status === 'waiting') {
+    turn = await runHere(workflow, { ...setting, steps: Object.values(turn.steps), waits: turn.waits })
+  }
+  return turn
+}
+
+export function eventually<T>(check: () => T | Promise<T>, timeout = 60_000) {
+  return vi.waitFor(check, { timeout, interval: 100 })
 }
 
 export function isAlive(pid: number) {

@@ -1,12 +1,18 @@
+import { existsSync } from 'node:fs'
 import type { Command } from 'commander'
 import { toMillis, toPositiveMillis } from '../../engine/duration.js'
 import { UsageError } from '../../engine/errors.js'
 import { secretFrom } from '../../formats/secrets.js'
 import { serve } from '../../http/server.js'
 import { schedulerService } from '../../http/workflows/service.js'
+import { findModule, listModules } from '../../loader.js'
+import { type Channel, mailChannel, webhookChannel } from '../../scheduler/alerts.js'
 import { Catalogue } from '../../scheduler/catalogue.js'
 import { systemClock } from '../../scheduler/clock.js'
+import { controlOf } from '../../scheduler/control.js'
+import { checkAddress, mailerFrom } from '../../scheduler/mail.js'
 import { Scheduler } from '../../scheduler/scheduler.js'
+import { readSettings } from '../../scheduler/settings.js'
 import { flag } from '../flags.js'
 import { addHttpFlags, type HttpFlags, httpOptions } from '../http-flags.js'
 import { interruptible } from '../interrupt.js'
@@ -16,17 +22,19 @@ import { addHistoryFlags, type HistoryFlags, launcherOf, withHistory } from '../
 interface Flags extends HistoryFlags, HttpFlags, LogFlags {
   readonly keep: string
   readonly drain: string
+  readonly alertTo?: string
 }
 
 export function define(command: Command): void {
   addHttpFlags(addHistoryFlags(command))
     .argument('[workflows...]', 'names or paths (default: the workflows under topologies/)')
     .addOption(flag('--keep <duration>', 'how long an ended run stays in the history').default('400d'))
-    .addOption(flag('--drain <duration>', 'on SIGTERM, how long running runs get to finish').default('20s'))
+    .addOption(flag('--drain <duration>', 'on SIGTERM, how long the steps under way get to finish').default('20s'))
+    .addOption(flag('--alert-to <addresses>', 'mail alerts to these, separated by commas'))
     .addOption(logLevelFlag())
     .addHelpText(
       'after',
-      '\nAlerts are posted to TIDEMARK_WEBHOOK_URL, if it is set.\n\nExample:\n  tidemark scheduler monthly-orders --port 9464',
+      '\nAlerts are posted to TIDEMARK_WEBHOOK_URL, if it is set. Mail goes from TIDEMARK_MAIL_FROM\nthrough the server in TIDEMARK_SMTP_URL.\n\nExample:\n  tidemark scheduler monthly-orders --port 9464',
     )
     .action((modules: string[], flags: Flags) => interruptible((stop) => run(modules, flags, stop)))
 }
@@ -35,23 +43,31 @@ async function run(modules: readonly string[], flags: Flags, stop: AbortSignal):
   const log = await createLog(flags)
   const http = httpOptions(flags, log)
   const limits = { keep: toPositiveMillis(flags.keep, '--keep'), drain: toMillis(flags.drain, '--drain') }
-  const webhook = webhookUrl()
+  const channels = channelsOf(flags)
+  // A module that cannot be loaded leaves the others to run. Without its settings, each might run with wrong ones.
+  readSettings(flags.settings)
+  const unknown = modules.find((name) => !listModules().has(name) && !existsSync(name))
+  if (unknown !== undefined) await findModule(unknown, 'workflow')
   const catalogue = new Catalogue({ modules, settingsFile: flags.settings })
   await catalogue.refresh()
-  const problems = [...catalogue.problems, ...catalogue.schedulingProblems()]
-  if (problems.length > 0) throw new UsageError(problems.join('\n'))
 
   await withHistory(flags, async (history) => {
     const launch = launcherOf(flags, history, log)
-    const scheduler = new Scheduler({ catalogue, history, launch, log, webhook, clock: systemClock, ...limits })
-    const server = await serve(schedulerService(scheduler), http)
-    log.info({}, `Serving ${catalogue.entries.map(({ workflow }) => workflow.name).join(', ')}`)
+    const scheduler = new Scheduler({ catalogue, history, launch, log, channels, clock: systemClock, ...limits })
+    const server = await serve(schedulerService(controlOf(scheduler)), http)
+    log.info({}, `Serving ${catalogue.entries.map(({ name }) => name).join(', ') || 'no workflow yet'}`)
     try {
       await scheduler.serve(stop)
     } finally {
       await server.close()
     }
   })
+}
+
+function channelsOf({ alertTo }: Flags): Channel[] {
+  const webhook = webhookUrl()
+  const to = alertTo ? alertTo.split(',').map((address) => checkAddress('--alert-to', address.trim())) : []
+  return [...(webhook ? [webhookChannel(webhook)] : []), ...(to.length > 0 ? [mailChannel(mailerFrom(), to)] : [])]
 }
 
 function webhookUrl(): string | undefined {

@@ -1,11 +1,12 @@
 import type { Command } from 'commander'
 import { UsageError } from '../../engine/errors.js'
-import { RUN_STATUSES, type RunRecord, type RunStatus } from '../../engine/workflows.js'
+import { RUN_STATUSES, type RunFilter, type RunRecord } from '../../engine/workflows.js'
 import { Catalogue } from '../../scheduler/catalogue.js'
 import type { Entry } from '../../scheduler/entry.js'
+import { listRuns } from '../../scheduler/history/lists.js'
 import { askToCancel, setPaused } from '../../scheduler/history/moves.js'
-import { listRuns, readRun } from '../../scheduler/history/records.js'
-import { summarize, withIsoTimes } from '../../scheduler/views.js'
+import { runRow } from '../../scheduler/history/records.js'
+import { readRun, summarize, withIsoTimes } from '../../scheduler/views.js'
 import { countFlag, flag, switchFlag } from '../flags.js'
 import { interruptible } from '../interrupt.js'
 import { logLevelFlag } from '../logging.js'
@@ -13,7 +14,7 @@ import { addParamFlags } from '../params.js'
 import { print } from '../print.js'
 import { runJson, runsText, runText, workflowJson, workflowsText } from '../workflow-print.js'
 import { addHistoryFlags, type HistoryFlags, withHistory } from '../workflow-setup.js'
-import { backfill, rerun, run } from '../workflow-start.js'
+import { backfill, moduleOf, rerun, run } from '../workflow-start.js'
 
 interface Flags extends HistoryFlags {
   readonly json?: boolean
@@ -34,12 +35,18 @@ export function define(command: Command): void {
 
   addStarter('run <workflow>', 'run a workflow now', 'run fetch-and-summarize --param prices=prices.csv')
     .addOption(flag('--at <time>', 'the scheduled time that its steps see (default: now)'))
+    .addOption(flag('--file <path>', 'the file that its steps see as run.file'))
     .action(withSignal(run))
   add('list [workflows...]', 'list workflows and when each next runs', 'list --json')
     .addOption(group)
     .action((names: string[], flags: Flags) => interruptible(() => list(names, flags)))
   add('history [workflow]', 'list runs, newest first', 'history monthly-orders --status failed')
-    .addOption(flag('--status <status>', 'only runs with this status').choices(RUN_STATUSES))
+    .addOption(
+      flag('--status <status>', "only runs with this status, or the last week's unmended failures").choices([
+        ...RUN_STATUSES,
+        'unmended',
+      ]),
+    )
     .addOption(countFlag('--limit <n>', 'how many', 1, 1_000_000).default(50))
     .action(history)
   add('show <id>', "show a run's steps, logs and errors", 'show 42').action(show)
@@ -89,7 +96,7 @@ async function list(names: readonly string[], flags: Flags): Promise<void> {
 
 async function history(
   workflow: string | undefined,
-  flags: Flags & { status?: RunStatus; limit: number },
+  flags: Flags & { status?: RunFilter['status']; limit: number },
 ): Promise<void> {
   const runs = await withHistory(flags, ({ sql }) =>
     listRuns(sql, { workflow, status: flags.status, limit: flags.limit }),
@@ -98,7 +105,13 @@ async function history(
 }
 
 async function show(id: string, flags: Flags): Promise<void> {
-  const detail = await withHistory(flags, ({ sql }) => readRun(sql, id))
+  const detail = await withHistory(flags, async ({ sql }) => {
+    const row = await runRow(sql, id)
+    const catalogue = new Catalogue({ modules: [moduleOf(row)], settingsFile: flags.settings })
+    // Only the limits that a queued run waits for need the workflow.
+    if (row.status === 'queued') await catalogue.refresh()
+    return readRun(sql, id, catalogue)
+  })
   print(flags, runJson(detail), runText(detail))
 }
 
@@ -118,7 +131,7 @@ async function pause(names: readonly string[], flags: Flags, paused: boolean): P
   const entries = await entriesOf(names, flags)
   const workflows = await withHistory(flags, (store) =>
     store.locked(async (sql) => {
-      for (const { workflow } of entries) await setPaused(sql, workflow.name, paused)
+      for (const { name } of entries) await setPaused(sql, name, paused)
       return summarize(sql, Date.now(), entries)
     }),
   )

@@ -44,10 +44,8 @@ export const SCHEDULER_METRICS: readonly Metric<SchedulerReport>[] = [
   ),
   ofScheduler('tidemark_scheduler_problems', 'Modules and settings that it cannot use.', (r) => r.problems.length),
   ofStatus('tidemark_workflow_runs', 'Runs in the history.', (runs) => runs),
-  ofWorkflow(
-    'tidemark_workflow_overdue_runs',
-    'Running runs that are past overdueAfter.',
-    ({ of }) => of('running')[0]?.overdue ?? 0,
+  ofWorkflow('tidemark_workflow_overdue_runs', 'Runs under way that are past overdueAfter.', ({ of }) =>
+    of('queued', 'running', 'waiting').reduce((sum, { overdue }) => sum + overdue, 0),
   ),
   ofWorkflow('tidemark_workflow_success_time_seconds', 'When a run last succeeded, or 0.', ({ of }) =>
     lastEnd(of('succeeded')),

@@ -1,70 +1,46 @@
 import type { FastifyInstance } from 'fastify'
-import { RUN_STATUSES, type RunFilter, type SchedulerControl } from '../../engine/workflows.js'
+import type {
+  BackfillRequest,
+  RerunRequest,
+  RunFilter,
+  SchedulerControl,
+  StartRequest,
+} from '../../engine/workflows.js'
+import { RUN_STATUSES } from '../../engine/workflows.js'
 import { answers, boolean, integer, type JsonSchema, list, nullable, object, oneOf, text, time } from '../json.js'
+import { GRID, mapOf, RUN, RUN_DETAIL, WORKFLOW } from './schemas.js'
 
-const mapOf = (values: JsonSchema): JsonSchema => ({ type: 'object', additionalProperties: values })
-const status = oneOf(...RUN_STATUSES)
-const times = { startedAt: nullable(time), endedAt: nullable(time) }
+const optional = (properties: Record<string, JsonSchema>): JsonSchema => ({ type: 'object', properties })
+const id = { ...text, pattern: '^\\d{1,15}$' }
+const millis = { ...time, type: 'integer', minimum: -1e15, maximum: 1e15 }
 
-const RUN_FIELDS = {
-  id: text,
+const FILTER = optional({
   workflow: text,
-  status,
-  cause: oneOf('manual', 'schedule', 'backfill', 'after', 'rerun'),
-  origin: nullable(text),
-  params: mapOf(text),
-  scheduledAt: time,
-  zone: text,
-  queuedAt: time,
-  ...times,
-  overdue: boolean,
-  error: nullable(text),
+  status: oneOf(...RUN_STATUSES, 'unmended'),
+  from: { ...millis, description: 'Only runs scheduled at or after this time, in epoch milliseconds' },
+  until: { ...millis, description: 'Only runs scheduled before this time' },
+  before: { ...id, description: 'Only runs older than the one with this id' },
+  after: { ...id, description: 'Only the runs next newer than the one with this id' },
+  limit: { ...integer, minimum: 1, maximum: 1000, default: 50 },
+})
+
+const BACKFILL = {
+  ...optional({
+    from: { ...text, description: "A date or a time, in the schedule's zone unless it has an offset" },
+    until: text,
+    params: mapOf(text),
+    again: { ...boolean, description: 'Also the slots that have succeeded' },
+    dryRun: { ...boolean, description: 'Only count them' },
+  }),
+  required: ['from'],
 }
-const RUN = object(RUN_FIELDS)
 
-const STEP = object({
-  name: text,
-  kind: text,
-  after: list(text),
-  onError: list(text),
-  status: oneOf('pending', ...RUN_STATUSES),
-  attempts: integer,
-  ...times,
-  counts: mapOf({ type: 'number' }),
-  output: {},
-  log: text,
-  error: nullable(text),
-  keptFrom: nullable(text),
-})
-
-const RUN_DETAIL = object({
-  ...RUN_FIELDS,
-  steps: list(STEP),
-  failedBlocks: list(object({ step: text, attempt: integer, firstRow: integer, rows: integer, error: text })),
-})
-
-const WORKFLOW = object({
-  name: text,
-  description: nullable(text),
-  group: nullable(text),
-  cron: nullable(text),
-  zone: nullable(text),
-  after: nullable(text),
-  paused: boolean,
-  nextRun: nullable(time),
-  lastRun: nullable(RUN),
-  params: list(object({ name: text, expects: text, locked: boolean, default: nullable(text) })),
-})
-
-const FILTER = {
-  type: 'object',
-  properties: {
-    workflow: text,
-    status,
-    before: { ...text, pattern: '^\\d{1,15}$', description: 'Only runs older than the one with this id' },
-    limit: { ...integer, minimum: 1, maximum: 1000, default: 50 },
-  },
-}
+const RERUN = nullable(
+  optional({
+    params: { ...mapOf(text), description: 'In place of those that were given for the old run' },
+    allSteps: boolean,
+  }),
+)
 
 export function addSchedulerRoutes(api: FastifyInstance, scheduler: SchedulerControl): void {
   const schema = (summary: string, answer: JsonSchema, request: object = {}): object => ({
@@ -81,10 +57,23 @@ export function addSchedulerRoutes(api: FastifyInstance, scheduler: SchedulerCon
   )
 
   api.get('/workflows', schema('The workflows that are served', list(WORKFLOW)), () => scheduler.workflows())
-  api.post<Named & { Body: { params: Record<string, string> } }>(
+  api.post<Named & { Body: StartRequest }>(
     '/workflows/:name/runs',
     schema('Queue a run', RUN, { ...byName, body: object({ params: mapOf(text) }) }),
-    ({ params, body }) => scheduler.start(params.name, body.params),
+    ({ params, body }) => scheduler.start(params.name, body),
+  )
+  api.post<Named & { Body: BackfillRequest }>(
+    '/workflows/:name/backfill',
+    schema("Queue runs for a schedule's past slots", object({ slots: integer, queued: integer }), {
+      ...byName,
+      body: BACKFILL,
+    }),
+    ({ params, body }) => scheduler.backfill(params.name, body),
+  )
+  api.get<Named>(
+    '/workflows/:name/grid',
+    schema("Its last runs, with their steps' statuses", GRID, byName),
+    ({ params }) => scheduler.grid(params.name),
   )
   for (const [verb, paused] of Object.entries({ pause: true, resume: false })) {
     const summary = paused ? 'Stop starting its scheduled runs' : 'Start its scheduled runs again'
@@ -103,11 +92,23 @@ export function addSchedulerRoutes(api: FastifyInstance, scheduler: SchedulerCon
     schema('Runs, newest first', list(RUN), { querystring: FILTER }),
     ({ query }) => scheduler.runs(query),
   )
-  api.get<Numbered>('/runs/:id', schema('A run with its steps and logs', RUN_DETAIL, byId), ({ params }) =>
-    scheduler.run(params.id),
+  api.get<Numbered & { Querystring: { logs: boolean } }>(
+    '/runs/:id',
+    schema('A run with its steps and logs', RUN_DETAIL, {
+      ...byId,
+      querystring: optional({ logs: { ...boolean, default: true } }),
+    }),
+    ({ params, query }) => scheduler.run(params.id, query.logs),
+  )
+  api.get<Numbered & { Querystring: { step: string } }>(
+    '/runs/:id/log',
+    schema("One step's log", object({ log: text }), { ...byId, querystring: object({ step: text }) }),
+    async ({ params, query }) => ({ log: await scheduler.log(params.id, query.step) }),
   )
   api.post<Numbered>('/runs/:id/cancel', schema('Cancel a run', RUN, byId), ({ params }) => scheduler.cancel(params.id))
-  api.post<Numbered>('/runs/:id/rerun', schema('Queue a rerun from the failed step', RUN, byId), ({ params }) =>
-    scheduler.rerun(params.id),
+  api.post<Numbered & { Body: RerunRequest | null }>(
+    '/runs/:id/rerun',
+    schema('Queue a rerun from the failed step', RUN, { ...byId, body: RERUN }),
+    ({ params, body }) => scheduler.rerun(params.id, body ?? {}),
   )
 }

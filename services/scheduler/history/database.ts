@@ -22,6 +22,8 @@ export interface History {
 /** "tidemark" in ASCII. */
 const ADVISORY_LOCK = 0x746964656d61726bn
 
+const READERS = 3
+
 const SESSION = {
   // A process that freezes or is cut off in mid-transaction must let go of the lock well within the others' leases.
   postgres:
@@ -39,12 +41,13 @@ export async function openHistory(stateDir: string, url: string | undefined): Pr
     })
     return connection
   }
-  const [reader, writer] = [new Pool(1, open), new Pool(1, open)]
+  // A page of the console asks several things at once. SQLite answers them one after another in any case.
+  const [reader, writer] = [new Pool(location.startsWith('sqlite:') ? 1 : READERS, open), new Pool(1, open)]
   const history: History = {
     sql(parts, ...values) {
       const read = (): Promise<Row[]> => reader.use((connection) => tagOf(connection)(parts, ...values))
-      // The first try may find that the connection was lost while it lay idle.
-      return read().catch(read)
+      // The first try may find that the connection was lost while it lay idle, and then so were the others.
+      return read().catch(() => reader.close().then(read))
     },
     locked: (work) =>
       writer.use((connection) =>

@@ -71,6 +71,45 @@ const MIGRATIONS: readonly (readonly string[])[] = [
       primary key (run, kind)
     )`,
   ],
+  [
+    ...[
+      'given_params text',
+      'interval_from bigint',
+      'interval_until bigint',
+      'file text',
+      'rerun bigint',
+      'by_command integer not null default 0',
+      'turn integer not null default 0',
+      'waits text',
+      'interruptions integer not null default 0',
+      'interrupted_at bigint',
+      'downtime bigint not null default 0',
+    ].map((column) => `alter table tidemark_runs add column ${column}`),
+    ...['item text', 'waits_for text', `progress text not null default '{}'`].map(
+      (column) => `alter table tidemark_steps add column ${column}`,
+    ),
+    'alter table tidemark_schedules add column calendar text',
+    'alter table tidemark_schedules add column last_slot bigint',
+    `alter table tidemark_alerts add column sent_by text not null default ''`,
+    `create table tidemark_files (
+      workflow text not null,
+      path text not null,
+      stamp text not null,
+      primary key (workflow, path)
+    )`,
+    'create index tidemark_runs_newest on tidemark_runs (status, id)',
+    'create index tidemark_runs_by_time on tidemark_runs (scheduled_at)',
+    'create index tidemark_runs_by_origin on tidemark_runs (origin)',
+    'create index tidemark_runs_by_interval on tidemark_runs (workflow, interval_until)',
+    'create index tidemark_runs_by_end on tidemark_runs (workflow, status, ended_at, overdue)',
+    // Format 1 did not tell a run's own parameters from the settings'. A run that started by itself had none of its own.
+    `update tidemark_runs set given_params = case when cause in ('schedule', 'after') then '{}' else params end`,
+    `update tidemark_runs set rerun = (
+      select max(id) from tidemark_runs as later where later.origin = tidemark_runs.id and later.cause = 'rerun'
+    ) where id in (select origin from tidemark_runs where cause = 'rerun')`,
+    // Nor did it keep what a run needs to go on after a crash, so those under way end as a command's do.
+    'update tidemark_runs set by_command = 1 where owner is not null',
+  ],
 ]
 
 export const HISTORY_VERSION = MIGRATIONS.length

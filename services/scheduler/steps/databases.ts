@@ -7,6 +7,7 @@ import { deserialize, serialize } from 'node:v8'
 import { UsageError } from '../../engine/errors.js'
 import type { Row } from '../../engine/schema.js'
 import { type Connection, connect, connectTo } from '../../formats/sql/connection.js'
+import type { Batch } from '../../formats/sql/driver.js'
 import { onAbort } from '../clock.js'
 import { Pool } from '../pool.js'
 
@@ -27,21 +28,36 @@ export class Databases {
     return pool.use((connection) => connection.query<R>(sql, values))
   }
 
-  async *stream(name: string, sql: string, values: readonly unknown[], signal: AbortSignal): AsyncGenerator<Row[]> {
-    const connection = await openConnection(name, false)
-    // Closing is what ends the wait for a slow query.
-    const stopListening = onAbort(signal, () => void connection.close())
-    try {
+  stream(name: string, sql: string, values: readonly unknown[], signal: AbortSignal): AsyncGenerator<Row[]> {
+    return reading(name, signal, (connection) => {
       const batches = connection.stream(sql, values)
-      yield* connection.dialect === 'sqlite' ? readAhead(batches) : batches
-    } finally {
-      stopListening()
-      await connection.close()
-    }
+      return connection.dialect === 'sqlite' ? readAhead(batches) : batches
+    })
+  }
+
+  /** With each row's values in the order of the columns. */
+  batches(name: string, sql: string, values: readonly unknown[], signal: AbortSignal): AsyncGenerator<Batch> {
+    return reading(name, signal, (connection) => connection.batches(sql, values))
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.#pools.values()].map((pool) => pool.close()))
+  }
+}
+
+async function* reading<T>(
+  name: string,
+  signal: AbortSignal,
+  read: (connection: Connection) => AsyncIterable<T>,
+): AsyncGenerator<T> {
+  const connection = await openConnection(name, false)
+  // Closing is what ends the wait for a slow query.
+  const stopListening = onAbort(signal, () => void connection.close())
+  try {
+    yield* read(connection)
+  } finally {
+    stopListening()
+    await connection.close()
   }
 }
 

@@ -1,20 +1,27 @@
 import { TidemarkError } from '../../engine/errors.js'
+import type { Secrets } from '../secrets.js'
 
 const MOST_CHARACTERS = 1024 * 1024
 
 /** A step's output as a rerun will read it from the history. What JSON would silently change is refused. */
-export function storable(output: unknown): unknown {
+export function storable(output: unknown, secrets: Secrets, what = 'output'): unknown {
   const text = JSON.stringify(output ?? null, function (this: Record<string, unknown>, key, value): unknown {
     const original = this[key]
     if (isJson(original) || (original === undefined && !Array.isArray(this))) return value
     const kind = typeof original === 'object' ? original?.constructor?.name : typeof original
     throw new TidemarkError(
-      `Its output holds ${typeof original === 'number' || original === undefined ? original : `a ${kind}`}` +
+      `Its ${what} holds ${typeof original === 'number' || original === undefined ? original : `a ${kind}`}` +
         `${key ? ` at "${key}"` : ''}, which the history cannot keep as JSON. Return it as text.`,
     )
   })
   if (text.length > MOST_CHARACTERS) {
-    throw new TidemarkError('Its output is over 1 MiB of JSON. Write a file, and return its path.')
+    throw new TidemarkError(`Its ${what} is over 1 MiB of JSON. Write a file, and return its path.`)
+  }
+  // Masking it would hand the later steps a wrong value.
+  if (secrets.isIn(text)) {
+    throw new TidemarkError(
+      `Its ${what} holds a secret, which the history would keep. Let each step read its variable.`,
+    )
   }
   return JSON.parse(text)
 }

@@ -1,62 +1,69 @@
-/** One attempt at each kind of step but a sub-workflow, which the runner unfolds itself. */
-import { toPositiveMillis } from '../../engine/duration.js'
-import { checkWhole } from '../checks.js'
-import type { Scope } from '../context.js'
-import type { Result } from '../runner.js'
-import type { Action, AnyParams, Given, ReplaySettings, RunContext, StepContext } from '../types.js'
-import { REPLAY_SETTINGS } from '../workflow.js'
-import { workInBlocks } from './blocks.js'
-import { waitForFile } from './file.js'
-import { runProgram } from './program.js'
+/** One attempt at each kind of step that does work of its own. */
 
-type Of<Kind> = Extract<Action, { kind: Kind }>
+import { checkKeys } from '../checks.js'
+import { given } from '../context.js'
+import { mailerFrom } from '../mail.js'
+import type { Result, Scope } from '../scope.js'
+import type { ActionOf, AnyParams, ReplaySettings, StepContext, StepNode } from '../types.js'
+import { REPLAY_SETTINGS } from '../workflow.js'
+import { runProgram } from './program.js'
+import { runQuery } from './sql.js'
+import { withTimeout } from './timeout.js'
+
+type Work = ActionOf<'call' | 'program' | 'replay' | 'sql' | 'mail'>
 type Context = StepContext<AnyParams>
 
-export function given<T>(value: Given<T, AnyParams>, run: RunContext<AnyParams>): T {
-  return typeof value === 'function' ? (value as (run: RunContext<AnyParams>) => T)(run) : value
+/** Whether a step that a crash cut off may be run again. */
+export async function isRepeatable({ repeatable, action }: StepNode, step: Context, scope: Scope): Promise<boolean> {
+  if (repeatable !== undefined) return repeatable
+  if (action.kind === 'replay') return !(await scope.setting.replay.appends(action.topology, settingsOf(action, step)))
+  return action.kind === 'sql' && action.resumeBy !== undefined
 }
 
-export async function perform(
-  action: Exclude<Action, Of<'workflow'>>,
-  step: Context,
-  scope: Scope,
-  name: string,
-): Promise<Result> {
-  const { signal } = step
-  const { clock } = scope.setting
+export function perform(scope: Scope, node: StepNode, action: Work): Promise<Result> {
+  const name = scope.prefix + node.name
   const succeeded = (output: unknown): Result => ({ status: 'succeeded', output })
-  switch (action.kind) {
-    case 'call':
-      return succeeded(await action.run(step))
-    case 'program':
-      return succeeded(
-        await runProgram({
-          command: given(action.command, step),
-          env: given(action.env, step) ?? {},
-          cwd: given(action.cwd, step),
-          captureOutput: action.captureOutput ?? false,
-          write: (text) => scope.journal.append(name, text),
-          signal,
-          clock,
-        }),
-      )
-    case 'waitForFile': {
-      const path = given(action.path, step)
-      step.log(`Waiting for ${path}`)
-      return succeeded(await waitForFile(path, toPositiveMillis(action.every ?? '1s', 'every'), clock, signal))
+  return withTimeout(scope, node, async (step) => {
+    switch (action.kind) {
+      case 'call':
+        return succeeded(await action.run(step))
+      case 'program':
+        return succeeded(await program(action, step, scope, name))
+      case 'replay':
+        return succeeded(await replay(action, step, scope))
+      case 'mail':
+        return succeeded(await mail(action, step))
+      case 'sql':
+        return runQuery(action, step, scope, name)
     }
-    case 'replay':
-      return succeeded(await replay(action, step, scope))
-    case 'sql':
-      return query(action, step, scope, name)
-  }
+  })
 }
 
-async function replay(action: Of<'replay'>, step: Context, { setting }: Scope): Promise<unknown> {
-  const settings: ReplaySettings = Object.fromEntries(
-    REPLAY_SETTINGS.map((key) => [key, given<unknown>(action[key], step)]),
-  )
-  const report = await setting.replay(action.topology, { ...settings, signal: step.signal })
+function program(action: ActionOf<'program'>, step: Context, scope: Scope, name: string): Promise<unknown> {
+  const { secrets, clock } = scope.setting
+  const named = (action.secrets ?? []).map((variable) => [variable, secrets.take(variable)])
+  return runProgram({
+    command: given(action.command, step),
+    env: { ...Object.fromEntries(named), ...given(action.env, step) },
+    cwd: given(action.cwd, step),
+    captureOutput: action.captureOutput ?? false,
+    write: (text) => scope.journal.append(name, text),
+    signal: step.signal,
+    secrets,
+    clock,
+  })
+}
+
+function settingsOf(action: ActionOf<'replay'>, step: Context): ReplaySettings {
+  return Object.fromEntries(REPLAY_SETTINGS.map((key) => [key, given<unknown>(action[key], step)]))
+}
+
+async function replay(action: ActionOf<'replay'>, step: Context, { setting }: Scope): Promise<unknown> {
+  const settings = settingsOf(action, step)
+  const slice = given(action.slice, step) ?? {}
+  checkKeys('Its slice', slice, ['from', 'until'])
+  const [from, until] = [slice.from, slice.until].map((time) => (time === undefined ? undefined : Number(time)))
+  const report = await setting.replay.run(action.topology, { ...settings, from, until, signal: step.signal })
   for (const { read, rejected } of report.sources) {
     step.count('read', read)
     if (rejected > 0) step.count('rejected', rejected)
@@ -68,30 +75,15 @@ async function replay(action: Of<'replay'>, step: Context, { setting }: Scope): 
   return report
 }
 
-async function query(action: Of<'sql'>, step: Context, { setting, journal }: Scope, name: string): Promise<Result> {
-  const size = checkWhole('blockSize', given(action.blockSize, step) ?? 100, 1, 1_000_000)
-  const parallel = checkWhole('parallel', given(action.parallel, step) ?? 1, 1, 1000)
-  const rows = setting.databases.stream(
-    given(action.connection, step),
-    action.query,
-    given(action.values, step) ?? [],
-    step.signal,
-  )
-  let firstError: string | undefined
-  const totals = await workInBlocks(
-    rows,
-    {
-      ...action,
-      size,
-      parallel,
-      recordFailure(block) {
-        firstError ??= block.error
-        return journal.saveFailedBlock({ step: name, attempt: step.attempt, ...block })
-      },
-    },
-    step,
-  )
-  if (totals.failedBlocks === 0) return { status: 'succeeded', output: totals }
-  const error = `${totals.failedBlocks} of ${totals.blocks} blocks failed, the first with: ${firstError}`
-  return { status: 'partial', output: totals, error }
+async function mail(action: ActionOf<'mail'>, step: Context): Promise<unknown> {
+  const to = [given(action.to, step)].flat()
+  const message = {
+    to,
+    subject: given(action.subject, step),
+    text: given(action.text, step) ?? '',
+    attachments: given(action.attachments, step),
+  }
+  const messageId = await mailerFrom(given(action.from, step))(message, step.signal)
+  step.log(`Sent to ${to.join(', ')}`)
+  return { messageId }
 }

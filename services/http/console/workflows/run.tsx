@@ -1,10 +1,15 @@
-import type { VNode } from 'preact'
-import type { FailedBlock, RunDetail, StepRecord } from '../../../engine/workflows.js'
-import { instant } from '../../job/words.js'
+import type { ComponentChildren, VNode } from 'preact'
+import { useState } from 'preact/hooks'
+import type { FailedBlock, RunDetail, StepRecord, WorkflowSummary } from '../../../engine/workflows.js'
+import { instant, span } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, type Column, Notice, Table } from '../parts/basics.js'
 import { Graph, type GraphNode } from '../parts/graph.js'
-import { Cause, openRun, pairs, RunLink, Status, Text, TONES, took, useAction } from './parts.js'
+import { useAction } from './actions.js'
+import { addressOf } from './address.js'
+import { RerunForm } from './forms.js'
+import { Cause, pairs, RunLink, Status, Text, TONES, took } from './parts.js'
+import { Timeline } from './timeline.js'
 
 const BLOCK_COLUMNS: Column<FailedBlock>[] = [
   { title: 'Step', cell: ({ step }) => step },
@@ -34,80 +39,103 @@ function nodeOf(step: StepRecord): GraphNode {
   }
 }
 
-function StepDetail({ step }: { step: StepRecord }): VNode {
-  const facts = [took(step), step.attempts > 1 && `${step.attempts} attempts`, pairs(step.counts)].filter(Boolean)
+function Facts({ run }: { run: RunDetail }): VNode {
+  const { interval, startedAt, endedAt, interruptions, downtime } = run
+  const facts: [string, ComponentChildren][] = [
+    ['Cause', <Cause key="cause" run={run} />],
+    ['Scheduled', instant(run.scheduledAt)],
+    ['Started', startedAt && instant(startedAt)],
+    ['Ended', endedAt && instant(endedAt)],
+    ['Took', took(run)],
+    [
+      'Interrupted',
+      interruptions > 0 && `${interruptions} ×${downtime > 0 ? `, down for ${span(downtime / 1000)}` : ''}`,
+    ],
+    ['Interval', interval && `${instant(interval.from)} to ${instant(interval.until)}`],
+    ['File', run.file],
+    ...Object.entries(run.params).map(([name, value]): [string, VNode] => [name, <code key={name}>{value}</code>]),
+  ]
   return (
-    <details
-      class="step"
-      aria-label={`Step ${step.name}`}
-      open={['running', 'failed', 'partial'].includes(step.status)}
-    >
-      <summary>
-        <strong>{step.name}</strong>
-        <Status of={step} />
-        <span class="muted">{facts.join(' · ')}</span>
-        {step.keptFrom && (
-          <span class="muted">
-            kept from <RunLink id={step.keptFrom} />
-          </span>
-        )}
-      </summary>
-      {step.error && <p class="problem">{step.error}</p>}
-      {step.log ? <Text>{step.log}</Text> : <p class="muted">It logged nothing.</p>}
-      {step.output !== null && <Text>Output: {JSON.stringify(step.output)}</Text>}
-    </details>
+    <dl class="facts">
+      {facts
+        .filter(([, value]) => value)
+        .map(([name, value]) => (
+          <div key={name}>
+            <dt class="muted">{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
   )
 }
 
+function Rerun({ run, close }: { run: RunDetail; close(): void }): VNode | null {
+  const { data, error } = usePoll<WorkflowSummary[]>('workflows')
+  const workflow = data?.find(({ name }) => name === run.workflow)
+  if (workflow) return <RerunForm workflow={workflow} run={run} close={close} />
+  return data || error ? <Notice error={error ?? `This scheduler does not serve ${run.workflow}.`} /> : null
+}
+
 export function Run({ id }: { id: string }): VNode {
-  const path = `runs/${encodeURIComponent(id)}`
-  const { data: run, error, refresh } = usePoll<RunDetail>(path, 1000)
+  const { data: run, error, refresh } = usePoll<RunDetail>(`runs/${id}?logs=false`, 1000)
   const { busy, failure, post } = useAction()
+  const [isStopping, setStopping] = useState(false)
+  const [isRerunning, setRerunning] = useState(false)
   if (!run) return <Notice error={error}>Loading…</Notice>
+  const lastRerun = run.reruns.at(-1)
+  function cancel(): void {
+    post(`runs/${id}/cancel`, () => {
+      setStopping(true)
+      refresh()
+    })
+  }
   return (
     <>
-      <div class={`banner ${TONES[run.status]}`}>
+      <div class={`banner acts ${TONES[run.status]}`}>
         <p role="status">
-          Run {run.id} of <a href={`#/runs/of/${run.workflow}`}>{run.workflow}</a>: <strong>{run.status}</strong>
+          Run {run.id} of <a href={addressOf({ workflow: run.workflow })}>{run.workflow}</a>:{' '}
+          <strong>{run.status}</strong>
           {run.overdue && ', overdue'}
+          {run.waitsFor && <small>It waits for {run.waitsFor}.</small>}
+          {lastRerun && (
+            <small>
+              Rerun as{' '}
+              {run.reruns.map((rerun) => (
+                <span key={rerun.id}>
+                  <RunLink id={rerun.id} /> <Status of={rerun} />{' '}
+                </span>
+              ))}
+            </small>
+          )}
         </p>
-        {run.endedAt === null ? (
-          <button type="button" disabled={busy} onClick={() => post(`${path}/cancel`, refresh)}>
-            Cancel
+        {run.endedAt === null && (
+          <button type="button" disabled={busy || isStopping} onClick={cancel}>
+            {isStopping ? 'Stopping…' : 'Cancel'}
           </button>
-        ) : (
-          <button type="button" class="primary" disabled={busy} onClick={() => post(`${path}/rerun`, openRun)}>
-            {run.error === null ? 'Rerun' : 'Rerun from the failed step'}
+        )}
+        {run.endedAt !== null && !lastRerun && (
+          <button type="button" class="primary" onClick={() => setRerunning(true)}>
+            Rerun…
           </button>
         )}
       </div>
       {failure && <Notice error={failure} />}
-      <Card
-        title="Steps"
-        note={
-          <>
-            <Cause run={run} /> · scheduled {instant(run.scheduledAt)} UTC{took(run) && ` · ${took(run)}`}
-          </>
-        }
-      >
-        {run.steps.length > 0 ? <Graph nodes={run.steps.map(nodeOf)} /> : <Notice>No step has started.</Notice>}
-        {run.steps.map((step) => (
-          <StepDetail key={step.name} step={step} />
-        ))}
+      {isRerunning && <Rerun run={run} close={() => setRerunning(false)} />}
+      <Card title="Run" note="times in UTC">
+        <Facts run={run} />
+        {run.error && <Text>{run.error}</Text>}
       </Card>
-      {run.error && (
-        <Card title="Error">
-          <Text>{run.error}</Text>
-        </Card>
-      )}
+      <Card title="Timeline">
+        {run.steps.length > 0 ? <Timeline run={run} /> : <Notice>No step has started.</Notice>}
+      </Card>
       {run.failedBlocks.length > 0 && (
         <Card title="Failed blocks" note="the first hundred">
           <Table columns={BLOCK_COLUMNS} rows={run.failedBlocks} empty="" />
         </Card>
       )}
-      {Object.keys(run.params).length > 0 && (
-        <Card title="Parameters">
-          <Text>{Object.entries(run.params).map(([name, value]) => `${name}=${value}\n`)}</Text>
+      {run.steps.length > 1 && (
+        <Card title="Dependencies">
+          <Graph nodes={run.steps.filter(({ item }) => item === null).map(nodeOf)} />
         </Card>
       )}
     </>

@@ -1,0 +1,162 @@
+/** One attempt at a SQL step: its rows go to the user's code in blocks. With `resumeBy`, each block's end is recorded. */
+import { messageOf, TidemarkError } from '../../engine/errors.js'
+import type { Row } from '../../engine/schema.js'
+import { checkWhole } from '../checks.js'
+import { given } from '../context.js'
+import { inLanes } from '../lanes.js'
+import type { Result, Scope } from '../scope.js'
+import type { ActionOf, AnyParams, BlockTotals, StepContext } from '../types.js'
+import { type BlockProgress, isSameKey, type Key, type KeyRange, KeyRanges, keyOf, queryWithin } from './key-ranges.js'
+
+interface Block {
+  readonly rows: Row[]
+  /** Without a key it has only `firstRow`. */
+  readonly range: KeyRange
+}
+
+type Read = (query: string, values: readonly unknown[]) => AsyncIterable<Row[]>
+
+const NOTHING: BlockTotals = { rows: 0, blocks: 0, failedRows: 0, failedBlocks: 0 }
+
+export async function runQuery(
+  action: ActionOf<'sql'>,
+  step: StepContext<AnyParams>,
+  { setting, journal }: Scope,
+  name: string,
+): Promise<Result> {
+  const size = checkWhole('blockSize', given(action.blockSize, step) ?? 100, 1, 1_000_000)
+  const parallel = checkWhole('parallel', given(action.parallel, step) ?? 1, 1, 1000)
+  const allowed = given(action.maxFailedBlocks, step) ?? 0
+  if (allowed !== Number.POSITIVE_INFINITY) checkWhole('maxFailedBlocks', allowed, 0, Number.MAX_SAFE_INTEGER)
+  const [connection, values] = [given(action.connection, step), given(action.values, step) ?? []]
+  const read: Read = (query, bound) => setting.databases.stream(connection, query, bound, step.signal)
+
+  const column = action.resumeBy
+  const { blocks: stored, failures: round = 0 } = journal.get(name).progress
+  const before = stored && resumed(stored, column, round)
+  const ranges = new KeyRanges(before?.left ?? [{ firstRow: 1 }], before?.failed ?? [])
+  const totals = { ...NOTHING }
+  function add(amounts: Partial<BlockTotals>): void {
+    for (const [total, amount] of Object.entries(amounts).filter(([, amount]) => amount > 0)) {
+      totals[total as keyof BlockTotals] += amount
+      step.count(total, amount)
+    }
+  }
+  async function record(): Promise<void> {
+    if (column === undefined) return
+    journal.advance(name, { blocks: { column, round, totals: { ...totals }, ...ranges.snapshot() } })
+    await journal.save()
+  }
+
+  let firstError: string | undefined
+  async function workOn({ rows, range }: Block): Promise<void> {
+    step.signal.throwIfAborted()
+    const { length } = rows
+    const { firstRow } = range
+    let failed = false
+    try {
+      await action.onBlock(rows, step)
+    } catch (error) {
+      step.signal.throwIfAborted()
+      failed = true
+      firstError ??= messageOf(error)
+      step.log(`The block of rows ${firstRow} to ${firstRow + length - 1} failed: ${messageOf(error)}`)
+      await journal.saveFailedBlock({
+        step: name,
+        attempt: step.attempt,
+        firstRow,
+        rows: length,
+        error: messageOf(error),
+      })
+      await action.onBlockError?.(error, rows, step)
+    }
+    // A function that heeds the signal returns with its block half done.
+    step.signal.throwIfAborted()
+    add({ rows: length, blocks: 1, failedRows: failed ? length : 0, failedBlocks: Number(failed) })
+    if (column !== undefined) ranges.end(range, failed)
+    await record()
+  }
+
+  if (before) {
+    add(before.totals)
+    step.log(`Going on from ${totals.blocks} blocks that have ended`)
+  } else await action.beforeBlocks?.(step)
+  await record()
+  const blocks =
+    column === undefined
+      ? plainBlocks(read(action.query, values), size)
+      : keyedBlocks(ranges, column, size, (range) => read(...queryWithin(action.query, values, column, range)))
+  await inLanes(blocks, parallel, workOn)
+  await record()
+
+  const error = `${totals.failedBlocks} of ${totals.blocks} blocks failed${firstError ? `, the first with: ${firstError}` : '.'}`
+  if (totals.failedBlocks > allowed) throw new TidemarkError(error)
+  await action.afterBlocks?.({ ...totals }, step)
+  return totals.failedBlocks === 0
+    ? { status: 'succeeded', output: totals }
+    : { status: 'partial', output: totals, error }
+}
+
+/** After a crash the failed blocks stay failed. A retry or a rerun takes them again. */
+function resumed(stored: BlockProgress, column: string | undefined, round: number): BlockProgress {
+  if (stored.column !== column) {
+    throw new TidemarkError(
+      `Part of it was done by the column ${stored.column}. Give that as resumeBy again, or rerun all steps.`,
+    )
+  }
+  if (stored.round === round) return stored
+  const { rows, blocks, failedRows, failedBlocks } = stored.totals
+  const totals = { ...NOTHING, rows: rows - failedRows, blocks: blocks - failedBlocks }
+  return { ...stored, totals, left: [...stored.failed, ...stored.left], failed: [] }
+}
+
+async function* inBlocks<R>(batches: AsyncIterable<readonly R[]>, size: number): AsyncGenerator<R[]> {
+  let block: R[] = []
+  for await (const batch of batches) {
+    for (const row of batch) {
+      if (block.push(row) < size) continue
+      yield block
+      block = []
+    }
+  }
+  if (block.length > 0) yield block
+}
+
+async function* plainBlocks(batches: AsyncIterable<Row[]>, size: number): AsyncGenerator<Block> {
+  let firstRow = 1
+  for await (const rows of inBlocks(batches, size)) {
+    const range = { firstRow }
+    firstRow += rows.length
+    yield { rows, range }
+  }
+}
+
+async function* keyedBlocks(
+  ranges: KeyRanges,
+  column: string,
+  size: number,
+  read: (range: KeyRange) => AsyncIterable<Row[]>,
+): AsyncGenerator<Block> {
+  for (; ranges.untaken.length > 0; ranges.untaken.shift()) {
+    for await (const rows of inBlocks(withUniqueKeys(read(ranges.untaken[0]), column), size)) {
+      yield { rows, range: ranges.take(rows.length, keyOf(rows[rows.length - 1], column)) }
+    }
+  }
+}
+
+/** A row is given only once the next is known to differ, as resuming after its key would pass over its twin. */
+async function* withUniqueKeys(batches: AsyncIterable<Row[]>, column: string): AsyncGenerator<Row[]> {
+  let last: Key | undefined
+  let held: Row[] = []
+  for await (const batch of batches) {
+    for (const row of batch) {
+      const key = keyOf(row, column)
+      if (isSameKey(key, last))
+        throw new TidemarkError(`resumeBy needs a unique column, and two rows have the same ${column}.`)
+      last = key
+    }
+    yield [...held, ...batch.slice(0, -1)]
+    held = batch.slice(-1)
+  }
+  yield held
+}

@@ -35,6 +35,7 @@ export type {
   StepOptions,
   Workflow,
   WorkflowOptions,
+  WorkOptions,
 } from './scheduler/types.js'
 export { type WorkflowBuilder, workflow } from './scheduler/workflow.js'
 export type { RunningJob, RunOptions } from './stream/run.js'

@@ -3,9 +3,13 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
 import { avroFile, TidemarkError } from 'tidemark'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { AvroDecoder } from '../../services/formats/avro/codec.js'
+import { parseSchema } from '../../services/formats/avro/parse.js'
 import { planInput, readSplit } from '../../services/formats/files/input.js'
+import { jsonRowReader } from '../../services/formats/json/read.js'
 import { EVERYTHING, Everything, fileWith, newFolder, write } from '../formats/files/support.js'
+import { avroLong, record } from './support.js'
 
 /** More, or others, for a longer run: `FUZZ_RUNS=50000 FUZZ_SEED=2`. */
 const RUNS = Number(process.env.FUZZ_RUNS ?? 300)
@@ -117,3 +121,19 @@ test.each(['csv', 'tsv', 'jsonl', 'json', 'avro', 'deflate.avro'])(
   },
   3_600_000,
 )
+
+test('a record of millions of tiny values is refused before they are built', () => {
+  const Many = record('Many', { all: { type: 'array', items: { type: 'map', values: 'int' } } })
+  const avroOf = (count: number) => Buffer.concat([avroLong(count), Buffer.alloc(count + 1)])
+  const decoder = new AvroDecoder(parseSchema(Many))
+  const parse = vi.spyOn(JSON, 'parse')
+  onTestFinished(() => parse.mockRestore())
+  expect(() => decoder.decode(avroOf(5_000_000))).toThrow('more than 1000000 values')
+  for (let again = 0; again < 3; again++) expect(decoder.decode(avroOf(400_000)).all).toHaveLength(400_000)
+  for (const read of [jsonRowReader(undefined), jsonRowReader(parseSchema(Many))]) {
+    expect(() => read(`{"all":[${'{},'.repeat(5_000_000)}{}]}`)).toThrow('more than 1000000 values')
+    expect(() => read('['.repeat(10_000_000))).toThrow('nested more than 100')
+  }
+  expect(parse).not.toHaveBeenCalled()
+  expect(jsonRowReader(undefined)(JSON.stringify({ text: '"[,'.repeat(1_000_000) })).text).toHaveLength(3_000_000)
+})

@@ -3,7 +3,7 @@ import avsc, { type Options, type Type } from 'avsc/lib/types.js'
 import utils from 'avsc/lib/utils.js'
 import { BadValueError } from '../../engine/errors.js'
 import type { Attributes } from '../../engine/types/logical-types.js'
-import { MAX_EMPTY_VALUES, MAX_NESTING, tooDeep } from './limits.js'
+import { MAX_EMPTY_VALUES, MAX_NESTING, MAX_VALUES, tooDeep, tooManyValues } from './limits.js'
 import { escapedName } from './names.js'
 
 const { builtins } = avsc
@@ -18,6 +18,7 @@ export class EndsEarly extends BadValueError {
 export class StrictTap extends utils.Tap {
   private depth = 0
   private emptyValues = 0
+  private values = 0
 
   private checkVarint(mostBytes: number, greatestLast: number): void {
     const last = this.pos + mostBytes - 1
@@ -60,15 +61,18 @@ export class StrictTap extends utils.Tap {
   }
 
   /** The items of an array or map. Nothing is allocated by a count: each item must be there to be read. */
-  items<T>(read: () => T, valuesIfEmpty = 1): T[] {
+  items<T>(read: () => T, valuesEach = 1): T[] {
     const items: T[] = []
     for (let count = this.readInt(); count !== 0; count = this.readInt()) {
       if (count < 0) this.readInt()
+      // A count that the bytes cannot hold is for the items themselves to refuse.
+      this.values += Math.min(Math.abs(count), this.buf.length - this.pos) * valuesEach
+      if (this.values > MAX_VALUES) throw tooManyValues()
       for (let left = Math.abs(count); left > 0; left--) {
         const start = this.pos
         items.push(read())
         if (!this.isValid()) throw new EndsEarly()
-        if (this.pos === start) this.emptyValues += valuesIfEmpty
+        if (this.pos === start) this.emptyValues += valuesEach
         if (this.emptyValues > MAX_EMPTY_VALUES) {
           throw new BadValueError(`holds more than ${MAX_EMPTY_VALUES} values that take no bytes`)
         }
@@ -102,7 +106,9 @@ class BoundedArray extends builtins.ArrayType {
 /** Reads to entries, since assigning a `__proto__` key would replace an object's prototype. */
 class BoundedMap extends builtins.MapType {
   override _read(tap: StrictTap): [Buffer, unknown][] {
-    return tap.nested(() => tap.items(() => [tap.readString(), this.valuesType._read(tap)]))
+    return tap.nested(() =>
+      tap.items(() => [tap.readString(), this.valuesType._read(tap)], leastValues(this.valuesType)),
+    )
   }
 }
 

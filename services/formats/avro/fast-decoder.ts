@@ -5,9 +5,10 @@
  */
 
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
+import { leastValues } from './avsc.js'
 import { Code, quote } from './code.js'
 import { fitDouble, longAsNumber, setEntry } from './fit.js'
-import { MAX_NESTING } from './limits.js'
+import { MAX_NESTING, MAX_VALUES } from './limits.js'
 import { valueFromBytes } from './logical.js'
 import type { Cursor } from './plain.js'
 import { type Reading, type RecordReading, resolve } from './resolve.js'
@@ -52,9 +53,10 @@ function takesNoBytes(type: AvroType): boolean {
 
 export function generateDecoder(reading: Reading, cursor: Cursor): FastDecode {
   const code = new Code()
-  const body = new Generator(code, code.bind(cursor)).value(reading, 'row', 0)
-  return code.build(`(b, p, e) => { ${LOCALS} const d = 0; let row;
-${body}
+  const generator = new Generator(code, code.bind(cursor))
+  const body = generator.value(reading, 'row', 0)
+  return code.build(`(b, p, e) => { ${LOCALS} const d = 0; let row; ${generator.values === undefined ? '' : `${generator.values}.count = 0;`}
+    ${body}
 if (p > e) ${GIVE_UP} ${code.bind(cursor)}.position = p; return row; }`)
 }
 
@@ -62,6 +64,8 @@ if (p > e) ${GIVE_UP} ${code.bind(cursor)}.position = p; return row; }`)
 class Generator {
   private readonly skips = new Map<AvroType, Reading>()
   private outermost = true
+  /** The name of what counts a record's values, if it has arrays or maps. */
+  values: string | undefined
 
   constructor(
     private readonly code: Code,
@@ -129,13 +133,16 @@ class Generator {
   private collection(kind: 'array' | 'map', items: Reading, into: string | undefined, depth: number): string {
     if (kind === 'array' && takesNoBytes(items.writer)) return GIVE_UP
     const [left, key, item] = [this.code.variable(), this.code.variable(), this.code.variable()]
+    this.values ??= this.code.bind({ count: 0 })
+    const counted = `if ((${this.values}.count += ${left} * ${leastValues(items.writer.avsc)}) > ${MAX_VALUES}) ${GIVE_UP}`
     const readKey = `${LENGTH} ${into ? `const ${key} = ${this.code.bind(strictUtf8)}(b, p, p + n);` : ''} p += n;`
     const keep = kind === 'array' ? `${into}.push(${item});` : `${this.code.bind(setEntry)}(${into}, ${key}, ${item});`
     return `${into ? `${into} = ${kind === 'array' ? '[]' : '{}'};` : ''}
 for (;;) {
   ${INT} if (n === 0) break;
   let ${left} = n; if (n < 0) { ${left} = -n; ${INT} }
-  for (; ${left} > 0; ${left}--) {
+  ${counted}
+        for (; ${left} > 0; ${left}--) {
     if (p >= e) ${GIVE_UP}
     ${kind === 'map' ? readKey : ''}
     let ${item}; ${this.value(items, into && item, depth)}

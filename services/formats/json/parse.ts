@@ -2,7 +2,7 @@
 import { BadValueError } from '../../engine/errors.js'
 import type { Numeric } from '../../engine/values/numeric.js'
 import { LONGEST_NUMBER, numberOfText } from '../../engine/values/numeric.js'
-import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
+import { MAX_NESTING, MAX_RECORD_BYTES, MAX_VALUES, tooDeep, tooLarge, tooManyValues } from '../avro/limits.js'
 
 /** A number as it was written, kept where a double might not hold it. */
 export class JsonNumber {
@@ -20,6 +20,7 @@ type Container = Record<string, unknown>
 /** `JSON.parse` within the limits, for a caller that needs no number beyond a double. */
 export function parseRounded(text: string): unknown {
   if (text.length > MAX_RECORD_BYTES) throw tooLarge()
+  if (text.length > SCANNED_ABOVE) checkBeforeParsing(text)
   let value: unknown
   try {
     value = JSON.parse(text)
@@ -36,6 +37,29 @@ export function parseRounded(text: string): unknown {
   }
   if (text.length > 2 * MAX_NESTING) checkNesting(value, 1)
   return value
+}
+
+/** Shorter text builds little, whatever it holds. */
+const SCANNED_ABOVE = 100_000
+const [QUOTE, BACKSLASH, COMMA, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,{}')
+
+/** Refuses what is past the limits before any of it is built. */
+function checkBeforeParsing(text: string): void {
+  let depth = 0
+  let values = 0
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at)
+    // Square brackets differ from curly ones in this bit alone.
+    const bracket = code | 0x20
+    if (code === QUOTE)
+      for (at++; at < text.length && text.charCodeAt(at) !== QUOTE; at++)
+        at += Number(text.charCodeAt(at) === BACKSLASH)
+    else if (bracket === CLOSE_OBJECT) depth--
+    else if (bracket === OPEN_OBJECT && ++depth > MAX_NESTING) throw tooDeep()
+    else if (code === COMMA && ++values >= MAX_VALUES) throw tooManyValues()
+    if (bracket === OPEN_OBJECT && (text.charCodeAt(at + 1) | 0x20) !== CLOSE_OBJECT && ++values >= MAX_VALUES)
+      throw tooManyValues()
+  }
 }
 
 function checkNesting(value: unknown, depth: number): void {

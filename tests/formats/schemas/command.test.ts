@@ -94,6 +94,7 @@ export const unchecked: string = order.from.city`,
 
     const generated = await import(join(folder, 'index.ts'))
     expect(Object.keys(generated).sort()).toEqual([
+      'Odd',
       'Order',
       'OrderInput',
       'class_',

@@ -38,7 +38,7 @@ async function cuts(whole: FileSplit, step: number): Promise<Cut[]> {
   })
   return (isUsualQuoting(layout?.quoting ?? {}) ? starts : []).map((start) => ({
     start,
-    context: start === 0 ? undefined : layout,
+    context: layout,
   }))
 }
 
@@ -64,7 +64,8 @@ export async function readCsv(
       const layout = (split.context as Layout | undefined) ?? findLayout(bytes, split)
       if (!layout && last) passOver(bytes, 0, noRows(split, bytes), 'title', last)
       if (!layout) return last ? bytes.length : 0
-      if (!split.context) {
+      if (split.start === 0) {
+        if (bytes.length <= layout.dataStart && !last) return 0
         passOver(bytes, 0, layout.headerStart, 'title', last)
         if (layout.headerLine !== '') receiver.passedOver?.('header', headerLines(layout))
         at = layout.dataStart

@@ -125,7 +125,7 @@ export interface FailedBlock {
 export interface RunDetail extends RunRecord {
   /** Why a queued or waiting run is not running. */
   readonly waitsFor: string | null
-  /** Its reruns, and theirs, oldest first. */
+  /** Its reruns and theirs, and the later runs that took its slot. Oldest first. */
   readonly reruns: readonly Pick<RunRecord, 'id' | 'status'>[]
   readonly steps: readonly StepRecord[]
   /** The first hundred. A step's `failedBlocks` count has the number. */

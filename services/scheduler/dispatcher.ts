@@ -167,7 +167,7 @@ export class Dispatcher {
     this.#held.set(run.id, held)
     if (this.#phase === 'stopping') this.stop()
     // A sensor may take a turn for each look.
-    const routine = waits.length > 0 ? 'debug' : 'info'
+    const routine = waits.some(({ until }) => until !== 0) ? 'debug' : 'info'
     log[routine]({}, `${nameOf(run)}: ${turn === 1 ? 'started' : 'goes on'}`)
     const entry = entries.find(({ name }) => name === run.workflow)
     const signals = { signal: held.stop.signal, draining: this.#draining.signal }
@@ -176,7 +176,8 @@ export class Dispatcher {
       .then((outcome) => {
         held.outcome = outcome
         const { status } = outcome
-        log[status === 'waiting' ? routine : status === 'succeeded' ? 'info' : 'warn']({}, `${nameOf(run)}: ${status}`)
+        if (status !== 'waiting') log[status === 'succeeded' ? 'info' : 'warn']({}, `${nameOf(run)}: ${status}`)
+        else log[routine]({}, `${nameOf(run)}: ${signals.draining.aborted ? 'left for the next scheduler' : status}`)
         this.wake()
       })
   }

@@ -74,7 +74,9 @@ export function mailerFrom(sender = process.env.TIDEMARK_MAIL_FROM): Mailer {
       attachments: await readAttachments(attachments),
       headers: { 'Auto-Submitted': 'auto-generated' },
     }
-    const socket = new Socket()
+    // The library does not listen to it until it connects, and connects even one that has been destroyed.
+    const socket = new Socket().on('error', () => {})
+    socket.on('connect', () => signal.aborted && socket.destroy(new Error('it took too long')))
     const stopListening = onAbort(signal, () => socket.destroy(new Error('it took too long')))
     try {
       signal.throwIfAborted()

@@ -10,7 +10,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs'
 
 /** Between SIGTERM and SIGKILL. */
 export const KILL_GRACE = 5000
-export const MARK_PREFIX = 'TIDEMARK_FAMILY_'
+/** With the underscore it is taken for none of Tidemark's settings. */
+export const MARK_PREFIX = '_TIDEMARK_FAMILY_'
 
 /** Its input closes when we die, even by SIGKILL. A line on it means that it is no longer needed. */
 const WATCHDOG = `read line && exit

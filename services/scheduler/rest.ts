@@ -13,7 +13,7 @@ export type Probe = { readonly every: number } & (
   | { readonly kind: 'workflow'; readonly workflow: string; readonly interval: Interval }
 )
 
-/** The run goes on at `until`, or when the probe is met. */
+/** The run goes on at `until`, which is 0 for a step that only needs a process, or when the probe is met. */
 export interface Wait {
   readonly step: string
   readonly until: number | null

@@ -1,6 +1,6 @@
 /** The secrets that a run could come upon, so that none reaches a log or the history. */
 import { unescape as unescapeQuery } from 'node:querystring'
-import { UsageError } from '../engine/errors.js'
+import { TidemarkError, UsageError } from '../engine/errors.js'
 import { secretFrom } from '../formats/secrets.js'
 
 const MASK = '***'
@@ -36,8 +36,14 @@ export class Secrets {
     return this.#texts.reduce((masked, secret) => masked.replaceAll(secret, MASK), text)
   }
 
-  isIn(text: string): boolean {
-    return this.#texts.some((secret) => secret.length >= SHORTEST_IN_OUTPUT && text.includes(secret))
+  /** `given` are secrets that the text's writer is known to have had, which count however short they are. */
+  refuseIn(what: string, text: string, given: readonly string[] = []): void {
+    const known = this.#texts.filter((secret) => secret.length >= SHORTEST_IN_OUTPUT)
+    if (![...known, ...given].some((secret) => text.includes(secret))) return
+    // Masking it would hand the later steps a wrong value.
+    throw new TidemarkError(
+      `Its ${what} holds a secret, which the history would keep. Let each step read its variable.`,
+    )
   }
 
   /** Masks text that comes in pieces, by holding back an end that may be the start of a secret. */

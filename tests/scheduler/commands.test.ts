@@ -63,6 +63,7 @@ test("a backfill runs each slot in the schedule's zone, and then only those that
     '2024-03-02T15:00:00.000Z succeeded',
   ])
   expect(await json(cwd, range)).toMatchObject([{ scheduledAt: '2024-03-01T15:00:00.000Z', status: 'succeeded' }])
+  expect((await tidemark(cwd, ['workflow', 'rerun', '2'])).stderr).toContain('has been rerun, as run 4 (succeeded)')
 })
 
 test('wrong usage exits 2 and records nothing', async () => {

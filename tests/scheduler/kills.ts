@@ -2,7 +2,7 @@
  * Kills a scheduler at random moments over a backfill of 30 days. The steps write a line at their start and at their end,
  * and those lines are the witness: the history is only compared with them.
  */
-import { appendFileSync, readdirSync, readFileSync } from 'node:fs'
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { expect } from 'vitest'
@@ -13,12 +13,14 @@ import { background, eventually, folderWith, moduleOf, tidemark } from './suppor
 const DAYS = Array.from({ length: 30 }, (_, day) => `2024-03-${String(day + 1).padStart(2, '0')}`)
 const ROWS = 6
 
-function flow(name: string, repeatable: boolean, millis: number) {
-  return `import { appendFileSync } from 'node:fs'
+/** The safe one holds its last day until the kills are over, so that each of them meets a backfill. */
+function flow(name: string, repeatable: boolean, millis: number, lastDay: string) {
+  return `import { appendFileSync, existsSync } from 'node:fs'
+    import { setTimeout as sleep } from 'node:timers/promises'
     const note = (run, step, what) => appendFileSync('witness', ['${name}', run.date, step, what].join(' ') + '\\n')
     async function work(run, step) {
       note(run, step, 'start')
-      await new Promise((done) => setTimeout(done, ${millis}))
+      await sleep(${millis})
       note(run, step, 'end')
     }
     ${moduleOf(
@@ -35,7 +37,10 @@ function flow(name: string, repeatable: boolean, millis: number) {
        const rows = w.sql('rows', { after: list, connection: 'sqlite:empty.db', blockSize: 2, resumeBy: repeatable ? 'n' : undefined,
          query: 'with recursive r(n) as (select 1 union all select n + 1 from r where n < ${ROWS}) select n from r',
          onBlock: ([{ n }], step) => work(step, 'rows:' + n) })
-       w.program('publish', { after: [each, copy, rows], repeatable, command: (run) => ['sh', '-c',
+       w.call('hold', { after: [each, copy, rows], repeatable: true, async run(step) {
+         if (step.date === '${lastDay}' && repeatable) for (note(step, 'hold', 'reached'); !existsSync('killed'); ) await sleep(50)
+       } })
+       w.program('publish', { after: 'hold', repeatable, command: (run) => ['sh', '-c',
          'echo "$0 start" >> witness; sleep ${millis / 1000}; echo "$0 end" >> witness', '${name} ' + run.date + ' publish'] })`,
     )}`
 }
@@ -45,8 +50,8 @@ export async function killOverBackfill(options: { kills: number; days: number; m
   const days = DAYS.slice(0, options.days)
   const env: Record<string, string> = url ? { TIDEMARK_HISTORY_URL: url } : {}
   const cwd = folderWith({
-    'topologies/safe.ts': flow('safe', true, millis),
-    'topologies/unsafe.ts': flow('unsafe', false, millis),
+    'topologies/safe.ts': flow('safe', true, millis, days[days.length - 1]),
+    'topologies/unsafe.ts': flow('unsafe', false, millis, days[days.length - 1]),
     'topologies/copy.ts': `import { topology } from 'tidemark'\nexport default topology('copy', (t) => { t.source('rows').to('out') })`,
     'rows.csv': 'n\n1\n2\n',
     'empty.db': '',
@@ -66,6 +71,7 @@ export async function killOverBackfill(options: { kills: number; days: number; m
   const dayOf = (time: unknown) => new Date(Number(time)).toISOString().slice(0, 10)
   const start = () => background(cwd, ['scheduler', '--port', '0', 'safe', 'unsafe'], env)
 
+  let killsAtHold = 0
   const random = new Random(kills)
   // A whole run writes 14 lines. Each kill comes after some of its share of them.
   const stride = (days.length * 14) / kills
@@ -74,10 +80,10 @@ export async function killOverBackfill(options: { kills: number; days: number; m
     const scheduler = start()
     // One kill in five comes as it starts, takes runs over and launches them.
     const lines = random.chance(0.2) ? 0 : random.int(1, Math.ceil(1.5 * stride))
-    const isOver = async () => (await runs()).every(({ ended_at }) => ended_at !== null)
-    while (witness().length < before + lines && !(await isOver())) await setTimeout(10)
+    const isHeld = () => witness().some((line) => line.endsWith('hold reached'))
+    while (witness().length < before + lines && !isHeld()) await setTimeout(10)
     await setTimeout(random.int(0, lines === 0 ? 1200 : millis))
-    expect(await isOver(), `the backfill ended before kill ${kill}`).toBe(false)
+    if (isHeld()) killsAtHold++
     scheduler.child.kill('SIGKILL')
     await scheduler.exit
     // From here on, no step that the history has as finished may start again.
@@ -88,6 +94,7 @@ export async function killOverBackfill(options: { kills: number; days: number; m
     const known = new Set(witness())
     appendFileSync(join(cwd, 'witness'), marks.filter((mark) => !known.has(mark.trim())).join(''))
   }
+  writeFileSync(join(cwd, 'killed'), '')
   start()
   await eventually(async () => expect((await runs()).filter(({ ended_at }) => ended_at === null)).toEqual([]), 900_000)
 
@@ -129,6 +136,7 @@ export async function killOverBackfill(options: { kills: number; days: number; m
     ended.reduce((sum, run) => sum + (run.workflow === name ? Number(run.interruptions) : 0), 0)
   return {
     interruptions: { safe: interruptions('safe'), unsafe: interruptions('unsafe') },
+    killsAtHold,
     repeated: starts('safe').length - new Set(starts('safe')).size,
     failed: ended.filter(({ status }) => status === 'failed').length,
   }

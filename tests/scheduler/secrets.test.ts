@@ -18,6 +18,7 @@ test('a program gets only the secrets that it names, and none reaches the histor
        w.program('named', { secrets: ['TIDEMARK_CONNECTION_SHOP', 'TIDEMARK_CONNECTION_CRM', 'PIN'], command: ['sh', '-c',
          'echo "$TIDEMARK_CONNECTION_SHOP $TIDEMARK_CONNECTION_CRM $PIN" | tee got >&2; printf hunter; sleep 0.1; echo 2two; exit 1'] })
        w.program('captured', { secrets: ['TIDEMARK_CONNECTION_SHOP'], captureOutput: true, command: ['env'] })
+       w.program('short', { secrets: ['PIN'], captureOutput: true, command: ['env'] })
        w.program('unset', { secrets: ['NOT_THERE'], command: ['true'] })
        w.call('thrown', { run() { console.error(process.env.API_TOKEN); throw new Error(process.env.TIDEMARK_CONNECTION_SHOP) } })`,
     ),
@@ -29,12 +30,12 @@ test('a program gets only the secrets that it names, and none reaches the histor
     PIN: 'x9z',
   }
   const { stdout, stderr } = await tidemark(cwd, ['workflow', 'run', 'leak.ts'], env)
-  const [bare, named, captured, unset, thrown] = (await json(cwd, ['show', '1'])).steps
+  const [bare, named, captured, short, unset, thrown] = (await json(cwd, ['show', '1'])).steps
   expect(bare.log).toMatch(/^PATH=/m)
-  expect(bare.log).not.toMatch(/CONNECTION|API_TOKEN|PIN=/)
+  expect(bare.log).not.toMatch(/^(TIDEMARK_|API_TOKEN|PIN=)/m)
   expect(readFileSync(join(cwd, 'got'), 'utf8')).toBe(`${SHOP} postgres://app:from-a-file@db.example.com/crm x9z\n`)
   expect(named.log.split('\n').sort()).toEqual(['', '***', '*** *** ***'])
-  expect(captured.error).toContain('Its output holds a secret')
+  for (const { error } of [captured, short]) expect(error).toContain('Its output holds a secret')
   expect(unset.error).toContain('The secret NOT_THERE is not set')
   expect(thrown.error).toContain('***')
   const stored = readdirSync(join(cwd, '.tidemark')).map((file) => readFileSync(join(cwd, '.tidemark', file), 'latin1'))

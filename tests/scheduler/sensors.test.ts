@@ -63,10 +63,10 @@ describe('files', () => {
   )
 
   test('with a marker are taken when it comes, and one left from before is not believed', async () => {
-    const { write, after } = watching('.', '_SUCCESS')
+    const { write, after } = watching('.', 'DONE')
     write('a.csv')
-    expect([after(0), after(MINUTE)]).toEqual(['_SUCCESS', '_SUCCESS'])
-    write('_SUCCESS')
+    expect([after(0), after(MINUTE)]).toEqual(['DONE', 'DONE'])
+    write('DONE')
     expect(after(0)).toEqual(['a.csv'])
     await new Promise((done) => setTimeout(done, 30))
     write('b.csv')

@@ -10,6 +10,7 @@ async function killOften(url?: string) {
   console.log(seen)
   // The kills did fall inside steps of both kinds.
   expect(Math.min(seen.repeated, seen.failed)).toBeGreaterThan(5)
+  expect(seen.killsAtHold).toBeLessThan(20)
 }
 
 test('a scheduler on SQLite is killed 100 times over a backfill of 30 days', () => killOften(), HALF_AN_HOUR)

@@ -99,7 +99,7 @@ export async function readFailedBlocks(sql: Sql, id: string): Promise<FailedBloc
   }))
 }
 
-/** A run's reruns and theirs, oldest first. */
+/** A run's reruns and theirs, and the later runs that took its slot, as a backfill's do. Oldest first. */
 export async function readReruns(sql: Sql, id: string): Promise<Pick<RunRecord, 'id' | 'status'>[]> {
   const rows = await sql`
     with recursive line (id, status, cause) as (
@@ -107,7 +107,13 @@ export async function readReruns(sql: Sql, id: string): Promise<Pick<RunRecord, 
       union all
       select runs.id, runs.status, runs.cause from line join tidemark_runs as runs on runs.origin = line.id
       where line.cause = 'rerun'
-    ) select id, status from line where cause = 'rerun' order by id`
+    ) select id, status from line where cause = 'rerun'
+    union
+    select later.id, later.status from tidemark_runs as run join tidemark_runs as later
+      on later.workflow = run.workflow and later.scheduled_at = run.scheduled_at and later.id - run.id > 0
+    where run.id = ${Number(id)} and run.cause <> 'manual' and run.file is null
+      and later.cause in ('backfill', 'after') and (later.started_at is not null or later.ended_at is null)
+    order by id`
   return rows.map((row) => ({ id: String(row.id), status: row.status as RunRecord['status'] }))
 }
 

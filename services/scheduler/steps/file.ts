@@ -1,6 +1,7 @@
 /** Whether files have arrived and stopped changing. It polls, since network and container file systems send no events. */
 import { createHash } from 'node:crypto'
 import { type Stats, statSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { TidemarkError } from '../../engine/errors.js'
 import { expand } from '../../formats/files/read/expand.js'
 import { isBeingWritten } from '../open-files.js'
@@ -63,7 +64,7 @@ export function lookAtFiles({ path, marker, stableFor }: FileWatch, now: number,
   // The marker comes first, so that the files are listed after their writer has finished.
   const [mark] = marker === undefined ? [] : filesAt(marker)
   const isUnmarked = marker !== undefined && !mark
-  const files = isUnmarked ? [] : filesAt(path)
+  const files = isUnmarked ? [] : filesAt(path).filter((file) => !mark || resolve(file.path) !== resolve(mark.path))
   const sighting = sight(files, stableFor, now, before)
   if (files.length === 0) return { sighting, files, waitsFor: isUnmarked ? marker : path }
   // A marker that is older than a file may be left from an earlier delivery.

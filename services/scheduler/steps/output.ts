@@ -17,12 +17,7 @@ export function storable(output: unknown, secrets: Secrets, what = 'output'): un
   if (text.length > MOST_CHARACTERS) {
     throw new TidemarkError(`Its ${what} is over 1 MiB of JSON. Write a file, and return its path.`)
   }
-  // Masking it would hand the later steps a wrong value.
-  if (secrets.isIn(text)) {
-    throw new TidemarkError(
-      `Its ${what} holds a secret, which the history would keep. Let each step read its variable.`,
-    )
-  }
+  secrets.refuseIn(what, text)
   return JSON.parse(text)
 }
 

@@ -39,10 +39,10 @@ export function perform(scope: Scope, node: StepNode, action: Work): Promise<Res
   })
 }
 
-function program(action: ActionOf<'program'>, step: Context, scope: Scope, name: string): Promise<unknown> {
+async function program(action: ActionOf<'program'>, step: Context, scope: Scope, name: string): Promise<unknown> {
   const { secrets, clock } = scope.setting
   const named = (action.secrets ?? []).map((variable) => [variable, secrets.take(variable)])
-  return runProgram({
+  const output = await runProgram({
     command: given(action.command, step),
     env: { ...Object.fromEntries(named), ...given(action.env, step) },
     cwd: given(action.cwd, step),
@@ -52,6 +52,12 @@ function program(action: ActionOf<'program'>, step: Context, scope: Scope, name:
     secrets,
     clock,
   })
+  secrets.refuseIn(
+    'output',
+    output.stdout,
+    named.map(([, value]) => value),
+  )
+  return output
 }
 
 function settingsOf(action: ActionOf<'replay'>, step: Context): ReplaySettings {

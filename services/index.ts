@@ -3,7 +3,13 @@ export type { ReplayProgress } from './batch/progress.js'
 export { type Aggregator, agg } from './engine/aggregates/agg.js'
 export type { Grouped, Groups } from './engine/builder/grouped.js'
 export type { Stream } from './engine/builder/stream.js'
-export { type Counter, type Topology, type TopologyBuilder, topology } from './engine/builder/topology.js'
+export {
+  type Counter,
+  type Topology,
+  type TopologyBuilder,
+  type TopologyOptions,
+  topology,
+} from './engine/builder/topology.js'
 export type { Duration } from './engine/duration.js'
 export { BadValueError, CancelledError, TidemarkError, UsageError } from './engine/errors.js'
 export { type Param, param } from './engine/params.js'

@@ -5,6 +5,7 @@ import { dirname, extname, join, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { BuildFailure, Plugin } from 'esbuild'
 import { messageOf, TidemarkError, UsageError } from './engine/errors.js'
+import { noteSourceMap } from './engine/user-code.js'
 
 /** Plain data. Every thread imports the same `url`, so an edit during a run cannot give them different code. */
 export interface ModuleRef {
@@ -12,6 +13,8 @@ export interface ModuleRef {
   readonly url: string
   /** Every source file that went into it. */
   readonly files: readonly string[]
+  /** As JSON, if it was compiled. */
+  readonly sourceMap?: string
 }
 
 const EXTENSIONS = ['.ts', '.mts', '.js', '.mjs']
@@ -54,6 +57,7 @@ export function isBundled(path: string): boolean {
 }
 
 export async function importDefault(module: ModuleRef): Promise<unknown> {
+  if (module.sourceMap !== undefined) noteSourceMap(compiledUrl(module.path), module.sourceMap)
   try {
     return (await import(module.url)).default
   } catch (error) {
@@ -64,6 +68,8 @@ export async function importDefault(module: ModuleRef): Promise<unknown> {
   }
 }
 
+const compiledUrl = (path: string): string => `${pathToFileURL(path).href}.compiled`
+
 async function compile(path: string): Promise<ModuleRef> {
   const { build } = await import('esbuild')
   try {
@@ -72,6 +78,8 @@ async function compile(path: string): Promise<ModuleRef> {
       bundle: true,
       write: false,
       metafile: true,
+      // Nothing is written. The map's paths start from this folder.
+      ...{ outfile: resolve('compiled.js'), sourcemap: 'external', sourcesContent: false },
       format: 'esm',
       platform: 'node',
       target: 'node20',
@@ -80,9 +88,15 @@ async function compile(path: string): Promise<ModuleRef> {
       plugins: [leavePackagesOutside, keepModuleUrls],
     })
     // A data URL needs no writable folder. The name keeps it out of stack traces.
-    const code = `${outputFiles[0].text}\n//# sourceURL=${pathToFileURL(path).href}.compiled`
+    const [map, compiled] = outputFiles
+    const code = `${compiled.text}\n//# sourceURL=${compiledUrl(path)}`
     const files = [path, ...Object.keys(metafile.inputs).map((file) => resolve(file))]
-    return { path, url: `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`, files }
+    return {
+      path,
+      url: `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`,
+      files,
+      sourceMap: map.text,
+    }
   } catch (error) {
     const problems = (error as Partial<BuildFailure>).errors?.map(
       ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,
@@ -119,7 +133,11 @@ const keepModuleUrls: Plugin = {
         'import.meta.filename': JSON.stringify(path),
         'import.meta.dirname': JSON.stringify(dirname(path)),
       }
-      return { contents: (await build.esbuild.transform(source, { loader: 'ts', sourcefile: path, define })).code }
+      return {
+        contents: (
+          await build.esbuild.transform(source, { loader: 'ts', sourcefile: path, sourcemap: 'inline', define })
+        ).code,
+      }
     })
   },
 }

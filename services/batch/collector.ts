@@ -5,8 +5,10 @@ import { downstreamOf, type Plan } from '../engine/plan/plan.js'
 import type { SinkStep } from '../engine/plan/steps.js'
 import { byTimeAndKey } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
-import type { Origin, ShufflePort, Terminal } from '../engine/task/ports.js'
+import { describeOrigin } from '../engine/task/failed-rows.js'
+import type { FailedRow, Origin, ShufflePort, Terminal } from '../engine/task/ports.js'
 import type { OutputWriter } from '../formats/files/output.js'
+import { printJson } from '../formats/json/print-any.js'
 import type { Spill } from '../store/spill.js'
 import type { Yield } from './jobs.js'
 import type { EncodeRow, Rejected } from './ports.js'
@@ -75,7 +77,12 @@ export class Collector {
         }
         if (overtakes) order.rest = stamp.rest
         else order.seq++
-        encode(row, sorted.open(order, origin.stateful ? (stamp.key ?? '') : '', 0), stamp)
+        try {
+          encode(row, sorted.open(order, origin.stateful ? (stamp.key ?? '') : '', 0), stamp)
+        } catch (error) {
+          sorted.cancel()
+          throw error
+        }
         sorted.close()
         if (sorted.byteLength >= SORTED_BYTES) this.seal(output)
       },
@@ -92,6 +99,17 @@ export class Collector {
   /** By sink: the cells that were guarded against spreadsheets since the last call. */
   takeGuarded(): number[] {
     return this.plan.sinks.map((_, output) => this.guards[output]?.() ?? 0)
+  }
+
+  rejectResult({ step, row, origin, error }: FailedRow): void {
+    const from = origin ? `, made from ${describeOrigin(origin)}` : ''
+    this.reject(step, {
+      file: '',
+      line: null,
+      column: null,
+      error: `A result of step "${step}"${from}: ${error.message}`,
+      raw: printJson(row),
+    })
   }
 
   /** All that was made since the last call. */

@@ -13,9 +13,9 @@ import type { Row } from '../engine/schema.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import { MessageCodecs, type MessageEncoder, type MessageShape } from '../formats/messages/codecs.js'
 import { messageShapeOf } from '../formats/messages/steps.js'
-import { Admin, IdempotentProducer, Outbox, type OutputTopic } from '../kafka/index.js'
+import { type BulkRecord, BulkWriter } from '../kafka/bulk-writer.js'
+import { Admin, acceptedTimestamp, type OutputTopic } from '../kafka/index.js'
 import { timeHeader } from '../kafka/records/time-header.js'
-import { holdsRecords } from '../kafka/topic-records.js'
 import { readExtent, SpillFile } from '../store/spill.js'
 import { connected, type TopicBinding } from './kafka-source.js'
 import type { EncodeRow, SinkDriver, SinkPort } from './ports.js'
@@ -110,6 +110,7 @@ export class TopicSink implements OutputWriter {
     readonly port: SinkPort<Setup>,
     private readonly binding: TopicBinding,
     private readonly sink: SinkStep,
+    private readonly append: boolean,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -122,12 +123,18 @@ export class TopicSink implements OutputWriter {
   ): Promise<TopicSink> {
     const { topic, messages } = binding
     checkTopicName(topic)
+    // Refused now, and not after all the work.
     await connected(binding, signal, async (cluster) => {
       const [existing] = await new Admin(cluster).describeTopics([topic], signal)
-      if (existing && !append && (await holdsRecords(cluster, existing, signal)))
-        throw new UsageError(`Topic "${topic}" already holds records. To add to them, give --append.`)
+      if (existing && !append) await new BulkWriter(cluster, topic, append, signal).open(existing)
     })
-    return new TopicSink({ driver, setup: { topic, messages, keying: keyingOf(plan, sink) } }, binding, sink, signal)
+    return new TopicSink(
+      { driver, setup: { topic, messages, keying: keyingOf(plan, sink) } },
+      binding,
+      sink,
+      append,
+      signal,
+    )
   }
 
   write(bytes: Uint8Array, start: number, end: number): void {
@@ -139,34 +146,41 @@ export class TopicSink implements OutputWriter {
 
   /** Creates the topic if there is none. */
   publish(): Promise<void> {
-    const { binding, signal, pending } = this
+    const { binding, signal } = this
     return connected(binding, signal, async (cluster) => {
       const admin = new Admin(cluster)
       await admin.createTopics([{ name: binding.topic }], signal)
       const topic = await admin.outputTopic(binding.topic, undefined, signal)
-      const producer = new IdempotentProducer(cluster)
+      const writer = new BulkWriter(cluster, topic.name, this.append, signal)
+      await writer.open(topic)
+      let total = 0
+      for (const chunk of this.staged()) this.unpack(chunk, topic, () => total++)
       try {
-        for (const chunk of this.chunks)
-          await producer.send(this.packed(readExtent(this.file.extent(...chunk)), topic), signal)
-        if (pending.length > 0)
-          await producer.send(this.packed(pending.bytes.subarray(0, pending.length), topic), signal)
+        await writer.write(topic, total, 0, async (add, flush) => {
+          for (const chunk of this.staged()) {
+            this.unpack(chunk, topic, add)
+            await flush()
+          }
+        })
       } catch (error) {
-        const reason = signal.aborted ? 'Cancelled.' : messageOf(error)
-        throw new TidemarkError(`${reason} Topic "${topic.name}" may now hold only some of the results.`, {
+        if (error instanceof UsageError) throw error
+        throw new TidemarkError(`${signal.aborted ? 'Cancelled.' : messageOf(error)} ${writer.remains}`, {
           cause: error,
         })
-      } finally {
-        producer.close()
       }
     })
+  }
+
+  private *staged(): Generator<Buffer> {
+    for (const chunk of this.chunks) yield readExtent(this.file.extent(...chunk))
+    yield this.pending.bytes.subarray(0, this.pending.length)
   }
 
   close(): void {
     this.file.close()
   }
 
-  private packed(bytes: Buffer, topic: OutputTopic): Outbox {
-    const outbox = new Outbox()
+  private unpack(bytes: Buffer, topic: OutputTopic, add: (record: BulkRecord) => void): void {
     const now = Date.now()
     for (const reader = new ByteReader(bytes); reader.at < bytes.length; ) {
       const [flags, time, lane, keyLength, length] = [
@@ -178,23 +192,11 @@ export class TopicSink implements OutputWriter {
       ]
       const [start, keyEnd, end] = [reader.at, reader.at + keyLength, reader.at + length]
       // Rows with no key keep the order of the partition or file that they came from.
-      const partition =
-        flags & HAS_KEY ? partitionOfBytes(bytes, start, keyEnd, topic.partitions) : lane % topic.partitions
-      const timestamp = this.sink.timestamp === 'event' ? Math.max(0, time) : now
-      outbox
-        .partition(topic, partition)
-        .append(
-          timestamp,
-          flags & HAS_KEY ? bytes : null,
-          start,
-          keyEnd,
-          flags & HAS_VALUE ? bytes : null,
-          keyEnd,
-          end,
-          timeHeader(time),
-        )
+      const [hasKey, hasValue] = [(flags & HAS_KEY) !== 0, (flags & HAS_VALUE) !== 0]
+      const partition = hasKey ? partitionOfBytes(bytes, start, keyEnd, topic.partitions) : lane % topic.partitions
+      const timestamp = this.sink.timestamp === 'event' ? acceptedTimestamp(topic, time, now) : now
+      add({ partition, timestamp, bytes, start, keyEnd, end, hasKey, hasValue, headers: timeHeader(time) })
       reader.at = end
     }
-    return outbox
   }
 }

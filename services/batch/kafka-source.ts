@@ -2,7 +2,9 @@
 import { BadValueError, TidemarkError } from '../engine/errors.js'
 import { StepError } from '../engine/operators/failures.js'
 import { fileLane, partitionLane } from '../engine/order.js'
+import { isReference } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'
+import { tableTime } from '../engine/time/table-order.js'
 import { MessageCodecs, type MessageSettings, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
 import { deliverMessage, type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
 import { type KafkaConfig, placeOf } from '../kafka/config.js'
@@ -90,6 +92,16 @@ export async function eachRecord(
   }
 }
 
+/** For each record of one partition in turn: sets its timestamp to the one that a live job orders it by. */
+export function timestampOrder(source: SourceStep): (record: RecordCursor) => void {
+  if (!isReference(source)) return () => {}
+  let latest = -Infinity
+  return (record) => {
+    latest = tableTime(latest, record.timestamp, originOf(record) !== undefined)
+    record.timestamp = latest
+  }
+}
+
 /** Gives a record the place in the order that a live job gives it. `index` is its source's. */
 export function pushRecord(
   record: RecordCursor,
@@ -109,7 +121,9 @@ export const driver: SourceDriver<Split> = { url: import.meta.url, read }
 
 function read({ binding, stretch }: Split, { source, wanted, partition, reject, progress }: Intake): Promise<void> {
   const codec = sourceCodec(new MessageCodecs(binding.messages), source, wanted, binding.topic)
+  const order = timestampOrder(source)
   const visit = (record: RecordCursor): void => {
+    order(record)
     try {
       pushRecord(record, codec, partition, source.index, stretch.partition)
     } catch (error) {

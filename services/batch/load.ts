@@ -3,17 +3,9 @@ import { messageOf, TidemarkError, UsageError } from '../engine/errors.js'
 import { partitionOfBytes } from '../engine/murmur2.js'
 import { LANES_OF_A_KIND } from '../engine/order.js'
 import { openOutputs, planOutput } from '../formats/files/output.js'
-import {
-  Admin,
-  encodeHeaders,
-  IdempotentProducer,
-  maxRecordBytes,
-  Outbox,
-  type OutputTopic,
-  type TopicDescription,
-} from '../kafka/index.js'
+import { BulkWriter, PART_HEADER_BYTES } from '../kafka/bulk-writer.js'
+import { Admin, encodeHeaders, maxRecordBytes, type OutputTopic, type TopicDescription } from '../kafka/index.js'
 import { ORIGIN_HEADER, originOf } from '../kafka/records/origin.js'
-import { committedRecords } from '../kafka/topic-records.js'
 import { fileSource } from './file-source.js'
 import { StagedRows, type Staging } from './load-rows.js'
 import { type Transfer, type Transferred, transferSpill } from './topics.js'
@@ -27,15 +19,23 @@ export interface LoadRequest extends Transfer, Staging {
 
 const UNDO_WAIT_MS = 10_000
 /** Their count, the name and the lengths, and the longest `FILE.ROW`. */
-const HEADERS_BYTES = 3 + ORIGIN_HEADER.length + 24
+const HEADERS_BYTES = 3 + ORIGIN_HEADER.length + 24 + PART_HEADER_BYTES
 
-export async function load(request: LoadRequest): Promise<Transferred & { readonly partitions: number }> {
+type Loaded = Transferred & { readonly partitions: number }
+
+export async function load(request: LoadRequest): Promise<Loaded> {
+  const { cluster, topic, append = false, control } = request
+  const writer = new BulkWriter(cluster, topic, append, control.signal)
+  return loadWith(writer, request).finally(() => writer.close())
+}
+
+async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loaded> {
   const { cluster, topic, files, schema, fileFormat: format, formatName, key, sortBy, rejects, control } = request
   const expected = schema ? undefined : [...key, ...(sortBy === undefined ? [] : [sortBy])]
   const source = await fileSource({ binding: files, format, formatName, schema, expected })
   const admin = new Admin(cluster)
   const [existing] = await admin.describeTopics([topic], control.signal)
-  const firstFile = existing ? await nextFileNumber(request, existing) : 0
+  const firstFile = await nextFileNumber(writer, request, existing)
   if (firstFile + source.paths.length > LANES_OF_A_KIND) {
     throw new UsageError(`Topic "${topic}" can hold the rows of at most ${LANES_OF_A_KIND} files.`)
   }
@@ -51,14 +51,14 @@ export async function load(request: LoadRequest): Promise<Transferred & { readon
       const output = await admin.outputTopic(topic, undefined, control.signal)
       await staged.refuseLargerThan(maxRecordBytes(output) - HEADERS_BYTES)
       sending = true
-      await send(request, staged, output, firstFile)
+      await send(writer, request, staged, output, writer.resumed(staged.count)?.note ?? firstFile)
       await outputs.commit()
       return { written: staged.count, rejected: staged.rejected, partitions: output.partitions }
     } catch (error) {
-      const undone = !existing && (await deleted(admin, topic))
-      if (!sending || undone) throw error
+      const undone = !existing && writer.committed === 0 && (await deleted(admin, topic))
+      if (!sending || undone || error instanceof UsageError) throw error
       const reason = control.signal.aborted ? 'Cancelled.' : messageOf(error)
-      const message = `${reason} Topic "${topic}" may now hold only some of the rows. Delete it and load them again.`
+      const message = `${reason} ${writer.remains}`
       throw error instanceof TidemarkError ? Object.assign(error, { message }) : new TidemarkError(message)
     }
   } finally {
@@ -69,21 +69,19 @@ export async function load(request: LoadRequest): Promise<Transferred & { readon
 
 /** Also refuses a topic that cannot take the load. */
 async function nextFileNumber(
-  { cluster, partitions, append, control }: LoadRequest,
-  topic: TopicDescription,
+  writer: BulkWriter,
+  { partitions }: LoadRequest,
+  topic: TopicDescription | undefined,
 ): Promise<number> {
-  if (partitions !== undefined && partitions !== topic.partitions) {
+  if (topic && partitions !== undefined && partitions !== topic.partitions) {
     throw new UsageError(
       `Topic "${topic.name}" exists, and its count of partitions is ${topic.partitions}. Leave out --partitions, or load another topic.`,
     )
   }
   let next = 0
-  for await (const { records } of committedRecords(cluster, topic, control.signal)) {
-    while (records.next()) {
-      if (!append) throw new UsageError(`Topic "${topic.name}" already holds records. To add to them, give --append.`)
-      next = Math.max(next, (originOf(records)?.file ?? -1) + 1)
-    }
-  }
+  await writer.open(topic, (record) => {
+    next = Math.max(next, (originOf(record)?.file ?? -1) + 1)
+  })
   return next
 }
 
@@ -94,39 +92,31 @@ function deleted(admin: Admin, topic: string): Promise<boolean> {
   )
 }
 
-async function send(request: LoadRequest, staged: StagedRows, output: OutputTopic, firstFile: number): Promise<void> {
-  const { cluster, control, onProgress } = request
-  const producer = new IdempotentProducer(cluster)
-  const outbox = new Outbox()
-  const partitions = Array.from({ length: output.partitions }, (_, partition) => outbox.partition(output, partition))
+function send(
+  writer: BulkWriter,
+  { control, onProgress }: LoadRequest,
+  staged: StagedRows,
+  output: OutputTopic,
+  firstFile: number,
+): Promise<void> {
   const headersOf = originHeaders()
   const timestamp = Date.now()
   let count = 0
-  let sent: Promise<unknown> = Promise.resolve()
-  try {
-    await staged.drain(
-      ({ bytes, keyStart, keyEnd, hasKey, end, file, row }) => {
-        const partition = hasKey
-          ? partitionOfBytes(bytes, keyStart, keyEnd, output.partitions)
-          : count % output.partitions
+  return writer.write(output, staged.count, firstFile, (add, flush) =>
+    staged.drain(
+      ({ bytes, keyStart: start, keyEnd, hasKey, end, file, row }) => {
+        const partition = hasKey ? partitionOfBytes(bytes, start, keyEnd, output.partitions) : count % output.partitions
         const headers = headersOf(`${firstFile + file}.${row}`)
-        partitions[partition].append(timestamp, hasKey ? bytes : null, keyStart, keyEnd, bytes, keyEnd, end, headers)
+        add({ partition, timestamp, bytes, start, keyEnd, end, hasKey, hasValue: true, headers })
         count++
       },
       async () => {
-        await sent
         await control.pass()
-        if (outbox.recordCount === 0) return
-        sent = producer.send(outbox, control.signal)
-        // It is awaited after the next rows are packed.
-        sent.catch(() => {})
+        await flush()
         onProgress({ phase: 'writing', fraction: count / staged.count, read: staged.count })
       },
-    )
-    await sent
-  } finally {
-    producer.close()
-  }
+    ),
+  )
 }
 
 /** Headers as an outbox takes them. There is a buffer for each length of value, which is rewritten in place. */

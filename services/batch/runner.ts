@@ -121,7 +121,7 @@ export class Runner implements Hand {
   }
 
   private startTask(store: SpillStore): Task {
-    const { plan, sizes, range, slice } = this.options
+    const { plan, keepsRejects, sizes, range, slice } = this.options
     this.task = new Task({
       plan,
       range,
@@ -134,6 +134,8 @@ export class Runner implements Hand {
       shuffle: this.collector.shuffle,
       sink: (step, origin) => this.collector.terminal(step, origin),
       values: this.values,
+      keepsBadRecords: keepsRejects,
+      deadLetter: keepsRejects ? (failed) => this.collector.rejectResult(failed) : undefined,
       bufferBytes: sizes.bufferBytes,
     })
     return this.task

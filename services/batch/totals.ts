@@ -14,7 +14,7 @@ export class Totals {
   readonly firstErrors = new Map<string, string>()
   private readonly guarded: number[]
   private fields: FieldSighting[] = []
-  private readonly steps: { id: string; recordsIn: number; recordsOut: number; watermark: null }[]
+  private readonly steps: { id: string; recordsIn: number; recordsOut: number; deadLetters: number; watermark: null }[]
   private readonly counters = new Map<string, number>()
 
   constructor(private readonly plan: Plan) {
@@ -27,7 +27,7 @@ export class Totals {
       passedOver: {},
     }))
     this.guarded = plan.sinks.map(() => 0)
-    this.steps = plan.steps.map(({ id }) => ({ id, recordsIn: 0, recordsOut: 0, watermark: null }))
+    this.steps = plan.steps.map(({ id }) => ({ id, recordsIn: 0, recordsOut: 0, deadLetters: 0, watermark: null }))
   }
 
   add({ sources, steps, counters, fields, guarded }: Tally): void {
@@ -45,6 +45,7 @@ export class Totals {
     for (const [index, total] of this.steps.entries()) {
       total.recordsIn += steps[index].recordsIn
       total.recordsOut += steps[index].recordsOut
+      total.deadLetters += steps[index].deadLetters
     }
     for (const [name, count] of Object.entries(counters))
       this.counters.set(name, (this.counters.get(name) ?? 0) + count)

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { UsageError } from '../engine/errors.js'
 import type { JobOptions } from '../stream/options.js'
 import { flag, type Pairs, pairsFlag } from './flags.js'
 import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from './kafka-flags.js'
@@ -25,12 +26,22 @@ export function addJobFlags(command: Command): Command {
   return addKafkaFlags(addRegistryFlags(addParamFlags(command)))
 }
 
+function topicsOf(option: string, pairs: Pairs = []): Record<string, string> {
+  const topics = Object.fromEntries(pairs)
+  const [name, first] = pairs.find(([each, topic]) => topics[each] !== topic) ?? []
+  if (name === undefined) return topics
+  throw new UsageError(
+    `${option} gives "${name}" two topics, "${first}" and "${topics[name]}", and a live job has one for each name. ` +
+      `Declare one for each topic in the topology${option === '--in' ? ', and merge them' : ''}.`,
+  )
+}
+
 export function jobOptionsOf(flags: JobFlags, kafka = kafkaConfigOf(flags)): JobOptions {
   return {
     kafka,
     registry: registryConfig(flags),
     appId: flags.appId,
-    inputs: Object.fromEntries(flags.in ?? []),
-    outputs: Object.fromEntries(flags.out ?? []),
+    inputs: topicsOf('--in', flags.in),
+    outputs: topicsOf('--out', flags.out),
   }
 }

@@ -30,7 +30,8 @@ export interface KafkaFlags {
 export function addKafkaFlags(command: Command): Command {
   const options = [
     flag('--brokers <host:port,...>', 'Kafka brokers to start from'),
-    switchFlag('--tls', 'connect with TLS; the three flags below imply it'),
+    switchFlag('--tls', 'connect with TLS; the three --tls- flags imply it'),
+    switchFlag('--no-tls', 'log in to another machine without TLS, which a login otherwise implies'),
     flag('--tls-ca <file>', "PEM file of the authority that signed the brokers' certificates"),
     flag('--tls-cert <file>', 'PEM file of the client certificate, for mutual TLS'),
     flag('--tls-key <file>', "PEM file of that certificate's key"),
@@ -69,7 +70,8 @@ function brokersOf({ brokers = '' }: KafkaFlags): string[] {
 }
 
 function tlsOf({ tls, tlsCa, tlsCert, tlsKey }: KafkaFlags): KafkaConfig['tls'] {
-  if (!tls && !tlsCa && !tlsCert && !tlsKey) return undefined
+  if (!tls && !tlsCa && !tlsCert && !tlsKey) return tls === false ? false : undefined
+  if (tls === false) throw new UsageError('--no-tls cannot go with --tls-ca, --tls-cert or --tls-key.')
   if (!tlsCert !== !tlsKey) throw new UsageError('Mutual TLS needs both --tls-cert and --tls-key.')
   const pem = (name: string, path?: string): string | undefined => {
     if (!path) return undefined

@@ -39,23 +39,21 @@ export function defineList(command: Command, kind: KeptRecord['kind'], example: 
 
 function list(kind: KeptRecord['kind'], topology: string | undefined, flags: ListFlags): Promise<void> {
   return withJob(topology, flags, async (job) => {
-    const [{ letters, waitingLetters }, { shower }] = await Promise.all([
+    const [{ letters, waitingLetters }, { newestOf, shower }] = await Promise.all([
       import('../stream/job/letters.js'),
       import('../stream/job/recent.js'),
     ])
     const filter = filterOf(flags, job.record.sources)
-    const newestOf = (all: Letter[]): Letter[] =>
-      all.sort((a, b) => b.keptAt - a.keptAt || b.offset - a.offset).slice(0, flags.limit)
     let newest: Letter[] = []
     let count = 0
     for await (const { kept, cursor } of kind === 'late' ? letters(job, 'late', filter) : waitingLetters(job, filter)) {
       count++
       newest.push({ ...kept, keptAt: cursor.timestamp, key: cursor.key(), value: cursor.value() })
-      if (newest.length > 2 * flags.limit) newest = newestOf(newest)
+      if (newest.length > 2 * flags.limit) newest = newestOf(newest, flags.limit)
     }
     const show = shower({ ...job, kind }, job.signal)
     const records: KeptRecord[] = []
-    for (const letter of newestOf(newest)) records.push(await show(letter))
+    for (const letter of newestOf(newest, flags.limit)) records.push(await show(letter))
     const total = `Job "${job.appId}" has ${counted(count, kind === 'late' ? 'late record' : 'dead letter')}.`
     const more = count > records.length ? ` These are the newest ${records.length}; --limit shows more.` : ''
     print(flags, { count, records }, [...records.map(recordText), total + more].join('\n\n'))

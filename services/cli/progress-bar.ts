@@ -50,7 +50,7 @@ function linesPassedOver(passedOver: Readonly<Record<string, number | undefined>
 }
 
 export function summaryOf(
-  { topology, seconds, sources, sinks, counters, defaulted }: ReplayReport,
+  { topology, seconds, sources, sinks, steps, counters, defaulted }: ReplayReport,
   rejects?: string,
 ): string {
   const iso = (time: number): string => new Date(time).toISOString()
@@ -62,6 +62,9 @@ export function summaryOf(
       const kept = rejected > 0 ? ` (see ${rejects})` : ''
       return `  ${name}: ${counted(read, 'row')} read, ${grouped(rejected)} rejected${kept}${range}${outside > 0 ? `; ${grouped(outside)} more outside the slice` : ''}${linesPassedOver(passedOver)}`
     }),
+    ...steps.flatMap(({ id, deadLetters }) =>
+      deadLetters > 0 ? `  ${id}: ${counted(deadLetters, 'result')} rejected (see ${rejects})` : [],
+    ),
     ...defaulted.map(
       ({ step, field }) =>
         `  ${step.replace(/^\w+:/, '')}: the field ${field} was missing from the input, and took its default`,

@@ -24,6 +24,9 @@ export class Stamp implements Order {
   key: Key | undefined = undefined
   /** A late record goes on to steps that do not depend on time, and to no others. */
   late = false
+  /** Of a result: the record that was being run when it was made, if one was. */
+  causeLane = DERIVED_LANE
+  causeSeq = Number.NaN
 }
 
 export const MAX_SOURCES = 128

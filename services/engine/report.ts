@@ -16,6 +16,8 @@ export interface StepOutline {
   readonly inputs: readonly string[]
   /** A stateful step's inputs cross the shuffle. */
   readonly stateful: boolean
+  /** Its results wait for the watermark. */
+  readonly waitsForTime: boolean
   /** The fields that a stateful step's state is kept by. */
   readonly keyFields: readonly string[]
 }
@@ -25,6 +27,10 @@ export interface StepReport {
   readonly id: string
   readonly recordsIn: number
   readonly recordsOut: number
+  /** Its results that the steps after it could not take, and that `onError` kept. */
+  readonly deadLetters: number
+  /** The time spent in it, or for a `call` the time in which one was open. A quick function's is estimated from samples. */
+  readonly busySeconds: number
   /** Of a stateful step; null until it has one. */
   readonly watermark: number | null
 }
@@ -70,7 +76,29 @@ export interface StateReport {
   readonly cacheMisses: number
 }
 
-export interface TaskReport {
+export interface SlowStep {
+  readonly id: string
+  /** Of the last few seconds, from 0 to 1. */
+  readonly share: number
+  readonly secondsEach: number
+}
+
+/** What may be slowing a task down. */
+export interface TaskCondition {
+  /** An operator has paused its worker. */
+  readonly paused: boolean
+  /** A quota of Kafka's has held its thread back in the last few seconds. */
+  readonly throttled: boolean
+  /** The open transaction that it waits for, and what to do if that hangs. */
+  readonly blocked: string | null
+  /** The step that takes the most of its time, if any takes much. */
+  readonly slowStep: SlowStep | null
+}
+
+/** Of one partition, since the job began. */
+export type RecordTotals = Pick<PartitionReport, 'read' | 'late' | 'bad' | 'null'>
+
+export interface TaskReport extends TaskCondition {
   readonly task: number
   readonly phase: 'restoring' | 'running' | 'recovering' | 'finished'
   /** Changelog offsets read, and to read in all, in the latest restore. */
@@ -104,11 +132,26 @@ export interface WorkerReport {
 export interface JobStatus {
   readonly appId: string
   readonly taskCount: number
-  readonly workers: readonly { readonly id: string; readonly host: string; readonly tasks: readonly number[] }[]
+  readonly workers: readonly {
+    readonly id: string
+    readonly host: string
+    /** The host, with the process id where two workers share one. */
+    readonly name: string
+    readonly tasks: readonly number[]
+  }[]
+  /** As their owners last told the group. `written` counts rows since the job began. */
+  readonly tasks: readonly (TaskCondition & { readonly task: number; readonly written: number })[]
   readonly partitions: readonly (Pick<
     PartitionReport,
     'source' | 'topic' | 'partition' | 'position' | 'lag' | 'watermark' | 'quiet' | 'holdsTimeBack'
-  > & { readonly task: number })[]
+  > & {
+    readonly task: number
+    /** Its source has a time. */
+    readonly timed: boolean
+    /** It is a reference table's, and has not been read to the end that it had at the start. */
+    readonly loading: boolean
+    readonly totals: RecordTotals
+  })[]
 }
 
 /** A late or bad record, read back from the topic that keeps it. */
@@ -121,8 +164,10 @@ export interface KeptRecord {
   readonly keptAt: number
   readonly reason: string
   readonly key: string | null
-  /** JSON where it can be decoded, and otherwise its text or hexadecimal bytes, cut short. */
+  /** JSON where it can be decoded, and otherwise its text or hexadecimal bytes. A key or value that is cut short ends with "…". */
   readonly value: string
+  /** The size that the value had. */
+  readonly valueBytes: number
 }
 
 /** A running live job, as one process sees it. */
@@ -135,8 +180,8 @@ export interface JobControl {
   /** Stops and resumes reading in this process. It keeps its tasks. */
   pause(): void
   resume(): void
-  /** Newest first. */
-  recent(kind: KeptRecord['kind'], limit: number): Promise<KeptRecord[]>
+  /** Newest first, after passing over `skip`. */
+  recent(kind: KeptRecord['kind'], limit: number, skip?: number): Promise<KeptRecord[]>
   /** The committed state of a key, one value for each key field. Rejects with UsageError for an unknown step. */
   state(step: string, key: readonly string[]): Promise<{ readonly task: number; readonly entries: readonly unknown[] }>
 }
@@ -160,6 +205,6 @@ export interface ReplayReport {
   readonly sinks: readonly { readonly name: string; readonly written: number; readonly guarded: number }[]
   /** Fields of a source's or sink's schema that took their default in all rows, or in all those of some file. */
   readonly defaulted: readonly { readonly step: string; readonly field: string }[]
-  readonly steps: readonly StepReport[]
+  readonly steps: readonly Omit<StepReport, 'busySeconds'>[]
   readonly counters: Readonly<Record<string, number>>
 }

@@ -17,6 +17,11 @@ export interface TopicDescription {
   readonly partitions: number
 }
 
+export interface TopicState extends TopicDescription {
+  /** The sum of its partitions' leader epochs, which grows whenever one changes its leader. */
+  readonly leaderChanges: number
+}
+
 export interface NewTopic {
   readonly name: string
   /** The cluster's default if left out. The replication factor always is. */
@@ -50,12 +55,19 @@ export function partitionsOf({ name, id, partitions }: TopicDescription): Partit
 /** Topics, offsets and groups. Every call waits out an outage until its signal aborts. It has nothing to close. */
 export class Admin extends GroupAdmin {
   /** In the order given, with undefined for a topic that does not exist. */
-  describeTopics(names: readonly string[], signal?: AbortSignal): Promise<(TopicDescription | undefined)[]> {
+  async describeTopics(names: readonly string[], signal?: AbortSignal): Promise<(TopicDescription | undefined)[]> {
+    const topics = await this.topicStates(names, signal)
+    return topics.map((topic) => topic && { name: topic.name, id: topic.id, partitions: topic.partitions })
+  }
+
+  topicStates(names: readonly string[], signal?: AbortSignal): Promise<(TopicState | undefined)[]> {
     return this.cluster.shared.retry(async () => {
       const { topics } = await this.cluster.metadata([...new Set(names)], signal)
       return names.map((name) => {
         const topic = topics.find((each) => each.name === name)
-        return topic && exists(topic) ? { name, id: topic.id, partitions: topic.partitions.length } : undefined
+        if (!topic || !exists(topic)) return undefined
+        const leaderChanges = topic.partitions.reduce((sum, { leaderEpoch }) => sum + leaderEpoch, 0)
+        return { name, id: topic.id, partitions: topic.partitions.length, leaderChanges }
       })
     }, signal)
   }
@@ -98,9 +110,14 @@ export class Admin extends GroupAdmin {
   /** What an outbox needs to know to write to a topic. */
   async outputTopic(name: string, compression?: Compression, signal?: AbortSignal): Promise<OutputTopic> {
     const topic = await this.describeTopic(name, signal)
+    const configs = await this.describeConfigs(name, signal)
+    // Kafka 3.6 split the one limit on timestamps in two, and 4.0 removed it.
+    const limit = (side: string): number =>
+      Math.min(...[side, 'difference'].map((which) => Number(configs[`message.timestamp.${which}.max.ms`] ?? Infinity)))
     return {
       ...topic,
-      maxMessageBytes: Number((await this.describeConfigs(name, signal))['max.message.bytes']),
+      maxMessageBytes: Number(configs['max.message.bytes']),
+      timestampLimits: { before: limit('before'), after: limit('after') },
       compression: compression ?? this.cluster.config.compression ?? DEFAULT_COMPRESSION,
     }
   }
@@ -115,7 +132,7 @@ export class Admin extends GroupAdmin {
     await this.untilSpread(topics, (topic) => doomed.every(({ id }) => id !== topic?.id), signal)
   }
 
-  /** Deletes each partition's records below `offset`. */
+  /** Deletes each partition's records below `offset`. The broker answers only once every live replica has. */
   async deleteRecords(
     below: readonly (PartitionOf & { readonly offset: number })[],
     signal?: AbortSignal,
@@ -123,8 +140,10 @@ export class Admin extends GroupAdmin {
     const ask = async (address: string, led: (TopicPartition & { offset: number })[]): Promise<void> => {
       const topics = byTopic(led).map(([topic, partitions]) => ({ topic, partitions }))
       const call = await kafkajsCall<Trimmed>('DeleteRecords', 1, { topics, timeout })
-      for (const { topic, partitions } of (await this.cluster.shared.send(address, call, signal)).topics) {
+      for (const { topic, partitions } of (await this.cluster.background.send(address, call, signal)).topics) {
         for (const { partition, errorCode } of partitions) {
+          // The log has been cut short, which its reader reports.
+          if (errorCode === Code.offsetOutOfRange) continue
           check(errorCode, { action: `trim ${placeOf({ topic, partition })}`, operation: 'Delete', topic })
         }
       }

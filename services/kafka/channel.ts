@@ -12,6 +12,8 @@ export interface Dialer {
   noteFailure(address: string): void
   /** Told of each retry, with the time at which the trouble began. */
   noteRetry(reason: Retry, since: number): void
+  /** A quota bars a connection until then. */
+  noteThrottle(address: string, until: number): void
   release(channel: Channel): void
 }
 
@@ -30,6 +32,9 @@ export class Channel {
   async send<T>(address: string, call: Call<T>, signal?: AbortSignal, timeoutMs = REQUEST_TIMEOUT_MS): Promise<T> {
     signal?.throwIfAborted()
     this.closed.throwIfAborted()
+    // A request that is sent anyway would time out, and be repeated on a new connection at the quota's cost.
+    const barredMs = (this.connections.get(address)?.throttledUntil ?? 0) - Date.now()
+    if (barredMs > 0) await sleep(barredMs, [signal, this.closed])
     let connection = this.connections.get(address)
     if (!connection || connection.failure) {
       connection = this.dialer.dial(address)
@@ -38,12 +43,18 @@ export class Channel {
     try {
       const answer = await unlessAborted(connection.send(call, timeoutMs), [signal])
       this.dialer.noteAnswer(address)
+      if (connection.throttledUntil > Date.now()) this.dialer.noteThrottle(address, connection.throttledUntil)
       return answer
     } catch (error) {
       this.closed.throwIfAborted()
       if (error instanceof ConnectionFailure) this.dialer.noteFailure(address)
       throw error
     }
+  }
+
+  /** When the last quota that barred one of its connections ends, or ended. */
+  get throttledUntil(): number {
+    return Math.max(0, ...[...this.connections.values()].map((connection) => connection.throttledUntil))
   }
 
   /** Repeats `attempt` for as long as it throws `Retry`, until the signal aborts or the channel is closed. */

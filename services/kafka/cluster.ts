@@ -1,10 +1,11 @@
 import { TidemarkError } from '../engine/errors.js'
 import { type Log, silentLog } from '../engine/log.js'
 import { Channel, type Dialer } from './channel.js'
-import type { KafkaConfig } from './config.js'
+import { DEFAULT_CLIENT_ID, type KafkaConfig } from './config.js'
 import { Connection } from './connection.js'
 import { Leaders } from './leaders.js'
 import { OAuthTokens } from './oauth.js'
+import { gatherOpinions, newestOf, withoutFenced } from './opinions.js'
 import { FETCH_API } from './protocol/fetch.js'
 import { type Metadata, metadataCall } from './protocol/metadata.js'
 import type { Call } from './protocol/wire.js'
@@ -13,6 +14,12 @@ import { ConnectionFailure, type Retry } from './retry.js'
 const METADATA_TIMEOUT_MS = 5000
 const WARN_AFTER_MS = 2000
 const WARN_EVERY_MS = 10_000
+const WARN_OF_QUOTA_EVERY_MS = 60_000
+
+export interface CheckedMetadata extends Metadata {
+  /** Whether two brokers answered. */
+  readonly isConfirmed: boolean
+}
 
 export interface ConnectOptions {
   readonly log?: Log
@@ -25,6 +32,10 @@ export class Cluster implements Dialer {
   readonly leaders: Leaders
   /** For short requests. */
   readonly shared: Channel
+  /** For requests that wait for every replica, and that nothing else should wait for. */
+  readonly background: Channel
+  /** When the last quota that barred a connection ends, or ended. */
+  throttledUntil = 0
   /** Whether every broker met so far can fetch by topic id. */
   fetchesById = true
   private readonly channels = new Set<Channel>()
@@ -36,6 +47,7 @@ export class Cluster implements Dialer {
   private candidates: readonly string[]
   private readonly failing = new Set<string>()
   private warnedAt = 0
+  private warnedOfQuotaAt = 0
   private warnedOfOutage = false
   private isClosed = false
 
@@ -46,6 +58,7 @@ export class Cluster implements Dialer {
     this.candidates = config.brokers
     this.tokens = config.sasl?.mechanism === 'oauthbearer' ? new OAuthTokens(config.sasl) : undefined
     this.shared = this.channel()
+    this.background = this.channel()
     this.lookups = this.channel()
     this.leaders = new Leaders(this)
   }
@@ -53,10 +66,10 @@ export class Cluster implements Dialer {
   /** Tries once, so that a wrong address or login is told within seconds. From then on every outage is waited out. */
   static async connect(config: KafkaConfig, { log = silentLog, signal }: ConnectOptions = {}): Promise<Cluster> {
     const cluster = new Cluster(config, log)
-    if (!config.tls && (config.sasl?.mechanism === 'plain' || config.sasl?.mechanism === 'oauthbearer')) {
+    if (config.tls === false && (config.sasl?.mechanism === 'plain' || config.sasl?.mechanism === 'oauthbearer')) {
       log.warn(
         {},
-        `Without --tls, a ${config.sasl.mechanism} login can be read by anyone on the network path to Kafka.`,
+        `With --no-tls, a ${config.sasl.mechanism} login can be read by anyone on the network path to Kafka.`,
       )
     }
     const askAny = (addresses: readonly string[]): Promise<Metadata> =>
@@ -105,9 +118,20 @@ export class Cluster implements Dialer {
     return this.candidates[0]
   }
 
-  /** One attempt. */
-  metadata(topics: readonly string[], signal?: AbortSignal): Promise<Metadata> {
-    return this.askForMetadata(this.anyBroker, topics, signal)
+  /** One attempt. It asks two brokers where there are two, and takes the newer word. */
+  async metadata(topics: readonly string[], signal?: AbortSignal): Promise<CheckedMetadata> {
+    // A configured address may be another name for any broker, so it comes after them all.
+    const advertised = new Set(this.brokers.values())
+    const addresses = this.candidates.toSorted((a, b) => Number(advertised.has(b)) - Number(advertised.has(a)))
+    const ask = (address: string): Promise<Metadata> => this.lookup(metadataCall(topics), signal, address)
+    const opinions = await gatherOpinions(addresses, advertised.size > 1 ? 2 : 1, ask)
+    const current = withoutFenced(opinions)
+    const metadata = newestOf(current)
+    this.learnBrokers(
+      metadata,
+      current.map(({ address }) => address),
+    )
+    return { ...metadata, isConfirmed: opinions.length > 1 }
   }
 
   /** One attempt, for a question that any broker can answer at once. */
@@ -121,11 +145,15 @@ export class Cluster implements Dialer {
 
   private async askForMetadata(address: string, topics: readonly string[], signal?: AbortSignal): Promise<Metadata> {
     const metadata = await this.lookup(metadataCall(topics), signal, address)
-    if (metadata.brokers.length > 0) this.brokers = new Map(metadata.brokers.map((each) => [each.id, each.address]))
+    this.learnBrokers(metadata, [address])
+    return metadata
+  }
+
+  private learnBrokers({ brokers }: Metadata, answering: readonly string[]): void {
+    if (brokers.length > 0) this.brokers = new Map(brokers.map((each) => [each.id, each.address]))
     // The configured addresses stay, for the day when every broker has moved.
     const known = new Set([...this.brokers.values(), ...this.config.brokers])
-    this.candidates = [...new Set([address, ...this.candidates.filter((each) => known.has(each)), ...known])]
-    return metadata
+    this.candidates = [...new Set([...answering, ...this.candidates.filter((each) => known.has(each)), ...known])]
   }
 
   dial(address: string): Connection {
@@ -158,10 +186,21 @@ export class Cluster implements Dialer {
     const now = Date.now()
     if (now - since < WARN_AFTER_MS || now - this.warnedAt < WARN_EVERY_MS) return
     this.warnedAt = now
-    // A broker that is cut off from the others goes on answering, with stale metadata.
+    // Both brokers that are asked may be cut off from the controller.
     this.askAnother()
     this.warnedOfOutage ||= reason instanceof ConnectionFailure
     this.log.warn({ waitedMs: now - since, connected: this.connected }, `${reason.message}. Still trying.`)
+  }
+
+  noteThrottle(address: string, until: number): void {
+    const now = Date.now()
+    this.throttledUntil = Math.max(this.throttledUntil, until)
+    if (now - this.warnedOfQuotaAt < WARN_OF_QUOTA_EVERY_MS) return
+    this.warnedOfQuotaAt = now
+    this.log.warn(
+      { broker: address, throttledMs: until - now },
+      `Kafka at ${address} throttles client "${this.config.clientId ?? DEFAULT_CLIENT_ID}", which has used up its quota. It goes on at the rate allowed.`,
+    )
   }
 
   release(channel: Channel): void {

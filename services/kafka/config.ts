@@ -1,9 +1,10 @@
 export const COMPRESSIONS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const
 export type Compression = (typeof COMPRESSIONS)[number]
 
-/** On small Avro records it halves the bytes, while writer, broker and reader together use about the CPU of `none`. */
 /** lz4, the cheapest of the others, halves the bytes and costs a job with much state a fifth of its rate. */
 export const DEFAULT_COMPRESSION: Compression = 'none'
+
+export const DEFAULT_CLIENT_ID = 'tidemark'
 
 export const SASL_MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512', 'oauthbearer'] as const
 
@@ -21,13 +22,20 @@ export interface OAuthLogin {
   readonly scope?: string
 }
 
+export interface TlsConfig {
+  readonly ca?: string
+  readonly cert?: string
+  readonly key?: string
+}
+
 /** Plain data, so that it can be handed to a thread. It holds secrets: never log it. */
 export interface KafkaConfig {
   /** `host:port` each. */
   readonly brokers: readonly string[]
+  /** What the brokers' quotas and logs know it by. A job's default is its app id. */
   readonly clientId?: string
-  /** PEM text. With no `ca`, Node's own authorities are trusted. */
-  readonly tls?: { readonly ca?: string; readonly cert?: string; readonly key?: string }
+  /** PEM text. With no `ca`, Node's own authorities are trusted. A login to another machine implies TLS, unless this is `false`. */
+  readonly tls?: TlsConfig | false
   readonly sasl?: PasswordLogin | OAuthLogin
   /** For writing, unless a topic is given its own. */
   readonly compression?: Compression
@@ -36,6 +44,14 @@ export interface KafkaConfig {
 export interface TopicPartition {
   readonly topic: string
   readonly partition: number
+}
+
+/** The leader epoch of a position before which nothing has been read. */
+export const NO_EPOCH = -1
+
+export function tlsFor({ tls, sasl }: KafkaConfig, host: string): TlsConfig | undefined {
+  if (tls !== undefined) return tls || undefined
+  return sasl && !/^(localhost|127(\.\d+){3}|::1)$/i.test(host) ? {} : undefined
 }
 
 export function placeOf({ topic, partition }: TopicPartition): string {

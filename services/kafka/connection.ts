@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net'
 import { messageOf } from '../engine/errors.js'
-import type { KafkaConfig } from './config.js'
+import { DEFAULT_CLIENT_ID, type KafkaConfig, tlsFor } from './config.js'
 import type { OAuthTokens } from './oauth.js'
 import { type ApiVersions, KafkajsConnection, openSocket, type SaslExchange, silentLogger } from './protocol/kafkajs.js'
 import { type Call, WireWriter } from './protocol/wire.js'
@@ -12,6 +12,8 @@ const METADATA_API = 3
 
 const CHECK_ADDRESS = 'Check --brokers, and that Kafka is running there.'
 const CHECK_LISTENER = 'Check that this is a Kafka port, and whether it needs --tls, --tls-cert or --sasl-mechanism.'
+const CHECK_IMPLIED_TLS =
+  'A login to another machine uses TLS. If that port has none, and the network is safe, add --no-tls.'
 
 const apiVersionsCall: Call<ApiVersions> = new WireWriter().call(18, 2, (answer) =>
   Object.fromEntries(
@@ -28,8 +30,11 @@ export class Connection {
   readonly opened: Promise<void>
   versions: ApiVersions = {}
   failure?: ConnectionFailure
+  /** Until then, by `Date.now()`, the broker reads nothing from it, as a quota is used up. */
+  throttledUntil = 0
   private readonly inner: KafkajsConnection
   private readonly clientId: Buffer
+  private readonly impliesTls: boolean
   private socket?: Socket
   private isOpen = false
   private rejectOpening: (failure: Error) => void = () => {}
@@ -40,16 +45,19 @@ export class Connection {
     tokens?: OAuthTokens,
   ) {
     const colon = address.lastIndexOf(':')
-    const clientId = config.clientId ?? 'tidemark'
+    const host = address.slice(0, colon).replace(/^\[|\]$/g, '')
+    const tls = tlsFor(config, host)
+    this.impliesTls = tls !== undefined && !config.tls
+    const clientId = config.clientId ?? DEFAULT_CLIENT_ID
     this.clientId = Buffer.concat(new WireWriter().string(clientId).finish())
     const authenticationProvider =
       tokens && ((exchange: SaslExchange) => ({ authenticate: () => tokens.authenticate(exchange) }))
     this.inner = new KafkajsConnection({
-      host: address.slice(0, colon).replace(/^\[|\]$/g, ''),
+      host,
       port: Number(address.slice(colon + 1)),
       clientId,
       // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch the check off.
-      ssl: config.tls && { ...config.tls, rejectUnauthorized: true },
+      ssl: tls && { ...tls, rejectUnauthorized: true },
       sasl: config.sasl && { ...config.sasl, authenticationProvider },
       logger: silentLogger,
       socketFactory: (options: object) => this.watch(openSocket(options)),
@@ -118,7 +126,7 @@ export class Connection {
   }
 
   /** Writes past kafkajs's `send`, which would copy a request's body twice. */
-  private async exchange<T>({ apiKey, apiVersion, body, decode }: Call<T>): Promise<T> {
+  private async exchange<T>({ apiKey, apiVersion, body, decode, throttleOf }: Call<T>): Promise<T> {
     const socket = this.socket
     if (this.failure || !socket) throw this.failure
     const correlationId = this.inner.nextCorrelationId()
@@ -136,6 +144,8 @@ export class Connection {
     const { payload } = await new Promise<{ payload: Buffer }>((resolve, reject) =>
       this.inner.requestQueue.push({ entry: { correlationId, resolve, reject }, expectResponse: true, sendRequest }),
     )
+    const throttleMs = throttleOf?.(payload) ?? 0
+    if (throttleMs > 0) this.throttledUntil = Date.now() + throttleMs
     return decode(payload)
   }
 
@@ -181,7 +191,8 @@ export class Connection {
   /** The first failure is the cause; the rest follow from it. */
   private fail(message: string, advice: string): ConnectionFailure {
     if (this.failure) return this.failure
-    this.failure = new ConnectionFailure(message, advice)
+    const isHandshake = this.impliesTls && this.versions[METADATA_API] === undefined
+    this.failure = new ConnectionFailure(message, isHandshake && advice === CHECK_LISTENER ? CHECK_IMPLIED_TLS : advice)
     this.inner.rejectRequests(this.failure)
     this.rejectOpening(this.failure)
     // With an error, since only that makes kafkajs clear its connection timer.

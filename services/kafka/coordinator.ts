@@ -39,6 +39,11 @@ export class Coordinator {
     }, signal)
   }
 
+  /** The next request looks it up again. */
+  forget(): void {
+    this.address = undefined
+  }
+
   private async find(signal?: AbortSignal): Promise<string> {
     const fields = { groupId: this.id, coordinatorType: this.kind === 'group' ? 0 : 1 }
     const call = await kafkajsCall<Found>('GroupCoordinator', 2, fields)

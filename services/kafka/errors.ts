@@ -66,6 +66,22 @@ export class OffsetOutOfRangeError extends TidemarkError {
   }
 }
 
+/** Kafka has lost records that were read, as in an unclean election. Other records may have their offsets by now. */
+export class LogTruncatedError extends TidemarkError {
+  override name = 'LogTruncatedError'
+
+  constructor(
+    readonly place: TopicPartition,
+    readonly offset: number,
+    readonly divergesAt: number,
+  ) {
+    super(
+      `Kafka has lost offsets ${divergesAt} to ${offset - 1} of ${placeOf(place)}, and any that followed them, after they were read. ` +
+        `Its log was cut short, as by an unclean leader election, and holds other records from offset ${divergesAt} on.`,
+    )
+  }
+}
+
 export class TopicMissingError extends TidemarkError {
   override name = 'TopicMissingError'
 
@@ -100,7 +116,13 @@ export class TopicReplacedError extends TidemarkError {
 export class UnreadableBatchError extends TidemarkError {
   override name = 'UnreadableBatchError'
 
-  constructor(place: TopicPartition, offset: number, reason: string) {
+  constructor(
+    readonly place: TopicPartition,
+    readonly offset: number,
+    reason: string,
+    /** The offset after the batch, if its header says. */
+    readonly end?: number,
+  ) {
     super(`Cannot read the batch at offset ${offset} of ${placeOf(place)}: ${reason}.`)
   }
 }

@@ -1,5 +1,6 @@
-import type { TopicPartition } from './config.js'
+import { NO_EPOCH, type TopicPartition } from './config.js'
 import type { Leader, PartitionOf } from './leaders.js'
+import { type OpenTransaction, TransactionWait } from './open-transaction.js'
 import type { RecordCursor } from './records/cursor.js'
 import { Bell } from './retry.js'
 
@@ -7,11 +8,13 @@ export interface FetchResult extends TopicPartition {
   readonly records: RecordCursor
   /** The position once the records are read. Markers, aborted records and compacted gaps move it too. */
   readonly nextOffset: number
+  /** The leader epoch of the batch before that. */
+  readonly nextEpoch: number
   readonly highWatermark: number
   /** Nothing more could be read if `nextOffset` has reached this. */
   readonly lastStableOffset: number
-  /** When the request was sent, by `Date.now()`. */
-  readonly sentAt: number
+  /** By `Date.now()`: the partition ended no later than `highWatermark` at this time, whoever led it. */
+  readonly asOf: number
   /** The size as fetched. 0 if the fetch found nothing. */
   readonly byteCount: number
 }
@@ -20,11 +23,15 @@ export interface ReadFrom extends PartitionOf {
   readonly offset: number
   /** Records at or past this offset are left out, and fetching stops there. */
   readonly endOffset?: number
+  /** Its silence will be acted on, so `asOf` is kept recent while it is empty. */
+  readonly watchesSilence?: boolean
 }
 
 /** One partition of a feed. */
 export interface FeedPartition extends TopicPartition {
   readonly paused: boolean
+  /** The transaction that reading has been waiting for, once that has lasted a few seconds. */
+  readonly blockedBy: OpenTransaction | undefined
   /** Its next result, unless it is paused or has none. Throws what stopped it, after the results that came before. */
   take(): FetchResult | undefined
   /** Nothing is fetched or given until `resume`. What was fetched is kept. */
@@ -52,10 +59,15 @@ export class Reader implements FeedPartition {
   topicId?: string
   /** Where the next fetch starts. */
   offset: number
+  epoch: number
+  readonly watchesSilence: boolean
+  foundNothing = false
+  readonly wait = new TransactionWait()
   paused = false
   /** A fetch or a lookup of the leader is under way. */
   busy = false
   leader?: Leader
+  routedAt = 0
   /** Since the last answer. */
   trouble?: { readonly since: number; failures: number }
   waitingBytes = 0
@@ -73,11 +85,17 @@ export class Reader implements FeedPartition {
     this.partition = from.partition
     this.topicId = from.topicId
     this.offset = from.offset
+    this.epoch = from.epoch ?? NO_EPOCH
+    this.watchesSilence = from.watchesSilence ?? false
     this.endOffset = from.endOffset ?? Number.POSITIVE_INFINITY
   }
 
   get wantsMore(): boolean {
     return !this.paused && !this.failure && this.waiting.length < MOST_WAITING && this.offset < this.endOffset
+  }
+
+  get blockedBy(): OpenTransaction | undefined {
+    return this.wait.lasting
   }
 
   get isReady(): boolean {
@@ -91,6 +109,9 @@ export class Reader implements FeedPartition {
     if (found) this.waiting.push(result)
     this.waitingBytes += result.byteCount
     this.offset = result.nextOffset
+    this.epoch = result.nextEpoch
+    this.foundNothing = !found
+    this.wait.note(result, this.offset < this.endOffset)
     if (!this.paused) this.feed.wake()
   }
 
@@ -149,6 +170,11 @@ export class Feed {
     this.supplier.readers.add(reader)
     this.supplier.supply()
     return reader
+  }
+
+  get blockedBy(): OpenTransaction | undefined {
+    for (const { blockedBy } of this.readers) if (blockedBy) return blockedBy
+    return undefined
   }
 
   /** The next result of any partition that is not paused, taking them in turn. */

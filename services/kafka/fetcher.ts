@@ -1,21 +1,25 @@
 import type { Channel } from './channel.js'
 import type { Cluster } from './cluster.js'
 import { placeOf } from './config.js'
-import { OffsetOutOfRangeError } from './errors.js'
+import { LogTruncatedError, OffsetOutOfRangeError } from './errors.js'
 import { Feed, type FetchResult, type Reader, type ReadFrom, type Supplier } from './feed.js'
-import type { Leader } from './leaders.js'
+import { type Leader, MAX_AGE_MS } from './leaders.js'
 import { listOffsets } from './offsets.js'
+import { describeOpenTransaction, type OpenTransaction } from './open-transaction.js'
 import { Code, check } from './protocol/codes.js'
 import { type FetchedPartition, type FetchFrom, fetchCall, refusal } from './protocol/fetch.js'
 import { metadataCall, NO_TOPIC_ID } from './protocol/metadata.js'
 import { groupBy } from './protocol/wire.js'
-import { offsetAfter, RecordCursor } from './records/cursor.js'
+import { positionAfter, RecordCursor } from './records/cursor.js'
 import { pauseAfter, Retry, sleep } from './retry.js'
 
 const LONG_POLL_MS = 500
 const SHORT_POLL_MS = 20
 /** Past this, only partitions with nothing waiting are fetched for. */
 const PREFETCH_BYTES = 32 * 2 ** 20
+
+/** A deposed leader also says that there is nothing to read, so who leads a silent partition is asked this often. */
+const SILENT_LEADER_AGE_MS = 1000
 
 interface Lane {
   readonly channel: Channel
@@ -68,7 +72,7 @@ export class Fetcher implements Supplier {
     const wanting: Routed[] = []
     for (const reader of this.readers) {
       if (reader.busy || !reader.wantsMore || (reader.waitingBytes > 0 && waitingBytes > PREFETCH_BYTES)) continue
-      if (reader.leader && now < reader.leader.validUntil) wanting.push({ reader, leader: reader.leader })
+      if (reader.leader && now - reader.routedAt < maxAgeFor(reader)) wanting.push({ reader, leader: reader.leader })
       else void this.route(reader)
     }
     for (const [address, routed] of groupBy(wanting, ({ leader }) => leader.address)) {
@@ -94,7 +98,8 @@ export class Fetcher implements Supplier {
     lane.busyAt.add(address)
     const wanted = routed.map(({ reader, leader: { topicId, leaderEpoch } }) => {
       reader.busy = true
-      return { topic: reader.topic, partition: reader.partition, offset: reader.offset, topicId, leaderEpoch }
+      const { topic, partition, offset, epoch } = reader
+      return { topic, partition, offset, epoch, topicId, leaderEpoch }
     })
     const sentAt = Date.now()
     let failure: unknown
@@ -103,10 +108,10 @@ export class Fetcher implements Supplier {
       return []
     })
     lane.busyAt.delete(address)
-    routed.forEach(({ reader }, index) => {
+    routed.forEach(({ reader, leader }, index) => {
       reader.busy = false
       if (failure) void this.route(reader, failure)
-      else this.accept(reader, answers[index], sentAt)
+      else this.accept(reader, answers[index], leader.isReplicated ? leader.askedAt : sentAt)
     })
     // Before any consumer wakes, so that the broker reads while they decode.
     this.supply()
@@ -125,15 +130,18 @@ export class Fetcher implements Supplier {
     )
   }
 
-  private accept(reader: Reader, answer: FetchedPartition | undefined, sentAt: number): void {
+  private accept(reader: Reader, answer: FetchedPartition | undefined, asOf: number): void {
     // A broker that throttles us answers with nothing.
     if (!answer) return
     const { topic, partition, offset, endOffset } = reader
-    const { code, batches, aborted, highWatermark, lastStableOffset } = answer
+    const { code, batches, aborted, highWatermark, lastStableOffset, divergesAt } = answer
     if (code === Code.offsetOutOfRange) return void this.explainRange(reader)
     try {
       check(code, { action: `read ${placeOf(reader)}`, operation: 'Read', topic })
-      const nextOffset = Math.min(offsetAfter(reader, batches, offset), endOffset)
+      if (divergesAt !== undefined)
+        throw new LogTruncatedError({ topic, partition }, offset, Math.min(divergesAt, offset - 1))
+      const next = positionAfter(reader, batches, reader)
+      const nextOffset = Math.min(next.offset, endOffset)
       const found = nextOffset > offset
       // A slice would keep the whole answer in memory for as long as this partition's consumer is behind.
       const own = !found
@@ -148,11 +156,14 @@ export class Fetcher implements Supplier {
         partition,
         records,
         nextOffset,
+        nextEpoch: next.epoch,
         highWatermark,
         lastStableOffset,
-        sentAt,
+        asOf,
         byteCount: own.length,
       })
+      const open = reader.wait.takeWarning()
+      if (open) this.cluster.log.warn({ ...open }, `Reading waits, as ${describeOpenTransaction(open)}`)
       if (found && this.readers.delete(reader)) this.readers.add(reader)
     } catch (error) {
       void this.route(reader, error)
@@ -161,6 +172,7 @@ export class Fetcher implements Supplier {
 
   /** Looks up a reader's leader: at first, when the last lookup has aged, and with a pause after a failure. */
   private async route(reader: Reader, failure?: unknown): Promise<void> {
+    const since = Date.now() - maxAgeFor(reader) / 2
     reader.busy = true
     reader.leader = undefined
     try {
@@ -172,8 +184,9 @@ export class Fetcher implements Supplier {
         await sleep(pauseAfter(++reader.trouble.failures, failure), [this.closed])
       }
       if (!this.readers.has(reader)) return
-      reader.leader = await this.cluster.leaders.of(reader, this.closed)
+      reader.leader = await this.cluster.leaders.of(reader, this.closed, since)
       reader.topicId = reader.leader.topicId
+      reader.routedAt = Date.now()
       reader.busy = false
       this.supplySoon()
     } catch (error) {
@@ -199,14 +212,20 @@ export class Fetcher implements Supplier {
   }
 }
 
+function maxAgeFor({ watchesSilence, foundNothing, leader }: Reader): number {
+  return watchesSilence && foundNothing && leader?.isReplicated ? SILENT_LEADER_AGE_MS : MAX_AGE_MS
+}
+
 /**
  * Reads one partition's committed records from `offset` up to `endOffset`, on connections of its own.
- * The end defaults to the high watermark at the start. Transactions that are open below the end are waited out.
+ * The end defaults to the high watermark at the start. Transactions that are open below the end are waited out, and
+ * `onBlocked` is told of one that lasts, and of its end.
  */
 export async function* readPartition(
   cluster: Cluster,
   from: ReadFrom,
   signal?: AbortSignal,
+  onBlocked?: (open: OpenTransaction | undefined) => void,
 ): AsyncGenerator<FetchResult> {
   const endOffset = from.endOffset ?? (await listOffsets(cluster, [from], 'highWatermark', signal))[0]
   if (from.endOffset === undefined && from.offset > endOffset) {
@@ -216,10 +235,11 @@ export async function* readPartition(
   const fetcher = new Fetcher(cluster)
   try {
     const feed = fetcher.feed()
-    feed.add({ ...from, endOffset })
+    const partition = feed.add({ ...from, endOffset })
     for (let position = from.offset; position < endOffset; ) {
       await feed.ready(undefined, signal)
       const result = feed.take()
+      onBlocked?.(partition.blockedBy)
       if (!result || result.nextOffset === position) continue
       position = result.nextOffset
       yield result

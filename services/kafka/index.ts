@@ -1,9 +1,10 @@
 export { Admin, type NewTopic, partitionsOf, type TopicDescription } from './admin.js'
 export { Cluster, type ConnectOptions } from './cluster.js'
-export type { Compression, KafkaConfig, TopicPartition } from './config.js'
+export { type Compression, type KafkaConfig, NO_EPOCH, type TopicPartition } from './config.js'
 export {
   FencedError,
   InstanceFencedError,
+  LogTruncatedError,
   OffsetOutOfRangeError,
   OutcomeUnknownError,
   PermissionError,
@@ -22,6 +23,7 @@ export type { OffsetKind } from './offsets.js'
 export type { GroupOffset } from './protocol/group.js'
 export type { Header, RecordCursor } from './records/cursor.js'
 export {
+  acceptedTimestamp,
   encodeHeaders,
   maxRecordBytes,
   Outbox,

@@ -1,12 +1,12 @@
 import { TidemarkError } from '../engine/errors.js'
-import type { Cluster } from './cluster.js'
-import { placeOf, type TopicPartition } from './config.js'
+import type { CheckedMetadata, Cluster } from './cluster.js'
+import { NO_EPOCH, placeOf, type TopicPartition } from './config.js'
 import { TopicMissingError, TopicReplacedError } from './errors.js'
 import { Code, check } from './protocol/codes.js'
 import type { TopicMetadata } from './protocol/metadata.js'
 import { Retry, unlessAborted } from './retry.js'
 
-const MAX_AGE_MS = 10_000
+export const MAX_AGE_MS = 10_000
 /** Brokers learn of changes at different times, so a topic counts as gone only when it stays gone. */
 const DOUBT_MS = 3000
 
@@ -14,13 +14,17 @@ export interface Leader {
   readonly address: string
   readonly leaderEpoch: number
   readonly topicId: string
-  /** When to look again, by `Date.now()`. */
-  readonly validUntil: number
+  /** When the brokers were asked, by `Date.now()`. It may have been deposed since. */
+  readonly askedAt: number
+  /** Whether any other broker could take its place. */
+  readonly isReplicated: boolean
 }
 
 /** A partition, of the topic with this id if one is given. */
 export interface PartitionOf extends TopicPartition {
   readonly topicId?: string
+  /** A leader epoch that it is known to have had. A leader of an earlier one is deposed. */
+  readonly epoch?: number
 }
 
 /** Whether the topic exists. Throws for any other failure. */
@@ -35,34 +39,48 @@ export function exists({ code, name }: TopicMetadata): boolean {
 
 /** Which broker leads each partition. Topics are looked up one by one, so that trouble with one touches no other. */
 export class Leaders {
-  private readonly topics = new Map<string, { readonly metadata: Promise<TopicMetadata>; validUntil: number }>()
+  private readonly topics = new Map<string, { readonly metadata: Promise<CheckedMetadata>; askedAt: number }>()
+  /** The latest leader epoch seen, by topic id and partition. */
+  private readonly epochs = new Map<string, number>()
   private readonly doubts = new Map<string, { readonly since: number; readonly last: number }>()
 
   constructor(private readonly cluster: Cluster) {}
 
-  /** One attempt. */
-  async of(place: PartitionOf, signal?: AbortSignal): Promise<Leader> {
+  /** One attempt. With `since`, a leader that could have been deposed is one that the brokers named at that time or later. */
+  async of(place: PartitionOf, signal?: AbortSignal, since = -Infinity): Promise<Leader> {
+    const leader = await this.lookUp(place, signal, Date.now() - MAX_AGE_MS)
+    return leader.isReplicated && leader.askedAt < since ? this.lookUp(place, signal, since) : leader
+  }
+
+  private async lookUp(place: PartitionOf, signal: AbortSignal | undefined, since: number): Promise<Leader> {
     const { topic, partition, topicId } = place
     let known = this.topics.get(topic)
-    if (!known || Date.now() >= known.validUntil) {
-      const metadata = this.cluster.metadata([topic]).then(({ topics }) => topics[0])
-      known = { metadata, validUntil: Date.now() + MAX_AGE_MS }
+    if (!known || known.askedAt < since) {
+      known = { askedAt: Date.now(), metadata: this.cluster.metadata([topic]) }
       this.topics.set(topic, known)
     }
+    const { askedAt } = known
     try {
-      const metadata = await unlessAborted(known.metadata, [signal])
+      const { topics, isConfirmed } = await unlessAborted(known.metadata, [signal])
+      const [metadata] = topics
       if (!exists(metadata)) throw this.onceCertain(place, new TopicMissingError(topic))
       if (topicId !== undefined && topicId !== metadata.id) {
         throw this.onceCertain(place, new TopicReplacedError(topic, topicId, metadata.id))
       }
       if (!metadata.partitions[partition]) throw this.onceCertain(place, new TopicMissingError(topic, partition))
       this.doubts.delete(keyOf(place))
-      const { leader, leaderEpoch } = metadata.partitions[partition]
+      const { leader, leaderEpoch, replicas, inSync } = metadata.partitions[partition]
       const address = this.cluster.addressOf(leader)
       if (address === undefined) throw new Retry(`No broker leads ${placeOf(place)}`)
-      return { address, leaderEpoch, topicId: metadata.id, validUntil: known.validUntil }
+      // A leader that is cut off cannot shrink its set of replicas in sync, so one that is alone in it is not cut off.
+      if (!isConfirmed && inSync > 1) throw new Retry(`No second broker confirms who leads ${placeOf(place)}`)
+      const key = `${metadata.id} ${partition}`
+      if (leaderEpoch < Math.max(this.epochs.get(key) ?? NO_EPOCH, place.epoch ?? NO_EPOCH))
+        throw new Retry(`The brokers name a deposed leader for ${placeOf(place)}`)
+      this.epochs.set(key, leaderEpoch)
+      return { address, leaderEpoch, topicId: metadata.id, askedAt, isReplicated: replicas > 1 }
     } catch (error) {
-      known.validUntil = 0
+      if (this.topics.get(topic) === known) this.forget(topic)
       throw error
     }
   }

@@ -125,6 +125,8 @@ export class GroupMember {
    * and rebalances, so check that what you care about is still in it.
    */
   confirm(signal?: AbortSignal): Promise<Assignment> {
+    // A deposed coordinator goes on answering heartbeats.
+    this.coordinator.forget()
     const confirmed = new Promise<Assignment>((resolve) => this.unconfirmed.push(resolve))
     this.bell.ring()
     return unlessAborted(confirmed, [signal, this.ended.signal])
@@ -134,7 +136,10 @@ export class GroupMember {
   async commitOffsets(offsets: readonly GroupOffset[], signal?: AbortSignal): Promise<boolean> {
     const { identity, assignment } = this
     if (assignment?.generation !== identity.generation) return false
-    return this.sideCoordinator.retry((send) => commitOffsets(send, identity, offsets), signal)
+    const stored = await this.sideCoordinator.retry((send) => commitOffsets(send, identity, offsets), signal)
+    // Only the real coordinator can store offsets, and the heartbeats may be going to a deposed one.
+    if (!stored) this.coordinator.forget()
+    return stored
   }
 
   /** Leaves, so that the others take over at once, and closes. If Kafka is away it gives up: the session will expire. */

@@ -15,7 +15,10 @@ interface Listed {
   }[]
 }
 
-/** Repeats a request to the leaders of some partitions until every one of them has accepted it. */
+/**
+ * Repeats a request to the leaders of some partitions until every one of them has accepted it. Who leads is asked afresh, so
+ * that no answer is a deposed leader's.
+ */
 export function askLeaders<P extends PartitionOf, T>(
   cluster: Cluster,
   places: readonly P[],
@@ -23,9 +26,10 @@ export function askLeaders<P extends PartitionOf, T>(
   signal?: AbortSignal,
 ): Promise<T[]> {
   return cluster.shared.retry(async () => {
+    const since = Date.now()
     try {
       const led = await Promise.all(
-        places.map(async (place) => ({ place, leader: await cluster.leaders.of(place, signal) })),
+        places.map(async (place) => ({ place, leader: await cluster.leaders.of(place, signal, since) })),
       )
       const byLeader = groupBy(led, ({ leader }) => leader.address)
       return await Promise.all(

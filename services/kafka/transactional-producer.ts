@@ -1,5 +1,6 @@
 import type { Channel } from './channel.js'
 import type { Cluster } from './cluster.js'
+import { placeOf } from './config.js'
 import { Coordinator } from './coordinator.js'
 import { OutcomeUnknownError } from './errors.js'
 import { Code, type Purpose } from './protocol/codes.js'
@@ -7,7 +8,7 @@ import { kafkajsCall } from './protocol/kafkajs.js'
 import { initProducerCall, NO_PRODUCER, type ProducerIdentity } from './protocol/produce.js'
 import { byTopic } from './protocol/wire.js'
 import type { Outbox, Parcel } from './records/outbox.js'
-import { ConnectionFailure } from './retry.js'
+import { ConnectionFailure, sleep } from './retry.js'
 import { producerErrorOf, Sender, type Written } from './sender.js'
 
 /** The hook is called before each of the first three, and `committed` after the last. */
@@ -27,25 +28,41 @@ interface Added {
   readonly errors: readonly { topic: string; partitionErrors: readonly { partition: number; errorCode: number }[] }[]
 }
 
+interface Ready {
+  readonly sender: Sender
+  readonly needsNewEpoch: boolean
+  /** The partitions of the open transaction. */
+  readonly added: Set<string>
+}
+
 /** Commits outboxes, each whole or not at all, on connections of its own. One call at a time. */
 export class TransactionalProducer {
   private readonly channel: Channel
+  /** Apart from the one for records, which a quota may bar for longer than a transaction may stay open. */
+  private readonly coordinatorChannel: Channel
   private readonly coordinator: Coordinator
-  /** Present only between a fence or commit that succeeded and the next call, so any failure bars further commits. */
-  private ready?: { readonly sender: Sender; readonly needsNewEpoch: boolean }
+  /** Present only between a call that succeeded and the next call, so any failure bars further commits. */
+  private ready?: Ready
 
   constructor(
     private readonly cluster: Cluster,
     private readonly options: TransactionalOptions,
   ) {
     this.channel = cluster.channel()
-    this.coordinator = new Coordinator(cluster, this.channel, 'transactional id', options.transactionalId, 'Write')
+    this.coordinatorChannel = cluster.channel()
+    this.coordinator = new Coordinator(
+      cluster,
+      this.coordinatorChannel,
+      'transactional id',
+      options.transactionalId,
+      'Write',
+    )
   }
 
   /** Shuts out every earlier holder of the id. When it returns, their last transaction has been committed or aborted. */
   async fence(signal?: AbortSignal): Promise<void> {
     this.ready = undefined
-    this.ready = { sender: await this.newEpoch(NO_PRODUCER, signal), needsNewEpoch: false }
+    this.ready = { sender: await this.newEpoch(NO_PRODUCER, signal), needsNewEpoch: false, added: new Set() }
   }
 
   /**
@@ -53,6 +70,33 @@ export class TransactionalProducer {
    * After any rejection, an abort included, the outcome is for the log to tell, and `fence` must come next.
    */
   async commit(outbox: Outbox, signal?: AbortSignal): Promise<Written[]> {
+    const { onStep } = this.options
+    const { written, sender, added } = await this.send(outbox, signal)
+    if (added.size === 0) return written
+    this.ready = undefined
+    await onStep?.('endTransaction')
+    const needsNewEpoch = await this.endTransaction(sender.identity, signal)
+    await onStep?.('committed')
+    this.ready = { sender, needsNewEpoch, added: new Set() }
+    return written
+  }
+
+  /** As `commit`, but the transaction stays open, for more than one outbox can hold. */
+  async write(outbox: Outbox, signal?: AbortSignal): Promise<void> {
+    await this.send(outbox, signal)
+  }
+
+  /** When the last quota that barred it ends, or ended, by `Date.now()`. */
+  get throttledUntil(): number {
+    return this.channel.throttledUntil
+  }
+
+  /** A transaction that opens before this resolves would spend its time waiting. */
+  async unthrottled(signal?: AbortSignal): Promise<void> {
+    if (this.throttledUntil > Date.now()) await sleep(this.throttledUntil - Date.now(), [signal, this.channel.closed])
+  }
+
+  private async send(outbox: Outbox, signal?: AbortSignal): Promise<Ready & { readonly written: Written[] }> {
     const { ready, options } = this
     if (!ready) {
       throw new OutcomeUnknownError(
@@ -60,23 +104,25 @@ export class TransactionalProducer {
       )
     }
     const parcels = outbox.drain()
-    if (parcels.length === 0) return []
+    if (parcels.length === 0) return { ...ready, written: [] }
     this.ready = undefined
+    const { added } = ready
     const sender = ready.needsNewEpoch ? await this.newEpoch(ready.sender.identity, signal) : ready.sender
+    const keyOf = ({ output, partition }: Parcel): string => placeOf({ topic: output.name, partition })
+    const fresh = parcels.filter((parcel) => !added.has(keyOf(parcel)))
     await options.onStep?.('addPartitions')
-    await this.addPartitions(sender.identity, parcels, signal)
+    if (fresh.length > 0) await this.addPartitions(sender.identity, fresh, signal)
+    for (const parcel of fresh) added.add(keyOf(parcel))
     await options.onStep?.('produce')
     const written = await sender.send(parcels, signal)
-    await options.onStep?.('endTransaction')
-    const needsNewEpoch = await this.endTransaction(sender.identity, signal)
-    await options.onStep?.('committed')
-    this.ready = { sender, needsNewEpoch }
-    return written
+    this.ready = { sender, needsNewEpoch: false, added }
+    return { ...this.ready, written }
   }
 
   /** An open transaction stays open until the next fence, or its timeout. */
   close(): void {
     this.channel.close()
+    this.coordinatorChannel.close()
   }
 
   private newEpoch(current: ProducerIdentity, signal?: AbortSignal): Promise<Sender> {

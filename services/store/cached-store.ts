@@ -10,6 +10,7 @@ import { stepError } from '../engine/operators/failures.js'
 import type { Block } from '../engine/runs/block.js'
 import type { BlockTable, StateStore, StateTable } from '../engine/state/store.js'
 import { decodeValue, encodeValue } from '../engine/values/codec.js'
+import { checksumOf, type RunningDigest } from './digest.js'
 import { type Change, DamagedDiskError, type Disk } from './disk.js'
 
 interface Slot {
@@ -20,6 +21,8 @@ interface Slot {
   dirty: boolean
   /** Whether a layer below has it, so that deleting it must be recorded. */
   stored: boolean
+  /** Of what is stored, for the digest. 0 if nothing is. */
+  checksum: number
 }
 
 export type StateCache = LRUCache<string, Slot>
@@ -49,13 +52,15 @@ export class CachedStore implements StateStore {
   pinnedBytes = 0
   hits = 0
   misses = 0
-  private readonly tables: Table[] = []
+  private readonly tables = new Map<string, Table>()
   private readonly unwritten = new Map<string, Change>()
   private readonly cachePrefix = `${storeCount++} `
 
   constructor(
     private readonly cache: StateCache,
     private readonly disk: Disk,
+    /** Follows every change that is flushed. */
+    readonly digest?: RunningDigest,
   ) {}
 
   table<T>(stage: string, part: string, revive = (value: T): T => value): StateTable<T> {
@@ -67,7 +72,7 @@ export class CachedStore implements StateStore {
     const table = this.open(stage, part, AS_IT_IS)
     return {
       get(key) {
-        const block = table.peek(key)
+        const block = table.peekBlock(key)
         if (block === undefined)
           throw new DamagedDiskError(`Block ${key} of step "${stage}" (${part}) is missing from the state.`)
         return block as Block
@@ -78,15 +83,17 @@ export class CachedStore implements StateStore {
   }
 
   private open(stage: string, part: string, coding: Coding): Table {
-    const table = new Table(this, stage, `${stage}\0${part}\0`, coding)
-    this.tables.push(table)
+    // Two views of one table would each pin a copy of an entry, and one would overwrite the other.
+    const prefix = `${stage}\0${part}\0`
+    const table = this.tables.get(prefix) ?? new Table(this, stage, prefix, coding)
+    this.tables.set(prefix, table)
     return table
   }
 
   /** Unpins everything and gives what changed. The changes stay readable until `written` says that the disk has them. */
   flush(): Change[] {
     const changes: Change[] = []
-    for (const table of this.tables) table.flush(changes)
+    for (const table of this.tables.values()) table.flush(changes)
     this.pinnedBytes = 0
     this.hold(changes)
     return changes
@@ -115,15 +122,16 @@ export class CachedStore implements StateStore {
     const pending = this.unwritten.get(key)
     const bytes = pending === undefined ? this.disk.get(key) : pending.value
     if (bytes === undefined || bytes === null)
-      return { value: undefined, size: ENTRY_OVERHEAD, dirty: false, stored: false }
+      return { value: undefined, size: ENTRY_OVERHEAD, dirty: false, stored: false, checksum: 0 }
     this.misses++
-    return { value: coding.decode(bytes), size: sizeOf(bytes, coding), dirty: false, stored: true }
+    const checksum = this.digest ? checksumOf(key, bytes) : 0
+    return { value: coding.decode(bytes), size: sizeOf(bytes, coding), dirty: false, stored: true, checksum }
   }
 
   remember(key: string, slot: Slot): void {
     // The cache measures a value only when it is new to it.
     if (slot.value === undefined) this.cache.delete(this.cachePrefix + key)
-    else this.cache.set(this.cachePrefix + key, { value: slot.value, size: slot.size, dirty: false, stored: true })
+    else this.cache.set(this.cachePrefix + key, { ...slot })
   }
 }
 
@@ -133,6 +141,8 @@ function sizeOf(bytes: Buffer, coding: Coding): number {
 
 class Table implements StateTable<unknown> {
   private readonly pinned = new Map<string, Slot>()
+  /** Of the stored blocks that have been read, so that deleting one need not read it again. */
+  private readonly blockChecksums = new Map<string, number>()
 
   constructor(
     private readonly store: CachedStore,
@@ -165,28 +175,41 @@ class Table implements StateTable<unknown> {
     return (this.pinned.get(key) ?? this.store.load(this.keyOf(key), this.coding)).value
   }
 
-  /** Puts an entry that is known to be new. */
-  add(key: string, value: unknown, size: number): void {
-    this.pin(key, { value, size: size + ENTRY_OVERHEAD, dirty: true, stored: false })
+  peekBlock(key: string): unknown {
+    const { value, checksum } = this.pinned.get(key) ?? this.store.load(this.keyOf(key), this.coding)
+    if (checksum !== 0) this.blockChecksums.set(key, checksum)
+    return value
   }
 
-  /** Deletes an entry that is known to exist, without reading it. */
+  /** Puts an entry that is known to be new. */
+  add(key: string, value: unknown, size: number): void {
+    this.pin(key, { value, size: size + ENTRY_OVERHEAD, dirty: true, stored: false, checksum: 0 })
+  }
+
+  /** Deletes an entry that is known to exist. */
   discard(key: string): void {
     const slot = this.pinned.get(key)
     if (slot !== undefined) this.unpin(key, slot)
     else {
-      const gone = this.pin(key, { value: undefined, size: ENTRY_OVERHEAD, dirty: true, stored: true })
+      if (this.store.digest && !this.blockChecksums.has(key)) this.peekBlock(key)
+      const checksum = this.blockChecksums.get(key) ?? 0
+      this.blockChecksums.delete(key)
+      const gone = this.pin(key, { value: undefined, size: ENTRY_OVERHEAD, dirty: true, stored: true, checksum })
       this.store.remember(this.keyOf(key), gone)
     }
   }
 
   flush(changes: Change[]): void {
+    const { digest } = this.store
     for (const [name, slot] of this.pinned) {
       const key = this.keyOf(name)
       if (slot.dirty) {
         const value = slot.value === undefined ? null : this.encode(name, slot.value)
         changes.push({ key, value })
         if (value !== null) slot.size = sizeOf(value, this.coding)
+        const checksum = digest ? checksumOf(key, value) : 0
+        digest?.replace(slot.checksum, checksum)
+        slot.checksum = checksum
         slot.dirty = false
         slot.stored = true
       }

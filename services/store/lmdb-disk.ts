@@ -14,6 +14,7 @@ import { join } from 'node:path'
 import { open, type RootDatabase } from 'lmdb'
 import { messageOf, TidemarkError } from '../engine/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
+import { type Digest, mixedChecksum, RunningDigest } from './digest.js'
 import { type Change, DamagedDiskError, type Disk } from './disk.js'
 import { checkedValue, DISK_FORMAT, diskKey, diskValue, hashOf, isSoundKey } from './disk-format.js'
 
@@ -22,6 +23,8 @@ export interface DiskMark {
   readonly changelogId: string
   readonly offset: number
   readonly writtenAt: number
+  /** The number of the last checkpoint below the offset. Left out until the entries are known to be whole. */
+  readonly checkpoint?: number
 }
 
 const DATA_FILE = 'data.mdb'
@@ -32,6 +35,7 @@ const MOST_ATTEMPTS = 3
 const MARK_KEY = Buffer.of(0)
 /** Each scattered write changes a page of 4 kB, and lmdb keeps the memory of a disk's largest transaction for good. */
 const TRANSACTION_ENTRIES = 2000
+const SCANNED_AT_ONCE = 50_000
 const LOAD_TRANSACTION_BYTES = 16 * 2 ** 20
 /** Address space, not memory. Growing the map while it is in use is slow. */
 const MAP_BYTES = 2 ** 34
@@ -166,6 +170,24 @@ export class LmdbDisk implements Disk {
       bytes += key.length + (value?.length ?? 0)
     }
     return true
+  }
+
+  /** Of every entry but one. `pause` is awaited now and then. */
+  async digest(except: string, pause: () => Promise<void>): Promise<Digest> {
+    const digest = new RunningDigest()
+    const excepted = diskKey(Buffer.from(except))
+    const scanFrom = (start: Buffer): Buffer | undefined => {
+      let left = SCANNED_AT_ONCE
+      for (const { key, value } of this.db.getRange({ start })) {
+        if (left-- === 0) return Buffer.from(key)
+        if (!key.equals(MARK_KEY) && !key.equals(excepted))
+          digest.replace(0, mixedChecksum(key.readUInt32BE(), value.readUInt32LE(value.length - 4)))
+      }
+      return undefined
+    }
+    for (let start: Buffer | undefined = MARK_KEY; start !== undefined; await pause())
+      start = this.guarded(() => scanFrom(start as Buffer))
+    return digest.value
   }
 
   /** Runs file work, and says what its failure means. */

@@ -10,9 +10,11 @@ import { unlessAborted } from '../kafka/retry.js'
 import type { Program } from '../program.js'
 import { StateDirectory } from '../store/state-directory.js'
 import { Board } from './group/board.js'
+import { followEnds } from './group/ends.js'
 import { type Allotment, fromBytes, joinGroup } from './group/membership.js'
 import { type Job, prepareJob } from './job/prepare.js'
 import { jobStatus } from './job/status.js'
+import { withWayOut } from './job/way-out.js'
 import type { LiveSettings } from './settings.js'
 import { addToSummary, emptySummary, type RunSummary } from './summary.js'
 import type { WorkerContext } from './task/context.js'
@@ -133,8 +135,11 @@ export class LiveJob implements JobControl {
       },
     })
     this.connected = { cluster, job, board, member, directory }
-    for (const work of [member.run(this.closed.signal), board.publishing(member, this.closed.signal)])
-      work.catch((error) => this.fail(error))
+    const { signal } = this.closed
+    const onEnds = (ends: ReadonlyMap<string, number>): void => crew.tell({ type: 'ends', ends })
+    const ends = followEnds(new Admin(cluster), () => board.sources, onEnds, signal)
+    for (const work of [member.run(signal), board.publishing(member, signal), ends])
+      work.catch((error) => this.fail(withWayOut(error, job)))
     return this.connected
   }
 
@@ -194,9 +199,9 @@ export class LiveJob implements JobControl {
     return jobStatus(new Admin(cluster), this.appId, job.record, AbortSignal.timeout(QUERY_MS))
   }
 
-  async recent(kind: KeptRecord['kind'], limit: number): Promise<KeptRecord[]> {
+  async recent(kind: KeptRecord['kind'], limit: number, skip = 0): Promise<KeptRecord[]> {
     const { recentKept } = await import('./job/recent.js')
-    const query = { appId: this.appId, kind, limit, plan: this.steps, messages: this.settings.messages }
+    const query = { appId: this.appId, kind, limit, skip, plan: this.steps, messages: this.settings.messages }
     return recentKept(this.need().cluster, query, AbortSignal.timeout(QUERY_MS))
   }
 

@@ -24,7 +24,7 @@ export interface JobOptions {
   readonly bounded?: boolean
 }
 
-export interface LiveOptions extends JobOptions, Pick<UpgradeSettings, 'dropState' | 'rollback' | 'from'> {
+export interface LiveOptions extends JobOptions, Pick<UpgradeSettings, 'dropState' | 'moveSink' | 'rollback' | 'from'> {
   readonly tasks?: number
   readonly threads?: number
   readonly stateDir?: string
@@ -34,10 +34,11 @@ export interface LiveOptions extends JobOptions, Pick<UpgradeSettings, 'dropStat
 }
 
 export function jobSettingsOf(plan: Plan, options: JobOptions): JobSettings {
+  const appId = checkAppId(options.appId ?? plan.name)
   return {
-    kafka: options.kafka,
+    kafka: { ...options.kafka, clientId: options.kafka.clientId ?? appId },
     messages: { registry: options.registry },
-    appId: checkAppId(options.appId ?? plan.name),
+    appId,
     mode: options.bounded ? 'bounded' : 'live',
     inputs: topicsOf(plan, 'source', plan.sources, options.inputs),
     outputs: topicsOf(plan, 'sink', plan.sinks, options.outputs),
@@ -56,10 +57,10 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
     maxBadInARow = DEFAULT_MAX_BAD_IN_A_ROW,
   } = options
   if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
-  const { dropState, rollback, from } = options
+  const { dropState, moveSink, rollback, from } = options
   if (from !== undefined && !Number.isSafeInteger(from))
     throw new UsageError(`A job starts from a time in whole milliseconds, not ${from}.`)
-  return { ...job, dropState, rollback, from, tasks, threads, stateDir, memory, maxBadInARow }
+  return { ...job, dropState, moveSink, rollback, from, tasks, threads, stateDir, memory, maxBadInARow }
 }
 
 function topicsOf(

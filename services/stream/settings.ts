@@ -17,6 +17,8 @@ export interface JobSettings {
 export interface UpgradeSettings extends JobSettings {
   /** The steps, and sources as `source:NAME`, whose state is dropped if it cannot be kept. */
   readonly dropState?: readonly string[]
+  /** The sinks that may go to another topic. */
+  readonly moveSink?: readonly string[]
   /** Lets an earlier plan replace one whose workers are still running. */
   readonly rollback?: boolean
   /** The event time that a new job starts from. */

@@ -3,7 +3,7 @@ import { checkPlan } from '../engine/plan/checks.js'
 import type { Mode, Plan } from '../engine/plan/plan.js'
 import { Slice } from '../engine/slice.js'
 import { NO_PARTITION } from '../engine/task/source-input.js'
-import { jobProgress } from '../engine/time/quiet.js'
+import { jobProgress, sourcesMetBy } from '../engine/time/quiet.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import { createCache } from '../store/cached-store.js'
 import { Runner } from './runner.js'
@@ -44,7 +44,7 @@ export class Cluster {
       }
     })
     const shuffle = Array.from({ length: layout.tasks }, () => [])
-    this.topics = { sources, shuffle, sinks: new Map(plan.sinks.map(({ name }) => [name, []])) }
+    this.topics = { sources, shuffle, failed: [], sinks: new Map(plan.sinks.map(({ name }) => [name, []])) }
     const job = { ...layout, plan, values, topics: this.topics, cache: createCache(layout.cacheBytes) }
     this.runners = shuffle.map((_, index) => new Runner(job, index))
   }
@@ -53,8 +53,20 @@ export class Cluster {
   async work(): Promise<void> {
     for (const runner of this.runners) {
       for (const reader of runner.readers) runner.read(reader, Infinity, this.ended)
+    }
+    this.follow()
+    for (const runner of this.runners) {
       runner.receive(Infinity)
       while (!runner.task.advance(new Slice(() => false))) await runner.task.settle()
+    }
+  }
+
+  /** A task with no partition of a source takes the least watermark of the real ones. */
+  private follow(): void {
+    const readers = this.runners.flatMap((runner) => runner.readers)
+    for (const { source, partition } of readers.filter(({ number }) => number === NO_PARTITION)) {
+      const real = readers.filter((reader) => reader.source === source && reader.number !== NO_PARTITION)
+      partition.follow(Math.min(...real.map((reader) => reader.partition.watermark)))
     }
   }
 
@@ -68,11 +80,16 @@ export class Cluster {
 
   /** The wall clock moves on, and every fetch on the way finds nothing. All input must have been read. */
   passTime(millis: number): void {
-    const timed = this.runners.flatMap(({ readers }) => readers).filter(({ source }) => source.time !== undefined)
-    const partitions = timed.map(({ partition }) => partition)
+    const timed = this.runners
+      .flatMap(({ readers }) => readers)
+      .filter(({ source, number }) => source.time !== undefined && number !== NO_PARTITION)
+    const met = this.plan.sources.map((source) => {
+      const sources = sourcesMetBy(this.plan, source)
+      return timed.filter((reader) => sources.includes(reader.source)).map(({ partition }) => partition)
+    })
     for (const until = this.now + millis; ; this.now = Math.min(until, this.now + POLL_MS)) {
-      const job = jobProgress(partitions)
-      for (const partition of partitions) partition.foundNothing(this.now, this.now, job)
+      const progress = met.map(jobProgress)
+      for (const { source, partition } of timed) partition.foundNothing(this.now, this.now, progress[source.index])
       if (this.now === until) return
     }
   }

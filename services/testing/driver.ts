@@ -8,6 +8,7 @@ import { parseTimestamp } from '../formats/text/parse-time.js'
 import { valueRulesFor } from '../formats/value-rules.js'
 import { Cluster } from './cluster.js'
 import { type TestInput, type TestOutput, testInput, testOutput } from './ends.js'
+import type { FailedResult } from './topics.js'
 
 export interface TestOptions {
   /** Of every source, or of each by name. The default is 1. */
@@ -39,6 +40,8 @@ export interface TestDriver {
   crash(): Promise<void>
   /** What a stateful step holds for a key, given one value for each key field. Empty once it is freed. */
   state(step: string, ...key: unknown[]): unknown[]
+  /** The results that `onError: 'dead-letter'` has kept. */
+  failed(): FailedResult[]
   /** The topology's own counters. */
   counters(): Record<string, number>
 }
@@ -112,6 +115,7 @@ export async function testDriver(topology: Topology, options: TestOptions = {}):
       const key = keyOfValues(fields)
       return cluster.runners[taskOfKey(key, tasks)].task.inspect(step, key)
     },
+    failed: () => [...cluster.topics.failed],
     counters() {
       const totals = new Map<string, number>()
       for (const { name, value } of plan.counters) totals.set(name, (totals.get(name) ?? 0) + value)

@@ -81,6 +81,10 @@ export class Runner {
           },
         },
         sink: (step) => this.sink(step),
+        deadLetter: ({ step, row, error }) => {
+          const letter = { step, row: copyValue({ ...row }), reason: error.message }
+          this.writes.push(() => job.topics.failed.push(letter))
+        },
       },
       this.committed.snapshot,
     )
@@ -120,7 +124,7 @@ export class Runner {
       }
       this.writes.push(() => this.job.topics.sinks.get(step.name)?.push(message))
     }
-    return { push: write, remove: (stamp) => write(null, stamp) }
+    return { push: write, check: conform, remove: (stamp) => write(null, stamp) }
   }
 
   /** `ended` says that bounded input will get no more messages. */
@@ -139,6 +143,7 @@ export class Runner {
     partition.heard()
     const lane = partitionLane(source.index, number)
     const origin = { partition: number, offset }
+    const timestamp = partition.timestampOf(message.timestamp, false)
     if (message.kind === 'row' && message.row === null) {
       this.writes.push(() => topic.nulls++)
       return
@@ -147,8 +152,10 @@ export class Runner {
       const row = message.kind === 'row' ? conform(message.row) : null
       const admitted =
         message.kind === 'row'
-          ? partition.push(row as Row, lane, offset, message.timestamp)
-          : partition.remove(message.key, lane, offset, message.timestamp)
+          ? partition.push(row as Row, lane, offset, timestamp)
+          : partition.remove(message.key, lane, offset, timestamp)
+      // As a job that keeps up, and whose clock is later than every record.
+      partition.caughtUp(Infinity)
       const { graceNeeded } = partition
       if (!admitted) this.writes.push(() => topic.late.push({ row, ...origin, graceNeeded }))
     } catch (error) {

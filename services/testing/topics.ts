@@ -36,6 +36,13 @@ export interface BadRecord {
   readonly reason: string
 }
 
+/** A result that `onError: 'dead-letter'` kept. */
+export interface FailedResult {
+  readonly step: string
+  readonly row: Row
+  readonly reason: string
+}
+
 export interface SourceTopic {
   /** By partition. Number -1 is what a task with none of them reads. */
   readonly partitions: Map<number, InputMessage[]>
@@ -50,4 +57,5 @@ export interface Topics {
   /** By the task that reads it. */
   readonly shuffle: readonly ShuffleMessage[][]
   readonly sinks: ReadonlyMap<string, OutputMessage[]>
+  readonly failed: FailedResult[]
 }

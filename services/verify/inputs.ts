@@ -1,5 +1,5 @@
 /** A job's input as the job took it: up to its positions, without its dead letters, with its retries, and late where it was. */
-import { eachRecord, pushRecord, type Stretch } from '../batch/kafka-source.js'
+import { eachRecord, pushRecord, type Stretch, timestampOrder } from '../batch/kafka-source.js'
 import type { Intake } from '../batch/ports.js'
 import { BadValueError } from '../engine/errors.js'
 import { isReference } from '../engine/plan/plan.js'
@@ -48,6 +48,7 @@ export class Inputs {
     const inputs = new Inputs(audit, progress, spill)
     for (const fate of ['late', 'deadLetters'] as const) {
       for await (const { kept } of letters(audit, fate)) {
+        if (kept.step !== '') continue
         const isRetry = kept.retry !== NOT_A_RETRY
         inputs.fatesOf(kept.source, kept.partition, isRetry)[fate].add(isRetry ? kept.retry : kept.offset)
       }
@@ -98,10 +99,14 @@ export class Inputs {
         return inTime
       },
     }
+    const order = timestampOrder(source)
     let count = 0
     let lastOffset = -1
-    const stretch = { ...place, offset: Math.max(earliest, starts?.[partition] ?? 0), endOffset }
+    const skips = job.sources[source.name].skipped?.filter((skip) => skip.partition === partition) ?? []
+    const offset = Math.max(earliest, starts?.[partition] ?? 0, ...skips.map(({ to }) => to))
+    const stretch = { ...place, offset, endOffset }
     await this.each(stretch, intake, codec, (record) => {
+      order(record)
       this.isDue = record.offset < (committed?.offset ?? 0)
       replay(record.offset, fates, (late) => pushRecord(record, codec, into, index, partition, late))
       lastOffset = record.offset
@@ -110,6 +115,7 @@ export class Inputs {
 
     if (job.mode === 'live' && loaded && lastOffset >= (loaded[partition] ?? 0))
       this.spoil(source, 'changed while the job ran')
+    if (job.sources[source.name].skipped) this.spoil(source, 'has had records passed over by tidemark skip')
     if (count >= position.count) return
     if ((await this.admin.describeConfigs(topic, signal))['cleanup.policy'].includes('compact')) {
       // Compaction keeps each key's latest row, which is all that a lookup sees.

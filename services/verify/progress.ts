@@ -7,7 +7,7 @@ import type { Checkpoints } from '../stream/job/checkpoints.js'
 import { missedBefore } from '../stream/job/switch.js'
 import { internalTopic } from '../stream/job/topics.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
-import { holdsBlock } from '../stream/task/shuffle.js'
+import { parseKey } from '../stream/task/shuffle.js'
 import type { Audit } from './verify.js'
 
 /** Of a stage's results, the sink must have those before `due`, and cannot have those from `limit` on. */
@@ -77,9 +77,9 @@ async function hasRowsInShuffle({ cluster, appId, plan, signal }: Audit, checkpo
   const topic = internalTopic(appId, 'shuffle')
   try {
     for (const [partition, checkpoint] of plan.stages.length > 0 ? checkpoints.entries() : []) {
-      const from = { topic, partition, offset: checkpoint?.shuffleOffset ?? 0 }
+      const from = { topic, partition, offset: checkpoint?.shuffle.offset ?? 0 }
       for await (const { records } of readPartition(cluster, from, signal)) {
-        while (records.next()) if (holdsBlock(records)) return true
+        while (records.next()) if (parseKey(records, topic).stage !== '') return true
       }
     }
     return false

@@ -61,8 +61,13 @@ export async function verify(audit: Audit): Promise<SinkVerdict[]> {
         splits: async () => [source.name],
       })),
       sinks: sinks.map((sink) => ({ driver: { encoders: () => sink.expecting(progress, inputs) }, setup: undefined })),
-      keepsRejects: false,
-      open: async () => ({ writers: sinks.map(() => ({ write() {} })), async commit() {}, async abort() {} }),
+      // A row that the job kept as a dead letter must be left out here too.
+      keepsRejects: plan.onError === 'dead-letter',
+      open: async () => ({
+        writers: [...sinks, 'rejects'].map(() => ({ write() {} })),
+        async commit() {},
+        async abort() {},
+      }),
     }
     const range = record.from === undefined ? undefined : { from: record.from }
     await runReplay(program, withoutCalls(plan), ports, { memory, control, range, horizons: progress.horizons })
@@ -100,5 +105,5 @@ function withoutCalls(plan: Plan): Plan {
   const steps = plan.steps.map(
     (step): Step => (step.kind === 'call' ? { ...step, kind: 'filter', apply: () => false } : step),
   )
-  return makePlan(plan.name, steps, plan.counters)
+  return makePlan({ ...plan, steps })
 }

@@ -91,15 +91,12 @@ test.each([
   expect(jsonLinesOf(folder.read('out.jsonl'))).toMatchObject([{ windowStart: '2024-01-02T00:00:00.000Z', n: 1 }])
 })
 
-test('a failure in a keyed step names its row, and is never set aside', async () => {
+test('a value that an aggregate cannot take names its row, and can be set aside', async () => {
   const folder = new Folder({ 'in.csv': `${GOOD}a,2024-01-02T00:00:00Z,many\n` })
-  await expect(
-    replay(totals, {
-      in: { rows: folder.at('in.csv') },
-      out: { totals: '/dev/null' },
-      rejects: folder.at('bad.jsonl'),
-    }),
-  ).rejects.toThrow('in.csv, line 4: Step "sum" failed for key "a"')
+  const options = { in: { rows: folder.at('in.csv') }, out: { totals: '/dev/null' } }
+  await replay(totals, { ...options, rejects: folder.at('bad.jsonl') })
+  expect(jsonLinesOf(folder.read('bad.jsonl'))).toMatchObject([{ error: expect.stringMatching(/line 4.*"many"/) }])
+  await expect(replay(totals, options)).rejects.toThrow('in.csv, line 4: Step "sum" failed for key "a"')
 })
 
 test('many files are read in the order of their numbers', async () => {

@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { beforeAll, expect, onTestFinished, test } from 'vitest'
 import { trades, writeCsv } from '../../bench/workloads.js'
 import { Admin, Cluster, Outbox, TransactionalProducer } from '../../services/kafka/index.js'
-import { describeKafka, kcatConsume, kcatProduce, sharedKafka, uniqueName } from '../support/kafka.js'
+import { describeKafka, javaConsumeStable, javaProduce, sharedKafka, uniqueName } from '../support/kafka.js'
 import { MockRegistry } from '../support/registry-mock.js'
 import { Folder, jsonLinesOf, SAMPLES } from './support.js'
 
@@ -38,7 +38,7 @@ describeKafka('load and dump', () => {
     )
     expect(dumps).toEqual([folder.read('candles.csv'), folder.read('candles.csv')])
 
-    const records = await kcatConsume(brokers, topic)
+    const records = await javaConsumeStable(brokers, topic)
     expect(records).toHaveLength(300)
     expect(new Set(records.map(({ timestamp }) => timestamp)).size).toBe(1)
     expect(new Set(records.map(({ partition }) => partition)).size).toBe(3)
@@ -57,7 +57,7 @@ describeKafka('load and dump', () => {
       stderr: expect.stringContaining('already holds records. To add to them, give --append'),
     })
     await folder.output(`load ${topic} - --append ${kafka}`, '{"n":1}')
-    const records = await kcatConsume(brokers, topic)
+    const records = await javaConsumeStable(brokers, topic)
     expect(records.map(({ key, value, headers }) => [key && String(key), String(value), String(headers)])).toEqual([
       ['y', '{"k":"y","ts":"1700000000100"}', 'tidemark.origin,0.21'],
       ['z', '{"k":"z","ts":1700000000200}', 'tidemark.origin,1.0'],
@@ -127,7 +127,7 @@ describeKafka('load and dump', () => {
     const folder = new Folder()
     const name = uniqueName()
     await admin.createTopics([{ name, partitions: 1 }])
-    await kcatProduce(brokers, name, [
+    await javaProduce(brokers, name, [
       { value: '{"symbol":"A","ts":1700000000000,"price":1,"size":2}' },
       { value: '?' },
     ])
@@ -147,7 +147,7 @@ describeKafka('load and dump', () => {
     await new Folder().output(
       `load ${topic} ${SAMPLES}/college.xml --like professors:colleges --format bare-avro ${kafka}`,
     )
-    const records = await kcatConsume(brokers, topic)
+    const records = await javaConsumeStable(brokers, topic)
     expect(records.map(({ key }) => String(key)).sort()).toEqual(['1', '2', '3', '4'])
     expect(String(records.find(({ key }) => String(key) === '1')!.value)).toBe('\x021\x1eHarbour College\x14Port Alder')
   })

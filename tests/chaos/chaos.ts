@@ -58,7 +58,7 @@ export async function runChaos(kafka: ReturnType<typeof useKafka>, options: Chao
     await kafka.admin.createTopics([{ name: `${appId}-changelog`, partitions: TASKS, configs: EAGER_COMPACTION }])
     const inputs = sources.flatMap((source) => ['--in', `${source}=${topics[source].name}`])
     const flags = ['--app-id', appId, ...inputs, '--out', `${topology}=${sink.name}`]
-    const fleet = new Fleet(topology, flags)
+    const fleet = new Fleet(topology, appId, flags)
     onTestFinished(() => fleet.close())
     for (let count = 0; count < options.workers; count++) fleet.start(await fleet.addSeat(kafka.brokers, folder))
     jobs.push({ topology, sources, codec, appId, sink, flags, fleet })
@@ -92,12 +92,13 @@ export async function runChaos(kafka: ReturnType<typeof useKafka>, options: Chao
     expect(result, `${topology}, SEED=${seed}`).toEqual({ accidents: [], lost: [], doubledOrWrong: [] })
 
     const changelog = await kafka.read(await kafka.admin.outputTopic(`${appId}-changelog`))
-    expect(changelog[0].offset, 'the first offset that compaction has left').toBeGreaterThan(0)
+    expect(changelog.find(({ value }) => value)!.offset, 'the first entry that compaction has left').toBeGreaterThan(2)
     const times = (text: RegExp) => fleet.logs().filter(({ msg }) => text.test(msg)).length
     expect(times(/is late|is bad|cannot be used: (?!the last|its first restore)/)).toBe(0)
     console.log(
       `${topology}, SEED=${seed}: ${found.length} results, 0 lost and 0 doubled, through ${faults.length} faults on both jobs, ` +
-        `${times(/is restored/)} restores and ${times(/goes back to its last checkpoint/)} fenced or unknown commits`,
+        `${times(/is restored/)} restores, ${times(/goes back to its last checkpoint/)} fenced or unknown commits ` +
+        `and ${times(/throttles client/)} warnings of a quota`,
     )
   }
   for (const { topology, flags } of jobs) await runTidemark(['verify', topology, ...flags, '--brokers', kafka.brokers])

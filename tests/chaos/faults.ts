@@ -1,6 +1,7 @@
 // What can go wrong, and the schedule of it. The seed fixes the order and sizes of the faults; which worker is free to be hit
 // depends on timing.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { setProducerQuota } from '../support/kafka.js'
 import type { KafkaNode } from '../support/kafka-broker.js'
 import { Api } from '../support/kafka-proxy.js'
 import { Random } from '../support/random.js'
@@ -60,9 +61,39 @@ const WORKER_FAULTS = {
   },
 } satisfies Record<string, Fault>
 
-export type FaultName = keyof typeof WORKER_FAULTS | 'kill -9 a broker'
+type ClusterFault = (node: KafkaNode, fleet: Fleet, random: Random) => Promise<unknown>
 
-export const EVERY_FAULT: readonly FaultName[] = [...(Object.keys(WORKER_FAULTS) as FaultName[]), 'kill -9 a broker']
+/** The bytes a second are less than either job writes. */
+const QUOTAS = [2000, 8000]
+
+const CLUSTER_FAULTS = {
+  async 'kill -9 a broker'(node, _, random) {
+    await node.kill()
+    await sleep(random.int(0, 4000))
+    await node.restart()
+  },
+  async 'stop a broker'(node) {
+    await node.shutDown()
+    await node.restart()
+  },
+  async 'depose a broker'(node, _, random) {
+    node.setCutOff(true)
+    await sleep(random.int(6000, 20_000))
+    node.setCutOff(false)
+    await sleep(5000)
+  },
+  async quota({ port }, { appId }, random) {
+    await setProducerQuota(`127.0.0.1:${port}`, appId, random.pick(QUOTAS))
+    await sleep(15_000)
+    await setProducerQuota(`127.0.0.1:${port}`, appId, null)
+  },
+} satisfies Record<string, ClusterFault>
+
+export type FaultName = keyof typeof WORKER_FAULTS | keyof typeof CLUSTER_FAULTS
+
+export const EVERY_FAULT = Object.keys({ ...WORKER_FAULTS, ...CLUSTER_FAULTS }) as readonly FaultName[]
+
+const strikesCluster = (kind: FaultName): kind is keyof typeof CLUSTER_FAULTS => kind in CLUSTER_FAULTS
 
 export interface Schedule {
   readonly seed: number
@@ -72,7 +103,7 @@ export interface Schedule {
   readonly gapMs: number
 }
 
-/** Faults overlap, but a worker has one at a time, and one broker is down at a time. Resolves to what it did. */
+/** Faults overlap, but a worker has one at a time, and so has the cluster. Resolves to what it did. */
 export async function injectFaults(
   { seed, faults, kinds, gapMs }: Schedule,
   fleets: readonly Fleet[],
@@ -81,15 +112,15 @@ export async function injectFaults(
   const random = new Random(seed)
   const seats = fleets.flatMap((fleet) => fleet.seats.map((seat) => ({ fleet, seat })))
   const [done, deck, running]: [FaultName[], FaultName[], Promise<unknown>[]] = [[], [], []]
-  let brokerIsUp = Promise.resolve()
+  let brokerIsUp: Promise<unknown> = Promise.resolve()
   while (done.length < faults && fleets.every(({ accidents }) => accidents.length === 0)) {
     if (deck.length === 0) deck.push(...kinds)
     const [kind] = deck.splice(random.int(0, deck.length - 1), 1)
     const own = new Random(random.int(0, 2 ** 31))
-    if (kind === 'kill -9 a broker') {
+    if (strikesCluster(kind)) {
       const node = own.pick(nodes)
       await brokerIsUp
-      brokerIsUp = node.kill().then(() => sleep(own.int(0, 4000)).then(() => node.restart()))
+      brokerIsUp = CLUSTER_FAULTS[kind](node, own.pick(fleets), own)
     } else {
       while (seats.every(({ seat }) => seat.busy)) await sleep(50)
       const { fleet, seat } = own.pick(seats.filter(({ seat }) => !seat.busy))

@@ -22,6 +22,7 @@ export class Fleet {
 
   constructor(
     readonly topology: string,
+    readonly appId: string,
     private readonly flags: readonly string[],
   ) {}
 

@@ -81,10 +81,14 @@ it('holds bounded results until the end', async () => {
   await expect(job.input('trades').send(trade(1, 1))).rejects.toThrow('The input has ended')
 })
 
-it('fails on a row that does not fit its sink', async () => {
+it('sets aside a row that does not fit its sink, and goes on', async () => {
   const Small = schema({ type: 'record', name: 'Small', fields: [{ name: 'n', type: 'int' }] })
-  const { job } = await drive((t) => t.source('in').to('out', Small))
-  await expect(job.input('in').send({ n: 1.5 })).rejects.toThrow(/sink:out.*n: the value does not fit/)
+  const { job, out } = await drive((t) => t.source('in').to('out', Small))
+  await job.input('in').send([{ n: 1.5 }, { n: 2 }])
+  expect(job.input('in').bad()).toMatchObject([
+    { offset: 0, reason: expect.stringMatching(/n: "1.5" does not fit.*sink:out/) },
+  ])
+  expect(out.rows()).toEqual([{ n: 2 }])
 })
 
 it('names what a test has got wrong', async () => {

@@ -230,13 +230,14 @@ describe('values', () => {
     })
   })
 
-  it('text is summed and compared as the number that it spells, or fails with step and key', async () => {
+  it('text is summed and compared as the number that it spells, or is set aside', async () => {
     const { job, out } = await drive(summing)
     await job.input('in').send(['9', '10', ''].map((v) => ({ k: 'a', v })))
     expect(out.rows()).toEqual([{ k: 'a', sum: 19, most: 10 }])
-    await expect(job.input('in').send({ k: 'a', v: 'ten' })).rejects.toThrow(
-      /"a" failed for key "a".*v: the value is not a number/,
-    )
+    await job.input('in').send({ k: 'a', v: 'ten' })
+    expect(job.input('in').bad()).toMatchObject([
+      { reason: expect.stringMatching(/v: "ten" is not a number.*step "a"/) },
+    ])
   })
 
   it('an int and a long of one value join', async () => {

@@ -5,7 +5,8 @@ import { replay } from 'tidemark'
 import { expect, it, onTestFinished } from 'vitest'
 import { Random } from '../support/random.js'
 import { build } from './model/build.js'
-import { describeSpec, randomCase } from './model/run.js'
+import { describeSpec } from './model/lines.js'
+import { randomCase } from './model/run.js'
 import { canonical } from './model/spec.js'
 
 const [first, last] = (process.env.SEEDS ?? '1-40').split('-').map(Number)

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest'
 import type { Scale } from './model/generate.js'
-import { describeSpec, runSeed } from './model/run.js'
+import { describeSpec } from './model/lines.js'
+import { runSeed } from './model/run.js'
 import type { Node, Spec } from './model/spec.js'
 
 /** `SEEDS=1000-20000 npx vitest run tests/engine/model` runs more. */

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { until } from '../stream/support.js'
-import { kafkaTool, kcatConsume, kcatProduce } from '../support/kafka.js'
+import { javaConsumeStable, javaProduce, kafkaTool } from '../support/kafka.js'
 import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { run } from '../support/kafka-jars.js'
 import { useKafka } from '../support/kafka-layer.js'
@@ -63,10 +63,11 @@ describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'kcat', 'openssl'], 'the ch
     await create('Secret', 'kafka', { stringData: { password: `${password}\n`, 'ca.crt': read(caFile) } })
     const [trades, candles] = [(await kafka.topic(1)).name, (await kafka.topic(1)).name]
     const trade = (second: number, price: number) =>
-      kcatProduce(broker.brokers, trades, [
+      javaProduce(broker.brokers, trades, [
         { value: Trade.encode({ symbol: 'IBM', ts: NOON + second * 1000, price, size: 10 }) },
       ])
-    const written = async () => (await kcatConsume(broker.brokers, candles)).map(({ value }) => Candle.decode(value))
+    const written = async () =>
+      (await javaConsumeStable(broker.brokers, candles)).map(({ value }) => Candle.decode(value))
     const values = {
       topology: 'candles',
       appId: 'test-candles',

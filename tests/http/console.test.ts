@@ -21,18 +21,30 @@ describeWith(['chromium'], 'the console', () => {
     job.plan = {
       topology: MARKUP,
       steps: [
-        { id: '__proto__', operator: 'map', detail: '', inputs: [], stateful: false, keyFields: [] },
+        {
+          id: '__proto__',
+          operator: 'map',
+          detail: '',
+          inputs: [],
+          stateful: false,
+          waitsForTime: false,
+          keyFields: [],
+        },
         {
           id: MARKUP,
           operator: 'reduce',
           detail: MARKUP,
           inputs: ['__proto__'],
           stateful: true,
+          waitsForTime: false,
           keyFields: ['card', 'shop'],
         },
       ],
     }
-    job.status = async () => ({ ...statusOf(job.workers()), workers: [{ id: MARKUP, host: MARKUP, tasks: [0, 1] }] })
+    job.status = async () => ({
+      ...statusOf(job.workers()),
+      workers: [{ id: MARKUP, host: MARKUP, name: MARKUP, tasks: [0, 1] }],
+    })
     job.kept = [kept('bad', { key: MARKUP, value: MARKUP, reason: MARKUP })]
     job.entries = [{ note: MARKUP }]
     const page = await open((await serve(job)).url)
@@ -79,6 +91,40 @@ describeWith(['chromium'], 'the console', () => {
     await server.close()
     await page.getByRole('status').getByText('Out of date').waitFor()
     expect(await page.getByRole('status').innerText()).toBe('Out of date: The server does not answer. Trying again.')
+  })
+
+  it('greys its figures when the process stops answering and keeps its connection', async () => {
+    const page = await open((await serve(new FakeJob())).url)
+    const opacity = () => page.evaluate("getComputedStyle(document.querySelector('.figures')).opacity")
+    await page.getByRole('status').getByText('Caught up').waitFor()
+    expect(await opacity()).toBe('1')
+    await page.route('**/api/status', () => {})
+    // A request gives up only after 35 s, so this is the page's own clock at work.
+    await page.getByRole('status').getByText('The server has stopped answering').waitFor()
+    expect(await opacity()).toBe('0.45')
+  })
+
+  it('pages through kept records, marks a cut value, spells out times, and uses no colour on a healthy job', async () => {
+    const job = new FakeJob()
+    const late = Array.from({ length: 72 }, (_, offset) =>
+      kept('late', { offset, value: '{"ts":1772461800000,"id":1772461800000}' }),
+    )
+    job.kept = [...late, kept('bad', { value: '{"text":"aaa…', valueBytes: 5000 })]
+    const { url } = await serve(job)
+    const page = await open(url)
+    expect(await page.getByText('holds time back').getAttribute('class')).toBe('badge neutral')
+    await page.goto(`${url}/#/state/100%`)
+    await page.getByRole('button', { name: 'Look up' }).waitFor()
+    await page.getByRole('link', { name: 'Late and bad' }).click()
+    const card = page.getByRole('region', { name: 'Latest late records' })
+    await card.getByText('1 to 50').waitFor()
+    await card.getByRole('button', { name: 'Older' }).click()
+    await card.getByText('51 to 72').waitFor()
+    expect(await card.getByRole('button', { name: 'Older' }).isDisabled()).toBe(true)
+    expect(await card.locator('code').last().innerText()).toBe(
+      '{"ts":1772461800000 (2026-03-02 14:30:00 UTC),"id":1772461800000}',
+    )
+    await page.getByText('cut from 5,000 bytes').waitFor()
   })
 
   it("follows the system's theme until told otherwise, and fits a phone", async () => {

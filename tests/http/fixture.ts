@@ -31,12 +31,13 @@ export function task(number: number, changes: Partial<TaskReport> = {}): TaskRep
   return {
     task: number,
     phase: 'running',
+    ...{ paused: false, throttled: false, blocked: null, slowStep: null },
     restore: { done: 5, total: 5 },
     partitions: [partition(number)],
     steps: [
-      { id: 'source:trades', recordsIn: 100, recordsOut: 94, watermark: null },
-      { id: 'ohlcv', recordsIn: 94, recordsOut: 7, watermark: WATERMARK },
-      { id: 'sink:candles', recordsIn: 7, recordsOut: 7, watermark: null },
+      { id: 'source:trades', recordsIn: 100, recordsOut: 94, deadLetters: 0, busySeconds: 0, watermark: null },
+      { id: 'ohlcv', recordsIn: 94, recordsOut: 7, deadLetters: 0, busySeconds: 0.5, watermark: WATERMARK },
+      { id: 'sink:candles', recordsIn: 7, recordsOut: 7, deadLetters: 0, busySeconds: 0, watermark: null },
     ],
     counters: { halts: 2 },
     missingFields: [{ step: 'candles', field: 'prize' }],
@@ -66,9 +67,13 @@ export function statusOf(workers: readonly WorkerReport[]): JobStatus {
     workers: workers.map((each) => ({
       id: each.memberId ?? '',
       host: `host-${each.thread}`,
+      name: `host-${each.thread}`,
       tasks: each.tasks.map((owned) => owned.task),
     })),
-    partitions: tasks.flatMap((each) => each.partitions.map((owned) => ({ ...owned, task: each.task }))),
+    tasks: tasks.map((each) => ({ ...each, written: 7 })),
+    partitions: tasks.flatMap((each) =>
+      each.partitions.map((owned) => ({ ...owned, task: each.task, timed: true, loading: false, totals: owned })),
+    ),
   }
 }
 
@@ -78,16 +83,33 @@ export class FakeJob implements JobControl {
   plan: PlanOutline = {
     topology: 'candles',
     steps: [
-      { id: 'source:trades', operator: 'source', detail: 'grace 5s', inputs: [], stateful: false, keyFields: [] },
+      {
+        id: 'source:trades',
+        operator: 'source',
+        detail: 'grace 5s',
+        inputs: [],
+        stateful: false,
+        waitsForTime: false,
+        keyFields: [],
+      },
       {
         id: 'ohlcv',
         operator: 'aggregate',
         detail: 'by symbol, tumbling 1m',
         inputs: ['source:trades'],
         stateful: true,
+        waitsForTime: true,
         keyFields: ['symbol'],
       },
-      { id: 'sink:candles', operator: 'sink', detail: '', inputs: ['ohlcv'], stateful: false, keyFields: [] },
+      {
+        id: 'sink:candles',
+        operator: 'sink',
+        detail: '',
+        inputs: ['ohlcv'],
+        stateful: false,
+        waitsForTime: false,
+        keyFields: [],
+      },
     ],
   }
   paused = false
@@ -106,8 +128,8 @@ export class FakeJob implements JobControl {
     this.paused = false
   }
 
-  async recent(kind: KeptRecord['kind'], limit: number) {
-    return this.kept.filter((record) => record.kind === kind).slice(0, limit)
+  async recent(kind: KeptRecord['kind'], limit: number, skip = 0) {
+    return this.kept.filter((record) => record.kind === kind).slice(skip, skip + limit)
   }
 
   async state(step: string, key: readonly string[]) {
@@ -119,7 +141,15 @@ export class FakeJob implements JobControl {
 
 export function kept(kind: KeptRecord['kind'], changes: Partial<KeptRecord> = {}): KeptRecord {
   const origin = { source: 'trades', topic: 'trades', partition: 1, offset: 41, keptAt: WATERMARK }
-  return { kind, ...origin, reason: 'its window had closed', key: 'ACME', value: '{"price":1}', ...changes }
+  return {
+    kind,
+    ...origin,
+    reason: 'its window had closed',
+    key: 'ACME',
+    value: '{"price":1}',
+    valueBytes: 11,
+    ...changes,
+  }
 }
 
 export function options(changes: Partial<HttpOptions> = {}): HttpOptions {

@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { kcatProduce, uniqueName } from '../support/kafka.js'
+import { javaProduce, uniqueName } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { describeWith } from '../support/programs.js'
 import { useBrowser } from './browser.js'
@@ -18,7 +18,7 @@ const trade = (partition: number, symbol: string, ts: number, size = 1) => ({
   value: JSON.stringify({ symbol, ts, price: 1, size }),
 })
 
-describeWith(['java', 'javac', 'mvn', 'kcat', 'prometheus', 'promtool', 'chromium'], 'a live job', () => {
+describeWith(['java', 'javac', 'mvn', 'prometheus', 'promtool', 'chromium'], 'a live job', () => {
   const kafka = useKafka()
   const open = useBrowser()
 
@@ -50,7 +50,7 @@ describeWith(['java', 'javac', 'mvn', 'kcat', 'prometheus', 'promtool', 'chromiu
       await expect.poll(() => statusOf('/readyz'), PATIENTLY).toBe(200)
       return { url, statusOf, log: () => log, metrics: async () => (await fetch(`${url}/metrics`)).text() }
     }
-    const send = (...records: Parameters<typeof kcatProduce>[2]) => kcatProduce(kafka.brokers, trades.name, records)
+    const send = (...records: Parameters<typeof javaProduce>[2]) => javaProduce(kafka.brokers, trades.name, records)
     return { appId, topic: trades.name, startProcess, send }
   }
 
@@ -132,7 +132,8 @@ describeWith(['java', 'javac', 'mvn', 'kcat', 'prometheus', 'promtool', 'chromiu
       const page = await open(`${worker.url}/#/state`)
       await page.getByLabel('symbol').fill(MARKUP)
       await page.getByRole('button', { name: 'Look up' }).click()
-      expect(JSON.parse(await page.locator('pre').innerText())).toMatchObject({ symbol: MARKUP, volume: 42 })
+      await page.locator('pre').selectText()
+      expect(JSON.parse(await page.evaluate('String(getSelection())'))).toMatchObject({ symbol: MARKUP, volume: 42 })
     }
   })
 })

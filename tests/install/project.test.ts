@@ -14,7 +14,7 @@ import { dirname, join, resolve } from 'node:path'
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { admittedPod, startPod } from '../helm/kubelet.js'
 import { scratch, until } from '../stream/support.js'
-import { kcatConsume, sharedKafka } from '../support/kafka.js'
+import { javaConsumeStable, sharedKafka } from '../support/kafka.js'
 import { KUBERNETES_PROGRAMS, startKubernetes } from '../support/kubernetes.js'
 import { describeWith } from '../support/programs.js'
 import { startTidemark } from '../support/workers.js'
@@ -129,7 +129,7 @@ describe('tidemark build', () => {
   })
 })
 
-describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'kcat', 'hadolint', 'node26'], 'the rest of the tutorial', () => {
+describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'hadolint', 'node26'], 'the rest of the tutorial', () => {
   it(
     'runs the project live, verifies and builds it, and its pod goes on where the first run stopped',
     async () => {
@@ -143,7 +143,7 @@ describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'kcat', 'hadolint', 'node26
       const stopped = once(job, 'close')
       for (const stream of [job.stdout, job.stderr]) stream.resume()
       try {
-        await until(async () => (await kcatConsume(brokers, 'revenue')).length).toBe(4)
+        await until(async () => (await javaConsumeStable(brokers, 'revenue')).length).toBe(4)
         expect(lines((await shell(here(dump), project)).stdout)).toEqual(lines(dumped))
         expect((await shell(here(verify), project)).stdout).toContain('4 rows agree')
       } finally {
@@ -162,7 +162,7 @@ describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'kcat', 'hadolint', 'node26
       await (await startPod(cluster, pod, image)).ready()
       const order = '{"shop": "oslo", "placedAt": "2025-03-01T09:03:10Z", "cents": 1, "paid": true}'
       await shell(`echo '${order}' | npx tidemark load orders - --append --like revenue --brokers ${brokers}`, project)
-      await until(async () => (await kcatConsume(brokers, 'revenue')).length).toBe(5)
+      await until(async () => (await javaConsumeStable(brokers, 'revenue')).length).toBe(5)
       expect(lines((await shell(here(dump), project)).stdout)).toEqual(lines(replayed))
     },
     LONG_MS,

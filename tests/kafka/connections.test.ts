@@ -8,7 +8,7 @@ import { build } from 'esbuild'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { silentLog } from '../../services/engine/log.js'
 import { Admin, Cluster, Fetcher } from '../../services/kafka/index.js'
-import { describeKafka, kcatProduce } from '../support/kafka.js'
+import { describeKafka, javaProduce } from '../support/kafka.js'
 import { freePort } from '../support/kafka-broker.js'
 import { PATIENTLY, useKafka } from '../support/kafka-layer.js'
 import { Api } from '../support/kafka-proxy.js'
@@ -90,7 +90,7 @@ describeKafka('later connections', () => {
     await expect.poll(() => log.warn.mock.calls.length, PATIENTLY).toBeGreaterThan(0)
     await expect(new Admin(cluster).describeTopic(topic.name, AbortSignal.timeout(600))).rejects.toThrow('aborted')
     expect([cluster.connected, log.warn.mock.calls.length]).toEqual([false, 1])
-    await kcatProduce(kafka.brokers, topic.name, [{ value: 'meanwhile', partition: 0 }])
+    await javaProduce(kafka.brokers, topic.name, [{ value: 'meanwhile', partition: 0 }])
     proxy.faultFor = () => 'pass'
     await expect.poll(() => first.take()?.nextOffset, PATIENTLY).toBe(1)
     expect([cluster.connected, log.info.mock.calls.length]).toEqual([true, 1])

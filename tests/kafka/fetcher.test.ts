@@ -13,9 +13,10 @@ import {
   TopicMissingError,
   TopicReplacedError,
 } from '../../services/kafka/index.js'
-import { describeKafka, javaProduce, kcatConsume, kcatProduce } from '../support/kafka.js'
+import { describeKafka, javaConsumeStable, javaProduce, kcatProduce } from '../support/kafka.js'
 import { outboxOf, PATIENTLY, useKafka, valuesOf } from '../support/kafka-layer.js'
 import { Api } from '../support/kafka-proxy.js'
+import { describeWith } from '../support/programs.js'
 
 async function nextResult(feed: Feed, wanted: (result: FetchResult) => boolean = () => true): Promise<FetchResult> {
   for (;;) {
@@ -64,19 +65,21 @@ describeKafka('reading', () => {
     }
   })
 
-  it.each(COMPRESSIONS)('reads %s as librdkafka writes it', async (compression) => {
-    const topic = await kafka.topic()
-    const binary = Buffer.of(0, 10, 255, 44)
-    const records = [{ key: binary, value: binary }, { key: 'gone', value: null }, { value: 'text '.repeat(60_000) }]
-    await kcatProduce(kafka.brokers, topic.name, records, { compression, headers: { from: 'kcat' } })
-    const headers = [['from', Buffer.from('kcat')]]
-    const read = await kafka.read(topic)
-    expect(read).toMatchObject([
-      { key: binary, value: binary, headers },
-      { key: Buffer.from('gone'), value: null },
-      { key: null },
-    ])
-    expect(String(read[2].value)).toBe(records[2].value)
+  describeWith(['kcat'], 'from kcat', () => {
+    it.each(COMPRESSIONS)('reads %s as librdkafka writes it', async (compression) => {
+      const topic = await kafka.topic()
+      const binary = Buffer.of(0, 10, 255, 44)
+      const records = [{ key: binary, value: binary }, { key: 'gone', value: null }, { value: 'text '.repeat(60_000) }]
+      await kcatProduce(kafka.brokers, topic.name, records, { compression, headers: { from: 'kcat' } })
+      const headers = [['from', Buffer.from('kcat')]]
+      const read = await kafka.read(topic)
+      expect(read).toMatchObject([
+        { key: binary, value: binary, headers },
+        { key: Buffer.from('gone'), value: null },
+        { key: null },
+      ])
+      expect(String(read[2].value)).toBe(records[2].value)
+    })
   })
 
   it("gives the broker's time on a topic that stamps records as they arrive", async () => {
@@ -84,7 +87,7 @@ describeKafka('reading', () => {
     const outbox = new Outbox()
     for (const timestamp of [5, 9]) outbox.partition(topic, 0).add({ value: 'x', timestamp })
     await new IdempotentProducer(kafka.cluster).send(outbox)
-    expect(await kafka.read(topic)).toEqual(await kcatConsume(kafka.brokers, topic.name))
+    expect(await kafka.read(topic)).toEqual(await javaConsumeStable(kafka.brokers, topic.name))
   })
 
   it('leaves out overlapping aborted transactions, even with a key that looks like a marker', async () => {
@@ -102,7 +105,7 @@ describeKafka('reading', () => {
 
     const read = await kafka.read(topic)
     expect(valuesOf(read)).toEqual(['kept 1', 'kept 2', 'kept 3', 'kept 4'])
-    await expect.poll(() => kcatConsume(kafka.brokers, topic.name), PATIENTLY).toEqual(read)
+    await expect.poll(() => javaConsumeStable(kafka.brokers, topic.name), PATIENTLY).toEqual(read)
     for (let offset = 1; offset <= read[3].offset; offset++) {
       expect(await kafka.read(topic, offset)).toEqual(read.filter((record) => record.offset >= offset))
     }
@@ -163,7 +166,7 @@ describeKafka('reading', () => {
     feed.add(start(topic))
     const empty = await nextResult(feed, (result) => result.byteCount === 0)
     expect(empty).toMatchObject({ nextOffset: 1, highWatermark: 1, lastStableOffset: 1 })
-    expect(empty.sentAt).toBeGreaterThanOrEqual(before)
+    expect(empty.asOf).toBeGreaterThanOrEqual(before)
     expect(empty.records.next()).toBe(false)
   })
 
@@ -256,7 +259,7 @@ describeKafka('reading', () => {
     partitions[1].pause()
     await kafka.admin.deleteTopics([deleted.name, replaced.name])
     await kafka.admin.createTopics([{ name: replaced.name }])
-    await kcatProduce(kafka.brokers, replaced.name, [{ value: 'x' }, { value: 'y' }])
+    await javaProduce(kafka.brokers, replaced.name, [{ value: 'x' }, { value: 'y' }])
     partitions[1].resume()
     await Promise.all([
       expect(nextValues(feeds[0], 1)).rejects.toThrow(TopicMissingError),

@@ -5,6 +5,7 @@ import { Command } from 'commander'
 import { afterAll, describe, expect, it, vi } from 'vitest'
 import { addKafkaFlags, kafkaConfigOf } from '../../services/cli/kafka-flags.js'
 import { UsageError } from '../../services/engine/errors.js'
+import { tlsFor } from '../../services/kafka/config.js'
 
 const folder = mkdtempSync(join(tmpdir(), 'tidemark-flags-'))
 const secretFile = join(folder, 'secret')
@@ -40,6 +41,19 @@ describe('Kafka flags', () => {
     expect(() => configOf(line, { TIDEMARK_SASL_PASSWORD: 'p', TIDEMARK_SASL_PASSWORD_FILE: secretFile })).toThrow(
       'Keep one',
     )
+  })
+
+  it('make a login to another machine use TLS, unless --no-tls is given', () => {
+    const line = '--brokers a:1 --sasl-mechanism plain --sasl-username u'
+    const usesTls = (more: string, host: string) =>
+      tlsFor(configOf(`${line} ${more}`, { TIDEMARK_SASL_PASSWORD: 'p' }), host) !== undefined
+    const hosts = ['kafka.invalid', '127.0.0.1.invalid', 'localhost', '127.0.0.1', '::1']
+    expect(hosts.map((host) => usesTls('', host))).toEqual([true, true, false, false, false])
+    expect([usesTls('--no-tls', 'kafka.invalid'), usesTls('--tls', 'localhost')]).toEqual([false, true])
+    expect(tlsFor(configOf('--brokers a:1'), 'kafka.invalid')).toBeUndefined()
+    vi.stubEnv('TIDEMARK_NO_TLS', 'true')
+    expect(usesTls('', 'kafka.invalid')).toBe(false)
+    vi.unstubAllEnvs()
   })
 
   const oauth = '--brokers a:1 --sasl-mechanism oauthbearer --oauth-client-id c --oauth-token-url'

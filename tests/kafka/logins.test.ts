@@ -6,14 +6,14 @@ import { text } from 'node:stream/consumers'
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
 import { type KafkaFlags, kafkaConfigOf } from '../../services/cli/kafka-flags.js'
 import { Admin, Cluster, Fetcher, IdempotentProducer } from '../../services/kafka/index.js'
-import { kcatConsume, uniqueName } from '../support/kafka.js'
+import { javaConsumeStable, uniqueName } from '../support/kafka.js'
 import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { outboxOf, PATIENTLY, startMember, useKafka, valuesOf } from '../support/kafka-layer.js'
 import { describeWith } from '../support/programs.js'
 
 const { Kafka, AclOperationTypes, AclResourceTypes, logLevel } = createRequire(import.meta.url)('kafkajs')
 
-describeWith(['java', 'mvn', 'kcat', 'openssl'], 'logins', () => {
+describeWith(['java', 'mvn', 'openssl'], 'logins', () => {
   let broker: KafkaBroker
   const kafka = useKafka(async () => {
     broker = await startKafka({ secured: true })
@@ -86,7 +86,7 @@ describeWith(['java', 'mvn', 'kcat', 'openssl'], 'logins', () => {
     const cluster = await logIn(flagsFor(way))
     await (await kafka.producer(uniqueName(), cluster)).commit(outboxOf(topic, way))
     expect(valuesOf(await kafka.read(topic, 0, cluster))).toEqual([way])
-    expect(valuesOf(await kcatConsume(kafka.brokers, topic.name))).toEqual([way])
+    expect(valuesOf(await javaConsumeStable(kafka.brokers, topic.name))).toEqual([way])
   })
 
   it.each(passwordWays)('refuses a wrong password for %s, and does not repeat it', async (way) => {

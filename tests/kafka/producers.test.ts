@@ -10,16 +10,17 @@ import {
   RecordTooLargeError,
   TransactionalProducer,
 } from '../../services/kafka/index.js'
-import { describeKafka, javaConsume, kcatConsume, uniqueName } from '../support/kafka.js'
+import { describeKafka, javaConsume, javaConsumeStable, kcatConsume, uniqueName } from '../support/kafka.js'
 import { outboxOf, PATIENTLY, useKafka, valuesOf } from '../support/kafka-layer.js'
 import { Api, type Fault } from '../support/kafka-proxy.js'
+import { hasProgram } from '../support/programs.js'
 
 describeKafka('producers', () => {
   const kafka = useKafka()
   const expectCommitted = (topic: { name: string }, values: string[]) =>
-    expect.poll(async () => valuesOf(await kcatConsume(kafka.brokers, topic.name)), PATIENTLY).toEqual(values)
+    expect.poll(async () => valuesOf(await javaConsumeStable(kafka.brokers, topic.name)), PATIENTLY).toEqual(values)
 
-  it('writes keys, nulls, headers and times in every codec, as Java and kcat read them', async () => {
+  it('writes keys, nulls, headers and times in every codec, as Java and librdkafka read them', async () => {
     const topic = await kafka.topic(COMPRESSIONS.length)
     const now = Date.now()
     const everyByte = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte))
@@ -50,7 +51,7 @@ describeKafka('producers', () => {
     const asText = (value: unknown) =>
       JSON.stringify(value, ['partition', 'offset', 'timestamp', 'key', 'value', 'headers', 'data'])
     expect(asText(await javaConsume(kafka.brokers, topic.name))).toBe(asText(expected))
-    expect(asText(await kcatConsume(kafka.brokers, topic.name))).toBe(asText(expected))
+    if (hasProgram('kcat')) expect(asText(await kcatConsume(kafka.brokers, topic.name))).toBe(asText(expected))
     expect(asText(await kafka.read(topic))).toBe(asText(expected))
   })
 
@@ -58,8 +59,8 @@ describeKafka('producers', () => {
     const topic = await kafka.topic(1, { 'max.message.bytes': '1000000' })
     const values = [400_000, 400_000, 400_000, maxRecordBytes(topic) - 1].map((size) => randomBytes(size))
     await (await kafka.producer()).commit(outboxOf(topic, ...values))
-    await expect.poll(async () => (await kcatConsume(kafka.brokers, topic.name)).length, PATIENTLY).toBe(4)
-    const read = await kcatConsume(kafka.brokers, topic.name)
+    await expect.poll(async () => (await javaConsumeStable(kafka.brokers, topic.name)).length, PATIENTLY).toBe(4)
+    const read = await javaConsumeStable(kafka.brokers, topic.name)
     expect(read.map(({ value }, index) => value!.equals(values[index]))).toEqual([true, true, true, true])
     expect(() => outboxOf(topic, randomBytes(1_000_000))).toThrow(RecordTooLargeError)
   })
@@ -156,7 +157,7 @@ describeKafka('producers', () => {
     await producer.commit(outboxOf(topic, 'committed'))
     await expect(producer.commit(outboxOf(topic, 'never committed'))).rejects.toThrow('crashed')
     await producer.fence()
-    expect(valuesOf(await kcatConsume(kafka.brokers, topic.name))).toEqual(['committed'])
+    expect(valuesOf(await javaConsumeStable(kafka.brokers, topic.name))).toEqual(['committed'])
   })
 
   it('keeps overlapping idempotent sends in order and single, through lost answers', async () => {

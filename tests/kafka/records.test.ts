@@ -15,10 +15,12 @@ import {
 import { writeInt64 } from '../../services/kafka/protocol/wire.js'
 import { seal } from '../../services/kafka/records/batch.js'
 import { compress, decompress, MAX_BATCH_BYTES } from '../../services/kafka/records/compression.js'
-import { offsetAfter, RecordCursor } from '../../services/kafka/records/cursor.js'
+import { positionAfter, RecordCursor } from '../../services/kafka/records/cursor.js'
 import * as At from '../../services/kafka/records/layout.js'
 
 const require = createRequire(import.meta.url)
+const offsetAfter = (at: typeof place, batches: Buffer, offset: number) =>
+  positionAfter(at, batches, { offset, epoch: 0 }).offset
 const place = { topic: 't', partition: 3 }
 const topic = { name: 't', id: '', partitions: 4, maxMessageBytes: 3000, compression: 'none' } as const
 

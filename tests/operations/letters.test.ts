@@ -44,7 +44,7 @@ describeKafka('dead letters and late records', () => {
     const one = await tidemark('dead-letters', 'retry', ...job.which, '--offset', '2')
     expect(one).toMatchObject({ status: 0, stdout: expect.stringContaining('Handed 1 record back') })
     const retry = async () => retryLetters(await deployed(kafka, job.appId), {})
-    expect([await retry(), await retry()]).toEqual([2, 0])
+    expect([await retry(), await retry()]).toMatchObject([{ count: 2 }, { count: 0 }])
 
     const mended = await job.run(edit)
     await until(() => mended.total('read')).toBe(3)

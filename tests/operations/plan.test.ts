@@ -23,7 +23,7 @@ async function upgrade(builds: Build[], { workers = 0, ...consent }: any = {}) {
   const described = (names: object) => Object.fromEntries(Object.keys(names).map((name) => [name, topic(name)]))
   const history: JobRecord[] = []
   for (const [index, build] of builds.entries()) {
-    const settings = { ...settingsOf(build), ...consent }
+    const settings = { ...settingsOf(build), ...(index === builds.length - 1 && consent) }
     const ends = { sources: described(settings.inputs), sinks: described(settings.outputs) }
     const topics = { ...ends, changelog: topic('changelog'), shuffle: topic('shuffle') }
     const { record, changes, refusals } = await planUpgrade(

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { replay } from 'tidemark'
 import { expect, it } from 'vitest'
 import { scratch, until } from '../stream/support.js'
-import { describeKafka, kcatConsume, uniqueName } from '../support/kafka.js'
+import { describeKafka, javaConsumeStable, uniqueName } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import sales from './sales.js'
 import { at, SALES, sale, setUpSales, sumsOf, tidemark } from './support.js'
@@ -43,7 +43,7 @@ describeKafka('reprocessing', () => {
       tidemark('replay', SALES, ...input, '--out', `sums=kafka:${again.name}`, ...range, ...more)
     expect(await run('--threads', '2')).toMatchObject({ status: 0 })
     const recordsOf = async (topic: string) =>
-      (await kcatConsume(kafka.brokers, topic))
+      (await javaConsumeStable(kafka.brokers, topic))
         .map(({ partition, key, value, headers }) => `${partition} ${key} ${value} ${headers}`)
         .sort()
     expect(await recordsOf(again.name)).toEqual(await recordsOf(job.topics.sums.name))
@@ -67,6 +67,8 @@ describeKafka('reprocessing', () => {
     expect(await kafka.admin.describeTopics([topic])).toEqual([undefined])
     await replay(sales, { ...options, rejects })
     expect(atob(JSON.parse(readFileSync(rejects, 'utf8')).raw)).toBe('not JSON')
-    expect((await kcatConsume(kafka.brokers, topic)).map(({ value }) => JSON.parse(String(value)))).toEqual([sale(1)])
+    expect((await javaConsumeStable(kafka.brokers, topic)).map(({ value }) => JSON.parse(String(value)))).toEqual([
+      sale(1),
+    ])
   })
 })

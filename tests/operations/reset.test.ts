@@ -44,7 +44,7 @@ describeKafka('tidemark status and reset', () => {
     await first.finish()
     await job.trade(15, 41)
     await kafka.admin.deleteRecords([{ topic: job.topics.sales.name, partition: 0, offset: 60 }])
-    await expect((await job.run(edit)).done).rejects.toThrow(/deleted before they were read.*tidemark reset/)
+    await expect((await job.run(edit)).done).rejects.toThrow(/deleted before they were read.*tidemark skip/)
 
     const reset = (...more: string[]) => tidemark('reset', ...job.which, '--to', '2024-01-02T12:00:25Z', ...more)
     const doubling = await reset('--yes')

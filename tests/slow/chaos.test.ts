@@ -9,7 +9,7 @@ import { useKafka } from '../support/kafka-layer.js'
 describeKafka('chaos on three brokers', () => {
   let broker: KafkaBroker
   const kafka = useKafka(async () => {
-    broker = await startKafka({ nodes: 3, fastCompaction: true })
+    broker = await startKafka({ nodes: 3, separateController: true, fastCompaction: true })
     return broker.brokers
   })
   afterAll(() => broker?.stop())

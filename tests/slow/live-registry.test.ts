@@ -5,7 +5,7 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
 import { setUpJob, until } from '../stream/support.js'
-import { kcatConsume } from '../support/kafka.js'
+import { javaConsumeStable } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { describeWith } from '../support/programs.js'
 import { type Registry, startRegistry } from '../support/registry.js'
@@ -56,7 +56,7 @@ async function gateTo(url: string) {
   return gate
 }
 
-describeWith(['java', 'mvn', 'kcat', 'python3'], 'a job with Apicurio', () => {
+describeWith(['java', 'mvn', 'python3'], 'a job with Apicurio', () => {
   const kafka = useKafka()
   let registry: Registry
   beforeAll(async () => {
@@ -72,7 +72,7 @@ describeWith(['java', 'mvn', 'kcat', 'python3'], 'a job with Apicurio', () => {
       const given = { url, brokers: kafka.brokers, topic: job.topics.trades.name, schema: { ...TRADE, fields } }
       expect(await withConfluentClient(PRODUCE, { ...given, rows: trades })).toBe(0)
     }
-    const results = () => kcatConsume(kafka.brokers, job.topics.candles.name)
+    const results = () => javaConsumeStable(kafka.brokers, job.topics.candles.name)
     const gate = await gateTo(url)
     const worker = job.spawn('candles', '--registry', gate.url)
 

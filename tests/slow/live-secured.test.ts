@@ -8,7 +8,7 @@ import { afterAll, beforeAll, it, type TestContext } from 'vitest'
 import { kafkaConfigOf } from '../../services/cli/kafka-flags.js'
 import candles from '../../topologies/candles.js'
 import { setUpJob } from '../stream/support.js'
-import { kcatConsume } from '../support/kafka.js'
+import { javaConsumeStable } from '../support/kafka.js'
 import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { outboxOf, useKafka } from '../support/kafka-layer.js'
 import { singleObjectCodec } from '../support/market.js'
@@ -27,7 +27,7 @@ const GRANTS = [
 )
 const constant = (words: string) => words.replace(/(?<=[a-z]) ?(?=[A-Z])| /g, '_').toUpperCase()
 
-describeWith(['java', 'mvn', 'kcat', 'openssl'], 'a job on a secured cluster', () => {
+describeWith(['java', 'mvn', 'openssl'], 'a job on a secured cluster', () => {
   let broker: KafkaBroker
   let acls: any
   const kafka = useKafka(async () => {
@@ -104,7 +104,7 @@ describeWith(['java', 'mvn', 'kcat', 'openssl'], 'a job on a secured cluster', (
       )
       context.onTestFinished(async () => void (await worker.kill()))
       const volumes = async () =>
-        (await kcatConsume(kafka.brokers, job.topics.candles.name)).map(
+        (await javaConsumeStable(kafka.brokers, job.topics.candles.name)).map(
           ({ value }) => singleObjectCodec('candle').decode(value).volume,
         )
       await job.until(() => worker.stderr).toContain('This worker has')

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { describeKafka, javaConsume, javaProduce, kcatConsume } from '../support/kafka.js'
+import { describeKafka, javaConsume, javaConsumeStable, javaProduce } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { singleObjectCodec } from '../support/market.js'
 import { startTidemark } from '../support/workers.js'
@@ -25,7 +25,7 @@ describeKafka('tidemark run candles', () => {
     const job = await setUpJob(kafka, { trades: 2 }, { candles: 2 })
     const worker = job.spawn('candles')
     const produce = (...records: any[]) => javaProduce(kafka.brokers, job.topics.trades.name, records)
-    const candles = async (consume = kcatConsume) =>
+    const candles = async (consume = javaConsumeStable) =>
       (await consume(kafka.brokers, job.topics.candles.name))
         .map(({ value }) => Candle.decode(value))
         .sort((a, b) => a.windowStart - b.windowStart || a.symbol.localeCompare(b.symbol))
@@ -60,14 +60,14 @@ describeKafka('tidemark run candles', () => {
       candle('IBM', 1, [7, 7, 7, 7], 10),
     ])
 
-    const [result] = await kcatConsume(kafka.brokers, job.topics.candles.name)
+    const [result] = await javaConsumeStable(kafka.brokers, job.topics.candles.name)
     expect(String(result.key)).toBe(Candle.decode(result.value).symbol)
     expect(result.headers.map(String)).toEqual([`tidemark.time,${NOON + 59_999}`])
 
-    const late = await kcatConsume(kafka.brokers, `${job.appId}-late`)
+    const late = await javaConsumeStable(kafka.brokers, `${job.appId}-late`)
     expect(late.map(({ value }) => Trade.decode(value).price)).toEqual([99])
     expect(late[0].headers.map(String)).toEqual(expect.arrayContaining(['tidemark.partition,0', 'tidemark.offset,5']))
-    const bad = await kcatConsume(kafka.brokers, `${job.appId}-dead-letters`)
+    const bad = await javaConsumeStable(kafka.brokers, `${job.appId}-dead-letters`)
     expect(bad.map(({ value }) => value![0])).toEqual([0x7f])
 
     expect(worker.stderr).toContain('starts at the earliest offset')

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
 import { it, type TestContext, vi } from 'vitest'
-import { describeKafka, kcatConsume } from '../support/kafka.js'
+import { describeKafka, javaConsumeStable } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { Api, type Fault } from '../support/kafka-proxy.js'
 import { batch, closing, expectedOf, LEDGER_SINKS, ledger, resultsOf } from './ledger.js'
@@ -23,8 +23,8 @@ describeKafka('a checkpoint', () => {
     await job.until(() => resultsOf(job.rows)).toEqual(expectedOf(1, false))
     await first.finish()
 
-    const byKcat = async (sink: keyof typeof LEDGER_SINKS) =>
-      (await kcatConsume(kafka.brokers, job.topics[sink].name)).map(({ value }) => JSON.parse(String(value)))
+    const byJava = async (sink: keyof typeof LEDGER_SINKS) =>
+      (await javaConsumeStable(kafka.brokers, job.topics[sink].name)).map(({ value }) => JSON.parse(String(value)))
     return {
       ...job,
       signalledAt(signal: NodeJS.Signals, step: string) {
@@ -39,7 +39,7 @@ describeKafka('a checkpoint', () => {
       async expectWhole() {
         await job.send('events', 0, ...batch(2), closing)
         await job.until(async () => (await job.rows('minutes')).length).toBeGreaterThanOrEqual(5)
-        await job.until(() => resultsOf(byKcat)).toEqual(expectedOf(3))
+        await job.until(() => resultsOf(byJava)).toEqual(expectedOf(3))
       },
     }
   }
@@ -72,7 +72,9 @@ describeKafka('a checkpoint', () => {
     await job.send('events', 0, ...batch(1))
     const crashing = job.signalledAt('SIGKILL', step)
     context.expect(await crashing.exited, crashing.log).toEqual([null, 'SIGKILL'])
-    await job.until(async () => (await kcatConsume(kafka.brokers, job.topics.copies.name)).length).toBe(batches * 10)
+    await job
+      .until(async () => (await javaConsumeStable(kafka.brokers, job.topics.copies.name)).length)
+      .toBe(batches * 10)
     await job.start(ledger())
     await job.expectWhole()
   })

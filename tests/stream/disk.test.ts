@@ -92,7 +92,7 @@ describeKafka('state', () => {
     const aborted = new Outbox()
     for (const { key } of await kafka.read(changelog)) aborted.partition(changelog, 0).add({ key, value: null })
     await (await kafka.openTransaction(aborted)).abort()
-    await job.until(async () => (await kafka.read(changelog))[0].offset).toBeGreaterThan(0)
+    await job.until(async () => (await kafka.read(changelog)).find(({ value }) => value)!.offset).toBeGreaterThan(2)
     rmSync(folderOf(job), { recursive: true })
     await job.send('events', 0, closing)
     await job.start(ledger())
@@ -181,11 +181,11 @@ describeKafka('state', () => {
     const [held, free] = [await job.start(counts), await job.start(counts)]
     await job.until(() => [held.tasks().length, free.tasks().length]).toEqual([1, 1])
     // What it reads before it has heard that the other is behind is no lead, and that news takes up to a second.
-    const leastUnreadAsHeard = () => JSON.parse((free as any).connected.board.shown)[2]
-    await job.until(leastUnreadAsHeard).toBe('Infinity')
+    const leastUnreadAsHeard = () => (free as any).connected.board.view.sources.get('events')?.leastUnread
+    await job.until(leastUnreadAsHeard).toBe(Infinity)
     held.pause()
     await job.send('events', held.tasks()[0], { key: 1, ts: 0 }, { key: 1, ts: 1000 })
-    await job.until(leastUnreadAsHeard).toBe('-Infinity')
+    await job.until(leastUnreadAsHeard).toBe(-Infinity)
 
     // 160 MB, of which 128 MiB may be read.
     const pad = 'x'.repeat(1e6)

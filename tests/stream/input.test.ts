@@ -1,6 +1,7 @@
+import { crc32 } from '@node-rs/crc32'
 import { agg, json, type Schema, schema, topology, tumbling } from 'tidemark'
 import { it, vi } from 'vitest'
-import { describeKafka, javaProduce, kcatConsume, kcatProduce } from '../support/kafka.js'
+import { describeKafka, javaConsumeStable, javaProduce } from '../support/kafka.js'
 import { outboxOf, useKafka } from '../support/kafka-layer.js'
 import { Api } from '../support/kafka-proxy.js'
 import { MockRegistry } from '../support/registry-mock.js'
@@ -31,7 +32,7 @@ describeKafka('input', () => {
       .rejects.toThrow(/100 records in a row are bad, the last at offset 200 of partition 0.*--max-bad-in-a-row 0/s)
     await job.start(copying(), { maxBadInARow: 0 })
     await job.until(() => job.rows('copies')).toEqual([{ n: 1 }, { n: 2 }])
-    await job.until(() => kcatConsume(kafka.brokers, `${job.appId}-dead-letters`)).toHaveLength(199)
+    await job.until(() => javaConsumeStable(kafka.brokers, `${job.appId}-dead-letters`)).toHaveLength(199)
   })
 
   it.concurrent.for([
@@ -41,7 +42,7 @@ describeKafka('input', () => {
     const job = await setUpJob(kafka, { events: 1 }, { copies: 1 }, context)
     await (await kafka.producer()).commit(outboxOf(job.topics.events, ...Array(100).fill(value)))
     await context.expect((await job.start(copying(record({ n: 'int' })))).done).rejects.toThrow(hint)
-    context.expect(await kcatConsume(kafka.brokers, `${job.appId}-dead-letters`)).toHaveLength(0)
+    context.expect(await javaConsumeStable(kafka.brokers, `${job.appId}-dead-letters`)).toHaveLength(0)
   })
 
   it.concurrent('waits for a registry that is down, and is one group under two schema ids', async (context) => {
@@ -80,16 +81,17 @@ describeKafka('input', () => {
     const worker = await job.start(sums)
     await job.until(() => job.rows('totals')).toMatchObject([{ key: null, n: 2, mean: 5 }])
     await job.until(() => worker.partitions()).toMatchObject([{ read: 6, admitted: 3, null: 1, bad: 2, late: 0 }])
-    const dead = await kcatConsume(kafka.brokers, `${job.appId}-dead-letters`)
+    const dead = await javaConsumeStable(kafka.brokers, `${job.appId}-dead-letters`)
     context.expect(dead.map(({ headers }) => String(new Map(headers).get('tidemark.offset')))).toEqual(['2', '4'])
   })
 
-  it.concurrent("joins a key that Java's and librdkafka's producers put in different partitions", async (context) => {
+  it.concurrent('joins a key that murmur2 and CRC-32 put in different partitions', async (context) => {
     const job = await setUpJob(kafka, { left: 4, right: 4 }, { pairs: 1 }, context)
     const keys = ['a', 'b', 'c', 'd', 'e', 'f']
     const records = keys.map((key) => ({ key, value: JSON.stringify({ key, ts: 1 }) }))
     await javaProduce(kafka.brokers, job.topics.left.name, records)
-    await kcatProduce(kafka.brokers, job.topics.right.name, records)
+    const byCrc = records.map((record) => ({ ...record, partition: crc32(record.key) % 4 }))
+    await javaProduce(kafka.brokers, job.topics.right.name, byCrc)
     const placesIn = async (name: 'left' | 'right') =>
       (await kafka.read(job.topics[name])).map(({ key, partition }) => `${key} ${partition}`).sort()
     context.expect(await placesIn('left')).not.toEqual(await placesIn('right'))

@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Topology } from 'tidemark'
 import { expect, it } from 'vitest'
-import { describeKafka, kcatConsume } from '../support/kafka.js'
+import { describeKafka, javaConsumeStable } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { replayed } from '../support/replayed.js'
 import everyOperator from '../support/scenarios/every-operator.js'
@@ -63,7 +63,9 @@ describeKafka('every operator, across a kill -9', () => {
         Promise.all(
           (['results', 'totals', 'early'] as const).map(async (name) =>
             comparable(
-              (await kcatConsume(kafka.brokers, job.topics[name].name)).map(({ value }) => JSON.parse(String(value))),
+              (await javaConsumeStable(kafka.brokers, job.topics[name].name)).map(({ value }) =>
+                JSON.parse(String(value)),
+              ),
             ),
           ),
         ),

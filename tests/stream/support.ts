@@ -70,7 +70,11 @@ export async function setUpJob<Name extends string>(
 
     /** As a process. */
     spawn(topology: string, ...more: string[]) {
-      const worker = startTidemark(['run', topology, ...flags, '--state-dir', stateDir, '--port', '0', ...more])
+      const nameOf = (pair = '') => pair.split('=')[0]
+      const isReplaced = (at: number) =>
+        ['--in', '--out'].includes(flags[at]) && more[0] === flags[at] && nameOf(more[1]) === nameOf(flags[at + 1])
+      const usual = flags.filter((_, at) => !isReplaced(at) && !isReplaced(at - 1))
+      const worker = startTidemark(['run', topology, ...usual, '--state-dir', stateDir, '--port', '0', ...more])
       context.onTestFinished(async () => void (await worker.kill()))
       return worker
     },

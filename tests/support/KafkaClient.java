@@ -1,20 +1,46 @@
 import java.io.*;
 import java.time.Duration;
 import java.util.*;
+import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.quota.*;
 import org.apache.kafka.common.serialization.*;
 
-/** Java's producer and consumer for kafka-clients.ts. A record is a line of fields: bytes in Base64, and "-" for null. */
+/**
+ * Java's clients for kafka-clients.ts, in one JVM that serves requests until its input ends. A request is a line of words, and so is
+ * its answer; both begin with the request's number. A record is a word of fields: bytes in Base64, and "-" for null.
+ */
 public class KafkaClient {
   public static void main(String[] args) throws Exception {
-    if (args[0].equals("consume")) {
-      consume(args[1], args[2]);
-      return;
+    new BufferedReader(new InputStreamReader(System.in)).lines().forEach(line -> new Thread(() -> serve(line.split(" "))).start());
+    System.exit(0);
+  }
+
+  static void serve(String[] words) {
+    var out = new StringBuilder(words[0] + " done");
+    try {
+      switch (words[1]) {
+        case "consume" -> consume(words[2], words[3], words[4], out);
+        case "quota" -> quota(words[2], words[3], words[4].equals("-") ? null : Double.valueOf(words[4]));
+        default -> {
+          var records = Arrays.asList(words).subList(5, words.length);
+          for (var codec : words[4].split(",")) produce(words[2], words[3], codec, records);
+        }
+      }
+      System.out.println(out);
+    } catch (Throwable error) {
+      System.out.println(words[0] + " failed " + error.toString().replace('\n', ' '));
     }
-    var lines = new BufferedReader(new InputStreamReader(System.in)).lines().toList();
-    for (var codec : Arrays.copyOfRange(args, 3, args.length)) produce(args[1], args[2], codec, lines);
+  }
+
+  static void quota(String brokers, String clientId, Double bytesEachSecond) throws Exception {
+    var client = new ClientQuotaEntity(Map.of(ClientQuotaEntity.CLIENT_ID, clientId));
+    var change = new ClientQuotaAlteration.Op("producer_byte_rate", bytesEachSecond);
+    try (var admin = Admin.create(Map.<String, Object>of("bootstrap.servers", brokers))) {
+      admin.alterClientQuotas(List.of(new ClientQuotaAlteration(client, List.of(change)))).all().get();
+    }
   }
 
   static void produce(String brokers, String topic, String codec, List<String> lines) throws Exception {
@@ -43,22 +69,22 @@ public class KafkaClient {
     return new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
   }
 
-  static void consume(String brokers, String topic) throws Exception {
+  /** The isolation level is that by which it finds the end. */
+  static void consume(String brokers, String topic, String isolation, StringBuilder out) throws Exception {
     Map<TopicPartition, Long> ends;
-    try (var probe = consumer(brokers, "read_uncommitted")) {
+    try (var probe = consumer(brokers, isolation)) {
       ends = probe.endOffsets(
           probe.partitionsFor(topic).stream().map(each -> new TopicPartition(topic, each.partition())).toList());
     }
     if (ends.isEmpty()) throw new IllegalArgumentException("There is no topic " + topic);
-    try (var consumer = consumer(brokers, "read_committed"); var out = new PrintWriter(System.out)) {
+    try (var consumer = consumer(brokers, "read_committed")) {
       consumer.assign(ends.keySet());
       consumer.seekToBeginning(ends.keySet());
       while (ends.keySet().stream().anyMatch(each -> consumer.position(each) < ends.get(each))) {
-        for (var record : consumer.poll(Duration.ofMillis(50))) {
-          out.print(record.partition() + "," + record.offset() + "," + record.timestamp());
-          out.print(field(record.key()) + field(record.value()));
-          for (var header : record.headers()) out.print(field(header.key().getBytes("UTF-8")) + field(header.value()));
-          out.print('\n');
+        for (var record : consumer.poll(Duration.ofMillis(10))) {
+          out.append(" " + record.partition() + "," + record.offset() + "," + record.timestamp());
+          out.append(field(record.key()) + field(record.value()));
+          for (var header : record.headers()) out.append(field(header.key().getBytes("UTF-8")) + field(header.value()));
         }
       }
     }

@@ -10,11 +10,14 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type KafkaVersion, kafkaClassPath, QUICK_JVM, run } from './kafka-jars.js'
 import { createAccess, SCRAM_USERS, type SecuredAccess, securedSettings } from './kafka-security.js'
+import { type Link, startLink } from './link.js'
 
 export interface BrokerOptions {
   readonly version?: KafkaVersion
   /** Three nodes replicate three times, and notice a dead one within two seconds. */
   readonly nodes?: 1 | 3
+  /** The controller is a process of its own, from which a broker can be cut off. */
+  readonly separateController?: boolean
   /** The first node's port. A free one by default. */
   readonly port?: number
   /** Adds TLS and SASL listeners and checks ACLs. One node of 4.4.0 only; needs openssl. */
@@ -31,6 +34,10 @@ export interface KafkaNode {
   readonly pid: number
   /** kill -9. */
   kill(): Promise<void>
+  /** SIGTERM. */
+  shutDown(): Promise<void>
+  /** With a separate controller: breaks or mends its link to that. Clients and the other brokers still reach it. */
+  setCutOff(isCutOff: boolean): void
   /** Starts a killed node on its old disk and ports, and waits until it serves. */
   restart(): Promise<void>
 }
@@ -45,6 +52,7 @@ export interface KafkaBroker {
 }
 
 const THROUGHPUT_JVM = ['-Xms1g', '-Xmx1g', '-XX:+UseParallelGC', '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn']
+const CONTROLLER_ID = 100
 const START_TIMEOUT_MS = 240_000
 
 // Standard input is a pipe from this process, so it ends when this process does, even by kill -9.
@@ -63,6 +71,7 @@ export async function startKafka(options: BrokerOptions = {}): Promise<KafkaBrok
   const nodes: Node[] = []
   const stop = async () => {
     await Promise.all(nodes.map((node) => node.kill()))
+    for (const node of nodes) node.link?.close()
     if (cleaner.stdin.writableEnded) return
     cleaner.stdin.end('\n')
     await once(cleaner, 'exit')
@@ -73,23 +82,47 @@ export async function startKafka(options: BrokerOptions = {}): Promise<KafkaBrok
       const port = (id === 1 && options.port) || (await freePort())
       nodes.push(new Node(id, port, await freePort(), join(folder, `node-${id}`), jvm))
     }
+    const brokers = [...nodes]
+    if (options.separateController) {
+      const controller = new Node(CONTROLLER_ID, 0, await freePort(), join(folder, 'controller'), jvm)
+      for (const node of brokers) node.link = await startLink(controller.controllerPort)
+      nodes.push(controller)
+    }
     const secured = options.secured ? await createAccess(folder, await freePort(), await freePort()) : undefined
     const clusterId = `A${randomBytes(16).toString('base64url').slice(1)}`
     await Promise.all(
       nodes.map(async (node) => {
-        const settings = { ...settingsOf(node, nodes, options, secured), ...(secured && securedSettings(folder)) }
-        const lines = Object.entries({ ...settings, ...options.settings }).map(([name, value]) => `${name}=${value}\n`)
+        const settings = {
+          ...settingsOf(node, brokers, options, secured),
+          ...(secured && securedSettings(folder)),
+          ...(options.separateController && rolesOf(node)),
+        }
+        const lines = Object.entries({ ...settings, ...options.settings }).flatMap(([name, value]) =>
+          value === undefined ? [] : `${name}=${value}\n`,
+        )
         await writeFile(`${node.path}.properties`, lines.join(''))
         const format = ['format', '-t', clusterId, '-c', `${node.path}.properties`, ...(secured ? SCRAM_USERS : [])]
         await run('java', [...QUICK_JVM, '-cp', classPath, 'kafka.tools.StorageTool', ...format])
       }),
     )
     await Promise.all(nodes.map((node) => node.restart()))
-    return { brokers: nodes.map((node) => `127.0.0.1:${node.port}`).join(','), nodes, secured, stop }
+    return { brokers: brokers.map((node) => `127.0.0.1:${node.port}`).join(','), nodes: brokers, secured, stop }
   } catch (error) {
     await stop()
     throw error
   }
+}
+
+function rolesOf({ id, port, controllerPort, link }: Node) {
+  const voters = { 'controller.quorum.voters': `${CONTROLLER_ID}@127.0.0.1:${link?.port ?? controllerPort}` }
+  return id === CONTROLLER_ID
+    ? {
+        ...voters,
+        'process.roles': 'controller',
+        listeners: `CONTROLLER://127.0.0.1:${controllerPort}`,
+        'advertised.listeners': undefined,
+      }
+    : { ...voters, 'process.roles': 'broker', listeners: `PLAINTEXT://127.0.0.1:${port}` }
 }
 
 function settingsOf(node: Node, nodes: readonly Node[], options: BrokerOptions, secured?: SecuredAccess) {
@@ -132,6 +165,7 @@ function settingsOf(node: Node, nodes: readonly Node[], options: BrokerOptions, 
 }
 
 class Node implements KafkaNode {
+  link?: Link
   private child?: ChildProcess
 
   constructor(
@@ -150,10 +184,18 @@ class Node implements KafkaNode {
     return this.child?.exitCode === null && this.child.signalCode === null
   }
 
-  async kill(): Promise<void> {
+  async kill(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
     if (!this.running) return
-    this.child!.kill('SIGKILL')
+    this.child!.kill(signal)
     await once(this.child!, 'exit')
+  }
+
+  shutDown(): Promise<void> {
+    return this.kill('SIGTERM')
+  }
+
+  setCutOff(isCutOff: boolean): void {
+    this.link!.setBroken(isCutOff)
   }
 
   async restart(): Promise<void> {
@@ -166,7 +208,7 @@ class Node implements KafkaNode {
     })
     closeSync(log)
     const deadline = Date.now() + START_TIMEOUT_MS
-    while (!(await listsItself(this.port))) {
+    while (this.id !== CONTROLLER_ID && !(await listsItself(this.port))) {
       if (!this.running || Date.now() > deadline) {
         throw new Error(
           `Kafka node ${this.id} did not start:\n${readFileSync(`${this.path}.log`, 'utf8').slice(-3000)}`,

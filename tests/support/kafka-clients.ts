@@ -1,7 +1,10 @@
 // Other people's Kafka clients, to check ours with. Both read committed records only.
+import { spawn } from 'node:child_process'
 import { createHash, randomBytes } from 'node:crypto'
 import { readFileSync } from 'node:fs'
+import type { Socket } from 'node:net'
 import { delimiter } from 'node:path'
+import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 import { cachedFolder, kafkaClassPath, QUICK_JVM, run } from './kafka-jars.js'
 
@@ -70,12 +73,44 @@ export async function kcatConsume(brokers: string, topic: string): Promise<ReadR
   return records.sort(inLogOrder)
 }
 
-async function java(args: readonly string[], input?: string): Promise<string[]> {
+/** A JVM takes a second to start, so one serves all of a test file's requests. It ends with this process. */
+async function startJava() {
   const source = fileURLToPath(new URL('KafkaClient.java', import.meta.url))
   const jars = await kafkaClassPath()
   const name = `kafka-client-${createHash('sha256').update(readFileSync(source)).digest('hex').slice(0, 12)}`
   const classes = await cachedFolder(name, (draft) => run('javac', ['-proc:none', '-cp', jars, '-d', draft, source]))
-  return outputOf('java', [...QUICK_JVM, '-cp', classes + delimiter + jars, 'KafkaClient', ...args], input)
+  const child = spawn('java', [...QUICK_JVM, '-cp', classes + delimiter + jars, 'KafkaClient'], {
+    stdio: ['pipe', 'pipe', 'ignore'],
+  })
+  const output = child.stdout as unknown as Socket
+  const waiting = new Map<string, (outcome: string, words: string[]) => void>()
+  let count = 0
+  child.unref()
+  ;(child.stdin as unknown as Socket).unref()
+  child.on('exit', (status) => {
+    for (const answer of waiting.values()) answer('failed', [`it exited with ${status}`])
+  })
+  createInterface(output).on('line', (line) => {
+    const [number, outcome, ...words] = line.split(' ')
+    waiting.get(number)!(outcome, words)
+    waiting.delete(number)
+    if (waiting.size === 0) output.unref()
+  })
+  return (request: readonly string[]) =>
+    new Promise<string[]>((resolve, reject) => {
+      waiting.set(String(++count), (outcome, words) =>
+        outcome === 'done' ? resolve(words) : reject(new Error(`Java's client failed: ${words.join(' ')}`)),
+      )
+      output.ref()
+      child.stdin.write(`${count} ${request.join(' ')}\n`)
+    })
+}
+
+let started: ReturnType<typeof startJava> | undefined
+
+async function java(request: readonly string[]): Promise<string[]> {
+  started ??= startJava()
+  return (await started)(request)
 }
 
 const toField = (bytes?: Bytes | null) => (bytes == null ? '-' : Buffer.from(bytes).toString('base64'))
@@ -91,12 +126,26 @@ export async function javaProduce(
   const lines = records.map(({ partition = '-', timestamp = '-', key, value, headers = [] }) =>
     [partition, timestamp, ...[key, value, ...headers.flat()].map(toField)].join(','),
   )
-  await java(['produce', brokers, topic, ...codecs], lines.join('\n'))
+  await java(['produce', brokers, topic, codecs.join(), ...lines])
 }
 
 /** Every committed record up to the high watermark, by partition and offset. It waits for open transactions to end. */
-export async function javaConsume(brokers: string, topic: string): Promise<ReadRecord[]> {
-  const records = (await java(['consume', brokers, topic])).map((line): ReadRecord => {
+export const javaConsume = (brokers: string, topic: string) => consume(brokers, topic, 'read_uncommitted')
+
+/** Every committed record before the first open transaction, by partition and offset. */
+export const javaConsumeStable = (brokers: string, topic: string) => consume(brokers, topic, 'read_committed')
+
+/** With null the quota is lifted. */
+export async function setProducerQuota(
+  brokers: string,
+  clientId: string,
+  bytesEachSecond: number | null,
+): Promise<void> {
+  await java(['quota', brokers, clientId, String(bytesEachSecond ?? '-')])
+}
+
+async function consume(brokers: string, topic: string, endBy: string): Promise<ReadRecord[]> {
+  const records = (await java(['consume', brokers, topic, endBy])).map((line): ReadRecord => {
     const fields = line.split(',')
     const [partition, offset, timestamp] = fields.slice(0, 3).map(Number)
     const [key, value, ...flat] = fields.slice(3).map(fromField)

@@ -3,9 +3,9 @@ import { describeWith } from './programs.js'
 
 export * from './kafka-clients.js'
 
-/** A suite that needs a real broker, and kcat and Java's client to check it with. */
+/** A suite that needs a real broker, and Java's client to check it with. */
 export function describeKafka(name: string, suite: () => void): void {
-  describeWith(['java', 'javac', 'mvn', 'kcat'], name, suite)
+  describeWith(['java', 'javac', 'mvn'], name, suite)
 }
 
 /** The address of the broker that all test files share. The first call of a run starts it, so call it in `beforeAll`. */

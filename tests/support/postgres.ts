@@ -15,11 +15,13 @@ export const POSTGRES = ['initdb', 'pg_ctl']
 export interface Postgres {
   /** Of the database `postgres`, as its owner. */
   readonly url: string
+  /** With `tls`, the server's own certificate, which is for `localhost`. */
+  readonly certificate: string
   stop(): void
 }
 
 /** A new PostgreSQL server on loopback, in a temporary folder. */
-export async function startPostgres(): Promise<Postgres> {
+export async function startPostgres({ tls = false } = {}): Promise<Postgres> {
   const folder = mkdtempSync(join(tmpdir(), 'tidemark-postgres-'))
   // The server refuses to run as root.
   const idOfNobody = (flag: string) => Number(execFileSync('id', [flag, 'nobody'], { encoding: 'utf8' }))
@@ -29,7 +31,11 @@ export async function startPostgres(): Promise<Postgres> {
     execFileSync(program, ['-D', join(folder, 'data'), ...args], { ...user, cwd: folder, stdio: 'pipe' })
   run('initdb', '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync')
   const port = await freePort()
-  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off`
+  const certificate = join(folder, 'data', 'server.crt')
+  const request =
+    'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -keyout data/server.key -out data/server.crt'
+  if (tls) execFileSync('openssl', request.split(' '), { ...user, cwd: folder, stdio: 'pipe' })
+  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c ssl=${tls}`
   run('pg_ctl', '-l', join(folder, 'log'), '-w', '-o', settings, 'start')
   const stop = () => {
     process.off('exit', stop)
@@ -37,5 +43,5 @@ export async function startPostgres(): Promise<Postgres> {
     rmSync(folder, { recursive: true, force: true })
   }
   process.on('exit', stop)
-  return { url: `postgres://test@127.0.0.1:${port}/postgres`, stop }
+  return { url: `postgres://test@127.0.0.1:${port}/postgres`, certificate, stop }
 }

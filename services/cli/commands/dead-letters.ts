@@ -16,12 +16,16 @@ export function define(command: Command): void {
 function retry(topology: string | undefined, flags: FilterFlags): Promise<void> {
   return withJob(topology, flags, async (job) => {
     const { retryLetters } = await import('../../stream/job/letters.js')
-    const count = await retryLetters(job, filterOf(flags, job.record.sources))
+    const { count, left } = await retryLetters(job, filterOf(flags, job.record.sources))
     console.log(
       count === 0
         ? `Job "${job.appId}" has no such dead letter left to retry.`
         : `Handed ${counted(count, 'record')} back to job "${job.appId}". ` +
             'Any that is bad again becomes a new dead letter, and any that is late by now is kept as late.',
     )
+    if (left > 0)
+      console.log(
+        `${counted(left, 'dead letter')} cannot be retried, being cut short or a step's result. Send the records again, mended.`,
+      )
   })
 }

@@ -1,7 +1,7 @@
-import { createInterface } from 'node:readline/promises'
 import type { Command } from 'commander'
-import { CancelledError, TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/errors.js'
 import type { JobRecord } from '../../stream/job/record.js'
+import { confirm } from '../confirm.js'
 import { flag, switchFlag } from '../flags.js'
 import { addJobArguments, timeText, withJob } from '../job-command.js'
 import type { JobFlags } from '../job-flags.js'
@@ -72,13 +72,4 @@ function move({ stages }: JobRecord, from: number | undefined, filled: readonly 
       (topic) => `Topic "${topic}" holds records, and will get a second result for input that is read again.`,
     ),
   ]
-}
-
-async function confirm(appId: string, signal: AbortSignal): Promise<void> {
-  if (!process.stdin.isTTY) throw new TidemarkError('Nothing was changed. To do this, add --yes.')
-  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false })
-  const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')))
-  const asked = terminal.question("Type the job's name to go on: ", { signal })
-  const answer = await Promise.race([asked, closed]).finally(() => terminal.close())
-  if (answer.trim() !== appId) throw new CancelledError('Nothing was changed.')
 }

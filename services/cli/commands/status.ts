@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { JobStatus } from '../../engine/report.js'
-import { isReset, type JobRecord } from '../../stream/job/record.js'
+import { isReset, type JobRecord, type Skip } from '../../stream/job/record.js'
 import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'
 import type { JobFlags } from '../job-flags.js'
 import { print, table } from '../print.js'
@@ -13,6 +13,7 @@ Examples:
 interface Status extends JobStatus, Pick<JobRecord, 'topology' | 'mode' | 'generation'> {
   /** The tasks that have not gone over to this generation yet. */
   readonly upgrading: readonly number[]
+  readonly skipped: readonly (Skip & { readonly source: string })[]
 }
 
 export function define(command: Command): void {
@@ -29,7 +30,10 @@ function run(name: string | undefined, flags: JobFlags & JsonFlags): Promise<voi
     const { checkpoints, upgrading } = await readCheckpoints(cluster, appId, record, 'lastStable', signal)
     const { topology, mode, generation } = record
     const found = await jobStatus(new Admin(cluster), appId, record, signal, checkpoints)
-    const status = { ...found, topology, mode, generation, upgrading }
+    const skipped = Object.entries(record.sources).flatMap(
+      ([source, stored]) => stored.skipped?.map((skip) => ({ source, ...skip })) ?? [],
+    )
+    const status = { ...found, topology, mode, generation, upgrading, skipped }
     print(
       flags,
       status,
@@ -38,16 +42,29 @@ function run(name: string | undefined, flags: JobFlags & JsonFlags): Promise<voi
   })
 }
 
-function statusText({ appId, mode, generation, taskCount, upgrading, workers, partitions }: Status): string {
+function statusText({
+  appId,
+  mode,
+  generation,
+  taskCount,
+  upgrading,
+  workers,
+  tasks,
+  partitions,
+  skipped,
+}: Status): string {
   const lag = partitions.reduce((sum, partition) => sum + partition.lag, 0)
   const state = workers.length === 0 ? 'is stopped' : `has ${counted(workers.length, 'worker')}`
   const holder = partitions.find(({ holdsTimeBack }) => holdsTimeBack)
-  const workerRows = workers.map(({ id, host, tasks }) => [id, host, tasks.join(' ') || '-'])
+  const workerRows = workers.map((worker) => {
+    const isPaused = worker.tasks.some((task) => tasks[task]?.paused)
+    return [worker.id, worker.name, `${worker.tasks.join(' ') || '-'}${isPaused ? ' (paused)' : ''}`]
+  })
   const partitionRows = partitions.map(
-    ({ source, partition, task, position, lag, watermark, quiet, holdsTimeBack }) => [
+    ({ source, partition, task, position, lag, watermark, quiet, loading, holdsTimeBack }) => [
       ...[source, partition, task, position, lag].map(String),
       watermark === null ? '-' : timeText(watermark),
-      [quiet && 'quiet', holdsTimeBack && 'holds time back'].filter(Boolean).join(', '),
+      [quiet && 'quiet', loading && 'loading', holdsTimeBack && 'holds time back'].filter(Boolean).join(', '),
     ],
   )
   return [
@@ -56,6 +73,11 @@ function statusText({ appId, mode, generation, taskCount, upgrading, workers, pa
     workers.length > 0 && table(['WORKER', 'HOST', 'TASKS'], workerRows),
     table(['SOURCE', 'PARTITION', 'TASK', 'POSITION', 'LAG', 'WATERMARK', 'NOTE'], partitionRows),
     holder && `Event time is held back by partition ${holder.partition} of "${holder.topic}": ${whyHeld(holder)}.`,
+    ...(workers.length === 0 ? [] : tasks).map(({ task, blocked }) => blocked && `Task ${task} waits, as ${blocked}`),
+    ...skipped.map(
+      ({ source, partition, from, to }) =>
+        `Partition ${partition} of source "${source}" was moved from offset ${from} to ${to} by tidemark skip.`,
+    ),
   ]
     .filter(Boolean)
     .join('\n\n')

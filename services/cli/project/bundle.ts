@@ -14,6 +14,8 @@ export async function bundle(project: string, modules: Record<string, string>, o
       entryPoints: modules,
       outdir: join(output, 'topologies'),
       bundle: true,
+      // So that an error names the line in the project's source.
+      ...{ sourcemap: 'inline', sourcesContent: false },
       format: 'esm',
       platform: 'node',
       target: 'node20',

@@ -1,5 +1,13 @@
 import { UsageError } from '../errors.js'
-import { type CounterCell, consumersOf, downstreamOf, makePlan, type Plan, tableKeyOf } from '../plan/plan.js'
+import {
+  type CounterCell,
+  consumersOf,
+  downstreamOf,
+  makePlan,
+  type OnError,
+  type Plan,
+  tableKeyOf,
+} from '../plan/plan.js'
 import type { Step } from '../plan/steps.js'
 import { checkJoinKeys } from '../types/join-keys.js'
 import { RowTypes } from '../types/row-types.js'
@@ -50,7 +58,7 @@ export class Graph {
     }
   }
 
-  toPlan(name: string): Plan {
+  toPlan(name: string, onError: OnError): Plan {
     const consumers = consumersOf(this.steps)
     const unused = this.steps.filter((step) => step.kind !== 'sink' && consumers.get(step.id)?.length === 0)
     const forgotten = unused.find((step) => step.operator !== 'branch')
@@ -59,7 +67,7 @@ export class Graph {
     const steps = this.steps.filter((step) => !unused.includes(step))
     if (!steps.some((step) => step.kind === 'sink'))
       throw new UsageError(`Topology "${name}" has no sink. End it with .to(...).`)
-    const plan = makePlan(name, steps, this.counters)
+    const plan = makePlan({ name, steps, counters: this.counters, onError })
     checkJoinKeys(plan)
     for (const table of steps.filter(tableKeyOf)) {
       const call = downstreamOf(plan, table.id).find((step) => step.kind === 'call')

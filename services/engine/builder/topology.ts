@@ -3,7 +3,7 @@ import { messageOf, TidemarkError, UsageError } from '../errors.js'
 import { checkOptions } from '../options.js'
 import { MAX_SOURCES } from '../order.js'
 import { type Param, type ParamTexts, refuseUnknownParams, resolveParam } from '../params.js'
-import type { Plan } from '../plan/plan.js'
+import type { OnError, Plan } from '../plan/plan.js'
 import { optionalFieldsOf } from '../plan/sightings.js'
 import type { AnySchema, Row, Schema } from '../schema.js'
 import { checkFields, listOf, schemaAndOptions } from './flow.js'
@@ -30,14 +30,30 @@ export interface TopologyBuilder {
   counter(name: string): Counter
 }
 
-export interface Topology {
+export interface TopologyOptions {
+  /**
+   * For a result that fails in a `map`, a sink or the like after a keyed step or a `call`. By default the run stops. With
+   * `dead-letter` the row is kept among the job's dead letters, or a replay's rejects, and the run goes on.
+   */
+  readonly onError?: OnError
+}
+
+export interface Topology extends TopologyOptions {
   readonly kind: 'topology'
   readonly name: string
   readonly define: (builder: TopologyBuilder) => void
 }
 
-export function topology(name: string, define: (builder: TopologyBuilder) => void): Topology {
-  return { kind: 'topology', name: checkName('topology', name), define }
+export function topology(
+  name: string,
+  define: (builder: TopologyBuilder) => void,
+  options: TopologyOptions = {},
+): Topology {
+  checkOptions('A topology', options, ['onError'])
+  const { onError = 'stop' } = options
+  if (!['stop', 'dead-letter'].includes(onError))
+    throw new UsageError("A topology's onError is 'stop' or 'dead-letter'.")
+  return { kind: 'topology', name: checkName('topology', name), define, onError }
 }
 
 /** `origin` says where the value came from, for the error. */
@@ -46,7 +62,7 @@ export function asTopology(value: unknown, origin: string): Topology {
   throw new UsageError(`${origin} is not a topology. Its default export must be topology('name', (t) => { ... }).`)
 }
 
-export function planOf({ name, define }: Topology, params: ParamTexts = {}): Plan {
+export function planOf({ name, define, onError = 'stop' }: Topology, params: ParamTexts = {}): Plan {
   const graph = new Graph()
   const declared: string[] = []
   const builder: TopologyBuilder = {
@@ -74,7 +90,7 @@ export function planOf({ name, define }: Topology, params: ParamTexts = {}): Pla
     throw new TidemarkError(`Topology "${name}" failed while it was being built: ${messageOf(error)}`, { cause: error })
   }
   refuseUnknownParams(`Topology "${name}"`, declared, params)
-  return graph.toPlan(name)
+  return graph.toPlan(name, onError)
 }
 
 type AnyOptions = Partial<TableOptions<Row>>

@@ -13,7 +13,7 @@ import { copyValue, encodeValue } from '../values/codec.js'
 import { rowExtender } from '../values/shape.js'
 import { stepError } from './failures.js'
 import type { Push } from './operator.js'
-import type { StepCounts } from './stateless.js'
+import type { StepCounts } from './step-counts.js'
 
 const LONGEST_BACKOFF = 30_000
 
@@ -55,6 +55,14 @@ export class Calls {
     const limiter = limiters.get(step) ?? new Limiter(step.concurrency)
     limiters.set(step, limiter)
     const extend = rowExtender(step.as)
+    let open = 0
+    let changedAt = 0
+    const count = (change: number): void => {
+      const now = performance.now()
+      if (open > 0) counts.busyMs += now - changedAt
+      changedAt = now
+      open += change
+    }
     return (given, at) => {
       counts.recordsIn++
       const stamp = Object.assign(new Stamp(), at)
@@ -73,7 +81,10 @@ export class Calls {
         const hash = createHash('sha256')
           .update(`${this.job}\0${step.id}\0${recordCause(stamp)}`)
           .update(encodeValue(row))
-        const result = await limiter.run(() => this.withRetries(step, row, hash.digest('hex').slice(0, 32)))
+        count(1)
+        const result = await limiter
+          .run(() => this.withRetries(step, row, hash.digest('hex').slice(0, 32)))
+          .finally(() => count(-1))
         return () => deliver(extend(row, result ?? null))
       }
       this.open.push(

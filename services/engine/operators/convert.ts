@@ -8,7 +8,7 @@ import { Decimal } from '../values/decimal.js'
 import { describeType, toNumeric } from '../values/numeric.js'
 import { rowExtender } from '../values/shape.js'
 import type { Push } from './operator.js'
-import type { StepCounts } from './stateless.js'
+import type { StepCounts } from './step-counts.js'
 
 const BOOLEANS = new Map(Object.entries({ true: true, false: false, yes: true, no: false, 1: true, 0: false }))
 

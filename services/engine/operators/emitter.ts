@@ -33,6 +33,16 @@ export class Emitter {
     this.nanosAt = record.time
   }
 
+  /** Results until `leave` are made from this record. */
+  enter({ lane, seq }: Order): void {
+    this.stamp.causeLane = lane
+    this.stamp.causeSeq = seq
+  }
+
+  leave(): void {
+    this.stamp.causeLane = DERIVED_LANE
+  }
+
   emit(row: Row, key: Key, time: number, cause: string, late = false): void {
     const { stamp } = this
     stamp.lane = this.nanos === 0 || time !== this.nanosAt ? DERIVED_LANE : DERIVED_LANE + this.nanos * NANOSECOND_LANES

@@ -1,6 +1,7 @@
 import { BadValueError, messageOf, TidemarkError } from '../errors.js'
 import { type Key, textOfKey } from '../keys.js'
 import type { Row } from '../schema.js'
+import { placeInUserCode } from '../user-code.js'
 import { describeType } from '../values/numeric.js'
 
 /** A user's function threw. Before the first keyed step that makes the record bad; after it, it fails the run. */
@@ -25,14 +26,39 @@ export class StepError extends TidemarkError {
   override name = 'StepError'
 }
 
-export function stepError(step: string, key: Key | undefined, time: number, error: unknown): unknown {
+/** A keyed step or a sink would not take a row, and nothing has changed. So its record can be set aside, if it has just one. */
+export class RefusedError extends BadValueError {
+  override name = 'RefusedError'
+
+  constructor(
+    readonly step: string,
+    readonly key: Key | undefined,
+    override readonly cause: BadValueError,
+  ) {
+    super(`${cause.reason} (in step "${step}")`, cause.field, cause.shown)
+  }
+}
+
+/** For a failure that has changed nothing. */
+export function refusal(step: string, key: Key | undefined, time: number, error: unknown): unknown {
+  return error instanceof BadValueError ? new RefusedError(step, key, error) : stepError(step, key, time, error)
+}
+
+/** `more` is added to the message. */
+export function stepError(step: string, key: Key | undefined, time: number, error: unknown, more = ''): unknown {
+  if (error instanceof RefusedError) return stepError(error.step, error.key, time, error.cause, more)
   // The store's and the ports' own failures are not the step's.
   if (error instanceof TidemarkError && !(error instanceof BadValueError)) return error
   const reason = error instanceof BadValueError && !(error instanceof FunctionError) ? error.redacted : messageOf(error)
   const forKey = key === undefined ? '' : ` for key ${JSON.stringify(textOfKey(key))}`
   const date = new Date(time)
   const at = time === 0 || Number.isNaN(date.getTime()) ? '' : ` at ${date.toISOString()}`
-  return new StepError(`Step "${step}" failed${forKey}${at}: ${reason}`, { cause: error })
+  const thrown = error instanceof FunctionError ? error.cause : error
+  const place = thrown instanceof BadValueError ? undefined : placeInUserCode(thrown)
+  return new StepError(
+    `Step "${step}" failed${forKey}${at}: ${reason}${place ? `\nIt was thrown at ${place}.` : ''}${more}`,
+    { cause: error },
+  )
 }
 
 export function asRow(value: unknown): Row {

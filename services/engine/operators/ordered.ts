@@ -129,12 +129,14 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
       this.logic.onTimer?.(this, entry.rest)
       return
     }
+    this.emitter.enter(entry)
     this.recordBytes = entry.end - entry.reader.at
     const row = entry.row()
     if (this.joinKeys !== undefined) this.key = this.joinKeys.find(entry.key)
     if (row !== null) this.joinKeys?.check?.(entry.flags & SECOND_INPUT, entry.key)
     if (row === null) this.logic.onRemoval?.(this, entry)
     else this.logic.onRecord(this, row, entry, entry.flags & SECOND_INPUT)
+    this.emitter.leave()
   }
 
   private storeTimers(): void {

@@ -68,6 +68,7 @@ export class ReferenceJoin implements Operator {
       const { key, time } = entry
       const match = this.table.get(this.keys.find(key))?.row ?? null
       emitter.follow(entry)
+      emitter.enter(entry)
       try {
         this.keys.check?.(0, key)
         if (match === null ? step.gives.left : step.gives.matches) {

@@ -4,18 +4,13 @@ import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
 import { asRow, FunctionError, refusePromise } from './failures.js'
 import type { Push } from './operator.js'
-
-export interface StepCounts {
-  recordsIn: number
-  recordsOut: number
-}
+import type { StepCounts } from './step-counts.js'
 
 export function mapping({ id, apply }: Pick<FunctionStep, 'id' | 'apply'>, counts: StepCounts, next: Push): Push {
   return (row, stamp) => {
     let result: Row
-    counts.recordsIn++
     try {
-      result = asRow(apply(row))
+      result = asRow(counts.take() ? counts.timed(apply, row) : apply(row))
     } catch (error) {
       throw new FunctionError(id, error)
     }
@@ -27,9 +22,8 @@ export function mapping({ id, apply }: Pick<FunctionStep, 'id' | 'apply'>, count
 export function filtering({ id, apply }: FunctionStep, counts: StepCounts, next: Push): Push {
   return (row, stamp) => {
     let passes: unknown
-    counts.recordsIn++
     try {
-      passes = apply(row)
+      passes = counts.take() ? counts.timed(apply, row) : apply(row)
       if (typeof passes === 'object') refusePromise(passes)
     } catch (error) {
       throw new FunctionError(id, error)
@@ -43,9 +37,8 @@ export function filtering({ id, apply }: FunctionStep, counts: StepCounts, next:
 export function flatMapping({ id, apply }: FunctionStep, counts: StepCounts, next: Push): Push {
   return (row, stamp) => {
     let results: Row[]
-    counts.recordsIn++
     try {
-      const given = apply(row)
+      const given = counts.take() ? counts.timed(apply, row) : apply(row)
       refusePromise(given)
       results = [...(given as Iterable<unknown>)].map(asRow)
     } catch (error) {

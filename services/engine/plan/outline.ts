@@ -13,6 +13,7 @@ export function outlineOf(plan: Plan): PlanOutline {
       detail: detailsOf(step).filter(Boolean).join(', '),
       inputs: step.inputs,
       stateful: isKeyed(step),
+      waitsForTime: plan.stages.some((stage) => stage.step === step && stage.timeDependent),
       keyFields: isKeyed(step) ? step.keys[0] : [],
     })),
   }

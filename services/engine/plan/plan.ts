@@ -42,8 +42,12 @@ export interface Edge {
   readonly input: number
 }
 
+/** What happens to a result that the stateless steps after it cannot take. */
+export type OnError = 'stop' | 'dead-letter'
+
 export interface Plan {
   readonly name: string
+  readonly onError: OnError
   /** Each comes after its inputs, here and in `stages`. */
   readonly steps: readonly Step[]
   readonly sources: readonly SourceStep[]
@@ -75,7 +79,12 @@ export function tableKeyOf(step: Step): readonly string[] | undefined {
   return step.kind === 'aggregate' && step.window === undefined ? step.keys[0] : undefined
 }
 
-export function makePlan(name: string, steps: readonly Step[], counters: readonly CounterCell[]): Plan {
+export function makePlan({
+  name,
+  steps,
+  counters,
+  onError,
+}: Pick<Plan, 'name' | 'steps' | 'counters' | 'onError'>): Plan {
   const consumers = consumersOf(steps)
   const sources = steps.filter((step) => step.kind === 'source')
   const [{ rowTypes }] = sources
@@ -102,7 +111,18 @@ export function makePlan(name: string, steps: readonly Step[], counters: readonl
     for (const role of rolesOf(step, downstreamOf({ consumers }, step.id))) stages.push({ ...common, ...role })
   }
   const sinks = steps.filter((step) => step.kind === 'sink')
-  return { name, steps, sources, sinks, stages, consumers, counters, rowTypes, sightings: sightingsOf(steps, rowTypes) }
+  return {
+    name,
+    onError,
+    steps,
+    sources,
+    sinks,
+    stages,
+    consumers,
+    counters,
+    rowTypes,
+    sightings: sightingsOf(steps, rowTypes),
+  }
 }
 
 type Role = Pick<Stage, 'id' | 'kind' | 'feeds' | 'timeDependent'>

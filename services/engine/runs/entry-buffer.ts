@@ -83,9 +83,24 @@ export class EntryBuffer {
     }
   }
 
+  /** Takes back the entry that is open. */
+  cancel(): void {
+    const head = this.latest
+    this.out.length = head.start
+    this.latest = this.previous
+    this.previous = head
+  }
+
+  /** If it throws, it has added nothing. */
   addRow(order: Order, key: Key, flags: number, row: Row): void {
     const shape = shapeOf(row, this.shape)
-    shape.write(this.open(order, key, flags, shape), row)
+    const out = this.open(order, key, flags, shape)
+    try {
+      shape.write(out, row)
+    } catch (error) {
+      this.cancel()
+      throw error
+    }
     this.close()
   }
 

@@ -1,7 +1,7 @@
 /** One stage as a task sees it: its senders, the watermarks that go with them, and the operator at the far end. */
 import { createOperator } from '../operators/create.js'
 import type { Clock, Operator, Push } from '../operators/operator.js'
-import type { StepCounts } from '../operators/stateless.js'
+import type { StepCounts } from '../operators/step-counts.js'
 import { type Omission, omissionOf } from '../plan/gaps.js'
 import { firstTimeDependent, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
 import type { Slice } from '../slice.js'

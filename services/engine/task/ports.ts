@@ -1,4 +1,6 @@
 /** All that a task needs from outside. The live worker, the replay and the test driver each provide it. */
+import type { BadValueError } from '../errors.js'
+import type { Key } from '../keys.js'
 import type { Stamp } from '../order.js'
 import type { TimeRange } from '../plan/gaps.js'
 import type { Mode, Plan, Stage } from '../plan/plan.js'
@@ -11,6 +13,8 @@ import type { ValueRules } from '../values/rules.js'
 /** Where rows end. It must be done with the row and the stamp when it returns. */
 export interface Terminal {
   push(row: Row, stamp: Stamp): void
+  /** Throws what `push` would throw for a row that it cannot take, and changes nothing. */
+  check?(row: Row, stamp: Stamp): void
   /** The table's row under `stamp.key` is gone. */
   remove?(stamp: Stamp): void
 }
@@ -42,6 +46,26 @@ export interface ShufflePort {
   broadcast(message: WatermarkMessage): void
 }
 
+/** The source record that a result was made for. In a file, `seq` is its position there, and in a partition its offset. */
+export interface RecordOrigin {
+  readonly source: string
+  readonly isFile: boolean
+  /** Of the file or the partition. */
+  readonly number: number
+  readonly seq: number
+}
+
+/** A result that the steps after it could not take. */
+export interface FailedRow {
+  /** The keyed step or `call` that gave it. */
+  readonly step: string
+  readonly row: Row
+  readonly key: Key | undefined
+  readonly time: number
+  readonly origin: RecordOrigin | undefined
+  readonly error: BadValueError
+}
+
 export interface TaskOptions {
   readonly plan: Plan
   readonly mode: Mode
@@ -55,6 +79,12 @@ export interface TaskOptions {
   /** Asked once for each origin that reaches the sink. */
   sink(step: SinkStep, origin: Origin): Terminal
   readonly values: ValueRules
+  /** False if a bad record ends the run, so that no care is needed for what it leaves behind. */
+  readonly keepsBadRecords?: boolean
+  /** Keeps a row under `onError: 'dead-letter'`. Without it the run fails all the same. */
+  deadLetter?(failed: FailedRow): void
+  /** The sources' names by their number in the order of records, where that is not their place in the plan. */
+  readonly sourceNames?: ReadonlyMap<number, string>
   /** The most that a stage holds before the shuffle, combining or sorting, before it sends it on. */
   readonly bufferBytes: number
   /** Records outside it are passed over, and so are the windows that it cuts. */

@@ -1,10 +1,11 @@
 /** The near side of a shuffle: rows are packed, or combined, for the task that owns their key. */
 import type { LooseKey } from '../aggregates/key-slots.js'
 import { PartialTable } from '../aggregates/partial-table.js'
+import { valueCheck } from '../aggregates/value-check.js'
 import { fieldReader } from '../generate.js'
 import { joinKeyOf, type Key, keyOfValue, keyReader, taskOfKey } from '../keys.js'
-import { stepError } from '../operators/failures.js'
-import type { StepCounts } from '../operators/stateless.js'
+import { refusal, stepError } from '../operators/failures.js'
+import type { StepCounts } from '../operators/step-counts.js'
 import type { Stamp } from '../order.js'
 import type { Stage } from '../plan/plan.js'
 import type { AggregateStep } from '../plan/steps.js'
@@ -19,9 +20,11 @@ import type { TaskOptions, Terminal } from './ports.js'
 
 export interface Sender extends Terminal {
   flush(): void
+  /** About how much it holds. */
+  bytes(): number
 }
 
-export interface Route extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes' | 'store'> {
+export interface Route extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords'> {
   readonly stage: Stage
   readonly counts: StepCounts
   deliver(task: number, block: Block): void
@@ -30,6 +33,11 @@ export interface Route extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferB
 export function createSender(route: Route, input: number): Sender {
   const { step, kind } = route.stage
   return kind === 'mergeable' && step.kind === 'aggregate' ? combiner(step, route) : rowSender(route, input)
+}
+
+/** Where a bad record fails the run anyway, the aggregate's own error will do. */
+function valueCheckOf({ stage: { step }, keepsBadRecords = true }: Route): ReturnType<typeof valueCheck> {
+  return keepsBadRecords && step.kind === 'aggregate' ? valueCheck(step.aggregations) : undefined
 }
 
 function deliverAll(route: Route, buffers: readonly (EntryBuffer | undefined)[]): void {
@@ -55,14 +63,25 @@ function rowSender(route: Route, input: number): Sender {
     buffered = 0
   }
 
-  const send = (row: Row | null, stamp: Stamp): void => {
-    if (stamp.late && timeDependent) return
-    counts.recordsIn++
+  const checkValues = valueCheckOf(route)
+  const checkedKey = (row: Row | null, stamp: Stamp): Key => {
     let key: Key | undefined
     try {
       key = isTable || row === null ? (stamp.key as Key) : readKey(row)
       if (joins) key = joinKeyOf(key)
-      if (row !== null) checkKey?.(input, key)
+      if (row === null) return key
+      checkKey?.(input, key)
+      checkValues?.(row)
+      return key
+    } catch (error) {
+      throw refusal(step.id, key, stamp.time, error)
+    }
+  }
+
+  const send = (row: Row | null, stamp: Stamp): void => {
+    if (stamp.late && timeDependent) return
+    const key = checkedKey(row, stamp)
+    try {
       const task = taskOfKey(key, taskCount)
       buffers[task] ??= new EntryBuffer(inEventOrder)
       const buffer = buffers[task]
@@ -74,12 +93,14 @@ function rowSender(route: Route, input: number): Sender {
       }
       buffered += buffer.byteLength - before
     } catch (error) {
-      throw stepError(step.id, key, stamp.time, error)
+      throw refusal(step.id, key, stamp.time, error)
     }
+    counts.recordsIn++
     if (buffered >= limit) flush()
   }
 
-  return { push: send, remove: isTable ? (stamp) => send(null, stamp) : undefined, flush }
+  const check: Sender['check'] = (row, stamp) => (stamp.late && timeDependent) || checkedKey(row, stamp)
+  return { push: send, check, remove: isTable ? (stamp) => send(null, stamp) : undefined, flush, bytes: () => buffered }
 }
 
 function looseKeyReader(fields: readonly string[]): (row: Row) => LooseKey {
@@ -134,20 +155,34 @@ function combiner(step: AggregateStep, route: Route): Sender {
     pane.number = table.numberOfTime(end)
   }
 
-  const push = (row: Row, stamp: Stamp): void => {
-    if (stamp.late && timeDependent) return
-    const { time } = stamp
-    if (!(time >= pane.start && time < pane.end)) enterPane(time)
-    if (time > pane.latest) pane.latest = time
+  const checkValues = valueCheckOf(route)
+  const shown = (key: LooseKey | undefined): Key | undefined =>
+    typeof key === 'string' || key === undefined ? key : keyOfValue(key)
+  const checkedKey = (row: Row, { time }: Stamp): LooseKey => {
     let key: LooseKey | undefined
     try {
       key = readKey(row)
+      checkValues?.(row)
+      return key
+    } catch (error) {
+      throw refusal(step.id, shown(key), time, error)
+    }
+  }
+
+  const push = (row: Row, stamp: Stamp): void => {
+    if (stamp.late && timeDependent) return
+    const { time } = stamp
+    const key = checkedKey(row, stamp)
+    if (!(time >= pane.start && time < pane.end)) enterPane(time)
+    if (time > pane.latest) pane.latest = time
+    try {
       partials.add(table.slotOf(pane.number, key), row, stamp)
     } catch (error) {
-      throw stepError(step.id, typeof key === 'string' || key === undefined ? key : keyOfValue(key), time, error)
+      throw stepError(step.id, shown(key), time, error)
     }
     if (++counts.recordsIn % SIZE_CHECK_STRIDE === 0 && table.byteEstimate >= route.bufferBytes) flush()
   }
 
-  return { push, flush }
+  const check: Sender['check'] = (row, stamp) => (stamp.late && timeDependent) || checkedKey(row, stamp)
+  return { push, check, flush, bytes: () => table.byteEstimate }
 }

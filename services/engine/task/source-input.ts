@@ -1,6 +1,6 @@
 /** A source as one task reads it. Here a record gets its time and its place in the order, and is judged, once, for lateness. */
 import { type Key, keyOfValues, tableKeyReader } from '../keys.js'
-import type { StepCounts } from '../operators/stateless.js'
+import type { StepCounts } from '../operators/step-counts.js'
 import { isFileLane, NANOSECOND_LANES, Stamp } from '../order.js'
 import type { TimeRange } from '../plan/gaps.js'
 import { isReference } from '../plan/plan.js'
@@ -10,16 +10,19 @@ import type { StateTable } from '../state/store.js'
 import { deadlineReader } from '../time/deadline.js'
 import type { EventTimeReader } from '../time/event-time.js'
 import { eventTimeReader } from '../time/event-time.js'
+import { Progress } from '../time/progress.js'
 import { type JobProgress, type PartitionProgress, Silence } from '../time/quiet.js'
+import { tableTime } from '../time/table-order.js'
+import { tombstoneMark } from '../time/tombstone.js'
 import type { Frontier } from './exchange.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
 export interface SourceSnapshot {
-  readonly partitions: [partition: number, progress: number, watermark: number][]
+  readonly partitions: [partition: number, progress: number, watermark: number, jumps: readonly number[]][]
   readonly greatest: number
 }
 
-/** What a task with none of a source's partitions reads instead: one that is always empty. */
+/** What a task with none of a source's partitions reads instead: one that follows the least watermark of them all. */
 export const NO_PARTITION = -1
 
 export class SourceInput implements Frontier {
@@ -44,7 +47,7 @@ export class SourceInput implements Frontier {
     readonly step: SourceStep,
     options: TaskOptions,
     readonly counts: StepCounts,
-    readonly next: Required<Terminal>,
+    readonly next: Required<Omit<Terminal, 'check'>>,
     snapshot: SourceSnapshot | undefined,
   ) {
     this.timeOf = eventTimeReader(step, options.values.timeParser(step.formats), () => this.greatest)
@@ -56,8 +59,8 @@ export class SourceInput implements Frontier {
     this.range = options.range && step.time ? { from: step.tableKey ? -Infinity : from, until } : undefined
     this.deadlineOf = deadlineReader(options.plan, step)
     this.greatest = snapshot?.greatest ?? -Infinity
-    for (const [number, progress, watermark] of snapshot?.partitions ?? []) {
-      this.partitions.set(number, new SourcePartition(this, progress, watermark))
+    for (const [number, progress, watermark, jumps] of snapshot?.partitions ?? []) {
+      this.partitions.set(number, new SourcePartition(this, new Progress(progress, jumps), watermark))
     }
   }
 
@@ -72,7 +75,7 @@ export class SourceInput implements Frontier {
   partition(number: number): SourcePartition {
     let partition = this.partitions.get(number)
     if (partition === undefined) {
-      partition = new SourcePartition(this, -Infinity, this.watermark)
+      partition = new SourcePartition(this, new Progress(), this.watermark)
       this.partitions.delete(NO_PARTITION)
       this.partitions.set(number, partition)
     }
@@ -80,7 +83,7 @@ export class SourceInput implements Frontier {
   }
 
   save(): SourceSnapshot {
-    const partitions = [...this.partitions].map(([number, { progress, watermark }]) => [number, progress, watermark])
+    const partitions = [...this.partitions].map(([number, each]) => [number, each.progress, each.watermark, each.jumps])
     return { partitions: partitions as SourceSnapshot['partitions'], greatest: this.greatest }
   }
 }
@@ -95,7 +98,7 @@ export class SourcePartition implements PartitionProgress {
 
   constructor(
     private readonly input: SourceInput,
-    public progress: number,
+    private readonly reached: Progress,
     public watermark: number,
   ) {
     this.silence = new Silence(input.step)
@@ -104,6 +107,21 @@ export class SourcePartition implements PartitionProgress {
 
   get messageKeys(): StateTable<unknown> | undefined {
     return this.input.messageKeys
+  }
+
+  get progress(): number {
+    return this.reached.time
+  }
+
+  get jumps(): readonly number[] {
+    return this.reached.jumps
+  }
+
+  /** The timestamp to push the partition's next record with. For a table with no time it never goes back. */
+  timestampOf(timestamp: number, isLoaded: boolean): number {
+    if (!isReference(this.input.step)) return timestamp
+    this.reached.time = tableTime(this.reached.time, timestamp, isLoaded)
+    return this.reached.time
   }
 
   get quiet(): boolean {
@@ -117,30 +135,45 @@ export class SourcePartition implements PartitionProgress {
    */
   push(row: Row, lane: number, seq: number, timestamp = Infinity, late = false): boolean {
     const { input } = this
-    const time = input.timeOf === undefined ? timelessTime(lane, timestamp) : input.timeOf(row)
+    const time = input.timeOf === undefined ? timelessTime(input.step, lane, timestamp) : input.timeOf(row)
     if (input.range !== undefined && (time < input.range.from || time >= input.range.until)) {
       input.outside++
       return true
+    }
+    if (this.reached.jumps.length > 0) {
+      this.reached.meet(Math.min(time, timestamp))
+      this.followProgress()
     }
     const stamp = this.stampOf(time, lane, seq, late)
     if (input.timeOf !== undefined && input.timeOf.nanos !== 0) stamp.lane += input.timeOf.nanos * NANOSECOND_LANES
     if (input.keyOf !== undefined) stamp.key = input.keyOf(row)
     input.next.push(row, stamp)
-    return this.passed(stamp, timestamp)
+    this.count(stamp)
+    if (input.ticks) {
+      this.aheadOfTimestamp = time - timestamp
+      this.reached.note(Math.min(time, timestamp))
+      this.followProgress()
+    }
+    return !stamp.late
   }
 
-  /** A null value in a table's topic deletes the row with these key values. Its time is its timestamp. */
+  /**
+   * A null value in a table's topic deletes the row with these key values. Its time is its timestamp, which says
+   * when it was written and not how far the table's rows have come, so it moves no progress.
+   */
   remove(key: readonly unknown[], lane: number, seq: number, timestamp: number, late = false): boolean {
     const stamp = this.stampOf(
-      this.input.timeOf === undefined ? timelessTime(lane, timestamp) : timestamp,
+      this.input.timeOf === undefined ? timelessTime(this.input.step, lane, timestamp) : timestamp,
       lane,
       seq,
       late,
     )
     if (timestamp >= (this.input.range?.until ?? Infinity)) return true
     stamp.key = keyOfValues(key)
+    if (this.input.timeOf !== undefined) stamp.rest = tombstoneMark(this.input.greatest)
     this.input.next.remove(stamp)
-    return this.passed(stamp, timestamp)
+    this.count(stamp)
+    return !stamp.late
   }
 
   private stampOf(time: number, lane: number, seq: number, late: boolean): Stamp {
@@ -154,24 +187,36 @@ export class SourcePartition implements PartitionProgress {
     return stamp
   }
 
-  private passed({ time, late }: Stamp, timestamp: number): boolean {
+  private count({ time, late }: Stamp): void {
     const { input } = this
     input.counts.recordsOut++
     if (time > input.greatest) input.greatest = time
     if (time < input.earliest) input.earliest = time
-    if (!input.ticks) return !late
-    if (late) this.graceNeeded = this.watermark + this.grace - input.deadlineOf(time)
-    this.aheadOfTimestamp = time - timestamp
-    this.reach(time < timestamp ? time : timestamp)
-    return !late
+    if (late && input.ticks) this.graceNeeded = this.watermark + this.grace - input.deadlineOf(time)
   }
 
   /** Moves progress on to a time, and the watermark with it. Neither goes back. */
   reach(time: number): void {
-    const reached = Math.floor(time)
-    if (reached <= this.progress) return
-    this.progress = reached
-    if (reached - this.grace > this.watermark) this.watermark = reached - this.grace
+    this.reached.reach(time)
+    this.followProgress()
+  }
+
+  private followProgress(): void {
+    const watermark = this.reached.time - this.grace
+    if (watermark > this.watermark) this.watermark = watermark
+  }
+
+  /** No record is left to confirm a jump, so one that the wall clock has reached counts. */
+  caughtUp(now: number): void {
+    if (this.reached.jumps.length === 0) return
+    this.reached.confirm(now)
+    this.followProgress()
+  }
+
+  /** For the stand-in of a task that has no partition: takes the least watermark of the real ones. */
+  follow(watermark: number): void {
+    if (isReference(this.input.step)) this.end()
+    else if (this.input.ticks && watermark > this.watermark) this.watermark = watermark
   }
 
   /** A fetch found records, good or bad. */
@@ -193,7 +238,10 @@ export class SourcePartition implements PartitionProgress {
   }
 }
 
-/** Records from files have no time but their order, in a replay and, so that the answer is the same, once loaded. */
-function timelessTime(lane: number, timestamp: number): number {
-  return isFileLane(lane) ? 0 : timestamp
+/**
+ * Records from files have no time but their order, in a replay and, so that the answer is the same, once loaded.
+ * But a table's loaded rows must take their place among the rows that they correct.
+ */
+function timelessTime({ tableKey }: SourceStep, lane: number, timestamp: number): number {
+  return isFileLane(lane) && (tableKey === undefined || timestamp === Infinity) ? 0 : timestamp
 }

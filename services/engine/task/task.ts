@@ -7,7 +7,7 @@
 import { UsageError } from '../errors.js'
 import { joinKeyOf, type Key } from '../keys.js'
 import { Calls } from '../operators/call.js'
-import type { StepCounts } from '../operators/stateless.js'
+import { StepCounts } from '../operators/step-counts.js'
 import type { StepReport } from '../report.js'
 import type { Block } from '../runs/block.js'
 import { Slice } from '../slice.js'
@@ -77,6 +77,18 @@ export class Task {
     return this.calls.count
   }
 
+  /** About how much waits in the senders, and goes out with the next checkpoint. */
+  get bufferedBytes(): number {
+    let bytes = 0
+    for (const { senders } of this.exchanges.values()) for (const sender of senders) bytes += sender.bytes()
+    return bytes
+  }
+
+  /** How many rows its sinks have been given. */
+  get written(): number {
+    return this.options.plan.sinks.reduce((sum, { id }) => sum + this.countsOf(id).recordsOut, 0)
+  }
+
   settle(): Promise<void> {
     return this.calls.settle()
   }
@@ -90,9 +102,23 @@ export class Task {
     for (const exchange of this.exchanges.values()) {
       if (this.calls.count > 0) return false
       exchange.send((origin) => this.frontiers.get(origin) as Frontier)
-      if (!exchange.fire(slice)) finished = false
+      if (!this.fire(exchange, slice)) finished = false
     }
     return finished && this.calls.count === 0
+  }
+
+  /** The functions after a stage run within its firing, and their time is their own. */
+  private fire(exchange: Exchange, slice: Slice): boolean {
+    const clock = (): number => {
+      let ms = performance.now()
+      for (const { busyMs } of this.counts.values()) ms -= busyMs
+      return ms
+    }
+    const before = clock()
+    const finished = exchange.fire(slice)
+    const own = Math.max(0, clock() - before)
+    this.countsOf(exchange.stage.id).busyMs += own
+    return finished
   }
 
   /** Leaves nothing in flight, as a checkpoint needs, and starts no new work. Returns whether nothing is left to do. */
@@ -136,12 +162,14 @@ export class Task {
     }
     const steps = plan.steps.map(({ id, kind }) => {
       const exchange = this.exchangeOf(id)
-      const { recordsIn, recordsOut } = this.countsOf(exchange?.stage.id ?? id)
+      const { recordsIn, recordsOut, deadLetters, busyMs } = this.countsOf(exchange?.stage.id ?? id)
       const watermark = exchange?.clock.watermark ?? Number.NaN
       return {
         id,
         recordsIn: kind === 'source' ? recordsOut : recordsIn,
         recordsOut,
+        deadLetters,
+        busySeconds: busyMs / 1000,
         watermark: Number.isFinite(watermark) ? watermark : null,
       }
     })
@@ -153,7 +181,7 @@ export class Task {
   }
 
   private countsOf(id: string): StepCounts {
-    const counts = this.counts.get(id) ?? { recordsIn: 0, recordsOut: 0 }
+    const counts = this.counts.get(id) ?? new StepCounts()
     this.counts.set(id, counts)
     return counts
   }

@@ -1,9 +1,10 @@
 /** Turns the stateless steps after a source or stage into one chain of pushes, up to the shuffles and sinks where they end. */
 import type { Calls } from '../operators/call.js'
 import { converting } from '../operators/convert.js'
-import { stepError } from '../operators/failures.js'
+import { refusal, stepError } from '../operators/failures.js'
 import type { Push } from '../operators/operator.js'
-import { fanningOut, filtering, flatMapping, mapping, merging, type StepCounts } from '../operators/stateless.js'
+import { fanningOut, filtering, flatMapping, mapping, merging } from '../operators/stateless.js'
+import type { StepCounts } from '../operators/step-counts.js'
 import type { Stamp } from '../order.js'
 import { downstreamOf, type Edge, type Stage, tableKeyOf } from '../plan/plan.js'
 import { sightingsKey } from '../plan/sightings.js'
@@ -16,10 +17,11 @@ import {
   type StatelessStep,
   type Step,
 } from '../plan/steps.js'
-import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
 import { typeOfSchema } from '../types/schema-type.js'
 import { conversion, timestampsOf } from './conversions.js'
+import { guarding } from './failed-rows.js'
+import { HeldRows } from './held-rows.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
 export interface Fittings {
@@ -30,17 +32,25 @@ export interface Fittings {
   sendersTo(step: KeyedStep, input: number): Terminal[]
 }
 
+/** Where a source's or a stage's rows go in. */
+type Entry = Required<Omit<Terminal, 'check'>>
+
 interface End extends Terminal {
   reached: boolean
 }
 
-export function wireSource(source: SourceStep, fittings: Fittings): Required<Terminal> {
+export function wireSource(source: SourceStep, fittings: Fittings): Entry {
   return new Wiring(source, source.id, 'all', fittings).terminal()
 }
 
 export function wireStage(stage: Stage, fittings: Fittings): Push {
-  const { push } = new Wiring(stage.step, stage.id, stage.feeds, fittings).terminal()
   const counts = fittings.countsOf(stage.id)
+  const push = guarding(
+    stage.step.id,
+    counts,
+    fittings.options,
+    new Wiring(stage.step, stage.id, stage.feeds, fittings).terminal().push,
+  )
   return (row, stamp) => {
     counts.recordsOut++
     push(row, stamp)
@@ -49,8 +59,6 @@ export function wireStage(stage: Stage, fittings: Fittings): Push {
 
 class Wiring {
   private readonly ends = new Map<string, End[]>()
-  /** Rows that wait until the record that made them has passed every function, so that a bad record reaches no branch. */
-  private readonly held: { readonly push: Push; readonly row: Row; readonly rest: string }[] | undefined
   private readonly isTable: boolean
 
   constructor(
@@ -59,20 +67,11 @@ class Wiring {
     private readonly feeds: Stage['feeds'],
     private readonly fittings: Fittings,
   ) {
-    const { plan } = fittings.options
-    const downstream = downstreamOf(plan, root.id)
-    const forks = [root, ...downstream].some(
-      (step) => step.kind === 'flatMap' || (plan.consumers.get(step.id)?.length ?? 0) > (isKeyed(step) ? Infinity : 1),
-    )
-    const mayThrow = downstream.some(({ kind }) =>
-      ['map', 'filter', 'flatMap', 'convert', 'reshape', 'merge'].includes(kind),
-    )
-    this.held = root.kind === 'source' && forks && mayThrow ? [] : undefined
     this.isTable = tableKeyOf(root) !== undefined
   }
 
-  terminal(): Required<Terminal> {
-    const chain = this.releasing(this.after(this.root, this.held !== undefined))
+  terminal(): Entry {
+    const chain = this.chainAfter(this.root)
     const removable = [...this.ends.values()].flat().filter((end) => end.remove !== undefined)
     const remove = (stamp: Stamp): void => {
       for (const end of removable) end.remove?.(stamp)
@@ -87,23 +86,21 @@ class Wiring {
     return { push, remove }
   }
 
-  private releasing(chain: Push): Push {
-    const { held } = this
-    if (held === undefined) return chain
-    return (row, stamp) => {
-      held.length = 0
-      chain(row, stamp)
-      for (const item of held) {
-        stamp.rest = item.rest
-        item.push(item.row, stamp)
-      }
-      stamp.rest = ''
-    }
+  /** The steps after a source, a keyed step or a `call`, whose row must reach all of them or none if it can be set aside. */
+  private chainAfter(from: Step): Push {
+    const { plan, keepsBadRecords = true } = this.fittings.options
+    const forks = [from, ...downstreamOf(plan, from.id).filter((step) => !isKeyed(step))].some(
+      (step) => step.kind === 'flatMap' || (plan.consumers.get(step.id)?.length ?? 0) > 1,
+    )
+    const maySetAside = from.kind === 'source' ? keepsBadRecords : plan.onError === 'dead-letter'
+    const held = forks && maySetAside ? new HeldRows() : undefined
+    const chain = this.after(from, held)
+    return held?.releasing(chain) ?? chain
   }
 
-  private after(from: Step, holding: boolean): Push {
+  private after(from: Step, held: HeldRows | undefined): Push {
     const edges = this.fittings.options.plan.consumers.get(from.id) ?? []
-    return fanningOut(edges.filter(({ step }) => this.leadsOn(step)).flatMap((edge) => this.into(edge, holding)))
+    return fanningOut(edges.filter(({ step }) => this.leadsOn(step)).flatMap((edge) => this.into(edge, held)))
   }
 
   private leadsOn(step: Step): boolean {
@@ -112,14 +109,15 @@ class Wiring {
     return reached.some((end) => (this.feeds === 'sinks' ? end.kind === 'sink' : isKeyed(end)))
   }
 
-  private into({ step, input }: Edge, holding: boolean): Push[] {
-    const hold = (push: Push): Push => (holding ? (row, { rest }) => void this.held?.push({ push, row, rest }) : push)
+  private into({ step, input }: Edge, held: HeldRows | undefined): Push[] {
+    const hold = (push: Push, check?: Push): Push =>
+      held?.holding({ step: step.id, isSink: step.kind === 'sink', push, check }) ?? push
     if (step.kind === 'source') return []
-    if (step.kind === 'sink' || isKeyed(step)) {
-      return this.endsAt(step, input).map((end) => hold(this.isTable ? marking(end) : end.push))
-    }
-    const push = this.through(step, input, this.after(step, holding && step.kind !== 'call'))
-    return [step.kind === 'call' ? hold(push) : push]
+    if (step.kind === 'sink' || isKeyed(step))
+      return this.endsAt(step, input).map((end) => hold(this.isTable ? marking(end) : end.push, end.check))
+    if (step.kind !== 'call') return [this.through(step, input, this.after(step, held))]
+    const { options, countsOf } = this.fittings
+    return [hold(this.through(step, input, guarding(step.id, countsOf(step.id), options, this.chainAfter(step))))]
   }
 
   private through(step: StatelessStep, input: number, next: Push): Push {
@@ -169,13 +167,14 @@ class Wiring {
       const { plan, slice } = this.fittings.options
       const stages = plan.stages.filter((stage) => stage.step === step)
       const sightings = plan.sightings.get(sightingsKey(step, input))
-      ends = terminals.map(({ push, remove }, at) => {
+      ends = terminals.map(({ push, check, remove }, at) => {
         const watched = sightings?.watching(push) ?? push
         const times = slice && sliceBetween(plan, slice, this.originId, stages[at])
-        if (times === undefined) return { push: watched, remove, reached: false }
+        if (times === undefined) return { push: watched, check, remove, reached: false }
         const holds = ({ time }: Stamp): boolean => time >= times.from && time < times.until
         return {
           push: (row, stamp) => holds(stamp) && watched(row, stamp),
+          check: check && ((row, stamp) => holds(stamp) && check(row, stamp)),
           remove: remove && ((stamp) => holds(stamp) && remove(stamp)),
           reached: false,
         }
@@ -193,22 +192,31 @@ class Wiring {
     const counts = this.fittings.countsOf(step.id)
     const { schema, formats } = step
     const convert = schema && conversion(options, step.id, () => typeOfSchema(schema.avro), formats)
-    const guarded = (row: Row | null, stamp: Stamp): void => {
+    const refusing =
+      (take: Push): Push =>
+      (row, stamp) => {
+        try {
+          take(convert === undefined ? row : convert(row, stamp.time), stamp)
+        } catch (error) {
+          throw refusal(step.id, stamp.key, stamp.time, error)
+        }
+      }
+    const write = refusing(sink.push)
+    const push: Push = (row, stamp) => {
+      write(row, stamp)
+      counts.recordsIn++
+      counts.recordsOut++
+    }
+    const remove = (stamp: Stamp): void => {
       try {
-        if (row === null) sink.remove?.(stamp)
-        else sink.push(convert === undefined ? row : convert(row, stamp.time), stamp)
+        sink.remove?.(stamp)
       } catch (error) {
         throw stepError(step.id, stamp.key, stamp.time, error)
       }
     }
-    const push: Push = (row, stamp) => {
-      counts.recordsIn++
-      guarded(row, stamp)
-      counts.recordsOut++
-    }
     // Bounded input gives each key's final row once, so there is no earlier row to remove.
     const removes = sink.remove !== undefined && !(stateful && options.mode === 'bounded')
-    return { push, remove: removes ? (stamp) => guarded(null, stamp) : undefined }
+    return { push, check: sink.check && refusing(sink.check), remove: removes ? remove : undefined }
   }
 }
 

@@ -1,4 +1,5 @@
-/** How time passes a partition that has nothing to read. This is the only way in which timing can make a record late. */
+/** How time passes a partition that has nothing to read. */
+import type { Plan } from '../plan/plan.js'
 import type { SourceStep } from '../plan/steps.js'
 
 /** What a task knows of one partition of a source with a time, its own or another task's. */
@@ -12,6 +13,12 @@ export interface JobProgress {
   /** The least progress among the partitions that are not quiet, or the greatest of all when every one is. */
   readonly target: number
   readonly allQuiet: boolean
+}
+
+/** The sources whose partitions may move this one's quiet partitions: itself, and those that it meets in a step that waits for time. */
+export function sourcesMetBy(plan: Plan, source: SourceStep): SourceStep[] {
+  const stages = plan.stages.filter(({ timeDependent, sources }) => timeDependent && sources.includes(source))
+  return [...new Set([source, ...stages.flatMap(({ sources }) => sources)])]
 }
 
 export function jobProgress(partitions: Iterable<PartitionProgress>): JobProgress {

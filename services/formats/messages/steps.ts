@@ -76,8 +76,9 @@ export function deliverMessage(
   lane: number,
   seq: number,
   late = false,
+  timestamp = message.timestamp,
 ): boolean {
-  const { bytes, timestamp } = message
+  const { bytes } = message
   if (keys === undefined)
     return (
       message.valueIsNull ||

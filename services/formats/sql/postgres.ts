@@ -6,6 +6,7 @@ import { Decimal } from '../../engine/values/decimal.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { parseJson } from '../json/parse.js'
 import { type Batch, type Driver, parameterText } from './driver.js'
+import { type Attempt, attemptsFor, refusesWay } from './postgres-tls.js'
 
 type Parse = (text: string) => unknown
 
@@ -83,8 +84,13 @@ function bound(value: unknown): unknown {
 }
 
 export async function openPostgres(url: string): Promise<Driver> {
+  const [first, second] = attemptsFor(url)
+  return connect(first).catch((error) => (second && refusesWay(error) ? connect(second) : Promise.reject(error)))
+}
+
+async function connect(attempt: Attempt): Promise<Driver> {
   const client = new pg.Client({
-    connectionString: url,
+    ...attempt,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     keepAlive: true,
     fallback_application_name: 'tidemark',

@@ -1,8 +1,10 @@
 import type { JobControl, JobStatus, WorkerReport } from '../../engine/report.js'
 import { within } from '../deadline.js'
+import type { Pace } from './facts.js'
 import { History, type Point } from './history.js'
-import { partitionsOf, sum, tasksOf } from './reports.js'
-import { type Pace, type Verdict, verdictOf } from './verdict.js'
+import { isOwn, sum, tasksOf } from './reports.js'
+import { type Verdict, verdictOf } from './verdict.js'
+import { allPartitions, allTasks, type Partition, partitionsElsewhere, type Totals, totalsOf } from './whole-job.js'
 
 export interface Status {
   readonly appId: string
@@ -12,6 +14,10 @@ export interface Status {
   readonly job: JobStatus | null
   /** The whole job's, with this process's own as of now and the rest as of their last checkpoint. */
   readonly partitions: JobStatus['partitions']
+  /** The whole job's, since it began. Null with `job`. */
+  readonly totals: Totals | null
+  /** Records a second that the whole job reads. Null for the first few seconds. */
+  readonly reading: number | null
   /** This process's threads. */
   readonly workers: readonly WorkerReport[]
   /** Records a second in this process, in all and for each step. */
@@ -33,9 +39,10 @@ export class Monitor {
   private elsewhere: {
     readonly at: number
     readonly shape: string
-    readonly position: number
-    readonly lag: number
+    readonly sums: Readonly<Record<'position' | 'lag' | 'late' | 'bad', number>>
   }[] = []
+  /** By the id of another worker: its partitions' positions, and since when they have been so with records waiting. */
+  private standstills = new Map<string, { readonly positions: string; readonly since: number }>()
 
   constructor(private readonly job: JobControl) {
     this.sample()
@@ -65,36 +72,55 @@ export class Monitor {
     const job = await within(STATUS_WAIT_MILLIS, this.asking).catch(() => null)
     const now = Date.now()
     const workers = this.job.workers()
-    const own = partitionsOf(workers)
-    const isHere = ({ source, partition }: JobStatus['partitions'][number]): boolean =>
-      own.some((each) => each.partition === partition && each.source === source)
-    const others = job?.partitions.filter((partition) => !isHere(partition)) ?? []
-    const partitions = [...own, ...others].sort((a, b) => a.source.localeCompare(b.source) || a.partition - b.partition)
+    const others = partitionsElsewhere(job, workers)
+    const partitions = allPartitions(job, workers)
     const pace = this.paceOf(now, others)
+    const facts = { now, workers, job, partitions, pace, plan: this.job.plan, tasks: allTasks(job, workers) }
     const { read, written, late, bad } = this.points.at(-1) as Point
     return {
       appId: this.job.appId,
       now,
-      verdict: verdictOf({ now, workers, job, partitions, pace }),
+      verdict: verdictOf({ ...facts, stillSince: this.noteStandstills(now, job, workers) }),
       job,
       partitions,
+      totals: job && totalsOf(job),
+      reading: pace?.read ?? null,
       workers,
       rates: { read, written, late, bad },
       steps: this.job.plan.steps.map(({ id }) => this.history.stepRates(id)),
     }
   }
 
-  private paceOf(now: number, others: JobStatus['partitions']): Pace | null {
+  private noteStandstills(now: number, job: JobStatus | null, workers: readonly WorkerReport[]): Map<string, number> {
+    const waiting = (job?.workers ?? []).flatMap((member) => {
+      const own = job?.partitions.filter(({ task }) => member.tasks.includes(task)) ?? []
+      if (isOwn(member, workers) || !own.some(({ lag }) => lag > 0)) return []
+      const positions = own.map(({ position }) => position).join()
+      const earlier = this.standstills.get(member.id)
+      return [[member.id, earlier?.positions === positions ? earlier : { positions, since: now }] as const]
+    })
+    this.standstills = new Map(waiting)
+    return new Map(waiting.map(([id, { since }]) => [id, since]))
+  }
+
+  private paceOf(now: number, others: readonly Partition[]): Pace | null {
     const own = this.ownPace(now)
     if (others.length === 0) return own
     // Sums compare only while they are over the same partitions.
     const shape = others.map(({ topic, partition }) => `${topic} ${partition}`).join()
-    const last = { at: now, shape, position: sum(others, (p) => p.position), lag: sum(others, (p) => p.lag) }
+    const sums = {
+      ...{ position: sum(others, (p) => p.position), lag: sum(others, (p) => p.lag) },
+      ...{ late: sum(others, (p) => p.totals.late), bad: sum(others, (p) => p.totals.bad) },
+    }
+    const last = { at: now, shape, sums }
     this.elsewhere = [...this.elsewhere.filter((each) => each.shape === shape && each.at >= now - TREND_MILLIS), last]
     const [first] = this.elsewhere
     if (!own || now - first.at < LEAST_TREND_MILLIS) return null
-    const growth = (field: 'position' | 'lag'): number => ((last[field] - first[field]) * 1000) / (now - first.at)
-    return { ...own, read: own.read + growth('position'), lagGrowth: own.lagGrowth + growth('lag') }
+    const growth = (field: keyof typeof sums): number => ((sums[field] - first.sums[field]) * 1000) / (now - first.at)
+    return {
+      ...{ read: own.read + growth('position'), lagGrowth: own.lagGrowth + growth('lag') },
+      ...{ late: own.late + growth('late'), bad: own.bad + growth('bad') },
+    }
   }
 
   private ownPace(now: number): Pace | null {

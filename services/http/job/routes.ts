@@ -37,17 +37,24 @@ function addControlRoutes(api: FastifyInstance, job: JobControl, log: Log): void
 
 function addDataRoutes(api: FastifyInstance, job: JobControl): void {
   const limit = { ...integer, minimum: 1, maximum: 200, default: 20 }
+  const skip = {
+    ...integer,
+    minimum: 0,
+    maximum: 10_000,
+    default: 0,
+    description: 'How many of the newest to pass over',
+  }
   for (const kind of ['late', 'bad'] as const) {
-    api.get<{ Querystring: { limit: number } }>(
+    api.get<{ Querystring: { limit: number; skip: number } }>(
       `/${kind}`,
       {
         schema: {
           summary: `The whole job's latest ${kind} records`,
-          querystring: { type: 'object', properties: { limit } },
+          querystring: { type: 'object', properties: { limit, skip } },
           response: answers('Newest first', KEPT_RECORDS),
         },
       },
-      (request) => within(READ_WAIT_MILLIS, job.recent(kind, request.query.limit)),
+      (request) => within(READ_WAIT_MILLIS, job.recent(kind, request.query.limit, request.query.skip)),
     )
   }
 

@@ -10,12 +10,28 @@ const progress = {
   quiet: boolean,
   holdsTimeBack: boolean,
 }
-const partitions = list(object({ ...progress, task: integer }))
+const totals = { read: integer, late: integer, bad: integer }
+const partitions = list(
+  object({
+    ...progress,
+    task: integer,
+    timed: boolean,
+    loading: boolean,
+    totals: object({ ...totals, null: integer }),
+  }),
+)
+const condition = {
+  paused: boolean,
+  throttled: boolean,
+  blocked: nullable(text),
+  slowStep: nullable(object({ id: text, share: number, secondsEach: number })),
+}
 
 const rates = { read: number, written: number, late: number, bad: number }
 
 const task = object({
   task: integer,
+  ...condition,
   phase: oneOf('restoring', 'running', 'recovering', 'finished'),
   restore: object({ done: integer, total: integer }),
   partitions: list(
@@ -29,7 +45,16 @@ const task = object({
       paused: boolean,
     }),
   ),
-  steps: list(object({ id: text, recordsIn: integer, recordsOut: integer, watermark: nullable(time) })),
+  steps: list(
+    object({
+      id: text,
+      recordsIn: integer,
+      recordsOut: integer,
+      deadLetters: integer,
+      busySeconds: number,
+      watermark: nullable(time),
+    }),
+  ),
   counters: { type: 'object', additionalProperties: number },
   checkpoints: object({
     count: integer,
@@ -62,11 +87,14 @@ export const STATUS: JsonSchema = object({
     object({
       appId: text,
       taskCount: integer,
-      workers: list(object({ id: text, host: text, tasks: list(integer) })),
+      workers: list(object({ id: text, host: text, name: text, tasks: list(integer) })),
+      tasks: list(object({ task: integer, written: integer, ...condition })),
       partitions,
     }),
   ),
   partitions,
+  totals: nullable(object({ ...totals, written: integer })),
+  reading: nullable(number),
   workers: list(worker),
   rates: object(rates),
   steps: list(object({ id: text, in: number, out: number })),
@@ -77,7 +105,15 @@ export const HISTORY: JsonSchema = list(object({ at: time, ...rates, lag: intege
 export const PLAN: JsonSchema = object({
   topology: text,
   steps: list(
-    object({ id: text, operator: text, detail: text, inputs: list(text), stateful: boolean, keyFields: list(text) }),
+    object({
+      id: text,
+      operator: text,
+      detail: text,
+      inputs: list(text),
+      stateful: boolean,
+      waitsForTime: boolean,
+      keyFields: list(text),
+    }),
   ),
 })
 
@@ -90,6 +126,7 @@ export const KEPT_RECORDS: JsonSchema = list(
     reason: text,
     key: nullable(text),
     value: text,
+    valueBytes: integer,
   }),
 )
 

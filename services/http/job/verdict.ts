@@ -1,5 +1,6 @@
 /** "Is it keeping up, and if not, why?" in one sentence. The first check that has something to say answers. */
-import type { JobStatus, WorkerReport } from '../../engine/report.js'
+import { type Facts, nameOf } from './facts.js'
+import { whyBlocked, whyHeldBack } from './held-back.js'
 import { greatest, sum, tasksOf } from './reports.js'
 import { amount, counted, instant, span } from './words.js'
 
@@ -9,47 +10,30 @@ export interface Verdict {
   readonly reason: string
 }
 
-/** Records a second. */
-export interface Pace {
-  readonly read: number
-  readonly lagGrowth: number
-  readonly late: number
-  readonly bad: number
-}
-
-export interface Facts {
-  readonly now: number
-  readonly workers: readonly WorkerReport[]
-  /** Null when Kafka did not answer. */
-  readonly job: JobStatus | null
-  readonly partitions: JobStatus['partitions']
-  /** Null until there are two samples to compare. */
-  readonly pace: Pace | null
-}
-
 type Check = (facts: Facts) => Verdict | undefined
 
+const STALE_SECONDS = 4
 const STALLED_SECONDS = 15
 /** A backlog counts once it would take this long to read. */
 const BACKLOG_SECONDS = 5
 /** Transaction markers take offsets too, so a caught-up partition may show a few. */
 const SLACK_PER_PARTITION = 10
-const HELD_BACK_SECONDS = 60
+/** A step is the slow one once it takes this much of a thread. */
+const SLOW_SHARE = 0.5
 
 const ok = (headline: string, reason: string): Verdict => ({ level: 'ok', headline, reason })
 const warning = (headline: string, reason: string): Verdict => ({ level: 'warning', headline, reason })
 const problem = (headline: string, reason: string): Verdict => ({ level: 'problem', headline, reason })
 
-const nameOf = ({ topic, partition }: Facts['partitions'][number]): string => `${topic} partition ${partition}`
 const lagOf = ({ partitions }: Facts): number => sum(partitions, (partition) => partition.lag)
 
 const workersCheck: Check = (facts) => {
   const { now, workers } = facts
-  const stalled = workers.find((worker) => now - worker.advancedAt > STALLED_SECONDS * 1000)
-  if (stalled) {
-    const still = span((now - stalled.advancedAt) / 1000)
-    return problem('Stalled', `thread ${stalled.thread} has not advanced for ${still}, so a function may be stuck.`)
-  }
+  const stillest = greatest(workers, (worker) => now - worker.advancedAt)
+  const seconds = (now - (stillest?.advancedAt ?? now)) / 1000
+  const still = `thread ${stillest?.thread} has not advanced for ${span(seconds)}`
+  if (seconds > STALLED_SECONDS) return problem('Stalled', `${still}, so a function may be stuck.`)
+  if (seconds > STALE_SECONDS) return warning('Out of date', `${still}, and its figures are as old.`)
   if (workers.some((worker) => !worker.connected)) {
     return problem('Waiting for Kafka', 'the brokers do not answer, and are being tried again.')
   }
@@ -68,6 +52,8 @@ const tasksCheck: Check = ({ workers, job }) => {
   if (recovering)
     return problem('Recovering', `task ${recovering.task} failed, and is going back to its last checkpoint.`)
   const restoring = tasks.filter((task) => task.phase === 'restoring')
+  const stuck = restoring.find((task) => task.blocked !== null)
+  if (stuck) return problem('Restore blocked', `task ${stuck.task} waits, as ${stuck.blocked}`)
   if (restoring.length > 0) {
     const done =
       sum(restoring, (task) => task.restore.done) /
@@ -95,11 +81,16 @@ const tasksCheck: Check = ({ workers, job }) => {
 
 /** Where a backlog is, and its likeliest cause. */
 function causeOf(facts: Facts): string {
-  const { partitions, workers, job } = facts
+  const { partitions, workers, job, tasks } = facts
+  if (tasks.some(({ throttled }) => throttled)) return "as Kafka throttles the job, so raise its client id's quota"
+  const loads = tasks.flatMap(({ slowStep }) => slowStep ?? [])
+  const shareOf = (step: string): number => sum(loads, ({ id, share }) => (id === step ? share : 0))
+  const slow = greatest(loads, ({ id }) => shareOf(id))
+  if (slow && shareOf(slow.id) >= SLOW_SHARE) return `as step "${slow.id}" takes ${span(slow.secondsEach)} for each`
   const worst = greatest(partitions, (partition) => partition.lag) as Facts['partitions'][number]
   const task = tasksOf(workers).find((each) => each.task === worst.task)
   const owner = job?.workers.find((worker) => worker.tasks.includes(worst.task))
-  if (!task) return `the most in ${nameOf(worst)}, which the worker on ${owner?.host ?? 'another host'} reads`
+  if (!task) return `the most in ${nameOf(worst)}, which the worker on ${owner?.name ?? 'another host'} reads`
   const { seconds, count } = task.checkpoints
   if (seconds > count && count > 0) return `and checkpoints take ${span(seconds / count)} each, so look at the brokers`
   if (partitions.length > 2 && worst.lag > 0.8 * lagOf(facts))
@@ -115,23 +106,34 @@ const backlogCheck: Check = (facts) => {
   const waiting = `${counted(lag, 'record')} wait`
   if (!pace) return warning('Measuring', `${waiting}, and the pace will be known in a few seconds.`)
   if (lag <= pace.read * BACKLOG_SECONDS) return undefined
-  if (pace.lagGrowth < 0)
-    return warning('Catching up', `${waiting}, about ${span(lag / -pace.lagGrowth)} of work at this pace.`)
+  if (pace.lagGrowth < 0) {
+    const quota = facts.tasks.some(({ throttled }) => throttled) ? ", which Kafka's quota sets" : ''
+    return warning('Catching up', `${waiting}, about ${span(lag / -pace.lagGrowth)} of work at this pace${quota}.`)
+  }
   if (pace.read === 0) return problem('Falling behind', `${waiting}, and none is being read, so look at the log.`)
   return problem('Falling behind', `${waiting}, ${amount(pace.lagGrowth)} more each second, ${causeOf(facts)}.`)
 }
 
-const timeCheck: Check = ({ partitions }) => {
-  const holder = partitions.find((partition) => partition.holdsTimeBack)
-  if (!holder) return undefined
-  // Sources differ in grace, so only a partition's siblings show that it trails.
-  const siblings = partitions.filter((partition) => partition.source === holder.source)
-  const lead = Math.max(...siblings.map((partition) => partition.watermark ?? -Infinity))
-  if (!Number.isFinite(lead)) return undefined
-  if (holder.watermark === null) return warning('Results are held back', `${nameOf(holder)} has no watermark yet.`)
-  const gap = (lead - holder.watermark) / 1000
-  if (gap <= HELD_BACK_SECONDS) return undefined
-  return warning('Results are held back', `${nameOf(holder)} is ${span(gap)} behind the others in event time.`)
+const heldBack = (reason: string | undefined): Verdict | undefined =>
+  reason === undefined ? undefined : warning('Results are held back', reason)
+
+const othersCheck: Check = ({ now, job, tasks, stillSince, partitions }) => {
+  for (const { id, name, tasks: own } of job?.workers ?? []) {
+    const lag = sum(partitions, (partition) => (own.includes(partition.task) ? partition.lag : 0))
+    if (tasks.some(({ task, paused }) => paused && own.includes(task)))
+      return warning(
+        'Paused',
+        `the worker on ${name} reads nothing until it is resumed, with ${counted(lag, 'record')} waiting.`,
+      )
+    const seconds = (now - (stillSince.get(id) ?? now)) / 1000
+    if (seconds >= STALE_SECONDS && lag > own.length * SLACK_PER_PARTITION) {
+      return warning(
+        'Out of date',
+        `the worker on ${name} has committed nothing for ${span(seconds)} while records wait, so it may be frozen, restoring or gone.`,
+      )
+    }
+  }
+  return undefined
 }
 
 function steadyVerdict(facts: Facts): Verdict {
@@ -150,5 +152,13 @@ function steadyVerdict(facts: Facts): Verdict {
 }
 
 export function verdictOf(facts: Facts): Verdict {
-  return workersCheck(facts) ?? tasksCheck(facts) ?? backlogCheck(facts) ?? timeCheck(facts) ?? steadyVerdict(facts)
+  return (
+    workersCheck(facts) ??
+    tasksCheck(facts) ??
+    heldBack(whyBlocked(facts)) ??
+    othersCheck(facts) ??
+    backlogCheck(facts) ??
+    heldBack(whyHeldBack(facts)) ??
+    steadyVerdict(facts)
+  )
 }

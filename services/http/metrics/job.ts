@@ -54,6 +54,12 @@ export const JOB_METRICS: readonly Metric<Workers>[] = [
 
   ofStep('tidemark_step_records_in_total', 'Records that a step took.', (step) => step.recordsIn),
   ofStep('tidemark_step_records_out_total', 'Records that a step gave.', (step) => step.recordsOut),
+  ofStep(
+    'tidemark_step_busy_seconds_total',
+    'Time spent in a step, or waiting for a `call`.',
+    (step) => step.busySeconds,
+  ),
+  ofStep('tidemark_step_dead_letters_total', "A step's results that `onError` kept.", (step) => step.deadLetters),
   ofStep('tidemark_step_watermark_seconds', "A stateful step's watermark, as a Unix time.", (step) =>
     toSeconds(step.watermark),
   ),
@@ -79,6 +85,12 @@ export const JOB_METRICS: readonly Metric<Workers>[] = [
   ofTask('tidemark_state_cache_misses_total', 'Reads of state that went to disk.', (task) => task.state.cacheMisses),
 
   ofPhase('tidemark_task_phase', '1 for its phase: restoring, running, recovering or finished.', (one) => one),
+  ofTask('tidemark_task_throttled', "1 while a quota of Kafka's holds it back.", (task) => task.throttled),
+  ofTask(
+    'tidemark_task_blocked',
+    '1 while it waits for a transaction that stays open.',
+    (task) => task.blocked !== null,
+  ),
   ofTask('tidemark_task_restore_ratio', 'How much of its latest restore is done, from 0 to 1.', ({ restore }) =>
     restore.total > 0 ? restore.done / restore.total : 1,
   ),

@@ -39,8 +39,11 @@ export const Code = {
   transactionAbortable: 120,
 } as const
 
-/** Leaders, coordinators and controllers that are moving or loading, timeouts, too few replicas, stale topic ids. */
-const TRANSIENT = new Set([3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 56, 72, 74, 75, 78, 88, 89, 100, 103])
+/**
+ * Leaders, coordinators and controllers that are moving or loading, timeouts, too few replicas, stale topic ids, and -1,
+ * which a broker gives for any exception that it did not expect, as while it shuts down.
+ */
+const TRANSIENT = new Set([-1, 3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 56, 72, 74, 75, 78, 88, 89, 100, 103])
 
 const DENIED: Record<number, Resource | undefined> = {
   [Code.topicAuthorizationFailed]: 'topic',

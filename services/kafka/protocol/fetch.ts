@@ -1,16 +1,19 @@
 import type { TopicPartition } from '../config.js'
 import type { AbortedTransaction } from '../records/cursor.js'
 import { Code } from './codes.js'
-import { byTopic, type Call, groupBy, WireWriter } from './wire.js'
+import { byTopic, type Call, groupBy, readInt64, WireReader, WireWriter } from './wire.js'
 
 export const FETCH_API = 1
 const PARTITION_BYTES = 2 ** 20
 const RESPONSE_BYTES = 8 * 2 ** 20
+const DIVERGING_EPOCH_TAG = 0
 
 export interface FetchFrom extends TopicPartition {
   readonly topicId: string
   readonly leaderEpoch: number
   readonly offset: number
+  /** The leader epoch of the batch before `offset`, by which the broker checks that its log is the one that was read. */
+  readonly epoch: number
 }
 
 export interface FetchedPartition {
@@ -19,6 +22,8 @@ export interface FetchedPartition {
   readonly lastStableOffset: number
   readonly aborted: AbortedTransaction[]
   readonly batches: Buffer
+  /** The log has lost what was read of it from this offset on. */
+  divergesAt?: number
 }
 
 export function refusal(code: number): FetchedPartition {
@@ -39,29 +44,35 @@ export function fetchCall(
   out.array(byId ? groupBy(wanted, (from) => from.topicId) : byTopic(wanted), ([topic, partitions]) => {
     if (byId) out.uuid(topic)
     else out.string(topic)
-    out.array(partitions, ({ partition, leaderEpoch, offset }) =>
-      out.int32(partition).int32(leaderEpoch).int64(offset).int32(-1).int64(-1).int32(PARTITION_BYTES).tags(),
+    out.array(partitions, ({ partition, leaderEpoch, offset, epoch }) =>
+      out.int32(partition).int32(leaderEpoch).int64(offset).int32(epoch).int64(-1).int32(PARTITION_BYTES).tags(),
     )
     out.tags()
   })
   out.array([], () => {}).string('') // nothing to forget; no rack
-  return out.call(FETCH_API, byId ? 13 : 12, (answer) => {
+  const call = out.call(FETCH_API, byId ? 13 : 12, (answer) => {
     const fetched = new Map<string, FetchedPartition>()
-    // The throttle time is skipped, since a throttling broker holds back the next answer itself.
     const code = answer.skip(4).int16()
     if (code !== Code.none) return wanted.map(() => refusal(code))
     answer.skip(4).structs(() => {
       const topic = byId ? answer.uuid() : answer.string()
-      answer.structs(() =>
-        fetched.set(`${topic} ${answer.int32()}`, {
+      const readPartition = (): FetchedPartition => {
+        const key = `${topic} ${answer.int32()}`
+        const partition = {
           code: answer.int16(),
           highWatermark: answer.int64(),
           lastStableOffset: answer.int64(),
           aborted: answer.skip(8).structs(() => ({ producerId: answer.int64(), firstOffset: answer.int64() })),
           batches: answer.skip(4).bytes(),
-        }),
-      )
+        }
+        fetched.set(key, partition)
+        return partition
+      }
+      answer.structs(readPartition, (partition, tag, field) => {
+        if (tag === DIVERGING_EPOCH_TAG && readInt64(field, 4) >= 0) partition.divergesAt = readInt64(field, 4)
+      })
     })
     return wanted.map((from) => fetched.get(`${byId ? from.topicId : from.topic} ${from.partition}`))
   })
+  return { ...call, throttleOf: (payload) => new WireReader(payload, true).int32() }
 }

@@ -5,6 +5,9 @@ export interface PartitionMetadata {
   /** -1 while there is none. */
   readonly leader: number
   readonly leaderEpoch: number
+  /** How many brokers hold a copy, and how many of those are in sync. */
+  readonly replicas: number
+  readonly inSync: number
 }
 
 export interface TopicMetadata {
@@ -39,8 +42,8 @@ export function metadataCall(names: readonly string[]): Call<Metadata> {
       const topic = { code: answer.int16(), name: answer.string(), id: answer.uuid() }
       const partitions = answer.skip(1).structs(() => {
         const partition = { partition: answer.skip(2).int32(), leader: answer.int32(), leaderEpoch: answer.int32() }
-        for (let list = 0; list < 3; list++) answer.array(() => answer.skip(4)) // replicas: all, in sync, offline
-        return partition
+        const [replicas, inSync] = ['all', 'in sync', 'offline'].map(() => answer.array(() => answer.skip(4)).length)
+        return { ...partition, replicas, inSync }
       })
       answer.skip(4)
       return { ...topic, partitions: partitions.sort((a, b) => a.partition - b.partition) }

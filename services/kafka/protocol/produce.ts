@@ -25,7 +25,7 @@ export function produceCall(
   out.array(byTopic(batches), ([topic, partitions]) =>
     out.string(topic).array(partitions, ({ partition, bytes }) => out.int32(partition).bytes(bytes)),
   )
-  return out.call(0, 7, (answer) =>
+  const call = out.call(0, 7, (answer) =>
     answer
       .array(() => {
         const topic = answer.string()
@@ -37,6 +37,7 @@ export function produceCall(
       })
       .flat(),
   )
+  return { ...call, throttleOf: (payload) => payload.readInt32BE(payload.length - 4) }
 }
 
 /** InitProducerId v3. Given the current identity, it yields the next epoch only if nobody else has taken the id. */

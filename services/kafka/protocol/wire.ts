@@ -7,6 +7,8 @@ export interface Call<T> {
   readonly apiVersion: number
   readonly body: readonly Uint8Array[]
   decode(payload: Buffer): T | Promise<T>
+  /** For how many milliseconds a quota now bars the connection. Only reading and writing have quotas that bar it for long. */
+  throttleOf?(payload: Buffer): number
 }
 
 const TWO_32 = 2 ** 32
@@ -161,18 +163,19 @@ export class WireReader {
   }
 
   /** An array of structures, each with its tags. */
-  structs<T>(read: () => T): T[] {
+  structs<T>(read: () => T, onTag?: (item: T, tag: number, field: Buffer) => void): T[] {
     return this.array(() => {
       const item = read()
-      this.tags()
+      this.tags(onTag && ((tag, field) => onTag(item, tag, field)))
       return item
     })
   }
 
-  private tags(): void {
+  private tags(onTag?: (tag: number, field: Buffer) => void): void {
     for (let left = this.flexible ? this.varint() : 0; left > 0; left--) {
-      this.varint()
-      this.skip(this.varint())
+      const tag = this.varint()
+      const field = this.slice(this.varint())
+      onTag?.(tag, field)
     }
   }
 }

@@ -1,6 +1,6 @@
 import { crc32c } from '@node-rs/crc32'
 import { messageOf } from '../../engine/errors.js'
-import { COMPRESSIONS, type TopicPartition } from '../config.js'
+import { COMPRESSIONS, NO_EPOCH, type TopicPartition } from '../config.js'
 import { UnreadableBatchError } from '../errors.js'
 import { readInt64 } from '../protocol/wire.js'
 import { decompress } from './compression.js'
@@ -20,17 +20,24 @@ function endOfBatch(batches: Buffer, start: number): number {
   return end > batches.length ? -1 : end
 }
 
-/** The offset after the last whole batch. It goes by the batches' bounds, since compaction can leave one with no records. */
-export function offsetAfter(place: TopicPartition, batches: Buffer, position: number): number {
-  let next = position
+export interface Position {
+  readonly offset: number
+  /** The leader epoch of the batch before it. */
+  readonly epoch: number
+}
+
+/** The position after the last whole batch. It goes by the batches' bounds, since compaction can leave one with no records. */
+export function positionAfter(place: TopicPartition, batches: Buffer, from: Position): Position {
+  let { offset, epoch } = from
   for (let start = 0, end = endOfBatch(batches, 0); end >= 0; start = end, end = endOfBatch(batches, start)) {
     const base = readInt64(batches, start + At.BASE_OFFSET)
     if (batches[start + At.MAGIC] !== 2 || end - start < At.RECORDS) {
       throw new UnreadableBatchError(place, base, 'it is damaged, or in a format from before Kafka 0.11')
     }
-    next = Math.max(next, base + batches.readInt32BE(start + At.LAST_OFFSET_DELTA) + 1)
+    offset = Math.max(offset, base + batches.readInt32BE(start + At.LAST_OFFSET_DELTA) + 1)
+    epoch = batches.readInt32BE(start + At.LEADER_EPOCH)
   }
-  return next
+  return { offset, epoch }
 }
 
 /**
@@ -42,6 +49,8 @@ export class RecordCursor {
   // Fractions at first, so that V8 stores both as doubles from the start.
   offset = -0.5
   timestamp = -0.5
+  /** The leader epoch of the record's batch. */
+  epoch = NO_EPOCH
   /** A null key or value has an empty range. */
   keyIsNull = true
   keyStart = 0
@@ -60,6 +69,7 @@ export class RecordCursor {
   private recordsLeft = 0
   private nextBatch = 0
   private baseOffset = -0.5
+  private endOffset = -0.5
   private baseTimestamp = -0.5
   /** 0 where the broker's time of appending replaces the records' own. */
   private timestampScale = 1
@@ -194,6 +204,7 @@ export class RecordCursor {
       const batch = this.batches.subarray(this.nextBatch, end)
       this.baseOffset = readInt64(batch, At.BASE_OFFSET)
       if (this.baseOffset >= this.until) return false
+      this.endOffset = this.baseOffset + batch.readInt32BE(At.LAST_OFFSET_DELTA) + 1
       if (crc32c(batch.subarray(At.ATTRIBUTES)) !== batch.readUInt32BE(At.CRC)) {
         throw this.unreadable("its checksum is wrong. Check the broker's disk")
       }
@@ -207,9 +218,8 @@ export class RecordCursor {
 
   private isCommittedData(batch: Buffer, attributes: number): boolean {
     if (!(attributes & (At.TRANSACTIONAL | At.CONTROL))) return true
-    const lastOffset = this.baseOffset + batch.readInt32BE(At.LAST_OFFSET_DELTA)
     const ahead = this.abortedAhead
-    while (ahead.length > 0 && ahead[ahead.length - 1].firstOffset <= lastOffset) {
+    while (ahead.length > 0 && ahead[ahead.length - 1].firstOffset < this.endOffset) {
       this.aborting.add(ahead[ahead.length - 1].producerId)
       ahead.pop()
     }
@@ -229,13 +239,14 @@ export class RecordCursor {
       throw this.unreadable(messageOf(error))
     }
     this.nextRecord = 0
+    this.epoch = batch.readInt32BE(At.LEADER_EPOCH)
     this.recordsLeft = batch.readInt32BE(At.RECORD_COUNT)
     this.timestampScale = attributes & At.LOG_APPEND_TIME ? 0 : 1
     this.baseTimestamp = readInt64(batch, this.timestampScale ? At.BASE_TIMESTAMP : At.MAX_TIMESTAMP)
   }
 
   private unreadable(reason: string): Error {
-    return new UnreadableBatchError(this.place, this.baseOffset, reason)
+    return new UnreadableBatchError(this.place, this.baseOffset, reason, this.endOffset)
   }
 }
 

@@ -13,6 +13,8 @@ export interface OutputTopic {
   readonly id: string
   readonly partitions: number
   readonly maxMessageBytes: number
+  /** How far a record's timestamp may be from the broker's clock, in milliseconds. */
+  readonly timestampLimits: { readonly before: number; readonly after: number }
   readonly compression: Compression
 }
 
@@ -36,6 +38,8 @@ export interface Parcel {
 const RECORD_OVERHEAD = 32
 /** A reader's fetch from a partition holds this much. */
 const FULL_BATCH_BYTES = 2 ** 20
+/** For the difference between our clock and the broker's, and for the time until a record is sent. */
+const TIMESTAMP_MARGIN_MS = 300_000
 const CLOCK_STRIDE = 32
 const NO_HEADERS = Uint8Array.of(0)
 const NO_BYTES = Buffer.alloc(0)
@@ -49,6 +53,16 @@ function limitOf(topic: OutputTopic): number {
 /** A record fits the topic if its key, value and encoded headers together take no more than this. */
 export function maxRecordBytes(topic: OutputTopic): number {
   return limitOf(topic) - RECORDS - RECORD_OVERHEAD
+}
+
+/** An event time as a timestamp, or the time of writing where the topic would refuse it. */
+export function acceptedTimestamp(
+  { timestampLimits: { before, after } }: OutputTopic,
+  time: number,
+  now: number,
+): number {
+  const limit = time > now ? after : before
+  return Math.abs(time - now) <= limit - Math.min(limit / 2, TIMESTAMP_MARGIN_MS) ? Math.max(0, time) : now
 }
 
 /** Headers as `append` takes them. The last value ends the buffer, so one of fixed size can be rewritten in place. */

@@ -1,22 +1,15 @@
 /** Publishes this process's standings, follows everyone else's, and works out how far the whole job has come. */
+import { isDeepStrictEqual } from 'node:util'
 import { formatDuration } from '../../engine/duration.js'
 import type { Log } from '../../engine/log.js'
 import { firstTimeDependent, type Plan } from '../../engine/plan/plan.js'
-import { type JobProgress, jobProgress } from '../../engine/time/quiet.js'
+import type { SourceStep } from '../../engine/plan/steps.js'
+import { jobProgress, sourcesMetBy } from '../../engine/time/quiet.js'
 import type { Admin, GroupMember, TopicDescription } from '../../kafka/index.js'
 import { Bell } from '../../kafka/retry.js'
 import type { Job } from '../job/prepare.js'
 import { fromGroupOffset, holderOfTime, placeKey, type Standing, toGroupOffset, unheardOf } from './standing.js'
-
-/** The job's time as every task needs to see it. Plain data. */
-export interface JobView extends JobProgress {
-  /** The least progress among the partitions that still have unread records. */
-  readonly leastUnread: number
-  /** The `placeKey` of the partition that holds time back. */
-  readonly holder: string | undefined
-  /** By topic. */
-  readonly partitionCounts: Readonly<Record<string, number>>
-}
+import { EMPTY_VIEW, type JobView, type SourceTime } from './view.js'
 
 const PUBLISH_GAP_MS = 50
 const POLL_MS = { live: 500, bounded: 100 }
@@ -28,10 +21,13 @@ export class Board {
   private readonly own = new Map<string, Standing>()
   private readonly unpublished = new Map<string, Standing>()
   private others = new Map<string, Standing>()
-  private sources: readonly TopicDescription[]
-  private readonly timedTopics: readonly string[]
+  /** As they were last described. */
+  sources: readonly TopicDescription[]
+  private shuffleLeaderChanges = 0
+  /** Each source that has a time, with the sources that it meets. */
+  private readonly timed: ReadonlyMap<SourceStep, readonly SourceStep[]>
   private readonly bell = new Bell()
-  private shown = ''
+  view: JobView = EMPTY_VIEW
   private stall = { watermark: Number.NaN, since: 0, toldAt: 0 }
 
   constructor(
@@ -42,7 +38,8 @@ export class Board {
     private readonly onChange: (view: JobView) => void,
   ) {
     this.sources = Object.values(job.sources)
-    this.timedTopics = plan.sources.filter(({ time }) => time !== undefined).map(({ name }) => job.sources[name].name)
+    const timed = plan.sources.filter(({ time }) => time !== undefined)
+    this.timed = new Map(timed.map((source) => [source, sourcesMetBy(plan, source)]))
   }
 
   post(standings: readonly Standing[]): void {
@@ -96,12 +93,14 @@ export class Board {
       }
       // As published, so that this worker does not leave before the others can know of its part.
       if (shuffles.every((key) => this.others.get(key)?.finished)) return
-      if (mode === 'live' && Date.now() - describedAt > DESCRIBE_MS) {
-        const described = await admin.describeTopics(
-          this.sources.map(({ name }) => name),
-          signal,
-        )
-        this.sources = this.sources.map((known, index) => described[index] ?? known)
+      if (Date.now() - describedAt > DESCRIBE_MS) {
+        const names = [this.job.topics.shuffle, ...this.sources].map(({ name }) => name)
+        const [shuffle, ...described] = await admin.topicStates(names, signal)
+        this.shuffleLeaderChanges = shuffle?.leaderChanges ?? 0
+        // A topic that was made anew is for its readers to report.
+        const grown = (known: TopicDescription, index: number): TopicDescription =>
+          described[index]?.id === known.id && described[index].partitions > known.partitions ? described[index] : known
+        if (mode === 'live') this.sources = this.sources.map(grown)
         describedAt = Date.now()
       }
       this.show()
@@ -109,9 +108,9 @@ export class Board {
     }
   }
 
-  private timedStandings(): Standing[] {
+  private timedStandings(sources: readonly SourceStep[] = [...this.timed.keys()]): Standing[] {
     return this.sources
-      .filter(({ name }) => this.timedTopics.includes(name))
+      .filter(({ name }) => sources.some((source) => this.job.sources[source.name].name === name))
       .flatMap(({ name: topic, partitions }) =>
         Array.from({ length: partitions }, (_, partition) => {
           const key = placeKey({ topic, partition })
@@ -121,20 +120,24 @@ export class Board {
   }
 
   private show(): void {
-    const standings = this.timedStandings()
-    const holder = holderOfTime(standings)
+    const holder = holderOfTime(this.timedStandings())
     const view: JobView = {
-      ...jobProgress(standings),
-      leastUnread: standings.reduce(
-        (least, { behind, progress }) => (behind ? Math.min(least, progress) : least),
-        Infinity,
-      ),
+      sources: new Map([...this.timed].map(([source, met]) => [source.name, this.timeOf(source, met)])),
       holder: holder && placeKey(holder),
       partitionCounts: Object.fromEntries(this.sources.map(({ name, partitions }) => [name, partitions])),
+      shuffleLeaderChanges: this.shuffleLeaderChanges,
     }
-    const text = JSON.stringify([view, String(view.target), String(view.leastUnread)])
-    if (text !== this.shown) this.onChange(view)
-    this.shown = text
+    if (!isDeepStrictEqual(view, this.view)) this.onChange(view)
+    this.view = view
+  }
+
+  private timeOf(source: SourceStep, met: readonly SourceStep[]): SourceTime {
+    const standings = this.timedStandings(met)
+    return {
+      ...jobProgress(standings),
+      leastUnread: Math.min(...standings.map(({ behind, progress }) => (behind ? progress : Infinity))),
+      watermark: Math.min(...this.timedStandings([source]).map(({ watermark }) => watermark)),
+    }
   }
 
   /** Says why windows stay open, once time has stood still for a while. The owner of the partition at fault says it. */

@@ -6,6 +6,7 @@ import { assignTasks, type Candidate } from './assign.js'
 
 export interface Subscription extends Candidate {
   readonly host: string
+  readonly pid: number
 }
 
 export interface Allotment {
@@ -53,7 +54,7 @@ export function joinGroup(
     groupId: appId,
     instanceId,
     topics: topics.map(({ name }) => name),
-    userData: () => toBytes({ ...candidate(), host: hostname() }),
+    userData: () => toBytes({ ...candidate(), host: hostname(), pid: process.pid }),
     assign,
     onAssigned({ userData, inherited }) {
       const allotment = fromBytes<Allotment>(userData)

@@ -2,6 +2,7 @@
  * Where each partition stands, as tasks tell each other through the group's offsets. It is a copy for lag tools and for the
  * rules of quiet and far-ahead partitions. It may be stale or gone, and no position is ever taken from it.
  */
+import type { RecordTotals, TaskCondition } from '../../engine/report.js'
 import type { GroupOffset } from '../../kafka/index.js'
 
 export interface Standing {
@@ -16,6 +17,10 @@ export interface Standing {
   readonly behind: boolean
   /** On a task's partition of the shuffle topic: its part of a bounded run is committed and can be read. */
   readonly finished: boolean
+  /** On a source's partition, as committed. */
+  readonly counts?: RecordTotals
+  /** On a task's partition of the shuffle topic: its latest checkpoint's number, and the rows that it has written. */
+  readonly task?: TaskCondition & { readonly checkpoint: number; readonly written: number }
 }
 
 export const placeKey = ({ topic, partition }: Pick<Standing, 'topic' | 'partition'>): string => `${partition} ${topic}`
@@ -51,8 +56,8 @@ export function fromGroupOffset(
   job: string,
 ): Standing | undefined {
   if (!metadata.startsWith(`{"job":${JSON.stringify(job)},`)) return undefined
-  const { progress, watermark, quiet, behind, finished } = JSON.parse(metadata)
-  return { topic, partition, offset, progress: Number(progress), watermark: Number(watermark), quiet, behind, finished }
+  const { job: _, progress, watermark, ...rest } = JSON.parse(metadata)
+  return { topic, partition, offset, progress: Number(progress), watermark: Number(watermark), ...rest }
 }
 
 /** The partition with the least watermark. One that has ended holds nothing back. */

@@ -70,19 +70,26 @@ export async function* waitingLetters(job: Deployed, filter: LetterFilter): Asyn
   for await (const found of letters(job, 'deadLetters', filter)) if (!retried.has(found.id)) yield found
 }
 
-/** Gives how many it handed back. */
-export async function retryLetters(job: Deployed, filter: LetterFilter): Promise<number> {
+/** Gives how many it handed back, and how many it left as they are no whole source record. */
+export async function retryLetters(
+  job: Deployed,
+  filter: LetterFilter,
+): Promise<{ readonly count: number; readonly left: number }> {
   const { cluster, appId, record, signal } = job
   if (record.mode === 'bounded')
     throw new TidemarkError(`Job "${appId}" is a bounded run, which takes no more records. Reset it, and run it again.`)
   const topic = await new Admin(cluster).outputTopic(internalTopic(appId, 'retries'), undefined, signal)
   const producer = new TransactionalProducer(cluster, { transactionalId: transactionalId(appId, 'retry') })
   const outbox = new Outbox()
-  let count = 0
+  let [count, left] = [0, 0]
   try {
     // This settles what a killed retry left open, and stops one that still runs, before the list of the retried is read.
     await producer.fence(signal)
     for await (const { kept, id, cursor } of waitingLetters(job, filter)) {
+      if (kept.step !== '' || kept.cutFrom > 0) {
+        left++
+        continue
+      }
       const headers = [...cursor.headers(), [LETTER_HEADER, Buffer.from(id)] as const]
       outbox
         .partition(topic, kept.partition % record.taskCount)
@@ -91,7 +98,7 @@ export async function retryLetters(job: Deployed, filter: LetterFilter): Promise
       if (outbox.byteCount >= TRANSACTION_BYTES) await producer.commit(outbox, signal)
     }
     await producer.commit(outbox, signal)
-    return count
+    return { count, left }
   } catch (error) {
     if (!(error instanceof FencedError)) throw error
     throw new TidemarkError(`Another retry of job "${appId}" has taken over from this one. No record is retried twice.`)

@@ -15,6 +15,8 @@ export interface KeptQuery {
   readonly appId: string
   readonly kind: KeptRecord['kind']
   readonly limit: number
+  /** How many of the newest to pass over. */
+  readonly skip: number
   /** With it, values are decoded as their source would. */
   readonly plan?: Plan
   readonly messages: MessageSettings
@@ -23,7 +25,7 @@ export interface KeptQuery {
 /** Newest first. */
 export async function recentKept(
   cluster: Cluster,
-  { appId, kind, limit, plan, messages }: KeptQuery,
+  { appId, kind, limit: wanted, skip, plan, messages }: KeptQuery,
   signal?: AbortSignal,
 ): Promise<KeptRecord[]> {
   const admin = new Admin(cluster)
@@ -35,7 +37,8 @@ export async function recentKept(
     admin.listOffsets(places, 'lastStable', signal),
   ])
   const show = shower({ kind, plan, messages }, signal)
-  const found: KeptRecord[] = []
+  const limit = skip + wanted
+  let found: Letter[] = []
   for (const [index, place] of places.entries()) {
     // Markers and aborted records take offsets too, so it may take more than one step back.
     for (
@@ -46,15 +49,22 @@ export async function recentKept(
       const offset = Math.max(earliest[index], endOffset - step)
       for await (const { records } of readPartition(cluster, { ...place, offset, endOffset }, signal)) {
         for (; records.next(); count++) {
-          found.push(
-            await show({ ...readKept(records), keptAt: records.timestamp, key: records.key(), value: records.value() }),
-          )
+          found.push({ ...readKept(records), keptAt: records.timestamp, key: records.key(), value: records.value() })
         }
+        found = newestOf(found, limit)
       }
       endOffset = offset
     }
   }
-  return found.sort((a, b) => b.keptAt - a.keptAt || b.offset - a.offset).slice(0, limit)
+  const shown: KeptRecord[] = []
+  for (const letter of found.slice(skip)) shown.push(await show(letter))
+  return shown
+}
+
+export function newestOf(letters: readonly Letter[], limit: number): Letter[] {
+  return letters
+    .toSorted((a, b) => b.keptAt - a.keptAt || b.offset - a.offset || b.partition - a.partition)
+    .slice(0, limit)
 }
 
 export interface Letter extends Kept {
@@ -69,10 +79,11 @@ export function shower(
 ): (letter: Letter) => Promise<KeptRecord> {
   const codecs = new MessageCodecs(messages, { signal })
   const decoders = new Map(plan?.sources.map((source) => [source.name, codecs.decoder(messageShapeOf(source))]))
-  return async ({ source, topic, partition, offset, reason, keptAt, key, value }) => ({
+  return async ({ source, topic, partition, offset, reason, keptAt, step, cutFrom, key, value }) => ({
     ...{ kind, source, topic, partition, offset, reason, keptAt },
-    key: key && shownBytes(key),
-    value: (await shownValue(value, decoders.get(source))).slice(0, LONGEST_SHOWN),
+    key: key && cutShort(shownBytes(key)),
+    value: cutShort(await shownValue(value, step === '' ? decoders.get(source) : undefined)),
+    valueBytes: cutFrom || (value?.length ?? 0),
   })
 }
 
@@ -88,8 +99,13 @@ async function shownValue(value: Buffer | null, decoder: ValueDecoder | undefine
   }
 }
 
+function cutShort(text: string): string {
+  return text.length > LONGEST_SHOWN ? `${text.slice(0, LONGEST_SHOWN)}…` : text
+}
+
+/** Enough of them to show, and to tell that there are more. */
 function shownBytes(bytes: Buffer): string {
-  const text = bytes.toString('utf8', 0, LONGEST_SHOWN)
+  const text = bytes.toString('utf8', 0, 4 * LONGEST_SHOWN)
   return /[\p{Cc}\uFFFD]/u.test(text.replace(/[\t\r\n]/g, '').slice(0, LONGEST_SHOWN / 2))
     ? `0x${bytes.toString('hex', 0, LONGEST_SHOWN / 2)}`
     : text

@@ -9,7 +9,7 @@ import type { AvroRecord } from '../../engine/schema.js'
 import type { Encoding } from '../../formats/messages/steps.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
 
-export const JOB_FORMAT = 1
+export const JOB_FORMAT = 2
 
 /** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */
 interface Part {
@@ -37,6 +37,17 @@ export interface StoredSource extends StoredTopic {
   readonly ends?: readonly number[]
   /** Of reference data, where each partition ended when the job first read it. */
   readonly loaded?: readonly number[]
+  readonly skipped?: readonly Skip[]
+}
+
+/** A position that `tidemark skip` has moved. */
+export interface Skip {
+  /** The generation that it made. A checkpoint of an earlier one still has the old position. */
+  readonly generation: number
+  readonly partition: number
+  readonly from: number
+  readonly to: number
+  readonly reason: string
 }
 
 export interface StoredSink extends StoredTopic {
@@ -65,6 +76,8 @@ export interface JobRecord {
   readonly shuffleId: string
   /** The event time that it starts from. */
   readonly from?: number
+  /** The `--drop-state` and `--move-sink` flags that it was made with, which no later upgrade may use. Format 1 has none. */
+  readonly permits?: readonly string[]
   readonly sources: Readonly<Record<string, StoredSource>>
   readonly sinks: Readonly<Record<string, StoredSink>>
   readonly stages: Readonly<Record<string, StoredStage>>

@@ -29,15 +29,20 @@ export function ownTopics(appId: string): string[] {
   return [...INTERNAL_KINDS.filter((kind) => kind !== 'job'), 'job' as const].map((kind) => internalTopic(appId, kind))
 }
 
-/** Shuts out workers that the group has given up on, ends their open transactions, and forgets the copied offsets. */
-async function shutOut(job: Deployed): Promise<void> {
+/** Shuts out workers that the group has given up on, and ends their open transactions. */
+export async function shutOutTasks(job: Deployed): Promise<void> {
   const { cluster, appId, record, signal } = job
   await refuseRunning(job)
   for (const task of [...Array(record.taskCount).keys(), 'retry' as const]) {
     const producer = new TransactionalProducer(cluster, { transactionalId: transactionalId(appId, task) })
     await producer.fence(signal).finally(() => producer.close())
   }
-  await new Admin(cluster).deleteGroup(appId, signal)
+}
+
+/** Also forgets the copied offsets. */
+async function shutOut(job: Deployed): Promise<void> {
+  await shutOutTasks(job)
+  await new Admin(job.cluster).deleteGroup(job.appId, job.signal)
 }
 
 export async function deleteJob(job: Deployed): Promise<void> {

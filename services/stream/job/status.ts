@@ -2,8 +2,9 @@ import type { JobStatus } from '../../engine/report.js'
 import { type Admin, partitionsOf } from '../../kafka/index.js'
 import { type Allotment, fromBytes, type Subscription } from '../group/membership.js'
 import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/standing.js'
-import type { Checkpoint } from '../task/checkpoint-record.js'
+import { type Checkpoint, totalsOf } from '../task/checkpoint-record.js'
 import type { JobRecord } from './record.js'
+import { internalTopic } from './topics.js'
 
 /** The job as its group and its sources' ends show it. It needs no running worker. Group offsets expire, and checkpoints do not. */
 export async function jobStatus(
@@ -35,22 +36,33 @@ export async function jobStatus(
     return {
       ...copy,
       offset: position?.offset ?? copy.offset,
+      counts: position ? totalsOf(position) : copy.counts,
       watermark: Math.max(copy.watermark, clock?.[2] ?? -Infinity),
     }
   })
   const holder = holderOfTime(standings.filter((_, index) => places[index].stored[1].timed))
 
+  const members = group.members.map(({ memberId, host, subscriptionData, assignmentData }) => ({
+    id: memberId.slice(0, 36),
+    ...{ host, pid: 0, ...(subscriptionData && fromBytes<Subscription>(subscriptionData)) },
+    tasks: assignmentData ? fromBytes<Allotment>(assignmentData).tasks : [],
+  }))
+
   return {
     appId,
     taskCount: record.taskCount,
-    workers: group.members.map(({ memberId, host, subscriptionData, assignmentData }) => ({
-      id: memberId.slice(0, 36),
-      host: subscriptionData ? fromBytes<Subscription>(subscriptionData).host : host,
-      tasks: assignmentData ? fromBytes<Allotment>(assignmentData).tasks : [],
-    })),
+    workers: members.map(({ id, host, pid, tasks }) => {
+      const isShared = members.some((other) => other.id !== id && other.host === host)
+      return { id, host, name: isShared ? `${host}, process ${pid || id.slice(0, 8)}` : host, tasks }
+    }),
+    tasks: Array.from({ length: record.taskCount }, (_, task) => {
+      const told = known.get(placeKey({ topic: internalTopic(appId, 'shuffle'), partition: task }))?.task
+      const { paused = false, throttled = false, blocked = null, slowStep = null, written = 0 } = told ?? {}
+      return { task, written: checkpoints[task]?.written ?? written, paused, throttled, blocked, slowStep }
+    }),
     partitions: standings.map((standing, index) => {
       const { topic, partition, offset, watermark, quiet } = standing
-      const [source, { ends, starts }] = places[index].stored
+      const [source, { ends, starts, loaded, timed }] = places[index].stored
       const position = offset < 0 ? Math.max(earliest[index], starts?.[partition] ?? 0) : offset
       return {
         source,
@@ -62,6 +74,9 @@ export async function jobStatus(
         watermark: Number.isFinite(watermark) ? watermark : null,
         quiet,
         holdsTimeBack: standing === holder,
+        timed,
+        loading: position < (loaded?.[partition] ?? 0),
+        totals: standing.counts ?? { read: 0, late: 0, bad: 0, null: 0 },
       }
     }),
   }

@@ -3,7 +3,8 @@ import { isReference } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
 import type { SourceSnapshot } from '../../engine/task/source-input.js'
 import { DAY } from '../../engine/time/windows.js'
-import type { Checkpoint } from '../task/checkpoint-record.js'
+import { NO_EPOCH } from '../../kafka/config.js'
+import type { Checkpoint, SourcePosition } from '../task/checkpoint-record.js'
 import { type JobRecord, named } from './record.js'
 
 export function switched(checkpoint: Checkpoint, record: JobRecord, now: number): Checkpoint {
@@ -15,10 +16,17 @@ export function switched(checkpoint: Checkpoint, record: JobRecord, now: number)
   const dropped = [...snapshot.stages.keys()].filter((id) => !isKept(named(record.stages, id)?.since))
   // What time the records read so far have by a new time field is unknown, but none has happened later than now.
   const reached = new Map(sources.map(([name, source]) => [name, keepsTime(name) ? reachedBy(source, now) : now]))
+  const moved = (position: SourcePosition): SourcePosition => {
+    const { source, partition } = position
+    const skip = record.sources[source].skipped?.findLast(
+      (each) => each.partition === partition && each.generation > generation,
+    )
+    return skip ? { ...position, offset: skip.to, epoch: NO_EPOCH } : position
+  }
   return {
     ...checkpoint,
     generation: record.generation,
-    positions: positions.filter(({ source }) => isKept(named(record.sources, source)?.since)),
+    positions: positions.filter(({ source }) => isKept(named(record.sources, source)?.since)).map(moved),
     snapshot: {
       sources: new Map(sources.filter(([name]) => keepsTime(name))),
       stages: new Map([...snapshot.stages].filter(([id]) => !dropped.includes(id))),

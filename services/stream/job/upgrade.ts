@@ -5,7 +5,8 @@ import type { Admin } from '../../kafka/index.js'
 import type { UpgradeSettings } from '../settings.js'
 import { compare, type StateChange } from './compare.js'
 import { encodingClashes, withEncodings } from './encodings.js'
-import { isReset, type JobRecord } from './record.js'
+import { Permits } from './permits.js'
+import { isReset, type JobRecord, named } from './record.js'
 import { type JobTopics, wantedRecord } from './wanted.js'
 import { DELETE_JOB } from './way-out.js'
 
@@ -25,7 +26,8 @@ export async function planUpgrade(
   history: readonly JobRecord[],
   signal: AbortSignal,
 ): Promise<Upgrade> {
-  const { appId, mode, dropState = [] } = settings
+  const { appId, mode, dropState = [], moveSink = [] } = settings
+  const permits = new Permits({ 'drop-state': dropState, 'move-sink': moveSink }, history)
   const latest = history.at(-1)
   const from = latest ? latest.from : settings.from
   const generation = (latest?.generation ?? 0) + 1
@@ -35,13 +37,14 @@ export async function planUpgrade(
     settings.messages?.registry !== undefined,
   )
   const stored = latest ?? { ...wanted, sources: {}, sinks: {}, stages: {} }
-  const { changes, problems, merged } = compare(plan, stored, wanted, dropState)
+  const { changes, problems, merged } = compare(plan, stored, wanted, permits.names('drop-state'))
   const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
   const refusals = [
     ...misfits(stored, wanted, isChanged),
     ...problems,
-    ...lostState(changes),
+    ...lostState(changes, permits),
+    ...movedSinks(stored, wanted, permits),
     ...encodingClashes(stored, wanted),
   ]
   if (settings.from !== undefined && settings.from !== from) {
@@ -58,7 +61,7 @@ export async function planUpgrade(
         'To go back, add --rollback, or stop its workers first.',
     )
   }
-  return { record: isChanged ? merged : stored, changes, refusals }
+  return { record: isChanged ? { ...merged, permits: permits.all } : stored, changes, refusals }
 }
 
 /** What tells one plan from another, without the history of its parts. */
@@ -85,12 +88,27 @@ function misfits(stored: JobRecord, wanted: JobRecord, isChanged: boolean): stri
   return isChanged ? [`It is a bounded run, which cannot change its sources, steps or sinks. ${another}`] : []
 }
 
-function lostState(changes: readonly StateChange[]): string[] {
+/** A second worker with another `--out` would otherwise take its tasks' results from the real sink. */
+function movedSinks(stored: JobRecord, wanted: JobRecord, permits: Permits): string[] {
+  return Object.entries(wanted.sinks).flatMap(([name, { topic }]) => {
+    const was = named(stored.sinks, name)?.topic ?? topic
+    if (was === topic || stored.mode === 'bounded' || permits.names('move-sink').includes(name)) return []
+    return [
+      `Its sink "${name}" writes to topic "${was}", and this worker's to "${topic}".`,
+      ...permits.explain('move-sink', [name]),
+      `To move the sink for the whole job, add ${permits.needed('move-sink', name)}. To run a second job, give another --app-id.`,
+    ]
+  })
+}
+
+function lostState(changes: readonly StateChange[], permits: Permits): string[] {
   const lost = changes.filter(({ fate }) => fate === 'incompatible')
   if (lost.length === 0) return []
-  const flags = [...new Set(lost.map(({ step }) => `--drop-state ${step}`))].join(' ')
+  const steps = [...new Set(lost.map(({ step }) => step))]
+  const flags = steps.map((step) => permits.needed('drop-state', step)).join(' ')
   return [
     ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
+    ...permits.explain('drop-state', steps),
     `To go on without it, add ${flags}. Or start the job over with tidemark reset, or a new one with another --app-id.`,
   ]
 }

@@ -1,21 +1,47 @@
 import { TidemarkError } from '../../engine/errors.js'
-import { OffsetOutOfRangeError, TopicReplacedError } from '../../kafka/index.js'
+import {
+  LogTruncatedError,
+  OffsetOutOfRangeError,
+  TopicReplacedError,
+  UnreadableBatchError,
+} from '../../kafka/index.js'
 import type { Job } from './prepare.js'
 
 export const DELETE_JOB = 'Delete the job with tidemark reset --delete, or start a new one with another --app-id.'
 
-/** A position that is lost stops every worker that meets it, so the error says what mends it. */
-export function withWayOut(error: unknown, { sources, topics }: Job): unknown {
-  if (!(error instanceof OffsetOutOfRangeError || error instanceof TopicReplacedError)) return error
-  const topic = error instanceof TopicReplacedError ? error.topic : error.place.topic
-  if (Object.values(sources).some(({ name }) => name === topic)) {
-    const hasGap = error instanceof OffsetOutOfRangeError && error.offset < error.earliest
-    const to = hasGap ? 'TIME, with a time after the gap' : 'earliest'
-    return new TidemarkError(
-      `${error.message} To start the job over, stop its workers and run tidemark reset --to ${to}.`,
-    )
+/** Something that the job committed to its own topics is not there. Going on would lose or double results. */
+export class LostRecordsError extends TidemarkError {
+  override name = 'LostRecordsError'
+
+  constructor(what: string) {
+    super(`${what} The job's state is no longer whole. ${DELETE_JOB}`)
   }
-  return Object.values(topics).some(({ name }) => name === topic)
-    ? new TidemarkError(`${error.message} ${DELETE_JOB}`)
-    : error
+}
+
+/** A partition cannot be read on from its position. All that was read before is sound. */
+export type PositionError = OffsetOutOfRangeError | LogTruncatedError | UnreadableBatchError
+
+export function isPositionError(error: unknown): error is PositionError {
+  return [OffsetOutOfRangeError, LogTruncatedError, UnreadableBatchError].some((kind) => error instanceof kind)
+}
+
+export function sourceOfTopic({ sources }: Job, topic: string): string | undefined {
+  return Object.keys(sources).find((name) => sources[name].name === topic)
+}
+
+/** A position that is lost stops every worker that meets it, so the error says what mends it. */
+export function withWayOut(error: unknown, job: Job): unknown {
+  if (!(isPositionError(error) || error instanceof TopicReplacedError)) return error
+  const topic = error instanceof TopicReplacedError ? error.topic : error.place.topic
+  const source = sourceOfTopic(job, topic)
+  if (source === undefined) {
+    const isOwn = Object.values(job.topics).some(({ name }) => name === topic)
+    return isOwn ? new TidemarkError(`${error.message} ${DELETE_JOB}`) : error
+  }
+  return new TidemarkError(
+    error instanceof TopicReplacedError
+      ? `${error.message} To start the job over, stop its workers and run tidemark reset --to earliest.`
+      : `${error.message} To go on past that with the job's state, stop its workers and run ` +
+          `tidemark skip --source ${source} --partition ${error.place.partition}.`,
+  )
 }

@@ -1,9 +1,13 @@
+import type { RecordTotals } from '../../engine/report.js'
+import type { SourceSnapshot } from '../../engine/task/source-input.js'
 import type { TaskSnapshot } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
+import { NO_EPOCH } from '../../kafka/config.js'
+import type { Digest } from '../../store/digest.js'
 import { refuseNewerFormat } from '../job/record.js'
 
 /** The format of the checkpoint record and of all the state that it covers. */
-export const CHECKPOINT_FORMAT = 1
+export const CHECKPOINT_FORMAT = 2
 /** Its key in the changelog. Every key of state starts with a stage's id, and so with no NUL. */
 export const CHECKPOINT_KEY = '\0checkpoint'
 
@@ -13,9 +17,27 @@ export interface SourcePosition {
   readonly partition: number
   /** The next to read. */
   readonly offset: number
+  /** The leader epoch of the batch before that. */
+  readonly epoch: number
   readonly badInARow: number
   /** How many records have been read, from which `verify` learns that some are gone. */
   readonly count: number
+  /** How many of those were late, bad and null. */
+  readonly late: number
+  readonly bad: number
+  readonly null: number
+}
+
+/** A task's place in the shuffle. */
+export interface ShufflePosition {
+  /** After the last message read from its own partition. */
+  readonly offset: number
+  readonly epoch: number
+  /** How many messages it has sent to each task, and had from each. */
+  readonly sent: readonly number[]
+  readonly received: readonly number[]
+  /** The shuffle topic's changes of leader when it last told the other tasks what it had sent. */
+  readonly leaderChanges: number
 }
 
 /** A task's going from one generation to another, with the greatest time that it had then reached in each source. */
@@ -27,11 +49,19 @@ export interface Switch {
 
 /** The last message of each of a task's transactions in its changelog partition. */
 export interface Checkpoint {
+  /** From 1, with no gap. 0 is one of format 1. */
+  readonly number: number
+  /** How many entries its transaction changed. */
+  readonly changed: number
+  /** Of all the task's state. Format 1 has none. */
+  readonly digest: Digest | undefined
   readonly generation: number
   readonly positions: readonly SourcePosition[]
-  readonly shuffleOffset: number
+  readonly shuffle: ShufflePosition
   /** The next to read in the task's partition of the retries topic. */
   readonly retryOffset: number
+  /** How many rows it has given to sinks. */
+  readonly written: number
   readonly snapshot: TaskSnapshot
   /** Results were due that it had not emitted yet. */
   readonly hasWork: boolean
@@ -46,5 +76,38 @@ export function encodeCheckpoint(checkpoint: Checkpoint): Buffer {
 
 export function decodeCheckpoint(bytes: Buffer, task: number): Checkpoint {
   refuseNewerFormat(`The checkpoint of task ${task}`, bytes[0], CHECKPOINT_FORMAT)
-  return decodeValue(bytes.subarray(1)) as Checkpoint
+  const stored = decodeValue(bytes.subarray(1))
+  return bytes[0] === 1 ? fromFormat1(stored as Format1) : (stored as Checkpoint)
+}
+
+export function totalsOf({ count, late, bad, null: nulls }: SourcePosition): RecordTotals {
+  return { read: count, late, bad, null: nulls }
+}
+
+export const SHUFFLE_START: ShufflePosition = { offset: 0, epoch: NO_EPOCH, sent: [], received: [], leaderChanges: 0 }
+export const NOTHING_READ = { epoch: NO_EPOCH, badInARow: 0, count: 0, late: 0, bad: 0, null: 0 }
+
+type Format1 = Checkpoint & { readonly shuffleOffset: number }
+
+function fromFormat1({ shuffleOffset, positions, snapshot, ...rest }: Format1): Checkpoint {
+  // A table with no time kept no progress. Its next rows must still rank after those that it has.
+  const sources = [...snapshot.sources].map(([name, { greatest, partitions }]): [string, SourceSnapshot] => [
+    name,
+    {
+      greatest,
+      partitions: partitions.map(([number, progress, watermark]) => [
+        number,
+        watermark === Infinity ? greatest : progress,
+        watermark,
+        [],
+      ]),
+    },
+  ])
+  return {
+    ...rest,
+    snapshot: { ...snapshot, sources: new Map(sources) },
+    ...{ number: 0, changed: 0, digest: undefined, written: 0 },
+    positions: positions.map((position) => ({ ...NOTHING_READ, ...position })),
+    shuffle: { ...SHUFFLE_START, offset: shuffleOffset },
+  }
 }

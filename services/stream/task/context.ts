@@ -3,11 +3,12 @@ import type { Plan } from '../../engine/plan/plan.js'
 import type { ValueRules } from '../../engine/values/rules.js'
 import type { Admin, Cluster, CommitStep, Fetcher } from '../../kafka/index.js'
 import type { StateCache } from '../../store/cached-store.js'
-import type { JobView } from '../group/board.js'
 import type { Standing } from '../group/standing.js'
+import type { JobView } from '../group/view.js'
 import type { Job } from '../job/prepare.js'
 import type { LiveSettings } from '../settings.js'
 import type { Codecs } from './codecs.js'
+import type { ShuffleTrimmer } from './shuffle-trimmer.js'
 import type { Turns } from './turns.js'
 import type { Warnings } from './warnings.js'
 
@@ -28,9 +29,12 @@ export interface WorkerContext {
   readonly log: Log
   readonly warnings: Warnings
   readonly turns: Turns
+  readonly trimmer: ShuffleTrimmer
   readonly folder: string
   /** These change as the job runs. */
   readonly view: JobView
+  /** Where the sources' partitions ended a moment ago, by `placeKey`. */
+  readonly ends: ReadonlyMap<string, number>
   readonly paused: boolean
   readonly taskCount: number
   /** Tells the health check that work goes on, also while the event loop does not turn. */

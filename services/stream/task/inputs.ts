@@ -1,41 +1,47 @@
 /** All that a task reads: its share of each source's partitions, and its partition of the shuffle topic. */
+import type { SourceStep } from '../../engine/plan/steps.js'
 import type { Slice } from '../../engine/slice.js'
 import { NO_PARTITION, type SourceInput } from '../../engine/task/source-input.js'
 import type { Task } from '../../engine/task/task.js'
+import { sourcesMetBy } from '../../engine/time/quiet.js'
 import { type Feed, type FetchResult, type Outbox, TopicReplacedError } from '../../kafka/index.js'
 import { placeKey } from '../group/standing.js'
-import type { Checkpoint, SourcePosition } from './checkpoint-record.js'
+import { timeOfSource } from '../group/view.js'
+import { type Checkpoint, NOTHING_READ, type SourcePosition } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
 import { PartitionReader } from './partition-reader.js'
 import { Retries } from './retries.js'
-import { readShuffleMessage } from './shuffle.js'
+import type { Shuffle } from './shuffle.js'
 
 export class Inputs {
   readonly feed: Feed
   readonly readers = new Map<string, PartitionReader>()
-  /** After the last message read. Markers do not move it, or every commit would cause another. */
-  shuffleOffset: number
-  readonly retries: Retries
+  private readonly retries: Retries
   private shuffleIsBehind = false
-  private isMeasuring = false
+  /** The shuffle's offset as of the last checkpoint that was started. */
+  private shuffleTaken: number
   /** A fetch that a slice ended in. */
   private unfinished: FetchResult | undefined
   /** By topic: how many partitions it was last known to have. */
   private readonly known = new Map<string, number>()
   /** Each source's watermark when the task last advanced, which is as far as any step can have seen it. */
   private readonly passedOn = new Map<SourceInput, number>()
+  private readonly met: ReadonlyMap<SourceStep, readonly SourceStep[]>
 
   constructor(
     private readonly index: number,
     private readonly task: Task,
+    private readonly shuffle: Shuffle,
     private readonly checkpoint: Checkpoint | undefined,
     private readonly outbox: Outbox,
     private readonly context: WorkerContext,
   ) {
     const { name: topic, id: topicId } = context.job.topics.shuffle
-    this.shuffleOffset = checkpoint?.shuffleOffset ?? 0
+    const { offset, epoch } = shuffle.position
+    this.shuffleTaken = offset
+    this.met = new Map(context.plan.sources.map((source) => [source, sourcesMetBy(context.plan, source)]))
     this.feed = context.fetcher.feed()
-    if (context.plan.stages.length > 0) this.feed.add({ topic, topicId, partition: index, offset: this.shuffleOffset })
+    if (context.plan.stages.length > 0) this.feed.add({ topic, topicId, partition: index, offset, epoch })
     this.retries = new Retries(index, checkpoint?.retryOffset ?? 0, this.feed, this.readers, context.job)
     this.notePassedOn()
   }
@@ -54,7 +60,7 @@ export class Inputs {
     )
     for (const [index, input] of this.task.sources.entries()) {
       const { name: topic, id: topicId, partitions: atStart } = topics[index]
-      const { ends, starts } = stored[input.step.name]
+      const { ends, starts, loaded } = stored[input.step.name]
       const saved = this.checkpoint?.positions.filter(({ source }) => source === input.step.name) ?? []
       // A broker's metadata can be behind what the last owner knew.
       const count =
@@ -72,18 +78,19 @@ export class Inputs {
           topicId,
           partition,
           offset: Math.max(earliest[at], starts?.[partition] ?? 0),
-          badInARow: 0,
-          count: 0,
+          ...NOTHING_READ,
         }
         if (from.topicId !== topicId) throw new TopicReplacedError(topic, from.topicId, topicId)
         const isNew = !input.partitions.has(partition)
         const clock = input.partition(partition)
         if (isNew) clock.watermark = this.passedOn.get(input) as number
         const end = ends?.[partition] ?? Infinity
-        const feed = this.feed.add({ ...place, offset: from.offset, endOffset: end })
+        const { offset, epoch } = from
+        const feed = this.feed.add({ ...place, offset, epoch, endOffset: end, watchesSilence: input.ticks })
+        const loadedAt = ends === undefined && loaded ? (loaded[partition] ?? 0) : end
         this.readers.set(
           placeKey(place),
-          new PartitionReader({ input, clock, from, end, feed, outbox: this.outbox, context: this.context }),
+          new PartitionReader({ input, clock, from, end, loadedAt, feed, outbox: this.outbox, context: this.context }),
         )
       }
       this.known.set(topic, count)
@@ -106,20 +113,35 @@ export class Inputs {
     for (const input of this.task.sources) this.passedOn.set(input, input.watermark)
   }
 
-  /** Whether a source's position has moved since the positions were last taken. */
-  get hasRead(): boolean {
+  /** Whether a checkpoint now would commit anything. */
+  get hasNews(): boolean {
     for (const reader of this.readers.values()) if (reader.offset !== reader.taken) return true
-    return this.retries.offset !== this.retries.taken
+    const { retries, shuffle, outbox } = this
+    return (
+      retries.offset !== retries.taken ||
+      shuffle.offset !== this.shuffleTaken ||
+      outbox.recordCount > 0 ||
+      this.timeHasMoved
+    )
   }
 
-  takePositions(): SourcePosition[] {
-    return [...this.readers.values()].map((reader) => reader.takePosition())
+  takePositions(): Pick<Checkpoint, 'positions' | 'shuffle' | 'retryOffset'> {
+    const { retries, shuffle } = this
+    retries.taken = retries.offset
+    this.shuffleTaken = shuffle.offset
+    const positions = [...this.readers.values()].map((reader) => reader.takePosition())
+    return { positions, shuffle: shuffle.position, retryOffset: retries.offset }
+  }
+
+  /** A task with no partition of a source has no fetch to wake it when the source's time moves. */
+  noteView(): void {
+    if (this.task.sources.some((input) => input.ticks && input.partitions.has(NO_PARTITION))) this.feed.wake()
   }
 
   /** Readers are only ever added, so the positions are in their order. */
   noteCommitted(positions: readonly SourcePosition[]): void {
     const readers = [...this.readers.values()]
-    for (const [index, { offset }] of positions.entries()) readers[index].committed = offset
+    for (const [index, position] of positions.entries()) readers[index].committed = position
   }
 
   get hasBacklog(): boolean {
@@ -135,9 +157,9 @@ export class Inputs {
   read(slice: Slice): Promise<void> | undefined {
     const { paused, view } = this.context
     this.throttle()
-    // A task with no partition of a source reads one that is always empty.
+    this.shuffle.noteLeaderChanges(view.shuffleLeaderChanges)
     for (const input of paused ? [] : this.task.sources)
-      input.partitions.get(NO_PARTITION)?.foundNothing(Date.now(), Date.now(), view)
+      input.partitions.get(NO_PARTITION)?.follow(timeOfSource(view, input.step.name).watermark)
     for (let result = this.unfinished ?? this.feed.take(); result !== undefined; result = this.feed.take()) {
       this.unfinished = result
       const reader = result.topic === this.retries.topic ? this.retries : this.readers.get(placeKey(result))
@@ -149,32 +171,20 @@ export class Inputs {
   }
 
   private throttle(): void {
-    let least = Infinity
-    for (const reader of this.readers.values()) least = Math.min(least, reader.awaitedProgress)
-    for (const reader of this.readers.values()) reader.throttle(least)
+    for (const [input, met] of this.met) {
+      let least = Infinity
+      for (const reader of this.readers.values())
+        if (met.includes(reader.step)) least = Math.min(least, reader.awaitedProgress)
+      for (const reader of this.readers.values()) if (reader.step === input) reader.throttle(least)
+    }
   }
 
   private readShuffle({ records, nextOffset, lastStableOffset }: FetchResult, slice: Slice): boolean {
     this.shuffleIsBehind = nextOffset < lastStableOffset
     while (slice.allows()) {
       if (!records.next()) return true
-      readShuffleMessage(records, this.task, this.context.job)
-      this.shuffleOffset = records.offset + 1
+      this.shuffle.read(records, this.task)
     }
     return false
-  }
-
-  /** Keeps the lag of paused partitions true. */
-  async measurePaused(signal: AbortSignal): Promise<void> {
-    const readers = [...this.readers.values()].filter((reader) => reader.paused)
-    if (readers.length === 0 || this.isMeasuring) return
-    this.isMeasuring = true
-    const ends = await this.context.admin.listOffsets(
-      readers.map((reader) => reader.standing()),
-      'lastStable',
-      signal,
-    )
-    for (const [index, reader] of readers.entries()) reader.noteEnd(ends[index])
-    this.isMeasuring = false
   }
 }

@@ -1,3 +1,5 @@
+/** When a task's next checkpoint is due: by the clock, by memory, and by how much Kafka takes in good time. */
+import { budgetOf } from '../settings.js'
 import type { WorkerContext } from './context.js'
 
 /** A transaction costs the broker about 4 ms of CPU and us 2, so they are spaced more widely the more tasks a thread has. */
@@ -7,25 +9,57 @@ const INTERVAL_FOR_EACH_TASK_MS = 10
 const BACKLOG_INTERVAL_MS = 1000
 const LEAST_GAP_MS = 10
 
-/** When a task's next checkpoint is due. */
+/** Kafka tells of a quota only after the bytes are sent, so a thread's first checkpoints are small, and double from there. */
+const FIRST_BYTES = 2 ** 20
+const LEAST_BYTES = 8 * 2 ** 10
+/** What a checkpoint should take under a quota, and what it may take with none. A transaction times out at 20 s. */
+const THROTTLED_MS = 2000
+const SLOW_MS = 8000
+
+/** What waits for the next checkpoint, in bytes. */
+export interface Pending {
+  /** Results and state. */
+  held(): number
+  /** Rows before the shuffle, which have a bound on memory of their own. */
+  buffered(): number
+}
+
 export class Pace {
   private startedAt = 0
   private committedAt = 0
   /** The first checkpoint with input in it comes at once whatever the backlog, to show that the job runs. */
   private count = 0
+  private transactionBytes: number
 
   constructor(
     private readonly task: number,
-    private readonly context: Pick<WorkerContext, 'taskCount'>,
-  ) {}
+    private readonly pending: Pending,
+    failuresInARow: number,
+    private readonly context: Pick<WorkerContext, 'taskCount' | 'settings'>,
+  ) {
+    this.transactionBytes = Math.max(LEAST_BYTES, FIRST_BYTES / context.taskCount / 2 ** failuresInARow)
+  }
+
+  get pendingBytes(): number {
+    return this.pending.held() + this.pending.buffered()
+  }
+
+  get isFull(): boolean {
+    const held = this.pending.held()
+    return held >= pendingLimitOf(this.context) || held + this.pending.buffered() >= this.transactionBytes
+  }
 
   started(): void {
     const stagger = this.count++ === 1 ? (this.task * INTERVAL_FOR_EACH_TASK_MS * 3) % LEAST_INTERVAL_MS : 0
     this.startedAt = performance.now() - stagger
   }
 
-  committed(): void {
+  committed(bytes: number, tookMs: number, wasThrottled: boolean): void {
     this.committedAt = performance.now()
+    this.transactionBytes =
+      wasThrottled || tookMs > SLOW_MS
+        ? Math.max(LEAST_BYTES, bytes * Math.min(2, THROTTLED_MS / tookMs))
+        : Math.max(this.transactionBytes, 2 * bytes)
   }
 
   dueIn(hasBacklog: boolean): number {
@@ -33,4 +67,9 @@ export class Pace {
     const interval = this.count < 2 ? 0 : hasBacklog ? Math.max(usual, BACKLOG_INTERVAL_MS) : usual
     return Math.max(this.startedAt + interval, this.committedAt + LEAST_GAP_MS) - performance.now()
   }
+}
+
+/** One task's share of the memory for results and state since the last checkpoint. */
+export function pendingLimitOf({ settings, taskCount }: Pick<WorkerContext, 'taskCount' | 'settings'>): number {
+  return budgetOf(settings).pendingBytes / taskCount
 }

@@ -14,9 +14,10 @@ import { deliverMessage } from '../../formats/messages/steps.js'
 import type { FeedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } from '../../kafka/index.js'
 import { originOf } from '../../kafka/records/origin.js'
 import { placeKey, type Standing } from '../group/standing.js'
-import { type Kept, keptHeaders, NOT_A_RETRY } from '../job/kept.js'
+import { timeOfSource } from '../group/view.js'
+import { type Kept, keptRecord, NOT_A_RETRY } from '../job/kept.js'
 import { DEFAULT_MAX_BAD_IN_A_ROW } from '../settings.js'
-import type { SourcePosition } from './checkpoint-record.js'
+import { type SourcePosition, totalsOf } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
 import { Lead } from './lead.js'
 
@@ -33,6 +34,8 @@ export interface ReaderParts {
   readonly from: SourcePosition
   /** Where a bounded run stops. */
   readonly end: number
+  /** Where it stops holding time back: that end, or for a reference table the end that it had when the job first read it. */
+  readonly loadedAt: number
   readonly feed: FeedPartition
   readonly outbox: Outbox
   readonly context: WorkerContext
@@ -44,16 +47,18 @@ const CLOCK_SKEW_MS = 60_000
 export class PartitionReader {
   readonly counts: RecordCounts = { admitted: 0, late: 0, bad: 0, null: 0 }
   readonly clock: SourcePartition
-  /** The next offset to read, and the same as of the last checkpoint that was started and the last that was confirmed. */
+  /** The next offset to read, and the same as of the last checkpoint that was started. */
   offset: number
   taken: number
-  committed: number
+  committed: SourcePosition
+  private epoch: number
   private badInARow: number
   private stableEnd: number | undefined
-  private readonly step: SourceStep
+  readonly step: SourceStep
   private readonly codec: SourceCodec
   private readonly sourceIndex: number
   private readonly lane: number
+  private readonly key: string
   private readonly lead: Lead | undefined
   /** The cursor stands at a record that waited for its schema. */
   private again = false
@@ -65,17 +70,22 @@ export class PartitionReader {
     const { input, from, context } = parts
     this.clock = parts.clock
     this.step = input.step
-    this.offset = this.taken = this.committed = from.offset
+    this.offset = this.taken = from.offset
+    this.committed = from
+    this.epoch = from.epoch
+    this.key = placeKey(parts.feed)
     this.badInARow = from.badInARow
     this.codec = context.codecs.source(this.step)
     this.sourceIndex = context.job.record.sources[this.step.name].index
     this.lane = partitionLane(this.sourceIndex, from.partition)
     this.lead = input.ticks && firstTimeDependent(context.plan, this.step.id).length > 0 ? new Lead() : undefined
-    if (this.offset >= parts.end) this.clock.end()
+    if (this.offset >= parts.loadedAt) this.clock.end()
   }
 
   get lag(): number {
-    return Math.max(0, Math.min(this.stableEnd ?? this.offset, this.parts.end) - this.offset)
+    // A fetch may have waited its turn for minutes, so the end that it told is only a floor.
+    const end = Math.max(this.stableEnd ?? 0, this.parts.context.ends.get(this.key) ?? 0)
+    return Math.max(0, Math.min(end, this.parts.end) - this.offset)
   }
 
   private get readCount(): number {
@@ -112,14 +122,17 @@ export class PartitionReader {
         this.setAside(records, error)
       }
       this.offset = records.offset + 1
+      this.epoch = records.epoch
     }
     this.moved(before, true)
     this.offset = result.nextOffset
+    this.epoch = result.nextEpoch
     this.lead?.read(result.byteCount, this.clock.progress)
-    if (this.offset >= this.parts.end) this.clock.end()
+    if (this.offset >= result.lastStableOffset) this.clock.caughtUp(Date.now())
+    if (this.offset >= this.parts.loadedAt) this.clock.end()
     // An open transaction may hold records of any time, so the end is the high watermark.
     else if (this.offset >= result.highWatermark)
-      this.clock.foundNothing(result.sentAt, Date.now(), this.parts.context.view)
+      this.clock.foundNothing(result.asOf, Date.now(), timeOfSource(this.parts.context.view, this.step.name))
     return true
   }
 
@@ -164,7 +177,10 @@ export class PartitionReader {
     const origin = originOf(record)
     const lane = origin ? fileLane(this.sourceIndex, origin.file) : this.lane
     const seq = origin ? origin.row : record.offset
-    const inTime = deliverMessage(record, codec, clock, lane, seq)
+    // A retried record keeps its old place in the order.
+    const timestamp =
+      this.retryOffset === NOT_A_RETRY ? clock.timestampOf(record.timestamp, origin !== undefined) : record.timestamp
+    const inTime = deliverMessage(record, codec, clock, lane, seq, false, timestamp)
 
     if (!inTime) this.keepLate(record)
     else if (record.valueIsNull) counts.null++
@@ -207,18 +223,9 @@ export class PartitionReader {
     const { topic, partition } = this.parts.feed
     const { offset, timestamp } = record
     const when = { generation: this.parts.context.job.record.generation, retry: this.retryOffset }
-    const headers = keptHeaders(record, {
-      source: this.step.name,
-      topic,
-      partition,
-      offset,
-      timestamp,
-      reason,
-      ...when,
-    })
-    this.parts.outbox
-      .partition(into, partition % into.partitions)
-      .add({ key: record.key(), value: record.value(), headers })
+    const own = { key: record.key(), value: record.value(), headers: record.headers() }
+    const kept = { source: this.step.name, topic, partition, offset, timestamp, reason, step: '', ...when }
+    this.parts.outbox.partition(into, partition % into.partitions).add(keptRecord(into, own, kept))
   }
 
   private warn(kind: string, message: string, offset: number): void {
@@ -239,13 +246,9 @@ export class PartitionReader {
   /** Stops or resumes fetching, as the user and the other partitions' progress say. */
   throttle(leastInTask: number): void {
     const { feed, context } = this.parts
-    if (context.paused || this.lead?.isFarAheadOf(leastInTask, context.view.leastUnread)) feed.pause()
+    if (context.paused || this.lead?.isFarAheadOf(leastInTask, timeOfSource(context.view, this.step.name).leastUnread))
+      feed.pause()
     else feed.resume()
-  }
-
-  /** While it is paused no fetch tells where the partition ends. */
-  noteEnd(stableEnd: number): void {
-    this.stableEnd = Math.max(this.stableEnd ?? 0, stableEnd)
   }
 
   takePosition(): SourcePosition {
@@ -254,8 +257,12 @@ export class PartitionReader {
     return {
       ...from,
       offset: this.offset,
+      epoch: this.epoch,
       badInARow: this.badInARow,
       count: from.count + this.readCount - this.retried,
+      late: from.late + this.counts.late,
+      bad: from.bad + this.counts.bad,
+      null: from.null + this.counts.null,
     }
   }
 
@@ -263,7 +270,8 @@ export class PartitionReader {
     const { topic, partition } = this.parts.feed
     const { progress, watermark, quiet } = this.clock
     const behind = this.stableEnd === undefined || this.lag > 0
-    return { topic, partition, offset: this.committed, progress, watermark, quiet, behind, finished: false }
+    const [{ offset }, counts] = [this.committed, totalsOf(this.committed)]
+    return { topic, partition, offset, progress, watermark, quiet, behind, finished: false, counts }
   }
 
   report(): PartitionReport {
@@ -280,7 +288,7 @@ export class PartitionReader {
       watermark: Number.isFinite(clock.watermark) ? clock.watermark : null,
       quiet: clock.quiet,
       paused: feed.paused && !context.paused,
-      holdsTimeBack: context.view.holder === placeKey(feed),
+      holdsTimeBack: context.view.holder === this.key,
     }
   }
 }

@@ -1,11 +1,22 @@
-/** Brings a task's disk up to the end of its changelog partition. The caller has fenced, so that end no longer moves. */
+/**
+ * Brings a task's disk up to the end of its changelog partition, and proves that nothing is missing. The caller has fenced.
+ *
+ * A disk that was whole at its mark stays whole through checkpoints that follow one another with no gap. In every other case
+ * its entries are checked against the last checkpoint's digest.
+ */
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { TidemarkError } from '../../engine/errors.js'
-import { FencedError, readPartition } from '../../kafka/index.js'
+import { isDeepStrictEqual } from 'node:util'
+import { readPartition } from '../../kafka/index.js'
+import type { OpenTransaction } from '../../kafka/open-transaction.js'
+import type { BulkLoad } from '../../store/bulk-load.js'
 import { type Change, DamagedDiskError, taskFolder } from '../../store/disk.js'
 import { type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
+import { fromGroupOffset } from '../group/standing.js'
+import { LostRecordsError } from '../job/way-out.js'
 import { budgetOf } from '../settings.js'
+import type { Changelog } from './changelog.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
+import type { CheckpointStats } from './checkpoint-stats.js'
 import type { WorkerContext } from './context.js'
 import { Tail } from './tail.js'
 
@@ -20,118 +31,172 @@ export interface Restored {
 export interface RestoreProgress {
   done: number
   total: number
+  blockedBy: OpenTransaction | undefined
 }
 
-export async function restore(
-  task: number,
-  context: WorkerContext,
-  progress: RestoreProgress,
-  signal: AbortSignal,
-): Promise<Restored> {
-  const { admin, cluster, job, log } = context
-  const { name: topic, id: topicId } = job.topics.changelog
-  const place = { topic, topicId, partition: task }
-  const startedAt = Date.now()
-  const [[earliest], [end]] = await Promise.all([
-    admin.listOffsets([place], 'earliest', signal),
-    admin.listOffsets([place], 'highWatermark', signal),
-  ])
-  const { disk, mark } = await openDisk(task, context, (found) => {
-    if (found.changelogId !== topicId) return 'it is of an earlier job'
-    if (found.offset < earliest || found.offset > end) return 'its offset is outside the changelog'
-    // The last offset is a transaction's marker.
-    const mayMissDeletions = found.offset < end - 1 && startedAt - found.writtenAt > job.tombstoneMs / 2
-    return mayMissDeletions ? 'it is so old that the changelog may have forgotten deletions' : undefined
-  })
+export interface RestoreParts {
+  readonly index: number
+  readonly changelog: Changelog
+  readonly stats: CheckpointStats
+  readonly progress: RestoreProgress
+  readonly context: WorkerContext
+  readonly signal: AbortSignal
+}
 
-  const bulk = disk.startLoad()
-  try {
-    const from = mark?.offset ?? earliest
-    const tail = mark && new Tail((3 * budgetOf(context.settings).cacheBytes) / context.taskCount)
-    let entries = 0
-    Object.assign(progress, { done: 0, total: end - from })
-    for await (const { records, nextOffset } of readPartition(
-      cluster,
-      { ...place, offset: from, endOffset: end },
-      signal,
-    )) {
+export class Restore {
+  private readonly startedAt = Date.now()
+  private readonly place: { readonly topic: string; readonly topicId: string; readonly partition: number }
+  private earliest = 0
+  private end = 0
+
+  constructor(private readonly parts: RestoreParts) {
+    const { name: topic, id: topicId } = parts.context.job.topics.changelog
+    this.place = { topic, topicId, partition: parts.index }
+  }
+
+  async run(): Promise<Restored> {
+    const { changelog, context, signal } = this.parts
+    // Asked before the claim, after which a newer owner might publish a later one.
+    const [published, [earliest]] = await Promise.all([
+      this.publishedCheckpoint(),
+      context.admin.listOffsets([this.place], 'earliest', signal),
+    ])
+    this.parts.stats.witness(published)
+    this.earliest = earliest
+    this.end = await changelog.claim(signal)
+    const found = await this.openDisk()
+    const restored = await this.onto(found.disk, found.mark)
+    if (typeof restored !== 'string') return restored
+    // A newer owner's writes let Kafka compact away what this one was still to read. The claim then throws.
+    await changelog.claim(signal)
+    if (found.mark !== undefined)
+      throw new DamagedDiskError(`The state in ${found.disk.folder} does not fit the changelog. ${restored}`)
+    this.refuseIfOutlasted(this.startedAt)
+    throw new LostRecordsError(restored)
+  }
+
+  private async publishedCheckpoint(): Promise<number> {
+    const { index, context, signal } = this.parts
+    const { topics, record } = context.job
+    const offsets = await context.admin.fetchGroupOffsets(context.settings.appId, signal)
+    const own = offsets.find(({ topic, partition }) => topic === topics.shuffle.name && partition === index)
+    return (own && fromGroupOffset(own, record.changelogId)?.task?.checkpoint) ?? 0
+  }
+
+  /** Gives what is missing, in a sentence, if the result is not whole. */
+  private async onto(disk: LmdbDisk, mark: DiskMark | undefined): Promise<Restored | string> {
+    const { index: task, context } = this.parts
+    const bulk = disk.startLoad()
+    let restored: Restored | string | undefined
+    try {
+      const tail = new Tail(task, mark, (3 * budgetOf(context.settings).cacheBytes) / context.taskCount)
+      await this.read(mark?.offset ?? this.earliest, disk, tail, bulk)
+      restored = await this.settle(disk, tail, bulk)
+      if (typeof restored === 'string' || restored.checkpoint === undefined) return restored
+      const fields = { task, entries: tail.entries, ms: Date.now() - this.startedAt, fromDisk: mark !== undefined }
+      context.log.info(fields, `Task ${task} is restored`)
+      return restored
+    } finally {
+      bulk.discard()
+      if (typeof restored !== 'object') await disk.close()
+    }
+  }
+
+  private async read(offset: number, disk: LmdbDisk, tail: Tail, bulk: BulkLoad): Promise<void> {
+    const { context, progress, signal } = this.parts
+    const onBlocked = (open: OpenTransaction | undefined): void => {
+      progress.blockedBy = open
+    }
+    Object.assign(progress, { done: 0, total: this.end - offset })
+    const from = { ...this.place, offset, endOffset: this.end }
+    for await (const { records, nextOffset } of readPartition(context.cluster, from, signal, onBlocked)) {
       disk.guarded(() => {
-        for (; records.next(); entries++) {
-          tail?.add(records)
-          bulk.add(
-            records.bytes,
-            records.keyStart,
-            records.keyEnd,
-            records.valueIsNull ? -1 : records.valueStart,
-            records.valueEnd,
-          )
+        while (records.next()) {
+          if (!tail.add(records)) continue
+          const { bytes, keyStart, keyEnd, valueIsNull, valueStart, valueEnd } = records
+          bulk.add(bytes, keyStart, keyEnd, valueIsNull ? -1 : valueStart, valueEnd)
         }
       })
-      progress.done = nextOffset - from
+      progress.done = nextOffset - offset
     }
-    // A newer owner may have been writing, and what was read would then end in the middle of one of its transactions.
-    const [endNow] = await admin.listOffsets([place], 'highWatermark', signal)
-    if (endNow !== end) throw new FencedError(`The changelog of task ${task} grew while it was being restored.`)
-    if (entries > 0 && Date.now() - (mark?.writtenAt ?? startedAt) > job.tombstoneMs) {
-      throw new DamagedDiskError(
-        `The restore of task ${task} outlasted the delete.retention.ms of "${topic}", so it may have missed deletions. Raise that setting.`,
-      )
-    }
-    const endMark = { changelogId: topicId, offset: end, writtenAt: startedAt }
-    const tell = (): void =>
-      log.info({ task, entries, ms: Date.now() - startedAt, fromDisk: mark !== undefined }, `Task ${task} is restored`)
-    const latest = tail?.changes?.get(CHECKPOINT_KEY)?.value
-    const checkpoint = latest && decodeCheckpoint(latest, task)
-    // A switch to another plan works on the disk itself.
-    if (tail?.changes && checkpoint?.generation === job.record.generation && checkpoint.dropping.length === 0) {
-      tell()
-      return { disk, checkpoint, unwritten: { changes: [...tail.changes.values()], mark: endMark } }
-    }
-    if (entries > 0) {
-      await disk.load(bulk, endMark, async () => {
-        await nextTurn()
-        signal.throwIfAborted()
-      })
-    }
-    const stored = disk.get(CHECKPOINT_KEY)
-    if (stored === undefined && mark !== undefined)
-      throw new DamagedDiskError(`The state in ${disk.folder} cannot be used: it has no checkpoint.`)
-    if (stored === undefined && (entries > 0 || earliest > 0)) {
-      throw new TidemarkError(
-        `Partition ${task} of "${topic}" has lost its checkpoint, so the task's state and positions are unknown. ` +
-          'Records were deleted from it. Delete the job with tidemark reset --delete, or start a new one with another --app-id.',
-      )
-    }
-    if (stored !== undefined) tell()
-    return { disk, checkpoint: stored && decodeCheckpoint(stored, task) }
-  } catch (error) {
-    await disk.close()
-    throw error
-  } finally {
-    bulk.discard()
   }
-}
 
-async function openDisk(
-  task: number,
-  { folder, log }: WorkerContext,
-  flawOf: (mark: DiskMark) => string | undefined,
-): Promise<{ disk: LmdbDisk; mark: DiskMark | undefined }> {
-  const path = taskFolder(folder, task)
-  let disk: LmdbDisk | undefined
-  let flaw: string | undefined
-  try {
-    disk = new LmdbDisk(path)
-    const mark = disk.readMark()
-    flaw = mark && flawOf(mark)
-    if (flaw === undefined) return { disk, mark }
-    log.info({ task }, `The state in ${path} is rebuilt from the changelog, as ${flaw}`)
-  } catch (error) {
-    if (!(error instanceof DamagedDiskError)) throw error
-    log.warn({ task }, `${error.message} It is rebuilt from the changelog`)
+  private async settle(disk: LmdbDisk, tail: Tail, bulk: BulkLoad): Promise<Restored | string> {
+    const { index, context, signal } = this.parts
+    const { topic, topicId } = this.place
+    const { witnessed } = this.parts.stats
+    const where = `Partition ${index} of "${topic}"`
+    const stored = disk.get(CHECKPOINT_KEY)
+    const onDisk = stored && decodeCheckpoint(stored, index)
+    const checkpoint = tail.checkpoint ?? onDisk
+    if (checkpoint === undefined) {
+      const isNew = tail.entries === 0 && this.earliest === 0 && witnessed === 0
+      return isNew
+        ? { disk, checkpoint }
+        : `${where} has lost its checkpoint, so the task's state and positions are unknown.`
+    }
+    if (checkpoint.number < witnessed)
+      return `${where} has lost checkpoints ${checkpoint.number + 1} to ${witnessed}, whose results were published.`
+
+    const unproved = { changelogId: topicId, offset: this.end + 1, writtenAt: this.startedAt }
+    const mark = { ...unproved, checkpoint: checkpoint.number }
+    const isWhole = tail.leadsTo(checkpoint)
+    // A switch to another plan works on the disk itself.
+    const isCurrent = checkpoint.generation === context.job.record.generation && checkpoint.dropping.length === 0
+    if (isWhole && isCurrent && tail.changes)
+      return { disk, checkpoint, unwritten: { changes: [...tail.changes.values()], mark } }
+
+    const pause = async (): Promise<void> => {
+      await nextTurn()
+      signal.throwIfAborted()
+    }
+    if (checkpoint.digest === undefined && tail.entries > 0) this.refuseIfOutlasted(tail.since ?? this.startedAt)
+    await disk.load(bulk, isWhole ? mark : unproved, pause)
+    if (isWhole) return { disk, checkpoint }
+    const digest = await disk.digest(CHECKPOINT_KEY, pause)
+    if (checkpoint.digest !== undefined && !isDeepStrictEqual(digest, checkpoint.digest)) {
+      const differs = digest.entries === checkpoint.digest.entries ? ', with other values' : ''
+      return `${where} has a hole: checkpoint ${checkpoint.number} had ${checkpoint.digest.entries} entries of state, and ${digest.entries} were restored${differs}.`
+    }
+    await disk.write([], mark)
+    return { disk, checkpoint: { ...checkpoint, digest } }
   }
-  await disk?.close()
-  LmdbDisk.wipe(path)
-  disk = new LmdbDisk(path)
-  return { disk, mark: disk.readMark() }
+
+  private refuseIfOutlasted(since: number): void {
+    const { index, context } = this.parts
+    if (Date.now() - since <= context.job.tombstoneMs) return
+    throw new DamagedDiskError(
+      `The restore of task ${index} outlasted the delete.retention.ms of "${this.place.topic}", so it may have missed deletions. Raise that setting.`,
+    )
+  }
+
+  private async openDisk(): Promise<{ disk: LmdbDisk; mark: DiskMark | undefined }> {
+    const { index: task, context } = this.parts
+    const path = taskFolder(context.folder, task)
+    let disk: LmdbDisk | undefined
+    try {
+      disk = new LmdbDisk(path)
+      const mark = disk.readMark()
+      if (mark?.changelogId === this.place.topicId) this.parts.stats.witness(mark.checkpoint ?? 0)
+      const flaw = mark && this.flawOf(mark)
+      if (flaw === undefined) return { disk, mark }
+      context.log.info({ task }, `The state in ${path} is rebuilt from the changelog, as ${flaw}`)
+    } catch (error) {
+      if (!(error instanceof DamagedDiskError)) throw error
+      context.log.warn({ task }, `${error.message} It is rebuilt from the changelog`)
+    }
+    await disk?.close()
+    LmdbDisk.wipe(path)
+    disk = new LmdbDisk(path)
+    return { disk, mark: disk.readMark() }
+  }
+
+  private flawOf({ changelogId, offset, writtenAt }: DiskMark): string | undefined {
+    if (changelogId !== this.place.topicId) return 'it is of an earlier job'
+    if (offset < this.earliest || offset > this.end) return 'its offset is outside the changelog'
+    // The last offset is a transaction's marker.
+    const mayMissDeletions =
+      offset < this.end - 1 && this.startedAt - writtenAt > this.parts.context.job.tombstoneMs / 2
+    return mayMissDeletions ? 'it is so old that the changelog may have forgotten deletions' : undefined
+  }
 }

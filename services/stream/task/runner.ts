@@ -6,30 +6,38 @@
  *       +- recovering   (fenced, a commit of unknown outcome, a damaged disk)
  */
 import { messageOf } from '../../engine/errors.js'
-import type { TaskReport } from '../../engine/report.js'
+import type { TaskCondition, TaskReport } from '../../engine/report.js'
 import { FencedError, OffsetOutOfRangeError, OutcomeUnknownError, TransactionalProducer } from '../../kafka/index.js'
+import { describeOpenTransaction } from '../../kafka/open-transaction.js'
 import { sleep } from '../../kafka/retry.js'
 import { DamagedDiskError, taskFolder } from '../../store/disk.js'
 import { LmdbDisk } from '../../store/lmdb-disk.js'
+import { unheardOf } from '../group/standing.js'
 import { transactionalId } from '../job/topics.js'
-import { CheckpointStats } from './committer.js'
+import { Changelog } from './changelog.js'
+import { CheckpointStats } from './checkpoint-stats.js'
 import type { WorkerContext } from './context.js'
-import { restore } from './restore.js'
+import { Restore, type RestoreProgress } from './restore.js'
 import { Session } from './session.js'
 import { NewerPlanError } from './shuffle.js'
+import { StepLoad } from './step-load.js'
 import { switchOver } from './switch-over.js'
 
 /** How long a last checkpoint, and then a commit in flight, may take before they are given up. Giving up loses nothing. */
 const FINISH_MS = 15_000
 const IN_FLIGHT_MS = 2000
 const RECOVERY_PAUSE_MS = 50
+/** A quota bars a task only now and then, and it counts as throttled between. */
+const THROTTLED_FOR_MS = 5000
 
 export class TaskRunner {
   private phase: 'restoring' | 'running' | 'recovering' = 'restoring'
   private session: Session | undefined
   /** Of the session that it was stopped in, for the closing summary. */
   private lastReport: ReturnType<Session['report']> | undefined
-  private readonly progress = { done: 0, total: 0 }
+  private readonly progress: RestoreProgress = { done: 0, total: 0, blockedBy: undefined }
+  private readonly load = new StepLoad()
+  private published = ''
   private readonly stats = new CheckpointStats()
   private readonly finish = new AbortController()
   private readonly halt = new AbortController()
@@ -57,7 +65,7 @@ export class TaskRunner {
         if (signal.aborted || (this.finish.signal.aborted && isRecoverable(error))) return
         if (error instanceof NewerPlanError) return this.standBy()
         if (!isRecoverable(error) && !this.forgives(error)) throw error
-        this.stats.failures++
+        this.stats.addFailure()
         this.phase = 'recovering'
         context.log.warn({ task: index }, `Task ${index} goes back to its last checkpoint. ${messageOf(error)}`)
       }
@@ -71,6 +79,11 @@ export class TaskRunner {
     else this.halt.abort()
   }
 
+  /** The job's view has changed. */
+  wake(): void {
+    this.session?.inputs.noteView()
+  }
+
   private async takeOver(): Promise<void> {
     const { context, index } = this
     const { onStep } = context
@@ -82,12 +95,18 @@ export class TaskRunner {
     this.phase = 'restoring'
     try {
       await producer.fence(this.halt.signal)
-      const restored = await restore(index, context, this.progress, this.halt.signal)
+      const { stats, progress } = this
+      const changelog = new Changelog(context.job.topics.changelog, index, producer)
+      const parts = { index, changelog, stats, progress, context, signal: this.halt.signal }
+      const restored = await new Restore(parts).run()
       try {
         if ((restored.checkpoint?.generation ?? 0) > context.job.record.generation) throw new NewerPlanError()
-        const checkpoint = await switchOver(index, restored, producer, context, this.halt.signal)
+        const checkpoint = await switchOver(restored, producer, parts)
         const signals = { finish: this.finish.signal, halt: this.halt.signal, abandon: abandon.signal }
-        this.session = new Session(index, { ...restored, checkpoint }, producer, this.stats, context, signals)
+        this.session = new Session(
+          { ...restored, checkpoint },
+          { index, producer, changelog, stats, context, ...signals, onProgress: () => this.publish() },
+        )
         this.phase = 'running'
         // Held by this frame, they would stay in memory for as long as the task runs.
         restored.unwritten = undefined
@@ -101,6 +120,7 @@ export class TaskRunner {
         await restored.disk.close()
       }
     } finally {
+      this.progress.blockedBy = undefined
       abandon.abort()
       producer.close()
     }
@@ -132,14 +152,48 @@ export class TaskRunner {
     await sleep(Infinity, [this.halt.signal]).catch(() => {})
   }
 
+  /** Tells the other workers how the task stands, if that has changed. */
+  private publish(): void {
+    const { session, context, index } = this
+    const confirmed = session?.confirmed
+    if (session === undefined) return
+    const task = { checkpoint: confirmed?.number ?? 0, written: confirmed?.written ?? 0, ...this.condition() }
+    const standings = [
+      ...[...session.inputs.readers.values()].map((reader) => reader.standing()),
+      {
+        ...unheardOf(context.job.topics.shuffle.name, index),
+        ...{ offset: confirmed?.shuffle.offset ?? 0, finished: session.state === 'finished', task },
+      },
+    ]
+    const text = JSON.stringify(standings)
+    if (text !== this.published) context.publish(standings)
+    this.published = text
+  }
+
+  private condition(): TaskCondition {
+    const { session, context } = this
+    const open = this.progress.blockedBy ?? session?.inputs.feed.blockedBy
+    return {
+      paused: context.paused,
+      throttled: Date.now() - context.cluster.throttledUntil < THROTTLED_FOR_MS,
+      blocked: open ? describeOpenTransaction(open) : null,
+      slowStep: this.load.slowest,
+    }
+  }
+
   report(): TaskReport {
+    const { session } = this
+    const { done, total } = this.progress
     const state = { diskBytes: 0, cacheBytes: 0, cacheHits: 0, cacheMisses: 0 }
+    const running = session?.report() ?? this.lastReport ?? { partitions: [], steps: [], counters: {}, state }
+    this.load.note(running.steps)
     return {
       task: this.index,
-      phase: this.session?.finished ? 'finished' : this.phase,
-      restore: { ...this.progress },
+      phase: session?.state === 'finished' ? 'finished' : this.phase,
+      restore: { done, total },
       checkpoints: this.stats.report(),
-      ...(this.session?.report() ?? this.lastReport ?? { partitions: [], steps: [], counters: {}, state }),
+      ...this.condition(),
+      ...running,
     }
   }
 }

@@ -1,6 +1,7 @@
 /**
- * Messages of the shuffle topic. The key is the format and the plan's generation, as varints, and for a block the stage's id.
- * The value is then the block; with no id it is a watermark, as an encoded value.
+ * Messages of the shuffle topic. The key is four varints (the format, the plan's generation, the sending task, and the message's
+ * number among that task's to this one), and for a block the stage's id. The value is then the block; with no id it is a
+ * watermark, as an encoded value, or null. The numbers are what shows that Kafka has lost or repeated something.
  */
 import { ByteReader } from '../../engine/bytes/reader.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
@@ -10,11 +11,15 @@ import { type Block, EntryCursor } from '../../engine/runs/block.js'
 import type { ShufflePort, WatermarkMessage } from '../../engine/task/ports.js'
 import type { Task } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
+import { placeOf } from '../../kafka/config.js'
 import { maxRecordBytes, type Outbox, type OutputTopic, type RecordCursor } from '../../kafka/index.js'
 import type { Job } from '../job/prepare.js'
 import { named, refuseNewerFormat } from '../job/record.js'
+import { LostRecordsError } from '../job/way-out.js'
+import type { ShufflePosition } from './checkpoint-record.js'
 
-export const SHUFFLE_FORMAT = 1
+export const SHUFFLE_FORMAT = 2
+const LONGEST_NUMBERS = 16
 
 /** Something was written by a newer plan than this worker's. It must be left for a worker that has that plan. */
 export class NewerPlanError extends Error {
@@ -33,49 +38,113 @@ export function lastKeyOf(block: Block): string {
   return EntryCursor.bounds(block)[1].key
 }
 
-export function shuffleWriter(task: number, outbox: Outbox, { topics: { shuffle }, record }: Job): ShufflePort {
-  const keyOf = (stage: string): Buffer => {
-    const out = new ByteWriter(64)
-    out.varint(SHUFFLE_FORMAT)
-    out.varint(record.generation)
-    out.utf8(stage)
-    return out.take()
+/** A task's two ends of the shuffle topic. */
+export class Shuffle implements ShufflePort {
+  /** After the last message read. Markers do not move it, or every commit would cause another. */
+  offset: number
+  private epoch: number
+  private leaderChanges: number
+  private readonly sent: number[]
+  private readonly received: number[]
+  private readonly key = new ByteWriter(64)
+
+  constructor(
+    private readonly task: number,
+    from: ShufflePosition,
+    private readonly outbox: Outbox,
+    private readonly job: Job,
+  ) {
+    const forEachTask = (counts: readonly number[]): number[] =>
+      Array.from({ length: job.record.taskCount }, (_, other) => counts[other] ?? 0)
+    this.offset = from.offset
+    this.epoch = from.epoch
+    this.leaderChanges = from.leaderChanges
+    this.sent = forEachTask(from.sent)
+    this.received = forEachTask(from.received)
   }
-  const watermarkKey = keyOf('')
-  return {
-    send(to, stage, block) {
-      const key = keyOf(stage)
-      if (key.length + block.length >= maxRecordBytes(shuffle))
-        throw oversized(stage, lastKeyOf(block), block.length, shuffle)
-      outbox.partition(shuffle, to).add({ key, value: block })
-    },
-    broadcast(message) {
-      const value = encodeValue(message)
-      for (let to = 0; to < record.taskCount; to++)
-        if (to !== task) outbox.partition(shuffle, to).add({ key: watermarkKey, value })
-    },
+
+  get position(): ShufflePosition {
+    const { offset, epoch, leaderChanges } = this
+    return { offset, epoch, leaderChanges, sent: [...this.sent], received: [...this.received] }
+  }
+
+  send(to: number, stage: string, block: Block): void {
+    const { shuffle } = this.job.topics
+    if (LONGEST_NUMBERS + Buffer.byteLength(stage) + block.length >= maxRecordBytes(shuffle))
+      throw oversized(stage, lastKeyOf(block), block.length, shuffle)
+    this.add(to, stage, block)
+  }
+
+  broadcast(message: WatermarkMessage): void {
+    const value = encodeValue(message)
+    for (const to of this.sent.keys()) if (to !== this.task) this.add(to, '', value)
+  }
+
+  /**
+   * A gap shows only when a later message comes, which for a job at rest may be never. Kafka loses a log's tail only when its
+   * leader changes, so each such change is followed by an empty message.
+   */
+  noteLeaderChanges(count: number): void {
+    if (count <= this.leaderChanges) return
+    this.leaderChanges = count
+    for (const [to, sent] of this.sent.entries()) if (sent > 0) this.add(to, '', null)
+  }
+
+  private add(to: number, stage: string, value: Buffer | null): void {
+    const { key, job } = this
+    key.length = 0
+    for (const number of [SHUFFLE_FORMAT, job.record.generation, this.task, ++this.sent[to]]) key.varint(number)
+    key.utf8(stage)
+    this.outbox.partition(job.topics.shuffle, to).add({ key: key.bytes.subarray(0, key.length), value })
+  }
+
+  /** Gives the cursor's message to the task. */
+  read(cursor: RecordCursor, task: Task): void {
+    const { topics, record } = this.job
+    const { generation, numbered, stage: blockFor } = parseKey(cursor, topics.shuffle.name)
+    if (generation > record.generation) throw new NewerPlanError()
+    if (numbered) this.count(numbered.sender, numbered.number, cursor.offset)
+    this.offset = cursor.offset + 1
+    this.epoch = cursor.epoch
+    if (cursor.valueIsNull) return
+    const value = new ByteReader(cursor.bytes, cursor.valueStart).copy(cursor.valueEnd - cursor.valueStart)
+    const watermark = blockFor === '' ? (decodeValue(value) as WatermarkMessage) : undefined
+    const stage = watermark?.stage ?? blockFor
+    // It was meant for a step whose state has been dropped since.
+    if (generation < (named(record.stages, stage)?.since ?? Infinity)) return
+    if (watermark) task.hear(watermark)
+    else task.receive(stage, value)
+  }
+
+  private count(sender: number, number: number, offset: number): void {
+    const due = this.received[sender] + 1
+    if (number === due) {
+      this.received[sender] = number
+      return
+    }
+    const at = `offset ${offset} of ${placeOf({ topic: this.job.topics.shuffle.name, partition: this.task })}`
+    throw new LostRecordsError(
+      number > due
+        ? `Kafka has lost messages ${due} to ${number - 1} from task ${sender} to task ${this.task}, which came before ${at}.`
+        : `Message ${number} from task ${sender} to task ${this.task} came a second time, at ${at}. ` +
+            `Kafka has repeated it, or has lost the checkpoint of task ${sender} that sent it.`,
+    )
   }
 }
 
-/** Gives the cursor's message to the task. */
-export function readShuffleMessage(cursor: RecordCursor, task: Task, { topics, record }: Job): void {
+interface MessageKey {
+  readonly generation: number
+  /** Format 1 has no numbers. */
+  readonly numbered: { readonly sender: number; readonly number: number } | undefined
+  /** Empty unless the message is a block. */
+  readonly stage: string
+}
+
+export function parseKey(cursor: RecordCursor, topic: string): MessageKey {
   const key = new ByteReader(cursor.bytes, cursor.keyStart)
-  refuseNewerFormat(`The message at offset ${cursor.offset} of "${topics.shuffle.name}"`, key.varint(), SHUFFLE_FORMAT)
+  const format = key.varint()
+  refuseNewerFormat(`The message at offset ${cursor.offset} of "${topic}"`, format, SHUFFLE_FORMAT)
   const generation = key.varint()
-  if (generation > record.generation) throw new NewerPlanError()
-  const value = new ByteReader(cursor.bytes, cursor.valueStart).copy(cursor.valueEnd - cursor.valueStart)
-  const watermark = key.at === cursor.keyEnd ? (decodeValue(value) as WatermarkMessage) : undefined
-  const stage = watermark?.stage ?? cursor.bytes.toString('utf8', key.at, cursor.keyEnd)
-  // It was meant for a step whose state has been dropped since.
-  if (generation < (named(record.stages, stage)?.since ?? Infinity)) return
-  if (watermark) task.hear(watermark)
-  else task.receive(stage, value)
-}
-
-/** Whether the cursor's message is a block, and not a watermark. */
-export function holdsBlock(cursor: RecordCursor): boolean {
-  const key = new ByteReader(cursor.bytes, cursor.keyStart)
-  key.varint()
-  key.varint()
-  return key.at < cursor.keyEnd
+  const numbered = format === 1 ? undefined : { sender: key.varint(), number: key.varint() }
+  return { generation, numbered, stage: cursor.bytes.toString('utf8', key.at, cursor.keyEnd) }
 }

@@ -3,20 +3,18 @@
  * many transactions. Each one's checkpoint names the stages, so that a crash leaves the next owner to finish.
  */
 import { Outbox, readPartition, type TransactionalProducer } from '../../kafka/index.js'
+import { checksumOf, RunningDigest } from '../../store/digest.js'
 import type { Change } from '../../store/disk.js'
 import { switched } from '../job/switch.js'
-import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint } from './checkpoint-record.js'
-import type { WorkerContext } from './context.js'
-import type { Restored } from './restore.js'
+import type { Checkpoint } from './checkpoint-record.js'
+import type { Restored, RestoreParts } from './restore.js'
 
 const DELETIONS_IN_A_TRANSACTION = 20_000
 
 export async function switchOver(
-  task: number,
   { disk, checkpoint: stored }: Restored,
   producer: TransactionalProducer,
-  context: WorkerContext,
-  signal: AbortSignal,
+  { index: task, changelog: writer, context, signal }: RestoreParts,
 ): Promise<Checkpoint | undefined> {
   const { admin, cluster, job, log } = context
   const { changelog } = job.topics
@@ -24,16 +22,19 @@ export async function switchOver(
   if (begun === undefined || (begun === stored && begun.dropping.length === 0)) return stored
 
   const doomed = new Set<string>()
+  const digest = new RunningDigest(begun.digest)
+  let { number } = begun
   let deleted = 0
-  const commit = async (checkpoint: Checkpoint): Promise<void> => {
+  const commit = async (state: Checkpoint): Promise<Checkpoint> => {
     const changes: Change[] = [...doomed].map((key) => ({ key, value: null }))
-    changes.push({ key: CHECKPOINT_KEY, value: encodeCheckpoint(checkpoint) })
+    for (const key of doomed) digest.replace(checksumOf(key, disk.get(key)), 0)
+    const checkpoint = { ...state, number: ++number, changed: changes.length, digest: digest.value }
     deleted += doomed.size
     doomed.clear()
     const outbox = new Outbox()
-    for (const change of changes) outbox.partition(changelog, task).add(change)
-    const [{ lastOffset }] = await producer.commit(outbox, signal)
-    await disk.write(changes, { changelogId: changelog.id, offset: lastOffset + 1, writtenAt: Date.now() })
+    writer.append(outbox, changes, checkpoint)
+    await disk.write(changes, writer.markOf(checkpoint, await producer.commit(outbox, signal)))
+    return checkpoint
   }
 
   const { dropping, generation } = begun
@@ -50,8 +51,7 @@ export async function switchOver(
       }
     }
   }
-  const done = { ...begun, dropping: [] }
-  await commit(done)
+  const done = await commit({ ...begun, dropping: [] })
   log.info({ task, generation, dropped: dropping, deleted }, `Task ${task} has switched to generation ${generation}`)
   return done
 }

@@ -12,6 +12,8 @@ const SLICE_MS = 20
 /** Each exchange of a commit waits for a slice of every task, so slices are shorter while one is in flight. */
 const COMMITTING_SLICE_MS = 5
 const SLICE_STRIDE = 16
+/** After a slice that ran this long, the clock is read more often. */
+const OVERRUN_MS = 60
 const SLOW_SLICE_MS = 1000
 const SLOW_FOR_MS = 300_000
 /** A commit that takes longer waits for Kafka, and not for the thread. */
@@ -19,6 +21,7 @@ const GIVE_WAY_MS = 5000
 
 export class Turns {
   private slowUntil = 0
+  private overrunUntil = 0
   /** Those in flight, with the time until which each has the right of way. */
   private readonly commits = new Map<Promise<void>, number>()
   private readonly landed = new Bell()
@@ -43,8 +46,10 @@ export class Turns {
     const startedAt = performance.now()
     const endsAt = startedAt + (this.commits.size > 0 ? COMMITTING_SLICE_MS : SLICE_MS)
     const isOver = (): boolean => isFull() || performance.now() >= endsAt
-    const result = work(new Slice(isOver, isSlow ? 2 : SLICE_STRIDE))
-    if (performance.now() - startedAt > SLOW_SLICE_MS) this.slowUntil = performance.now() + SLOW_FOR_MS
+    const result = work(new Slice(isOver, isSlow || startedAt < this.overrunUntil ? 2 : SLICE_STRIDE))
+    const now = performance.now()
+    if (now - startedAt > OVERRUN_MS) this.overrunUntil = now + OVERRUN_MS
+    if (now - startedAt > SLOW_SLICE_MS) this.slowUntil = now + SLOW_FOR_MS
     return { result }
   }
 

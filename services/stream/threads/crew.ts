@@ -53,7 +53,7 @@ export class Crew {
       each.map((index) => new Promise<void>((resolve) => threads.push(start(index, resolve)))),
     )
     this.threads = threads
-    this.reports = each.map(() => ({ connected: false, eventLoopDelaySeconds: 0, tasks: [] }))
+    this.reports = each.map(() => ({ connected: true, eventLoopDelaySeconds: 0, tasks: [] }))
   }
 
   get tasks(): number[] {

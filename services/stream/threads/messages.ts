@@ -2,8 +2,8 @@
 import type { Log } from '../../engine/log.js'
 import type { TaskReport, WorkerReport } from '../../engine/report.js'
 import type { Program } from '../../program.js'
-import type { JobView } from '../group/board.js'
 import type { Standing } from '../group/standing.js'
+import type { JobView } from '../group/view.js'
 import type { Job } from '../job/prepare.js'
 import type { LiveSettings } from '../settings.js'
 
@@ -20,6 +20,7 @@ export type ToWorker =
   | { readonly type: 'stop'; readonly task: number; readonly checkpoint: boolean }
   | { readonly type: 'confirmed'; readonly task: number }
   | { readonly type: 'view'; readonly view: JobView }
+  | { readonly type: 'ends'; readonly ends: ReadonlyMap<string, number> }
   | { readonly type: 'pause'; readonly paused: boolean }
   | { readonly type: 'close' }
 

@@ -7,12 +7,13 @@ import { Admin, Cluster, Fetcher } from '../../kafka/index.js'
 import { unlessAborted } from '../../kafka/retry.js'
 import { loadPlan } from '../../program.js'
 import { createCache } from '../../store/cached-store.js'
-import type { JobView } from '../group/board.js'
+import { EMPTY_VIEW } from '../group/view.js'
 import { withWayOut } from '../job/way-out.js'
 import { budgetOf } from '../settings.js'
 import { prepareCodecs } from '../task/codecs.js'
 import type { WorkerContext } from '../task/context.js'
 import { TaskRunner } from '../task/runner.js'
+import { ShuffleTrimmer } from '../task/shuffle-trimmer.js'
 import { Turns } from '../task/turns.js'
 import { Warnings } from '../task/warnings.js'
 import type { FromWorker, ToWorker, WorkerSetup } from './messages.js'
@@ -32,15 +33,10 @@ export class Worker {
   private tickedAt = performance.now()
   private delaySeconds = 0
   /** What the main thread said before the context was made. */
-  private readonly early = {
+  private readonly early: Mutable<Pick<WorkerContext, 'paused' | 'view' | 'ends'>> = {
     paused: false,
-    view: {
-      target: -Infinity,
-      allQuiet: false,
-      leastUnread: -Infinity,
-      holder: undefined,
-      partitionCounts: {},
-    } as JobView,
+    view: EMPTY_VIEW,
+    ends: new Map(),
   }
 
   constructor(
@@ -73,6 +69,10 @@ export class Worker {
         break
       case 'view':
         changing.view = message.view
+        for (const runner of this.runners.values()) runner.wake()
+        break
+      case 'ends':
+        changing.ends = message.ends
         break
       case 'pause':
         changing.paused = message.paused
@@ -91,9 +91,11 @@ export class Worker {
     const plan = await loadPlan(program)
     const [codecs, values] = await Promise.all([prepareCodecs(plan, settings, log, signal), valueRulesFor(plan)])
     const cluster = await Cluster.connect(settings.kafka, { log, signal })
+    const admin = new Admin(cluster)
+    const trimmer = new ShuffleTrimmer(admin, job.topics.shuffle)
+    trimmer.run(signal).catch((error) => this.fail(withWayOut(error, job)))
     this.context = {
-      ...{ settings, job, plan, values, codecs, cluster, log, folder, onStep, ...this.early },
-      admin: new Admin(cluster),
+      ...{ settings, job, plan, values, codecs, cluster, admin, trimmer, log, folder, onStep, ...this.early },
       fetcher: new Fetcher(cluster),
       cache: createCache(budgetOf(settings).cacheBytes),
       warnings: new Warnings(log),
@@ -134,7 +136,7 @@ export class Worker {
 
   private report(): void {
     const tasks = [...this.runners.values()].map((runner) => runner.report())
-    const connected = this.context?.cluster.connected ?? false
+    const connected = this.context?.cluster.connected ?? true
     this.send({ type: 'report', report: { connected, eventLoopDelaySeconds: this.delaySeconds, tasks } })
   }
 

@@ -65,12 +65,13 @@ function keyed(node: any, name: string, [first, second]: any[]) {
   return groups.coGroup(name, second.groupBy(...node.keys), both, options)
 }
 
-function streamOf(t: any, node: user.Node, inputs: any[]) {
+function streamOf(t: any, node: user.Node, inputs: any[], counts?: (row: any) => boolean) {
   const [input] = inputs
   switch (node.op) {
     case 'source': {
-      const time = node.timed ? { time: 'ts', grace: node.grace, closeAfterQuiet: false } : {}
-      return node.tableKey ? t.table(node.name, { key: node.tableKey, ...time }) : t.source(node.name, time)
+      const time = node.timed ? { time: 'ts', grace: node.grace, closeAfterQuiet: false, idle: '1d' } : {}
+      const source = node.tableKey ? t.table(node.name, { key: node.tableKey, ...time }) : t.source(node.name, time)
+      return counts ? source.filter(counts) : source
     }
     case 'map':
       return input.map(user.mapped(node.salt))
@@ -98,7 +99,8 @@ function streamOf(t: any, node: user.Node, inputs: any[]) {
   return stream.map(user.digest)
 }
 
-export function build({ nodes, sinks }: user.Spec) {
+/** A record for which `counts` is false moves time, and reaches no step. */
+export function build({ nodes, sinks }: user.Spec, counts?: (row: any) => boolean) {
   return topology('random', (t) => {
     const streams = new Map<user.Node, any>()
     for (const node of nodes)
@@ -108,6 +110,7 @@ export function build({ nodes, sinks }: user.Spec) {
           t,
           node,
           node.inputs.map((input) => streams.get(input)),
+          counts,
         ),
       )
     for (const [index, node] of sinks.entries()) streams.get(node).to(`out${index}`)

@@ -10,6 +10,8 @@ export interface Event {
   /** The values of the key that it came with. */
   key?: unknown[]
   late?: boolean
+  /** It is a null value in a table's topic. */
+  tombstone?: boolean
   /** The source or keyed step that made it. */
   root: Node
 }

@@ -117,6 +117,18 @@ function groups(node: Of<'groups'>, inputs: Event[][], setting: Setting, emit: E
   }
 }
 
+/** A tombstone deletes the rows before it in its partition, whatever their times, and no others of that partition. */
+function latestVersion(versions: Event[]): Event | undefined {
+  const precedes = (a: Event, b: Event) => a.order[3] === b.order[3] && a.order[4] < b.order[4]
+  let latest: Event | undefined
+  for (const [at, version] of versions.entries()) {
+    if (version.tombstone && latest?.row && precedes(version, latest)) continue
+    const isDeleted = versions.slice(0, at).some((earlier) => earlier.tombstone && precedes(version, earlier))
+    latest = isDeleted ? { ...version, row: null } : version
+  }
+  return latest
+}
+
 function join(node: Of<'join'>, [lefts, rights]: Event[][], setting: Setting, emit: Emit) {
   const { keys, rightKeys, kind, reach } = node
   const givesPairs = kind !== 'antiJoin'
@@ -153,7 +165,7 @@ function join(node: Of<'join'>, [lefts, rights]: Event[][], setting: Setting, em
     }
     const known = (right: Event) =>
       reach.kind === 'reference' || timeOf(right) < time || (timeOf(right) === time && reach.ties === 'include')
-    const latest = rights.findLast((right) => known(right) && same(key, right.key!))
+    const latest = latestVersion(rights.filter((right) => known(right) && same(key, right.key!)))
     const other =
       latest && (reach.kind === 'reference' || time - timeOf(latest) <= (reach.maxAge ?? Infinity)) ? latest.row : null
     if (other ? givesPairs : givesLeft) emit({ ...left.row, other }, key, time, byRecord(left), left.late)

@@ -16,7 +16,8 @@ export const isRunning = (node: Node) => (node.op === 'aggregate' || node.op ===
 export const rootsOf = (node: Node): Node[] =>
   node.op === 'source' || isKeyed(node) ? [node] : node.inputs.flatMap(rootsOf)
 
-export function model(spec: user.Spec, input: user.Input) {
+/** With `judged`, those records are the late ones. */
+export function model(spec: user.Spec, input: user.Input, judged?: Set<string>) {
   const sources = spec.nodes.filter((node) => node.op === 'source')
   const keyedAfter = (root: Node) =>
     spec.nodes.filter((node) => isKeyed(node) && node.inputs.flatMap(rootsOf).includes(root))
@@ -90,12 +91,14 @@ export function model(spec: user.Spec, input: user.Input) {
         const event: Event = { row, order: [time, 0, sources.indexOf(source), partition, offset], root: source }
         event.key =
           'remove' in message ? message.remove : source.tableKey && row ? keyOf(source.tableKey, event) : undefined
+        event.tombstone = 'remove' in message
         if ('row' in message && row === null) kept.nulls++
         else if (time === null || failsAssertion(event)) kept.bad.push(place)
         else {
-          event.late = source.timed && !spec.bounded && findsLate(source, time, watermark)
+          event.late = judged?.has(place) ?? (source.timed && !spec.bounded && findsLate(source, time, watermark))
           if (event.late) kept.late.push(place)
-          watermark = Math.max(watermark, Math.floor(Math.min(time, message.timestamp)) - source.grace)
+          if (!event.tombstone)
+            watermark = Math.max(watermark, Math.floor(Math.min(time, message.timestamp)) - source.grace)
           return [event]
         }
         return []
@@ -113,7 +116,7 @@ export function model(spec: user.Spec, input: user.Input) {
   function eventsOf(node: Node, forSink: boolean): Event[] {
     const id = `${node.name} ${forSink}`
     if (!known.has(id)) known.set(id, records.get(node) ?? compute(node, forSink))
-    if (known.get(id)!.length > 1500) throw new TooLarge()
+    if (!judged && known.get(id)!.length > 1500) throw new TooLarge()
     return known.get(id)!
   }
 

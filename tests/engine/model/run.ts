@@ -7,8 +7,9 @@ import { Random } from '../../support/random.js'
 import { build } from './build.js'
 import { timeOf } from './events.js'
 import { randomInput, randomScale, randomSpec, type Scale } from './generate.js'
-import { isRunning, model, rootsOf, TooLarge } from './model.js'
-import { canonical, type Input, type Node, type Spec } from './spec.js'
+import { linesOf, textOf } from './lines.js'
+import { model, TooLarge } from './model.js'
+import type { Input, Spec } from './spec.js'
 
 /** A topology to use in place of a random one, for what those reach too seldom. */
 export interface Given {
@@ -84,19 +85,6 @@ function forgets(node: any): boolean {
   return (node.window && node.window.kind !== 'count') || node.within !== undefined || node.ttl !== undefined
 }
 
-const textOf = (key: unknown[] = []) => (key.length > 1 ? JSON.stringify(key) : key[0] == null ? null : String(key[0]))
-
-/** A live table, or a window with early results, is told of changes, so only the last of each counts. */
-function linesOf(spec: Spec, sink: Node, messages: { key: string | null; value: unknown; time: number }[]) {
-  const [root] = rootsOf(sink)
-  const changes = !spec.bounded && (isRunning(root) || (root.op === 'aggregate' && root.early))
-  const placeOf = ({ key, time }: (typeof messages)[0]) => `${key} at ${changes && isRunning(root) ? 'last' : time}`
-  const final = changes
-    ? [...new Map(messages.map((each) => [placeOf(each), each])).values()].filter(({ value }) => value)
-    : messages
-  return final.map((each) => `${placeOf(each)}: ${canonical(each.value)}`).sort()
-}
-
 export async function runSeed(seed: number, given?: Given) {
   const random = new Random(seed)
   const { spec, input, expected, farFuture } = randomCase(random, false, given)
@@ -142,9 +130,4 @@ export async function runSeed(seed: number, given?: Given) {
       finished: spec.bounded,
     },
   }
-}
-
-export function describeSpec({ bounded, nodes, sinks }: Spec): string {
-  const lines = nodes.map((node) => JSON.stringify({ ...node, inputs: node.inputs.map(({ name }) => name) }))
-  return [bounded ? 'bounded' : 'live', ...lines, `sinks: ${sinks.map(({ name }) => name)}`].join('\n')
 }

@@ -2,10 +2,10 @@ import type { VNode } from 'preact'
 import type { PlanOutline, StepOutline } from '../../../engine/report.js'
 import type { Point } from '../../job/history.js'
 import type { Status } from '../../job/monitor.js'
-import { isOwn, partitionsOf, secondsBehind, sum, tasksOf } from '../../job/reports.js'
+import { isOwn, secondsBehind, sum, tasksOf } from '../../job/reports.js'
 import { amount, counted, instant, span } from '../../job/words.js'
 import { usePoll } from '../api.js'
-import { Card, Stat } from '../parts/basics.js'
+import { Card, Stat, type Tone } from '../parts/basics.js'
 import { Chart, type Line } from '../parts/chart.js'
 import { Graph, type GraphNode } from '../parts/graph.js'
 import { Partitions } from './partitions.js'
@@ -51,17 +51,22 @@ function nodeOf(step: StepOutline, status: Status): GraphNode {
   }
 }
 
-function Figures({ status, scope }: { status: Status; scope: string }): VNode {
-  const { now, partitions, workers, rates } = status
-  const own = partitionsOf(workers)
-  const [late, bad] = [sum(own, (partition) => partition.late), sum(own, (partition) => partition.bad)]
+/** The whole job's, whichever worker is asked. */
+function Figures({ status: { now, partitions, totals, reading } }: { status: Status }): VNode {
   const watermark = partitions.find((partition) => partition.holdsTimeBack)?.watermark ?? null
-  const written = countOf(status, 'recordsIn', (id) => id.startsWith('sink:'))
   const behind = secondsBehind(watermark, now)
+  const total = (label: string, count: 'written' | 'late' | 'bad', tone?: Tone): VNode => (
+    <Stat
+      label={label}
+      value={totals ? amount(totals[count]) : '–'}
+      note="since the job began"
+      tone={totals?.[count] ? tone : undefined}
+    />
+  )
   return (
     <div class="figures">
-      <Stat label="Reading" value={amount(rates.read)} note={`records a second${scope}`} />
-      <Stat label="Written" value={amount(written)} note={`since start${scope}`} />
+      <Stat label="Reading" value={reading === null ? '–' : amount(reading)} note="records a second" />
+      {total('Written', 'written')}
       <Stat
         label="Waiting"
         value={amount(sum(partitions, (partition) => partition.lag))}
@@ -72,8 +77,8 @@ function Figures({ status, scope }: { status: Status; scope: string }): VNode {
         value={behind === null ? '–' : span(behind)}
         note={watermark === null ? 'no watermark' : instant(watermark)}
       />
-      <Stat label="Late" value={amount(late)} note={`since start${scope}`} tone={late > 0 ? 'warning' : undefined} />
-      <Stat label="Bad" value={amount(bad)} note={`since start${scope}`} tone={bad > 0 ? 'problem' : undefined} />
+      {total('Late', 'late', 'warning')}
+      {total('Bad', 'bad', 'problem')}
     </div>
   )
 }
@@ -84,7 +89,7 @@ export function Overview({ plan, status }: { plan: PlanOutline; status: Status }
   const scope = status.job?.workers.some((member) => !isOwn(member, status.workers)) ? ', this process' : ''
   return (
     <>
-      <Figures status={status} scope={scope} />
+      <Figures status={status} />
       <Card title="Topology" note={`records${scope}; dashed lines group by key`}>
         <Graph nodes={plan.steps.map((step) => nodeOf(step, status))} />
       </Card>

@@ -6,16 +6,15 @@ import { Badge, Card, type Column, Table } from '../parts/basics.js'
 
 type Partition = Status['partitions'][number]
 
-export function Partitions({ status: { now, partitions, workers } }: { status: Status }): VNode {
+export function Partitions({ status: { now, partitions, workers, verdict } }: { status: Status }): VNode {
   const own = new Map(partitionsOf(workers).map((each) => [`${each.partition} ${each.source}`, each]))
   const reportOf = ({ source, partition }: Partition): ReturnType<typeof own.get> => own.get(`${partition} ${source}`)
+  // Some partition always has the least watermark.
+  const isHeldBack = verdict.headline === 'Results are held back'
   const count = (title: string, field: 'read' | 'late' | 'bad' | 'null'): Column<Partition> => ({
     title,
     kind: 'figure',
-    cell: (row) => {
-      const report = reportOf(row)
-      return report ? amount(report[field]) : '–'
-    },
+    cell: (row) => amount(row.totals[field]),
   })
   const columns: Column<Partition>[] = [
     {
@@ -32,7 +31,8 @@ export function Partitions({ status: { now, partitions, workers } }: { status: S
       cell: (row) => (
         <>
           <time>{row.watermark === null ? '–' : instant(row.watermark)}</time>
-          {row.holdsTimeBack && <Badge tone="warning">holds time back</Badge>}
+          {row.holdsTimeBack && <Badge tone={isHeldBack ? 'warning' : 'neutral'}>holds time back</Badge>}
+          {row.loading && <Badge tone="neutral">loading</Badge>}
           {row.quiet && <Badge tone="neutral">quiet</Badge>}
           {reportOf(row)?.paused && <Badge tone="neutral">waits for the others</Badge>}
         </>

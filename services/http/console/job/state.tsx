@@ -4,6 +4,7 @@ import type { JobControl, PlanOutline, StepOutline } from '../../../engine/repor
 import { amount } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, Notice } from '../parts/basics.js'
+import { JsonText } from './json-text.js'
 
 function Entries({ path }: { path: string }): VNode {
   const { data, error } = usePoll<Awaited<ReturnType<JobControl['state']>>>(path)
@@ -16,7 +17,9 @@ function Entries({ path }: { path: string }): VNode {
         {amount(data.entries.length)} {data.entries.length === 1 ? 'entry' : 'entries'} in task {data.task}
       </p>
       {data.entries.map((entry, index) => (
-        <pre key={index}>{JSON.stringify(entry, null, 2)}</pre>
+        <pre key={index}>
+          <JsonText text={JSON.stringify(entry, null, 2)} />
+        </pre>
       ))}
     </div>
   )

@@ -66,20 +66,29 @@ function ProcessState({ threads }: { threads: readonly WorkerReport[] }): VNode 
 
 export function Workers({ status: { job, workers: threads } }: { status: Status }): VNode {
   type Member = JobStatus['workers'][number]
-  const ifOwn = (cell: VNode | string) => (member: Member) => (isOwn(member, threads) ? cell : '–')
+  const ifOwn = (cell: string) => (member: Member) => (isOwn(member, threads) ? cell : '–')
+  const stateOf = (member: Member): VNode | string =>
+    job?.tasks.some(({ task, paused }) => paused && member.tasks.includes(task)) ? (
+      <Badge tone="warning">paused</Badge>
+    ) : (
+      '–'
+    )
   const most = (value: (thread: WorkerReport) => number): number => Math.max(0, ...threads.map(value))
   const columns: Column<Member>[] = [
     {
       title: 'Host',
       cell: (member) => (
         <>
-          <b title={member.id}>{member.host}</b>
+          <b title={member.id}>{member.name}</b>
           {isOwn(member, threads) && <Badge tone="neutral">this process</Badge>}
         </>
       ),
     },
     { title: 'Tasks', kind: 'data', cell: ({ tasks }) => tasks.join(', ') || 'none' },
-    { title: 'State', cell: ifOwn(<ProcessState threads={threads} />) },
+    {
+      title: 'State',
+      cell: (member) => (isOwn(member, threads) ? <ProcessState threads={threads} /> : stateOf(member)),
+    },
     { title: 'Threads', kind: 'figure', cell: ifOwn(amount(threads.length)) },
     { title: 'Rebalances', kind: 'figure', cell: ifOwn(amount(most((thread) => thread.rebalances))) },
     { title: 'Event-loop delay', kind: 'figure', cell: ifOwn(span(most((thread) => thread.eventLoopDelaySeconds))) },

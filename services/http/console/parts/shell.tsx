@@ -36,18 +36,14 @@ export function Brand(): VNode {
   )
 }
 
+/** An address that somebody typed may have a bare `%`, which then stands for itself. */
+function decoded(path: string): string {
+  return new URLSearchParams(`path=${path.replace(/[+&]/g, encodeURIComponent)}`).get('path') ?? ''
+}
+
 function signOut(): void {
   setToken(null)
   location.reload()
-}
-
-/** An address that someone typed may hold a bare `%`. */
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text)
-  } catch {
-    return text
-  }
 }
 
 export function Shell({ about, pages, children }: ShellProps): VNode {

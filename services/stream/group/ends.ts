@@ -1,0 +1,27 @@
+import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
+import { sleep } from '../../kafka/retry.js'
+import { placeKey } from './standing.js'
+
+const BUSY_MS = 1000
+/** A partition at rest has a fetch waiting at the broker, which tells of the next record at once. */
+const AT_REST_MS = 5000
+
+/**
+ * Follows where the sources end, until the signal aborts. It runs on the main thread: a task that is slow, paused or waiting for a
+ * commit fetches nothing, and that is when its lag matters.
+ */
+export async function followEnds(
+  admin: Admin,
+  sources: () => readonly TopicDescription[],
+  onChange: (ends: ReadonlyMap<string, number>) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  for (let known = '', pause = BUSY_MS; ; ) {
+    await sleep(pause, [signal])
+    const places = sources().flatMap(partitionsOf)
+    const ends = await admin.listOffsets(places, 'lastStable', signal)
+    pause = String(ends) === known ? Math.min(AT_REST_MS, pause + BUSY_MS) : BUSY_MS
+    if (String(ends) !== known) onChange(new Map(places.map((place, index) => [placeKey(place), ends[index]])))
+    known = String(ends)
+  }
+}

@@ -1,0 +1,33 @@
+/** The job as every task needs to see it, which a process's main thread works out from the standings. Plain data. */
+import type { JobProgress } from '../../engine/time/quiet.js'
+
+/** Among the partitions of a source and of those that it meets in a step. */
+export interface SourceTime extends JobProgress {
+  /** The least progress of those that still have unread records. */
+  readonly leastUnread: number
+  /** The least watermark of the source's own partitions. */
+  readonly watermark: number
+}
+
+export interface JobView {
+  /** By the name of the source. */
+  readonly sources: ReadonlyMap<string, SourceTime>
+  /** The `placeKey` of the partition that holds time back. */
+  readonly holder: string | undefined
+  /** By topic. */
+  readonly partitionCounts: Readonly<Record<string, number>>
+  readonly shuffleLeaderChanges: number
+}
+
+export const EMPTY_VIEW: JobView = {
+  sources: new Map(),
+  holder: undefined,
+  partitionCounts: {},
+  shuffleLeaderChanges: 0,
+}
+
+const UNKNOWN: SourceTime = { target: -Infinity, allQuiet: false, leastUnread: -Infinity, watermark: -Infinity }
+
+export function timeOfSource(view: JobView, source: string): SourceTime {
+  return view.sources.get(source) ?? UNKNOWN
+}

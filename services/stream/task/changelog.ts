@@ -1,0 +1,68 @@
+/** A task's partition of the changelog, as its owner writes it. */
+import {
+  maxRecordBytes,
+  Outbox,
+  type OutputTopic,
+  type TransactionalProducer,
+  type Written,
+} from '../../kafka/index.js'
+import type { Change } from '../../store/disk.js'
+import type { DiskMark } from '../../store/lmdb-disk.js'
+import { LostRecordsError } from '../job/way-out.js'
+import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint } from './checkpoint-record.js'
+import { lastKeyOf, oversized } from './shuffle.js'
+
+/** Only ever deleted. */
+export const CLAIM_KEY = '\0claim'
+/** The parts of a stage's state that are blocks, under keys that mean nothing to a user. */
+const BLOCK_PARTS = ['windows', 'panes', 'waiting']
+
+export class Changelog {
+  private lastOffset = -1
+
+  constructor(
+    private readonly topic: OutputTopic,
+    private readonly task: number,
+    private readonly producer: TransactionalProducer,
+  ) {}
+
+  /**
+   * Commits a record, and gives its offset, below which is all that earlier owners committed. Asking for the partition's end
+   * would not do: a deposed leader gives an old one, but it cannot take a write. Throws `FencedError` if there is a newer owner.
+   */
+  async claim(signal: AbortSignal): Promise<number> {
+    const outbox = new Outbox()
+    outbox.partition(this.topic, this.task).add({ key: CLAIM_KEY, value: null })
+    const [{ lastOffset }] = await this.producer.commit(outbox, signal)
+    this.lastOffset = lastOffset
+    return lastOffset
+  }
+
+  /** Adds the checkpoint to the changes, last, and puts them all in the outbox. */
+  append(outbox: Outbox, changes: Change[], checkpoint: Checkpoint): void {
+    const { topic } = this
+    const log = outbox.partition(topic, this.task)
+    const timestamp = Date.now()
+    changes.push({ key: CHECKPOINT_KEY, value: encodeCheckpoint(checkpoint) })
+    for (const { key, value } of changes) {
+      if (value !== null && value.length + key.length * 3 >= maxRecordBytes(topic)) {
+        const [stage, part, ...own] = key.split('\0')
+        throw oversized(stage, BLOCK_PARTS.includes(part) ? lastKeyOf(value) : own.join('\0'), value.length, topic)
+      }
+      log.add({ key, value, timestamp })
+    }
+  }
+
+  /** The disk's mark for a checkpoint that has been committed. */
+  markOf({ number, changed }: Checkpoint, written: readonly Written[]): DiskMark {
+    const { name, id } = this.topic
+    const { lastOffset } = written.find(({ topic }) => topic === name) as Written
+    if (lastOffset - changed <= this.lastOffset) {
+      throw new LostRecordsError(
+        `Kafka has lost offsets ${lastOffset - changed} to ${this.lastOffset} of partition ${this.task} of "${name}".`,
+      )
+    }
+    this.lastOffset = lastOffset
+    return { changelogId: id, offset: lastOffset + 1, writtenAt: Date.now(), checkpoint: number }
+  }
+}

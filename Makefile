@@ -1,6 +1,6 @@
 # `make help` lists each target that has a ## comment.
 .DEFAULT_GOAL := help
-.PHONY: help build check test conformance chaos bench bench-recovery demo kafka image clean
+.PHONY: help build check test conformance simulate chaos bench bench-recovery demo kafka image clean
 
 BIN := node_modules/.bin
 # Runs a TypeScript script of this repository.
@@ -29,6 +29,9 @@ test: check ## lint, type check and all tests, on a real Kafka where they need o
 conformance: build ## check against public data sets: make conformance DATA=DIR
 	@test -d "$(DATA)" || { echo 'Name the folder of data sets, which CONTRIBUTING.md describes: make conformance DATA=DIR' >&2; exit 2; }
 	DATA="$(abspath $(DATA))" $(BIN)/vitest run tests/conformance
+
+simulate: build ## 10,000 faults on a simulated Kafka; SEED=n replays one job, and FAULTS= and FIRST_SEED= run others
+	@$(SCRIPT) tests/simulation/main.ts
 
 chaos: build ## the slow tests: three brokers under faults, Kafka 3.0 and a real registry
 	$(BIN)/vitest run tests/slow --no-file-parallelism

@@ -11,6 +11,8 @@ outputs: {}
 params: {}
 # Stateful steps whose state this upgrade may drop.
 dropState: []
+# Sinks that this upgrade may give another topic.
+moveSink: []
 # Lets this upgrade go back to an earlier plan of the job while the later one's pods run.
 rollback: false
 
@@ -33,8 +35,10 @@ kafka:
   # host:port, as a list or with commas between.
   brokers: ""
   tls:
-    # Either Secret below implies it.
+    # A login implies it, and so does either Secret below.
     enabled: false
+    # Logs in without TLS, to a SASL_PLAINTEXT listener.
+    disabled: false
     caSecret: { name: "", key: ca.crt }
     clientSecret: { name: "", certKey: tls.crt, keyKey: tls.key }
   sasl:
@@ -64,6 +68,8 @@ replicas: 1
 threads: 0
 # Of a new live job, for good. With 0, as many as its widest source has partitions, up to 64.
 tasks: 0
+# Standby copies of each task's state, kept on other workers.
+standbys: 0
 logLevel: info
 
 # State and buffers take half of the memory limit.

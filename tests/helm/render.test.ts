@@ -46,6 +46,7 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
     [{ env: { TIDEMARK_WEBHOOK_URL: 'https://chat.example.com/hook/abc' } }, 'secretEnv'],
     [{ env: { PGPASSWORD: 'pw' } }, 'secretEnv'],
     [{ env: { TIDEMARK_BROKERS: 'other:1' } }, "another of the chart's values"],
+    [{ kafka: { brokers: 'k:1', tls: { disabled: true, enabled: true } } }, 'cannot go with'],
     [{ autoscaling: { kind: 'keda' } }, 'Set appId'],
     [{ replay: { schedule: '@daily' } }, 'mode=replay'],
     [{ mode: 'scheduler', topology: '', replicas: 2 }, 'double or skip runs'],
@@ -77,10 +78,16 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
   })
 
   it('tell the check before an upgrade all that the workers are told of the job', () => {
-    const objects = render({ ...LEAST, dropState: ['a', 'b'], rollback: true, env: { TIDEMARK_FROM: '2024-01-02' } })
-    const job = ['candles', '--rollback', '--drop-state=a', '--drop-state=b']
+    const objects = render({
+      ...LEAST,
+      dropState: ['a', 'b'],
+      moveSink: ['c'],
+      rollback: true,
+      env: { TIDEMARK_FROM: '2024-01-02' },
+    })
+    const job = ['candles', '--rollback', '--drop-state=a', '--drop-state=b', '--move-sink=c']
     const [worker, check] = ['StatefulSet', 'Job'].map((kind) => one(objects, kind).spec.template.spec.containers[0])
-    expect(worker.args.slice(0, 5)).toEqual(['run', ...job])
+    expect(worker.args.slice(0, 6)).toEqual(['run', ...job])
     expect(check.args).toEqual(['plan', ...job, '--check'])
     expect(check.env).toEqual(worker.env.filter(({ name }: any) => name !== 'TIDEMARK_HTTP_TOKEN_FILE'))
   })
@@ -120,6 +127,27 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
       username: 'app',
       password: 'login/password',
     })
+  })
+
+  it.each([
+    [false, 'enable', undefined],
+    [true, 'disable', 'true'],
+  ])('give KEDA and the workers one rule for a login, with tls.disabled %s', (disabled, ofKeda, noTls) => {
+    const sasl = { mechanism: 'plain', username: 'app', passwordSecret: { name: 'login' } }
+    const objects = render({
+      ...LEAST,
+      kafka: { brokers: 'k:1', tls: { disabled }, sasl },
+      appId: 'eu',
+      autoscaling: { kind: 'keda' },
+    })
+    const { env } = one(objects, 'StatefulSet').spec.template.spec.containers[0]
+    expect(atob(objects.find(({ metadata }) => metadata.name === 'job-keda').data.tls)).toBe(ofKeda)
+    expect(env.find(({ name }: any) => name === 'TIDEMARK_NO_TLS')?.value).toBe(noTls)
+  })
+
+  it('ask only the workers for standbys, and only above 0', () => {
+    const flagsOf = (standbys: number) => JSON.stringify(render({ ...LEAST, standbys })).match(/--standbys=\d+/g)
+    expect([flagsOf(0), flagsOf(2)]).toEqual([null, ['--standbys=2']])
   })
 
   it('set only variables that the command knows, for OAuth, mutual TLS and a registry', () => {

@@ -15,8 +15,10 @@
 {{- if .Values.rollback }}
 - --rollback
 {{- end }}
-{{- range .Values.dropState }}
-- {{ printf "--drop-state=%s" . | include "tidemark.literal" }}
+{{- range $flag, $names := dict "drop-state" .Values.dropState "move-sink" .Values.moveSink }}
+{{- range $names }}
+- {{ printf "--%s=%s" $flag . | include "tidemark.literal" }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -42,6 +44,9 @@
 {{- end }}
 {{- if and $values.tasks (eq .command "run") }}
 - --tasks={{ $values.tasks }}
+{{- end }}
+{{- if and $values.standbys (eq .command "run") }}
+- --standbys={{ $values.standbys }}
 {{- end }}
 {{- if .serves }}
 - --host=0.0.0.0
@@ -88,6 +93,7 @@
 {{- $own := dict
   "TIDEMARK_BROKERS" (include "tidemark.brokers" .root)
   "TIDEMARK_TLS" $values.kafka.tls.enabled
+  "TIDEMARK_NO_TLS" $values.kafka.tls.disabled
   "TIDEMARK_SASL_MECHANISM" $sasl.mechanism
   (eq $sasl.mechanism "oauthbearer" | ternary "TIDEMARK_OAUTH_CLIENT_ID" "TIDEMARK_SASL_USERNAME") $sasl.username
   "TIDEMARK_OAUTH_TOKEN_URL" $sasl.tokenUrl

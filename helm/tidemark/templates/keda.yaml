@@ -4,7 +4,7 @@
 {{- $sasl := .Values.kafka.sasl }}
 {{- $mechanisms := dict "" "none" "plain" "plaintext" "scram-sha-256" "scram_sha256" "scram-sha-512" "scram_sha512" "oauthbearer" "oauthbearer" }}
 {{- $settings := dict
-  "tls" (or $tls.enabled $tls.caSecret.name $tls.clientSecret.name | empty | ternary "disable" "enable")
+  "tls" (or $tls.enabled $tls.caSecret.name $tls.clientSecret.name (and $sasl.mechanism (not $tls.disabled)) | empty | ternary "disable" "enable")
   "sasl" (get $mechanisms $sasl.mechanism)
   "username" $sasl.username
   "oauthTokenEndpointUri" $sasl.tokenUrl

@@ -23,6 +23,9 @@
 {{- if and (or $sasl.mechanism $sasl.username $sasl.passwordSecret.name) (not (and $sasl.mechanism $sasl.username $sasl.passwordSecret.name)) }}
 {{- fail "A login needs all of kafka.sasl.mechanism, kafka.sasl.username and kafka.sasl.passwordSecret.name." }}
 {{- end }}
+{{- if and .kafka.tls.disabled (or .kafka.tls.enabled .kafka.tls.caSecret.name .kafka.tls.clientSecret.name) }}
+{{- fail "kafka.tls.disabled cannot go with the other values of kafka.tls." }}
+{{- end }}
 {{- if and (eq $sasl.mechanism "oauthbearer") (not $sasl.tokenUrl) }}
 {{- fail "oauthbearer needs kafka.sasl.tokenUrl." }}
 {{- end }}

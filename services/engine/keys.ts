@@ -88,7 +88,7 @@ export function tableKeyReader(fields: readonly string[]): (row: Row) => Key {
 }
 
 export function isNumberKey(key: Key): boolean {
-  return key.startsWith(NUMBER)
+  return key.charCodeAt(0) === 0 && key[1] === NUMBER[1]
 }
 
 function asSafeNumber(value: unknown): unknown {
@@ -105,7 +105,8 @@ export function keyWithoutLongs(key: Key): Key {
  * A key's text stays the same, and so does its task.
  */
 export function joinKeyOf(key: Key): Key {
-  if (key.charCodeAt(0) !== 0 || !key.includes('D')) return keyWithoutLongs(key)
+  if (key.charCodeAt(0) !== 0 || (key.length === NUMBER_END && isNumberKey(key))) return key
+  if (!key.includes('D')) return keyWithoutLongs(key)
   const plain = (value: unknown): unknown => {
     if (!(value instanceof Decimal)) return asSafeNumber(value)
     if (value.scale === 0) return asSafeNumber(value.unscaled)

@@ -74,7 +74,7 @@ export function eventTimeReader(
     if (typeof value === 'number' || typeof value === 'bigint') return fromCount(value, unit)
     if (value instanceof Date) return value.getTime()
     if (value instanceof Decimal) return toMillis(String(value), unit)
-    if (typeof value === 'string' && BARE_NUMBER.test(value))
+    if (typeof value === 'string' && value[4] !== '-' && BARE_NUMBER.test(value))
       return fromCount(value.includes('.') || value.length < 16 ? Number(value) : BigInt(value), unit)
     if (typeof value === 'string' && value !== '') {
       const parsed = parseTime(value)

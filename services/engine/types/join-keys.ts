@@ -76,8 +76,10 @@ export function keyChecker(stage: Stage, store: StateStore): CheckKey | undefine
   const stated = types.map((side) =>
     side.map((type) => (familyOf(type) === 'number' ? NUMBER : type.kind === 'text' ? NUMBER_IN_TEXT : NEITHER)),
   )
+  /** Only a change of kind can bring a clash, and whoever makes it looks at the other side. */
+  const passed = types.map((side) => side.map(() => NEITHER))
   const note = (input: number, at: number, kind: number): void => {
-    if (kind === NEITHER) return
+    if (kind === NEITHER || kind === passed[input][at]) return
     const seen = table.get('') ?? types.map((side) => side.map(() => NEITHER))
     const other = stated[1 - input][at] || seen[1 - input][at]
     if (other !== NEITHER && other !== kind) {
@@ -87,6 +89,7 @@ export function keyChecker(stage: Stage, store: StateStore): CheckKey | undefine
         step.keys[input][at],
       )
     }
+    passed[input][at] = kind
     if (seen[input][at] === kind) return
     seen[input][at] = kind
     table.put('', seen)

@@ -16,8 +16,7 @@ import { FRACTION_DIGITS } from '../text/calendar.js'
 import type { NumberOptions } from '../text/parse-number.js'
 import { parseBoolean, parseDecimal, parseDouble, parseFloat32, parseInt32, parseLong } from '../text/parse-number.js'
 import type { TimeOptions } from '../text/parse-time.js'
-import { parseBigTimestamp, parseDate, parseTimeOfDay } from '../text/parse-time.js'
-import { scanTimestamp } from '../text/scan.js'
+import { parseBigTimestamp, parseDate, parseTimeOfDay, scanTimeText } from '../text/parse-time.js'
 
 export interface TextOptions extends TimeOptions, NumberOptions {
   /** The caller has looked at the whole column for counts in a wrong unit. */
@@ -29,7 +28,6 @@ export type ReadText = (text: string) => unknown
 
 const BASE64 = /^[A-Za-z\d+/_-]*={0,2}$/
 const BARE_NUMBER = /^[+-]?\d+(?:\.\d+)?$/
-const scratch = Buffer.alloc(40)
 
 /** Reads text that is not a null. */
 export function scalarFromText(type: ScalarType, options: TextOptions): ReadText {
@@ -73,9 +71,7 @@ function timestampReader(
   const [least, limit] = yearsIn(unit)
   let doubtsUnit = options.epochUnit === undefined && !options.unitsChecked
   const fromText = (text: string): number | bigint => {
-    if (text.length > scratch.length || options.epochUnit !== undefined) return parseBigTimestamp(text, unit, options)
-    for (let at = 0; at < text.length; at++) scratch[at] = Math.min(text.charCodeAt(at), 0xff)
-    const usual = scanTimestamp(scratch, 0, text.length, FRACTION_DIGITS[unit], options.zone === undefined)
+    const usual = scanTimeText(text, FRACTION_DIGITS[unit], options)
     return Number.isNaN(usual) ? parseBigTimestamp(text, unit, options) : usual
   }
   return (time) => {

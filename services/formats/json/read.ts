@@ -1,8 +1,9 @@
 import { BadValueError } from '../../engine/errors.js'
 import type { Sightings } from '../../engine/plan/sightings.js'
 import type { Row } from '../../engine/schema.js'
+import { Decimal } from '../../engine/values/decimal.js'
 import type { Convert } from '../adapter/scalars.js'
-import { isMapValue } from '../avro/fit.js'
+import { isObject } from '../avro/fit.js'
 import { MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
 import type { AvroType, Field } from '../avro/types.js'
 import { isDecimal, isScalar, typesWithin, withoutNull } from '../avro/types.js'
@@ -20,7 +21,7 @@ export function jsonRowReader(type: AvroType | undefined, options: TimeOptions =
   if (type) return rowReader(type, jsonConverter(type, options), options)
   return (text) => {
     const row = parseJson(text)
-    if (isMapValue(row)) return row
+    if (isObject(row) && !(row instanceof Decimal)) return row
     throw new BadValueError('is not a JSON object', undefined, text)
   }
 }

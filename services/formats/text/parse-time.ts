@@ -7,6 +7,7 @@ import { zoneNamed } from '../../engine/time/zone.js'
 import type { TimeUnit } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { DAY_SECONDS, epochDay, FRACTION_DIGITS, PER_SECOND } from './calendar.js'
+import { scanTimestamp } from './scan.js'
 
 export interface TimeOptions {
   /** The zone of times that state no offset, such as `America/New_York`. The default is UTC. */
@@ -43,9 +44,20 @@ export function parseTimestamp(text: string, unit: TimeUnit = 'millis', options:
   return Number.isSafeInteger(value) ? value : refuse(`is too far from 1970 to hold exactly in ${unit}`, text)
 }
 
+const scratch = Buffer.alloc(40)
+
+/** A time in its usual spelling, as a count with so many digits after the second. NaN for any other text. */
+export function scanTimeText(text: string, digits: number, { zone, epochUnit }: TimeOptions): number {
+  if (text.length > scratch.length || epochUnit !== undefined) return Number.NaN
+  for (let at = 0; at < text.length; at++) scratch[at] = Math.min(text.charCodeAt(at), 0xff)
+  return scanTimestamp(scratch, 0, text.length, digits, zone === undefined)
+}
+
 /** Reads an event time from text that has no type, and keeps every digit. */
 export function eventTimeParser(options: TimeOptions = {}): ParseTime {
   return (text) => {
+    const usual = scanTimeText(text, 3, options)
+    if (!Number.isNaN(usual)) return usual
     if (!/[.,]\d{3}0*[1-9]/.test(text) || options.truncateTimes) return parseTimestamp(text, 'millis', options)
     const nanos = parseBigTimestamp(text, 'nanos', options)
     return nanos % 1_000_000n === 0n ? Number(nanos / 1_000_000n) : nanos

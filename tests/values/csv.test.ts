@@ -118,6 +118,10 @@ describe('what other rows settle', () => {
     expect(await column('double', '4.321', '1.000,5')).toEqual([4321, 1000.5])
     expect(await column(decimal(9, 3), '4,321', '$1,000.50', '-€2.5', '3.5 £')).toEqual([4321, 1000.5, -2.5, 3.5])
     await expect(column('double', '4.321', '1.000,5', '2.5')).rejects.toThrow(/line 2.*ambiguous/)
+    await expect(column('double', ...Array(60_000).fill('4'), '4.321', '1.000,5')).rejects.toThrow(
+      /line 60003.*set the format's decimal/,
+    )
+    expect((await column('double', ...Array(300).fill('4'), '4.321', '1.000,5')).slice(-2)).toEqual([4321, 1000.5])
     await expect(column('double', ...Array(40_000).fill('4.321'), '1.000,5')).rejects.toThrow(
       /line 40002.*set the format's decimal/,
     )

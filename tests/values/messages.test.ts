@@ -134,7 +134,7 @@ test("a join's row that is stored under a decimal's own key is still found, by a
   const [runner] = cluster.runners
   const [now, then] = [12, Decimal.from('12.00')].map((id) => `on-id\0rows\0${keyOfValue(id)}`)
   runner.disk.entries.set(then, runner.disk.entries.get(now)!)
-  runner.disk.entries.delete(now)
+  for (const entry of [now, 'on-id\0key-spelling\0']) runner.disk.entries.delete(entry)
   runner.crash()
   for (const id of [Decimal.from('12.0'), 12n, 13]) send(0, { id })
   await cluster.settle()

@@ -274,6 +274,8 @@ describe('digits', () => {
           .to('out')
     expect(await resultOf(sorting(), input)).toEqual([{ all: [18, 4, 2] }])
     expect(await resultOf(sorting(rowsLike({ n: 'string' })), input)).toEqual([{ all: [18, 2, 4] }])
+    const close = { 'in.csv': 'n,m\n100000000000000000005,x\n100000000000000000010.5,x\n' }
+    expect(await resultOf(sorting(), close)).toEqual([{ all: [23, 21] }])
     const summing = (t) =>
       t
         .source('in')

@@ -119,6 +119,17 @@ describe('units', () => {
     ).toEqual([{ at: expected }])
   })
 
+  test("a writer's Connect type is converted into the source's own", async () => {
+    const input = {
+      'in.avro': container(
+        record('Row', { at: { type: 'long', 'connect.name': 'io.debezium.time.MicroTimestamp' } }),
+        avroLong(NOON * 1000),
+      ),
+    }
+    const Local = rowsLike({ at: { type: 'long', logicalType: 'local-timestamp-millis' } })
+    expect(await resultOf(copying(Local), input)).toEqual([{ at: '2025-06-09T12:00:00.000' }])
+  })
+
   const Timed = rowsLike({ at: MILLIS, n: 'int' })
   const daily = (schema, format?) => (t) =>
     t

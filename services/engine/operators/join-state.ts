@@ -11,22 +11,35 @@ export interface JoinStateKeys {
   readonly check: CheckKey | undefined
   /** The key under which the state for this one is, or will be, kept. */
   find(key: Key): Key
+  /** The same for a look from outside, which cannot know how the state began. */
+  search(key: Key): Key
 }
 
 /**
  * Stored state and waiting records may have a decimal key in its own spelling, which `joinKeyOf` no longer gives. Such state
  * stays where it is, with its timers, and equal numbers are led to it.
  */
-export function joinKeysOf({ stage, store }: OperatorContext, states: StateTable<unknown>): JoinStateKeys | undefined {
+export function joinKeysOf(
+  { stage, store, startsEmpty }: OperatorContext,
+  states: StateTable<unknown>,
+): JoinStateKeys | undefined {
   if (stage.step.inputs.length < 2) return undefined
   const mayBeDecimal = keyTypesOf(stage)
     .flat()
     .some(({ kind }) => ['decimal', 'unknown', 'union'].includes(kind))
-  const find = (given: Key): Key => {
-    if (given.charCodeAt(0) !== 0) return given
+  // State that began with today's keys is marked, and needs no second look at each miss.
+  const marks = store.table<boolean>(stage.id, 'key-spelling')
+  let isPlain: boolean | undefined
+  const search = (given: Key): Key => {
     const key = joinKeyOf(given)
     if (states.get(key) !== undefined) return key
     return decimalSpellingsOf(key).find((other) => states.get(other) !== undefined) ?? key
   }
-  return { check: keyChecker(stage, store), find: mayBeDecimal && !store.startsEmpty ? find : (key) => key }
+  const find = (given: Key): Key => {
+    if (given.charCodeAt(0) !== 0) return given
+    if (isPlain === undefined && startsEmpty) marks.put('', true)
+    isPlain ??= marks.get('') === true
+    return isPlain ? given : search(given)
+  }
+  return { check: keyChecker(stage, store), search, find: mayBeDecimal ? find : (key) => key }
 }

@@ -36,6 +36,8 @@ export interface OperatorContext {
   readonly stage: Stage
   readonly mode: Mode
   readonly store: StateStore
+  /** The store holds nothing of this stage's from an earlier run. */
+  readonly startsEmpty: boolean
   readonly values: ValueRules
   readonly emit: Push
   /** Whether a later step looks at the order of the results. */

@@ -180,7 +180,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   }
 
   inspect(key: Key): unknown[] {
-    const state = this.states.get(this.joinKeys?.find(key) ?? key)
+    const state = this.states.get(this.joinKeys?.search(key) ?? key)
     const entries: unknown[] = state === undefined ? [] : [{ state: this.logic.describe?.(state, key) ?? state }]
     this.waiting.scan((entry) => {
       if (entry.key === key && !(entry.flags & TIMER)) entries.push({ waiting: entry.row(), time: entry.time })

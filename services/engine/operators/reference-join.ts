@@ -92,7 +92,7 @@ export class ReferenceJoin implements Operator {
   }
 
   inspect(key: Key): unknown[] {
-    const row = this.table.get(this.keys.find(key))?.row
+    const row = this.table.get(this.keys.search(key))?.row
     return row ? [row] : []
   }
 }

@@ -19,8 +19,6 @@ export interface BlockTable {
 
 /** The port through which steps keep state. `stage` and `part` name what is stored, so they never change. */
 export interface StateStore {
-  /** It never holds what an earlier run stored. */
-  readonly startsEmpty?: boolean
   /** `revive` sees each value that is decoded from bytes. */
   table<T>(stage: string, part: string, revive?: (value: T) => T): StateTable<T>
   blocks(stage: string, part: string): BlockTable

@@ -78,6 +78,7 @@ export function nanosOfCount(count: number | bigint, unit: EpochUnit): bigint {
     if (Number.isNaN(millis)) throw new BadValueError('is not a date such as 20240301', undefined, String(count))
     return BigInt(millis) * 1_000_000n
   }
+  if (typeof count === 'bigint') return count * BigInt(NANOS_IN[unit])
   // By way of its digits, so that 1709287200.123 seconds is a whole number of milliseconds.
   return Decimal.from(count)
     .times(new Decimal(BigInt(NANOS_IN[unit]), 0))

@@ -51,6 +51,9 @@ export function describeType(value: unknown): string {
 export function compareNumerics(a: Numeric, b: Numeric): number {
   if (typeof a === 'number' && typeof b === 'number' && (a < b || a > b)) return a < b ? -1 : 1
   if (a instanceof Decimal && b instanceof Decimal) return a.compare(b) || a.scale - b.scale
+  const hasDigits = (value: Numeric): boolean => typeof value !== 'number' || Number.isFinite(value)
+  if ((a instanceof Decimal || b instanceof Decimal) && hasDigits(a) && hasDigits(b))
+    return Decimal.from(a).compare(Decimal.from(b)) || tieRank(a) - tieRank(b)
   const x = a instanceof Decimal ? a.toNumber() : a
   const y = b instanceof Decimal ? b.toNumber() : b
   if (x < y) return -1

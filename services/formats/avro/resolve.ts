@@ -7,6 +7,7 @@ import { BadValueError } from '../../engine/errors.js'
 import { typeOfLogical } from '../../engine/types/schema-type.js'
 import type { TemporalShape } from '../../engine/types/value-type.js'
 import { timeConverter } from '../conversion/times.js'
+import { declarationOf } from './avsc.js'
 import { heldScalar, within } from './fit.js'
 import { unqualified } from './names.js'
 import {
@@ -74,7 +75,9 @@ function converterOf(reader: ScalarType, writer: ScalarType): ((value: unknown) 
 
 function meaningsMatch(reader: ScalarType, writer: ScalarType): boolean {
   const [to, from] = [reader.logical, writer.logical]
-  if (to?.name === 'timestamp' && from?.name === 'timestamp') return to.local === from.local
+  // Connect's names do not tell an instant from a local time.
+  const byConnect = [reader, writer].some(({ avsc }) => declarationOf(avsc)?.logicalType === undefined)
+  if (to?.name === 'timestamp' && from?.name === 'timestamp') return to.local === from.local || byConnect
   if (to && from) return to.name === from.name
   return !(to && writer.kind === 'string' && reader.kind === 'bytes')
 }

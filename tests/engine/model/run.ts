@@ -102,7 +102,7 @@ export async function runSeed(seed: number, given?: Given) {
     .flatMap(({ disk }) => [...disk.entries.keys()].map((key) => key.split('\0')))
     .filter(
       ([stage, part]) =>
-        part === 'waiting' || (mustBeFree.includes(stage) && !/-runs$|^next-chunk$|^key-kinds$/.test(part)),
+        part === 'waiting' || (mustBeFree.includes(stage) && !/-runs$|^next-chunk$|^key-(kinds|spelling)$/.test(part)),
     )
   return {
     spec,

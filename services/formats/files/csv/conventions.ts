@@ -28,12 +28,14 @@ export function conventionsOf(
   const shown = <T>(
     column: number,
     sign: (text: string) => T | 'either' | undefined,
+    needsProof = false,
   ): Set<T | 'either' | undefined> => {
     const signs = new Set(textsOf(column).map(sign))
-    return signs.has('either') ? new Set(textsOf(column, true).map(sign)) : signs
+    const isOpen = signs.has('either') || (needsProof && ![...signs].some(Boolean))
+    return isOpen ? new Set(textsOf(column, true).map(sign)) : signs
   }
   const marks = types.map((type, at) =>
-    type === 'number' || (type && isNumericType(type)) ? shown(at, markShownBy) : undefined,
+    type === 'number' || (type && isNumericType(type)) ? shown(at, markShownBy, hasFractions(type)) : undefined,
   )
   const orders = types.map((type, at) =>
     /^(date|timestamp)$/.test(logicalOf(type)?.name ?? '') ? shown(at, orderShownBy) : undefined,
@@ -47,13 +49,19 @@ export function conventionsOf(
     const [mark, order] = [marks[at], orders[at]]
     if (order)
       return { dateOrder: only(order, 'day-first', 'month-first') ?? only(inAny(orders), 'day-first', 'month-first') }
-    if (!mark?.has('either')) return { usualMark }
+    if (mark === undefined) return { usualMark }
+    const isProven = mark.has('.') || mark.has(',')
+    if (!mark.has('either') && (isProven || !hasFractions(types[at]))) return { usualMark }
     if (mark.has('.') && mark.has(',')) return { usualMark: 'neither' }
     const decimal = only<DecimalMark>(mark, '.', ',')
     return decimal
       ? { decimal }
       : { usualMark: separator === ',' && usualMark === ',' ? 'neither' : usualMark, assumedMark: usualMark }
   })
+}
+
+function hasFractions(type: AvroType | 'number' | undefined): boolean {
+  return type === 'number' || (type?.kind !== 'int' && type?.kind !== 'long')
 }
 
 function logicalOf(type: AvroType | 'number' | undefined): Logical | undefined {

@@ -5,6 +5,9 @@ import { fieldReader } from '../engine/generate.js'
 import { Stamp } from '../engine/order.js'
 import type { Row } from '../engine/schema.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
+import type { ValueType } from '../engine/types/value-type.js'
+import { UNKNOWN } from '../engine/types/value-type.js'
+import { rowSpeller } from '../formats/conversion/rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import { eventTimeParser } from '../formats/text/parse-time.js'
 import { timeOptionsOf } from '../formats/value-rules.js'
@@ -52,7 +55,7 @@ export class StagedRows {
 
   async read(source: FileSource, rejects: OutputWriter | undefined): Promise<void> {
     const { topic, control, onProgress } = this.request
-    const stage = await this.stager()
+    const stage = await this.stager(source.type)
     let firstError: string | undefined
     const reject = (record: Rejected): void => {
       const line = Buffer.from(`${JSON.stringify({ source: topic, ...record })}\n`)
@@ -98,9 +101,11 @@ export class StagedRows {
   }
 
   /** What it gives adds a row, and returns its message's size. */
-  private async stager(): Promise<(row: Row, file: number, position: number) => number> {
+  private async stager(type: ValueType = UNKNOWN): Promise<(row: Row, file: number, position: number) => number> {
     const { codecs, topic, schema, messageFormat, key, sortBy } = this.request
-    const encoder = await codecs.encoder(topic, { schema, format: messageFormat }, key)
+    const speller = rowSpeller(type)
+    const spell = speller && ((row: Row): Row => speller(row, Number.NaN))
+    const encoder = await codecs.encoder(topic, { schema, format: messageFormat, spell }, key)
     const timeOf = eventTimeReader(
       { time: sortBy, schema: schema && { avro: schema } },
       eventTimeParser(timeOptionsOf(this.request.fileFormat ? [this.request.fileFormat] : [])),

@@ -44,7 +44,6 @@ class SpillDisk implements Disk {
 }
 
 export class SpillStore implements StateStore {
-  readonly startsEmpty = true
   private readonly disk = new SpillDisk()
   private readonly entries: CachedStore
   private lent: { readonly block: Block; readonly extent: Extent } | undefined

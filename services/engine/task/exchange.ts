@@ -42,7 +42,7 @@ export class Exchange implements Frontier {
     private readonly options: TaskOptions,
     counts: StepCounts,
     private readonly wire: () => Push,
-    snapshot: ExchangeSnapshot | undefined,
+    private readonly snapshot: ExchangeSnapshot | undefined,
   ) {
     const { index, taskCount, shuffle } = options
     this.state = structuredClone(snapshot) ?? {
@@ -75,6 +75,7 @@ export class Exchange implements Frontier {
       stage,
       mode: options.mode,
       store: options.store,
+      startsEmpty: this.snapshot === undefined,
       values: options.values,
       emit: this.omitting(this.wire()),
       orderMatters: orderMatters(options.plan, stage.step.id),

@@ -10,6 +10,7 @@ import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../form
 import { type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
 import { avro, json } from '../formats/messages/formats.js'
 import { isConfluent } from '../formats/messages/framing.js'
+import { withEarlierFields } from '../formats/schemas/versions.js'
 import { Admin } from '../kafka/index.js'
 import { committedRecords } from '../kafka/topic-records.js'
 import { type DumpOrder, type HeldRecord, HeldRecords } from './dump-records.js'
@@ -104,12 +105,23 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
 async function shapeOf(request: DumpRequest, samples: readonly Buffer[]): Promise<MessageShape> {
   const { schema, messageFormat: format, codecs, topic } = request
   if (schema || format?.kind === 'json' || samples.length === 0) return { schema, format }
+  const writers: { schema: AvroJson; framed: MessageShape }[] = []
   for (const sample of samples.toReversed()) {
     const framed = isConfluent(sample, 0, sample.length) ? {} : { format: avro({ framing: 'single-object' }) }
     const writer = await writerOf(codecs.decoder(framed, undefined, topic), sample)
-    if (writer !== undefined && holdsRows(parseWriterSchema(writer)))
-      return { schema: asReaderSchema(writer), ...framed }
+    if (writer !== undefined && holdsRows(parseWriterSchema(writer))) writers.push({ schema: writer, framed })
   }
+  const [newest, ...earlier] = writers
+  if (newest)
+    return {
+      schema: asReaderSchema(
+        withEarlierFields(
+          newest.schema,
+          earlier.map(({ schema }) => schema),
+        ),
+      ),
+      ...newest.framed,
+    }
   return { format: format ?? (isConfluent(samples[0], 0, samples[0].length) ? undefined : json()) }
 }
 

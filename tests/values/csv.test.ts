@@ -78,6 +78,14 @@ test.each([
   expect(await resultOf(copying(), { 'in.csv': content })).toEqual(words.map((word) => ({ word })))
 })
 
+test.each([
+  [',name,score\na,Ann,absent\nb,Bo,3\n', { column1: 'a', name: 'Ann', score: 'absent' }],
+  ['#,name,score\n1,Ann,absent\n2,Bo,3\n', { '#': '1', name: 'Ann', score: 'absent' }],
+  ['#id,score\nAnn,NA\nBo,3\n', { '#id': 'Ann', score: 'NA' }],
+])('a first row with a word above numbers is no header: %j', async (content, first) => {
+  expect(await resultOf(copying(), { 'in.csv': content })).toEqual([first, expect.anything()])
+})
+
 test('a row of separators is a row where every column may be null', async () => {
   const Sparse = rowsLike({ a: ['null', 'int'], b: ['null', 'string'] })
   expect(await resultOf(copying(Sparse), { 'in.csv': 'a,b\n,\n\n1,\n' })).toEqual([

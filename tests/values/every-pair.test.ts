@@ -162,7 +162,7 @@ async function carry({ from, to, typedSource, typedSink }: Pair, input: string, 
       await replay(job, { in: from === 'db' ? {} : { in: input }, out: to === 'db' ? {} : { out: output } })
       return names
     } catch (error) {
-      const [, field] = /(?:line|record) \d+: Step "sink:out" failed: (\w+)/.exec(String(error)) ?? []
+      const [, field] = /(?:line|record) \d+, (?:column|field) (\w+).*"sink:out"/s.exec(String(error)) ?? []
       if (!names.includes(field) || typedSource || from === 'avro') throw error
       names = names.filter((name) => name !== field)
     }

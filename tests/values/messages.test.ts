@@ -1,5 +1,7 @@
+import { execFile } from 'node:child_process'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
+import { promisify } from 'node:util'
 import { agg, avro, Decimal, json, topology } from 'tidemark'
 import { describe, expect, it, onTestFinished, test } from 'vitest'
 import { planOf } from '../../services/engine/builder/topology.js'
@@ -14,7 +16,7 @@ import { setUpJob } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { MockRegistry } from '../support/registry-mock.js'
-import { avroLong, decimal, fileWith, newFolder, record, rowsLike, timestamp } from './support.js'
+import { avroLong, decimal, fileWith, lines, newFolder, record, rowsLike, timestamp } from './support.js'
 
 const javaLong = (value: number) => Buffer.from(value.toString(16).padStart(16, '0'), 'hex')
 const framed = (id: number, ...parts: Buffer[]) => Buffer.concat([Buffer.of(0, 0, 0, 0, id), ...parts])
@@ -235,6 +237,33 @@ describeKafka('a live job', () => {
       .toEqual([{ at: '1970-01-02T00:00:00.000Z' }, { at: '1970-01-02T00:00:00.000001Z' }])
     await job.until(worker.said).toContain('No row of "towns" has the field "town"')
     await job.until(() => worker.workers()[0].tasks[0].missingFields).toEqual([{ step: 'towns', field: 'town' }])
+  })
+
+  it.concurrent('leaves a dump every field and time of every version', async (context) => {
+    const registry = await MockRegistry.start()
+    context.onTestFinished(() => registry.stop())
+    const topic = await kafka.topic(1)
+    const versions = [{ at: timestamp('millis'), gone: 'int' }, { at: timestamp('micros') }].map((fields) =>
+      registry.add('any', record('Value', fields)),
+    )
+    await produce(
+      topic,
+      [null, framed(versions[0], avroLong(1000), avroLong(7))],
+      [null, framed(versions[1], avroLong(253402300799000000n))],
+    )
+    const command = [
+      'dist/services/cli/main.js',
+      'dump',
+      topic.name,
+      '--brokers',
+      kafka.brokers,
+      '--registry',
+      registry.url,
+    ]
+    const { stdout } = await promisify(execFile)(process.execPath, command)
+    context
+      .expect(stdout)
+      .toBe(lines({ at: '1970-01-01T00:00:01.000000Z', gone: 7 }, { at: '9999-12-31T23:59:59.000000Z', gone: null }))
   })
 
   it.concurrent('refuses an upgrade to another unit under the same fingerprint', async (context) => {

@@ -135,6 +135,11 @@ export interface CutRow {
   readonly end: number
 }
 
+/** Whether people write it for a null. It is read as one only if the format lists it. */
+export function isNullWord(text: string): boolean {
+  return /^(?:#?n\/?a|null|\\n|nil|none|nan|missing|-+|\?|\.)$/i.test(text.trim())
+}
+
 export function isEmpty({ text, quoted }: Cell): boolean {
   return !quoted && /^[ \t]*$/.test(text)
 }

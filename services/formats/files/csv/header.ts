@@ -4,7 +4,7 @@ import { matchNames } from '../../text/names.js'
 import type { CsvFormat } from '../formats.js'
 import { afterLine } from '../read/lines.js'
 import type { Cell, CutRow, Quoting } from './cells.js'
-import { CellCutter, isEmpty, separatorByte } from './cells.js'
+import { CellCutter, isEmpty, isNullWord, separatorByte } from './cells.js'
 
 const SEPARATORS = [',', ';', '\t', '|']
 const HEADER_WITHIN_ROWS = 30
@@ -115,6 +115,8 @@ function findHeader(rows: readonly CutRow[], names: readonly string[]): Found {
 
 const isName = ({ text }: Cell): boolean => /\p{L}/u.test(text)
 
+const isLabel = (cell: Cell): boolean => isName(cell) || /^\d{4}$/.test(cell.text)
+
 /** A row, and those with content before and after it. */
 function around(
   rows: readonly CutRow[],
@@ -132,9 +134,11 @@ function around(
     // A name above nothing but numbers or dates is no value of that column.
     headsNumbers:
       fitting.length > 0 &&
+      cells.every(isLabel) &&
       cells.some(
         (cell, at) =>
           isName(cell) &&
+          !isNullWord(cell.text) &&
           /\d/.test(fitting[0].cells[at].text) &&
           !fitting.some((row) => /^\p{L}/u.test(row.cells[at].text)),
       ),
@@ -164,10 +168,11 @@ function asUnderTitle(rows: readonly CutRow[], index: number): Found | undefined
   const width = filled(rows[index])
   const { above, below, isTable, headsNumbers } = around(rows, index)
   if (!isTable || width <= Math.max(...above.map(filled)) || !cells.slice(0, width).some(isName)) return undefined
-  if (!cells.slice(0, width).every(isName) && !cells.slice(0, width).every(({ text }) => /\p{L}|^\d{4}$/u.test(text)))
-    return undefined
+  if (!cells.slice(0, width).every(isLabel)) return undefined
   const afterEmptyRow = filled(rows[index - 1]) === 0
   if (afterEmptyRow) return below.length > 0 || above.length === 1 ? { index } : undefined
+  // A header whose first name alone is blank is that of a table with an index, as pandas writes.
+  if (above.length === 1 && isEmpty(above[0].cells[0]) && filled(above[0]) === width - 1) return undefined
   // A spreadsheet fills a title's line, or that of headings over several columns, with separators.
   if (above.every((row) => row.cells.length === cells.length))
     return headsNumbers || (width > 2 && above.every((row) => filled(row) === 1)) ? { index } : undefined

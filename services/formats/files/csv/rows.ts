@@ -11,7 +11,7 @@ import { takesAnyText, textReader } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { FileSplit } from '../read/contract.js'
 import { CR, LF, markLength } from '../read/lines.js'
-import { type Cell, CellCutter, isEmpty, separatorByte, swallowsRows } from './cells.js'
+import { type Cell, CellCutter, isEmpty, isNullWord, separatorByte, swallowsRows } from './cells.js'
 import { unguardFormula } from './formulas.js'
 import { isComment } from './header.js'
 import type { Layout } from './layout.js'
@@ -97,7 +97,7 @@ export class RowBuilder {
       try {
         return parse(guardFormulas ? unguardFormula(text) : text)
       } catch (error) {
-        if (!(error instanceof BadValueError && NULL_WORD.test(text.trim()))) throw error
+        if (!(error instanceof BadValueError && isNullWord(text))) throw error
         const remedy = nulls.includes(text)
           ? 'It means null, which the schema does not allow'
           : `If it means null, list it in the format's nulls${nullable ? '' : ', and let the field be null'}`
@@ -175,8 +175,6 @@ export class RowBuilder {
     return row
   }
 }
-
-const NULL_WORD = /^(?:#?n\/?a|null|\\n|nil|none|nan|missing|-+|\?|\.)$/i
 
 /** Numbers such as `1.234` have been read with a mark that nothing proved, so one that proves the other must not pass. */
 function keepingMark(mark: DecimalMark, parse: ReadText): ReadText {

@@ -5,7 +5,9 @@ import { describe, expect, test } from 'vitest'
 import { connectTo } from '../../services/formats/sql/connection.js'
 import type { StoredStep } from '../../services/scheduler/journal.js'
 import { HandOver } from '../../services/scheduler/scope.js'
-import { folderWith, ManualClock, runHere } from './support.js'
+import { STOP_GRACE } from '../../services/scheduler/steps/timeout.js'
+import type { StepContext } from '../../services/scheduler/types.js'
+import { eventually, folderWith, ManualClock, runHere } from './support.js'
 
 const afterCrash = (steps: StoredStep[]) =>
   steps.map((step): StoredStep => (step.status === 'running' ? { ...step, status: 'interrupted' } : step))
@@ -150,6 +152,78 @@ describe('a query with resumeBy', () => {
       expect(state.seen).toEqual([2, 3, 5, 8, IDS[10], IDS[11]])
     },
   )
+
+  test.each([
+    ['finishes is not handed over again', false],
+    ['may have been left half done is handed over again', true],
+  ])('a block that is under way at a cancel and %s', async (_, heeds) => {
+    const stop = new AbortController()
+    const { state, flow } = await setUp({
+      onBlock(block: { id: unknown }[], step: StepContext<object>) {
+        const isFirst = block[0].id === 5 && !stop.signal.aborted
+        if (isFirst) stop.abort()
+        if (!heeds || !step.signal.aborted) state.seen.push(...block.map(({ id }) => id))
+      },
+    })
+    const first = await runHere(flow, { signal: stop.signal })
+    expect([first.status, first.steps.rows.counts.rows]).toEqual(['cancelled', heeds ? 4 : 6])
+    await runHere(flow, { earlier: Object.values(first.steps) })
+    expect([state.seen, state.hooks]).toEqual([IDS, ['before', CLEAN]])
+  })
+
+  test('a block that ends after its attempt was given up leaves the record alone', async () => {
+    const clock = new ManualClock()
+    let finish: (() => void) | undefined
+    const { flow } = await setUp({
+      timeout: '1s',
+      retries: 1,
+      backoff: 1,
+      onBlock: (_: unknown, { attempt }: StepContext<object>) =>
+        attempt === 1 && new Promise<void>((done) => (finish = done)),
+      afterBlocks() {
+        finish?.()
+        return new Promise(setImmediate)
+      },
+    })
+    const running = runHere(flow, { clock })
+    await eventually(() => expect(finish).toBeDefined())
+    // The timeout, the wait for the function, and the backoff.
+    for (const millis of [1000, STOP_GRACE, 1]) {
+      clock.time += millis
+      for (const { at, wake } of [...clock.sleepers]) if (at <= clock.time) wake()
+      await new Promise(setImmediate)
+    }
+    const { counts, progress } = (await running).steps.rows
+    expect([counts, progress.blocks?.left]).toEqual([{ rows: 13, blocks: 7 }, []])
+  })
+
+  test("the user's counts cover each block once, after a retry and after a crash at any write", async () => {
+    const { flow } = await setUp({
+      parallel: 2,
+      retries: 1,
+      backoff: 1,
+      beforeBlocks: (step: StepContext<object>) => step.count('begun'),
+      onBlock(block: { id: unknown }[], step: StepContext<object>) {
+        step.count('loaded', block.length)
+        if (step.attempt === 1 && block[0].id === 5) throw new Error('refused')
+      },
+    })
+    const { steps, snapshots } = await runHere(flow)
+    const counts = { begun: 1, loaded: 13, rows: 13, blocks: 7 }
+    expect(steps.rows.counts).toEqual(counts)
+    for (const snapshot of snapshots) {
+      expect((await runHere(flow, { steps: afterCrash(snapshot) })).steps.rows.counts).toEqual(counts)
+    }
+  })
+
+  test.each([
+    'select id from t where $1; -- all of them',
+    "select id from t where $1 ; /* it's all */ ;\n-- of them\n",
+    "select id from t where $1 and id <> '; -- no end'",
+  ])('may end as in %j', async (query) => {
+    const { state, flow } = await setUp({ query })
+    expect([(await runHere(flow)).error, state.seen]).toEqual([null, IDS])
+  })
 
   test('is retried with only the failed blocks', async () => {
     const { state, flow } = await setUp({ retries: 1, backoff: 1, onBlockError: () => state.bad.pop() })

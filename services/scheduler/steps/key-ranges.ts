@@ -15,10 +15,15 @@ export interface KeyRange {
   firstRow: number
 }
 
+/** Those of failed blocks are kept apart, as a retry counts them again. */
+export type OwnCounts = Record<'done' | 'failed', [name: string, amount: number][]>
+
 export interface BlockProgress {
   readonly column: string
   /** Of the blocks that have ended. */
   readonly totals: BlockTotals
+  /** What the user's code counted for them. */
+  readonly counts?: OwnCounts
   /** Ranges that no block has ended, in order. */
   readonly left: readonly KeyRange[]
   readonly failed: readonly KeyRange[]
@@ -47,14 +52,26 @@ export function queryWithin(
   { after, upTo }: KeyRange,
 ): [query: string, values: unknown[]] {
   // Qualified, as SQLite reads a quoted name that it does not know as text.
-  const key = `whole.${quoteIdentifier(column)}`
+  const key = `result.${quoteIdentifier(column)}`
   const all = [...values]
   const bound = (operator: string, end: Key | undefined): string[] =>
     end === undefined ? [] : [`${key} ${operator} $${all.push(typeof end === 'object' ? BigInt(end.integer) : end)}`]
   const tests = [...bound('>', after), ...bound('<=', upTo)]
   // A null key would otherwise be passed over in silence by a query that resumes.
   const where = tests.length > 0 ? `where (${tests.join(' and ')}) or ${key} is null` : ''
-  return [`select * from (\n${query.replace(/[;\s]+$/, '')}\n) as whole ${where} order by ${key} nulls first`, all]
+  return [`select * from (\n${withoutEnding(query)}\n) as result ${where} order by ${key} nulls first`, all]
+}
+
+/** A comment, or else a text, a name or a sign. Quotes are taken whole, as they may hold what looks like an ending. */
+const TOKEN = /--[^\n]*|\/\*.*?\*\/|(e'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\2|\w+|\S)/gis
+
+/** A subquery cannot end in a semicolon, which comments may follow. */
+function withoutEnding(query: string): string {
+  let end: number | undefined
+  for (const { 1: token, index } of query.matchAll(TOKEN)) {
+    if (token !== undefined) end = token === ';' ? (end ?? index) : undefined
+  }
+  return query.slice(0, end)
 }
 
 export class KeyRanges {

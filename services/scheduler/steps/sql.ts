@@ -6,6 +6,7 @@ import { given } from '../context.js'
 import { inLanes } from '../lanes.js'
 import type { Result, Scope } from '../scope.js'
 import type { ActionOf, AnyParams, BlockTotals, StepContext } from '../types.js'
+import { BlockContexts } from './block-context.js'
 import { type BlockProgress, isSameKey, type Key, type KeyRange, KeyRanges, keyOf, queryWithin } from './key-ranges.js'
 
 interface Block {
@@ -29,12 +30,17 @@ export async function runQuery(
   const allowed = given(action.maxFailedBlocks, step) ?? 0
   if (allowed !== Number.POSITIVE_INFINITY) checkWhole('maxFailedBlocks', allowed, 0, Number.MAX_SAFE_INTEGER)
   const [connection, values] = [given(action.connection, step), given(action.values, step) ?? []]
-  const read: Read = (query, bound) => setting.databases.stream(connection, query, bound, step.signal)
+  const read: Read = async function* (query, bound) {
+    yield* setting.databases.stream(connection, query, bound, step.signal)
+    // A stop closes the connection, which must not pass for the end of the rows.
+    step.signal.throwIfAborted()
+  }
 
   const column = action.resumeBy
   const { blocks: stored, failures: round = 0 } = journal.get(name).progress
   const before = stored && resumed(stored, column, round)
   const ranges = new KeyRanges(before?.left ?? [{ firstRow: 1 }], before?.failed ?? [])
+  const contexts = new BlockContexts(step, setting.secrets, before?.counts)
   const totals = { ...NOTHING }
   function add(amounts: Partial<BlockTotals>): void {
     for (const [total, amount] of Object.entries(amounts).filter(([, amount]) => amount > 0)) {
@@ -44,8 +50,15 @@ export async function runQuery(
   }
   async function record(): Promise<void> {
     if (column === undefined) return
-    journal.advance(name, { blocks: { column, round, totals: { ...totals }, ...ranges.snapshot() } })
+    const counts = contexts.snapshot()
+    journal.advance(name, { blocks: { column, round, totals: { ...totals }, counts, ...ranges.snapshot() } })
     await journal.save()
+  }
+
+  /** A function that ignores a stop is given up after a while, and must not then write over a later attempt. */
+  function isLeftBehind(): boolean {
+    const { status, attempts } = journal.get(name)
+    return status !== 'running' || attempts !== step.attempt
   }
 
   let firstError: string | undefined
@@ -53,9 +66,10 @@ export async function runQuery(
     step.signal.throwIfAborted()
     const { length } = rows
     const { firstRow } = range
+    const { context, keep } = contexts.open()
     let failed = false
     try {
-      await action.onBlock(rows, step)
+      await action.onBlock(rows, context)
     } catch (error) {
       step.signal.throwIfAborted()
       failed = true
@@ -68,10 +82,11 @@ export async function runQuery(
         rows: length,
         error: messageOf(error),
       })
-      await action.onBlockError?.(error, rows, step)
+      await action.onBlockError?.(error, rows, context)
     }
-    // A function that heeds the signal returns with its block half done.
-    step.signal.throwIfAborted()
+    // A block that was finished in spite of a stop is recorded, or its work would be done twice.
+    if (contexts.hasReadSignal || isLeftBehind()) step.signal.throwIfAborted()
+    keep(failed ? 'failed' : 'done')
     add({ rows: length, blocks: 1, failedRows: failed ? length : 0, failedBlocks: Number(failed) })
     if (column !== undefined) ranges.end(range, failed)
     await record()
@@ -80,13 +95,19 @@ export async function runQuery(
   if (before) {
     add(before.totals)
     step.log(`Going on from ${totals.blocks} blocks that have ended`)
-  } else await action.beforeBlocks?.(step)
+  } else {
+    const { context, keep } = contexts.open()
+    await action.beforeBlocks?.(context)
+    if (contexts.hasReadSignal || isLeftBehind()) step.signal.throwIfAborted()
+    keep('done')
+  }
   await record()
   const blocks =
     column === undefined
       ? plainBlocks(read(action.query, values), size)
       : keyedBlocks(ranges, column, size, (range) => read(...queryWithin(action.query, values, column, range)))
   await inLanes(blocks, parallel, workOn)
+  step.signal.throwIfAborted()
   await record()
 
   const error = `${totals.failedBlocks} of ${totals.blocks} blocks failed${firstError ? `, the first with: ${firstError}` : '.'}`
@@ -107,7 +128,8 @@ function resumed(stored: BlockProgress, column: string | undefined, round: numbe
   if (stored.round === round) return stored
   const { rows, blocks, failedRows, failedBlocks } = stored.totals
   const totals = { ...NOTHING, rows: rows - failedRows, blocks: blocks - failedBlocks }
-  return { ...stored, totals, left: [...stored.failed, ...stored.left], failed: [] }
+  const counts = stored.counts && { ...stored.counts, failed: [] }
+  return { ...stored, totals, counts, left: [...stored.failed, ...stored.left], failed: [] }
 }
 
 async function* inBlocks<R>(batches: AsyncIterable<readonly R[]>, size: number): AsyncGenerator<R[]> {

@@ -98,8 +98,8 @@ describe("the docs' examples", () => {
     const trades = ['2024-02-29T12:00Z', '2024-03-01T12:00Z', '2024-03-02T12:00Z'].map(
       (ts) => `${JSON.stringify({ symbol: 'ACME', ts, price: 10, size: 1 })}\n`,
     )
-    const cwd = folderWith({ 'topologies/nightly.ts': nightly, 'trades/a.jsonl': trades.join('') })
-    writeFileSync(join(cwd, 'trades/_SUCCESS'), '')
+    const cwd = folderWith({ 'topologies/nightly.ts': nightly, 'trades/2024-03-02/a.jsonl': trades.join('') })
+    writeFileSync(join(cwd, 'trades/2024-03-02/_SUCCESS'), '')
     const { received, env } = await startSmtp()
     const run = await json(cwd, ['run', 'nightly', '--at', '2024-03-02'], env)
     expect([run.error, run.interval]).toEqual([

@@ -4,7 +4,7 @@ import { workflow } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { Arrivals } from '../../services/scheduler/arrivals.js'
 import { hasSucceeded } from '../../services/scheduler/history/lists.js'
-import { lookAtFiles, type Sighting } from '../../services/scheduler/steps/file.js'
+import { filesAt, lookAtFiles, type Sighting } from '../../services/scheduler/steps/file.js'
 import { eventually, folderWith, ManualClock, moduleOf, runHere, runToEnd, startScheduler } from './support.js'
 import { MINUTE, world } from './world.js'
 
@@ -71,6 +71,46 @@ describe('files', () => {
     await new Promise((done) => setTimeout(done, 30))
     write('b.csv')
     expect(after(0)).toContain('to stop changing')
+  })
+
+  test.each([
+    ['*/_SUCCESS', 'a/_SUCCESS'],
+    ['**/_SUCCESS', '_SUCCESS a/_SUCCESS a/b/_SUCCESS'],
+    ['*/_*', 'a/_SUCCESS'],
+    ['*/{x_y.csv,_SUCCESS}', 'a/_SUCCESS a/x_y.csv'],
+    ['*/x{_y,_z}.csv', 'a/x_y.csv'],
+    ['*/.*', 'a/._SUCCESS a/.done'],
+    ['*/_meta/*', 'a/_meta/m.csv'],
+    ['_t*/*', '_tmp/x.csv'],
+    ['**/*', 'a/x_y.csv'],
+    ['*/*SUCCESS', ''],
+  ])('that are hidden match only where the pattern says so: %s', (pattern, found) => {
+    const names =
+      '_SUCCESS _tmp/_SUCCESS _tmp/x.csv a/_SUCCESS a/._SUCCESS a/.done a/x_y.csv a/_meta/m.csv a/b/_SUCCESS'
+    const folder = folderWith(Object.fromEntries(names.split(' ').map((name) => [name, ''])))
+    const paths = filesAt(join(folder, pattern)).map(({ path }) => path.slice(folder.length + 1))
+    expect(paths.join(' ')).toBe(found)
+  })
+
+  test('with a pattern for a marker are taken once each folder has its own', () => {
+    const { folder, write, after } = watching('*/*.csv', '*/_SUCCESS')
+    for (const day of ['1', '2']) mkdirSync(join(folder, day))
+    for (const name of ['1/a.csv', '2/a.csv', '1/_SUCCESS']) write(name)
+    expect([after(0), after(MINUTE)]).toEqual(Array(2).fill(`*/_SUCCESS to mark ${folder}/2/a.csv`))
+    write('2/_SUCCESS')
+    expect(after(0)).toEqual(['1/a.csv', '2/a.csv'])
+  })
+
+  test('may have their marker in another folder', () => {
+    const { folder, write, after } = watching('in', 'flags/*/done')
+    for (const name of ['in', 'flags/1']) mkdirSync(join(folder, name), { recursive: true })
+    for (const name of ['in/a.csv', 'flags/1/done']) write(name)
+    expect(after(0)).toEqual(['in/a.csv'])
+  })
+
+  test('at a URL are refused, and not waited for', async () => {
+    const flow = workflow('w', {}, (w) => w.waitForFile('a', { path: 's3://bucket/a.csv' }))
+    expect((await runHere(flow)).error).toContain('s3://bucket/a.csv is a URL')
   })
 
   test('that came in time may settle past the timeout, and ones that go on changing may not', async () => {
@@ -197,7 +237,7 @@ test('sensors outlive a killed scheduler, while a file starts another workflow i
     ),
   })
   const first = await startScheduler(cwd, ['--settings', 'settings.json'])
-  await first.api('workflows/report/runs', { params: {} })
+  await first.api('workflows/report/runs', {})
   await eventually(async () =>
     expect((await first.api('runs/1')).waitsFor).toMatch(/^load to succeed for .*, and 1 more$/),
   )

@@ -1,8 +1,8 @@
 /** Whether files have arrived and stopped changing. It polls, since network and container file systems send no events. */
 import { createHash } from 'node:crypto'
 import { type Stats, statSync } from 'node:fs'
-import { resolve } from 'node:path'
-import { TidemarkError } from '../../engine/errors.js'
+import { dirname, resolve } from 'node:path'
+import { TidemarkError, UsageError } from '../../engine/errors.js'
 import { expand } from '../../formats/files/read/expand.js'
 import { isBeingWritten } from '../open-files.js'
 
@@ -37,6 +37,9 @@ export function filesAt(path: string): File[] {
   try {
     return expand(path).map((found) => ({ path: found.path, stats: statSync(found.path) }))
   } catch (error) {
+    // No wait would mend that.
+    if (error instanceof UsageError)
+      throw new UsageError(`${path} is a URL. Give a path on this machine, or on a mount.`)
     const failure = error instanceof TidemarkError ? error.cause : error
     if (failure === undefined || (failure as NodeJS.ErrnoException).code === 'ENOENT') return []
     throw error
@@ -60,15 +63,40 @@ export interface FileLook {
   readonly waitsFor: string | null
 }
 
+/**
+ * When each file's marker was written: the nearest above it, or else the newest. Null for a file in a folder that the
+ * marker's pattern covers and that has none yet, since one day's marker says nothing of another day's files.
+ */
+function markTimes(marker: string, marks: readonly File[], files: readonly File[]): (number | null)[] {
+  const byFolder = new Map<string, number>()
+  for (const { path, stats } of marks) {
+    const folder = resolve(dirname(path))
+    byFolder.set(folder, Math.max(stats.ctimeMs, byFolder.get(folder) ?? 0))
+  }
+  const above = (path: string): number | undefined =>
+    dirname(path) === path ? undefined : (byFolder.get(dirname(path)) ?? above(dirname(path)))
+  const times = files.map(({ path }) => above(resolve(path)))
+  const needsOwn = times.includes(undefined) && !byFolder.has(resolve(dirname(marker)))
+  const covered = new Set(needsOwn ? filesAt(`${dirname(marker)}/**/*`).map(({ path }) => resolve(path)) : [])
+  const newest = marks.reduce((last, { stats }) => Math.max(last, stats.ctimeMs), 0)
+  return files.map(({ path }, index) => times[index] ?? (covered.has(resolve(path)) ? null : newest))
+}
+
 export function lookAtFiles({ path, marker, stableFor }: FileWatch, now: number, before?: Sighting): FileLook {
   // The marker comes first, so that the files are listed after their writer has finished.
-  const [mark] = marker === undefined ? [] : filesAt(marker)
-  const isUnmarked = marker !== undefined && !mark
-  const files = isUnmarked ? [] : filesAt(path).filter((file) => !mark || resolve(file.path) !== resolve(mark.path))
+  const marks = marker === undefined ? [] : filesAt(marker)
+  const lacking = (waitsFor: string): FileLook => ({ sighting: sight([], stableFor, now, before), files: [], waitsFor })
+  if (marker !== undefined && marks.length === 0) return lacking(marker)
+  const markPaths = new Set(marks.map((mark) => resolve(mark.path)))
+  const files = filesAt(path).filter((file) => !markPaths.has(resolve(file.path)))
+  if (files.length === 0) return lacking(path)
+  const markedAt = marker === undefined ? [] : markTimes(marker, marks, files)
+  const unmarked = files[markedAt.indexOf(null)]
+  if (unmarked) return lacking(`${marker} to mark ${unmarked.path}`)
   const sighting = sight(files, stableFor, now, before)
-  if (files.length === 0) return { sighting, files, waitsFor: isUnmarked ? marker : path }
   // A marker that is older than a file may be left from an earlier delivery.
-  const isMarked = mark !== undefined && files.every(({ stats }) => stats.ctimeMs <= mark.stats.ctimeMs)
+  const isMarked =
+    marker !== undefined && files.every(({ stats }, index) => stats.ctimeMs <= (markedAt[index] as number))
   if (!isMarked && now < sighting.readyAt) return { sighting, files, waitsFor: `${path} to stop changing` }
   const isOpen = isBeingWritten()
   return {

@@ -57,15 +57,32 @@ function matching(pattern: string): Found[] {
   const glob = parts.join('/')
   if (!/[*?[{]/.test(glob)) throw new TidemarkError(`Cannot read ${pattern}: there is no such file or folder.`)
   const depth = glob.includes('**') ? Number.POSITIVE_INFINITY : parts.length
-  return walk(folder, depth, picomatch(glob.replace(/[()]/g, '\\$&'), { nonegate: true }), /^[._]/.test(glob))
+  const hiddenParts = parts.filter((part) => /^(\{(.*,)?)?[._]/.test(part)).map(matcherOf)
+  return walk(folder, depth, matcherOf(glob), (name) => hiddenParts.some((matches) => matches(name)))
 }
 
-function walk(root: string, depth: number, accepts: (relative: string) => boolean, withHidden = false): Found[] {
+/** No wildcard matches a leading dot, so each hidden name is given one, in patterns and in paths alike. */
+const AS_DOTTED = '$1.-$2'
+
+/** A hidden name matches only where the pattern spells out its first character. */
+function matcherOf(glob: string): (relative: string) => boolean {
+  const dotted = (path: string): string => path.replace(/(^|\/)([._])/g, AS_DOTTED)
+  const pattern = dotted(glob).replace(/(?<=^|\/)\{[^}]*\}/g, (choices) => choices.replace(/([{,])([._])/g, AS_DOTTED))
+  const matches = picomatch(pattern.replace(/[()]/g, '\\$&'), { nonegate: true })
+  return (relative) => matches(dotted(relative))
+}
+
+function walk(
+  root: string,
+  depth: number,
+  accepts: (relative: string) => boolean,
+  isNamed: (hidden: string) => boolean = () => false,
+): Found[] {
   const visit = (relative: string, above: readonly string[]): Found[] => {
     const real = realpathSync(join(root, relative))
     if (above.includes(real)) return []
     return readdirSync(real)
-      .filter((name) => withHidden || !isHidden(name))
+      .filter((name) => !isHidden(name) || isNamed(name))
       .flatMap((name) => {
         const inner = join(relative, name)
         const path = join(root, inner)

@@ -81,7 +81,8 @@ export class Journal {
     this.change(name, { log: log.length > 2 * KEPT_CHARACTERS ? endOf(log) : log })
   }
 
-  count(name: string, counter: string, amount: number): void {
+  count(name: string, given: string, amount: number): void {
+    const counter = this.options.secrets.mask(String(given))
     if (!Number.isFinite(amount)) throw new TidemarkError(`The count "${counter}" takes a finite number.`)
     const { counts } = this.get(name)
     const before = Object.hasOwn(counts, counter) ? counts[counter] : 0

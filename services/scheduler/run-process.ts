@@ -95,6 +95,10 @@ export function serveRun(replay: ReplayPort): void {
 /** What a function prints goes to the scheduler's log. */
 function maskWrites(stream: NodeJS.WriteStream, secrets: Secrets): void {
   const write = stream.write.bind(stream) as (chunk: unknown, ...rest: unknown[]) => boolean
-  stream.write = (chunk: unknown, ...rest: unknown[]) =>
-    write(typeof chunk === 'string' ? secrets.mask(chunk) : chunk, ...rest)
+  stream.write = (chunk: unknown, ...rest: unknown[]) => {
+    const text = chunk instanceof Uint8Array ? Buffer.from(chunk).toString() : chunk
+    const masked = typeof text === 'string' ? secrets.mask(text) : text
+    // Bytes that hold no secret pass as they are, since they may end inside a character.
+    return write(masked === text ? chunk : masked, ...rest)
+  }
 }

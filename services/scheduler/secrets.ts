@@ -71,9 +71,18 @@ export class Secrets {
   }
 
   #add(values: readonly string[]): void {
-    const spellings = values.flatMap((value) => [value, JSON.stringify(value).slice(1, -1)])
+    const spellings = values.flatMap(spellingsOf)
     this.#texts = [...new Set([...this.#texts, ...spellings])].sort((a, b) => b.length - a.length)
   }
+}
+
+/** As it is, in JSON, and in a URL, where libraries differ on punctuation, slashes and spaces. */
+function spellingsOf(value: string): string[] {
+  const form = new URLSearchParams({ v: value }).toString().slice('v='.length)
+  const loose = encodeURIComponent(value)
+  const strict = loose.replace(/[!'()*]/g, (sign) => `%${sign.charCodeAt(0).toString(16).toUpperCase()}`)
+  const inUrls = [form, loose, strict, strict.replaceAll('%20', '+'), strict.replaceAll('%2F', '/')]
+  return [value, JSON.stringify(value).slice(1, -1), ...inUrls]
 }
 
 /** A file that cannot be read is reported by whatever needs it. */

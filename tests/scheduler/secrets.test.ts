@@ -20,7 +20,7 @@ test('a program gets only the secrets that it names, and none reaches the histor
        w.program('captured', { secrets: ['TIDEMARK_CONNECTION_SHOP'], captureOutput: true, command: ['env'] })
        w.program('short', { secrets: ['PIN'], captureOutput: true, command: ['env'] })
        w.program('unset', { secrets: ['NOT_THERE'], command: ['true'] })
-       w.call('thrown', { run() { console.error(process.env.API_TOKEN); throw new Error(process.env.TIDEMARK_CONNECTION_SHOP) } })`,
+       w.call('thrown', { run() { console.error(process.env.API_TOKEN); process.stdout.write(Buffer.from(process.env.API_TOKEN)); throw new Error(process.env.TIDEMARK_CONNECTION_SHOP) } })`,
     ),
   })
   const env = {
@@ -51,6 +51,20 @@ test('a failed block and a list do not keep a secret either', async () => {
   const { steps, failedBlocks } = await runHere(flow, { secrets: new Secrets({ DATABASE: SHOP }) })
   expect(steps.each.error).toContain('Its list holds a secret')
   expect(JSON.stringify([steps, failedBlocks])).not.toContain('hunter')
+})
+
+test('a secret is masked in a URL, and in the name of a count', async () => {
+  const secret = 'hunter 2/+!~'
+  // From Python's quote, quote with safe='' and quote_plus, and from JavaScript.
+  const spellings = ['hunter%202/%2B%21~', 'hunter%202%2F%2B%21~', 'hunter+2%2F%2B%21~', encodeURIComponent(secret)]
+  const connection = `sqlite:${join(folderWith({ 'empty.db': '' }), 'empty.db')}`
+  const flow = workflow('w', {}, (w) => {
+    w.call('a', { run: (step) => step.log(`${spellings.join(' ')} ${new URLSearchParams({ key: secret })}`) })
+    w.sql('b', { connection, query: 'select 1 as id', resumeBy: 'id', onBlock: (_, step) => step.count(secret) })
+  })
+  const { steps } = await runHere(flow, { secrets: new Secrets({ API_TOKEN: secret }) })
+  expect([steps.a.log, steps.b.counts['***']]).toEqual(['*** *** *** *** key=***\n', 1])
+  expect(JSON.stringify(steps)).not.toContain('hunter')
 })
 
 test('text that comes in pieces is masked as it would be whole', async () => {

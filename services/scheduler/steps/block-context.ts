@@ -26,7 +26,7 @@ export class BlockContexts {
     const counts: Counts = new Map()
     const count = (name: string, amount = 1): void => {
       step.count(name, amount)
-      add(counts, this.secrets.mask(name), amount)
+      add(counts, this.secrets.mask(String(name)), amount)
     }
     const signal = (): AbortSignal => {
       this.hasReadSignal = true

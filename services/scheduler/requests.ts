@@ -67,6 +67,7 @@ export function timeOf(what: string, text: string, { slots }: Entry): number {
 /** The intervals that end at the schedule's past slots in [from, until). */
 export function slotsBetween({ slots, name }: Entry, from: number, until: number, now: number): Interval[] {
   if (!slots) throw new UsageError(`Workflow ${name} has no schedule, so it has no slots to backfill.`)
+  if (from >= until) throw new UsageError('"from" must be before "until", which the range does not include.')
   const { calendar } = slots
   const times = calendar.slots(from - 1, Math.min(until - 1, now), MOST_SLOTS + 1)
   if (times.length === 0) {

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest'
 import { Calendar } from '../../services/scheduler/calendar.js'
-import { askToCancel, LEASE, setPaused } from '../../services/scheduler/history/moves.js'
+import { addRun, askToCancel, LEASE, setPaused } from '../../services/scheduler/history/moves.js'
 import { prune } from '../../services/scheduler/history/prune.js'
+import { readReruns } from '../../services/scheduler/history/records.js'
 import { runStore } from '../../services/scheduler/history/run-store.js'
 import { everyMinute, iso, MINUTE, world } from './world.js'
 
@@ -152,6 +153,29 @@ test('a backfill and the schedule do not both run a slot', async () => {
     '03 backfill',
     '05 backfill',
   ])
+})
+
+test('a run by hand for a past slot takes its place, unless it has parameters of its own', async () => {
+  const w = await world('2026-01-01T00:05:30Z', { w: everyMinute() }, {}, true)
+  const at = (minute: number) => Date.parse('2026-01-01') + minute * MINUTE
+  const [entry] = w.served.entries
+  await w.backfill('2026-01-01T00:01Z', '2026-01-01T00:02Z')
+  await w.pass(0)
+  w.started[0].end('failed')
+  for (const [minute, params] of [
+    [1, {}],
+    [2, { dry: 'true' }],
+    [6, {}],
+  ] as const) {
+    await w.history.locked((sql) =>
+      addRun(sql, w.clock.time, entry, { cause: 'manual', scheduledAt: at(minute), params }),
+    )
+  }
+  w.clock.time += MINUTE
+  const queued = await w.backfill('2026-01-01T00:01Z', '2026-01-02')
+  expect(queued.map(({ scheduledAt }) => scheduledAt)).toEqual([2, 3, 4, 5, 6].map(at))
+  expect(await readReruns(w.history.sql, '1')).toMatchObject([{ id: '2' }])
+  await expect(w.backfill('2026-01-02', '2026-01-01')).rejects.toThrow('"from" must be before "until"')
 })
 
 test('an overdue run raises one alert and goes on', async () => {

@@ -175,10 +175,12 @@ export async function markOverdue(sql: Sql, now: number): Promise<RunRecord[]> {
 }
 
 /** Whether a run for this slot has succeeded or still may. */
+/** A run by hand counts only if it did what the slot's own would: after the slot's time, with no parameters of its own. */
 export async function isSlotTaken(sql: Sql, workflow: string, slot: number): Promise<boolean> {
   const rows = await sql`
     select status from tidemark_runs
-    where workflow = ${workflow} and scheduled_at = ${slot} and cause <> 'manual' and file is null`
+    where workflow = ${workflow} and scheduled_at = ${slot} and file is null
+      and (cause <> 'manual' or (given_params = '{}' and queued_at > scheduled_at))`
   return rows.some(({ status }) => status === 'succeeded' || isActive({ status: status as RunStatus }))
 }
 

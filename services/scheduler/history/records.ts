@@ -111,8 +111,10 @@ export async function readReruns(sql: Sql, id: string): Promise<Pick<RunRecord, 
     union
     select later.id, later.status from tidemark_runs as run join tidemark_runs as later
       on later.workflow = run.workflow and later.scheduled_at = run.scheduled_at and later.id - run.id > 0
-    where run.id = ${Number(id)} and run.cause <> 'manual' and run.file is null
-      and later.cause in ('backfill', 'after') and (later.started_at is not null or later.ended_at is null)
+    where run.id = ${Number(id)} and run.file is null and (run.cause <> 'manual' or run.given_params = '{}')
+      and (later.cause in ('backfill', 'after')
+        or (later.cause = 'manual' and later.file is null and later.given_params = '{}' and later.queued_at > later.scheduled_at))
+      and (later.started_at is not null or later.ended_at is null)
     order by id`
   return rows.map((row) => ({ id: String(row.id), status: row.status as RunRecord['status'] }))
 }

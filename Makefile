@@ -1,6 +1,6 @@
 # `make help` lists each target that has a ## comment.
 .DEFAULT_GOAL := help
-.PHONY: help build check test conformance simulate chaos bench bench-recovery demo kafka image clean
+.PHONY: help build check test conformance simulate chaos bench bench-recovery bench-console demo kafka image clean
 
 BIN := node_modules/.bin
 # Runs a TypeScript script of this repository.
@@ -41,6 +41,9 @@ bench: build ## measure beside Flink, Kafka Streams and DuckDB; narrow it with W
 
 bench-recovery: build ## measure restarts, takeovers, a restore and state beyond memory; narrow it with ONLY="restart idle"
 	@$(SCRIPT) bench/recovery/main.ts $(ONLY)
+
+bench-console: build ## measure the scheduler's console over a history of 100,000 runs
+	@$(SCRIPT) bench/console.ts
 
 demo: build ## show candles live on Kafka and replayed from a file, and that both agree
 	@$(SCRIPT) tests/demo/demo.ts

@@ -2,6 +2,7 @@
 import { setMaxListeners } from 'node:events'
 import { formatDuration } from '../engine/duration.js'
 import { messageOf, TidemarkError } from '../engine/errors.js'
+import { placeInUserCode } from '../engine/user-code.js'
 import type { StepRecord, StepStatus } from '../engine/workflows.js'
 import { onAbort } from './clock.js'
 import { stepContext } from './context.js'
@@ -149,7 +150,7 @@ async function attemptWithRetries(scope: Scope, step: StepNode): Promise<Result>
     } catch (error) {
       if (error instanceof Resting) journal.change(name, { status: 'waiting' })
       if (signal.aborted || error instanceof Resting || error instanceof CutOffError) throw error
-      if (error instanceof Error && !(error instanceof TidemarkError)) journal.append(name, `${error.stack}\n`)
+      if (error instanceof Error && !(error instanceof TidemarkError)) journal.append(name, `${traceOf(error)}\n`)
       if (failures >= step.retries) throw error
       const wait = Math.min(step.backoff * 2 ** failures, Math.max(step.backoff, LONGEST_BACKOFF))
       const attempt = journal.get(name).attempts
@@ -161,6 +162,12 @@ async function attemptWithRetries(scope: Scope, step: StepNode): Promise<Result>
       await rest.busyWith(() => journal.save())
     }
   }
+}
+
+/** The user's own frames, with the lines of their source: a raw stack has those of the compiled module. */
+function traceOf(error: Error): string {
+  const places = (error.stack ?? '').split('\n').flatMap((stack) => placeInUserCode({ stack }) ?? [])
+  return places.length > 0 ? [String(error), ...places].join('\n    at ') : String(error.stack)
 }
 
 function attemptOnce(scope: Scope, step: StepNode, isNew: boolean): Promise<Result> {

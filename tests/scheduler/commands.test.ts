@@ -6,6 +6,22 @@ import { json as readJson } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { background, eventually, folderWith, isAlive, json, moduleOf, startScheduler, tidemark } from './support.js'
 
+test("a step's error names the lines of its source, and a value's type", async () => {
+  const cwd = folderWith({
+    'w.ts': moduleOf(
+      'w',
+      '{}',
+      `const fail = (): never => { throw new RangeError('no') }
+       w.call('a', { run() { fail() } })
+       w.call('b', { run: async () => (await import('tidemark')).Decimal.from('1.5') })`,
+    ),
+  })
+  await tidemark(cwd, ['workflow', 'run', 'w.ts'])
+  const [a, b] = (await json(cwd, ['show', '1'])).steps
+  expect(a.log).toMatch(/^RangeError: no\n {4}at w.ts:3:\d+\n {4}at w.ts:4:\d+\n$/)
+  expect(b.error).toContain('holds a Decimal')
+})
+
 /** Its second step hangs, with a child of its own, until the file `go` exists. */
 const SLOW = moduleOf(
   'slow',

@@ -57,10 +57,10 @@ export function addSchedulerRoutes(api: FastifyInstance, scheduler: SchedulerCon
   )
 
   api.get('/workflows', schema('The workflows that are served', list(WORKFLOW)), () => scheduler.workflows())
-  api.post<Named & { Body: StartRequest }>(
+  api.post<Named & { Body: Partial<StartRequest> | null }>(
     '/workflows/:name/runs',
-    schema('Queue a run', RUN, { ...byName, body: object({ params: mapOf(text) }) }),
-    ({ params, body }) => scheduler.start(params.name, body),
+    schema('Queue a run', RUN, { ...byName, body: nullable(optional({ params: mapOf(text) })) }),
+    ({ params, body }) => scheduler.start(params.name, { params: body?.params ?? {} }),
   )
   api.post<Named & { Body: BackfillRequest }>(
     '/workflows/:name/backfill',

@@ -8,7 +8,8 @@ export function storable(output: unknown, secrets: Secrets, what = 'output'): un
   const text = JSON.stringify(output ?? null, function (this: Record<string, unknown>, key, value): unknown {
     const original = this[key]
     if (isJson(original) || (original === undefined && !Array.isArray(this))) return value
-    const kind = typeof original === 'object' ? original?.constructor?.name : typeof original
+    // A build puts an underscore before the names of some classes.
+    const kind = typeof original === 'object' ? original?.constructor?.name.replace(/^_/, '') : typeof original
     throw new TidemarkError(
       `Its ${what} holds ${typeof original === 'number' || original === undefined ? original : `a ${kind}`}` +
         `${key ? ` at "${key}"` : ''}, which the history cannot keep as JSON. Return it as text.`,

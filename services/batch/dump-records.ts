@@ -32,6 +32,8 @@ const MOST_SAMPLES = 1000
 export class HeldRecords {
   count = 0
   tombstones = 0
+  /** Counted for the order `latest` alone. */
+  keyed = 0
   private readonly sorter: Sorter
   private readonly stamp = new Stamp()
   private readonly byHeader = new Map<string, Buffer>()
@@ -61,6 +63,7 @@ export class HeldRecords {
     stamp.lane = origin ? fileLane(0, origin.file) : partitionLane(0, partition)
     stamp.seq = origin ? origin.row : offset
     const hasKey = order === 'latest' && !record.keyIsNull
+    if (hasKey) this.keyed++
     const key = hasKey ? `k${bytes.toString('latin1', record.keyStart, record.keyEnd)}` : ''
     const out = this.sorter.entries.open(stamp, key, 0)
     out.varint(partition)

@@ -40,6 +40,11 @@ export async function dump(request: DumpRequest): Promise<Dumped & { readonly to
       while (records.next()) held.add(partition, records)
       onProgress({ phase: 'reading', fraction, read: held.count })
     }
+    // Beside other keys, none is the key of a table's null group. Alone, it would make one row of the whole topic.
+    if (request.order === 'latest' && held.keyed === 0 && held.count > 1)
+      throw new TidemarkError(
+        `No record of topic "${topic}" has a key, so there is no last row for each. Leave out --latest.`,
+      )
     return { ...(await write(request, held)), tombstones: held.tombstones }
   } finally {
     spill.close()

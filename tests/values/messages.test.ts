@@ -266,6 +266,13 @@ describeKafka('a live job', () => {
       .toBe(lines({ at: '1970-01-01T00:00:01.000000Z', gone: 7 }, { at: '9999-12-31T23:59:59.000000Z', gone: null }))
   })
 
+  it.concurrent('is not cut to one row by a dump of the latest, if it has no keys', async (context) => {
+    const topic = await kafka.topic(1)
+    await produce(topic, [null, Buffer.from('{"n":1}')], [null, Buffer.from('{"n":2}')])
+    const command = ['dist/services/cli/main.js', 'dump', topic.name, '--brokers', kafka.brokers, '--latest']
+    await context.expect(promisify(execFile)(process.execPath, command)).rejects.toThrow(/No record .* has a key/)
+  })
+
   it.concurrent('refuses an upgrade to another unit under the same fingerprint', async (context) => {
     const job = await setUpJob(kafka, { events: 1 }, { copies: 1 }, context)
     const copy = (unit: string) =>

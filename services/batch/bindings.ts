@@ -14,8 +14,10 @@ import { asFileFormat, knownExtension } from '../formats/files/choose.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
 import { isHidden, isStandardInput } from '../formats/files/read/expand.js'
+import { refuseOverDatabase } from '../formats/files/write/clashes.js'
 import { destinationOf, isStream } from '../formats/files/write/file-output.js'
 import type { RegistryConfig } from '../formats/registry/config.js'
+import { filesOf } from '../formats/sql/connection.js'
 import { bindsItself } from '../formats/sql/formats.js'
 import type { KafkaConfig } from '../kafka/config.js'
 import { driver as sinkDriver } from './file-sink.js'
@@ -98,6 +100,10 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
     )
   }
 
+  const connections = [
+    ...plan.sources.filter((_, index) => inputs[index].length === 0),
+    ...plan.sinks.filter((_, index) => bound[index] === undefined),
+  ].flatMap(({ formats }) => formats.find(bindsItself)?.connection ?? [])
   const { rejects } = bindings
   const all = files.filter((output) => output !== undefined)
   if (rejects !== undefined) all.push(planOutput({ binding: rejects, formatName: 'jsonl' }))
@@ -107,6 +113,7 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
     keepsRejects: rejects !== undefined,
     async open() {
       refuseOutputsInside(inputs.flat(), all)
+      for (const connection of connections) refuseOverDatabase(all, connection, filesOf(connection))
       const opened = await openOutputs(all, paths.flat())
       const writers = [...opened.writers]
       for (const [index, topic] of topics.entries()) if (topic) writers.splice(index, 0, topic)

@@ -1,34 +1,74 @@
-/** A database rounds a value to its column's type, and says nothing. These find the exact values that it would change. */
+/** A database converts a value to its column's type, and says nothing. These find the exact values that it would change. */
+import { BadValueError } from '../../engine/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'
+import { printsDouble } from '../avro/fit.js'
+import { parseJson } from '../json/parse.js'
+import { printJson } from '../json/print-any.js'
 import type { Connection } from './connection.js'
 import { quoteTable } from './connection.js'
+import { parameterText } from './driver.js'
 
-/** Says why the column would change a value, which is as it is bound. */
-export type ColumnCheck = (value: unknown) => string | undefined
+/** Gives the value to bind. Throws BadValueError, whose reason says how the column would change it. */
+export type ColumnFit = (value: unknown) => unknown
 
-const MOMENT = /^\d{4}-\d\d-\d\dT(\d\d:\d\d:\d\d)(?:\.(\d+))?/
-const CLOCK = /\d\d:\d\d:\d\d\.(\d+)/
+/** Gives that reason, for a value as it is bound. */
+type Check = (value: unknown) => string | undefined
+
+const CLOCK = /(?:T|\b)(\d\d?:\d\d(?::\d\d)?)(?:\.(\d+))?/
+const OFFSET = /:\d\d(?:\.\d+)? ?(?:UTC|GMT)?[+-]([\d:]+)/i
+const YEAR_LAST = /^\s*(\d\d?)([-/.])(\d\d?)\2\d/
+const STRING_OR_NUMBER = /"(?:\\.|[^"\\])*"|-?\d[\d.eE+-]*/g
+const WIDEN = 'Round it first, or widen the column'
 
 const digitsAfterPoint = (fraction = ''): number => fraction.replace(/0+$/, '').length
 
-/** A double is an approximation already, so a `numeric` may round it. Decimals and times are bound as text. */
-function postgresCheck(type: string): ColumnCheck | undefined {
+/** A double is an approximation already, so any column may round it. Decimals are bound as text. */
+function roundsNumber(type: string): ((value: unknown) => boolean) | undefined {
   const [, scale] = /^numeric\(\d+,(\d+)\)$/.exec(type) ?? []
-  const [time, precision = '6'] = /^time(?:stamp)?(?:\((\d)\))? with/.exec(type) ?? []
-  const changes = (text: string): boolean => {
-    if (scale !== undefined)
-      return spellsNumber(text) && digitsAfterPoint(String(Decimal.from(text)).split('.')[1]) > Number(scale)
-    if (time !== undefined) return digitsAfterPoint(CLOCK.exec(text)?.[1]) > Number(precision)
-    const [, clock = '00:00:00', fraction] = MOMENT.exec(text) ?? []
-    return clock !== '00:00:00' || digitsAfterPoint(fraction) > 0
+  if (scale !== undefined) {
+    return (value) =>
+      typeof value === 'string' &&
+      spellsNumber(value) &&
+      digitsAfterPoint(String(Decimal.from(value)).split('.')[1]) > Number(scale)
   }
-  if (scale === undefined && time === undefined && type !== 'date') return undefined
-  return (value) => (typeof value === 'string' && changes(value) ? `would be rounded by its type, ${type}` : undefined)
+  if (type !== 'real' && type !== 'double precision') return undefined
+  const held = type === 'real' ? Math.fround : Number
+  return (value) => {
+    const number = typeof value === 'string' && spellsNumber(value) ? numberOfText(value) : value
+    if (number instanceof Decimal) return !printsDouble(number)
+    if (typeof number !== 'bigint') return false
+    const nearest = held(Number(number))
+    return !Number.isFinite(nearest) || BigInt(nearest) !== number
+  }
+}
+
+/** Times are bound as text. */
+function timeCheck(type: string): Check | undefined {
+  const [time, precision = '6'] = /^time(?:stamp)?(?:\((\d)\))? with/.exec(type) ?? []
+  if (time === undefined && type !== 'date') return undefined
+  return (value) => {
+    if (typeof value !== 'string') return undefined
+    const [, first, , second] = (YEAR_LAST.exec(value) ?? []).map(Number)
+    if (first <= 12 && second <= 12 && first !== second)
+      return "may have the day or the month first. Read it with a schema, and set the format's dateOrder"
+    const [, clock = '', fraction] = CLOCK.exec(value) ?? []
+    const rounds = time ? digitsAfterPoint(fraction) > Number(precision) : /[1-9]/.test(clock + (fraction ?? ''))
+    if (rounds) return `would be rounded by its type, ${type}. ${WIDEN}`
+    return type.endsWith('without time zone') && /[1-9]/.test(OFFSET.exec(value)?.[1] ?? '')
+      ? `would lose its offset to its type, ${type}. Read it with a schema, or give the column a time zone`
+      : undefined
+  }
+}
+
+function postgresCheck(type: string): Check | undefined {
+  const rounds = roundsNumber(type)
+  if (!rounds) return timeCheck(type)
+  return (value) => (rounds(value) ? `would be rounded by its type, ${type}. ${WIDEN}` : undefined)
 }
 
 /** In a column that is not of text or blobs, SQLite makes a number of text that spells one, and keeps 15 digits of a fraction. */
-function sqliteCheck(type: string): ColumnCheck | undefined {
+function sqliteCheck(type: string): Check | undefined {
   if (!/INT/i.test(type) && /CHAR|CLOB|TEXT|BLOB|^$|^ANY$/i.test(type)) return undefined
   const isReal = !/INT/i.test(type) && /REAL|FLOA|DOUB/i.test(type)
   return (value) => {
@@ -40,27 +80,69 @@ function sqliteCheck(type: string): ColumnCheck | undefined {
         : !(number instanceof Decimal)
     return fits && !(number !== value && /^0\d/.test(String(value)))
       ? undefined
-      : `would lose digits to its type, ${type}`
+      : `would lose digits to its type, ${type}. ${WIDEN}`
   }
 }
 
+/** With no schema an empty cell is empty text. In a column that is not for text, it can only mean null. */
+function fitOf(check: Check | undefined, emptyIsNull: boolean): ColumnFit {
+  return (value) => {
+    if (value === '' && emptyIsNull) return null
+    const reason = check?.(value)
+    if (reason !== undefined) throw new BadValueError(`${value} ${reason}`)
+    return value
+  }
+}
+
+/** A list has waited as JSON, and PostgreSQL spells an array in another way. Text in that spelling passes as it is. */
+function arrayFit(itemType: string): ColumnFit {
+  const fit = fitOf(postgresCheck(itemType), false)
+  const itemOf = (item: unknown): unknown => {
+    if (item === null) return null
+    if (/^jsonb?$/.test(itemType)) return printJson(item)
+    if (Array.isArray(item)) return item.map(itemOf)
+    if (itemType === 'bytea' && typeof item === 'string') return Buffer.from(item, 'base64')
+    return fit(typeof item === 'object' ? parameterText(item) : item)
+  }
+  return (value) => {
+    if (value === '') return null
+    const isList = typeof value === 'string' && value.startsWith('[') && value.endsWith(']')
+    if (!isList) return value
+    // As text, a decimal keeps its scale, and is not taken for a double that may be rounded.
+    const json = itemType.startsWith('numeric')
+      ? value.replace(STRING_OR_NUMBER, (token) => (token.startsWith('"') ? token : `"${token}"`))
+      : value
+    return (parseJson(json) as unknown[]).map(itemOf)
+  }
+}
+
+function postgresFit({ type, category }: Column): ColumnFit {
+  if (type.endsWith('[]')) return arrayFit(type.slice(0, -2))
+  // Booleans, times, numbers and intervals. Other categories have types of which empty text is a value.
+  return fitOf(postgresCheck(type), /[BDNT]/.test(category ?? '') || /^(?:uuid|jsonb?)$/.test(type))
+}
+
+function sqliteFit({ type }: Column): ColumnFit {
+  return fitOf(sqliteCheck(type), /INT|REAL|FLOA|DOUB|NUMERIC|DECIMAL|DATE|TIME|BOOL/i.test(type))
+}
+
 /** By column. */
-export async function columnChecks(
-  connection: Connection,
-  table: string,
-): Promise<Map<string, ColumnCheck | undefined>> {
+export async function columnFits(connection: Connection, table: string): Promise<Map<string, ColumnFit>> {
   const [name, schema = 'main'] = table.split('.').reverse()
   const isPostgres = connection.dialect === 'postgres'
   const columns = await (isPostgres
     ? connection.query<Column>(
-        'SELECT attname AS name, format_type(atttypid, atttypmod) AS type FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0',
+        `SELECT attname AS name, format_type(atttypid, atttypmod) AS type, typcategory AS category
+         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE attrelid = to_regclass($1) AND attnum > 0`,
         [quoteTable(table)],
       )
     : connection.query<Column>('SELECT name, type FROM pragma_table_info($1, $2)', [name, schema]))
-  return new Map(columns.map((column) => [column.name, (isPostgres ? postgresCheck : sqliteCheck)(column.type)]))
+  return new Map(columns.map((column) => [column.name, (isPostgres ? postgresFit : sqliteFit)(column)]))
 }
 
 interface Column {
   readonly name: string
   readonly type: string
+  /** PostgreSQL's letter for the kind of the type. */
+  readonly category?: string
 }

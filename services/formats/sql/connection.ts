@@ -30,6 +30,16 @@ export function connectionUrl(name: string): string | undefined {
   return secretFrom(variableOf(name))
 }
 
+function sqlitePathIn(url: string): string | undefined {
+  return /^sqlite:(?:\/\/)?(.+)$/s.exec(url)?.[1]
+}
+
+/** The files that hold a connection's data, if it is SQLite's. Committed rows may be in the log alone. */
+export function filesOf(name: string): string[] {
+  const path = sqlitePathIn(connectionUrl(name) ?? '')
+  return path === undefined ? [] : ['', '-wal', '-shm', '-journal'].map((suffix) => path + suffix)
+}
+
 export interface ConnectOptions {
   /** Makes a SQLite file that is missing. */
   readonly create?: boolean
@@ -49,7 +59,7 @@ export async function connectTo(
   label: string,
   { create = false }: ConnectOptions = {},
 ): Promise<Connection> {
-  const [, sqlitePath] = /^sqlite:(?:\/\/)?(.+)$/s.exec(url) ?? []
+  const sqlitePath = sqlitePathIn(url)
   if (sqlitePath === undefined && !(/^postgres(?:ql)?:\/\//.test(url) && isWellFormed(url))) {
     throw new UsageError(
       `The URL of ${label} must be postgres://user:password@host/database, with any special character in the password percent-encoded, or sqlite:PATH.`,

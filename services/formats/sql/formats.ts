@@ -36,6 +36,6 @@ export function sqlTable(options: SqlTableOptions): SqlTableFormat {
 }
 
 /** Whether a source or sink of this format needs no binding. */
-export function bindsItself(format: Format | undefined): boolean {
+export function bindsItself(format: Format | undefined): format is SqlQueryFormat | SqlTableFormat {
   return format?.kind === 'sqlQuery' || format?.kind === 'sqlTable'
 }

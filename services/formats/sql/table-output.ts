@@ -6,7 +6,7 @@ import { createReadStream, mkdirSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { BadValueError, TidemarkError, UsageError } from '../../engine/errors.js'
 import { parseRecordSchema } from '../avro/parse.js'
 import { isNullable } from '../avro/types.js'
 import { Aside } from '../files/write/aside.js'
@@ -15,8 +15,8 @@ import { FileOutput } from '../files/write/file-output.js'
 import { enclosed } from '../files/write/frames.js'
 import { matchNames } from '../text/names.js'
 import { columnType, decodeRow } from './cells.js'
-import type { ColumnCheck } from './column-fit.js'
-import { columnChecks } from './column-fit.js'
+import type { ColumnFit } from './column-fit.js'
+import { columnFits } from './column-fit.js'
 import { type Connection, connect, connectionUrl, quoteIdentifier, quoteTable } from './connection.js'
 
 /** SQLite takes 32,766 parameters and PostgreSQL 65,535, but SQLite is slow to prepare so many. */
@@ -81,7 +81,7 @@ function tableOutput(plan: TableOutputPlan, session: Session): PendingOutput {
 class Table {
   private readonly name: string
   private readonly quoted: string
-  private checks = new Map<string, ColumnCheck | undefined>()
+  private fits = new Map<string, ColumnFit>()
   private inserted = 0
 
   constructor(
@@ -124,7 +124,7 @@ class Table {
       await connection.execute(`LOCK TABLE ${quoted} IN EXCLUSIVE MODE`)
     }
     const columns = (await this.check()) ?? (await this.create())
-    this.checks = await columnChecks(connection, plan.format.table)
+    this.fits = await columnFits(connection, plan.format.table)
     if (plan.ifExists === 'replace') await connection.execute(`DELETE FROM ${quoted}`)
     const fields = plan.schema?.fields.map(({ name }) => name) ?? []
     let batch = { names: fields, values: [] as unknown[], characters: 0 }
@@ -174,28 +174,25 @@ class Table {
     return quoted.join(', ')
   }
 
-  private refuseChanges(names: readonly string[], values: readonly unknown[], columns: readonly string[]): void {
+  private fit(names: readonly string[], values: unknown[], columns: readonly string[]): void {
     for (const [field, [column]] of matchNames(names, columns).entries()) {
-      const check = this.checks.get(columns[column])
-      for (let at = field; check !== undefined && at < values.length; at += names.length) {
-        const reason = check(values[at])
-        if (reason === undefined) continue
-        const row = this.inserted + Math.floor(at / names.length) + 1
-        throw new TidemarkError(
-          `${this.name}, row ${row}, column ${columns[column]}: ${values[at]} ${reason}. Round it first, or widen the column.`,
-        )
+      const fit = this.fits.get(columns[column])
+      for (let at = field; fit !== undefined && at < values.length; at += names.length) {
+        try {
+          values[at] = fit(values[at])
+        } catch (error) {
+          if (!(error instanceof BadValueError)) throw error
+          const row = this.inserted + Math.floor(at / names.length) + 1
+          throw new TidemarkError(`${this.name}, row ${row}, column ${columns[column]}: ${error.message}.`)
+        }
       }
     }
     this.inserted += values.length / names.length
   }
 
-  private async insert(
-    names: readonly string[],
-    values: readonly unknown[],
-    columns: readonly string[],
-  ): Promise<void> {
+  private async insert(names: readonly string[], values: unknown[], columns: readonly string[]): Promise<void> {
     if (values.length === 0) return
-    this.refuseChanges(names, values, columns)
+    this.fit(names, values, columns)
     const tuples: string[] = []
     for (let first = 1; first <= values.length; first += names.length) {
       tuples.push(`(${names.map((_, at) => (this.connection.dialect === 'sqlite' ? '?' : `$${first + at}`))})`)

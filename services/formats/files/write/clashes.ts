@@ -3,7 +3,7 @@ import { statSync } from 'node:fs'
 import { dirname, relative } from 'node:path'
 import { UsageError } from '../../../engine/errors.js'
 import { fileFailure } from '../failure.js'
-import type { FileOutputPlan } from './contract.js'
+import type { FileOutputPlan, OutputPlan } from './contract.js'
 import { fitsPattern, hasSubfolders } from './file-names.js'
 import { descriptorOf, destinationOf, isStream } from './file-output.js'
 
@@ -48,5 +48,18 @@ export function refuseClashes(outputs: readonly FileOutputPlan[], inputs: readon
     } catch (error) {
       throw fileFailure('write', path, error)
     }
+  }
+}
+
+/** `files` are those of a database that the run reads or writes. */
+export function refuseOverDatabase(outputs: readonly OutputPlan[], connection: string, files: readonly string[]): void {
+  for (const output of files.length > 0 ? outputs : []) {
+    if (output.kind !== 'file' || output.folder) continue
+    try {
+      if (isStream(output.path) || !files.map(identityOf).includes(identityOf(output.path))) continue
+    } catch (error) {
+      throw fileFailure('write', output.path, error)
+    }
+    throw new UsageError(`${output.path} is the database of connection ${connection}. Write the output somewhere else.`)
   }
 }

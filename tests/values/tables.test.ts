@@ -1,0 +1,89 @@
+import { join } from 'node:path'
+import { sqlQuery, sqlTable } from 'tidemark'
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
+import { type Connection, connect } from '../../services/formats/sql/connection.js'
+import { POSTGRES, type Postgres, startPostgres } from '../support/postgres.js'
+import { describeWith } from '../support/programs.js'
+import { newFolder, replayed } from './support.js'
+
+let db: Connection
+const table = (name: string) => ({ format: sqlTable({ connection: 'db', table: name, ifExists: 'replace' }) })
+const query = (text: string) => ({ format: sqlQuery({ connection: 'db', query: text }) })
+const fill = (name: string, files: Record<string, string>, options = {}) =>
+  replayed((t) => t.source('in').to('out', table(name)), files, { out: {}, ...options })
+
+async function emptyCellsAreNull() {
+  await db.execute('CREATE TABLE sparse (n INTEGER, day DATE, note TEXT, id INTEGER)')
+  await fill('sparse', { 'in.csv': 'n,day,note,id\n,,,1\n' })
+  expect(await db.query('SELECT * FROM sparse')).toEqual([{ n: null, day: null, note: '', id: 1 }])
+}
+
+describe('SQLite', () => {
+  let path: string
+  beforeAll(async () => {
+    path = join(newFolder(), 'a.db')
+    vi.stubEnv('TIDEMARK_CONNECTION_DB', `sqlite:${path}`)
+    db = await connect('db', { create: true })
+  })
+  afterAll(() => db.close())
+
+  test('an empty cell is null in a column that is not for text', emptyCellsAreNull)
+
+  test('no output replaces a database that the run reads or writes', async () => {
+    await db.execute('CREATE TABLE kept (a INTEGER); INSERT INTO kept VALUES (1)')
+    const reading = (t) => t.source('in', query('SELECT * FROM kept')).to('out')
+    const refusal = /is the database of connection db/
+    await expect(replayed(reading, {}, { out: { out: path }, outFormat: 'csv' })).rejects.toThrow(refusal)
+    await expect(replayed(reading, {}, { rejects: `${path}-wal` })).rejects.toThrow(refusal)
+    await expect(fill('kept', { 'in.csv': 'a\n2\n' }, { rejects: path })).rejects.toThrow(refusal)
+    expect((await replayed(reading, {})).text).toBe('{"a":1}\n')
+  })
+})
+
+describeWith(POSTGRES, 'PostgreSQL', () => {
+  let server: Postgres
+  beforeAll(async () => {
+    server = await startPostgres()
+    vi.stubEnv('TIDEMARK_CONNECTION_DB', server.url)
+    db = await connect('db')
+    await db.execute(
+      'CREATE TABLE narrow (wall timestamp, day date, d float8, r real, cents numeric(9,2)[], at timestamptz)',
+    )
+  })
+  afterAll(async () => {
+    await db.close()
+    await server.stop()
+  })
+
+  test('an empty cell is null in a column that is not for text', emptyCellsAreNull)
+
+  test('arrays are copied from table to table', async () => {
+    await db.execute(`CREATE TABLE lists AS SELECT ARRAY[9007199254740993, NULL] AS longs, '{{1,2},{3,4}}'::int[] AS grid,
+      ARRAY['a "b"', '', 'NULL', NULL] AS texts, ARRAY['\\xdead'::bytea] AS blobs, ARRAY[1.10] AS prices,
+      ARRAY['"1"'::jsonb, '[2]'] AS docs, ARRAY[now()] AS times, ARRAY[interval '1 day'] AS spans, '{}'::int[] AS none;
+      CREATE TABLE copied (LIKE lists)`)
+    await replayed((t) => t.source('in', query('SELECT * FROM lists')).to('out', table('copied')), {}, { out: {} })
+    expect(await db.query('SELECT r::text FROM copied r')).toEqual(await db.query('SELECT r::text FROM lists r'))
+  })
+
+  test.each([
+    ['"wall":"2024-01-01T10:00:00+02:00"', /row 1, column wall: .* would lose its offset/],
+    ['"day":"2024-01-01 10:00"', /would be rounded/],
+    ['"day":"03/04/2024"', /the day or the month first/],
+    ['"at":"3.4.24 10:00"', /the day or the month first/],
+    ['"d":9007199254740993', /would be rounded/],
+    ['"d":1234567890123456.7891', /would be rounded/],
+    ['"r":"9007199254740993"', /would be rounded/],
+    ['"cents":[1.255]', /1.255 would be rounded/],
+  ])('%s is refused by a column that would change it', async (entry, message) => {
+    await expect(fill('narrow', { 'in.jsonl': `{${entry}}\n` })).rejects.toThrow(message)
+  })
+
+  test('what a column holds as it is passes', async () => {
+    const row = 'wall,day,d,r,at\n2024-01-01 10:00+00,2024-01-01 00:00:00,0.10000000000000001,0.1,2024-01-01 10:00+02\n'
+    await fill('narrow', { 'in.csv': row })
+    expect(await db.query('SELECT wall, day, d, r, at FROM narrow')).toEqual([
+      { wall: '2024-01-01T10:00:00', day: '2024-01-01', d: 0.1, r: 0.1, at: '2024-01-01T08:00:00Z' },
+    ])
+  })
+})

@@ -67,10 +67,13 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
 
   const sources: SourcePort[] = []
   const paths: (readonly string[])[] = []
+  let tellsEmptyFromNull = true
   for (const [index, source] of plan.sources.entries()) {
     const binding = inputs[index]
     if (binding.some(isTopicBinding)) {
       if (binding.length > 1) throw new UsageError(`The source "${source.name}" reads one topic, or else files.`)
+      // It may have been loaded from cells with no schema.
+      tellsEmptyFromNull &&= source.schema !== undefined
       const { topicSource } = await import('./kafka-source.js')
       sources.push(await topicSource(topicOf(binding[0]), source, rangeAround(plan, bindings).from, signal))
       continue
@@ -84,6 +87,7 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
     })
     sources.push(port)
     paths.push(port.paths)
+    tellsEmptyFromNull &&= port.tellsEmptyFromNull
     if (port.type) plan.rowTypes.learnInput(source.id, port.type)
   }
   checkJoinKeys(plan)
@@ -109,7 +113,9 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
   if (rejects !== undefined) all.push(planOutput({ binding: rejects, formatName: 'jsonl' }))
   return {
     sources,
-    sinks: files.map((setup, index) => topics[index]?.port ?? { driver: sinkDriver, setup }),
+    sinks: files.map(
+      (setup, index) => topics[index]?.port ?? { driver: sinkDriver, setup: { ...setup, tellsEmptyFromNull } },
+    ),
     keepsRejects: rejects !== undefined,
     async open() {
       refuseOutputsInside(inputs.flat(), all)

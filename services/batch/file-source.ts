@@ -32,6 +32,8 @@ export interface NumberedSplit {
 
 export interface FileSource extends SourcePort<NumberedSplit> {
   readonly paths: readonly string[]
+  /** False for cells and elements with no schema, where a null is read as empty text. */
+  readonly tellsEmptyFromNull: boolean
 }
 
 export async function fileSource(request: InputRequest): Promise<FileSource> {
@@ -43,6 +45,8 @@ export async function fileSource(request: InputRequest): Promise<FileSource> {
   return {
     driver,
     paths,
+    tellsEmptyFromNull:
+      request.schema !== undefined || !files.some(({ format }) => format.kind === 'csv' || format.kind === 'xml'),
     bytes,
     type: whole.type,
     weight: bytes === null ? null : packed.reduce((sum, { size }) => sum + (size ?? 0) * (COMPRESSION - 1), bytes),

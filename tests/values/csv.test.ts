@@ -1,7 +1,7 @@
 import { csv } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { summaryOf } from '../../services/cli/progress-bar.js'
-import { copying, decimal, replayed, resultOf, rowsLike } from './support.js'
+import { copying, decimal, lines, replayed, resultOf, rowsLike } from './support.js'
 
 const Pet = rowsLike({ name: 'string', age: 'int', kind: 'string' })
 const BODY = 'Rex,3,dog\nTom,11,cat\n'
@@ -151,4 +151,79 @@ test('the summary names the lines that were passed over, the defaults and the gu
     '  in: the field note was missing from the input, and took its default',
     expect.stringMatching(/^ {2}out: 2 rows written; 2 cells got an apostrophe.*guardFormulas: false/),
   ])
+})
+
+describe('null and empty text', () => {
+  const TEXT = ['null', 'string']
+
+  test.each<[Record<string, unknown>, object[]]>([
+    [{ a: TEXT }, [{ a: null }, { a: '' }, { a: 'x' }, { a: '\\N' }, { a: null }]],
+    [
+      { a: TEXT, b: TEXT },
+      [
+        { a: null, b: null },
+        { a: '', b: null },
+        { a: '\\N', b: '' },
+      ],
+    ],
+    [
+      { a: ['null', 'bytes'], b: ['null', 'int'] },
+      [
+        { a: null, b: null },
+        { a: '', b: null },
+      ],
+    ],
+    [{ a: 'bytes' }, [{ a: '' }, { a: 'AQ==' }]],
+  ])('stay apart in a file of %j', async (fields, rows) => {
+    const like = rowsLike(fields)
+    for (const into of ['in.csv', 'in.tsv']) {
+      for (const to of [like, undefined]) {
+        const { text } = await replayed(copying(like, to), { 'in.jsonl': lines(...rows) }, { into })
+        expect(await resultOf(copying(like), { [into]: text })).toEqual(rows)
+      }
+    }
+  })
+
+  test.each(['\n', '\r\n', '\r'])('an empty line is null in one column that may be null (%j)', async (end) => {
+    const input = { 'in.csv': ['a', '', '1', '', ''].join(end) }
+    expect(await resultOf(copying(rowsLike({ a: ['null', 'int'] })), input)).toEqual([
+      { a: null },
+      { a: 1 },
+      { a: null },
+    ])
+    expect(await resultOf(copying(rowsLike({ a: 'int' })), input)).toEqual([{ a: 1 }])
+  })
+
+  test('with no schema, empty text is quoted unless it may have been a null', async () => {
+    const copy = async (files) => (await replayed(copying(), files, { into: 'o.csv' })).text
+    expect(await copy({ 'in.jsonl': lines({ a: '', b: null }, { a: null, b: null }) })).toBe('a,b\n"",\n,\n')
+    expect(await copy({ 'in.csv': 'a,b\n1,\n' })).toBe('a,b\n1,\n')
+  })
+})
+
+describe("the text of PostgreSQL's COPY", () => {
+  const Dumped = rowsLike({ n: ['null', 'int'], t: ['null', 'string'], b: ['null', 'bytes'] })
+
+  test('is read with its nulls, escapes and bytes', async () => {
+    const input = { 'in.tsv': 'n\tt\tb\n\\N\t\\N\t\\N\n1\t\t\\\\x\n2\ta\\tb\\n"c"\\\\N\t\\\\xdead\n' }
+    expect(await resultOf(copying(Dumped), input)).toEqual([
+      { n: null, t: null, b: null },
+      { n: 1, t: '', b: '' },
+      { n: 2, t: 'a\tb\n"c"\\N', b: '3q0=' },
+    ])
+    expect((await resultOf(copying(), input))[0]).toEqual({ n: null, t: null, b: null })
+  })
+
+  test.each([
+    ['"x"', '"x"'],
+    ['C:\\data', 'C:data'],
+  ])('is not guessed beside %s, and the format settles it', async (cell, dumped) => {
+    const input = { 'in.tsv': `n\tt\n1\t${cell}\n2\t\\N\n` }
+    const texts = async (options) =>
+      (await resultOf(copying(undefined, undefined, { format: csv(options) }), input)).map(({ t }) => t)
+    await expect(texts({})).rejects.toThrow(/line 3, column t: .* may be a database's null/)
+    expect(await texts({ quote: false, escape: '\\' })).toEqual([dumped, null])
+    expect((await texts({ nulls: ['\\N'] }))[1]).toBe(null)
+    expect((await texts({ quote: '"' }))[1]).toBe('\\N')
+  })
 })

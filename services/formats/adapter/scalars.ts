@@ -17,6 +17,7 @@ import type { NumberOptions } from '../text/parse-number.js'
 import { parseBoolean, parseDecimal, parseDouble, parseFloat32, parseInt32, parseLong } from '../text/parse-number.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import { parseBigTimestamp, parseDate, parseTimeOfDay, scanTimeText } from '../text/parse-time.js'
+import { formatFloat32 } from '../text/print.js'
 
 export interface TextOptions extends TimeOptions, NumberOptions {
   /** The caller has looked at the whole column for counts in a wrong unit. */
@@ -27,6 +28,8 @@ export type Convert = (value: unknown) => unknown
 export type ReadText = (text: string) => unknown
 
 const BASE64 = /^[A-Za-z\d+/_-]*={0,2}$/
+/** As PostgreSQL writes bytes. */
+const HEX = /^\\x[\da-fA-F]*$/
 const BARE_NUMBER = /^[+-]?\d+(?:\.\d+)?$/
 
 /** Reads text that is not a null. */
@@ -54,7 +57,15 @@ export function scalarFromText(type: ScalarType, options: TextOptions): ReadText
   }
 }
 
+/** Whether a float or a double would not give the number's digits back. */
+export function rounds({ kind }: AvroType, exact: Decimal): boolean {
+  if (kind !== 'float' && kind !== 'double') return false
+  const held = kind === 'float' ? Number(formatFloat32(exact.toNumber())) : exact.toNumber()
+  return !Number.isFinite(held) || Decimal.from(held).compare(exact) !== 0
+}
+
 function bytesOf(text: string): Buffer {
+  if (HEX.test(text) && text.length % 2 === 0) return Buffer.from(text.slice(2), 'hex')
   if (BASE64.test(text) && text.replace(/=+$/, '').length % 4 !== 1) return Buffer.from(text, 'base64')
   throw new BadValueError('is not base64', undefined, text)
 }

@@ -39,7 +39,10 @@ export interface CsvOptions extends FileOptions {
   readonly comment?: string
   /** Of an input: what cells are quoted with, or false if a quote is text wherever it stands. The default is `"`. */
   readonly quote?: '"' | "'" | false
-  /** Of an input: what comes before a quote inside quotes. The default is another quote; Spark writes a backslash. */
+  /**
+   * Of an input: what comes before a quote inside quotes. The default is another quote; Spark writes a backslash. With
+   * `quote: false`, a backslash is read as PostgreSQL's COPY writes it.
+   */
   readonly escape?: '"' | '\\'
   /** Reads a row such as `Total,,120` as data. Without it, that is a bad row. */
   readonly keepTotals?: boolean

@@ -4,9 +4,11 @@ import { BadValueError } from '../../engine/errors.js'
 import type { Sightings } from '../../engine/plan/sightings.js'
 import type { Row } from '../../engine/schema.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
+import { Decimal } from '../../engine/values/decimal.js'
+import { spellsNumber } from '../../engine/values/numeric.js'
 import { matchFields, noneOfOurs } from '../adapter/fields.js'
 import type { Convert, TextOptions } from '../adapter/scalars.js'
-import { jsonMisfit, scalarFromJson } from '../adapter/scalars.js'
+import { jsonMisfit, rounds, scalarFromJson } from '../adapter/scalars.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
 import { defaultValue } from '../avro/defaults.js'
 import { fitString, inField, isObject, MAP_ENTRY, symbolRead, within } from '../avro/fit.js'
@@ -40,7 +42,12 @@ export function keysOf({ name, aliases }: Field, { fields }: RecordType): string
 const isJsonObject = (value: unknown): value is Row =>
   isObject(value) && !(value instanceof JsonNumber || value instanceof NamedValue)
 
-/** Ranks a union's branches: text stays text, a float would round, and a record would drop the keys that it lacks. */
+function isRoundedBy(type: AvroType, value: unknown): boolean {
+  const digits = value instanceof JsonNumber ? value.text : value
+  return typeof digits === 'string' && spellsNumber(digits) && rounds(type, Decimal.from(digits))
+}
+
+/** Ranks a union's branches: text stays text, a float or a double may round, and a record would drop the keys that it lacks. */
 function loss(type: AvroType, value: unknown): number {
   if (typeof value === 'string')
     return type.kind === 'string'
@@ -48,8 +55,9 @@ function loss(type: AvroType, value: unknown): number {
       : type.kind === 'enum' && !type.symbols.includes(value)
         ? 3
         : isScalar(type) && !type.logical && type.kind !== 'bytes' && type.kind !== 'fixed'
-          ? 2
+          ? 2 + (isRoundedBy(type, value) ? (type.kind === 'float' ? 0.75 : 0.5) : 0)
           : 1
+  if (type.kind === 'double') return isRoundedBy(type, value) ? 0.5 : 0
   if (type.kind !== 'record' || !isJsonObject(value)) return type.kind === 'float' ? 1 : 0
   const keys = Object.keys(value)
   const matches = matchFields(type.fields, keys)

@@ -8,12 +8,27 @@ import { isMapValue, printsDouble } from '../avro/fit.js'
 import { provenMark } from '../text/parse-number.js'
 import { parseBigTimestamp, parseDate } from '../text/parse-time.js'
 
-/** `wide` is a long that a double would round. `doubtful` is `1,234`, which is a number only beside a clearer one. */
+/** `wide` is a long that a double would round. `doubtful` is `1,234`, which is a number only beside a clearer one, as `unbounded`, which is `NaN` or `inf`, is. */
 type Seen =
-  'null' | 'boolean' | 'int' | 'long' | 'wide' | 'double' | 'decimal' | 'comma' | 'doubtful' | Moment | 'string'
+  | 'null'
+  | 'boolean'
+  | 'int'
+  | 'long'
+  | 'wide'
+  | 'double'
+  | 'decimal'
+  | 'comma'
+  | 'doubtful'
+  | 'unbounded'
+  | Moment
+  | 'string'
 type Moment = 'date' | 'millis' | 'micros' | 'nanos'
 
 const MAX_FIELDS = 2000
+
+/** Whole years on either side of 1970 that a number holds in microseconds, and a long in nanoseconds. */
+const MICROS_REACH = 284
+const NANOS_REACH = 291
 
 const WHOLE = /^(?:0|-?[1-9]\d*)$/
 // An exponent counts only after a point or with a sign, since codes such as 0E68 and 12E3 are more common.
@@ -47,6 +62,7 @@ function ofCell(text: string): Seen {
     if (!spellsNumber(text) || `${whole}${fraction}`.length > MAX_DECIMAL_DIGITS) return 'string'
     return ofJson(numberOfText(text)) === 'decimal' ? 'decimal' : 'double'
   }
+  if (/^(?:nan|[+-]?inf(?:inity)?)$/i.test(text)) return 'unbounded'
   if (WITH_COMMA.test(text)) return provenMark(text) ? 'comma' : 'doubtful'
   return /^(?:true|false)$/i.test(text) ? 'boolean' : ofText(text)
 }
@@ -87,6 +103,8 @@ export class Shape {
   objects = 0
   private values = 0
   private fromCells = false
+  /** The most years from 1970 of any date or time. */
+  private reach = 0
   private readonly seen = new Set<Seen>()
   private readonly fields = new Map<string, Shape>()
   private items?: Shape
@@ -102,10 +120,16 @@ export class Shape {
       for (const [key, held] of Object.entries(value as Row)) this.field(key).add(held, nullTexts)
     } else if (nullTexts && typeof value === 'string') {
       this.fromCells = true
-      this.seen.add(nullTexts.has(value) ? 'null' : ofCell(value))
+      this.see(nullTexts.has(value) ? 'null' : ofCell(value), value)
     } else {
-      this.seen.add(ofJson(value))
+      this.see(ofJson(value), value)
     }
+  }
+
+  private see(kind: Seen, value: unknown): void {
+    this.seen.add(kind)
+    if (kind === 'date' || kind === 'millis' || kind === 'micros' || kind === 'nanos')
+      this.reach = Math.max(this.reach, Math.abs(Number.parseInt(String(value), 10) - 1970))
   }
 
   private field(key: string): Shape {
@@ -148,7 +172,7 @@ export class Shape {
     const has = (...kinds: Seen[]): boolean => kinds.some((kind) => this.seen.has(kind))
     const numbers: AvroJson[] = has('decimal')
       ? [{ type: 'bytes', logicalType: 'big-decimal' }]
-      : has('double', 'comma')
+      : has('double', 'comma', 'unbounded')
         ? [...(has('wide') ? ['long'] : []), 'double']
         : has('long', 'wide')
           ? ['long']
@@ -158,11 +182,21 @@ export class Shape {
     const others: AvroJson[] = [...(has('boolean') ? ['boolean'] : []), ...numbers]
     const unit = (['nanos', 'micros', 'millis'] as const).find((kind) => has(kind))
     const moment = unit
-      ? { type: 'long', logicalType: `timestamp-${unit}` }
+      ? {
+          type: 'long',
+          logicalType: `timestamp-${unit}`,
+          ...(unit === 'micros' && this.reach > MICROS_REACH && { tsType: 'bigint' }),
+        }
       : has('date')
         ? { type: 'int', logicalType: 'date' }
         : undefined
-    const text = has('string') || (has('comma') ? has('double') : has('doubtful')) || (moment && others.length > 0)
+    const isWord = has('unbounded') && (has('decimal') || !has('int', 'long', 'double', 'comma'))
+    const text =
+      has('string') ||
+      isWord ||
+      (unit === 'nanos' && this.reach > NANOS_REACH) ||
+      (has('comma') ? has('double') : has('doubtful')) ||
+      (moment && others.length > 0)
     // JSON tells text from numbers, so a mixture is a union. A CSV column is text unless all of it is something else.
     if (this.fromCells && (text || others.length > 1)) return ['string']
     return text ? [...others, 'string'] : moment ? [moment] : others

@@ -2,19 +2,26 @@
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import type { ReadText, TextOptions } from '../adapter/scalars.js'
-import { scalarFromText } from '../adapter/scalars.js'
+import { rounds, scalarFromText } from '../adapter/scalars.js'
 import { fitScalar, fitString, misfit, symbolIndex, symbolRead } from '../avro/fit.js'
 import { type AvroType, isDecimal, isScalar, nameOf, type ScalarType, withoutNull } from '../avro/types.js'
 import { branchOf } from '../avro/unions.js'
 import { jsonPrinter } from '../json/print.js'
 import { printJson } from '../json/print-any.js'
 import { jsonValueReader } from '../json/read.js'
+import { parseDecimal } from './parse-number.js'
 import { formatDate, formatFloat32, formatTimeOfDay, formatTimestamp } from './print.js'
 
 export type PrintText = (value: unknown) => string | null
 
 export function takesAnyText(type: AvroType): boolean {
   return type.kind === 'string' || (type.kind === 'union' && type.branches.some(takesAnyText))
+}
+
+/** Whether empty text spells one of its values, so that quotes must tell that from null. */
+export function hasEmptyValue(type: AvroType): boolean {
+  if (type.kind === 'union') return type.branches.some(hasEmptyValue)
+  return type.kind === 'string' || (type.kind === 'bytes' && !type.logical)
 }
 
 export function isNumericType(type: AvroType): boolean {
@@ -28,13 +35,29 @@ export function textReader(type: AvroType, options: TextOptions): ReadText {
   if (held.kind === 'enum') return (text) => symbolRead(held, text.trim())
   if (isScalar(held) && held.logical?.name !== 'duration') return scalarFromText(held, options)
   if (held.kind !== 'union') return jsonValueReader(held, options)
-  const readers = held.branches.filter(({ kind }) => kind !== 'record').map((branch) => textReader(branch, options))
+  const branches = held.branches.filter(({ kind }) => kind !== 'record')
+  const readers = branches.map((branch) => textReader(branch, options))
+  const numeric = branches.filter(isNumericType)
+  /** A float or a double takes any number, so another branch that holds it exactly must be looked for. */
+  const exactly = (text: string): unknown => {
+    for (const branch of [
+      ...numeric.filter((each) => !rounds(each, parseDecimal(text, options))),
+      ...numeric.filter(({ kind }) => kind === 'double'),
+    ]) {
+      try {
+        return readers[branches.indexOf(branch)](text)
+      } catch {}
+    }
+    return undefined
+  }
   const json = held.branches.some(({ kind }) => kind === 'record') ? jsonValueReader(held, options) : undefined
   return (text) => {
     if (json && text.trimStart().startsWith('{')) return json(text)
-    for (const read of readers) {
+    for (const [index, read] of readers.entries()) {
       try {
-        return read(text)
+        const value = read(text)
+        const mayRound = numeric.length > 1 && /float|double/.test(branches[index].kind) && Number.isFinite(value)
+        return mayRound ? (exactly(text) ?? value) : value
       } catch {}
     }
     throw misfit(nameOf(held), text)

@@ -4,6 +4,7 @@ import { writeNumber } from '../../text/print.js'
 import { printAny } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import { SPACE, separatorByte } from './cells.js'
+import { DUMP_NULL } from './dumps.js'
 import { guardFormula } from './formulas.js'
 
 /** Any of the usual separators is quoted, since a spreadsheet may split at one that this file does not use. */
@@ -30,7 +31,7 @@ export class CellWriter {
     this.nulls = format.nulls ?? []
     this.plainNumbers = format.decimal !== ',' && this.separatorText !== ':'
     for (let code = SPACE; code < 128; code++) {
-      this.isPlain[code] = Number(code !== this.separator && !'",;|='.includes(String.fromCharCode(code)))
+      this.isPlain[code] = Number(code !== this.separator && !'",;|=\\'.includes(String.fromCharCode(code)))
     }
   }
 
@@ -97,6 +98,7 @@ export class CellWriter {
       NEEDS_QUOTES.test(text) ||
       text.includes(this.separatorText) ||
       this.nulls.includes(text) ||
+      text === DUMP_NULL ||
       (text === '' && this.quoteEmpty)
     out.utf8(quoted ? `"${text.replaceAll('"', '""')}"` : text)
   }

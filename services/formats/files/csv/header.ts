@@ -5,6 +5,7 @@ import type { CsvFormat } from '../formats.js'
 import { afterLine } from '../read/lines.js'
 import type { Cell, CutRow, Quoting } from './cells.js'
 import { CellCutter, isEmpty, isNullWord, separatorByte } from './cells.js'
+import { DUMP_NULL, DUMP_QUOTING, showsDump } from './dumps.js'
 
 const SEPARATORS = [',', ';', '\t', '|']
 const HEADER_WITHIN_ROWS = 30
@@ -34,6 +35,11 @@ export function findTop(bytes: Buffer, format: CsvFormat, names: readonly string
   const isBetter = (a: number[], b: number[]): boolean => (a.map((merit, at) => merit - b[at]).find(Boolean) ?? 0) > 0
   const { top } = tops.reduce((best, next) => (isBetter(next.merits, best.merits) ? next : best))
   if (format.quote !== undefined || format.escape !== undefined) return top
+  const isQuoted = isFlawless(top) && [top.header, ...top.sample].some((row) => row?.cells.some(({ quoted }) => quoted))
+  if (top.separator === '\t' && !isQuoted && !format.nulls?.includes(DUMP_NULL) && showsDump(bytes)) {
+    const dump = topWith(bytes, format, names, top.separator, DUMP_QUOTING)
+    if (isFlawless(dump)) return dump
+  }
   return (
     otherQuotings(bytes, top)
       .map((quoting) => topWith(bytes, format, names, top.separator, quoting))

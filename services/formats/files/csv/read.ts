@@ -103,7 +103,7 @@ export async function readCsv(
       let row: Row | undefined
       try {
         if (!allValid && !isUtf8(bytes.subarray(at, cut.end))) throw new BadValueError(`the row ${notInEncoding()}`)
-        row = builder.build(cut.cells)
+        if (window.startsLine(bytes, at, last)) row = builder.build(cut.cells)
         if (!row) window.emptyLine(bytes, at, last)
       } catch (error) {
         window.bad(at, cut.end, error)

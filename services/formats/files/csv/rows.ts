@@ -7,11 +7,12 @@ import { parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isNullable, withoutNull } from '../../avro/types.js'
 import type { DecimalMark } from '../../text/parse-number.js'
 import { parseDouble, provenMark } from '../../text/parse-number.js'
-import { takesAnyText, textReader } from '../../text/values.js'
+import { hasEmptyValue, textReader } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { FileSplit } from '../read/contract.js'
 import { CR, LF, markLength } from '../read/lines.js'
 import { type Cell, CellCutter, isEmpty, isNullWord, separatorByte, swallowsRows } from './cells.js'
+import { DUMP_NULL, doubtfulNull, dumpReader, isDump } from './dumps.js'
 import { unguardFormula } from './formulas.js'
 import { isComment } from './header.js'
 import type { Layout } from './layout.js'
@@ -34,7 +35,10 @@ export class RowBuilder {
   readonly columns: readonly Column[]
   readonly members: readonly Member[]
   readonly format: CsvFormat
-  /** A row of separators alone is a row of nulls, as every column may be null. Otherwise it is a spreadsheet's empty row. */
+  /**
+   * A row of separators alone, which in one column is an empty line, is a row of nulls, as every column may be null.
+   * Otherwise it is a spreadsheet's empty row.
+   */
   private readonly takesNullRows: boolean
   private readonly header: Buffer
 
@@ -69,13 +73,11 @@ export class RowBuilder {
       })
       if (name === null) return { type: undefined, options, read: () => null }
       const type = fields?.find((field) => field.name === name)?.type
-      if (type) return column(withoutNull(type), isNullable(type), takesAnyText(type), textReader(type, options))
+      if (type) return column(withoutNull(type), isNullable(type), hasEmptyValue(type), textReader(type, options))
       if (!this.format.numbers?.includes(name)) return column('text', true, true, (text) => text)
       return column('number', true, false, (text) => parseDouble(text, options))
     })
-    this.takesNullRows =
-      layout.fields.length > 1 &&
-      (fields?.every(({ name, type }) => isNullable(type) || !layout.fields.includes(name)) ?? false)
+    this.takesNullRows = fields?.every(({ name, type }) => isNullable(type) || !layout.fields.includes(name)) ?? false
     const members = fields
       ? fields.map(({ name, makeDefault }) => {
           const column = layout.fields.indexOf(name)
@@ -85,12 +87,21 @@ export class RowBuilder {
     this.members = members.filter(({ name }) => wanted?.includes(name) ?? true)
   }
 
+  /** Whether `\N` may be a database's null, though nothing has shown or said so. */
+  get mayHoldDumpNull(): boolean {
+    const { separator, quoting } = this.layout
+    return separator === '\t' && quoting.quote === undefined && !this.format.nulls?.includes(DUMP_NULL)
+  }
+
   /** Quotes make text of an empty cell or a word for null, in a column that can hold text. */
   private reader(type: Column['type'], nullable: boolean, isText: boolean, parse: ReadText): Column['read'] {
     const { nulls = [], guardFormulas = true } = this.format
     const emptyIsNull = type !== 'text' || nulls.includes('')
     const quotesMakeText = isText && !this.layout.allQuoted
+    if (isDump(this.layout.quoting)) return dumpReader(nullable, nulls, parse)
+    const doubtsNull = isText && this.mayHoldDumpNull
     return (text, quoted) => {
+      if (doubtsNull && !quoted && text === DUMP_NULL) throw doubtfulNull()
       const blank = isText ? text === '' : text.trim() === ''
       if (nullable && !(quoted && quotesMakeText) && (blank ? emptyIsNull : nulls.includes(text))) return null
       if (blank && !isText) throw new BadValueError('is empty, and the schema does not let it be null')

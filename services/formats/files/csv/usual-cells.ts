@@ -7,6 +7,7 @@ import { isScalar } from '../../avro/types.js'
 import { FRACTION_DIGITS } from '../../text/calendar.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../../text/scan.js'
 import { isUsualQuoting, textOf } from './cells.js'
+import { isDump } from './dumps.js'
 import type { Column, RowBuilder } from './rows.js'
 
 export interface Usual {
@@ -49,7 +50,7 @@ export function usualCell(
   kept: boolean,
   value: string,
 ): Usual | undefined {
-  if (isText(column)) return usualText(code, builder, kept, value)
+  if (isText(column)) return isDump(builder.layout.quoting) ? undefined : usualText(code, builder, kept, value)
   const { type } = column
   if (type === undefined || type === 'text' || hasNumericNull(builder)) return undefined
   if (type === 'number' || type.kind === 'double') {
@@ -77,7 +78,7 @@ function usualText(code: Code, builder: RowBuilder, kept: boolean, value: string
   const read = `let ${from} = s;
     if (${isUsualQuoting(builder.layout.quoting) ? 'bytes[at] !== 34' : 'true'}) { ${toEnd(builder)} m = at; }
 else { ${from} = ++at; while ((b = bytes[at]) !== 34 && b > 13) at++; m = b === 34 ? at : 0; if (m > 0) b = bytes[++at]; }`
-  const bare = `m > ${from} && bytes[${from}] > 39 && bytes[m - 1] !== 32`
+  const bare = `m > ${from} && bytes[${from}] > 39 && bytes[m - 1] !== 32${builder.mayHoldDumpNull ? ` && bytes[${from}] !== 92` : ''}`
   const notNull = (builder.format.nulls ?? []).map((word) => ` && ${value} !== ${quote(word)}`).join('')
   return { read, fits: kept ? `${bare} && (${value} = ${code.bind(textOf)}(bytes, ${from}, m), true)${notNull}` : bare }
 }

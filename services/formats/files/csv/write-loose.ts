@@ -12,7 +12,7 @@ import { beginPart, endPart, forEachLabelled, writeLabel } from '../write/labels
 import { CellWriter } from './cell-writer.js'
 import { CellCutter } from './cells.js'
 
-export function looseEncoder(cells: CellWriter): Encode {
+export function looseEncoder(cells: CellWriter, tellsEmptyFromNull: boolean): Encode {
   let columns: readonly string[] = []
   let label = Buffer.alloc(0)
   return (row, out) => {
@@ -32,8 +32,8 @@ export function looseEncoder(cells: CellWriter): Encode {
         throw within(names[index], error)
       }
     }
-    // Without quotes, a row of empty cells would pass for an empty row.
-    if (out.length - start === names.length - 1) out.utf8('""')
+    // Without quotes, a row of empty cells would pass for an empty row. But they would make text of a null.
+    if (!tellsEmptyFromNull && out.length - start === names.length - 1) out.utf8('""')
     out.byte(LF)
     endPart(out, start)
   }

@@ -5,7 +5,7 @@ import { within } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { type Field, isScalar, withoutNull } from '../../avro/types.js'
 import { writeNumber, writeTimestamp } from '../../text/print.js'
-import { isNumericType, takesAnyText, textPrinter } from '../../text/values.js'
+import { hasEmptyValue, isNumericType, textPrinter } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { Encode, FormatWriter } from '../write/contract.js'
 import { enclosed } from '../write/frames.js'
@@ -13,10 +13,10 @@ import { CellWriter } from './cell-writer.js'
 import { looseEncoder, looseFraming } from './write-loose.js'
 
 export const csvWriter: FormatWriter = {
-  encoder({ schema, format }) {
+  encoder({ schema, format, tellsEmptyFromNull = false }) {
     const csv = format as CsvFormat
-    const cells = new CellWriter(csv, schema !== undefined || (csv.nulls?.includes('') ?? false))
-    return Object.assign(schema ? typedEncoder(schema, csv, cells) : looseEncoder(cells), {
+    const cells = new CellWriter(csv, schema !== undefined || tellsEmptyFromNull || (csv.nulls?.includes('') ?? false))
+    return Object.assign(schema ? typedEncoder(schema, csv, cells) : looseEncoder(cells, tellsEmptyFromNull), {
       takeGuarded: cells.takeGuarded,
     })
   },
@@ -44,11 +44,8 @@ function typedEncoder(schema: AvroRecord, format: CsvFormat, cells: CellWriter):
     return `field = ${index}; v = ${fieldAccess('row', field.name)};
 if (${test}) ${write}; else ${code.bind(cellOf(cells, field))}(out, v);`
   })
-  // A row of nulls would pass for an empty row. Quotes keep it, and outside a text column they still mean null.
-  const marked = Math.max(
-    0,
-    fields.findIndex(({ type }) => !takesAnyText(type)),
-  )
+  // With no schema, a row of nulls would pass for an empty row. Quotes keep it, but only where they still mean null.
+  const marked = fields.findIndex(({ type }) => !hasEmptyValue(type))
   const allNull = fields.map((_, index) => (index === marked ? '""' : '')).join(format.separator ?? ',')
   return code.build(`(row, out) => {
 const start = out.length; let field = 0, v;

@@ -45,11 +45,15 @@ export class TextWindow {
     this.receiver.bad(badRow(this.split.file, this.lineAt(start), this.positionAt(start), this.raw(start, end), error))
   }
 
-  /** Reports the empty line at `start`, unless it is the rest of a CRLF, or the line end that the last window is given. */
-  emptyLine(bytes: Buffer, start: number, last: boolean): void {
+  /** False for the rest of a CRLF, and for the line end that the last window is given. */
+  startsLine(bytes: Buffer, start: number, last: boolean): boolean {
     const afterCr = start === 0 ? this.afterCr : bytes[start - 1] === CR
-    if (bytes[start] === LF && (afterCr || (last && start === bytes.length - 1))) return
-    this.receiver.passedOver?.('empty', 1)
+    return !(bytes[start] === LF && (afterCr || (last && start === bytes.length - 1)))
+  }
+
+  /** Reports the empty line at `start`, if it is one. */
+  emptyLine(bytes: Buffer, start: number, last: boolean): void {
+    if (this.startsLine(bytes, start, last)) this.receiver.passedOver?.('empty', 1)
   }
 
   /** `endOf` finds the end of the row that is being given, from its start. */

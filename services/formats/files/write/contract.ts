@@ -33,6 +33,8 @@ export interface FileOutputPlan extends Pick<OutputRequest, 'schema' | 'times' |
   /** Of the file, or of the folder. */
   readonly path: string
   readonly folder?: FolderPlan
+  /** With no schema: empty text in the rows is known not to stand for null, as an untyped empty cell may. */
+  readonly tellsEmptyFromNull?: boolean
   readonly format: FileFormat
 }
 

@@ -1,4 +1,7 @@
+import { agg } from 'tidemark'
 import { expect, test } from 'vitest'
+import { addToSum, emptySum, mergeSums, totalOf } from '../../services/engine/aggregates/exact-sum.js'
+import { numberOfText } from '../../services/engine/values/numeric.js'
 import { inferSchema } from '../../services/formats/schemas/infer-file.js'
 import { copying, decimal, fileWith, replayed, resultOf, rowsLike } from './support.js'
 
@@ -46,4 +49,39 @@ test.each([
   const content = `v\n${cells.join('\n')}\n`
   const avro = await inferSchema(fileWith('in.csv', content), {})
   expect(await resultOf(copying({ avro }), { 'in.csv': content })).toEqual(values.map((v) => ({ v })))
+})
+
+const ordersOf = (items: string[]): string[][] =>
+  items.length < 2
+    ? [items]
+    : items.flatMap((item, at) => ordersOf(items.toSpliced(at, 1)).map((rest) => [item, ...rest]))
+
+test.each([
+  [['0.1', '1234567890123456.7891'], '1234567890123456.8891'],
+  [['9007199254740993', '0.2'], '9007199254740993.2'],
+  [['9007199254740993', '0.5', '0.5'], '9007199254740994'],
+  [['-9007199254740993', '1000.1', '0.1', '0.1000000000000000001'], '-9007199254739992.6999999999999999999'],
+  [['9007199254740993', '9007199254740991', '9007199254740990', '-0.25'], '27021597764222973.75'],
+  [['9007199254740993', '1e300', '0.1', '-1e300'], '9007199254740993.1'],
+])('with no schema %j sum to %s, in any order and however they are merged', async (cells, total) => {
+  const summing = (t) =>
+    t
+      .source('in')
+      .groupBy()
+      .aggregate('all', { sum: agg.sum('v') })
+      .to('out')
+  expect((await replayed(summing, { 'in.csv': `v\n${cells.join('\n')}\n` })).text).toBe(`{"sum":${total}}\n`)
+  for (const order of ordersOf(cells)) {
+    for (const cut of order.keys()) {
+      const [left, right] = [emptySum(), emptySum()]
+      for (const [at, cell] of order.entries()) addToSum(at < cut ? left : right, numberOfText(cell))
+      expect(String(totalOf(mergeSums(left, right)))).toBe(total)
+    }
+  }
+})
+
+test('an infinity beside a long is the sum', () => {
+  const sum = emptySum()
+  for (const value of [1n, -Infinity]) addToSum(sum, value)
+  expect(totalOf(sum)).toBe(-Infinity)
 })

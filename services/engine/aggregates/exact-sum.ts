@@ -1,5 +1,4 @@
 /** Sums with no rounding until the result, so that the order of the values cannot change it. */
-import { BadValueError } from '../errors.js'
 import { Decimal } from '../values/decimal.js'
 import type { Numeric } from '../values/numeric.js'
 
@@ -16,6 +15,8 @@ export interface ExactSum {
 }
 
 export const HUGE = 1e280
+/** From here on, every double is whole. */
+const NO_FRACTIONS = 2 ** 52
 
 export function emptySum(): ExactSum {
   return { count: 0, parts: [], huge: 0n, unbounded: 0, longs: null, decimals: null }
@@ -85,20 +86,29 @@ function roundWithHuge({ parts, huge }: ExactSum): number {
   return roundParts(rest)
 }
 
+/** Every binary digit of a double, where `Decimal.from` gives the fewest that tell it from its neighbours. */
+function exactDecimal(value: number): Decimal {
+  let [scaled, scale] = [value, 0]
+  for (; !Number.isInteger(scaled); scale++) scaled *= 2
+  return new Decimal(BigInt(scaled) * 5n ** BigInt(scale), scale)
+}
+
+/** The doubles' total, rounded once and taken as it prints, so that 0.1 adds one tenth and not its binary neighbour. */
+function decimalOfDoubles({ parts, huge }: ExactSum): Decimal {
+  const rounded = roundParts(parts)
+  if (huge === 0n && Math.abs(rounded) < NO_FRACTIONS) return Decimal.from(rounded)
+  // The parts differ with the order of the values, so only their exact total may be cut at the point.
+  const exact = parts.reduce((total, part) => total.plus(exactDecimal(part)), new Decimal(huge, 0))
+  const whole = new Decimal(exact.unscaled / 10n ** BigInt(exact.scale), 0)
+  return whole.plus(Decimal.from(exact.minus(whole).toNumber()))
+}
+
 export function totalOf(sum: ExactSum): Numeric {
-  if (sum.longs === null && sum.decimals === null) {
-    if (sum.unbounded !== 0) return sum.unbounded
-    return sum.huge === 0n ? roundParts(sum.parts) : roundWithHuge(sum)
-  }
-  // Among numbers with no schema, a decimal is one with more digits than a double has. The doubles decide the sum's type.
-  if (sum.longs === null && sum.decimals !== null && !sum.parts.every(Number.isInteger)) {
-    const doubles = { ...sum, parts: [...sum.parts], decimals: null }
-    const nearest = sum.decimals.toNumber()
-    addToSum(doubles, nearest)
-    return totalOf(doubles)
-  }
-  if (sum.unbounded !== 0 || !sum.parts.every(Number.isInteger)) {
-    throw new BadValueError('a sum of longs with fractional doubles cannot be exact. Convert the field to one type')
+  if (sum.unbounded !== 0) return sum.unbounded
+  if (sum.longs === null && sum.decimals === null) return sum.huge === 0n ? roundParts(sum.parts) : roundWithHuge(sum)
+  if (!sum.parts.every(Number.isInteger)) {
+    const total = decimalOfDoubles(sum).plus(new Decimal(sum.longs ?? 0n, 0))
+    return sum.decimals?.plus(total) ?? total
   }
   const whole = sum.parts.reduce((total, part) => total + BigInt(part), sum.huge + (sum.longs ?? 0n))
   return sum.decimals?.plus(new Decimal(whole, 0)) ?? whole

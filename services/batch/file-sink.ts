@@ -1,6 +1,7 @@
 import { rowSpeller } from '../formats/conversion/rows.js'
 import { createEncoder, type OutputPlan } from '../formats/files/output.js'
 import type { Encode } from '../formats/files/write/contract.js'
+import { jsonFieldsOf, withJsonScalars } from '../formats/sql/json-scalars.js'
 import type { SinkDriver } from './ports.js'
 
 /** Files and tables as a replay's sink. */
@@ -10,7 +11,9 @@ export const driver: SinkDriver<OutputPlan> = {
     const encode = await createEncoder(plan)
     if (schema) return () => encode
     const speller = rowTypes.follow(id, rowSpeller)
-    const spelling: Encode = (row, out) => encode(speller()?.(row, Number.NaN) ?? row, out)
+    const jsonFields = rowTypes.follow(id, jsonFieldsOf)
+    const write: Encode = plan.kind === 'table' ? (row, out) => encode(withJsonScalars(row, jsonFields()), out) : encode
+    const spelling: Encode = (row, out) => write(speller()?.(row, Number.NaN) ?? row, out)
     return () => Object.assign(spelling, { takeGuarded: encode.takeGuarded })
   },
 }

@@ -20,8 +20,11 @@ export type TemporalShape =
   | { readonly kind: 'timestamp'; readonly unit: TimeUnit; readonly local?: boolean; readonly big?: boolean }
   | { readonly kind: 'time'; readonly unit: TimeUnit; readonly big?: boolean }
 
-export type ValueType = { readonly nullable?: boolean } & (
-  | { readonly kind: 'unknown' | 'null' | 'boolean' | 'integer' | 'long' | 'double' | 'bytes' }
+export type ValueType = {
+  readonly nullable?: boolean
+} /** `json` is set for a database's JSON, in which text is a JSON string. */ & (
+  | { readonly kind: 'unknown'; readonly json?: boolean }
+  | { readonly kind: 'null' | 'boolean' | 'integer' | 'long' | 'double' | 'bytes' }
   /** `spells` is set for a database's times, which rows hold as ISO 8601. */
   | { readonly kind: 'text'; readonly spells?: TemporalShape }
   | { readonly kind: 'decimal'; readonly scale?: number }
@@ -115,6 +118,7 @@ function commonShape(a: ValueType, b: ValueType, made: Pairs): ValueType {
   if (isTemporal(a) && isTemporal(b) && (a.kind === 'time') === (b.kind === 'time'))
     return fineness(b) > fineness(a) ? b : a
   if (a.kind !== b.kind) return UNKNOWN
+  if (a.kind === 'unknown' && b.kind === 'unknown' && a.json !== b.json) return UNKNOWN
   if (a.kind === 'record' && b.kind === 'record') return commonRecord(a, b, made)
   if ('items' in a && 'items' in b) return { kind: a.kind, items: commonType(a.items, b.items, made) }
   if (a.kind === 'decimal' && b.kind === 'decimal' && a.scale !== b.scale) return { kind: 'decimal' }

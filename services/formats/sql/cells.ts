@@ -7,13 +7,21 @@ import { type AvroType, isDecimal, isScalar, withoutNull } from '../avro/types.j
 import type { Encode } from '../files/write/contract.js'
 import { textPrinter } from '../text/values.js'
 import { type Dialect, parameterText } from './driver.js'
+import { JsonScalar } from './json-scalars.js'
 
-type Cell = string | number | boolean | null | readonly [tag: 'long' | 'double' | 'bytes', text: string]
+type Cell =
+  | string
+  | number
+  | boolean
+  | null
+  | readonly [tag: 'long' | 'double' | 'bytes', text: string]
+  | readonly [tag: 'json', text: string | null]
 
 function cellOf(value: unknown): Cell {
   if (typeof value === 'number') return Number.isFinite(value) ? value : ['double', String(value)]
   if (typeof value === 'bigint') return ['long', String(value)]
   if (value instanceof Uint8Array) return ['bytes', Buffer.from(value).toString('base64')]
+  if (value instanceof JsonScalar) return ['json', value.value]
   return typeof value === 'boolean' ? value : parameterText(value ?? null)
 }
 
@@ -44,6 +52,7 @@ export function decodeRow(line: string): { values: unknown[]; names?: string[] }
   const values = cells.map((cell) => {
     if (typeof cell !== 'object' || cell === null) return cell
     const [tag, text] = cell
+    if (tag === 'json') return new JsonScalar(text)
     return tag === 'long' ? BigInt(text) : tag === 'double' ? Number(text) : Buffer.from(text, 'base64')
   })
   return { values, names }

@@ -8,6 +8,7 @@ import { printJson } from '../json/print-any.js'
 import type { Connection } from './connection.js'
 import { quoteTable } from './connection.js'
 import { parameterText } from './driver.js'
+import { JsonScalar } from './json-scalars.js'
 
 /** Gives the value to bind. Throws BadValueError, whose reason says how the column would change it. */
 export type ColumnFit = (value: unknown) => unknown
@@ -126,18 +127,27 @@ function sqliteFit({ type }: Column): ColumnFit {
   return fitOf(sqliteCheck(type), /INT|REAL|FLOA|DOUB|NUMERIC|DECIMAL|DATE|TIME|BOOL/i.test(type))
 }
 
+function takingJsonScalars(fit: ColumnFit, { json }: Column): ColumnFit {
+  return (value) => {
+    if (!(value instanceof JsonScalar)) return fit(value)
+    return json ? printJson(value.value) : fit(parameterText(value.value))
+  }
+}
+
 /** By column. */
 export async function columnFits(connection: Connection, table: string): Promise<Map<string, ColumnFit>> {
   const [name, schema = 'main'] = table.split('.').reverse()
   const isPostgres = connection.dialect === 'postgres'
   const columns = await (isPostgres
     ? connection.query<Column>(
-        `SELECT attname AS name, format_type(atttypid, atttypmod) AS type, typcategory AS category
+        `SELECT attname AS name, format_type(atttypid, atttypmod) AS type, typcategory AS category,
+           typoutput::text IN ('json_out', 'jsonb_out') AS json
          FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE attrelid = to_regclass($1) AND attnum > 0`,
         [quoteTable(table)],
       )
     : connection.query<Column>('SELECT name, type FROM pragma_table_info($1, $2)', [name, schema]))
-  return new Map(columns.map((column) => [column.name, (isPostgres ? postgresFit : sqliteFit)(column)]))
+  const fitFor = isPostgres ? postgresFit : sqliteFit
+  return new Map(columns.map((column) => [column.name, takingJsonScalars(fitFor(column), column)]))
 }
 
 interface Column {
@@ -145,4 +155,6 @@ interface Column {
   readonly type: string
   /** PostgreSQL's letter for the kind of the type. */
   readonly category?: string
+  /** It is `json`, `jsonb` or a domain over one. */
+  readonly json?: boolean
 }

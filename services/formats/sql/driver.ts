@@ -10,6 +10,8 @@ export interface Batch {
   readonly rows: readonly unknown[][]
   /** Of the columns, where the database has them. A time is ISO 8601 text. */
   readonly types?: readonly ValueType[]
+  /** For the rows that have any, the columns whose value is a JSON string or JSON's null. */
+  readonly jsonScalars?: ReadonlyMap<readonly unknown[], readonly number[]>
 }
 
 /** What differs between databases. It throws the database's own errors. */

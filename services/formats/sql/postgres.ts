@@ -47,6 +47,7 @@ const TYPES = new Map<number, ValueType>([
   [700, { kind: 'double' }],
   [701, { kind: 'double' }],
   [1700, { kind: 'decimal' }],
+  ...[114, 3802].map((id) => [id, { kind: 'unknown', json: true }] as const),
   ...[25, 1042, 1043, 2950].map((id) => [id, { kind: 'text' }] as const),
   [1082, { kind: 'text', spells: { kind: 'date' } }],
   [1083, { kind: 'text', spells: { kind: 'time', unit: 'micros' } }],
@@ -68,13 +69,23 @@ const PARSERS = new Map(
 const types = { getTypeParser: () => asText } as pg.CustomTypesConfig
 
 function batchOf(fields: readonly pg.FieldDef[], rows: unknown[][]): Batch {
+  let jsonScalars: Map<unknown[], number[]> | undefined
   for (const [index, { dataTypeID }] of fields.entries()) {
     const parse = PARSERS.get(dataTypeID) ?? asText
-    if (parse !== asText) for (const row of rows) if (row[index] !== null) row[index] = parse(row[index] as string)
+    if (parse === asText) continue
+    for (const row of rows) {
+      if (row[index] === null) continue
+      const value = parse(row[index] as string)
+      row[index] = value
+      if (parse !== parseJson || (value !== null && typeof value !== 'string')) continue
+      jsonScalars ??= new Map()
+      jsonScalars.set(row, [...(jsonScalars.get(row) ?? []), index])
+    }
   }
   return {
     columns: fields.map(({ name }) => name),
     rows,
+    jsonScalars,
     types: fields.map(({ dataTypeID }) => orNull(TYPES.get(dataTypeID) ?? UNKNOWN)),
   }
 }

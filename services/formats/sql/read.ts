@@ -17,6 +17,7 @@ import { matchNames } from '../text/names.js'
 import { printAny, textReader } from '../text/values.js'
 import { connect, rowsOf, SqlError } from './connection.js'
 import type { SqlQueryFormat } from './formats.js'
+import { noteJsonScalars } from './json-scalars.js'
 
 /** The types of a query's columns, without running it. SQLite's columns have none, as any may hold any value. */
 export async function typeOfQuery(split: SqlSplit): Promise<ValueType | undefined> {
@@ -45,10 +46,10 @@ export async function readQuery(split: SqlSplit, receiver: Receiver, { sightings
   try {
     let position = 0
     let rowOf: ((values: readonly unknown[]) => Row) | undefined
-    for await (const { columns, rows } of connection.batches(format.query, format.params)) {
+    for await (const { columns, rows, jsonScalars } of connection.batches(format.query, format.params)) {
       rowOf ??= rowMaker(split, columns, sightings)
-      if (!split.schema && position === 0)
-        receiver.typed?.(recordType(namesInRows(split, columns).map((column) => [column, UNKNOWN])))
+      const names = split.schema ? undefined : namesInRows(split, columns)
+      if (names && position === 0) receiver.typed?.(recordType(names.map((column) => [column, UNKNOWN])))
       for (const values of rows) {
         let row: Row
         position++
@@ -67,6 +68,8 @@ export async function readQuery(split: SqlSplit, receiver: Receiver, { sightings
           )
           continue
         }
+        const scalars = names && jsonScalars?.get(values)?.map((at) => names[at])
+        if (scalars) noteJsonScalars(row, scalars)
         receiver.row(row, position)
       }
       await receiver.progress?.(0)

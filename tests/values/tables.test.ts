@@ -1,10 +1,10 @@
 import { join } from 'node:path'
-import { sqlQuery, sqlTable } from 'tidemark'
+import { agg, sqlQuery, sqlTable } from 'tidemark'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { type Connection, connect } from '../../services/formats/sql/connection.js'
 import { POSTGRES, type Postgres, startPostgres } from '../support/postgres.js'
 import { describeWith } from '../support/programs.js'
-import { newFolder, replayed } from './support.js'
+import { newFolder, replayed, rowsLike, timestamp } from './support.js'
 
 let db: Connection
 const table = (name: string) => ({ format: sqlTable({ connection: 'db', table: name, ifExists: 'replace' }) })
@@ -66,6 +66,38 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
     expect(await db.query('SELECT r::text FROM copied r')).toEqual(await db.query('SELECT r::text FROM lists r'))
   })
 
+  describe('JSON columns', () => {
+    const copied = async (steps: (rows: any) => any) => {
+      await replayed(
+        (t) => steps(t.source('in', query('SELECT * FROM docs'))).to('out', table('docs2')),
+        {},
+        { out: {} },
+      )
+      return db.query('SELECT id, b::text, j::text, d::text, t FROM docs2 ORDER BY id')
+    }
+    const texts = ['"123"', '"x"', '""', '"null"', '"{}"', '123', 'true', '[null]', null, 'null']
+    const rows = texts.map((text, id) => ({ id, b: text, j: text, d: text, t: 'x' }))
+    beforeAll(async () => {
+      await db.execute(`CREATE DOMAIN doc AS jsonb; CREATE TABLE docs (id int, b jsonb, j json, d doc, t jsonb);
+        CREATE TABLE docs2 (id int, b jsonb, j json, d doc, t text)`)
+      for (const { id, b } of rows) await db.query(`INSERT INTO docs VALUES ($1, $2, $3, $4, '"x"')`, [id, b, b, b])
+    })
+
+    test.each<[string, (rows: any) => any]>([
+      ['a copy', (all) => all],
+      ['functions', (all) => all.filter(() => true).map((row) => ({ ...row }))],
+    ])('keep their strings and both nulls through %s', async (_, steps) => {
+      expect(await copied(steps)).toEqual(rows)
+    })
+
+    test('keep their strings through a shuffle', async () => {
+      const found = await copied((all) =>
+        all.groupBy('id').aggregate('a', Object.fromEntries([...'bjdt'].map((name) => [name, agg.first(name)]))),
+      )
+      expect(found.slice(0, -1)).toEqual(rows.slice(0, -1))
+    })
+  })
+
   test.each([
     ['"wall":"2024-01-01T10:00:00+02:00"', /row 1, column wall: .* would lose its offset/],
     ['"day":"2024-01-01 10:00"', /would be rounded/],
@@ -77,6 +109,43 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
     ['"cents":[1.255]', /1.255 would be rounded/],
   ])('%s is refused by a column that would change it', async (entry, message) => {
     await expect(fill('narrow', { 'in.jsonl': `{${entry}}\n` })).rejects.toThrow(message)
+  })
+
+  const joining = (value: string, own?: object) => (t) =>
+    t
+      .source('in', own)
+      .join('j', t.table('db', { key: 'k', ...query(`SELECT ${value} AS k`) }), { on: 'k', as: 'other' })
+      .to('out')
+
+  test.each([
+    ['true', 't', undefined],
+    ["'\\xdead'::bytea", '3q0=', undefined],
+    ["timestamptz '2024-01-01 10:00Z'", '2024-01-01 10:00:00+00', '2024-01-01T10:00:00Z'],
+    ["timestamptz '2024-01-01 10:00:00.5Z'", '2024-01-01T10:00:00.500Z', '2024-01-01T10:00:00.5Z'],
+    ["timestamp '2024-01-01 10:00'", '2024-01-01 10:00:00', '2024-01-01T10:00:00'],
+    ["date '2024-01-01'", '1/1/2024', '2024-01-01'],
+    ["time '10:00'", '10:00', '10:00:00'],
+  ])('a join of %s with the cell %s is refused', async (value, stray, same) => {
+    const run = (cell: string) => replayed(joining(value), { 'in.csv': `k,n\n,1\n${cell},2\n` })
+    await expect(run(stray)).rejects.toThrow(/k: is text.*, which never equals the other side's k/)
+    expect((await run(same ?? '')).report.sinks[0].written).toBe(same ? 1 : 0)
+  })
+
+  test('a join of two kinds of time is refused at the start', async () => {
+    await expect(replayed(joining('now()', query('SELECT current_date AS k')), {})).rejects.toThrow(/can match nothing/)
+  })
+
+  test('the greatest time needs a schema, and says so', async () => {
+    const latest =
+      (...typed) =>
+      (t) =>
+        t
+          .source('in', ...typed, query("SELECT timestamptz '2024-01-01 10:00Z' AS at"))
+          .groupBy()
+          .aggregate('a', { at: agg.max('at') })
+          .to('out')
+    await expect(replayed(latest(), {})).rejects.toThrow(/is a time held as text.*Give the source a schema/)
+    expect((await replayed(latest(rowsLike({ at: timestamp('millis') })), {})).text).toMatch(/2024-01-01T10:00:00/)
   })
 
   test('what a column holds as it is passes', async () => {

@@ -8,8 +8,9 @@ import type { KeyedStep } from '../plan/steps.js'
 import { joinsTable } from '../plan/steps.js'
 import type { StateStore } from '../state/store.js'
 import { isNumeric, spellsNumber } from '../values/numeric.js'
+import { keyText, spellingOf, strayFinder } from './stray-keys.js'
 import type { TemporalShape, ValueType } from './value-type.js'
-import { isNumberType, isTemporal, typeAt, typeText, UNKNOWN } from './value-type.js'
+import { isNumberType, isTemporal, typeAt, UNKNOWN } from './value-type.js'
 
 /** The type of each key field of each input. */
 export function keyTypesOf({ step, rowTypes }: Stage): ValueType[][] {
@@ -28,6 +29,8 @@ function familyOf(type: ValueType): string | undefined {
 function canEqual(a: ValueType, b: ValueType): boolean {
   const unitOf = (type: TemporalShape): string => (type.kind === 'date' ? type.kind : type.kind + type.unit)
   if (isTemporal(a) && isTemporal(b)) return unitOf(a) === unitOf(b)
+  if (a.kind === 'text' && b.kind === 'text' && a.spells && b.spells)
+    return spellingOf(a.spells) === spellingOf(b.spells)
   return familyOf(a) === undefined || familyOf(b) === undefined || familyOf(a) === familyOf(b)
 }
 
@@ -45,7 +48,7 @@ export function checkJoinKeys({ stages }: Plan): void {
     const at = left.findIndex((type, index) => !canEqual(type, right[index]))
     if (at < 0) continue
     throw new UsageError(
-      `Step "${step.id}" can match nothing: ${step.keys[0][at]} is ${typeText(left[at])}, which never equals the other side's ${step.keys[1][at]}, which is ${typeText(right[at])}. ${remedy(step)}.`,
+      `Step "${step.id}" can match nothing: ${step.keys[0][at]} is ${keyText(left[at])}, which never equals the other side's ${step.keys[1][at]}, which is ${keyText(right[at])}. ${remedy(step)}.`,
     )
   }
 }
@@ -60,16 +63,36 @@ function kindOf(value: unknown): number {
   return value.charCodeAt(0) <= 0x39 && spellsNumber(value) ? NUMBER_IN_TEXT : NEITHER
 }
 
-/** Throws BadValueError for a key that is text where the other input's is a number, or the other way round. */
+/** Throws BadValueError for a key that can never equal the other input's, such as text where that is a number. */
 export type CheckKey = (input: number, key: Key) => void
 
+/** Undefined where the types leave nothing to check. */
+export function keyChecker(stage: Stage, store: StateStore): CheckKey | undefined {
+  const { step } = stage
+  if (step.inputs.length < 2) return undefined
+  const checkKinds = kindChecker(stage, store)
+  const types = keyTypesOf(stage)
+  const finders = types.map((side, input) => side.map((type, at) => strayFinder(type, types[1 - input][at])))
+  if (!finders.flat().some(Boolean)) return checkKinds
+  return (input, key) => {
+    for (const [at, find] of finders[input].entries()) {
+      const stray = find?.(valuesOfKey(key)[at])
+      if (stray === undefined) continue
+      throw new BadValueError(
+        `is ${stray}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${keyText(types[1 - input][at])}. ${remedy(step)}`,
+        step.keys[input][at],
+      )
+    }
+    checkKinds?.(input, key)
+  }
+}
+
 /**
- * Undefined where the types leave nothing to check. What each input last held is kept in the store, as a table's rows are
+ * What each input last held is kept in the store, as a table's rows are
  * not seen again after a restart. `1001` and `"1001"` have one task, so some task sees every match that would be lost.
  */
-export function keyChecker(stage: Stage, store: StateStore): CheckKey | undefined {
+function kindChecker(stage: Stage, store: StateStore): CheckKey | undefined {
   const { id, step } = stage
-  if (step.inputs.length < 2) return undefined
   const types = keyTypesOf(stage)
   if (types.flat().every(familyOf)) return undefined
   const table = store.table<number[][]>(id, 'key-kinds')

@@ -5,6 +5,8 @@ export type Numeric = number | bigint | Decimal
 
 const WHOLE = /^[+-]?\d+$/
 const FRACTIONAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i
+const TIME = /^(?:\d{4}-\d\d-\d\d|\d\d:\d\d)/
+const TIME_AS_TEXT = 'is a time held as text, not a number. Give the source a schema in which this field is a time'
 const EXACT_DIGITS = 15
 export const LONGEST_NUMBER = 2000
 
@@ -18,7 +20,7 @@ export function toNumeric(value: unknown, field: string | undefined): Numeric | 
   if (typeof value !== 'string') throw new BadValueError(`is ${describeType(value)}, not a number`, field)
   const text = value.trim()
   if (text === '') return null
-  if (!spellsNumber(text)) throw new BadValueError('is not a number', field, value)
+  if (!spellsNumber(text)) throw new BadValueError(TIME.test(text) ? TIME_AS_TEXT : 'is not a number', field, value)
   return numberOfText(text)
 }
 

@@ -65,7 +65,8 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   const plan = await loadPlan(program)
   checkPlan(plan, 'bounded')
   const slice = rangeOf(plan, options)
-  return runReplay(program, plan, await bindPorts(plan, options, control.signal), {
+  const moduleFiles = 'module' in program ? program.module.files : []
+  return runReplay(program, plan, await bindPorts(plan, options, control.signal, moduleFiles), {
     threads,
     memory,
     control,

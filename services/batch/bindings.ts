@@ -48,7 +48,13 @@ const TOPIC_PREFIX = 'kafka:'
 export const isTopicBinding = (binding: string | undefined): binding is `kafka:${string}` =>
   binding?.startsWith(TOPIC_PREFIX) === true
 
-export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSignal): Promise<Ports> {
+/** `moduleFiles` are those that the topology was compiled from. */
+export async function bindPorts(
+  plan: Plan,
+  bindings: Bindings,
+  signal: AbortSignal,
+  moduleFiles: readonly string[] = [],
+): Promise<Ports> {
   const inputs = boundTo(plan, plan.sources, bindings.in).map((binding) => [binding ?? []].flat())
   const bound = boundTo(plan, plan.sinks, bindings.out)
   const files = bound.map((binding, index) =>
@@ -120,7 +126,7 @@ export async function bindPorts(plan: Plan, bindings: Bindings, signal: AbortSig
     async open() {
       refuseOutputsInside(inputs.flat(), all)
       for (const connection of connections) refuseOverDatabase(all, connection, filesOf(connection))
-      const opened = await openOutputs(all, paths.flat())
+      const opened = await openOutputs(all, [...paths.flat(), ...moduleFiles])
       const writers = [...opened.writers]
       for (const [index, topic] of topics.entries()) if (topic) writers.splice(index, 0, topic)
       return {

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { agg, count, csv, hopping, session, sliding, tumbling } from 'tidemark'
 import { describe, expect, test } from 'vitest'
+import { tidemark } from '../scheduler/support.js'
 import { copying, fileWith, lines, newFolder, replayed, resultOf, rowsLike } from './support.js'
 
 const filesIn = (folder: string) =>
@@ -60,6 +61,27 @@ test.each([
   const define = (t) => t.source('in').to('out', { format: csv() })
   await expect(replayed(define, { 'in.csv': 'a\n1\n' }, { out: { out } })).rejects.toThrow(message)
   expect(existsSync(out.split('/')[0])).toBe(false)
+})
+
+test('no output replaces a module, what it imports, or a schema', async () => {
+  const folder = newFolder()
+  const code = `import { topology } from 'tidemark'
+    import name from './name.json'
+    export default topology(name, (t) => { t.source('in').to('out') })`
+  const sources = { 'job.ts': code, 'name.json': '"job"', 'row.avsc': '{}' }
+  for (const [name, content] of Object.entries(sources)) fileWith(name, content, folder)
+  symlinkSync('row.avsc', join(folder, 'link'))
+  fileWith('in.csv', 'a\nrow\n', folder)
+  const outputs = ['job.ts', 'name.json', 'row.avsc', 'link', '{a}.avsc', 'o.csv --rejects job.ts']
+  for (const output of outputs) {
+    const line = `replay job.ts --in in=in.csv --out-format csv --replace --out out=${output}`
+    const { status, stderr } = await tidemark(folder, line.split(' '))
+    expect([status, stderr]).toEqual([
+      2,
+      expect.stringMatching(/could replace a (module|schema)|both an input and an output/),
+    ])
+  }
+  for (const [name, content] of Object.entries(sources)) expect(readFileSync(join(folder, name), 'utf8')).toBe(content)
 })
 
 describe('slices', () => {

@@ -1,4 +1,4 @@
-/** Refuses outputs that would overwrite an input or each other, under any name. */
+/** Refuses outputs that would overwrite an input, a module, a schema or each other, under any name. */
 import { statSync } from 'node:fs'
 import { dirname, relative } from 'node:path'
 import { UsageError } from '../../../engine/errors.js'
@@ -6,6 +6,18 @@ import { fileFailure } from '../failure.js'
 import type { FileOutputPlan, OutputPlan } from './contract.js'
 import { fitsPattern, hasSubfolders } from './file-names.js'
 import { descriptorOf, destinationOf, isStream } from './file-output.js'
+
+/** A topology may read a schema, or be given as an object, so not every such file of a run is known. Its name tells it. */
+const SOURCE_NAME = /\.(?:(avsc)|[cm]?[jt]s)$/i
+
+function refuseSourceName({ path, folder }: FileOutputPlan): void {
+  const names = folder ? [folder.texts.at(-1) ?? ''] : [path, destinationOf(path)]
+  const [found, isSchema] = names.map((name) => SOURCE_NAME.exec(name)).find(Boolean) ?? []
+  if (found === undefined) return
+  throw new UsageError(
+    `${path} would be written as a ${found} file, and could replace a ${isSchema ? 'schema' : 'module'}. Give the output another name.`,
+  )
+}
 
 function identityOf(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false, bigint: true })
@@ -15,10 +27,12 @@ function identityOf(path: string): string {
 export function refuseClashes(outputs: readonly FileOutputPlan[], inputs: readonly string[]): void {
   const read = new Set(inputs.map((path) => identityOf(path === '-' ? '/dev/stdin' : path)))
   const written = new Set<string>()
-  for (const { path, folder } of outputs) {
+  for (const output of outputs) {
+    const { path, folder } = output
     try {
       const descriptor = descriptorOf(path)
       if (descriptor === undefined && !folder && isStream(path)) continue
+      if (descriptor === undefined) refuseSourceName(output)
       const identity =
         descriptor === undefined
           ? identityOf(path) + (folder && hasSubfolders(folder) ? folder.texts.join('\0') : '')

@@ -81,10 +81,12 @@ interface Chosen extends Served {
   readonly entry: Entry
 }
 
+export const namesModule = (name: string): boolean => listModules().has(name) || /^\.m?[jt]s$/.test(extname(name))
+
 /** By its module's name or path, or else by the name that it declares. */
-async function choose(name: string, flags: HistoryFlags): Promise<Chosen> {
+export async function choose(name: string, flags: HistoryFlags): Promise<Chosen> {
   const settings = readSettings(flags.settings)
-  const isModule = listModules().has(name) || /^\.m?[jt]s$/.test(extname(name))
+  const isModule = namesModule(name)
   const catalogue = new Catalogue({ modules: isModule ? [name] : [], settingsFile: flags.settings })
   await catalogue.refresh()
   if (isModule && catalogue.problems.length > 0) throw new UsageError(catalogue.problems.join('\n'))

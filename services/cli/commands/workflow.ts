@@ -3,6 +3,7 @@ import { UsageError } from '../../engine/errors.js'
 import { RUN_STATUSES, type RunFilter, type RunRecord } from '../../engine/workflows.js'
 import { Catalogue } from '../../scheduler/catalogue.js'
 import type { Entry } from '../../scheduler/entry.js'
+import type { Sql } from '../../scheduler/history/database.js'
 import { listRuns } from '../../scheduler/history/lists.js'
 import { askToCancel, setPaused } from '../../scheduler/history/moves.js'
 import { runRow } from '../../scheduler/history/records.js'
@@ -14,7 +15,7 @@ import { addParamFlags } from '../params.js'
 import { print } from '../print.js'
 import { runJson, runsText, runText, workflowJson, workflowsText } from '../workflow-print.js'
 import { addHistoryFlags, type HistoryFlags, withHistory } from '../workflow-setup.js'
-import { backfill, moduleOf, rerun, run } from '../workflow-start.js'
+import { backfill, choose, moduleOf, namesModule, rerun, run } from '../workflow-start.js'
 
 interface Flags extends HistoryFlags {
   readonly json?: boolean
@@ -77,7 +78,11 @@ function withSignal<F>(action: (name: string, flags: F) => Promise<void>): (name
   return (name, flags) => interruptible((signal) => action(name, { ...flags, signal }))
 }
 
-async function entriesOf(modules: readonly string[], { settings, group }: Flags): Promise<readonly Entry[]> {
+async function entriesOf(names: readonly string[], flags: Flags): Promise<readonly Entry[]> {
+  const { settings, group } = flags
+  const modules: string[] = []
+  // Only by loading them can workflows be told from topologies, to offer for a name that is no module's.
+  for (const name of names) modules.push(namesModule(name) ? name : (await choose(name, flags)).entry.module.path)
   const catalogue = new Catalogue({ modules, settingsFile: settings })
   await catalogue.refresh()
   // The sound workflows can still be listed and paused.
@@ -94,13 +99,23 @@ async function list(names: readonly string[], flags: Flags): Promise<void> {
   print(flags, workflows.map(workflowJson), workflowsText(workflows))
 }
 
+/** Its module may be gone, or on another machine. */
+async function isInHistory(sql: Sql, workflow: string): Promise<boolean> {
+  if ((await listRuns(sql, { workflow, limit: 1 })).length > 0) return true
+  return (await sql`select 1 from tidemark_schedules where workflow = ${workflow}`).length > 0
+}
+
 async function history(
   workflow: string | undefined,
   flags: Flags & { status?: RunFilter['status']; limit: number },
 ): Promise<void> {
-  const runs = await withHistory(flags, ({ sql }) =>
-    listRuns(sql, { workflow, status: flags.status, limit: flags.limit }),
-  )
+  const runs = await withHistory(flags, async ({ sql }) => {
+    const name =
+      workflow === undefined || (await isInHistory(sql, workflow))
+        ? workflow
+        : (await choose(workflow, flags)).entry.name
+    return listRuns(sql, { workflow: name, status: flags.status, limit: flags.limit })
+  })
   print(flags, runs.map(withIsoTimes), runsText(runs))
 }
 

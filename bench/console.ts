@@ -1,4 +1,4 @@
-// Times the scheduler's console over a history of 100,000 runs: node tests/support/run-script.mjs bench/console.ts
+// Times the scheduler's console over a history of 100,000 runs: make bench-console
 // The history is SQLite, or the empty PostgreSQL database in TIDEMARK_HISTORY_URL. It needs chromium.
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'

@@ -63,7 +63,7 @@ function list(kind: KeptRecord['kind'], topology: string | undefined, flags: Lis
 function recordText({ source, partition, offset, keptAt, reason, key, value }: KeptRecord): string {
   const line = (label: string, text: string): string => `  ${label.padEnd(7)}${text.replaceAll('\n', '\\n')}`
   return [
-    `${source}, partition ${partition}, offset ${offset}, kept at ${timeText(keptAt)}`,
+    `${offset < 0 ? "a step's result" : `${source}, partition ${partition}, offset ${offset}`}, kept at ${timeText(keptAt)}`,
     line('why', reason),
     ...(key === null ? [] : [line('key', key)]),
     line('value', value),

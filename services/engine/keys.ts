@@ -47,6 +47,13 @@ export function keyOfValues(values: readonly unknown[]): Key {
   return key
 }
 
+/** What the keys of so many fields begin with, whose first values are these. The last field's text may be cut short. */
+export function keyPrefixOf(values: readonly unknown[], fields: number): string {
+  if (fields === 1) return keyOfValue(values[0])
+  const key = SEVERAL + values.map((value) => sortableText(keyOfValue(value))).join('')
+  return values.length === fields ? key.slice(0, -2) : key
+}
+
 export function valueOfKey(key: Key): unknown {
   if (key.charCodeAt(0) !== 0) return key
   switch (key.slice(0, 2)) {

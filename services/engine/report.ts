@@ -69,7 +69,39 @@ export interface CheckpointReport {
 
 export const CHECKPOINT_SECONDS: readonly number[] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10]
 
+export interface CollectionReport {
+  readonly step: string
+  readonly name: string
+  /** As stored, with versions that are not yet merged away. */
+  readonly bytes: number
+}
+
+/** Bounds are values of the key fields, or of the first few of them. */
+export interface StateQuery {
+  /** The keys that begin with these values. If every field has one, the last may be the beginning of a text. */
+  readonly prefix?: readonly unknown[]
+  readonly from?: readonly unknown[]
+  /** It is not in the range. */
+  readonly until?: readonly unknown[]
+  /** The `next` of the page before. */
+  readonly after?: string
+  /** 100 unless given, and at most 1,000. */
+  readonly limit?: number
+}
+
+export interface StatePage {
+  /** In the order of the keys. */
+  readonly rows: readonly {
+    readonly key: Readonly<Record<string, unknown>>
+    readonly task: number
+    readonly entries: readonly unknown[]
+  }[]
+  /** Null on the last page. */
+  readonly next: string | null
+}
+
 export interface StateReport {
+  readonly collections: readonly CollectionReport[]
   readonly diskBytes: number
   readonly cacheBytes: number
   readonly cacheHits: number
@@ -183,7 +215,9 @@ export interface JobControl {
   /** Newest first, after passing over `skip`. */
   recent(kind: KeptRecord['kind'], limit: number, skip?: number): Promise<KeptRecord[]>
   /** The committed state of a key, one value for each key field. Rejects with UsageError for an unknown step. */
-  state(step: string, key: readonly string[]): Promise<{ readonly task: number; readonly entries: readonly unknown[] }>
+  state(step: string, key: readonly unknown[]): Promise<{ readonly task: number; readonly entries: readonly unknown[] }>
+  /** A page of the committed state of many keys. */
+  scan(step: string, query?: StateQuery): Promise<StatePage>
 }
 
 export interface ReplayReport {

@@ -62,6 +62,8 @@ export class Reader implements FeedPartition {
   epoch: number
   readonly watchesSilence: boolean
   foundNothing = false
+  /** The last fetch left records that it could have given. */
+  isBehind = false
   readonly wait = new TransactionWait()
   paused = false
   /** A fetch or a lookup of the leader is under way. */
@@ -77,7 +79,7 @@ export class Reader implements FeedPartition {
   private failure?: { readonly error: unknown }
 
   constructor(
-    private readonly feed: Feed,
+    readonly feed: Feed,
     private readonly supplier: Supplier,
     from: ReadFrom,
   ) {
@@ -111,8 +113,14 @@ export class Reader implements FeedPartition {
     this.offset = result.nextOffset
     this.epoch = result.nextEpoch
     this.foundNothing = !found
+    this.isBehind = result.nextOffset < result.lastStableOffset
     this.wait.note(result, this.offset < this.endOffset)
     if (!this.paused) this.feed.wake()
+  }
+
+  putBack(result: FetchResult): void {
+    this.waiting.unshift(result)
+    this.waitingBytes += result.byteCount
   }
 
   fail(error: unknown): void {
@@ -135,7 +143,9 @@ export class Reader implements FeedPartition {
   }
 
   pause(): void {
+    if (this.paused) return
     this.paused = true
+    this.supplier.supply()
   }
 
   resume(): void {
@@ -175,6 +185,19 @@ export class Feed {
   get blockedBy(): OpenTransaction | undefined {
     for (const { blockedBy } of this.readers) if (blockedBy) return blockedBy
     return undefined
+  }
+
+  /** No records wait for it, or are on their way from a backlog. */
+  get isStarved(): boolean {
+    for (const { paused, waitingBytes, busy, isBehind } of this.readers)
+      if (!paused && (waitingBytes > 0 || (busy && isBehind))) return false
+    return true
+  }
+
+  /** A result that is partly read comes again in its partition's next turn. */
+  putBack(result: FetchResult): void {
+    for (const reader of this.readers)
+      if (reader.topic === result.topic && reader.partition === result.partition) reader.putBack(result)
   }
 
   /** The next result of any partition that is not paused, taking them in turn. */

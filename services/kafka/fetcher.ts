@@ -15,7 +15,9 @@ import { pauseAfter, Retry, sleep } from './retry.js'
 
 const LONG_POLL_MS = 500
 const SHORT_POLL_MS = 20
-/** Past this, only partitions with nothing waiting are fetched for. */
+const FEW_READERS = 16
+/** A new leader's end can lag for a moment, and this is far longer. */
+const SHORT_LOG_MS = 10_000
 const PREFETCH_BYTES = 32 * 2 ** 20
 
 /** A deposed leader also says that there is nothing to read, so who leads a silent partition is asked this often. */
@@ -46,7 +48,11 @@ export class Fetcher implements Supplier {
   private readonly short: Lane
   private isSupplyDue = false
 
-  constructor(private readonly cluster: Cluster) {
+  /** Past `prefetchBytes`, it fetches only for partitions that have caught up, and for one of each feed that has nothing to read. */
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly prefetchBytes = PREFETCH_BYTES,
+  ) {
     this.long = { channel: cluster.channel(), maxWaitMs: LONG_POLL_MS, busyAt: new Set() }
     this.short = { channel: cluster.channel(), maxWaitMs: SHORT_POLL_MS, busyAt: new Set() }
   }
@@ -70,8 +76,13 @@ export class Fetcher implements Supplier {
     for (const reader of this.readers) waitingBytes += reader.waitingBytes
     const now = Date.now()
     const wanting: Routed[] = []
+    const fed = new Set<Feed>()
     for (const reader of this.readers) {
-      if (reader.busy || !reader.wantsMore || (reader.waitingBytes > 0 && waitingBytes > PREFETCH_BYTES)) continue
+      if (reader.busy || !reader.wantsMore) continue
+      if (waitingBytes > this.prefetchBytes && (reader.waitingBytes > 0 || reader.isBehind)) {
+        if (fed.has(reader.feed) || !reader.feed.isStarved) continue
+        fed.add(reader.feed)
+      }
       if (reader.leader && now - reader.routedAt < maxAgeFor(reader)) wanting.push({ reader, leader: reader.leader })
       else void this.route(reader)
     }
@@ -146,7 +157,7 @@ export class Fetcher implements Supplier {
       // A slice would keep the whole answer in memory for as long as this partition's consumer is behind.
       const own = !found
         ? Buffer.alloc(0)
-        : batches.length * 16 < batches.buffer.byteLength
+        : batches.length * (this.readers.size > FEW_READERS ? 2 : 16) < batches.buffer.byteLength
           ? Buffer.from(batches)
           : batches
       const records = new RecordCursor({ topic, partition }, own, aborted, offset, endOffset)
@@ -236,10 +247,15 @@ export async function* readPartition(
   try {
     const feed = fetcher.feed()
     const partition = feed.add({ ...from, endOffset })
+    let reachedEndAt = Date.now()
     for (let position = from.offset; position < endOffset; ) {
       await feed.ready(undefined, signal)
       const result = feed.take()
       onBlocked?.(partition.blockedBy)
+      if (result && result.highWatermark >= endOffset) reachedEndAt = Date.now()
+      // It would wait for ever for records that are no longer there.
+      else if (result && result.asOf - reachedEndAt > SHORT_LOG_MS)
+        throw new LogTruncatedError({ topic: from.topic, partition: from.partition }, endOffset, result.highWatermark)
       if (!result || result.nextOffset === position) continue
       position = result.nextOffset
       yield result

@@ -36,7 +36,8 @@ const MARK_KEY = Buffer.of(0)
 /** Each scattered write changes a page of 4 kB, and lmdb keeps the memory of a disk's largest transaction for good. */
 const TRANSACTION_ENTRIES = 2000
 const SCANNED_AT_ONCE = 50_000
-const LOAD_TRANSACTION_BYTES = 16 * 2 ** 20
+const LEAST_TRANSACTION_BYTES = 2 ** 19
+const MOST_TRANSACTION_BYTES = 16 * 2 ** 20
 /** Address space, not memory. Growing the map while it is in use is slow. */
 const MAP_BYTES = 2 ** 34
 const LMDB_OPTIONS = {
@@ -56,8 +57,14 @@ export class LmdbDisk implements Disk {
   private isInherited = false
   private hasFailed = false
 
-  /** Throws DamagedDiskError. */
-  constructor(readonly folder: string) {
+  private readonly transactionBytes: number
+
+  /** `memory` is about what it may keep for its transactions. Throws DamagedDiskError. */
+  constructor(
+    readonly folder: string,
+    memory = Infinity,
+  ) {
+    this.transactionBytes = Math.max(LEAST_TRANSACTION_BYTES, Math.min(memory, MOST_TRANSACTION_BYTES))
     try {
       mkdirSync(folder, { recursive: true })
       refuseDamagedFile(join(folder, DATA_FILE))
@@ -124,9 +131,12 @@ export class LmdbDisk implements Disk {
     this.isEmpty = false
     try {
       const ordered = inDiskOrder(changes)
-      for (let from = 0; from < ordered.length; from += TRANSACTION_ENTRIES) {
+      for (let at = 0; at < ordered.length; ) {
         await db.batch(() => {
-          for (const { key, value } of ordered.slice(from, from + TRANSACTION_ENTRIES)) {
+          const end = Math.min(ordered.length, at + TRANSACTION_ENTRIES)
+          for (let bytes = 0; at < end && bytes < this.transactionBytes; at++) {
+            const { key, value } = ordered[at]
+            bytes += value?.length ?? 0
             if (value === null) void db.remove(diskKey(Buffer.from(key)))
             else void db.put(diskKey(Buffer.from(key)), diskValue(value))
           }
@@ -158,7 +168,7 @@ export class LmdbDisk implements Disk {
   private loadSome(entries: Iterator<DiskEntry>, append: boolean, mark: DiskMark): boolean {
     const { db } = this
     const options = { append }
-    for (let bytes = 0, count = 0; bytes < LOAD_TRANSACTION_BYTES && (append || count < TRANSACTION_ENTRIES); count++) {
+    for (let bytes = 0, count = 0; bytes < this.transactionBytes && (append || count < TRANSACTION_ENTRIES); count++) {
       const next = entries.next()
       if (next.done) {
         db.putSync(MARK_KEY, markValue(mark))

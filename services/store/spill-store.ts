@@ -1,8 +1,9 @@
 /** The state of one bucket of a replay. Nothing is ever overwritten: what does not fit is appended to a file. */
 import { ByteWriter } from '../engine/bytes/writer.js'
 import type { Block } from '../engine/runs/block.js'
-import type { BlockTable, StateStore, StateTable } from '../engine/state/store.js'
-import { CachedStore, createCache } from './cached-store.js'
+import type { BlockTable, Note, SortedTable, StateStore, StateTable } from '../engine/state/store.js'
+import { createCache } from './cache.js'
+import { CachedStore } from './cached-store.js'
 import type { Change, Disk } from './disk.js'
 import { type Extent, readExtent, type Spill, SpillFile } from './spill.js'
 
@@ -60,10 +61,20 @@ export class SpillStore implements StateStore {
     return this.entries.table(stage, part, revive)
   }
 
+  sorted(stage: string, name: string): SortedTable {
+    return this.entries.sorted(stage, name)
+  }
+
+  note<T>(stage: string, name: string): Note<T> {
+    return this.entries.note(stage, name)
+  }
+
   blocks(): BlockTable {
     const extents = new Map<string, Extent>()
+    const get = (key: string): Block => this.spill.get(extents.get(key) as Extent)
     return {
-      get: (key) => this.spill.get(extents.get(key) as Extent),
+      get,
+      peek: get,
       add: (key, block) => extents.set(key, this.lent?.block === block ? this.lent.extent : this.spill.put(block)),
       delete: (key) => extents.delete(key),
     }
@@ -80,9 +91,11 @@ export class SpillStore implements StateStore {
   }
 
   flush(): void {
-    const changes = this.entries.flush()
-    this.disk.write(changes)
-    this.entries.written(changes)
+    do {
+      const changes = this.entries.flush(this.bytes / 4)
+      this.disk.write(changes)
+      this.entries.written(changes)
+    } while (this.entries.isBehind)
   }
 
   close(): void {

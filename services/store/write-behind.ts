@@ -1,4 +1,4 @@
-import { type Change, memoryOf } from './disk.js'
+import { type Change, type Disk, memoryOf } from './disk.js'
 import type { DiskMark, LmdbDisk } from './lmdb-disk.js'
 
 /** A crash costs about this much of the changelog's tail. */
@@ -15,11 +15,13 @@ interface Confirmed {
 
 /**
  * Writes confirmed changes to the disk, oldest checkpoint first and one write at a time. A change that a later checkpoint
- * has replaced is never written: a restore reads on from the disk's mark, and meets the later one.
+ * has replaced is never written: a restore reads on from the disk's mark, and meets the later one. To a reader it is the
+ * state of the last confirmed checkpoint.
  */
-export class WriteBehind {
+export class WriteBehind implements Disk {
   private readonly queue: Confirmed[] = []
   private readonly holders = new Map<string, Confirmed>()
+  private readonly beingWritten = new Map<string, Change>()
   private bytes = 0
   private failed = false
   private unfinishedWrites = 0
@@ -27,10 +29,19 @@ export class WriteBehind {
 
   constructor(
     private readonly disk: LmdbDisk,
-    private readonly limitBytes: number,
-    private readonly onWritten: (changes: readonly Change[]) => void,
+    private readonly isOverLimit: (bytes: number) => boolean,
     private readonly onFailure: (error: unknown) => void,
   ) {}
+
+  get(key: string): Buffer | undefined {
+    const change = this.holders.get(key)?.changes.get(key) ?? this.beingWritten.get(key)
+    return change === undefined ? this.disk.get(key) : (change.value ?? undefined)
+  }
+
+  /** The memory of the changes that wait. */
+  get byteCount(): number {
+    return this.bytes
+  }
 
   /** Resolves at once, unless the disk has fallen behind. That is the back-pressure of a slow disk. */
   async add(changes: readonly Change[], mark: DiskMark): Promise<void> {
@@ -43,9 +54,9 @@ export class WriteBehind {
       confirmed.changes.set(change.key, change)
       this.holders.set(change.key, confirmed)
     }
-    if (this.bytes < this.limitBytes) return
+    if (!this.isOverLimit(this.bytes)) return
     await this.writing
-    this.writeWhile(() => this.bytes >= this.limitBytes)
+    this.writeWhile(() => this.isOverLimit(this.bytes))
   }
 
   /** To be called a few times a second. */
@@ -70,6 +81,7 @@ export class WriteBehind {
       for (const change of this.queue[0].changes.values()) {
         changes.push(change)
         this.holders.delete(change.key)
+        this.beingWritten.set(change.key, change)
         this.bytes -= memoryOf(change)
       }
     }
@@ -87,7 +99,8 @@ export class WriteBehind {
     if (this.failed) return
     try {
       await this.disk.write(changes, mark)
-      this.onWritten(changes)
+      for (const change of changes)
+        if (this.beingWritten.get(change.key) === change) this.beingWritten.delete(change.key)
     } catch (error) {
       this.failed = true
       this.onFailure(error)

@@ -1,10 +1,20 @@
 /** A process's part in a live job. This thread holds its place in the group; its threads run the tasks. */
+
 import { setMaxListeners } from 'node:events'
 import { CancelledError, TidemarkError } from '../engine/errors.js'
 import type { Log } from '../engine/log.js'
 import { outlineOf } from '../engine/plan/outline.js'
 import type { Plan } from '../engine/plan/plan.js'
-import type { JobControl, JobStatus, KeptRecord, PlanOutline, TaskReport, WorkerReport } from '../engine/report.js'
+import type {
+  JobControl,
+  JobStatus,
+  KeptRecord,
+  PlanOutline,
+  StatePage,
+  StateQuery,
+  TaskReport,
+  WorkerReport,
+} from '../engine/report.js'
 import { Admin, Cluster, type GroupMember } from '../kafka/index.js'
 import { unlessAborted } from '../kafka/retry.js'
 import type { Program } from '../program.js'
@@ -15,6 +25,8 @@ import { type Allotment, fromBytes, joinGroup } from './group/membership.js'
 import { type Job, prepareJob } from './job/prepare.js'
 import { jobStatus } from './job/status.js'
 import { withWayOut } from './job/way-out.js'
+import { Relay } from './serving/relay.js'
+import { StateApi } from './serving/state-api.js'
 import type { LiveSettings } from './settings.js'
 import { addToSummary, emptySummary, type RunSummary } from './summary.js'
 import type { WorkerContext } from './task/context.js'
@@ -24,6 +36,11 @@ import { Crew } from './threads/crew.js'
 const KEEP_DISK_MS = 600_000
 const LAST_PUBLISH_MS = 2000
 const QUERY_MS = 60_000
+/** A task whose state is over this share of `--memory` is restored by its next owner before it moves. */
+const HEAVY_SHARE = 1 / 64
+/** How long a worker that is stopping waits for that, and for the group to hear of it. Kubernetes allows 30 s in all. */
+const HAND_OVER_MS = 20_000
+const REBALANCE_MS = 4000
 
 interface Connected {
   readonly cluster: Cluster
@@ -31,6 +48,7 @@ interface Connected {
   readonly board: Board
   readonly member: GroupMember
   readonly directory: StateDirectory
+  readonly relay: Relay
 }
 
 export class LiveJob implements JobControl {
@@ -44,7 +62,9 @@ export class LiveJob implements JobControl {
   private failure: { readonly error: unknown } | undefined
   private connected: Connected | undefined
   private summary = emptySummary()
-  private isMember = false
+  private allotment: Allotment | undefined
+  /** Set while it hands its tasks over. */
+  private handOver: { readonly startedAt: number; timer: NodeJS.Timeout } | undefined
   private paused = false
   private rebalances = 0
   private readonly removals = new Map<number, NodeJS.Timeout>()
@@ -66,6 +86,7 @@ export class LiveJob implements JobControl {
       onFailure: (error) => this.fail(error),
       onStandings: (standings) => this.connected?.board.post(standings),
       onStopped: (report) => this.stopped(report),
+      onWarm: () => this.claimAwaited(),
       confirm: async (task) => {
         const assignment = await this.need().member.confirm(this.ending.signal)
         return fromBytes<Allotment>(assignment.userData).tasks.includes(task)
@@ -74,9 +95,23 @@ export class LiveJob implements JobControl {
     this.done = this.run()
   }
 
-  /** Checkpoints, hands the tasks over and leaves the group. `done` then settles. */
+  /** Hands the tasks over, checkpoints and leaves the group. `done` then settles. A second call waits for no other worker. */
   stop(): void {
+    if (this.handOver || this.ending.signal.aborted || this.heavy.length === 0) {
+      this.end()
+      return
+    }
+    this.handOver = { startedAt: Date.now(), timer: setTimeout(() => this.end(), REBALANCE_MS) }
+    this.need().member.rebalance()
+  }
+
+  private end(): void {
+    clearTimeout(this.handOver?.timer)
     this.ending.abort(new CancelledError('The job was stopped.'))
+  }
+
+  private get heavy(): number[] {
+    return this.crew.tasksOver(this.settings.memory * HEAVY_SHARE)
   }
 
   private fail(error: unknown): void {
@@ -104,7 +139,7 @@ export class LiveJob implements JobControl {
     } catch (error) {
       this.fail(error)
     }
-    this.stop()
+    this.end()
     await this.leave().catch((error) => this.fail(error))
     this.closed.abort()
     for (const timer of this.removals.values()) clearTimeout(timer)
@@ -122,25 +157,57 @@ export class LiveJob implements JobControl {
       appId,
       instanceId: directory.id,
       job,
-      candidate: () => ({ threads: this.settings.threads, running: crew.tasks, stored: directory.tasks() }),
-      onTasks: (tasks, isMember) => {
-        if (this.ending.signal.aborted) return
-        this.isMember = isMember
-        this.rebalances += Number(isMember)
-        if (isMember)
-          log.info({ tasks }, `This worker has ${tasks.length} of the ${job.record.taskCount} tasks of job "${appId}"`)
-        else log.warn({}, 'The group has gone on without this worker, which drops its tasks and joins again')
-        this.expireDisks(directory, tasks)
-        crew.assign(tasks)
-      },
+      candidate: () => ({
+        ...{ threads: this.settings.threads, standbys: this.settings.standbys, isLeaving: this.handOver !== undefined },
+        ...{ running: crew.tasks, stored: directory.tasks(), warm: crew.warm, heavy: this.heavy },
+      }),
+      onAllotment: (allotment) => this.take(allotment, job, directory),
     })
-    this.connected = { cluster, job, board, member, directory }
     const { signal } = this.closed
+    const relay = new Relay(cluster, appId, (question) => crew.ask(question), signal)
+    this.connected = { cluster, job, board, member, directory, relay }
+    if (this.steps.stages.length > 0) void relay.run()
     const onEnds = (ends: ReadonlyMap<string, number>): void => crew.tell({ type: 'ends', ends })
     const ends = followEnds(new Admin(cluster), () => board.sources, onEnds, signal)
     for (const work of [member.run(signal), board.publishing(member, signal), ends])
       work.catch((error) => this.fail(withWayOut(error, job)))
     return this.connected
+  }
+
+  private take(allotment: Allotment | undefined, { record }: Job, directory: StateDirectory): void {
+    if (this.ending.signal.aborted) return
+    const { appId, log, handOver } = this
+    const { tasks = [], follows = [] } = allotment ?? {}
+    this.allotment = allotment
+    this.rebalances += Number(allotment !== undefined)
+    const copies = follows.length > 0 ? `, and keeps a copy of ${follows.length}` : ''
+    if (allotment)
+      log.info(
+        { tasks, follows },
+        `This worker has ${tasks.length} of the ${record.taskCount} tasks of job "${appId}"${copies}`,
+      )
+    else log.warn({}, 'The group has gone on without this worker, which drops its tasks and joins again')
+    // With nobody to take them, it keeps its tasks for their last checkpoints.
+    if (handOver && allotment?.hasHeirs === false) {
+      this.end()
+      return
+    }
+    this.expireDisks(directory, [...tasks, ...follows])
+    this.crew.assign(tasks, follows)
+    this.claimAwaited()
+    if (handOver && tasks.length === 0) this.end()
+    else if (handOver && allotment?.isLeaving) {
+      clearTimeout(handOver.timer)
+      handOver.timer = setTimeout(() => this.end(), handOver.startedAt + HAND_OVER_MS - Date.now())
+    }
+  }
+
+  private claimAwaited(): void {
+    const { allotment } = this
+    const { warm } = this.crew
+    if (!allotment?.awaits?.length || !allotment.awaits.every((task) => warm.includes(task))) return
+    this.allotment = { ...allotment, awaits: [] }
+    this.connected?.member.rebalance()
   }
 
   /** Heartbeats go on until the last checkpoints are made. */
@@ -177,7 +244,7 @@ export class LiveJob implements JobControl {
       ...report,
       thread,
       memberId: this.connected?.directory.id ?? null,
-      ready: this.isMember && !this.ending.signal.aborted && crew.isReady(thread),
+      ready: this.allotment !== undefined && !this.handOver && !this.ending.signal.aborted && crew.isReady(thread),
       paused,
       advancedAt: crew.threads[thread].advancedAt(),
       rebalances,
@@ -205,10 +272,17 @@ export class LiveJob implements JobControl {
     return recentKept(this.need().cluster, query, AbortSignal.timeout(QUERY_MS))
   }
 
-  async state(step: string, key: readonly string[]): ReturnType<JobControl['state']> {
-    const { queryState } = await import('./job/state-query.js')
-    const { cluster, job } = this.need()
-    return queryState(cluster, this.steps, job, step, key, AbortSignal.timeout(QUERY_MS))
+  async state(step: string, key: readonly unknown[]): ReturnType<JobControl['state']> {
+    return this.stateApi().lookUp(step, key)
+  }
+
+  async scan(step: string, query: StateQuery = {}): Promise<StatePage> {
+    return this.stateApi().scan(step, query)
+  }
+
+  private stateApi(): StateApi {
+    const { job, relay } = this.need()
+    return new StateApi(this.steps, job.record.taskCount, (question) => relay.ask(question))
   }
 
   private need(): Connected {

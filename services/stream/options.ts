@@ -30,6 +30,7 @@ export interface LiveOptions extends JobOptions, Pick<UpgradeSettings, 'dropStat
   readonly stateDir?: string
   /** In bytes. */
   readonly memory?: number
+  readonly standbys?: number
   readonly maxBadInARow?: number
 }
 
@@ -52,6 +53,7 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
   const {
     tasks,
     threads = 1,
+    standbys = 0,
     stateDir = DEFAULT_STATE_DIR,
     memory = defaultMemory(),
     maxBadInARow = DEFAULT_MAX_BAD_IN_A_ROW,
@@ -60,7 +62,7 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
   const { dropState, moveSink, rollback, from } = options
   if (from !== undefined && !Number.isSafeInteger(from))
     throw new UsageError(`A job starts from a time in whole milliseconds, not ${from}.`)
-  return { ...job, dropState, moveSink, rollback, from, tasks, threads, stateDir, memory, maxBadInARow }
+  return { ...job, dropState, moveSink, rollback, from, tasks, threads, stateDir, memory, standbys, maxBadInARow }
 }
 
 function topicsOf(

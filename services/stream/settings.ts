@@ -32,6 +32,8 @@ export interface LiveSettings extends UpgradeSettings {
   readonly stateDir: string
   /** In bytes, for the whole process. */
   readonly memory: number
+  /** How many other workers keep a copy of each task's state. */
+  readonly standbys: number
   /** So many bad records in a row in one partition stop the job. With 0 none do. */
   readonly maxBadInARow: number
 }
@@ -43,11 +45,14 @@ const MEGABYTE = 2 ** 20
 const within = (least: number, value: number, most: number): number =>
   Math.floor(Math.max(least, Math.min(value, most)))
 
-/** How a thread's share of the memory is spent. The rest is for fetches, commits in flight and garbage. */
+/** How a thread's share of the memory is spent. The rest is for commits in flight and garbage. */
 export interface Budget {
   readonly cacheBytes: number
   /** State and output since the last checkpoint, of all the thread's tasks together. Passing it forces a checkpoint. */
   readonly pendingBytes: number
+  /** Fetched, and not yet read. */
+  readonly prefetchBytes: number
+  readonly restoresAtOnce: number
   readonly heapMegabytes: number
   readonly youngMegabytes: number
 }
@@ -57,6 +62,8 @@ export function budgetOf({ memory, threads }: LiveSettings): Budget {
   return {
     cacheBytes: share / 5,
     pendingBytes: within(2 * MEGABYTE, share / 10, 40 * MEGABYTE),
+    prefetchBytes: within(4 * MEGABYTE, share / 12, 32 * MEGABYTE),
+    restoresAtOnce: within(1, share / (160 * MEGABYTE), 4),
     heapMegabytes: within(128, share / MEGABYTE, Infinity),
     youngMegabytes: within(16, share / MEGABYTE / 8, 96),
   }

@@ -5,7 +5,7 @@ import { Slice } from '../engine/slice.js'
 import { NO_PARTITION } from '../engine/task/source-input.js'
 import { jobProgress, sourcesMetBy } from '../engine/time/quiet.js'
 import type { ValueRules } from '../engine/values/rules.js'
-import { createCache } from '../store/cached-store.js'
+import { createCache } from '../store/cache.js'
 import { Runner } from './runner.js'
 import type { InputMessage, Topics } from './topics.js'
 

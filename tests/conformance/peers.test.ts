@@ -72,6 +72,9 @@ async function windowed(inputs: any[], window: unknown, grace: number, value: un
   }
 }
 
+/** A tombstone deletes the rows that were written before it, whatever their times, and no others. */
+const BY_OFFSET = { C: 'd', E: null }
+
 const withRight = (rows: any[], changes: Record<string, unknown>) =>
   rows.map((row) => (row.left in changes ? { ...row, right: changes[row.left] } : row))
 
@@ -93,14 +96,17 @@ peerCase(
 )
 
 peerCase('kafka-table-left', 'a row is joined as of its time, not of its arrival', async ({ inputs, expected }) => {
-  expectSame(await (await joined(inputs, 'leftJoin', 1000)).all(), withRight(expected, { A: 'f', D: 'b', F: 'a' }))
+  expectSame(
+    await (await joined(inputs, 'leftJoin', 1000)).all(),
+    withRight(expected, { A: 'f', D: 'b', F: 'a', ...BY_OFFSET }),
+  )
 })
 
 peerCase(
   'kafka-versioned-table-left',
   'a version that arrives later, within the grace, counts',
   async ({ inputs, expected }) => {
-    expectSame(await (await joined(inputs, 'leftJoin', 1000)).all(), withRight(expected, { A: 'f' }))
+    expectSame(await (await joined(inputs, 'leftJoin', 1000)).all(), withRight(expected, { A: 'f', ...BY_OFFSET }))
   },
 )
 

@@ -138,7 +138,7 @@ for (const isCompacted of [false, true]) {
     await eventually(
       world,
       () => worker.exit,
-      /Partition 0 of "job-changelog" has a hole: checkpoint \d+ had \d+ entries.*with other values/,
+      /Partition 0 of "job-changelog" has a hole: checkpoint \d+ had \d+ entries of state, and \d+ were restored/,
     )
   })
 }

@@ -5,7 +5,7 @@ export type Edit = readonly [file: string, from: string, to: string]
 const CLAIM = 'this.end = await changelog.claim(signal)'
 const askForEnd = (kind: string) => `;[this.end] = await context.admin.listOffsets([this.place], '${kind}', signal)`
 const FENCE = 'await producer.fence(this.halt.signal)'
-const RESTORE = 'const restored = await new Restore(parts).run()'
+const RESTORE = 'const restored = await new Restore(parts).run(changelog)'
 const COMMIT = 'const written = await producer.commit(outbox, abandon)'
 
 /** The search starts at a seed that is near one that shows the bug, only to save time. */

@@ -67,6 +67,7 @@ class Run {
       tasks: random.int(1, 4),
       bounded: this.workload.spec.bounded,
       memory: random.pick([10, 20_000, 2 ** 28]),
+      standbys: random.int(0, 1),
     }
     this.workers = random.list(random.int(1, 3), () => world.start(this.workload.topology, options))
   }

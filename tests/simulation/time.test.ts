@@ -173,3 +173,29 @@ scene(
     await eventually(world, () => [counted(world, 'events-out'), late(world)], [6, 0], 10)
   },
 )
+
+scene('records that a burst from a fast clock makes late name that clock', async (world) => {
+  topics(world, { events: 1, 'events-out': 1 })
+  const worker = world.start(windows('events'))
+  for (const ahead of [...Array(20).fill(0), ...Array(50).fill(60 * MINUTE), ...Array(40).fill(0)]) {
+    write(world, 'events', 0, { ts: Date.now() + ahead }, Date.now() + ahead)
+    await world.sleep(200)
+  }
+  await eventually(world, () => worker.said, /is late.*time 1h ahead of this worker's clock/)
+})
+
+scene('windows come out behind a slow map, while one long fetch is still being read', async (world) => {
+  topics(world, { events: 2, out: 1 })
+  const start = Date.now() - 10 * MINUTE
+  for (const id of range(0, 2000)) write(world, 'events', id % 2, { k: id % 7, ts: start + id * 10 }, start + id * 10)
+  const slow = (row: any) => {
+    world.clock.elapsed += 50
+    return row
+  }
+  const counting = sim.topology('job', (t) => {
+    const rows = t.source<any>('events', { time: 'ts', grace: '1s' }).map(slow)
+    rows.groupBy('k').window(sim.tumbling('2s')).aggregate('n', { n: sim.agg.count() }).to('out')
+  })
+  world.start(counting)
+  await eventually(world, () => world.kafka.committed('out').length >= 7, true, 40)
+})

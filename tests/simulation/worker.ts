@@ -15,6 +15,8 @@ export class Worker {
   /** How the latest process ended: with the message of its failure, or with `stopped`, `finished` or `killed`. */
   exit?: string
   readonly logs: string[] = []
+  /** Of each line of the log. */
+  readonly fields: object[] = []
   readonly stateDir: string
 
   constructor(
@@ -30,7 +32,8 @@ export class Worker {
     const { world, name, stateDir } = this
     const { brokers = world.kafka.addresses, memory = 2 ** 28, ...options } = { ...this.options, ...more }
     const process = new Process(name)
-    const write = (_: object, message: string) => {
+    const write = (fields: object, message: string) => {
+      this.fields.push(fields)
       this.logs.push(message)
       world.note(`${name}: ${message}`)
     }

@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { BulkLoad } from '../../services/store/bulk-load.js'
-import { CachedStore, createCache } from '../../services/store/cached-store.js'
+import { createCache } from '../../services/store/cache.js'
+import { CachedStore } from '../../services/store/cached-store.js'
 import { type Change, DamagedDiskError, MemoryDisk } from '../../services/store/disk.js'
 import { checkedValue, diskKey, hashOf } from '../../services/store/disk-format.js'
 import { LmdbDisk } from '../../services/store/lmdb-disk.js'
@@ -160,8 +161,8 @@ describe('the store', () => {
     const random = new Random(bytes)
     const disk = open(scratch())
     const changelog = new MemoryDisk()
-    const store = new CachedStore(createCache(bytes), disk)
-    const behind = new WriteBehind(disk, 4000, (changes) => store.written(changes), expect.unreachable)
+    const behind = new WriteBehind(disk, (held) => held >= 4000, expect.unreachable)
+    const store = new CachedStore(createCache(bytes), behind)
     const table = store.table<number[]>('step', 'part')
     const blocks = store.blocks('step', 'blocks')
     const keys = [...KEYS.slice(0, 30), '\ud800', '\udc00']
@@ -169,6 +170,7 @@ describe('the store', () => {
     const flush = () => {
       const changes = store.flush()
       changelog.write(changes)
+      store.written(changes)
       return behind.add(changes, MARK)
     }
 
@@ -194,7 +196,7 @@ describe('the store', () => {
     await flush()
     await behind.flush()
 
-    expect(changelog.entries.size).toBe(model.size + blockIds.length)
+    expect([...changelog.entries.keys()].filter((key) => key.startsWith('step\0blocks'))).toHaveLength(blockIds.length)
     for (const source of [disk, changelog]) {
       const restored = new CachedStore(createCache(bytes), source).table('step', 'part')
       expect(keys.map((key) => restored.get(key))).toEqual(keys.map((key) => model.get(key)))

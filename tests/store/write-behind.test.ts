@@ -7,7 +7,7 @@ afterEach(() => vi.useRealTimers())
 it('holds checkpoints back when the disk is slower than they are, though each is far below the limit', async () => {
   vi.useFakeTimers()
   const stuck = { write: () => new Promise(() => {}) } as unknown as LmdbDisk
-  const behind = new WriteBehind(stuck, 100_000, expect.unreachable, expect.unreachable)
+  const behind = new WriteBehind(stuck, (bytes) => bytes >= 100_000, expect.unreachable)
   let accepted = 0
   for (let offset = 0; offset < 200 && accepted === offset; offset++) {
     const mark = { changelogId: 'id', offset, writtenAt: Date.now() }

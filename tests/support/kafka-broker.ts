@@ -5,7 +5,7 @@ import { once } from 'node:events'
 import { closeSync, openSync, readFileSync } from 'node:fs'
 import { mkdtemp, writeFile } from 'node:fs/promises'
 import { connect, createServer } from 'node:net'
-import { tmpdir } from 'node:os'
+import { hostname, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type KafkaVersion, kafkaClassPath, QUICK_JVM, run } from './kafka-jars.js'
@@ -52,6 +52,7 @@ export interface KafkaBroker {
 }
 
 const THROUGHPUT_JVM = ['-Xms1g', '-Xmx1g', '-XX:+UseParallelGC', '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn']
+const CONTROLLER_HOST = 'controller.test'
 const CONTROLLER_ID = 100
 const START_TIMEOUT_MS = 240_000
 
@@ -85,8 +86,14 @@ export async function startKafka(options: BrokerOptions = {}): Promise<KafkaBrok
     const brokers = [...nodes]
     if (options.separateController) {
       const controller = new Node(CONTROLLER_ID, 0, await freePort(), join(folder, 'controller'), jvm)
-      for (const node of brokers) node.link = await startLink(controller.controllerPort)
       nodes.push(controller)
+      // A broker goes on to the address that the controller advertises, so that is a name, which each resolves to its own link.
+      for (const node of nodes) {
+        const host = node === controller ? '127.0.0.1' : `127.0.0.${10 + node.id}`
+        if (node !== controller) node.link = await startLink(host, controller.controllerPort)
+        await writeFile(`${node.path}.hosts`, `${host} ${CONTROLLER_HOST}\n127.0.0.1 localhost ${hostname()}\n`)
+        node.jvm = [`-Djdk.net.hosts.file=${node.path}.hosts`, ...jvm]
+      }
     }
     const secured = options.secured ? await createAccess(folder, await freePort(), await freePort()) : undefined
     const clusterId = `A${randomBytes(16).toString('base64url').slice(1)}`
@@ -114,13 +121,13 @@ export async function startKafka(options: BrokerOptions = {}): Promise<KafkaBrok
 }
 
 function rolesOf({ id, port, controllerPort, link }: Node) {
-  const voters = { 'controller.quorum.voters': `${CONTROLLER_ID}@127.0.0.1:${link?.port ?? controllerPort}` }
+  const voters = { 'controller.quorum.voters': `${CONTROLLER_ID}@${CONTROLLER_HOST}:${link?.port ?? controllerPort}` }
   return id === CONTROLLER_ID
     ? {
         ...voters,
         'process.roles': 'controller',
         listeners: `CONTROLLER://127.0.0.1:${controllerPort}`,
-        'advertised.listeners': undefined,
+        'advertised.listeners': `CONTROLLER://${CONTROLLER_HOST}:${controllerPort}`,
       }
     : { ...voters, 'process.roles': 'broker', listeners: `PLAINTEXT://127.0.0.1:${port}` }
 }
@@ -173,7 +180,7 @@ class Node implements KafkaNode {
     readonly port: number,
     readonly controllerPort: number,
     readonly path: string,
-    private readonly jvm: readonly string[],
+    public jvm: readonly string[],
   ) {}
 
   get pid(): number {

@@ -1,15 +1,15 @@
 import { once } from 'node:events'
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
+import { connect, createServer, type Socket } from 'node:net'
 
 export type Link = Awaited<ReturnType<typeof startLink>>
 
-/** A port that passes connections on to another on loopback, until it is broken. */
-export async function startLink(toPort: number) {
+/** Passes connections from a port of another loopback address on to that port of 127.0.0.1, until it is broken. */
+export async function startLink(host: string, port: number) {
   const sockets = new Set<Socket>()
   let isBroken = false
   const server = createServer((near) => {
     if (isBroken) return void near.destroy()
-    const far = connect(toPort, '127.0.0.1')
+    const far = connect(port, '127.0.0.1')
     for (const [from, to] of [
       [near, far],
       [far, near],
@@ -20,14 +20,14 @@ export async function startLink(toPort: number) {
         .on('close', () => sockets.delete(from) && to.destroy())
         .pipe(to)
     }
-  }).listen(0, '127.0.0.1')
+  }).listen(port, host)
   await once(server, 'listening')
   const setBroken = (broken: boolean) => {
     isBroken = broken
     for (const socket of broken ? sockets : []) socket.destroy()
   }
   return {
-    port: (server.address() as AddressInfo).port,
+    port,
     setBroken,
     close() {
       setBroken(true)

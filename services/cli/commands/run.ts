@@ -15,6 +15,7 @@ interface RunFlags extends JobFlags, UpgradeFlags, HttpFlags, LogFlags {
   readonly tasks?: number
   readonly stateDir: string
   readonly memory?: number
+  readonly standbys: number
   readonly maxBadInARow: number
 }
 
@@ -40,6 +41,9 @@ export function define(command: Command): void {
     .addOption(flag('--state-dir <folder>', 'where the local copy of the state is kept').default(DEFAULT_STATE_DIR))
     .addOption(sizeFlag('--memory <size>', "what state and buffers may take (default: half of the container's limit)"))
     .addOption(
+      countFlag('--standbys <count>', "how many other workers keep a copy of each task's state", 0, 8).default(0),
+    )
+    .addOption(
       countFlag('--max-bad-in-a-row <count>', badInARow, 0, Number.MAX_SAFE_INTEGER).default(DEFAULT_MAX_BAD_IN_A_ROW),
     )
     .addOption(logLevelFlag())
@@ -49,7 +53,7 @@ export function define(command: Command): void {
 }
 
 async function run(topology: string, flags: RunFlags): Promise<void> {
-  const { bounded, threads, tasks, stateDir, memory, maxBadInARow } = flags
+  const { bounded, threads, tasks, stateDir, memory, standbys, maxBadInARow } = flags
   const options = {
     ...jobOptionsOf(flags),
     params: paramsOf(flags),
@@ -59,6 +63,7 @@ async function run(topology: string, flags: RunFlags): Promise<void> {
     tasks,
     stateDir,
     memory,
+    standbys,
     maxBadInARow,
   }
   const [log, { startJob }] = await Promise.all([createLog(flags), import('../../stream/run.js')])

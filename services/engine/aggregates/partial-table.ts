@@ -3,6 +3,7 @@ import { Stamp } from '../order.js'
 import type { EntryBuffer } from '../runs/entry-buffer.js'
 import { sortByKey } from '../sort-keys.js'
 import type { Aggregation } from './agg.js'
+import type { Columns } from './columns.js'
 import { KeySlots, type LooseKey } from './key-slots.js'
 import { Partials } from './partials.js'
 
@@ -20,8 +21,11 @@ export class PartialTable {
   constructor(
     aggregations: readonly Aggregation[],
     private readonly taskCount = 1,
+    columns?: Columns,
   ) {
-    this.partials = new Partials(aggregations)
+    this.partials = new Partials(aggregations, columns)
+    // A partial result has no place in the order of records, so its lane is free to name its layout.
+    this.order.lane = this.partials.columns.number
   }
 
   get byteEstimate(): number {

@@ -8,10 +8,8 @@ import { copyValue, readValue, writeValue } from '../values/codec.js'
 import { toNumeric } from '../values/numeric.js'
 import type { Aggregation } from './agg.js'
 import { CELLS, type Cells } from './cells.js'
+import { Columns, type PlainStates } from './columns.js'
 import { readCells, writeCells } from './packed-cells.js'
-
-/** One state for each aggregation; undefined where it has had no value. */
-type PlainStates = unknown[]
 
 /** A slot as a value that can be stored. */
 export type SavedPartial = [cells: number[], states: PlainStates | undefined]
@@ -65,33 +63,47 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
 const PLAIN_VALUE_BYTES = 48
 const SLOT_BYTES = 80
 
+/** Of a value, or of a row's own fields. */
+function textBytesOf(value: unknown): number {
+  if (typeof value === 'string' || value instanceof Uint8Array) return value.length
+  let bytes = 0
+  if (typeof value === 'object' && value !== null)
+    for (const name in value) bytes += 16 + textBytesOf((value as Row)[name])
+  return bytes
+}
+
 /** Keeps the compiler from dropping reads whose values nothing needs. */
 const fetched = new Float64Array(1)
 
 export class Partials {
   private readonly layout: Layout
   readonly width: number
+  private readonly grows: readonly boolean[]
   private readonly incoming: Float64Array
   /** Each slot has `width` of them. */
   cells: Float64Array
   private readonly plain = new Map<number, PlainStates>()
   private slots = 0
-  private plainValues = 0
+  private plainBytes = 0
 
-  constructor(private readonly aggregations: readonly Aggregation[]) {
+  /** The most that one slot's plain states have been given, in bytes, roughly. */
+  largestSlot = 0
+  private readonly slotBytes = new Map<number, number>()
+
+  constructor(
+    private readonly aggregations: readonly Aggregation[],
+    readonly columns = new Columns(aggregations),
+  ) {
     this.layout = layouts.get(aggregations) ?? layoutOf(aggregations)
     layouts.set(aggregations, this.layout)
+    this.grows = aggregations.map(({ kind }) => kind === 'countDistinct' || kind === 'collect')
     this.width = this.layout.initial.length
     this.incoming = new Float64Array(this.width)
     this.cells = new Float64Array(this.width * 16)
   }
 
   get byteEstimate(): number {
-    return (
-      this.slots * (this.width * 8 + SLOT_BYTES) +
-      this.plain.size * 4 * SLOT_BYTES +
-      this.plainValues * PLAIN_VALUE_BYTES
-    )
+    return this.slots * (this.width * 8 + SLOT_BYTES) + this.plain.size * 4 * SLOT_BYTES + this.plainBytes
   }
 
   allocate(): number {
@@ -113,8 +125,11 @@ export class Partials {
 
   clear(): void {
     this.slots = 0
-    this.plainValues = 0
-    if (this.plain.size > 0) this.plain.clear()
+    if (this.plain.size === 0) return
+    this.plainBytes = 0
+    this.largestSlot = 0
+    this.slotBytes.clear()
+    this.plain.clear()
   }
 
   add(slot: number, row: Row, order: Order): void {
@@ -124,9 +139,16 @@ export class Partials {
   addPlain(slot: number, index: number, value: unknown, order: Order): void {
     const { accumulator } = this.aggregations[index]
     const states = this.plainStates(slot)
+    const sizeBefore = (states[index] as Set<string> | undefined)?.size
     states[index] = accumulator.add(states[index] === undefined ? accumulator.init() : states[index], value, order)
     // Those with cells keep one value however many they see.
-    if (this.layout.columns[index].cells === undefined) this.plainValues++
+    if (this.layout.columns[index].cells !== undefined) return
+    const bytes = PLAIN_VALUE_BYTES + textBytesOf(value)
+    this.plainBytes += bytes
+    if (!this.grows[index] || (states[index] instanceof Set && states[index].size === sizeBefore)) return
+    const total = (this.slotBytes.get(slot) ?? 0) + bytes
+    this.slotBytes.set(slot, total)
+    this.largestSlot = Math.max(this.largestSlot, total)
   }
 
   mergeCells(slot: number, index: number, other: Float64Array): void {
@@ -134,8 +156,8 @@ export class Partials {
     this.mergePlain(slot, index, cells?.toPlain(other, offset))
   }
 
-  private mergePlain(slot: number, index: number, state: unknown): void {
-    if (state === undefined) return
+  mergePlain(slot: number, index: number, state: unknown): void {
+    if (state === undefined || index < 0) return
     const states = this.plainStates(slot)
     states[index] =
       states[index] === undefined ? state : this.aggregations[index].accumulator.merge?.(states[index], state)
@@ -164,20 +186,31 @@ export class Partials {
 
   write(slot: number, out: ByteWriter): void {
     writeCells(out, this.cells, slot * this.width, (slot + 1) * this.width)
-    writeValue(out, this.plain.size > 0 ? this.plain.get(slot) : undefined)
+    writeValue(out, this.statesOf(slot))
   }
 
   /** Merges what `write` wrote into a slot. */
-  absorb(slot: number, reader: ByteReader): void {
-    readCells(reader, this.incoming, 0, this.width)
+  absorb(slot: number, reader: ByteReader, layout = this.columns.number): void {
+    const { columns, incoming } = this
+    const isPresent = layout === columns.number
+    const cells = isPresent ? incoming : new Float64Array(columns.widthOf(layout))
+    readCells(reader, cells, 0, cells.length)
     const { at } = reader
     const states = readValue(reader) as PlainStates | undefined
-    if (states !== undefined) this.plainValues += (reader.at - at) / 8
-    this.mergeIncoming(slot, states)
+    if (states !== undefined) this.plainBytes += 6 * (reader.at - at)
+    if (!isPresent) {
+      incoming.set(this.layout.initial)
+      columns.convertCells(cells, layout, incoming)
+    }
+    this.mergeIncoming(slot, isPresent ? states : columns.convertStates(states, layout))
   }
 
   /** A new slot with what `write` wrote. */
-  read(reader: ByteReader): number {
+  read(reader: ByteReader, layout = this.columns.number): number {
+    if (layout !== this.columns.number) {
+      this.absorb(this.allocate(), reader, layout)
+      return this.slots - 1
+    }
     const slot = this.reserve()
     readCells(reader, this.cells, slot * this.width, (slot + 1) * this.width)
     const states = readValue(reader) as PlainStates | undefined
@@ -200,7 +233,14 @@ export class Partials {
 
   private mergeIncoming(slot: number, states: PlainStates | undefined): void {
     this.layout.merge(this, this.cells, slot, this.incoming)
-    if (states !== undefined) for (const [index, state] of states.entries()) this.mergePlain(slot, index, state)
+    if (states === undefined) return
+    for (let index = 0; index < this.aggregations.length; index++) this.mergePlain(slot, index, states[index])
+    const extra = this.columns.extraOf(states)
+    if (extra !== undefined) this.columns.mergeExtra(this.plainStates(slot), extra)
+  }
+
+  statesOf(slot: number): PlainStates | undefined {
+    return this.plain.size > 0 ? this.plain.get(slot) : undefined
   }
 
   isAllCells(slot: number): boolean {
@@ -209,7 +249,7 @@ export class Partials {
 
   /** Puts each aggregation's result into `values`, from `from` on. The slot is of no further use. */
   results(slot: number, values: unknown[], from: number): void {
-    const states = this.plain.size > 0 ? this.plain.get(slot) : undefined
+    const states = this.statesOf(slot)
     const { columns } = this.layout
     for (let index = 0; index < columns.length; index++) {
       const { cells, offset } = columns[index]
@@ -223,5 +263,6 @@ export class Partials {
       const whole = cells ? accumulator.merge?.(state, cells.toPlain(this.cells, at)) : state
       values[from + index] = accumulator.result(whole === undefined ? accumulator.init() : whole)
     }
+    for (const index of this.columns.extraOf(states)?.lacks ?? []) values[from + index] = null
   }
 }

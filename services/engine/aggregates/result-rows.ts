@@ -47,11 +47,19 @@ export class ResultRows {
     this.ofCells = rowOfCells(step)
   }
 
-  /** The slot is of no further use. */
-  ofSlot(partials: Partials, slot: number, key: Key, start: number, end: number): Row {
+  /** The slot is of no further use. `complete` adds what the slot's columns have elsewhere. */
+  ofSlot(
+    partials: Partials,
+    slot: number,
+    key: Key,
+    start: number,
+    end: number,
+    complete?: (values: unknown[], from: number) => void,
+  ): Row {
     if (this.ofCells !== undefined && partials.isAllCells(slot))
       return this.ofCells(key, start, end, partials.cells, slot * partials.width)
     partials.results(slot, this.values, this.firstColumn)
+    complete?.(this.values, this.firstColumn)
     return this.make(key, start, end)
   }
 

@@ -2,6 +2,7 @@
 import { holdsNull } from '../keys.js'
 import { NANOSECOND_LANES, nanosOf, type Order } from '../order.js'
 import type { JoinReach, JoinStep } from '../plan/steps.js'
+import { SECOND_INPUT } from '../runs/block.js'
 import type { Row } from '../schema.js'
 import { latestRowBefore } from '../time/tombstone.js'
 import { joinRows } from './join-rows.js'
@@ -18,7 +19,7 @@ interface Version {
 /** A record's partition and offset. */
 type Place = Pick<Order, 'lane' | 'seq'>
 
-/** It also deletes the rows before it in its partition that are dated after it, which come until this time. */
+/** One that a row before it in its partition is dated after. It takes the time of the latest such row, and deletes it. */
 interface Tombstone extends Place {
   readonly until: number
 }
@@ -26,7 +27,6 @@ interface Tombstone extends Place {
 const precedes = (a: Partial<Place>, b: Partial<Place>): boolean => a.lane === b.lane && Number(a.seq) < Number(b.seq)
 
 interface State extends Version, Partial<Place> {
-  /** At most one for each partition. */
   readonly tombstones?: readonly Tombstone[]
   /** The last version of an earlier time, where ties are excluded. */
   readonly before: Version | null
@@ -34,11 +34,14 @@ interface State extends Version, Partial<Place> {
   readonly timer: number
 }
 
-/** The tombstones that still count once one more has come. */
-function withTombstone(old: readonly Tombstone[], added: Tombstone, now: number): Tombstone[] {
-  const isCovered = old.some((each) => precedes(added, each))
-  const all = isCovered ? old : [...old.filter(({ lane }) => lane !== added.lane), added]
-  return all.filter(({ until }) => until >= now)
+/** Of the key's rows that came before a tombstone in its partition. None is later than `bound`. */
+function latestWaitingRow(scope: KeyScope<State>, tombstone: Place, bound: number): number {
+  let latest = scope.time
+  scope.lookAhead(bound, ({ flags, lane, seq, rest, time }) => {
+    const isRow = flags & SECOND_INPUT && latestRowBefore(rest) === undefined
+    if (isRow && precedes({ lane: lane % NANOSECOND_LANES, seq }, tombstone)) latest = Math.max(latest, time)
+  })
+  return latest
 }
 
 function withNanos<V extends Version>(version: V, nanos = 0): V {
@@ -62,23 +65,27 @@ export function asOfJoin(step: JoinStep, { maxAge, ties }: Extract<JoinReach, { 
     const { time } = scope
     const place = { lane: order.lane % NANOSECOND_LANES, seq: order.seq }
     const old = scope.load()
-    const until = given === null ? latestRowBefore(order.rest) : undefined
-    const tombstones =
-      until === undefined ? old?.tombstones : withTombstone(old?.tombstones ?? [], { ...place, until }, time)
-    if (until !== undefined && old?.row && precedes(place, old)) {
-      scope.keep({ ...old, tombstones })
-      return
+    const bound = given === null ? latestRowBefore(order.rest) : undefined
+    let tombstones = old?.tombstones?.filter(({ until }) => until >= time)
+    if (bound !== undefined) {
+      const until = bound > time ? latestWaitingRow(scope, place, bound) : time
+      if (until > time) tombstones = [...(tombstones ?? []), { ...place, until }]
+      if (until > time || (old?.row && precedes(place, old))) {
+        keep(scope, { time, row: null, before: null, timer: Infinity, ...old, tombstones })
+        return
+      }
     }
     const earlier = old === undefined || ties === 'include' ? null : isAt(old, order) ? old.before : old
     const before = earlier && withNanos({ time: earlier.time, row: earlier.row }, earlier.nanos)
-    const row = tombstones?.some((tombstone) => precedes(place, tombstone)) ? null : given
+    const row = tombstones?.some((each) => each.until === time && precedes(place, each)) ? null : given
     const state = { time, row, before, lane: place.lane, seq: place.seq, tombstones, timer: old?.timer ?? Infinity }
+    keep(scope, withNanos(state, nanosOf(order)))
+  }
+
+  function keep(scope: KeyScope<State>, state: State): void {
     const due = dueOf(state)
-    if (due < state.timer) {
-      scope.setTimer(due)
-      state.timer = due
-    }
-    scope.keep(withNanos(state, nanosOf(order)))
+    if (due < state.timer) scope.setTimer(due)
+    scope.keep(due < state.timer ? { ...state, timer: due } : state)
   }
 
   return {

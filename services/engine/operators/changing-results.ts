@@ -1,59 +1,84 @@
 /** The running result of each key, or of each key's open windows, for a sink that is told of changes at each checkpoint. */
-import { Partials, type SavedPartial } from '../aggregates/partials.js'
+import { Columns } from '../aggregates/columns.js'
+import { type LargeColumns, largeColumnsOf } from '../aggregates/large-columns.js'
+import { Partials } from '../aggregates/partials.js'
 import { ResultRows } from '../aggregates/result-rows.js'
+import type { ByteWriter } from '../bytes/writer.js'
 import type { Key } from '../keys.js'
 import type { AggregateStep } from '../plan/steps.js'
 import { type Block, EntryCursor } from '../runs/block.js'
 import type { Row } from '../schema.js'
-import { sortableNumber } from '../sortable.js'
-import type { StateTable } from '../state/store.js'
+import { parseSortableNumber, sortableNumber } from '../sortable.js'
+import { entryKey, splitEntryKey } from '../state/owners.js'
+import type { SortedTable } from '../state/store.js'
 import { END_OF_INPUT, endsHolding, type WindowMath } from '../time/window-math.js'
 import { Emitter } from './emitter.js'
 import { stepError } from './failures.js'
 import type { Operator, OperatorContext } from './operator.js'
 
+/** Roughly, for the room that deleting one frees. */
+const RESULT_BYTES = 40
+
 export class ChangingResults implements Operator {
-  private readonly table: StateTable<SavedPartial>
+  /** A value is its layout's number and a partial result. They are merged as bytes, so that a key is never an object. */
+  private readonly table: SortedTable
   private readonly scratch: Partials
+  private readonly large: LargeColumns | undefined
   private readonly rows: ResultRows
   private readonly emitter: Emitter
-  private readonly changed = new Map<string, { readonly key: Key; readonly end: number; readonly time: number }>()
+  /** The time of each changed result. */
+  private readonly changed = new Map<string, number>()
 
   constructor(
     private readonly step: AggregateStep,
     private readonly math: WindowMath,
     context: OperatorContext,
   ) {
-    this.table = context.store.table(context.stage.id, 'results')
-    this.scratch = new Partials(step.aggregations)
+    const columns = new Columns(step.aggregations, context.layouts)
+    this.table = context.state.packed('results', step.window ? 'maps' : 'values')
+    this.scratch = new Partials(step.aggregations, columns)
+    this.large = largeColumnsOf(step.aggregations, columns, context.state)
     this.rows = new ResultRows(step)
     this.emitter = new Emitter(context)
   }
 
   receive(block: Block): void {
-    for (const entry = EntryCursor.over(block); entry.next(); ) {
-      const { key, time, reader } = entry
-      const payload = reader.at
-      for (const end of endsHolding(this.math, time - 1)) {
-        const id = idOf(key, end)
-        const slot = this.load(id)
-        reader.at = payload
-        try {
-          this.scratch.absorb(slot, reader)
-        } catch (error) {
-          throw stepError(this.step.id, key, time, error)
-        }
-        this.table.put(id, this.scratch.save(slot), entry.end - payload)
-        this.changed.set(id, { key, end, time: end === END_OF_INPUT ? time : end - 1 })
+    const entry = EntryCursor.over(block)
+    try {
+      while (entry.next()) {
+        if (this.step.window === undefined) this.add(entry, entry.key, entry.time)
+        else
+          for (const end of endsHolding(this.math, entry.time - 1)) this.add(entry, resultId(entry.key, end), end - 1)
       }
+    } catch (error) {
+      throw stepError(this.step.id, entry.key, entry.time, error)
     }
+  }
+
+  private add({ reader, lane, key }: EntryCursor, id: string, time: number): void {
+    const { scratch } = this
+    const payload = reader.at
+    let slot = this.load(id)
+    if (slot < 0) slot = scratch.read(reader, lane)
+    else scratch.absorb(slot, reader, lane)
+    reader.at = payload
+    const states = scratch.statesOf(slot)
+    if (states !== undefined) this.large?.settle(key, states)
+    this.table.write(id, slot, this.write)
+    this.changed.set(id, time)
+  }
+
+  private readonly write = (out: ByteWriter, slot: number): void => {
+    out.varint(this.scratch.columns.number)
+    this.scratch.write(slot, out)
   }
 
   /** It ignores the slice: what has changed is pinned in the store, whose limit already bounds it. */
   fire(): boolean {
-    for (const { key, end, time } of this.changed.values()) {
+    for (const [id, time] of this.changed) {
+      const key = this.step.window ? splitEntryKey(id)[0] : id
       try {
-        this.emitter.emit(this.rowOf(key, end), key, time, '')
+        this.emitter.emit(this.rowOf(id, key), key, time, '')
       } catch (error) {
         throw stepError(this.step.id, key, time, error)
       }
@@ -64,8 +89,10 @@ export class ChangingResults implements Operator {
 
   /** The window's final result is being emitted instead. */
   forget(key: Key, end: number): void {
-    this.table.delete(idOf(key, end))
-    this.changed.delete(idOf(key, end))
+    const id = resultId(key, end)
+    this.large?.free(key, this.scratch.statesOf(this.load(id)))
+    this.table.delete(id, RESULT_BYTES)
+    this.changed.delete(id)
   }
 
   watermarkAfter(): number {
@@ -75,22 +102,26 @@ export class ChangingResults implements Operator {
   save(): void {}
 
   inspect(key: Key): unknown[] {
-    return this.table.get(key) === undefined ? [] : [this.rowOf(key, END_OF_INPUT)]
+    return this.table.read(key) === undefined ? [] : [this.rowOf(key, key)]
   }
 
+  /** Gives its slot in `scratch`, or -1 if there is none. */
   private load(id: string): number {
+    const stored = this.table.read(id)
     this.scratch.clear()
-    const slot = this.scratch.allocate()
-    const saved = this.table.get(id)
-    if (saved !== undefined) this.scratch.absorbSaved(slot, saved)
-    return slot
+    return stored === undefined ? -1 : this.scratch.read(stored, stored.varint())
   }
 
-  private rowOf(key: Key, end: number): Row {
-    return this.rows.ofSlot(this.scratch, this.load(idOf(key, end)), key, this.math.startOf(end), end)
+  private rowOf(id: string, key: Key): Row {
+    const { scratch, large } = this
+    const end = this.step.window ? parseSortableNumber(splitEntryKey(id)[1], 0) : END_OF_INPUT
+    const slot = this.load(id)
+    const complete =
+      large && ((values: unknown[], from: number) => large.results(key, scratch.statesOf(slot), values, from))
+    return this.rows.ofSlot(scratch, slot, key, this.math.startOf(end), end, complete)
   }
 }
 
-function idOf(key: Key, end: number): string {
-  return end === END_OF_INPUT ? key : sortableNumber(end) + key
+export function resultId(key: Key, end: number): string {
+  return entryKey(key, sortableNumber(end))
 }

@@ -1,5 +1,5 @@
 import { BadValueError, messageOf, TidemarkError } from '../errors.js'
-import { type Key, textOfKey } from '../keys.js'
+import { type Key, keyOfValues, textOfKey } from '../keys.js'
 import type { Row } from '../schema.js'
 import { placeInUserCode } from '../user-code.js'
 import { describeType } from '../values/numeric.js'
@@ -50,7 +50,7 @@ export function stepError(step: string, key: Key | undefined, time: number, erro
   // The store's and the ports' own failures are not the step's.
   if (error instanceof TidemarkError && !(error instanceof BadValueError)) return error
   const reason = error instanceof BadValueError && !(error instanceof FunctionError) ? error.redacted : messageOf(error)
-  const forKey = key === undefined ? '' : ` for key ${JSON.stringify(textOfKey(key))}`
+  const forKey = key === undefined || key === keyOfValues([]) ? '' : ` for key ${JSON.stringify(textOfKey(key))}`
   const date = new Date(time)
   const at = time === 0 || Number.isNaN(date.getTime()) ? '' : ` at ${date.toISOString()}`
   const thrown = error instanceof FunctionError ? error.cause : error

@@ -4,8 +4,8 @@ import { fieldReader } from '../generate.js'
 import { holdsNull, type Key, keyOfValue } from '../keys.js'
 import type { GroupsStep, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
-import { sortableCount } from '../sortable.js'
-import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
+import { sortableCount, sortableNumber } from '../sortable.js'
+import { emptyList, isEmpty, type List, type Lists, WALKED } from '../state/lists.js'
 import { windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
 import { typeAt } from '../types/value-type.js'
@@ -14,40 +14,64 @@ import { compareNumerics, isNumeric, type Numeric, spellsNumber, toNumeric } fro
 import { rowExtender } from '../values/shape.js'
 import { asRow, refusePromise } from './failures.js'
 import { joinRows } from './join-rows.js'
-import { type ClosedWindow, closeWindow, type OpenWindows, openWindows } from './open-windows.js'
+import { type ClosedWindow, closingWindow, type OpenWindows, openWindows, removeClosed } from './open-windows.js'
 import type { OperatorContext } from './operator.js'
-import type { OrderedLogic } from './ordered.js'
+import type { KeyScope, OrderedLogic } from './ordered.js'
 
 type Sides = List<Row>[]
-type Logic = OrderedLogic<OpenWindows<Sides>>
-type Close = (window: ClosedWindow<Sides>, emit: (row: Row) => void, nullKey: boolean) => void
+
+/** How far a window's closing has come. */
+interface Progress {
+  emitted: number
+  /** Places in the two sides' lists. */
+  readonly at: [left: number, right: number]
+  isDone: boolean
+}
+
+type Open = (OpenWindows<Sides>[number] & { progress?: Progress })[]
+type Logic = OrderedLogic<Open>
+/** Returns false if it has paused. */
+type Close = (
+  window: ClosedWindow<Sides>,
+  emit: (row: Row) => void,
+  scope: KeyScope<Open>,
+  at: Progress['at'],
+) => boolean
+
+export const sideName = (end: number, side: number): string => sortableNumber(end) + side
 
 function gathering(inputs: number, window: FixedWindow | undefined, lists: Lists<Row>, close: Close): Logic {
   const math = windowMath(window)
   return {
     onRecord(scope, row, _order, input) {
-      for (const sides of openWindows(scope, math, () => Array.from({ length: inputs }, emptyList<Row>))) {
-        lists.append(sides[input], math.overlaps ? copyValue(row) : row)
+      for (const { end, gathered } of openWindows(scope, math, () => Array.from({ length: inputs }, emptyList<Row>))) {
+        const list = gathered[input]
+        if (lists.append(list, math.overlaps ? copyValue(row) : row, scope.recordBytes))
+          lists.cut(list, scope.key, sideName(end, input))
       }
     },
 
     onTimer(scope) {
       const { key, emitter } = scope
-      const closed = closeWindow(scope, math)
+      const closing = closingWindow(scope, math)
+      const [own] = scope.load() as Open
+      own.progress ??= { emitted: 0, at: [0, 0], isDone: false }
+      const { progress } = own
       const cause = emitter.causeOfKey(key)
-      let index = 0
       const emit = (row: Row): void =>
-        emitter.emit(row, key, closed.time, emitter.orderMatters ? cause + sortableCount(index++) : '')
-      close(closed, emit, holdsNull(key))
-      for (const list of closed.gathered) lists.free(list)
+        emitter.emit(row, key, closing.time, emitter.orderMatters ? cause + sortableCount(progress.emitted++) : '')
+      progress.isDone ||= close(closing, emit, scope, progress.at)
+      if (!progress.isDone) return
+      for (const list of closing.gathered) while (lists.freeChunk(list)) if (scope.mustPause()) return
+      removeClosed(scope)
     },
 
-    describe: (open) => open.map(({ end, gathered }) => ({ end, rows: gathered.map((list) => lists.toArray(list)) })),
+    describe: (open) => open.map(({ end, gathered }) => ({ end, rows: gathered.map((list) => lists.shown(list)) })),
   }
 }
 
-export function wholeGroups(step: GroupsStep, { store, stage }: OperatorContext): Logic {
-  const lists = new Lists<Row>(store, stage.id)
+export function wholeGroups(step: GroupsStep, { state, stage }: OperatorContext): Logic {
+  const lists = state.lists<Row>('lists')
   const keyReaders = step.keys.map((fields) => fields.map(fieldReader))
   const sortBy = step.inputs.map((id) =>
     step.sortBy.map(({ field, sign }) => ({
@@ -65,6 +89,7 @@ export function wholeGroups(step: GroupsStep, { store, stage }: OperatorContext)
     const results = step.apply(sides, step.window ? { ...group, windowStart: start, windowEnd: end } : group)
     refusePromise(results)
     for (const result of results) emit(asRow(result))
+    return true
   })
 }
 
@@ -103,17 +128,34 @@ function compareRanks(a: Rank, b: Rank): number {
   return typeof b === 'string' ? -1 : compareNumerics(a, b)
 }
 
-export function windowJoin(step: JoinStep, window: FixedWindow | undefined, { store, stage }: OperatorContext): Logic {
-  const lists = new Lists<Row>(store, stage.id)
+export function windowJoin(step: JoinStep, window: FixedWindow | undefined, { state }: OperatorContext): Logic {
+  const lists = state.lists<Row>('lists')
   const rows = joinRows(step)
   const [withStart, withEnd] = WINDOW_FIELDS.map(rowExtender)
-  return gathering(2, window, lists, ({ start, end, gathered: [lefts, rights] }, emitRow, nullKey) => {
-    const emit = (row: Row): void => emitRow(window ? withEnd(withStart(row, start), end) : row)
-    if (nullKey || isEmpty(lefts) || isEmpty(rights)) {
-      if (step.gives.left) lists.scan(lefts, (left) => emit(rows.pair(left, null)))
-      if (step.gives.right) lists.scan(rights, (right) => emit(rows.rightOnly(right)))
-    } else if (step.gives.matches) {
-      lists.scan(lefts, (left) => lists.scan(rights, (right) => emit(rows.pair(left, right))))
+  return gathering(2, window, lists, ({ start, end, gathered }, emitRow, scope, at) => {
+    let hasEmitted = false
+    /** Goes on through a side from where it paused. Returns whether it came to the end. */
+    const walk = (side: number, visit: (row: Row) => boolean): boolean => {
+      if (at[side] !== WALKED) at[side] = lists.walk(gathered[side], at[side], visit)
+      return at[side] === WALKED
     }
+    const emit = (row: Row): boolean => {
+      if (hasEmitted && scope.mustPause()) return false
+      hasEmitted = true
+      emitRow(window ? withEnd(withStart(row, start), end) : row)
+      return true
+    }
+    if (holdsNull(scope.key) || gathered.some(isEmpty)) {
+      return (
+        (!step.gives.left || walk(0, (left) => emit(rows.pair(left, null)))) &&
+        (!step.gives.right || walk(1, (right) => emit(rows.rightOnly(right))))
+      )
+    }
+    const pairAll = (left: Row): boolean => {
+      if (!walk(1, (right) => emit(rows.pair(left, right)))) return false
+      at[1] = 0
+      return true
+    }
+    return !step.gives.matches || walk(0, pairAll)
   })
 }

@@ -2,7 +2,7 @@
 import { holdsNull } from '../keys.js'
 import type { JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
-import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
+import { emptyList, isEmpty, type List } from '../state/lists.js'
 import { joinRows } from './join-rows.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
@@ -13,6 +13,10 @@ interface State {
   readonly sides: [left: List<Kept>, right: List<Kept>]
   /** The time of the one timer that counts. */
   timer: number
+  /** By side: its rows up to this time have been matched by a later record, which thus need not visit them to say so. */
+  matched?: [left: number, right: number]
+  /** The place in the other side from which a record that has paused goes on. */
+  resume?: number
 }
 
 /** Rows that only need freeing wait this much longer for it, so that a busy key seldom sets a timer. */
@@ -21,31 +25,63 @@ const FREEING_SLACK = 10_000
 export function intervalJoin(
   step: JoinStep,
   { lower, upper }: { readonly lower: number; readonly upper: number },
-  { store, stage }: OperatorContext,
+  context: OperatorContext,
 ): OrderedLogic<State> {
-  const lists = new Lists<Kept>(store, stage.id)
+  const lists = context.state.lists<Kept>('lists')
   const rows = joinRows(step)
   const keptFor = [upper, -lower]
   const givesUnmatched = [step.gives.left, step.gives.right]
   const freedAfter = keptFor.map((span, side) => span + (givesUnmatched[side] ? 0 : FREEING_SLACK))
 
-  function emitUnmatched(scope: KeyScope<State>, side: number, [time, row, cause, matched]: Kept): void {
-    if (matched || !givesUnmatched[side]) return
+  function emitUnmatched(
+    scope: KeyScope<State>,
+    side: number,
+    [time, row, cause, matched]: Kept,
+    matchedUpTo = -Infinity,
+  ): void {
+    if (matched || !givesUnmatched[side] || time <= matchedUpTo) return
     // A row joined with itself is on both sides with one cause.
     scope.emitter.emit(side === 0 ? rows.pair(row, null) : rows.rightOnly(row), scope.key, time, `${cause}${side}`)
   }
 
-  /** A timer runs after the records of its time, so it also ends the rows whose last chance that was. */
-  function expire(scope: KeyScope<State>, state: State, inclusive: boolean): void {
+  /** A timer runs after the records of its time, so it also ends the rows whose last chance that was. False if it has paused. */
+  function expire(scope: KeyScope<State>, state: State, inclusive: boolean): boolean {
     for (let side = 0; side < 2; side++) {
       const list = state.sides[side]
       for (let kept = lists.oldest(list); kept !== undefined; kept = lists.oldest(list)) {
         const lastChance = kept[0] + keptFor[side]
         if (inclusive ? lastChance > scope.time : lastChance >= scope.time) break
         lists.dropOldest(list)
-        emitUnmatched(scope, side, kept)
+        emitUnmatched(scope, side, kept, state.matched?.[side])
+        if (list.chunks !== null && scope.mustPause()) return false
       }
     }
+    return true
+  }
+
+  /** Emits a record's matches up to the time `youngest`. False if it has paused. */
+  function pair(
+    scope: KeyScope<State>,
+    state: State,
+    side: number,
+    [time, row, cause]: Kept,
+    youngest: number,
+  ): boolean {
+    const { key, emitter } = scope
+    const others = state.sides[1 - side]
+    let [hasEmitted, isPaused] = [false, false]
+    const at = lists.walk(others, state.resume ?? 0, (kept) => {
+      if (kept[0] > youngest) return false
+      isPaused = hasEmitted && others.chunks !== null && scope.mustPause()
+      if (isPaused) return false
+      hasEmitted = true
+      if (side === 0) emitter.emit(rows.pair(row, kept[1]), key, time, cause + kept[2])
+      else emitter.emit(rows.pair(kept[1], row), key, time, kept[2] + cause)
+      return true
+    })
+    if (isPaused) state.resume = at
+    else if (state.resume !== undefined) state.resume = undefined
+    return !isPaused
   }
 
   function dueOfOldest(state: State, side: number): number {
@@ -73,23 +109,19 @@ export function intervalJoin(
       if (holdsNull(key)) return emitUnmatched(scope, side, record)
 
       const state = scope.load() ?? { sides: [emptyList(), emptyList()], timer: Infinity }
-      expire(scope, state, false)
+      if (!expire(scope, state, false)) return scope.keep(state)
       const other = 1 - side
       // Rows that are too old have just expired; with bounds on one side of zero, others are still too young.
       const youngest = time + Math.min(0, keptFor[side])
-      lists.forEach(state.sides[other], (kept) => {
-        if (kept[0] > youngest) return false
-        if (step.gives.matches) {
-          if (side === 0) emitter.emit(rows.pair(row, kept[1]), key, time, cause + kept[2])
-          else emitter.emit(rows.pair(kept[1], row), key, time, kept[2] + cause)
-        }
-        record[3] = true
-        if (kept[3] || !givesUnmatched[other]) return false
-        kept[3] = true
-        return true
-      })
+      record[3] = (lists.oldest(state.sides[other])?.[0] ?? Infinity) <= youngest
+      if (record[3] && step.gives.matches && !pair(scope, state, side, record, youngest)) return scope.keep(state)
+      if (record[3] && givesUnmatched[other]) {
+        state.matched ??= [-Infinity, -Infinity]
+        state.matched[other] = youngest
+      }
       if (keptFor[side] >= 0) {
-        lists.append(state.sides[side], record)
+        const list = state.sides[side]
+        if (lists.append(list, record, scope.recordBytes)) lists.cut(list, key, String(side))
         wakeAt(scope, state, time + freedAfter[side])
         scope.keep(state)
       } else {
@@ -101,14 +133,14 @@ export function intervalJoin(
     onTimer(scope) {
       const state = scope.load()
       if (state?.timer !== scope.time) return
+      if (!expire(scope, state, true)) return scope.keep(state)
       state.timer = Infinity
-      expire(scope, state, true)
       wakeAt(scope, state, Math.min(dueOfOldest(state, 0), dueOfOldest(state, 1)))
       keep(scope, state)
     },
 
     describe({ sides }) {
-      const [left, right] = sides.map((list) => lists.toArray(list).map(([time, row]) => ({ time, row })))
+      const [left, right] = sides.map((list) => lists.shown(list).map(([time, row]) => ({ time, row })))
       return { left, right }
     },
   }

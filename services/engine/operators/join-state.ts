@@ -28,7 +28,7 @@ export function joinKeysOf(
     .flat()
     .some(({ kind }) => ['decimal', 'unknown', 'union'].includes(kind))
   // State that began with today's keys is marked, and needs no second look at each miss.
-  const marks = store.table<boolean>(stage.id, 'key-spelling')
+  const marks = store.note<boolean>(stage.id, 'key-spelling')
   let isPlain: boolean | undefined
   const search = (given: Key): Key => {
     const key = joinKeyOf(given)
@@ -37,8 +37,8 @@ export function joinKeysOf(
   }
   const find = (given: Key): Key => {
     if (given.charCodeAt(0) !== 0) return given
-    if (isPlain === undefined && startsEmpty) marks.put('', true)
-    isPlain ??= marks.get('') === true
+    if (isPlain === undefined && startsEmpty) marks.set(true)
+    isPlain ??= marks.get() === true
     return isPlain ? given : search(given)
   }
   return { check: keyChecker(stage, store), search, find: mayBeDecimal ? find : (key) => key }

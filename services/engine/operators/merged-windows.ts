@@ -2,16 +2,19 @@
  * Fixed windows of aggregates that merge. Partial results wait in sorted runs, untouched, and are merged when their window
  * closes. Where windows overlap they arrive by pane, and a pane is merged into each of its windows once it is complete.
  */
+import { Columns } from '../aggregates/columns.js'
+import { addItem, columnOfItem, countItems, isItem, splitItems, takeItem } from '../aggregates/distinct-items.js'
 import { PartialTable } from '../aggregates/partial-table.js'
 import { Partials } from '../aggregates/partials.js'
 import { ResultRows } from '../aggregates/result-rows.js'
 import { ByteReader } from '../bytes/reader.js'
 import { ByteWriter } from '../bytes/writer.js'
+import { TidemarkError } from '../errors.js'
 import type { Key } from '../keys.js'
 import type { AggregateStep } from '../plan/steps.js'
-import { type Block, byTimeAndKey, copyHead, type EntryCursor } from '../runs/block.js'
+import { type Block, byTimeAndKey, type EntryCursor, type EntryHead } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
-import { type Entries, SortedRuns } from '../runs/sorted-runs.js'
+import type { Entries, SortedRuns } from '../runs/sorted-runs.js'
 import type { Slice } from '../slice.js'
 import { END_OF_INPUT, endsHolding, type WindowMath } from '../time/window-math.js'
 import { ChangingResults } from './changing-results.js'
@@ -21,11 +24,15 @@ import type { Clock, Operator, OperatorContext } from './operator.js'
 
 /** Low, because every run may hold every key of a long window. */
 const FAN_IN = 8
+const MOST_SHOWN_ITEMS = 500_000
 
 export class MergedWindows implements Operator {
   private readonly windows: SortedRuns
   private readonly panes: SortedRuns | undefined
   private readonly spreading: PartialTable
+  /** By the end of their window. */
+  private readonly spreadItems = new Map<number, EntryBuffer>()
+  private spreadItemBytes = 0
   private readonly early: ChangingResults | undefined
   private readonly scratch: Partials
   private readonly rows: ResultRows
@@ -36,18 +43,20 @@ export class MergedWindows implements Operator {
     private readonly math: WindowMath,
     private readonly context: OperatorContext,
   ) {
-    const combine = (from: Entries, into: EntryBuffer): void => {
-      const head = copyHead(from.peek() as EntryCursor)
-      this.scratch.write(this.mergeLeast(from), into.open(head, head.key, 0))
-      into.close()
+    const columns = new Columns(step.aggregations, context.layouts)
+    const runs = (name: string): SortedRuns => {
+      const own: SortedRuns = context.state.runs(name, {
+        compare: byTimeAndKey,
+        fanIn: FAN_IN,
+        combine: (from, into) => this.combine(from, into, own),
+      })
+      return own
     }
-    const runs = (part: string): SortedRuns =>
-      new SortedRuns(context.store, context.stage.id, part, { compare: byTimeAndKey, fanIn: FAN_IN, combine })
     this.windows = runs('windows')
     this.panes = math.overlaps ? runs('panes') : undefined
-    this.spreading = new PartialTable(step.aggregations)
+    this.spreading = new PartialTable(step.aggregations, 1, columns)
     this.early = step.early && context.mode === 'live' ? new ChangingResults(step, math, context) : undefined
-    this.scratch = new Partials(step.aggregations)
+    this.scratch = new Partials(step.aggregations, columns)
     this.rows = new ResultRows(step)
     this.emitter = new Emitter(context)
   }
@@ -68,17 +77,34 @@ export class MergedWindows implements Operator {
     return finished
   }
 
-  /** Merges the entries that have the least one's time and key into a fresh slot of `scratch`. */
+  private combine(from: Entries, into: EntryBuffer, runs: SortedRuns): void {
+    const { scratch } = this
+    const { columns } = scratch
+    const least = from.peek() as EntryCursor
+    if (isItem(least)) {
+      const item = takeItem(from)
+      if (columnOfItem(item, columns) >= 0) addItem(into, item)
+      return
+    }
+    const { time, key } = least
+    const slot = this.mergeLeast(from)
+    const states = scratch.statesOf(slot)
+    if (states !== undefined) for (const block of splitItems(states, columns, time, key)) runs.add(block)
+    scratch.write(slot, into.open({ time, lane: columns.number, seq: 0, rest: '' }, key, 0))
+    into.close()
+  }
+
+  /** Merges the partial results that have the least one's time and key into a fresh slot of `scratch`. */
   private mergeLeast(entries: Entries): number {
     const { scratch } = this
     scratch.clear()
     let slot = -1
     let entry = entries.peek()
     const { time, key } = entry as EntryCursor
-    while (entry !== undefined && entry.time === time && entry.key === key) {
+    while (entry !== undefined && entry.time === time && entry.key === key && !isItem(entry)) {
       try {
-        if (slot < 0) slot = scratch.read(entry.reader)
-        else scratch.absorb(slot, entry.reader)
+        if (slot < 0) slot = scratch.read(entry.reader, entry.lane)
+        else scratch.absorb(slot, entry.reader, entry.lane)
       } catch (error) {
         throw stepError(this.step.id, key, time, error)
       }
@@ -94,6 +120,10 @@ export class MergedWindows implements Operator {
     let reader = new ByteReader(merged.bytes)
     for (let pane = panes.peek(); pane !== undefined && pane.time <= watermark; pane = panes.peek()) {
       if (!slice.allows()) return false
+      if (isItem(pane)) {
+        this.spreadItem(takeItem(panes))
+        continue
+      }
       const { time, key } = pane
       merged.length = 0
       this.scratch.write(this.mergeLeast(panes), merged)
@@ -108,10 +138,23 @@ export class MergedWindows implements Operator {
     return true
   }
 
+  private spreadItem(item: EntryHead): void {
+    for (const end of endsHolding(this.math, item.time - 1)) {
+      const buffer = this.spreadItems.get(end) ?? new EntryBuffer(byTimeAndKey)
+      this.spreadItems.set(end, buffer)
+      this.spreadItemBytes -= buffer.byteLength
+      addItem(buffer, { ...item, time: end })
+      this.spreadItemBytes += buffer.byteLength
+    }
+    if (this.spreadItemBytes > this.context.combineBytes) this.storeSpread()
+  }
+
   private storeSpread(): void {
     const buffer = new EntryBuffer()
     this.spreading.drain(() => buffer)
-    for (const block of buffer.seal()) this.windows.add(block)
+    for (const each of [buffer, ...this.spreadItems.values()]) for (const block of each.seal()) this.windows.add(block)
+    this.spreadItems.clear()
+    this.spreadItemBytes = 0
   }
 
   private close({ watermark, greatest }: Clock, slice: Slice): boolean {
@@ -127,14 +170,24 @@ export class MergedWindows implements Operator {
       }
       const time = end === END_OF_INPUT ? greatest : end - 1
       const slot = this.mergeLeast(windows)
+      const next = windows.peek()
+      const complete = next !== undefined && isItem(next) ? this.withItems(slot, end, key) : undefined
       this.early?.forget(key, end)
       try {
-        emitter.emit(rows.ofSlot(this.scratch, slot, key, start, end), key, time, emitter.causeOfKey(key))
+        emitter.emit(rows.ofSlot(this.scratch, slot, key, start, end, complete), key, time, emitter.causeOfKey(key))
       } catch (error) {
         throw stepError(this.step.id, key, time, error)
       }
     }
     return true
+  }
+
+  private withItems(slot: number, end: number, key: Key): (values: unknown[], from: number) => void {
+    const counts = countItems(this.windows, end, key, this.scratch.statesOf(slot), this.scratch.columns)
+    return (values, from) => {
+      for (const [index, count] of counts.entries())
+        if (count > 0 && values[from + index] !== null) (values[from + index] as number) += count
+    }
   }
 
   watermarkAfter({ watermark }: Clock): number {
@@ -148,18 +201,31 @@ export class MergedWindows implements Operator {
   }
 
   inspect(key: Key): unknown[] {
-    const partials = new Partials(this.step.aggregations)
+    const partials = new Partials(this.step.aggregations, this.scratch.columns)
+    let items = 0
     const slots = new Map<number, number>()
     const gather = (endsOf: (time: number) => number[]) => (entry: EntryCursor) => {
       const payload = entry.reader.at
-      for (const end of entry.key === key ? endsOf(entry.time) : []) {
+      for (const end of endsOf(entry.time)) {
         if (!slots.has(end)) slots.set(end, partials.allocate())
+        const slot = slots.get(end) as number
         entry.reader.at = payload
-        partials.absorb(slots.get(end) as number, entry.reader)
+        if (!isItem(entry)) partials.absorb(slot, entry.reader, entry.lane)
+        else if (++items > MOST_SHOWN_ITEMS)
+          throw new TidemarkError(
+            `That key has over ${MOST_SHOWN_ITEMS} distinct values in open windows, which is too many to count for a look-up.`,
+          )
+        else partials.mergePlain(slot, columnOfItem(entry, partials.columns), new Set([entry.rest]))
       }
     }
-    this.windows.scan(gather((end) => [end]))
-    this.panes?.scan(gather((paneEnd) => endsHolding(this.math, paneEnd - 1)))
+    this.windows.scanKey(
+      key,
+      gather((end) => [end]),
+    )
+    this.panes?.scanKey(
+      key,
+      gather((paneEnd) => endsHolding(this.math, paneEnd - 1)),
+    )
     return [...slots]
       .sort(([a], [b]) => a - b)
       .map(([end, slot]) => this.rows.ofSlot(partials, slot, key, this.math.startOf(end), end))

@@ -1,10 +1,12 @@
 /** The one contract between a task and what runs after a shuffle. Live runs, replays and the test driver all use it. */
+import type { Layouts } from '../aggregates/columns.js'
 import type { Key } from '../keys.js'
 import type { Stamp } from '../order.js'
 import type { Mode, Stage } from '../plan/plan.js'
 import type { Block } from '../runs/block.js'
 import type { Row } from '../schema.js'
 import type { Slice } from '../slice.js'
+import type { StageState } from '../state/stage-state.js'
 import type { StateStore } from '../state/store.js'
 import type { ValueRules } from '../values/rules.js'
 
@@ -38,6 +40,10 @@ export interface OperatorContext {
   readonly store: StateStore
   /** The store holds nothing of this stage's from an earlier run. */
   readonly startsEmpty: boolean
+  /** Where the operator declares its collections. */
+  readonly state: StageState
+  /** Of an aggregate's columns. */
+  readonly layouts: Layouts | undefined
   readonly values: ValueRules
   readonly emit: Push
   /** Whether a later step looks at the order of the results. */

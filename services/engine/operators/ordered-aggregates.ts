@@ -1,18 +1,22 @@
 /** Aggregates that need their records in order: for the kind of window, for a function with no merge, or to give every version. */
+import { Columns } from '../aggregates/columns.js'
 import { type Folded, Folder } from '../aggregates/folder.js'
+import { largeColumnsOf } from '../aggregates/large-columns.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
 import { END_OF_INPUT, windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
-import { closeWindow, type OpenWindows, openWindows } from './open-windows.js'
+import { closingWindow, type OpenWindows, openWindows, removeClosed } from './open-windows.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
 import { slidingWindows } from './sliding-windows.js'
 
 export function orderedAggregate(step: AggregateStep, context: OperatorContext): OrderedLogic<unknown> {
-  const folder = new Folder(step)
-  const { window } = step
+  const { window, aggregations } = step
+  if (window?.kind === 'sliding') return slidingWindows(step, window.size, context)
+  const columns = new Columns(aggregations, context.layouts)
+  const folder = new Folder(step, columns, largeColumnsOf(aggregations, columns, context.state))
   switch (window?.kind) {
     case undefined:
       if (context.stage.feeds === 'steps') return running(folder, 'everyVersion')
@@ -22,8 +26,6 @@ export function orderedAggregate(step: AggregateStep, context: OperatorContext):
       return fixedWindows(folder, window)
     case 'session':
       return sessions(folder, window.gap)
-    case 'sliding':
-      return slidingWindows(step, window.size, context)
     case 'count':
       return countWindows(folder, window.size, window.every)
   }
@@ -38,7 +40,7 @@ function running(folder: Folder, emits: 'everyVersion' | 'atCheckpoints'): Order
     onRecord(scope, row, order) {
       const { key, time, emitter } = scope
       const states = scope.load() ?? folder.init()
-      folder.add(states, row, order)
+      folder.add(states, row, order, key)
       scope.keep(states)
       if (emits === 'atCheckpoints') scope.askForCheckpoint()
       else emitter.emit(folder.result(states, key), key, time, emitter.causeOfRecord(order))
@@ -52,11 +54,13 @@ function fixedWindows(folder: Folder, window: FixedWindow | undefined): OrderedL
   const math = windowMath(window)
   return {
     onRecord(scope, row, order) {
-      for (const states of openWindows(scope, math, () => folder.init())) folder.add(states, row, order)
+      for (const { gathered } of openWindows(scope, math, () => folder.init()))
+        folder.add(gathered, row, order, scope.key)
     },
     onTimer(scope) {
-      const { start, end, time, gathered } = closeWindow(scope, math)
-      emitForKey(scope, folder.result(gathered, scope.key, start, end), time)
+      const { start, end, time, gathered } = closingWindow(scope, math)
+      removeClosed(scope)
+      emitForKey(scope, folder.close(gathered, scope.key, start, end), time)
     },
     describe: (open, key) => open.map(({ end, gathered }) => folder.result(gathered, key, math.startOf(end), end)),
   }
@@ -78,14 +82,14 @@ function sessions(folder: Folder, gap: number): OrderedLogic<Session> {
         scope.setTimer(session.end)
       }
       session.end = scope.time + gap
-      folder.add(session.states, row, order)
+      folder.add(session.states, row, order, scope.key)
       scope.keep(session)
     },
     onTimer(scope) {
       const { start, end, states } = scope.load() as Session
       if (end > scope.time) return scope.setTimer(end)
       scope.clear()
-      emitForKey(scope, folder.result(states, scope.key, start, end), end)
+      emitForKey(scope, folder.close(states, scope.key, start, end), end)
     },
     describe: ({ start, end, states }, key) => folder.result(states, key, start, end),
   }
@@ -109,13 +113,13 @@ function countWindows(folder: Folder, size: number, every: number): OrderedLogic
       counted.end = Math.floor(time) + 1
       for (const window of open) {
         window.count++
-        folder.add(window.states, row, order)
+        folder.add(window.states, row, order, key)
       }
       const [full] = open[0].count === size ? open.splice(0, 1) : []
       if (open.length === 0 && scope.greatest === Infinity) scope.clear()
       else scope.keep(counted)
       if (full)
-        emitter.emit(folder.result(full.states, key, full.start, counted.end), key, time, emitter.causeOfRecord(order))
+        emitter.emit(folder.close(full.states, key, full.start, counted.end), key, time, emitter.causeOfRecord(order))
     },
     /** The end of bounded input closes the windows that are not full. */
     onTimer(scope) {
@@ -124,7 +128,7 @@ function countWindows(folder: Folder, size: number, every: number): OrderedLogic
       scope.clear()
       for (const [index, { start, states }] of open.entries()) {
         emitter.emit(
-          folder.result(states, key, start, end),
+          folder.close(states, key, start, end),
           key,
           scope.greatest,
           emitter.causeOfKey(key) + sortableCount(index),

@@ -7,9 +7,9 @@ import type { Order } from '../order.js'
 import { type Block, type EntryCursor, type EntryHead, inEventOrder, SECOND_INPUT, TIMER } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import { Heap } from '../runs/heap.js'
-import { SortedRuns } from '../runs/sorted-runs.js'
+import type { SortedRuns } from '../runs/sorted-runs.js'
 import type { Row } from '../schema.js'
-import type { Slice } from '../slice.js'
+import { Slice } from '../slice.js'
 import type { StateTable } from '../state/store.js'
 import { END_OF_INPUT } from '../time/window-math.js'
 import { Emitter } from './emitter.js'
@@ -41,11 +41,20 @@ export interface KeyScope<S> {
   /** Of bounded input; infinite in a live run. */
   readonly greatest: number
   readonly emitter: Emitter
+  /** Of the record being run. */
+  readonly recordBytes: number
   load(): S | undefined
   keep(state: S): void
   clear(): void
   setTimer(time: number, id?: string): void
   askForCheckpoint(): void
+  /** Visits the key's records that wait, up to a time. It reads those of every key. */
+  lookAhead(until: number, visit: (entry: EntryHead) => void): void
+  /**
+   * For work without bound, to be asked between its units. If it gives true, the logic keeps how far it has come in its state and
+   * returns. The record or timer is run again, before any other of its key.
+   */
+  mustPause(): boolean
 }
 
 const FAN_IN = 32
@@ -61,17 +70,20 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   /** Records, and the timers that have been saved. */
   private readonly waiting: SortedRuns
   private readonly freshTimers = new Heap<EntryHead>(inEventOrder)
-  /** Of the record being run, which the state may now hold. */
-  private recordBytes = 0
+  recordBytes = 0
+  /** What the state may have grown by since it was last kept. */
+  private growth = 0
+  private slice = Slice.none()
+  private isPaused = false
   private readonly asked = new Map<Key, number>()
 
   constructor(
     private readonly logic: OrderedLogic<S>,
     private readonly context: OperatorContext,
   ) {
-    const { store, stage } = context
-    this.states = store.table(stage.id, 'keys', logic.revive)
-    this.waiting = new SortedRuns(store, stage.id, 'waiting', { compare: inEventOrder, fanIn: FAN_IN })
+    const { state } = context
+    this.states = state.values('keys', logic.revive)
+    this.waiting = state.runs('waiting', { compare: inEventOrder, fanIn: FAN_IN })
     this.emitter = new Emitter(context)
     this.joinKeys = joinKeysOf(context, this.states)
   }
@@ -98,6 +110,8 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
 
   private release(watermark: number, slice: Slice): boolean {
     const { waiting, freshTimers, logic } = this
+    this.slice = slice
+    this.isPaused = false
     for (;;) {
       const stored = waiting.peek()
       const fresh = freshTimers.least()
@@ -107,14 +121,18 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
       if (!slice.allows()) return false
       this.time = time
       if (storedIsNext) {
+        const payload = stored.reader.at
         this.run(stored)
-        waiting.pop()
+        if (this.isPaused) stored.reader.at = payload
+        else waiting.pop()
       } else if (fresh !== undefined) {
         freshTimers.pop()
         this.key = fresh.key
         this.emitter.follow(fresh)
         logic.onTimer?.(this, fresh.rest)
+        if (this.isPaused) freshTimers.push(fresh)
       }
+      if (this.isPaused) return false
       if (freshTimers.size > MAX_FRESH_TIMERS) {
         this.storeTimers()
         if (!waiting.compact(slice, watermark === Infinity)) return false
@@ -131,6 +149,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
     }
     this.emitter.enter(entry)
     this.recordBytes = entry.end - entry.reader.at
+    this.growth = this.recordBytes
     const row = entry.row()
     if (this.joinKeys !== undefined) this.key = this.joinKeys.find(entry.key)
     if (row !== null) this.joinKeys?.check?.(entry.flags & SECOND_INPUT, entry.key)
@@ -158,8 +177,8 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   }
 
   keep(state: S): void {
-    this.states.put(this.key, state, this.recordBytes)
-    this.recordBytes = 0
+    this.states.put(this.key, state, this.growth)
+    this.growth = 0
   }
 
   load(): S | undefined {
@@ -173,6 +192,15 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   setTimer(time: number, id = ''): void {
     const at = Math.min(Math.max(time, this.time), END_OF_INPUT)
     this.freshTimers.push({ time: at, lane: 0, seq: 0, rest: id, flags: TIMER, key: this.key })
+  }
+
+  lookAhead(until: number, visit: (entry: EntryHead) => void): void {
+    this.waiting.scan((entry) => entry.key === this.key && visit(entry), until)
+  }
+
+  mustPause(): boolean {
+    this.isPaused = !this.slice.allows()
+    return this.isPaused
   }
 
   askForCheckpoint(): void {

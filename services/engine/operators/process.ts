@@ -1,10 +1,12 @@
 /** The user's own keyed logic, with its state, timers and time to live. */
 import { rowMaker } from '../generate.js'
 import { valuesOfKey } from '../keys.js'
+import type { CollectionOptions, MapKey, StateList, StateMap } from '../plan/collections.js'
 import type { ProcessContext, ProcessStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
 import { asRow, refusePromise } from './failures.js'
+import { type Heads, KeyCollections, type Stored } from './key-collections.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
 import { StateSchemas } from './state-schemas.js'
@@ -20,16 +22,24 @@ interface State {
   /** The time of the latest timer, and how many rows the timers of that time have emitted, which orders them. */
   emittedAt: number
   emitted: number
+  /** Of its maps and lists, while it has any. */
+  heads?: Heads
 }
 
 // At one time the user's timers run before the value expires.
 const USER_TIMER = 'u'
 const EXPIRY_TIMER = 'x'
+const ENTRIES_TIMER = 'y'
+
+type Open = (scope: KeyScope<State>, state: State) => KeyCollections
 
 class Context implements ProcessContext<unknown, unknown, Row> {
   state: unknown
+  /** Made when they are first asked for. */
+  collections: KeyCollections | undefined
 
   constructor(
+    private readonly open: Open,
     private readonly scope: KeyScope<State>,
     private readonly stored: State,
     private readonly makeKey: (values: readonly unknown[]) => Row,
@@ -46,6 +56,16 @@ class Context implements ProcessContext<unknown, unknown, Row> {
 
   get time(): number {
     return this.scope.time
+  }
+
+  readonly map = <K extends MapKey, V>(name: string, options?: CollectionOptions): StateMap<K, V> => {
+    this.collections ??= this.open(this.scope, this.stored)
+    return this.collections.map(name, options)
+  }
+
+  readonly list = <V>(name: string, options?: CollectionOptions): StateList<V> => {
+    this.collections ??= this.open(this.scope, this.stored)
+    return this.collections.list(name, options)
   }
 
   readonly emit = (row: unknown): void => {
@@ -76,12 +96,21 @@ export function processing(step: ProcessStep, context: OperatorContext): Ordered
   const makeKey = rowMaker(step.keys[0])
   const schemas = step.state && new StateSchemas(step.state, context)
 
-  function finish(scope: KeyScope<State>, state: State): void {
-    if (state.value !== undefined && state.expires === null && step.ttl !== undefined) {
+  const maps = context.state.maps<Stored>('entries')
+
+  const open: Open = (scope, state) => {
+    state.heads ??= { byName: new Map(), due: Infinity, expiring: 0 }
+    return new KeyCollections(maps, state.heads, scope.key, scope.time, (time) => scope.setTimer(time, ENTRIES_TIMER))
+  }
+
+  function finish(scope: KeyScope<State>, state: State, collections: KeyCollections | undefined): void {
+    if (collections?.close() === false) state.heads = undefined
+    const holdsSome = state.value !== undefined || state.heads !== undefined
+    if (holdsSome && state.expires === null && step.ttl !== undefined) {
       state.expires = scope.time + step.ttl
       scope.setTimer(state.expires, EXPIRY_TIMER)
     }
-    if (state.value === undefined && state.expires === null && !state.timers?.size) scope.clear()
+    if (!holdsSome && state.expires === null && !state.timers?.size) scope.clear()
     else scope.keep(state)
   }
 
@@ -92,7 +121,16 @@ export function processing(step: ProcessStep, context: OperatorContext): Ordered
     }
     state.value = undefined
     state.expires = null
-    finish(scope, state)
+    const collections = state.heads && open(scope, state)
+    collections?.clearAll()
+    finish(scope, state, collections)
+  }
+
+  function expireEntries(scope: KeyScope<State>, state: State): void {
+    if (state.heads === undefined || state.heads.due > scope.time) return
+    const collections = open(scope, state)
+    collections.expire(() => scope.mustPause())
+    finish(scope, state, collections)
   }
 
   return {
@@ -114,18 +152,19 @@ export function processing(step: ProcessStep, context: OperatorContext): Ordered
         emittedAt: 0,
         emitted: 0,
       }
-      const context = new Context(scope, state, makeKey, scope.emitter.causeOfRecord(order), 0, Infinity)
+      const context = new Context(open, scope, state, makeKey, scope.emitter.causeOfRecord(order), 0, Infinity)
       refusePromise(step.onRecord(row, context))
       if (step.onTimer === undefined && state.timers !== null) throw new TypeError('it set a timer, and has no onTimer')
       state.value = context.state
       if (state.expires !== null) state.expires = scope.time + (step.ttl ?? 0)
-      finish(scope, state)
+      finish(scope, state, context.collections)
     },
 
     onTimer(scope, timer) {
       const state = scope.load()
       if (state === undefined) return
       if (timer === EXPIRY_TIMER) return expire(scope, state)
+      if (timer === ENTRIES_TIMER) return expireEntries(scope, state)
       const id = timer.slice(USER_TIMER.length)
       const due = state.timers?.get(id)
       if (due === undefined) return
@@ -133,14 +172,26 @@ export function processing(step: ProcessStep, context: OperatorContext): Ordered
       state.timers?.delete(id)
       const emitted = state.emittedAt === scope.time ? state.emitted : 0
       // Timers set by timers stop at the greatest time of bounded input, or a repeating one would never end.
-      const context = new Context(scope, state, makeKey, scope.emitter.causeOfKey(scope.key), emitted, scope.greatest)
+      const context = new Context(
+        open,
+        scope,
+        state,
+        makeKey,
+        scope.emitter.causeOfKey(scope.key),
+        emitted,
+        scope.greatest,
+      )
       refusePromise(step.onTimer?.(id, context))
       state.value = context.state
       state.emittedAt = scope.time
       state.emitted = context.emitted
-      finish(scope, state)
+      finish(scope, state, context.collections)
     },
 
-    describe: ({ value, timers }) => ({ value: value ?? null, timers: Object.fromEntries(timers ?? []) }),
+    describe: ({ value, timers, heads }, key) => ({
+      value: value ?? null,
+      timers: Object.fromEntries(timers ?? []),
+      ...(heads && { collections: new KeyCollections(maps, heads, key, 0, () => {}).describe() }),
+    }),
   }
 }

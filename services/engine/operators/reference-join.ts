@@ -3,7 +3,7 @@ import { holdsNull, type Key } from '../keys.js'
 import { compareOrders, copyOrder, type Order } from '../order.js'
 import type { JoinStep } from '../plan/steps.js'
 import { type Block, EntryCursor, inEventOrder, LATE, REMOVAL, SECOND_INPUT } from '../runs/block.js'
-import { SortedRuns } from '../runs/sorted-runs.js'
+import type { SortedRuns } from '../runs/sorted-runs.js'
 import type { Row } from '../schema.js'
 import type { Slice } from '../slice.js'
 import type { StateTable } from '../state/store.js'
@@ -31,8 +31,8 @@ export class ReferenceJoin implements Operator {
     private readonly step: JoinStep,
     context: OperatorContext,
   ) {
-    this.table = context.store.table(context.stage.id, 'rows')
-    this.waiting = new SortedRuns(context.store, context.stage.id, 'waiting', { compare: inEventOrder, fanIn: 32 })
+    this.table = context.state.values('rows')
+    this.waiting = context.state.runs('waiting', { compare: inEventOrder, fanIn: 32 })
     this.rows = joinRows(step)
     this.keys = joinKeysOf(context, this.table) as JoinStateKeys
     this.emitter = new Emitter(context)

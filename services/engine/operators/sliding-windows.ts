@@ -7,7 +7,7 @@ import type { Key } from '../keys.js'
 import { copyOrder, type Order } from '../order.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
-import { emptyList, isEmpty, type List, Lists } from '../state/lists.js'
+import { emptyList, isEmpty, type List } from '../state/lists.js'
 import type { OperatorContext } from './operator.js'
 import type { OrderedLogic } from './ordered.js'
 
@@ -16,13 +16,9 @@ interface Recent {
   latest: number
 }
 
-export function slidingWindows(
-  step: AggregateStep,
-  size: number,
-  { store, stage }: OperatorContext,
-): OrderedLogic<Recent> {
+export function slidingWindows(step: AggregateStep, size: number, { state }: OperatorContext): OrderedLogic<Recent> {
   const { aggregations } = step
-  const lists = new Lists<[Order, Row]>(store, stage.id)
+  const lists = state.lists<[Order, Row]>('lists')
   const folder = new Folder(step)
   const rows = new ResultRows(step)
   const scratch = new Partials(aggregations)
@@ -32,13 +28,16 @@ export function slidingWindows(
   function resultOf(recent: Recent, key: Key, end: number): Row {
     const { records } = recent
     let results = moving.get(recent)
-    if (results === undefined && records.chunks.length > 0 && canMove(aggregations)) {
+    if (results === undefined && records.chunks !== null && canMove(aggregations)) {
       results = new MovingResults(aggregations, lists.toArray(records))
       moving.set(recent, results)
     }
     if (results !== undefined) return rows.ofSlot(scratch, results.mergeInto(scratch), key, end - size, end)
     const states = folder.init()
-    lists.forEach(records, ([order, row]) => folder.add(states, row, order))
+    lists.walk(records, 0, ([order, row]) => {
+      folder.add(states, row, order, key)
+      return true
+    })
     return folder.result(states, key, end - size, end)
   }
 
@@ -50,7 +49,8 @@ export function slidingWindows(
       // The result waits for the other records of its time.
       if (known?.latest !== scope.time) scope.setTimer(scope.time, 'emit')
       recent.latest = scope.time
-      lists.append(recent.records, [copyOrder(order), row])
+      if (lists.append(recent.records, [copyOrder(order), row], scope.recordBytes))
+        lists.cut(recent.records, scope.key, '')
       moving.get(recent)?.add(row, order)
       scope.keep(recent)
     },
@@ -67,6 +67,6 @@ export function slidingWindows(
       if (id === 'free') return scope.setTimer(recent.latest + size, 'free')
       emitter.emit(resultOf(recent, key, Math.floor(time) + 1), key, time, emitter.causeOfKey(key))
     },
-    describe: ({ records }) => lists.toArray(records).map(([{ time }, row]) => ({ time, row })),
+    describe: ({ records }) => lists.shown(records).map(([{ time }, row]) => ({ time, row })),
   }
 }

@@ -1,11 +1,11 @@
 import type { AnySchema, Row } from '../schema.js'
-import type { StateTable } from '../state/store.js'
+import type { Note } from '../state/store.js'
 import type { OperatorContext } from './operator.js'
 
 /** The schemas that a step's state has had in this task. Each value names its own by number, and is converted when it is read. */
 export class StateSchemas {
   readonly current: number
-  private readonly table: StateTable<string[]>
+  private readonly note: Note<string[]>
   private readonly texts: string[]
   private isStored: boolean
   private readonly converters: ((value: Row) => Row)[] = []
@@ -15,8 +15,8 @@ export class StateSchemas {
     private readonly context: OperatorContext,
   ) {
     const text = JSON.stringify(schema.avro)
-    this.table = context.store.table(context.stage.id, 'schemas')
-    const stored = this.table.get('') ?? []
+    this.note = context.state.note('schemas')
+    const stored = this.note.get() ?? []
     this.isStored = stored.includes(text)
     this.texts = this.isStored ? stored : [...stored, text]
     this.current = this.texts.indexOf(text)
@@ -24,7 +24,7 @@ export class StateSchemas {
 
   /** The present schema's number, for a value that will be stored. */
   use(): number {
-    if (!this.isStored) this.table.put('', this.texts)
+    if (!this.isStored) this.note.set(this.texts)
     this.isStored = true
     return this.current
   }

@@ -1,8 +1,10 @@
 /** The steps of a plan: tagged plain data, apart from the user's functions. The builder makes them and `wiring` runs them. */
+
 import type { Aggregation } from '../aggregates/agg.js'
 import type { AnySchema, Format, Row } from '../schema.js'
 import type { FixedWindow, Window } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
+import type { CollectionOptions, MapKey, StateList, StateMap } from './collections.js'
 import type { Sightings } from './sightings.js'
 
 interface StepBase {
@@ -130,6 +132,10 @@ export interface ProcessContext<State, Out, Key> {
   readonly time: number
   /** Undefined at first and after the time to live. Change it in place, assign it, or set it to undefined to free it. */
   state: State | undefined
+  /** The key's ordered map of this name. It and its scans are good until the function returns. */
+  map<K extends MapKey = string, V = unknown>(name: string, options?: CollectionOptions): StateMap<K, V>
+  /** The same for a list. */
+  list<V = unknown>(name: string, options?: CollectionOptions): StateList<V>
   emit(row: Out): void
   /** Sets or moves the key's timer of this id. One in the past takes the current time. */
   setTimer(id: string, time: number): void

@@ -2,8 +2,10 @@
  * A priority queue of entries that may be far larger than memory: sorted runs of blocks in the store, merged as they are
  * read. A block is logged once and deleted whole, and each run's cursor is saved, so a restore brings nothing back.
  */
+
+import type { Key } from '../keys.js'
 import type { Slice } from '../slice.js'
-import type { BlockTable, StateStore, StateTable } from '../state/store.js'
+import type { BlockTable, Note, ScanRange, StateStore } from '../state/store.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead } from './block.js'
 import { BLOCK_BYTES, EntryBuffer } from './entry-buffer.js'
 import { Heap } from './heap.js'
@@ -21,7 +23,11 @@ interface Run {
   last: EntryHead | undefined
 }
 
-type SavedRuns = [nextId: number, runs: [id: number, level: number, block: number, blockEnd: number, offset: number][]]
+type SavedRuns = [
+  nextId: number,
+  runs: [id: number, level: number, block: number, blockEnd: number, offset: number][],
+  bytes?: number,
+]
 
 export interface Entries {
   /** The least entry. It is valid until `pop`. */
@@ -41,8 +47,10 @@ export interface RunsOptions {
 const FINAL_FAN_IN = 256
 
 export class SortedRuns implements Entries {
+  /** Of its blocks. Format 1 kept no count, so those that it wrote are left out. */
+  bytes: number
   private readonly blocks: BlockTable
-  private readonly saved: StateTable<SavedRuns>
+  private readonly saved: Note<SavedRuns>
   private readonly runs = new Set<Run>()
   private nextId = 0
   private changed = false
@@ -56,8 +64,9 @@ export class SortedRuns implements Entries {
     private readonly options: RunsOptions,
   ) {
     this.blocks = store.blocks(stage, part)
-    this.saved = store.table(stage, `${part}-runs`)
-    const [nextId, runs] = this.saved.get('') ?? [0, []]
+    this.saved = store.note(stage, `${part}-runs`)
+    const [nextId, runs, bytes = 0] = this.saved.get() ?? [0, []]
+    this.bytes = bytes
     this.nextId = nextId
     for (const [id, level, block, blockEnd, offset] of runs) {
       this.runs.add({ id, level, block, blockEnd, offset, cursor: undefined, last: undefined })
@@ -68,6 +77,7 @@ export class SortedRuns implements Entries {
     const [first, last] = EntryCursor.bounds(block)
     const run = this.runBefore(first, level) ?? this.newRun(level)
     this.blocks.add(`${run.id}.${run.blockEnd++}`, block)
+    this.bytes += block.length
     run.last = last
     this.changed = true
   }
@@ -121,6 +131,7 @@ export class SortedRuns implements Entries {
     run.offset = cursor.end
     if (!cursor.next()) {
       this.blocks.delete(`${run.id}.${run.block++}`)
+      this.bytes = Math.max(0, this.bytes - cursor.reader.bytes.length)
       run.offset = 0
       if (run.block === run.blockEnd) {
         this.runs.delete(run)
@@ -168,22 +179,57 @@ export class SortedRuns implements Entries {
     return heap.size === 0
   }
 
-  /** Visits every entry, in no order, and removes none. */
-  scan(visit: (entry: EntryCursor) => void): void {
+  /** Visits every entry up to a time, in no order, and removes none. */
+  scan(visit: (entry: EntryCursor) => void, until = Infinity): void {
     for (const { id, block, blockEnd, offset } of this.runs) {
       for (let number = block; number < blockEnd; number++) {
-        const cursor = EntryCursor.over(this.blocks.get(`${id}.${number}`), number === block ? offset : 0)
-        while (cursor.next()) visit(cursor)
+        const cursor = EntryCursor.over(this.blocks.peek(`${id}.${number}`), number === block ? offset : 0)
+        while (cursor.next() && cursor.time <= until) visit(cursor)
+        if (cursor.time > until) break
       }
     }
+  }
+
+  /** For runs that are in the order of time and key: visits a key's entries, and passes most blocks unread. */
+  scanKey(key: Key, visit: (entry: EntryCursor) => void): void {
+    for (const { id, block, blockEnd, offset } of this.runs) {
+      const read = (number: number): Block => this.blocks.peek(`${id}.${number}`)
+      for (let number = block; number < blockEnd; ) {
+        const cursor = EntryCursor.over(read(number), number === block ? offset : 0)
+        while (cursor.next()) if (cursor.key === key) visit(cursor)
+        const { time } = cursor
+        const isPast = cursor.key > key
+        number++
+        for (let end = blockEnd; number < end; ) {
+          const middle = (number + end) >>> 1
+          const [, last] = EntryCursor.bounds(read(middle))
+          if (last.time === time && (isPast || last.key < key)) number = middle + 1
+          else end = middle
+        }
+      }
+    }
+  }
+
+  /** The first so many keys of a range that have an entry. */
+  owners({ from = '', until }: ScanRange, limit: number): Key[] {
+    let found = new Set<Key>()
+    let before = until
+    this.scan(({ key }) => {
+      if (key < from || (before !== undefined && key >= before) || found.add(key).size <= 2 * limit) return
+      const keys = [...found].sort()
+      before = keys[limit]
+      found = new Set(keys.slice(0, limit))
+    })
+    return [...found].sort().slice(0, limit)
   }
 
   save(): void {
     if (!this.changed) return
     this.changed = false
-    this.saved.put('', [
+    this.saved.set([
       this.nextId,
       [...this.runs].map((run) => [run.id, run.level, run.block, run.blockEnd, run.offset]),
+      this.bytes,
     ])
   }
 }

@@ -5,6 +5,7 @@ import type { StepCounts } from '../operators/step-counts.js'
 import { type Omission, omissionOf } from '../plan/gaps.js'
 import { firstTimeDependent, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
 import type { Slice } from '../slice.js'
+import { StageState } from '../state/stage-state.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
 import type { TaskOptions, WatermarkMessage } from './ports.js'
@@ -34,6 +35,7 @@ export class Exchange implements Frontier {
   watermark = -Infinity
   private readonly state: ExchangeSnapshot
   private readonly worthSending: (input: number, sent: number, watermark: number) => boolean
+  private readonly declared: StageState
   private created: Operator | undefined
   private omits: Omission | undefined
 
@@ -52,6 +54,7 @@ export class Exchange implements Frontier {
       missed: Math.max((options.range?.from ?? -Infinity) - 1, options.missedBy?.(stage) ?? -Infinity),
       emitted: -Infinity,
     }
+    this.declared = new StageState(options.store, stage.id)
     this.miss(this.state.missed)
     this.senders = stage.origins.map((_, input) =>
       createSender(
@@ -76,12 +79,19 @@ export class Exchange implements Frontier {
       mode: options.mode,
       store: options.store,
       startsEmpty: this.snapshot === undefined,
+      state: this.declared,
+      layouts: options.layoutsOf?.(stage),
       values: options.values,
       emit: this.omitting(this.wire()),
       orderMatters: orderMatters(options.plan, stage.step.id),
       combineBytes: options.bufferBytes,
     })
     return this.created
+  }
+
+  /** What its operator has declared. */
+  get stageState(): StageState {
+    return this.operator && this.declared
   }
 
   private omitting(push: Push): Push {

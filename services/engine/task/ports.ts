@@ -1,4 +1,5 @@
 /** All that a task needs from outside. The live worker, the replay and the test driver each provide it. */
+import type { Layouts } from '../aggregates/columns.js'
 import type { BadValueError } from '../errors.js'
 import type { Key } from '../keys.js'
 import type { Stamp } from '../order.js'
@@ -91,6 +92,8 @@ export interface TaskOptions {
   readonly range?: TimeRange
   /** Only the results of these times are given. See `plan/slices.ts`. */
   readonly slice?: TimeRange
+  /** Every layout that an aggregate's columns have had in this job. Without it they have had one. */
+  layoutsOf?(stage: Stage): Layouts | undefined
   /** For a stage that is new to a running job: the greatest time that this task had read without it. */
   missedBy?(stage: Stage): number
 }

@@ -1,4 +1,5 @@
 /** The near side of a shuffle: rows are packed, or combined, for the task that owns their key. */
+import { Columns } from '../aggregates/columns.js'
 import type { LooseKey } from '../aggregates/key-slots.js'
 import { PartialTable } from '../aggregates/partial-table.js'
 import { valueCheck } from '../aggregates/value-check.js'
@@ -24,7 +25,8 @@ export interface Sender extends Terminal {
   bytes(): number
 }
 
-export interface Route extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords'> {
+export interface Route
+  extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords' | 'layoutsOf'> {
   readonly stage: Stage
   readonly counts: StepCounts
   deliver(task: number, block: Block): void
@@ -114,6 +116,8 @@ function looseKeyReader(fields: readonly string[]): (row: Row) => LooseKey {
 }
 
 const SIZE_CHECK_STRIDE = 256
+/** One key's partial result is one entry of a block, which must fit a message. */
+const LARGEST_PARTIAL_BYTES = 128 * 1024
 /** When time moves on to a new pane, so many entries are sent, as a table that fits the processor's cache is much faster. */
 const ENTRIES_WORTH_SENDING = 4096
 
@@ -121,7 +125,11 @@ function combiner(step: AggregateStep, route: Route): Sender {
   const { counts, taskCount } = route
   const { timeDependent } = route.stage
   const math = windowMath(isFixed(step.window) ? step.window : undefined)
-  const table = new PartialTable(step.aggregations, taskCount)
+  const table = new PartialTable(
+    step.aggregations,
+    taskCount,
+    new Columns(step.aggregations, route.layoutsOf?.(route.stage)),
+  )
   const { partials } = table
   const readKey = looseKeyReader(step.keys[0])
   const buffers: EntryBuffer[] = []
@@ -180,7 +188,8 @@ function combiner(step: AggregateStep, route: Route): Sender {
     } catch (error) {
       throw stepError(step.id, shown(key), time, error)
     }
-    if (++counts.recordsIn % SIZE_CHECK_STRIDE === 0 && table.byteEstimate >= route.bufferBytes) flush()
+    const isFull = ++counts.recordsIn % SIZE_CHECK_STRIDE === 0 && table.byteEstimate >= route.bufferBytes
+    if (isFull || partials.largestSlot >= LARGEST_PARTIAL_BYTES) flush()
   }
 
   const check: Sender['check'] = (row, stamp) => (stamp.late && timeDependent) || checkedKey(row, stamp)

@@ -8,7 +8,7 @@ import { UsageError } from '../errors.js'
 import { joinKeyOf, type Key } from '../keys.js'
 import { Calls } from '../operators/call.js'
 import { StepCounts } from '../operators/step-counts.js'
-import type { StepReport } from '../report.js'
+import type { CollectionReport, StepReport } from '../report.js'
 import type { Block } from '../runs/block.js'
 import { Slice } from '../slice.js'
 import { Exchange, type ExchangeSnapshot, type Frontier } from './exchange.js'
@@ -152,6 +152,12 @@ export class Task {
     const exchange = this.exchangeOf(step)
     if (exchange === undefined) throw new UsageError(`There is no stateful step "${step}".`)
     return exchange.operator.inspect(exchange.stage.step.inputs.length > 1 ? joinKeyOf(key) : key)
+  }
+
+  collections(): CollectionReport[] {
+    return [...this.exchanges.values()].flatMap(({ stage, stageState }) =>
+      stageState.collections.map(({ name, bytes }) => ({ step: stage.id, name, bytes: bytes() })),
+    )
   }
 
   report(): { readonly steps: StepReport[]; readonly counters: Record<string, number> } {

@@ -95,7 +95,7 @@ function kindChecker(stage: Stage, store: StateStore): CheckKey | undefined {
   const { id, step } = stage
   const types = keyTypesOf(stage)
   if (types.flat().every(familyOf)) return undefined
-  const table = store.table<number[][]>(id, 'key-kinds')
+  const kinds = store.note<number[][]>(id, 'key-kinds')
   const stated = types.map((side) =>
     side.map((type) => (familyOf(type) === 'number' ? NUMBER : type.kind === 'text' ? NUMBER_IN_TEXT : NEITHER)),
   )
@@ -103,7 +103,7 @@ function kindChecker(stage: Stage, store: StateStore): CheckKey | undefined {
   const passed = types.map((side) => side.map(() => NEITHER))
   const note = (input: number, at: number, kind: number): void => {
     if (kind === NEITHER || kind === passed[input][at]) return
-    const seen = table.get('') ?? types.map((side) => side.map(() => NEITHER))
+    const seen = kinds.get() ?? types.map((side) => side.map(() => NEITHER))
     const other = stated[1 - input][at] || seen[1 - input][at]
     if (other !== NEITHER && other !== kind) {
       const [is, others] = kind === NUMBER ? ['a number', 'text'] : ['text', 'a number']
@@ -115,7 +115,7 @@ function kindChecker(stage: Stage, store: StateStore): CheckKey | undefined {
     passed[input][at] = kind
     if (seen[input][at] === kind) return
     seen[input][at] = kind
-    table.put('', seen)
+    kinds.set(seen)
   }
   if (types[0].length === 1) return (input, key) => note(input, 0, isNumberKey(key) ? NUMBER : kindOf(key))
   return (input, key) => {

@@ -1,10 +1,10 @@
 import type { FastifyInstance } from 'fastify'
 import type { Log } from '../../engine/log.js'
-import type { JobControl } from '../../engine/report.js'
+import type { JobControl, StateQuery } from '../../engine/report.js'
 import { within } from '../deadline.js'
-import { answers, boolean, exactJson, integer, list, object, text } from '../json.js'
+import { answers, boolean, exactJson, integer, type JsonSchema, list, object, text } from '../json.js'
 import type { Monitor } from './monitor.js'
-import { HISTORY, KEPT_RECORDS, PLAN, STATE, STATUS } from './schemas.js'
+import { HISTORY, KEPT_RECORDS, PLAN, STATE, STATE_PAGE, STATUS } from './schemas.js'
 
 const READ_WAIT_MILLIS = 30_000
 
@@ -70,6 +70,27 @@ function addDataRoutes(api: FastifyInstance, job: JobControl): void {
       },
     },
     async ({ params, query }) => exactJson(await within(READ_WAIT_MILLIS, job.state(params.step, query.key))),
+  )
+
+  const values = (description: string): JsonSchema => ({ ...list(text), description })
+  const page = {
+    prefix: values("The first key fields' values. If every field has one, the last may be the beginning of a text"),
+    from: values('The least key, or its first fields'),
+    until: values('The key that the range ends before, or its first fields'),
+    after: { ...text, description: 'The `next` of the page before' },
+    limit: { ...integer, minimum: 1, maximum: 1000, default: 100, description: 'How many keys' },
+  }
+  api.get<{ Params: { step: string }; Querystring: StateQuery }>(
+    '/state/:step/keys',
+    {
+      schema: {
+        summary: 'A page of committed state, in the order of the keys',
+        params: object({ step: text }),
+        querystring: { type: 'object', properties: page },
+        response: answers('The keys with their entries, with longs and decimals as text', STATE_PAGE),
+      },
+    },
+    async ({ params, query }) => exactJson(await within(READ_WAIT_MILLIS, job.scan(params.step, query))),
   )
 }
 

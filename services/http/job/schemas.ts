@@ -64,7 +64,13 @@ const task = object({
     durations: list(integer),
     seconds: number,
   }),
-  state: object({ diskBytes: number, cacheBytes: number, cacheHits: integer, cacheMisses: integer }),
+  state: object({
+    collections: list(object({ step: text, name: text, bytes: number })),
+    diskBytes: number,
+    cacheBytes: number,
+    cacheHits: integer,
+    cacheMisses: integer,
+  }),
 })
 
 const worker = object({
@@ -131,3 +137,8 @@ export const KEPT_RECORDS: JsonSchema = list(
 )
 
 export const STATE: JsonSchema = object({ task: integer, entries: list({}) })
+
+export const STATE_PAGE: JsonSchema = object({
+  rows: list(object({ key: {}, task: integer, entries: list({}) })),
+  next: nullable(text),
+})

@@ -79,14 +79,21 @@ const tasksCheck: Check = ({ workers, job }) => {
     : undefined
 }
 
+function slowStepOf({ tasks }: Facts): string | undefined {
+  const loads = tasks.flatMap(({ slowStep }) => slowStep ?? [])
+  const shareOf = (step: string): number => sum(loads, ({ id, share }) => (id === step ? share : 0))
+  const slow = greatest(loads, ({ id }) => shareOf(id))
+  return slow && shareOf(slow.id) >= SLOW_SHARE
+    ? `as step "${slow.id}" takes ${span(slow.secondsEach)} for each`
+    : undefined
+}
+
 /** Where a backlog is, and its likeliest cause. */
 function causeOf(facts: Facts): string {
   const { partitions, workers, job, tasks } = facts
   if (tasks.some(({ throttled }) => throttled)) return "as Kafka throttles the job, so raise its client id's quota"
-  const loads = tasks.flatMap(({ slowStep }) => slowStep ?? [])
-  const shareOf = (step: string): number => sum(loads, ({ id, share }) => (id === step ? share : 0))
-  const slow = greatest(loads, ({ id }) => shareOf(id))
-  if (slow && shareOf(slow.id) >= SLOW_SHARE) return `as step "${slow.id}" takes ${span(slow.secondsEach)} for each`
+  const slow = slowStepOf(facts)
+  if (slow) return slow
   const worst = greatest(partitions, (partition) => partition.lag) as Facts['partitions'][number]
   const task = tasksOf(workers).find((each) => each.task === worst.task)
   const owner = job?.workers.find((worker) => worker.tasks.includes(worst.task))
@@ -107,8 +114,11 @@ const backlogCheck: Check = (facts) => {
   if (!pace) return warning('Measuring', `${waiting}, and the pace will be known in a few seconds.`)
   if (lag <= pace.read * BACKLOG_SECONDS) return undefined
   if (pace.lagGrowth < 0) {
-    const quota = facts.tasks.some(({ throttled }) => throttled) ? ", which Kafka's quota sets" : ''
-    return warning('Catching up', `${waiting}, about ${span(lag / -pace.lagGrowth)} of work at this pace${quota}.`)
+    const limit = facts.tasks.some(({ throttled }) => throttled) ? "which Kafka's quota sets" : slowStepOf(facts)
+    return warning(
+      'Catching up',
+      `${waiting}, about ${span(lag / -pace.lagGrowth)} of work at this pace${limit ? `, ${limit}` : ''}.`,
+    )
   }
   if (pace.read === 0) return problem('Falling behind', `${waiting}, and none is being read, so look at the log.`)
   return problem('Falling behind', `${waiting}, ${amount(pace.lagGrowth)} more each second, ${causeOf(facts)}.`)

@@ -18,6 +18,11 @@ const ofCounter = metricsOf(['task', 'name'], (workers: Workers) =>
     Object.entries(counters).map(([name, count]) => [{ task, name }, count] as const),
   ),
 )
+const ofCollection = metricsOf(['task', 'step', 'collection'], (workers: Workers) =>
+  tasksOf(workers).flatMap(({ task, state }) =>
+    state.collections.map(({ step, name, bytes }) => [{ task, step, collection: name }, bytes] as const),
+  ),
+)
 const ofMissingField = metricsOf(['task', 'step', 'field'], (workers: Workers) =>
   tasksOf(workers).flatMap(({ task, missingFields = [] }) =>
     missingFields.map((each) => [{ task, ...each }, 1] as const),
@@ -79,6 +84,7 @@ export const JOB_METRICS: readonly Metric<Workers>[] = [
     toSeconds(task.checkpoints.lastAt),
   ),
 
+  ofCollection('tidemark_state_bytes', "A collection of a step's state, as stored.", (bytes) => bytes),
   ofTask('tidemark_state_disk_bytes', 'State on disk.', (task) => task.state.diskBytes),
   ofTask('tidemark_state_cache_bytes', 'State in memory.', (task) => task.state.cacheBytes),
   ofTask('tidemark_state_cache_hits_total', 'Reads of state that memory answered.', (task) => task.state.cacheHits),

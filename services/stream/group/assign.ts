@@ -5,6 +5,8 @@ export interface Candidate {
   /** Tasks that it runs now, and tasks whose state is on its disk. */
   readonly running: readonly number[]
   readonly stored: readonly number[]
+  /** Tasks that it follows, and has nearly caught up with. */
+  readonly warm?: readonly number[]
 }
 
 /** The tasks of each candidate, in their order. */
@@ -19,6 +21,7 @@ export function assignTasks(candidates: readonly Candidate[], taskCount: number)
     }
   }
   grant(({ running }) => running)
+  grant(({ warm = [] }) => warm)
   grant(({ stored }) => stored)
   grant(() => free)
   return shares.map((tasks) => tasks.sort((a, b) => a - b))

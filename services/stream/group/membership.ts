@@ -1,18 +1,24 @@
 /** A process as one static member of its job's group. It runs on the main thread, so slow user code cannot stop its heartbeats. */
 import { hostname } from 'node:os'
+import { isDeepStrictEqual } from 'node:util'
 import { type Cluster, GroupMember, type Share, type Subscriber } from '../../kafka/index.js'
 import type { Job } from '../job/prepare.js'
-import { assignTasks, type Candidate } from './assign.js'
+import { type Duties, dutiesOf, type Member } from './duties.js'
 
-export interface Subscription extends Candidate {
+export interface Subscription extends Member {
   readonly host: string
   readonly pid: number
 }
 
-export interface Allotment {
-  readonly tasks: readonly number[]
+/** A leader of an earlier release gives only `tasks` of the duties. */
+export interface Allotment extends Partial<Duties> {
+  readonly tasks: number[]
+  /** Whether some worker is not leaving. */
+  readonly hasHeirs?: boolean
   /** What it was made for. A static member that comes back gets its old one, which may no longer fit. */
   readonly threads: number
+  readonly standbys?: number
+  readonly isLeaving?: boolean
   readonly changelogId: string
 }
 
@@ -20,12 +26,16 @@ export interface MembershipOptions {
   readonly appId: string
   readonly instanceId: string
   readonly job: Job
-  candidate(): Candidate
-  /** With no task when the group has gone on without this worker. */
-  onTasks(tasks: readonly number[], isMember: boolean): void
+  candidate(): Member
+  /** Undefined when the group has gone on without this worker. */
+  onAllotment(allotment: Allotment | undefined): void
 }
 
 const toBytes = (value: Subscription | Allotment): Buffer => Buffer.from(JSON.stringify(value))
+
+type Terms = Pick<Member, 'threads' | 'standbys' | 'isLeaving'>
+
+const termsOf = ({ threads, standbys = 0, isLeaving = false }: Terms): Terms => ({ threads, standbys, isLeaving })
 
 export function fromBytes<T extends Subscription | Allotment>(bytes: Buffer): T {
   return JSON.parse(bytes.toString())
@@ -33,20 +43,21 @@ export function fromBytes<T extends Subscription | Allotment>(bytes: Buffer): T 
 
 export function joinGroup(
   cluster: Cluster,
-  { appId, instanceId, job, candidate, onTasks }: MembershipOptions,
+  { appId, instanceId, job, candidate, onAllotment }: MembershipOptions,
 ): GroupMember {
   const { taskCount, changelogId } = job.record
   const topics = [...Object.values(job.sources), job.topics.shuffle]
 
   const assign = (members: readonly Subscriber[]): Share[] => {
     const candidates = members.map(({ userData }) => fromBytes<Subscription>(userData))
-    return assignTasks(candidates, taskCount).map((tasks, index) => ({
+    const hasHeirs = candidates.some(({ isLeaving }) => !isLeaving)
+    return dutiesOf(candidates, taskCount).map((duties, index) => ({
       partitions: topics.flatMap(({ name, partitions }) =>
         Array.from({ length: partitions }, (_, partition) => ({ topic: name, partition })).filter(({ partition }) =>
-          tasks.includes(partition % taskCount),
+          duties.tasks.includes(partition % taskCount),
         ),
       ),
-      userData: toBytes({ tasks, threads: candidates[index].threads, changelogId }),
+      userData: toBytes({ ...duties, ...termsOf(candidates[index]), hasHeirs, changelogId }),
     }))
   }
 
@@ -59,10 +70,10 @@ export function joinGroup(
     onAssigned({ userData, inherited }) {
       const allotment = fromBytes<Allotment>(userData)
       const fits = allotment.changelogId === changelogId
-      if (inherited && (!fits || allotment.threads !== candidate().threads)) member.rebalance()
-      onTasks(fits ? allotment.tasks : [], true)
+      if (inherited && (!fits || !isDeepStrictEqual(termsOf(allotment), termsOf(candidate())))) member.rebalance()
+      onAllotment(fits ? allotment : { ...termsOf(allotment), tasks: [], changelogId })
     },
-    onLost: () => onTasks([], false),
+    onLost: () => onAllotment(undefined),
   })
   return member
 }

@@ -1,4 +1,5 @@
 /** What an edit does to a job's state. A starting worker and `tidemark plan --check` both go by this. */
+
 import { isDeepStrictEqual } from 'node:util'
 import type { Plan, Stage } from '../../engine/plan/plan.js'
 import { shapeChanges } from '../../engine/plan/shape.js'
@@ -6,6 +7,7 @@ import type { SourceStep } from '../../engine/plan/steps.js'
 import type { AvroRecord } from '../../engine/schema.js'
 import { parseSchema } from '../../formats/avro/parse.js'
 import { whyUnreadable } from '../../formats/avro/resolve.js'
+import { columnChanges } from './columns.js'
 import { type JobRecord, named, type StoredSource, type StoredStage } from './record.js'
 
 export interface StateChange {
@@ -60,12 +62,20 @@ export function compare(plan: Plan, stored: JobRecord, wanted: JobRecord, dropSt
     stages.set(id, is)
     if (was === undefined) changes.push({ id, step: step.id, fate: 'new', why: 'it starts empty' })
     else {
-      const own = shapeChanges(was.shape, is.shape)
+      const { columns, faults: ofColumns, notes } = columnChanges(stage, was, is)
+      const own = [...shapeChanges({ ...was.shape, aggregates: is.shape.aggregates }, is.shape), ...ofColumns]
       const inherited = origins.flat().flatMap((origin) => breaks.get(origin) ?? [])
       const evolves = !isDeepStrictEqual(was.schemas.at(-1), is.schemas.at(-1))
       const faults = [...own, ...new Set(inherited), ...(evolves ? unreadable(is.schemas, was.schemas) : [])]
-      if (judge(id, step.id, faults, evolves ? 'its new schema can read its state' : 'it is unchanged'))
-        stages.set(id, evolves ? { ...was, schemas: [...was.schemas, ...is.schemas] } : was)
+      if (
+        judge(
+          id,
+          step.id,
+          faults,
+          evolves ? 'its new schema can read its state' : notes.join(' and ') || 'it is unchanged',
+        )
+      )
+        stages.set(id, { ...was, shape: is.shape, columns, schemas: [...was.schemas, ...(evolves ? is.schemas : [])] })
     }
     const table = stages.get(id)?.since === wanted.generation ? tableOf(plan, stage) : undefined
     if (table !== undefined && sources.get(table.name)?.since !== wanted.generation) {

@@ -2,12 +2,14 @@
  * What a job is, as stored in its job topic: one JSON message for each generation of its plan. Workers that start together
  * each append their own, and the first of a generation stands.
  */
+
 import { TidemarkError } from '../../engine/errors.js'
 import type { Mode } from '../../engine/plan/plan.js'
 import type { Shape } from '../../engine/plan/shape.js'
 import type { AvroRecord } from '../../engine/schema.js'
 import type { Encoding } from '../../formats/messages/steps.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
+import type { StoredColumn } from './columns.js'
 
 export const JOB_FORMAT = 2
 
@@ -61,6 +63,8 @@ export interface StoredStage extends Part {
   readonly shape: Shape
   /** Of a `process`: every schema that its state may have, the present one last. */
   readonly schemas: readonly AvroRecord[]
+  /** Of an aggregate: every layout that its state may have, the present one last. Format 1 has none. */
+  readonly columns?: readonly (readonly StoredColumn[])[]
 }
 
 /** A reset leaves one with no sources, sinks or stages, so that the next worker finds all of its own new. */

@@ -2,7 +2,7 @@
 import { TidemarkError, UsageError } from '../../engine/errors.js'
 import type { Admin, OutputTopic } from '../../kafka/index.js'
 
-/** A dead letter holds a whole record and more, and a key's state may be larger than any record. */
+/** A dead letter holds a whole record and more, and a row in the shuffle may be larger than its record. */
 const MESSAGE_BYTES = String(8 * 2 ** 20)
 const FOR_EVER = { 'cleanup.policy': 'delete', 'retention.ms': '-1', 'retention.bytes': '-1' }
 
@@ -37,12 +37,25 @@ const KINDS = {
   },
   late: { suffix: 'late', partitionForEachTask: false, needs: { 'cleanup.policy': 'delete' }, prefers: FOR_EVER },
   retries: { suffix: 'retries', partitionForEachTask: true, needs: FOR_EVER, prefers: {} },
+  queries: {
+    suffix: 'queries',
+    partitionForEachTask: false,
+    needs: {},
+    prefers: {
+      'cleanup.policy': 'delete',
+      'retention.ms': '60000',
+      'segment.ms': '600000',
+      'segment.bytes': String(64 * 2 ** 20),
+    },
+  },
 } satisfies Record<string, Kind>
 
 export type InternalKind = keyof typeof KINDS
-export type InternalTopics = Record<InternalKind, OutputTopic>
+export type InternalTopics = Record<Exclude<InternalKind, 'queries'>, OutputTopic>
 
 export const INTERNAL_KINDS = Object.keys(KINDS) as InternalKind[]
+/** A job runs without the other, and then answers look-ups only on the worker that has the key. */
+const NEEDED_KINDS = INTERNAL_KINDS.filter((kind) => kind !== 'queries')
 
 export function internalTopic(appId: string, kind: InternalKind): string {
   return `${appId}-${KINDS[kind].suffix}`
@@ -66,6 +79,21 @@ export interface MadeTopics {
   readonly tombstoneMs: number
 }
 
+export function createInternalTopics(
+  admin: Admin,
+  appId: string,
+  kinds: readonly InternalKind[],
+  taskCount: number,
+  signal: AbortSignal,
+): ReturnType<Admin['createTopics']> {
+  const wanted = kinds.map((kind) => ({
+    name: internalTopic(appId, kind),
+    partitions: KINDS[kind].partitionForEachTask ? taskCount : 1,
+    configs: { 'max.message.bytes': MESSAGE_BYTES, ...KINDS[kind].prefers, ...KINDS[kind].needs },
+  }))
+  return admin.createTopics(wanted, signal)
+}
+
 /** The changelog comes first: whoever creates it decides the number of tasks, also when workers start together. */
 export async function ensureInternalTopics(
   admin: Admin,
@@ -73,19 +101,13 @@ export async function ensureInternalTopics(
   tasks: number,
   signal: AbortSignal,
 ): Promise<MadeTopics> {
-  const create = (kinds: readonly InternalKind[], taskCount: number): ReturnType<Admin['createTopics']> => {
-    const wanted = kinds.map((kind) => ({
-      name: internalTopic(appId, kind),
-      partitions: KINDS[kind].partitionForEachTask ? taskCount : 1,
-      configs: { 'max.message.bytes': MESSAGE_BYTES, ...KINDS[kind].prefers, ...KINDS[kind].needs },
-    }))
-    return admin.createTopics(wanted, signal)
-  }
+  const create = (kinds: readonly InternalKind[], taskCount: number): ReturnType<Admin['createTopics']> =>
+    createInternalTopics(admin, appId, kinds, taskCount, signal)
   const [{ partitions: taskCount }] = await create(['changelog'], tasks)
-  await create(INTERNAL_KINDS, taskCount)
+  await create(NEEDED_KINDS, taskCount)
 
   let tombstoneMs = 0
-  const checked = INTERNAL_KINDS.map(async (kind) => {
+  const checked = NEEDED_KINDS.map(async (kind) => {
     const name = internalTopic(appId, kind)
     const [topic, configs] = await Promise.all([
       admin.outputTopic(name, undefined, signal),

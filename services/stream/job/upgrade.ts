@@ -1,8 +1,10 @@
 /** Whether a plan may take a job over, and the generation that the job then has. Nothing here changes anything in Kafka. */
+
 import { isDeepStrictEqual } from 'node:util'
 import type { Plan } from '../../engine/plan/plan.js'
 import type { Admin } from '../../kafka/index.js'
 import type { UpgradeSettings } from '../settings.js'
+import { withoutIds } from './columns.js'
 import { compare, type StateChange } from './compare.js'
 import { encodingClashes, withEncodings } from './encodings.js'
 import { Permits } from './permits.js'
@@ -41,7 +43,7 @@ export async function planUpgrade(
   const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
   const refusals = [
-    ...misfits(stored, wanted, isChanged),
+    ...misfits(stored, wanted, isChanged && !isDeepStrictEqual(outlineOf(stored), outlineOf(asFormat1(merged)))),
     ...problems,
     ...lostState(changes, permits),
     ...movedSinks(stored, wanted, permits),
@@ -64,14 +66,21 @@ export async function planUpgrade(
   return { record: isChanged ? { ...merged, permits: permits.all } : stored, changes, refusals }
 }
 
+/** Its mere migration is no change to a bounded run. */
+function asFormat1(record: JobRecord): JobRecord {
+  const stages = Object.entries(record.stages).map(([id, stage]) => [id, { ...stage, columns: undefined }])
+  return { ...record, format: 1, stages: Object.fromEntries(stages) }
+}
+
 /** What tells one plan from another, without the history of its parts. */
-function outlineOf({ sources, sinks, stages }: JobRecord): unknown {
+function outlineOf({ format, sources, sinks, stages }: JobRecord): unknown {
   const each = <T>(parts: Readonly<Record<string, T>>, pick: (part: T) => unknown): Map<string, unknown> =>
     new Map(Object.entries(parts).map(([name, part]) => [name, pick(part)]))
   return [
     each(sources, ({ id, shape }) => [id, shape]),
     each(sinks, ({ id }) => id),
-    each(stages, ({ shape, schemas }) => [shape, schemas.at(-1)]),
+    each(stages, ({ shape, schemas, columns }) => [shape, schemas.at(-1), withoutIds(columns?.at(-1) ?? [])]),
+    format,
   ]
 }
 

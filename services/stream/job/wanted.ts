@@ -1,4 +1,5 @@
 /** The job that a plan would be if it were new. Nothing here changes anything in Kafka. */
+
 import { TidemarkError, UsageError } from '../../engine/errors.js'
 import { isReference, type Plan } from '../../engine/plan/plan.js'
 import { shapeOfSource, shapeOfStage } from '../../engine/plan/shape.js'
@@ -6,6 +7,7 @@ import type { SourceStep } from '../../engine/plan/steps.js'
 import { offsetsFrom } from '../../kafka/event-time.js'
 import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
 import type { JobSettings } from '../settings.js'
+import { columnsOf } from './columns.js'
 import { JOB_FORMAT, type JobRecord, type StoredSource } from './record.js'
 import { INTERNAL_KINDS, internalTopic } from './topics.js'
 
@@ -47,7 +49,8 @@ export async function wantedRecord(
   const stages = plan.stages.map((stage) => {
     const { step } = stage
     const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
-    return [stage.id, { step: step.id, since, shape: shapeOfStage(stage), schemas }]
+    const columns = columnsOf(stage)
+    return [stage.id, { step: step.id, since, shape: shapeOfStage(stage), schemas, columns: columns && [columns] }]
   })
   return {
     ...{ format: JOB_FORMAT, generation, topology: plan.name, mode, from },

@@ -38,10 +38,11 @@ export function withWayOut(error: unknown, job: Job): unknown {
     const isOwn = Object.values(job.topics).some(({ name }) => name === topic)
     return isOwn ? new TidemarkError(`${error.message} ${DELETE_JOB}`) : error
   }
+  const named = `--app-id ${job.topics.job.name.slice(0, -'-job'.length)}`
   return new TidemarkError(
     error instanceof TopicReplacedError
-      ? `${error.message} To start the job over, stop its workers and run tidemark reset --to earliest.`
+      ? `${error.message} To start the job over, stop its workers and run tidemark reset --to earliest ${named}.`
       : `${error.message} To go on past that with the job's state, stop its workers and run ` +
-          `tidemark skip --source ${source} --partition ${error.place.partition}.`,
+          `tidemark skip --source ${source} --partition ${error.place.partition} ${named}.`,
   )
 }

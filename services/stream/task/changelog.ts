@@ -1,24 +1,16 @@
 /** A task's partition of the changelog, as its owner writes it. */
-import {
-  maxRecordBytes,
-  Outbox,
-  type OutputTopic,
-  type TransactionalProducer,
-  type Written,
-} from '../../kafka/index.js'
+import { Outbox, type OutputTopic, type TransactionalProducer, type Written } from '../../kafka/index.js'
 import type { Change } from '../../store/disk.js'
 import type { DiskMark } from '../../store/lmdb-disk.js'
 import { LostRecordsError } from '../job/way-out.js'
 import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint } from './checkpoint-record.js'
-import { lastKeyOf, oversized } from './shuffle.js'
 
 /** Only ever deleted. */
 export const CLAIM_KEY = '\0claim'
-/** The parts of a stage's state that are blocks, under keys that mean nothing to a user. */
-const BLOCK_PARTS = ['windows', 'panes', 'waiting']
 
 export class Changelog {
-  private lastOffset = -1
+  /** Of the last record that it has committed. */
+  lastOffset = -1
 
   constructor(
     private readonly topic: OutputTopic,
@@ -44,13 +36,7 @@ export class Changelog {
     const log = outbox.partition(topic, this.task)
     const timestamp = Date.now()
     changes.push({ key: CHECKPOINT_KEY, value: encodeCheckpoint(checkpoint) })
-    for (const { key, value } of changes) {
-      if (value !== null && value.length + key.length * 3 >= maxRecordBytes(topic)) {
-        const [stage, part, ...own] = key.split('\0')
-        throw oversized(stage, BLOCK_PARTS.includes(part) ? lastKeyOf(value) : own.join('\0'), value.length, topic)
-      }
-      log.add({ key, value, timestamp })
-    }
+    for (const { key, value } of changes) log.add({ key, value, timestamp })
   }
 
   /** The disk's mark for a checkpoint that has been committed. */

@@ -1,9 +1,9 @@
 import type { RecordTotals } from '../../engine/report.js'
-import type { SourceSnapshot } from '../../engine/task/source-input.js'
 import type { TaskSnapshot } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { NO_EPOCH } from '../../kafka/config.js'
 import type { Digest } from '../../store/digest.js'
+import { type Format1, fromFormat1 } from '../format-1/checkpoint.js'
 import { refuseNewerFormat } from '../job/record.js'
 
 /** The format of the checkpoint record and of all the state that it covers. */
@@ -68,6 +68,8 @@ export interface Checkpoint {
   readonly switches: readonly Switch[]
   /** Stages whose entries are still being deleted. */
   readonly dropping: readonly string[]
+  /** Some of its entries are still to be moved. */
+  readonly hasFormat1State?: boolean
 }
 
 export function encodeCheckpoint(checkpoint: Checkpoint): Buffer {
@@ -86,28 +88,3 @@ export function totalsOf({ count, late, bad, null: nulls }: SourcePosition): Rec
 
 export const SHUFFLE_START: ShufflePosition = { offset: 0, epoch: NO_EPOCH, sent: [], received: [], leaderChanges: 0 }
 export const NOTHING_READ = { epoch: NO_EPOCH, badInARow: 0, count: 0, late: 0, bad: 0, null: 0 }
-
-type Format1 = Checkpoint & { readonly shuffleOffset: number }
-
-function fromFormat1({ shuffleOffset, positions, snapshot, ...rest }: Format1): Checkpoint {
-  // A table with no time kept no progress. Its next rows must still rank after those that it has.
-  const sources = [...snapshot.sources].map(([name, { greatest, partitions }]): [string, SourceSnapshot] => [
-    name,
-    {
-      greatest,
-      partitions: partitions.map(([number, progress, watermark]) => [
-        number,
-        watermark === Infinity ? greatest : progress,
-        watermark,
-        [],
-      ]),
-    },
-  ])
-  return {
-    ...rest,
-    snapshot: { ...snapshot, sources: new Map(sources) },
-    ...{ number: 0, changed: 0, digest: undefined, written: 0 },
-    positions: positions.map((position) => ({ ...NOTHING_READ, ...position })),
-    shuffle: { ...SHUFFLE_START, offset: shuffleOffset },
-  }
-}

@@ -59,7 +59,8 @@ export class Checkpointer {
 
   /** The task reads nothing from this call until `resume`, which is told whether results are still due. */
   async checkpoint(previous: Promise<void>, resume: (hasWork: boolean) => void): Promise<void> {
-    const { index, task, inputs, outbox, changelog, producer, disk, pace, stats, context, halt, abandon } = this.parts
+    const { index, task, inputs, store, outbox, changelog, producer, disk, pace, stats, context, halt, abandon } =
+      this.parts
 
     // 1. Reading has stopped. A new partition joins now, before time can leave its first records behind.
     pace.started()
@@ -79,7 +80,7 @@ export class Checkpointer {
     // 4. State and positions join the results in the outbox, with the checkpoint record last. Reading may go on.
     const taken = this.take(hasWork)
     if (taken) changelog.append(outbox, taken.changes, taken.checkpoint)
-    resume(hasWork)
+    resume(hasWork || store.isBehind)
     if (!taken) return
     const { checkpoint, changes } = taken
     const { byteCount } = outbox
@@ -92,6 +93,7 @@ export class Checkpointer {
 
     // 7. Only now may the disk have the state. It writes within seconds, and its changelog offset last.
     const diskHasRoom = disk.add(changes, changelog.markOf(checkpoint, written))
+    store.written(changes)
     await context.onStep?.('handedToDisk', index)
 
     // 8. The positions are copied to the group, and the shuffle may be trimmed below them.
@@ -116,10 +118,10 @@ export class Checkpointer {
 
   /** Undefined if nothing has happened since the last. */
   private take(hasWork: boolean): { readonly checkpoint: Checkpoint; readonly changes: Change[] } | undefined {
-    const { task, store, inputs, outbox, context } = this.parts
+    const { task, store, inputs, outbox, pace, context } = this.parts
     const { last } = this
     const snapshot = task.save()
-    const changes = store.flush()
+    const changes = store.flush(pace.mergeBytes)
     const { positions, shuffle, retryOffset } = inputs.takePositions()
     const hasMoved = !isDeepStrictEqual(
       [positions, shuffle.offset, retryOffset],

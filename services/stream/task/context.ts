@@ -2,12 +2,13 @@ import type { Log } from '../../engine/log.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import type { ValueRules } from '../../engine/values/rules.js'
 import type { Admin, Cluster, CommitStep, Fetcher } from '../../kafka/index.js'
-import type { StateCache } from '../../store/cached-store.js'
+import type { StateCache } from '../../store/cache.js'
 import type { Standing } from '../group/standing.js'
 import type { JobView } from '../group/view.js'
 import type { Job } from '../job/prepare.js'
 import type { LiveSettings } from '../settings.js'
 import type { Codecs } from './codecs.js'
+import type { ThreadMemory } from './memory.js'
 import type { ShuffleTrimmer } from './shuffle-trimmer.js'
 import type { Turns } from './turns.js'
 import type { Warnings } from './warnings.js'
@@ -26,6 +27,7 @@ export interface WorkerContext {
   readonly admin: Admin
   readonly fetcher: Fetcher
   readonly cache: StateCache
+  readonly memory: ThreadMemory
   readonly log: Log
   readonly warnings: Warnings
   readonly turns: Turns

@@ -13,6 +13,9 @@ import { PartitionReader } from './partition-reader.js'
 import { Retries } from './retries.js'
 import type { Shuffle } from './shuffle.js'
 
+/** Behind a slow function one fetch can take minutes, and the shuffle and the other partitions hold time back meanwhile. */
+const LONGEST_TURN_MS = 250
+
 export class Inputs {
   readonly feed: Feed
   readonly readers = new Map<string, PartitionReader>()
@@ -22,6 +25,7 @@ export class Inputs {
   private shuffleTaken: number
   /** A fetch that a slice ended in. */
   private unfinished: FetchResult | undefined
+  private turnEndsAt = 0
   /** By topic: how many partitions it was last known to have. */
   private readonly known = new Map<string, number>()
   /** Each source's watermark when the task last advanced, which is as far as any step can have seen it. */
@@ -160,7 +164,12 @@ export class Inputs {
     this.shuffle.noteLeaderChanges(view.shuffleLeaderChanges)
     for (const input of paused ? [] : this.task.sources)
       input.partitions.get(NO_PARTITION)?.follow(timeOfSource(view, input.step.name).watermark)
+    if (this.unfinished !== undefined && Date.now() >= this.turnEndsAt) {
+      this.feed.putBack(this.unfinished)
+      this.unfinished = undefined
+    }
     for (let result = this.unfinished ?? this.feed.take(); result !== undefined; result = this.feed.take()) {
+      if (this.unfinished === undefined) this.turnEndsAt = Date.now() + LONGEST_TURN_MS
       this.unfinished = result
       const reader = result.topic === this.retries.topic ? this.retries : this.readers.get(placeKey(result))
       const finished = reader?.read(result, slice) ?? this.readShuffle(result, slice)

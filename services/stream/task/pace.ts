@@ -1,5 +1,4 @@
 /** When a task's next checkpoint is due: by the clock, by memory, and by how much Kafka takes in good time. */
-import { budgetOf } from '../settings.js'
 import type { WorkerContext } from './context.js'
 
 /** A transaction costs the broker about 4 ms of CPU and us 2, so they are spaced more widely the more tasks a thread has. */
@@ -30,13 +29,16 @@ export class Pace {
   /** The first checkpoint with input in it comes at once whatever the backlog, to show that the job runs. */
   private count = 0
   private transactionBytes: number
+  /** For results and state. The other tasks stand still while this one works, so it is asked for once a slice. */
+  room: number
 
   constructor(
     private readonly task: number,
     private readonly pending: Pending,
     failuresInARow: number,
-    private readonly context: Pick<WorkerContext, 'taskCount' | 'settings'>,
+    private readonly context: Pick<WorkerContext, 'taskCount' | 'memory'>,
   ) {
+    this.room = context.memory.pending.roomFor(task)
     this.transactionBytes = Math.max(LEAST_BYTES, FIRST_BYTES / context.taskCount / 2 ** failuresInARow)
   }
 
@@ -46,7 +48,16 @@ export class Pace {
 
   get isFull(): boolean {
     const held = this.pending.held()
-    return held >= pendingLimitOf(this.context) || held + this.pending.buffered() >= this.transactionBytes
+    return held >= this.room || held + this.pending.buffered() >= this.transactionBytes
+  }
+
+  /** How much of its state a checkpoint may rewrite. */
+  get mergeBytes(): number {
+    return Math.min(this.room, this.transactionBytes)
+  }
+
+  beforeSlice(): void {
+    this.room = this.context.memory.pending.roomFor(this.task)
   }
 
   started(): void {
@@ -67,9 +78,4 @@ export class Pace {
     const interval = this.count < 2 ? 0 : hasBacklog ? Math.max(usual, BACKLOG_INTERVAL_MS) : usual
     return Math.max(this.startedAt + interval, this.committedAt + LEAST_GAP_MS) - performance.now()
   }
-}
-
-/** One task's share of the memory for results and state since the last checkpoint. */
-export function pendingLimitOf({ settings, taskCount }: Pick<WorkerContext, 'taskCount' | 'settings'>): number {
-  return budgetOf(settings).pendingBytes / taskCount
 }

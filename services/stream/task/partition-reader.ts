@@ -169,7 +169,21 @@ export class PartitionReader {
         this.offset - 1,
       )
     }
+    const early = this.lead && this.aheadOfClock(this.clock.jumps[0] ?? -Infinity)
+    if (early)
+      this.warn(
+        'clock',
+        `A record in ${this.place} is dated ${early}, and time follows only if ten more agree`,
+        this.offset - 1,
+      )
     return finished
+  }
+
+  private aheadOfClock(time: number): string | undefined {
+    const ahead = time - Date.now()
+    return ahead > CLOCK_SKEW_MS
+      ? `${formatDuration(Math.round(ahead / 60_000) * 60_000)} ahead of this worker's clock`
+      : undefined
   }
 
   private readRecord(record: RecordCursor): void {
@@ -192,7 +206,10 @@ export class PartitionReader {
     // Rounded up to a value that one would write.
     const needed = this.clock.graceNeeded
     const grace = formatDuration(needed > 1000 ? Math.ceil(needed / 1000) * 1000 : needed)
-    const reason = `a grace of ${grace} would have admitted it`
+    const early = this.aheadOfClock(this.clock.progress)
+    const reason = early
+      ? `earlier records took its partition's time ${early}, so a producer's clock may be fast`
+      : `a grace of ${grace} would have admitted it`
     this.counts.late++
     this.keep(late, record, `It is late: ${reason}`)
     this.warn('late', `A record in ${this.place} is late, and is kept in "${late.name}": ${reason}`, record.offset)

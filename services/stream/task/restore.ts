@@ -1,5 +1,5 @@
 /**
- * Brings a task's disk up to the end of its changelog partition, and proves that nothing is missing. The caller has fenced.
+ * Brings a task's disk up to the end of its changelog partition, and proves that nothing is missing.
  *
  * A disk that was whole at its mark stays whole through checkpoints that follow one another with no gap. In every other case
  * its entries are checked against the last checkpoint's digest.
@@ -36,26 +36,30 @@ export interface RestoreProgress {
 
 export interface RestoreParts {
   readonly index: number
-  readonly changelog: Changelog
   readonly stats: CheckpointStats
   readonly progress: RestoreProgress
   readonly context: WorkerContext
   readonly signal: AbortSignal
 }
 
+/** In messages, which are mostly pages of 4 kB. */
+const SHORT_STRETCH = 256
+
 export class Restore {
   private readonly startedAt = Date.now()
   private readonly place: { readonly topic: string; readonly topicId: string; readonly partition: number }
   private earliest = 0
   private end = 0
+  /** It has not fenced, and `end` is no claim of its own. */
+  private isFollowing = false
 
   constructor(private readonly parts: RestoreParts) {
     const { name: topic, id: topicId } = parts.context.job.topics.changelog
     this.place = { topic, topicId, partition: parts.index }
   }
 
-  async run(): Promise<Restored> {
-    const { changelog, context, signal } = this.parts
+  async run(changelog: Changelog): Promise<Restored> {
+    const { context, signal } = this.parts
     // Asked before the claim, after which a newer owner might publish a later one.
     const [published, [earliest]] = await Promise.all([
       this.publishedCheckpoint(),
@@ -75,6 +79,19 @@ export class Restore {
     throw new LostRecordsError(restored)
   }
 
+  /** For a worker that does not own the task: reads up to a last stable offset. Gives whether the disk is then whole. */
+  async follow(end: number): Promise<boolean> {
+    const { context, signal } = this.parts
+    this.isFollowing = true
+    this.end = end
+    ;[this.earliest] = await context.admin.listOffsets([this.place], 'earliest', signal)
+    const { disk, mark } = await this.openDisk()
+    // The end that a broker gives can be behind what this worker has itself committed.
+    const restored = (mark?.offset ?? 0) > end ? { disk } : await this.onto(disk, mark)
+    if (typeof restored !== 'string') await restored.disk.close()
+    return typeof restored !== 'string'
+  }
+
   private async publishedCheckpoint(): Promise<number> {
     const { index, context, signal } = this.parts
     const { topics, record } = context.job
@@ -85,20 +102,35 @@ export class Restore {
 
   /** Gives what is missing, in a sentence, if the result is not whole. */
   private async onto(disk: LmdbDisk, mark: DiskMark | undefined): Promise<Restored | string> {
-    const { index: task, context } = this.parts
-    const bulk = disk.startLoad()
+    const { context, signal } = this.parts
+    const load = (): Promise<Restored | string> => this.load(disk, mark)
     let restored: Restored | string | undefined
     try {
-      const tail = new Tail(task, mark, (3 * budgetOf(context.settings).cacheBytes) / context.taskCount)
+      const isShort = this.end - (mark?.offset ?? this.earliest) <= SHORT_STRETCH
+      restored = await (isShort ? load() : context.memory.restoring(load, signal))
+      return restored
+    } finally {
+      if (typeof restored !== 'object') await disk.close()
+    }
+  }
+
+  private async load(disk: LmdbDisk, mark: DiskMark | undefined): Promise<Restored | string> {
+    const { index: task, context } = this.parts
+    const bulk = disk.startLoad()
+    try {
+      const tail = new Tail(
+        task,
+        mark,
+        this.isFollowing ? 0 : budgetOf(context.settings).cacheBytes / context.taskCount,
+      )
       await this.read(mark?.offset ?? this.earliest, disk, tail, bulk)
-      restored = await this.settle(disk, tail, bulk)
-      if (typeof restored === 'string' || restored.checkpoint === undefined) return restored
+      const restored = await this.settle(disk, tail, bulk)
+      if (typeof restored === 'string' || restored.checkpoint === undefined || this.isFollowing) return restored
       const fields = { task, entries: tail.entries, ms: Date.now() - this.startedAt, fromDisk: mark !== undefined }
       context.log.info(fields, `Task ${task} is restored`)
       return restored
     } finally {
       bulk.discard()
-      if (typeof restored !== 'object') await disk.close()
     }
   }
 
@@ -138,12 +170,15 @@ export class Restore {
     if (checkpoint.number < witnessed)
       return `${where} has lost checkpoints ${checkpoint.number + 1} to ${witnessed}, whose results were published.`
 
-    const unproved = { changelogId: topicId, offset: this.end + 1, writtenAt: this.startedAt }
+    const unproved = { changelogId: topicId, offset: this.end + Number(!this.isFollowing), writtenAt: this.startedAt }
     const mark = { ...unproved, checkpoint: checkpoint.number }
     const isWhole = tail.leadsTo(checkpoint)
     // A switch to another plan works on the disk itself.
-    const isCurrent = checkpoint.generation === context.job.record.generation && checkpoint.dropping.length === 0
-    if (isWhole && isCurrent && tail.changes)
+    const isCurrent =
+      checkpoint.generation === context.job.record.generation &&
+      checkpoint.dropping.length === 0 &&
+      !checkpoint.hasFormat1State
+    if (isWhole && isCurrent && tail.changes && !this.isFollowing)
       return { disk, checkpoint, unwritten: { changes: [...tail.changes.values()], mark } }
 
     const pause = async (): Promise<void> => {
@@ -173,9 +208,12 @@ export class Restore {
   private async openDisk(): Promise<{ disk: LmdbDisk; mark: DiskMark | undefined }> {
     const { index: task, context } = this.parts
     const path = taskFolder(context.folder, task)
+    const { cacheBytes } = budgetOf(context.settings)
+    const open = (): LmdbDisk =>
+      new LmdbDisk(path, cacheBytes / 4 / (this.isFollowing ? context.job.record.taskCount : context.taskCount))
     let disk: LmdbDisk | undefined
     try {
-      disk = new LmdbDisk(path)
+      disk = open()
       const mark = disk.readMark()
       if (mark?.changelogId === this.place.topicId) this.parts.stats.witness(mark.checkpoint ?? 0)
       const flaw = mark && this.flawOf(mark)
@@ -187,13 +225,13 @@ export class Restore {
     }
     await disk?.close()
     LmdbDisk.wipe(path)
-    disk = new LmdbDisk(path)
+    disk = open()
     return { disk, mark: disk.readMark() }
   }
 
   private flawOf({ changelogId, offset, writtenAt }: DiskMark): string | undefined {
     if (changelogId !== this.place.topicId) return 'it is of an earlier job'
-    if (offset < this.earliest || offset > this.end) return 'its offset is outside the changelog'
+    if (offset < this.earliest || (offset > this.end && !this.isFollowing)) return 'its offset is outside the changelog'
     // The last offset is a transaction's marker.
     const mayMissDeletions =
       offset < this.end - 1 && this.startedAt - writtenAt > this.parts.context.job.tombstoneMs / 2

@@ -7,10 +7,16 @@
  */
 import { messageOf } from '../../engine/errors.js'
 import type { TaskCondition, TaskReport } from '../../engine/report.js'
-import { FencedError, OffsetOutOfRangeError, OutcomeUnknownError, TransactionalProducer } from '../../kafka/index.js'
+import {
+  FencedError,
+  LogTruncatedError,
+  OffsetOutOfRangeError,
+  OutcomeUnknownError,
+  TransactionalProducer,
+} from '../../kafka/index.js'
 import { describeOpenTransaction } from '../../kafka/open-transaction.js'
 import { sleep } from '../../kafka/retry.js'
-import { DamagedDiskError, taskFolder } from '../../store/disk.js'
+import { DamagedDiskError, type Disk, taskFolder } from '../../store/disk.js'
 import { LmdbDisk } from '../../store/lmdb-disk.js'
 import { unheardOf } from '../group/standing.js'
 import { transactionalId } from '../job/topics.js'
@@ -79,6 +85,11 @@ export class TaskRunner {
     else this.halt.abort()
   }
 
+  /** Undefined unless it is running. */
+  get committed(): Disk | undefined {
+    return this.session?.disk
+  }
+
   /** The job's view has changed. */
   wake(): void {
     this.session?.inputs.noteView()
@@ -98,7 +109,7 @@ export class TaskRunner {
       const { stats, progress } = this
       const changelog = new Changelog(context.job.topics.changelog, index, producer)
       const parts = { index, changelog, stats, progress, context, signal: this.halt.signal }
-      const restored = await new Restore(parts).run()
+      const restored = await new Restore(parts).run(changelog)
       try {
         if ((restored.checkpoint?.generation ?? 0) > context.job.record.generation) throw new NewerPlanError()
         const checkpoint = await switchOver(restored, producer, parts)
@@ -128,14 +139,12 @@ export class TaskRunner {
 
   /**
    * A damaged disk is mended by a restore. An offset out of range can be a stale owner's, whose successor has trimmed the
-   * shuffle. Either is real if a fresh start from the changelog meets it again.
+   * shuffle. A log that was cut short may have lost no more than a claim. Each is real if a fresh start from the changelog meets it again.
    */
   private forgives(error: unknown): boolean {
-    if (!(error instanceof DamagedDiskError || error instanceof OffsetOutOfRangeError)) return false
-    const what =
-      error instanceof OffsetOutOfRangeError
-        ? JSON.stringify([error.place, error.offset])
-        : `disk ${this.stats.report().count}`
+    const isOfLog = error instanceof OffsetOutOfRangeError || error instanceof LogTruncatedError
+    if (!(isOfLog || error instanceof DamagedDiskError)) return false
+    const what = isOfLog ? JSON.stringify([error.place, error.offset]) : `disk ${this.stats.report().count}`
     if (what === this.suspect) return false
     this.suspect = what
     if (error instanceof DamagedDiskError) LmdbDisk.wipe(taskFolder(this.context.folder, this.index))
@@ -184,7 +193,7 @@ export class TaskRunner {
   report(): TaskReport {
     const { session } = this
     const { done, total } = this.progress
-    const state = { diskBytes: 0, cacheBytes: 0, cacheHits: 0, cacheMisses: 0 }
+    const state = { collections: [], diskBytes: 0, cacheBytes: 0, cacheHits: 0, cacheMisses: 0 }
     const running = session?.report() ?? this.lastReport ?? { partitions: [], steps: [], counters: {}, state }
     this.load.note(running.steps)
     return {

@@ -16,7 +16,6 @@ import { RunningDigest } from '../../store/digest.js'
 import { WriteBehind } from '../../store/write-behind.js'
 import { missedBefore } from '../job/switch.js'
 import { isPositionError, sourceOfTopic } from '../job/way-out.js'
-import { budgetOf } from '../settings.js'
 import type { Changelog } from './changelog.js'
 import { Checkpointer } from './checkpoint.js'
 import { type Checkpoint, SHUFFLE_START } from './checkpoint-record.js'
@@ -24,7 +23,7 @@ import type { CheckpointStats } from './checkpoint-stats.js'
 import type { WorkerContext } from './context.js'
 import { keepFailedRow } from './failed-rows.js'
 import { Inputs } from './inputs.js'
-import { Pace, pendingLimitOf } from './pace.js'
+import { Pace } from './pace.js'
 import type { Restored } from './restore.js'
 import { Shuffle } from './shuffle.js'
 import { topicSink } from './sinks.js'
@@ -64,7 +63,8 @@ export class Session {
   readonly inputs: Inputs
   private readonly restored: Restored
   private readonly store: CachedStore
-  private readonly disk: WriteBehind
+  /** To a reader, the committed state. */
+  readonly disk: WriteBehind
   private readonly task: Task
   private readonly checkpointer: Checkpointer
   private readonly pace: Pace
@@ -85,18 +85,15 @@ export class Session {
     this.restored = restored
     this.confirmed = checkpoint
     this.signal = AbortSignal.any([parts.halt, this.failure.signal])
-    this.store = new CachedStore(context.cache, restored.disk, new RunningDigest(checkpoint?.digest))
+    const { memory } = context
     this.disk = new WriteBehind(
       restored.disk,
-      // What waits for the disk is in the cache too.
-      budgetOf(settings).cacheBytes / context.taskCount,
-      (changes) => this.store.written(changes),
+      (bytes) => bytes >= memory.unwritten.roomFor(index),
       (error) => this.failure.abort(error),
     )
-    if (unwritten !== undefined) {
-      this.store.hold(unwritten.changes)
-      void this.disk.add(unwritten.changes, unwritten.mark)
-    }
+    memory.unwritten.join(index, () => this.disk.byteCount)
+    if (unwritten !== undefined) void this.disk.add(unwritten.changes, unwritten.mark)
+    this.store = new CachedStore(context.cache, this.disk, new RunningDigest(checkpoint?.digest))
     this.task = new Task(
       {
         ...{ plan, index, shuffle, values },
@@ -107,8 +104,9 @@ export class Session {
         sink: (step, origin) => topicSink(step, origin, index, outbox, context),
         deadLetter: (failed) => keepFailedRow(failed, index, outbox, context),
         sourceNames: new Map(Object.entries(job.record.sources).map(([name, source]) => [source.index, name])),
-        bufferBytes: pendingLimitOf(context) / Math.max(2, plan.stages.length),
+        bufferBytes: memory.pending.limit / context.taskCount / Math.max(2, plan.stages.length),
         range: job.record.from === undefined ? undefined : { from: job.record.from },
+        layoutsOf: ({ id }) => job.record.stages[id].columns,
         missedBy: ({ id, sources }) => missedBefore(checkpoint, job.record.stages[id].since, sources),
       },
       checkpoint?.snapshot,
@@ -116,6 +114,7 @@ export class Session {
     this.inputs = new Inputs(index, this.task, shuffle, checkpoint, outbox, context)
     const { task, inputs, store, disk } = this
     const pending = { held: () => outbox.byteCount + store.pinnedBytes, buffered: () => task.bufferedBytes }
+    memory.pending.join(index, pending.held)
     this.pace = new Pace(index, pending, parts.stats.failuresInARow, context)
     this.checkpointer = new Checkpointer(
       {
@@ -153,6 +152,8 @@ export class Session {
     await this.inFlight
     await this.disk.flush()
     this.store.close()
+    const { index, context } = this.parts
+    for (const pool of [context.memory.pending, context.memory.unwritten]) pool.leave(index)
   }
 
   private async turn(): Promise<void> {
@@ -183,6 +184,7 @@ export class Session {
     const { context } = this.parts
     const isFull = (): boolean => this.pace.isFull || this.task.openCalls >= MOST_OPEN_CALLS
     context.advanced()
+    this.pace.beforeSlice()
     return context.turns.take(isFull, work, this.signal)
   }
 
@@ -236,6 +238,7 @@ export class Session {
       missingFields: missingFields(this.parts.context.plan).map(({ step, field }) => ({ step, field })),
       partitions: [...this.inputs.readers.values()].map((reader) => reader.report()),
       state: {
+        collections: this.task.collections(),
         diskBytes: this.restored.disk.byteLength,
         // The cache is the thread's, so each task reports an equal share.
         cacheBytes: pinnedBytes + Math.round(cache.calculatedSize / taskCount),

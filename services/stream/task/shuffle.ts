@@ -26,15 +26,15 @@ export class NewerPlanError extends Error {
   override name = 'NewerPlanError'
 }
 
-export function oversized(stage: string, key: string, size: number, topic: OutputTopic): TidemarkError {
+function oversized(stage: string, key: string, size: number, topic: OutputTopic): TidemarkError {
   return new TidemarkError(
-    `Step "${stage}" has a value of ${size} bytes for key ${JSON.stringify(textOfKey(key))}, which is more than topic "${topic.name}" ` +
-      `takes (${maxRecordBytes(topic)}). Keep less for a key, or raise the topic's max.message.bytes.`,
+    `Step "${stage}" has a row of ${size} bytes for key ${JSON.stringify(textOfKey(key))}, which is more than topic "${topic.name}" ` +
+      `takes (${maxRecordBytes(topic)}). Make the row smaller, or raise the topic's max.message.bytes.`,
   )
 }
 
 /** A block is cut after the entry that fills it, so that is the large one. */
-export function lastKeyOf(block: Block): string {
+function lastKeyOf(block: Block): string {
   return EntryCursor.bounds(block)[1].key
 }
 

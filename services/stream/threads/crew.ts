@@ -1,10 +1,12 @@
 /** A process's threads, and which task is on which. A task starts on a thread only once it has stopped on any other. */
+
 import { TidemarkError } from '../../engine/errors.js'
 import type { Log } from '../../engine/log.js'
 import type { TaskReport } from '../../engine/report.js'
 import type { Program } from '../../program.js'
 import { assignTasks } from '../group/assign.js'
 import type { Standing } from '../group/standing.js'
+import type { Question } from '../serving/answer.js'
 import type { LiveSettings } from '../settings.js'
 import type { FromWorker, ThreadReport, ToWorker } from './messages.js'
 import { errorOf, startThread, type Thread, type ThreadEvents } from './thread.js'
@@ -17,12 +19,16 @@ export interface CrewEvents extends Pick<ThreadEvents, 'onStep'> {
   onFailure(error: Error): void
   onStandings(standings: readonly Standing[]): void
   onStopped(report: TaskReport): void
+  onWarm(): void
   /** Resolves to whether the task is still this worker's. */
   confirm(task: number): Promise<boolean>
 }
 
 interface Placement {
   readonly thread: number
+  /** It only keeps a copy of the task's state. */
+  readonly follows: boolean
+  isWarm: boolean
   stopping: boolean
 }
 
@@ -34,6 +40,10 @@ export class Crew {
   private readonly placed = new Map<number, Placement>()
   /** The thread that each task should be on. */
   private wanted = new Map<number, number>()
+  /** The same for the tasks that it follows. */
+  private followed = new Map<number, number>()
+  private readonly asked = new Map<number, (answer: Uint8Array | undefined) => void>()
+  private questions = 0
   private onIdle: (() => void) | undefined
 
   constructor(
@@ -60,6 +70,26 @@ export class Crew {
     return [...this.wanted.keys()]
   }
 
+  /** The tasks that it follows, and has nearly caught up with. */
+  get warm(): number[] {
+    return [...this.placed].flatMap(([task, { isWarm, stopping }]) => (isWarm && !stopping ? task : []))
+  }
+
+  /** Those of its tasks that have at least so much state. */
+  tasksOver(bytes: number): number[] {
+    const reports = this.reports.flatMap(({ tasks }) => tasks)
+    const sizeOf = ({ state }: TaskReport): number => state.collections.reduce((sum, each) => sum + each.bytes, 0)
+    return reports.flatMap((report) => (this.wanted.has(report.task) && sizeOf(report) >= bytes ? report.task : []))
+  }
+
+  ask(question: Question): Promise<Uint8Array | undefined> {
+    const thread = this.wanted.get(question.task)
+    if (thread === undefined) return Promise.resolve(undefined)
+    const id = this.questions++
+    this.threads[thread].send({ type: 'ask', id, question })
+    return new Promise((resolve) => this.asked.set(id, resolve))
+  }
+
   /** Whether each task that the thread should have is restored. */
   isReady(thread: number): boolean {
     const running = this.reports[thread].tasks.filter(({ phase }) => phase === 'running' || phase === 'finished')
@@ -71,7 +101,8 @@ export class Crew {
   }
 
   /** A task that is taken away stops at once: its new owner has fenced it, or is about to. */
-  assign(tasks: readonly number[]): void {
+  assign(tasks: readonly number[], follows: readonly number[]): void {
+    this.followed = new Map(follows.map((task) => [task, task % this.threads.length]))
     const candidates = this.threads.map((_, thread) => ({
       threads: 1,
       running: tasks.flatMap((task, index) => (this.wanted.get(task) === thread ? index : [])),
@@ -84,7 +115,7 @@ export class Crew {
 
   /** Rejects if a thread does not answer. `close` ends it all the same. */
   async stopAll(checkpoint: boolean): Promise<void> {
-    this.wanted = new Map()
+    this.release()
     let timer: NodeJS.Timeout | undefined
     const idle = new Promise<void>((resolve, reject) => {
       this.onIdle = resolve
@@ -92,6 +123,12 @@ export class Crew {
     })
     this.reconcile(() => checkpoint)
     await idle.finally(() => clearTimeout(timer))
+  }
+
+  private release(): void {
+    this.wanted = new Map()
+    this.followed = new Map()
+    for (const resolve of this.asked.values()) resolve(undefined)
   }
 
   private stuck(): TidemarkError {
@@ -107,14 +144,16 @@ export class Crew {
 
   private reconcile(mayCheckpoint: (task: number) => boolean): void {
     for (const [task, placement] of this.placed) {
-      if (placement.stopping || this.wanted.get(task) === placement.thread) continue
+      if (placement.stopping || (placement.follows ? this.followed : this.wanted).get(task) === placement.thread)
+        continue
       placement.stopping = true
       this.threads[placement.thread].send({ type: 'stop', task, checkpoint: mayCheckpoint(task) })
     }
-    for (const [task, thread] of this.wanted) {
+    for (const [task, thread] of [...this.wanted, ...this.followed]) {
       if (this.placed.has(task)) continue
-      this.placed.set(task, { thread, stopping: false })
-      this.threads[thread].send({ type: 'start', task })
+      const follows = !this.wanted.has(task)
+      this.placed.set(task, { thread, follows, isWarm: false, stopping: false })
+      this.threads[thread].send({ type: follows ? 'follow' : 'start', task })
     }
     if (this.placed.size === 0) this.onIdle?.()
   }
@@ -123,9 +162,17 @@ export class Crew {
     const { events } = this
     switch (message.type) {
       case 'stopped':
-        this.placed.delete(message.report.task)
-        events.onStopped(message.report)
+        this.placed.delete(message.task)
+        if (message.report) events.onStopped(message.report)
         this.reconcile(() => false)
+        break
+      case 'warm':
+        ;(this.placed.get(message.task) as Placement).isWarm = true
+        events.onWarm()
+        break
+      case 'answer':
+        this.asked.get(message.id)?.(message.answer)
+        this.asked.delete(message.id)
         break
       case 'confirm':
         events.confirm(message.task).then((owned) => {
@@ -142,13 +189,13 @@ export class Crew {
         events.log[message.level](message.fields, message.message)
         break
       case 'failed':
-        this.wanted = new Map()
+        this.release()
         events.onFailure(errorOf(message.failure))
     }
   }
 
   private bury(thread: number, error: Error): void {
-    this.wanted = new Map()
+    this.release()
     for (const [task, placement] of this.placed) if (placement.thread === thread) this.placed.delete(task)
     this.events.onFailure(error)
     this.reconcile(() => false)

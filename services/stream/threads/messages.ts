@@ -1,10 +1,12 @@
 /** What the main thread and a worker thread tell each other. */
+
 import type { Log } from '../../engine/log.js'
 import type { TaskReport, WorkerReport } from '../../engine/report.js'
 import type { Program } from '../../program.js'
 import type { Standing } from '../group/standing.js'
 import type { JobView } from '../group/view.js'
 import type { Job } from '../job/prepare.js'
+import type { Question } from '../serving/answer.js'
 import type { LiveSettings } from '../settings.js'
 
 export interface WorkerSetup {
@@ -16,7 +18,8 @@ export interface WorkerSetup {
 
 export type ToWorker =
   | { readonly type: 'job'; readonly job: Job; readonly folder: string }
-  | { readonly type: 'start'; readonly task: number }
+  | { readonly type: 'start' | 'follow'; readonly task: number }
+  | { readonly type: 'ask'; readonly id: number; readonly question: Question }
   | { readonly type: 'stop'; readonly task: number; readonly checkpoint: boolean }
   | { readonly type: 'confirmed'; readonly task: number }
   | { readonly type: 'view'; readonly view: JobView }
@@ -35,7 +38,10 @@ export interface Failure {
 
 export type FromWorker =
   | { readonly type: 'prepared' }
-  | { readonly type: 'stopped'; readonly report: TaskReport }
+  /** A follower has no report. */
+  | { readonly type: 'stopped'; readonly task: number; readonly report?: TaskReport }
+  | { readonly type: 'warm'; readonly task: number }
+  | { readonly type: 'answer'; readonly id: number; readonly answer: Uint8Array | undefined }
   | { readonly type: 'confirm'; readonly task: number }
   | { readonly type: 'standings'; readonly standings: readonly Standing[] }
   | { readonly type: 'report'; readonly report: ThreadReport }

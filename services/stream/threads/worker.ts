@@ -6,12 +6,15 @@ import { valueRulesFor } from '../../formats/value-rules.js'
 import { Admin, Cluster, Fetcher } from '../../kafka/index.js'
 import { unlessAborted } from '../../kafka/retry.js'
 import { loadPlan } from '../../program.js'
-import { createCache } from '../../store/cached-store.js'
+import { createCache } from '../../store/cache.js'
 import { EMPTY_VIEW } from '../group/view.js'
 import { withWayOut } from '../job/way-out.js'
+import { answer } from '../serving/answer.js'
 import { budgetOf } from '../settings.js'
 import { prepareCodecs } from '../task/codecs.js'
 import type { WorkerContext } from '../task/context.js'
+import { Follower } from '../task/follower.js'
+import { ThreadMemory } from '../task/memory.js'
 import { TaskRunner } from '../task/runner.js'
 import { ShuffleTrimmer } from '../task/shuffle-trimmer.js'
 import { Turns } from '../task/turns.js'
@@ -25,6 +28,7 @@ type Mutable<T> = { -readonly [K in keyof T]: T[K] }
 export class Worker {
   private context: Mutable<WorkerContext> | undefined
   private readonly runners = new Map<number, TaskRunner>()
+  private readonly followers = new Map<number, Follower>()
   private readonly confirming = new Map<number, () => void>()
   private readonly closing = new AbortController()
   private readonly pulse: Float64Array
@@ -61,7 +65,20 @@ export class Worker {
       case 'start':
         void this.runTask(message.task)
         break
+      case 'follow':
+        void this.follow(message.task)
+        break
+      case 'ask': {
+        const committed = this.runners.get(message.question.task)?.committed
+        this.send({
+          type: 'answer',
+          id: message.id,
+          answer: committed && answer(message.question, committed, this.context as WorkerContext),
+        })
+        break
+      }
       case 'stop':
+        this.followers.get(message.task)?.stop()
         this.runners.get(message.task)?.stop(message.checkpoint)
         break
       case 'confirmed':
@@ -94,10 +111,12 @@ export class Worker {
     const admin = new Admin(cluster)
     const trimmer = new ShuffleTrimmer(admin, job.topics.shuffle)
     trimmer.run(signal).catch((error) => this.fail(withWayOut(error, job)))
+    const budget = budgetOf(settings)
     this.context = {
       ...{ settings, job, plan, values, codecs, cluster, admin, trimmer, log, folder, onStep, ...this.early },
-      fetcher: new Fetcher(cluster),
-      cache: createCache(budgetOf(settings).cacheBytes),
+      fetcher: new Fetcher(cluster, budget.prefetchBytes),
+      cache: createCache(budget.cacheBytes),
+      memory: new ThreadMemory(budget),
       warnings: new Warnings(log),
       turns: new Turns(),
       taskCount: 1,
@@ -123,7 +142,15 @@ export class Worker {
     this.runners.delete(task)
     context.taskCount = Math.max(1, this.runners.size)
     this.report()
-    this.send({ type: 'stopped', report })
+    this.send({ type: 'stopped', task, report })
+  }
+
+  private async follow(task: number): Promise<void> {
+    const follower = new Follower(task, this.context as WorkerContext, () => this.send({ type: 'warm', task }))
+    this.followers.set(task, follower)
+    await follower.run().catch((error) => this.fail(error))
+    this.followers.delete(task)
+    this.send({ type: 'stopped', task })
   }
 
   private tick(): void {

@@ -117,13 +117,23 @@ function groups(node: Of<'groups'>, inputs: Event[][], setting: Setting, emit: E
   }
 }
 
-/** A tombstone deletes the rows before it in its partition, whatever their times, and no others of that partition. */
-function latestVersion(versions: Event[]): Event | undefined {
+/** A tombstone deletes the rows before it in its partition, from the time of the latest of them if that is after its own. */
+function latestVersion(versions: Event[], all: Event[]): Event | undefined {
   const precedes = (a: Event, b: Event) => a.order[3] === b.order[3] && a.order[4] < b.order[4]
+  const dueOf = (tombstone: Event) =>
+    Math.max(timeOf(tombstone), ...all.filter((row) => !row.tombstone && precedes(row, tombstone)).map(timeOf))
   let latest: Event | undefined
   for (const [at, version] of versions.entries()) {
-    if (version.tombstone && latest?.row && precedes(version, latest)) continue
-    const isDeleted = versions.slice(0, at).some((earlier) => earlier.tombstone && precedes(version, earlier))
+    if (version.tombstone && (dueOf(version) > timeOf(version) || (latest?.row && precedes(version, latest)))) continue
+    const isDeleted = versions
+      .slice(0, at)
+      .some(
+        (earlier) =>
+          earlier.tombstone &&
+          precedes(version, earlier) &&
+          timeOf(earlier) < timeOf(version) &&
+          dueOf(earlier) === timeOf(version),
+      )
     latest = isDeleted ? { ...version, row: null } : version
   }
   return latest
@@ -165,7 +175,8 @@ function join(node: Of<'join'>, [lefts, rights]: Event[][], setting: Setting, em
     }
     const known = (right: Event) =>
       reach.kind === 'reference' || timeOf(right) < time || (timeOf(right) === time && reach.ties === 'include')
-    const latest = latestVersion(rights.filter((right) => known(right) && same(key, right.key!)))
+    const versions = rights.filter((right) => same(key, right.key!))
+    const latest = latestVersion(versions.filter(known), versions)
     const other =
       latest && (reach.kind === 'reference' || time - timeOf(latest) <= (reach.maxAge ?? Infinity)) ? latest.row : null
     if (other ? givesPairs : givesLeft) emit({ ...left.row, other }, key, time, byRecord(left), left.late)

@@ -1,7 +1,10 @@
 /** Runs one seed on the real tasks under a random schedule, and gives what they did beside what the model says. */
+
 import { planOf } from '../../../services/engine/builder/topology.js'
 import { Slice } from '../../../services/engine/slice.js'
 import { valueRulesFor } from '../../../services/formats/value-rules.js'
+import { createCache } from '../../../services/store/cache.js'
+import { CachedStore } from '../../../services/store/cached-store.js'
 import { Cluster } from '../../../services/testing/cluster.js'
 import { Random } from '../../support/random.js'
 import { build } from './build.js'
@@ -98,12 +101,16 @@ export async function runSeed(seed: number, given?: Given) {
       sources[index][kind].map(({ partition, offset }) => `${name} ${partition} ${offset}`),
     )
   const mustBeFree = spec.nodes.filter(forgets).map(({ name }) => name)
-  const leaks = cluster.runners
-    .flatMap(({ disk }) => [...disk.entries.keys()].map((key) => key.split('\0')))
-    .filter(
-      ([stage, part]) =>
-        part === 'waiting' || (mustBeFree.includes(stage) && !/-runs$|^next-chunk$|^key-(kinds|spelling)$/.test(part)),
-    )
+  const leaks = cluster.runners.flatMap(({ disk }) => {
+    const store = new CachedStore(createCache(1), disk)
+    return [...disk.entries.keys()]
+      .map((key) => key.split('\0'))
+      .filter(([stage, part]) => {
+        if (part === 'waiting' || !mustBeFree.includes(stage)) return part === 'waiting'
+        if (part.endsWith('-tree')) return !store.sorted(stage, part.slice(0, -'-tree'.length)).scan({}).next().done
+        return !/-runs$|-pages$|^key-(kinds|spelling)$/.test(part)
+      })
+  })
   return {
     spec,
     actual: {

@@ -1,0 +1,92 @@
+/**
+ * `countDistinct` and `collect` grow with their input. Past a few items they move to a map under their key, so that a record
+ * touches one entry, and a checkpoint logs that one.
+ */
+import type { Key } from '../keys.js'
+import { recordCause } from '../order.js'
+import { parseSortableNumber, sortableCount, sortableNumber } from '../sortable.js'
+import type { KeyedMaps, Section } from '../state/keyed-maps.js'
+import type { StageState } from '../state/stage-state.js'
+import type { Placed } from './accumulators.js'
+import type { Aggregation } from './agg.js'
+import type { Columns, PlainStates, StoredItems } from './columns.js'
+
+const FEW_ITEMS = 16
+
+const sectionOf = (owner: Key, { id }: StoredItems): Section => ({ owner, prefix: sortableNumber(id) })
+
+/** Undefined if the step has never had such a column. */
+export function largeColumnsOf(
+  aggregations: readonly Aggregation[],
+  columns: Columns,
+  state: StageState,
+): LargeColumns | undefined {
+  const indexes = aggregations.flatMap(({ kind }, index) =>
+    kind === 'countDistinct' || kind === 'collect' ? index : [],
+  )
+  return indexes.length > 0 || columns.number > 0
+    ? new LargeColumns(indexes, aggregations, columns, state.maps('items'))
+    : undefined
+}
+
+export class LargeColumns {
+  constructor(
+    private readonly indexes: readonly number[],
+    private readonly aggregations: readonly Aggregation[],
+    private readonly columns: Columns,
+    private readonly maps: KeyedMaps<unknown>,
+  ) {}
+
+  /** To be called after each change to the states. */
+  settle(owner: Key, states: PlainStates): void {
+    const extra = this.columns.extraOf(states)
+    for (const items of extra?.orphans.splice(0) ?? []) this.clear(owner, items)
+    for (const index of this.indexes) {
+      const state = states[index] as Set<string> | Placed[] | undefined
+      const count = state instanceof Set ? state.size : (state?.length ?? 0)
+      if (state === undefined || count <= (extra?.stored[index] ? 0 : FEW_ITEMS)) continue
+      const { stored } = this.columns.withExtra(states)
+      stored[index] ??= { id: this.freeId(owner), count: 0, bytes: 0 }
+      this.store(sectionOf(owner, stored[index]), stored[index], state)
+      states[index] = this.aggregations[index].accumulator.init()
+    }
+  }
+
+  /** Puts the results of the stored columns into `values`, whose columns begin at `from`. */
+  results(owner: Key, states: PlainStates | undefined, values: unknown[], from: number): void {
+    const extra = this.columns.extraOf(states)
+    for (const index of this.indexes) {
+      const items = extra?.stored[index]
+      if (items === undefined || extra?.lacks.includes(index)) continue
+      values[from + index] =
+        this.aggregations[index].kind === 'collect'
+          ? Array.from(this.maps.scan(sectionOf(owner, items)), ([, value]) => value)
+          : items.count
+    }
+  }
+
+  free(owner: Key, states: PlainStates | undefined): void {
+    const extra = this.columns.extraOf(states)
+    for (const items of extra ? [...extra.stored, ...extra.orphans] : []) if (items) this.clear(owner, items)
+  }
+
+  private store(section: Section, items: StoredItems, state: Set<string> | Placed[]): void {
+    const { maps } = this
+    const add = (name: string, value: unknown): void => {
+      items.bytes += maps.set(section, name, value)
+      items.count++
+    }
+    // The count keeps apart two rows of one place in the order, as a stream that is merged with itself gives.
+    if (Array.isArray(state)) for (const item of state) add(recordCause(item) + sortableCount(items.count), item.value)
+    else for (const value of state) if (!maps.has(section, value)) add(value, null)
+  }
+
+  private freeId(owner: Key): number {
+    const [last] = this.maps.scan({ owner, prefix: '' }, { reverse: true })
+    return last === undefined ? 0 : parseSortableNumber(last[0], 0) + 1
+  }
+
+  private clear(owner: Key, items: StoredItems): void {
+    this.maps.clear(sectionOf(owner, items), items.count, items.bytes)
+  }
+}

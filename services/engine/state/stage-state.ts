@@ -1,0 +1,74 @@
+/**
+ * A stage's state, as the named collections that its operator declares. The store, the changelog, the state API and the metrics
+ * work from these alone. Every entry but a note belongs to one key, which its place in the collection gives.
+ */
+import type { Key } from '../keys.js'
+import { type RunsOptions, SortedRuns } from '../runs/sorted-runs.js'
+import { KeyedMaps } from './keyed-maps.js'
+import { Lists } from './lists.js'
+import { ownersIn } from './owners.js'
+import type { Note, ScanRange, SortedTable, StateStore, StateTable } from './store.js'
+
+export type CollectionKind = 'values' | 'maps' | 'lists' | 'runs'
+
+export interface Collection {
+  readonly name: string
+  readonly kind: CollectionKind
+  bytes(): number
+  /** The first so many keys of the range that own an entry, in order. It sees what has been flushed. */
+  owners(range: ScanRange, limit: number): Key[]
+}
+
+export class StageState {
+  readonly collections: Collection[] = []
+
+  constructor(
+    private readonly store: StateStore,
+    private readonly stage: string,
+  ) {}
+
+  /** A value for each key. */
+  values<T>(name: string, revive?: (value: T) => T): StateTable<T> {
+    this.packed(name, 'values')
+    return this.store.table(this.stage, name, revive)
+  }
+
+  /** An ordered map under each key. */
+  maps<T>(name: string): KeyedMaps<T> {
+    return new KeyedMaps(this.packed(name, 'maps'))
+  }
+
+  /** The older items of lists whose newest are in a key's value. */
+  lists<T>(name: string): Lists<T> {
+    this.packed(name, 'lists')
+    return new Lists(this.store.table(this.stage, name))
+  }
+
+  /** Bytes that the operator packs itself. Unless they are `values`, their keys are made by `entryKey`. */
+  packed(name: string, kind: Exclude<CollectionKind, 'runs'>): SortedTable {
+    const table = this.store.sorted(this.stage, name)
+    const owners: Collection['owners'] = (range, limit) => ownersIn(table, kind !== 'values', range, limit)
+    this.collections.push({ name, kind, bytes: () => table.bytes, owners })
+    return table
+  }
+
+  /** A queue in the order of time: records that wait for the watermark, timers, or partial results. */
+  runs(name: string, options: RunsOptions): SortedRuns {
+    const runs = new SortedRuns(this.store, this.stage, name, options)
+    this.collections.push({
+      name,
+      kind: 'runs',
+      bytes: () => runs.bytes,
+      owners: (range, limit) => runs.owners(range, limit),
+    })
+    return runs
+  }
+
+  note<T>(name: string): Note<T> {
+    return this.store.note(this.stage, name)
+  }
+
+  keys(range: ScanRange, limit: number): Key[] {
+    return [...new Set(this.collections.flatMap(({ owners }) => owners(range, limit)))].sort().slice(0, limit)
+  }
+}

@@ -1,0 +1,141 @@
+/**
+ * A task's state as the changelog and the disk have it: bytes under keys. Changes are held until the next flush, and after that
+ * they stay readable until the layer below has them.
+ */
+import type { Block } from '../engine/runs/block.js'
+import type { BlockTable, Note } from '../engine/state/store.js'
+import { decodeValue, encodeValue } from '../engine/values/codec.js'
+import { ENTRY_OVERHEAD, type StateCache, type StoreCounts } from './cache.js'
+import { checksumOf, type RunningDigest } from './digest.js'
+import { type Change, DamagedDiskError, type Disk } from './disk.js'
+
+/** A larger block is cut, so that it fits any topic's messages. A piece of just this size may have another after it. */
+const PIECE_BYTES = 512 * 1024
+const pieceKey = (key: string, number: number): string => (number === 0 ? key : `${key}+${number}`)
+
+interface Pending {
+  value: Buffer | null
+  /** The checksum of what was stored at the last flush, which is 0 if nothing was. */
+  readonly before: number
+}
+
+export interface EntriesParts {
+  readonly disk: Disk
+  readonly cache: StateCache
+  readonly cachePrefix: string
+  readonly counts: StoreCounts
+  /** Follows every change that is flushed. */
+  readonly digest: RunningDigest | undefined
+}
+
+export class Entries {
+  private readonly pending = new Map<string, Pending>()
+  private readonly unwritten = new Map<string, Change>()
+  /** Of the blocks that have been read and are about to be deleted, so that deleting one need not read it again. */
+  private readonly checksums = new Map<string, number>()
+
+  constructor(private readonly parts: EntriesParts) {}
+
+  get(key: string): Buffer | undefined {
+    const { cache, cachePrefix, disk, counts } = this.parts
+    const held = this.pending.get(key) ?? this.unwritten.get(key) ?? cache.get(cachePrefix + key)
+    if (held === undefined) counts.misses++
+    else counts.hits++
+    return held === undefined ? disk.get(key) : ((held.value as Buffer | null) ?? undefined)
+  }
+
+  /** Null deletes it. `isNew` says that nothing was under the key at the last flush, unless it has been deleted since. */
+  set(key: string, value: Buffer | null, isNew = false): void {
+    let pending = this.pending.get(key)
+    if (pending === undefined) {
+      const before = isNew ? 0 : (this.checksums.get(key) ?? this.checksumOf(key, this.get(key)))
+      this.checksums.delete(key)
+      pending = { value: null, before }
+      this.pending.set(key, pending)
+      this.parts.counts.pinnedBytes += ENTRY_OVERHEAD
+    }
+    this.parts.counts.pinnedBytes += (value?.length ?? 0) - (pending.value?.length ?? 0)
+    pending.value = value
+  }
+
+  note<T>(key: string): Note<T> {
+    const bytes = this.get(key)
+    let held = bytes && (decodeValue(bytes) as T)
+    return {
+      get: () => held,
+      set: (value) => {
+        held = value
+        this.set(key, encodeValue(value))
+      },
+    }
+  }
+
+  blocks(prefix: string): BlockTable {
+    const read = (name: string, isDoomed: boolean): Block => {
+      const pieces = this.piecesOf(prefix + name)
+      if (pieces.length === 0)
+        throw new DamagedDiskError(`Block ${name} of ${prefix.replaceAll('\0', ' ').trim()} is missing from the state.`)
+      if (pieces.length > 1) return Buffer.concat(pieces)
+      if (isDoomed && pieces[0].length < PIECE_BYTES && !this.pending.has(prefix + name))
+        this.checksums.set(prefix + name, this.checksumOf(prefix + name, pieces[0]))
+      return pieces[0]
+    }
+    return {
+      get: (name) => read(name, true),
+      peek: (name) => read(name, false),
+      add: (name, block) => {
+        if (block.length <= PIECE_BYTES) return this.set(prefix + name, block, true)
+        for (let number = 0; number * PIECE_BYTES < block.length; number++)
+          this.set(
+            pieceKey(prefix + name, number),
+            block.subarray(number * PIECE_BYTES, (number + 1) * PIECE_BYTES),
+            true,
+          )
+      },
+      delete: (name) => {
+        const key = prefix + name
+        if (this.checksums.has(key)) return this.set(key, null)
+        for (const [number, piece] of this.piecesOf(key).entries()) {
+          if (!this.pending.has(pieceKey(key, number)))
+            this.checksums.set(pieceKey(key, number), this.checksumOf(pieceKey(key, number), piece))
+          this.set(pieceKey(key, number), null)
+        }
+      },
+    }
+  }
+
+  /** Gives what has changed. It stays readable until `written`. */
+  flush(): Change[] {
+    const { digest, cache, cachePrefix } = this.parts
+    const changes: Change[] = []
+    for (const [key, { value, before }] of this.pending) {
+      if (value === null) cache.delete(cachePrefix + key)
+      else cache.set(cachePrefix + key, { value, size: value.length + ENTRY_OVERHEAD })
+      if (value === null && before === 0) continue
+      digest?.replace(before, checksumOf(key, value))
+      const change = { key, value }
+      changes.push(change)
+      this.unwritten.set(key, change)
+    }
+    this.pending.clear()
+    return changes
+  }
+
+  written(changes: readonly Change[]): void {
+    for (const change of changes) if (this.unwritten.get(change.key) === change) this.unwritten.delete(change.key)
+  }
+
+  private piecesOf(key: string): Buffer[] {
+    const pieces: Buffer[] = []
+    for (let piece = this.get(key); piece !== undefined; piece = this.get(pieceKey(key, pieces.length))) {
+      pieces.push(piece)
+      if (piece.length !== PIECE_BYTES) break
+    }
+    return pieces
+  }
+
+  /** With no digest to follow, it need only tell an entry from none. */
+  private checksumOf(key: string, value: Buffer | undefined): number {
+    return this.parts.digest ? checksumOf(key, value) : Number(value !== undefined)
+  }
+}

@@ -1,0 +1,99 @@
+/** A tree's changes since its last flush. Values lie in one buffer, so that an entry is no object. */
+import { ByteReader } from '../../engine/bytes/reader.js'
+import { ByteWriter } from '../../engine/bytes/writer.js'
+import { sortByKey } from '../../engine/sort-keys.js'
+import { firstNotBefore, type Range } from './binary.js'
+import type { Found } from './page.js'
+import type { RunWriter } from './run-writer.js'
+
+const DELETED = -1
+/** A key's string, its place in the Map, and about as much that its writer holds until the checkpoint. */
+const ENTRY_BYTES = 160
+
+export class Fresh {
+  /** Each value follows its length. */
+  readonly values = new ByteWriter(256)
+  /** `find` leaves it at a value. */
+  reader = new ByteReader(this.values.bytes)
+  readonly cleared: Range[] = []
+  freed = 0
+  private readonly starts = new Map<string, number>()
+  private keyBytes = 0
+  /** Made by the first scan, and kept in order from then on. */
+  private sorted: string[] | undefined
+
+  get size(): number {
+    return this.starts.size
+  }
+
+  get memory(): number {
+    return this.starts.size * ENTRY_BYTES + this.keyBytes + this.values.length
+  }
+
+  find(key: string): Found {
+    const start = this.starts.get(key)
+    if (start === undefined) return 'absent'
+    if (start === DELETED) return 'deleted'
+    if (this.reader.bytes !== this.values.bytes) this.reader = new ByteReader(this.values.bytes)
+    this.reader.at = start
+    return 'value'
+  }
+
+  /** If `write` throws, nothing has changed. */
+  put<T>(key: string, value: T, write: (out: ByteWriter, value: T) => void): void {
+    const { values } = this
+    values.reserve(4)
+    values.length += 4
+    const start = values.length
+    write(values, value)
+    values.view.setUint32(start - 4, values.length - start, true)
+    this.set(key, start)
+  }
+
+  delete(key: string): void {
+    this.set(key, DELETED)
+  }
+
+  clear(from: string, until: string): void {
+    const sorted = this.inOrder()
+    const start = firstNotBefore(sorted, from)
+    for (const key of sorted.splice(start, firstNotBefore(sorted, until) - start)) this.starts.delete(key)
+    this.cleared.push([from, until])
+  }
+
+  /** The first key that is not before this one, or in reverse the last that is. */
+  keyAt(key: string, reverse: boolean): string | undefined {
+    const sorted = this.inOrder()
+    return sorted[firstNotBefore(sorted, key) - Number(reverse)]
+  }
+
+  writeTo(writer: RunWriter, keepsDeletions: boolean): void {
+    const keys = [...this.starts.keys()]
+    const starts = [...this.starts.values()]
+    const order = new Int32Array(keys.length).map((_, index) => index)
+    sortByKey(keys, order, 0, keys.length)
+    const { bytes, view } = this.values
+    let binary = Buffer.allocUnsafe(64)
+    for (const index of order) {
+      const key = keys[index]
+      const start = starts[index]
+      if (key.length > binary.length) binary = Buffer.allocUnsafe(2 * key.length)
+      for (let at = 0; at < key.length; at++) binary[at] = key.charCodeAt(at)
+      if (start !== DELETED) writer.add(binary, key.length, bytes, start, start + view.getUint32(start - 4, true))
+      else if (keepsDeletions) writer.add(binary, key.length, bytes, DELETED, 0)
+    }
+    writer.seal()
+  }
+
+  private set(key: string, start: number): void {
+    const { size } = this.starts
+    if (this.starts.set(key, start).size === size) return
+    this.keyBytes += key.length
+    this.sorted?.splice(firstNotBefore(this.sorted, key), 0, key)
+  }
+
+  private inOrder(): string[] {
+    this.sorted ??= [...this.starts.keys()].sort()
+    return this.sorted
+  }
+}

@@ -1,0 +1,104 @@
+/**
+ * Merges neighbouring runs into one, a step at a time. After each step the output has the keys before some key and the inputs
+ * have the rest, so every checkpoint holds sound runs, and a restore that knows nothing of the merge loses none of its work.
+ */
+import { END, type Range, rangeHolding } from './binary.js'
+import type { Run } from './run.js'
+import { RunCursor } from './run-cursor.js'
+import { RunWriter } from './run-writer.js'
+
+export class Merge {
+  /** The bytes of input that it may take, earned by what has been written to the tree since it began. */
+  credit = 0
+  private readonly writer: RunWriter
+  private cursors: RunCursor[]
+
+  /** The inputs are newest first. With nothing older than them, deletions have done their work and are left out. */
+  constructor(
+    readonly inputs: readonly Run[],
+    readonly output: Run,
+    private readonly isOldest: boolean,
+  ) {
+    this.writer = new RunWriter(output)
+    this.cursors = inputs.map((run) => new RunCursor(run)).filter((cursor) => cursor.seek(''))
+    if (isOldest) return
+    output.record.cleared = inputs.flatMap(({ record }) => record.cleared)
+    output.record.freed = inputs.reduce((sum, { record }) => sum + record.freed, 0)
+  }
+
+  get bytesLeft(): number {
+    return this.inputs.reduce((sum, { record }) => sum + record.bytes, 0)
+  }
+
+  get isDone(): boolean {
+    return this.cursors.length === 0
+  }
+
+  /** Takes about so many bytes of input, and returns how many it took. */
+  step(bytes: number): number {
+    const { writer, isOldest } = this
+    const hasRanges = this.inputs.some(({ record }) => record.cleared.length > 0)
+    const least: RunCursor[] = []
+    let taken = 0
+    let count = this.findLeast(least)
+    for (; count > 0 && taken < bytes; count = this.findLeast(least)) {
+      const { key, keyLength, page, valueStart, end, isDeleted } = least[0]
+      if (!(isDeleted && isOldest) && !(hasRanges && this.isCleared(least[0])))
+        writer.add(key, keyLength, page.bytes, isDeleted ? -1 : valueStart, end)
+      for (let at = 0; at < count; at++) {
+        const cursor = least[at]
+        taken += cursor.end - cursor.start
+        if (!cursor.advance()) this.cursors = this.cursors.filter((other) => other !== cursor)
+      }
+    }
+    writer.seal()
+    this.trimInputs(count > 0 ? least[0].binaryKey : END)
+    this.credit -= taken
+    return taken
+  }
+
+  /** Puts the cursors that have the least key in `least`, newest first, and gives their count. */
+  private findLeast(least: RunCursor[]): number {
+    let count = 0
+    for (const cursor of this.cursors) {
+      const order = count === 0 ? -1 : cursor.compare(least[0])
+      if (order < 0) count = 0
+      if (order <= 0) least[count++] = cursor
+    }
+    return count
+  }
+
+  private isCleared({ run, binaryKey }: RunCursor): boolean {
+    return this.inputs.slice(0, this.inputs.indexOf(run)).some(({ record }) => rangeHolding(record.cleared, binaryKey))
+  }
+
+  private trimInputs(from: string): void {
+    for (const run of this.inputs) {
+      const { record } = run
+      run.dropBefore(this.cursors.find((cursor) => cursor.run === run)?.segment ?? record.end)
+      if (from > record.from) record.from = from
+      record.cleared = record.cleared.flatMap(([start, until]): Range[] =>
+        until > from ? [[start < from ? from : start, until]] : [],
+      )
+    }
+  }
+}
+
+const LEAST_MERGED = 4
+
+/**
+ * The neighbours to merge next: four or more, each no heavier than the newer ones together. An entry is then rewritten about once
+ * each time that the tree doubles twice, and the runs hold a small multiple of what is live. Fewer do if half would be freed.
+ */
+export function dueForMerge(runs: readonly Run[], isBusy: (run: Run) => boolean): Run[] | undefined {
+  for (let start = 0; start < runs.length; start++) {
+    let [end, weight, freed] = [start, 0, 0]
+    for (; end < runs.length && !isBusy(runs[end]) && (end === start || runs[end].weight <= 1.25 * weight); end++) {
+      weight += runs[end].weight
+      freed += runs[end].record.freed
+    }
+    if (end - start >= LEAST_MERGED || (end === runs.length && freed > (weight - freed) / 2))
+      return runs.slice(start, end)
+  }
+  return undefined
+}

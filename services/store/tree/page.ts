@@ -1,0 +1,96 @@
+/**
+ * A page is about 4 kB of entries in the order of their keys. An entry is three varints (how many bytes its key shares with the
+ * one before, how many follow, and its value's length plus one, or 0 for a deletion), the rest of its key, and its value.
+ */
+import { ByteReader } from '../../engine/bytes/reader.js'
+
+/** With its checksum, it fills one of lmdb's pages. */
+export const PAGE_BYTES = 4060
+
+export type Found = 'value' | 'deleted' | 'absent'
+
+/** Leaves the reader at the key's value. Most entries are passed by what they share, without a look at their keys. */
+export function findInPage(page: ByteReader, key: string): Found {
+  const { bytes } = page
+  const { length } = bytes
+  let matched = 0
+  for (let at = 0; at < length; ) {
+    let shared = bytes[at]
+    let rest = bytes[at + 1]
+    let size = bytes[at + 2]
+    if ((shared | rest | size) < 0x80) at += 3
+    else {
+      page.at = at
+      shared = page.varint()
+      rest = page.varint()
+      size = page.varint()
+      at = page.at
+    }
+    const keyEnd = at + rest
+    if (shared < matched) break
+    if (shared === matched) {
+      for (; at < keyEnd && matched < key.length && bytes[at] === key.charCodeAt(matched); at++) matched++
+      page.at = keyEnd
+      if (at === keyEnd && matched === key.length) return size === 0 ? 'deleted' : 'value'
+      if (at < keyEnd && (matched === key.length || bytes[at] > key.charCodeAt(matched))) break
+    }
+    at = size === 0 ? keyEnd : keyEnd + size - 1
+  }
+  return 'absent'
+}
+
+const NO_PAGE = new ByteReader(Buffer.alloc(0))
+
+/** Walks a page's entries. Its value is `page.bytes[valueStart, end)`. */
+export class PageCursor {
+  page = NO_PAGE
+  key: Buffer = Buffer.allocUnsafe(64)
+  keyLength = 0
+  start = 0
+  valueStart = 0
+  end = 0
+  isDeleted = false
+
+  open(page: ByteReader): void {
+    this.page = page
+    this.end = 0
+  }
+
+  next(): boolean {
+    const { page } = this
+    const { bytes } = page
+    if (this.end >= bytes.length) return false
+    page.at = this.end
+    this.start = this.end
+    const shared = page.varint()
+    const length = shared + page.varint()
+    const size = page.varint()
+    if (length > this.key.length) this.key = Buffer.concat([this.key], 2 * length)
+    const { key } = this
+    let { at } = page
+    for (let to = shared; to < length; ) key[to++] = bytes[at++]
+    this.keyLength = length
+    this.isDeleted = size === 0
+    this.valueStart = at
+    this.end = size === 0 ? at : at + size - 1
+    return true
+  }
+
+  get binaryKey(): string {
+    return this.key.toString('latin1', 0, this.keyLength)
+  }
+
+  isBefore(other: string): boolean {
+    const { key, keyLength } = this
+    const length = Math.min(keyLength, other.length)
+    for (let at = 0; at < length; at++) if (key[at] !== other.charCodeAt(at)) return key[at] < other.charCodeAt(at)
+    return keyLength < other.length
+  }
+
+  compare({ key: otherKey, keyLength: otherLength }: PageCursor): number {
+    const { key, keyLength } = this
+    const length = Math.min(keyLength, otherLength)
+    for (let at = 0; at < length; at++) if (key[at] !== otherKey[at]) return key[at] - otherKey[at]
+    return keyLength - otherLength
+  }
+}

@@ -1,0 +1,192 @@
+/**
+ * Sorted entries of any number, as a log-structured merge tree whose pages are blocks of the store. A flush packs what changed
+ * into a new run, and runs are merged in step with what is written. So the changelog and the disk both take whole pages, each
+ * once, and a checkpoint's cost follows its changes.
+ */
+import type { ByteReader } from '../../engine/bytes/reader.js'
+import type { ByteWriter } from '../../engine/bytes/writer.js'
+import type { BlockTable, Note, ScanRange, SortedTable } from '../../engine/state/store.js'
+import { binaryOf, END, hashOfBinary, type Range, rangeHolding, textOf } from './binary.js'
+import { Fresh } from './fresh.js'
+import { dueForMerge, Merge } from './merge.js'
+import { Run, type RunRecord } from './run.js'
+import { RunCursor } from './run-cursor.js'
+import { RunWriter } from './run-writer.js'
+
+/** What each merge may take for a byte that is written. It is then done before the tree has grown by a quarter of its size. */
+const CREDIT = 4
+/** A smaller step would leave pages and segments half empty. */
+const LEAST_STEP_BYTES = 2 ** 20
+
+type SavedRun = [
+  id: number,
+  first: number,
+  end: number,
+  from: string,
+  bytes: number,
+  entries: number,
+  freed: number,
+  cleared: readonly Range[],
+]
+export type Manifest = readonly SavedRun[]
+
+export class Tree implements SortedTable {
+  /** Newest first. */
+  private runs: Run[]
+  private merges: Merge[] = []
+  private fresh = new Fresh()
+
+  constructor(
+    private readonly blocks: BlockTable,
+    private readonly manifest: Note<Manifest>,
+    /** Told how much more memory the changes take. */
+    private readonly onGrowth: (bytes: number) => void,
+  ) {
+    this.runs = (manifest.get() ?? []).map(
+      ([id, first, end, from, bytes, entries, freed, cleared]) =>
+        new Run({ id, first, end, from, bytes, entries, freed, cleared }, blocks),
+    )
+  }
+
+  get bytes(): number {
+    return this.runs.reduce((sum, { record }) => sum + record.bytes, 0)
+  }
+
+  /** Merging that earlier changes have called for is left, as one flush may do only so much. */
+  get isBehind(): boolean {
+    return this.merges.some(canStep)
+  }
+
+  read(given: string): ByteReader | undefined {
+    const key = binaryOf(given)
+    const { fresh } = this
+    const found = fresh.find(key)
+    if (found === 'value') return fresh.reader
+    if (found === 'deleted' || rangeHolding(fresh.cleared, key)) return undefined
+    const hash = hashOfBinary(key)
+    for (const run of this.runs) {
+      const found = run.find(key, hash)
+      if (found === 'value') return run.page
+      if (found === 'deleted' || rangeHolding(run.record.cleared, key)) break
+    }
+    return undefined
+  }
+
+  write<T>(key: string, value: T, write: (out: ByteWriter, value: T) => void): void {
+    const { fresh } = this
+    const before = fresh.memory
+    fresh.put(binaryOf(key), value, write)
+    this.onGrowth(fresh.memory - before)
+  }
+
+  delete(key: string, bytes: number): void {
+    const { fresh } = this
+    const before = fresh.memory
+    fresh.delete(binaryOf(key))
+    fresh.freed += bytes
+    this.onGrowth(fresh.memory - before)
+  }
+
+  clear(from: string, until: string, bytes: number): void {
+    this.fresh.clear(binaryOf(from), binaryOf(until))
+    this.fresh.freed += bytes
+  }
+
+  *scan({ from: givenFrom = '', until: givenUntil, reverse = false }: ScanRange): Generator<[string, ByteReader]> {
+    const [from, until] = [binaryOf(givenFrom), givenUntil === undefined ? END : binaryOf(givenUntil)]
+    const { fresh, runs } = this
+    const cursors = runs.map((run) => new RunCursor(run))
+    const seek = (cursor: RunCursor, key: string): string | undefined =>
+      (reverse ? cursor.seekBefore(key) : cursor.seek(key)) ? cursor.binaryKey : undefined
+    let bound = reverse ? until : from
+    const heads = cursors.map((cursor) => seek(cursor, bound))
+    for (;;) {
+      if (fresh !== this.fresh) throw new TypeError('a scan cannot outlast the call that began it')
+      // The caller may have changed the fresh entries since the last turn.
+      let key = fresh.keyAt(bound, reverse)
+      let holder = -1
+      for (const [at, head] of heads.entries()) {
+        if (head !== undefined && (key === undefined || (reverse ? head > key : head < key))) [key, holder] = [head, at]
+      }
+      if (key === undefined || key < from || key >= until) return
+      const cleared = holder < 0 ? undefined : this.clearedAbove(holder, key)
+      if (cleared !== undefined) {
+        heads[holder] = seek(cursors[holder], cleared[reverse ? 0 : 1])
+        continue
+      }
+      if (holder < 0) {
+        if (fresh.find(key) === 'value') yield [textOf(key), fresh.reader]
+      } else if (!cursors[holder].isDeleted) {
+        const { page, valueStart } = cursors[holder]
+        page.at = valueStart
+        yield [textOf(key), page]
+      }
+      bound = reverse ? key : `${key}\0`
+      for (const [at, cursor] of cursors.entries()) {
+        if (heads[at] === key) heads[at] = reverse ? seek(cursor, key) : cursor.advance() ? cursor.binaryKey : undefined
+      }
+    }
+  }
+
+  private clearedAbove(place: number, key: string): Range | undefined {
+    let range = rangeHolding(this.fresh.cleared, key)
+    for (let at = 0; range === undefined && at < place; at++) range = rangeHolding(this.runs[at].record.cleared, key)
+    return range
+  }
+
+  /** Packs the changes, and merges up to so many bytes. Returns how many of those it has used. */
+  flush(mergeBytes: number): number {
+    const written = this.pack()
+    if (written === 0 && !this.isBehind) return 0
+    this.startMerges()
+    let used = 0
+    for (const merge of this.merges) {
+      merge.credit += CREDIT * written
+      if (used < mergeBytes && canStep(merge)) used += merge.step(Math.min(merge.credit, mergeBytes - used))
+    }
+    const spent = this.merges
+      .filter(({ isDone }) => isDone)
+      .flatMap(({ inputs, output }) => [...inputs, ...(isBlank(output) ? [output] : [])])
+    this.merges = this.merges.filter(({ isDone }) => !isDone)
+    this.runs = this.runs.filter((run) => !spent.includes(run))
+    this.manifest.set(
+      this.runs.map(({ record: r }) => [r.id, r.first, r.end, r.from, r.bytes, r.entries, r.freed, r.cleared]),
+    )
+    return used
+  }
+
+  /** Gives the new run's weight. */
+  private pack(): number {
+    const { fresh } = this
+    if (fresh.size === 0 && fresh.cleared.length === 0) return 0
+    this.fresh = new Fresh()
+    const hasOlder = this.runs.length > 0
+    const run = this.newRun(fresh.size)
+    if (hasOlder) Object.assign(run.record, { cleared: fresh.cleared, freed: fresh.freed })
+    fresh.writeTo(new RunWriter(run), hasOlder)
+    if (!isBlank(run)) this.runs.unshift(run)
+    return Math.max(1, run.weight)
+  }
+
+  private startMerges(): void {
+    const isBusy = (run: Run): boolean =>
+      this.merges.some(({ inputs, output }) => output === run || inputs.includes(run))
+    for (let inputs = dueForMerge(this.runs, isBusy); inputs !== undefined; inputs = dueForMerge(this.runs, isBusy)) {
+      const after = this.runs.indexOf(inputs[0]) + inputs.length
+      const output = this.newRun(inputs.reduce((sum, { record }) => sum + record.entries, 0))
+      this.merges.unshift(new Merge(inputs, output, after === this.runs.length))
+      this.runs.splice(after, 0, output)
+    }
+  }
+
+  /** Ids are used again, so that compaction leaves the changelog no trail of deleted keys. */
+  private newRun(mostEntries: number): Run {
+    let id = 0
+    while (this.runs.some(({ record }) => record.id === id)) id++
+    const record: RunRecord = { id, first: 0, end: 0, from: '', bytes: 0, entries: 0, freed: 0, cleared: [] }
+    return new Run(record, this.blocks, mostEntries)
+  }
+}
+
+const canStep = (merge: Merge): boolean => merge.credit >= Math.min(merge.bytesLeft, LEAST_STEP_BYTES)
+const isBlank = (run: Run): boolean => run.isEmpty && run.record.cleared.length === 0

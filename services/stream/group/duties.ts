@@ -1,0 +1,53 @@
+/**
+ * Who runs each task, and who follows it. A task with much state stays where it is until the worker that should have it has caught
+ * up with its changelog. That worker then asks for another rebalance.
+ */
+import { assignTasks, type Candidate } from './assign.js'
+
+/** A worker of an earlier release gives none of these. */
+export interface Member extends Candidate {
+  /** Those of its tasks that would take a while to restore. */
+  readonly heavy?: readonly number[]
+  readonly standbys?: number
+  /** It has been told to stop. */
+  readonly isLeaving?: boolean
+}
+
+export interface Duties {
+  readonly tasks: number[]
+  readonly follows: number[]
+  /** Those that it follows in order to take them. */
+  readonly awaits: number[]
+}
+
+export function dutiesOf(members: readonly Member[], taskCount: number): Duties[] {
+  const duties = new Map(members.map((member): [Member, Duties] => [member, { tasks: [], follows: [], awaits: [] }]))
+  const of = (member: Member): Duties => duties.get(member) as Duties
+  const staying = members.filter(({ isLeaving }) => !isLeaving)
+  const heirs = staying.length > 0 ? staying : members
+  const shares = assignTasks(heirs, taskCount)
+  const standbys = Math.max(0, ...staying.map((member) => member.standbys ?? 0))
+  for (let task = 0; task < taskCount; task++) {
+    const isWarm = ({ warm }: Member): boolean => warm?.includes(task) ?? false
+    const heir = heirs[shares.findIndex((share) => share.includes(task))]
+    const runner = members.find(({ running }) => running.includes(task))
+    const keeper = runner ? (runner.heavy?.includes(task) ? runner : undefined) : heirs.find(isWarm)
+    const owner = isWarm(heir) || heir.warm === undefined ? heir : (keeper ?? heir)
+    of(owner).tasks.push(task)
+    if (owner !== heir) of(heir).awaits.push(task)
+
+    const rank = (member: Member): number =>
+      member === heir
+        ? -3
+        : isWarm(member) || member === runner
+          ? -2
+          : member.stored.includes(task)
+            ? -1
+            : of(member).follows.length / member.threads
+    const others = staying
+      .filter((member) => member !== owner && member.warm !== undefined)
+      .sort((a, b) => rank(a) - rank(b))
+    for (const member of others.slice(0, Math.max(standbys, Number(owner !== heir)))) of(member).follows.push(task)
+  }
+  return [...duties.values()]
+}

@@ -1,0 +1,58 @@
+/** An aggregate's columns are matched by name. One whose aggregate has changed is a new column. */
+import { isDeepStrictEqual } from 'node:util'
+import type { Column } from '../../engine/aggregates/columns.js'
+import type { Stage } from '../../engine/plan/plan.js'
+import type { StoredStage } from './record.js'
+
+export interface StoredColumn extends Column {
+  readonly name: string
+  /** Empty if it takes whole rows. */
+  readonly field: string
+}
+
+export function columnsOf({ step }: Stage): StoredColumn[] | undefined {
+  if (step.kind !== 'aggregate') return undefined
+  return step.aggregations.map(({ kind, field = '' }, id) => ({ id, name: step.columns[id] ?? '', kind, field }))
+}
+
+export const withoutIds = (columns: readonly StoredColumn[]): string[][] =>
+  columns.map(({ name, kind, field }) => [name, kind, field])
+
+export interface ColumnChanges {
+  readonly columns: StoredStage['columns']
+  /** Why the state cannot be kept. */
+  readonly faults: string[]
+  /** What happens to it if it is. */
+  readonly notes: string[]
+}
+
+export function columnChanges(stage: Stage, was: StoredStage, is: StoredStage): ColumnChanges {
+  const [wanted] = is.columns ?? []
+  const { step } = stage
+  if (wanted === undefined || step.kind !== 'aggregate' || was.shape.operator !== is.shape.operator)
+    return { columns: is.columns, faults: [], notes: [] }
+  if (was.columns === undefined) {
+    const [before, now] = [was.shape.aggregates, is.shape.aggregates]
+    const fault = `its aggregates were "${before}" and are "${now}", and its state is of format 1, which has no column names (upgrade first, then change the columns)`
+    return { columns: is.columns, faults: before === now ? [] : [fault], notes: [] }
+  }
+  const last = was.columns.at(-1) as readonly StoredColumn[]
+  if (isDeepStrictEqual(withoutIds(last), withoutIds(wanted))) return { columns: was.columns, faults: [], notes: [] }
+  let freeId = Math.max(-1, ...was.columns.flat().map(({ id }) => id)) + 1
+  const next = wanted.map(
+    (column) =>
+      last.find((old) => isDeepStrictEqual(withoutIds([old]), withoutIds([column]))) ?? { ...column, id: freeId++ },
+  )
+  const added = next.filter((column) => !last.includes(column))
+  const removed = last.filter((column) => !next.includes(column))
+  const says = (columns: readonly StoredColumn[], what: string): string[] =>
+    columns.map(({ name }) => `column "${name}" ${what}`)
+  // A sliding window keeps its rows, and computes every column from them.
+  const start = step.window?.kind === 'sliding' ? 'is new' : 'is new, and is null in windows that began without it'
+  const notes = [...says(removed, 'is removed'), ...says(added, start)]
+  return {
+    columns: [...was.columns, next],
+    faults: step.window === undefined ? says(added, 'is new, and its running total would lack the records so far') : [],
+    notes: notes.length > 0 ? notes : ['its columns have another order'],
+  }
+}

@@ -1,0 +1,122 @@
+/** Turns a user's look-up, range or prefix into questions for tasks. */
+import { UsageError } from '../../engine/errors.js'
+import { joinKeyOf, type Key, keyOfValues, keyPrefixOf, taskOfKey, valuesOfKey } from '../../engine/keys.js'
+import type { Plan, Stage } from '../../engine/plan/plan.js'
+import type { JobControl, StatePage, StateQuery } from '../../engine/report.js'
+import type { ScanRange } from '../../engine/state/store.js'
+import { Decimal } from '../../engine/values/decimal.js'
+import type { Question } from './answer.js'
+
+const PAGE_KEYS = 100
+const MOST_KEYS = 1000
+
+export class StateApi {
+  constructor(
+    private readonly plan: Plan,
+    private readonly taskCount: number,
+    private readonly ask: (question: Question) => Promise<unknown[]>,
+  ) {}
+
+  async lookUp(step: string, values: readonly unknown[]): ReturnType<JobControl['state']> {
+    const stage = this.stageOf(step)
+    const [fields] = stage.step.keys
+    if (!Array.isArray(values) || values.length !== fields.length)
+      throw new UsageError(`Step "${step}" takes one value for each of its key fields: ${fields.join(', ')}.`)
+    const readings = values
+      .reduce<unknown[][]>(
+        (heads, given) => heads.flatMap((head) => readingsOf(given).map((value) => [...head, value])),
+        [[]],
+      )
+      .map(keyOfValues)
+    const keys = [...new Set(stage.step.inputs.length > 1 ? readings.map(joinKeyOf) : readings)]
+    const task = taskOfKey(keys[0], this.taskCount)
+    return { task, entries: (await this.ask({ task, stage: stage.id, keys })).flat() }
+  }
+
+  async scan(step: string, query: StateQuery): Promise<StatePage> {
+    const stage = this.stageOf(step)
+    const { limit = PAGE_KEYS } = query
+    if (!Number.isInteger(limit) || limit < 1 || limit > MOST_KEYS)
+      throw new UsageError(`A page has from 1 to ${MOST_KEYS} keys.`)
+    const found = await this.keys(stage, await this.rangeOf(stage, query), limit + 1)
+    const page = found.slice(0, limit).map((key) => ({ key, task: taskOfKey(key, this.taskCount) }))
+    const entries = new Map<Key, unknown[]>()
+    const lookUps = [...new Set(page.map(({ task }) => task))].map(async (task) => {
+      const keys = page.flatMap((row) => (row.task === task ? row.key : []))
+      for (const [at, each] of (await this.ask({ task, stage: stage.id, keys })).entries())
+        entries.set(keys[at], each as unknown[])
+    })
+    await Promise.all(lookUps)
+    const [fields] = stage.step.keys
+    const rows = page.map(({ key, task }) => ({
+      key: Object.fromEntries(fields.map((field, at) => [field, valuesOfKey(key)[at]])),
+      task,
+      entries: entries.get(key) as unknown[],
+    }))
+    const next = found.length > limit ? Buffer.from(found[limit], 'utf16le').toString('base64url') : null
+    // A key may have nothing left but a timer that no longer counts.
+    return { rows: rows.filter((row) => row.entries.length > 0), next }
+  }
+
+  private stageOf(step: string): Stage {
+    const { stages } = this.plan
+    const stage = stages.find((each) => each.step.id === step)
+    if (stage !== undefined) return stage
+    throw new UsageError(
+      `There is no stateful step "${step}". There are: ${[...new Set(stages.map((each) => each.step.id))].join(', ') || 'none'}.`,
+    )
+  }
+
+  private async keys({ id: stage }: Stage, range: ScanRange, limit: number): Promise<Key[]> {
+    const byTask = await Promise.all(
+      Array.from({ length: this.taskCount }, (_, task) => this.ask({ task, stage, range, limit })),
+    )
+    return (byTask.flat() as Key[]).sort().slice(0, limit)
+  }
+
+  private async rangeOf(
+    stage: Stage,
+    { prefix = [], from = [], until = [], after = '' }: StateQuery,
+  ): Promise<ScanRange> {
+    const [fields] = stage.step.keys
+    const bounds = [prefix, from, until]
+    if (bounds.some((values) => !Array.isArray(values) || values.length > fields.length))
+      throw new UsageError(
+        `A prefix or a bound is a list of at most one value for each key field: ${fields.join(', ')}.`,
+      )
+    // A text such as "12" may stand for a number, and the keys themselves show whether it does.
+    const isDoubtful = bounds.flat().some((value) => readingsOf(value).length > 1)
+    const samples = (isDoubtful ? await this.keys(stage, {}, PAGE_KEYS) : []).map(valuesOfKey)
+    const typed = (given: unknown, at: number): unknown => {
+      const like = samples.find((values) => values[at] !== null)?.[at]
+      return (
+        readingsOf(given).find((value) => typeof value === typeof like && value !== null) ??
+        (typeof like === 'bigint' ? Number(given) : given)
+      )
+    }
+    const [start, least, greatest] = bounds.map((values) =>
+      values.length === 0 ? undefined : keyPrefixOf(values.map(typed), fields.length),
+    )
+    const ends = [greatest, start === undefined ? start : pastAll(start)].filter((key) => key !== undefined)
+    const starts = [start ?? '', least ?? '', Buffer.from(after, 'base64url').toString('utf16le')]
+    return { from: starts.sort().at(-1), until: ends.sort()[0] }
+  }
+}
+
+/** The first text after all that begin with this one, if there is one. */
+function pastAll(prefix: string): string | undefined {
+  const stem = prefix.replace(/\uffff+$/, '')
+  return stem === '' ? undefined : stem.slice(0, -1) + String.fromCharCode(stem.charCodeAt(stem.length - 1) + 1)
+}
+
+/** A text may stand for itself or for a value that is spelt so, and a number for a long. All have one task, which goes by the spelling. */
+function readingsOf(given: unknown): unknown[] {
+  if (typeof given === 'object') return [given]
+  const text = String(given)
+  return [
+    ...(typeof given === 'string' ? [text] : []),
+    ...[null, true, false, Number(text)].filter((value) => String(value) === text),
+    ...(/^-?\d+$/.test(text) ? [BigInt(text)] : []),
+    ...(/^-?\d+(\.\d+)?$/.test(text) ? [Decimal.from(text)] : []),
+  ]
+}

@@ -27,7 +27,7 @@ export class LargeJob {
     this.producer = new IdempotentProducer(cluster)
   }
 
-  /** Every key once, and then a tenth as many records for keys at random, which the cache no longer has. */
+  /** Every key once, and then half as many records for keys at random, which the cache no longer has. */
   keys(): Promise<void> {
     this.built ??= (async () => {
       await this.job.bind('--in', 'events')
@@ -35,8 +35,8 @@ export class LargeJob {
       await this.send(KEYS, (index) => index)
       const first = await this.work(`${count(KEYS)} new keys`, KEYS)
       await this.worker?.kill('SIGTERM')
-      await this.send(KEYS / 10)
-      const peak = Math.max(first, await this.work('updates beyond the cache', KEYS / 10))
+      await this.send(KEYS / 2)
+      const peak = Math.max(first, await this.work('updates beyond the cache', KEYS / 2))
       reportPeak('live', peak)
     })()
     return this.built
@@ -66,7 +66,7 @@ export class LargeJob {
     const seconds = (Date.now() - startedAt) / 1000
     const more = `${seconds.toFixed(1)} s, CPU ${cpuSeconds(worker).toFixed(1)} s, peak RssAnon ${Math.round(peak)} MB`
     const rate = KEYS / seconds
-    report(`restore of ${count(KEYS)} entries to an empty disk`, `${count(rate)}/s`, '200,000/s', rate >= 200_000, more)
+    report(`restore of ${count(KEYS)} entries to an empty disk`, `${count(rate)}/s`, '500,000/s', rate >= 500_000, more)
     await this.send(10_000)
     await this.job.caughtUp('events')
   }
@@ -108,7 +108,7 @@ export class LargeJob {
     const { worker, peak, result: endedAt } = await this.watch(() => this.job.caughtUp('events'))
     const seconds = (endedAt - startedAt) / 1000
     const more = `${seconds.toFixed(1)} s, CPU ${cpuSeconds(worker).toFixed(1)} s, peak RssAnon ${Math.round(peak)} MB`
-    report(what, `${count(records / seconds)}/s`, '', true, more)
+    report(what, `${count(records / seconds)}/s`, '150,000/s', records / seconds >= 150_000, more)
     return peak
   }
 

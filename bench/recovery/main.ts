@@ -1,10 +1,11 @@
 // Measures recovery and memory of live runs and replays, on Linux: make bench-recovery [ONLY="restart idle"]
-// KEYS and MINUTES change the sizes. BROKERS names a Kafka to use, in place of one that is started here.
+// KEYS, MEGABYTES and MINUTES change the sizes. BROKERS names a Kafka to use, in place of one that is started here.
 import { Cluster } from '../../services/kafka/index.js'
 import { startKafka } from '../../tests/support/kafka-broker.js'
 import { LargeJob } from './large.js'
 import { replayJoin, replayKeys } from './replays.js'
 import { idle, memory, restart, takeover } from './small.js'
+import { lookUp, manyMatches, manyTasks, oneKey, warmMove } from './state.js'
 
 const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<void>> = {
   restart,
@@ -13,6 +14,11 @@ const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<vo
   keys: (_, large) => large.keys(),
   'restart-large': (_, large) => large.restart(),
   restore: (_, large) => large.restore(),
+  'one-key': oneKey,
+  'many-matches': manyMatches,
+  'many-tasks': manyTasks,
+  'look-up': lookUp,
+  'warm-move': warmMove,
   memory,
   'replay-keys': replayKeys,
   'replay-join': replayJoin,

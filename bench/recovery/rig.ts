@@ -4,6 +4,7 @@ import { loadavg, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Admin, type Cluster, type OutputTopic, partitionsOf, readPartition } from '../../services/kafka/index.js'
+import { CHECKPOINT_KEY } from '../../services/stream/task/checkpoint-record.js'
 import { type Started, startTidemark } from '../../tests/support/workers.js'
 
 export const PARTITIONS = 4
@@ -55,13 +56,14 @@ export class Job<Name extends string> {
   constructor(
     readonly cluster: Cluster,
     private readonly topology: string,
+    readonly partitions = PARTITIONS,
   ) {
     this.admin = new Admin(cluster)
   }
 
   async bind(flag: '--in' | '--out', name: Name, given?: OutputTopic): Promise<void> {
     const topic = given?.name ?? `${this.appId}-own-${name}`
-    await this.admin.createTopics([{ name: topic, partitions: PARTITIONS }])
+    await this.admin.createTopics([{ name: topic, partitions: this.partitions }])
     this.topics[name] = await this.admin.outputTopic(topic)
     this.flags.push(flag, `${name}=${topic}`)
   }
@@ -87,7 +89,8 @@ export class Job<Name extends string> {
   /** The ends of the partitions of its changelog or shuffle topic. */
   async ends(kind: 'changelog' | 'shuffle'): Promise<number[]> {
     const [topic] = await this.admin.describeTopics([`${this.appId}-${kind}`])
-    if (topic?.partitions === PARTITIONS) return this.admin.listOffsets(partitionsOf(topic), 'highWatermark')
+    if (topic?.partitions === Math.min(this.partitions, 64))
+      return this.admin.listOffsets(partitionsOf(topic), 'highWatermark')
     await sleep(100)
     return this.ends(kind)
   }
@@ -98,7 +101,7 @@ export class Job<Name extends string> {
     const waits = (await this.ends('changelog')).map(async (offset, partition) => {
       const from = { topic: `${this.appId}-changelog`, partition, offset, endOffset: Infinity }
       for await (const { records } of readPartition(this.cluster, from)) {
-        while (records.next()) if (records.timestamp > since) return
+        while (records.next()) if (records.timestamp > since && String(records.key()) === CHECKPOINT_KEY) return
       }
     })
     await Promise.all(waits)

@@ -10,7 +10,7 @@ import { checksumOf, type RunningDigest } from './digest.js'
 import { type Change, DamagedDiskError, type Disk } from './disk.js'
 
 /** A larger block is cut, so that it fits any topic's messages. A piece of just this size may have another after it. */
-const PIECE_BYTES = 512 * 1024
+const PIECE_BYTES = 96_000
 const pieceKey = (key: string, number: number): string => (number === 0 ? key : `${key}+${number}`)
 
 interface Pending {

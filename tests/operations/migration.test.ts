@@ -6,7 +6,7 @@ import { scratch, setUpJob, until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { Random } from '../support/random.js'
-import { releaseCommand } from '../support/release.js'
+import { builtRelease } from '../support/release.js'
 import { startTidemark } from '../support/workers.js'
 
 /** Every kind of state, into one sink. */
@@ -50,7 +50,7 @@ describeKafka('a job that release 0.1.0 started', () => {
     const [path, edited] = ['all.ts', 'edited.ts'].map((name) => join(folder, name))
     writeFileSync(path, source())
     writeFileSync(edited, source("sum: agg.sum('v'), n: agg.count(), kinds: agg.countDistinct('v')"))
-    const main = releaseCommand('0.1.0')
+    const main = join(builtRelease('0.1.0'), 'dist/services/cli/main.js')
 
     const play = async (from: 'uncut' | 'disk' | 'changelog') => {
       const random = new Random(1)

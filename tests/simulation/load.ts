@@ -7,6 +7,7 @@ import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { build, type Plugin } from 'esbuild'
+import { builtRelease } from '../support/release.js'
 import type { Edit } from './plants.js'
 
 export type Simulation = typeof import('./index.js')
@@ -19,7 +20,7 @@ function editing(edits: readonly Edit[], unmade: Set<Edit>): Plugin {
     setup: (plugin) =>
       plugin.onLoad({ filter: /services.*\.ts$/ }, ({ path }) => {
         let contents = readFileSync(path, 'utf8')
-        for (const edit of edits.filter(([file]) => path.endsWith(join(file)))) {
+        for (const edit of edits.filter(([file]) => path === here(`../../services/${file}`))) {
           if (contents.includes(edit[1])) unmade.delete(edit)
           contents = contents.replace(edit[1], edit[2])
         }
@@ -41,6 +42,7 @@ export async function loadSimulation(edits: readonly Edit[] = []): Promise<Simul
       define: { 'import.meta.url': JSON.stringify(pathToFileURL(outfile).href) },
       alias: {
         tidemark: here('../../services/index.ts'),
+        'tidemark-0.1.0': join(builtRelease('0.1.0'), 'services'),
         lmdb: here('stand-ins/lmdb.ts'),
         libsql: here('stand-ins/libsql.ts'),
         'node:timers/promises': here('stand-ins/timers.ts'),

@@ -52,6 +52,7 @@ async function lead() {
   const stopped = outcomes.filter((outcome) => outcome.stopped).length
   console.log(
     `${total()} faults in ${outcomes.length} jobs, in ${Math.round((Date.now() - startedAt) / 1000)} s. ` +
+      `${outcomes.filter(({ migrated }) => migrated).length} began on release 0.1.0. ` +
       `${stopped} jobs stopped at records that Kafka had lost, and named them. ${failed().length} failed.`,
   )
   process.exitCode = failed().length > 0 ? 1 : 0

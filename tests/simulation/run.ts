@@ -16,6 +16,7 @@ export interface Outcome {
   faults: [name: FaultName, isDuring: boolean][]
   /** The job stopped at a loss of Kafka's, and named it. */
   stopped: boolean
+  migrated: boolean
   /** Of all that happened. */
   fingerprint: string
   failure?: string
@@ -40,6 +41,8 @@ Slice.prototype.allows = function () {
 class Run {
   readonly faults: Outcome['faults'] = []
   readonly workload: Workload
+  /** Release 0.1.0 runs the first part of its input. */
+  readonly migrates: boolean
   private readonly workers: Worker[]
   private readonly backups = new Map<string, Entries>()
   private readonly menders = new Set<() => void>()
@@ -69,13 +72,19 @@ class Run {
       memory: random.pick([10, 20_000, 2 ** 28]),
       standbys: random.int(0, 1),
     }
-    this.workers = random.list(random.int(1, 3), () => world.start(this.workload.topology, options))
+    // The release has other rules for the order of a table's rows.
+    this.migrates =
+      random.chance(0.3) && !this.workload.spec.nodes.some((node) => node.op === 'source' && node.tableKey)
+    this.workers = random.list(random.int(1, 3), () =>
+      world.start(this.workload.topology, options, { isRelease: this.migrates }),
+    )
   }
 
   /** Gives whether the job stopped at a loss. Throws if it did wrong. */
   async play(): Promise<boolean> {
     const { world, workload } = this
     const { random } = world
+    if (this.migrates) await this.runRelease()
     const kinds = Object.keys(FAULTS) as FaultName[]
     const lossAt = random.chance(0.6) ? random.int(8, 22) : Infinity
     const loss = random.pick(Object.keys(LOSSES) as FaultName[])
@@ -103,6 +112,16 @@ class Run {
     if (staysDeposed) Object.assign(staysDeposed, { stale }) && world.kafka.fence(staysDeposed.id)
     while (workload.writeSome());
     return this.settle()
+  }
+
+  /** With no faults, as the release does not outlast them all. Its workers are killed with records on their way. */
+  private async runRelease() {
+    const { world, workload, workers } = this
+    await world.sleep(workload.spec.bounded ? world.random.int(100, 500) : 2000)
+    for (let writes = world.random.int(3, 12); writes > 0 && workload.writeSome(); writes--)
+      await world.sleep(world.random.pick([30, 120, 1500]))
+    for (const worker of workers) worker.kill()
+    world.note('The release has ended.')
   }
 
   private async settle(): Promise<boolean> {
@@ -193,5 +212,5 @@ export async function runSeed(seed: number): Promise<Outcome> {
   )
   isPaused = () => false
   const fingerprint = createHash('sha256').update(trace.join()).digest('hex')
-  return { seed, faults: run?.faults ?? [], fingerprint, trace, ...result }
+  return { seed, faults: run?.faults ?? [], migrated: run?.migrates ?? false, fingerprint, trace, ...result }
 }

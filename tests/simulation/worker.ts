@@ -5,9 +5,13 @@ import { planOf, type Topology } from '../../services/engine/builder/topology.js
 import { LiveJob } from '../../services/stream/live-job.js'
 import { type LiveOptions, liveSettingsOf } from '../../services/stream/options.js'
 import { Process } from './clock.js'
+import * as release from './release.js'
 import type { World } from './world.js'
 
-export type WorkerOptions = Partial<LiveOptions> & { readonly brokers?: readonly string[] }
+export type WorkerOptions = Partial<LiveOptions> & {
+  readonly brokers?: readonly string[]
+  readonly isRelease?: boolean
+}
 
 export class Worker {
   process = new Process('')
@@ -30,7 +34,7 @@ export class Worker {
 
   start(more: WorkerOptions = {}, topology = this.topology) {
     const { world, name, stateDir } = this
-    const { brokers = world.kafka.addresses, memory = 2 ** 28, ...options } = { ...this.options, ...more }
+    const { brokers = world.kafka.addresses, memory = 2 ** 28, isRelease, ...options } = { ...this.options, ...more }
     const process = new Process(name)
     const write = (fields: object, message: string) => {
       this.fields.push(fields)
@@ -40,10 +44,11 @@ export class Worker {
     const end = (exit: string) => this.process === process && this.end(exit)
     Object.assign(this, { process, exit: undefined, job: undefined })
     const run = async () => {
-      const plan = planOf(topology)
+      const code = isRelease ? release : { planOf, liveSettingsOf, LiveJob }
+      const plan = code.planOf(topology)
       // Less memory than a user may give, so that small state goes through the disk.
-      const settings = { ...liveSettingsOf(plan, { kafka: { brokers }, stateDir, ...options }), memory }
-      this.job = new LiveJob({ topology, params: {} }, plan, settings, {
+      const settings = { ...code.liveSettingsOf(plan, { kafka: { brokers }, stateDir, ...options }), memory }
+      this.job = new code.LiveJob({ topology, params: {} }, plan, settings, {
         debug: write,
         info: write,
         warn: write,

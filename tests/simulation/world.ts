@@ -63,8 +63,9 @@ export class World {
     })
   }
 
-  start(topology: Topology, options: WorkerOptions = {}): Worker {
-    return new Worker(this, `worker-${this.workers++}`, topology, options).start()
+  /** `atFirst` does not hold when it is started again. */
+  start(topology: Topology, options: WorkerOptions = {}, atFirst: WorkerOptions = {}): Worker {
+    return new Worker(this, `worker-${this.workers++}`, topology, options).start(atFirst)
   }
 
   /** Writes rows as JSON, in one batch. */

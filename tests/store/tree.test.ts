@@ -78,7 +78,7 @@ it.each([1, 2, 3, 4, 5, 6, 7, 8])(
     const whole = new RunningDigest()
     for (const [key, value] of it.disk.entries) whole.replace(0, checksumOf(key, value))
     expect(it.digest.value).toEqual(whole.value)
-    expect(Math.max(...[...it.disk.entries.values()].map(({ length }) => length))).toBeLessThanOrEqual(512 * 1024)
+    expect(Math.max(...[...it.disk.entries.values()].map(({ length }) => length))).toBeLessThanOrEqual(96_000)
   },
 )
 

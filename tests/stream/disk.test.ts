@@ -156,7 +156,7 @@ describeKafka('state', () => {
     context.expect(Math.max(...(await kafka.admin.listOffsets(shuffle, 'earliest')))).toBeGreaterThan(0)
   })
 
-  it.concurrent('that outgrows a message stops the job, naming step, key and size', async (context) => {
+  it.concurrent('that outgrows a message is stored in pieces, and comes back to an empty disk', async (context) => {
     const job = await setUpJob(kafka, { events: 1 }, { totals: 1 }, context)
     const configs = { 'cleanup.policy': 'compact', 'max.message.bytes': '100000' }
     await kafka.admin.createTopics([{ name: `${job.appId}-changelog`, partitions: 1, configs }])
@@ -164,13 +164,16 @@ describeKafka('state', () => {
     const latest = topology('latest', (t) => {
       t.source('events')
         .groupBy('key')
-        .aggregate('latest', { text: agg.last('text') })
+        .aggregate('latest', { text: agg.last('text'), n: agg.count() })
+        .map(({ text, n }: any) => ({ length: text.length, n }))
         .to('totals')
     })
-    await context
-      .expect((await job.start(latest)).done)
-      .rejects.toThrow(/Step "latest" has a value of 200\d+ bytes for key "large".*max.message.bytes/)
-    context.expect(await job.rows('totals')).toEqual([])
+    const first = await job.start(latest)
+    await job.until(() => job.rows('totals')).toHaveLength(2)
+    await first.finish()
+    await job.send('events', 0, { key: 'large' })
+    await job.start(latest, { stateDir: scratch(context) })
+    await job.until(() => job.rows('totals')).toContainEqual({ length: 200_000, n: 2 })
   })
 
   it('does not grow with a partition that is far ahead of one with unread records', async (context) => {

@@ -1,22 +1,22 @@
+// Earlier releases, taken from this repository's history.
 import { execFileSync } from 'node:child_process'
-import { existsSync, mkdirSync, renameSync, symlinkSync } from 'node:fs'
+import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
 
-const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 const COMMITS = { '0.1.0': 'b543875' }
 
-/** Builds an earlier release from this repository's history, once, and gives the path of its command. */
-export function releaseCommand(version: keyof typeof COMMITS): string {
-  const folder = join(ROOT, '.cache', `release-${version}`)
-  if (!existsSync(folder)) {
-    const building = `${folder}-${process.pid}`
-    mkdirSync(building, { recursive: true })
-    const input = execFileSync('git', ['archive', COMMITS[version]], { cwd: ROOT, maxBuffer: 2 ** 28 })
-    execFileSync('tar', ['-x'], { cwd: building, input })
-    symlinkSync(join(ROOT, 'node_modules'), join(building, 'node_modules'))
-    execFileSync(process.execPath, ['services/build.mjs'], { cwd: building })
-    renameSync(building, folder)
-  }
-  return join(folder, 'dist/services/cli/main.js')
+/** Gives the folder of its source and its build, which are made once. `root` is this repository's. */
+export function builtRelease(version: keyof typeof COMMITS, root = process.cwd()): string {
+  const folder = join(root, '.cache', `release-${version}`)
+  if (existsSync(folder)) return folder
+  const building = `${folder}-${process.pid}`
+  mkdirSync(building, { recursive: true })
+  const input = execFileSync('git', ['archive', COMMITS[version]], { cwd: root, maxBuffer: 2 ** 28 })
+  execFileSync('tar', ['-x'], { cwd: building, input })
+  symlinkSync(join(root, 'node_modules'), join(building, 'node_modules'))
+  execFileSync(process.execPath, ['services/build.mjs'], { cwd: building })
+  // Another test may have got there first.
+  if (existsSync(folder)) rmSync(building, { recursive: true })
+  else renameSync(building, folder)
+  return folder
 }

@@ -35,7 +35,8 @@ export class Exchange implements Frontier {
   watermark = -Infinity
   private readonly state: ExchangeSnapshot
   private readonly worthSending: (input: number, sent: number, watermark: number) => boolean
-  private readonly declared: StageState
+  /** Empty until its operator is made. */
+  readonly declared: StageState
   private created: Operator | undefined
   private omits: Omission | undefined
 
@@ -87,11 +88,6 @@ export class Exchange implements Frontier {
       combineBytes: options.bufferBytes,
     })
     return this.created
-  }
-
-  /** What its operator has declared. */
-  get stageState(): StageState {
-    return this.operator && this.declared
   }
 
   private omitting(push: Push): Push {

@@ -155,8 +155,8 @@ export class Task {
   }
 
   collections(): CollectionReport[] {
-    return [...this.exchanges.values()].flatMap(({ stage, stageState }) =>
-      stageState.collections.map(({ name, bytes }) => ({ step: stage.id, name, bytes: bytes() })),
+    return [...this.exchanges.values()].flatMap(({ stage, declared }) =>
+      declared.collections.map(({ name, bytes }) => ({ step: stage.id, name, bytes: bytes() })),
     )
   }
 

@@ -4,10 +4,10 @@ import type { Stamp } from '../engine/order.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
 import type { Origin } from '../engine/task/ports.js'
+import type { MessageTarget } from '../engine/task/source-input.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import type { Outputs } from '../formats/files/output.js'
 import type { LineKind } from '../formats/files/read/contract.js'
-import type { MessageTarget } from '../formats/messages/steps.js'
 
 interface Driver {
   /** The module that exports it as `driver`, for other threads. If any driver has none, the calling thread does all. */

@@ -252,7 +252,7 @@ export async function* readPartition(
       await feed.ready(undefined, signal)
       const result = feed.take()
       onBlocked?.(partition.blockedBy)
-      if (result && result.highWatermark >= endOffset) reachedEndAt = Date.now()
+      if (endOffset === Infinity || (result && result.highWatermark >= endOffset)) reachedEndAt = Date.now()
       // It would wait for ever for records that are no longer there.
       else if (result && result.asOf - reachedEndAt > SHORT_LOG_MS)
         throw new LogTruncatedError({ topic: from.topic, partition: from.partition }, endOffset, result.highWatermark)

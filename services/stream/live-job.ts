@@ -16,7 +16,7 @@ import type {
   WorkerReport,
 } from '../engine/report.js'
 import { Admin, Cluster, type GroupMember } from '../kafka/index.js'
-import { unlessAborted } from '../kafka/retry.js'
+import { Bell, unlessAborted } from '../kafka/retry.js'
 import type { Program } from '../program.js'
 import { StateDirectory } from '../store/state-directory.js'
 import { Board } from './group/board.js'
@@ -61,6 +61,7 @@ export class LiveJob implements JobControl {
   private readonly closed = new AbortController()
   private failure: { readonly error: unknown } | undefined
   private connected: Connected | undefined
+  private readonly joined = new Bell()
   private summary = emptySummary()
   private allotment: Allotment | undefined
   /** Set while it hands its tasks over. */
@@ -166,6 +167,7 @@ export class LiveJob implements JobControl {
     const { signal } = this.closed
     const relay = new Relay(cluster, appId, (question) => crew.ask(question), signal)
     this.connected = { cluster, job, board, member, directory, relay }
+    this.joined.ring()
     if (this.steps.stages.length > 0) void relay.run()
     const onEnds = (ends: ReadonlyMap<string, number>): void => crew.tell({ type: 'ends', ends })
     const ends = followEnds(new Admin(cluster), () => board.sources, onEnds, signal)
@@ -273,14 +275,17 @@ export class LiveJob implements JobControl {
   }
 
   async state(step: string, key: readonly unknown[]): ReturnType<JobControl['state']> {
-    return this.stateApi().lookUp(step, key)
+    return (await this.stateApi()).lookUp(step, key)
   }
 
   async scan(step: string, query: StateQuery = {}): Promise<StatePage> {
-    return this.stateApi().scan(step, query)
+    return (await this.stateApi()).scan(step, query)
   }
 
-  private stateApi(): StateApi {
+  private async stateApi(): Promise<StateApi> {
+    const { signal } = this.ending
+    while (this.connected === undefined && !signal.aborted) await this.joined.wait(Infinity, [signal]).catch(() => {})
+    if (signal.aborted) throw new TidemarkError('This worker has stopped.')
     const { job, relay } = this.need()
     return new StateApi(this.steps, job.record.taskCount, (question) => relay.ask(question))
   }

@@ -45,7 +45,13 @@ export function task(number: number, changes: Partial<TaskReport> = {}): TaskRep
       ...{ count: 6, failures: 1, bytes: 4096, lastAt: WATERMARK, seconds: 0.25 },
       durations: [1, 2, 0, 2, 0, 0, 0, 0, 0, 0, 0, 1],
     },
-    state: { diskBytes: 65_536, cacheBytes: 2048, cacheHits: 90, cacheMisses: 4 },
+    state: {
+      collections: [{ step: 'ohlcv', name: 'windows', bytes: 4096 }],
+      diskBytes: 65_536,
+      cacheBytes: 2048,
+      cacheHits: 90,
+      cacheMisses: 4,
+    },
     ...changes,
   }
 }
@@ -136,6 +142,10 @@ export class FakeJob implements JobControl {
     if (step === 'nope') throw new UsageError('There is no stateful step "nope".')
     this.lookups.push([step, key])
     return { task: 1, entries: this.entries }
+  }
+
+  async scan() {
+    return { rows: [{ key: { symbol: 'ACME' }, task: 1, entries: this.entries }], next: null }
   }
 }
 

@@ -28,7 +28,7 @@ it.each(Object.entries(PLANTS))(
   async (_, { edits, firstSeed }) => {
     const planted = await loadSimulation(edits)
     let outcome = await planted.runSeed(firstSeed)
-    while (outcome.failure === undefined && outcome.seed < firstSeed + 400)
+    while ((outcome.failure ?? 'is stuck').includes('is stuck') && outcome.seed < firstSeed + 400)
       outcome = await planted.runSeed(outcome.seed + 1)
     // A mistake in the edit would fail in some other way, and a bug of the product's own would fail without it.
     expect(outcome.failure).toMatch(

@@ -107,6 +107,10 @@ scene('a range over open windows takes numbers as text, and the first fields of 
     ...Array(10).fill(9),
     ...Array(10).fill(10),
   ])
+  expect(await scan({ from: ['9.0'], until: ['1.1e1'] })).toHaveLength(20)
+  expect((await worker.ask((job) => job.state('sold', ['1.0', 'i1']))).entries).toMatchObject([{ n: 10 }])
+  await expect(scan({ from: ['abc'] })).rejects.toThrow('"shop" holds numbers')
+  await expect(scan({ after: 'junk' })).rejects.toThrow('"next" of an earlier page')
   expect(await scan({ prefix: ['1', 'i1'] })).toMatchObject([
     { entries: [{ item: 'i1', n: 10 }] },
     { entries: [{ item: 'i11', n: 10 }] },

@@ -88,6 +88,9 @@ export class SourceInput implements Frontier {
   }
 }
 
+/** What a reader hands its records to. */
+export type MessageTarget = Pick<SourcePartition, 'push' | 'remove' | 'messageKeys'>
+
 export class SourcePartition implements PartitionProgress {
   /** The least grace that would have admitted the latest late record. */
   graceNeeded = 0

@@ -2,7 +2,7 @@
 
 import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
-import type { SourcePartition } from '../../engine/task/source-input.js'
+import type { MessageTarget } from '../../engine/task/source-input.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { EPOCH_MILLIS, recordType, UNKNOWN } from '../../engine/types/value-type.js'
 import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
@@ -65,8 +65,6 @@ export interface Message {
   readonly valueStart: number
   readonly valueEnd: number
 }
-
-export type MessageTarget = Pick<SourcePartition, 'push' | 'remove' | 'messageKeys'>
 
 /** Gives a record to its source as a row or a deletion, and returns false if it was late. It throws as a decoder does. */
 export function deliverMessage(

@@ -8,15 +8,23 @@ export interface StoredColumn extends Column {
   readonly name: string
   /** Empty if it takes whole rows. */
   readonly field: string
+  /** It has a `where`. An edit inside that is not noticed. */
+  readonly isFiltered: boolean
 }
 
 export function columnsOf({ step }: Stage): StoredColumn[] | undefined {
   if (step.kind !== 'aggregate') return undefined
-  return step.aggregations.map(({ kind, field = '' }, id) => ({ id, name: step.columns[id] ?? '', kind, field }))
+  return step.aggregations.map(({ kind, field = '', where }, id) => ({
+    id,
+    name: step.columns[id] ?? '',
+    kind,
+    field,
+    isFiltered: where !== undefined,
+  }))
 }
 
-export const withoutIds = (columns: readonly StoredColumn[]): string[][] =>
-  columns.map(({ name, kind, field }) => [name, kind, field])
+export const withoutIds = (columns: readonly StoredColumn[]): unknown[][] =>
+  columns.map(({ name, kind, field, isFiltered }) => [name, kind, field, isFiltered])
 
 export interface ColumnChanges {
   readonly columns: StoredStage['columns']
@@ -44,15 +52,18 @@ export function columnChanges(stage: Stage, was: StoredStage, is: StoredStage): 
       last.find((old) => isDeepStrictEqual(withoutIds([old]), withoutIds([column]))) ?? { ...column, id: freeId++ },
   )
   const added = next.filter((column) => !last.includes(column))
-  const removed = last.filter((column) => !next.includes(column))
-  const says = (columns: readonly StoredColumn[], what: string): string[] =>
-    columns.map(({ name }) => `column "${name}" ${what}`)
+  const removed = last.filter((column) => !next.some(({ name }) => name === column.name))
+  const starts = (what: string): string[] =>
+    added.map(
+      ({ name }) =>
+        `column "${name}" ${last.some((old) => old.name === name) ? 'has another aggregate' : 'is new'}${what}`,
+    )
   // A sliding window keeps its rows, and computes every column from them.
-  const start = step.window?.kind === 'sliding' ? 'is new' : 'is new, and is null in windows that began without it'
-  const notes = [...says(removed, 'is removed'), ...says(added, start)]
+  const start = step.window?.kind === 'sliding' ? '' : ', so it is null in windows that have begun'
+  const notes = [...removed.map(({ name }) => `column "${name}" is removed`), ...starts(start)]
   return {
     columns: [...was.columns, next],
-    faults: step.window === undefined ? says(added, 'is new, and its running total would lack the records so far') : [],
+    faults: step.window === undefined ? starts(', and its running total would lack the records so far') : [],
     notes: notes.length > 0 ? notes : ['its columns have another order'],
   }
 }

@@ -5,6 +5,8 @@ import type { Plan, Stage } from '../../engine/plan/plan.js'
 import type { JobControl, StatePage, StateQuery } from '../../engine/report.js'
 import type { ScanRange } from '../../engine/state/store.js'
 import { Decimal } from '../../engine/values/decimal.js'
+import { isNumeric, spellsNumber } from '../../engine/values/numeric.js'
+import { groupBy } from '../../kafka/protocol/wire.js'
 import type { Question } from './answer.js'
 
 const PAGE_KEYS = 100
@@ -29,8 +31,14 @@ export class StateApi {
       )
       .map(keyOfValues)
     const keys = [...new Set(stage.step.inputs.length > 1 ? readings.map(joinKeyOf) : readings)]
-    const task = taskOfKey(keys[0], this.taskCount)
-    return { task, entries: (await this.ask({ task, stage: stage.id, keys })).flat() }
+    const answers = await Promise.all(
+      groupBy(keys, (key) => taskOfKey(key, this.taskCount)).map(async ([task, own]) => ({
+        task,
+        entries: (await this.ask({ task, stage: stage.id, keys: own })).flat(),
+      })),
+    )
+    const { task } = answers.find(({ entries }) => entries.length > 0) ?? answers[0]
+    return { task, entries: answers.flatMap(({ entries }) => entries) }
   }
 
   async scan(step: string, query: StateQuery): Promise<StatePage> {
@@ -53,7 +61,7 @@ export class StateApi {
       task,
       entries: entries.get(key) as unknown[],
     }))
-    const next = found.length > limit ? Buffer.from(found[limit], 'utf16le').toString('base64url') : null
+    const next = found.length > limit ? cursorOf(stage, found[limit]) : null
     // A key may have nothing left but a timer that no longer counts.
     return { rows: rows.filter((row) => row.entries.length > 0), next }
   }
@@ -84,23 +92,35 @@ export class StateApi {
       throw new UsageError(
         `A prefix or a bound is a list of at most one value for each key field: ${fields.join(', ')}.`,
       )
-    // A text such as "12" may stand for a number, and the keys themselves show whether it does.
-    const isDoubtful = bounds.flat().some((value) => readingsOf(value).length > 1)
-    const samples = (isDoubtful ? await this.keys(stage, {}, PAGE_KEYS) : []).map(valuesOfKey)
+    // A text may stand for a number, and the keys themselves show whether it must.
+    const samples = (bounds.flat().length > 0 ? await this.keys(stage, {}, PAGE_KEYS) : []).map(valuesOfKey)
     const typed = (given: unknown, at: number): unknown => {
       const like = samples.find((values) => values[at] !== null)?.[at]
-      return (
-        readingsOf(given).find((value) => typeof value === typeof like && value !== null) ??
-        (typeof like === 'bigint' ? Number(given) : given)
-      )
+      const readings = readingsOf(given)
+      const fitting = readings.find((value) => typeof value === typeof like && value !== null)
+      if (fitting !== undefined || !isNumeric(like)) return fitting ?? given
+      const number = readings.find((value) => value === null || isNumeric(value))
+      if (number === undefined)
+        throw new UsageError(
+          `Key field "${fields[at]}" holds numbers, and ${JSON.stringify(given)} is none. A time is given as its count.`,
+        )
+      return number
     }
     const [start, least, greatest] = bounds.map((values) =>
       values.length === 0 ? undefined : keyPrefixOf(values.map(typed), fields.length),
     )
     const ends = [greatest, start === undefined ? start : pastAll(start)].filter((key) => key !== undefined)
-    const starts = [start ?? '', least ?? '', Buffer.from(after, 'base64url').toString('utf16le')]
+    const starts = [start ?? '', least ?? '', after === '' ? '' : keyOfCursor(stage, after)]
     return { from: starts.sort().at(-1), until: ends.sort()[0] }
   }
+}
+
+const cursorOf = ({ id }: Stage, key: Key): string => Buffer.from(`${id}\0${key}`, 'utf16le').toString('base64url')
+
+function keyOfCursor({ id }: Stage, cursor: string): Key {
+  const text = Buffer.from(cursor, 'base64url').toString('utf16le')
+  if (!text.startsWith(`${id}\0`)) throw new UsageError(`"after" takes the "next" of an earlier page of this step.`)
+  return text.slice(id.length + 1)
 }
 
 /** The first text after all that begin with this one, if there is one. */
@@ -109,13 +129,14 @@ function pastAll(prefix: string): string | undefined {
   return stem === '' ? undefined : stem.slice(0, -1) + String.fromCharCode(stem.charCodeAt(stem.length - 1) + 1)
 }
 
-/** A text may stand for itself or for a value that is spelt so, and a number for a long. All have one task, which goes by the spelling. */
+/** A text may stand for itself or for a value that is spelt so, and a number for a long. */
 function readingsOf(given: unknown): unknown[] {
   if (typeof given === 'object') return [given]
   const text = String(given)
   return [
     ...(typeof given === 'string' ? [text] : []),
-    ...[null, true, false, Number(text)].filter((value) => String(value) === text),
+    ...[null, true, false].filter((value) => String(value) === text),
+    ...(spellsNumber(text) || String(Number(text)) === text ? [Number(text)] : []),
     ...(/^-?\d+$/.test(text) ? [BigInt(text)] : []),
     ...(/^-?\d+(\.\d+)?$/.test(text) ? [Decimal.from(text)] : []),
   ]

@@ -19,7 +19,7 @@ export const PLANTS = {
     ],
   },
   'no fence before a restore': {
-    firstSeed: 22,
+    firstSeed: 5,
     edits: [
       ['stream/task/restore.ts', CLAIM, askForEnd('lastStable')],
       ['stream/task/runner.ts', FENCE, ''],
@@ -40,11 +40,11 @@ export const PLANTS = {
     ],
   },
   'aborted records delivered': {
-    firstSeed: 1,
+    firstSeed: 2,
     edits: [['kafka/records/cursor.ts', 'return !this.aborting.has(producerId)', 'return true']],
   },
   'a watermark sent before its blocks': {
-    firstSeed: 97,
+    firstSeed: 54,
     edits: [
       ['engine/task/exchange.ts', 'this.senders[input].flush()', 'try {'],
       ['engine/task/exchange.ts', 'this.hear(message)', 'this.hear(message) } finally { this.senders[input].flush() }'],

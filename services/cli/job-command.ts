@@ -2,7 +2,7 @@
 import type { Command } from 'commander'
 import { UsageError } from '../engine/errors.js'
 import type { Plan } from '../engine/plan/plan.js'
-import type { MessageSettings } from '../formats/messages/codecs.js'
+import type { MessageSettings } from '../formats/messages/settings.js'
 import { loadPlan, type Program, programOf } from '../program.js'
 import type { Deployed } from '../stream/job/letters.js'
 import { checkAppId } from '../stream/job/topics.js'

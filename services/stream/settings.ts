@@ -1,5 +1,5 @@
 import type { Mode } from '../engine/plan/plan.js'
-import type { MessageSettings } from '../formats/messages/codecs.js'
+import type { MessageSettings } from '../formats/messages/settings.js'
 import type { KafkaConfig } from '../kafka/config.js'
 
 /** Which job is meant, and how to reach it. Plain data. It holds secrets: never log it. */

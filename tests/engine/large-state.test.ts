@@ -1,5 +1,6 @@
 import { agg, count, hopping, session, tumbling } from 'tidemark'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, vi } from 'vitest'
+import { Lists } from '../../services/engine/state/lists.js'
 import { Random } from '../support/random.js'
 import { drive, timed } from './support.js'
 
@@ -185,4 +186,18 @@ it('keeps a value that is larger than any message', async () => {
   await job.crash()
   await job.advanceTo(10)
   expect(out.rows()).toEqual([{ length: 0 }, { length: 9 * 2 ** 20 }])
+})
+
+it('stops an antiJoin at the first match', async () => {
+  const { job, out } = await drive((t) =>
+    t
+      .source('left', timed)
+      .antiJoin('j', t.source('right', timed), { on: 'k', within: ['-1h', '1h'] })
+      .to('out'),
+  )
+  const walk = vi.spyOn(Lists.prototype, 'walk')
+  await job.input('right').send(range(500).map((ts) => ({ k: 'a', ts })))
+  await job.input('left').send([...range(500).map((ts) => ({ k: 'a', ts })), { k: 'b', ts: 500 }])
+  await job.advanceTo(10 ** 7)
+  expect([out.rows(), walk.mock.calls.length]).toEqual([[{ k: 'b', ts: 500 }], 0])
 })

@@ -9,24 +9,17 @@ import { fingerprintOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import { jsonPrinter } from '../json/print.js'
 import { RegistryClient } from '../registry/client.js'
-import type { RegistryConfig } from '../registry/config.js'
 import type { CallContext } from '../registry/request.js'
 import { type AvroMessages, avro, type Framing, json, type MessageFormat } from './formats.js'
 import { confluentHeader, singleObjectHeader } from './framing.js'
 import { avroKeyEncoder, type EncodeKey, encodeStringKey, KeyDecoder } from './keys.js'
+import type { MessageSettings } from './settings.js'
 import { ValueDecoder } from './value-decoder.js'
 import { Writers } from './writers.js'
 
 export type { KeyDecoder } from './keys.js'
 export type { ValueDecoder } from './value-decoder.js'
 export { SchemaNeeded } from './writers.js'
-
-/** Plain data, so that it can be sent to a thread. */
-export interface MessageSettings {
-  readonly registry?: RegistryConfig
-  /** Where to look for writers' schemas by fingerprint. The default is `schemas` in the working folder. */
-  readonly schemaFolders?: readonly string[]
-}
 
 /** What a source or sink says about its records. A format that is for files is ignored. */
 export interface MessageShape {

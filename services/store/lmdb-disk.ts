@@ -190,8 +190,10 @@ export class LmdbDisk implements Disk {
       let left = SCANNED_AT_ONCE
       for (const { key, value } of this.db.getRange({ start })) {
         if (left-- === 0) return Buffer.from(key)
-        if (!key.equals(MARK_KEY) && !key.equals(excepted))
-          digest.replace(0, mixedChecksum(key.readUInt32BE(), value.readUInt32LE(value.length - 4)))
+        if (key.equals(MARK_KEY) || key.equals(excepted)) continue
+        // State of format 1 has no digest to compare with, and takes this one for good.
+        if (!isSoundKey(key) || checkedValue(value) === undefined) throw new Error("an entry's checksum is wrong")
+        digest.replace(0, mixedChecksum(key.readUInt32BE(), value.readUInt32LE(value.length - 4)))
       }
       return undefined
     }

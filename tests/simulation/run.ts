@@ -86,7 +86,8 @@ class Run {
     const { random } = world
     if (this.migrates) await this.runRelease()
     const kinds = Object.keys(FAULTS) as FaultName[]
-    const lossAt = random.chance(0.6) ? random.int(8, 22) : Infinity
+    // What the release wrote has no epochs or numbers, by which its loss could be told.
+    const lossAt = random.chance(0.6) && !this.migrates ? random.int(8, 22) : Infinity
     const loss = random.pick(Object.keys(LOSSES) as FaultName[])
     const isOver = () =>
       this.failure !== undefined || this.hasLost || this.workers.every(({ exit }) => exit === 'finished')

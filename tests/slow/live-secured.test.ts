@@ -64,7 +64,7 @@ describeWith(['java', 'mvn', 'openssl'], 'a job on a secured cluster', () => {
     }))
     await acls.createAcls({ acl })
     await job.until(async () => (await acls.describeAcls(acl.at(-1))).resources).toHaveLength(1)
-    const trades = [1, 2, 70_000, 70_000, 3, 4].map((ts) =>
+    const trades = [20_000, 20_001, 70_000, 70_000, 3, 4].map((ts) =>
       singleObjectCodec('trade').encode({ symbol: 'IBM', ts, price: 1, size: 1 }),
     )
     await (await kafka.producer()).commit(outboxOf(job.topics.trades, ...trades, 'bad'))

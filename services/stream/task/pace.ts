@@ -51,9 +51,9 @@ export class Pace {
     return held >= this.room || held + this.pending.buffered() >= this.transactionBytes
   }
 
-  /** How much of its state a checkpoint may rewrite. */
+  /** How much of its state a checkpoint may rewrite. The outbox and the disk each take a copy of that. */
   get mergeBytes(): number {
-    return Math.min(this.room, this.transactionBytes)
+    return Math.min(this.room / 3, this.transactionBytes)
   }
 
   beforeSlice(): void {

@@ -130,7 +130,13 @@ class Run {
     const hasFinished = () => !workload.spec.bounded || workers.some(({ exit }) => exit === 'finished')
     const isSettled = () =>
       [this.supervise(), this.failure !== undefined || (hasFinished() && workload.differences().length === 0)][1]
-    let isRight = await world.until(isSettled, 150, 1000)
+    const written = () => workload.spec.sinks.reduce((sum, _, at) => sum + world.kafka.committed(`out${at}`).length, 0)
+    let isRight = false
+    // Many pauses make a large job slow, which is not stuck for as long as its results grow.
+    for (let before = -1, rounds = 0; !isRight && written() > before && rounds < 10; rounds++) {
+      before = written()
+      isRight = await world.until(isSettled, 150, 1000)
+    }
     if (isRight && this.failure === undefined) {
       // What a wrong restore would double shows only after one.
       world.note('The answer is right. Every worker is killed once more.')

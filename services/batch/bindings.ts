@@ -19,6 +19,7 @@ import { destinationOf, isStream } from '../formats/files/write/file-output.js'
 import type { RegistryConfig } from '../formats/registry/config.js'
 import { filesOf } from '../formats/sql/connection.js'
 import { bindsItself } from '../formats/sql/formats.js'
+import { newJsonSeen } from '../formats/sql/json-scalars.js'
 import type { KafkaConfig } from '../kafka/config.js'
 import { driver as sinkDriver } from './file-sink.js'
 import { fileSource } from './file-source.js'
@@ -71,6 +72,7 @@ export async function bindPorts(
     return { kafka, messages: { registry }, topic: binding.slice(TOPIC_PREFIX.length) }
   }
 
+  const jsonSeen = files.some((output) => output?.kind === 'table') ? newJsonSeen() : undefined
   const sources: SourcePort[] = []
   const paths: (readonly string[])[] = []
   let tellsEmptyFromNull = true
@@ -90,6 +92,7 @@ export async function bindPorts(
       formatName: binding.every(knownExtension) ? undefined : bindings.inFormat,
       schema: source.schema?.avro,
       expected: source.schema ? undefined : fieldsUsed(plan, source).named,
+      jsonSeen,
     })
     sources.push(port)
     paths.push(port.paths)
@@ -120,7 +123,8 @@ export async function bindPorts(
   return {
     sources,
     sinks: files.map(
-      (setup, index) => topics[index]?.port ?? { driver: sinkDriver, setup: { ...setup, tellsEmptyFromNull } },
+      (setup, index) =>
+        topics[index]?.port ?? { driver: sinkDriver, setup: { ...setup, tellsEmptyFromNull, jsonSeen } },
     ),
     keepsRejects: rejects !== undefined,
     async open() {

@@ -9,10 +9,11 @@ export const driver: SinkDriver<OutputPlan> = {
   url: import.meta.url,
   async encoders(plan, { id, schema, rowTypes }) {
     const encode = await createEncoder(plan)
-    if (schema) return () => encode
-    const speller = rowTypes.follow(id, rowSpeller)
+    const jsonSeen = plan.kind === 'table' ? plan.jsonSeen : undefined
     const jsonFields = rowTypes.follow(id, jsonFieldsOf)
-    const write: Encode = plan.kind === 'table' ? (row, out) => encode(withJsonScalars(row, jsonFields()), out) : encode
+    const write: Encode = jsonSeen ? (row, out) => encode(withJsonScalars(row, jsonFields(), jsonSeen), out) : encode
+    if (schema) return () => write
+    const speller = rowTypes.follow(id, rowSpeller)
     const spelling: Encode = (row, out) => write(speller()?.(row, Number.NaN) ?? row, out)
     return () => Object.assign(spelling, { takeGuarded: encode.takeGuarded })
   },

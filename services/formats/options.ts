@@ -17,6 +17,7 @@ const CHOICES: Readonly<Record<string, readonly unknown[]>> = {
   header: BOOLEAN,
   trim: BOOLEAN,
   keepTotals: BOOLEAN,
+  repeatsHeader: BOOLEAN,
   guardFormulas: BOOLEAN,
 }
 const LISTS = ['columns', 'numbers', 'nulls']

@@ -227,3 +227,24 @@ describe("the text of PostgreSQL's COPY", () => {
     expect((await texts({ quote: '"' }))[1]).toBe('\\N')
   })
 })
+
+describe('a line that equals the header', () => {
+  const read = (content: string, options = {}) =>
+    resultOf(copying(undefined, undefined, { format: csv(options) }), { 'in.csv': content })
+  const WORDS = 'from,to\nhere,there\nfrom,to\n'
+
+  test('is refused among text, until the format says what it is', async () => {
+    await expect(read(WORDS)).rejects.toThrow(/line 3: the row is the same as the header.*repeatsHeader/)
+    expect(await read(WORDS, { repeatsHeader: true })).toEqual([{ from: 'here', to: 'there' }])
+    expect((await read(WORDS, { repeatsHeader: false }))[1]).toEqual({ from: 'from', to: 'to' })
+  })
+
+  test('is the header again where a column could not hold its name', async () => {
+    expect(await read('a,n\nx,1\na,n\ny,2\n')).toHaveLength(2)
+    expect(await read('n\n1\nn\n2\n')).toEqual([{ n: '1' }, { n: '2' }])
+  })
+
+  test('is a row in one column of text', async () => {
+    expect(await read('word\na\nword\n')).toEqual([{ word: 'a' }, { word: 'word' }])
+  })
+})

@@ -7,16 +7,28 @@ import { describe, expect, it, onTestFinished, test } from 'vitest'
 import { planOf } from '../../services/engine/builder/topology.js'
 import { ByteWriter } from '../../services/engine/bytes/writer.js'
 import { keyOfValue } from '../../services/engine/keys.js'
-import { MessageCodecs, SchemaNeeded } from '../../services/formats/messages/codecs.js'
+import { MessageCodecs } from '../../services/formats/messages/codecs.js'
 import { deliverMessage, sourceCodec } from '../../services/formats/messages/steps.js'
 import { valueRulesFor } from '../../services/formats/value-rules.js'
 import { Outbox } from '../../services/kafka/index.js'
 import { Cluster } from '../../services/testing/cluster.js'
+import { decodeLearning as read } from '../formats/avro/support.js'
 import { setUpJob } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { MockRegistry } from '../support/registry-mock.js'
-import { avroLong, decimal, fileWith, lines, newFolder, record, rowsLike, timestamp } from './support.js'
+import {
+  avroLong,
+  container,
+  decimal,
+  fileWith,
+  lines,
+  newFolder,
+  record,
+  resultOf,
+  rowsLike,
+  timestamp,
+} from './support.js'
 
 const javaLong = (value: number) => Buffer.from(value.toString(16).padStart(16, '0'), 'hex')
 const framed = (id: number, ...parts: Buffer[]) => Buffer.concat([Buffer.of(0, 0, 0, 0, id), ...parts])
@@ -159,15 +171,6 @@ describe('the registry', () => {
     const codecs = new MessageCodecs({
       registry: { url: `http://127.0.0.1:${(server.address() as any).port}`, register: true },
     })
-    const read = async (decoder, bytes: Buffer) => {
-      try {
-        return decoder.decode(bytes, 0, bytes.length)
-      } catch (error) {
-        if (!(error instanceof SchemaNeeded)) throw error
-        await decoder.learn(error)
-        return decoder.decode(bytes, 0, bytes.length)
-      }
-    }
     const value = framed(1, avroLong(1), avroLong(2))
     expect(await read(codecs.decoder({}, undefined, 'a'), value)).toEqual({ x: 1, y: 2 })
     expect(await read(codecs.decoder({}, undefined, 'b'), value)).toEqual({ y: 1, x: 2 })
@@ -178,6 +181,52 @@ describe('the registry', () => {
     )
     expect(out.take()).toEqual(framed(1, Buffer.of(9, 8)))
     expect(await read(codecs.keyDecoder({}, ['k'], 'a'), framed(1, Buffer.of(9, 8)))).toEqual([Buffer.of(9, 8)])
+  })
+})
+
+describe("a writer's times, with no schema", () => {
+  const written = (type: unknown) => ({
+    'in.avro': container(record('Row', { id: 'int', at: type }), Buffer.concat([avroLong(1), avroLong(86_400)])),
+  })
+  /** Beside a file of another format, an Avro file tells its type record by record, as a topic does. */
+  const run = (type: unknown, define: (rows: any, t: any) => any) =>
+    resultOf((t) => define(t.source('in'), t), { ...written(type), 'in.jsonl': '' })
+  const In = (unit: string) => rowsLike({ id: 'int', at: timestamp(unit) })
+  const latest = (rows) => rows.groupBy('id').aggregate('latest', { at: agg.max('at') })
+
+  test('keep their unit through a merge', async () => {
+    const merged = (t) =>
+      t
+        .source('in')
+        .merge(t.source('typed', In('millis')))
+        .to('out', In('nanos'))
+    const files = { ...written(timestamp('micros')), 'in.jsonl': '', 'typed.jsonl': lines({ id: 2, at: 5 }) }
+    expect((await resultOf(merged, files)).map(({ at }) => at)).toEqual([
+      '1970-01-01T00:00:00.086400000Z',
+      '1970-01-01T00:00:00.005000000Z',
+    ])
+  })
+
+  test.each<[string, unknown, (rows: any) => any]>([
+    ['a sink in another unit', timestamp('millis'), (rows) => latest(rows).to('out', In('micros'))],
+    ['a sink with no schema', timestamp('micros'), (rows) => latest(rows).to('out')],
+    ['a sink of dates', { type: 'int', logicalType: 'date' }, (rows) => rows.groupBy('id').dedupe('latest').to('out')],
+    ['convert', timestamp('micros'), (rows) => latest(rows).convert({ at: 'timestamp' }).to('out')],
+  ])('are refused where %s would misread them after a stateful step', async (_, type, define) => {
+    await expect(run(type, define)).rejects.toThrow(
+      /"in" has no schema, so past step "latest" nothing knows that at is a/,
+    )
+  })
+
+  test('pass where nothing would', async () => {
+    const micros = timestamp('micros')
+    expect(await run(micros, (rows) => latest(rows).to('out', In('micros')))).toEqual([
+      { id: 1, at: '1970-01-01T00:00:00.086400Z' },
+    ])
+    expect(await run(micros, (rows) => rows.groupBy('id').aggregate('n', { n: agg.count() }).to('out'))).toEqual([
+      { id: 1, n: 1 },
+    ])
+    expect(await run(timestamp('millis'), (rows) => latest(rows).to('out'))).toEqual([{ id: 1, at: 86_400 }])
   })
 })
 

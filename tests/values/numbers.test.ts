@@ -85,3 +85,15 @@ test('an infinity beside a long is the sum', () => {
   for (const value of [1n, -Infinity]) addToSum(sum, value)
   expect(totalOf(sum)).toBe(-Infinity)
 })
+
+test.each([
+  ['jsonl', '{"d":-0.0,"f":-0.0,"i":0,"l":0}\n', '{"d":-0}\n'],
+  ['csv', 'd,f,i,l\n-0.0,-0.0,0,0\n', 'd\n-0\n'],
+])('zero keeps its sign in %s, unless the field is whole', async (format, typed, loose) => {
+  const like = rowsLike({ d: 'double', f: 'float', i: 'int', l: 'long' })
+  const into = `out.${format}`
+  const zeros = { 'in.jsonl': '{"d":-0.0,"f":-0.0,"i":-0,"l":-0}\n' }
+  expect((await replayed(copying(undefined, like), zeros, { into })).text).toBe(typed)
+  expect((await replayed(copying(like, like), { [`in.${format}`]: typed }, { into })).text).toBe(typed)
+  expect((await replayed(copying(), { 'in.jsonl': '{"d":-0.0}\n' }, { into })).text).toBe(loose)
+})

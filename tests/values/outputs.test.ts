@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { agg, count, csv, hopping, session, sliding, tumbling } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { tidemark } from '../scheduler/support.js'
-import { copying, fileWith, lines, newFolder, replayed, resultOf, rowsLike } from './support.js'
+import { copying, fileWith, lines, newFolder, record, replayed, resultOf, rowsLike } from './support.js'
 
 const filesIn = (folder: string) =>
   readdirSync(folder, { recursive: true, encoding: 'utf8' })
@@ -68,17 +68,22 @@ test('no output replaces a module, what it imports, or a schema', async () => {
   const code = `import { topology } from 'tidemark'
     import name from './name.json'
     export default topology(name, (t) => { t.source('in').to('out') })`
-  const sources = { 'job.ts': code, 'name.json': '"job"', 'row.avsc': '{}' }
+  const sources = {
+    'job.ts': code,
+    'name.json': '"job"',
+    'row.avsc': '{}',
+    'row.json': JSON.stringify(record('Row', { a: 'int' })),
+  }
   for (const [name, content] of Object.entries(sources)) fileWith(name, content, folder)
   symlinkSync('row.avsc', join(folder, 'link'))
   fileWith('in.csv', 'a\nrow\n', folder)
-  const outputs = ['job.ts', 'name.json', 'row.avsc', 'link', '{a}.avsc', 'o.csv --rejects job.ts']
+  const outputs = ['job.ts', 'name.json', 'row.avsc', 'row.json', 'link', '{a}.avsc', 'o.csv --rejects job.ts']
   for (const output of outputs) {
     const line = `replay job.ts --in in=in.csv --out-format csv --replace --out out=${output}`
     const { status, stderr } = await tidemark(folder, line.split(' '))
     expect([status, stderr]).toEqual([
       2,
-      expect.stringMatching(/could replace a (module|schema)|both an input and an output/),
+      expect.stringMatching(/could replace a (module|schema)|holds an Avro schema|both an input and an output/),
     ])
   }
   for (const [name, content] of Object.entries(sources)) expect(readFileSync(join(folder, name), 'utf8')).toBe(content)

@@ -237,6 +237,29 @@ describe('joins', () => {
     )
   })
 
+  test.each(['true', 'TRUE', 't', 'yes', '1', 1])('a boolean against %j is refused, in any bucket', async (id) => {
+    const input = { 'in.jsonl': lines({ id }) + ' '.repeat(8e6), 'other.jsonl': lines({ id: true, name: 'yes' }) }
+    // The spaces make the input large enough for several buckets.
+    await expect(resultOf(joining([], []), input, { memory: 2 ** 25 })).rejects.toThrow(
+      /never equals the other side's id, which is a boolean/,
+    )
+  })
+
+  test('bytes against text are refused', async () => {
+    const driver = await testDriver(
+      topology('j', (t: any) =>
+        t
+          .source('in')
+          .map(() => ({ id: Buffer.of(1) }))
+          .join('on-id', t.table('other', { key: 'id' }), { on: 'id', as: 'other' })
+          .to('out'),
+      ),
+    )
+    await driver.input('other').send({ id: 'AQ==' })
+    await driver.input('in').send({ id: 1 })
+    expect(driver.input('in').bad()[0].reason).toMatch(/is bytes, which never equals/)
+  })
+
   test('live, it is refused also after a crash', async () => {
     const driver = await testDriver(topology('j', joining([], [])), { partitions: 3 })
     await driver.input('other').send({ id: 12, name: 'twelve' })

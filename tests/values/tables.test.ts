@@ -67,12 +67,8 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
   })
 
   describe('JSON columns', () => {
-    const copied = async (steps: (rows: any) => any) => {
-      await replayed(
-        (t) => steps(t.source('in', query('SELECT * FROM docs'))).to('out', table('docs2')),
-        {},
-        { out: {} },
-      )
+    const copied = async (steps: (rows: any) => any, select = '* FROM docs') => {
+      await replayed((t) => steps(t.source('in', query(`SELECT ${select}`))).to('out', table('docs2')), {}, { out: {} })
       return db.query('SELECT id, b::text, j::text, d::text, t FROM docs2 ORDER BY id')
     }
     const texts = ['"123"', '"x"', '""', '"null"', '"{}"', '123', 'true', '[null]', null, 'null']
@@ -90,12 +86,51 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
       expect(await copied(steps)).toEqual(rows)
     })
 
+    const shuffled = (all) =>
+      all.groupBy('id').aggregate('a', Object.fromEntries([...'bjdt'].map((name) => [name, agg.first(name)])))
+    const rebuilt = (all) => all.map(({ id, b, j, d, t }) => ({ id, b, j, d, t }))
+
     test('keep their strings through a shuffle', async () => {
-      const found = await copied((all) =>
-        all.groupBy('id').aggregate('a', Object.fromEntries([...'bjdt'].map((name) => [name, agg.first(name)]))),
-      )
-      expect(found.slice(0, -1)).toEqual(rows.slice(0, -1))
+      expect(await copied(shuffled, '* FROM docs WHERE id < 9')).toEqual(rows.slice(0, -1))
     })
+
+    test.each([
+      ['null', 'a shuffle', 'id IN (8, 9)', shuffled],
+      ['null', 'a function that builds a row', 'id = 9', rebuilt],
+      ['text', 'a function that builds a row', 'id = 0', rebuilt],
+      ['text', 'a function that builds a row', 'id = 2', rebuilt],
+    ])('refuse a %s that %s has put in doubt (%s)', async (what, _, which, steps) => {
+      await expect(copied(steps, `* FROM docs WHERE ${which}`)).rejects.toThrow(
+        new RegExp(`row 1, column b: this ${what} may be .*doc::text`),
+      )
+    })
+
+    test('pass any step as text, or with nothing in doubt', async () => {
+      const both = (all) => shuffled(rebuilt(all))
+      expect(await copied(both, 'id, b::text, j::text, d::text, t FROM docs')).toEqual(rows)
+      expect(await copied(both, '* FROM docs WHERE id BETWEEN 5 AND 8')).toEqual(rows.slice(5, 9))
+    })
+
+    test('keep their strings through schemas', async () => {
+      const Doc = rowsLike({ id: 'int', b: ['null', 'string'] })
+      const define = (t) => t.source('in', Doc, query('SELECT * FROM docs WHERE id < 9')).to('out', Doc, table('docs2'))
+      await replayed(define, {}, { out: {} })
+      expect((await db.query('SELECT b::text FROM docs2 ORDER BY id')).map(({ b }) => b)).toEqual(texts.slice(0, 9))
+    })
+  })
+
+  test('a float is not joined to a real in silence', async () => {
+    const Float = rowsLike({ k: 'float' })
+    const define = (own: unknown[]) => (t) =>
+      t
+        .source('in', Float)
+        .join('j', t.table('db', ...own, { key: 'k', ...query('SELECT 0.1::real AS k') }), { on: 'k', as: 'other' })
+        .to('out')
+    const input = { 'in.csv': 'k\n0.1\n' }
+    await expect(replayed(define([]), input)).rejects.toThrow(
+      /k: is a fraction that a float holds only rounded.*which is float/,
+    )
+    expect((await replayed(define([Float]), input)).report.sinks[0].written).toBe(1)
   })
 
   test.each([

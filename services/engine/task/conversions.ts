@@ -1,8 +1,10 @@
 /** Where rows change type on their way: into a merge, a `convert`, a `reshape` or a sink. */
-import type { ConvertStep } from '../plan/steps.js'
+import type { Push } from '../operators/operator.js'
+import type { ConvertStep, MergeStep, SourceStep } from '../plan/steps.js'
 import type { Format, Row } from '../schema.js'
+import { refuseLostTimes } from '../types/lost-times.js'
 import type { ValueType } from '../types/value-type.js'
-import { EPOCH_MILLIS, isTemporal, recordType, typeAt, UNKNOWN } from '../types/value-type.js'
+import { asRecord, EPOCH_MILLIS, isTemporal, recordType, typeAt, UNKNOWN } from '../types/value-type.js'
 import type { TaskOptions } from './ports.js'
 
 export type ConvertRow = (row: Row, eventTime?: number) => Row
@@ -16,6 +18,40 @@ export function conversion(
 ): ConvertRow {
   const converter = plan.rowTypes.follow(from, (type) => values.converter(type, to(type), formats))
   return (row, eventTime = Number.NaN) => converter()?.(row, eventTime) ?? row
+}
+
+/** Rows take the type that the merge's inputs have in common. Where that is not known, each keeps its own. */
+export function intoMerge(
+  { plan: { rowTypes }, values }: TaskOptions,
+  step: MergeStep,
+  input: number,
+  next: Push,
+): Push {
+  const [own, common] = [rowTypes.of(step.inputs[input]), rowTypes.of(step.id)]
+  const convert = own === common ? undefined : values.converter(own, common)
+  const push: Push = convert === undefined ? next : (row, stamp) => next(convert(row, Number.NaN), stamp)
+  if (!rowTypes.varies(step.id)) return push
+  const known = [...asRecord(common).fields].filter(([, type]) => type.kind !== 'unknown')
+  const passing = rowTypes.follow(step.inputs[input], (type) =>
+    known.length === 0 ? type : recordType([...asRecord(type).fields, ...known], true),
+  )
+  return (row, stamp) => {
+    rowTypes.learnRecords(step.id, passing())
+    push(row, stamp)
+  }
+}
+
+/** Each type that the source's records state is checked once, before the first of them goes on. */
+export function checkingTimes({ plan }: TaskOptions, source: SourceStep, next: Push): Push {
+  if (!plan.rowTypes.varies(source.id)) return next
+  const check = plan.rowTypes.follow(
+    source.id,
+    (type) => type.kind === 'unknown' || refuseLostTimes(plan, source, type),
+  )
+  return (row, stamp) => {
+    check()
+    next(row, stamp)
+  }
 }
 
 /** The times among a `convert`'s fields that it makes timestamps, which are milliseconds. */

@@ -16,7 +16,7 @@ import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Row } from '../schema.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
-import { keyChecker } from '../types/join-keys.js'
+import { keyChecker, meetingKeys } from '../types/join-keys.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
 export interface Sender extends Terminal {
@@ -26,7 +26,10 @@ export interface Sender extends Terminal {
 }
 
 export interface Route
-  extends Pick<TaskOptions, 'mode' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords' | 'layoutsOf'> {
+  extends Pick<
+    TaskOptions,
+    'mode' | 'index' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords' | 'layoutsOf'
+  > {
   readonly stage: Stage
   readonly counts: StepCounts
   deliver(task: number, block: Block): void
@@ -53,6 +56,7 @@ function rowSender(route: Route, input: number): Sender {
   const isTable = input === 1 && joinsTable(step)
   // Live, a stray key is refused while its record can still be set aside. A replay leaves it to the join, on any thread.
   const checkKey = route.mode === 'live' ? keyChecker(stage, route.store) : undefined
+  const meetingKey = route.index < 0 ? meetingKeys(stage) : undefined
   const flags = input | (isTable ? TABLE_ROW : STREAM_RECORD)
   const readKey = keyReader(step.keys[input])
   const joins = step.inputs.length > 1
@@ -84,7 +88,7 @@ function rowSender(route: Route, input: number): Sender {
     if (stamp.late && timeDependent) return
     const key = checkedKey(row, stamp)
     try {
-      const task = taskOfKey(key, taskCount)
+      const task = taskOfKey(meetingKey?.(key) ?? key, taskCount)
       buffers[task] ??= new EntryBuffer(inEventOrder)
       const buffer = buffers[task]
       const before = buffer.byteLength

@@ -19,7 +19,7 @@ import {
 } from '../plan/steps.js'
 import { sortableCount } from '../sortable.js'
 import { typeOfSchema } from '../types/schema-type.js'
-import { conversion, timestampsOf } from './conversions.js'
+import { checkingTimes, conversion, intoMerge, timestampsOf } from './conversions.js'
 import { guarding } from './failed-rows.js'
 import { HeldRows } from './held-rows.js'
 import type { TaskOptions, Terminal } from './ports.js'
@@ -40,7 +40,8 @@ interface End extends Terminal {
 }
 
 export function wireSource(source: SourceStep, fittings: Fittings): Entry {
-  return new Wiring(source, source.id, 'all', fittings).terminal()
+  const entry = new Wiring(source, source.id, 'all', fittings).terminal()
+  return { ...entry, push: checkingTimes(fittings.options, source, entry.push) }
 }
 
 export function wireStage(stage: Stage, fittings: Fittings): Push {
@@ -151,10 +152,7 @@ class Wiring {
         const ours = [this.root, ...downstreamOf(options.plan, this.root.id).filter((other) => !isKeyed(other))]
         const ways = step.inputs.filter((id) => ours.some((other) => other.id === id)).length
         const merge = merging(ways > 1 ? sortableCount(input) : '', counts, next)
-        const { rowTypes } = options.plan
-        const [own, common] = [rowTypes.of(step.inputs[input]), rowTypes.of(step.id)]
-        const convert = own === common ? undefined : options.values.converter(own, common)
-        return convert === undefined ? merge : (row, stamp) => merge(convert(row, Number.NaN), stamp)
+        return intoMerge(options, step, input, merge)
       }
     }
   }

@@ -2,15 +2,15 @@
 
 import { BadValueError, UsageError } from '../errors.js'
 import type { Key } from '../keys.js'
-import { isNumberKey, valuesOfKey } from '../keys.js'
+import { keyOfValues, valuesOfKey } from '../keys.js'
 import type { Plan, Stage } from '../plan/plan.js'
 import type { KeyedStep } from '../plan/steps.js'
 import { joinsTable } from '../plan/steps.js'
 import type { StateStore } from '../state/store.js'
-import { isNumeric, spellsNumber } from '../values/numeric.js'
+import { CONFUSIONS, NEITHER, spellsBoolean } from './confusions.js'
 import { keyText, spellingOf, strayFinder } from './stray-keys.js'
-import type { TemporalShape, ValueType } from './value-type.js'
-import { isNumberType, isTemporal, typeAt, UNKNOWN } from './value-type.js'
+import type { ValueType } from './value-type.js'
+import { countsAlike, isNumberType, isTemporal, typeAt, UNKNOWN } from './value-type.js'
 
 /** The type of each key field of each input. */
 export function keyTypesOf({ step, rowTypes }: Stage): ValueType[][] {
@@ -27,8 +27,7 @@ function familyOf(type: ValueType): string | undefined {
 }
 
 function canEqual(a: ValueType, b: ValueType): boolean {
-  const unitOf = (type: TemporalShape): string => (type.kind === 'date' ? type.kind : type.kind + type.unit)
-  if (isTemporal(a) && isTemporal(b)) return unitOf(a) === unitOf(b)
+  if (isTemporal(a) && isTemporal(b)) return countsAlike(a, b)
   if (a.kind === 'text' && b.kind === 'text' && a.spells && b.spells)
     return spellingOf(a.spells) === spellingOf(b.spells)
   return familyOf(a) === undefined || familyOf(b) === undefined || familyOf(a) === familyOf(b)
@@ -51,16 +50,6 @@ export function checkJoinKeys({ stages }: Plan): void {
       `Step "${step.id}" can match nothing: ${step.keys[0][at]} is ${keyText(left[at])}, which never equals the other side's ${step.keys[1][at]}, which is ${keyText(right[at])}. ${remedy(step)}.`,
     )
   }
-}
-
-const NEITHER = 0
-const NUMBER = 1
-/** Other text could not have matched by value either. */
-const NUMBER_IN_TEXT = 2
-
-function kindOf(value: unknown): number {
-  if (typeof value !== 'string') return isNumeric(value) ? NUMBER : NEITHER
-  return value.charCodeAt(0) <= 0x39 && spellsNumber(value) ? NUMBER_IN_TEXT : NEITHER
 }
 
 /** Throws BadValueError for a key that can never equal the other input's, such as text where that is a number. */
@@ -95,30 +84,42 @@ function kindChecker(stage: Stage, store: StateStore): CheckKey | undefined {
   const { id, step } = stage
   const types = keyTypesOf(stage)
   if (types.flat().every(familyOf)) return undefined
-  const kinds = store.note<number[][]>(id, 'key-kinds')
-  const stated = types.map((side) =>
-    side.map((type) => (familyOf(type) === 'number' ? NUMBER : type.kind === 'text' ? NUMBER_IN_TEXT : NEITHER)),
-  )
-  /** Only a change of kind can bring a clash, and whoever makes it looks at the other side. */
-  const passed = types.map((side) => side.map(() => NEITHER))
-  const note = (input: number, at: number, kind: number): void => {
-    if (kind === NEITHER || kind === passed[input][at]) return
-    const seen = kinds.get() ?? types.map((side) => side.map(() => NEITHER))
-    const other = stated[1 - input][at] || seen[1 - input][at]
-    if (other !== NEITHER && other !== kind) {
-      const [is, others] = kind === NUMBER ? ['a number', 'text'] : ['text', 'a number']
-      throw new BadValueError(
-        `is ${is}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${others}. ${remedy(step)}`,
-        step.keys[input][at],
-      )
+  const notes = CONFUSIONS.map(({ note, kindOfType, kindOf, names }) => {
+    const kinds = store.note<number[][]>(id, note)
+    const stated = types.map((side) => side.map((type) => kindOfType(familyOf(type))))
+    /** Only a change of kind can bring a clash, and whoever makes it looks at the other side. */
+    const passed = types.map((side) => side.map(() => NEITHER))
+    return (input: number, at: number, value: unknown): void => {
+      const kind = kindOf(value)
+      if (kind === NEITHER || kind === passed[input][at]) return
+      const seen = kinds.get() ?? types.map((side) => side.map(() => NEITHER))
+      const other = stated[1 - input][at] || seen[1 - input][at]
+      if (other !== NEITHER && other !== kind) {
+        throw new BadValueError(
+          `is ${names[kind - 1]}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${names[other - 1]}. ${remedy(step)}`,
+          step.keys[input][at],
+        )
+      }
+      passed[input][at] = kind
+      if (seen[input][at] === kind) return
+      seen[input][at] = kind
+      kinds.set(seen)
     }
-    passed[input][at] = kind
-    if (seen[input][at] === kind) return
-    seen[input][at] = kind
-    kinds.set(seen)
-  }
-  if (types[0].length === 1) return (input, key) => note(input, 0, isNumberKey(key) ? NUMBER : kindOf(key))
+  })
   return (input, key) => {
-    for (const [at, value] of valuesOfKey(key).entries()) note(input, at, kindOf(value))
+    for (const [at, value] of valuesOfKey(key).entries()) for (const note of notes) note(input, at, value)
+  }
+}
+
+/**
+ * The key by which a replay chooses a record's bucket. Booleans are too few to meet their other spellings by chance, so
+ * where a key's type is not known, all that may be one go the same way.
+ */
+export function meetingKeys(stage: Stage): ((key: Key) => Key) | undefined {
+  if (stage.step.inputs.length < 2 || keyTypesOf(stage).flat().every(familyOf)) return undefined
+  const meeting = (value: unknown): unknown => (spellsBoolean(value) ? /^[ty1]/i.test(String(value)) : value)
+  return (key) => {
+    const values = valuesOfKey(key)
+    return values.some(spellsBoolean) ? keyOfValues(values.map(meeting)) : key
   }
 }

@@ -27,10 +27,13 @@ const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
   timestamp: EPOCH_MILLIS,
 }
 
+const passesAtOnce = ({ kind }: Step): boolean => kind === 'filter' || kind === 'convert' || kind === 'sink'
+
 export class RowTypes {
   private readonly known = new Map<string, ValueType>()
   private readonly ofInputs = new Map<string, ValueType>()
   private readonly ofLatest = new Map<string, ValueType>()
+  private readonly derived = new WeakMap<ValueType, Map<string, ValueType>>()
   private version = 0
 
   /** Steps may be added to the list later. */
@@ -50,7 +53,7 @@ export class RowTypes {
     this.version++
   }
 
-  /** The same for the records that come next, as a message's own schema tells. It holds only until they wait or meet others. */
+  /** The same for the records that come next, as a message's own schema or a merge's input tells. It holds only until they wait. */
   learnRecords(source: string, type: ValueType): void {
     if (this.ofLatest.get(source) === type) return
     this.ofLatest.set(source, type)
@@ -72,6 +75,21 @@ export class RowTypes {
     }
   }
 
+  /** Whether the type of a step's rows is told record by record. */
+  varies(id: string): boolean {
+    const step = this.stepOf(id)
+    if (step.kind === 'source') return step.schema === undefined && !this.ofInputs.has(id)
+    if (step.kind !== 'merge') return passesAtOnce(step) && this.varies(step.inputs[0])
+    // Beside the rows of a function, whose times stay counts, the others' must stay counts too.
+    const others = step.inputs.filter((input) => !this.varies(input))
+    return others.length < step.inputs.length && others.every((input) => !asRecord(this.of(input)).open)
+  }
+
+  /** What a step would give if one of its inputs were of another type. */
+  supposing(step: Step, input: string, type: ValueType): ValueType {
+    return this.derive(step, (id) => (id === input ? type : this.of(id)))
+  }
+
   /** The source or aggregate that a table's rows come from. */
   tableBefore(id: string): string {
     const step = this.stepOf(id)
@@ -82,8 +100,20 @@ export class RowTypes {
     const step = this.stepOf(id)
     if (step.kind === 'source' && step.schema === undefined)
       return this.ofInputs.get(id) ?? this.ofLatest.get(id) ?? this.of(id)
-    const atOnce = step.kind === 'filter' || step.kind === 'convert' || step.kind === 'sink'
-    return atOnce ? this.derive(step, (input) => this.passing(input)) : this.of(id)
+    if (step.kind === 'merge' && this.ofLatest.has(id)) return this.ofLatest.get(id) as ValueType
+    if (!passesAtOnce(step)) return this.of(id)
+    // Types may take turns row by row, and what is made of one is found by its identity.
+    const input = this.passing(step.inputs[0])
+    const derived = this.derived.get(input) ?? new Map<string, ValueType>()
+    if (!derived.has(id))
+      this.derived.set(
+        input,
+        derived.set(
+          id,
+          this.derive(step, () => input),
+        ),
+      )
+    return derived.get(id) as ValueType
   }
 
   private stepOf(id: string): Step {
@@ -151,7 +181,7 @@ function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): Va
   const like = (type: ValueType): ValueType => (value.nullable || where ? orNull(type) : type)
   if (by !== undefined || kind === 'collect') return { kind: 'list', items: { ...value, nullable: false } }
   if (kind === 'count' || kind === 'countDistinct') return { kind: 'integer' }
-  if (kind === 'avg') return like({ kind: 'double' })
+  if (kind === 'avg' || (kind === 'sum' && value.kind === 'double')) return like({ kind: 'double' })
   if (kind === 'first' || kind === 'last') return like(value)
   if (kind === 'custom') return UNKNOWN
   return isNumberType(value) || (kind !== 'sum' && isTemporal(value)) ? like(value) : UNKNOWN

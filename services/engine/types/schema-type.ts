@@ -11,7 +11,7 @@ const PRIMITIVES = new Map<unknown, ValueType>([
   ['boolean', { kind: 'boolean' }],
   ['int', { kind: 'integer' }],
   ['long', { kind: 'long' }],
-  ['float', { kind: 'double' }],
+  ['float', { kind: 'double', float: true }],
   ['double', { kind: 'double' }],
   ['string', { kind: 'text' }],
   ['enum', { kind: 'text' }],

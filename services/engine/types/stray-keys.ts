@@ -30,8 +30,17 @@ export function keyText(type: ValueType): string {
 /** Text with no digit, such as an empty cell, is no time in any spelling. */
 const mayBeTime = (value: unknown): value is string => typeof value === 'string' && /\d/.test(value)
 
+/** As a float, 0.1 is 0.10000000149. */
+function strayFromFloats(value: unknown): string | undefined {
+  const number = isNumeric(value) ? Number(value) : 0
+  const float = Math.fround(number)
+  const printsFloat = float !== number && [6, 7, 8, 9].some((digits) => Number(float.toPrecision(digits)) === number)
+  return printsFloat && !Number.isInteger(number) ? 'a fraction that a float holds only rounded' : undefined
+}
+
 /** What it gives describes a stray value of the side of type `own`, and is undefined for any other. */
 export function strayFinder(own: ValueType, other: ValueType): ((value: unknown) => string | undefined) | undefined {
+  if (other.kind === 'double' && other.float) return own.kind === 'double' && own.float ? undefined : strayFromFloats
   if (own.kind !== 'unknown' && (own.kind !== 'text' || own.spells)) return undefined
   if (other.kind === 'boolean' || other.kind === 'bytes')
     return (value) => (typeof value === 'string' && value !== '' ? 'text' : isNumeric(value) ? 'a number' : undefined)

@@ -24,7 +24,9 @@ export type ValueType = {
   readonly nullable?: boolean
 } /** `json` is set for a database's JSON, in which text is a JSON string. */ & (
   | { readonly kind: 'unknown'; readonly json?: boolean }
-  | { readonly kind: 'null' | 'boolean' | 'integer' | 'long' | 'double' | 'bytes' }
+  | { readonly kind: 'null' | 'boolean' | 'integer' | 'long' | 'bytes' }
+  /** `float` is set for one that has been rounded to 32 bits. */
+  | { readonly kind: 'double'; readonly float?: boolean }
   /** `spells` is set for a database's times, which rows hold as ISO 8601. */
   | { readonly kind: 'text'; readonly spells?: TemporalShape }
   | { readonly kind: 'decimal'; readonly scale?: number }
@@ -104,6 +106,11 @@ export function typesIn(root: ValueType): Set<ValueType> {
 const UNITS: readonly TimeUnit[] = ['millis', 'micros', 'nanos']
 const fineness = (type: TemporalShape): number => (type.kind === 'date' ? -1 : UNITS.indexOf(type.unit))
 
+/** Whether one count is the same time in both. */
+export function countsAlike(a: TemporalShape, b: TemporalShape): boolean {
+  return a.kind === b.kind && fineness(a) === fineness(b)
+}
+
 type Pairs = Map<unknown, Map<unknown, RecordShape>>
 
 /** What holds the values of both. Of two times it is the finer, to which the other converts with no loss. */
@@ -121,6 +128,7 @@ function commonShape(a: ValueType, b: ValueType, made: Pairs): ValueType {
   if (a.kind === 'unknown' && b.kind === 'unknown' && a.json !== b.json) return UNKNOWN
   if (a.kind === 'record' && b.kind === 'record') return commonRecord(a, b, made)
   if ('items' in a && 'items' in b) return { kind: a.kind, items: commonType(a.items, b.items, made) }
+  if (a.kind === 'double' && b.kind === 'double' && a.float !== b.float) return { kind: 'double' }
   if (a.kind === 'decimal' && b.kind === 'decimal' && a.scale !== b.scale) return { kind: 'decimal' }
   if (a.kind === 'text' && b.kind === 'text' && a.spells?.kind !== b.spells?.kind) return { kind: 'text' }
   if (a.kind !== 'union' || b.kind !== 'union') return a
@@ -152,6 +160,8 @@ export function typeText(type: ValueType, outermost = true): string {
   const inner = (held: ValueType): string => typeText(held, false)
   const mark = type.nullable ? '?' : ''
   switch (type.kind) {
+    case 'double':
+      return (type.float ? 'float' : 'double') + mark
     case 'decimal':
       return `decimal${type.scale === undefined ? '' : `(${type.scale})`}${mark}`
     case 'timestamp':

@@ -46,6 +46,8 @@ export interface CsvOptions extends FileOptions {
   readonly escape?: '"' | '\\'
   /** Reads a row such as `Total,,120` as data. Without it, that is a bad row. */
   readonly keepTotals?: boolean
+  /** Whether a line that equals the header is the header again, or a row: `csv({ repeatsHeader: true })` for joined files of text. */
+  readonly repeatsHeader?: boolean
   /** False keeps the spaces around text that is not in quotes. */
   readonly trim?: boolean
   /** False writes and reads text such as `=A1` as it is, without the apostrophe that keeps a spreadsheet from running it. */
@@ -86,7 +88,7 @@ const FILE_OPTIONS = [...TIME_OPTIONS, 'encoding', 'maxRowBytes', 'splitBy', 'if
 // biome-ignore format: a list of names
 const CSV_OPTIONS = [
   'header', 'columns', 'numbers', 'nulls', 'decimal', 'skipLines', 'skipLastLines', 'comment', 'quote', 'escape',
-  'keepTotals', 'trim', 'guardFormulas', ...FILE_OPTIONS,
+  'keepTotals', 'repeatsHeader', 'trim', 'guardFormulas', ...FILE_OPTIONS,
 ] as const
 
 export function csv(options: CsvOptions = {}): CsvFormat {

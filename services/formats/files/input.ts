@@ -53,12 +53,12 @@ export async function planInput(request: InputRequest): Promise<InputPlan> {
   }
 }
 
-async function planQuery({ format: declared, schema, expected }: InputRequest): Promise<InputPlan> {
+async function planQuery({ format: declared, schema, expected, jsonSeen }: InputRequest): Promise<InputPlan> {
   if (declared?.kind !== 'sqlQuery')
     throw new UsageError('A source has no input. Bind it to a file, or give it a sqlQuery.')
   const format = declared as SqlQueryFormat
   const name = `the query on connection ${format.connection}`
-  const split: SqlSplit = { kind: 'query', name, format, schema, expected }
+  const split: SqlSplit = { kind: 'query', name, format, schema, expected, jsonSeen }
   const type = schema ? undefined : await (await import('../sql/read.js')).typeOfQuery(split)
   return { files: [], splits: [split], type, bytes: null }
 }

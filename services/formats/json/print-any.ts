@@ -29,8 +29,8 @@ export function writeJsonString(out: ByteWriter, text: string): void {
 }
 
 /** JSON has no NaN or infinity. They are written as strings, which a `float` or `double` field reads back. */
-export function writeJsonNumber(out: ByteWriter, value: number): void {
-  if (Number.isFinite(value)) writeNumber(out, value)
+export function writeJsonNumber(out: ByteWriter, value: number, write = writeNumber): void {
+  if (Number.isFinite(value)) write(out, value)
   else writeJsonString(out, String(value))
 }
 

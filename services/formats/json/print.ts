@@ -26,7 +26,14 @@ import {
   type ScalarType,
 } from '../avro/types.js'
 import { branchOf } from '../avro/unions.js'
-import { formatDate, formatFloat32, formatTimeOfDay, formatTimestamp, writeTimestamp } from '../text/print.js'
+import {
+  formatDate,
+  formatFloat32,
+  formatTimeOfDay,
+  formatTimestamp,
+  writeDouble,
+  writeTimestamp,
+} from '../text/print.js'
 import {
   COMMA,
   QUOTE,
@@ -149,9 +156,9 @@ function scalarWriter(type: ScalarType): WriteJson {
     case 'int':
       return (out, value) => writeJsonNumber(out, fitInt(value))
     case 'double':
-      return (out, value) => writeJsonNumber(out, fitDouble(value))
+      return (out, value) => writeJsonNumber(out, fitDouble(value), writeDouble)
     case 'float':
-      return (out, value) => writeJsonNumber(out, Number(formatFloat32(fitFloat(value))))
+      return (out, value) => writeJsonNumber(out, Number(formatFloat32(fitFloat(value))), writeDouble)
     default:
       return (out, value) => writeJsonValue(out, fitScalar(type, value))
   }

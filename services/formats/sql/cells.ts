@@ -5,6 +5,7 @@ import { fieldOf, fitScalar, inField } from '../avro/fit.js'
 import { parseRecordSchema } from '../avro/parse.js'
 import { type AvroType, isDecimal, isScalar, withoutNull } from '../avro/types.js'
 import type { Encode } from '../files/write/contract.js'
+import { formatNumber } from '../text/print.js'
 import { textPrinter } from '../text/values.js'
 import { type Dialect, parameterText } from './driver.js'
 import { JsonScalar } from './json-scalars.js'
@@ -15,13 +16,14 @@ type Cell =
   | boolean
   | null
   | readonly [tag: 'long' | 'double' | 'bytes', text: string]
-  | readonly [tag: 'json', text: string | null]
+  | readonly [tag: 'json' | 'json?', text: string | null]
 
 function cellOf(value: unknown): Cell {
-  if (typeof value === 'number') return Number.isFinite(value) ? value : ['double', String(value)]
+  if (typeof value === 'number')
+    return Number.isFinite(value) && !Object.is(value, -0) ? value : ['double', formatNumber(value)]
   if (typeof value === 'bigint') return ['long', String(value)]
   if (value instanceof Uint8Array) return ['bytes', Buffer.from(value).toString('base64')]
-  if (value instanceof JsonScalar) return ['json', value.value]
+  if (value instanceof JsonScalar) return [value.isCertain ? 'json' : 'json?', value.value]
   return typeof value === 'boolean' ? value : parameterText(value ?? null)
 }
 
@@ -38,7 +40,11 @@ export function tableEncoder(schema: AvroRecord | undefined): Encode {
     const cells = fields
       ? fields.map(({ name, fit, makeDefault }) => {
           const given = fieldOf(row, name)
-          return inField(name, () => cellOf(fit(given === undefined ? makeDefault?.() : given)))
+          return inField(name, () => {
+            if (!(given instanceof JsonScalar)) return cellOf(fit(given === undefined ? makeDefault?.() : given))
+            const fitted = fit(given.value)
+            return cellOf(fitted === given.value ? given : fitted)
+          })
         })
       : Object.keys(row).map((name) => inField(name, () => cellOf(row[name])))
     if (cells.length === 0) throw new BadValueError('the row has no fields to write')
@@ -52,8 +58,12 @@ export function decodeRow(line: string): { values: unknown[]; names?: string[] }
   const values = cells.map((cell) => {
     if (typeof cell !== 'object' || cell === null) return cell
     const [tag, text] = cell
-    if (tag === 'json') return new JsonScalar(text)
-    return tag === 'long' ? BigInt(text) : tag === 'double' ? Number(text) : Buffer.from(text, 'base64')
+    if (tag === 'json' || tag === 'json?') return new JsonScalar(text, tag === 'json')
+    return tag === 'long'
+      ? BigInt(text as string)
+      : tag === 'double'
+        ? Number(text)
+        : Buffer.from(text as string, 'base64')
   })
   return { values, names }
 }

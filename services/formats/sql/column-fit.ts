@@ -130,7 +130,13 @@ function sqliteFit({ type }: Column): ColumnFit {
 function takingJsonScalars(fit: ColumnFit, { json }: Column): ColumnFit {
   return (value) => {
     if (!(value instanceof JsonScalar)) return fit(value)
-    return json ? printJson(value.value) : fit(parameterText(value.value))
+    if (!json) return fit(parameterText(value.value))
+    if (value.isCertain) return printJson(value.value)
+    const doubt =
+      value.value === null ? "null may be JSON's or SQL's" : 'text may be a JSON string or the text of a document'
+    throw new BadValueError(
+      `this ${doubt}: a query gave the first, and the steps since have not kept them apart. Select that column as text, as in doc::text`,
+    )
   }
 }
 

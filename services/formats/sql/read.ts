@@ -1,7 +1,7 @@
 /** A query's rows as an input. Their position is their number. */
 import { BadValueError, TidemarkError } from '../../engine/errors.js'
 import type { Sightings } from '../../engine/plan/sightings.js'
-import type { Row } from '../../engine/schema.js'
+import type { AvroRecord, Row } from '../../engine/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { recordType, UNKNOWN } from '../../engine/types/value-type.js'
 import type { Sought } from '../adapter/fields.js'
@@ -17,7 +17,7 @@ import { matchNames } from '../text/names.js'
 import { printAny, textReader } from '../text/values.js'
 import { connect, rowsOf, SqlError } from './connection.js'
 import type { SqlQueryFormat } from './formats.js'
-import { noteJsonScalars } from './json-scalars.js'
+import { jsonFieldsOf, noteJsonScalars } from './json-scalars.js'
 
 /** The types of a query's columns, without running it. SQLite's columns have none, as any may hold any value. */
 export async function typeOfQuery(split: SqlSplit): Promise<ValueType | undefined> {
@@ -46,10 +46,11 @@ export async function readQuery(split: SqlSplit, receiver: Receiver, { sightings
   try {
     let position = 0
     let rowOf: ((values: readonly unknown[]) => Row) | undefined
-    for await (const { columns, rows, jsonScalars } of connection.batches(format.query, format.params)) {
+    for await (const { columns, rows, types = [], jsonScalars } of connection.batches(format.query, format.params)) {
       rowOf ??= rowMaker(split, columns, sightings)
-      const names = split.schema ? undefined : namesInRows(split, columns)
-      if (names && position === 0) receiver.typed?.(recordType(names.map((column) => [column, UNKNOWN])))
+      const names = split.schema ? fieldsFilled(split.schema, columns) : namesInRows(split, columns)
+      if (!split.schema && position === 0) receiver.typed?.(recordType(names.map((column) => [column, UNKNOWN])))
+      const jsonColumns = jsonFieldsOf(recordType(types.map((type, at) => [names[at], type])))
       for (const values of rows) {
         let row: Row
         position++
@@ -68,8 +69,10 @@ export async function readQuery(split: SqlSplit, receiver: Receiver, { sightings
           )
           continue
         }
-        const scalars = names && jsonScalars?.get(values)?.map((at) => names[at])
-        if (scalars) noteJsonScalars(row, scalars)
+        if (split.jsonSeen && jsonColumns.length > 0) {
+          const scalars = jsonScalars?.get(values)?.map((at) => names[at]) ?? []
+          noteJsonScalars(row, jsonColumns, scalars, split.jsonSeen, split.schema !== undefined)
+        }
         receiver.row(row, position)
       }
       await receiver.progress?.(0)
@@ -86,6 +89,13 @@ function namesInRows({ expected = [], name: query }: SqlSplit, columns: readonly
   ]
   const matches = columnsOf(query, soughtByName(sought), columns)
   return columns.map((column, at) => sought[matches.findIndex(([match]) => match === at)] ?? column)
+}
+
+/** For each column, the field that it fills, or empty text. */
+function fieldsFilled(schema: AvroRecord, columns: readonly string[]): string[] {
+  const { fields } = parseRecordSchema(schema)
+  const matches = matchFields(fields, columns)
+  return columns.map((_, at) => fields[matches.findIndex(([match]) => match === at)]?.name ?? '')
 }
 
 function columnsOf(

@@ -34,7 +34,8 @@ function translated(sql: string): { text: string; count: number } {
 
 /** libsql binds every number as a float, and aborts the process on a boolean. */
 function bound(value: unknown): unknown {
-  if (typeof value === 'boolean' || Number.isSafeInteger(value)) return BigInt(value as number)
+  if (typeof value === 'boolean' || (Number.isSafeInteger(value) && !Object.is(value, -0)))
+    return BigInt(value as number)
   if (typeof value === 'number' && !Number.isNaN(value)) return value
   if (typeof value === 'bigint' && BigInt.asIntN(64, value) === value) return value
   return value instanceof Uint8Array ? Buffer.from(value) : parameterText(value)

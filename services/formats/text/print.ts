@@ -36,9 +36,25 @@ export function formatTimestamp(value: number | bigint, unit: TimeUnit = 'millis
   return `${date}T${formatTimeOfDay(Number(inDay), unit)}${local ? '' : 'Z'}`
 }
 
+/** `String(value)`, but for the sign of zero, which that drops. A reader that wants a whole number takes this spelling too. */
+export function formatNumber(value: number): string {
+  return Object.is(value, -0) ? '-0' : String(value)
+}
+
+/** For a field that is a double. Python's and Java's JSON take `-0` for an integer, which has no sign. */
+export function formatDouble(value: number): string {
+  return Object.is(value, -0) ? '-0.0' : String(value)
+}
+
+export function writeDouble(out: ByteWriter, value: number): void {
+  if (Object.is(value, -0)) out.utf8(formatDouble(value))
+  else writeNumber(out, value)
+}
+
 /** The fewest digits that give the same 32-bit float back. */
 export function formatFloat32(value: number): string {
   const float = Math.fround(value)
+  if (float === 0) return formatDouble(float)
   for (let digits = 6; digits <= 9; digits++) {
     const short = Number(float.toPrecision(digits))
     if (Math.fround(short) === float) return String(short)
@@ -104,7 +120,7 @@ function writeLarge(out: ByteWriter, value: number): void {
   out.length += 8
 }
 
-/** `String(value)`. A decimal of at most 15 digits that gives the double back is its shortest spelling. */
+/** `formatNumber`. A decimal of at most 15 digits that gives the double back is its shortest spelling. */
 export function writeNumber(out: ByteWriter, value: number): void {
   const size = Math.abs(value)
   const millionths = Math.floor(size * MILLION + 0.5)
@@ -116,7 +132,7 @@ export function writeNumber(out: ByteWriter, value: number): void {
   out.reserve(18)
   const { bytes, view } = out
   let at = out.length
-  if (value < 0) bytes[at++] = 0x2d
+  if (value < 0 || Object.is(value, -0)) bytes[at++] = 0x2d
   const whole = size | 0
   at++
   for (let limit = 10; limit <= whole; limit *= 10) at++

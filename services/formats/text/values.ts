@@ -10,7 +10,7 @@ import { jsonPrinter } from '../json/print.js'
 import { printJson } from '../json/print-any.js'
 import { jsonValueReader } from '../json/read.js'
 import { parseDecimal } from './parse-number.js'
-import { formatDate, formatFloat32, formatTimeOfDay, formatTimestamp } from './print.js'
+import { formatDate, formatDouble, formatFloat32, formatNumber, formatTimeOfDay, formatTimestamp } from './print.js'
 
 export type PrintText = (value: unknown) => string | null
 
@@ -89,6 +89,7 @@ function printScalar({ kind, logical }: ScalarType, value: unknown): string | nu
   if (logical?.name === 'timestamp') return formatTimestamp(value as number | bigint, logical.unit, logical.local)
   if (logical?.name === 'time') return formatTimeOfDay(Number(value), logical.unit)
   if (logical?.name === 'date') return formatDate(value as number)
+  if (kind === 'double') return formatDouble(value as number)
   return kind === 'float' ? formatFloat32(value as number) : printAny(value)
 }
 
@@ -96,7 +97,8 @@ function printScalar({ kind, logical }: ScalarType, value: unknown): string | nu
 export function printAny(value: unknown): string | null {
   if (value === null || value === undefined) return null
   if (typeof value === 'string') return fitString(value)
-  if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Decimal) return String(value)
+  if (typeof value === 'number') return formatNumber(value)
+  if (typeof value === 'bigint' || value instanceof Decimal) return String(value)
   const json = printJson(value)
   return json.startsWith('"') ? JSON.parse(json) : json
 }

@@ -88,12 +88,12 @@ describe('numbers from text', () => {
 })
 
 describe('numbers as text', () => {
-  test('a double is written as String writes it', () => {
+  test('a double is written as String writes it, but for the sign of zero', () => {
     fc.assert(
       fc.property(fc.oneof(fc.double(), shortDecimals), (value) => {
         const out = new ByteWriter(1)
         writeNumber(out, value)
-        expect(out.take().toString()).toBe(String(value))
+        expect(out.take().toString()).toBe(Object.is(value, -0) ? '-0' : String(value))
       }),
       runs,
     )
@@ -103,7 +103,7 @@ describe('numbers as text', () => {
     expect(formatFloat32(Math.fround(0.1))).toBe('0.1')
     fc.assert(
       fc.property(fc.float(), (value) => {
-        expect(Math.fround(Number(formatFloat32(value)))).toBe(value + 0)
+        expect(Math.fround(Number(formatFloat32(value)))).toBe(value)
       }),
       runs,
     )

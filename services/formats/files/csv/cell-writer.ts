@@ -64,7 +64,7 @@ export class CellWriter {
     return count
   }
 
-  /** A number, as `String` prints it. */
+  /** A number, as `formatNumber` prints it. */
   number(out: ByteWriter, printed: string): void {
     this.cell(out, this.format.decimal === ',' ? printed.replace('.', ',') : printed)
   }

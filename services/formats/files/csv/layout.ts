@@ -6,12 +6,13 @@ import { matchFields } from '../../adapter/fields.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import type { AvroType } from '../../avro/types.js'
 import { withoutNull } from '../../avro/types.js'
+import { takesAnyText } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
 import type { FileSplit } from '../read/contract.js'
 import { afterLastLine, beforeLastLines, markLength } from '../read/lines.js'
 import type { Quoting } from './cells.js'
-import { type CutRow, isEmpty } from './cells.js'
+import { type CutRow, isEmpty, isNullWord } from './cells.js'
 import type { Conventions } from './conventions.js'
 import { checkUnit, conventionsOf } from './conventions.js'
 import { unguardFormula } from './formulas.js'
@@ -29,6 +30,8 @@ export interface Layout {
   readonly allQuoted: boolean
   /** The header's bytes, without its line end, as Latin-1. */
   readonly headerLine: string
+  /** Some column's name is no value of that column, so a line that equals the header is no row. */
+  readonly headerIsNoRow: boolean
   readonly headerStart: number
   /** Where the rows begin. */
   readonly dataStart: number
@@ -88,9 +91,25 @@ export function findLayout(bytes: Buffer, split: FileSplit): Layout | undefined 
     conventions: conventionsOf(types, top.separator, rows),
     allQuoted: top.header !== undefined && isQuoted(top.header) && top.sample.every(isQuoted),
     headerLine: top.header ? bytes.toString('latin1', headerStart, dataStart).replace(/[\r\n]+$/, '') : '',
+    headerIsNoRow: names.some((name, at) =>
+      isNoValue(
+        name,
+        types[at],
+        top.sample.map(({ cells }) => cells[at]?.text ?? ''),
+      ),
+    ),
     headerStart,
     dataStart,
   }
+}
+
+/** A word is no value of a column that is not for text, or that holds nothing but numbers or dates. */
+function isNoValue(name: string, type: SoughtColumn['type'], cells: readonly string[]): boolean {
+  if (!/\p{L}/u.test(name) || isNullWord(name)) return false
+  if (typeof type === 'object' && type.kind === 'enum') return !type.symbols.includes(name)
+  if (type === 'number' || (type !== undefined && !takesAnyText(type))) return true
+  const others = cells.filter((text) => text !== name && text !== '' && !isNullWord(text))
+  return others.length > 0 && others.every((text) => /^\P{L}*\d/u.test(text))
 }
 
 function wholeNumber(format: CsvFormat, option: 'skipLines' | 'skipLastLines'): number {

@@ -83,7 +83,7 @@ export async function readCsv(
       if (allValid) at = scan(bytes, at, end, window.origin, window.rows)
       if (at === end) break
       const other = builder.otherLine(bytes, at)
-      if (other !== undefined) {
+      if (other !== undefined && other !== 'header or row') {
         receiver.passedOver?.(other, other === 'comment' ? 1 : headerLines(builder.layout))
         at = other === 'comment' ? afterLine(bytes, at) : (builder.cutter.row(bytes, at, end)?.end ?? end)
         continue
@@ -103,6 +103,11 @@ export async function readCsv(
       let row: Row | undefined
       try {
         if (!allValid && !isUtf8(bytes.subarray(at, cut.end))) throw new BadValueError(`the row ${notInEncoding()}`)
+        if (other !== undefined) {
+          throw new BadValueError(
+            "the row is the same as the header. Set the format's repeatsHeader to true if files were joined here, or to false if it is data",
+          )
+        }
         if (window.startsLine(bytes, at, last)) row = builder.build(cut.cells)
         if (!row) window.emptyLine(bytes, at, last)
       } catch (error) {

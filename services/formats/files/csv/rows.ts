@@ -49,8 +49,9 @@ export class RowBuilder {
   ) {
     this.format = file.format as CsvFormat
     this.cutter = new CellCutter(separatorByte(layout.separator), this.format.trim, layout.quoting)
-    // In one column, a value may well be the same word as the header.
-    this.header = Buffer.from(layout.fields.length > 1 ? layout.headerLine : '', 'latin1')
+    // In one column of text, a value may well be the same word as the header.
+    const mayRepeat = this.format.repeatsHeader ?? (layout.headerIsNoRow || layout.fields.length > 1)
+    this.header = Buffer.from(mayRepeat ? layout.headerLine : '', 'latin1')
     const fields = schema && parseRecordSchema(schema).fields
     this.columns = layout.fields.map((name, at) => {
       const { decimal, dateOrder, usualMark, assumedMark } = layout.conventions[at]
@@ -118,24 +119,27 @@ export class RowBuilder {
   }
 
   /** What the line at `at` is, if it is no row whatever its cells: a comment, or the header again where files were joined. */
-  otherLine(bytes: Buffer, at: number): 'comment' | 'repeated header' | undefined {
+  otherLine(bytes: Buffer, at: number): 'comment' | 'repeated header' | 'header or row' | undefined {
     if (isComment(bytes, at, this.format.comment)) return 'comment'
     const { header } = this
     const start = at + markLength(bytes.subarray(at, at + 3))
     const next = bytes[start + header.length]
-    return header.length > 0 &&
-      (next === LF || next === CR) &&
-      header.equals(bytes.subarray(start, start + header.length))
-      ? 'repeated header'
-      : undefined
+    const isHeader =
+      header.length > 0 && (next === LF || next === CR) && header.equals(bytes.subarray(start, start + header.length))
+    if (!isHeader) return undefined
+    // A byte-order mark stands only at the top of a file.
+    return this.format.repeatsHeader || this.layout.headerIsNoRow || start > at ? 'repeated header' : 'header or row'
   }
 
   /** Code that is false only if `otherLine` would give nothing for the row at `row`. */
   get mayBeOtherLine(): string {
     const { header } = this
     const tests =
-      header.length > 1
-        ? [`(bytes[row] === ${header[0]} && bytes[row + 1] === ${header[1]})`, 'bytes[row] === 0xef']
+      header.length > 0
+        ? [
+            `(bytes[row] === ${header[0]} && ${header.length === 1 || `bytes[row + 1] === ${header[1]}`})`,
+            'bytes[row] === 0xef',
+          ]
         : []
     if (this.format.comment) tests.push(`bytes[row] === ${Buffer.from(this.format.comment)[0]}`)
     return tests.join(' || ') || 'false'

@@ -4,7 +4,7 @@ import { Code, fieldAccess } from '../../avro/code.js'
 import { within } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { type Field, isScalar, withoutNull } from '../../avro/types.js'
-import { writeNumber, writeTimestamp } from '../../text/print.js'
+import { writeDouble, writeNumber, writeTimestamp } from '../../text/print.js'
 import { hasEmptyValue, isNumericType, textPrinter } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { Encode, FormatWriter } from '../write/contract.js'
@@ -65,10 +65,10 @@ function usualValue(code: Code, cells: CellWriter, field: Field): [test: string,
   }
   if (logical) return undefined
   const number = code.bind(writeNumber)
-  if (kind === 'double') return ["typeof v === 'number'", `${number}(out, v)`]
-  if (kind === 'int') return ["typeof v === 'number' && (v | 0) === v", `${number}(out, v)`]
+  if (kind === 'double') return ["typeof v === 'number'", `${code.bind(writeDouble)}(out, v)`]
+  if (kind === 'int') return ["typeof v === 'number' && (v | 0) === v", `${number}(out, v | 0)`]
   return kind === 'long'
-    ? ["Number.isSafeInteger(typeof v === 'bigint' ? Number(v) : v)", `${number}(out, Number(v))`]
+    ? ["Number.isSafeInteger(typeof v === 'bigint' ? Number(v) : v)", `${number}(out, Number(v) + 0)`]
     : undefined
 }
 

@@ -4,6 +4,7 @@ import type { Sightings } from '../../../engine/plan/sightings.js'
 import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import type { SqlQueryFormat } from '../../sql/formats.js'
+import type { JsonSeen } from '../../sql/json-scalars.js'
 import type { FileFormat } from '../formats.js'
 
 export interface InputRequest {
@@ -18,6 +19,8 @@ export interface InputRequest {
   readonly expected?: readonly string[]
   /** The size of the splits to aim for. With none, each file is one split. */
   readonly splitBytes?: number
+  /** For a query, if the run writes a table. */
+  readonly jsonSeen?: JsonSeen
 }
 
 export interface InputFile {
@@ -48,7 +51,7 @@ export interface FileSplit extends Cut {
   readonly rowType?: ValueType
 }
 
-export interface SqlSplit extends Pick<InputRequest, 'schema' | 'expected'> {
+export interface SqlSplit extends Pick<InputRequest, 'schema' | 'expected' | 'jsonSeen'> {
   readonly kind: 'query'
   /** For messages. */
   readonly name: string

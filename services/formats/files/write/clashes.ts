@@ -1,5 +1,5 @@
 /** Refuses outputs that would overwrite an input, a module, a schema or each other, under any name. */
-import { statSync } from 'node:fs'
+import { readFileSync, statSync } from 'node:fs'
 import { dirname, relative } from 'node:path'
 import { UsageError } from '../../../engine/errors.js'
 import { fileFailure } from '../failure.js'
@@ -19,6 +19,24 @@ function refuseSourceName({ path, folder }: FileOutputPlan): void {
   )
 }
 
+const LARGEST_SCHEMA = 2 ** 20
+
+/** A schema under another name is known by what it holds. */
+function refuseOverSchema(path: string): void {
+  const stats = statSync(path, { throwIfNoEntry: false })
+  if (!stats?.isFile() || stats.size > LARGEST_SCHEMA) return
+  let declared: unknown
+  try {
+    declared = JSON.parse(readFileSync(path, 'utf8').trim())
+  } catch {
+    return
+  }
+  const declaresType = ({ type, name, fields, symbols }: Record<string, unknown>): boolean =>
+    typeof name === 'string' && Array.isArray(type === 'record' ? fields : type === 'enum' && symbols)
+  if ([declared].flat().map(Object).some(declaresType))
+    throw new UsageError(`${path} holds an Avro schema, which the output would replace. Give the output another name.`)
+}
+
 function identityOf(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false, bigint: true })
   return stats ? `${stats.dev}:${stats.ino}` : destinationOf(path)
@@ -33,6 +51,7 @@ export function refuseClashes(outputs: readonly FileOutputPlan[], inputs: readon
       const descriptor = descriptorOf(path)
       if (descriptor === undefined && !folder && isStream(path)) continue
       if (descriptor === undefined) refuseSourceName(output)
+      if (descriptor === undefined) refuseOverSchema(path)
       const identity =
         descriptor === undefined
           ? identityOf(path) + (folder && hasSubfolders(folder) ? folder.texts.join('\0') : '')

@@ -2,6 +2,7 @@
 import type { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
 import type { SqlTableFormat } from '../../sql/formats.js'
+import type { JsonSeen } from '../../sql/json-scalars.js'
 import type { FileFormat, IfExists } from '../formats.js'
 
 export interface OutputRequest {
@@ -41,6 +42,7 @@ export interface FileOutputPlan extends Pick<OutputRequest, 'schema' | 'times' |
 export interface TableOutputPlan extends Pick<OutputRequest, 'schema' | 'times' | 'ifExists'> {
   readonly kind: 'table'
   readonly format: SqlTableFormat
+  readonly jsonSeen?: JsonSeen
 }
 
 export type OutputPlan = FileOutputPlan | TableOutputPlan

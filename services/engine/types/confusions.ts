@@ -1,0 +1,54 @@
+/** Kinds of key that spell one another and are never equal, for a join that knows the type of neither side. */
+import { isNumeric, spellsNumber } from '../values/numeric.js'
+
+// Stored: never renumber.
+export const NEITHER = 0
+const ITSELF = 1
+const SPELT = 2
+
+interface Confusion {
+  /** Of the note in which a join keeps what it has seen. */
+  readonly note: string
+  /** For messages: the value itself, and its other spelling. */
+  readonly names: readonly [string, string]
+  kindOf(value: unknown): number
+  kindOfType(family: string | undefined): number
+}
+
+const BOOLEAN = /^(?:true|false|yes|no|[tfyn01])$/i
+
+export function spellsBoolean(value: unknown): boolean {
+  if (typeof value === 'string') return value.length <= 5 && BOOLEAN.test(value)
+  return value === 0 || value === 1
+}
+
+const typeKinds =
+  (itself: string, ...others: string[]) =>
+  (family = ''): number =>
+    family === itself ? ITSELF : others.includes(family) ? SPELT : NEITHER
+
+export const CONFUSIONS: readonly Confusion[] = [
+  {
+    note: 'key-kinds',
+    names: ['a number', 'text'],
+    kindOf(value) {
+      if (typeof value !== 'string') return isNumeric(value) ? ITSELF : NEITHER
+      // Other text could not have matched by value either.
+      return value.charCodeAt(0) <= 0x39 && spellsNumber(value) ? SPELT : NEITHER
+    },
+    kindOfType: typeKinds('number', 'text'),
+  },
+  {
+    note: 'key-booleans',
+    names: ['a boolean', 'text or a number'],
+    kindOf: (value) => (typeof value === 'boolean' ? ITSELF : spellsBoolean(value) ? SPELT : NEITHER),
+    kindOfType: typeKinds('boolean', 'text', 'number'),
+  },
+  {
+    note: 'key-bytes',
+    names: ['bytes', 'text'],
+    kindOf: (value) =>
+      typeof value === 'string' ? value.length && SPELT : value instanceof Uint8Array ? ITSELF : NEITHER,
+    kindOfType: typeKinds('bytes', 'text'),
+  },
+]

@@ -2,6 +2,7 @@ export { type Replay, type ReplayOptions, replay } from './batch/api.js'
 export type { ReplayProgress } from './batch/progress.js'
 export { type Aggregator, agg } from './engine/aggregates/agg.js'
 export type { Grouped, Groups } from './engine/builder/grouped.js'
+export type { MessageFields } from './engine/builder/messages.js'
 export type { Stream } from './engine/builder/stream.js'
 export {
   type Counter,
@@ -31,7 +32,17 @@ export {
   type XmlOptions,
   xml,
 } from './formats/files/formats.js'
-export { type AvroOptions, avro, json } from './formats/messages/formats.js'
+export {
+  type AvroOptions,
+  avro,
+  type Codec,
+  codec,
+  json,
+  jsonSchema,
+  protobuf,
+  type SubjectOptions,
+  text,
+} from './formats/messages/formats.js'
 export { type SqlQueryOptions, type SqlTableOptions, sqlQuery, sqlTable } from './formats/sql/formats.js'
 export type {
   BlockTotals,

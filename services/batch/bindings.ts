@@ -21,7 +21,7 @@ import { filesOf } from '../formats/sql/connection.js'
 import { bindsItself } from '../formats/sql/formats.js'
 import { newJsonSeen } from '../formats/sql/json-scalars.js'
 import type { KafkaConfig } from '../kafka/config.js'
-import { driver as sinkDriver } from './file-sink.js'
+import { dividedByTopic, driver as sinkDriver } from './file-sink.js'
 import { fileSource } from './file-source.js'
 import type { TopicSink } from './kafka-sink.js'
 import type { TopicBinding } from './kafka-source.js'
@@ -86,12 +86,16 @@ export async function bindPorts(
       sources.push(await topicSource(topicOf(binding[0]), source, rangeAround(plan, bindings).from, signal))
       continue
     }
+    const { schema, meta } = source
     const port = await fileSource({
       binding,
       format: declaredFormat(source, binding.length > 0),
       formatName: binding.every(knownExtension) ? undefined : bindings.inFormat,
-      schema: source.schema?.avro,
-      expected: source.schema ? undefined : fieldsUsed(plan, source).named,
+      schema:
+        meta && schema
+          ? (await import('../formats/messages/message-fields.js')).withKeptFields(schema.avro, meta.as)
+          : schema?.avro,
+      expected: schema ? undefined : fieldsUsed(plan, source).named.filter((path) => path.split('.')[0] !== meta?.as),
       jsonSeen,
     })
     sources.push(port)
@@ -177,7 +181,7 @@ function outputOf(plan: Plan, sink: SinkStep, binding: string | undefined, bindi
   const hasWindows = plan.stages.some(({ step }) =>
     step.kind === 'join' ? 'window' in step.reach && step.reach.window : 'window' in step && step.window,
   )
-  return planOutput({
+  const output = planOutput({
     binding,
     format: declaredFormat(sink, binding !== undefined),
     formatName: knownExtension(binding ?? '') ? undefined : bindings.outFormat,
@@ -185,6 +189,7 @@ function outputOf(plan: Plan, sink: SinkStep, binding: string | undefined, bindi
     times: hasWindows ? WINDOW_FIELDS : undefined,
     ifExists: bindings.ifExists,
   })
+  return sink.topicOf ? dividedByTopic(output, sink.name) : output
 }
 
 /** The next run would read such an output as more input. */

@@ -6,7 +6,7 @@ import type { SinkStep } from '../engine/plan/steps.js'
 import { byTimeAndKey } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { describeOrigin } from '../engine/task/failed-rows.js'
-import type { FailedRow, Origin, ShufflePort, Terminal } from '../engine/task/ports.js'
+import type { FailedRow, Origin, ShufflePort, SinkTerminal } from '../engine/task/ports.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import { printJson } from '../formats/json/print-any.js'
 import type { Spill } from '../store/spill.js'
@@ -46,7 +46,7 @@ export class Collector {
     }))
   }
 
-  terminal(sink: SinkStep, origin: Origin): Terminal {
+  terminal(sink: SinkStep, origin: Origin): SinkTerminal {
     const output = this.plan.sinks.indexOf(sink)
     const encode = this.encoders[output](origin)
     const { out, sorted } = this.pending[output]
@@ -55,8 +55,8 @@ export class Collector {
     const overtakes = mayOvertake(this.plan, origin.stateful ? this.plan.stages[lane].step.id : origin.id)
     if (!origin.stateful && !overtakes) {
       return {
-        push: (row, stamp) => {
-          encode(row, out, stamp)
+        push: (row, stamp, address) => {
+          encode(row, out, stamp, address)
           this.added(output)
         },
         remove:
@@ -69,7 +69,7 @@ export class Collector {
     }
     const order = Object.assign(new Stamp(), { time: -Infinity, lane, seq: 0 })
     return {
-      push: (row, stamp) => {
+      push: (row, stamp, address) => {
         if (origin.stateful) order.time = stamp.time
         else {
           order.lane = stamp.lane % NANOSECOND_LANES
@@ -78,7 +78,7 @@ export class Collector {
         if (overtakes) order.rest = stamp.rest
         else order.seq++
         try {
-          encode(row, sorted.open(order, origin.stateful ? (stamp.key ?? '') : '', 0), stamp)
+          encode(row, sorted.open(order, origin.stateful ? (stamp.key ?? '') : '', 0), stamp, address)
         } catch (error) {
           sorted.cancel()
           throw error

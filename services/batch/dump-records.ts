@@ -1,7 +1,10 @@
 /** The records of a dump, as they wait in the spill. */
+
 import { fileLane, partitionLane, Stamp } from '../engine/order.js'
 import type { EntryCursor } from '../engine/runs/block.js'
+import { readValue, writeValue } from '../engine/values/codec.js'
 import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../formats/messages/framing.js'
+import type { KeptFields } from '../formats/messages/message-fields.js'
 import type { RecordCursor } from '../kafka/index.js'
 import { originOf } from '../kafka/records/origin.js'
 import type { Spill } from '../store/spill.js'
@@ -21,6 +24,8 @@ export interface HeldRecord {
   readonly offset: number
   readonly timestamp: number
   readonly isTombstone: boolean
+  /** Its key, headers and place, if they are to be kept. */
+  readonly kept: KeptFields | undefined
   readonly bytes: Buffer
   readonly start: number
   readonly end: number
@@ -37,6 +42,7 @@ export class HeldRecords {
   private readonly sorter: Sorter
   private readonly stamp = new Stamp()
   private readonly byHeader = new Map<string, Buffer>()
+  private readonly ids = new Set<string>()
   private header: Buffer = Buffer.alloc(0)
 
   constructor(
@@ -52,7 +58,7 @@ export class HeldRecords {
     return [...this.byHeader.values()].sort((a, b) => idOf(a) - idOf(b))
   }
 
-  add(partition: number, record: RecordCursor): void {
+  add(partition: number, record: RecordCursor, kept?: KeptFields): void {
     const { order, stamp } = this
     const { bytes, valueStart, valueEnd, valueIsNull, offset, timestamp } = record
     this.count++
@@ -70,6 +76,7 @@ export class HeldRecords {
     out.varint(offset)
     out.double(timestamp)
     out.byte(Number(valueIsNull))
+    writeValue(out, kept)
     out.append(bytes, valueStart, valueEnd)
     this.sorter.close()
   }
@@ -100,23 +107,28 @@ export class HeldRecords {
 
   private sample(bytes: Buffer, start: number, end: number): void {
     const length = isConfluent(bytes, start, end)
-      ? CONFLUENT_BYTES
+      ? CONFLUENT_BYTES + indexBytesAt(bytes, start + CONFLUENT_BYTES, end)
       : isSingleObject(bytes, start, end)
         ? SINGLE_OBJECT_BYTES
         : 0
     let same = 0
     while (same < length && bytes[start + same] === this.header[same]) same++
-    if (same === length || this.byHeader.size === MOST_SAMPLES) return
+    if ((same === length && (length === 0 || length === this.header.length)) || this.ids.size === MOST_SAMPLES) return
     this.header = Buffer.from(bytes.subarray(start, start + length))
     const name = this.header.toString('hex')
+    this.ids.add(this.header[0] === 0 ? name.slice(0, 2 * CONFLUENT_BYTES) : name)
     if (!this.byHeader.has(name)) this.byHeader.set(name, Buffer.from(bytes.subarray(start, end)))
   }
 }
+
+/** One Protobuf schema holds several messages, and two bytes after its id name any outermost one but the first. */
+const indexBytesAt = (bytes: Buffer, at: number, end: number): number => (at + 2 <= end && bytes[at] === 2 ? 2 : 0)
 
 function recordOf({ reader, end }: EntryCursor): HeldRecord {
   const partition = reader.varint()
   const offset = reader.varint()
   const timestamp = reader.double()
   const isTombstone = reader.byte() === 1
-  return { partition, offset, timestamp, isTombstone, bytes: reader.bytes, start: reader.at, end }
+  const kept = readValue(reader) as KeptFields | undefined
+  return { partition, offset, timestamp, isTombstone, kept, bytes: reader.bytes, start: reader.at, end }
 }

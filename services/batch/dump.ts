@@ -1,17 +1,18 @@
 /** Writes a topic's committed records to a file. They are fetched and put in order first, and decoded after. */
 import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
 import { ByteWriter } from '../engine/bytes/writer.js'
-import { BadValueError, TidemarkError } from '../engine/errors.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../engine/errors.js'
 import type { AvroJson, AvroRecord } from '../engine/schema.js'
 import { asReaderSchema, parseWriterSchema } from '../formats/avro/parse.js'
 import { holdsRows } from '../formats/avro/types.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
-import { type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
+import { type KeyDecoder, type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
 import { avro, json } from '../formats/messages/formats.js'
 import { isConfluent } from '../formats/messages/framing.js'
-import { withEarlierFields } from '../formats/schemas/versions.js'
-import { Admin } from '../kafka/index.js'
+import { type KeptFields, keptFieldsOf, keyTextOf, withKeptFields } from '../formats/messages/message-fields.js'
+import { holdingAll } from '../formats/schemas/versions.js'
+import { Admin, type RecordCursor } from '../kafka/index.js'
 import { committedRecords } from '../kafka/topic-records.js'
 import { type DumpOrder, type HeldRecord, HeldRecords } from './dump-records.js'
 import { checkRejected } from './rejects.js'
@@ -21,11 +22,13 @@ export interface DumpRequest extends Transfer {
   readonly out: string
   readonly ifExists?: IfExists
   readonly order: DumpOrder
+  readonly skipsOtherTypes?: boolean
 }
 
 interface Dumped extends Transferred {
   /** Cells that got an apostrophe, so that no spreadsheet runs them. */
   readonly guarded: number
+  readonly otherTypes: number
 }
 
 export async function dump(request: DumpRequest): Promise<Dumped & { readonly tombstones: number }> {
@@ -36,8 +39,10 @@ export async function dump(request: DumpRequest): Promise<Dumped & { readonly to
   const spill = transferSpill()
   try {
     const held = new HeldRecords(request.order, spill)
+    const keys =
+      request.meta === undefined ? undefined : request.codecs.keyDecoder({ format: request.messageFormat }, [], topic)
     for await (const { partition, records, fraction } of committedRecords(cluster, described, control.signal)) {
-      while (records.next()) held.add(partition, records)
+      while (records.next()) held.add(partition, records, keys && (await keptOf(records, keys)))
       onProgress({ phase: 'reading', fraction, read: held.count })
     }
     // Beside other keys, none is the key of a table's null group. Alone, it would make one row of the whole topic.
@@ -51,8 +56,25 @@ export async function dump(request: DumpRequest): Promise<Dumped & { readonly to
   }
 }
 
-function outputsOf(request: DumpRequest, schema: AvroRecord | undefined): OutputPlan[] {
-  const { out: binding, fileFormat: format, formatName, ifExists, rejects } = request
+async function keptOf(record: RecordCursor, keys: KeyDecoder): Promise<KeptFields> {
+  const { place, offset, timestamp } = record
+  try {
+    return keptFieldsOf(record, keyTextOf(record, keys), {
+      topic: place.topic,
+      partition: place.partition,
+      offset,
+      timestamp,
+    })
+  } catch (error) {
+    if (!(error instanceof SchemaNeeded)) throw error
+    await keys.learn(error)
+    return keptOf(record, keys)
+  }
+}
+
+function outputsOf(request: DumpRequest, rowSchema: AvroRecord | undefined): OutputPlan[] {
+  const { out: binding, fileFormat: format, formatName, ifExists, rejects, meta } = request
+  const schema = rowSchema && meta !== undefined ? withKeptFields(rowSchema, meta) : rowSchema
   const rows = planOutput({ binding, format, formatName, schema, ifExists, times: WINDOW_FIELDS })
   return rejects === undefined ? [rows] : [rows, planOutput({ binding: rejects, formatName: 'jsonl' })]
 }
@@ -66,13 +88,15 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
   const outputs = await openOutputs(plans)
   const [rows, rejects] = outputs.writers
   const out = new ByteWriter()
-  const counts = { written: 0, rejected: 0 }
+  const counts = { written: 0, rejected: 0, otherTypes: 0 }
   let firstError: string | undefined
-  const visit = ({ bytes, start, end, partition, offset }: HeldRecord): void => {
+  const visit = ({ bytes, start, end, partition, offset, kept }: HeldRecord): void => {
     out.length = 0
     try {
-      encode(decoder.decode(bytes, start, end), out)
+      const row = decoder.decode(bytes, start, end)
+      encode(request.meta === undefined ? row : { ...row, [request.meta]: kept }, out)
     } catch (thrown) {
+      if (thrown instanceof OtherTypeError && request.skipsOtherTypes) return void counts.otherTypes++
       const error =
         thrown instanceof SchemaNeeded ? new BadValueError(`has the unknown schema id ${thrown.id}`) : thrown
       if (!(error instanceof BadValueError)) throw error
@@ -106,27 +130,18 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
   }
 }
 
-/** With no schema given, it is that of the newest writer, so that times and decimals are spelt as a replay spells them. */
+/** With no schema given, it is that of each type's newest writer, so that times and decimals are spelt as a replay spells them. */
 async function shapeOf(request: DumpRequest, samples: readonly Buffer[]): Promise<MessageShape> {
   const { schema, messageFormat: format, codecs, topic } = request
-  if (schema || format?.kind === 'json' || samples.length === 0) return { schema, format }
+  if (schema || format?.kind === 'json' || format?.kind === 'codec' || samples.length === 0) return { schema, format }
   const writers: { schema: AvroJson; framed: MessageShape }[] = []
   for (const sample of samples.toReversed()) {
     const framed = isConfluent(sample, 0, sample.length) ? {} : { format: avro({ framing: 'single-object' }) }
     const writer = await writerOf(codecs.decoder(framed, undefined, topic), sample)
     if (writer !== undefined && holdsRows(parseWriterSchema(writer))) writers.push({ schema: writer, framed })
   }
-  const [newest, ...earlier] = writers
-  if (newest)
-    return {
-      schema: asReaderSchema(
-        withEarlierFields(
-          newest.schema,
-          earlier.map(({ schema }) => schema),
-        ),
-      ),
-      ...newest.framed,
-    }
+  if (writers.length > 0)
+    return { schema: asReaderSchema(holdingAll(writers.map(({ schema }) => schema))), ...writers[0].framed }
   return { format: format ?? (isConfluent(samples[0], 0, samples[0].length) ? undefined : json()) }
 }
 

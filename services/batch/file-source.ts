@@ -5,7 +5,7 @@ import { fileLane, LANES_OF_A_KIND } from '../engine/order.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
 import type { ValueType } from '../engine/types/value-type.js'
-import { UNKNOWN } from '../engine/types/value-type.js'
+import { TYPE_FIELD, UNKNOWN } from '../engine/types/value-type.js'
 import { isGzip } from '../formats/files/choose.js'
 import {
   type BadRow,
@@ -72,10 +72,34 @@ class FailureAt {
 
 export const driver: SourceDriver<NumberedSplit> = {
   url: import.meta.url,
-  read(split, intake) {
+  async read(split, intake) {
     const { partition, source } = intake
     const lane = fileLane(source.index, split.file)
-    return readFiles(split, (row, position) => partition.push(row, lane, position), intake, source)
+    if (source.meta === undefined)
+      return readFiles(split, (row, position) => partition.push(row, lane, position), intake, source)
+    const { envelopeOf, headersKeptIn, keptFieldsReader, messageFieldAdder } = await import(
+      '../formats/messages/message-fields.js'
+    )
+    const [read, add] = [keptFieldsReader(source.meta.as, source.schema !== undefined), messageFieldAdder(source.meta)]
+    const push = (row: Row, position: number): void => {
+      const kept = read(row)
+      const envelope = envelopeOf(kept.keyBytes ?? kept.key, headersKeptIn(kept))
+      const place = {
+        topic: kept.topic ?? source.name,
+        partition: kept.partition ?? split.file,
+        offset: kept.offset ?? position,
+        timestamp: kept.timestamp ?? 0,
+      }
+      partition.push(
+        add(row, envelope, () => kept.key, place),
+        lane,
+        position,
+        Infinity,
+        false,
+        envelope,
+      )
+    }
+    return readFiles(split, push, intake, source)
   },
 }
 
@@ -91,8 +115,9 @@ export async function readFiles(
   let rawOf: ((position: number) => string) | undefined
 
   const bad = ({ file, line, column, message, raw }: BadRow): void => {
-    if (reject === undefined) throw new TidemarkError(message)
-    reject({ file, line, column, error: message, raw })
+    if (column === TYPE_FIELD && source?.otherTypes === 'skip') passedOver?.('of other types', 1)
+    else if (reject === undefined) throw new TidemarkError(message)
+    else reject({ file, line, column, error: message, raw })
   }
   const refused = (row: Row, position: number, error: unknown): void => {
     if (!(error instanceof BadValueError || error instanceof StepError)) throw error

@@ -2,9 +2,8 @@
 import { ByteReader } from '../engine/bytes/reader.js'
 import { ByteWriter } from '../engine/bytes/writer.js'
 import { messageOf, TidemarkError, UsageError } from '../engine/errors.js'
-import { fieldReader } from '../engine/generate.js'
-import { valuesOfKey } from '../engine/keys.js'
 import { partitionOfBytes } from '../engine/murmur2.js'
+import type { Address } from '../engine/operators/addressing.js'
 import { LANES_OF_A_KIND, type Stamp } from '../engine/order.js'
 import { feedersOf } from '../engine/plan/feeders.js'
 import type { Plan } from '../engine/plan/plan.js'
@@ -12,10 +11,11 @@ import type { SinkStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import { MessageCodecs, type MessageEncoder, type MessageShape } from '../formats/messages/codecs.js'
+import { OutgoingMessage } from '../formats/messages/outgoing.js'
 import { messageShapeOf } from '../formats/messages/steps.js'
 import { type BulkRecord, BulkWriter } from '../kafka/bulk-writer.js'
 import { Admin, acceptedTimestamp, type OutputTopic } from '../kafka/index.js'
-import { timeHeader } from '../kafka/records/time-header.js'
+import { withTimeHeader } from '../kafka/records/time-header.js'
 import { readExtent, SpillFile } from '../store/spill.js'
 import { connected, type TopicBinding } from './kafka-source.js'
 import type { EncodeRow, SinkDriver, SinkPort } from './ports.js'
@@ -32,41 +32,25 @@ export function keyingOf(plan: Plan, sink: SinkStep): Keying {
   return feedersOf(plan, sink).map(({ id, keyFields, stage }) => ({ id, keyFields, isTable: stage?.feeds === 'sinks' }))
 }
 
-/** The key is `bytes[0, keyEnd)`, and the value `bytes[keyEnd, end)`. Both are valid only during the call. */
-export type TakeRecord = (record: Encoded, out: ByteWriter, stamp: Stamp) => void
-
-export interface Encoded {
-  readonly bytes: Buffer
-  readonly keyEnd: number
-  readonly end: number
-  readonly hasKey: boolean
-  readonly hasValue: boolean
-}
+/** The message is valid only during the call. */
+export type TakeRecord = (message: OutgoingMessage, out: ByteWriter, stamp: Stamp) => void
 
 /** By feeder: turns rows into the keys and values that a live job would write. */
 export async function recordEncoders(
   codecs: MessageCodecs,
-  topic: string,
-  sink: SinkStep,
+  topic: string | undefined,
   shape: MessageShape,
   keying: Keying,
   takerFor: (feeder: string) => TakeRecord,
 ): Promise<Map<string, EncodeRow>> {
-  const scratch = new ByteWriter()
-  const readers = sink.key?.map(fieldReader)
+  const message = new OutgoingMessage()
   const encoders = new Map<string, EncodeRow>()
   for (const { id, keyFields, isTable } of keying) {
     const encoder: MessageEncoder = await codecs.encoder(topic, shape, keyFields)
     const take = takerFor(id)
-    const encode = (row: Row | null, out: ByteWriter, stamp: Stamp): void => {
-      const key =
-        readers && row ? readers.map((read) => read(row)) : stamp.key === undefined ? [] : valuesOfKey(stamp.key)
-      scratch.length = 0
-      const hasKey = encoder.encodeKey(key, scratch) || isTable
-      const keyEnd = scratch.length
-      if (row !== null) encoder.encode(row, scratch)
-      if (row !== null || hasKey)
-        take({ bytes: scratch.bytes, keyEnd, end: scratch.length, hasKey, hasValue: row !== null }, out, stamp)
+    const encode = (row: Row | null, out: ByteWriter, stamp: Stamp, address?: Address): void => {
+      message.make(encoder, isTable, row, stamp, address)
+      if (row !== null || message.hasKey) take(message, out, stamp)
     }
     encoders.set(id, Object.assign(encode, { removal: (out: ByteWriter, stamp: Stamp) => encode(null, out, stamp) }))
   }
@@ -77,26 +61,21 @@ interface Setup extends Omit<TopicBinding, 'kafka'> {
   readonly keying: Keying
 }
 
-const stage: TakeRecord = ({ bytes, keyEnd, end, hasKey, hasValue }, out, { time, lane }) => {
+const stage: TakeRecord = ({ bytes, keyEnd, valueEnd, end, headerCount, hasKey, hasValue }, out, { time, lane }) => {
   out.byte((hasKey ? HAS_KEY : 0) | (hasValue ? HAS_VALUE : 0))
   out.double(Math.floor(time))
   out.varint(lane % LANES_OF_A_KIND)
   out.varint(keyEnd)
+  out.varint(valueEnd)
   out.varint(end)
+  out.varint(headerCount)
   out.append(bytes, 0, end)
 }
 
 export const driver: SinkDriver<Setup> = {
   url: import.meta.url,
   async encoders({ messages, topic, keying }, sink) {
-    const encoders = await recordEncoders(
-      new MessageCodecs(messages),
-      topic,
-      sink,
-      messageShapeOf(sink),
-      keying,
-      () => stage,
-    )
+    const encoders = await recordEncoders(new MessageCodecs(messages), topic, messageShapeOf(sink), keying, () => stage)
     return ({ id }) => encoders.get(id) as EncodeRow
   },
 }
@@ -122,6 +101,11 @@ export class TopicSink implements OutputWriter {
     signal: AbortSignal,
   ): Promise<TopicSink> {
     const { topic, messages } = binding
+    if (sink.topicOf) {
+      throw new UsageError(
+        `Sink "${sink.name}" has a function that names its topics, which a replay writes as files. Give it a folder, or use tidemark run --bounded.`,
+      )
+    }
     checkTopicName(topic)
     // Refused now, and not after all the work.
     await connected(binding, signal, async (cluster) => {
@@ -183,20 +167,23 @@ export class TopicSink implements OutputWriter {
   private unpack(bytes: Buffer, topic: OutputTopic, add: (record: BulkRecord) => void): void {
     const now = Date.now()
     for (const reader = new ByteReader(bytes); reader.at < bytes.length; ) {
-      const [flags, time, lane, keyLength, length] = [
+      const [flags, time, lane, keyLength, valueEnd, length, headerCount] = [
         reader.byte(),
         reader.double(),
         reader.varint(),
         reader.varint(),
         reader.varint(),
+        reader.varint(),
+        reader.varint(),
       ]
-      const [start, keyEnd, end] = [reader.at, reader.at + keyLength, reader.at + length]
+      const [start, keyEnd, end] = [reader.at, reader.at + keyLength, reader.at + valueEnd]
       // Rows with no key keep the order of the partition or file that they came from.
       const [hasKey, hasValue] = [(flags & HAS_KEY) !== 0, (flags & HAS_VALUE) !== 0]
       const partition = hasKey ? partitionOfBytes(bytes, start, keyEnd, topic.partitions) : lane % topic.partitions
       const timestamp = this.sink.timestamp === 'event' ? acceptedTimestamp(topic, time, now) : now
-      add({ partition, timestamp, bytes, start, keyEnd, end, hasKey, hasValue, headers: timeHeader(time) })
-      reader.at = end
+      reader.at += length
+      const headers = withTimeHeader(time, headerCount, bytes, end, reader.at)
+      add({ partition, timestamp, bytes, start, keyEnd, end, hasKey, hasValue, headers })
     }
   }
 }

@@ -1,5 +1,5 @@
 /** A topic as a replay's source: its committed records, up to where it ends at the start. */
-import { BadValueError, TidemarkError } from '../engine/errors.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../engine/errors.js'
 import { StepError } from '../engine/operators/failures.js'
 import { fileLane, partitionLane } from '../engine/order.js'
 import { isReference } from '../engine/plan/plan.js'
@@ -93,13 +93,13 @@ export async function eachRecord(
   }
 }
 
-/** For each record of one partition in turn: sets its timestamp to the one that a live job orders it by. */
-export function timestampOrder(source: SourceStep): (record: RecordCursor) => void {
-  if (!isReference(source)) return () => {}
+/** For each record of one partition in turn: the timestamp that a live job orders it by. */
+export function timestampOrder(source: SourceStep): (record: RecordCursor) => number {
+  if (!isReference(source)) return ({ timestamp }) => timestamp
   let latest = -Infinity
   return (record) => {
     latest = tableTime(latest, record.timestamp, originOf(record) !== undefined)
-    record.timestamp = latest
+    return latest
   }
 }
 
@@ -111,23 +111,30 @@ export function pushRecord(
   index: number,
   partition: number,
   late = false,
+  timestamp = record.timestamp,
 ): void {
   const origin = originOf(record)
   const lane = origin ? fileLane(index, origin.file) : partitionLane(index, partition)
   const seq = origin ? origin.row : record.offset
-  deliverMessage(record, codec, into, lane, seq, late)
+  deliverMessage(record, codec, into, lane, seq, late, timestamp)
 }
 
 export const driver: SourceDriver<Split> = { url: import.meta.url, read }
 
-function read({ binding, stretch }: Split, { source, wanted, partition, reject, progress }: Intake): Promise<void> {
+function read(
+  { binding, stretch }: Split,
+  { source, wanted, partition, reject, progress, passedOver }: Intake,
+): Promise<void> {
   const codec = sourceCodec(new MessageCodecs(binding.messages), source, wanted, binding.topic)
   const order = timestampOrder(source)
   const visit = (record: RecordCursor): void => {
-    order(record)
     try {
-      pushRecord(record, codec, partition, source.index, stretch.partition)
+      pushRecord(record, codec, partition, source.index, stretch.partition, false, order(record))
     } catch (error) {
+      if (error instanceof OtherTypeError && source.otherTypes === 'skip') {
+        passedOver?.('of other types', 1)
+        return
+      }
       if (!(error instanceof BadValueError || error instanceof StepError)) throw error
       const message = `Offset ${record.offset} of ${placeOf(stretch)}: ${error.message}`
       if (reject === undefined || error instanceof StepError) throw new TidemarkError(message, { cause: error })

@@ -1,4 +1,5 @@
 /** The rows of a load, as messages that wait in the spill in the order in which they will be sent. */
+
 import { ByteWriter } from '../engine/bytes/writer.js'
 import { BadValueError, TidemarkError, UsageError } from '../engine/errors.js'
 import { fieldReader } from '../engine/generate.js'
@@ -7,10 +8,13 @@ import type { Row } from '../engine/schema.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import { UNKNOWN } from '../engine/types/value-type.js'
+import { readValue, writeValue } from '../engine/values/codec.js'
 import { rowSpeller } from '../formats/conversion/rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
+import { headersKeptIn, type KeptFields, keptFieldsReader } from '../formats/messages/message-fields.js'
 import { eventTimeParser } from '../formats/text/parse-time.js'
 import { timeOptionsOf } from '../formats/value-rules.js'
+import { encodeHeaders, type Header } from '../kafka/index.js'
 import type { Spill } from '../store/spill.js'
 import { type FileSource, type NumberedSplit, placeOfRow, readFiles } from './file-source.js'
 import { Sorter } from './merge.js'
@@ -34,11 +38,19 @@ export interface StagedMessage {
   readonly end: number
   readonly file: number
   readonly row: number
+  /** What the row's message field says. */
+  readonly kept: Restored | undefined
+}
+
+interface Restored extends Pick<KeptFields, 'partition' | 'timestamp'> {
+  readonly headers: readonly Header[]
 }
 
 export class StagedRows {
   count = 0
   rejected = 0
+  /** How many the rows' message fields show their topic to have had. */
+  partitions: number | undefined
   private readonly sorter: Sorter
   private largest: { readonly size: number; readonly split: NumberedSplit; readonly row: number } | undefined
 
@@ -94,15 +106,17 @@ export class StagedRows {
 
   drain(visit: (message: StagedMessage) => void, rest: () => Promise<void>): Promise<void> {
     return this.sorter.drain(({ reader, end, lane: file, seq: row }) => {
+      const kept = readValue(reader) as Restored | undefined
       const keySize = reader.varint()
       const keyEnd = reader.at + Math.max(0, keySize - 1)
-      visit({ bytes: reader.bytes, hasKey: keySize > 0, keyStart: reader.at, keyEnd, end, file, row })
+      visit({ bytes: reader.bytes, hasKey: keySize > 0, keyStart: reader.at, keyEnd, end, file, row, kept })
     }, rest)
   }
 
   /** What it gives adds a row, and returns its message's size. */
   private async stager(type: ValueType = UNKNOWN): Promise<(row: Row, file: number, position: number) => number> {
-    const { codecs, topic, schema, messageFormat, key, sortBy } = this.request
+    const { codecs, topic, schema, messageFormat, key, sortBy, meta } = this.request
+    const keptIn = meta === undefined ? undefined : keptFieldsReader(meta, schema !== undefined)
     const speller = rowSpeller(type)
     const spell = speller && ((row: Row): Row => speller(row, Number.NaN))
     const encoder = await codecs.encoder(topic, { schema, format: messageFormat, spell }, key)
@@ -121,14 +135,28 @@ export class StagedRows {
       order.lane = file
       order.seq = position
       message.length = 0
-      const keySize = encoder.encodeKey(values, message) ? message.length + 1 : 0
-      encoder.encode(row, message)
+      const kept = keptIn?.(row)
+      const ownKey = key.length === 0 ? (kept?.keyBytes ?? kept?.key ?? null) : null
+      if (ownKey !== null) message.append(Buffer.from(ownKey))
+      const keySize = ownKey !== null || encoder.encodeKey(values, message) ? message.length + 1 : 0
+      encoder.encode(meta === undefined ? row : { ...row, [meta]: undefined }, message)
+      // A key that is made anew picks its own partition.
+      const restored = kept && {
+        headers: headersKeptIn(kept),
+        partition: key.length === 0 ? kept.partition : null,
+        timestamp: kept.timestamp,
+      }
+      if (Math.min(kept?.partition ?? 0, kept?.timestamp ?? 0) < 0)
+        throw new BadValueError('has a negative partition or timestamp', meta)
+      if (typeof restored?.partition === 'number')
+        this.partitions = Math.max(this.partitions ?? 0, restored.partition + 1)
       const out = this.sorter.entries.open(order, '', 0)
+      writeValue(out, restored)
       out.varint(keySize)
       out.append(message.bytes, 0, message.length)
       this.sorter.close()
       this.count++
-      return message.length
+      return message.length + (restored ? encodeHeaders(restored.headers).length : 0)
     }
   }
 }

@@ -3,6 +3,7 @@ import { messageOf, TidemarkError, UsageError } from '../engine/errors.js'
 import { partitionOfBytes } from '../engine/murmur2.js'
 import { LANES_OF_A_KIND } from '../engine/order.js'
 import { openOutputs, planOutput } from '../formats/files/output.js'
+import { withKeptFields } from '../formats/messages/message-fields.js'
 import { BulkWriter, PART_HEADER_BYTES } from '../kafka/bulk-writer.js'
 import { Admin, encodeHeaders, maxRecordBytes, type OutputTopic, type TopicDescription } from '../kafka/index.js'
 import { ORIGIN_HEADER, originOf } from '../kafka/records/origin.js'
@@ -30,9 +31,15 @@ export async function load(request: LoadRequest): Promise<Loaded> {
 }
 
 async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loaded> {
-  const { cluster, topic, files, schema, fileFormat: format, formatName, key, sortBy, rejects, control } = request
+  const { cluster, topic, files, schema, fileFormat: format, formatName, key, sortBy, rejects, control, meta } = request
   const expected = schema ? undefined : [...key, ...(sortBy === undefined ? [] : [sortBy])]
-  const source = await fileSource({ binding: files, format, formatName, schema, expected })
+  const source = await fileSource({
+    binding: files,
+    format,
+    formatName,
+    schema: schema && meta !== undefined ? withKeptFields(schema, meta) : schema,
+    expected,
+  })
   const admin = new Admin(cluster)
   const [existing] = await admin.describeTopics([topic], control.signal)
   const firstFile = await nextFileNumber(writer, request, existing)
@@ -45,7 +52,8 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   try {
     const staged = new StagedRows(request, spill)
     await control.race(staged.read(source, outputs.writers[0]))
-    if (!existing) await admin.createTopics([{ name: topic, partitions: request.partitions }], control.signal)
+    if (!existing)
+      await admin.createTopics([{ name: topic, partitions: request.partitions ?? staged.partitions }], control.signal)
     let sending = false
     try {
       const output = await admin.outputTopic(topic, undefined, control.signal)
@@ -101,13 +109,29 @@ function send(
 ): Promise<void> {
   const headersOf = originHeaders()
   const timestamp = Date.now()
+  const keepsPartitions = (staged.partitions ?? 0) <= output.partitions
   let count = 0
   return writer.write(output, staged.count, firstFile, (add, flush) =>
     staged.drain(
-      ({ bytes, keyStart: start, keyEnd, hasKey, end, file, row }) => {
-        const partition = hasKey ? partitionOfBytes(bytes, start, keyEnd, output.partitions) : count % output.partitions
-        const headers = headersOf(`${firstFile + file}.${row}`)
-        add({ partition, timestamp, bytes, start, keyEnd, end, hasKey, hasValue: true, headers })
+      ({ bytes, keyStart: start, keyEnd, hasKey, end, file, row, kept }) => {
+        const partition =
+          (keepsPartitions ? kept?.partition : null) ??
+          (hasKey ? partitionOfBytes(bytes, start, keyEnd, output.partitions) : count % output.partitions)
+        const origin = `${firstFile + file}.${row}`
+        const headers = kept
+          ? encodeHeaders([...kept.headers, [ORIGIN_HEADER, Buffer.from(origin)]])
+          : headersOf(origin)
+        add({
+          partition,
+          timestamp: kept?.timestamp ?? timestamp,
+          bytes,
+          start,
+          keyEnd,
+          end,
+          hasKey,
+          hasValue: true,
+          headers,
+        })
         count++
       },
       async () => {

@@ -1,5 +1,6 @@
 /** What a replay needs of its inputs and outputs. `bindings.ts` provides it for files, databases and topics. */
 import type { ByteWriter } from '../engine/bytes/writer.js'
+import type { Address } from '../engine/operators/addressing.js'
 import type { Stamp } from '../engine/order.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
@@ -57,7 +58,7 @@ export interface SourcePort<Split = unknown> {
 
 /** Appends a row's bytes. If the row does not fit, it appends nothing and throws a BadValueError. */
 export interface EncodeRow {
-  (row: Row, out: ByteWriter, stamp: Stamp): void
+  (row: Row, out: ByteWriter, stamp: Stamp, address?: Address): void
   /** The same for the deletion of a table source's row, where the output can say that. */
   readonly removal?: (out: ByteWriter, stamp: Stamp) => void
   /** How many cells have been guarded against spreadsheets since this was last asked. */

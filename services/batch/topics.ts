@@ -19,6 +19,8 @@ export interface Transfer {
   readonly codecs: MessageCodecs
   readonly topic: string
   readonly schema?: AvroRecord
+  /** The field that holds each message's key, headers and place in the files. */
+  readonly meta?: string
   readonly messageFormat?: Format
   readonly fileFormat?: Format
   /** The name of the files' format, where their own names do not tell it. */

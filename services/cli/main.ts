@@ -29,7 +29,7 @@ const COMMANDS: Record<string, { readonly summary: string; load(): Promise<Comma
   'dead-letters': { summary: "list and retry a job's bad records", load: () => import('./commands/dead-letters.js') },
   late: { summary: "list a job's late records", load: () => import('./commands/late.js') },
   schema: {
-    summary: 'generate types from Avro schemas, and draft or pull a schema',
+    summary: 'generate types from schemas, and draft or pull a schema',
     load: () => import('./commands/schema.js'),
   },
   workflow: { summary: 'run workflows, and read their history', load: () => import('./commands/workflow.js') },

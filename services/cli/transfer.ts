@@ -2,12 +2,13 @@
 import type { Command } from 'commander'
 import { Control } from '../batch/control.js'
 import { checkTopicName, type Transfer } from '../batch/topics.js'
+import { messageFieldOf } from '../engine/builder/messages.js'
 import { CancelledError, UsageError } from '../engine/errors.js'
 import { type Log, silentLog } from '../engine/log.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import { asFileFormat } from '../formats/files/choose.js'
 import { MessageCodecs } from '../formats/messages/codecs.js'
-import { avro, json } from '../formats/messages/formats.js'
+import { avro, json, text } from '../formats/messages/formats.js'
 import { readSchemaFile } from '../formats/schemas/files.js'
 import { Cluster } from '../kafka/index.js'
 import { maxRejectedFlag, quietFlag } from './file-flags.js'
@@ -24,12 +25,14 @@ const MESSAGE_FORMATS = {
   confluent: avro({ framing: 'confluent' }),
   'bare-avro': avro({ framing: 'bare' }),
   json: json(),
+  text: text(),
 }
 
 export interface TransferFlags extends KafkaFlags, RegistryFlags, ParamFlags {
   readonly schema?: string
   readonly format?: keyof typeof MESSAGE_FORMATS
   readonly like?: string
+  readonly meta?: string
   readonly rejects?: string
   readonly maxRejected?: number
   readonly quiet?: boolean
@@ -45,6 +48,7 @@ export function addTransferFlags(command: Command): Command {
       '--like <topology[:name]>',
       "take the schema and formats of a topology's source or sink (default name: the topic's)",
     ),
+    flag('--meta <field>', "the field of the files that holds each message's key, headers, partition and timestamp"),
     flag('--rejects <file>', 'keep bad records in this file, as JSON Lines, and carry on'),
     maxRejectedFlag(),
     quietFlag(),
@@ -62,6 +66,9 @@ export async function runTransfer(
   checkTopicName(topic)
   const like = flags.like === undefined ? undefined : await stepLike(flags.like, topic, flags)
   const schema = flags.schema === undefined ? like?.schema?.avro : readSchemaFile(flags.schema)
+  const meta =
+    messageFieldOf(topic, flags.meta, schema && { avro: schema })?.as ??
+    (like?.kind === 'source' ? like.meta?.as : undefined)
   const declared = like?.formats.find(({ medium }) => medium === 'message')
   const config = kafkaConfigOf(flags)
   const registry = registryConfig(flags, COMMAND_PATIENCE_MS)
@@ -81,6 +88,7 @@ export async function runTransfer(
       codecs: new MessageCodecs({ registry }, { log, signal: control.signal }),
       topic,
       schema,
+      meta,
       messageFormat: flags.format === undefined ? declared : MESSAGE_FORMATS[flags.format],
       fileFormat: like?.formats.find(asFileFormat),
       rejects: flags.rejects,

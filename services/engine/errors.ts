@@ -43,3 +43,8 @@ function quoteBriefly(text: string): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }
+
+/** A record is of a type that its source's schema lacks. The source says whether that makes it bad. */
+export class OtherTypeError extends BadValueError {
+  override name = 'OtherTypeError'
+}

@@ -4,6 +4,7 @@
  * A source record is (time, lane, seq): its lane is its source with its file or partition, and its seq is its row or
  * offset. A derived record has a lane after all of those, and its step, cause and sibling index spelt out in `rest`.
  */
+import type { Envelope } from './envelope.js'
 import type { Key } from './keys.js'
 import { sortableCount, sortableNumber, sortableText } from './sortable.js'
 
@@ -27,6 +28,8 @@ export class Stamp implements Order {
   /** Of a result: the record that was being run when it was made, if one was. */
   causeLane = DERIVED_LANE
   causeSeq = Number.NaN
+  /** The key and headers of the message that the row came from, for as long as they pass through with it. */
+  envelope: Envelope | undefined = undefined
 }
 
 export const MAX_SOURCES = 128

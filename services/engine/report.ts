@@ -39,12 +39,14 @@ export interface PartitionReport {
   readonly source: string
   readonly topic: string
   readonly partition: number
-  /** read = admitted + late + bad + null */
+  /** read = admitted + late + bad + null + otherType */
   readonly read: number
   readonly admitted: number
   readonly late: number
   readonly bad: number
   readonly null: number
+  /** Passed over under `otherTypes: 'skip'`. */
+  readonly otherType: number
   readonly position: number
   /** Offsets between the position and the partition's committed end. */
   readonly lag: number

@@ -38,6 +38,9 @@ export type AnySchema = Schema<unknown, unknown>
 /** Where the schema of rows that are one of several records keeps its union. */
 const UNION = 'tidemark.union'
 
+/** Where a schema that stands for Protobuf or JSON Schema keeps its text. It is no part of the schema that others see. */
+export const ORIGINALS = 'tidemark.originals'
+
 /** Declares a schema by hand: a record, or a union of records. `tidemark schema types` writes these calls from `.avsc` files. */
 export function schema<Read = Row, Write = Read>(avro: AvroRecord | readonly AvroRecord[]): Schema<Read, Write> {
   return { avro: rowSchemaOf(avro) }
@@ -61,6 +64,7 @@ export function rowSchemaOf(avro: AvroJson): AvroRecord {
     fields: [],
     [UNION]: avro,
     [LONGS_SETTING]: avro[0][LONGS_SETTING],
+    [ORIGINALS]: avro[0][ORIGINALS],
   }
 }
 

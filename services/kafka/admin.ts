@@ -72,6 +72,14 @@ export class Admin extends GroupAdmin {
     }, signal)
   }
 
+  /** Every topic that the login may describe. */
+  allTopics(signal?: AbortSignal): Promise<TopicDescription[]> {
+    return this.cluster.shared.retry(async () => {
+      const { topics } = await this.cluster.metadata(null, signal)
+      return topics.filter(exists).map(({ name, id, partitions }) => ({ name, id, partitions: partitions.length }))
+    }, signal)
+  }
+
   /** Throws `TopicMissingError`. */
   async describeTopic(name: string, signal?: AbortSignal): Promise<TopicDescription> {
     const [topic] = await this.describeTopics([name], signal)

@@ -5,14 +5,18 @@
  * minute is committed in parts. The last record of each part says how far it has come, and the same write, made again, passes
  * over what is there.
  */
+
 import { randomUUID } from 'node:crypto'
 import { crc32c } from '@node-rs/crc32'
+import { ByteReader } from '../engine/bytes/reader.js'
+import { ByteWriter } from '../engine/bytes/writer.js'
+import { writeHeaders } from '../engine/envelope.js'
 import { TidemarkError, UsageError } from '../engine/errors.js'
 import type { TopicDescription } from './admin.js'
 import type { Cluster } from './cluster.js'
 import { FencedError } from './errors.js'
 import type { RecordCursor } from './records/cursor.js'
-import { encodeHeaders, Outbox, type OutputTopic } from './records/outbox.js'
+import { Outbox, type OutputTopic } from './records/outbox.js'
 import { committedRecords } from './topic-records.js'
 import { TransactionalProducer } from './transactional-producer.js'
 
@@ -171,8 +175,11 @@ export class BulkWriter {
   }
 }
 
-/** Encoded headers begin with their count, which here takes one byte and goes in twos. */
+/** Encoded headers begin with their count, which goes in twos. */
 function withPart(headers: Buffer, part: Part): Buffer {
-  const added = encodeHeaders([[PART_HEADER, Buffer.from(JSON.stringify(part))]])
-  return Buffer.concat([Buffer.of(headers[0] + 2), headers.subarray(1), added.subarray(1)])
+  const [reader, out] = [new ByteReader(headers), new ByteWriter()]
+  out.varint(reader.varint() + 2)
+  out.append(headers, reader.at)
+  writeHeaders([[PART_HEADER, Buffer.from(JSON.stringify(part))]], out)
+  return out.take()
 }

@@ -119,7 +119,7 @@ export class Cluster implements Dialer {
   }
 
   /** One attempt. It asks two brokers where there are two, and takes the newer word. */
-  async metadata(topics: readonly string[], signal?: AbortSignal): Promise<CheckedMetadata> {
+  async metadata(topics: readonly string[] | null, signal?: AbortSignal): Promise<CheckedMetadata> {
     // A configured address may be another name for any broker, so it comes after them all.
     const advertised = new Set(this.brokers.values())
     const addresses = this.candidates.toSorted((a, b) => Number(advertised.has(b)) - Number(advertised.has(a)))

@@ -1,3 +1,4 @@
+export type { Header } from '../engine/envelope.js'
 export { Admin, type NewTopic, partitionsOf, type TopicDescription } from './admin.js'
 export { Cluster, type ConnectOptions } from './cluster.js'
 export { type Compression, type KafkaConfig, NO_EPOCH, type TopicPartition } from './config.js'
@@ -21,7 +22,7 @@ export type { PartitionOf } from './leaders.js'
 export { type Assignment, GroupMember, type MemberOptions, type Share, type Subscriber } from './member.js'
 export type { OffsetKind } from './offsets.js'
 export type { GroupOffset } from './protocol/group.js'
-export type { Header, RecordCursor } from './records/cursor.js'
+export type { RecordCursor } from './records/cursor.js'
 export {
   acceptedTimestamp,
   encodeHeaders,

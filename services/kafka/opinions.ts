@@ -58,10 +58,12 @@ export function withoutFenced(opinions: readonly Opinion[]): Opinion[] {
 export function newestOf(opinions: readonly Opinion[]): Metadata {
   const all = opinions.map(({ metadata }) => metadata)
   const brokers = new Map(all.flatMap((each) => each.brokers).map((broker) => [broker.id, broker]))
-  const topics = all[0].topics.map(({ name }) =>
-    all.flatMap((each) => each.topics.filter((topic) => topic.name === name)).reduce(newerTopic),
-  )
-  return { brokers: [...brokers.values()], controller: all[0].controller, topics }
+  const topics = new Map<string, TopicMetadata>()
+  for (const topic of all.flatMap((each) => each.topics)) {
+    const known = topics.get(topic.name)
+    topics.set(topic.name, known ? newerTopic(known, topic) : topic)
+  }
+  return { brokers: [...brokers.values()], controller: all[0].controller, topics: [...topics.values()] }
 }
 
 function newerTopic(a: TopicMetadata, b: TopicMetadata): TopicMetadata {

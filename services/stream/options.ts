@@ -1,8 +1,11 @@
 import { UsageError } from '../engine/errors.js'
+import { TOPIC_NAME } from '../engine/operators/addressing.js'
 import { checkPlan } from '../engine/plan/checks.js'
 import type { Plan } from '../engine/plan/plan.js'
+import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { RegistryConfig } from '../formats/registry/config.js'
 import type { KafkaConfig } from '../kafka/config.js'
+import { isSelection } from '../kafka/topic-selection.js'
 import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
 import { checkAppId } from './job/topics.js'
 import {
@@ -10,6 +13,7 @@ import {
   DEFAULT_STATE_DIR,
   type JobSettings,
   type LiveSettings,
+  ROUTED,
   type UpgradeSettings,
 } from './settings.js'
 
@@ -18,8 +22,8 @@ export interface JobOptions {
   readonly kafka: KafkaConfig
   readonly registry?: RegistryConfig
   readonly appId?: string
-  /** Topics by the name of the source or sink, where the topic has another name. */
-  readonly inputs?: Readonly<Record<string, string>>
+  /** Topics by the name of the source or sink, where the topic has another name. A source takes a list or a pattern too. */
+  readonly inputs?: Readonly<Record<string, string | readonly string[]>>
   readonly outputs?: Readonly<Record<string, string>>
   readonly bounded?: boolean
 }
@@ -68,18 +72,25 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
 function topicsOf(
   plan: Plan,
   role: string,
-  steps: readonly { readonly name: string }[],
-  given: Readonly<Record<string, string>> = {},
+  steps: readonly (SourceStep | SinkStep)[],
+  given: Readonly<Record<string, string | readonly string[]>> = {},
 ): Record<string, string> {
   const names = steps.map(({ name }) => name)
-  for (const [name, topic] of Object.entries(given)) {
-    if (!names.includes(name))
-      throw new UsageError(`Topology "${plan.name}" has no ${role} "${name}". Its ${role}s: ${names.join(', ')}.`)
-    if (!/^[\w.-]{1,249}$/.test(topic)) {
-      throw new UsageError(
-        `"${topic}" is not the name of a topic. A live run reads and writes topics; for files use tidemark replay.`,
-      )
+  const unknown = Object.keys(given).find((name) => !names.includes(name))
+  if (unknown !== undefined)
+    throw new UsageError(`Topology "${plan.name}" has no ${role} "${unknown}". Its ${role}s: ${names.join(', ')}.`)
+  const topicOf = (step: SourceStep | SinkStep): string => {
+    const { name } = step
+    const topic = Object.hasOwn(given, name) ? [given[name]].flat().join() : undefined
+    if (step.kind === 'sink' && step.topicOf) {
+      if (topic === undefined) return ROUTED
+      throw new UsageError(`Sink "${name}" has a function that names its topics. Leave out --out ${name}=${topic}.`)
     }
+    if (topic === undefined) return (step.kind === 'source' && step.topics) || name
+    if (step.kind === 'source' ? isSelection(topic) : TOPIC_NAME.test(topic)) return topic
+    throw new UsageError(
+      `"${topic}" is not the name of a topic. A live run reads and writes topics; for files use tidemark replay.`,
+    )
   }
-  return { ...Object.fromEntries(names.map((name) => [name, name])), ...given }
+  return Object.fromEntries(steps.map((step) => [step.name, topicOf(step)]))
 }

@@ -2,13 +2,16 @@ import type { Mode } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'
 import type { KafkaConfig } from '../kafka/config.js'
 
+/** The topic of a sink whose function names one for each row. No real topic has this name. */
+export const ROUTED = '(routed)'
+
 /** Which job is meant, and how to reach it. Plain data. It holds secrets: never log it. */
 export interface JobSettings {
   readonly kafka: KafkaConfig
   readonly messages: MessageSettings
   readonly appId: string
   readonly mode: Mode
-  /** The topic of each source and sink, by name. */
+  /** The topics of each source, as `kafka/topic-selection.ts` spells them, and of each sink, by name. */
   readonly inputs: Readonly<Record<string, string>>
   readonly outputs: Readonly<Record<string, string>>
 }

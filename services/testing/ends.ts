@@ -1,9 +1,13 @@
 /** A test's ends of a topology: what it sends to a source, and what it reads from a sink. */
+
 import { UsageError } from '../engine/errors.js'
 import { fieldReader } from '../engine/generate.js'
 import { keyOfValues, taskOfKey } from '../engine/keys.js'
+import { asHeaders } from '../engine/operators/addressing.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
+import { printJson } from '../formats/json/print-any.js'
+import { envelopeOf } from '../formats/messages/message-fields.js'
 import type { Cluster } from './cluster.js'
 import type { BadRecord, InputMessage, LateRecord, OutputMessage } from './topics.js'
 
@@ -12,6 +16,11 @@ export interface SendOptions {
   readonly partition?: number
   /** The Kafka timestamp. The default is the record's event time, or the wall clock if the source has no time. */
   readonly timestamp?: number
+  /** The message's key: text, bytes, or an object for a key that has a schema. Records of one key share a partition. */
+  readonly key?: string | object
+  readonly headers?: Readonly<Record<string, string | Uint8Array>>
+  /** What the source's message field shows as its topic. The default is the source's name. */
+  readonly topic?: string
 }
 
 export interface TestInput<Read = Row, Write = Read> {
@@ -56,9 +65,18 @@ export function testInput(cluster: Cluster, source: SourceStep, proceed: () => P
   }
 
   return {
-    async send(rows, { partition, timestamp = time === undefined ? cluster.now : Infinity } = {}) {
+    async send(
+      rows,
+      { partition, timestamp = time === undefined ? cluster.now : Infinity, key, headers = {}, topic = name } = {},
+    ) {
+      const written = key instanceof Uint8Array || typeof key !== 'object' ? key : printJson(key)
+      const envelope = envelopeOf(written ?? null, asHeaders(headers))
       for (const row of Array.isArray(rows) ? rows : [rows])
-        append({ kind: 'row', row, timestamp }, keyOf(row), partition)
+        append(
+          { kind: 'row', row, timestamp, envelope, topic },
+          keyOf(row) ?? (written === undefined ? undefined : [written]),
+          partition,
+        )
       await proceed()
     },
     async delete(row, { partition, timestamp = time === undefined ? cluster.now : undefined } = {}) {

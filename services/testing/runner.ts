@@ -1,18 +1,19 @@
 /** Runs one real task as a live worker does, a move at a time. Nothing that it writes is seen before its checkpoint. */
-import { ByteWriter } from '../engine/bytes/writer.js'
+
 import { BadValueError } from '../engine/errors.js'
-import { fieldReader } from '../engine/generate.js'
-import { valuesOfKey } from '../engine/keys.js'
+import type { Address } from '../engine/operators/addressing.js'
 import { partitionLane, type Stamp } from '../engine/order.js'
 import { isReference, type Mode, type Plan } from '../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { AnySchema, Row } from '../engine/schema.js'
-import type { Terminal } from '../engine/task/ports.js'
+import type { SinkTerminal } from '../engine/task/ports.js'
 import { NO_PARTITION, type SourcePartition } from '../engine/task/source-input.js'
 import { Task, type TaskSnapshot } from '../engine/task/task.js'
 import { copyValue } from '../engine/values/codec.js'
 import type { ValueRules } from '../engine/values/rules.js'
-import { encodeStringKey } from '../formats/messages/keys.js'
+import { stringKeyEncoder } from '../formats/messages/keys.js'
+import { bytesAsText, headersByName, messageFieldAdder } from '../formats/messages/message-fields.js'
+import { OutgoingMessage } from '../formats/messages/outgoing.js'
 import type { StateCache } from '../store/cache.js'
 import { CachedStore } from '../store/cached-store.js'
 import { MemoryDisk } from '../store/disk.js'
@@ -110,18 +111,19 @@ export class Runner {
     }
   }
 
-  private sink(step: SinkStep): Terminal {
+  private sink(step: SinkStep): SinkTerminal {
     const conform = this.conformer(step.schema)
-    const keyReaders = step.key?.map(fieldReader)
-    const out = new ByteWriter(64)
-    const write = (row: Row | null, { key: stamped, time }: Stamp): void => {
-      const fromRow = row !== null && keyReaders?.map((read) => read(row))
-      out.length = 0
-      const keyed = encodeStringKey(fromRow || (stamped === undefined ? [] : valuesOfKey(stamped)), out)
+    const encoder = { encode() {}, encodeKey: stringKeyEncoder(step.key ?? []) }
+    const made = new OutgoingMessage()
+    const write = (row: Row | null, stamp: Stamp, address?: Address): void => {
+      made.make(encoder, false, row, stamp, address)
+      const { bytes, hasKey, keyEnd, headerCount } = made
       const message = {
-        key: keyed ? out.bytes.toString('utf8', 0, out.length) : null,
+        key: hasKey ? bytesAsText(bytes.subarray(0, keyEnd)) : null,
         value: row && conform(row),
-        time,
+        time: stamp.time,
+        ...(headerCount > 0 && { headers: headersByName({ bytes, headerCount, headersStart: keyEnd }, bytesAsText) }),
+        ...(address?.topic && { topic: address.topic }),
       }
       this.writes.push(() => this.job.topics.sinks.get(step.name)?.push(message))
     }
@@ -151,9 +153,20 @@ export class Runner {
     }
     try {
       const row = message.kind === 'row' ? conform(message.row) : null
+      if (message.kind === 'row' && row && source.meta) {
+        const { envelope, topic: name } = message
+        // By default a record's timestamp is its event time, which is not known yet.
+        const place = { topic: name, ...origin, timestamp: Number.isFinite(message.timestamp) ? message.timestamp : 0 }
+        messageFieldAdder(source.meta)(
+          row,
+          envelope,
+          () => bytesAsText(envelope.bytes.subarray(0, envelope.keyEnd)),
+          place,
+        )
+      }
       const admitted =
         message.kind === 'row'
-          ? partition.push(row as Row, lane, offset, timestamp)
+          ? partition.push(row as Row, lane, offset, timestamp, false, message.envelope)
           : partition.remove(message.key, lane, offset, timestamp)
       // As a job that keeps up, and whose clock is later than every record.
       partition.caughtUp(Infinity)

@@ -1,10 +1,17 @@
 /** What stands in for Kafka: all that has been sent, and all that tasks have committed. A crash loses none of it. */
+import type { Envelope } from '../engine/envelope.js'
 import type { Block } from '../engine/runs/block.js'
 import type { Row } from '../engine/schema.js'
 import type { WatermarkMessage } from '../engine/task/ports.js'
 
 export type InputMessage =
-  | { readonly kind: 'row'; readonly row: unknown; readonly timestamp: number }
+  | {
+      readonly kind: 'row'
+      readonly row: unknown
+      readonly timestamp: number
+      readonly envelope: Envelope
+      readonly topic: string
+    }
   | { readonly kind: 'removal'; readonly key: readonly unknown[]; readonly timestamp: number }
   /** Moves the partition's time as a record would, and reaches no step. */
   | { readonly kind: 'time'; readonly time: number }
@@ -18,6 +25,10 @@ export interface OutputMessage<R = Row> {
   readonly value: R | null
   /** Its event time. */
   readonly time: number
+  /** If it has any. Bytes that are not UTF-8 are shown as base64. */
+  readonly headers?: Readonly<Record<string, string>>
+  /** If the sink's function named one. */
+  readonly topic?: string
 }
 
 export interface LateRecord<R = Row> {

@@ -92,9 +92,9 @@ export class Inputs {
     const into: Intake['partition'] = {
       messageKeys: intake.partition.messageKeys,
       remove: (...removal) => intake.partition.remove(...removal),
-      push(row, lane, seq, timestamp, late) {
+      push(row, lane, seq, timestamp, late, envelope) {
         const time = firstDeadline === undefined && !late ? timeOf?.(row) : undefined
-        const inTime = intake.partition.push(row, lane, seq, timestamp, late)
+        const inTime = intake.partition.push(row, lane, seq, timestamp, late, envelope)
         if (time !== undefined && time >= (job.from ?? -Infinity)) firstDeadline = deadlineOf(time)
         return inTime
       },
@@ -106,9 +106,9 @@ export class Inputs {
     const offset = Math.max(earliest, starts?.[partition] ?? 0, ...skips.map(({ to }) => to))
     const stretch = { ...place, offset, endOffset }
     await this.each(stretch, intake, codec, (record) => {
-      order(record)
+      const timestamp = order(record)
       this.isDue = record.offset < (committed?.offset ?? 0)
-      replay(record.offset, fates, (late) => pushRecord(record, codec, into, index, partition, late))
+      replay(record.offset, fates, (late) => pushRecord(record, codec, into, index, partition, late, timestamp))
       lastOffset = record.offset
       count++
     })
@@ -145,14 +145,14 @@ export class Inputs {
         const kept = readKept(record)
         if (kept.source !== source.name || !isCurrent(kept, job)) return
         if (isReference(source)) this.spoil(source, 'changed while the job ran')
-        const { offset, timestamp } = record
+        const { offset, timestamp, place } = record
         this.isDue = offset < (this.progress.before[task]?.retryOffset ?? 0)
-        Object.assign(record, { offset: kept.offset, timestamp: kept.timestamp })
+        Object.assign(record, { offset: kept.offset, timestamp: kept.timestamp, place: kept })
         try {
           const fates = this.fatesOf(source.name, kept.partition, true)
           replay(offset, fates, (late) => pushRecord(record, codec, intake.partition, index, kept.partition, late))
         } finally {
-          Object.assign(record, { offset, timestamp })
+          Object.assign(record, { offset, timestamp, place })
         }
       })
     }

@@ -36,6 +36,7 @@ function stagesUpTo(plan: Plan, stage: Stage | undefined): Stage[] {
 /** How a sink is compared, or a sentence's end on why it cannot be. */
 export function wayOf({ plan, record }: Audit, sink: SinkStep): Way | { readonly unchecked: string } {
   const { topic } = record.sinks[sink.name]
+  if (sink.topicOf) return { unchecked: 'a function names its topics' }
   if (Object.values(record.sinks).filter((each) => each.topic === topic).length > 1)
     return { unchecked: 'another sink writes to its topic' }
   if (upstreamOf(plan, sink).some(({ kind }) => kind === 'call'))

@@ -2,14 +2,15 @@
 import { keyingOf, recordEncoders, type TakeRecord } from '../batch/kafka-sink.js'
 import { eachRecord } from '../batch/kafka-source.js'
 import type { EncodeRow } from '../batch/ports.js'
+import { type HeaderBytes, headersOf } from '../engine/envelope.js'
 import { BadValueError } from '../engine/errors.js'
 import { feedersOf } from '../engine/plan/feeders.js'
 import type { SinkStep } from '../engine/plan/steps.js'
 import type { Origin } from '../engine/task/ports.js'
 import { printJson } from '../formats/json/print-any.js'
-import { MessageCodecs, type MessageShape, type ValueDecoder } from '../formats/messages/codecs.js'
-import { avro, type MessageFormat } from '../formats/messages/formats.js'
+import { formatOf, MessageCodecs, type MessageShape, type ValueDecoder } from '../formats/messages/codecs.js'
 import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from '../formats/messages/framing.js'
+import { bytesAsText } from '../formats/messages/message-fields.js'
 import { messageShapeOf } from '../formats/messages/steps.js'
 import { Admin, partitionsOf, type RecordCursor } from '../kafka/index.js'
 import { TIME_HEADER } from '../kafka/records/time-header.js'
@@ -33,7 +34,9 @@ export class SinkAudit {
   private readonly isCompared: boolean
   private readonly codecs: MessageCodecs
   private readonly shape: MessageShape
-  /** Undefined for JSON, whose text is compared as it is. */
+  /** Left out where values are compared as they are: the replay's rows have no id. */
+  private readonly idBytes: number
+  /** Undefined for all but Avro, whose values are compared as they are. */
   private readonly bare: MessageShape | undefined
   private readonly keyHeaderBytes: number
   /** Retention or compaction may have removed rows. */
@@ -49,16 +52,18 @@ export class SinkAudit {
     this.comparison = new Comparison(typeof way === 'string' ? way : 'rows', spill)
     this.codecs = new MessageCodecs(audit.messages, { signal: audit.signal })
     this.shape = messageShapeOf(step)
-    const format = (this.shape.format ?? (step.schema && avro())) as MessageFormat | undefined
+    const format = formatOf(this.shape)
+    this.idBytes = format.kind === 'protobuf' || format.kind === 'jsonSchema' ? CONFLUENT_BYTES : 0
     // Framing the replay's rows would register their schema.
-    const bare = format?.kind === 'avro' ? { ...format, framing: 'bare' as const } : undefined
+    const bare = format.kind === 'avro' ? { ...format, framing: 'bare' as const } : undefined
     this.bare = bare && { ...this.shape, format: bare }
     const framing =
-      (format?.kind === 'avro' && format.framing) || (audit.messages.registry ? 'confluent' : 'single-object')
+      (format.kind === 'avro' && format.framing) || (audit.messages.registry ? 'confluent' : 'single-object')
     this.keyHeaderBytes = bare?.key ? HEADER_BYTES[framing] : 0
   }
 
   async readActual(): Promise<void> {
+    if (this.step.topicOf) return
     const { cluster, record, signal } = this.audit
     const admin = new Admin(cluster)
     const { topic, starts } = record.sinks[this.step.name]
@@ -66,7 +71,7 @@ export class SinkAudit {
     const earliest = await admin.listOffsets(places, 'earliest', signal)
     const ends = await admin.listOffsets(places, 'highWatermark', signal)
     const compacts = (await admin.describeConfigs(topic, signal))['cleanup.policy'].includes('compact')
-    const decoder = this.codecs.decoder(this.shape, undefined, topic)
+    const decoder = this.codecs.decoder(this.bare ? this.shape : {}, undefined, topic)
     this.mayLackRows = compacts && this.comparison.way !== 'table'
     for (const [partition, place] of places.entries()) {
       const start = starts[partition] ?? 0
@@ -85,7 +90,9 @@ export class SinkAudit {
     const key = record.keyIsNull ? null : bytes.toString('latin1', record.keyStart + this.keyHeaderBytes, record.keyEnd)
     let text: string | null
     try {
-      text = record.valueIsNull ? null : textOf(this.bare && decoder, bytes, valueStart, valueEnd)
+      text = record.valueIsNull
+        ? null
+        : textOf(this.bare && decoder, bytes, valueStart + this.idBytes, valueEnd) + headersText(record)
     } catch (error) {
       if (!(error instanceof BadValueError)) throw error
       text = `(it cannot be read: ${error.message})`
@@ -101,15 +108,17 @@ export class SinkAudit {
     const takerFor = (feeder: string): TakeRecord => {
       const stage = feeders.find(({ id }) => id === feeder)?.stage
       const bounds = stage && comparison.way !== 'table' ? progress.boundsOf(stage) : undefined
-      return ({ bytes, keyEnd, end, hasKey, hasValue }, _out, { time }) => {
+      return ({ bytes, keyEnd, valueEnd, headerCount, hasKey, hasValue }, _out, { time }) => {
         if (bounds && time >= bounds.limit) return
         const key = hasKey ? bytes.toString('latin1', 0, keyEnd) : null
-        const text = hasValue ? textOf(decoder, bytes, keyEnd, end) : null
+        const text = hasValue
+          ? textOf(decoder, bytes, keyEnd + this.idBytes, valueEnd) +
+            headersText({ bytes, headerCount, headersStart: valueEnd })
+          : null
         comparison.addExpected({ key, time: Math.floor(time), text }, bounds ? time < bounds.due : inputs.isDue)
       }
     }
-    const { topic } = audit.record.sinks[step.name]
-    const encoders = await recordEncoders(codecs, topic, step, bare ?? this.shape, keyingOf(audit.plan, step), takerFor)
+    const encoders = await recordEncoders(codecs, undefined, bare ?? this.shape, keyingOf(audit.plan, step), takerFor)
     return ({ id }) => encoders.get(id) as EncodeRow
   }
 
@@ -129,5 +138,10 @@ export class SinkAudit {
 }
 
 function textOf(decoder: ValueDecoder | undefined, bytes: Buffer, start: number, end: number): string {
-  return decoder ? printJson(decoder.decode(bytes, start, end)) : bytes.toString('utf8', start, end)
+  return decoder ? printJson(decoder.decode(bytes, start, end)) : bytesAsText(bytes.subarray(start, end))
+}
+
+function headersText(message: HeaderBytes): string {
+  const headers = headersOf(message).map(([name, value]) => [name, value && bytesAsText(value)])
+  return headers.length === 0 ? '' : ` with headers ${JSON.stringify(headers)}`
 }

@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, r
 import { join, relative, resolve, sep } from 'node:path'
 import type { Command } from 'commander'
 import { TidemarkError, UsageError } from '../../engine/errors.js'
-import { readSchemaFolder } from '../../formats/schemas/files.js'
+import { readSchemas } from '../../formats/schemas/folder.js'
 import { generateTypes, isGenerated, longsIn } from '../../formats/schemas/typescript.js'
 import { isBundled, listModules } from '../../loader.js'
 import { bundle } from '../project/bundle.js'
@@ -39,7 +39,7 @@ async function build(project: string): Promise<void> {
     throw new UsageError(`${OUTPUT}/ holds files that this command did not build. Move them away first.`)
   }
   const assets = assetsOf(project)
-  checkSchemaTypes()
+  await checkSchemaTypes()
   checkTypes(project)
 
   // Built aside, so that a failure leaves the last build whole.
@@ -74,10 +74,10 @@ function assetsOf(project: string): string[] {
 }
 
 /** Stale types would pass the type check, and deploy the old schema. */
-function checkSchemaTypes(): void {
+async function checkSchemaTypes(): Promise<void> {
   const path = join('schemas', 'index.ts')
   const written = existsSync(path) ? readFileSync(path, 'utf8').replaceAll('\r\n', '\n') : ''
-  if (isGenerated(written) && written !== generateTypes(readSchemaFolder('schemas'), longsIn(written))) {
+  if (isGenerated(written) && written !== generateTypes(await readSchemas('schemas'), longsIn(written))) {
     throw new TidemarkError(`${path} is out of date. Run: tidemark schema types`)
   }
 }

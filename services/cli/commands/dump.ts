@@ -39,10 +39,11 @@ export function define(command: Command): void {
 
 function run(topic: string, flags: DumpFlags): Promise<void> {
   const { out, outFormat, latest, byTimestamp, rejects } = flags
-  return runTransfer(topic, flags, async (transfer) => {
-    const { written, rejected, tombstones, guarded } = await dump({
+  return runTransfer(topic, flags, async (transfer, like) => {
+    const { written, rejected, tombstones, guarded, otherTypes } = await dump({
       ...transfer,
       out,
+      skipsOtherTypes: like?.kind === 'source' && like.otherTypes === 'skip',
       formatName: knownExtension(out) ? undefined : outFormat,
       ifExists: ifExistsOf(flags),
       order: latest ? 'latest' : byTimestamp ? 'timestamps' : 'partitions',
@@ -51,6 +52,7 @@ function run(topic: string, flags: DumpFlags): Promise<void> {
       `Dumped ${counted(written, 'row')} from ${topic}.`,
       ...(guarded > 0 ? [`${guardedCells(guarded)}.`] : []),
       ...(tombstones > 0 ? [`Skipped ${counted(tombstones, 'tombstone')}.`] : []),
+      ...(otherTypes > 0 ? [`Skipped ${counted(otherTypes, 'record')} of other types.`] : []),
       ...(rejected > 0 ? [`Rejected ${counted(rejected, 'record')} (see ${rejects}).`] : []),
     ].join(' ')
   })

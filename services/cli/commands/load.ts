@@ -42,7 +42,9 @@ function run(topic: string, files: string[], flags: LoadFlags): Promise<void> {
       files,
       formatName: files.every(knownExtension) ? undefined : inFormat,
       key:
-        flags.key?.split(',').map((field) => field.trim()) ?? (like?.kind === 'sink' ? like.key : like?.tableKey) ?? [],
+        flags.key?.split(',').map((field) => field.trim()) ??
+        (like?.kind === 'sink' ? (like.keyOf ? [] : like.key) : like?.tableKey) ??
+        [],
       partitions: flags.partitions,
       sortBy,
       append,

@@ -2,11 +2,11 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import type { Command } from 'commander'
 import { messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
-import type { AvroJson } from '../../engine/schema.js'
 import { schemaToFileText } from '../../formats/avro/schema-text.js'
 import { RegistryClient } from '../../formats/registry/client.js'
-import { readSchemaFolder } from '../../formats/schemas/files.js'
+import { readSchemas } from '../../formats/schemas/folder.js'
 import type { InferOptions } from '../../formats/schemas/infer-file.js'
+import { fileOfReference, languageNamed } from '../../formats/schemas/languages.js'
 import { generateTypes, isGenerated, type Longs, longsIn } from '../../formats/schemas/typescript.js'
 import { countFlag, flag, switchFlag } from '../flags.js'
 import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../registry-flags.js'
@@ -23,8 +23,8 @@ export function define(command: Command): void {
 
   command
     .command('types')
-    .description('write index.ts, with a type and a value for each record in the .avsc files')
-    .argument('[folder]', 'the folder of .avsc files', 'schemas')
+    .description('write index.ts, with a type and a value for each record in the .avsc, .proto and .schema.json files')
+    .argument('[folder]', 'the folder of schemas', 'schemas')
     .addOption(
       flag('--longs <type>', 'the type of a long: bigint, unless index.ts was last written with number').choices([
         'bigint',
@@ -48,12 +48,12 @@ export function define(command: Command): void {
 
   const pull = command
     .command('pull')
-    .description("save a subject's schema from the registry, with its references written into it")
+    .description("save a subject's schema from the registry, with all that it refers to")
     .argument('<subject>', 'the subject, usually TOPIC-value')
     .addOption(countFlag('--subject-version <n>', 'the version to save (default: the latest)', 1, 2 ** 31 - 1))
     .addHelpText('after', example('tidemark schema pull trades-value --registry http://localhost:8081'))
     .action(pullSubject)
-  addRegistryFlags(addSaveFlags(pull, 'schemas/SUBJECT.avsc'), { writes: false })
+  addRegistryFlags(addSaveFlags(pull, 'schemas/SUBJECT.avsc, .proto or .schema.json'), { writes: false })
 }
 
 function addSaveFlags(command: Command, usual: string): Command {
@@ -62,15 +62,17 @@ function addSaveFlags(command: Command, usual: string): Command {
     .addOption(switchFlag('--force', 'replace a file that holds something else'))
 }
 
-function writeTypes(folder: string, flags: { longs?: Longs; check?: boolean }): void {
-  const files = readSchemaFolder(folder)
-  if (files.length === 0)
-    throw new UsageError(`There are no .avsc files in ${folder}. Draft one with: tidemark schema infer FILE`)
+async function writeTypes(folder: string, flags: { longs?: Longs; check?: boolean }): Promise<void> {
+  const schemas = await readSchemas(folder)
+  if (schemas.files.length === 0)
+    throw new UsageError(
+      `There are no .avsc, .proto or .schema.json files in ${folder}. Draft one with: tidemark schema infer FILE`,
+    )
   const path = join(folder, 'index.ts')
   const earlier = existsSync(path) ? readFileSync(path, 'utf8').replaceAll('\r\n', '\n') : ''
   if (earlier !== '' && !isGenerated(earlier))
     throw new UsageError(`${path} was not written by this command. Move it away first.`)
-  const source = generateTypes(files, flags.longs ?? longsIn(earlier))
+  const source = generateTypes(schemas, flags.longs ?? longsIn(earlier))
   if (source === earlier) return void console.error(`${path} is up to date.`)
   if (flags.check) throw new TidemarkError(`${path} is out of date. Run: tidemark schema types`)
   write(path, source)
@@ -78,7 +80,7 @@ function writeTypes(folder: string, flags: { longs?: Longs; check?: boolean }): 
 
 async function inferFromFile(file: string, flags: SaveFlags & InferOptions): Promise<void> {
   const { inferSchema } = await import('../../formats/schemas/infer-file.js')
-  save(await inferSchema(file, flags), flags.save ?? '-', flags)
+  save([[flags.save ?? '-', schemaToFileText(await inferSchema(file, flags))]], flags)
 }
 
 async function pullSubject(
@@ -92,16 +94,25 @@ async function pullSubject(
     const which = flags.subjectVersion ? `Version ${flags.subjectVersion} of the subject` : 'The subject'
     throw new TidemarkError(`${which} ${subject} ${found.problem}`.replace(/\.?$/, '.'))
   }
-  save(found.schema, flags.save ?? join('schemas', `${subject.replace(/[^\w.-]/g, '_')}.avsc`), flags)
+  const pathFor = (extension: string): string =>
+    flags.save ?? join('schemas', subject.replace(/[^\w.-]/g, '_').replace(/\.proto$/, '') + extension)
+  if ('schema' in found) return save([[pathFor('.avsc'), schemaToFileText(found.schema)]], flags)
+  const { language, root, files } = found.original
+  const { fileText } = await languageNamed(language)
+  const path = pathFor(language === 'PROTOBUF' ? '.proto' : '.schema.json')
+  const names = path === '-' ? [root] : Object.keys(files)
+  save(
+    names.map((name) => [name === root ? path : join(dirname(path), fileOfReference(name)), fileText(files[name])]),
+    flags,
+  )
 }
 
-function save(schema: AvroJson, path: string, { force }: SaveFlags): void {
-  const text = schemaToFileText(schema)
-  if (path === '-') return void process.stdout.write(text)
-  if (!force && existsSync(path) && readFileSync(path, 'utf8') !== text) {
-    throw new UsageError(`${path} holds something else. Add --force to replace it, or choose a file with --save.`)
-  }
-  write(path, text)
+function save(files: readonly (readonly [path: string, text: string])[], { force }: SaveFlags): void {
+  if (files[0][0] === '-') return void process.stdout.write(files[0][1])
+  const [taken] = files.find(([path, text]) => existsSync(path) && readFileSync(path, 'utf8') !== text) ?? []
+  if (taken !== undefined && !force)
+    throw new UsageError(`${taken} holds something else. Add --force to replace it, or choose a file with --save.`)
+  for (const [path, text] of files) write(path, text)
   console.error('For its types, run: tidemark schema types')
 }
 

@@ -5,10 +5,11 @@ import { checkOptions } from '../options.js'
 import type { CallContext, CallStep, ConvertStep, FunctionStep } from '../plan/steps.js'
 import type { AnySchema, Row, Schema } from '../schema.js'
 import type { FixedWindow } from '../time/windows.js'
-import { attach, checkFields, type Flow, flowOf, listOf, schemaAndOptions } from './flow.js'
-import { checkName } from './graph.js'
+import { noteDeclared } from '../user-code.js'
+import { attach, checkFields, type Flow, flowOf } from './flow.js'
 import { Grouped } from './grouped.js'
 import { type AnyJoinOptions, addJoin, type JoinOperator } from './joins.js'
+import { addSink } from './sinks.js'
 import type {
   BoundsIf,
   CallOptions,
@@ -204,30 +205,7 @@ export class Stream<R> {
   to(name: string, options?: SinkOptions<R> & { readonly avro?: never }): void
   to<Write>(name: string, schema: Schema<unknown, Write> & Fits<R, Write>, options?: SinkOptions<R>): void
   to(name: string, second?: AnySchema | SinkOptions<R>, third?: SinkOptions<R>): void {
-    const flow = flowOf(this)
-    const [schema, options = {}] = schemaAndOptions<SinkOptions<R>>(second, third)
-    const id = `sink:${checkName('to', name)}`
-    checkOptions(`Sink "${name}"`, options, ['key', 'timestamp', 'format'])
-    const key = options.key === undefined ? undefined : listOf<string>(options.key)
-    const required = schema?.avro.fields.filter((field) => !('default' in field)) ?? []
-    checkFields(flow, id, [...(key ?? []), ...required.map((field) => field.name)])
-    const { timestamp = 'write' } = options
-    if (timestamp !== 'write' && timestamp !== 'event') {
-      throw new UsageError(`The timestamp of sink "${name}" is 'write' or 'event'.`)
-    }
-    const formats = listOf(options.format)
-    flow.graph.add({
-      kind: 'sink',
-      id,
-      operator: 'sink',
-      inputs: [flow.id],
-      name,
-      schema,
-      formats,
-      key,
-      timestamp,
-      rowTypes: flow.graph.rowTypes,
-    })
+    addSink(flowOf(this), name, second, third)
   }
 }
 
@@ -239,6 +217,7 @@ function applying<Out>(
   changes?: Partial<Flow>,
 ): Stream<Out> {
   if (typeof apply !== 'function') throw new UsageError(`${operator} takes a function.`)
+  noteDeclared(apply)
   const flow = flowOf(from)
   const id = flow.graph.numbered(operator)
   flow.graph.add({ kind, id, operator, inputs: [flow.id], apply: apply as (row: Row) => unknown })

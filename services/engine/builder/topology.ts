@@ -6,8 +6,10 @@ import { type Param, type ParamTexts, refuseUnknownParams, resolveParam } from '
 import type { OnError, Plan } from '../plan/plan.js'
 import { optionalFieldsOf } from '../plan/sightings.js'
 import type { AnySchema, Row, Schema } from '../schema.js'
+import { atUserCode } from '../user-code.js'
 import { checkFields, listOf, schemaAndOptions } from './flow.js'
 import { checkName, Graph } from './graph.js'
+import { type MetaOption, messageFieldOf, topicsText, type WithMeta } from './messages.js'
 import { Stream } from './stream.js'
 import type { SourceOptions, TableOptions } from './types.js'
 
@@ -18,13 +20,34 @@ export interface Counter {
   add(amount?: number): void
 }
 
+interface Meta<M> {
+  /** Adds a field of this name, with each message's key, headers, topic, partition, offset and timestamp. */
+  readonly meta?: M
+}
+
+type AnyMeta = MetaOption | undefined
+
 export interface TopologyBuilder {
-  source<R>(name: string, schema: Schema<R, unknown>, options?: SourceOptions<NoInfer<R>>): Stream<R>
+  source<R, const M extends AnyMeta = AnyMeta>(
+    name: string,
+    schema: Schema<R, unknown>,
+    options?: SourceOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
+  ): Stream<WithMeta<R, M>>
   /** With no schema, CSV cells are text and JSON is as it comes. */
-  source<R = Row>(name: string, options?: SourceOptions<NoInfer<R>>): Stream<R>
+  source<R = Row, const M extends AnyMeta = AnyMeta>(
+    name: string,
+    options?: SourceOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
+  ): Stream<WithMeta<R, M>>
   /** Rows that replace one another by key. With a time it is joined as of each record's; without, it is reference data. */
-  table<R>(name: string, schema: Schema<R, unknown>, options: TableOptions<NoInfer<R>>): Stream<R>
-  table<R = Row>(name: string, options: TableOptions<NoInfer<R>>): Stream<R>
+  table<R, const M extends AnyMeta = AnyMeta>(
+    name: string,
+    schema: Schema<R, unknown>,
+    options: TableOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
+  ): Stream<WithMeta<R, M>>
+  table<R = Row, const M extends AnyMeta = AnyMeta>(
+    name: string,
+    options: TableOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
+  ): Stream<WithMeta<R, M>>
   /** The value of `--param name=...`. */
   param<T>(name: string, declared: Param<T>): T
   counter(name: string): Counter
@@ -87,26 +110,31 @@ export function planOf({ name, define, onError = 'stop' }: Topology, params: Par
     define(builder)
   } catch (error) {
     if (error instanceof TidemarkError) throw error
-    throw new TidemarkError(`Topology "${name}" failed while it was being built: ${messageOf(error)}`, { cause: error })
+    throw new TidemarkError(
+      `Topology "${name}" failed while it was being built: ${messageOf(error)}${atUserCode(error)}`,
+      { cause: error },
+    )
   }
   refuseUnknownParams(`Topology "${name}"`, declared, params)
   return graph.toPlan(name, onError)
 }
 
-type AnyOptions = Partial<TableOptions<Row>>
+type AnyOptions = Partial<TableOptions<Row>> & Meta<MetaOption>
 type SourceArguments = [name: string, second?: AnySchema | AnyOptions, third?: AnyOptions]
 
 function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second, third]: SourceArguments): Stream<Row> {
   const [schema, options = {}] = schemaAndOptions(second, third)
-  const { time, grace, idle = DEFAULT_IDLE, closeAfterQuiet } = options
+  const { time, grace, idle = DEFAULT_IDLE, closeAfterQuiet, otherTypes = 'bad' } = options
   const id = `source:${checkName(operator, name)}`
-  const shared = ['time', 'grace', 'idle', 'closeAfterQuiet', 'format'] as const
+  const shared = ['time', 'grace', 'idle', 'closeAfterQuiet', 'format', 'meta', 'topics', 'otherTypes'] as const
   checkOptions(`The ${operator} "${name}"`, options, operator === 'table' ? ['key', ...shared] : [...shared])
   const index = graph.steps.filter((step) => step.kind === 'source').length
   if (index === MAX_SOURCES) throw new UsageError(`A topology has at most ${MAX_SOURCES} sources.`)
 
   const tableKey = operator === 'table' ? listOf(options.key) : undefined
   if (tableKey?.length === 0) throw new UsageError(`Table "${name}" needs its key fields, as in { key: 'id' }.`)
+  if (otherTypes !== 'bad' && otherTypes !== 'skip')
+    throw new UsageError(`The otherTypes of "${name}" are 'bad' or 'skip'.`)
   const graceMillis = grace === undefined ? undefined : toLength(grace, `The grace of "${name}"`)
   graph.add({
     kind: 'source',
@@ -125,6 +153,9 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
         ? closeAfterQuiet
         : toLength(closeAfterQuiet, 'closeAfterQuiet'),
     tableKey,
+    meta: messageFieldOf(name, options.meta, schema),
+    topics: topicsText(name, options.topics),
+    otherTypes,
     rowTypes: graph.rowTypes,
     sightings: schema && optionalFieldsOf(id, schema, tableKey),
   })

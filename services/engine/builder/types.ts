@@ -49,6 +49,10 @@ export interface SourceOptions<R> {
   readonly idle?: Duration
   /** After all input has been quiet this long, the wall clock carries time on. With false it never does. */
   readonly closeAfterQuiet?: Duration | false
+  /** Several topics, by their names, in which `*` is any text, or by a pattern. The default is the source's own name. */
+  readonly topics?: readonly string[] | RegExp
+  /** Whether a record of a type that the schema lacks is bad, which is the default, or is counted and passed over. */
+  readonly otherTypes?: 'bad' | 'skip'
   /** For files, for topics, or one of each. */
   readonly format?: Format | readonly Format[]
 }
@@ -58,8 +62,12 @@ export interface TableOptions<R> extends SourceOptions<R> {
 }
 
 export interface SinkOptions<R> {
-  /** The fields of the Kafka key. The default is the key of the last group or join. */
-  readonly key?: Fields<R>
+  /** The fields of the Kafka key, or a function that gives it. The default is the key of the last group or join, or else the record's own. */
+  readonly key?: Fields<R> | ((row: R) => string | number | bigint | boolean | object | null | undefined)
+  /** All of a message's headers. The default is those of the record that the row came from. */
+  readonly headers?: (row: R) => { readonly [name: string]: string | Uint8Array | null | undefined }
+  /** The whole name of the topic that a row goes to. In a replay it names the row's file. */
+  readonly topic?: (row: R) => string
   /** The Kafka timestamp. Retention counts from it, so the default is the time of writing. */
   readonly timestamp?: 'write' | 'event'
   readonly format?: Format | readonly Format[]

@@ -5,6 +5,7 @@
 import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { formatDuration } from '../duration.js'
+import { copyEnvelope } from '../envelope.js'
 import { messageOf } from '../errors.js'
 import { recordCause, Stamp } from '../order.js'
 import type { CallStep } from '../plan/steps.js'
@@ -65,7 +66,7 @@ export class Calls {
     }
     return (given, at) => {
       counts.recordsIn++
-      const stamp = Object.assign(new Stamp(), at)
+      const stamp = Object.assign(new Stamp(), at, { envelope: at.envelope && copyEnvelope(at.envelope) })
       const failure = (error: unknown): unknown => stepError(step.id, stamp.key, stamp.time, error)
       const deliver = (row: Row): void => {
         counts.recordsOut++
@@ -118,7 +119,9 @@ export class Calls {
         if (this.stopped) throw error
         if (attempt > step.retries) {
           if (step.fallback) return step.fallback(error, row)
-          throw new Error(`${messageOf(error)} (attempt ${attempt} of ${attempt}). Raise retries, or give a fallback`)
+          throw new Error(`${messageOf(error)} (attempt ${attempt} of ${attempt}). Raise retries, or give a fallback`, {
+            cause: error,
+          })
         }
       }
       const pause = Math.min(LONGEST_BACKOFF, step.backoff * 2 ** (attempt - 1)) * (0.5 + Math.random() / 2)

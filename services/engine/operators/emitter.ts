@@ -1,5 +1,7 @@
+import { unpackHeaders } from '../envelope.js'
 import type { Key } from '../keys.js'
 import { DERIVED_LANE, keyCause, NANOSECOND_LANES, nanosOf, type Order, recordCause, Stamp } from '../order.js'
+import { type EntryCursor, HAS_HEADERS } from '../runs/block.js'
 import type { Row } from '../schema.js'
 import { sortableText } from '../sortable.js'
 import type { OperatorContext, Push } from './operator.js'
@@ -34,12 +36,14 @@ export class Emitter {
   }
 
   /** Results until `leave` are made from this record. */
-  enter({ lane, seq }: Order): void {
+  enter({ lane, seq, flags, reader, end }: EntryCursor): void {
+    this.stamp.envelope = flags & HAS_HEADERS ? unpackHeaders(reader.bytes, end) : undefined
     this.stamp.causeLane = lane
     this.stamp.causeSeq = seq
   }
 
   leave(): void {
+    this.stamp.envelope = undefined
     this.stamp.causeLane = DERIVED_LANE
   }
 

@@ -1,7 +1,7 @@
 import { BadValueError, messageOf, TidemarkError } from '../errors.js'
 import { type Key, keyOfValues, textOfKey } from '../keys.js'
 import type { Row } from '../schema.js'
-import { placeInUserCode } from '../user-code.js'
+import { atUserCode } from '../user-code.js'
 import { describeType } from '../values/numeric.js'
 
 /** A user's function threw. Before the first keyed step that makes the record bad; after it, it fails the run. */
@@ -11,13 +11,15 @@ export class FunctionError extends BadValueError {
   constructor(
     private readonly step: string,
     override readonly cause: unknown,
+    apply?: object,
+    private readonly place = atUserCode(cause, apply),
   ) {
-    super(`${step} failed: ${messageOf(cause)}`)
+    super(`${step} failed: ${messageOf(cause)}${place}`)
   }
 
   /** The user's message may quote the record. */
   override get redacted(): string {
-    return `${this.step} failed`
+    return `${this.step} failed${this.place}`
   }
 }
 
@@ -41,6 +43,7 @@ export class RefusedError extends BadValueError {
 
 /** For a failure that has changed nothing. */
 export function refusal(step: string, key: Key | undefined, time: number, error: unknown): unknown {
+  if (error instanceof FunctionError) return error
   return error instanceof BadValueError ? new RefusedError(step, key, error) : stepError(step, key, time, error)
 }
 
@@ -53,12 +56,8 @@ export function stepError(step: string, key: Key | undefined, time: number, erro
   const forKey = key === undefined || key === keyOfValues([]) ? '' : ` for key ${JSON.stringify(textOfKey(key))}`
   const date = new Date(time)
   const at = time === 0 || Number.isNaN(date.getTime()) ? '' : ` at ${date.toISOString()}`
-  const thrown = error instanceof FunctionError ? error.cause : error
-  const place = thrown instanceof BadValueError ? undefined : placeInUserCode(thrown)
-  return new StepError(
-    `Step "${step}" failed${forKey}${at}: ${reason}${place ? `\nIt was thrown at ${place}.` : ''}${more}`,
-    { cause: error },
-  )
+  const place = error instanceof BadValueError ? '' : atUserCode(error)
+  return new StepError(`Step "${step}" failed${forKey}${at}: ${reason}${place}${more}`, { cause: error })
 }
 
 export function asRow(value: unknown): Row {

@@ -12,7 +12,7 @@ export function mapping({ id, apply }: Pick<FunctionStep, 'id' | 'apply'>, count
     try {
       result = asRow(counts.take() ? counts.timed(apply, row) : apply(row))
     } catch (error) {
-      throw new FunctionError(id, error)
+      throw new FunctionError(id, error, apply)
     }
     counts.recordsOut++
     next(result, stamp)
@@ -26,7 +26,7 @@ export function filtering({ id, apply }: FunctionStep, counts: StepCounts, next:
       passes = counts.take() ? counts.timed(apply, row) : apply(row)
       if (typeof passes === 'object') refusePromise(passes)
     } catch (error) {
-      throw new FunctionError(id, error)
+      throw new FunctionError(id, error, apply)
     }
     if (!passes) return
     counts.recordsOut++
@@ -42,7 +42,7 @@ export function flatMapping({ id, apply }: FunctionStep, counts: StepCounts, nex
       refusePromise(given)
       results = [...(given as Iterable<unknown>)].map(asRow)
     } catch (error) {
-      throw new FunctionError(id, error)
+      throw new FunctionError(id, error, apply)
     }
     counts.recordsOut += results.length
     const { rest } = stamp

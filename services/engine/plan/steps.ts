@@ -5,6 +5,7 @@ import type { AnySchema, Format, Row } from '../schema.js'
 import type { FixedWindow, Window } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
 import type { CollectionOptions, MapKey, StateList, StateMap } from './collections.js'
+import type { MessageField } from './message-field.js'
 import type { Sightings } from './sightings.js'
 
 interface StepBase {
@@ -31,7 +32,15 @@ export interface SourceStep extends StepBase {
   readonly rowTypes: RowTypes
   /** Of the fields that its schema lets the input leave out. */
   readonly sightings: Sightings | undefined
+  readonly meta: MessageField | undefined
+  /** Those that it reads unless it is bound to others, as `--in` would give them. */
+  readonly topics: string | undefined
+  /** What becomes of a record of a type that its schema lacks. */
+  readonly otherTypes: 'bad' | 'skip'
 }
+
+/** Stands among a sink's key fields for the value of its key function. */
+export const FUNCTION_KEY = '$key'
 
 export interface SinkStep extends StepBase {
   readonly kind: 'sink'
@@ -39,6 +48,9 @@ export interface SinkStep extends StepBase {
   readonly schema: AnySchema | undefined
   readonly formats: readonly Format[]
   readonly key: readonly string[] | undefined
+  readonly keyOf: ((row: Row) => unknown) | undefined
+  readonly headersOf: ((row: Row) => unknown) | undefined
+  readonly topicOf: ((row: Row) => unknown) | undefined
   readonly timestamp: 'write' | 'event'
   readonly rowTypes: RowTypes
 }
@@ -166,6 +178,11 @@ export function isKeyed(step: Step): step is KeyedStep {
 
 export function joinsTable(step: KeyedStep): boolean {
   return step.kind === 'join' && (step.reach.kind === 'asOf' || step.reach.kind === 'reference')
+}
+
+/** Whether each result stands for one row of its first input, and so keeps that row's headers. */
+export function passesHeaders(step: KeyedStep): boolean {
+  return step.kind === 'dedupe' || joinsTable(step)
 }
 
 export function windowOf(step: KeyedStep): Window | undefined {

@@ -23,6 +23,8 @@ export const HAS_REST = 8
 export const TABLE_ROW = 0
 export const STREAM_RECORD = 16
 export const TIMER = 32
+/** The payload ends with its message's headers. See `packHeaders`. */
+export const HAS_HEADERS = 128
 const RANK = STREAM_RECORD | TIMER
 
 export interface EntryHead extends Order {

@@ -1,10 +1,11 @@
 import { ByteWriter } from '../bytes/writer.js'
+import { type Envelope, packHeaders } from '../envelope.js'
 import type { Key } from '../keys.js'
 import type { Order } from '../order.js'
 import type { Row } from '../schema.js'
 import { encodeValue, writeText } from '../values/codec.js'
 import { PLAIN_SHAPE, type Shape, shapeOf } from '../values/shape.js'
-import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_REST } from './block.js'
+import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
 export const BLOCK_BYTES = 64 * 1024
@@ -92,7 +93,7 @@ export class EntryBuffer {
   }
 
   /** If it throws, it has added nothing. */
-  addRow(order: Order, key: Key, flags: number, row: Row): void {
+  addRow(order: Order, key: Key, flags: number, row: Row, envelope?: Envelope): void {
     const shape = shapeOf(row, this.shape)
     const out = this.open(order, key, flags, shape)
     try {
@@ -101,6 +102,7 @@ export class EntryBuffer {
       this.cancel()
       throw error
     }
+    if (envelope !== undefined && packHeaders(envelope, out)) out.bytes[this.latest.start] |= HAS_HEADERS
     this.close()
   }
 

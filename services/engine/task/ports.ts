@@ -2,6 +2,7 @@
 import type { Layouts } from '../aggregates/columns.js'
 import type { BadValueError } from '../errors.js'
 import type { Key } from '../keys.js'
+import type { Address } from '../operators/addressing.js'
 import type { Stamp } from '../order.js'
 import type { TimeRange } from '../plan/gaps.js'
 import type { Mode, Plan, Stage } from '../plan/plan.js'
@@ -18,6 +19,12 @@ export interface Terminal {
   check?(row: Row, stamp: Stamp): void
   /** The table's row under `stamp.key` is gone. */
   remove?(stamp: Stamp): void
+}
+
+/** The same at a sink, which may say where each row goes. */
+export interface SinkTerminal extends Pick<Terminal, 'remove'> {
+  push(row: Row, stamp: Stamp, address?: Address): void
+  check?(row: Row, stamp: Stamp, address?: Address): void
 }
 
 /** The source or stage whose rows reach a sink. */
@@ -78,7 +85,7 @@ export interface TaskOptions {
   readonly store: StateStore
   readonly shuffle: ShufflePort
   /** Asked once for each origin that reaches the sink. */
-  sink(step: SinkStep, origin: Origin): Terminal
+  sink(step: SinkStep, origin: Origin): SinkTerminal
   readonly values: ValueRules
   /** False if a bad record ends the run, so that no care is needed for what it leaves behind. */
   readonly keepsBadRecords?: boolean

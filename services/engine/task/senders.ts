@@ -10,7 +10,7 @@ import type { StepCounts } from '../operators/step-counts.js'
 import type { Stamp } from '../order.js'
 import type { Stage } from '../plan/plan.js'
 import type { AggregateStep } from '../plan/steps.js'
-import { joinsTable } from '../plan/steps.js'
+import { joinsTable, passesHeaders } from '../plan/steps.js'
 import { type Block, inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Row } from '../schema.js'
@@ -60,6 +60,7 @@ function rowSender(route: Route, input: number): Sender {
   const flags = input | (isTable ? TABLE_ROW : STREAM_RECORD)
   const readKey = keyReader(step.keys[input])
   const joins = step.inputs.length > 1
+  const keepsHeaders = input === 0 && passesHeaders(step)
   const limit = route.bufferBytes / step.inputs.length
   const buffers: EntryBuffer[] = []
   let buffered = 0
@@ -92,7 +93,8 @@ function rowSender(route: Route, input: number): Sender {
       buffers[task] ??= new EntryBuffer(inEventOrder)
       const buffer = buffers[task]
       const before = buffer.byteLength
-      if (row !== null) buffer.addRow(stamp, key, stamp.late ? flags | LATE : flags, row)
+      if (row !== null)
+        buffer.addRow(stamp, key, stamp.late ? flags | LATE : flags, row, keepsHeaders ? stamp.envelope : undefined)
       else {
         buffer.open(stamp, key, flags | REMOVAL)
         buffer.close()

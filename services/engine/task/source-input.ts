@@ -1,4 +1,5 @@
 /** A source as one task reads it. Here a record gets its time and its place in the order, and is judged, once, for lateness. */
+import type { Envelope } from '../envelope.js'
 import { type Key, keyOfValues, tableKeyReader } from '../keys.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import { isFileLane, NANOSECOND_LANES, Stamp } from '../order.js'
@@ -136,7 +137,7 @@ export class SourcePartition implements PartitionProgress {
    * A BadValueError means that the record is bad and has reached nothing. Any other error ends the run.
    * `late` is for a replay of records that a live run has already judged.
    */
-  push(row: Row, lane: number, seq: number, timestamp = Infinity, late = false): boolean {
+  push(row: Row, lane: number, seq: number, timestamp = Infinity, late = false, envelope?: Envelope): boolean {
     const { input } = this
     const time = input.timeOf === undefined ? timelessTime(input.step, lane, timestamp) : input.timeOf(row)
     if (input.range !== undefined && (time < input.range.from || time >= input.range.until)) {
@@ -150,6 +151,7 @@ export class SourcePartition implements PartitionProgress {
     const stamp = this.stampOf(time, lane, seq, late)
     if (input.timeOf !== undefined && input.timeOf.nanos !== 0) stamp.lane += input.timeOf.nanos * NANOSECOND_LANES
     if (input.keyOf !== undefined) stamp.key = input.keyOf(row)
+    stamp.envelope = envelope
     input.next.push(row, stamp)
     this.count(stamp)
     if (input.ticks) {
@@ -164,7 +166,14 @@ export class SourcePartition implements PartitionProgress {
    * A null value in a table's topic deletes the row with these key values. Its time is its timestamp, which says
    * when it was written and not how far the table's rows have come, so it moves no progress.
    */
-  remove(key: readonly unknown[], lane: number, seq: number, timestamp: number, late = false): boolean {
+  remove(
+    key: readonly unknown[],
+    lane: number,
+    seq: number,
+    timestamp: number,
+    late = false,
+    envelope?: Envelope,
+  ): boolean {
     const stamp = this.stampOf(
       this.input.timeOf === undefined ? timelessTime(this.input.step, lane, timestamp) : timestamp,
       lane,
@@ -174,6 +183,7 @@ export class SourcePartition implements PartitionProgress {
     if (timestamp >= (this.input.range?.until ?? Infinity)) return true
     stamp.key = keyOfValues(key)
     if (this.input.timeOf !== undefined) stamp.rest = tombstoneMark(this.input.greatest)
+    stamp.envelope = envelope
     this.input.next.remove(stamp)
     this.count(stamp)
     return !stamp.late

@@ -1,4 +1,5 @@
 /** Turns the stateless steps after a source or stage into one chain of pushes, up to the shuffles and sinks where they end. */
+import { addresser, messageFieldRemover } from '../operators/addressing.js'
 import type { Calls } from '../operators/call.js'
 import { converting } from '../operators/convert.js'
 import { refusal, stepError } from '../operators/failures.js'
@@ -22,7 +23,7 @@ import { typeOfSchema } from '../types/schema-type.js'
 import { checkingTimes, conversion, intoMerge, timestampsOf } from './conversions.js'
 import { guarding } from './failed-rows.js'
 import { HeldRows } from './held-rows.js'
-import type { TaskOptions, Terminal } from './ports.js'
+import type { SinkTerminal, TaskOptions, Terminal } from './ports.js'
 
 export interface Fittings {
   readonly options: TaskOptions
@@ -190,11 +191,14 @@ class Wiring {
     const counts = this.fittings.countsOf(step.id)
     const { schema, formats } = step
     const convert = schema && conversion(options, step.id, () => typeOfSchema(schema.avro), formats)
+    const addressOf = addresser(step)
+    const bare = messageFieldRemover(options.plan, step)
     const refusing =
-      (take: Push): Push =>
+      (take: SinkTerminal['push']): Push =>
       (row, stamp) => {
         try {
-          take(convert === undefined ? row : convert(row, stamp.time), stamp)
+          const address = addressOf?.(row)
+          take(convert?.(row, stamp.time) ?? bare?.(row) ?? row, stamp, address)
         } catch (error) {
           throw refusal(step.id, stamp.key, stamp.time, error)
         }

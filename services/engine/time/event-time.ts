@@ -1,6 +1,7 @@
 import { BadValueError, UsageError } from '../errors.js'
 import { fieldReader } from '../generate.js'
 import { FunctionError } from '../operators/failures.js'
+import { withMessageField } from '../plan/message-field.js'
 import type { SourceStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { statedOption } from '../schema.js'
@@ -36,7 +37,7 @@ type Unit = EpochUnit | 'days'
  * it must be in the years 1 to 9999, and a bare number of no stated unit must not be plainly in another.
  */
 export function eventTimeReader(
-  source: Pick<SourceStep, 'time' | 'schema'> & Partial<Pick<SourceStep, 'id' | 'formats' | 'rowTypes'>>,
+  source: Pick<SourceStep, 'time' | 'schema'> & Partial<Pick<SourceStep, 'id' | 'formats' | 'rowTypes' | 'meta'>>,
   parseTime: ParseTime,
   greatest?: () => number,
 ): EventTimeReader | undefined {
@@ -48,7 +49,7 @@ export function eventTimeReader(
     typeof time === 'string'
       ? (unitOfType(typeAt(rows, time)) ?? statedOption<EpochUnit>(formats, 'epochUnit'))
       : undefined
-  const fixed = unitOf(schema ? typeOfSchema(schema.avro) : UNKNOWN)
+  const fixed = unitOf(withMessageField(schema ? typeOfSchema(schema.avro) : UNKNOWN, source.meta))
   const currentUnit = rowTypes && !schema ? rowTypes.follow(id, unitOf) : undefined
   const [least, limit] = greatest ? yearsIn('millis') : [-LATEST, LATEST]
 

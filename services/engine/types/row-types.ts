@@ -1,7 +1,8 @@
 /** The type of each step's rows, carried from the sources through every step that is not a function of the user's. */
 import type { Aggregation } from '../aggregates/agg.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
-import type { AggregateStep, FieldType, JoinStep, KeyedStep, Step } from '../plan/steps.js'
+import { withMessageField } from '../plan/message-field.js'
+import type { AggregateStep, FieldType, JoinStep, KeyedStep, SourceStep, Step } from '../plan/steps.js'
 import { isKeyed, windowOf } from '../plan/steps.js'
 import { typeOfSchema } from './schema-type.js'
 import type { ValueType } from './value-type.js'
@@ -34,6 +35,7 @@ export class RowTypes {
   private readonly ofInputs = new Map<string, ValueType>()
   private readonly ofLatest = new Map<string, ValueType>()
   private readonly derived = new WeakMap<ValueType, Map<string, ValueType>>()
+  private readonly extended = new Map<object, WeakMap<ValueType, ValueType>>()
   private version = 0
 
   /** Steps may be added to the list later. */
@@ -99,7 +101,7 @@ export class RowTypes {
   private passing(id: string): ValueType {
     const step = this.stepOf(id)
     if (step.kind === 'source' && step.schema === undefined)
-      return this.ofInputs.get(id) ?? this.ofLatest.get(id) ?? this.of(id)
+      return this.ofInputs.has(id) || !this.ofLatest.has(id) ? this.of(id) : this.latestOf(step)
     if (step.kind === 'merge' && this.ofLatest.has(id)) return this.ofLatest.get(id) as ValueType
     if (!passesAtOnce(step)) return this.of(id)
     // Types may take turns row by row, and what is made of one is found by its identity.
@@ -116,6 +118,14 @@ export class RowTypes {
     return derived.get(id) as ValueType
   }
 
+  private latestOf({ id, meta }: SourceStep): ValueType {
+    const rows = this.ofLatest.get(id) as ValueType
+    if (meta === undefined) return rows
+    const made = this.extended.get(meta) ?? new WeakMap<ValueType, ValueType>()
+    if (!made.has(rows)) this.extended.set(meta, made.set(rows, withMessageField(rows, meta)))
+    return made.get(rows) as ValueType
+  }
+
   private stepOf(id: string): Step {
     return this.steps.find((step) => step.id === id) as Step
   }
@@ -124,7 +134,10 @@ export class RowTypes {
     const [input, other] = step.inputs.map(typeOf)
     switch (step.kind) {
       case 'source':
-        return step.schema ? typeOfSchema(step.schema.avro) : (this.ofInputs.get(step.id) ?? UNKNOWN)
+        return withMessageField(
+          step.schema ? typeOfSchema(step.schema.avro) : (this.ofInputs.get(step.id) ?? UNKNOWN),
+          step.meta,
+        )
       case 'sink':
       case 'filter':
       case 'dedupe':

@@ -1,6 +1,6 @@
 /** Schemas to and from the text of `.avsc` files, container headers and the registry. */
 import type { AvroJson } from '../../engine/schema.js'
-import { declaredBy } from '../../engine/schema.js'
+import { declaredBy, ORIGINALS } from '../../engine/schema.js'
 import { LONGS_SETTING } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { parseJson } from '../json/parse.js'
@@ -27,7 +27,9 @@ export function schemaFromText(text: string): AvroJson {
 function shared(given: AvroJson): unknown {
   const json = declaredBy(given)
   const bare = (type: AvroJson): AvroJson =>
-    Object(type)[LONGS_SETTING] ? { ...(type as object), [LONGS_SETTING]: undefined } : type
+    Object(type)[LONGS_SETTING] || Object(type)[ORIGINALS]
+      ? { ...(type as object), [LONGS_SETTING]: undefined, [ORIGINALS]: undefined }
+      : type
   const own = Array.isArray(json) ? json.map(bare) : bare(json)
   return mapValues(own, (value) => (Object(value)[EXACT_LONG] ? BigInt(Object(value)[EXACT_LONG]) : value))
 }

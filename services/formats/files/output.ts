@@ -22,6 +22,7 @@ import type {
   PendingOutput,
   TableOutputPlan,
 } from './write/contract.js'
+import { TOPIC_FIELD } from './write/contract.js'
 import { fileNameFor, patternOf } from './write/file-names.js'
 import { FileOutput } from './write/file-output.js'
 import { FolderOutput } from './write/folder-output.js'
@@ -78,7 +79,7 @@ export async function createEncoder(plan: OutputPlan): Promise<Encode> {
       : (await writerOf(plan.format)).encoder(plan)
   const encode = plan.kind === 'table' ? own : withFileName(plan, own)
   const times = plan.schema ? [] : (plan.times ?? [])
-  const whole: Encode = (row, out) => {
+  const whole: Encode = (row, out, topic) => {
     const start = out.length
     try {
       let shown = row
@@ -86,7 +87,7 @@ export async function createEncoder(plan: OutputPlan): Promise<Encode> {
         const time = row[name]
         if (Number.isInteger(time)) shown = { ...shown, [name]: formatTimestamp(time as number) }
       }
-      encode(shown, out)
+      encode(shown, out, topic)
     } catch (error) {
       out.length = start
       throw error
@@ -95,7 +96,8 @@ export async function createEncoder(plan: OutputPlan): Promise<Encode> {
   return Object.assign(whole, { takeGuarded: own.takeGuarded })
 }
 
-function namePart(schema: AvroRecord | undefined, name: string): (row: Row) => string {
+function namePart(schema: AvroRecord | undefined, name: string): (row: Row, topic?: string) => string {
+  if (name === TOPIC_FIELD) return (_, topic) => fileNameFor(topic ?? null, 'topic')
   const field = schema && parseRecordSchema(schema).fields.find((candidate) => candidate.name === name)
   if (schema && !field) throw new UsageError(`The output is split by ${name}, which is not a field of ${schema.name}.`)
   const print = field ? textPrinter(field.type) : printAny
@@ -114,9 +116,9 @@ function namePart(schema: AvroRecord | undefined, name: string): (row: Row) => s
 function withFileName({ folder, schema }: FileOutputPlan, encode: Encode): Encode {
   if (!folder?.fields.length) return encode
   const parts = folder.fields.map((name) => namePart(schema, name))
-  return (row, out) => {
+  return (row, out, topic) => {
     const label = beginPart(out)
-    out.utf8(folder.texts.reduce((name, text, at) => name + parts[at - 1](row) + text))
+    out.utf8(folder.texts.reduce((name, text, at) => name + parts[at - 1](row, topic) + text))
     endPart(out, label)
     const body = beginPart(out)
     encode(row, out)

@@ -3,16 +3,32 @@ import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { UsageError } from '../../engine/errors.js'
 import type { Sightings } from '../../engine/plan/sightings.js'
 import type { AvroJson, AvroRecord, Format, Row } from '../../engine/schema.js'
+import { ORIGINALS } from '../../engine/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { AvroEncoder } from '../avro/codec.js'
 import { fingerprintOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
+import { fullNameOf } from '../avro/types.js'
 import { jsonPrinter } from '../json/print.js'
 import { RegistryClient } from '../registry/client.js'
 import type { CallContext } from '../registry/request.js'
-import { type AvroMessages, avro, type Framing, json, type MessageFormat } from './formats.js'
+import { type Original, originalOf } from '../schemas/languages.js'
+import { recordsOf } from './event-types.js'
+import {
+  type AvroMessages,
+  avro,
+  type Framing,
+  json,
+  jsonSchema,
+  type MessageFormat,
+  protobuf,
+  type RegisteredMessages,
+  type SubjectOptions,
+} from './formats.js'
 import { confluentHeader, singleObjectHeader } from './framing.js'
-import { avroKeyEncoder, type EncodeKey, encodeStringKey, KeyDecoder } from './keys.js'
+import { avroKeyEncoder, type EncodeKey, KeyDecoder, stringKeyEncoder } from './keys.js'
+import { ownDecoder, ownEncoder } from './own-codec.js'
+import { registeredEncoder } from './registered-encoder.js'
 import type { MessageSettings } from './settings.js'
 import { ValueDecoder } from './value-decoder.js'
 import { Writers } from './writers.js'
@@ -54,7 +70,11 @@ export class MessageCodecs {
   decoder(shape: MessageShape, wanted?: readonly string[], topic?: string): ValueDecoder {
     const { schema, sightings, onType, keyFields } = shape
     const format = formatOf(shape)
-    const subject = (format.kind === 'avro' ? format.subject : undefined) ?? (topic && `${topic}-value`)
+    if (format.kind === 'codec')
+      return new ValueDecoder(this.writers, { encodings: [], own: ownDecoder(format, schema) })
+    // Under the other namings the subject follows from the type, which is what is being asked for.
+    const { subject = topic && `${topic}-value`, naming = 'topic' } = format as SubjectOptions
+    const under = naming === 'topic' ? subject : undefined
     if (format.kind === 'json') {
       const eitherWay = shape.format?.medium !== 'message' && this.registry !== undefined
       return new ValueDecoder(this.writers, {
@@ -62,7 +82,7 @@ export class MessageCodecs {
         schema,
         sightings,
         onType,
-        subject,
+        subject: under,
         keyFields,
         encodings: eitherWay ? ['confluent', 'json'] : ['json'],
       })
@@ -71,7 +91,7 @@ export class MessageCodecs {
     if (framing === 'bare' && !schema)
       throw new UsageError('Avro with no framing can only be read with a schema. Give one.')
     if (framing === 'single-object' && schema) this.writers.checkVersionsOf(schema)
-    return new ValueDecoder(this.writers, { schema, wanted, onType, subject, keyFields, encodings: [framing] })
+    return new ValueDecoder(this.writers, { schema, wanted, onType, subject: under, keyFields, encodings: [framing] })
   }
 
   keyDecoder(shape: MessageShape, fields: readonly string[], topic?: string): KeyDecoder {
@@ -80,44 +100,74 @@ export class MessageCodecs {
     return new KeyDecoder(this.writers, { schema: shape.schema, fields, bare, subject: topic && `${topic}-key` })
   }
 
-  /** Registers or looks up the topic's schemas, if it uses the registry. `encodeKey` takes the values of `keyFields`. */
-  async encoder(topic: string, shape: MessageShape, keyFields: readonly string[] = []): Promise<MessageEncoder> {
+  /** Registers or looks up the topic's schemas, if it uses the registry. `encodeKey` takes the values of `keyFields`. With no topic, it registers nothing, and every id is 0. */
+  async encoder(
+    topic: string | undefined,
+    shape: MessageShape,
+    keyFields: readonly string[] = [],
+  ): Promise<MessageEncoder> {
     const { schema } = shape
     const format = formatOf(shape)
     if (format.kind === 'json') {
       const print = jsonPrinter(schema && parseSchema(schema))
       const { spell } = shape
-      return { encode: spell ? (row, out) => print(spell(row), out) : print, encodeKey: encodeStringKey }
+      return { encode: spell ? (row, out) => print(spell(row), out) : print, encodeKey: stringKeyEncoder(keyFields) }
     }
-    if (!schema) throw new UsageError(`Avro can only be written to ${topic} with a schema. Give one, or use json().`)
-    const { key, subject = `${topic}-value` } = format
+    if (format.kind === 'codec') return { encode: ownEncoder(format, schema), encodeKey: stringKeyEncoder(keyFields) }
+    if (!schema) {
+      const name = format.kind === 'avro' ? 'Avro' : `${format.kind}()`
+      throw new UsageError(
+        `${name} can only be written to ${topic ?? 'a topic'} with a schema. Give one, or use json().`,
+      )
+    }
+    const { key } = format as AvroMessages
     const framing = this.framingOf(format)
-    const encoder = new AvroEncoder(parseSchema(schema))
-    if (framing === 'single-object') this.writers.checkVersionsOf(schema)
-    const header = await this.headerFor(schema, framing, subject)
     return {
-      encode: (row, out) => encoder.encode(row, out, header),
+      encode:
+        framing === 'confluent'
+          ? await registeredEncoder(this.registry as RegistryClient, topic, schema, format)
+          : await this.unregistered(schema, framing),
       encodeKey:
         key === undefined
-          ? encodeStringKey
-          : avroKeyEncoder(key, keyFields, await this.headerFor(key, framing, `${topic}-key`), framing === 'confluent'),
+          ? stringKeyEncoder(keyFields)
+          : avroKeyEncoder(
+              key,
+              keyFields,
+              await this.headerFor(key, framing, topic && `${topic}-key`),
+              framing === 'confluent',
+            ),
     }
   }
 
-  private framingOf({ framing }: AvroMessages): Framing {
-    if (framing === 'confluent' && !this.registry)
-      throw new UsageError("Confluent's framing needs a registry. Give --registry URL.")
+  private async unregistered(schema: AvroRecord, framing: Framing): Promise<MessageEncoder['encode']> {
+    const encoder = new AvroEncoder(parseSchema(schema))
+    if (framing === 'single-object') this.writers.checkVersionsOf(schema)
+    const header = await this.headerFor(schema, framing)
+    return (row, out) => encoder.encode(row, out, header)
+  }
+
+  private framingOf(format: RegisteredMessages): Framing {
+    const framing = format.kind === 'avro' ? format.framing : 'confluent'
+    if (framing === 'confluent' && !this.registry) {
+      const whose = { avro: '', protobuf: ', which Protobuf has,', jsonSchema: ', which JSON Schema has,' }[format.kind]
+      throw new UsageError(`Confluent's framing${whose} needs a registry. Give --registry URL.`)
+    }
     return framing ?? (this.registry ? 'confluent' : 'single-object')
   }
 
-  private async headerFor(schema: AvroJson, framing: Framing, subject: string): Promise<Buffer> {
+  private async headerFor(schema: AvroJson, framing: Framing, subject?: string): Promise<Buffer> {
     const type = parseSchema(schema)
-    if (framing === 'confluent') return confluentHeader(await (this.registry as RegistryClient).idOf(subject, schema))
+    if (framing === 'confluent')
+      return confluentHeader(subject === undefined ? 0 : await (this.registry as RegistryClient).idOf(subject, schema))
     return framing === 'bare' ? Buffer.alloc(0) : singleObjectHeader(fingerprintOf(type))
   }
 }
 
-function formatOf({ schema, format }: MessageShape): MessageFormat {
+/** A schema's messages are in the language that it was written in, unless its step says otherwise. */
+export function formatOf({ schema, format }: MessageShape): MessageFormat {
   if (format?.medium === 'message') return format as MessageFormat
-  return schema ? avro() : json()
+  if (schema === undefined) return json()
+  const original = schema[ORIGINALS] && originalOf(schema, fullNameOf(recordsOf(parseSchema(schema))[0]))
+  if (!original) return avro()
+  return (original as Original).language === 'PROTOBUF' ? protobuf() : jsonSchema()
 }

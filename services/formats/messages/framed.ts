@@ -5,12 +5,15 @@ import { valueFromBytes } from '../avro/logical.js'
 import { parseSchema, parseWriterSchema } from '../avro/parse.js'
 import type { AvroType, ScalarType } from '../avro/types.js'
 import { withOptionalFields } from '../avro/types.js'
+import type { ReadValue, WrittenType } from '../schemas/languages.js'
+import { readerOfType, refusingOtherTypes } from './event-types.js'
 import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from './framing.js'
-import type { Writers } from './writers.js'
+import type { OtherWriter, Writers } from './writers.js'
 
 interface Written {
-  readonly schema: AvroJson
-  readonly decoder: Pick<AvroDecoder<unknown>, 'decode'>
+  /** Of the last message. Undefined where values are read as they come. */
+  schema: AvroJson | undefined
+  readonly decoder: { readonly decode: ReadValue }
 }
 
 export interface FramedReading {
@@ -32,7 +35,7 @@ function int32At(bytes: Buffer, at: number): number {
   return (bytes[at] << 24) | (bytes[at + 1] << 16) | (bytes[at + 2] << 8) | bytes[at + 3]
 }
 
-/** Reads framed Avro, with a decoder for each writer's schema. The caller has checked the first bytes. */
+/** Reads framed values, with a decoder for each writer's schema. The caller has checked the first bytes. */
 export class FramedReader {
   /** What the last message was written with. Messages come in long runs of one schema, so it is checked first. */
   last?: Written
@@ -76,26 +79,50 @@ export class FramedReader {
     const reader = this.reading.schema
     this.use(fingerprint, () => {
       const own = reader !== undefined && fingerprintOf(parseSchema(reader)).toString('hex') === fingerprint
-      return own ? reader : writers.byFingerprint(fingerprint)
+      return { schema: own ? reader : writers.byFingerprint(fingerprint) }
     })
   }
 
-  private use(key: number | string, find: () => AvroJson): void {
+  private use(key: number | string, find: () => { readonly schema: AvroJson } | OtherWriter): void {
     if (!this.written.has(key)) {
-      const schema = find()
-      const writer = parseWriterSchema(schema)
-      const reader =
-        this.reading.schema === undefined
-          ? writer
-          : withOptionalFields(parseSchema(this.reading.schema), this.reading.keyFields)
-      const decoder =
-        typeof key === 'number' && isRawBytes(writer) && isRawBytes(reader)
-          ? { decode: (bytes: Buffer, start = 0, end = bytes.length) => valueFromBytes(reader, bytes, start, end) }
-          : new AvroDecoder(reader, writer, this.reading.wanted)
-      this.written.set(key, { schema, decoder })
+      const writer = find()
+      this.written.set(
+        key,
+        'schema' in writer ? this.ofAvro(writer.schema, typeof key === 'number') : this.ofOther(writer),
+      )
     }
     this.last = this.written.get(key)
     this.lastId = undefined
     this.lastHigh = undefined
+  }
+
+  private get reader(): AvroType | undefined {
+    const { schema, keyFields } = this.reading
+    return schema === undefined ? undefined : withOptionalFields(parseSchema(schema), keyFields)
+  }
+
+  private ofAvro(schema: AvroJson, isConfluent: boolean): Written {
+    const writer = parseWriterSchema(schema)
+    const reader = this.reader ?? writer
+    if (isConfluent && isRawBytes(writer) && isRawBytes(reader))
+      return { schema, decoder: { decode: (bytes, start, end) => valueFromBytes(reader, bytes, start, end) } }
+    const decoder = new AvroDecoder(reader, writer, this.reading.wanted)
+    const plain: ReadValue = (bytes, start, end) => decoder.decode(bytes, start, end)
+    const decode = refusingOtherTypes(reader, writer, plain)
+    return { schema, decoder: decode === plain ? decoder : { decode } }
+  }
+
+  private ofOther(writer: OtherWriter): Written {
+    const { reader } = this
+    const readers = new Map<WrittenType, ReadValue>()
+    const decode: ReadValue = (bytes, start, end) => {
+      const type = writer.typeAt(bytes, start, end)
+      written.schema = type.schema
+      if (!readers.has(type))
+        readers.set(type, reader ? readerOfType(type, writer, this.reading.schema as AvroJson, reader) : type.read)
+      return (readers.get(type) as ReadValue)(bytes, start, end)
+    }
+    const written: Written = { schema: undefined, decoder: { decode } }
+    return written
   }
 }

@@ -1,6 +1,7 @@
 /** Message keys, to and from the values of a row's key fields. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, UsageError } from '../../engine/errors.js'
+import { FUNCTION_KEY } from '../../engine/plan/steps.js'
 import type { AvroJson, AvroRecord } from '../../engine/schema.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
@@ -31,6 +32,16 @@ export const encodeStringKey: EncodeKey = (values, out) => {
   else if (values.length === 1) out.utf8(printJson(only).replace(/^"(.*)"$/, '$1'))
   else writeJsonValue(out, values)
   return true
+}
+
+/** The same, but the bytes that a key function gives are the key itself. */
+export function stringKeyEncoder(fields: readonly string[]): EncodeKey {
+  if (fields[0] !== FUNCTION_KEY) return encodeStringKey
+  return (values, out) => {
+    if (!(values[0] instanceof Uint8Array)) return encodeStringKey(values, out)
+    out.append(values[0])
+    return true
+  }
 }
 
 /** A record takes the key fields by name, or in their order if it names none of them. */

@@ -1,7 +1,9 @@
 /** A plan's sources and sinks on topics: their codecs, and a record's way into its source. */
 
 import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
+import type { Envelope } from '../../engine/envelope.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
+import type { Row } from '../../engine/schema.js'
 import type { MessageTarget } from '../../engine/task/source-input.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { EPOCH_MILLIS, recordType, UNKNOWN } from '../../engine/types/value-type.js'
@@ -9,8 +11,9 @@ import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js
 import { parseSchema } from '../avro/parse.js'
 import { rowSpeller } from '../conversion/rows.js'
 import type { MessageCodecs, MessageShape } from './codecs.js'
+import { formatOf } from './codecs.js'
 import type { AvroMessages } from './formats.js'
-import { avro } from './formats.js'
+import { keyTextOf, messageFieldAdder, withKeptFields } from './message-fields.js'
 import type { KeyMemory } from './table-keys.js'
 import { TableKeys } from './table-keys.js'
 import type { ValueDecoder } from './value-decoder.js'
@@ -19,6 +22,8 @@ export interface SourceCodec {
   readonly values: ValueDecoder
   /** Of a table. */
   readonly keys: TableKeys | undefined
+  /** Of a source with a message field. */
+  readonly addField: ((row: Row, message: Message) => Row) | undefined
 }
 
 export function messageShapeOf(step: SourceStep | SinkStep): MessageShape {
@@ -47,20 +52,29 @@ export function sourceCodec(
   topic?: string,
 ): SourceCodec {
   const shape = messageShapeOf(step)
-  const { tableKey } = step
+  const { tableKey, meta } = step
+  const add = meta && messageFieldAdder(meta)
+  const keyTexts = meta && codecs.keyDecoder(shape, [], topic)
+  const schema = shape.schema && meta ? withKeptFields(shape.schema, meta.as) : shape.schema
   return {
     values: codecs.decoder({ ...shape, keyFields: tableKey }, wanted, topic),
-    keys: tableKey && new TableKeys(codecs.keyDecoder(shape, tableKey, topic), tableKey),
+    keys: tableKey && new TableKeys(codecs.keyDecoder({ ...shape, schema }, tableKey, topic), tableKey),
+    addField:
+      add &&
+      keyTexts &&
+      ((row, message) => {
+        const { place, offset, timestamp } = message
+        const at = { topic: place.topic, partition: place.partition, offset, timestamp }
+        return add(row, message, () => keyTextOf(message, keyTexts), at)
+      }),
   }
 }
 
 /** A record of a topic. Its key and its value are stretches of `bytes`. */
-export interface Message {
-  readonly bytes: Buffer
+export interface Message extends Envelope {
+  readonly place: { readonly topic: string; readonly partition: number }
+  readonly offset: number
   readonly timestamp: number
-  readonly keyIsNull: boolean
-  readonly keyStart: number
-  readonly keyEnd: number
   readonly valueIsNull: boolean
   readonly valueStart: number
   readonly valueEnd: number
@@ -69,35 +83,25 @@ export interface Message {
 /** Gives a record to its source as a row or a deletion, and returns false if it was late. It throws as a decoder does. */
 export function deliverMessage(
   message: Message,
-  { values, keys }: SourceCodec,
+  { values, keys, addField }: SourceCodec,
   into: MessageTarget,
   lane: number,
   seq: number,
   late = false,
   timestamp = message.timestamp,
 ): boolean {
-  const { bytes } = message
-  if (keys === undefined)
-    return (
-      message.valueIsNull ||
-      into.push(values.decode(bytes, message.valueStart, message.valueEnd), lane, seq, timestamp, late)
-    )
-  const memory = into.messageKeys as KeyMemory
-  const { keyIsNull, keyStart, keyEnd } = message
+  const { bytes, keyIsNull, keyStart, keyEnd } = message
+  const memory = keys && (into.messageKeys as KeyMemory)
   if (!message.valueIsNull) {
-    const value = values.decode(bytes, message.valueStart, message.valueEnd)
-    return into.push(
-      keys.complete(value, bytes, keyIsNull ? 0 : keyStart, keyIsNull ? 0 : keyEnd, memory),
-      lane,
-      seq,
-      timestamp,
-      late,
-    )
+    let row = values.decode(bytes, message.valueStart, message.valueEnd)
+    if (addField !== undefined) row = addField(row, message)
+    if (keys && memory) row = keys.complete(row, bytes, keyIsNull ? 0 : keyStart, keyIsNull ? 0 : keyEnd, memory)
+    return into.push(row, lane, seq, timestamp, late, message)
   }
-  if (keyIsNull) return true
+  if (!keys || !memory || keyIsNull) return true
   return keys
     .deleted(bytes.subarray(keyStart, keyEnd), memory)
-    .map((key) => into.remove(key, lane, seq, timestamp, late))
+    .map((key) => into.remove(key, lane, seq, timestamp, late, message))
     .every(Boolean)
 }
 
@@ -109,7 +113,8 @@ export interface Encoding {
 
 /** Undefined unless the step's messages are Avro that a fingerprint, or nothing, names the schema of. */
 export function encodingOf(step: SourceStep | SinkStep, hasRegistry: boolean): Encoding | undefined {
-  const { schema, format = avro() } = messageShapeOf(step)
+  const shape = messageShapeOf(step)
+  const [{ schema }, format] = [shape, formatOf(shape)]
   const { kind, framing = hasRegistry ? 'confluent' : 'single-object' } = format as AvroMessages
   if (schema === undefined || kind !== 'avro' || framing === 'confluent') return undefined
   const type = parseSchema(schema)

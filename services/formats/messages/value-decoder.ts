@@ -1,9 +1,9 @@
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError, OtherTypeError } from '../../engine/errors.js'
 import type { Sightings } from '../../engine/plan/sightings.js'
 import type { AvroJson, AvroRecord, Row } from '../../engine/schema.js'
 import { typeOfSchema } from '../../engine/types/schema-type.js'
 import type { ValueType } from '../../engine/types/value-type.js'
-import { UNKNOWN } from '../../engine/types/value-type.js'
+import { TYPE_FIELD, UNKNOWN } from '../../engine/types/value-type.js'
 import { AvroDecoder } from '../avro/codec.js'
 import { isMapValue } from '../avro/fit.js'
 import { parseSchema } from '../avro/parse.js'
@@ -22,6 +22,8 @@ export interface ValueReading extends TimeOptions, FramedReading {
   readonly onType?: (type: ValueType) => void
   /** The encodings to read. With more than one, a value's first byte tells which it has. */
   readonly encodings: readonly Encoding[]
+  /** A codec of the user's, which reads every value. */
+  readonly own?: (bytes: Buffer, start: number, end: number) => Row
 }
 
 const HEADERS = { confluent: "Confluent's framing", 'single-object': "Avro's single-object marker" }
@@ -57,12 +59,13 @@ export class ValueDecoder {
 
   /** Throws BadValueError for a bad record, and SchemaNeeded for one that must wait for `learn`. */
   decode(bytes: Buffer, start: number, end: number): Row {
+    if (this.reading.own !== undefined) return this.reading.own(bytes, start, end)
     try {
       const row = this.read(bytes, start, end)
       if (this.reading.schema !== undefined) return row as Row
       if (this.confluent || this.singleObject) {
         const isJson = this.json !== undefined && !isConfluent(bytes, start, end)
-        this.reading.onType?.(isJson ? UNKNOWN : typeOfSchema(this.writerSchema as AvroJson))
+        this.reading.onType?.(isJson || this.writerSchema === undefined ? UNKNOWN : typeOfSchema(this.writerSchema))
       }
       if (isMapValue(row)) return row as Row
       throw new BadValueError('was written with a schema that is not a record')
@@ -87,6 +90,8 @@ export class ValueDecoder {
   }
 
   private explained(error: BadValueError, bytes: Buffer, start: number, end: number): BadValueError {
+    if (error instanceof OtherTypeError) return error
+    if (error.field === TYPE_FIELD) return new OtherTypeError(error.reason, error.field, error.shown)
     const seems = start === end ? undefined : this.encodingOf(bytes, start, end)
     if (seems === undefined || this.reading.encodings.includes(seems)) return error
     const setting = { hasSchema: this.reading.schema !== undefined, hasRegistry: this.writers.registry !== undefined }

@@ -1,11 +1,12 @@
 /** Finds the schema that a message was written with, by its id in the registry or by its fingerprint. */
-import { BadValueError, UsageError } from '../../engine/errors.js'
+import { BadValueError, messageOf, UsageError } from '../../engine/errors.js'
 import type { AvroJson, AvroRecord } from '../../engine/schema.js'
 import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import type { Registered, RegistryClient } from '../registry/client.js'
 import type { SchemaFile } from '../schemas/files.js'
 import { readSchemaTree } from '../schemas/files.js'
+import { type Language, languageNamed, type Original } from '../schemas/languages.js'
 
 /** Thrown for a record whose schema must be fetched first. Await the decoder's `learn`, then decode the record again. */
 export class SchemaNeeded extends Error {
@@ -23,6 +24,26 @@ export class SchemaNeeded extends Error {
 const UNKNOWN_FOR_MS = 60_000
 const PRIMITIVES = ['string', 'int', 'long', 'float', 'double', 'boolean', 'bytes']
 
+/** A schema in Protobuf or JSON Schema. */
+export interface OtherWriter {
+  readonly original: Original
+  readonly language: Language
+  readonly typeAt: ReturnType<Language['typesWritten']>
+}
+
+type Writer = { readonly schema: AvroJson } | OtherWriter
+
+async function usable(found: Registered): Promise<Writer | { readonly problem: string }> {
+  if (!('original' in found)) return found
+  const { original } = found
+  const language = await languageNamed(original.language)
+  try {
+    return { original, language, typeAt: language.typesWritten(original) }
+  } catch (error) {
+    return { problem: `cannot be used: ${messageOf(error)}` }
+  }
+}
+
 type Local = Pick<SchemaFile, 'path' | 'schema'>
 
 const hexFingerprint = (schema: AvroJson): string => fingerprintOf(parseSchema(schema)).toString('hex')
@@ -39,7 +60,7 @@ function refuseTwins([first, ...others]: readonly Local[]): void {
 }
 
 export class Writers {
-  private readonly known = new Map<string, AvroJson>()
+  private readonly known = new Map<string, Writer>()
   private readonly unknown = new Map<string, { readonly problem: string; readonly until: number }>()
   private readonly asking = new Map<string, Promise<Registered>>()
   private local?: Map<string, Local[]>
@@ -49,7 +70,7 @@ export class Writers {
     private readonly folders: readonly string[],
   ) {}
 
-  byId(id: number, subject?: string): AvroJson {
+  byId(id: number, subject?: string): Writer {
     const name = `${id} ${subject}`
     const schema = this.known.get(name)
     if (schema !== undefined) return schema
@@ -62,9 +83,11 @@ export class Writers {
   async learn({ id, subject }: SchemaNeeded): Promise<void> {
     const name = `${id} ${subject}`
     if (!this.asking.has(name)) this.asking.set(name, (this.registry as RegistryClient).schemaById(id, subject))
-    const found = await (this.asking.get(name) as Promise<Registered>).finally(() => this.asking.delete(name))
-    if ('schema' in found) {
-      this.known.set(name, found.schema)
+    const found = await (this.asking.get(name) as Promise<Registered>)
+      .then(usable)
+      .finally(() => this.asking.delete(name))
+    if (!('problem' in found)) {
+      this.known.set(name, found)
       return
     }
     // The map is in order of expiry.

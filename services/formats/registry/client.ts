@@ -4,18 +4,29 @@ import type { AvroJson } from '../../engine/schema.js'
 import { sameEncoding } from '../avro/fingerprint.js'
 import { parseWriterSchema } from '../avro/parse.js'
 import { schemaFromText, schemaToText } from '../avro/schema-text.js'
+import { fileOfReference, type Language, type Original } from '../schemas/languages.js'
 import { definitionsIn, selfContained } from '../schemas/named-types.js'
 import type { RegistryConfig } from './config.js'
 import { type Answer, type CallContext, call } from './request.js'
 
-/** A schema with its references written into it, or the reason why there is none to read with. */
-export type Registered = { readonly schema: AvroJson } | { readonly problem: string }
+/** An Avro schema with its references written into it, one in another language with their texts, or the reason why there is none to read with. */
+export type Registered = { readonly schema: AvroJson } | { readonly original: Original } | { readonly problem: string }
+
+interface Placed {
+  readonly id: number
+  readonly version?: number
+  /** As the registry has it. */
+  readonly registered: Original
+}
 
 interface Reference {
+  readonly name: string
   readonly subject: string
   readonly version: number
 }
 
+/** The name of a schema that was asked for by itself. */
+const ROOT = 'the schema'
 const MAX_REFERENCES = 1000
 const CREDENTIALS = 'TIDEMARK_REGISTRY_USERNAME and TIDEMARK_REGISTRY_PASSWORD, or TIDEMARK_REGISTRY_TOKEN'
 
@@ -48,7 +59,47 @@ export class RegistryClient {
 
   /** The id to write with. The schema is registered, or only looked up where registering is off or refused. */
   async idOf(subject: string, schema: AvroJson): Promise<number> {
-    const request = { schema: schemaToText(schema) }
+    return this.register(subject, { schema: schemaToText(schema) }, () => this.idOfLatestIfSame(subject, schema))
+  }
+
+  /** The same for Protobuf or JSON Schema. What it refers to has a subject under the name by which it does, as with Confluent's clients. */
+  async placeOf(
+    subject: string,
+    original: Original,
+    language: Language,
+    within: readonly string[] = [],
+  ): Promise<Placed> {
+    const { root, files } = original
+    if (within.includes(root))
+      throw new TidemarkError(`${[...within, root].join(' refers to ')}, and a registry takes no such circle.`)
+    // One that was pulled is registered already, perhaps as a descriptor, which would not be known as the same.
+    const answer = await this.call(`${subjectPath(subject)}/versions/latest`)
+    const latest = isNotFound(answer) ? undefined : await this.registered(answer, `the subject ${subject}`)
+    if (latest && 'original' in latest && latest.original.language === original.language) {
+      const isSame = ([name, text]: [string, string]): boolean =>
+        language.fileText(text) === files[name === ROOT ? root : fileOfReference(name)]
+      if (Object.entries(latest.original.files).every(isSame))
+        return { id: this.idIn(answer, subject), version: answer.body.version as number, registered: latest.original }
+    }
+    const references: Reference[] = []
+    for (const name of language.referencesIn(files[root])) {
+      const { version } = await this.placeOf(name, { ...original, root: fileOfReference(name) }, language, [
+        ...within,
+        root,
+      ])
+      references.push({ name, subject: name, version: version as number })
+    }
+    const request = { schemaType: original.language, schema: files[root], references }
+    const id = await this.register(subject, request)
+    const version = within.length === 0 ? undefined : (await this.call(subjectPath(subject), request)).body.version
+    return { id, version: version as number | undefined, registered: original }
+  }
+
+  private async register(
+    subject: string,
+    request: object,
+    otherwise?: () => Promise<number | undefined>,
+  ): Promise<number> {
     let why = '--no-register is set'
     if (this.config.register) {
       const answer = await this.call(`${subjectPath(subject)}/versions`, request)
@@ -63,7 +114,7 @@ export class RegistryClient {
     }
     const answer = await this.call(subjectPath(subject), request)
     if (!isNotFound(answer)) return this.idIn(answer, subject)
-    const id = await this.idOfLatestIfSame(subject, schema)
+    const id = await otherwise?.()
     if (id !== undefined) return id
     throw new TidemarkError(
       `The subject ${subject} does not have this schema, and ${why}. Register it first, or use the subject's own: tidemark schema pull ${subject}`,
@@ -96,10 +147,12 @@ export class RegistryClient {
   private async registered(answer: Answer, what: string): Promise<Registered> {
     const text = this.schemaTextIn(answer, what)
     const kind = answer.body.schemaType ?? 'AVRO'
-    if (kind !== 'AVRO') return { problem: `is a schema of the type ${JSON.stringify(kind)}, and only Avro is read` }
     const referenced = await this.referencedTexts(answer, what)
+    if (kind === 'PROTOBUF' || kind === 'JSON')
+      return { original: { language: kind, root: ROOT, files: { [ROOT]: text, ...Object.fromEntries(referenced) } } }
+    if (kind !== 'AVRO') return { problem: `is a schema of the type ${JSON.stringify(kind)}, which is not read` }
     try {
-      const definitions = new Map(referenced.flatMap((other) => definitionsIn(schemaFromText(other))))
+      const definitions = new Map(referenced.flatMap(([, other]) => definitionsIn(schemaFromText(other))))
       const schema = selfContained(schemaFromText(text), definitions)
       parseWriterSchema(schema)
       return { schema }
@@ -108,20 +161,21 @@ export class RegistryClient {
     }
   }
 
-  private async referencedTexts(root: Answer, what: string): Promise<string[]> {
-    const pathsIn = ({ body }: Answer): string[] =>
-      ((body.references ?? []) as Reference[]).map(
-        ({ subject, version }) => `${subjectPath(subject)}/versions/${Number(version)}`,
-      )
-    const paths = new Set(pathsIn(root))
-    const texts: string[] = []
-    for (const path of paths) {
+  private async referencedTexts(root: Answer, what: string): Promise<[name: string, text: string][]> {
+    const paths = new Map<string, string>()
+    const note = ({ body }: Answer): void => {
+      for (const { name, subject, version } of (body.references ?? []) as Reference[])
+        paths.set(`${subjectPath(subject)}/versions/${Number(version)}`, name)
+    }
+    note(root)
+    const texts: [string, string][] = []
+    for (const [path, name] of paths) {
       if (paths.size > MAX_REFERENCES)
         throw new TidemarkError(`In the registry, ${what} has more than ${MAX_REFERENCES} references.`)
       // A version that others refer to can still be soft-deleted.
       const answer = await this.call(`${path}?deleted=true`)
-      texts.push(this.schemaTextIn(answer, `${path}, which ${what} refers to`))
-      for (const further of pathsIn(answer)) paths.add(further)
+      texts.push([name, this.schemaTextIn(answer, `${path}, which ${what} refers to`)])
+      note(answer)
     }
     return texts
   }

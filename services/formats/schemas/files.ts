@@ -22,7 +22,7 @@ function schemaPathsIn(folder: string, recursive = false): string[] {
   return names.sort().map((name) => join(folder, name))
 }
 
-function readJson(path: string): AvroJson {
+export function readJson(path: string): AvroJson {
   try {
     const bytes = readFileSync(path)
     return schemaFromText(strictUtf8(bytes, 0, bytes.length))
@@ -35,7 +35,7 @@ function readJson(path: string): AvroJson {
   }
 }
 
-function completed(path: string, json: AvroJson, others: readonly AvroJson[]): SchemaFile {
+export function completed(path: string, json: AvroJson, others: readonly AvroJson[]): SchemaFile {
   const schema = selfContained(json, new Map([...others, json].flatMap(definitionsIn)))
   try {
     parseSchema(schema)

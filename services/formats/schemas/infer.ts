@@ -85,7 +85,7 @@ export function recordName(text: string): string {
   return /^[A-Z]/.test(name) ? name : `Row${name}`
 }
 
-function fieldName(text: string): string {
+export function fieldName(text: string): string {
   if (/^[A-Za-z_]\w*$/.test(text) && text !== '__proto__') return text
   const plain = text.normalize('NFKD').replace(/\p{Mark}/gu, '')
   return (plain.match(/[A-Za-z\d]+/g) ?? ['field']).join('_').replace(/^\d/, '_$&')

@@ -6,7 +6,7 @@ import { isObject } from '../avro/fit.js'
 const NAMED = new Set<unknown>(['record', 'error', 'enum', 'fixed'])
 
 const qualified = (name: string, namespace: string): string =>
-  name.includes('.') || !namespace ? name : `${namespace}.${name}`
+  name.includes('.') || !namespace ? name.replace(/^\./, '') : `${namespace}.${name}`
 
 const namespaceOf = (fullName: string): string => fullName.slice(0, Math.max(0, fullName.lastIndexOf('.')))
 

@@ -2,6 +2,7 @@
 import { basename } from 'node:path'
 import { UsageError } from '../../engine/errors.js'
 import type { AvroJson } from '../../engine/schema.js'
+import { ORIGINALS } from '../../engine/schema.js'
 import { LONGS_SETTING } from '../../engine/types/logical-types.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { sameEncoding } from '../avro/fingerprint.js'
@@ -20,7 +21,9 @@ import {
   typesWithin,
 } from '../avro/types.js'
 import type { SchemaFile } from './files.js'
+import type { SchemaFolder } from './folder.js'
 import { recordName } from './infer.js'
+import type { Originals } from './languages.js'
 import { definitionsIn, selfContained } from './named-types.js'
 
 export type Longs = 'bigint' | 'number'
@@ -41,16 +44,20 @@ const TAKEN = new Set(
   symbol this throw true try typeof undefined unique unknown var void while with yield`.split(/\s+/),
 )
 
-export function generateTypes(files: readonly SchemaFile[], longs: Longs): string {
+export function generateTypes({ files, originals }: SchemaFolder, longs: Longs): string {
   const declared = declarationsOf(files, longs)
   const names = identifiersFor([...declared.keys()])
-  const printer = new Printer(names)
+  const printer = new Printer(names, originals.homes)
   const unions = files.filter(({ schema }) => Array.isArray(schema) && holdsRows(parseSchema(schema)))
   const taken = new Set([...TAKEN, ...names.values()].flatMap((name) => [name, `${name}Input`]))
   const blocks = [
     ...[...declared.values()].map((each) => printer.declaration(each)),
     ...unions.map(({ path, schema }) =>
-      printer.union(unusedName(recordName(basename(path, '.avsc')), taken), schema, longs),
+      printer.union(
+        unusedName(recordName(basename(path).replace(/\.avsc$|(\.union|\.schema)?\.json$/, '')), taken),
+        schema,
+        longs,
+      ),
     ),
   ]
   const types = [...declared.values()].flatMap(({ type }) => [...typesWithin(type)])
@@ -59,8 +66,9 @@ export function generateTypes(files: readonly SchemaFile[], longs: Longs): strin
     ...(types.some(({ kind }) => kind === 'record') ? ['schema'] : []),
   ]
   const command = `tidemark schema types${longs === 'number' ? ' --longs number' : ''}`
-  const head = `// Written by \`${command}\` from the .avsc files in this folder. Do not edit.\n// biome-ignore-all format: generated\nimport { ${imports.join(', ')} } from 'tidemark'\n`
-  return [head, ...blocks].join('\n')
+  const head = `// Written by \`${command}\` from the ${Object.keys(originals.files).length === 0 ? '.avsc' : 'schema'} files in this folder. Do not edit.\n// biome-ignore-all format: generated\nimport { ${imports.join(', ')} } from 'tidemark'\n`
+  const texts = Object.keys(originals.files).length === 0 ? [] : [`const $originals = ${literal({ ...originals })}\n`]
+  return [head, ...texts, ...blocks].join('\n')
 }
 
 export function isGenerated(source: string): boolean {
@@ -133,7 +141,18 @@ function literal(json: AvroJson): string {
 }
 
 class Printer {
-  constructor(private readonly names: ReadonlyMap<string, string>) {}
+  constructor(
+    private readonly names: ReadonlyMap<string, string>,
+    private readonly homes: Originals['homes'],
+  ) {}
+
+  /** The outermost record, or a union's first, refers to the texts that it or the others came from. */
+  private value(json: AvroJson, type: AvroType): string {
+    const hasOriginal = (type.kind === 'union' ? type.branches : [type]).some((each) =>
+      Object.hasOwn(this.homes, fullNameOf(each)),
+    )
+    return hasOriginal ? literal(json).replace('{', () => `{ ${JSON.stringify(ORIGINALS)}: $originals,`) : literal(json)
+  }
 
   declaration({ json, type }: Declared): string {
     const [name, doc] = [this.nameOf(type, 'read'), comment(type.avsc.doc)]
@@ -143,7 +162,7 @@ class Printer {
     return [
       `${doc}export type ${name} = ${this.record(type, 'read')}`,
       `export type ${input} = ${this.record(type, 'write')}`,
-      `${doc}export const ${name} = schema<${name}, ${input}>(${literal(json)})\n`,
+      `${doc}export const ${name} = schema<${name}, ${input}>(${this.value(json, type)})\n`,
     ].join('\n')
   }
 
@@ -153,7 +172,7 @@ class Printer {
     const branches = (json as readonly AvroJson[]).map((branch, at) =>
       at === 0 && longs === 'number' ? { ...(branch as object), [LONGS_SETTING]: longs } : branch,
     )
-    return `export type ${name} = ${read}\nexport type ${name}Input = ${write}\nexport const ${name} = schema<${name}, ${name}Input>(${literal(branches)})\n`
+    return `export type ${name} = ${read}\nexport type ${name}Input = ${write}\nexport const ${name} = schema<${name}, ${name}Input>(${this.value(branches, parseSchema(json))})\n`
   }
 
   private nameOf(type: AvroType, side: Side): string {

@@ -48,6 +48,7 @@ export const JOB_METRICS: readonly Metric<Workers>[] = [
   ofPartition('tidemark_source_late_total', 'Records that came after their watermark, and were kept.', (p) => p.late),
   ofPartition('tidemark_source_bad_total', 'Records sent to the dead-letter topic.', (p) => p.bad),
   ofPartition('tidemark_source_null_total', 'Records with a null value.', (p) => p.null),
+  ofPartition('tidemark_source_other_type_total', 'Records passed over for their type.', (p) => p.otherType),
   ofPartition('tidemark_source_lag_records', "Offsets from the position to the partition's end.", (p) => p.lag),
   ofPartition('tidemark_source_lag_seconds', 'The wall clock less the watermark, so it includes the grace.', (p) =>
     secondsBehind(p.watermark, Date.now()),

@@ -25,10 +25,12 @@ export interface Metadata {
 
 export const NO_TOPIC_ID = 'AAAAAAAAAAAAAAAAAAAAAA'
 
-/** Metadata v10, the first with topic ids. It never creates a topic. */
-export function metadataCall(names: readonly string[]): Call<Metadata> {
+/** Metadata v10, the first with topic ids. It never creates a topic. With null it asks for all. */
+export function metadataCall(names: readonly string[] | null): Call<Metadata> {
   const out = new WireWriter(true)
-  out.array(names, (name) => out.uuid(NO_TOPIC_ID).string(name).tags())
+  // A compact array's length is one more than its count, and 0 is null.
+  if (names === null) out.int8(0)
+  else out.array(names, (name) => out.uuid(NO_TOPIC_ID).string(name).tags())
   out.int8(0).int8(0).int8(0) // no creating; no authorized operations of the cluster or of topics
   return out.call(3, 10, (answer) => {
     const brokers = answer.skip(4).structs(() => {

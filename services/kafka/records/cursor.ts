@@ -11,8 +11,6 @@ export interface AbortedTransaction {
   readonly firstOffset: number
 }
 
-export type Header = readonly [name: string, value: Uint8Array | null]
-
 /** Where the batch at `start` ends, or -1 if it is cut short, as the last one of a fetch may be. */
 function endOfBatch(batches: Buffer, start: number): number {
   if (start + At.LEADER_EPOCH > batches.length) return -1
@@ -59,11 +57,11 @@ export class RecordCursor {
   valueStart = 0
   valueEnd = 0
   headerCount = 0
+  headersStart = 0
   /** The value of the header that `findHeader` last found. */
   headerStart = 0
   headerEnd = 0
   private headerIsNull = false
-  private firstHeader = 0
   private at = 0
   private nextRecord = 0
   private recordsLeft = 0
@@ -79,7 +77,7 @@ export class RecordCursor {
 
   /** Gives the records from offset `from` and below `until`. */
   constructor(
-    private readonly place: TopicPartition,
+    readonly place: TopicPartition,
     private readonly batches: Buffer,
     aborted: readonly AbortedTransaction[],
     private readonly from: number,
@@ -111,7 +109,7 @@ export class RecordCursor {
       if (valueLength > 0) this.at += valueLength
       this.valueEnd = this.at
       this.headerCount = this.varint()
-      this.firstHeader = this.at
+      this.headersStart = this.at
       if (this.at > this.nextRecord || this.nextRecord > this.bytes.length)
         throw this.unreadable('a record is malformed')
     } while (this.offset < this.from)
@@ -122,7 +120,7 @@ export class RecordCursor {
   findHeader(name: Uint8Array): boolean {
     let start = -1
     let end = -1
-    this.at = this.firstHeader
+    this.at = this.headersStart
     for (let left = this.headerCount; left > 0; left--) {
       const nameLength = this.varint()
       let same = nameLength === name.length
@@ -141,7 +139,7 @@ export class RecordCursor {
 
   /** Copies of all the headers, in order. */
   headers(): [name: string, value: Buffer | null][] {
-    this.at = this.firstHeader
+    this.at = this.headersStart
     return Array.from({ length: this.headerCount }, () => {
       const nameLength = this.varint()
       const name = this.bytes.toString('utf8', this.at, this.at + nameLength)

@@ -1,10 +1,10 @@
 import { Copier } from '../../engine/bytes/copier.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
+import { type Header, writeHeaders } from '../../engine/envelope.js'
 import type { Compression } from '../config.js'
 import { RecordTooLargeError, TopicMissingError } from '../errors.js'
 import type { Batch } from './batch.js'
 import { MAX_BATCH_BYTES } from './compression.js'
-import type { Header } from './cursor.js'
 import { RECORDS } from './layout.js'
 
 /** From `Admin.outputTopic`. Plain data. */
@@ -69,10 +69,7 @@ export function acceptedTimestamp(
 export function encodeHeaders(headers: readonly Header[]): Buffer {
   const out = new ByteWriter(64)
   out.varint(headers.length * 2)
-  for (const part of headers.flatMap(([name, value]) => [Buffer.from(name), value])) {
-    out.varint(part === null ? 1 : part.length * 2)
-    if (part !== null) out.append(part)
-  }
+  writeHeaders(headers, out)
   return out.take()
 }
 

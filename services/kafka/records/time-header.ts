@@ -1,3 +1,4 @@
+import { ByteWriter } from '../../engine/bytes/writer.js'
 import { encodeHeaders } from './outbox.js'
 
 /** Each result's event time, in whole milliseconds as decimal text. */
@@ -8,6 +9,18 @@ const THIRTEEN_DIGITS = 1e12
 const usual = headerOf(THIRTEEN_DIGITS)
 let latestTime = THIRTEEN_DIGITS
 let latest = usual
+
+const joined = new ByteWriter()
+
+/** As an outbox takes them: `count` headers from `bytes[start, end)`, and then the time. Valid until the next call. */
+export function withTimeHeader(time: number, count: number, bytes: Buffer, start: number, end: number): Buffer {
+  if (count === 0) return timeHeader(time)
+  joined.length = 0
+  joined.varint((count + 1) * 2)
+  joined.append(bytes, start, end)
+  joined.append(timeHeader(time), 1)
+  return joined.bytes.subarray(0, joined.length)
+}
 
 /** Valid until the next call. Times from 2001 to 2286 all have 13 digits, which are rewritten in place. */
 export function timeHeader(time: number): Buffer {

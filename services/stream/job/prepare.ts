@@ -2,7 +2,7 @@
 import { TidemarkError } from '../../engine/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf, type TopicDescription } from '../../kafka/index.js'
-import type { LiveSettings } from '../settings.js'
+import { type LiveSettings, ROUTED } from '../settings.js'
 import { type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
 import { ensureInternalTopics, type MadeTopics } from './topics.js'
 import { planUpgrade } from './upgrade.js'
@@ -32,7 +32,9 @@ export async function prepareJob(
   const widest = Math.max(...Object.values(ends.sources).map((topic) => topic.partitions))
   const [made, sinks] = await Promise.all([
     ensureInternalTopics(admin, appId, tasks ?? Math.min(widest, MOST_TASKS_BY_DEFAULT), signal),
-    mapValues(outputs, (topic) => admin.outputTopic(topic, undefined, signal)),
+    mapValues(Object.fromEntries(Object.entries(outputs).filter(([, topic]) => topic !== ROUTED)), (topic) =>
+      admin.outputTopic(topic, undefined, signal),
+    ),
   ])
   const { changelog, shuffle, job: jobTopic } = made.topics
   if (tasks !== undefined && tasks !== changelog.partitions) {

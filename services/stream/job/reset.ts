@@ -2,6 +2,7 @@
 import { TidemarkError } from '../../engine/errors.js'
 import { Admin, TransactionalProducer } from '../../kafka/index.js'
 import { holdsRecords } from '../../kafka/topic-records.js'
+import { ROUTED } from '../settings.js'
 import type { Deployed } from './letters.js'
 import { isReset, proposeJobRecord, readJobHistory } from './record.js'
 import { INTERNAL_KINDS, internalTopic, transactionalId } from './topics.js'
@@ -16,7 +17,7 @@ export async function refuseRunning({ cluster, appId, signal }: Deployed): Promi
 
 /** The topics of its sinks that hold records. */
 export async function filledSinks({ cluster, record, signal }: Deployed): Promise<string[]> {
-  const names = Object.values(record.sinks).map(({ topic }) => topic)
+  const names = Object.values(record.sinks).flatMap(({ topic }) => (topic === ROUTED ? [] : topic))
   const filled: string[] = []
   for (const topic of await new Admin(cluster).describeTopics([...new Set(names)], signal)) {
     if (topic && (await holdsRecords(cluster, topic, signal))) filled.push(topic.name)

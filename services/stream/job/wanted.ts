@@ -6,7 +6,7 @@ import { shapeOfSource, shapeOfStage } from '../../engine/plan/shape.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
 import { offsetsFrom } from '../../kafka/event-time.js'
 import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
-import type { JobSettings } from '../settings.js'
+import { type JobSettings, ROUTED } from '../settings.js'
 import { columnsOf } from './columns.js'
 import { JOB_FORMAT, type JobRecord, type StoredSource } from './record.js'
 import { INTERNAL_KINDS, internalTopic } from './topics.js'
@@ -65,6 +65,7 @@ export async function describeEnds(admin: Admin, settings: JobSettings, signal: 
   refuseSharedTopics(settings)
   const describeAll = (topics: JobSettings['inputs'], role: string, flag: string): Promise<Ends['sources']> =>
     mapValues(topics, async (topic, name) => {
+      if (topic === ROUTED) return { name: ROUTED, id: ROUTED, partitions: 0 }
       const [described] = await admin.describeTopics([topic], signal)
       if (described) return described
       throw new TidemarkError(

@@ -17,6 +17,7 @@ import type { CheckpointStats } from './checkpoint-stats.js'
 import type { WorkerContext } from './context.js'
 import type { Inputs } from './inputs.js'
 import type { Pace } from './pace.js'
+import type { Routes } from './routes.js'
 
 /** The longest that a checkpoint waits for results that are still being emitted. */
 const FIRING_MS = 1000
@@ -28,6 +29,7 @@ export interface CheckpointParts {
   readonly inputs: Inputs
   readonly store: CachedStore
   readonly outbox: Outbox
+  readonly routes: Routes
   readonly changelog: Changelog
   readonly producer: TransactionalProducer
   readonly disk: WriteBehind
@@ -71,6 +73,7 @@ export class Checkpointer {
     const emitted = await this.emit()
     const hasWork = !(await unlessAborted(task.drain(), [halt]))
     inputs.notePassedOn()
+    await this.parts.routes.settle(halt)
 
     // 3. The checkpoint before this one lands, so that at most one is in flight.
     await unlessAborted(previous, [halt])

@@ -9,29 +9,37 @@ import type { JobSettings } from '../settings.js'
 
 /** A thread's decoders and encoders. */
 export interface Codecs {
-  source(step: SourceStep): SourceCodec
-  /** For rows whose key has these fields. */
-  sink(step: SinkStep, keyFields: readonly string[]): MessageEncoder
+  source(step: SourceStep, topic: string): SourceCodec
+  /**
+   * For rows whose key has these fields. A sink that routes has one for each topic that has been prepared, and with no topic one
+   * that only shows whether a row fits.
+   */
+  sink(step: SinkStep, keyFields: readonly string[], topic?: string): MessageEncoder | undefined
+  prepare(step: SinkStep, keyFields: readonly string[], topic?: string): Promise<void>
 }
 
 /** Registers the sinks' schemas, if there is a registry, and waits out its outages. */
 export async function prepareCodecs(plan: Plan, settings: JobSettings, log: Log, signal: AbortSignal): Promise<Codecs> {
-  const codecs = new MessageCodecs(settings.messages, { log, signal })
-  const sources = new Map(
-    plan.sources.map((step) => [step, sourceCodec(codecs, step, fieldsWanted(plan, step), settings.inputs[step.name])]),
-  )
-  const idOf = (step: SinkStep, keyFields: readonly string[]): string => JSON.stringify([step.name, keyFields])
+  const messages = new MessageCodecs(settings.messages, { log, signal })
+  const sources = new Map<string, SourceCodec>()
   const sinks = new Map<string, MessageEncoder>()
-  for (const step of plan.sinks) {
-    for (const { keyFields } of feedersOf(plan, step)) {
-      sinks.set(
-        idOf(step, keyFields),
-        await codecs.encoder(settings.outputs[step.name], messageShapeOf(step), keyFields),
-      )
-    }
+  const idOf = (step: SinkStep, keyFields: readonly string[], topic?: string): string =>
+    JSON.stringify([step.name, keyFields, topic])
+  const codecs: Codecs = {
+    source(step, topic) {
+      const id = `${step.name} ${topic}`
+      if (!sources.has(id)) sources.set(id, sourceCodec(messages, step, fieldsWanted(plan, step), topic))
+      return sources.get(id) as SourceCodec
+    },
+    sink: (step, keyFields, topic) => sinks.get(idOf(step, keyFields, topic)),
+    async prepare(step, keyFields, topic) {
+      const into = step.topicOf ? topic : settings.outputs[step.name]
+      sinks.set(idOf(step, keyFields, topic), await messages.encoder(into, messageShapeOf(step), keyFields))
+    },
   }
-  return {
-    source: (step) => sources.get(step) as SourceCodec,
-    sink: (step, keyFields) => sinks.get(idOf(step, keyFields)) as MessageEncoder,
-  }
+  // So that a format that cannot work is refused before the worker joins.
+  for (const step of plan.sources) codecs.source(step, settings.inputs[step.name])
+  for (const step of plan.sinks)
+    for (const { keyFields } of feedersOf(plan, step)) await codecs.prepare(step, keyFields)
+  return codecs
 }

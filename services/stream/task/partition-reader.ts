@@ -1,6 +1,6 @@
-/** Reads one source partition into its task. Every record is admitted, late, bad or null, and the late and bad are kept. */
+/** Reads one source partition into its task. Every record is admitted, late, bad, null or of another type, and the late and bad are kept. */
 import { formatDuration } from '../../engine/duration.js'
-import { BadValueError, TidemarkError } from '../../engine/errors.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../../engine/errors.js'
 import { StepError } from '../../engine/operators/failures.js'
 import { fileLane, partitionLane } from '../../engine/order.js'
 import { firstTimeDependent } from '../../engine/plan/plan.js'
@@ -26,6 +26,7 @@ export interface RecordCounts {
   late: number
   bad: number
   null: number
+  otherType: number
 }
 
 export interface ReaderParts {
@@ -45,7 +46,7 @@ export interface ReaderParts {
 const CLOCK_SKEW_MS = 60_000
 
 export class PartitionReader {
-  readonly counts: RecordCounts = { admitted: 0, late: 0, bad: 0, null: 0 }
+  readonly counts: RecordCounts = { admitted: 0, late: 0, bad: 0, null: 0, otherType: 0 }
   readonly clock: SourcePartition
   /** The next offset to read, and the same as of the last checkpoint that was started. */
   offset: number
@@ -75,7 +76,7 @@ export class PartitionReader {
     this.epoch = from.epoch
     this.key = placeKey(parts.feed)
     this.badInARow = from.badInARow
-    this.codec = context.codecs.source(this.step)
+    this.codec = context.codecs.source(this.step, parts.feed.topic)
     this.sourceIndex = context.job.record.sources[this.step.name].index
     this.lane = partitionLane(this.sourceIndex, from.partition)
     this.lead = input.ticks && firstTimeDependent(context.plan, this.step.id).length > 0 ? new Lead() : undefined
@@ -90,7 +91,7 @@ export class PartitionReader {
 
   private get readCount(): number {
     const { counts } = this
-    return counts.admitted + counts.late + counts.bad + counts.null
+    return counts.admitted + counts.late + counts.bad + counts.null + counts.otherType
   }
 
   get paused(): boolean {
@@ -138,7 +139,8 @@ export class PartitionReader {
 
   /** Reads a dead letter of this partition again, in its old place in the order. After a promise it must be given once more. */
   retry(record: RecordCursor, { offset, timestamp }: Kept, retryOffset: number): Promise<void> | undefined {
-    Object.assign(record, { offset, timestamp })
+    const { place } = record
+    Object.assign(record, { offset, timestamp, place: this.parts.feed })
     this.retryOffset = retryOffset
     try {
       this.readRecord(record)
@@ -146,6 +148,7 @@ export class PartitionReader {
       if (error instanceof SchemaNeeded) return this.codec.values.learn(error)
       this.setAside(record, error)
     } finally {
+      Object.assign(record, { place })
       this.retryOffset = NOT_A_RETRY
     }
     this.retried++
@@ -216,6 +219,11 @@ export class PartitionReader {
   }
 
   private setAside(record: RecordCursor, error: unknown): void {
+    if (error instanceof OtherTypeError && this.step.otherTypes === 'skip') {
+      this.counts.otherType++
+      this.badInARow = 0
+      return
+    }
     const at = `offset ${record.offset} of ${this.place}`
     if (error instanceof StepError) throw new StepError(`${error.message} (at ${at})`, { cause: error })
     if (!(error instanceof BadValueError)) throw error

@@ -24,6 +24,7 @@ import { Changelog } from './changelog.js'
 import { CheckpointStats } from './checkpoint-stats.js'
 import type { WorkerContext } from './context.js'
 import { Restore, type RestoreProgress } from './restore.js'
+import { StartAgainError } from './routes.js'
 import { Session } from './session.js'
 import { NewerPlanError } from './shuffle.js'
 import { StepLoad } from './step-load.js'
@@ -208,5 +209,5 @@ export class TaskRunner {
 }
 
 function isRecoverable(error: unknown): boolean {
-  return error instanceof FencedError || error instanceof OutcomeUnknownError
+  return [FencedError, OutcomeUnknownError, StartAgainError].some((kind) => error instanceof kind)
 }

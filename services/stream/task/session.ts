@@ -25,6 +25,7 @@ import { keepFailedRow } from './failed-rows.js'
 import { Inputs } from './inputs.js'
 import { Pace } from './pace.js'
 import type { Restored } from './restore.js'
+import { Routes } from './routes.js'
 import { Shuffle } from './shuffle.js'
 import { topicSink } from './sinks.js'
 
@@ -81,6 +82,7 @@ export class Session {
     const { plan, job, settings, values } = context
     const { checkpoint } = restored
     const outbox = new Outbox()
+    const routes = new Routes(context)
     const shuffle = new Shuffle(index, checkpoint?.shuffle ?? SHUFFLE_START, outbox, job)
     this.restored = restored
     this.confirmed = checkpoint
@@ -101,7 +103,7 @@ export class Session {
         taskCount: job.record.taskCount,
         job: settings.appId,
         store: this.store,
-        sink: (step, origin) => topicSink(step, origin, index, outbox, context),
+        sink: (step, origin) => topicSink(step, origin, { task: index, outbox, routes, context }),
         deadLetter: (failed) => keepFailedRow(failed, index, outbox, context),
         sourceNames: new Map(Object.entries(job.record.sources).map(([name, source]) => [source.index, name])),
         bufferBytes: memory.pending.limit / context.taskCount / Math.max(2, plan.stages.length),
@@ -113,12 +115,15 @@ export class Session {
     )
     this.inputs = new Inputs(index, this.task, shuffle, checkpoint, outbox, context)
     const { task, inputs, store, disk } = this
-    const pending = { held: () => outbox.byteCount + store.pinnedBytes, buffered: () => task.bufferedBytes }
+    const pending = {
+      held: () => outbox.byteCount + routes.byteCount + store.pinnedBytes,
+      buffered: () => task.bufferedBytes,
+    }
     memory.pending.join(index, pending.held)
     this.pace = new Pace(index, pending, parts.stats.failuresInARow, context)
     this.checkpointer = new Checkpointer(
       {
-        ...{ ...parts, task, inputs, store, outbox, disk, pace: this.pace, halt: this.signal },
+        ...{ ...parts, task, inputs, store, outbox, routes, disk, pace: this.pace, halt: this.signal },
         inSlice: (work) => this.inSlice(work),
         onConfirmed: (confirmed) => this.noteConfirmed(confirmed),
       },

@@ -1,70 +1,98 @@
-import { ByteWriter } from '../../engine/bytes/writer.js'
+import { copyEnvelope } from '../../engine/envelope.js'
 import { BadValueError } from '../../engine/errors.js'
-import { fieldReader } from '../../engine/generate.js'
-import { valuesOfKey } from '../../engine/keys.js'
 import { partitionOfBytes } from '../../engine/murmur2.js'
-import { isFileLane, LANES_OF_A_KIND, type Stamp } from '../../engine/order.js'
+import type { Address } from '../../engine/operators/addressing.js'
+import { isFileLane, LANES_OF_A_KIND, Stamp } from '../../engine/order.js'
 import type { SinkStep } from '../../engine/plan/steps.js'
 import type { Row } from '../../engine/schema.js'
-import type { Origin, Terminal } from '../../engine/task/ports.js'
-import { acceptedTimestamp, maxRecordBytes, type Outbox, RecordTooLargeError } from '../../kafka/index.js'
-import { timeHeader } from '../../kafka/records/time-header.js'
+import type { Origin, SinkTerminal } from '../../engine/task/ports.js'
+import { copyValue } from '../../engine/values/codec.js'
+import type { MessageEncoder } from '../../formats/messages/codecs.js'
+import { OutgoingMessage } from '../../formats/messages/outgoing.js'
+import {
+  acceptedTimestamp,
+  maxRecordBytes,
+  type Outbox,
+  type OutputTopic,
+  RecordTooLargeError,
+} from '../../kafka/index.js'
+import { withTimeHeader } from '../../kafka/records/time-header.js'
 import type { WorkerContext } from './context.js'
+import type { Routes } from './routes.js'
 
 const LONGEST_TIME_HEADER = 40
-const scratch = new ByteWriter()
+/** What a row takes as an object, beside its bytes. */
+const WAITING_BYTES = 400
+const message = new OutgoingMessage()
+
+export interface SinkParts {
+  readonly task: number
+  readonly outbox: Outbox
+  readonly routes: Routes
+  readonly context: WorkerContext
+}
 
 /** Encodes a sink's rows into the outbox of the task's next transaction. */
-export function topicSink(
-  step: SinkStep,
-  origin: Origin,
-  task: number,
-  outbox: Outbox,
-  { job, codecs, plan }: WorkerContext,
-): Terminal {
-  const topic = job.sinks[step.name]
-  const partitions = Array.from({ length: topic.partitions }, (_, partition) => outbox.partition(topic, partition))
-  const encoder = codecs.sink(step, step.key ?? origin.keyFields ?? [])
-  const limit = maxRecordBytes(topic) - LONGEST_TIME_HEADER
-  const keyReaders = step.key?.map(fieldReader)
-  // A compacted topic refuses a record with no key, so a table's null key is an empty one.
-  const alwaysKeyed = plan.stages.some(({ id, feeds }) => id === origin.id && feeds === 'sinks')
+export function topicSink(step: SinkStep, origin: Origin, parts: SinkParts): SinkTerminal {
+  const { job, codecs, plan } = parts.context
+  const keyFields = step.key ?? origin.keyFields ?? []
+  const isTable = plan.stages.some(({ id, feeds }) => id === origin.id && feeds === 'sinks')
+  const usual = codecs.sink(step, keyFields) as MessageEncoder
+  if (step.topicOf === undefined) return toTopic(job.sinks[step.name], usual)
 
-  let keyEnd = 0
-  /** Into the scratch buffer. Gives whether the record has a key. */
-  const encode = (row: Row | null, stamp: Stamp): boolean => {
-    const keyValues =
-      keyReaders && row ? keyReaders.map((read) => read(row)) : stamp.key === undefined ? [] : valuesOfKey(stamp.key)
-    scratch.length = 0
-    const keyed = encoder.encodeKey(keyValues, scratch) || alwaysKeyed
-    keyEnd = scratch.length
-    if (row !== null) encoder.encode(row, scratch)
-    // As a bad value, it is given its step, key and time.
-    if (scratch.length > limit)
-      throw new BadValueError(new RecordTooLargeError(topic.name, scratch.length, limit).message)
-    return keyed
+  function toTopic(topic: OutputTopic, encoder: MessageEncoder): Required<SinkTerminal> {
+    const { task, outbox } = parts
+    const partitions = Array.from({ length: topic.partitions }, (_, partition) => outbox.partition(topic, partition))
+    const limit = maxRecordBytes(topic) - LONGEST_TIME_HEADER
+    const encode = (row: Row | null, stamp: Stamp, address?: Address): void => {
+      message.make(encoder, isTable, row, stamp, address)
+      // As a bad value, it is given its step, key and time.
+      if (message.end > limit) throw new BadValueError(new RecordTooLargeError(topic.name, message.end, limit).message)
+    }
+    const write = (row: Row | null, stamp: Stamp, address?: Address): void => {
+      encode(row, stamp, address)
+      const { bytes, hasKey, keyEnd, valueEnd } = message
+      if (row === null && !hasKey) return
+      // Rows with no key keep the order of the partition that they came from.
+      const partition = hasKey
+        ? partitionOfBytes(bytes, 0, keyEnd, partitions.length)
+        : (origin.stateful || isFileLane(stamp.lane) ? task : stamp.lane % LANES_OF_A_KIND) % partitions.length
+      const time = Math.floor(stamp.time)
+      const timestamp = step.timestamp === 'event' ? acceptedTimestamp(topic, time, outbox.now()) : outbox.now()
+      partitions[partition].append(
+        timestamp,
+        hasKey ? bytes : null,
+        0,
+        keyEnd,
+        row === null ? null : bytes,
+        keyEnd,
+        valueEnd,
+        withTimeHeader(time, message.headerCount, bytes, valueEnd, message.end),
+      )
+    }
+    return { push: write, check: encode, remove: (stamp) => write(null, stamp) }
   }
 
-  const write = (row: Row | null, stamp: Stamp): void => {
-    const keyed = encode(row, stamp)
-    if (row === null && !keyed) return
-    const { bytes, length } = scratch
-    // Rows with no key keep the order of the partition that they came from.
-    const partition = keyed
-      ? partitionOfBytes(bytes, 0, keyEnd, partitions.length)
-      : (origin.stateful || isFileLane(stamp.lane) ? task : stamp.lane % LANES_OF_A_KIND) % partitions.length
-    const time = Math.floor(stamp.time)
-    const timestamp = step.timestamp === 'event' ? acceptedTimestamp(topic, time, outbox.now()) : outbox.now()
-    partitions[partition].append(
-      timestamp,
-      keyed ? bytes : null,
-      0,
-      keyEnd,
-      row === null ? null : bytes,
-      keyEnd,
-      length,
-      timeHeader(time),
-    )
+  const terminals = new Map<string, Required<SinkTerminal>>()
+  const terminalOf = (name: string): Required<SinkTerminal> | undefined => {
+    const topic = parts.routes.find(name)
+    const encoder = topic && !terminals.has(name) && codecs.sink(step, keyFields, name)
+    if (encoder) terminals.set(name, toTopic(topic, encoder))
+    return topic && terminals.get(name)
   }
-  return { push: write, check: encode, remove: (stamp) => write(null, stamp) }
+  const check: SinkTerminal['push'] = (row, stamp, address) => {
+    const terminal = terminals.get(address?.topic as string) ?? terminalOf(address?.topic as string)
+    if (terminal) terminal.check(row, stamp, address)
+    else message.make(usual, isTable, row, stamp, address)
+  }
+  const push: SinkTerminal['push'] = (row, stamp, address) => {
+    const topic = address?.topic as string
+    const terminal = terminalOf(topic)
+    if (terminal) return terminal.push(row, stamp, address)
+    check(row, stamp, address)
+    const at = Object.assign(new Stamp(), stamp, { envelope: stamp.envelope && copyEnvelope(stamp.envelope) })
+    const [copy, to] = [copyValue({ ...row }), copyValue(address)]
+    parts.routes.hold({ step, topic, keyFields, send: () => push(copy, at, to) }, message.end + WAITING_BYTES)
+  }
+  return { push, check }
 }

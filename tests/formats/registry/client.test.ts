@@ -90,9 +90,11 @@ describe('a source', () => {
     expect(mock.requests).toEqual([])
   })
 
-  test('takes a schema that is not Avro for a bad record', async () => {
+  test('takes a schema that cannot be parsed for a bad record', async () => {
     const id = mock.add('t-value', 'message A {}', { schemaType: 'PROTOBUF' })
-    await expect(decodeLearning(codecsOf().decoder({ schema }), framed(id))).rejects.toThrow(/PROTOBUF.*only Avro/)
+    await expect(decodeLearning(codecsOf().decoder({ schema }), framed(id))).rejects.toThrow(
+      /id 1, which cannot be used: .*not valid Protobuf/,
+    )
   })
 
   test('stops at a wrong base path, where every id would seem unknown', async () => {

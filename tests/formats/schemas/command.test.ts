@@ -118,7 +118,7 @@ export const unchecked: string = order.from.city`,
   })
 
   test.each<[Record<string, unknown>, RegExp]>([
-    [{ 'notes.txt': '' }, /no \.avsc files/],
+    [{ 'notes.txt': '' }, /no \.avsc, \.proto or \.schema\.json files/],
     [{ 'a.avsc': '{"type": "record",}' }, /a\.avsc is not valid JSON at character 19/],
     [{ 'a.avsc': record({ b: 'Missing' }) }, /a\.avsc: .*undefined type name: Missing/],
     [{ 'a.avsc': record({ b: 'int' }), 'b.avsc': record({ b: 'long' }) }, /a\.avsc and .*b\.avsc define R differently/],

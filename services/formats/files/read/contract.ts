@@ -85,7 +85,7 @@ export interface BadRow {
 }
 
 /** Why lines gave no row. */
-export type LineKind = 'header' | 'title' | 'empty' | 'repeated header' | 'comment' | 'trailer'
+export type LineKind = 'header' | 'title' | 'empty' | 'repeated header' | 'comment' | 'trailer' | 'of other types'
 
 /** Whatever one of these throws ends the reading, and comes out of `readSplit` unchanged. */
 export interface Receiver {

@@ -19,6 +19,9 @@ export interface OutputRequest {
   readonly ifExists?: IfExists
 }
 
+/** Stands among a folder's fields for the topic that a sink's function names. */
+export const TOPIC_FIELD = '$topic'
+
 /** The files of an output folder are named by a pattern: texts, with a field's value between each two. It may hold folders. */
 export interface FolderPlan {
   readonly fields: readonly string[]
@@ -52,7 +55,8 @@ export type OutputPlan = FileOutputPlan | TableOutputPlan
  * BadValueError with the field's name.
  */
 export interface Encode {
-  (row: Row, out: ByteWriter): void
+  /** `topic` is what a sink's function named for the row. */
+  (row: Row, out: ByteWriter, topic?: string): void
   /** How many cells have been guarded against spreadsheets since this was last asked. */
   readonly takeGuarded?: () => number
 }

@@ -1,0 +1,41 @@
+import { UsageError } from '../errors.js'
+import { checkOptions } from '../options.js'
+import { FUNCTION_KEY } from '../plan/steps.js'
+import type { AnySchema, Row } from '../schema.js'
+import { noteDeclared } from '../user-code.js'
+import { checkFields, type Flow, listOf, schemaAndOptions } from './flow.js'
+import { checkName } from './graph.js'
+import type { SinkOptions } from './types.js'
+
+export function addSink(flow: Flow, name: string, second?: AnySchema | object, third?: object): void {
+  const [schema, options = {}] = schemaAndOptions<SinkOptions<Row>>(second, third)
+  const id = `sink:${checkName('to', name)}`
+  checkOptions(`Sink "${name}"`, options, ['key', 'headers', 'topic', 'timestamp', 'format'])
+  const { headers: headersOf, topic: topicOf, timestamp = 'write' } = options
+  const keyOf = typeof options.key === 'function' ? options.key : undefined
+  const keyFields = options.key === undefined || keyOf ? undefined : listOf(options.key as string | string[])
+  const required = schema?.avro.fields.filter((field) => !('default' in field)) ?? []
+  checkFields(flow, id, [...(keyFields ?? []), ...required.map((field) => field.name)])
+  if (timestamp !== 'write' && timestamp !== 'event') {
+    throw new UsageError(`The timestamp of sink "${name}" is 'write' or 'event'.`)
+  }
+  for (const [option, given] of Object.entries({ key: keyOf, headers: headersOf, topic: topicOf })) {
+    if (given === undefined) continue
+    if (typeof given !== 'function') {
+      const fixed = option === 'topic' ? ` For one topic of another name, give --out ${name}=TOPIC.` : ''
+      throw new UsageError(`Sink "${name}" takes a function of the row as its ${option}.${fixed}`)
+    }
+    if (flow.table && option !== 'headers') {
+      throw new UsageError(
+        `Sink "${name}" writes a table, and a deletion has no row for its ${option} function to look at. Leave that out.`,
+      )
+    }
+    noteDeclared(given)
+  }
+  flow.graph.add({
+    ...{ kind: 'sink', id, operator: 'sink', inputs: [flow.id], name, schema, timestamp, keyOf, headersOf, topicOf },
+    key: keyOf ? [FUNCTION_KEY] : keyFields,
+    formats: listOf(options.format),
+    rowTypes: flow.graph.rowTypes,
+  })
+}

@@ -35,7 +35,7 @@ const requireCommonJs = {
   name: 'common-js',
   setup(plugin) {
     plugin.onResolve(
-      { filter: /^(@node-rs\/crc32|avsc|commander|kafkajs|libsql|lmdb|pino)(\/|$)/ },
+      { filter: /^(@node-rs\/crc32|avsc|commander|kafkajs|libsql|lmdb|mysql2|pino)(\/|$)/ },
       ({ path, kind }) => (kind === 'import-statement' ? { path, namespace: 'required' } : undefined),
     )
     plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({

@@ -2,6 +2,7 @@
 import base64
 import datetime as dt
 import decimal
+import io
 import json
 import sqlite3
 import sys
@@ -93,12 +94,21 @@ def as_column(declared, value):
     return as_text(declared, value)
 
 
+def as_message(schema, row):
+    out = io.BytesIO()
+    fastavro.schemaless_writer(out, schema, as_avro(schema, row))
+    return out.getvalue()
+
+
 def write(path, schema, rows):
     extension = path.rsplit(".")[-1]
     names = [field["name"] for field in schema["fields"]]
     if extension == "avro":
         with open(path, "wb") as file:
             return fastavro.writer(file, schema, [as_avro(schema, row) for row in rows], codec="deflate")
+    if extension == "hex":
+        with open(path, "w", newline="") as file:
+            return file.write("\r\n".join(as_message(schema, row).hex() for row in rows))
     if extension == "xml":
         root = ET.Element("rows")
         root.extend(as_element("row", schema, row) for row in rows)
@@ -151,6 +161,11 @@ def read(path):
     if extension == "avro":
         with open(path, "rb") as file:
             return shown(list(fastavro.reader(file, return_record_name=True, return_record_name_override=True)))
+    if extension == "hex":
+        with open(path) as file:
+            schema, *messages = file.read().split("\n")
+        names = {"return_record_name": True, "return_record_name_override": True}
+        return shown([fastavro.schemaless_reader(io.BytesIO(bytes.fromhex(each)), json.loads(schema), **names) for each in messages])
     if extension == "xml":
         return [from_element(row) for row in ET.parse(path).getroot()]
     if extension == "db":

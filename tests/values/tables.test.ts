@@ -183,6 +183,11 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
     expect((await replayed(latest(rowsLike({ at: timestamp('millis') })), {})).text).toMatch(/2024-01-01T10:00:00/)
   })
 
+  test('a large double or float passes in the digits that it is printed with', async () => {
+    await fill('narrow', { 'in.csv': 'd,r\n235742921939770400000,33860990000000000\n' })
+    expect(await db.query('SELECT d, r FROM narrow')).toEqual([{ d: 2.357429219397704e20, r: 3.386099e16 }])
+  })
+
   test('what a column holds as it is passes', async () => {
     const row = 'wall,day,d,r,at\n2024-01-01 10:00+00,2024-01-01 00:00:00,0.10000000000000001,0.1,2024-01-01 10:00+02\n'
     await fill('narrow', { 'in.csv': row })

@@ -86,9 +86,8 @@ export function fitDouble(value: unknown): number {
 }
 
 /** Whether a double, printed to as many digits, gives it back, as with C's `%.17g`. */
-export function printsDouble(value: Decimal): boolean {
+export function printsDouble(value: Decimal, double = value.toNumber()): boolean {
   const digits = String(value.unscaled).replace(/^-|0+$/g, '').length || 1
-  const double = value.toNumber()
   return digits <= 100 && Number.isFinite(double) && Decimal.from(double.toPrecision(digits)).compare(value) === 0
 }
 

@@ -3,11 +3,11 @@ import { BadValueError } from '../../engine/errors.js'
 import type { AvroRecord } from '../../engine/schema.js'
 import { fieldOf, fitScalar, inField } from '../avro/fit.js'
 import { parseRecordSchema } from '../avro/parse.js'
-import { type AvroType, isDecimal, isScalar, withoutNull } from '../avro/types.js'
+import { type AvroType, isScalar, withoutNull } from '../avro/types.js'
 import type { Encode } from '../files/write/contract.js'
 import { formatNumber } from '../text/print.js'
 import { textPrinter } from '../text/values.js'
-import { type Dialect, parameterText } from './driver.js'
+import { parameterText } from './driver.js'
 import { JsonScalar } from './json-scalars.js'
 
 type Cell =
@@ -66,29 +66,4 @@ export function decodeRow(line: string): { values: unknown[]; names?: string[] }
         : Buffer.from(text as string, 'base64')
   })
   return { values, names }
-}
-
-const PLAIN_TYPES: Readonly<Record<string, readonly [postgres: string, sqlite: string]>> = {
-  boolean: ['boolean', 'INTEGER'],
-  int: ['integer', 'INTEGER'],
-  long: ['bigint', 'INTEGER'],
-  float: ['real', 'REAL'],
-  double: ['double precision', 'REAL'],
-  bytes: ['bytea', 'BLOB'],
-  fixed: ['bytea', 'BLOB'],
-  record: ['jsonb', 'TEXT'],
-  array: ['jsonb', 'TEXT'],
-  map: ['jsonb', 'TEXT'],
-}
-
-/** The type of a new column that holds the field's values exactly. SQLite would round a decimal that is not text. */
-export function columnType(type: AvroType, dialect: Dialect): string {
-  const held = withoutNull(type)
-  if (!isScalar(held) || !held.logical) return PLAIN_TYPES[held.kind]?.[dialect === 'postgres' ? 0 : 1] ?? 'TEXT'
-  const { logical } = held
-  if (dialect === 'sqlite') return 'TEXT'
-  if (logical.name === 'decimal') return `numeric(${logical.precision}, ${logical.scale})`
-  if (logical.name === 'timestamp')
-    return logical.unit === 'nanos' ? 'TEXT' : logical.local ? 'timestamp' : 'timestamptz'
-  return isDecimal(held) ? 'numeric' : logical.name === 'duration' ? 'jsonb' : logical.name
 }

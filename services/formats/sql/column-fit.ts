@@ -5,8 +5,8 @@ import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'
 import { printsDouble } from '../avro/fit.js'
 import { parseJson } from '../json/parse.js'
 import { printJson } from '../json/print-any.js'
-import type { Connection } from './connection.js'
-import { quoteTable } from './connection.js'
+import { parseBigTimestamp } from '../text/parse-time.js'
+import { formatTimestamp } from '../text/print.js'
 import { parameterText } from './driver.js'
 import { JsonScalar } from './json-scalars.js'
 
@@ -39,13 +39,12 @@ function roundsNumber(type: string): ((value: unknown) => boolean) | undefined {
     const number = typeof value === 'string' && spellsNumber(value) ? numberOfText(value) : value
     if (number instanceof Decimal) return !printsDouble(number)
     if (typeof number !== 'bigint') return false
-    const nearest = held(Number(number))
-    return !Number.isFinite(nearest) || BigInt(nearest) !== number
+    return !printsDouble(Decimal.from(number), held(Number(number)))
   }
 }
 
 /** Times are bound as text. */
-function timeCheck(type: string): Check | undefined {
+function timeCheck(type: string, named: string): Check | undefined {
   const [time, precision = '6'] = /^time(?:stamp)?(?:\((\d)\))? with/.exec(type) ?? []
   if (time === undefined && type !== 'date') return undefined
   return (value) => {
@@ -55,17 +54,17 @@ function timeCheck(type: string): Check | undefined {
       return "may have the day or the month first. Read it with a schema, and set the format's dateOrder"
     const [, clock = '', fraction] = CLOCK.exec(value) ?? []
     const rounds = time ? digitsAfterPoint(fraction) > Number(precision) : /[1-9]/.test(clock + (fraction ?? ''))
-    if (rounds) return `would be rounded by its type, ${type}. ${WIDEN}`
+    if (rounds) return `would be rounded by its type, ${named}. ${WIDEN}`
     return type.endsWith('without time zone') && /[1-9]/.test(OFFSET.exec(value)?.[1] ?? '')
-      ? `would lose its offset to its type, ${type}. Read it with a schema, or give the column a time zone`
+      ? `would lose its offset to its type, ${named}. Read it with a schema, or give the column a time zone`
       : undefined
   }
 }
 
-function postgresCheck(type: string): Check | undefined {
+function postgresCheck(type: string, named = type): Check | undefined {
   const rounds = roundsNumber(type)
-  if (!rounds) return timeCheck(type)
-  return (value) => (rounds(value) ? `would be rounded by its type, ${type}. ${WIDEN}` : undefined)
+  if (!rounds) return timeCheck(type, named)
+  return (value) => (rounds(value) ? `would be rounded by its type, ${named}. ${WIDEN}` : undefined)
 }
 
 /** In a column that is not of text or blobs, SQLite makes a number of text that spells one, and keeps 15 digits of a fraction. */
@@ -117,17 +116,77 @@ function arrayFit(itemType: string): ColumnFit {
   }
 }
 
-function postgresFit({ type, category }: Column): ColumnFit {
+export function postgresFit({ type, category }: Column): ColumnFit {
   if (type.endsWith('[]')) return arrayFit(type.slice(0, -2))
   // Booleans, times, numbers and intervals. Other categories have types of which empty text is a value.
   return fitOf(postgresCheck(type), /[BDNT]/.test(category ?? '') || /^(?:uuid|jsonb?)$/.test(type))
 }
 
-function sqliteFit({ type }: Column): ColumnFit {
+export function sqliteFit({ type }: Column): ColumnFit {
   return fitOf(sqliteCheck(type), /INT|REAL|FLOA|DOUB|NUMERIC|DECIMAL|DATE|TIME|BOOL/i.test(type))
 }
 
-function takingJsonScalars(fit: ColumnFit, { json }: Column): ColumnFit {
+const MYSQL_TYPES: readonly (readonly [own: RegExp, postgres: string])[] = [
+  [/^decimal(\(\d+,\d+\)).*/, 'numeric$1'],
+  [/^(?:float|double)(\(\d+,\d+\)).*/, 'numeric$1'],
+  [/^float.*/, 'real'],
+  [/^double.*/, 'double precision'],
+  [/^(datetime|timestamp|time)$/, '$1(0)'],
+  [/^(time\(\d\))$/, '$1 without time zone'],
+  [/^timestamp(\(\d\))$/, 'timestamp$1 with time zone'],
+  [/^datetime(\(\d\))$/, 'timestamp$1 without time zone'],
+]
+
+/** Whether MySQL's own JSON type, which keeps numbers as doubles and longs, would change one. */
+function roundsInJson(value: unknown): boolean {
+  if (typeof value === 'bigint') return value < -(2n ** 63n) || value >= 2n ** 64n
+  if (value instanceof Decimal) return !printsDouble(value)
+  return typeof value === 'object' && value !== null && Object.values(value).some(roundsInJson)
+}
+
+function nearestFloat(value: unknown): unknown {
+  const float = Math.fround(typeof value === 'string' && !spellsNumber(value) ? Number.NaN : Number(value))
+  return Number.isFinite(float) ? float : value
+}
+
+/** MySQL rounds a fraction into a whole column, and takes no `Z` after a time, and no `true` for its booleans. */
+export function mysqlFit({ type, json }: Column): ColumnFit {
+  if (type === 'json') {
+    const rounds = (value: unknown): boolean => typeof value === 'string' && roundsInJson(parseJson(value))
+    const fit = fitOf(
+      (value) => (rounds(value) ? 'holds a number that its type, json, would round. Make the column text' : undefined),
+      true,
+    )
+    return (value) => fit(parameterText(value))
+  }
+  if (/^(?:\w*int|bit|year)\b/.test(type)) {
+    return (value) => {
+      if (typeof value === 'string' && /^(?:true|false)$/i.test(value)) return value.toLowerCase() === 'true'
+      const number = typeof value === 'string' && spellsNumber(value) ? numberOfText(value) : value
+      if (number instanceof Decimal || (typeof number === 'number' && !Number.isInteger(number)))
+        throw new BadValueError(`${value} would be rounded by its type, ${type}. ${WIDEN}`)
+      return number === '' ? null : number
+    }
+  }
+  const check = postgresCheck(
+    MYSQL_TYPES.reduce((name, [own, postgres]) => name.replace(own, postgres), type),
+    type,
+  )
+  const fit = fitOf(check, check !== undefined || json === true)
+  if (check === undefined) return (value) => fit(value instanceof Uint8Array ? value : parameterText(value))
+  // The greatest float's usual digits are a little more than it, which MySQL refuses.
+  if (type === 'float') return (value) => (fit(value) === null ? null : nearestFloat(value))
+  if (!/^(?:date|timestamp)/.test(type)) return fit
+  return (value) => {
+    const time = fit(value)
+    if (time === null) return null
+    if (typeof time !== 'string' || /^-?\d{9,}$/.test(time))
+      throw new BadValueError(`${time} is a number, which its type, ${type}, would misread. Give the field a time type`)
+    return formatTimestamp(parseBigTimestamp(time, 'micros'), 'micros', true).slice(0, type === 'date' ? 10 : undefined)
+  }
+}
+
+export function takingJsonScalars(fit: ColumnFit, { json }: Column): ColumnFit {
   return (value) => {
     if (!(value instanceof JsonScalar)) return fit(value)
     if (!json) return fit(parameterText(value.value))
@@ -140,27 +199,11 @@ function takingJsonScalars(fit: ColumnFit, { json }: Column): ColumnFit {
   }
 }
 
-/** By column. */
-export async function columnFits(connection: Connection, table: string): Promise<Map<string, ColumnFit>> {
-  const [name, schema = 'main'] = table.split('.').reverse()
-  const isPostgres = connection.dialect === 'postgres'
-  const columns = await (isPostgres
-    ? connection.query<Column>(
-        `SELECT attname AS name, format_type(atttypid, atttypmod) AS type, typcategory AS category,
-           typoutput::text IN ('json_out', 'jsonb_out') AS json
-         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE attrelid = to_regclass($1) AND attnum > 0`,
-        [quoteTable(table)],
-      )
-    : connection.query<Column>('SELECT name, type FROM pragma_table_info($1, $2)', [name, schema]))
-  const fitFor = isPostgres ? postgresFit : sqliteFit
-  return new Map(columns.map((column) => [column.name, takingJsonScalars(fitFor(column), column)]))
-}
-
-interface Column {
+export interface Column {
   readonly name: string
   readonly type: string
   /** PostgreSQL's letter for the kind of the type. */
   readonly category?: string
-  /** It is `json`, `jsonb` or a domain over one. */
+  /** It holds JSON. */
   readonly json?: boolean
 }

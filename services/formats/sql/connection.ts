@@ -1,5 +1,5 @@
 /**
- * Named connections to PostgreSQL and SQLite, which behave alike. Parameters are `$1`, `$2` and so on, and are bound.
+ * Named connections to PostgreSQL, MySQL, MariaDB and SQLite, which behave alike. Parameters are `$1`, `$2` and so on, and are bound.
  * Values are exact: an integer is a number, or a bigint beyond 2^53; a `numeric` is a Decimal; a time is ISO 8601 text.
  */
 import { BadValueError, messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
@@ -16,6 +16,8 @@ export class SqlError extends TidemarkError {
     message: string,
     /** The driver's: `23505`, `SQLITE_BUSY`, `ECONNREFUSED`. */
     readonly code: string | undefined,
+    /** PostgreSQL's context, such as the line of a `COPY`. It may hold a value. */
+    readonly where?: string,
   ) {
     super(message)
   }
@@ -49,8 +51,19 @@ export async function connect(name: string, options: ConnectOptions = {}): Promi
   const url = connectionUrl(name)
   if (url !== undefined) return connectTo(url, `connection ${name}`, options)
   throw new UsageError(
-    `The connection ${name} is not set. Put a URL such as postgres://user:password@host/database or sqlite:data.db in ${variableOf(name)}, or in a file that ${variableOf(name)}_FILE names.`,
+    `The connection ${name} is not set. Put a URL such as postgres://user:password@host/database, mysql://… or sqlite:data.db in ${variableOf(name)}, or in a file that ${variableOf(name)}_FILE names.`,
   )
+}
+
+export function dialectOf(url: string): Dialect | undefined {
+  if (sqlitePathIn(url) !== undefined) return 'sqlite'
+  return /^postgres(?:ql)?:\/\//.test(url) ? 'postgres' : /^(?:mysql|mariadb):\/\//.test(url) ? 'mysql' : undefined
+}
+
+const OPENERS: Readonly<Record<Dialect, (url: string, create: boolean) => Promise<Driver>>> = {
+  postgres: async (url) => (await import('./postgres.js')).openPostgres(url),
+  mysql: async (url) => (await import('./mysql.js')).openMysql(url),
+  sqlite: async (url, create) => (await import('./sqlite.js')).openSqlite(sqlitePathIn(url) as string, create),
 }
 
 /** `label` stands for the URL in messages. */
@@ -59,18 +72,14 @@ export async function connectTo(
   label: string,
   { create = false }: ConnectOptions = {},
 ): Promise<Connection> {
-  const sqlitePath = sqlitePathIn(url)
-  if (sqlitePath === undefined && !(/^postgres(?:ql)?:\/\//.test(url) && isWellFormed(url))) {
+  const dialect = dialectOf(url)
+  if (dialect === undefined || (dialect !== 'sqlite' && !isWellFormed(url))) {
     throw new UsageError(
-      `The URL of ${label} must be postgres://user:password@host/database, with any special character in the password percent-encoded, or sqlite:PATH.`,
+      `The URL of ${label} must be postgres://user:password@host/database, or the same with mysql or mariadb, with any special character in the password percent-encoded, or sqlite:PATH.`,
     )
   }
   try {
-    const driver =
-      sqlitePath === undefined
-        ? await (await import('./postgres.js')).openPostgres(url)
-        : (await import('./sqlite.js')).openSqlite(sqlitePath, create)
-    return new Connection(driver, label)
+    return new Connection(await OPENERS[dialect](url, create), label)
   } catch (error) {
     throw failure(`Cannot open ${label}`, error)
   }
@@ -84,19 +93,23 @@ function isWellFormed(url: string): boolean {
 
 function failure(what: string, error: unknown): TidemarkError {
   if (error instanceof TidemarkError) return error
-  const { code } = error as { code?: string }
-  return new SqlError(`${what}: ${messageOf(error) || code}`, code)
+  const { code, where } = error as { code?: string; where?: string }
+  return new SqlError(`${what}: ${messageOf(error) || code}`, code, where)
 }
 
-export function quoteIdentifier(name: string): string {
+export function quoteIdentifier(name: string, dialect?: Dialect): string {
   if (name === '' || name.includes('\0'))
     throw new UsageError(`${JSON.stringify(name)} cannot name a table or a column.`)
-  return `"${name.replaceAll('"', '""')}"`
+  const quote = dialect === 'mysql' ? '`' : '"'
+  return quote + name.replaceAll(quote, quote + quote) + quote
 }
 
 /** `table` or `schema.table`. */
-export function quoteTable(name: string): string {
-  return name.split('.').map(quoteIdentifier).join('.')
+export function quoteTable(name: string, dialect?: Dialect): string {
+  return name
+    .split('.')
+    .map((part) => quoteIdentifier(part, dialect))
+    .join('.')
 }
 
 export function rowsOf({ columns, rows }: Batch): Row[] {
@@ -132,6 +145,11 @@ export class Connection {
   /** Any number of statements, with no parameters. */
   async execute(script: string): Promise<void> {
     await this.attempt(() => this.driver.execute(script))
+  }
+
+  /** PostgreSQL's `COPY … FROM STDIN`, with all of its input. */
+  async copy(statement: string, text: string): Promise<void> {
+    await this.attempt(() => (this.driver as Required<Driver>).copy(statement, text))
   }
 
   /** A query's rows, `size` at a time and never none, in flat memory. Leaving the loop ends the query. */
@@ -172,7 +190,7 @@ export class Connection {
     }
   }
 
-  /** On PostgreSQL, this also fails a statement that is being waited for. It does not throw. */
+  /** On a server, this also fails a statement that is being waited for. It does not throw. */
   close(): Promise<void> {
     return this.driver.close().catch(() => {})
   }

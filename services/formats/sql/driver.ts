@@ -1,8 +1,9 @@
 import { BadValueError } from '../../engine/errors.js'
 import type { ValueType } from '../../engine/types/value-type.js'
+import { parseJson } from '../json/parse.js'
 import { printAny } from '../text/values.js'
 
-export type Dialect = 'postgres' | 'sqlite'
+export type Dialect = 'postgres' | 'sqlite' | 'mysql'
 
 export interface Batch {
   readonly columns: readonly string[]
@@ -21,7 +22,29 @@ export interface Driver {
   execute(script: string): Promise<void>
   /** Gives at least one batch. */
   batches(sql: string, params: readonly unknown[], size: number): AsyncIterable<Batch>
+  /** Runs PostgreSQL's `COPY … FROM STDIN`. */
+  copy?(statement: string, text: string): Promise<void>
   close(): Promise<void>
+}
+
+/** Turns cells into values in place. `parsers` has one for each column that needs it. */
+export function parseCells(
+  rows: readonly unknown[][],
+  parsers: readonly (((cell: never) => unknown) | undefined)[],
+): Batch['jsonScalars'] {
+  let jsonScalars: Map<unknown[], number[]> | undefined
+  for (const [index, parse] of parsers.entries()) {
+    if (parse === undefined) continue
+    for (const row of rows) {
+      if (row[index] === null) continue
+      const value = parse(row[index] as never)
+      row[index] = value
+      if (parse !== parseJson || (value !== null && typeof value !== 'string')) continue
+      jsonScalars ??= new Map()
+      jsonScalars.set(row, [...(jsonScalars.get(row) ?? []), index])
+    }
+  }
+  return jsonScalars
 }
 
 /** A parameter as text, or null. A list or an object is JSON, and a Date is ISO 8601. */

@@ -1,4 +1,5 @@
 /** A query as a source and a table as a sink, as plain data. A name that is bound to a file uses the file instead. */
+import { UsageError } from '../../engine/errors.js'
 import type { Format } from '../../engine/schema.js'
 import type { IfExists } from '../files/formats.js'
 import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
@@ -20,6 +21,11 @@ export interface SqlTableOptions extends Pick<TimeOptions, 'truncateTimes'> {
   /** `name` or `schema.name`, in its exact case. If it is missing, it is made from the sink's schema. */
   readonly table: string
   readonly ifExists?: IfExists
+  /**
+   * A row updates the table's row with the same values in these fields, or else is inserted:
+   * `sqlTable({ connection: 'shop', table: 'totals', upsertBy: ['day', 'shop'] })`.
+   */
+  readonly upsertBy?: string | readonly string[]
 }
 
 export type SqlQueryFormat = Format & { readonly kind: 'sqlQuery' } & SqlQueryOptions
@@ -31,7 +37,10 @@ export function sqlQuery(options: SqlQueryOptions): SqlQueryFormat {
 }
 
 export function sqlTable(options: SqlTableOptions): SqlTableFormat {
-  checkFormatOptions('sqlTable', options, ['connection', 'table', 'ifExists', 'truncateTimes'])
+  checkFormatOptions('sqlTable', options, ['connection', 'table', 'ifExists', 'upsertBy', 'truncateTimes'])
+  const key = [options.upsertBy].flat()
+  if (options.upsertBy !== undefined && (key.length === 0 || key.some((name) => typeof name !== 'string')))
+    throw new UsageError('The upsertBy of sqlTable() is the name of a field, or a list of them.')
   return { ...options, medium: 'file', kind: 'sqlTable' }
 }
 

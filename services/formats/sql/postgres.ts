@@ -1,3 +1,4 @@
+import { pipeline } from 'node:stream/promises'
 import pg from 'pg'
 import Cursor from 'pg-cursor'
 import type { ValueType } from '../../engine/types/value-type.js'
@@ -5,7 +6,7 @@ import { orNull, UNKNOWN } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { parseJson } from '../json/parse.js'
-import { type Batch, type Driver, parameterText } from './driver.js'
+import { type Batch, type Driver, parameterText, parseCells } from './driver.js'
 import { type Attempt, attemptsFor, refusesWay } from './postgres-tls.js'
 
 type Parse = (text: string) => unknown
@@ -69,23 +70,13 @@ const PARSERS = new Map(
 const types = { getTypeParser: () => asText } as pg.CustomTypesConfig
 
 function batchOf(fields: readonly pg.FieldDef[], rows: unknown[][]): Batch {
-  let jsonScalars: Map<unknown[], number[]> | undefined
-  for (const [index, { dataTypeID }] of fields.entries()) {
-    const parse = PARSERS.get(dataTypeID) ?? asText
-    if (parse === asText) continue
-    for (const row of rows) {
-      if (row[index] === null) continue
-      const value = parse(row[index] as string)
-      row[index] = value
-      if (parse !== parseJson || (value !== null && typeof value !== 'string')) continue
-      jsonScalars ??= new Map()
-      jsonScalars.set(row, [...(jsonScalars.get(row) ?? []), index])
-    }
-  }
   return {
     columns: fields.map(({ name }) => name),
     rows,
-    jsonScalars,
+    jsonScalars: parseCells(
+      rows,
+      fields.map(({ dataTypeID }) => PARSERS.get(dataTypeID)),
+    ),
     types: fields.map(({ dataTypeID }) => orNull(TYPES.get(dataTypeID) ?? UNKNOWN)),
   }
 }
@@ -154,6 +145,10 @@ async function connect(attempt: Attempt): Promise<Driver> {
         // A cursor's close waits for an answer, which a failed cursor or a lost connection never gives.
         if (!failed) await Promise.race([cursor.close(), ended])
       }
+    },
+    async copy(statement, text) {
+      const { from } = await import('pg-copy-streams')
+      await pipeline([text], client.query(from(statement)))
     },
     close: () => client.end(),
   }

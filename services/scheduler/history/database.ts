@@ -68,6 +68,7 @@ export async function openHistory(stateDir: string, url: string | undefined): Pr
 
 /** Of two processes that switch a new SQLite file to WAL together, one is refused without the usual wait. */
 async function prepare(connection: Connection): Promise<void> {
+  if (connection.dialect === 'mysql') throw new UsageError('The run history is kept in SQLite or PostgreSQL.')
   for (const deadline = Date.now() + 10_000; ; await setTimeout(20)) {
     try {
       return await connection.execute(SESSION[connection.dialect])

@@ -2,6 +2,7 @@
 import { TidemarkError } from '../../engine/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { quoteIdentifier } from '../../formats/sql/connection.js'
+import type { Dialect } from '../../formats/sql/driver.js'
 import type { BlockTotals } from '../types.js'
 
 /** A key as JSON. SQLite would compare a large integer that came back as text with no number. */
@@ -50,16 +51,18 @@ export function queryWithin(
   values: readonly unknown[],
   column: string,
   { after, upTo }: KeyRange,
+  dialect?: Dialect,
 ): [query: string, values: unknown[]] {
   // Qualified, as SQLite reads a quoted name that it does not know as text.
-  const key = `result.${quoteIdentifier(column)}`
+  const key = `result.${quoteIdentifier(column, dialect)}`
   const all = [...values]
   const bound = (operator: string, end: Key | undefined): string[] =>
     end === undefined ? [] : [`${key} ${operator} $${all.push(typeof end === 'object' ? BigInt(end.integer) : end)}`]
   const tests = [...bound('>', after), ...bound('<=', upTo)]
   // A null key would otherwise be passed over in silence by a query that resumes.
   const where = tests.length > 0 ? `where (${tests.join(' and ')}) or ${key} is null` : ''
-  return [`select * from (\n${withoutEnding(query)}\n) as result ${where} order by ${key} nulls first`, all]
+  const nulls = dialect === 'mysql' ? '' : 'nulls first'
+  return [`select * from (\n${withoutEnding(query)}\n) as result ${where} order by ${key} ${nulls}`, all]
 }
 
 /** A comment, or else a text, a name or a sign. Quotes are taken whole, as they may hold what looks like an ending. */

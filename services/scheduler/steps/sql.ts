@@ -1,6 +1,7 @@
 /** One attempt at a SQL step: its rows go to the user's code in blocks. With `resumeBy`, each block's end is recorded. */
 import { messageOf, TidemarkError } from '../../engine/errors.js'
 import type { Row } from '../../engine/schema.js'
+import { connectionUrl, dialectOf } from '../../formats/sql/connection.js'
 import { checkWhole } from '../checks.js'
 import { given } from '../context.js'
 import { inLanes } from '../lanes.js'
@@ -102,10 +103,11 @@ export async function runQuery(
     keep('done')
   }
   await record()
+  const dialect = dialectOf(connectionUrl(connection) ?? connection)
   const blocks =
     column === undefined
       ? plainBlocks(read(action.query, values), size)
-      : keyedBlocks(ranges, column, size, (range) => read(...queryWithin(action.query, values, column, range)))
+      : keyedBlocks(ranges, column, size, (range) => read(...queryWithin(action.query, values, column, range, dialect)))
   await inLanes(blocks, parallel, workOn)
   step.signal.throwIfAborted()
   await record()

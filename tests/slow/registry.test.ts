@@ -85,6 +85,18 @@ describeWith(['java', 'mvn', 'python3'], 'Apicurio', () => {
     expect(await python('out', script, { values, keys })).toEqual([true, true, [1]])
   })
 
+  test("ids are asked for under their subject, and a key of bytes is as Confluent's client has it", async () => {
+    const script = `result = [write('bytes', bytes([9, 8]), key), write(given['payment'], payments[0])]`
+    const [key, value] = (await python('raw', script, { payment })).map(hex)
+    const { encodeKey } = await codecs().encoder('raw', { schema: payment, format: avro({ key: 'bytes' }) }, ['k'])
+    const ours = written((out) => encodeKey([Buffer.of(9, 8)], out)).toString('hex')
+    expect(await python('raw', "result = list(read(given['ours'], key))", { ours })).toEqual([9, 8])
+    expect(await decodeLearning(codecs().keyDecoder({}, ['k'], 'raw'), key)).toEqual([Buffer.of(9, 8)])
+    // Under another topic's subject too, as when a topic is mirrored.
+    for (const topic of ['raw', 'mirror'])
+      expect(await decodeLearning(codecs().decoder({}, undefined, topic), value)).toEqual(payments[0])
+  })
+
   test('references are followed, and the pulled schema can be written with, without registering', async () => {
     const script = `client.register_schema('address', Schema(json.dumps(given['address']), 'AVRO'))
 result = write(Schema(json.dumps(given['order']), 'AVRO', [SchemaReference('geo.Address', 'address', 1)]), {'to': {'city': 'Oslo'}})`

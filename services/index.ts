@@ -4,6 +4,7 @@ export { type Aggregator, agg } from './engine/aggregates/agg.js'
 export type { Grouped, Groups } from './engine/builder/grouped.js'
 export type { MessageFields } from './engine/builder/messages.js'
 export type { Stream } from './engine/builder/stream.js'
+export type { Change, GroupedTable, Table, TableRows } from './engine/builder/table.js'
 export {
   type Counter,
   type Topology,

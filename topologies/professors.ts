@@ -1,4 +1,4 @@
-import { type Stream, topology, xml } from 'tidemark'
+import { type Stream, type Table, topology, xml } from 'tidemark'
 import { College, ConsolidatedProfessor, Professor } from '../schemas/index.js'
 
 type Keyed = { professor: Professor; collegeId: string }
@@ -9,7 +9,7 @@ const pickCollegeId = (professors: Stream<Professor>): Stream<Keyed> =>
   professors.map((professor) => ({ professor, collegeId: professor.college.id }))
 
 const lookUpIn =
-  (colleges: Stream<College>) =>
+  (colleges: Table<College>) =>
   (keyed: Stream<Keyed>): Stream<Matched> =>
     keyed.join('college', colleges, { on: { collegeId: 'id' }, as: 'college' })
 

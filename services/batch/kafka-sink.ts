@@ -29,7 +29,7 @@ const HAS_VALUE = 2
 type Keying = readonly { readonly id: string; readonly keyFields: readonly string[]; readonly isTable: boolean }[]
 
 export function keyingOf(plan: Plan, sink: SinkStep): Keying {
-  return feedersOf(plan, sink).map(({ id, keyFields, stage }) => ({ id, keyFields, isTable: stage?.feeds === 'sinks' }))
+  return feedersOf(plan, sink).map(({ id, keyFields, isTable }) => ({ id, keyFields, isTable }))
 }
 
 /** The message is valid only during the call. */

@@ -25,6 +25,8 @@ export class Stamp implements Order {
   key: Key | undefined = undefined
   /** A late record goes on to steps that do not depend on time, and to no others. */
   late = false
+  /** -1 while a table's old row is being taken back. */
+  weight: 1 | -1 = 1
   /** Of a result: the record that was being run when it was made, if one was. */
   causeLane = DERIVED_LANE
   causeSeq = Number.NaN

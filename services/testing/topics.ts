@@ -2,7 +2,7 @@
 import type { Envelope } from '../engine/envelope.js'
 import type { Block } from '../engine/runs/block.js'
 import type { Row } from '../engine/schema.js'
-import type { WatermarkMessage } from '../engine/task/ports.js'
+import type { ProgressMessage } from '../engine/task/ports.js'
 
 export type InputMessage =
   | {
@@ -16,7 +16,7 @@ export type InputMessage =
   /** Moves the partition's time as a record would, and reaches no step. */
   | { readonly kind: 'time'; readonly time: number }
 
-export type ShuffleMessage = WatermarkMessage | { readonly stage: string; readonly block: Block }
+export type ShuffleMessage = ProgressMessage | { readonly stage: string; readonly block: Block }
 
 export interface OutputMessage<R = Row> {
   /** As a string key is written: one field's text, or several fields as a JSON array. */

@@ -43,8 +43,8 @@ export function wayOf({ plan, record }: Audit, sink: SinkStep): Way | { readonly
     return { unchecked: 'it depends on a call to another system' }
   if (record.mode === 'bounded') return 'rows'
   const feeders = feedersOf(plan, sink)
-  const ways = feeders.map(({ stage }): Way => {
-    if (stage?.feeds === 'sinks') return 'table'
+  const ways = feeders.map(({ stage, isTable }): Way => {
+    if (isTable) return 'table'
     return stage?.step.kind === 'aggregate' && stage.step.early ? 'early' : 'rows'
   })
   if (ways.every((way) => way === 'rows')) return 'rows'

@@ -46,8 +46,8 @@ export const PLANTS = {
   'a watermark sent before its blocks': {
     firstSeed: 54,
     edits: [
-      ['engine/task/exchange.ts', 'this.senders[input].flush()', 'try {'],
-      ['engine/task/exchange.ts', 'this.hear(message)', 'this.hear(message) } finally { this.senders[input].flush() }'],
+      ['engine/task/exchange.ts', 'sender.flush()', ''],
+      ['engine/task/exchange.ts', 'if (sent !== undefined)', 'sender.flush(); if (sent !== undefined)'],
     ],
   },
 } satisfies Record<string, { firstSeed: number; edits: readonly Edit[] }>

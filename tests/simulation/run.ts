@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto'
 import { Slice } from '../../services/engine/slice.js'
 import { describeSpec } from '../engine/model/lines.js'
+import { isTableStep } from '../engine/model/tables.js'
 import { FAULTS, type FaultName, LOSSES, type Scene } from './faults.js'
 import type { Fate } from './kafka/connection.js'
 import type { Arrival } from './network.js'
@@ -72,9 +73,12 @@ class Run {
       memory: random.pick([10, 20_000, 2 ** 28]),
       standbys: random.int(0, 1),
     }
-    // The release has other rules for the order of a table's rows.
+    // The release has other rules for the order of a table's rows, and no steps that follow their changes.
     this.migrates =
-      random.chance(0.3) && !this.workload.spec.nodes.some((node) => node.op === 'source' && node.tableKey)
+      random.chance(0.3) &&
+      !this.workload.spec.nodes.some(
+        (node) => (node.op === 'source' && node.tableKey) || isTableStep(node) || node.op === 'changes',
+      )
     this.workers = random.list(random.int(1, 3), () =>
       world.start(this.workload.topology, options, { isRelease: this.migrates }),
     )

@@ -4,8 +4,9 @@ import { build } from '../engine/model/build.js'
 import { timeOf } from '../engine/model/events.js'
 import { randomInput, randomScale, randomSpec } from '../engine/model/generate.js'
 import { linesOf, textOf } from '../engine/model/lines.js'
-import { model, TooLarge } from '../engine/model/model.js'
+import { model, rootsOf, TooLarge } from '../engine/model/model.js'
 import type { Input, Message, Node, Spec } from '../engine/model/spec.js'
+import { isTableStep } from '../engine/model/tables.js'
 import type { NewRecord } from './kafka/cluster.js'
 import type { World } from './world.js'
 
@@ -68,7 +69,8 @@ export class Workload {
     })
     for (const at of this.spec.sinks.keys()) kafka.createTopic(`out${at}`, random.int(1, 2))
     // The model has all of a reference table from the start.
-    for (const feed of this.feeds) while ((this.spec.bounded || !feed.source.timed) && this.write(feed));
+    const looksUp = this.spec.nodes.some((node) => node.op === 'join' && node.reach.kind === 'reference')
+    for (const feed of this.feeds) while ((this.spec.bounded || (looksUp && !feed.source.timed)) && this.write(feed));
   }
 
   private recordsOf({ timed, tableKey }: Source, messages: Message[]): NewRecord[] {
@@ -143,7 +145,7 @@ export class Workload {
       return linesOf(
         spec,
         sink,
-        messages.filter(({ time }) => time !== this.farFuture),
+        messages.filter(({ time }) => time !== this.farFuture || isTableStep(rootsOf(sink)[0])),
       )
     })
     return [

@@ -1,10 +1,22 @@
 /** Compiled, never run. Each `@ts-expect-error` is a mistake that must not compile. */
-import { agg, csv, type Decimal, hopping, param, type Stream, schema, session, topology, tumbling } from 'tidemark'
+import {
+  agg,
+  csv,
+  type Decimal,
+  hopping,
+  param,
+  type Stream,
+  schema,
+  session,
+  type Table,
+  topology,
+  tumbling,
+} from 'tidemark'
 import { testDriver } from 'tidemark/testing'
 import { Candle, Flight, Payment, Quote, RecentPayments, Trade, VelocityAlert } from '../../schemas/index.js'
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false
-type RowOf<S> = S extends Stream<infer R> ? R : never
+type RowOf<S> = S extends Stream<infer R> ? R : S extends Table<infer R> ? R : never
 /** `rows(stream).are<Row>(true)` compiles only if that is exactly their type. */
 declare function rows<S>(stream: S): { are<R>(same: Same<RowOf<S>, R>): void }
 declare function field<S, K extends keyof RowOf<S>>(stream: S, name: K): { is<V>(same: Same<RowOf<S>[K], V>): void }

@@ -14,6 +14,16 @@ import {
   ranking,
   summing,
 } from './accumulators.js'
+import {
+  collectOnTable,
+  countDistinctOnTable,
+  countOnTable,
+  customOnTable,
+  extremeOnTable,
+  rankingOnTable,
+  sumOnTable,
+  type TableColumn,
+} from './table-columns.js'
 
 /** One column of an aggregate, as the plan holds it. */
 export interface Aggregation {
@@ -24,6 +34,8 @@ export interface Aggregation {
   readonly by?: string
   readonly where: ((row: Row) => boolean) | undefined
   readonly accumulator: Accumulator
+  /** Undefined if it cannot take a row back. */
+  readonly onTable: TableColumn | undefined
 }
 
 declare const types: unique symbol
@@ -31,6 +43,16 @@ declare const types: unique symbol
 /** An aggregation of rows of type `R` that gives a `V`. */
 export interface Aggregator<R, V> extends Aggregation {
   readonly [types]?: (row: R) => V
+}
+
+/** Marks an aggregator that only a stream can have. */
+export interface OnlyAdds {
+  readonly 'cannot take back a row of a table'?: true
+}
+
+/** What an aggregator over a table must be. */
+export interface TakesBack {
+  readonly 'cannot take back a row of a table'?: never
 }
 
 export interface Where<R> {
@@ -43,6 +65,8 @@ export interface CustomAggregate<R, S, V> extends Partial<Where<R>> {
   add(state: S, row: R): S
   /** With it, parts are combined before the shuffle, and order must not matter. Without it, rows come in order. */
   merge?(state: S, other: S): S
+  /** Undoes `add`. A table needs it, and gives its rows in no order. */
+  remove?(state: S, row: R): S
   result?(state: S): V
 }
 
@@ -107,11 +131,11 @@ interface Average {
 interface OneValue {
   <R = Row, K extends Field<R> = Field<R>>(
     field: K,
-  ): Aggregator<R, Exclude<ValueAt<R, K>, undefined> | NullFrom<ValueAt<R, K>>>
+  ): Aggregator<R, Exclude<ValueAt<R, K>, undefined> | NullFrom<ValueAt<R, K>>> & OnlyAdds
   <R = Row, K extends Field<R> = Field<R>>(
     field: K,
     options: Where<R>,
-  ): Aggregator<R, Exclude<ValueAt<R, K>, undefined> | null>
+  ): Aggregator<R, Exclude<ValueAt<R, K>, undefined> | null> & OnlyAdds
 }
 
 type Ranking = <R = Row>(count: number, by: NumericField<R>, options?: Where<R>) => Aggregator<R, R[]>
@@ -140,7 +164,10 @@ export interface Aggregators {
     <R = Row>(options?: Where<R>): Aggregator<R, R[]>
     <R = Row, K extends Field<R> = Field<R>>(field: K, options?: Where<R>): Aggregator<R, NonNullable<ValueAt<R, K>>[]>
   }
-  readonly custom: <R, S, V = S>(definition: CustomAggregate<R, S, V>) => Aggregator<R, V>
+  readonly custom: {
+    <R, S, V = S>(definition: CustomAggregate<R, S, V> & { remove(state: S, row: R): S }): Aggregator<R, V>
+    <R, S, V = S>(definition: CustomAggregate<R, S, V>): Aggregator<R, V> & OnlyAdds
+  }
 }
 
 type Options = Partial<Where<Row>> | undefined
@@ -151,18 +178,23 @@ function whereOf(kind: string, options: Options): Aggregation['where'] {
 }
 
 const ofField =
-  (kind: string, accumulatorOf: (field: string) => Accumulator) =>
+  <A extends Accumulator>(
+    kind: string,
+    accumulatorOf: (field: string) => A,
+    onTableOf?: (field: string, accumulator: A) => TableColumn,
+  ) =>
   (field: string, options: Options): Aggregation => {
     if (typeof field !== 'string') throw new UsageError(`agg.${kind} takes the name of a field.`)
-    return { kind, field, where: whereOf(kind, options), accumulator: accumulatorOf(field) }
+    const accumulator = accumulatorOf(field)
+    return { kind, field, where: whereOf(kind, options), accumulator, onTable: onTableOf?.(field, accumulator) }
   }
 
 const ofFieldOrRows =
-  (kind: string, accumulator: Accumulator) =>
+  (kind: string, accumulator: Accumulator, onTable: TableColumn) =>
   (first: string | Options, second: Options): Aggregation =>
     typeof first === 'string'
-      ? { kind, field: first, where: whereOf(kind, second), accumulator }
-      : { kind, field: undefined, where: whereOf(kind, first), accumulator }
+      ? { kind, field: first, where: whereOf(kind, second), accumulator, onTable }
+      : { kind, field: undefined, where: whereOf(kind, first), accumulator, onTable }
 
 const ranked =
   (kind: string, sign: number) =>
@@ -170,33 +202,45 @@ const ranked =
     if (!Number.isInteger(count) || count < 1)
       throw new UsageError(`agg.${kind} takes a count of 1 or more, not ${count}.`)
     if (typeof by !== 'string') throw new UsageError(`agg.${kind} takes a count and the name of a field.`)
-    const accumulator = ranking(count, by, sign)
-    return { kind: `${kind}(${count}, ${by})`, field: undefined, by, where: whereOf(kind, options), accumulator }
+    const ways = { accumulator: ranking(count, by, sign), onTable: rankingOnTable(count, by, sign) }
+    return { kind: `${kind}(${count}, ${by})`, field: undefined, by, where: whereOf(kind, options), ...ways }
   }
 
 function custom(definition: CustomAggregate<Row, unknown, unknown>): Aggregation {
-  checkOptions('agg.custom', definition, ['init', 'add', 'merge', 'result', 'where'])
-  const { init, add, merge, result, where } = definition
+  checkOptions('agg.custom', definition, ['init', 'add', 'remove', 'merge', 'result', 'where'])
+  const { init, add, remove, merge, result, where } = definition
   const accumulator: Accumulator = {
     init: () => copyValue(init()),
     add: (state, row) => add(state, copyValue({ ...(row as Row) })),
     merge,
     result: (state) => (result ? result(copyValue(state)) : copyValue(state)),
   }
-  return { kind: 'custom', field: undefined, where, accumulator }
+  return { kind: 'custom', field: undefined, where, accumulator, onTable: remove && customOnTable(accumulator, remove) }
 }
 
 export const agg = {
-  count: ofFieldOrRows('count', counting),
-  sum: ofField('sum', summing),
-  avg: ofField('avg', averaging),
-  min: ofField('min', (field) => extreme(field, -1)),
-  max: ofField('max', (field) => extreme(field, 1)),
+  count: ofFieldOrRows('count', counting, countOnTable),
+  sum: ofField('sum', summing, sumOnTable),
+  avg: ofField('avg', averaging, sumOnTable),
+  min: ofField(
+    'min',
+    (field) => extreme(field, -1),
+    (_, least) => extremeOnTable(-1, least),
+  ),
+  max: ofField(
+    'max',
+    (field) => extreme(field, 1),
+    (_, greatest) => extremeOnTable(1, greatest),
+  ),
   first: ofField('first', () => outermost(-1)),
   last: ofField('last', () => outermost(1)),
   top: ranked('top', 1),
   bottom: ranked('bottom', -1),
-  countDistinct: ofField('countDistinct', () => countingDistinct),
-  collect: ofFieldOrRows('collect', collecting),
+  countDistinct: ofField(
+    'countDistinct',
+    () => countingDistinct,
+    () => countDistinctOnTable,
+  ),
+  collect: ofFieldOrRows('collect', collecting, collectOnTable),
   custom,
 } as Aggregators

@@ -29,7 +29,8 @@ export function splitItems(states: PlainStates, columns: Columns, time: number, 
     const values = states[index] as Set<string> | undefined
     if (kind !== 'countDistinct' || values === undefined || !isLarge(values)) continue
     buffer ??= new EntryBuffer(byTimeAndKey)
-    for (const rest of [...values].sort()) addItem(buffer, { time, lane: ITEM_LANES + id, seq: 0, rest, key, flags: 0 })
+    for (const rest of [...values].sort())
+      addItem(buffer, { time, lane: ITEM_LANES + id, seq: 0, rest, key, flags: 0, round: 0 })
     states[index] = undefined
   }
   return buffer?.seal() ?? []

@@ -31,7 +31,7 @@ export function addToSum(sum: ExactSum, value: Numeric): void {
   else sum.unbounded += value
 }
 
-function addPart(parts: number[], value: number): void {
+export function addPart(parts: number[], value: number): void {
   let total = value
   let kept = 0
   for (const part of parts) {

@@ -7,8 +7,26 @@ import type { Graph } from './graph.js'
 export interface Flow {
   readonly graph: Graph
   readonly id: string
-  /** Set while rows replace one another by key. `reference` is for a table with no time. */
+  /** Set while rows replace one another by key. `reference` is for a table that comes of tables with no time alone. */
   readonly table: { readonly key: readonly string[]; readonly reference: boolean } | undefined
+  /** It is no table, and some of its rows are a table's, so only a sink can take them. */
+  readonly fromTable?: boolean
+}
+
+export function isFromTable({ table, fromTable }: Flow): boolean {
+  return table !== undefined || fromTable === true
+}
+
+/** The stream or table that the user goes on with. */
+export function handleOf<Handle>(flow: Flow): Handle {
+  return flow.graph.handleOf(flow) as Handle
+}
+
+export function needsStream(what: string): UsageError {
+  return new UsageError(
+    `${what} takes a stream, and is given a table's rows, which replace one another. ` +
+      'Put .versions() after the table for every version of each row, or .changes() for { before, after }.',
+  )
 }
 
 /** Kept beside the builder's objects, so that it is no part of their public types. */

@@ -1,16 +1,10 @@
 import { UsageError } from '../errors.js'
-import {
-  type CounterCell,
-  consumersOf,
-  downstreamOf,
-  makePlan,
-  type OnError,
-  type Plan,
-  tableKeyOf,
-} from '../plan/plan.js'
+import { type CounterCell, consumersOf, makePlan, type OnError, type Plan } from '../plan/plan.js'
 import type { Step } from '../plan/steps.js'
+import { withTableSteps } from '../plan/tables.js'
 import { checkJoinKeys } from '../types/join-keys.js'
 import { RowTypes } from '../types/row-types.js'
+import type { Flow } from './flow.js'
 
 const NAME = /^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$/
 
@@ -29,6 +23,8 @@ export class Graph {
   readonly counters: CounterCell[] = []
   readonly rowTypes = new RowTypes(this.steps)
   private prefix = ''
+
+  constructor(readonly handleOf: (flow: Flow) => object) {}
 
   add(step: Step): string {
     if (this.steps.some(({ id }) => id === step.id)) {
@@ -67,15 +63,9 @@ export class Graph {
     const steps = this.steps.filter((step) => !unused.includes(step))
     if (!steps.some((step) => step.kind === 'sink'))
       throw new UsageError(`Topology "${name}" has no sink. End it with .to(...).`)
-    const plan = makePlan({ name, steps, counters: this.counters, onError })
+    this.steps.splice(0, Infinity, ...withTableSteps(steps))
+    const plan = makePlan({ name, steps: this.steps, counters: this.counters, onError })
     checkJoinKeys(plan)
-    for (const table of steps.filter(tableKeyOf)) {
-      const call = downstreamOf(plan, table.id).find((step) => step.kind === 'call')
-      if (call)
-        throw new UsageError(
-          `Step "${call.id}" follows the table "${table.id}". Make the call on the records before it.`,
-        )
-    }
     return plan
   }
 }

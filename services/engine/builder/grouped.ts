@@ -6,17 +6,19 @@ import { checkOptions } from '../options.js'
 import type { GroupsStep, KeyedStep, ProcessStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { isFixed, type Window } from '../time/windows.js'
-import { attach, checkFields, type Flow, flowOf, listOf } from './flow.js'
+import { columnsOf, sortFieldsOf } from './columns.js'
+import { attach, type Flow, flowOf, handleOf } from './flow.js'
 import type { Stream } from './stream.js'
-import type { Flat, GroupOptions, NoFields, ProcessOptions, WindowBounds, With } from './types.js'
+import type { Table } from './table.js'
+import type { Flat, GroupOptions, NoFields, ProcessOptions, Results, WindowBounds, With } from './types.js'
 
-type Results<A> = { -readonly [K in keyof A]: A[K] extends Aggregator<never, infer V> ? V : never }
+/** With no window, an aggregate is a table. */
+type Result<Bounds, R> = Bounds extends WindowBounds ? Stream<R> : Table<R>
 
 export interface Grouping {
   readonly keys: readonly string[]
   readonly window: Window | undefined
   readonly early: boolean
-  readonly streamOf: <R>(flow: Flow) => Stream<R>
 }
 
 const groupings = new WeakMap<object, Grouping>()
@@ -32,13 +34,17 @@ export class Groups<R, Key, Bounds> {
   aggregate<A extends Record<string, Aggregator<R, unknown>>>(
     name: string,
     columns: A,
-  ): Stream<Flat<Key & Bounds & Results<A>>> {
+  ): Result<Bounds, Flat<Key & Bounds & Results<A>>> {
     return aggregating(this, 'aggregate', name, columns)
   }
 
   /** Folds each group's rows in event order, from the first row or from `initial`. The result has the state's fields. */
-  reduce(name: string, fold: (state: R, row: R) => R): Stream<With<R, Key & Bounds>>
-  reduce<S extends object>(name: string, fold: (state: S, row: R) => S, initial: S): Stream<With<S, Key & Bounds>>
+  reduce(name: string, fold: (state: R, row: R) => R): Result<Bounds, With<R, Key & Bounds>>
+  reduce<S extends object>(
+    name: string,
+    fold: (state: S, row: R) => S,
+    initial: S,
+  ): Result<Bounds, With<S, Key & Bounds>>
   reduce(name: string, fold: (state: never, row: R) => unknown, initial: unknown = null): unknown {
     const add = (state: unknown, row: R): unknown => (state === null ? row : fold(state as never, row))
     return aggregating(this, 'reduce', name, { state: agg.custom({ init: () => initial, add }) })
@@ -107,7 +113,8 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
 
 function groupingOf(groups: object): Grouping {
   const grouping = groupings.get(groups)
-  if (grouping === undefined) throw new UsageError('coGroup takes the result of groupBy.')
+  if (grouping === undefined)
+    throw new UsageError("coGroup takes the result of a stream's groupBy. Put .versions() after a table.")
   return grouping
 }
 
@@ -121,9 +128,9 @@ function common(
   return { id: first.graph.named(operator, name), operator, inputs: sides.map((side) => flowOf(side, first).id), keys }
 }
 
-function adding<Out>(groups: object, step: KeyedStep, table?: Flow['table']): Stream<Out> {
+function adding<Out>(groups: object, step: KeyedStep, table?: Flow['table']): Out {
   const { graph } = flowOf(groups)
-  return groupingOf(groups).streamOf({ graph, id: graph.add(step), table })
+  return handleOf({ graph, id: graph.add(step), table })
 }
 
 function aggregating<Out>(
@@ -131,32 +138,14 @@ function aggregating<Out>(
   operator: 'aggregate' | 'reduce',
   name: string,
   given: Record<string, Aggregation>,
-): Stream<Out> {
+): Out {
   const { keys, window, early } = groupingOf(groups)
   const base = common(operator, name, [groups])
   const spread = operator === 'reduce'
-  const leading = [...keys, ...(window ? WINDOW_FIELDS : [])]
-  const [columns, aggregations] = [Object.keys(given), Object.values(given)]
-  const wrong = columns.find(
-    (column) => (!spread && leading.includes(column)) || given[column]?.accumulator === undefined,
-  )
-  if (wrong !== undefined) {
-    throw new UsageError(
-      `Step "${base.id}": column "${wrong}" must be an aggregator, such as agg.count(), and not have the name of a key or window field.`,
-    )
-  }
-  checkFields(
-    flowOf(groups),
-    base.id,
-    aggregations.flatMap(({ field, by }) => field ?? by ?? []),
-  )
-  const step: KeyedStep = { kind: 'aggregate', ...base, window, early, columns, aggregations, spread }
-  return adding(
-    groups,
-    step,
-
-    window ? undefined : { key: keys, reference: false },
-  )
+  const taken = spread ? [] : [...keys, ...(window ? WINDOW_FIELDS : [])]
+  const columns = columnsOf(flowOf(groups), base.id, given, taken)
+  const step: KeyedStep = { kind: 'aggregate', ...base, window, early, ...columns, spread, inEventTime: false }
+  return adding(groups, step, window ? undefined : { key: keys, reference: false })
 }
 
 function gathering<Out>(
@@ -177,14 +166,6 @@ function gathering<Out>(
       `Step "${base.id}": group both sides by as many fields, and give the window on the first alone.`,
     )
   }
-  const sortBy = listOf(options?.sortBy).map((field) =>
-    field[0] === '-' ? { field: field.slice(1), sign: -1 } : { field, sign: 1 },
-  )
-  for (const side of sides)
-    checkFields(
-      flowOf(side),
-      base.id,
-      sortBy.map(({ field }) => field),
-    )
+  const [sortBy] = sides.map((side) => sortFieldsOf(flowOf(side), base.id, options?.sortBy))
   return adding(sides[0], { kind: 'groups', ...base, window, sortBy, apply })
 }

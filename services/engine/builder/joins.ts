@@ -5,10 +5,10 @@ import type { JoinReach, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { isFixed } from '../time/windows.js'
 import { fieldNamesOf } from '../types/value-type.js'
-import { checkFields, type Flow, listOf } from './flow.js'
+import { checkFields, type Flow, listOf, needsStream } from './flow.js'
 import type { JoinOptions } from './types.js'
 
-const GIVES = {
+export const GIVES = {
   join: { matches: true, left: false, right: false },
   leftJoin: { matches: true, left: true, right: false },
   rightJoin: { matches: true, left: false, right: true },
@@ -26,6 +26,7 @@ export function addJoin(operator: JoinOperator, name: string, left: Flow, right:
     throw new UsageError(`Step "${id}": ${reason}.`)
   }
   checkOptions(`Step "${id}"`, options, ['on', 'as', 'within', 'window', 'maxAge', 'ties'])
+  if (right.fromTable) throw needsStream(`Step "${id}"`)
   const gives = GIVES[operator]
   const as = gives.matches ? (options.as ?? refuse('name the field that takes the other side, with `as`')) : undefined
   const reach = reachOf(options, right, refuse)
@@ -56,7 +57,7 @@ export function addJoin(operator: JoinOperator, name: string, left: Flow, right:
   return { graph, id, table: undefined }
 }
 
-function keyPairs(on: AnyJoinOptions['on']): string[][] {
+export function keyPairs(on: AnyJoinOptions['on']): string[][] {
   const named = typeof on === 'object' && !Array.isArray(on)
   return (named ? Object.entries(on) : listOf(on).map((field) => [field, field])) as string[][]
 }

@@ -3,7 +3,7 @@ import { checkOptions } from '../options.js'
 import { FUNCTION_KEY } from '../plan/steps.js'
 import type { AnySchema, Row } from '../schema.js'
 import { noteDeclared } from '../user-code.js'
-import { checkFields, type Flow, listOf, schemaAndOptions } from './flow.js'
+import { checkFields, type Flow, isFromTable, listOf, schemaAndOptions } from './flow.js'
 import { checkName } from './graph.js'
 import type { SinkOptions } from './types.js'
 
@@ -25,7 +25,7 @@ export function addSink(flow: Flow, name: string, second?: AnySchema | object, t
       const fixed = option === 'topic' ? ` For one topic of another name, give --out ${name}=TOPIC.` : ''
       throw new UsageError(`Sink "${name}" takes a function of the row as its ${option}.${fixed}`)
     }
-    if (flow.table && option !== 'headers') {
+    if (isFromTable(flow) && option !== 'headers') {
       throw new UsageError(
         `Sink "${name}" writes a table, and a deletion has no row for its ${option} function to look at. Leave that out.`,
       )

@@ -7,10 +7,11 @@ import type { OnError, Plan } from '../plan/plan.js'
 import { optionalFieldsOf } from '../plan/sightings.js'
 import type { AnySchema, Row, Schema } from '../schema.js'
 import { atUserCode } from '../user-code.js'
-import { checkFields, listOf, schemaAndOptions } from './flow.js'
+import { checkFields, type Flow, listOf, schemaAndOptions } from './flow.js'
 import { checkName, Graph } from './graph.js'
 import { type MetaOption, messageFieldOf, topicsText, type WithMeta } from './messages.js'
 import { Stream } from './stream.js'
+import { Table, TableRows } from './table.js'
 import type { SourceOptions, TableOptions } from './types.js'
 
 const DEFAULT_IDLE = '30s'
@@ -43,11 +44,11 @@ export interface TopologyBuilder {
     name: string,
     schema: Schema<R, unknown>,
     options: TableOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
-  ): Stream<WithMeta<R, M>>
+  ): Table<WithMeta<R, M>>
   table<R = Row, const M extends AnyMeta = AnyMeta>(
     name: string,
     options: TableOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
-  ): Stream<WithMeta<R, M>>
+  ): Table<WithMeta<R, M>>
   /** The value of `--param name=...`. */
   param<T>(name: string, declared: Param<T>): T
   counter(name: string): Counter
@@ -86,7 +87,7 @@ export function asTopology(value: unknown, origin: string): Topology {
 }
 
 export function planOf({ name, define, onError = 'stop' }: Topology, params: ParamTexts = {}): Plan {
-  const graph = new Graph()
+  const graph = new Graph(handleFor)
   const declared: string[] = []
   const builder: TopologyBuilder = {
     source: (...given: SourceArguments) => addSource(graph, 'source', ...given),
@@ -122,7 +123,7 @@ export function planOf({ name, define, onError = 'stop' }: Topology, params: Par
 type AnyOptions = Partial<TableOptions<Row>> & Meta<MetaOption>
 type SourceArguments = [name: string, second?: AnySchema | AnyOptions, third?: AnyOptions]
 
-function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second, third]: SourceArguments): Stream<Row> {
+function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second, third]: SourceArguments): object {
   const [schema, options = {}] = schemaAndOptions(second, third)
   const { time, grace, idle = DEFAULT_IDLE, closeAfterQuiet, otherTypes = 'bad' } = options
   const id = `source:${checkName(operator, name)}`
@@ -160,5 +161,9 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
     sightings: schema && optionalFieldsOf(id, schema, tableKey),
   })
   checkFields({ graph, id }, id, [...(tableKey ?? []), ...(typeof time === 'function' ? [] : listOf(time))])
-  return new Stream({ graph, id, table: tableKey && { key: tableKey, reference: time === undefined } })
+  return handleFor({ graph, id, table: tableKey && { key: tableKey, reference: time === undefined } })
+}
+
+function handleFor(flow: Flow): object {
+  return flow.table ? new Table(flow) : flow.fromTable ? new TableRows(flow) : new Stream(flow)
 }

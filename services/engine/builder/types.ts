@@ -1,5 +1,5 @@
 /** The options and row types of the builder. */
-import type { Field } from '../aggregates/agg.js'
+import type { Aggregator, Field, ValueAt } from '../aggregates/agg.js'
 import type { Duration } from '../duration.js'
 import type { FieldType, ProcessContext } from '../plan/steps.js'
 import type { Format, Schema } from '../schema.js'
@@ -15,6 +15,11 @@ type Without<R, Names> = { [K in keyof R as K extends Names ? never : K]: R[K] }
 export type With<R, Added> = Flat<Without<R, keyof Added> & Added>
 
 export type Fields<R> = Field<R> | readonly Field<R>[]
+
+/** The key fields of a group. */
+export type KeyOf<R, K extends string> = Flat<Pick<R, K & keyof R> & { [P in Exclude<K, keyof R>]: ValueAt<R, P> }>
+
+export type Results<A> = { -readonly [K in keyof A]: A[K] extends Aggregator<never, infer V> ? V : never }
 
 export interface WindowBounds {
   windowStart: number
@@ -150,6 +155,15 @@ export interface ProcessOptions<R, Key, State, Out> {
 export interface GroupOptions<R> {
   /** Fields to sort each group by; `'-price'` is descending. The default, and the order of ties, is event order. */
   readonly sortBy?: SortField<R> | readonly SortField<R>[]
+}
+
+export interface TopOptions<R> {
+  /** Fields to rank by; `'-cents'` puts the greatest first. Ties break by the rows' keys. */
+  readonly by: SortField<R> | readonly SortField<R>[]
+}
+
+export interface TableJoinOptions<L, R> {
+  readonly on: NoInfer<JoinKeys<L, R>>
 }
 
 type SortField<R> = Field<R> | `-${Field<R>}`

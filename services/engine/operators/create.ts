@@ -1,8 +1,14 @@
 import type { JoinStep } from '../plan/steps.js'
+import { tableAggregate } from '../tables/aggregate.js'
+import { TableJoin } from '../tables/join.js'
+import { KeyByKey } from '../tables/key-by-key.js'
+import { Latest } from '../tables/latest.js'
+import { rekey } from '../tables/rekey.js'
+import { runningTotals } from '../tables/running-totals.js'
+import { top } from '../tables/top.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
 import { asOfJoin } from './as-of-join.js'
-import { ChangingResults } from './changing-results.js'
 import { dedupe } from './dedupe.js'
 import { wholeGroups, windowJoin } from './groups.js'
 import { intervalJoin } from './interval-join.js'
@@ -18,9 +24,9 @@ export function createOperator(context: OperatorContext): Operator {
   switch (step.kind) {
     case 'aggregate': {
       if (kind === 'ordered') return new OrderedOperator(orderedAggregate(step, context), context)
-      const math = windowMath(isFixed(step.window) ? step.window : undefined)
-      const changing = step.window === undefined && context.mode === 'live'
-      return changing ? new ChangingResults(step, math, context) : new MergedWindows(step, math, context)
+      if (step.window === undefined && context.mode === 'live')
+        return new KeyByKey(context, (scope) => runningTotals(step, context, scope))
+      return new MergedWindows(step, windowMath(isFixed(step.window) ? step.window : undefined), context)
     }
     case 'join':
       return createJoin(step, context)
@@ -30,6 +36,16 @@ export function createOperator(context: OperatorContext): Operator {
       return new OrderedOperator(processing(step, context), context)
     case 'dedupe':
       return new OrderedOperator(dedupe(step), context)
+    case 'latest':
+      return new KeyByKey(context, (scope) => new Latest(step, context, scope))
+    case 'tableAggregate':
+      return new KeyByKey(context, (scope) => tableAggregate(step, context, scope))
+    case 'tableJoin':
+      return new KeyByKey(context, (scope) => new TableJoin(step, context, scope))
+    case 'top':
+      return new KeyByKey(context, (scope) => top(step, context, scope))
+    case 'rekey':
+      return new KeyByKey(context, rekey)
   }
 }
 

@@ -1,24 +1,27 @@
 import { unpackHeaders } from '../envelope.js'
 import type { Key } from '../keys.js'
 import { DERIVED_LANE, keyCause, NANOSECOND_LANES, nanosOf, type Order, recordCause, Stamp } from '../order.js'
+import { ownerOf } from '../plan/steps.js'
 import { type EntryCursor, HAS_HEADERS } from '../runs/block.js'
 import type { Row } from '../schema.js'
 import { sortableText } from '../sortable.js'
-import type { OperatorContext, Push } from './operator.js'
+import type { OperatorContext, Push, PushChange } from './operator.js'
 
 /** Gives a step's results their place in the order: time, step name, cause. Causes are empty where nothing looks at them. */
 export class Emitter {
   private readonly stamp = Object.assign(new Stamp(), { lane: DERIVED_LANE, seq: 0 })
   private readonly prefix: string
   private readonly push: Push
+  private readonly pushChange: PushChange
   readonly orderMatters: boolean
   private nanos = 0
   private nanosAt = Number.NaN
 
-  constructor({ stage, emit, orderMatters }: OperatorContext) {
+  constructor({ stage, emit, emitChange, orderMatters }: OperatorContext) {
+    this.pushChange = emitChange
     this.push = emit
     this.orderMatters = orderMatters
-    this.prefix = orderMatters ? sortableText(stage.step.id) : ''
+    this.prefix = orderMatters ? sortableText(ownerOf(stage.id)) : ''
   }
 
   causeOfRecord(order: Order): string {
@@ -48,12 +51,20 @@ export class Emitter {
   }
 
   emit(row: Row, key: Key, time: number, cause: string, late = false): void {
+    this.push(row, this.stampOf(key, time, cause, late))
+  }
+
+  change(before: Row | null, after: Row | null, key: Key, time: number, cause: string): void {
+    this.pushChange(before, after, this.stampOf(key, time, cause, false))
+  }
+
+  private stampOf(key: Key, time: number, cause: string, late: boolean): Stamp {
     const { stamp } = this
     stamp.lane = this.nanos === 0 || time !== this.nanosAt ? DERIVED_LANE : DERIVED_LANE + this.nanos * NANOSECOND_LANES
     stamp.time = time
     stamp.key = key
     stamp.late = late
     stamp.rest = this.orderMatters ? this.prefix + cause : ''
-    this.push(row, stamp)
+    return stamp
   }
 }

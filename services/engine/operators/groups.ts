@@ -1,7 +1,7 @@
 /** Steps that work on a key's whole window, or whole bounded input, at once: a function over groups, and window joins. */
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { fieldReader } from '../generate.js'
-import { holdsNull, type Key, keyOfValue } from '../keys.js'
+import { holdsNull } from '../keys.js'
 import type { GroupsStep, JoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { sortableCount, sortableNumber } from '../sortable.js'
@@ -10,7 +10,7 @@ import { windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
 import { typeAt } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
-import { compareNumerics, isNumeric, type Numeric, spellsNumber, toNumeric } from '../values/numeric.js'
+import { compareRanks, rankOf } from '../values/ranks.js'
 import { rowExtender } from '../values/shape.js'
 import { asRow, refusePromise } from './failures.js'
 import { joinRows } from './join-rows.js'
@@ -96,7 +96,6 @@ export function wholeGroups(step: GroupsStep, { state, stage }: OperatorContext)
 interface SortField {
   readonly read: (row: Row) => unknown
   readonly sign: number
-  /** By its schema. Text of no stated type sorts as the number that it spells, as `agg.max` reads it. */
   readonly isText: boolean
 }
 
@@ -108,24 +107,6 @@ function sorted(rows: Row[], sortBy: readonly SortField[]): Row[] {
     sortBy.reduce((found, { sign }, at) => found || sign * compareRanks(a.ranks[at], b.ranks[at]), 0),
   )
   return ranked.map(({ row }) => row)
-}
-
-type Rank = Numeric | Key | null
-
-/** Keys would tell two longs apart only as far as a double does. */
-function rankOf(value: unknown, isText: boolean): Rank {
-  if (value === null || value === undefined) return null
-  if (typeof value === 'string' && !isText && (value.trim() === '' || spellsNumber(value.trim())))
-    return toNumeric(value, undefined)
-  return isNumeric(value) ? value : keyOfValue(value)
-}
-
-/** Null comes first, then numbers, then the rest as keys sort. */
-function compareRanks(a: Rank, b: Rank): number {
-  if (a === b) return 0
-  if (a === null || b === null) return a === null ? -1 : 1
-  if (typeof a === 'string') return typeof b === 'string' && a < b ? -1 : 1
-  return typeof b === 'string' ? -1 : compareNumerics(a, b)
 }
 
 export function windowJoin(step: JoinStep, window: FixedWindow | undefined, { state }: OperatorContext): Logic {

@@ -1,23 +1,23 @@
 import { fieldReader, rowMaker } from '../generate.js'
-import type { JoinStep } from '../plan/steps.js'
+import type { JoinStep, TableJoinStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { rowExtender } from '../values/shape.js'
 
 /** A join's results: the left row's fields, with the right row nested in one more. */
 export interface JoinRows {
   pair(left: Row, right: Row | null): Row
-  /** The left fields are null, but for the keys, which are the right row's. */
-  rightOnly(right: Row): Row
+  /** The left fields are null, but for the keys, which are the right row's, or else those given. */
+  rightOnly(right: Row, key?: readonly unknown[]): Row
 }
 
-export function joinRows({ as, keys: [leftKeys, rightKeys], leftFields }: JoinStep): JoinRows {
+export function joinRows({ as, keys: [leftKeys, rightKeys], leftFields }: JoinStep | TableJoinStep): JoinRows {
   const pair = as === undefined ? (left: Row): Row => left : rowExtender(as)
   const fields = [...new Set([...leftFields, ...leftKeys])]
   const makeLeft = rowMaker(fields)
   const readers = rightKeys.map(fieldReader)
-  const keyOf = fields.map((field): ((row: Row) => unknown) | undefined => readers[leftKeys.indexOf(field)])
+  const places = fields.map((field) => leftKeys.indexOf(field))
   return {
     pair,
-    rightOnly: (right) => pair(makeLeft(keyOf.map((read) => read?.(right) ?? null)), right),
+    rightOnly: (right, key) => pair(makeLeft(places.map((at) => readers[at]?.(right) ?? key?.[at] ?? null)), right),
   }
 }

@@ -17,7 +17,7 @@ import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Entries, SortedRuns } from '../runs/sorted-runs.js'
 import type { Slice } from '../slice.js'
 import { END_OF_INPUT, endsHolding, type WindowMath } from '../time/window-math.js'
-import { ChangingResults } from './changing-results.js'
+import { EarlyResults } from './early-results.js'
 import { Emitter } from './emitter.js'
 import { stepError } from './failures.js'
 import type { Clock, Operator, OperatorContext } from './operator.js'
@@ -33,7 +33,7 @@ export class MergedWindows implements Operator {
   /** By the end of their window. */
   private readonly spreadItems = new Map<number, EntryBuffer>()
   private spreadItemBytes = 0
-  private readonly early: ChangingResults | undefined
+  private readonly early: EarlyResults | undefined
   private readonly scratch: Partials
   private readonly rows: ResultRows
   private readonly emitter: Emitter
@@ -55,7 +55,7 @@ export class MergedWindows implements Operator {
     this.windows = runs('windows')
     this.panes = math.overlaps ? runs('panes') : undefined
     this.spreading = new PartialTable(step.aggregations, 1, columns)
-    this.early = step.early && context.mode === 'live' ? new ChangingResults(step, math, context) : undefined
+    this.early = step.early && context.mode === 'live' ? new EarlyResults(step, math, context) : undefined
     this.scratch = new Partials(step.aggregations, columns)
     this.rows = new ResultRows(step)
     this.emitter = new Emitter(context)

@@ -12,6 +12,9 @@ import type { ValueRules } from '../values/rules.js'
 
 export type Push = (row: Row, stamp: Stamp) => void
 
+/** A table's row is replaced. `before` is null for a new row, and `after` for a deleted one. */
+export type PushChange = (before: Row | null, after: Row | null, stamp: Stamp) => void
+
 export interface Clock {
   /** For each input: no record with an earlier time will come. */
   readonly inputs: readonly number[]
@@ -19,6 +22,8 @@ export interface Clock {
   readonly watermark: number
   /** The greatest event time of bounded input, once it has ended. */
   readonly greatest: number
+  /** Every block of this round and the earlier ones has come. Infinite where there are no rounds. */
+  readonly round: number
 }
 
 export interface Operator {
@@ -26,6 +31,8 @@ export interface Operator {
   receive(block: Block): void
   /** Emits what the clock releases, for as long as the slice allows. Returns whether that was all of it. */
   fire(clock: Clock, slice: Slice): boolean
+  /** For one that holds blocks until their round is complete: the first round of which it could emit anything. */
+  nextRound?(clock: Clock): number
   /** Once `fire` has finished: no later result will have an earlier time than this. */
   watermarkAfter(clock: Clock): number
   /** Puts in the store whatever it holds only in memory. */
@@ -46,6 +53,9 @@ export interface OperatorContext {
   readonly layouts: Layouts | undefined
   readonly values: ValueRules
   readonly emit: Push
+  readonly emitChange: PushChange
+  /** Whether only sinks follow, with no step between. */
+  readonly feedsSinksAlone: boolean
   /** Whether a later step looks at the order of the results. */
   readonly orderMatters: boolean
   /** The most that a table of partial results may hold before it is written out. */

@@ -2,6 +2,7 @@
 import { Columns } from '../aggregates/columns.js'
 import { type Folded, Folder } from '../aggregates/folder.js'
 import { largeColumnsOf } from '../aggregates/large-columns.js'
+import type { Key } from '../keys.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
@@ -19,8 +20,8 @@ export function orderedAggregate(step: AggregateStep, context: OperatorContext):
   const folder = new Folder(step, columns, largeColumnsOf(aggregations, columns, context.state))
   switch (window?.kind) {
     case undefined:
-      if (context.stage.feeds === 'steps') return running(folder, 'everyVersion')
-      return context.mode === 'live' ? running(folder, 'atCheckpoints') : fixedWindows(folder, undefined)
+      if (step.inEventTime) return everyVersion(folder)
+      return context.mode === 'live' ? atCheckpoints(folder) : fixedWindows(folder, undefined)
     case 'hopping':
     case 'calendar':
       return fixedWindows(folder, window)
@@ -35,17 +36,37 @@ function emitForKey(scope: KeyScope<unknown>, row: Row, time: number): void {
   scope.emitter.emit(row, scope.key, time, scope.emitter.causeOfKey(scope.key))
 }
 
-function running(folder: Folder, emits: 'everyVersion' | 'atCheckpoints'): OrderedLogic<Folded> {
+function everyVersion(folder: Folder): OrderedLogic<Folded> {
   return {
     onRecord(scope, row, order) {
       const { key, time, emitter } = scope
       const states = scope.load() ?? folder.init()
       folder.add(states, row, order, key)
       scope.keep(states)
-      if (emits === 'atCheckpoints') scope.askForCheckpoint()
-      else emitter.emit(folder.result(states, key), key, time, emitter.causeOfRecord(order))
+      emitter.emit(folder.result(states, key), key, time, emitter.causeOfRecord(order))
     },
-    onCheckpoint: (scope) => emitForKey(scope, folder.result(scope.load() as Folded, scope.key), scope.time),
+    describe: (states, key) => folder.result(states, key),
+  }
+}
+
+function atCheckpoints(folder: Folder): OrderedLogic<Folded> {
+  const lastEmitted = new Map<Key, Row | null>()
+  return {
+    onRecord(scope, row, order) {
+      const { key } = scope
+      const known = scope.load()
+      if (!lastEmitted.has(key)) lastEmitted.set(key, known === undefined ? null : folder.result(known, key))
+      const states = known ?? folder.init()
+      folder.add(states, row, order, key)
+      scope.keep(states)
+      scope.askForCheckpoint()
+    },
+    onCheckpoint(scope) {
+      const { key, time, emitter } = scope
+      const before = lastEmitted.get(key) ?? null
+      lastEmitted.delete(key)
+      emitter.change(before, folder.result(scope.load() as Folded, key), key, time, emitter.causeOfKey(key))
+    },
     describe: (states, key) => folder.result(states, key),
   }
 }

@@ -118,7 +118,8 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
       const storedIsNext = stored !== undefined && (fresh === undefined || inEventOrder(stored, fresh) <= 0)
       const time = storedIsNext ? stored.time : (fresh?.time ?? Infinity)
       if (time >= watermark) return true
-      if (!slice.allows()) return false
+      // A result so far must be that of all records before some time.
+      if ((logic.onCheckpoint === undefined || time !== this.time) && !slice.allows()) return false
       this.time = time
       if (storedIsNext) {
         const payload = stored.reader.at
@@ -191,7 +192,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
 
   setTimer(time: number, id = ''): void {
     const at = Math.min(Math.max(time, this.time), END_OF_INPUT)
-    this.freshTimers.push({ time: at, lane: 0, seq: 0, rest: id, flags: TIMER, key: this.key })
+    this.freshTimers.push({ time: at, lane: 0, seq: 0, rest: id, flags: TIMER, key: this.key, round: 0 })
   }
 
   lookAhead(until: number, visit: (entry: EntryHead) => void): void {

@@ -2,7 +2,7 @@
 import { holdsNull, type Key } from '../keys.js'
 import { compareOrders, copyOrder, type Order } from '../order.js'
 import type { JoinStep } from '../plan/steps.js'
-import { type Block, EntryCursor, inEventOrder, LATE, REMOVAL, SECOND_INPUT } from '../runs/block.js'
+import { type Block, byRound, EntryCursor, inEventOrder, LATE, REMOVAL, SECOND_INPUT } from '../runs/block.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
 import type { Row } from '../schema.js'
 import type { Slice } from '../slice.js'
@@ -32,7 +32,7 @@ export class ReferenceJoin implements Operator {
     context: OperatorContext,
   ) {
     this.table = context.state.values('rows')
-    this.waiting = context.state.runs('waiting', { compare: inEventOrder, fanIn: 32 })
+    this.waiting = context.state.runs('waiting', { compare: byRound(inEventOrder), fanIn: 32 })
     this.rows = joinRows(step)
     this.keys = joinKeysOf(context, this.table) as JoinStateKeys
     this.emitter = new Emitter(context)
@@ -59,11 +59,11 @@ export class ReferenceJoin implements Operator {
     } while (entry.next())
   }
 
-  fire({ inputs: [, table] }: Clock, slice: Slice): boolean {
+  fire({ inputs: [, table], round }: Clock, slice: Slice): boolean {
     const { waiting, emitter, step } = this
     if (!waiting.compact(slice, table === Infinity)) return false
     if (table < Infinity) return true
-    for (let entry = waiting.peek(); entry !== undefined; entry = waiting.peek()) {
+    for (let entry = waiting.peek(); entry !== undefined && entry.round <= round; entry = waiting.peek()) {
       if (!slice.allows()) return false
       const { key, time } = entry
       const match = this.table.get(this.keys.find(key))?.row ?? null
@@ -81,6 +81,10 @@ export class ReferenceJoin implements Operator {
       waiting.pop()
     }
     return true
+  }
+
+  nextRound({ inputs: [, table] }: Clock): number {
+    return table < Infinity ? Infinity : (this.waiting.peek()?.round ?? Infinity)
   }
 
   watermarkAfter({ inputs: [stream, table] }: Clock): number {

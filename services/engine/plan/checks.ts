@@ -1,7 +1,7 @@
 /** What a plan must have before it can run in a mode. Each refusal says what to add. */
 import { UsageError } from '../errors.js'
-import { downstreamOf, firstTimeDependent, type Mode, type Plan, type Stage, tableKeyOf } from './plan.js'
-import type { KeyedStep, SourceStep } from './steps.js'
+import { firstTimeDependent, type Mode, type Plan, type Stage, tableEndsOf } from './plan.js'
+import { type KeyedStep, ownerOf, type SourceStep, tableKeyOf } from './steps.js'
 
 export function checkPlan(plan: Plan, mode: Mode): void {
   for (const source of plan.sources) {
@@ -24,6 +24,8 @@ function measuresTime(step: KeyedStep): boolean {
       return step.ttl !== undefined || step.onTimer !== undefined
     case 'dedupe':
       return step.within !== undefined
+    default:
+      return false
   }
 }
 
@@ -36,12 +38,12 @@ function checkTime(source: SourceStep, step: KeyedStep, mode: Mode): void {
   if (mode === 'live' && needsWholeInput(step)) return
   if (source.time === undefined && (mode === 'live' || measuresTime(step))) {
     throw new UsageError(
-      `Step "${step.id}" depends on time, and source "${source.name}" has none. Name its time field: { time: 'ts', grace: '5s' }.`,
+      `Step "${ownerOf(step.id)}" depends on time, and source "${source.name}" has none. Name its time field: { time: 'ts', grace: '5s' }.`,
     )
   }
   if (mode === 'live' && source.grace === undefined) {
     throw new UsageError(
-      `Source "${source.name}" states no grace, which step "${step.id}" needs to run live. ` +
+      `Source "${source.name}" states no grace, which step "${ownerOf(step.id)}" needs to run live. ` +
         `Add how far out of order a partition's records may be, such as { grace: '5s' }.`,
     )
   }
@@ -76,7 +78,7 @@ function checkTableKeys(plan: Plan): void {
   for (const step of plan.steps) {
     const key = tableKeyOf(step)
     if (key === undefined) continue
-    for (const sink of downstreamOf(plan, step.id)) {
+    for (const sink of tableEndsOf(plan, step.id)) {
       if (sink.kind !== 'sink' || sink.key === undefined || String(sink.key) === String(key)) continue
       throw new UsageError(
         `Sink "${sink.name}" takes a table, whose rows replace one another by ${key.join(', ')}. Remove its key option.`,

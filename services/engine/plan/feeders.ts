@@ -1,5 +1,5 @@
-import { downstreamOf, type Plan, type Stage } from './plan.js'
-import type { SinkStep } from './steps.js'
+import { downstreamOf, isCurrentTable, type Plan, type Stage, tableEndsOf } from './plan.js'
+import { resultKeyOf, type SinkStep } from './steps.js'
 
 /** A source or stage whose rows reach a sink. */
 export interface Feeder {
@@ -8,6 +8,8 @@ export interface Feeder {
   readonly stage: Stage | undefined
   /** What the sink's records are keyed by. */
   readonly keyFields: readonly string[]
+  /** It is a stage whose rows replace one another in the sink. */
+  readonly isTable: boolean
 }
 
 export function feedersOf(plan: Plan, sink: SinkStep): Feeder[] {
@@ -15,9 +17,14 @@ export function feedersOf(plan: Plan, sink: SinkStep): Feeder[] {
   return [
     ...plan.sources
       .filter(({ id }) => reaches(id))
-      .map(({ id, tableKey }) => ({ id, stage: undefined, keyFields: sink.key ?? tableKey ?? [] })),
+      .map(({ id, tableKey }) => ({ id, stage: undefined, keyFields: sink.key ?? tableKey ?? [], isTable: false })),
     ...plan.stages
-      .filter(({ step, feeds }) => feeds !== 'steps' && reaches(step.id))
-      .map((stage) => ({ id: stage.id, stage, keyFields: sink.key ?? stage.step.keys[0] })),
+      .filter(({ id }) => reaches(id))
+      .map((stage) => ({
+        id: stage.id,
+        stage,
+        keyFields: sink.key ?? resultKeyOf(stage.step) ?? [],
+        isTable: isCurrentTable(stage) && tableEndsOf(plan, stage.id).includes(sink),
+      })),
   ]
 }

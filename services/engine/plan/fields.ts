@@ -15,7 +15,9 @@ export function fieldsUsed(plan: Plan, source: SourceStep): FieldUse {
     (plan.consumers.get(id) ?? [])
       .map(({ step, input }) => {
         for (const field of fieldsNamedBy(step, input)) named.add(field)
-        if (step.kind === 'merge') return visit(step.id)
+        if (step.kind === 'merge' || step.kind === 'versions') return visit(step.id)
+        // What a table keeps must serve a later plan too.
+        if (step.kind === 'latest') visit(step.id)
         if (step.kind === 'filter' || step.kind === 'convert') visit(step.id)
         return (
           step.kind === 'aggregate' &&

@@ -2,6 +2,7 @@ import { formatDuration } from '../duration.js'
 import type { PlanOutline } from '../report.js'
 import { describeWindow } from '../time/windows.js'
 import type { Plan } from './plan.js'
+import { describeOrder } from './shape.js'
 import { isKeyed, type JoinReach, type Step } from './steps.js'
 
 export function outlineOf(plan: Plan): PlanOutline {
@@ -38,6 +39,13 @@ function detailsOf(step: Step): (string | undefined)[] {
       return [by, step.window && describeWindow(step.window)]
     case 'join':
       return [by, ...detailsOfReach(step.reach)]
+    case 'latest':
+    case 'tableAggregate':
+    case 'tableJoin':
+    case 'rekey':
+      return [by]
+    case 'top':
+      return [by, `first ${step.count} by ${describeOrder(step.by)}`]
     case 'process':
       return [by, lasting('ttl', step.ttl)]
     case 'dedupe':

@@ -4,7 +4,7 @@ import { isFixed } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
 import type { Sightings } from './sightings.js'
 import { sightingsOf } from './sightings.js'
-import { isKeyed, type KeyedStep, type SinkStep, type SourceStep, type Step } from './steps.js'
+import { isKeyed, isTableStep, type KeyedStep, merges, type SinkStep, type SourceStep, type Step } from './steps.js'
 
 /** In a bounded run, which a replay is, time stands still until the input ends. */
 export type Mode = 'live' | 'bounded'
@@ -24,10 +24,11 @@ export interface Stage {
    * - `mergeable`: partial results are combined before the shuffle, and merged in any order.
    * - `ordered`: records wait for the watermark, and run in order.
    * - `lookup`: records wait only until a reference table has been read.
+   * - `table`: changes wait until their round, or their event time, is complete.
    */
-  readonly kind: 'mergeable' | 'ordered' | 'lookup'
-  /** A table gives sinks its changed rows and stateful steps every version, so it is a stage for each. */
-  readonly feeds: 'all' | 'sinks' | 'steps'
+  readonly kind: 'mergeable' | 'ordered' | 'lookup' | 'table'
+  /** Live, it works through one round after another, as all other tasks do. See `task/rounds.ts`. */
+  readonly inRounds: boolean
   /** Late records do not reach it. */
   readonly timeDependent: boolean
   /** For each input, the ids of the sources and stages that write to it. */
@@ -73,10 +74,13 @@ export function downstreamOf(plan: Pick<Plan, 'consumers'>, id: string): Step[] 
   return [...new Set(reached)]
 }
 
-/** The key fields of a step whose rows replace one another by key. */
-export function tableKeyOf(step: Step): readonly string[] | undefined {
-  if (step.kind === 'source') return step.tableKey
-  return step.kind === 'aggregate' && step.window === undefined ? step.keys[0] : undefined
+/** The same for a table's rows as a table, and not as the stream that `versions` or `changes` makes of them. */
+export function tableEndsOf(plan: Pick<Plan, 'consumers'>, id: string): Step[] {
+  const reached = (plan.consumers.get(id) ?? []).flatMap(({ step }) => {
+    if (step.kind === 'versions' || step.kind === 'changes') return []
+    return isKeyed(step) ? [step] : [step, ...tableEndsOf(plan, step.id)]
+  })
+  return [...new Set(reached)]
 }
 
 export function makePlan({
@@ -94,7 +98,7 @@ export function makePlan({
   const originsOf = (id: string): (SourceStep | Stage)[] => {
     const step = byId.get(id) as Step
     if (step.kind === 'source') return [step]
-    if (isKeyed(step)) return stages.filter((stage) => stage.step === step && stage.feeds !== 'sinks')
+    if (isKeyed(step)) return stages.filter((stage) => stage.step === step)
     return [...new Set(step.inputs.flatMap(originsOf))]
   }
 
@@ -102,13 +106,12 @@ export function makePlan({
     const origins = step.inputs.map(originsOf)
     const timed = origins.slice(0, timedInputs(step)).flat()
     const upstream = new Set(timed.flatMap((origin) => ('sources' in origin ? origin.sources : [origin])))
-    const common = {
-      step,
-      rowTypes,
+    stages.push({
+      ...{ id: step.id, step, rowTypes, inRounds: false },
+      ...roleOf(step, downstreamOf({ consumers }, step.id)),
       origins: origins.map((list) => list.map((origin) => origin.id)),
       sources: sources.filter((source) => upstream.has(source)),
-    }
-    for (const role of rolesOf(step, downstreamOf({ consumers }, step.id))) stages.push({ ...common, ...role })
+    })
   }
   const sinks = steps.filter((step) => step.kind === 'sink')
   return {
@@ -117,7 +120,7 @@ export function makePlan({
     steps,
     sources,
     sinks,
-    stages,
+    stages: withRounds(stages),
     consumers,
     counters,
     rowTypes,
@@ -125,28 +128,44 @@ export function makePlan({
   }
 }
 
-type Role = Pick<Stage, 'id' | 'kind' | 'feeds' | 'timeDependent'>
-
-function rolesOf(step: KeyedStep, downstream: readonly Step[]): Role[] {
-  const ordered: Role = { id: step.id, kind: 'ordered', feeds: 'all', timeDependent: true }
-  if (step.kind === 'join' && step.reach.kind === 'reference')
-    return [{ ...ordered, kind: 'lookup', timeDependent: false }]
-  if (step.kind !== 'aggregate') return [ordered]
-
-  const merges = step.aggregations.every(({ accumulator }) => accumulator.merge !== undefined)
-  if (step.early && !(merges && isFixed(step.window) && !downstream.some(isKeyed))) {
+function roleOf(step: KeyedStep, downstream: readonly Step[]): Pick<Stage, 'kind' | 'timeDependent'> {
+  if (isTableStep(step)) return { kind: 'table', timeDependent: step.inEventTime }
+  if (step.kind === 'join' && step.reach.kind === 'reference') return { kind: 'lookup', timeDependent: false }
+  if (step.kind === 'aggregate' && step.early && !(merges(step) && isFixed(step.window) && !downstream.some(isKeyed))) {
     throw new UsageError(
       `Step "${step.id}": early results need a tumbling or hopping window, aggregates that merge, and no stateful step after them.`,
     )
   }
-  if (step.window !== undefined) return [merges && isFixed(step.window) ? { ...ordered, kind: 'mergeable' } : ordered]
+  if (step.kind !== 'aggregate' || !merges(step) || step.inEventTime || (step.window && !isFixed(step.window)))
+    return { kind: 'ordered', timeDependent: true }
+  return { kind: 'mergeable', timeDependent: step.window !== undefined }
+}
 
-  const roles: Role[] = []
-  if (downstream.some(({ kind }) => kind === 'sink')) {
-    roles.push({ id: step.id, kind: merges ? 'mergeable' : 'ordered', feeds: 'sinks', timeDependent: !merges })
+/**
+ * A table that does not wait for time is true only if all that feeds it has come equally far. A running total that takes its
+ * records straight from the sources always is, as each task's records reach a key in order.
+ */
+function withRounds(stages: readonly Stage[]): Stage[] {
+  const ids = new Set(stages.map(({ id }) => id))
+  const needed = new Set<string>()
+  for (const { id, kind, timeDependent, origins } of stages.toReversed()) {
+    const before = origins.flat().filter((origin) => ids.has(origin))
+    if (!timeDependent && (kind === 'table' || (kind === 'mergeable' && before.length > 0))) needed.add(id)
+    if (needed.has(id)) for (const origin of before) needed.add(origin)
   }
-  if (downstream.some(isKeyed)) roles.push({ ...ordered, id: `${step.id}#versions`, feeds: 'steps' })
-  return roles
+  return stages.map((stage) => ({ ...stage, inRounds: needed.has(stage.id) }))
+}
+
+/** Its rows are a table's as it is now, which a sink is told of as they change. */
+export function isCurrentTable({ step }: Stage): boolean {
+  return (isTableStep(step) || (step.kind === 'aggregate' && step.window === undefined)) && !step.inEventTime
+}
+
+/** The stage that has the state of the step that a user names. */
+export function stageNamed({ stages }: Pick<Plan, 'stages'>, name: string): Stage | undefined {
+  return [name, `${name}#versions`, `${name}#changes`]
+    .map((id) => stages.find((stage) => stage.id === id))
+    .find(Boolean)
 }
 
 /** The stages that rows from a source or stage are shuffled to. */
@@ -158,7 +177,7 @@ export function stagesAfter(plan: Plan, origin: string): Stage[] {
 export function firstTimeDependent(plan: Plan, origin: string): Stage[] {
   return stagesAfter(plan, origin).flatMap((stage) => {
     if (stage.timeDependent) return [stage]
-    return stage.origins[0].includes(origin) ? firstTimeDependent(plan, stage.id) : []
+    return stage.kind !== 'lookup' || stage.origins[0].includes(origin) ? firstTimeDependent(plan, stage.id) : []
   })
 }
 

@@ -2,7 +2,7 @@
 import { formatDuration } from '../duration.js'
 import { describeWindow } from '../time/windows.js'
 import type { Stage } from './plan.js'
-import type { JoinReach, KeyedStep, SourceStep } from './steps.js'
+import type { JoinReach, KeyedStep, SortField, SourceStep } from './steps.js'
 
 /** Each entry is something that a user can recognise in their topology. The texts are stored: never reword them. */
 export type Shape = Readonly<Record<string, string>>
@@ -36,7 +36,17 @@ function settingsOf(step: KeyedStep): Shape {
       }
     case 'dedupe':
       return { within: step.within === undefined ? 'for ever' : formatDuration(step.within) }
+    case 'tableJoin':
+      return { 'keys of its tables': step.inputKeys.map((fields) => fields.join(', ')).join(' and ') }
+    case 'top':
+      return { count: String(step.count), order: describeOrder(step.by) }
+    default:
+      return {}
   }
+}
+
+export function describeOrder(by: readonly SortField[]): string {
+  return by.map(({ field, sign }) => (sign < 0 ? `-${field}` : field)).join(', ')
 }
 
 function describeReach(reach: JoinReach): string {

@@ -7,7 +7,7 @@ import { isFixed, longestLength } from '../time/windows.js'
 import type { TimeRange } from './gaps.js'
 import { spanOf } from './gaps.js'
 import type { Plan, Stage } from './plan.js'
-import { stagesAfter } from './plan.js'
+import { downstreamOf, stagesAfter } from './plan.js'
 import type { KeyedStep } from './steps.js'
 import { windowOf } from './steps.js'
 
@@ -19,8 +19,13 @@ interface Reach {
 
 /** Its results come at the end of the input, and sum up the slice's rows. */
 function sumsUp(plan: Plan, stage: Stage): boolean {
-  const { step, feeds } = stage
-  if (feeds === 'steps') return stagesAfter(plan, stage.id).every((next) => sumsUp(plan, next))
+  const { step } = stage
+  if ('inEventTime' in step && step.inEventTime)
+    return (
+      !downstreamOf(plan, step.id).some(({ kind }) => kind === 'sink') &&
+      stagesAfter(plan, stage.id).every((next) => sumsUp(plan, next))
+    )
+  if (stage.kind === 'table') return true
   const gathers =
     step.kind === 'aggregate' || step.kind === 'groups' || (step.kind === 'join' && step.reach.kind === 'window')
   return gathers && windowOf(step) === undefined

@@ -76,6 +76,9 @@ export interface MergeStep extends StepBase {
   readonly kind: 'merge'
 }
 
+/** Where a table becomes a stream. */
+export type ToStreamStep = StepBase & ({ readonly kind: 'versions' } | { readonly kind: 'changes' })
+
 export interface CallContext {
   /** Aborted when the attempt times out or the run stops. */
   readonly signal: AbortSignal
@@ -109,7 +112,58 @@ export interface AggregateStep extends KeyedBase {
   readonly aggregations: readonly Aggregation[]
   /** `reduce`: the one column holds the result's fields. */
   readonly spread: boolean
+  /** With no window: it waits for the watermark, and gives its row after each record. */
+  readonly inEventTime: boolean
 }
+
+interface TableBase extends KeyedBase {
+  /** The key fields of the table that it gives. */
+  readonly tableKey: readonly string[]
+  /** Its changes are those of each event time, and wait for the watermark. Otherwise they are those of each round. */
+  readonly inEventTime: boolean
+}
+
+/** Keeps the latest row of each key, and so knows the row that a new one replaces. */
+export interface LatestStep extends TableBase {
+  readonly kind: 'latest'
+  /** Its input is a table, whose rows come with their key. A stream's rows have it in their fields. */
+  readonly ofTable: boolean
+  /** It gives the change that each record makes, and not their net change. */
+  readonly eachRecord: boolean
+}
+
+export interface TableAggregateStep extends TableBase {
+  readonly kind: 'tableAggregate'
+  readonly columns: readonly string[]
+  readonly aggregations: readonly Aggregation[]
+}
+
+export interface TableJoinStep extends TableBase, Pick<JoinStep, 'gives' | 'as' | 'leftFields'> {
+  readonly kind: 'tableJoin'
+  /** The key fields of each input's own rows. */
+  readonly inputKeys: readonly (readonly string[])[]
+  /** For each input: it is joined on its key, so that it has at most one row for each match. */
+  readonly onKey: readonly [left: boolean, right: boolean]
+  readonly keyedBy: 'left' | 'match' | 'both'
+}
+
+export interface SortField {
+  readonly field: string
+  readonly sign: number
+}
+
+export interface TopStep extends TableBase {
+  readonly kind: 'top'
+  readonly count: number
+  readonly by: readonly SortField[]
+}
+
+/** A join's old and new row of one key can come from two tasks. Here they meet, at the key's own task. */
+export interface RekeyStep extends TableBase {
+  readonly kind: 'rekey'
+}
+
+export type TableStep = LatestStep | TableAggregateStep | TableJoinStep | TopStep | RekeyStep
 
 export type JoinReach =
   | { readonly kind: 'interval'; readonly lower: number; readonly upper: number }
@@ -132,7 +186,7 @@ export interface JoinStep extends KeyedBase {
 export interface GroupsStep extends KeyedBase {
   readonly kind: 'groups'
   readonly window: FixedWindow | undefined
-  readonly sortBy: readonly { readonly field: string; readonly sign: number }[]
+  readonly sortBy: readonly SortField[]
   /** Takes the rows of each input, and the group's key fields and window. */
   readonly apply: (rows: readonly Row[][], group: Row) => Iterable<unknown>
 }
@@ -168,12 +222,37 @@ export interface DedupeStep extends KeyedBase {
   readonly within: number | undefined
 }
 
-export type KeyedStep = AggregateStep | JoinStep | GroupsStep | ProcessStep | DedupeStep
-export type StatelessStep = FunctionStep | ConvertStep | ReshapeStep | MergeStep | CallStep
+export type KeyedStep = AggregateStep | JoinStep | GroupsStep | ProcessStep | DedupeStep | TableStep
+export type StatelessStep = FunctionStep | ConvertStep | ReshapeStep | MergeStep | CallStep | ToStreamStep
 export type Step = SourceStep | SinkStep | StatelessStep | KeyedStep
 
 export function isKeyed(step: Step): step is KeyedStep {
   return 'keys' in step
+}
+
+export function isTableStep(step: Step): step is TableStep {
+  return isKeyed(step) && 'tableKey' in step
+}
+
+/** The key fields of a step whose rows replace one another by key. */
+export function tableKeyOf(step: Step): readonly string[] | undefined {
+  if (step.kind === 'source' || isTableStep(step)) return step.tableKey
+  return step.kind === 'aggregate' && step.window === undefined ? step.keys[0] : undefined
+}
+
+/** The fields that a step's results are keyed by. */
+export function resultKeyOf(step: SourceStep | KeyedStep): readonly string[] | undefined {
+  return tableKeyOf(step) ?? (isKeyed(step) ? step.keys[0] : undefined)
+}
+
+/** The name that the user gave. A step that the plan adds for it has that name, `#` and its part. */
+export function ownerOf(id: string): string {
+  return id.split('#')[0]
+}
+
+/** Whether an aggregate's records can be combined before the shuffle, in any order. */
+export function merges({ aggregations }: AggregateStep): boolean {
+  return aggregations.every(({ accumulator }) => accumulator.merge !== undefined)
 }
 
 export function joinsTable(step: KeyedStep): boolean {
@@ -193,8 +272,12 @@ export function windowOf(step: KeyedStep): Window | undefined {
 /** The fields of an input's rows that a step names. */
 export function fieldsNamedBy(step: Step, input: number): readonly string[] {
   if (step.kind === 'convert') return Object.keys(step.types)
-  if (step.kind === 'aggregate')
+  if (step.kind === 'aggregate' || step.kind === 'tableAggregate')
     return [...step.keys[0], ...step.aggregations.flatMap(({ field, by }) => field ?? by ?? [])]
+  if (step.kind === 'top') return [...step.keys[0], ...step.by.map(({ field }) => field)]
+  // A table's rows come with their key, also where a function has dropped its fields.
+  if (step.kind === 'rekey' || (step.kind === 'latest' && step.ofTable)) return []
+  if (step.kind === 'tableJoin') return step.keys[input].filter((field) => !step.inputKeys[input].includes(field))
   if (step.kind === 'groups')
     return [...step.keys[input], ...(step.inputs.length > 1 ? [] : step.sortBy.map(({ field }) => field))]
   return isKeyed(step) ? step.keys[input] : []

@@ -3,9 +3,10 @@
  * replay's spills, so it moves between them without being decoded.
  *
  *   entry    flags, time, lane, seq, key, rest (if flagged), shape number, payload length (4 bytes), payload
- *   trailer  the shapes' field names, offset of the last entry (4 bytes), offset of the trailer (4 bytes)
+ *   trailer  the shapes' field names, its round if it has one, offset of the last entry (4 bytes), offset of the trailer (4 bytes)
  */
 import { ByteReader } from '../bytes/reader.js'
+import { ByteWriter } from '../bytes/writer.js'
 import type { Key } from '../keys.js'
 import { compareOrders, nanosOf, type Order } from '../order.js'
 import type { Row } from '../schema.js'
@@ -25,11 +26,15 @@ export const STREAM_RECORD = 16
 export const TIMER = 32
 /** The payload ends with its message's headers. See `packHeaders`. */
 export const HAS_HEADERS = 128
+/** Every row of a table is deleted. There is no payload, and every task is sent one. */
+export const TRUNCATION = 64
 const RANK = STREAM_RECORD | TIMER
 
 export interface EntryHead extends Order {
   readonly flags: number
   readonly key: Key
+  /** Its block's, which is 0 outside the stages that work in rounds. */
+  readonly round: number
 }
 
 export type CompareEntries = (a: EntryHead, b: EntryHead) => number
@@ -47,8 +52,22 @@ export const byTimeAndKey: CompareEntries = (a, b) => {
   return a.key === b.key ? compareOrders(a, b) : a.key < b.key ? -1 : 1
 }
 
-export function copyHead({ time, lane, seq, rest, flags, key }: EntryHead): EntryHead {
-  return { time, lane, seq, rest, flags, key }
+export function byRound(within: CompareEntries): CompareEntries {
+  return (a, b) => a.round - b.round || within(a, b)
+}
+
+export function copyHead({ time, lane, seq, rest, flags, key, round }: EntryHead): EntryHead {
+  return { time, lane, seq, rest, flags, key, round }
+}
+
+/** A copy of a block that has no round yet. */
+export function inRound(block: Block, round: number): Block {
+  if (round === 0) return block
+  const out = new ByteWriter(block.length + 8)
+  out.append(block, 0, block.length - 8)
+  out.varint(round)
+  out.append(block, block.length - 8)
+  return out.bytes.subarray(0, out.length)
 }
 
 /** Walks entries. After `next()`, `reader` stands at the entry's payload, which ends at `end`. */
@@ -69,6 +88,7 @@ export class EntryCursor implements EntryHead {
     private readonly shapes: readonly Shape[],
     from: number,
     private readonly limit: number,
+    readonly round = 0,
   ) {
     this.reader = new ByteReader(bytes)
     this.end = from
@@ -76,9 +96,10 @@ export class EntryCursor implements EntryHead {
 
   static over(block: Block, from = 0): EntryCursor {
     const limit = block.readUInt32LE(block.length - 4)
-    const lists = readValue(new ByteReader(block, limit)) as (string[] | null)[]
+    const trailer = new ByteReader(block, limit)
+    const lists = readValue(trailer) as (string[] | null)[]
     const shapes = lists.map((names) => (names === null ? PLAIN_SHAPE : shapeNamed(names)))
-    return new EntryCursor(block, shapes, from, limit)
+    return new EntryCursor(block, shapes, from, limit, trailer.at < block.length - 8 ? trailer.varint() : 0)
   }
 
   /** The heads of a block's first and last entries. */

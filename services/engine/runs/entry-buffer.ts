@@ -19,6 +19,7 @@ class Head implements EntryHead {
   rest = ''
   flags = 0
   key: Key = ''
+  readonly round = 0
   start = 0
   end = 0
 

@@ -6,7 +6,7 @@
 import type { Key } from '../keys.js'
 import type { Slice } from '../slice.js'
 import type { BlockTable, Note, ScanRange, StateStore } from '../state/store.js'
-import { type Block, type CompareEntries, EntryCursor, type EntryHead } from './block.js'
+import { type Block, type CompareEntries, EntryCursor, type EntryHead, inRound } from './block.js'
 import { BLOCK_BYTES, EntryBuffer } from './entry-buffer.js'
 import { Heap } from './heap.js'
 
@@ -167,12 +167,15 @@ export class SortedRuns implements Entries {
     const from: Entries = { peek: () => heap.least()?.cursor, pop: () => this.advance(heap) }
     const into = new EntryBuffer()
     const move = this.options.combine ?? moveEntry
+    let round = 0
     const seal = (): void => {
-      for (const block of into.seal()) this.add(block, runs[0].level + 1)
+      for (const block of into.seal()) this.add(inRound(block, round), runs[0].level + 1)
     }
     do {
+      const next = from.peek() as EntryCursor
+      if (into.byteLength >= BLOCK_BYTES || next.round !== round) seal()
+      round = next.round
       move(from, into)
-      if (into.byteLength >= BLOCK_BYTES) seal()
     } while (heap.size > 0 && slice.allows())
     seal()
     this.reading = undefined

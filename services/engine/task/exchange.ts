@@ -1,15 +1,18 @@
 /** One stage as a task sees it: its senders, the watermarks that go with them, and the operator at the far end. */
 import { createOperator } from '../operators/create.js'
-import type { Clock, Operator, Push } from '../operators/operator.js'
+import type { Clock, Operator, OperatorContext, Push } from '../operators/operator.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import { type Omission, omissionOf } from '../plan/gaps.js'
-import { firstTimeDependent, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
+import { firstTimeDependent, isCurrentTable, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
+import { type Block, inRound } from '../runs/block.js'
 import type { Slice } from '../slice.js'
 import { StageState } from '../state/stage-state.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
+import type { Sender } from './outgoing.js'
 import type { TaskOptions, WatermarkMessage } from './ports.js'
-import { createSender, type Sender } from './senders.js'
+import { RoundWatermarks, type RoundWatermarksSnapshot } from './round-watermarks.js'
+import { createSender } from './senders.js'
 
 export interface ExchangeSnapshot {
   /** By input, then by the task that sent it. */
@@ -21,6 +24,13 @@ export interface ExchangeSnapshot {
   missed: number
   /** Every result of an earlier time has been emitted. */
   emitted: number
+  /** Of a stage that works in rounds. */
+  rounds?: RoundWatermarksSnapshot & {
+    /** The last that it has begun. */
+    present: number
+    /** The watermarks that it has sent, by input and origin. */
+    readonly sent: Map<string, number>
+  }
 }
 
 /** How far an origin's rows have come in one task. */
@@ -29,8 +39,28 @@ export interface Frontier {
   readonly greatest: number
 }
 
+/** An input's way in. In rounds each origin has its own, as each is at a round of its own. */
+interface Inlet {
+  readonly input: number
+  readonly origins: readonly string[]
+  readonly sender: Sender
+  /** It has sent a block in the present round. */
+  hasSent: boolean
+}
+
+export interface ExchangeParts {
+  readonly options: TaskOptions
+  readonly counts: StepCounts
+  wire(): Pick<OperatorContext, 'emit' | 'emitChange'>
+  /** The round that an origin's rows now belong to. */
+  roundOf(origin: string): number
+}
+
 export class Exchange implements Frontier {
-  readonly senders: readonly Sender[]
+  readonly inlets: readonly Inlet[]
+  readonly inRounds: boolean
+  private readonly options: TaskOptions
+  private readonly roundWatermarks: RoundWatermarks | undefined
   /** Of its results. It moves only when all that was released has been emitted. */
   watermark = -Infinity
   private readonly state: ExchangeSnapshot
@@ -42,12 +72,13 @@ export class Exchange implements Frontier {
 
   constructor(
     readonly stage: Stage,
-    private readonly options: TaskOptions,
-    counts: StepCounts,
-    private readonly wire: () => Push,
+    private readonly parts: ExchangeParts,
     private readonly snapshot: ExchangeSnapshot | undefined,
   ) {
-    const { index, taskCount, shuffle } = options
+    const { options } = parts
+    const { taskCount } = options
+    this.options = options
+    this.inRounds = stage.inRounds && options.mode === 'live'
     this.state = structuredClone(snapshot) ?? {
       received: stage.origins.map(() => new Array(taskCount).fill(-Infinity)),
       sent: stage.origins.map(() => -Infinity),
@@ -57,19 +88,40 @@ export class Exchange implements Frontier {
     }
     this.declared = new StageState(options.store, stage.id)
     this.miss(this.state.missed)
-    this.senders = stage.origins.map((_, input) =>
-      createSender(
-        {
-          ...options,
-          stage,
-          counts,
-          deliver: (task, block) =>
-            task === index ? this.operator.receive(block) : shuffle.send(task, stage.id, block),
-        },
-        input,
-      ),
+    this.state.rounds = this.inRounds
+      ? (this.state.rounds ?? { present: 0, waiting: [], reached: new Map(), sent: new Map() })
+      : undefined
+    this.roundWatermarks = this.state.rounds && new RoundWatermarks(stage.origins, this.state.rounds)
+    // It fires only in a round, and there may be none to come.
+    if (this.inRounds) this.watermark = this.state.emitted
+    this.inlets = stage.origins.flatMap((origins, input) =>
+      (this.inRounds ? origins.map((origin) => [origin]) : [origins]).map((some) => this.inletOf(input, some)),
     )
     this.worthSending = watermarkPolicy(stage, options)
+  }
+
+  private inletOf(input: number, origins: readonly string[]): Inlet {
+    const { stage, options, parts } = this
+    const round = (): number => parts.roundOf(origins[0])
+    // A stage that waits for time holds its records by their time, so only its watermarks need rounds.
+    const holdsByRound = this.inRounds && !stage.timeDependent
+    const deliver = (task: number, given: Block): void => {
+      const block = holdsByRound ? inRound(given, round()) : given
+      inlet.hasSent = true
+      if (task === options.index) this.operator.receive(block)
+      else options.shuffle.send(task, stage.id, block)
+    }
+    const isLookedUp = options.mode === 'live' && stage.kind === 'lookup' && input === 1
+    const fromRounds = options.plan.stages.some((other) => origins.includes(other.id) && isCurrentTable(other))
+    const route = {
+      ...options,
+      stage,
+      counts: parts.counts,
+      deliver,
+      roundOfRows: isLookedUp && fromRounds ? round : undefined,
+    }
+    const inlet: Inlet = { input, origins, sender: createSender(route, input), hasSent: false }
+    return inlet
   }
 
   /** Made when it is first needed: a replay's tasks each run one stage. */
@@ -83,17 +135,21 @@ export class Exchange implements Frontier {
       state: this.declared,
       layouts: options.layoutsOf?.(stage),
       values: options.values,
-      emit: this.omitting(this.wire()),
+      ...this.omitting(this.parts.wire()),
+      feedsSinksAlone: (options.plan.consumers.get(stage.id) ?? []).every(
+        ({ step }) => step.kind === 'sink' && !step.schema,
+      ),
       orderMatters: orderMatters(options.plan, stage.step.id),
       combineBytes: options.bufferBytes,
     })
     return this.created
   }
 
-  private omitting(push: Push): Push {
-    return (row, stamp) => {
-      if (this.omits === undefined || !this.omits(row, stamp)) push(row, stamp)
+  private omitting({ emit, emitChange }: ReturnType<ExchangeParts['wire']>): ReturnType<ExchangeParts['wire']> {
+    const push: Push = (row, stamp) => {
+      if (this.omits === undefined || !this.omits(row, stamp)) emit(row, stamp)
     }
+    return { emit: push, emitChange }
   }
 
   private miss(time: number): void {
@@ -107,29 +163,91 @@ export class Exchange implements Frontier {
 
   get clock(): Clock {
     const inputs = this.state.received.map((byTask) => byTask.reduce((least, next) => Math.min(least, next)))
-    return { inputs, watermark: Math.min(...inputs), greatest: this.state.greatest }
+    return {
+      inputs,
+      watermark: Math.min(...inputs),
+      greatest: this.state.greatest,
+      round: this.state.rounds?.present ?? Infinity,
+    }
   }
 
   /** Sends what the senders hold, and only then the watermarks that cover it. */
   send(frontierOf: (origin: string) => Frontier): void {
-    const { index, shuffle } = this.options
-    for (const [input, origins] of this.stage.origins.entries()) {
-      this.senders[input].flush()
-      const frontiers = origins.map(frontierOf)
-      const watermark = Math.min(...frontiers.map((frontier) => frontier.watermark))
-      const sent = this.state.sent[input]
-      if (watermark <= sent || (watermark < Infinity && !this.worthSending(input, sent, watermark))) continue
-      this.state.sent[input] = watermark
-      const timed = input < timedInputs(this.stage.step)
-      const greatest = timed ? Math.max(...frontiers.map((frontier) => frontier.greatest)) : -Infinity
-      const message = { stage: this.stage.id, input, from: index, watermark, greatest, missed: this.state.missed }
-      shuffle.broadcast(message)
-      this.hear(message)
+    for (const { input, origins, sender } of this.inlets) {
+      sender.flush()
+      const sent = this.sendWatermark(input, this.state.sent[input], origins.map(frontierOf))
+      if (sent !== undefined) this.state.sent[input] = sent
     }
   }
 
-  hear({ input, from, watermark, greatest, missed }: WatermarkMessage): void {
+  /** The same in rounds, at the end of one of an origin's. Gives whether anything was sent for it. */
+  endRoundOf(origin: string, frontier: Frontier): boolean {
+    const { sent } = this.state.rounds as NonNullable<ExchangeSnapshot['rounds']>
+    let hasSent = false
+    for (const inlet of this.inlets.filter(({ origins }) => origins[0] === origin)) {
+      const { input, sender } = inlet
+      sender.flush()
+      const at = [origin, this.parts.roundOf(origin)] as const
+      const watermark = this.sendWatermark(input, sent.get(`${input} ${origin}`) ?? -Infinity, [frontier], at)
+      if (watermark !== undefined) sent.set(`${input} ${origin}`, watermark)
+      hasSent ||= inlet.hasSent || watermark !== undefined
+      inlet.hasSent = false
+    }
+    return hasSent
+  }
+
+  private sendWatermark(
+    input: number,
+    sent: number,
+    frontiers: readonly Frontier[],
+    at?: WatermarkMessage['at'],
+  ): number | undefined {
+    const watermark = Math.min(...frontiers.map((frontier) => frontier.watermark))
+    if (watermark <= sent || (watermark < Infinity && !this.worthSending(input, sent, watermark))) return undefined
+    const timed = input < timedInputs(this.stage.step)
+    const greatest = timed ? Math.max(...frontiers.map((frontier) => frontier.greatest)) : -Infinity
+    const message = {
+      stage: this.stage.id,
+      input,
+      from: this.options.index,
+      watermark,
+      greatest,
+      missed: this.state.missed,
+      ...(at && { at }),
+    }
+    this.options.shuffle.broadcast(message)
+    this.hear(message)
+    return watermark
+  }
+
+  /** The round that it has begun. */
+  get round(): number {
+    return this.state.rounds?.present ?? 0
+  }
+
+  /** Goes on with its round, or begins the next that has anything for it, among those after `finished` and up to `complete`. */
+  beginRound(finished: number, complete: number): boolean {
+    const { roundWatermarks, state } = this
+    if (roundWatermarks === undefined || state.rounds === undefined) return false
+    if (state.rounds.present > finished) return true
+    const next = Math.max(
+      finished + 1,
+      Math.min(roundWatermarks.nextRound, this.operator.nextRound?.(this.clock) ?? Infinity),
+    )
+    if (next > complete) return false
+    state.rounds.present = next
+    for (const message of roundWatermarks.take(next)) this.hear(message)
+    return true
+  }
+
+  hear(message: WatermarkMessage): void {
+    const { input, from, watermark, greatest, missed, at } = message
     if (missed > this.state.missed) this.miss(missed)
+    if (at !== undefined) {
+      // A stage that an upgrade has taken out of rounds is sent its watermarks anew.
+      this.roundWatermarks?.hear(message)
+      return
+    }
     const byTask = this.state.received[input]
     if (watermark > byTask[from]) byTask[from] = watermark
     this.state.greatest = Math.max(this.state.greatest, greatest)
@@ -158,8 +276,8 @@ export class Exchange implements Frontier {
 
 /** A watermark costs a message to every task, so it is sent only when it can release something. */
 function watermarkPolicy(stage: Stage, { plan }: TaskOptions): Exchange['worthSending'] {
-  const { step, kind } = stage
-  if (kind === 'ordered') return () => true
+  const { step, kind, timeDependent } = stage
+  if (kind === 'ordered' || (kind === 'table' && timeDependent)) return () => true
   if (kind === 'lookup') {
     const needed = firstTimeDependent(plan, stage.id).length > 0
     return () => needed

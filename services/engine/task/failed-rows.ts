@@ -26,6 +26,18 @@ export function guarding(step: string, counts: StepCounts, options: TaskOptions,
   }
 }
 
+export function skippingBadRows(next: Push): Push {
+  return (row, stamp) => {
+    const { rest } = stamp
+    try {
+      next(row, stamp)
+    } catch (error) {
+      if (!(error instanceof BadValueError)) throw error
+      stamp.rest = rest
+    }
+  }
+}
+
 export function describeOrigin({ source, isFile, number, seq }: RecordOrigin): string {
   return `${isFile ? `position ${seq} in file ${number + 1}` : `offset ${seq} of partition ${number}`} of source "${source}"`
 }

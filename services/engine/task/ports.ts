@@ -19,6 +19,8 @@ export interface Terminal {
   check?(row: Row, stamp: Stamp): void
   /** The table's row under `stamp.key` is gone. */
   remove?(stamp: Stamp): void
+  /** All the table's rows so far are gone. */
+  truncate?(stamp: Stamp): void
 }
 
 /** The same at a sink, which may say where each row goes. */
@@ -45,13 +47,23 @@ export interface WatermarkMessage {
   readonly greatest: number
   /** The latest time at which the stage may have missed a record, as far as the sender knows. */
   readonly missed: number
+  /** For a stage that works in rounds: the source or stage whose watermark it is, and the round at whose end it held. */
+  readonly at?: readonly [origin: string, round: number]
 }
+
+/** A task has sent all that these origins had for the rounds up to these. */
+export interface RoundsMessage {
+  readonly from: number
+  readonly finished: readonly (readonly [origin: string, round: number])[]
+}
+
+export type ProgressMessage = WatermarkMessage | RoundsMessage
 
 /** What one task sends another must arrive in the order sent. */
 export interface ShufflePort {
   send(task: number, stage: string, block: Block): void
   /** To every other task. */
-  broadcast(message: WatermarkMessage): void
+  broadcast(message: ProgressMessage): void
 }
 
 /** The source record that a result was made for. In a file, `seq` is its position there, and in a partition its offset. */

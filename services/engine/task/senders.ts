@@ -4,39 +4,24 @@ import type { LooseKey } from '../aggregates/key-slots.js'
 import { PartialTable } from '../aggregates/partial-table.js'
 import { valueCheck } from '../aggregates/value-check.js'
 import { fieldReader } from '../generate.js'
-import { joinKeyOf, type Key, keyOfValue, keyReader, taskOfKey } from '../keys.js'
+import { joinKeyOf, type Key, keyOfValue, keyReader, tableKeyReader } from '../keys.js'
 import { refusal, stepError } from '../operators/failures.js'
-import type { StepCounts } from '../operators/step-counts.js'
-import type { Stamp } from '../order.js'
-import type { Stage } from '../plan/plan.js'
+import { DERIVED_LANE, type Stamp } from '../order.js'
 import type { AggregateStep } from '../plan/steps.js'
-import { joinsTable, passesHeaders } from '../plan/steps.js'
-import { type Block, inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW } from '../runs/block.js'
-import { EntryBuffer } from '../runs/entry-buffer.js'
+import { isTableStep, joinsTable, ownerOf, passesHeaders } from '../plan/steps.js'
+import { inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW, TRUNCATION } from '../runs/block.js'
 import type { Row } from '../schema.js'
+import { entryOrderOf } from '../tables/key-by-key.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
 import { keyChecker, meetingKeys } from '../types/join-keys.js'
-import type { TaskOptions, Terminal } from './ports.js'
-
-export interface Sender extends Terminal {
-  flush(): void
-  /** About how much it holds. */
-  bytes(): number
-}
-
-export interface Route
-  extends Pick<
-    TaskOptions,
-    'mode' | 'index' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords' | 'layoutsOf'
-  > {
-  readonly stage: Stage
-  readonly counts: StepCounts
-  deliver(task: number, block: Block): void
-}
+import { changeSender, checkAhead, groupChangeSender } from './change-senders.js'
+import { Outgoing, type Route, type Sender } from './outgoing.js'
 
 export function createSender(route: Route, input: number): Sender {
   const { step, kind } = route.stage
+  if (step.kind === 'tableAggregate') return groupChangeSender(step, route)
+  if (isTableStep(step) && step.kind !== 'latest') return changeSender(step, route, input)
   return kind === 'mergeable' && step.kind === 'aggregate' ? combiner(step, route) : rowSender(route, input)
 }
 
@@ -45,32 +30,30 @@ function valueCheckOf({ stage: { step }, keepsBadRecords = true }: Route): Retur
   return keepsBadRecords && step.kind === 'aggregate' ? valueCheck(step.aggregations) : undefined
 }
 
-function deliverAll(route: Route, buffers: readonly (EntryBuffer | undefined)[]): void {
-  for (const [task, buffer] of buffers.entries()) for (const block of buffer?.seal() ?? []) route.deliver(task, block)
-}
-
 /** A row is packed as it comes, also for the sender's own task, so that it arrives the same by either way. */
 function rowSender(route: Route, input: number): Sender {
-  const { stage, counts, taskCount } = route
+  const { stage, counts, roundOfRows } = route
   const { step, timeDependent } = stage
-  const isTable = input === 1 && joinsTable(step)
+  const isLatest = step.kind === 'latest'
+  const isTable = isLatest ? step.ofTable : input === 1 && joinsTable(step)
   // Live, a stray key is refused while its record can still be set aside. A replay leaves it to the join, on any thread.
   const checkKey = route.mode === 'live' ? keyChecker(stage, route.store) : undefined
   const meetingKey = route.index < 0 ? meetingKeys(stage) : undefined
   const flags = input | (isTable ? TABLE_ROW : STREAM_RECORD)
-  const readKey = keyReader(step.keys[input])
-  const joins = step.inputs.length > 1
+  const readKey = (isLatest ? tableKeyReader : keyReader)(step.keys[input])
+  const joins = isLatest || step.inputs.length > 1
   const keepsHeaders = input === 0 && passesHeaders(step)
   const limit = route.bufferBytes / step.inputs.length
-  const buffers: EntryBuffer[] = []
+  const outgoing = new Outgoing(route, isLatest ? entryOrderOf(stage) : inEventOrder)
   let buffered = 0
 
   const flush = (): void => {
-    deliverAll(route, buffers)
+    outgoing.flush()
     buffered = 0
   }
 
   const checkValues = valueCheckOf(route)
+  const checkForNextStep = isLatest ? checkAhead(route) : undefined
   const checkedKey = (row: Row | null, stamp: Stamp): Key => {
     let key: Key | undefined
     try {
@@ -79,36 +62,47 @@ function rowSender(route: Route, input: number): Sender {
       if (row === null) return key
       checkKey?.(input, key)
       checkValues?.(row)
+      checkForNextStep?.(row, key)
       return key
     } catch (error) {
-      throw refusal(step.id, key, stamp.time, error)
+      throw refusal(ownerOf(step.id), key, stamp.time, error)
     }
   }
 
   const send = (row: Row | null, stamp: Stamp): void => {
     if (stamp.late && timeDependent) return
     const key = checkedKey(row, stamp)
+    const order = isTable && roundOfRows ? { ...stamp, time: roundOfRows() } : stamp
     try {
-      const task = taskOfKey(meetingKey?.(key) ?? key, taskCount)
-      buffers[task] ??= new EntryBuffer(inEventOrder)
-      const buffer = buffers[task]
+      const buffer = outgoing.toOwner(meetingKey?.(key) ?? key)
       const before = buffer.byteLength
       if (row !== null)
-        buffer.addRow(stamp, key, stamp.late ? flags | LATE : flags, row, keepsHeaders ? stamp.envelope : undefined)
+        buffer.addRow(order, key, stamp.late ? flags | LATE : flags, row, keepsHeaders ? stamp.envelope : undefined)
       else {
-        buffer.open(stamp, key, flags | REMOVAL)
+        buffer.open(order, key, flags | REMOVAL)
         buffer.close()
       }
       buffered += buffer.byteLength - before
     } catch (error) {
-      throw refusal(step.id, key, stamp.time, error)
+      throw refusal(ownerOf(step.id), key, stamp.time, error)
     }
     counts.recordsIn++
     if (buffered >= limit) flush()
   }
 
-  const check: Sender['check'] = (row, stamp) => (stamp.late && timeDependent) || checkedKey(row, stamp)
-  return { push: send, check, remove: isTable ? (stamp) => send(null, stamp) : undefined, flush, bytes: () => buffered }
+  const truncate = (stamp: Stamp): void => {
+    for (let task = 0; task < route.taskCount && !(stamp.late && timeDependent); task++) {
+      outgoing.toTask(task).open(stamp, '', TRUNCATION)
+      outgoing.toTask(task).close()
+    }
+  }
+
+  return {
+    ...{ push: send, flush, bytes: () => buffered },
+    check: (row, stamp) => (stamp.late && timeDependent) || checkedKey(row, stamp),
+    remove: isTable ? (stamp) => send(null, stamp) : undefined,
+    truncate: isLatest ? truncate : undefined,
+  }
 }
 
 function looseKeyReader(fields: readonly string[]): (row: Row) => LooseKey {
@@ -138,26 +132,25 @@ function combiner(step: AggregateStep, route: Route): Sender {
   )
   const { partials } = table
   const readKey = looseKeyReader(step.keys[0])
-  const buffers: EntryBuffer[] = []
+  const outgoing = new Outgoing(route)
   // Records mostly come in order, so the pane of one is usually that of the next.
   const pane = { start: Infinity, end: -Infinity, greatestEnd: -Infinity, latest: -Infinity, number: 0 }
   // A live table has no window end to go by: its changes carry the time of the latest record among them.
   const timeOf = step.window === undefined && route.mode === 'live' ? (): number => pane.latest : undefined
 
-  const bufferOf = (task: number): EntryBuffer => {
-    buffers[task] ??= new EntryBuffer()
-    return buffers[task]
-  }
+  const last = { lane: 0, seq: 0 }
+  let isFull = false
 
   const flush = (): void => {
     try {
-      table.drain(bufferOf, timeOf)
+      table.drain((task) => outgoing.toTask(task), timeOf)
     } catch (error) {
       throw stepError(step.id, undefined, pane.latest, error)
     }
     pane.start = Infinity
     pane.latest = -Infinity
-    deliverAll(route, buffers)
+    isFull = false
+    outgoing.flush()
   }
 
   const enterPane = (time: number): void => {
@@ -187,6 +180,8 @@ function combiner(step: AggregateStep, route: Route): Sender {
     if (stamp.late && timeDependent) return
     const { time } = stamp
     const key = checkedKey(row, stamp)
+    // One record's rows go out together, or a total could show half of them.
+    if (isFull && (stamp.seq !== last.seq || stamp.lane !== last.lane || stamp.lane >= DERIVED_LANE)) flush()
     if (!(time >= pane.start && time < pane.end)) enterPane(time)
     if (time > pane.latest) pane.latest = time
     try {
@@ -194,8 +189,12 @@ function combiner(step: AggregateStep, route: Route): Sender {
     } catch (error) {
       throw stepError(step.id, shown(key), time, error)
     }
-    const isFull = ++counts.recordsIn % SIZE_CHECK_STRIDE === 0 && table.byteEstimate >= route.bufferBytes
-    if (isFull || partials.largestSlot >= LARGEST_PARTIAL_BYTES) flush()
+    if (++counts.recordsIn % SIZE_CHECK_STRIDE === 0 && table.byteEstimate >= route.bufferBytes) {
+      isFull = true
+      last.lane = stamp.lane
+      last.seq = stamp.seq
+    }
+    if (partials.largestSlot >= LARGEST_PARTIAL_BYTES) flush()
   }
 
   const check: Sender['check'] = (row, stamp) => (stamp.late && timeDependent) || checkedKey(row, stamp)

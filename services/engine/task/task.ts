@@ -8,11 +8,14 @@ import { UsageError } from '../errors.js'
 import { joinKeyOf, type Key } from '../keys.js'
 import { Calls } from '../operators/call.js'
 import { StepCounts } from '../operators/step-counts.js'
+import { stageNamed } from '../plan/plan.js'
 import type { CollectionReport, StepReport } from '../report.js'
 import type { Block } from '../runs/block.js'
 import { Slice } from '../slice.js'
-import { Exchange, type ExchangeSnapshot, type Frontier } from './exchange.js'
-import type { TaskOptions, WatermarkMessage } from './ports.js'
+import { Exchange, type ExchangeParts, type ExchangeSnapshot, type Frontier } from './exchange.js'
+import type { Sender } from './outgoing.js'
+import type { ProgressMessage, TaskOptions } from './ports.js'
+import { Rounds, type RoundsSnapshot, SOURCES } from './rounds.js'
 import { SourceInput, type SourceSnapshot } from './source-input.js'
 import { type Fittings, wireSource, wireStage } from './wiring.js'
 
@@ -20,6 +23,7 @@ import { type Fittings, wireSource, wireStage } from './wiring.js'
 export interface TaskSnapshot {
   readonly sources: Map<string, SourceSnapshot>
   readonly stages: Map<string, ExchangeSnapshot>
+  readonly rounds?: RoundsSnapshot
 }
 
 export class Task {
@@ -30,6 +34,11 @@ export class Task {
   private readonly counts = new Map<string, StepCounts>()
   private readonly counters: Record<string, number> = Object.create(null)
   private readonly calls: Calls
+  private readonly rounds: Rounds
+  /** Whether any stage works in rounds. */
+  private readonly hasRounds: boolean
+  /** Blocks that were sent before their stage worked in rounds belong to the first one of this run. */
+  private owesRound: boolean
 
   constructor(
     private readonly options: TaskOptions,
@@ -37,19 +46,31 @@ export class Task {
   ) {
     const { plan } = options
     this.calls = new Calls(options.job)
+    this.rounds = new Rounds(options, snapshot?.rounds)
     const fittings: Fittings = {
       options,
       calls: this.calls,
       countsOf: (id) => this.countsOf(id),
-      sendersTo: (step, input) =>
-        [...this.exchanges.values()].filter(({ stage }) => stage.step === step).map(({ senders }) => senders[input]),
+      senderTo: (step, input, origin) =>
+        this.exchanges.get(step.id)?.inlets.find((inlet) => inlet.input === input && inlet.origins.includes(origin))
+          ?.sender as Sender,
     }
     for (const stage of plan.stages) {
-      const wire = (): ReturnType<typeof wireStage> => wireStage(stage, fittings)
-      const exchange = new Exchange(stage, options, this.countsOf(stage.id), wire, snapshot?.stages.get(stage.id))
+      const parts: ExchangeParts = {
+        options,
+        counts: this.countsOf(stage.id),
+        wire: () => wireStage(stage, fittings),
+        roundOf: (origin) => this.exchanges.get(origin)?.round ?? this.rounds.own(SOURCES) + 1,
+      }
+      const exchange = new Exchange(stage, parts, snapshot?.stages.get(stage.id))
       this.exchanges.set(stage.id, exchange)
       this.frontiers.set(stage.id, exchange)
     }
+    const inRounds = [...this.exchanges.values()].filter((exchange) => exchange.inRounds)
+    this.hasRounds = inRounds.length > 0
+    this.owesRound = inRounds.some(
+      ({ stage }) => snapshot?.stages.has(stage.id) && !snapshot.stages.get(stage.id)?.rounds,
+    )
     this.sources = plan.sources.map((step) => {
       const next = wireSource(step, fittings)
       const source = new SourceInput(step, options, this.countsOf(step.id), next, snapshot?.sources.get(step.name))
@@ -63,8 +84,9 @@ export class Task {
     this.exchanges.get(stage)?.operator.receive(block)
   }
 
-  hear(message: WatermarkMessage): void {
-    this.exchanges.get(message.stage)?.hear(message)
+  hear(message: ProgressMessage): void {
+    if ('finished' in message) this.rounds.hear(message)
+    else this.exchanges.get(message.stage)?.hear(message)
   }
 
   /** For a driver that runs stage after stage: the stage has been given all its blocks. */
@@ -80,7 +102,7 @@ export class Task {
   /** About how much waits in the senders, and goes out with the next checkpoint. */
   get bufferedBytes(): number {
     let bytes = 0
-    for (const { senders } of this.exchanges.values()) for (const sender of senders) bytes += sender.bytes()
+    for (const { inlets } of this.exchanges.values()) for (const { sender } of inlets) bytes += sender.bytes()
     return bytes
   }
 
@@ -99,12 +121,42 @@ export class Task {
    */
   advance(slice: Slice): boolean {
     let finished = true
+    if (this.hasRounds && this.calls.count === 0) this.endSourcesRound()
     for (const exchange of this.exchanges.values()) {
-      if (this.calls.count > 0) return false
-      exchange.send((origin) => this.frontiers.get(origin) as Frontier)
-      if (!this.fire(exchange, slice)) finished = false
+      if (this.calls.count > 0) break
+      if (exchange.inRounds) for (const { sender } of exchange.inlets) sender.flush()
+      else exchange.send((origin) => this.frontiers.get(origin) as Frontier)
+      if (!(exchange.inRounds ? this.fireRounds(exchange, slice) : this.fire(exchange, slice))) finished = false
     }
+    this.rounds.tell()
     return finished && this.calls.count === 0
+  }
+
+  private endSourcesRound(): void {
+    const { rounds } = this
+    const hasSent = this.sources.filter((source) => this.endRoundOf(source.step.id)).length > 0
+    const own = rounds.own(SOURCES) + Number(hasSent || this.owesRound)
+    this.owesRound = false
+    rounds.finish(SOURCES, Math.max(own, rounds.furthest(SOURCES)))
+  }
+
+  /** Gives whether the origin has sent anything in its round. */
+  private endRoundOf(origin: string): boolean {
+    const frontier = this.frontiers.get(origin) as Frontier
+    return [...this.exchanges.values()].filter((next) => next.inRounds && next.endRoundOf(origin, frontier)).length > 0
+  }
+
+  private fireRounds(exchange: Exchange, slice: Slice): boolean {
+    const { rounds, exchanges } = this
+    const { id, origins } = exchange.stage
+    const complete = rounds.complete(origins.flat().map((origin) => (exchanges.has(origin) ? origin : SOURCES)))
+    while (exchange.beginRound(rounds.own(id), complete)) {
+      if (!this.fire(exchange, slice) || this.calls.count > 0) return false
+      this.endRoundOf(id)
+      rounds.finish(id, exchange.round)
+    }
+    rounds.finish(id, complete)
+    return true
   }
 
   /** The functions after a stage run within its firing, and their time is their own. */
@@ -140,6 +192,7 @@ export class Task {
     return {
       sources: new Map(this.sources.map((source) => [source.step.name, source.save()])),
       stages: new Map([...this.exchanges].map(([id, exchange]) => [id, exchange.save()])),
+      rounds: this.rounds.save(),
     }
   }
 
@@ -149,7 +202,7 @@ export class Task {
   }
 
   inspect(step: string, key: Key): unknown[] {
-    const exchange = this.exchangeOf(step)
+    const exchange = this.exchanges.get(stageNamed(this.options.plan, step)?.id ?? '')
     if (exchange === undefined) throw new UsageError(`There is no stateful step "${step}".`)
     return exchange.operator.inspect(exchange.stage.step.inputs.length > 1 ? joinKeyOf(key) : key)
   }
@@ -167,8 +220,8 @@ export class Task {
       counter.value = 0
     }
     const steps = plan.steps.map(({ id, kind }) => {
-      const exchange = this.exchangeOf(id)
-      const { recordsIn, recordsOut, deadLetters, busyMs } = this.countsOf(exchange?.stage.id ?? id)
+      const exchange = this.exchanges.get(id)
+      const { recordsIn, recordsOut, deadLetters, busyMs } = this.countsOf(id)
       const watermark = exchange?.clock.watermark ?? Number.NaN
       return {
         id,
@@ -180,10 +233,6 @@ export class Task {
       }
     })
     return { steps, counters: { ...this.counters } }
-  }
-
-  private exchangeOf(step: string): Exchange | undefined {
-    return [...this.exchanges.values()].find(({ stage }) => stage.step.id === step)
   }
 
   private countsOf(id: string): StepCounts {

@@ -3,126 +3,195 @@ import { addresser, messageFieldRemover } from '../operators/addressing.js'
 import type { Calls } from '../operators/call.js'
 import { converting } from '../operators/convert.js'
 import { refusal, stepError } from '../operators/failures.js'
-import type { Push } from '../operators/operator.js'
+import type { Push, PushChange } from '../operators/operator.js'
 import { fanningOut, filtering, flatMapping, mapping, merging } from '../operators/stateless.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import type { Stamp } from '../order.js'
-import { downstreamOf, type Edge, type Stage, tableKeyOf } from '../plan/plan.js'
+import { downstreamOf, type Edge, type Stage } from '../plan/plan.js'
 import { sightingsKey } from '../plan/sightings.js'
 import { sliceBetween } from '../plan/slices.js'
 import {
   isKeyed,
   type KeyedStep,
+  ownerOf,
+  resultKeyOf,
   type SinkStep,
   type SourceStep,
   type StatelessStep,
   type Step,
+  type ToStreamStep,
+  tableKeyOf,
 } from '../plan/steps.js'
+import type { Row } from '../schema.js'
 import { sortableCount } from '../sortable.js'
 import { typeOfSchema } from '../types/schema-type.js'
 import { checkingTimes, conversion, intoMerge, timestampsOf } from './conversions.js'
-import { guarding } from './failed-rows.js'
+import { guarding, skippingBadRows } from './failed-rows.js'
 import { HeldRows } from './held-rows.js'
+import type { Sender } from './outgoing.js'
 import type { SinkTerminal, TaskOptions, Terminal } from './ports.js'
+import { type ChangeEnd, givingChanges, replacingRows } from './table-ends.js'
 
 export interface Fittings {
   readonly options: TaskOptions
   readonly calls: Calls
   countsOf(step: string): StepCounts
-  /** The senders to each stage of a keyed step. */
-  sendersTo(step: KeyedStep, input: number): Terminal[]
+  senderTo(step: KeyedStep, input: number, origin: string): Sender
 }
 
-/** Where a source's or a stage's rows go in. */
+/** Where a source's rows go in. */
 type Entry = Required<Omit<Terminal, 'check'>>
 
 interface End extends Terminal {
   reached: boolean
 }
 
+/**
+ * What passes a step: a table's new rows and deletions, a table's changes with their old rows, or a stream. `versions` and
+ * `changes` make a stream of the other two.
+ */
+type Form = 'rows' | 'changes' | 'stream'
+
 export function wireSource(source: SourceStep, fittings: Fittings): Entry {
-  const entry = new Wiring(source, source.id, 'all', fittings).terminal()
+  const entry = new Wiring(source, fittings).forRows()
   return { ...entry, push: checkingTimes(fittings.options, source, entry.push) }
 }
 
-export function wireStage(stage: Stage, fittings: Fittings): Push {
-  const counts = fittings.countsOf(stage.id)
-  const push = guarding(
-    stage.step.id,
-    counts,
-    fittings.options,
-    new Wiring(stage.step, stage.id, stage.feeds, fittings).terminal().push,
-  )
-  return (row, stamp) => {
-    counts.recordsOut++
-    push(row, stamp)
+export function wireStage({ id, step }: Stage, fittings: Fittings): { emit: Push; emitChange: PushChange } {
+  const counts = fittings.countsOf(id)
+  const wiring = new Wiring(step, fittings)
+  if (tableKeyOf(step) === undefined || (step.kind === 'aggregate' && step.inEventTime)) {
+    const push = wiring.guarded(step, wiring.forRows().push)
+    const emit: Push = (row, stamp) => {
+      counts.recordsOut++
+      push(row, stamp)
+    }
+    return { emit, emitChange: (_, after, stamp) => emit(after as Row, stamp) }
   }
+  const change = wiring.forChanges()
+  const emitChange: PushChange = (before, after, stamp) => {
+    if (after !== null) counts.recordsOut++
+    change(before, after, stamp)
+  }
+  return { emit: (row, stamp) => emitChange(null, row, stamp), emitChange }
 }
 
 class Wiring {
-  private readonly ends = new Map<string, End[]>()
-  private readonly isTable: boolean
+  private readonly ends = new Map<string, End>()
+  /** The ends that a table's rows reach as a table's. */
+  private readonly rowEnds = new Set<End>()
+  private readonly changeEnds = new Map<object, ChangeEnd>()
+  private takesRowsBack = false
 
   constructor(
     private readonly root: SourceStep | KeyedStep,
-    private readonly originId: string,
-    private readonly feeds: Stage['feeds'],
     private readonly fittings: Fittings,
-  ) {
-    this.isTable = tableKeyOf(root) !== undefined
-  }
+  ) {}
 
-  terminal(): Entry {
-    const chain = this.chainAfter(this.root)
-    const removable = [...this.ends.values()].flat().filter((end) => end.remove !== undefined)
+  forRows(): Entry {
+    const chain = this.chainAfter(this.root, tableKeyOf(this.root) ? 'rows' : 'stream')
+    const removable = [...this.rowEnds].filter((end) => end.remove !== undefined)
     const remove = (stamp: Stamp): void => {
       for (const end of removable) end.remove?.(stamp)
     }
-    if (!this.isTable || removable.length === 0) return { push: chain, remove }
+    const truncate = (stamp: Stamp): void => {
+      for (const end of removable) end.truncate?.(stamp)
+    }
+    if (removable.length === 0) return { push: chain, remove, truncate }
     // A table's row that is filtered out takes the place of the key's earlier row all the same.
     const push: Push = (row, stamp) => {
       for (const end of removable) end.reached = false
       chain(row, stamp)
       for (const end of removable) if (!end.reached) end.remove?.(stamp)
     }
-    return { push, remove }
+    return { push, remove, truncate }
+  }
+
+  forChanges(): PushChange {
+    const { root, fittings } = this
+    const { counters, onError } = fittings.options.plan
+    const chain = this.chainAfter(root, 'changes')
+    const putIn = this.guarded(root, chain)
+    const ends = [...this.changeEnds.values()]
+    const endChange = this.guarded(root, (_, stamp) => {
+      for (const end of ends) end.endChange(stamp)
+    })
+    // An old row that fails was set aside when it was new, or was new to an earlier plan. It has then reached no table step.
+    const takeBack = onError === 'dead-letter' || !this.takesRowsBack ? skippingBadRows(chain) : putIn
+    return (before, after, stamp) => {
+      if (before !== null) {
+        const counted = counters.length === 0 ? undefined : counters.map(({ value }) => value)
+        stamp.weight = -1
+        takeBack(before, stamp)
+        stamp.weight = 1
+        if (counted) for (const [at, counter] of counters.entries()) counter.value = counted[at]
+      }
+      if (after !== null) putIn(after, stamp)
+      endChange((after ?? before) as Row, stamp)
+    }
+  }
+
+  guarded({ id }: Step, push: Push): Push {
+    const { options, countsOf } = this.fittings
+    return guarding(ownerOf(id), countsOf(id), options, push)
   }
 
   /** The steps after a source, a keyed step or a `call`, whose row must reach all of them or none if it can be set aside. */
-  private chainAfter(from: Step): Push {
+  private chainAfter(from: Step, form: Form): Push {
     const { plan, keepsBadRecords = true } = this.fittings.options
     const forks = [from, ...downstreamOf(plan, from.id).filter((step) => !isKeyed(step))].some(
       (step) => step.kind === 'flatMap' || (plan.consumers.get(step.id)?.length ?? 0) > 1,
     )
     const maySetAside = from.kind === 'source' ? keepsBadRecords : plan.onError === 'dead-letter'
     const held = forks && maySetAside ? new HeldRows() : undefined
-    const chain = this.after(from, held)
+    const chain = this.after(from, held, form)
     return held?.releasing(chain) ?? chain
   }
 
-  private after(from: Step, held: HeldRows | undefined): Push {
+  private after(from: Step, held: HeldRows | undefined, form: Form): Push {
     const edges = this.fittings.options.plan.consumers.get(from.id) ?? []
-    return fanningOut(edges.filter(({ step }) => this.leadsOn(step)).flatMap((edge) => this.into(edge, held)))
+    return fanningOut(edges.flatMap((edge) => this.into(edge, held, form)))
   }
 
-  private leadsOn(step: Step): boolean {
-    if (this.feeds === 'all') return true
-    const reached = isKeyed(step) ? [step] : [step, ...downstreamOf(this.fittings.options.plan, step.id)]
-    return reached.some((end) => (this.feeds === 'sinks' ? end.kind === 'sink' : isKeyed(end)))
-  }
-
-  private into({ step, input }: Edge, held: HeldRows | undefined): Push[] {
+  private into({ step, input }: Edge, held: HeldRows | undefined, form: Form): Push[] {
     const hold = (push: Push, check?: Push): Push =>
       held?.holding({ step: step.id, isSink: step.kind === 'sink', push, check }) ?? push
     if (step.kind === 'source') return []
-    if (step.kind === 'sink' || isKeyed(step))
-      return this.endsAt(step, input).map((end) => hold(this.isTable ? marking(end) : end.push, end.check))
-    if (step.kind !== 'call') return [this.through(step, input, this.after(step, held))]
+    if (step.kind === 'sink' || isKeyed(step)) {
+      const end = this.endAt(step, input)
+      if (form === 'changes') return [hold(this.changeEndAt(step, input, end), end.check)]
+      if (form === 'rows') this.rowEnds.add(end)
+      return [hold(form === 'rows' ? marking(end) : end.push, end.check)]
+    }
+    if (step.kind === 'versions' || step.kind === 'changes') {
+      const counts = this.fittings.countsOf(step.id)
+      if (form !== 'changes') return [merging('', counts, this.after(step, held, 'stream'))]
+      const push = merging('', counts, this.guarded(this.root, this.chainAfter(step, 'stream')))
+      const end = step.kind === 'changes' ? givingChanges(push) : replacingRows({ push })
+      this.changeEnds.set(step, end)
+      return [hold(end.push)]
+    }
+    if (step.kind !== 'call') return [this.through(step, input, this.after(step, held, form))]
     const { options, countsOf } = this.fittings
-    return [hold(this.through(step, input, guarding(step.id, countsOf(step.id), options, this.chainAfter(step))))]
+    return [hold(this.through(step, input, guarding(step.id, countsOf(step.id), options, this.chainAfter(step, form))))]
   }
 
-  private through(step: StatelessStep, input: number, next: Push): Push {
+  private changeEndAt(step: SinkStep | KeyedStep, input: number, end: End): Push {
+    const { plan, mode } = this.fittings.options
+    // Bounded input gives a sink each key's final row once, so there is no earlier row to replace.
+    if (step.kind === 'sink' && mode === 'bounded') return end.push
+    const endChange = step.kind === 'sink' ? undefined : this.fittings.senderTo(step, input, this.root.id).endChange
+    this.takesRowsBack ||= endChange !== undefined
+    const check = plan.onError === 'dead-letter' ? end.check : undefined
+    const written =
+      step.kind === 'sink' && !step.headersOf ? step.schema?.avro.fields.map(({ name }) => name) : undefined
+    const taker =
+      this.changeEnds.get(end) ?? (endChange ? { push: end.push, endChange } : replacingRows(end, check, written))
+    this.changeEnds.set(end, taker)
+    return taker.push
+  }
+
+  private through(step: Exclude<StatelessStep, ToStreamStep>, input: number, next: Push): Push {
     const { options, calls } = this.fittings
     const counts = this.fittings.countsOf(step.id)
     switch (step.kind) {
@@ -158,36 +227,36 @@ class Wiring {
     }
   }
 
-  private endsAt(step: SinkStep | KeyedStep, input: number): End[] {
+  private endAt(step: SinkStep | KeyedStep, input: number): End {
     const id = `${input} ${step.id}`
-    let ends = this.ends.get(id)
-    if (ends === undefined) {
-      const terminals = step.kind === 'sink' ? [this.sinkOf(step)] : this.fittings.sendersTo(step, input)
-      const { plan, slice } = this.fittings.options
-      const stages = plan.stages.filter((stage) => stage.step === step)
-      const sightings = plan.sightings.get(sightingsKey(step, input))
-      ends = terminals.map(({ push, check, remove }, at) => {
-        const watched = sightings?.watching(push) ?? push
-        const times = slice && sliceBetween(plan, slice, this.originId, stages[at])
-        if (times === undefined) return { push: watched, check, remove, reached: false }
-        const holds = ({ time }: Stamp): boolean => time >= times.from && time < times.until
-        return {
-          push: (row, stamp) => holds(stamp) && watched(row, stamp),
-          check: check && ((row, stamp) => holds(stamp) && check(row, stamp)),
-          remove: remove && ((stamp) => holds(stamp) && remove(stamp)),
-          reached: false,
-        }
-      })
-      this.ends.set(id, ends)
+    const end = this.ends.get(id) ?? { ...this.terminalAt(step, input), reached: false }
+    this.ends.set(id, end)
+    return end
+  }
+
+  private terminalAt(step: SinkStep | KeyedStep, input: number): Terminal {
+    const { root, fittings } = this
+    const { plan, slice } = fittings.options
+    const { push, check, remove, truncate } =
+      step.kind === 'sink' ? this.sinkOf(step) : fittings.senderTo(step, input, root.id)
+    const watched = plan.sightings.get(sightingsKey(step, input))?.watching(push) ?? push
+    const stage = plan.stages.find(({ id }) => id === step.id)
+    const times = slice && sliceBetween(plan, slice, root.id, stage)
+    if (times === undefined) return { push: watched, check, remove, truncate }
+    const holds = ({ time }: Stamp): boolean => time >= times.from && time < times.until
+    return {
+      push: (row, stamp) => holds(stamp) && watched(row, stamp),
+      check: check && ((row, stamp) => holds(stamp) && check(row, stamp)),
+      remove: remove && ((stamp) => holds(stamp) && remove(stamp)),
+      truncate: truncate && ((stamp) => holds(stamp) && truncate(stamp)),
     }
-    return ends
   }
 
   private sinkOf(step: SinkStep): Terminal {
     const { root } = this
     const { options } = this.fittings
     const stateful = root.kind !== 'source'
-    const sink = options.sink(step, { id: this.originId, stateful, keyFields: stateful ? root.keys[0] : root.tableKey })
+    const sink = options.sink(step, { id: root.id, stateful, keyFields: resultKeyOf(root) })
     const counts = this.fittings.countsOf(step.id)
     const { schema, formats } = step
     const convert = schema && conversion(options, step.id, () => typeOfSchema(schema.avro), formats)
@@ -216,9 +285,7 @@ class Wiring {
         throw stepError(step.id, stamp.key, stamp.time, error)
       }
     }
-    // Bounded input gives each key's final row once, so there is no earlier row to remove.
-    const removes = sink.remove !== undefined && !(stateful && options.mode === 'bounded')
-    return { push, check: sink.check && refusing(sink.check), remove: removes ? remove : undefined }
+    return { push, check: sink.check && refusing(sink.check), remove: sink.remove && remove }
   }
 }
 

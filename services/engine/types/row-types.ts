@@ -2,7 +2,16 @@
 import type { Aggregation } from '../aggregates/agg.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { withMessageField } from '../plan/message-field.js'
-import type { AggregateStep, FieldType, JoinStep, KeyedStep, SourceStep, Step } from '../plan/steps.js'
+import type {
+  AggregateStep,
+  FieldType,
+  JoinStep,
+  KeyedStep,
+  SourceStep,
+  Step,
+  TableAggregateStep,
+  TableJoinStep,
+} from '../plan/steps.js'
 import { isKeyed, windowOf } from '../plan/steps.js'
 import { typeOfSchema } from './schema-type.js'
 import type { ValueType } from './value-type.js'
@@ -28,7 +37,7 @@ const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
   timestamp: EPOCH_MILLIS,
 }
 
-const passesAtOnce = ({ kind }: Step): boolean => kind === 'filter' || kind === 'convert' || kind === 'sink'
+const passesAtOnce = ({ kind }: Step): boolean => ['filter', 'convert', 'versions', 'sink'].includes(kind)
 
 export class RowTypes {
   private readonly known = new Map<string, ValueType>()
@@ -141,7 +150,14 @@ export class RowTypes {
       case 'sink':
       case 'filter':
       case 'dedupe':
+      case 'latest':
+      case 'rekey':
+      case 'versions':
         return input
+      case 'changes':
+        return recordType(['before', 'after'].map((name) => [name, orNull(input)]))
+      case 'top':
+        return extended(input, [['rank', { kind: 'integer' }]])
       case 'map':
       case 'flatMap':
       case 'groups':
@@ -163,8 +179,10 @@ export class RowTypes {
       case 'merge':
         return step.inputs.map(typeOf).reduce((a, b) => commonType(a, b))
       case 'aggregate':
+      case 'tableAggregate':
         return aggregated(step, input)
       case 'join':
+      case 'tableJoin':
         return joined(step, input, other)
     }
   }
@@ -181,12 +199,11 @@ function boundsOf(step: KeyedStep): Member[] {
   return windowOf(step) ? WINDOW_FIELDS.map((name) => [name, EPOCH_MILLIS]) : []
 }
 
-function aggregated(step: AggregateStep, input: ValueType): ValueType {
+function aggregated(step: AggregateStep | TableAggregateStep, input: ValueType): ValueType {
+  const spread = step.kind === 'aggregate' && step.spread
   const keys = step.keys[0].map((name): Member => [name, typeAt(input, name) ?? UNKNOWN])
-  const columns = step.spread
-    ? []
-    : step.columns.map((name, at): Member => [name, resultOf(step.aggregations[at], input)])
-  return recordType([...keys, ...boundsOf(step), ...columns], step.spread)
+  const columns = spread ? [] : step.columns.map((name, at): Member => [name, resultOf(step.aggregations[at], input)])
+  return recordType([...keys, ...boundsOf(step), ...columns], spread)
 }
 
 function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): ValueType {
@@ -200,7 +217,7 @@ function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): Va
   return isNumberType(value) || (kind !== 'sum' && isTemporal(value)) ? like(value) : UNKNOWN
 }
 
-function joined(step: JoinStep, left: ValueType, right: ValueType): ValueType {
+function joined(step: JoinStep | TableJoinStep, left: ValueType, right: ValueType): ValueType {
   const { as, gives } = step
   const nulled = gives.right ? [...asRecord(left).fields].map(([name, type]): Member => [name, orNull(type)]) : []
   const match: Member[] = as === undefined ? [] : [[as, gives.left ? orNull(right) : right]]

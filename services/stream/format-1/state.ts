@@ -6,7 +6,7 @@
 import { writeCells } from '../../engine/aggregates/packed-cells.js'
 import type { SavedPartial } from '../../engine/aggregates/partials.js'
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import { resultId } from '../../engine/operators/changing-results.js'
+import { resultId } from '../../engine/operators/early-results.js'
 import { sideName } from '../../engine/operators/groups.js'
 import type { Plan, Stage } from '../../engine/plan/plan.js'
 import { windowOf } from '../../engine/plan/steps.js'

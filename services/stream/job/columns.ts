@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Column } from '../../engine/aggregates/columns.js'
 import type { Stage } from '../../engine/plan/plan.js'
+import { windowOf } from '../../engine/plan/steps.js'
 import type { StoredStage } from './record.js'
 
 export interface StoredColumn extends Column {
@@ -13,7 +14,7 @@ export interface StoredColumn extends Column {
 }
 
 export function columnsOf({ step }: Stage): StoredColumn[] | undefined {
-  if (step.kind !== 'aggregate') return undefined
+  if (!('aggregations' in step)) return undefined
   return step.aggregations.map(({ kind, field = '', where }, id) => ({
     id,
     name: step.columns[id] ?? '',
@@ -37,7 +38,7 @@ export interface ColumnChanges {
 export function columnChanges(stage: Stage, was: StoredStage, is: StoredStage): ColumnChanges {
   const [wanted] = is.columns ?? []
   const { step } = stage
-  if (wanted === undefined || step.kind !== 'aggregate' || was.shape.operator !== is.shape.operator)
+  if (wanted === undefined || !('aggregations' in step) || was.shape.operator !== is.shape.operator)
     return { columns: is.columns, faults: [], notes: [] }
   if (was.columns === undefined) {
     const [before, now] = [was.shape.aggregates, is.shape.aggregates]
@@ -59,11 +60,12 @@ export function columnChanges(stage: Stage, was: StoredStage, is: StoredStage): 
         `column "${name}" ${last.some((old) => old.name === name) ? 'has another aggregate' : 'is new'}${what}`,
     )
   // A sliding window keeps its rows, and computes every column from them.
-  const start = step.window?.kind === 'sliding' ? '' : ', so it is null in windows that have begun'
+  const window = windowOf(step)
+  const start = window?.kind === 'sliding' ? '' : ', so it is null in windows that have begun'
   const notes = [...removed.map(({ name }) => `column "${name}" is removed`), ...starts(start)]
   return {
     columns: [...was.columns, next],
-    faults: step.window === undefined ? starts(', and its running total would lack the records so far') : [],
+    faults: window === undefined ? starts(', and its running total would lack the records so far') : [],
     notes: notes.length > 0 ? notes : ['its columns have another order'],
   }
 }

@@ -3,7 +3,7 @@
 import { TidemarkError, UsageError } from '../../engine/errors.js'
 import { isReference, type Plan } from '../../engine/plan/plan.js'
 import { shapeOfSource, shapeOfStage } from '../../engine/plan/shape.js'
-import type { SourceStep } from '../../engine/plan/steps.js'
+import { ownerOf, type SourceStep } from '../../engine/plan/steps.js'
 import { offsetsFrom } from '../../kafka/event-time.js'
 import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
 import { type JobSettings, ROUTED } from '../settings.js'
@@ -50,7 +50,10 @@ export async function wantedRecord(
     const { step } = stage
     const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
     const columns = columnsOf(stage)
-    return [stage.id, { step: step.id, since, shape: shapeOfStage(stage), schemas, columns: columns && [columns] }]
+    return [
+      stage.id,
+      { step: ownerOf(step.id), since, shape: shapeOfStage(stage), schemas, columns: columns && [columns] },
+    ]
   })
   return {
     ...{ format: JOB_FORMAT, generation, topology: plan.name, mode, from },

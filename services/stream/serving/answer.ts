@@ -30,7 +30,14 @@ export function answer(question: Question, committed: Disk, { plan, job, values 
     const store = new CachedStore(NO_CACHE, committed)
     const state = new StageState(store, stage.id)
     const { mode, stages } = job.record
-    const idle = { emit: () => {}, orderMatters: false, combineBytes: 0, startsEmpty: false }
+    const idle = {
+      emit: () => {},
+      emitChange: () => {},
+      feedsSinksAlone: false,
+      orderMatters: false,
+      combineBytes: 0,
+      startsEmpty: false,
+    }
     const operator = createOperator({ stage, mode, store, state, values, layouts: stages[stage.id].columns, ...idle })
     const found =
       'keys' in question

@@ -1,7 +1,8 @@
 /** Turns a user's look-up, range or prefix into questions for tasks. */
 import { UsageError } from '../../engine/errors.js'
 import { joinKeyOf, type Key, keyOfValues, keyPrefixOf, taskOfKey, valuesOfKey } from '../../engine/keys.js'
-import type { Plan, Stage } from '../../engine/plan/plan.js'
+import { type Plan, type Stage, stageNamed } from '../../engine/plan/plan.js'
+import { ownerOf } from '../../engine/plan/steps.js'
 import type { JobControl, StatePage, StateQuery } from '../../engine/report.js'
 import type { ScanRange } from '../../engine/state/store.js'
 import { Decimal } from '../../engine/values/decimal.js'
@@ -68,10 +69,10 @@ export class StateApi {
 
   private stageOf(step: string): Stage {
     const { stages } = this.plan
-    const stage = stages.find((each) => each.step.id === step)
+    const stage = stageNamed(this.plan, step)
     if (stage !== undefined) return stage
     throw new UsageError(
-      `There is no stateful step "${step}". There are: ${[...new Set(stages.map((each) => each.step.id))].join(', ') || 'none'}.`,
+      `There is no stateful step "${step}". There are: ${[...new Set(stages.map(({ id }) => ownerOf(id)))].join(', ') || 'none'}.`,
     )
   }
 

@@ -1,14 +1,14 @@
 /**
  * Messages of the shuffle topic. The key is four varints (the format, the plan's generation, the sending task, and the message's
  * number among that task's to this one), and for a block the stage's id. The value is then the block; with no id it is a
- * watermark, as an encoded value, or null. The numbers are what shows that Kafka has lost or repeated something.
+ * watermark or the rounds that are finished, as an encoded value, or null. The numbers are what shows that Kafka has lost or repeated something.
  */
 import { ByteReader } from '../../engine/bytes/reader.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { TidemarkError } from '../../engine/errors.js'
 import { textOfKey } from '../../engine/keys.js'
 import { type Block, EntryCursor } from '../../engine/runs/block.js'
-import type { ShufflePort, WatermarkMessage } from '../../engine/task/ports.js'
+import type { ProgressMessage, ShufflePort } from '../../engine/task/ports.js'
 import type { Task } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { placeOf } from '../../kafka/config.js'
@@ -75,7 +75,7 @@ export class Shuffle implements ShufflePort {
     this.add(to, stage, block)
   }
 
-  broadcast(message: WatermarkMessage): void {
+  broadcast(message: ProgressMessage): void {
     const value = encodeValue(message)
     for (const to of this.sent.keys()) if (to !== this.task) this.add(to, '', value)
   }
@@ -108,11 +108,11 @@ export class Shuffle implements ShufflePort {
     this.epoch = cursor.epoch
     if (cursor.valueIsNull) return
     const value = new ByteReader(cursor.bytes, cursor.valueStart).copy(cursor.valueEnd - cursor.valueStart)
-    const watermark = blockFor === '' ? (decodeValue(value) as WatermarkMessage) : undefined
-    const stage = watermark?.stage ?? blockFor
+    const progress = blockFor === '' ? (decodeValue(value) as ProgressMessage) : undefined
+    const stage = progress && 'stage' in progress ? progress.stage : blockFor
     // It was meant for a step whose state has been dropped since.
-    if (generation < (named(record.stages, stage)?.since ?? Infinity)) return
-    if (watermark) task.hear(watermark)
+    if (stage !== '' && generation < (named(record.stages, stage)?.since ?? Infinity)) return
+    if (progress) task.hear(progress)
     else task.receive(stage, value)
   }
 

@@ -3,6 +3,7 @@ import { BadValueError } from '../../engine/errors.js'
 import { partitionOfBytes } from '../../engine/murmur2.js'
 import type { Address } from '../../engine/operators/addressing.js'
 import { isFileLane, LANES_OF_A_KIND, Stamp } from '../../engine/order.js'
+import { feedersOf } from '../../engine/plan/feeders.js'
 import type { SinkStep } from '../../engine/plan/steps.js'
 import type { Row } from '../../engine/schema.js'
 import type { Origin, SinkTerminal } from '../../engine/task/ports.js'
@@ -36,7 +37,7 @@ export interface SinkParts {
 export function topicSink(step: SinkStep, origin: Origin, parts: SinkParts): SinkTerminal {
   const { job, codecs, plan } = parts.context
   const keyFields = step.key ?? origin.keyFields ?? []
-  const isTable = plan.stages.some(({ id, feeds }) => id === origin.id && feeds === 'sinks')
+  const isTable = feedersOf(plan, step).some((feeder) => feeder.id === origin.id && feeder.isTable)
   const usual = codecs.sink(step, keyFields) as MessageEncoder
   if (step.topicOf === undefined) return toTopic(job.sinks[step.name], usual)
 

@@ -1,6 +1,7 @@
 /** A spec as a real topology, through the public builder. */
 import { agg, count, hopping, schema, session, sliding, topology, tumbling } from 'tidemark'
 import * as user from './spec.js'
+import { keyingOf, tableKeyOf, withoutKey } from './tables.js'
 
 const Item = schema({
   type: 'record',
@@ -37,7 +38,19 @@ function aggregator({ kind, where }: user.Column) {
   return field ? (agg as any)[name](field, options) : (agg as any)[name](options)
 }
 
+const columnsOf = (node: any) =>
+  Object.fromEntries(node.columns.map((each: any, at: number) => [`c${at}`, aggregator(each)]))
+
 function keyed(node: any, name: string, [first, second]: any[]) {
+  if (node.op === 'toTable') return first.toTable(name, { key: node.keys })
+  if (node.op === 'changes') return first.changes()
+  if (node.op === 'tableJoin') {
+    const on = Object.fromEntries(node.keys.map((key: string, at: number) => [key, node.rightKeys[at]]))
+    const [left, right] = [node.keys, node.rightKeys].map((fields, side) =>
+      keyingOf(node).onKey[side] ? [first, second][side].map(withoutKey(fields)) : [first, second][side],
+    )
+    return left[node.kind](name, right, { on, as: 'other' })
+  }
   if (node.op === 'join') {
     const { kind, lower, upper, window, ...rest } = node.reach
     const on = Object.fromEntries(node.keys.map((key: string, at: number) => [key, node.rightKeys[at]]))
@@ -48,10 +61,10 @@ function keyed(node: any, name: string, [first, second]: any[]) {
   const groups = node.window ? grouped.window(windowOf(node.window), { early: node.early }) : grouped
   switch (node.op) {
     case 'aggregate':
-      return groups.aggregate(
-        name,
-        Object.fromEntries(node.columns.map((each: any, at: number) => [`c${at}`, aggregator(each)])),
-      )
+    case 'regroup':
+      return groups.aggregate(name, columnsOf(node))
+    case 'top':
+      return groups.top(name, node.count, { by: node.by })
     case 'reduce':
       return node.initial ? groups.reduce(name, user.chain, { s: 'start' }) : groups.reduce(name, user.chain)
     case 'dedupe':
@@ -65,7 +78,17 @@ function keyed(node: any, name: string, [first, second]: any[]) {
   return groups.coGroup(name, second.groupBy(...node.keys), both, options)
 }
 
-function streamOf(t: any, node: user.Node, inputs: any[], counts?: (row: any) => boolean) {
+/** Whether an input is taken as a stream, which of a table is its versions. */
+function takesStream(node: any, side: number): boolean {
+  if (['regroup', 'top', 'tableJoin', 'changes'].includes(node.op) || (node.op === 'join' && side === 1)) return false
+  return 'keys' in node || ['merge', 'flatMap'].includes(node.op)
+}
+
+function streamOf(t: any, node: user.Node, given: any[], counts?: (row: any) => boolean) {
+  // The release, whose jobs the simulation upgrades, has no such step, and gives the versions unasked.
+  const inputs = given.map((input, side) =>
+    tableKeyOf(node.inputs[side]) && takesStream(node, side) ? (input.versions?.() ?? input) : input,
+  )
   const [input] = inputs
   switch (node.op) {
     case 'source': {

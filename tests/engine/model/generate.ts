@@ -1,13 +1,15 @@
 /** Random topologies that the builder accepts, and input for them with many ties, gaps and stragglers. */
 import type { Random } from '../../support/random.js'
-import { isRunning, rootsOf } from './model.js'
+import { rootsOf } from './model.js'
 import { type Input, itemOf, type Message, type Node, type Operation, type Spec, type Window } from './spec.js'
+import { tableKeyOf } from './tables.js'
 
 const HOUR = 3_600_000
 const COLUMNS =
   'count,count v,sum v,avg v,min v,max v,first v,last v,first s,last s,top v,bottom v,countDistinct v,collect s,collect,inAnyOrder'.split(
     ',',
   )
+const TABLE_COLUMNS = COLUMNS.filter((kind) => !/first|last/.test(kind))
 const KEYS = [['k'], ['k'], ['k'], ['j'], ['k', 'j'], []]
 
 /** The step of time, and where it starts: across 1970, at a window index past 2^31, or before a change of the clocks. */
@@ -26,14 +28,8 @@ export function randomScale(random: Random): Scale {
   ])
 }
 
-/** The key of the table that a node's rows still are. */
-function tableKeyOf(node: Node): string[] | undefined {
-  if (node.op === 'source') return node.tableKey
-  if ('keys' in node) return isRunning(node) ? node.keys : undefined
-  return ['merge', 'flatMap', 'call'].includes(node.op) ? undefined : tableKeyOf(node.inputs[0])
-}
-
-export function randomSpec(random: Random, { unit }: Scale, bounded: boolean): Spec {
+/** With `onlyTables` it has no step that waits for time. */
+export function randomSpec(random: Random, { unit }: Scale, bounded: boolean, onlyTables = false): Spec {
   const nodes: Node[] = []
   const sinks: Node[] = []
   /** Early results and reference data cannot go to just any step. */
@@ -72,20 +68,64 @@ export function randomSpec(random: Random, { unit }: Scale, bounded: boolean): S
   }
 
   const wholeOrFixed = () => (bounded && random.chance(0.3) ? undefined : fixedWindow())
-  const columns = () =>
+  const columns = (kinds = COLUMNS) =>
     random.list(random.int(1, 4), () => ({
-      kind: random.pick(COLUMNS),
+      kind: random.pick(kinds),
       where: random.chance(0.2) ? salt() : undefined,
     }))
+
+  const hasPlainKey = (node: Node) => /^(k|j|k,j)$/.test(String(tableKeyOf(node)))
+  const isReference = (node: Node): boolean =>
+    node.op === 'source'
+      ? !node.timed && node.tableKey !== undefined
+      : node.op !== 'toTable' && !!tableKeyOf(node) && node.inputs.every(isReference)
+  const addOnTables = (operation: Operation, inputs: Node[]) =>
+    add(
+      operation,
+      inputs,
+      inputs.every((input) => open.includes(input)),
+    )
+
+  function anyTable(): Node {
+    const tables = nodes.filter(tableKeyOf)
+    const keys = random.pick([['k'], ['k', 'j'], ['k', 'j'], ['v']])
+    let table = random.chance(0.6) ? tables.at(-1) : random.pick(tables)
+    if (table === undefined || random.chance(0.3)) {
+      const stream = () => (onlyTables ? source(true) : recent())
+      table = random.pick([
+        () => source(random.chance(0.5), keys),
+        () => source(random.chance(0.5), keys),
+        () => add({ op: 'toTable', keys }, [stream()]),
+        () => add({ op: 'aggregate', keys, columns: columns() }, [stream()]),
+      ])()
+    }
+    return random.chance(0.3) ? addOnTables({ op: random.pick(['filter', 'map']), salt: salt() }, [table]) : table
+  }
+
+  function joinTables(_: Node, keys: string[]) {
+    const [left, right] = [anyTable(), anyTable()]
+    const kind = random.pick(['join', 'leftJoin', 'rightJoin', 'outerJoin', 'antiJoin'])
+    const on = hasPlainKey(right) && random.chance(0.6) ? tableKeyOf(right)! : keys.length === 0 ? ['k'] : keys
+    addOnTables({ op: 'tableJoin', kind, keys: on, rightKeys: on }, [left, right])
+  }
+
+  const tableMoves: ((input: Node, keys: string[]) => unknown)[] = [
+    joinTables,
+    joinTables,
+    (_, keys) => addOnTables({ op: 'regroup', keys, columns: columns(TABLE_COLUMNS) }, [anyTable()]),
+    (_, keys) => addOnTables({ op: 'regroup', keys, columns: columns(TABLE_COLUMNS) }, [anyTable()]),
+    (_, keys) =>
+      addOnTables({ op: 'top', keys, count: random.int(1, 3), by: random.pick([['v'], ['-v'], ['-k', 'j']]) }, [
+        anyTable(),
+      ]),
+  ]
 
   function tableJoin(left: Node) {
     const kind = random.pick(['join', 'leftJoin', 'leftJoin', 'antiJoin'])
     const reference = random.chance(0.35)
-    const tables = open.filter((node) => tableKeyOf(node)?.length)
+    const tables = nodes.filter((node) => hasPlainKey(node) && (reference ? isReference(node) : open.includes(node)))
     let table =
-      !reference && tables.length > 0 && random.chance(0.7)
-        ? random.pick(tables)
-        : source(!reference, random.pick(KEYS.slice(0, -1)))
+      tables.length > 0 && random.chance(0.7) ? random.pick(tables) : source(!reference, random.pick(KEYS.slice(0, -1)))
     if (random.chance(0.3)) table = add({ op: random.pick(['filter', 'map']), salt: salt() }, [table], !reference)
     const keys = tableKeyOf(table)!
     const asOf = { kind: 'asOf', maxAge: maybe(() => span(0, 6)), ties: random.pick(['include', 'exclude']) } as const
@@ -152,10 +192,16 @@ export function randomSpec(random: Random, { unit }: Scale, bounded: boolean): S
     },
     tableJoin,
     tableJoin,
+    () => {
+      const table = anyTable()
+      if (open.includes(table)) add({ op: 'changes', keys: [] }, [table], false)
+    },
   ]
 
-  for (let count = random.int(1, 2); count > 0; count--) source(true)
-  for (let count = random.int(1, 6); count > 0; count--) random.pick(moves)(recent(), random.pick(KEYS) as string[])
+  const tableShare = onlyTables ? 1 : random.pick([0, 0, 0.3, 0.6])
+  for (let count = onlyTables ? 0 : random.int(1, 2); count > 0; count--) source(true)
+  for (let count = random.int(1, 6); count > 0; count--)
+    random.pick(random.chance(tableShare) ? tableMoves : moves)(recent(), random.pick(KEYS) as string[])
   for (const node of [...nodes]) {
     if (nodes.some(({ inputs }) => inputs.includes(node)) && !random.chance(0.2)) continue
     // A table's changes that are mixed with other rows have no final form to compare, so they go through one more step.

@@ -2,6 +2,7 @@
 import { type Event, inOrderOf, keyOf, timeOf, windowsAt } from './events.js'
 import { runKeyed } from './keyed.js'
 import * as user from './spec.js'
+import { isRunning, isTableStep, runTable } from './tables.js'
 
 type Node = user.Node
 
@@ -10,7 +11,6 @@ export class TooLarge extends Error {}
 const isKeyed = (node: Node) => 'keys' in node
 const isLookup = (node: Node) => node.op === 'join' && node.reach.kind === 'reference'
 const merges = (node: Node) => node.op === 'aggregate' && node.columns.every(({ kind }) => kind !== 'inOrder')
-export const isRunning = (node: Node) => (node.op === 'aggregate' || node.op === 'reduce') && !node.window
 
 /** The sources and keyed steps whose rows reach a node through stateless steps alone. */
 export const rootsOf = (node: Node): Node[] =>
@@ -23,11 +23,16 @@ export function model(spec: user.Spec, input: user.Input, judged?: Set<string>) 
     spec.nodes.filter((node) => isKeyed(node) && node.inputs.flatMap(rootsOf).includes(root))
   const kept = { late: [] as string[], bad: [] as string[], nulls: 0 }
 
+  /** A stream's step takes its versions, or those of a table that is made of it. */
+  const isWantedInTime = (table: Node): boolean =>
+    keyedAfter(table).some((node) => node.op === 'toTable' || !isTableStep(node) || isWantedInTime(node))
+
   function findsLate(root: Node, time: number, watermark: number): boolean {
     return keyedAfter(root).some((node: any) => {
       if (isLookup(node)) return findsLate(node, time, watermark)
+      if (isTableStep(node)) return isWantedInTime(node) && time < watermark
       if (!merges(node)) return time < watermark
-      if (isRunning(node)) return keyedAfter(node).length > 0 && time < watermark
+      if (isRunning(node)) return isWantedInTime(node) && time < watermark
       return ['hopping', 'day'].includes(node.window.kind)
         ? windowsAt(node.window, time)[0][1] <= watermark
         : time < watermark
@@ -126,11 +131,23 @@ export function model(spec: user.Spec, input: user.Input, judged?: Set<string>) 
         node,
         node.inputs.map((from) => eventsOf(from, forSink)),
       )
+    if (isTableStep(node) || node.op === 'changes') {
+      const isFinal = forSink && node.op !== 'changes'
+      const inputs = node.inputs.map((from) =>
+        eventsOf(from, isFinal && node.op !== 'toTable').filter(
+          ({ row, late }) => (isFinal || !late) && (row || node.op !== 'toTable'),
+        ),
+      )
+      if (!judged && !isFinal && inputs.flat().length > 200) throw new TooLarge()
+      return runTable(node, inputs, isFinal)
+    }
     const takesLate = isLookup(node) || (isRunning(node) && merges(node) && forSink)
     const takesTable = node.op === 'join' && ['asOf', 'reference'].includes(node.reach.kind)
     const inputs = node.inputs.map((from, side) =>
       inOrderOf(
-        eventsOf(from, false).filter(({ row, late }) => (takesLate || !late) && (row || (takesTable && side === 1))),
+        eventsOf(from, isLookup(node) && side === 1).filter(
+          ({ row, late }) => (takesLate || !late) && (row || (takesTable && side === 1)),
+        ),
       ),
     )
     return runKeyed(node, inputs, { greatest: spec.bounded ? greatestOf(node) : Infinity, forSink })

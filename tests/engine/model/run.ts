@@ -33,7 +33,7 @@ export function randomCase(random: Random, files = false, given?: Given) {
   }
 }
 
-async function start(random: Random, spec: Spec, input: Input, farFuture: number): Promise<Cluster> {
+export async function start(random: Random, spec: Spec, input: Input, farFuture: number): Promise<Cluster> {
   const plan = planOf(build(spec))
   const cluster = new Cluster(plan, await valueRulesFor(plan), {
     mode: spec.bounded ? 'bounded' : 'live',
@@ -57,7 +57,7 @@ async function start(random: Random, spec: Spec, input: Input, farFuture: number
 }
 
 /** Reads, shuffles, slices of work, checkpoints and crashes in any order, until well after the input has been read. */
-async function stumble(random: Random, { runners, ended }: Cluster) {
+export async function stumble(random: Random, { runners, ended }: Cluster) {
   const batch = random.pick([1, 2, 4, 30])
   const crashes = random.pick([0, 0.02, 0.06])
   const checkpoints = random.pick([0.1, 0.3])

@@ -32,6 +32,10 @@ export type Operation =
   | { op: 'join'; keys: string[]; rightKeys: string[]; kind: JoinKind; reach: Reach }
   | { op: 'dedupe'; keys: string[]; within?: number }
   | { op: 'process'; keys: string[]; ttl?: number; unit: number; repeats: boolean }
+  | { op: 'toTable' | 'changes'; keys: string[] }
+  | { op: 'regroup'; keys: string[]; columns: Column[] }
+  | { op: 'top'; keys: string[]; count: number; by: string[] }
+  | { op: 'tableJoin'; keys: string[]; rightKeys: string[]; kind: JoinKind }
 
 /** `name` has a slash if the step is in a sub-assembly. */
 export type Node = Operation & { name: string; inputs: Node[] }
@@ -93,6 +97,7 @@ export const chain = (state: { s: string }, row: Item) => ({ ...row, s: String(h
 export const inAnyOrder = {
   init: () => 0,
   add: (sum: number, row: Item) => sum + hash(row.s),
+  remove: (sum: number, row: Item) => sum - hash(row.s),
   merge: (a: number, b: number) => a + b,
 }
 export const inOrder = { init: () => ({ s: '' }), add: chain, result: (state: { s: string }) => state.s }

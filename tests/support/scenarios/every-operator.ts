@@ -11,6 +11,7 @@ import {
   schema,
   session,
   sliding,
+  type Table,
   type TopologyBuilder,
   topology,
   tumbling,
@@ -37,7 +38,7 @@ export function sourcesOf(t: TopologyBuilder) {
 }
 
 /** With `--param die-after=N` the process is killed outright as it makes its Nth result, however busy the machine is. */
-export function toResults(t: TopologyBuilder, steps: Record<string, Stream<any>>): void {
+export function toResults(t: TopologyBuilder, steps: Record<string, Stream<any> | Table<any>>): void {
   let left = t.param('die-after', param.integer({ default: 0 }))
   const [first, ...others] = Object.entries(steps).map(([step, rows]) => rows.map((row) => ({ step, ...row })))
   first
@@ -51,7 +52,7 @@ export function everyOperator({
   clicks,
   prices,
   users,
-}: ReturnType<typeof sourcesOf>): Record<string, Stream<any>> {
+}: ReturnType<typeof sourcesOf>): Record<string, Stream<any> | Table<any>> {
   const byUser = orders.groupBy('user')
   const some = { n: agg.count(), total: agg.sum('amount'), last: agg.last('item') }
   const near = { on: 'user', as: 'click', within: ['-20s', '10s'] } as const

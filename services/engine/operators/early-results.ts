@@ -1,4 +1,4 @@
-/** The running result of each key, or of each key's open windows, for a sink that is told of changes at each checkpoint. */
+/** The result so far of each key's open windows, for a sink that is told of changes at each checkpoint. */
 import { Columns } from '../aggregates/columns.js'
 import { type LargeColumns, largeColumnsOf } from '../aggregates/large-columns.js'
 import { Partials } from '../aggregates/partials.js'
@@ -11,15 +11,15 @@ import type { Row } from '../schema.js'
 import { parseSortableNumber, sortableNumber } from '../sortable.js'
 import { entryKey, splitEntryKey } from '../state/owners.js'
 import type { SortedTable } from '../state/store.js'
-import { END_OF_INPUT, endsHolding, type WindowMath } from '../time/window-math.js'
+import { endsHolding, type WindowMath } from '../time/window-math.js'
 import { Emitter } from './emitter.js'
 import { stepError } from './failures.js'
-import type { Operator, OperatorContext } from './operator.js'
+import type { OperatorContext } from './operator.js'
 
 /** Roughly, for the room that deleting one frees. */
 const RESULT_BYTES = 40
 
-export class ChangingResults implements Operator {
+export class EarlyResults {
   /** A value is its layout's number and a partial result. They are merged as bytes, so that a key is never an object. */
   private readonly table: SortedTable
   private readonly scratch: Partials
@@ -35,7 +35,7 @@ export class ChangingResults implements Operator {
     context: OperatorContext,
   ) {
     const columns = new Columns(step.aggregations, context.layouts)
-    this.table = context.state.packed('results', step.window ? 'maps' : 'values')
+    this.table = context.state.packed('results', 'maps')
     this.scratch = new Partials(step.aggregations, columns)
     this.large = largeColumnsOf(step.aggregations, columns, context.state)
     this.rows = new ResultRows(step)
@@ -45,11 +45,8 @@ export class ChangingResults implements Operator {
   receive(block: Block): void {
     const entry = EntryCursor.over(block)
     try {
-      while (entry.next()) {
-        if (this.step.window === undefined) this.add(entry, entry.key, entry.time)
-        else
-          for (const end of endsHolding(this.math, entry.time - 1)) this.add(entry, resultId(entry.key, end), end - 1)
-      }
+      while (entry.next())
+        for (const end of endsHolding(this.math, entry.time - 1)) this.add(entry, resultId(entry.key, end), end - 1)
     } catch (error) {
       throw stepError(this.step.id, entry.key, entry.time, error)
     }
@@ -74,9 +71,9 @@ export class ChangingResults implements Operator {
   }
 
   /** It ignores the slice: what has changed is pinned in the store, whose limit already bounds it. */
-  fire(): boolean {
+  fire(): void {
     for (const [id, time] of this.changed) {
-      const key = this.step.window ? splitEntryKey(id)[0] : id
+      const [key] = splitEntryKey(id)
       try {
         this.emitter.emit(this.rowOf(id, key), key, time, '')
       } catch (error) {
@@ -84,7 +81,6 @@ export class ChangingResults implements Operator {
       }
     }
     this.changed.clear()
-    return true
   }
 
   /** The window's final result is being emitted instead. */
@@ -93,16 +89,6 @@ export class ChangingResults implements Operator {
     this.large?.free(key, this.scratch.statesOf(this.load(id)))
     this.table.delete(id, RESULT_BYTES)
     this.changed.delete(id)
-  }
-
-  watermarkAfter(): number {
-    return -Infinity
-  }
-
-  save(): void {}
-
-  inspect(key: Key): unknown[] {
-    return this.table.read(key) === undefined ? [] : [this.rowOf(key, key)]
   }
 
   /** Gives its slot in `scratch`, or -1 if there is none. */
@@ -114,7 +100,7 @@ export class ChangingResults implements Operator {
 
   private rowOf(id: string, key: Key): Row {
     const { scratch, large } = this
-    const end = this.step.window ? parseSortableNumber(splitEntryKey(id)[1], 0) : END_OF_INPUT
+    const end = parseSortableNumber(splitEntryKey(id)[1], 0)
     const slot = this.load(id)
     const complete =
       large && ((values: unknown[], from: number) => large.results(key, scratch.statesOf(slot), values, from))

@@ -1,0 +1,123 @@
+import { UsageError } from '../errors.js'
+import type { ConvertStep, FunctionStep } from '../plan/steps.js'
+import type { AnySchema, Row, Schema } from '../schema.js'
+import { noteDeclared } from '../user-code.js'
+import { attach, checkFields, type Flow, flowOf, handleOf, isFromTable } from './flow.js'
+import { addSink } from './sinks.js'
+import type { Stream } from './stream.js'
+import type { Table, TableRows } from './table.js'
+import type { Conversions, ConvertedFields, Fits, SinkOptions, With } from './types.js'
+
+const FIELD_TYPE = /^(string|number|integer|long|decimal|boolean|timestamp)\??$/
+
+interface Kinds<R> {
+  stream: Stream<R>
+  table: Table<R>
+  tableRows: TableRows<R>
+}
+
+/** The steps with no state, which streams and tables share. Functions must not change the rows that they are given. */
+export abstract class Rows<R, Kind extends keyof Kinds<R>> {
+  constructor(flow: Flow) {
+    attach(this, flow)
+  }
+
+  map<Out extends object>(apply: (row: R) => Out extends PromiseLike<unknown> ? never : Out): Kinds<Out>[Kind] {
+    return applying(this, 'map', 'map', apply)
+  }
+
+  filter<Kept extends R>(passes: (row: R) => row is Kept): Kinds<Kept>[Kind]
+  filter(passes: (row: R) => boolean): Kinds<R>[Kind]
+  filter(passes: (row: R) => boolean): Kinds<R>[Kind] {
+    return applying(this, 'filter', 'filter', passes)
+  }
+
+  flatMap<Out extends object>(
+    apply: (row: R) => Iterable<Out>,
+  ): Kinds<Out>[Kind extends 'stream' ? Kind : 'tableRows'] {
+    return applying(this, 'flatMap', 'flatMap', apply, { table: undefined, fromTable: isFromTable(flowOf(this)) })
+  }
+
+  /** A row that fails the check is a bad record, or fails the run if a keyed step came before. */
+  assert(holds: (row: R) => boolean, message: string): Kinds<R>[Kind] {
+    return applying(this, 'filter', 'assert', (row: R) => {
+      if (!holds(row)) throw new Error(message)
+      return true
+    })
+  }
+
+  /** Keeps the fields that the schema has, by name, and gives the others their defaults. */
+  reshape<Read, Write>(schema: Schema<Read, Write> & Fits<R, Write>): Kinds<Read>[Kind] {
+    const flow = flowOf(this)
+    const id = flow.graph.numbered('reshape')
+    flow.graph.add({ kind: 'reshape', id, operator: 'reshape', inputs: [flow.id], schema })
+    return handleOf({ ...flow, id })
+  }
+
+  /** Gives fields a type. With `?` after the type an empty field is null, and otherwise it makes the record bad. */
+  convert<const C extends Conversions<R>>(types: C): Kinds<With<R, ConvertedFields<C>>>[Kind] {
+    const flow = flowOf(this)
+    const id = flow.graph.numbered('convert')
+    checkFields(flow, id, Object.keys(types))
+    const unknown = Object.values(types).find((type) => !FIELD_TYPE.test(String(type)))
+    if (unknown)
+      throw new UsageError(
+        `Step "${id}": "${unknown}" is not string, number, integer, long, decimal, boolean or timestamp.`,
+      )
+    flow.graph.add({
+      kind: 'convert',
+      id,
+      operator: 'convert',
+      inputs: [flow.id],
+      types: types as ConvertStep['types'],
+    })
+    return handleOf({ ...flow, id })
+  }
+
+  /** Each row goes to the first branch whose test it passes, or else to `rest`. A branch may be left unused. */
+  branch<Name extends string>(tests: Record<Name, (row: R) => boolean>): Record<Name | 'rest', Kinds<R>[Kind]> {
+    if ('rest' in tests)
+      throw new UsageError('branch gives the rows that pass no test as "rest". Name the test otherwise.')
+    const all: [string, (row: R) => boolean][] = [...Object.entries<(row: R) => boolean>(tests), ['rest', () => true]]
+    const branches = all.map(([name], index) => {
+      const takes = (row: R): boolean => all.findIndex(([, passes], at) => at > index || passes(row)) === index
+      return [name, applying(this, 'filter', 'branch', takes)]
+    })
+    return Object.fromEntries(branches)
+  }
+
+  /** Writes the rows to a sink. Fields that the schema lacks are left out. */
+  to(name: string, options?: SinkOptions<R> & { readonly avro?: never }): void
+  to<Write>(name: string, schema: Schema<unknown, Write> & Fits<R, Write>, options?: SinkOptions<R>): void
+  to(name: string, second?: AnySchema | SinkOptions<R>, third?: SinkOptions<R>): void {
+    addSink(flowOf(this), name, second, third)
+  }
+}
+
+function applying<Out>(
+  from: object,
+  kind: FunctionStep['kind'],
+  operator: string,
+  apply: (row: never) => unknown,
+  changes?: Partial<Flow>,
+): Out {
+  if (typeof apply !== 'function') throw new UsageError(`${operator} takes a function.`)
+  noteDeclared(apply)
+  const flow = flowOf(from)
+  const id = flow.graph.numbered(operator)
+  flow.graph.add({ kind, id, operator, inputs: [flow.id], apply: apply as (row: Row) => unknown })
+  return handleOf({ ...flow, id, ...changes })
+}
+
+export function merging<Out>(first: object, others: readonly object[]): Out {
+  const flow = flowOf(first)
+  const flows = [flow, ...others.map((other) => flowOf(other, flow))]
+  const { graph } = flow
+  const id = graph.add({
+    kind: 'merge',
+    id: graph.numbered('merge'),
+    operator: 'merge',
+    inputs: flows.map(({ id }) => id),
+  })
+  return handleOf({ graph, id, table: undefined, fromTable: flows.some(isFromTable) })
+}

@@ -1,0 +1,24 @@
+/** Brings a join's old and new row of each key together, so that a row that has only moved is never seen to be gone. */
+import type { Row } from '../schema.js'
+import { readChange } from './changes.js'
+import type { KeyLogic, TableScope } from './key-by-key.js'
+
+type Work = { before: Row | null; after: Row | null }
+
+export function rekey(scope: TableScope): KeyLogic<Work> {
+  return {
+    canPause: false,
+    begin: () => ({ before: null, after: null }),
+    take(work, entry) {
+      const [before, after] = readChange(entry)
+      work.before ??= before
+      work.after ??= after
+      return true
+    },
+    end({ before, after }) {
+      scope.emit(before, after, scope.key)
+      return true
+    },
+    inspect: () => [],
+  }
+}

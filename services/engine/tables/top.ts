@@ -1,0 +1,79 @@
+/** The first rows of each group. All rows are kept in order, so that the next can move up when one goes. */
+import { CountedItems, type Leaders, noLeaders } from '../aggregates/counted-items.js'
+import { fieldReader } from '../generate.js'
+import { type Key, keyOfValues, valuesOfKey } from '../keys.js'
+import type { OperatorContext } from '../operators/operator.js'
+import type { Stage } from '../plan/plan.js'
+import type { TopStep } from '../plan/steps.js'
+import type { Row } from '../schema.js'
+import { typeAt } from '../types/value-type.js'
+import { readValue, writeValue } from '../values/codec.js'
+import { rankOf, sortableRank } from '../values/ranks.js'
+import { sameValue } from '../values/same.js'
+import { rowExtender } from '../values/shape.js'
+import { readChange } from './changes.js'
+import type { KeyLogic, TableScope } from './key-by-key.js'
+
+interface Work {
+  readonly before: readonly Row[]
+  readonly leaders: Leaders
+}
+
+/** Roughly, for the room that deleting them frees. */
+const LEADER_BYTES = 100
+
+/** Gives a text that sorts as the step ranks the row. It throws BadValueError for a field that has no rank. */
+export function rankReader({ by, inputs }: TopStep, rowTypes: Stage['rowTypes']): (row: Row) => string {
+  const fields = by.map(({ field, sign }) => ({
+    read: fieldReader(field),
+    sign,
+    isText: typeAt(rowTypes.of(inputs[0]), field)?.kind === 'text',
+  }))
+  return (row) => fields.map(({ read, sign, isText }) => sortableRank(rankOf(read(row), isText), sign)).join('')
+}
+
+export function top(step: TopStep, { state, stage }: OperatorContext, scope: TableScope): KeyLogic<Work> {
+  const { count } = step
+  const table = state.packed('leaders', 'values')
+  const maps = state.maps<[number, unknown]>('rows')
+  const readRank = rankReader(step, stage.rowTypes)
+  const withRank = rowExtender('rank')
+  const itemsOf = (owner: Key): CountedItems => new CountedItems(maps, { owner, prefix: 'r' })
+  const load = (key: Key): Leaders => {
+    const reader = table.read(key)
+    return reader ? (readValue(reader) as Leaders) : noLeaders()
+  }
+  const rowsOf = ({ items }: Leaders): Row[] => items.map(([, row]) => row as Row)
+
+  return {
+    canPause: true,
+    begin() {
+      const leaders = load(scope.key)
+      return { before: rowsOf(leaders), leaders }
+    },
+    take({ leaders }, entry) {
+      const [before, after] = readChange(entry)
+      const items = itemsOf(entry.key)
+      if (before !== null) items.changeAmong(leaders, count, readRank(before) + entry.rest, [-1])
+      if (after === null) return true
+      const name = readRank(after) + entry.rest
+      // Where no row can go, one that is behind the leaders never moves up.
+      if (!scope.isOnlyMoment || leaders.upTo === null || name < leaders.upTo)
+        items.changeAmong(leaders, count, name, [1, after])
+      return true
+    },
+    end({ before, leaders }) {
+      const { key } = scope
+      const after = itemsOf(key).first(leaders, count) as Row[]
+      if (after.length > 0) table.write(key, leaders, writeValue)
+      else table.delete(key, before.length * LEADER_BYTES)
+      for (let at = 0; at < Math.max(before.length, after.length); at++) {
+        if (sameValue(before[at], after[at])) continue
+        const [was, is] = [before[at], after[at]].map((row) => (row ? withRank(row, at + 1) : null))
+        scope.emit(was, is, keyOfValues([...valuesOfKey(key), at + 1]))
+      }
+      return true
+    },
+    inspect: (key) => rowsOf(load(key)).map((row, at) => withRank(row, at + 1)),
+  }
+}

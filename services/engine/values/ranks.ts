@@ -1,0 +1,50 @@
+/** How values of any type rank: null first, then numbers by their value, then the rest as keys sort. */
+import { type Key, keyOfValue } from '../keys.js'
+import { sortableNumber, sortableText } from '../sortable.js'
+import { Decimal } from './decimal.js'
+import { compareNumerics, isNumeric, type Numeric, spellsNumber, toNumeric } from './numeric.js'
+
+export type Rank = Numeric | Key | null
+
+/** `isText` is by its schema. Text of no stated type ranks as the number that it spells, as `agg.max` reads it. */
+export function rankOf(value: unknown, isText: boolean): Rank {
+  if (value === null || value === undefined) return null
+  if (typeof value === 'string' && !isText && (value.trim() === '' || spellsNumber(value.trim())))
+    return toNumeric(value, undefined)
+  // Keys would tell two longs apart only as far as a double does.
+  return isNumeric(value) ? value : keyOfValue(value)
+}
+
+export function compareRanks(a: Rank, b: Rank): number {
+  if (a === b) return 0
+  if (a === null || b === null) return a === null ? -1 : 1
+  if (typeof a === 'string') return typeof b === 'string' && a < b ? -1 : 1
+  return typeof b === 'string' ? -1 : compareNumerics(a, b)
+}
+
+/** A text that sorts as the rank does, or with a negative sign the other way. Equal numbers have one, and none begins another. */
+export function sortableRank(rank: Rank, sign: number): string {
+  const text = rank === null ? 'a' : typeof rank === 'string' ? `c${sortableText(rank)}` : `b${exactDigits(rank)}`
+  return sign > 0 ? text : reversed(text)
+}
+
+/** The nearest double, and then in the same way what that leaves out. */
+function exactDigits(value: Numeric): string {
+  if (typeof value === 'number') return `${sortableNumber(value)}1`
+  const nearest = Number(value)
+  const rest = Number.isFinite(nearest) ? Decimal.from(value).minus(decimalOf(nearest)) : undefined
+  if (rest === undefined || rest.toNumber() === 0) return exactDigits(nearest)
+  return sortableNumber(nearest) + (rest.unscaled < 0n ? '0' : '2') + exactDigits(rest)
+}
+
+const decimalOf = (value: number): Decimal => Decimal.from(Number.isInteger(value) ? BigInt(value) : value)
+
+/** Each character counts down from the greatest. One that is not ASCII has a NUL before it, so that ASCII stays ASCII. */
+export function reversed(text: string): string {
+  let result = ''
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at)
+    result += code < 0x7f ? String.fromCharCode(0x7f - code) : String.fromCharCode(0, 0xffff - code)
+  }
+  return result
+}

@@ -15,6 +15,6 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 300_000,
     maxWorkers: 2,
-    globalSetup: ['tests/support/kafka-setup.ts'],
+    globalSetup: ['tests/support/aws-setup.ts', 'tests/support/kafka-setup.ts'],
   },
 })

@@ -1,5 +1,6 @@
 /** From the names of a topology's sources and sinks, and what the user bound them to, to a replay's ports. */
-import { realpathSync, statSync } from 'node:fs'
+
+import { statSync } from 'node:fs'
 import { relative, sep } from 'node:path'
 import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
 import { UsageError } from '../engine/errors.js'
@@ -10,13 +11,16 @@ import { rangeAround } from '../engine/plan/slices.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Format } from '../engine/schema.js'
 import { checkJoinKeys } from '../engine/types/join-keys.js'
+import { likelyTypeOf } from '../engine/types/likely-types.js'
 import { asFileFormat, knownExtension } from '../formats/files/choose.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
+import type { Slice } from '../formats/files/read/contract.js'
 import { isHidden, isStandardInput } from '../formats/files/read/expand.js'
 import { refuseOverDatabase } from '../formats/files/write/clashes.js'
 import { destinationOf, isStream } from '../formats/files/write/file-output.js'
 import type { RegistryConfig } from '../formats/registry/config.js'
+import { isS3Url } from '../formats/s3/url.js'
 import { filesOf } from '../formats/sql/connection.js'
 import { bindsItself } from '../formats/sql/formats.js'
 import { newJsonSeen } from '../formats/sql/json-scalars.js'
@@ -97,6 +101,7 @@ export async function bindPorts(
           : schema?.avro,
       expected: schema ? undefined : fieldsUsed(plan, source).named.filter((path) => path.split('.')[0] !== meta?.as),
       jsonSeen,
+      slice: sliceOf(plan, source, bindings),
     })
     sources.push(port)
     paths.push(port.paths)
@@ -104,6 +109,11 @@ export async function bindPorts(
     if (port.type) plan.rowTypes.learnInput(source.id, port.type)
   }
   checkJoinKeys(plan)
+  for (const [index, file] of files.entries()) {
+    if (file?.kind !== 'file' || file.schema) continue
+    const { id } = plan.sinks[index]
+    files[index] = { ...file, rowType: plan.rowTypes.of(id), likelyType: likelyTypeOf(plan, id) }
+  }
   const topics: (TopicSink | undefined)[] = []
   for (const [index, binding] of bound.entries()) {
     if (!isTopicBinding(binding)) continue
@@ -134,7 +144,7 @@ export async function bindPorts(
     async open() {
       refuseOutputsInside(inputs.flat(), all)
       for (const connection of connections) refuseOverDatabase(all, connection, filesOf(connection))
-      const opened = await openOutputs(all, [...paths.flat(), ...moduleFiles])
+      const opened = await openOutputs(all, [...paths.flat(), ...moduleFiles], signal)
       const writers = [...opened.writers]
       for (const [index, topic] of topics.entries()) if (topic) writers.splice(index, 0, topic)
       return {
@@ -173,6 +183,15 @@ function boundTo<Binding extends string | readonly string[]>(
   })
 }
 
+/** The event times that a source's rows are needed for, if not all. */
+function sliceOf(plan: Plan, { time, tableKey }: SourceStep, range: TimeRange): Slice | undefined {
+  const around = rangeAround(plan, range)
+  // A table's rows from before the slice still hold in it.
+  const { from = -Infinity, until = Infinity } = tableKey ? { until: around.until } : around
+  if (time === undefined || (from === -Infinity && until === Infinity)) return undefined
+  return { from, until, field: typeof time === 'string' ? time : undefined }
+}
+
 function declaredFormat({ formats }: SourceStep | SinkStep, isBound: boolean): Format | undefined {
   return formats.find(isBound ? asFileFormat : bindsItself)
 }
@@ -194,12 +213,14 @@ function outputOf(plan: Plan, sink: SinkStep, binding: string | undefined, bindi
 
 /** The next run would read such an output as more input. */
 function refuseOutputsInside(inputs: readonly string[], outputs: readonly OutputPlan[]): void {
-  const folders = inputs.filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory())
+  // Any name in a bucket may be a folder too.
+  const folders = inputs.filter((path) => isS3Url(path) || statSync(path, { throwIfNoEntry: false })?.isDirectory())
   for (const folder of folders) {
     for (const output of outputs) {
       if (output.kind !== 'file' || (!output.folder && isStream(output.path))) continue
+      const way = relative(destinationOf(folder), destinationOf(output.path))
       // A way that leaves the folder starts with `..`, which counts as hidden too.
-      if (relative(realpathSync(folder), destinationOf(output.path)).split(sep).some(isHidden)) continue
+      if (way.split(sep).some(isHidden) || (way === '' && !output.folder)) continue
       throw new UsageError(`${output.path} is inside the input folder ${folder}. Write the output somewhere else.`)
     }
   }

@@ -1,5 +1,7 @@
 import { UsageError } from '../engine/errors.js'
+import { asRecord, recordType, typeAt, type ValueType } from '../engine/types/value-type.js'
 import { rowSpeller } from '../formats/conversion/rows.js'
+import { hasTypedColumns } from '../formats/files/choose.js'
 import { createEncoder, type OutputPlan } from '../formats/files/output.js'
 import { type Encode, TOPIC_FIELD } from '../formats/files/write/contract.js'
 import { isStream } from '../formats/files/write/file-output.js'
@@ -18,7 +20,8 @@ export const driver: SinkDriver<OutputPlan> = {
     const jsonFields = rowTypes.follow(id, jsonFieldsOf)
     const write: Encode = jsonSeen ? (row, out) => encode(withJsonScalars(row, jsonFields(), jsonSeen), out) : encode
     if (schema) return () => routing(write)
-    const speller = rowTypes.follow(id, rowSpeller)
+    const stated = plan.kind === 'file' && hasTypedColumns(plan.format) ? plan.rowType : undefined
+    const speller = rowTypes.follow(id, (type) => rowSpeller(stated ? unstatedPart(type, stated) : type))
     const spelling: Encode = (row, out, topic) => write(speller()?.(row, Number.NaN) ?? row, out, topic)
     return () => routing(spelling)
   },
@@ -40,4 +43,9 @@ export function dividedByTopic(plan: OutputPlan, sink: string): OutputPlan {
         texts: fields.length === 0 ? ['', extension] : ['', `/${texts[0]}`, ...texts.slice(1)],
       }
   return { ...plan, folder: { ...names, extension } }
+}
+
+/** A typed file keeps the times that the whole plan knows of. Those that only a passing record's own type tells become text. */
+function unstatedPart(passing: ValueType, stated: ValueType): ValueType {
+  return recordType([...asRecord(passing).fields].filter(([name]) => typeAt(stated, name)?.kind === 'unknown'))
 }

@@ -4,11 +4,14 @@ import { StepError } from '../engine/operators/failures.js'
 import { fileLane, LANES_OF_A_KIND } from '../engine/order.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import type { Row } from '../engine/schema.js'
+import { eventTimeReader } from '../engine/time/event-time.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import { TYPE_FIELD, UNKNOWN } from '../engine/types/value-type.js'
-import { isGzip } from '../formats/files/choose.js'
+import { hasTypedColumns, isGzip } from '../formats/files/choose.js'
 import {
   type BadRow,
+  COMPRESSION,
+  cutInput,
   type InputPlan,
   type InputRequest,
   locate,
@@ -16,13 +19,14 @@ import {
   readSplit,
   type Split,
 } from '../formats/files/input.js'
-import { badRow } from '../formats/files/read/bad-row.js'
+import { badRow, hasColumns } from '../formats/files/read/bad-row.js'
+import type { InputFile } from '../formats/files/read/contract.js'
 import { LineCounter } from '../formats/files/read/lines.js'
 import { printJson } from '../formats/json/print-any.js'
+import { eventTimeParser } from '../formats/text/parse-time.js'
+import { formatTimestamp } from '../formats/text/print.js'
+import { timeOptionsOf } from '../formats/value-rules.js'
 import type { Intake, SourceDriver, SourcePort } from './ports.js'
-
-/** About how much smaller than their text compressed and binary files are. */
-const COMPRESSION = 4
 
 export interface NumberedSplit {
   readonly split: Split
@@ -38,10 +42,12 @@ export interface FileSource extends SourcePort<NumberedSplit> {
 
 export async function fileSource(request: InputRequest): Promise<FileSource> {
   const whole = await planInput(request)
-  const { files, bytes } = whole
+  const { files, bytes, unopened = [] } = whole
   if (files.length > LANES_OF_A_KIND) throw new UsageError(`An input can have at most ${LANES_OF_A_KIND} files.`)
-  const packed = files.filter(({ path, format }) => isGzip(path) || format.kind === 'avroFile')
-  const paths = files.map(({ path }) => path)
+  const packed = files.filter(
+    ({ path, format }) => isGzip(path) || format.kind === 'avroFile' || hasTypedColumns(format),
+  )
+  const paths = [...files.map(({ path }) => path), ...unopened]
   return {
     driver,
     paths,
@@ -50,10 +56,8 @@ export async function fileSource(request: InputRequest): Promise<FileSource> {
     bytes,
     type: whole.type,
     weight: bytes === null ? null : packed.reduce((sum, { size }) => sum + (size ?? 0) * (COMPRESSION - 1), bytes),
-    async splits(splitBytes) {
-      const cuts = files.some(({ size }) => (size ?? 0) > splitBytes)
-      return numbered(cuts ? await planInput({ ...request, binding: paths, splitBytes }) : whole)
-    },
+    unopened: unopened.length,
+    splits: async (splitBytes) => numbered(await cutInput(whole, splitBytes)),
   }
 }
 
@@ -103,15 +107,42 @@ export const driver: SourceDriver<NumberedSplit> = {
   },
 }
 
+type Push = (row: Row, position: number) => void
+
+/** If a partition holds a row of another time than its name says, so may those that were not opened. */
+function withinPeriod({ path, period }: InputFile, source: SourceStep, push: Push): Push {
+  const timeOf = period && eventTimeReader(source, eventTimeParser(timeOptionsOf(source.formats)))
+  if (!timeOf) return push
+  return (row, position) => {
+    const time = timeOrNaN(timeOf, row)
+    if (time < period.from || time >= period.until) {
+      throw new TidemarkError(
+        `${path} has a row of ${formatTimestamp(Math.floor(time))}, outside the time that its folder is named for, so the partitions that the slice skips may hold rows of it. If the folders go by a local clock, set the format's zone. Otherwise set its skipPartitions to false.`,
+      )
+    }
+    push(row, position)
+  }
+}
+
+/** A row with no time is the source's to report. */
+function timeOrNaN(timeOf: (row: Row) => number, row: Row): number {
+  try {
+    return timeOf(row)
+  } catch {
+    return Number.NaN
+  }
+}
+
 /** `push` takes each row with its position in its file. A BadValueError from it makes the row a bad record. */
 export async function readFiles(
   { split }: NumberedSplit,
-  push: (row: Row, position: number) => void,
-  { reject, progress, wanted, passedOver }: Pick<Intake, 'reject' | 'progress' | 'wanted' | 'passedOver'>,
+  push: Push,
+  { reject, progress, wanted, passedOver, outside }: Omit<Intake, 'source' | 'partition'>,
   source?: SourceStep,
 ): Promise<void> {
   const base = split.kind === 'file' ? split.file.base : 0
   const lines = new LineCounter()
+  const checked = source && split.kind === 'file' ? withinPeriod(split.file, source, push) : push
   let rawOf: ((position: number) => string) | undefined
 
   const bad = ({ file, line, column, message, raw }: BadRow): void => {
@@ -124,12 +155,12 @@ export async function readFiles(
     if (reject === undefined || !(error instanceof BadValueError)) throw new FailureAt(position - base, error)
     const place = split.kind === 'file' ? split.file : { path: split.name, base, format: split.format, unit: 'record' }
     const count = position - base
-    const line = place.unit === 'byte' ? lines.passFile(place.path, count).line : place.unit === 'line' ? count : null
+    const line = place.unit === 'byte' ? lines.passFile(place.path, count).line : place.unit === 'record' ? null : count
     bad(badRow(place, line, position, rawOf?.(position) ?? printJson(row), error))
   }
   const row = (row: Row, position: number): void => {
     try {
-      push(row, position - base)
+      checked(row, position - base)
     } catch (error) {
       refused(row, position, error)
     }
@@ -140,7 +171,7 @@ export async function readFiles(
     source?.rowTypes.learnRecords(source.id, UNKNOWN)
     await readSplit(
       split,
-      { row, bad, progress, passedOver, typed, takeRaw: (given) => (rawOf = given) },
+      { row, bad, progress, passedOver, outside, typed, takeRaw: (given) => (rawOf = given) },
       { wanted, sightings: source?.sightings },
     )
   } catch (failure) {
@@ -155,11 +186,11 @@ export function placeOfRow(split: Split, position: number): Promise<string> {
 
 async function located(split: Split, { position, error }: FailureAt): Promise<TidemarkError> {
   const place = await placeOfRow(split, position)
-  const hasColumns = split.kind === 'query' || split.file.format.kind === 'csv'
+  const noun = hasColumns(split.kind === 'query' ? split.format : split.file.format) ? 'column' : 'field'
   const { field, reason, shown } = error as Partial<BadValueError>
   const message =
     field === undefined
       ? `${place}: ${error.message}`
-      : `${place}, ${hasColumns ? 'column' : 'field'} ${field}: ${new BadValueError(reason ?? '', undefined, shown).message}`
+      : `${place}, ${noun} ${field}: ${new BadValueError(reason ?? '', undefined, shown).message}`
   return new TidemarkError(message, { cause: error })
 }

@@ -36,6 +36,8 @@ export interface Intake {
   readonly reject: ((record: Rejected) => void) | undefined
   /** Counts lines that gave no row. */
   passedOver?(kind: LineKind, lines: number): void
+  /** Counts records that were not decoded, since all are outside the slice. */
+  outside?(records: number): void
   /** To be awaited after every few hundred kilobytes, with the share of the port's `bytes` that they were. */
   progress(bytes: number): Promise<void>
 }
@@ -52,6 +54,8 @@ export interface SourcePort<Split = unknown> {
   readonly type?: ValueType
   /** About how large its records are together, uncompressed, or null. */
   readonly weight: number | null
+  /** How many files it does not open, as their partitions are outside the slice. */
+  readonly unopened?: number
   /** Plain data, in input order, each of about `bytes` where the input can be cut. */
   splits(bytes: number): Promise<readonly Split[]>
 }

@@ -81,7 +81,7 @@ export async function runReplay(
     await run.write()
     await control.pass()
     await outputs.commit()
-    return run.totals.report(run.meter.seconds, run.written)
+    return run.totals.report(run.meter.seconds, run.written, ports.sources)
   } finally {
     control.stop()
     await crew?.close()

@@ -84,6 +84,9 @@ export class Runner implements Hand {
       passedOver(kind, lines) {
         passedOver[kind] = (passedOver[kind] ?? 0) + lines
       },
+      outside(records) {
+        input.outside += records
+      },
       partition: input.partition(0),
       reject: keepsRejects ? reject : undefined,
       progress,

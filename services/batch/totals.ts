@@ -5,6 +5,7 @@ import { describeMissing, mergeSightings } from '../engine/plan/sightings.js'
 import type { ReplayReport } from '../engine/report.js'
 import type { LineKind } from '../formats/files/read/contract.js'
 import type { SourceTally, Tally } from './jobs.js'
+import type { SourcePort } from './ports.js'
 import { checkRejected } from './rejects.js'
 
 /** The tallies of all of a replay's tasks, added up. */
@@ -65,7 +66,7 @@ export class Totals {
     if (missing) throw new TidemarkError(`${describeMissing(missing)}.`)
   }
 
-  report(seconds: number, written: readonly number[]): ReplayReport {
+  report(seconds: number, written: readonly number[], inputs: readonly SourcePort[]): ReplayReport {
     const { plan } = this
     return {
       topology: plan.name,
@@ -78,6 +79,7 @@ export class Totals {
           read,
           rejected,
           outside,
+          ...(inputs[index].unopened && { unopened: inputs[index].unopened }),
           passedOver,
           earliest: timed ? earliest : null,
           latest: timed ? greatest : null,

@@ -57,10 +57,10 @@ export function summaryOf(
   const read = sources.reduce((sum, source) => sum + source.read, 0)
   return [
     `Replayed ${topology} in ${seconds.toFixed(2)} s, ${grouped(read / seconds)} rows a second.`,
-    ...sources.map(({ name, read, rejected, earliest, latest, outside, passedOver }) => {
+    ...sources.map(({ name, read, rejected, earliest, latest, outside, unopened, passedOver }) => {
       const range = earliest === null || latest === null ? '' : `, from ${iso(earliest)} to ${iso(latest)}`
       const kept = rejected > 0 ? ` (see ${rejects})` : ''
-      return `  ${name}: ${counted(read, 'row')} read, ${grouped(rejected)} rejected${kept}${range}${outside > 0 ? `; ${grouped(outside)} more outside the slice` : ''}${linesPassedOver(passedOver)}`
+      return `  ${name}: ${counted(read, 'row')} read, ${grouped(rejected)} rejected${kept}${range}${outside > 0 ? `; ${grouped(outside)} more outside the slice` : ''}${unopened ? `; ${counted(unopened, 'file')} in other partitions not opened` : ''}${linesPassedOver(passedOver)}`
     }),
     ...steps.flatMap(({ id, deadLetters }) =>
       deadLetters > 0 ? `  ${id}: ${counted(deadLetters, 'result')} rejected (see ${rejects})` : [],

@@ -231,6 +231,8 @@ export interface ReplayReport {
     readonly rejected: number
     /** Records that `from` and `until` left no use for. They are not among those read. */
     readonly outside: number
+    /** Files that were not opened, as their partitions are outside the slice. */
+    readonly unopened?: number
     /** Lines that gave no row, by what they were: `header`, `title`, `empty`, `repeated header`, `comment`, `trailer`. */
     readonly passedOver: Readonly<Record<string, number | undefined>>
     /** Null when there is no time, or no row. */

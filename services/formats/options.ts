@@ -19,6 +19,8 @@ const CHOICES: Readonly<Record<string, readonly unknown[]>> = {
   keepTotals: BOOLEAN,
   repeatsHeader: BOOLEAN,
   guardFormulas: BOOLEAN,
+  partitions: BOOLEAN,
+  skipPartitions: BOOLEAN,
 }
 const LISTS = ['columns', 'numbers', 'nulls']
 

@@ -1,11 +1,12 @@
 /** Starts a run for each file that arrives. The history notes the file in the same transaction, so it starts only one. */
 import { messageOf } from '../engine/errors.js'
+import { isS3Url } from '../formats/s3/url.js'
 import type { Clock } from './clock.js'
 import type { Entry } from './entry.js'
 import type { History } from './history/database.js'
 import { addRun } from './history/moves.js'
 import { isBeingWritten } from './open-files.js'
-import { type File, type FileWatch, filesAt, type Sighting, sight } from './steps/file.js'
+import { EVERY_IN_BUCKET, type File, type FileWatch, filesAt, type Sighting, sight } from './steps/file.js'
 
 /** In one transaction, so that a full folder never holds the lock for long. */
 const MOST_AT_ONCE = 200
@@ -21,6 +22,8 @@ export class Arrivals {
   problems: readonly string[] = []
   /** By workflow and then by path. */
   readonly #seen = new Map<string, Map<string, Seen>>()
+  /** By workflow: the latest. */
+  readonly #looks = new Map<string, { readonly at: number; readonly problem?: string }>()
 
   constructor(
     private readonly history: History,
@@ -28,24 +31,29 @@ export class Arrivals {
   ) {}
 
   async look(entries: readonly Entry[]): Promise<void> {
-    const problems: string[] = []
     for (const entry of entries) {
+      if (!entry.onFile) continue
+      const last = this.#looks.get(entry.name)
+      if (last && isS3Url(entry.onFile.path) && this.clock.now() - last.at < EVERY_IN_BUCKET) continue
       let whole: File[] = []
+      let problem: string | undefined
       try {
-        if (entry.onFile) whole = this.#newFiles(entry.name, entry.onFile)
+        whole = await this.#newFiles(entry.name, entry.onFile)
       } catch (error) {
-        problems.push(`${entry.module.path}: workflow ${entry.name} cannot look for files. ${messageOf(error)}`)
+        problem = `${entry.module.path}: workflow ${entry.name} cannot look for files. ${messageOf(error)}`
       }
+      this.#looks.set(entry.name, { at: this.clock.now(), problem })
       while (whole.length > 0) await this.#start(entry, whole.splice(0, MOST_AT_ONCE))
     }
-    this.problems = problems
+    this.problems = entries.flatMap(({ name, onFile }) => (onFile && this.#looks.get(name)?.problem) ?? [])
   }
 
-  #newFiles(workflow: string, { path, stableFor }: FileWatch): File[] {
+  async #newFiles(workflow: string, { path, stableFor }: FileWatch): Promise<File[]> {
+    const files = await filesAt(path)
     const now = this.clock.now()
     const before = this.#seen.get(workflow)
     const seen = new Map<string, Seen>()
-    const settled = filesAt(path).filter((file) => {
+    const settled = files.filter((file) => {
       const last = before?.get(file.path)
       // A file that was not there at the last look is new, whatever its own times say.
       const sighting = sight([file], stableFor, now, last?.sighting ?? (before && sight([], stableFor, now)))

@@ -1,7 +1,7 @@
 /** Watches for waiting runs, which have no process of their own, and tells which should have one again. */
 import type { Sql } from './history/database.js'
 import { hasSucceeded } from './history/lists.js'
-import type { Probe, Wait } from './rest.js'
+import { isOwnLook, type Probe, type Wait } from './rest.js'
 import { lookAtFiles } from './steps/file.js'
 
 export interface Watched {
@@ -38,7 +38,7 @@ async function isDue(sql: Sql, now: number, { waits, lookedAt }: Watched): Promi
   for (const [index, wait] of waits.entries()) {
     const { step, until, probe } = wait
     if (until !== null && until <= now) return true
-    if (!probe || now - (lookedAt.get(step) ?? 0) < probe.every) continue
+    if (!probe || isOwnLook(probe) || now - (lookedAt.get(step) ?? 0) < probe.every) continue
     lookedAt.set(step, now)
     const seen = await look(sql, now, probe)
     waits[index] = { ...wait, probe: seen.probe }
@@ -50,7 +50,7 @@ async function isDue(sql: Sql, now: number, { waits, lookedAt }: Watched): Promi
 async function look(sql: Sql, now: number, probe: Probe): Promise<{ probe: Probe; isNews: boolean }> {
   if (probe.kind === 'workflow') return { probe, isNews: await hasSucceeded(sql, probe.workflow, probe.interval) }
   try {
-    const { sighting, waitsFor } = lookAtFiles(probe.watch, now, probe.sighting)
+    const { sighting, waitsFor } = await lookAtFiles(probe.watch, now, probe.sighting)
     // When the first file appears, the run is to say that it now waits for something else.
     const hasAppeared = probe.sighting.stamp === '' && sighting.stamp !== ''
     return { probe: { ...probe, sighting }, isNews: waitsFor === null || hasAppeared }

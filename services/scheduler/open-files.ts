@@ -1,6 +1,7 @@
 /** Finds a writer that has only paused, where Linux shows it: among this machine's processes that we may look into. */
 import { constants, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs'
 import { join } from 'node:path'
+import { isS3Url } from '../formats/s3/url.js'
 import { eachProcess } from './process-family.js'
 
 /** Looks once, and gives a test for paths. A file that has gone meanwhile is not whole either. */
@@ -13,7 +14,8 @@ export function isBeingWritten(): (path: string) => boolean {
       written.add(unlessGone(() => (lstatSync(link).mode & constants.S_IWUSR ? readlinkSync(link) : undefined)))
     }
   })
-  return (path) => written.has(unlessGone(() => realpathSync(path)))
+  // An object appears only once it is whole.
+  return (path) => !isS3Url(path) && written.has(unlessGone(() => realpathSync(path)))
 }
 
 function unlessGone<T>(read: () => T): T | undefined {

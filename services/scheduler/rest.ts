@@ -4,6 +4,7 @@
  */
 import { setMaxListeners } from 'node:events'
 import type { Interval } from '../engine/workflows.js'
+import { isS3Url } from '../formats/s3/url.js'
 import { type Clock, onAbort } from './clock.js'
 import type { FileWatch, Sighting } from './steps/file.js'
 
@@ -12,6 +13,11 @@ export type Probe = { readonly every: number } & (
   | { readonly kind: 'files'; readonly watch: FileWatch; readonly sighting: Sighting }
   | { readonly kind: 'workflow'; readonly workflow: string; readonly interval: Interval }
 )
+
+/** A bucket may be slow to answer, which must not hold the scheduler up, so the run looks for itself. */
+export function isOwnLook(probe: Probe): boolean {
+  return probe.kind === 'files' && [probe.watch.path, probe.watch.marker ?? ''].some(isS3Url)
+}
 
 /** The run goes on at `until`, which is 0 for a step that only needs a process, or when the probe is met. */
 export interface Wait {

@@ -56,6 +56,8 @@ export function serveRun(replay: ReplayPort): void {
           saveSteps: caller('saveSteps'),
           saveFailedBlock: caller('saveFailedBlock'),
           hasSucceeded: caller('hasSucceeded'),
+          takenDelivery: caller('takenDelivery'),
+          noteDelivery: caller('noteDelivery'),
         },
         log: { debug: logger('debug'), info: logger('info'), warn: logger('warn'), error: logger('error') },
       })

@@ -8,6 +8,7 @@ import type { Rest, Wait } from './rest.js'
 import type { Secrets } from './secrets.js'
 import type { StepsByName } from './step-plan.js'
 import type { Databases } from './steps/databases.js'
+import type { Delivery } from './steps/file.js'
 import type { AnyParams, ReplayPort, StepNode, Workflow } from './types.js'
 
 /** One turn of a run: its time in one process. */
@@ -29,6 +30,9 @@ export type Outcome =
 
 export interface RunStore extends JournalStore {
   hasSucceeded(workflow: string, interval: Interval): Promise<boolean>
+  /** What this step last took at `path`, unless it was in this very run. */
+  takenDelivery(step: string, path: string): Promise<Delivery | null>
+  noteDelivery(step: string, path: string, delivery: Delivery): Promise<void>
 }
 
 export interface RunSetting extends Start {

@@ -123,7 +123,7 @@ export interface ReplayPort {
 }
 
 export interface SensorOptions {
-  /** How often to look: 1s by default for a file or a workflow, and 30s for a query or a function. */
+  /** How often to look: 1s by default for a file or a workflow, and 30s for a bucket, a query or a function. */
   readonly every?: Duration
 }
 
@@ -134,6 +134,8 @@ export interface FileOptions<P> extends SensorOptions {
   readonly marker?: Given<string, P>
   /** How long the files must have stayed as they are, 10s by default. */
   readonly stableFor?: Duration
+  /** A scheduled run takes files that an earlier run took, or that are older than its interval, as in `{ path: 'rates.csv', acceptOld: true }`. */
+  readonly acceptOld?: boolean
 }
 
 export interface FileOutput {

@@ -120,7 +120,7 @@ const ACTION_KEYS: Record<Action['kind'], readonly [required: string[], optional
     ['to', 'subject'],
     ['from', 'text', 'attachments', 'repeatable'],
   ],
-  waitForFile: [['path'], ['marker', 'stableFor', 'every']],
+  waitForFile: [['path'], ['marker', 'stableFor', 'acceptOld', 'every']],
   waitForSql: [
     ['connection', 'query'],
     ['values', 'every'],

@@ -1,9 +1,19 @@
-import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, utimesSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  chmodSync,
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { workflow } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { Arrivals } from '../../services/scheduler/arrivals.js'
 import { hasSucceeded } from '../../services/scheduler/history/lists.js'
+import { runStore } from '../../services/scheduler/history/run-store.js'
 import { filesAt, lookAtFiles, type Sighting } from '../../services/scheduler/steps/file.js'
 import { eventually, folderWith, ManualClock, moduleOf, runHere, runToEnd, startScheduler } from './support.js'
 import { MINUTE, world } from './world.js'
@@ -16,48 +26,48 @@ describe('files', () => {
     return {
       folder,
       write: (name: string) => appendFileSync(join(folder, name), 'row\n'),
-      after(millis: number) {
+      async after(millis: number) {
         now += millis
-        const { sighting, files, waitsFor } = lookAtFiles(watch, now, last)
+        const { sighting, files, waitsFor } = await lookAtFiles(watch, now, last)
         last = sighting
         return waitsFor?.replace(`${folder}/`, '') ?? files.map((file) => file.path.slice(folder.length + 1))
       },
     }
   }
 
-  test('are taken only once they have stopped changing, and a pattern matches', () => {
+  test('are taken only once they have stopped changing, and a pattern matches', async () => {
     const { write, after } = watching('orders-*.csv')
     write('other.csv')
-    expect(after(0)).toBe('orders-*.csv')
+    expect(await after(0)).toBe('orders-*.csv')
     for (const name of ['orders-1.csv', 'orders-1.csv', 'orders-2.csv']) {
       write(name)
-      expect([after(9000), after(9000)]).toEqual(Array(2).fill('orders-*.csv to stop changing'))
+      expect([await after(9000), await after(9000)]).toEqual(Array(2).fill('orders-*.csv to stop changing'))
     }
-    expect(after(1000)).toEqual(['orders-1.csv', 'orders-2.csv'])
+    expect(await after(1000)).toEqual(['orders-1.csv', 'orders-2.csv'])
   })
 
-  test('in a folder are waited for while it is empty, or holds only work in progress', () => {
+  test('in a folder are waited for while it is empty, or holds only work in progress', async () => {
     const { folder, write, after } = watching('day')
     mkdirSync(join(folder, 'day'))
     write('day/.part-1')
-    expect([after(0), after(MINUTE)]).toEqual(['day', 'day'])
+    expect([await after(0), await after(MINUTE)]).toEqual(['day', 'day'])
   })
 
-  test('that are old are taken at the second look', () => {
+  test('that are old are taken at the second look', async () => {
     const { write, after } = watching('a.csv')
     write('a.csv')
-    expect([after(MINUTE), after(1000)]).toEqual(['a.csv to stop changing', ['a.csv']])
+    expect([await after(MINUTE), await after(1000)]).toEqual(['a.csv to stop changing', ['a.csv']])
   })
 
   test.runIf(process.platform === 'linux')(
     'are waited for while a writer has them open, however long it pauses',
-    () => {
+    async () => {
       const { folder, after } = watching('a.csv')
       const [writer, reader] = ['w', 'r'].map((flags) => openSync(join(folder, 'a.csv'), flags))
-      after(0)
-      expect(after(60 * MINUTE)).toBe('the writer of a.csv to close it')
+      await after(0)
+      expect(await after(60 * MINUTE)).toBe('the writer of a.csv to close it')
       closeSync(writer)
-      expect(after(0)).toEqual(['a.csv'])
+      expect(await after(0)).toEqual(['a.csv'])
       closeSync(reader)
     },
   )
@@ -65,12 +75,12 @@ describe('files', () => {
   test('with a marker are taken when it comes, and one left from before is not believed', async () => {
     const { write, after } = watching('.', 'DONE')
     write('a.csv')
-    expect([after(0), after(MINUTE)]).toEqual(['DONE', 'DONE'])
+    expect([await after(0), await after(MINUTE)]).toEqual(['DONE', 'DONE'])
     write('DONE')
-    expect(after(0)).toEqual(['a.csv'])
+    expect(await after(0)).toEqual(['a.csv'])
     await new Promise((done) => setTimeout(done, 30))
     write('b.csv')
-    expect(after(0)).toContain('to stop changing')
+    expect(await after(0)).toContain('to stop changing')
   })
 
   test.each([
@@ -84,33 +94,33 @@ describe('files', () => {
     ['_t*/*', '_tmp/x.csv'],
     ['**/*', 'a/x_y.csv'],
     ['*/*SUCCESS', ''],
-  ])('that are hidden match only where the pattern says so: %s', (pattern, found) => {
+  ])('that are hidden match only where the pattern says so: %s', async (pattern, found) => {
     const names =
       '_SUCCESS _tmp/_SUCCESS _tmp/x.csv a/_SUCCESS a/._SUCCESS a/.done a/x_y.csv a/_meta/m.csv a/b/_SUCCESS'
     const folder = folderWith(Object.fromEntries(names.split(' ').map((name) => [name, ''])))
-    const paths = filesAt(join(folder, pattern)).map(({ path }) => path.slice(folder.length + 1))
+    const paths = (await filesAt(join(folder, pattern))).map(({ path }) => path.slice(folder.length + 1))
     expect(paths.join(' ')).toBe(found)
   })
 
-  test('with a pattern for a marker are taken once each folder has its own', () => {
+  test('with a pattern for a marker are taken once each folder has its own', async () => {
     const { folder, write, after } = watching('*/*.csv', '*/_SUCCESS')
     for (const day of ['1', '2']) mkdirSync(join(folder, day))
     for (const name of ['1/a.csv', '2/a.csv', '1/_SUCCESS']) write(name)
-    expect([after(0), after(MINUTE)]).toEqual(Array(2).fill(`*/_SUCCESS to mark ${folder}/2/a.csv`))
+    expect([await after(0), await after(MINUTE)]).toEqual(Array(2).fill(`*/_SUCCESS to mark ${folder}/2/a.csv`))
     write('2/_SUCCESS')
-    expect(after(0)).toEqual(['1/a.csv', '2/a.csv'])
+    expect(await after(0)).toEqual(['1/a.csv', '2/a.csv'])
   })
 
-  test('may have their marker in another folder', () => {
+  test('may have their marker in another folder', async () => {
     const { folder, write, after } = watching('in', 'flags/*/done')
     for (const name of ['in', 'flags/1']) mkdirSync(join(folder, name), { recursive: true })
     for (const name of ['in/a.csv', 'flags/1/done']) write(name)
-    expect(after(0)).toEqual(['in/a.csv'])
+    expect(await after(0)).toEqual(['in/a.csv'])
   })
 
   test('at a URL are refused, and not waited for', async () => {
-    const flow = workflow('w', {}, (w) => w.waitForFile('a', { path: 's3://bucket/a.csv' }))
-    expect((await runHere(flow)).error).toContain('s3://bucket/a.csv is a URL')
+    const flow = workflow('w', {}, (w) => w.waitForFile('a', { path: 'gs://bucket/a.csv' }))
+    expect((await runHere(flow)).error).toContain('gs://bucket/a.csv is a URL')
   })
 
   test('that came in time may settle past the timeout, and ones that go on changing may not', async () => {
@@ -125,6 +135,69 @@ describe('files', () => {
     const path = () => (appendFileSync(join(folder, 'growing'), 'row\n') as undefined) ?? join(folder, 'growing')
     const growing = workflow('w', {}, (w) => w.waitForFile('a', { path, every: 10, timeout: 100 }))
     expect((await runToEnd(growing)).error).toContain('growing to stop changing')
+  })
+})
+
+describe('a scheduled run', () => {
+  const HOUR = 60 * MINUTE
+
+  /** Runs a sensor once for each call, as the hourly runs of one workflow, on a real history. */
+  async function hourly(options: (folder: string) => object, start = Date.now()) {
+    const folder = folderWith({ 'in/a.csv': 'first', 'in/_SUCCESS': '' })
+    const w = await world(
+      new Date(start).toISOString(),
+      { w: { schedule: { cron: '0 * * * *' }, overlap: 'allow' } },
+      {},
+      true,
+    )
+    const flow = workflow('w', {}, (steps) =>
+      steps.waitForFile('input', { stableFor: 0, path: join(folder, 'in'), ...options(folder) }),
+    )
+    async function look(changes: object = {}) {
+      const run = { ...w.started.at(-1), ...changes } as any
+      const { takenDelivery, noteDelivery } = runStore(w.history, w.clock, run.id, 1)
+      const store = { saveSteps: async () => {}, takenDelivery, noteDelivery } as any
+      const { status, waits } = await runHere(flow, { store, run } as any)
+      const probe = waits?.[0]?.probe as any
+      return probe ? (await lookAtFiles(probe.watch, Date.now())).waitsFor?.replace(`${folder}/`, '') : status
+    }
+    const next = () => w.pass(HOUR).then(() => look())
+    const deliver = async (name: string) => {
+      await new Promise((done) => setTimeout(done, 30))
+      appendFileSync(join(folder, 'in', name), 'more')
+    }
+    return { folder, look, next, deliver }
+  }
+
+  test('waits for a new delivery where an earlier run took the files, and a run that was asked for does not', async () => {
+    const { folder, look, next, deliver } = await hourly(() => ({}), Date.now() - HOUR)
+    expect([await next(), await look()]).toEqual(['succeeded', 'succeeded'])
+    expect(await next()).toBe('a new in, as an earlier run took what is there')
+    expect(await look({ cause: 'rerun' })).toBe('succeeded')
+    chmodSync(join(folder, 'in/a.csv'), 0o600)
+    expect(await look()).toContain('a new in')
+    await deliver('a.csv')
+    expect(await look()).toBe('succeeded')
+  })
+
+  test('waits for a new marker, though the files are new', async () => {
+    const { look, next, deliver } = await hourly(
+      (folder) => ({ marker: join(folder, 'in/_SUCCESS') }),
+      Date.now() - HOUR,
+    )
+    expect(await next()).toBe('succeeded')
+    await deliver('a.csv')
+    expect(await next()).toContain('a new in/_SUCCESS')
+    await deliver('_SUCCESS')
+    expect(await look()).toBe('succeeded')
+  })
+
+  test('does not take files from before its interval, unless their path is its own or it accepts old ones', async () => {
+    const later = Date.now() + 3 * HOUR
+    expect(await (await hourly(() => ({}), later)).next()).toContain("older than this run's interval")
+    expect(await (await hourly((folder) => ({ path: () => join(folder, 'in') }), later)).next()).toBe('succeeded')
+    const { next } = await hourly(() => ({ acceptOld: true }), later)
+    expect([await next(), await next()]).toEqual(['succeeded', 'succeeded'])
   })
 })
 

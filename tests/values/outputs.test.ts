@@ -50,13 +50,14 @@ test('fields name folders too, and only the partitions that a run writes are rep
     'day=tue/notes.txt',
     'day=wed/part.csv',
   ])
-  expect(readFileSync(join(folder, 'day=tue/c-tue.csv'), 'utf8')).toBe('day,shop\ntue,c\n')
+  expect(readFileSync(join(folder, 'day=tue/c-tue.csv'), 'utf8')).toBe('shop\nc\n')
 })
 
 test.each([
-  ['s3://bucket/rows.csv', /s3:\/\/ is not read or written/],
-  ['rows.parquet', /named as a parquet file/],
-  ['{a}.XLSX', /named as a XLSX file/],
+  ['gs://bucket/rows.csv', /gs:\/\/ is not read or written/],
+  ['rows.orc', /named as a orc file/],
+  ['rows.parquet.gz', /compressed inside/],
+  ['{a}.XLS', /named as a XLS file/],
 ])('%s is refused as an output and makes nothing', async (out, message) => {
   const define = (t) => t.source('in').to('out', { format: csv() })
   await expect(replayed(define, { 'in.csv': 'a\n1\n' }, { out: { out } })).rejects.toThrow(message)

@@ -26,6 +26,7 @@ export class Sightings {
   readonly seen: Uint8Array
   hadRows = false
   private readonly lackedByFile = new Set<string>()
+  private supplied: readonly string[] = []
 
   constructor(
     readonly step: string,
@@ -35,12 +36,18 @@ export class Sightings {
     this.seen = new Uint8Array(fields.length)
   }
 
+  /** The next file's rows get these fields from elsewhere, as from its folders. */
+  supply(fields: readonly string[]): void {
+    this.supplied = fields
+    for (const [at, field] of this.fields.entries()) if (fields.includes(field)) this.seen[at] = 1
+  }
+
   /** For a file that states its columns, and has rows. */
   noteFile(has: (field: string) => boolean): void {
     this.hadRows = true
     for (const [at, field] of this.fields.entries()) {
       if (has(field)) this.seen[at] = 1
-      else this.lackedByFile.add(field)
+      else if (!this.supplied.includes(field)) this.lackedByFile.add(field)
     }
   }
 

@@ -214,6 +214,7 @@ function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): Va
   if (kind === 'avg' || (kind === 'sum' && value.kind === 'double')) return like({ kind: 'double' })
   if (kind === 'first' || kind === 'last') return like(value)
   if (kind === 'custom') return UNKNOWN
+  if (kind === 'sum' && isNumberType(value)) return like({ ...value, stored: undefined })
   return isNumberType(value) || (kind !== 'sum' && isTemporal(value)) ? like(value) : UNKNOWN
 }
 

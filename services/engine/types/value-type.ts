@@ -22,6 +22,8 @@ export type TemporalShape =
 
 export type ValueType = {
   readonly nullable?: boolean
+  /** How a Parquet file declared it, such as its width, so that a copy can too. It holds only for values that are not changed. */
+  readonly stored?: Readonly<Record<string, unknown>>
 } /** `json` is set for a database's JSON, in which text is a JSON string. */ & (
   | { readonly kind: 'unknown'; readonly json?: boolean }
   | { readonly kind: 'null' | 'boolean' | 'integer' | 'long' | 'bytes' }
@@ -117,7 +119,11 @@ type Pairs = Map<unknown, Map<unknown, RecordShape>>
 export function commonType(a: ValueType, b: ValueType, made: Pairs = new Map()): ValueType {
   if (a === b) return a
   if (a.kind === 'null' || b.kind === 'null') return orNull(a.kind === 'null' ? b : a)
-  const common = commonShape(a, b, made)
+  let common = commonShape(a, b, made)
+  if (a.stored || b.stored) {
+    const isSame = JSON.stringify(a.stored) === JSON.stringify(b.stored) && common.kind !== 'unknown'
+    common = { ...common, stored: isSame ? a.stored : undefined }
+  }
   return a.nullable || b.nullable ? orNull(common) : common
 }
 

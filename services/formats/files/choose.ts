@@ -2,7 +2,8 @@
 import { extname } from 'node:path'
 import { UsageError } from '../../engine/errors.js'
 import type { Format } from '../../engine/schema.js'
-import { avroFile, csv, type FileFormat, jsonArray, jsonLines, tsv, xml } from './formats.js'
+import { isS3Url, objectAt } from '../s3/url.js'
+import { avroFile, csv, excel, type FileFormat, jsonArray, jsonLines, parquet, tsv, xml } from './formats.js'
 import type { FormatReader } from './read/contract.js'
 import type { FormatWriter } from './write/contract.js'
 
@@ -14,19 +15,33 @@ const BY_EXTENSION = new Map<string, FileFormat>([
   ['json', jsonArray()],
   ['xml', xml()],
   ['avro', avroFile()],
+  ['parquet', parquet()],
+  ['xlsx', excel()],
 ])
 
 /** Whatever format is stated, a file of such a name would not be what its name says. */
 const OTHER_FORMATS =
-  /\.(parquet|orc|arrow|feather|xlsx?|xlsm|ods|pdf|sqlite3?|duckdb|pb|zip|zst|bz2|xz|lz4|snappy|7z|tar|tgz)(?:\.gz)?$/i
+  /\.(orc|arrow|feather|xls[mb]?|ods|pdf|sqlite3?|duckdb|pb|zip|zst|bz2|xz|lz4|snappy|7z|tar|tgz)(?:\.gz)?$/i
 
-/** A URL would be taken for the path of a local folder. */
+/** Any URL but a bucket's would be taken for the path of a local folder. */
 export function refuseUrl(binding: string): void {
   const [, scheme] = /^([a-z][a-z\d+.-]+):\/\//i.exec(binding) ?? []
-  if (scheme !== undefined)
+  if (isS3Url(binding)) objectAt(binding)
+  else if (scheme !== undefined)
     throw new UsageError(
-      `${scheme}:// is not read or written. Give a local path, or kafka:TOPIC, or state a sqlQuery or sqlTable.`,
+      `${scheme}:// is not read or written. Give a local path, s3://BUCKET/KEY or kafka:TOPIC, or state a sqlQuery or sqlTable.`,
     )
+}
+
+/** `report.xlsx#Orders` is the sheet Orders of that file. */
+export function withoutSheet(binding: string): [path: string, sheet?: { readonly sheet: string }] {
+  const [, path, sheet] = /^(.*\.xlsx)#([^/]+)$/i.exec(binding) ?? []
+  return path === undefined ? [binding] : [path, { sheet }]
+}
+
+/** Its files state each column's type. They are packed already, and are read from their end. */
+export function hasTypedColumns({ kind }: Pick<Format, 'kind'>): boolean {
+  return kind === 'parquet' || kind === 'excel'
 }
 
 export const FORMAT_NAMES: readonly string[] = [...BY_EXTENSION.keys()]
@@ -36,7 +51,8 @@ export function isGzip(path: string): boolean {
 }
 
 /** The path's extension, under any `.gz`, if it is a format's name. */
-export function knownExtension(path: string): string | undefined {
+export function knownExtension(binding: string): string | undefined {
+  const [path] = withoutSheet(binding)
   const extension = extname(isGzip(path) ? path.slice(0, -3) : path)
     .slice(1)
     .toLowerCase()
@@ -57,16 +73,30 @@ export function asFileFormat(format: Format | undefined): FileFormat | undefined
  * declared format. A stream with no name of its own is JSON Lines.
  */
 export function formatOf(path: string, declared: Format | undefined, name = knownExtension(path)): FileFormat {
+  const format = namedFormat(path, declared, name)
+  if (isGzip(path) && hasTypedColumns(format))
+    throw new UsageError(
+      `${path}: a ${extensionOf(format)} file is compressed inside, and is not read or written under .gz.`,
+    )
+  // Avro and Parquet name their codecs differently.
+  return format.kind !== declared?.kind && 'codec' in format ? { ...format, codec: undefined } : format
+}
+
+function namedFormat(path: string, declared: Format | undefined, name: string | undefined): FileFormat {
   const own = asFileFormat(declared)
   const [, other] = OTHER_FORMATS.exec(path) ?? []
   if (other !== undefined)
     throw new UsageError(
-      `${path} is named as a ${other} file, which is not read or written. The formats are ${FORMAT_NAMES.join(', ')}, each also under .gz.`,
+      `${path} is named as a ${other} file, which is not read or written. The formats are ${FORMAT_NAMES.join(', ')}.`,
     )
   if (name !== undefined) {
     const named = BY_EXTENSION.get(name.toLowerCase())
     if (named)
-      return { ...own, ...(name === 'csv' && own && extensionOf(own) === 'tsv' && { separator: undefined }), ...named }
+      return {
+        ...own,
+        ...(name === 'csv' && own && extensionOf(own) === 'tsv' && { separator: undefined }),
+        ...named,
+      } as FileFormat
     throw new UsageError(`Unknown format ${JSON.stringify(name)}. The formats are ${FORMAT_NAMES.join(', ')}.`)
   }
   if (own) return own
@@ -96,6 +126,10 @@ export async function readerOf({ kind }: FileFormat): Promise<FormatReader> {
       return (await import('./container/read.js')).containerReader
     case 'xml':
       return (await import('./xml/read.js')).xmlReader
+    case 'parquet':
+      return (await import('./parquet/read.js')).parquetReader
+    case 'excel':
+      return (await import('./excel/read.js')).excelReader
   }
 }
 
@@ -111,5 +145,9 @@ export async function writerOf({ kind }: FileFormat): Promise<FormatWriter> {
       return (await import('./container/write.js')).containerWriter
     case 'xml':
       return (await import('./xml/write.js')).xmlWriter
+    case 'parquet':
+      return (await import('./parquet/write.js')).parquetWriter
+    case 'excel':
+      return (await import('./excel/write.js')).excelWriter
   }
 }

@@ -16,7 +16,13 @@ export interface FileOptions extends TimeOptions {
   /** Makes the output a folder, with a file for each value of this field. */
   readonly splitBy?: string
   readonly ifExists?: IfExists
+  /** Of an input: false if a folder such as `day=2024-03-01` is to give no field. */
+  readonly partitions?: boolean
+  /** Of an input: false if a slice must open every partition, because its folders do not go by event time. */
+  readonly skipPartitions?: boolean
 }
+
+type OptionsOfAnyFile = Pick<FileOptions, (typeof ANY_FILE_OPTIONS)[number]>
 
 export interface CsvOptions extends FileOptions {
   /** One character. By default it is found from the header, among comma, semicolon, tab and `|`; output has commas. */
@@ -67,9 +73,25 @@ export interface XmlOptions extends FileOptions {
   readonly decimal?: DecimalMark
 }
 
-export interface AvroFileOptions extends Pick<FileOptions, 'splitBy' | 'ifExists' | 'truncateTimes' | 'epochUnit'> {
+export interface AvroFileOptions extends OptionsOfAnyFile, Pick<FileOptions, 'truncateTimes' | 'epochUnit'> {
   /** Of an output. The default is `deflate`. An input states its own. */
   readonly codec?: 'null' | 'deflate' | 'snappy' | 'zstandard'
+}
+
+/** The options of `parquet()`, as in `parquet({ codec: 'zstd' })`. */
+export interface ParquetOptions extends OptionsOfAnyFile, TimeOptions {
+  /** Of an output. The default is `snappy`. An input states its own. */
+  readonly codec?: 'snappy' | 'zstd' | 'gzip' | 'brotli' | 'lz4' | 'none'
+}
+
+/** The options of `excel()`, as in `excel({ sheet: 'Orders', headerRow: 3 })`. */
+export interface ExcelOptions extends OptionsOfAnyFile, TimeOptions, Pick<CsvOptions, 'decimal' | 'keepTotals'> {
+  /** An input with several sheets needs it. An output's is `Sheet1` by default. */
+  readonly sheet?: string
+  /** Of an input: the header's row, from 1. By default it is looked for. */
+  readonly headerRow?: number
+  /** Of an input: texts and errors that mean null, such as `#N/A`. */
+  readonly nulls?: readonly string[]
 }
 
 interface Kind<Name extends string> extends Format {
@@ -82,9 +104,12 @@ export type CsvFormat = Kind<'csv'> & CsvOptions & { readonly likelySeparator?: 
 export type JsonFileFormat = Kind<'jsonLines' | 'jsonArray'> & FileOptions
 export type XmlFormat = Kind<'xml'> & XmlOptions
 export type AvroFileFormat = Kind<'avroFile'> & AvroFileOptions & FileOptions
-export type FileFormat = CsvFormat | JsonFileFormat | XmlFormat | AvroFileFormat
+export type ParquetFormat = Kind<'parquet'> & ParquetOptions & FileOptions
+export type ExcelFormat = Kind<'excel'> & ExcelOptions & FileOptions
+export type FileFormat = CsvFormat | JsonFileFormat | XmlFormat | AvroFileFormat | ParquetFormat | ExcelFormat
 
-const FILE_OPTIONS = [...TIME_OPTIONS, 'encoding', 'maxRowBytes', 'splitBy', 'ifExists'] as const
+const ANY_FILE_OPTIONS = ['splitBy', 'ifExists', 'partitions', 'skipPartitions'] as const
+const FILE_OPTIONS = [...TIME_OPTIONS, 'encoding', 'maxRowBytes', ...ANY_FILE_OPTIONS] as const
 // biome-ignore format: a list of names
 const CSV_OPTIONS = [
   'header', 'columns', 'numbers', 'nulls', 'decimal', 'skipLines', 'skipLastLines', 'comment', 'quote', 'escape',
@@ -117,6 +142,29 @@ export function xml(options: XmlOptions = {}): XmlFormat {
 }
 
 export function avroFile(options: AvroFileOptions = {}): AvroFileFormat {
-  checkFormatOptions('avroFile', options, ['codec', 'splitBy', 'ifExists', 'truncateTimes', 'epochUnit'])
+  checkFormatOptions('avroFile', options, ['codec', 'truncateTimes', 'epochUnit', ...ANY_FILE_OPTIONS])
   return { ...options, medium: 'file', kind: 'avroFile' }
+}
+
+/**
+ * Parquet files. A name that ends in `.parquet` needs it only for its options.
+ *
+ * @example
+ * t.source('trades').to('copy', { format: parquet({ codec: 'zstd' }) })
+ */
+export function parquet(options: ParquetOptions = {}): ParquetFormat {
+  checkFormatOptions('parquet', options, ['codec', ...TIME_OPTIONS, ...ANY_FILE_OPTIONS])
+  return { ...options, medium: 'file', kind: 'parquet' }
+}
+
+/**
+ * A sheet of an Excel workbook. A name that ends in `.xlsx` needs it only for its options.
+ *
+ * @example
+ * t.source('orders', { format: excel({ sheet: 'Orders' }) })
+ */
+export function excel(options: ExcelOptions = {}): ExcelFormat {
+  const own = ['sheet', 'headerRow', 'nulls', 'decimal', 'keepTotals'] as const
+  checkFormatOptions('excel', options, [...own, ...TIME_OPTIONS, ...ANY_FILE_OPTIONS])
+  return { ...options, medium: 'file', kind: 'excel' }
 }

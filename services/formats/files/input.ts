@@ -1,15 +1,17 @@
 /** Reading: plan an input on one thread, read its splits on any, and turn a position back into a place. */
 import { UsageError } from '../../engine/errors.js'
 import { zoneNamed } from '../../engine/time/zone.js'
+import { typeOfSchema } from '../../engine/types/schema-type.js'
 import type { ValueType } from '../../engine/types/value-type.js'
-import { commonType } from '../../engine/types/value-type.js'
+import { commonType, typeAt, UNKNOWN } from '../../engine/types/value-type.js'
+import { inParallel } from '../parallel.js'
 import type { SqlQueryFormat } from '../sql/formats.js'
-import { inputFormatOf, readerOf } from './choose.js'
+import { inputFormatOf, readerOf, withoutSheet } from './choose.js'
 import type { FileFormat } from './formats.js'
 import { isSeekable, nameOf } from './read/chunks.js'
 import type {
+  Cut,
   FileSplit,
-  InputFile,
   InputPlan,
   InputRequest,
   ReadOptions,
@@ -17,40 +19,124 @@ import type {
   Split,
   SqlSplit,
 } from './read/contract.js'
-import { expand } from './read/expand.js'
+import type { Found } from './read/expand.js'
+import { findFiles } from './read/find.js'
 import { LineCounter } from './read/lines.js'
+import { addingFolderFields, withFolderFields, withFolderTypes } from './read/partitions.js'
+import { overlaps, periodOf } from './read/periods.js'
 
 export type { BadRow, InputPlan, InputRequest, ReadOptions, Receiver, Split } from './read/contract.js'
 
+/** About how much smaller than their text compressed and binary files are. */
+export const COMPRESSION = 4
+/** Each is a request or two, if the files are in a bucket. */
+const FILES_AT_ONCE = 16
+
 export async function planInput(request: InputRequest): Promise<InputPlan> {
-  const { schema, expected, splitBytes = Number.POSITIVE_INFINITY } = request
-  const found = [request.binding ?? []].flat().flatMap(expand)
-  if (found.length === 0) return planQuery(request)
+  const all = withFolderFields(await wholeFiles(request))
+  if (all.length === 0) return planQuery(request)
+  const opened = await withinSlice(all)
+  const type = request.schema ? undefined : await typeOfFiles(opened)
+  const files = opened.map(({ file }) => file)
+  const paths = new Set(files.map(({ path }) => path))
+  const plan = {
+    files,
+    splits: type ? opened.map((split) => ({ ...split, rowType: type })) : opened,
+    type,
+    bytes: files.every(({ size }) => size !== null) ? files.reduce((sum, { size }) => sum + (size ?? 0), 0) : null,
+    unopened: all.map(({ file }) => file.path).filter((path) => !paths.has(path)),
+  }
+  return request.splitBytes === undefined ? plan : cutInput(plan, request.splitBytes)
+}
+
+async function wholeFiles(request: InputRequest): Promise<FileSplit[]> {
+  const { schema, expected, slice } = request
+  const bindings = [request.binding ?? []].flat()
+  const byBinding: (Found & { format: FileFormat })[][] = []
+  await inParallel(bindings.entries(), FILES_AT_ONCE, async ([index, binding]) => {
+    const [pattern, sheet] = withoutSheet(binding)
+    byBinding[index] = (await findFiles(pattern)).map((found) => ({
+      ...found,
+      format: checked({ ...inputFormatOf(found.path, request.format, request.formatName), ...sheet }),
+    }))
+  })
+  const found = byBinding.flat()
   // Each file has an equal share of the exact integers, since a compressed file's length is not known beforehand.
   const share = Math.floor(Number.MAX_SAFE_INTEGER / found.length)
-  const files: InputFile[] = []
   const splits: FileSplit[] = []
-  const types: (ValueType | undefined)[] = []
-  for (const { path, size } of found) {
-    const format = checked(inputFormatOf(path, request.format, request.formatName))
-    const reader = await readerOf(format)
-    const seekable = isSeekable({ path, size, format })
-    const file = { path, size, format, base: files.length * share, unit: reader.unit(seekable) }
-    const whole: FileSplit = { kind: 'file', file, start: 0, end: null, schema, expected }
-    const cuts = seekable && (size ?? 0) > splitBytes ? ((await reader.cuts?.(whole, splitBytes)) ?? []) : []
-    files.push(file)
-    types.push(schema || size === null ? undefined : await reader.typeOf?.(whole))
+  for (const each of found) {
+    const file = { ...each, base: splits.length * share, unit: (await readerOf(each.format)).unit(isSeekable(each)) }
+    splits.push({ kind: 'file', file, start: 0, end: null, schema, expected, slice })
+  }
+  return splits
+}
+
+/** Leaves out the partitions that are named for times outside the slice, unless a file in the others belies its name. */
+async function withinSlice(all: readonly FileSplit[]): Promise<readonly FileSplit[]> {
+  const { slice, schema } = all[0]
+  if (!slice) return all
+  // A date is a day in UTC, wherever it was noted.
+  const isDate =
+    schema && slice.field && typeAt(typeOfSchema(all[0].wholeSchema ?? schema), slice.field)?.kind === 'date'
+  const named = all.map((split) => {
+    const { partitions, skipPartitions, zone } = split.file.format
+    const skips = partitions !== false && skipPartitions !== false
+    const period = skips ? periodOf(split.file.path, slice.field, isDate ? undefined : zone) : undefined
+    return { ...split, file: { ...split.file, period } }
+  })
+  let opened = named.filter(({ file }) => !file.period || overlaps(file.period, slice))
+  if (opened.length === all.length) return all
+  // One partition is always read, as it may show that the folders are named for something else, such as a snapshot's day.
+  if (!opened.some(({ file }) => file.period)) {
+    const witness =
+      named.find(({ file }) => file.period && file.period.from >= slice.until) ??
+      named.findLast(({ file }) => file.period)
+    opened = named.filter((split) => split === witness || !split.file.period)
+  }
+  let isBelied = false
+  await inParallel(opened, FILES_AT_ONCE, async (split) => {
+    const { period, format } = split.file
+    const times = period && !isBelied ? await (await readerOf(format)).timesOf?.(split) : undefined
+    if (period && times && (times.from < period.from || times.until > period.until)) isBelied = true
+  })
+  return isBelied ? all : opened
+}
+
+async function typeOfFiles(wholes: readonly FileSplit[]): Promise<ValueType | undefined> {
+  const readers = await Promise.all(wholes.map(({ file }) => readerOf(file.format)))
+  if (wholes.some(({ file }, index) => file.size === null || !readers[index].typeOf)) return undefined
+  let common: ValueType | undefined
+  // In the files' order, which is that of the columns.
+  for (let at = 0; at < wholes.length; ) {
+    const some = wholes.slice(at, at + (wholes[at].file.format.kind === 'excel' ? 1 : FILES_AT_ONCE))
+    const types: ValueType[] = []
+    await inParallel(some.entries(), FILES_AT_ONCE, async ([index, whole]) => {
+      types[index] = withFolderTypes((await readers[at + index].typeOf?.(whole)) ?? UNKNOWN, whole)
+    })
+    for (const type of types) common = common ? commonType(common, type) : type
+    at += some.length
+  }
+  return common
+}
+
+/** The plan with its files cut into splits of about `splitBytes`, where they can be. */
+export async function cutInput(plan: InputPlan, splitBytes: number): Promise<InputPlan> {
+  const splits: Split[] = []
+  for (const whole of plan.splits) {
+    const cuts = whole.kind === 'file' ? await cutsOf(whole, splitBytes) : []
     if (cuts.length === 0) splits.push(whole)
-    for (const [index, cut] of cuts.entries()) splits.push({ ...whole, ...cut, end: cuts[index + 1]?.start ?? null })
+    for (const [index, cut] of cuts.entries())
+      splits.push({ ...(whole as FileSplit), ...cut, end: cuts[index + 1]?.start ?? null })
   }
-  const known = files.every(({ size }) => size !== null)
-  const type = types.includes(undefined) ? undefined : (types as ValueType[]).reduce((a, b) => commonType(a, b))
-  return {
-    files,
-    splits: type ? splits.map((split) => ({ ...split, rowType: type })) : splits,
-    type,
-    bytes: known ? files.reduce((sum, { size }) => sum + (size ?? 0), 0) : null,
-  }
+  return { ...plan, splits }
+}
+
+async function cutsOf(whole: FileSplit, splitBytes: number): Promise<Cut[]> {
+  const { cuts, readsRanges } = await readerOf(whole.file.format)
+  const isWorthIt = readsRanges
+    ? (whole.file.size ?? 0) * COMPRESSION > splitBytes
+    : isSeekable(whole.file) && (whole.file.size ?? 0) > splitBytes
+  return cuts && isWorthIt ? cuts(whole, splitBytes) : []
 }
 
 async function planQuery({ format: declared, schema, expected, jsonSeen }: InputRequest): Promise<InputPlan> {
@@ -74,8 +160,11 @@ function checked(format: FileFormat): FileFormat {
 
 /** Pushes the split's rows to the receiver, in order. */
 export async function readSplit(split: Split, receiver: Receiver, options: ReadOptions = {}): Promise<void> {
-  if (split.kind === 'query') await (await import('../sql/read.js')).readQuery(split, receiver, options)
-  else await (await readerOf(split.file.format)).read(split, receiver, options)
+  if (split.kind === 'query') return (await import('../sql/read.js')).readQuery(split, receiver, options)
+  const { folderFields = [] } = split
+  options.sightings?.supply(folderFields.map(({ name }) => name))
+  const reader = await readerOf(split.file.format)
+  await reader.read(split, folderFields.length > 0 ? addingFolderFields(split, receiver) : receiver, options)
 }
 
 /** `trades.csv, line 7`. It may read the file again, so it is for errors, not for each row. */
@@ -85,7 +174,7 @@ export async function locate(plan: InputPlan, position: number): Promise<string>
   const { file } = split
   const count = position - file.base
   if (file.unit === 'byte') return `${nameOf(file)}, line ${new LineCounter().passFile(file.path, count).line}`
-  if (file.unit === 'line') return `${nameOf(file)}, line ${count}`
+  if (file.unit === 'line' || file.unit === 'row') return `${nameOf(file)}, ${file.unit} ${count}`
   const line = file.size === null ? undefined : await (await readerOf(file.format)).lineOf?.(split, position)
   return `${nameOf(file)}, ${line === undefined ? `record ${count}` : `line ${line}`}`
 }

@@ -1,17 +1,23 @@
 /** Writing: plan an output, encode its rows on any thread, and write them on one. All outputs appear, or none. */
 import { statSync } from 'node:fs'
-import { BadValueError, UsageError } from '../../engine/errors.js'
-import { fieldReader } from '../../engine/generate.js'
-import type { AvroRecord, Row } from '../../engine/schema.js'
-import { inField } from '../avro/fit.js'
-import { parseRecordSchema } from '../avro/parse.js'
+import { UsageError } from '../../engine/errors.js'
+import { typeAt, UNKNOWN } from '../../engine/types/value-type.js'
+import { isS3Url, objectAt } from '../s3/url.js'
 import type { SqlTableFormat } from '../sql/formats.js'
 import { formatTimestamp } from '../text/print.js'
-import { printAny, textPrinter } from '../text/values.js'
-import { asFileFormat, extensionOf, formatOf, knownExtension, refuseUrl, writerOf } from './choose.js'
+import {
+  asFileFormat,
+  extensionOf,
+  formatOf,
+  hasTypedColumns,
+  knownExtension,
+  refuseUrl,
+  withoutSheet,
+  writerOf,
+} from './choose.js'
 import { fileFailure } from './failure.js'
 import type { FileFormat } from './formats.js'
-import { csv } from './formats.js'
+import { csv, excel } from './formats.js'
 import { refuseClashes } from './write/clashes.js'
 import type {
   Encode,
@@ -22,18 +28,20 @@ import type {
   PendingOutput,
   TableOutputPlan,
 } from './write/contract.js'
-import { TOPIC_FIELD } from './write/contract.js'
-import { fileNameFor, patternOf } from './write/file-names.js'
+import { LocalFolder } from './write/destination.js'
+import { freeName, patternOf } from './write/file-names.js'
 import { FileOutput } from './write/file-output.js'
 import { FolderOutput } from './write/folder-output.js'
-import { beginPart, endPart } from './write/labels.js'
+import { contentOf, withFileName } from './write/splitting.js'
+import { afterSurvey } from './write/surveyed-output.js'
 
 export type { Encode, OutputPlan, OutputRequest, OutputWriter } from './write/contract.js'
 
 /** Touches nothing. Throws UsageError for a binding that cannot work. */
 export function planOutput(request: OutputRequest): OutputPlan {
-  const { binding, formatName, schema, times } = request
-  const declared = asFileFormat(request.format)
+  const { formatName, schema, times } = request
+  const [binding, sheet] = request.binding === undefined ? [] : withoutSheet(request.binding)
+  const declared = sheet ? { ...(asFileFormat(request.format) ?? excel()), ...sheet } : asFileFormat(request.format)
   const table =
     binding === undefined && request.format?.kind === 'sqlTable' ? (request.format as SqlTableFormat) : undefined
   const ifExists = request.ifExists ?? (table ?? declared)?.ifExists
@@ -65,6 +73,7 @@ export function planOutput(request: OutputRequest): OutputPlan {
 }
 
 function isFolder(path: string): boolean {
+  if (isS3Url(path)) return path.endsWith('/') || objectAt(path).Key === ''
   try {
     return path.endsWith('/') || (path !== '-' && statSync(path, { throwIfNoEntry: false })?.isDirectory() === true)
   } catch (error) {
@@ -76,16 +85,18 @@ export async function createEncoder(plan: OutputPlan): Promise<Encode> {
   const own =
     plan.kind === 'table'
       ? (await import('../sql/cells.js')).tableEncoder(plan.schema)
-      : (await writerOf(plan.format)).encoder(plan)
+      : (await writerOf(plan.format)).encoder(contentOf(plan))
   const encode = plan.kind === 'table' ? own : withFileName(plan, own)
-  const times = plan.schema ? [] : (plan.times ?? [])
+  const isTyped = plan.kind === 'file' && hasTypedColumns(plan.format)
+  const isUnknown = (name: string): boolean => !isTyped || typeAt(plan.rowType ?? UNKNOWN, name)?.kind === 'unknown'
+  const times = plan.schema ? [] : (plan.times ?? []).filter(isUnknown)
   const whole: Encode = (row, out, topic) => {
     const start = out.length
     try {
       let shown = row
       for (const name of times) {
-        const time = row[name]
-        if (Number.isInteger(time)) shown = { ...shown, [name]: formatTimestamp(time as number) }
+        const time = row[name] as number
+        if (Number.isInteger(time)) shown = { ...shown, [name]: isTyped ? new Date(time) : formatTimestamp(time) }
       }
       encode(shown, out, topic)
     } catch (error) {
@@ -94,36 +105,6 @@ export async function createEncoder(plan: OutputPlan): Promise<Encode> {
     }
   }
   return Object.assign(whole, { takeGuarded: own.takeGuarded })
-}
-
-function namePart(schema: AvroRecord | undefined, name: string): (row: Row, topic?: string) => string {
-  if (name === TOPIC_FIELD) return (_, topic) => fileNameFor(topic ?? null, 'topic')
-  const field = schema && parseRecordSchema(schema).fields.find((candidate) => candidate.name === name)
-  if (schema && !field) throw new UsageError(`The output is split by ${name}, which is not a field of ${schema.name}.`)
-  const print = field ? textPrinter(field.type) : printAny
-  const read = fieldReader(name)
-  return (row) => {
-    const given = read(row)
-    const value = given === undefined ? field?.makeDefault?.() : given
-    if (value === undefined) throw new BadValueError('is missing, and the output is split by it', name)
-    return fileNameFor(
-      inField(name, () => print(value)),
-      name,
-    )
-  }
-}
-
-function withFileName({ folder, schema }: FileOutputPlan, encode: Encode): Encode {
-  if (!folder?.fields.length) return encode
-  const parts = folder.fields.map((name) => namePart(schema, name))
-  return (row, out, topic) => {
-    const label = beginPart(out)
-    out.utf8(folder.texts.reduce((name, text, at) => name + parts[at - 1](row, topic) + text))
-    endPart(out, label)
-    const body = beginPart(out)
-    encode(row, out)
-    endPart(out, body)
-  }
 }
 
 export interface Outputs {
@@ -135,8 +116,12 @@ export interface Outputs {
   abort(): Promise<void>
 }
 
-/** `inputs` are the paths of the files that the run reads. */
-export async function openOutputs(plans: readonly OutputPlan[], inputs: readonly string[] = []): Promise<Outputs> {
+/** `inputs` are the paths of the files that the run reads. `signal` stops a commit that has shown nothing yet. */
+export async function openOutputs(
+  plans: readonly OutputPlan[],
+  inputs: readonly string[] = [],
+  signal?: AbortSignal,
+): Promise<Outputs> {
   refuseClashes(
     plans.filter((plan) => plan.kind === 'file'),
     inputs,
@@ -153,8 +138,11 @@ export async function openOutputs(plans: readonly OutputPlan[], inputs: readonly
   await orAbort(async () => {
     let openTable: ((plan: TableOutputPlan) => Promise<PendingOutput>) | undefined
     for (const plan of plans) {
-      if (plan.kind === 'file') writers.push(await openFile(plan))
-      else {
+      if (plan.kind === 'file') {
+        const output = await openFile(plan, signal)
+        writers.push(output)
+        if (output instanceof FolderOutput) await output.check()
+      } else {
         openTable ??= (await import('../sql/table-output.js')).tableOpener()
         writers.push(await openTable(plan))
       }
@@ -163,15 +151,33 @@ export async function openOutputs(plans: readonly OutputPlan[], inputs: readonly
   const commit = (): Promise<void> =>
     orAbort(async () => {
       for (const writer of writers) await writer.finish()
-      // A database can still refuse a commit, which a rename hardly ever does, so the tables go first.
-      for (const kind of ['table', 'file']) {
-        for (const [index, writer] of writers.entries()) if (plans[index].kind === kind) await writer.publish()
+      signal?.throwIfAborted()
+      // A database can still refuse a commit, a bucket seldom does, and a rename hardly ever, so they go in that order.
+      for (const place of ['table', 'bucket', 'disk']) {
+        for (const [index, writer] of writers.entries()) if (placeOf(plans[index]) === place) await writer.publish()
       }
     })
   return { writers, commit, abort }
 }
 
-async function openFile(plan: FileOutputPlan): Promise<PendingOutput> {
-  const newFraming = await (await writerOf(plan.format)).framings(plan)
-  return plan.folder ? new FolderOutput(plan, plan.folder, newFraming) : new FileOutput(plan, newFraming())
+function placeOf(plan: OutputPlan): string {
+  return plan.kind === 'table' ? 'table' : isS3Url(plan.path) ? 'bucket' : 'disk'
+}
+
+async function openFile(plan: FileOutputPlan, signal: AbortSignal | undefined): Promise<PendingOutput> {
+  const { path, folder, ifExists } = plan
+  const framings = await (await writerOf(plan.format)).framings(contentOf(plan))
+  const bucket = isS3Url(path) ? await import('./write/bucket.js') : undefined
+  try {
+    if (!folder) {
+      const file = bucket ? await bucket.openObject(plan, framings(), signal) : new FileOutput(plan, framings())
+      return framings.survey || framings.checkCount ? afterSurvey(file, framings, signal) : file
+    }
+    const destination = bucket
+      ? await bucket.BucketFolder.open(plan, signal)
+      : new LocalFolder(path, (name, isTaken) => (ifExists === 'replace' ? name : freeName(name, folder, isTaken)))
+    return new FolderOutput(plan, folder, framings, destination, signal)
+  } catch (error) {
+    throw fileFailure('write', path, error)
+  }
 }

@@ -7,6 +7,9 @@ import { hasSucceeded } from './lists.js'
 import { LEASE } from './moves.js'
 import { numberOrNull } from './records.js'
 
+/** A sensor's one row among the files that have started runs. No file's path ends in a slash. */
+const deliveryKey = (step: string): string => `${step}/`
+
 export function runStore(history: History, clock: Clock, id: string, turn: number): RunStore {
   const run = Number(id)
   // A run that was given up for dead may be going on elsewhere. Refusing its writes holds it still until it is stopped.
@@ -42,5 +45,19 @@ export function runStore(history: History, clock: Clock, id: string, turn: numbe
       ),
     // An outage of the history holds a sensor up, and does not fail it.
     hasSucceeded: (workflow, interval) => hasSucceeded(history.sql, workflow, interval).catch(() => false),
+    async takenDelivery(step, path) {
+      const [row] = await history.sql`
+        select stamp from tidemark_files
+        where workflow = (select workflow from tidemark_runs where id = ${run}) and path = ${deliveryKey(step)}`
+      const taken = row && JSON.parse(row.stamp as string)
+      return taken?.path === path && taken.run !== run ? taken.delivery : null
+    },
+    noteDelivery: (step, path, delivery) =>
+      write(
+        (sql) => sql`
+          insert into tidemark_files (workflow, path, stamp)
+          values ((select workflow from tidemark_runs where id = ${run}), ${deliveryKey(step)}, ${JSON.stringify({ run, path, delivery })})
+          on conflict (workflow, path) do update set stamp = excluded.stamp`,
+      ),
   }
 }

@@ -2,10 +2,10 @@
 import { toLength, toPositiveMillis } from '../../engine/duration.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { given } from '../context.js'
-import type { Probe } from '../rest.js'
-import type { Result, Scope } from '../scope.js'
+import { isOwnLook, type Probe } from '../rest.js'
+import type { Result, RunSetting, Scope } from '../scope.js'
 import type { Action, ActionOf, AnyParams, StepContext, StepNode } from '../types.js'
-import { DEFAULT_STABLE_FOR, lookAtFiles, SECOND_LOOK } from './file.js'
+import { DEFAULT_STABLE_FOR, type Delivery, EVERY_IN_BUCKET, lookAtFiles, SECOND_LOOK } from './file.js'
 import { deadlineOf, timeoutError, withTimeout } from './timeout.js'
 
 const DEFAULT_EVERY = { waitForFile: '1s', waitForWorkflow: '1s', waitForSql: '30s', waitUntil: '30s' } as const
@@ -26,7 +26,9 @@ export async function sense(scope: Scope, step: StepNode, action: Sensor): Promi
   let probe = setting.waits.find((wait) => wait.step === name)?.probe
   for (;;) {
     // It looks before it asks the time, so that what came while no scheduler ran is not taken for a timeout.
-    const seen = await rest.busyWith(() => withTimeout(scope, step, (run) => look(action, every, run, scope, probe)))
+    const seen = await rest.busyWith(() =>
+      withTimeout(scope, step, (run) => look(action, name, every, run, scope, probe)),
+    )
     if ('output' in seen) return { status: 'succeeded', output: seen.output }
     probe = seen.probe
     if (journal.get(name).waitsFor !== seen.waitsFor) {
@@ -41,9 +43,11 @@ export async function sense(scope: Scope, step: StepNode, action: Sensor): Promi
     const isSettling = files !== undefined && files.readyAt > now && files.changedAt <= deadline
     const end = isSettling ? Math.max(deadline, settlesAt) : deadline
     if (now >= end) throw timeoutError(step, ` It waited for ${seen.waitsFor}.`)
-    const until = Math.min(end, scope.deadline, probe ? Number.POSITIVE_INFINITY : now + every)
+    const looksItself = !probe || isOwnLook(probe)
+    const pause = probe && looksItself && action.every === undefined ? EVERY_IN_BUCKET : every
+    const millis = Math.min(pause, end - now, settlesAt - now)
+    const until = Math.min(end, scope.deadline, looksItself ? now + millis : Number.POSITIVE_INFINITY)
     const wait = { step: name, until: Number.isFinite(until) ? until : null, probe }
-    const millis = Math.min(every, end - now, settlesAt - now)
     if (settlesAt - now <= SECOND_LOOK) await rest.busyWith(() => rest.sleep(millis, wait, signal))
     else await rest.idle(millis, wait, signal)
   }
@@ -51,6 +55,7 @@ export async function sense(scope: Scope, step: StepNode, action: Sensor): Promi
 
 async function look(
   action: Sensor,
+  name: string,
   every: number,
   step: StepContext<AnyParams>,
   { setting }: Scope,
@@ -59,10 +64,16 @@ async function look(
   switch (action.kind) {
     case 'waitForFile': {
       const stableFor = toLength(action.stableFor ?? DEFAULT_STABLE_FOR, 'stableFor')
-      const watch = { path: given(action.path, step), marker: given(action.marker, step), stableFor }
+      const path = given(action.path, step)
+      // A run that someone asked for is meant for the files that are there.
+      const wantsNew = setting.run.cause === 'schedule' && !action.acceptOld
+      const known = before?.kind === 'files' && before.watch.path === path ? before.watch : undefined
+      const after = !wantsNew ? undefined : known ? known.after : await lastDelivery(setting, name, path, action)
+      const watch = { path, marker: given(action.marker, step), stableFor, after }
       const last = before?.kind === 'files' ? before.sighting : undefined
-      const { sighting, files, waitsFor } = lookAtFiles(watch, setting.clock.now(), last)
+      const { sighting, files, waitsFor, delivery } = await lookAtFiles(watch, setting.clock.now(), last)
       if (waitsFor !== null) return { waitsFor, probe: { kind: 'files', every, watch, sighting } }
+      if (wantsNew && delivery) await setting.store.noteDelivery(name, path, delivery)
       const bytes = files.reduce((sum, { stats }) => sum + stats.size, 0)
       return { output: { path: watch.path, files: files.map(({ path }) => path), bytes } }
     }
@@ -90,4 +101,16 @@ async function look(
       return output ? { output } : { waitsFor: 'its check to hold' }
     }
   }
+}
+
+/** What an earlier run took at this path. Before any has, a path that is the same for every run must be no older than the interval. */
+async function lastDelivery(
+  { store, run }: RunSetting,
+  step: string,
+  path: string,
+  action: ActionOf<'waitForFile'>,
+): Promise<Delivery | undefined> {
+  const taken = await store.takenDelivery(step, path)
+  if (taken) return taken
+  return typeof action.path === 'string' && run.interval ? { stamp: '', changedAt: run.interval.from - 1 } : undefined
 }

@@ -4,10 +4,15 @@ import type { BadRow, InputFile } from './contract.js'
 
 type Source = Pick<InputFile, 'path' | 'base'> & { readonly format: { readonly kind: string } }
 
+export function hasColumns({ kind }: Source['format']): boolean {
+  return /csv|sql|parquet|excel/.test(kind)
+}
+
 export function badRow(file: Source, line: number | null, position: number, raw: string, error: BadValueError): BadRow {
   const { reason, field, shown } = error
-  const row = line === null ? `record ${position - file.base}` : `line ${line}`
-  const column = field === undefined ? '' : `, ${/csv|sql/.test(file.format.kind) ? 'column' : 'field'} ${field}`
+  const row =
+    line === null ? `record ${position - file.base}` : `${file.format.kind === 'excel' ? 'row' : 'line'} ${line}`
+  const column = field === undefined ? '' : `, ${hasColumns(file.format) ? 'column' : 'field'} ${field}`
   const bare = new BadValueError(reason, undefined, shown)
   const message = `${nameOf(file)}, ${row}${column}: ${bare.message}`
   return { message, file: nameOf(file), line, column: field ?? null, reason: bare.redacted, raw, position }

@@ -1,11 +1,12 @@
 /** A split's bytes, a chunk at a time: from the disk or a pipe, through gunzip, and for text into UTF-8. */
 import { closeSync, createReadStream, openSync, readSync } from 'node:fs'
-import { pipeline } from 'node:stream'
+import { pipeline, Readable } from 'node:stream'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TextDecoder } from 'node:util'
 import { isMainThread } from 'node:worker_threads'
 import { createGunzip } from 'node:zlib'
 import { messageOf, TidemarkError, UsageError } from '../../../engine/errors.js'
+import { isS3Url } from '../../s3/url.js'
 import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'
 import type { FileSplit, InputFile, Receiver } from './contract.js'
@@ -30,7 +31,7 @@ export function decoderFor(encoding = 'utf-8'): TextDecoder {
 
 /** Whether the bytes on disk are the bytes that the format reads, so that an offset means the same in both. */
 export function isSeekable({ path, size, format }: Pick<InputFile, 'path' | 'size' | 'format'>): boolean {
-  return size !== null && !isGzip(path) && decoderFor(format.encoding).encoding === 'utf-8'
+  return size !== null && !isS3Url(path) && !isGzip(path) && decoderFor(format.encoding).encoding === 'utf-8'
 }
 
 /** The bytes of a file from `start`, each chunk in the same buffer. */
@@ -63,7 +64,7 @@ export async function* byteChunks(split: FileSplit, receiver?: Pick<Receiver, 'p
 async function* sourceChunks({ file, start, end }: FileSplit, onRead: (count: number) => void): Chunks {
   const { path, size } = file
   try {
-    if (size !== null && !isGzip(path)) {
+    if (size !== null && !isS3Url(path) && !isGzip(path)) {
       for (const chunk of diskChunks(path, start, end ?? size)) {
         onRead(chunk.length)
         yield chunk
@@ -72,15 +73,23 @@ async function* sourceChunks({ file, start, end }: FileSplit, onRead: (count: nu
       }
       return
     }
-    const standard = isStandardInput(path)
-    const source =
-      standard && isMainThread ? process.stdin : createReadStream(path, standard ? { fd: 0, autoClose: false } : {})
+    const source = await streamOf(file)
     const stream = isGzip(path) ? pipeline(source, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : source
     source.on('data', (chunk: Buffer | string) => onRead(chunk.length))
     yield* stream
   } catch (error) {
     throw fileFailure('read', nameOf(file), error)
   }
+}
+
+async function streamOf(file: InputFile): Promise<Readable> {
+  const { path, size } = file
+  if (isS3Url(path)) {
+    const { objectChunks } = await import('../../s3/objects.js')
+    return Readable.from(objectChunks(file, 0, size ?? 0), { objectMode: false, highWaterMark: CHUNK_BYTES })
+  }
+  if (!isStandardInput(path)) return createReadStream(path)
+  return isMainThread ? process.stdin : createReadStream(path, { fd: 0, autoClose: false })
 }
 
 /** UTF-8 input is passed on unchecked, so that its reader can blame one row for a bad byte. */

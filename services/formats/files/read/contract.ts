@@ -21,16 +21,34 @@ export interface InputRequest {
   readonly splitBytes?: number
   /** For a query, if the run writes a table. */
   readonly jsonSeen?: JsonSeen
+  /** Only rows of these event times are wanted. Others may still be read. */
+  readonly slice?: Slice
+}
+
+/** `[from, until)`, in epoch milliseconds. */
+export interface Period {
+  readonly from: number
+  readonly until: number
+}
+
+export interface Slice extends Period {
+  /** The event time's, unless a function gives it. */
+  readonly field?: string
 }
 
 export interface InputFile {
   readonly path: string
   /** On disk. Null for a pipe, which can be read only once. */
   readonly size: number | null
+  /** An object's ETag. */
+  readonly version?: string
+  readonly modifiedAt?: number
   readonly format: FileFormat
+  /** Set if partitions were left unopened for their names. A row outside it shows that the names cannot be trusted. */
+  readonly period?: Period
   /** Its rows' positions are this plus a count of `unit`. */
   readonly base: number
-  readonly unit: 'byte' | 'line' | 'record'
+  readonly unit: 'byte' | 'line' | 'record' | 'row'
 }
 
 /** Where a format may cut a file. */
@@ -40,13 +58,24 @@ export interface Cut {
   readonly context?: unknown
 }
 
-export interface FileSplit extends Cut {
+/** What a folder such as `day=2024-03-01` gives. */
+export interface FolderField {
+  readonly name: string
+  readonly text: string | null
+  /** With no schema, by its values in all of the input's folders. */
+  readonly type: ValueType
+}
+
+export interface FileSplit extends Cut, Pick<InputRequest, 'slice'> {
   readonly kind: 'file'
   readonly file: InputFile
   /** Null for the end of the file. */
   readonly end: number | null
+  /** What the file itself must hold. Its folders' fields are optional in it, and `wholeSchema` has them as they were. */
   readonly schema?: AvroRecord
   readonly expected?: readonly string[]
+  readonly folderFields?: readonly FolderField[]
+  readonly wholeSchema?: AvroRecord
   /** The plan's `type`. */
   readonly rowType?: ValueType
 }
@@ -68,6 +97,8 @@ export interface InputPlan {
   readonly type?: ValueType
   /** What the calls of `progress` will add up to, or null if that is not known. */
   readonly bytes: number | null
+  /** The paths of the files in partitions outside the slice. */
+  readonly unopened?: readonly string[]
 }
 
 export interface BadRow {
@@ -93,6 +124,8 @@ export interface Receiver {
   row(row: Row, position: number): void
   bad(problem: BadRow): void
   passedOver?(kind: LineKind, lines: number): void
+  /** Counts rows that were not decoded, since all are outside the slice. */
+  outside?(rows: number): void
   /** With no schema: the type of the rows that follow, as far as the file states it. */
   typed?(type: ValueType): void
   /** A text format hands over a function that, during a call of `row`, gives that row as it stands in the file. */
@@ -111,11 +144,15 @@ export interface ReadOptions {
 export interface FormatReader {
   /** What positions count. `seekable` says that the file's bytes on disk are its UTF-8 text. */
   unit(seekable: boolean): InputFile['unit']
-  /** Proven starts of records, about `step` bytes apart, from the first on. Only asked of a seekable file. */
+  /** It can cut a file without reading all of it, so an object in a bucket too. */
+  readonly readsRanges?: boolean
+  /** Proven starts of records, about `step` bytes apart, from the first on. Otherwise only asked of a seekable file. */
   cuts?(whole: FileSplit, step: number): Promise<Cut[]>
   read(split: FileSplit, receiver: Receiver, options: ReadOptions): Promise<void>
   /** The type that the file states for its rows. Only asked of a file that can be read again. */
   typeOf?(whole: FileSplit): Promise<ValueType | undefined>
+  /** What the file states of the event times in it. */
+  timesOf?(whole: FileSplit): Promise<Period | undefined>
   /** The line of a position that counts records, found by reading the file again. */
   lineOf?(whole: FileSplit, position: number): Promise<number | undefined>
 }

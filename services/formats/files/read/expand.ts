@@ -9,6 +9,9 @@ import { fileFailure } from '../failure.js'
 export interface Found {
   readonly path: string
   readonly size: number | null
+  /** An object's ETag. */
+  readonly version?: string
+  readonly modifiedAt?: number
 }
 
 export function isHidden(name: string): boolean {
@@ -29,17 +32,21 @@ export function expand(binding: string): Found[] {
     const files = stats ? walk(binding, Number.POSITIVE_INFINITY, () => true) : matching(binding)
     if (files.length === 0)
       throw new TidemarkError(stats ? `The folder ${binding} holds no files.` : `No file matches ${binding}.`)
-    return files
-      .map((file) => ({ file, key: sortKey(file.path) }))
-      .sort((a, b) => (a.key < b.key ? -1 : 1))
-      .map(({ file }) => file)
+    return inNameOrder(files)
   } catch (error) {
     throw fileFailure('read', (error as NodeJS.ErrnoException).path ?? binding, error)
   }
 }
 
+export function inNameOrder(files: readonly Found[]): Found[] {
+  return files
+    .map((file) => ({ file, key: sortKey(file.path) }))
+    .sort((a, b) => (a.key < b.key ? -1 : 1))
+    .map(({ file }) => file)
+}
+
 function found(path: string, stats: Stats): Found {
-  return { path, size: stats.isFile() ? stats.size : null }
+  return { path, size: stats.isFile() ? stats.size : null, modifiedAt: stats.mtimeMs }
 }
 
 /** The same on every machine, which a locale's collation is not. */
@@ -65,7 +72,7 @@ function matching(pattern: string): Found[] {
 const AS_DOTTED = '$1.-$2'
 
 /** A hidden name matches only where the pattern spells out its first character. */
-function matcherOf(glob: string): (relative: string) => boolean {
+export function matcherOf(glob: string): (relative: string) => boolean {
   const dotted = (path: string): string => path.replace(/(^|\/)([._])/g, AS_DOTTED)
   const pattern = dotted(glob).replace(/(?<=^|\/)\{[^}]*\}/g, (choices) => choices.replace(/([{,])([._])/g, AS_DOTTED))
   const matches = picomatch(pattern.replace(/[()]/g, '\\$&'), { nonegate: true })

@@ -9,6 +9,10 @@ function removeAll(): void {
   for (const aside of [...unfinished].reverse()) aside.remove()
 }
 
+export function asideName(): string {
+  return `.tidemark-${randomBytes(6).toString('hex')}.tmp`
+}
+
 export class Aside {
   readonly path: string
   /** The folders that were made for it, innermost first. */
@@ -17,9 +21,20 @@ export class Aside {
   constructor(folder: string) {
     for (let missing = resolve(folder); !existsSync(missing); missing = dirname(missing)) this.made.push(missing)
     for (const missing of this.made.toReversed()) mkdirSync(missing)
-    this.path = join(folder, `.tidemark-${randomBytes(6).toString('hex')}.tmp`)
+    this.path = join(folder, asideName())
     if (unfinished.size === 0) process.on('exit', removeAll)
     unfinished.add(this)
+  }
+
+  /** Makes it a folder, and gives its path. */
+  folder(): string {
+    try {
+      mkdirSync(this.path)
+      return this.path
+    } catch (error) {
+      this.remove()
+      throw error
+    }
   }
 
   /** The output is in place, and its folders stay. */

@@ -1,6 +1,7 @@
 /** What a replay and `dump` see of an output, and what each format provides. */
 import type { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { ValueType } from '../../../engine/types/value-type.js'
 import type { SqlTableFormat } from '../../sql/formats.js'
 import type { JsonSeen } from '../../sql/json-scalars.js'
 import type { FileFormat, IfExists } from '../formats.js'
@@ -39,6 +40,10 @@ export interface FileOutputPlan extends Pick<OutputRequest, 'schema' | 'times' |
   readonly folder?: FolderPlan
   /** With no schema: empty text in the rows is known not to stand for null, as an untyped empty cell may. */
   readonly tellsEmptyFromNull?: boolean
+  /** With no schema, for a format with typed columns: what the plan knows of the rows. */
+  readonly rowType?: ValueType
+  /** The types that fields of the same names had before a function made them unknown. */
+  readonly likelyType?: ValueType
   readonly format: FileFormat
 }
 
@@ -86,9 +91,17 @@ export interface Framing {
   end(): readonly Uint8Array[]
 }
 
+/** Makes the framing of each of an output's files. They are written one after another. */
+export interface Framings {
+  (): Framing
+  /** If it is there, it must be shown all of the output's encoded rows before any is framed. */
+  readonly survey?: (rows: Buffer, start: number, end: number) => void
+  /** Throws if one file cannot hold so many rows. */
+  readonly checkCount?: (rows: number) => void
+}
+
 /** Both throw UsageError for a plan that the format cannot write. */
 export interface FormatWriter {
   encoder(plan: FileOutputPlan): Encode
-  /** What makes the framing of each of the plan's files. */
-  framings(plan: FileOutputPlan): Promise<() => Framing>
+  framings(plan: FileOutputPlan): Promise<Framings>
 }

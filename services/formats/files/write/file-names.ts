@@ -1,6 +1,7 @@
 /** The names of an output folder's files. */
 
 import { BadValueError, UsageError } from '../../../engine/errors.js'
+import { NULL_PARTITION } from '../partition-names.js'
 import type { FolderPlan } from './contract.js'
 
 const LONGEST_NAME_BYTES = 200
@@ -35,13 +36,35 @@ export function fileNameFor(value: string | null, field: string): string {
   return name
 }
 
+/** Whether the field at `index` is the whole value of a folder such as `day={day}`. Gives that folder's name for it. */
+export function partitionKeyOf({ texts }: FolderPlan, index: number): string | undefined {
+  const [, key] = (index === 0 ? /(?:^|\/)([^/=]+)=$/ : /\/([^/=]+)=$/).exec(texts[index]) ?? []
+  return texts[index + 1].startsWith('/') ? key : undefined
+}
+
+/** The value in a folder such as `day={day}`, where readers take some texts for null. */
+export function partitionNameFor(value: string | null, field: string): string {
+  if (!value) return value ?? NULL_PARTITION
+  return value.toUpperCase() === 'NULL'
+    ? `%${Buffer.from(value[0]).toString('hex')}${value.slice(1)}`
+    : fileNameFor(value, field)
+}
+
 export function hasSubfolders({ texts }: FolderPlan): boolean {
   return texts.some((text) => text.includes('/'))
 }
 
-/** The name that `append` gives a file whose own is taken. */
-export function copyName(name: string, copy: number, { extension }: FolderPlan): string {
-  return `${name.slice(0, name.length - extension.length)}~${copy}${extension}`
+/** A file's own name, or if that is taken the name of a copy, as `append` gives it. */
+export function freeName(name: string, plan: FolderPlan, isTaken: (name: string) => boolean): string {
+  const stem = name.slice(0, name.length - plan.extension.length)
+  let free = name
+  for (let copy = 2; isTaken(free); copy++) free = `${stem}~${copy}${plan.extension}`
+  return free
+}
+
+/** As Spark, DuckDB and pyarrow name a partition's files. Left beside new ones, their rows would count twice. */
+export function isPartOfOtherWriter(name: string, { extension }: FolderPlan): boolean {
+  return name.endsWith(extension) && /^(?:part[-.]\d|data_\d|[\da-f]{32}-\d)/.test(name)
 }
 
 /** The name that a file is a copy of, or else its own. */
@@ -57,6 +80,6 @@ export function fitsPattern(relative: string, plan: FolderPlan): boolean {
     .map((text) =>
       text.replace(/[^\w/]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`),
     )
-    .join('[^/._][^/]*')
+    .reduce((before, text, at) => `${before}${partitionKeyOf(plan, at - 1) ? '' : '[^/._]'}[^/]*${text}`)
   return new RegExp(`^${pattern}$`).test(originalName(relative, plan))
 }

@@ -13,6 +13,7 @@ import {
 } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 import { CancelledError, UsageError } from '../../../engine/errors.js'
+import { isS3Url } from '../../s3/url.js'
 import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'
 import { Aside } from './aside.js'
@@ -29,6 +30,8 @@ export function descriptorOf(path: string): number | undefined {
 
 /** Where a path leads, through any links, whether or not something is there yet. */
 export function destinationOf(path: string): string {
+  // An object stands where no file can, so that paths and URLs are compared alike.
+  if (isS3Url(path)) return join('/dev/null', path.replace(/\/+$/, ''))
   if (statSync(path, { throwIfNoEntry: false })) return realpathSync(path)
   const inRealFolder = join(destinationOf(dirname(path)), basename(path))
   const isLink = lstatSync(inRealFolder, { throwIfNoEntry: false })?.isSymbolicLink()
@@ -37,6 +40,10 @@ export function destinationOf(path: string): string {
 
 export function isStream(path: string): boolean {
   return descriptorOf(path) !== undefined || statSync(path, { throwIfNoEntry: false })?.isFile() === false
+}
+
+export function refuseAppend(path: string): never {
+  throw new UsageError(`${path} is one file, which can only be replaced whole. To append, name a folder, ending in /.`)
 }
 
 const PAUSE = new Int32Array(new SharedArrayBuffer(4))
@@ -59,11 +66,7 @@ export class FileOutput implements PendingOutput {
       }
       const target = destinationOf(path)
       const earlier = statSync(target, { throwIfNoEntry: false })
-      if (earlier && ifExists === 'append') {
-        throw new UsageError(
-          `${path} is one file, which can only be replaced whole. To append, name a folder, ending in /.`,
-        )
-      }
+      if (earlier && ifExists === 'append') refuseAppend(path)
       this.staged = { aside: new Aside(dirname(target)), target }
       this.descriptor = openSync(this.staged.aside.path, 'wx', earlier?.mode)
       if (earlier) fchmodSync(this.descriptor, earlier.mode)

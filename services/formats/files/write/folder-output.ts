@@ -1,154 +1,147 @@
-/** An output that is a folder, with a file for each value of some fields. */
-import {
-  appendFileSync,
-  closeSync,
-  existsSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs'
+/**
+ * An output that is a folder, with a file for each value of some fields. Rows wait in a spool, and the files are made one
+ * after another at the end, so their number costs neither memory nor descriptors, and none is written in slivers.
+ */
+import { appendFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TidemarkError, UsageError } from '../../../engine/errors.js'
+import { inParallel, Turns } from '../../parallel.js'
 import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'
-import { isHidden } from '../read/expand.js'
-import { Aside } from './aside.js'
-import type { FileOutputPlan, FolderPlan, Framing, PendingOutput } from './contract.js'
+import type { FileOutputPlan, FolderPlan, Framings, PendingOutput } from './contract.js'
+import type { Destination } from './destination.js'
 import { FileBody } from './file-body.js'
-import { copyName, fitsPattern, hasSubfolders, originalName } from './file-names.js'
+import { fitsPattern, freeName, hasSubfolders, isPartOfOtherWriter, originalName } from './file-names.js'
 import { bufferOf, forEachLabelled } from './labels.js'
+import { Lane, RowSpool } from './row-spool.js'
 
 const MOST_FILES = 100_000
-const MOST_HELD_BYTES = 16 * 1024 * 1024
-function holdsData(folder: string): boolean {
-  return existsSync(folder) && !readdirSync(folder).every(isHidden)
-}
-
-function refuseFilled(folder: string): void {
-  if (holdsData(folder))
-    throw new UsageError(
-      `The folder ${folder} already holds data. Choose another, give --append or --replace, or set ifExists.`,
-    )
-}
+const REQUESTS_AT_ONCE = 16
 
 export class FolderOutput implements PendingOutput {
-  private readonly files = new Map<string, FileBody>()
-  private readonly aside: Aside
-  private held = 0
+  private readonly files = new Map<string, Lane>()
+  private readonly spool: RowSpool
+  private readonly stale: string[] = []
 
   constructor(
     private readonly plan: FileOutputPlan,
     private readonly names: FolderPlan,
-    private readonly newFraming: () => Framing,
+    private readonly framings: Framings,
+    private readonly destination: Destination,
+    private readonly signal?: AbortSignal,
   ) {
-    const { path, ifExists } = plan
-    this.aside = this.attempt(() => {
-      // Partitions share their folder with those of other runs, so each is looked at once it is known.
-      if (!ifExists && !hasSubfolders(names)) refuseFilled(path)
-      return new Aside(path)
-    })
-    try {
-      mkdirSync(this.aside.path)
-    } catch (error) {
-      this.aside.remove()
-      throw fileFailure('write', path, error)
-    }
+    this.spool = new RowSpool(destination.staging)
+  }
+
+  /** Partitions share their folder with those of other runs, so each is looked at once it is known. */
+  async check(): Promise<void> {
+    if (!hasSubfolders(this.names)) await this.attempt(() => this.refuseFilled('.'))
   }
 
   write(bytes: Uint8Array, start: number, end: number, rows = 1): void {
-    if (this.names.fields.length === 0) {
-      this.fileFor(this.names.texts[0]).write(bytes, start, end, rows)
-      return
+    const all = bufferOf(bytes, start, end)
+    const add = (name: string, from: number, to: number, count = 1): void => {
+      this.framings.survey?.(all, from, to)
+      const lane = this.laneOf(name)
+      this.spool.add(lane, all, from, to, count)
+      this.framings.checkCount?.(lane.rows)
     }
-    const labelled = bufferOf(bytes, start, end)
-    forEachLabelled(labelled, (value, from, to) => this.fileFor(value).write(labelled, from, to, 1))
-    this.held += end - start
-    if (this.held < MOST_HELD_BYTES) return
-    for (const file of this.files.values()) file.release()
-    this.held = 0
+    try {
+      if (this.names.fields.length === 0) add(this.names.texts[0], 0, all.length, rows)
+      else forEachLabelled(all, add)
+    } catch (error) {
+      throw fileFailure('write', this.plan.path, error)
+    }
   }
 
-  async finish(): Promise<void> {
-    if (this.names.fields.length === 0) this.fileFor(this.names.texts[0])
-    if (!this.plan.ifExists)
-      for (const folder of this.folders()) this.attempt(() => refuseFilled(join(this.plan.path, folder)))
-    for (const [value, file] of this.files) {
-      file.end()
-      this.attempt(() => {
-        const descriptor = openSync(this.stagedPath(value), 'r+')
-        fsyncSync(descriptor)
-        closeSync(descriptor)
+  finish(): Promise<void> {
+    return this.attempt(async () => {
+      if (this.names.fields.length === 0) this.laneOf(this.names.texts[0])
+      const targets = await this.targets()
+      // Files are sent several at a time, but made one at a time.
+      const making = new Turns(1)
+      await inParallel([...this.files].entries(), REQUESTS_AT_ONCE, async ([number, [name, lane]]) => {
+        const staged = join(this.destination.staging, String(number))
+        await making.take(() => this.make(staged, name, lane))
+        await this.destination.prepare(staged, targets.get(name) ?? name)
       })
-    }
+      this.spool.close()
+    })
   }
 
-  async publish(): Promise<void> {
-    const { path, ifExists } = this.plan
-    const { names, files } = this
-    this.attempt(() => {
-      for (const folder of this.folders()) {
-        mkdirSync(join(path, folder), { recursive: true })
-        if (ifExists !== 'replace') continue
-        // A partition is replaced whole. Beside other files, only the copies of this run's own go.
-        const isPartition = folder !== '.'
-        for (const name of readdirSync(join(path, folder)).map((file) => join(folder, file))) {
-          if (!files.has(name) && (isPartition ? fitsPattern(name, names) : files.has(originalName(name, names))))
-            rmSync(join(path, name))
-        }
-      }
-      for (const name of files.keys()) {
-        let target = join(path, name)
-        for (let copy = 2; ifExists !== 'replace' && existsSync(target); copy++)
-          target = join(path, copyName(name, copy, names))
-        renameSync(this.stagedPath(name), target)
-      }
-    })
-    this.aside.published()
+  publish(): Promise<void> {
+    return this.attempt(() => this.destination.publish(this.stale))
   }
 
   async discard(): Promise<void> {
-    this.aside.remove()
+    this.spool.close()
+    await this.destination.discard()
   }
 
-  /** Those that this run's files are in, from the output's own. */
-  private folders(): Set<string> {
-    return new Set([...this.files.keys()].map((name) => dirname(name)))
+  /** Looks at each folder that is written to, and gives the files that must take another name. */
+  private async targets(): Promise<Map<string, string>> {
+    const { names, files, plan } = this
+    const byFolder = new Map<string, string[]>()
+    for (const name of files.keys()) {
+      const siblings = byFolder.get(dirname(name))
+      if (siblings) siblings.push(name)
+      else byFolder.set(dirname(name), [name])
+    }
+    const targets = new Map<string, string>()
+    await inParallel(byFolder, REQUESTS_AT_ONCE, async ([folder, own]) => {
+      if (!plan.ifExists) return this.refuseFilled(folder)
+      const present = new Set((await this.destination.namesIn(folder)).map((name) => join(folder, name)))
+      if (plan.ifExists === 'append') {
+        const isTaken = (name: string): boolean => present.has(name)
+        for (const name of own.filter(isTaken)) targets.set(name, freeName(name, names, isTaken))
+        return
+      }
+      // A partition is replaced whole. Beside other files, only the copies of this run's own go.
+      const isStale = (name: string): boolean =>
+        folder === '.'
+          ? files.has(originalName(name, names))
+          : fitsPattern(name, names) || isPartOfOtherWriter(basename(name), names)
+      for (const name of present) if (!files.has(name) && isStale(name)) this.stale.push(name)
+    })
+    return targets
   }
 
-  private stagedPath(name: string): string {
-    return join(this.aside.path, name)
+  private async refuseFilled(folder: string): Promise<void> {
+    if (this.plan.ifExists || !(await this.destination.holdsData(folder))) return
+    const { path } = this.plan
+    const place = folder === '.' ? path : path === '.' ? folder : `${path.replace(/\/$/, '')}/${folder}`
+    throw new UsageError(
+      `The folder ${place} already holds data. Choose another, give --append or --replace, or set ifExists.`,
+    )
   }
 
-  /** Files are opened for each block, so that any number of them needs one descriptor. */
-  private fileFor(value: string): FileBody {
-    const known = this.files.get(value)
+  private async make(staged: string, name: string, lane: Lane): Promise<void> {
+    const body = new FileBody(this.framings(), isGzip(name), (bytes) => appendFileSync(staged, bytes))
+    for (const [bytes, rows] of this.spool.read(lane)) {
+      body.write(bytes, 0, bytes.length, rows)
+      await nextTurn()
+      this.signal?.throwIfAborted()
+    }
+    body.end()
+  }
+
+  private laneOf(name: string): Lane {
+    const known = this.files.get(name)
     if (known) return known
     if (this.files.size === MOST_FILES) {
       throw new TidemarkError(
         `${this.plan.path} would hold more than ${MOST_FILES} files. Split it by a field with fewer values.`,
       )
     }
-    const path = this.stagedPath(value)
-    this.attempt(() => {
-      if (basename(value) !== value) mkdirSync(dirname(path), { recursive: true })
-      writeFileSync(path, '', { flag: 'wx' })
-    })
-    const file = new FileBody(this.newFraming(), isGzip(path), (bytes) =>
-      this.attempt(() => appendFileSync(path, bytes)),
-    )
-    this.files.set(value, file)
-    return file
+    const lane = new Lane()
+    this.files.set(name, lane)
+    return lane
   }
 
-  private attempt<Result>(work: () => Result): Result {
-    try {
-      return work()
-    } catch (error) {
+  private attempt(work: () => Promise<void>): Promise<void> {
+    return work().catch((error: unknown) => {
       throw fileFailure('write', this.plan.path, error)
-    }
+    })
   }
 }

@@ -1,0 +1,214 @@
+/** A sheet of an Excel workbook. A row's position is its number in the sheet. */
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import { BadValueError, TidemarkError } from '../../../engine/errors.js'
+import { rowMaker } from '../../../engine/generate.js'
+import type { Row } from '../../../engine/schema.js'
+import type { TemporalShape, ValueType } from '../../../engine/types/value-type.js'
+import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
+import { soughtByName } from '../../adapter/fields.js'
+import { misfit, within } from '../../avro/fit.js'
+import { parseRecordSchema } from '../../avro/parse.js'
+import { type AvroType, isDecimal, isNullable, isScalar, nameOf, withoutNull } from '../../avro/types.js'
+import { printJson } from '../../json/print-any.js'
+import { takesAnyText, textReader } from '../../text/values.js'
+import type { ExcelFormat } from '../formats.js'
+import { badRow } from '../read/bad-row.js'
+import type { FileSplit, FormatReader, ReadOptions } from '../read/contract.js'
+import { columnsOfFields, namesInRows } from '../read/named-columns.js'
+import { sizeOf } from '../read/ranges.js'
+import { type Cell, DateCell, rowsOf, type SheetRow } from './cells.js'
+import { type Header, headerOf, ROWS_SEARCHED } from './header.js'
+import type { DateKind } from './values.js'
+import { openSheet, type Sheet } from './workbook.js'
+
+const TOTAL = /^\s*(?:grand |sub-?)?totals?:?\s*$/i
+const TIMES: Readonly<Record<DateKind, TemporalShape>> = {
+  date: { kind: 'date' },
+  timestamp: { kind: 'timestamp', unit: 'millis', local: true },
+  time: { kind: 'time', unit: 'millis' },
+}
+
+export const excelReader: FormatReader = {
+  unit: () => 'row',
+
+  async typeOf(whole) {
+    const sheet = await openSheet(whole.file)
+    return typeOfColumns(await surveyed(whole, sheet, findHeader(whole, sheet)))
+  },
+
+  async read(split, receiver, options) {
+    const { file } = split
+    const { keepTotals } = file.format as ExcelFormat
+    const sheet = await openSheet(file)
+    const header = findHeader(split, sheet)
+    const columns = split.schema ? undefined : await surveyed(split, sheet, header)
+    if (columns) receiver.typed?.(typeOfColumns(columns))
+    const build = columns ? looseRows(split, columns) : schemaRows(split, sheet.place, header, options)
+    let [last, reported] = [0, 0]
+    for (const { rows, done } of rowsOf(sheet)) {
+      for (const { number, cells } of rows) {
+        if (number > last + 1) receiver.passedOver?.('empty', number - last - 1)
+        last = number
+        if (number <= header.number) {
+          receiver.passedOver?.(number === header.number ? 'header' : 'title', 1)
+          continue
+        }
+        let row: Row
+        try {
+          if (!keepTotals && isTotal(cells, header))
+            throw new BadValueError("is a row of totals. If it is data, set the format's keepTotals")
+          row = build(cells)
+        } catch (error) {
+          if (!(error instanceof BadValueError)) throw error
+          receiver.bad(badRow(file, number, file.base + number, rawOf(cells), error))
+          continue
+        }
+        receiver.row(row, file.base + number)
+      }
+      const bytes = Math.round(done * sizeOf(file)) - reported
+      reported += bytes
+      await receiver.progress?.(bytes)
+    }
+  },
+}
+
+function findHeader({ file, schema, expected = [] }: FileSplit, sheet: Sheet): Header {
+  const { headerRow } = file.format as ExcelFormat
+  let top: SheetRow[] = []
+  for (const { rows } of rowsOf(sheet)) {
+    top = top.concat(rows.filter(({ number }) => number === (headerRow ?? number)))
+    if (top.length >= (headerRow ? 1 : ROWS_SEARCHED)) break
+  }
+  if (top.length === 0)
+    throw new TidemarkError(
+      `${sheet.place} ${headerRow ? `has nothing in row ${headerRow}` : 'is empty'}: it lacks a header.`,
+    )
+  const sought = schema ? parseRecordSchema(schema).fields : soughtByName(expected)
+  return headerOf(sheet.place, top.slice(0, ROWS_SEARCHED), sought)
+}
+
+/** `Total` with nothing but numbers after it. */
+function isTotal(cells: readonly Cell[], { named }: Header): boolean {
+  const [label, ...rest] = cells.filter((cell) => cell !== undefined)
+  return (
+    typeof label === 'string' && TOTAL.test(label) && named.length > 1 && rest.every((cell) => typeof cell === 'number')
+  )
+}
+
+function rawOf(cells: readonly Cell[]): string {
+  const plain = (cell: Cell): unknown =>
+    cell instanceof DateCell ? cell.spelt() : cell instanceof BadValueError ? cell.shown : cell
+  return printJson(Array.from(cells, plain))
+}
+
+const isNull = (cell: Cell, { nulls }: ExcelFormat): boolean =>
+  cell === undefined ||
+  (nulls?.includes(cell instanceof BadValueError ? (cell.shown ?? '') : (cell as string)) ?? false)
+
+interface LooseColumn {
+  readonly name: string
+  readonly index: number
+  readonly type: ValueType
+}
+
+/** With no schema, a column has a type if all its cells agree, and one with no name counts if it has any. */
+async function surveyed({ file, expected = [] }: FileSplit, sheet: Sheet, header: Header): Promise<LooseColumn[]> {
+  const format = file.format as ExcelFormat
+  const kinds: Set<string>[] = []
+  for (const index of header.named) kinds[index] = new Set()
+  for (const { rows } of rowsOf(sheet)) {
+    for (const { number, cells } of rows) {
+      if (number <= header.number || (!format.keepTotals && isTotal(cells, header))) continue
+      cells.forEach((cell, index) => {
+        kinds[index] ??= new Set()
+        if (!isNull(cell, format) && !(cell instanceof BadValueError))
+          kinds[index].add(cell instanceof DateCell ? cell.kind : typeof cell)
+      })
+    }
+    await nextTurn()
+  }
+  const indexes = Object.keys(kinds).map(Number)
+  const names = namesInRows(
+    expected,
+    indexes.map((index) => header.names[index] ?? `column${index + 1}`),
+  )
+  return indexes.map((index, at) => ({ name: names[at], index, type: typeOfKinds(kinds[index]) }))
+}
+
+/** Times are text in rows, as a database's are, so that a function sees a date and a stated zone applies to it. */
+function typeOfKinds(kinds: Set<string>): ValueType {
+  if (kinds.has('timestamp')) kinds.delete('date')
+  const [kind] = kinds
+  if (kinds.size !== 1 || kind === 'number') return UNKNOWN
+  if (kind === 'boolean') return { kind, nullable: true }
+  return { kind: 'text', spells: TIMES[kind as DateKind], nullable: true }
+}
+
+function typeOfColumns(columns: readonly LooseColumn[]): ValueType {
+  return recordType(columns.map(({ name, type }) => [name, type]))
+}
+
+type BuildRow = (cells: readonly Cell[]) => Row
+
+function looseRows({ file }: FileSplit, columns: readonly LooseColumn[]): BuildRow {
+  const make = rowMaker(columns.map(({ name }) => name))
+  return (cells) =>
+    make(
+      columns.map(({ name, index, type }) => {
+        const cell = cells[index]
+        if (isNull(cell, file.format as ExcelFormat)) return null
+        if (cell instanceof BadValueError) throw within(name, cell)
+        return cell instanceof DateCell ? cell.spelt(type.kind === 'text' ? type.spells?.kind : undefined) : cell
+      }),
+    )
+}
+
+function schemaRows({ file, schema }: FileSplit, place: string, header: Header, { sightings }: ReadOptions): BuildRow {
+  const { fields } = parseRecordSchema(schema as NonNullable<typeof schema>)
+  const indexes = columnsOfFields(place, fields, header.names)
+  sightings?.noteFile((name) => indexes[fields.findIndex((field) => field.name === name)] !== undefined)
+  const readers = fields.map(({ type }) => cellReader(type, file.format as ExcelFormat))
+  const make = rowMaker(fields.map(({ name }) => name))
+  return (cells) =>
+    make(
+      indexes.map((index, at) => {
+        if (index === undefined) return fields[at].makeDefault?.()
+        try {
+          return readers[at](cells[index])
+        } catch (error) {
+          throw within(header.names[index], error)
+        }
+      }),
+    )
+}
+
+function cellReader(type: AvroType, format: ExcelFormat): (cell: Cell) => unknown {
+  const held = withoutNull(type)
+  const logical = isScalar(held) ? held.logical?.name : undefined
+  const ofText = textReader(type, format)
+  const ofDigits = textReader(type, { ...format, decimal: '.' })
+  return (cell) => {
+    if (isNull(cell, format)) {
+      if (isNullable(type)) return null
+      if (cell === undefined && takesAnyText(type)) return ''
+      throw new BadValueError(`is empty, and the schema wants ${nameOf(type)}`)
+    }
+    if (cell instanceof BadValueError) throw cell
+    if (cell instanceof DateCell) {
+      if (!takesAnyText(type) && !/^(?:date|time)/.test(logical ?? '')) throw misfit(nameOf(type), cell.spelt())
+      const text = cell.spelt()
+      return ofText(logical === 'date' ? text.replace('T00:00:00.000', '') : text)
+    }
+    if (typeof cell !== 'number') return ofText(String(cell))
+    if (held.kind === 'double') return cell
+    // A sheet shows 15 digits, and beyond them is only the noise of its sums, as in 0.30000000000000004.
+    const isExact = isScalar(held) && !isDecimal(held) && Number.isSafeInteger(cell)
+    if (!isExact && Math.abs(cell) >= 1e15 && held.kind !== 'float')
+      throw new BadValueError(
+        'has more digits than a cell keeps of a number. Store it as text',
+        undefined,
+        String(cell),
+      )
+    return ofDigits(String(isExact ? cell : Number(cell.toPrecision(15))))
+  }
+}

@@ -1,0 +1,36 @@
+/** Any part of a file or an object, for the formats that are not read from their start. */
+import { open } from 'node:fs/promises'
+import { TidemarkError, UsageError } from '../../../engine/errors.js'
+import { isS3Url } from '../../s3/url.js'
+import { fileFailure } from '../failure.js'
+import { nameOf } from './chunks.js'
+import type { InputFile } from './contract.js'
+
+export function sizeOf(file: InputFile): number {
+  if (file.size !== null) return file.size
+  throw new UsageError(`${nameOf(file)} is a pipe, and this format is read from its end. Save it as a file first.`)
+}
+
+/** In memory of its own, so that it starts at a multiple of eight. */
+export async function readRange(file: InputFile, start: number, end: number): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafeSlow(end - start)
+  if (isS3Url(file.path)) {
+    let at = 0
+    const { objectChunks } = await import('../../s3/objects.js')
+    for await (const chunk of objectChunks(file, start, end)) at += chunk.copy(bytes, at)
+    return bytes
+  }
+  try {
+    const handle = await open(file.path)
+    try {
+      const { bytesRead } = await handle.read(bytes, 0, bytes.length, start)
+      const { size, mtimeMs } = await handle.stat()
+      if (bytesRead === bytes.length && size === file.size && mtimeMs === file.modifiedAt) return bytes
+      throw new TidemarkError(`Cannot read ${file.path}: it changed while it was being read.`)
+    } finally {
+      await handle.close()
+    }
+  } catch (error) {
+    throw fileFailure('read', file.path, error)
+  }
+}

@@ -30,13 +30,32 @@ const keepModuleUrls = {
   },
 }
 
+/** Packages that every replay imports and few call, with the functions that are imported. Each loads at its first call. */
+const ON_FIRST_CALL = { '@node-rs/crc32': ['crc32c'], 'dot-properties': ['parse'], picomatch: ['default'] }
+
+const loadOnFirstCall = {
+  name: 'first-call',
+  setup(plugin) {
+    plugin.onResolve({ filter: /^[^.]/ }, ({ path, kind }) =>
+      kind === 'import-statement' && path in ON_FIRST_CALL ? { path, namespace: 'deferred' } : undefined,
+    )
+    plugin.onLoad({ filter: /./, namespace: 'deferred' }, ({ path }) => {
+      const exported = ON_FIRST_CALL[path].map((name) => {
+        const load = `load(${JSON.stringify(path)})${name === 'default' ? '' : `.${name}`}`
+        return `let loaded_${name}; const call_${name} = (...given) => (loaded_${name} ??= ${load})(...given)
+          export { call_${name} as ${name} }`
+      })
+      return { contents: [`import load from 'node-require'`, ...exported].join('\n') }
+    })
+  },
+}
+
 /** Node scans a CommonJS package's source for its exports before it imports it, which takes longer than running it. */
 const requireCommonJs = {
   name: 'common-js',
   setup(plugin) {
-    plugin.onResolve(
-      { filter: /^(@node-rs\/crc32|avsc|commander|kafkajs|libsql|lmdb|mysql2|pino)(\/|$)/ },
-      ({ path, kind }) => (kind === 'import-statement' ? { path, namespace: 'required' } : undefined),
+    plugin.onResolve({ filter: /^(avsc|commander|kafkajs|libsql|lmdb|mysql2|pino)(\/|$)/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'required' } : undefined,
     )
     plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
       contents: `module.exports = require('node-require').default(${JSON.stringify(path)})`,
@@ -55,7 +74,7 @@ await build({
   bundle: true,
   splitting: true,
   packages: 'external',
-  plugins: [keepModuleUrls, requireCommonJs],
+  plugins: [keepModuleUrls, loadOnFirstCall, requireCommonJs],
 })
 await build({ ...NODE, entryPoints: ['schemas/**/*.ts', 'topologies/**/*.ts'] })
 await build({

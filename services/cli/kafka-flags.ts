@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs'
-import { createSecureContext } from 'node:tls'
 import type { Command } from 'commander'
 import { messageOf, UsageError } from '../engine/errors.js'
 import { secretFrom } from '../formats/secrets.js'
@@ -83,7 +82,8 @@ function tlsOf({ tls, tlsCa, tlsCert, tlsKey }: KafkaFlags): KafkaConfig['tls'] 
   }
   const files = { ca: pem('--tls-ca', tlsCa), cert: pem('--tls-cert', tlsCert), key: pem('--tls-key', tlsKey) }
   try {
-    createSecureContext(files)
+    // Loading it takes some milliseconds, which a replay of files need not spend.
+    process.getBuiltinModule('node:tls').createSecureContext(files)
   } catch (error) {
     throw new UsageError(
       `--tls-cert and --tls-key must be a certificate and its unencrypted key (${messageOf(error)}).`,

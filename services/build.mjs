@@ -31,7 +31,7 @@ const keepModuleUrls = {
 }
 
 /** Packages that every replay imports and few call, with the functions that are imported. Each loads at its first call. */
-const ON_FIRST_CALL = { '@node-rs/crc32': ['crc32c'], 'dot-properties': ['parse'], picomatch: ['default'] }
+const ON_FIRST_CALL = { '@node-rs/crc32': ['crc32', 'crc32c'], 'dot-properties': ['parse'], picomatch: ['default'] }
 
 const loadOnFirstCall = {
   name: 'first-call',

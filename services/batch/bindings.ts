@@ -43,6 +43,8 @@ export interface Bindings extends TimeRange {
   readonly ifExists?: IfExists
   /** Bad records are kept in this file, as JSON Lines. Without it, the first one fails the replay. */
   readonly rejects?: string
+  /** Reads only so many of the latest records of each source that is bound to topics. A table is read whole. */
+  readonly sample?: number
   /** Where the topics are. */
   readonly kafka?: KafkaConfig
   readonly registry?: RegistryConfig
@@ -83,11 +85,14 @@ export async function bindPorts(
   for (const [index, source] of plan.sources.entries()) {
     const binding = inputs[index]
     if (binding.some(isTopicBinding)) {
-      if (binding.length > 1) throw new UsageError(`The source "${source.name}" reads one topic, or else files.`)
+      if (!binding.every(isTopicBinding))
+        throw new UsageError(`The source "${source.name}" reads topics or files, and not both.`)
+      const selection = binding.map((each) => each.slice(TOPIC_PREFIX.length) || (source.topics ?? source.name)).join()
       // It may have been loaded from cells with no schema.
       tellsEmptyFromNull &&= source.schema !== undefined
       const { topicSource } = await import('./kafka-source.js')
-      sources.push(await topicSource(topicOf(binding[0]), source, rangeAround(plan, bindings).from, signal))
+      const part = { from: rangeAround(plan, bindings).from, sample: bindings.sample }
+      sources.push(await topicSource(topicOf(TOPIC_PREFIX + selection), source, part, signal))
       continue
     }
     const { schema, meta } = source

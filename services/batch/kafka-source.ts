@@ -10,8 +10,18 @@ import type { MessageSettings } from '../formats/messages/settings.js'
 import { deliverMessage, type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
 import { type KafkaConfig, placeOf } from '../kafka/config.js'
 import { offsetsFrom } from '../kafka/event-time.js'
-import { Admin, Cluster, partitionsOf, type ReadFrom, type RecordCursor, readPartition } from '../kafka/index.js'
+import {
+  Admin,
+  Cluster,
+  partitionsOf,
+  type ReadFrom,
+  type RecordCursor,
+  readPartition,
+  TopicMissingError,
+} from '../kafka/index.js'
+import { latestRecords } from '../kafka/latest-records.js'
 import { originOf } from '../kafka/records/origin.js'
+import { isSelection, namedIn, selectedTopics } from '../kafka/topic-selection.js'
 import type { Intake, SourceDriver, SourcePort } from './ports.js'
 import { checkTopicName } from './topics.js'
 
@@ -26,7 +36,8 @@ export type Stretch = ReadFrom & { readonly endOffset: number }
 
 interface Split {
   readonly binding: TopicBinding
-  readonly stretch: Stretch
+  /** Its number counts through the source's topics, in the order of their names. */
+  readonly stretch: Stretch & { readonly number: number }
 }
 
 /** Kafka does not tell a topic's size to a plain reader, so progress is in offsets, and this is a guess. */
@@ -44,19 +55,25 @@ export async function connected<T>(
 export async function topicSource(
   binding: TopicBinding,
   source: SourceStep,
-  from: number | undefined,
+  { from, sample }: { readonly from?: number; readonly sample?: number },
   signal: AbortSignal,
 ): Promise<SourcePort<Split>> {
-  checkTopicName(binding.topic)
+  const { topic: selection } = binding
+  if (!isSelection(selection)) checkTopicName(selection)
   const stretches = await connected(binding, signal, async (cluster) => {
     const admin = new Admin(cluster)
-    const topic = await admin.describeTopic(binding.topic, signal)
-    const places = partitionsOf(topic)
+    const topics = await selectedTopics(admin, selection, signal)
+    const absent = namedIn(selection).find((name) => !topics.some((topic) => topic.name === name))
+    if (absent !== undefined) throw new TopicMissingError(absent)
+    if (topics.length === 0) throw new TidemarkError(`No topic fits ${selection}, which source "${source.name}" reads.`)
+    const places = topics.flatMap(partitionsOf)
     const starts = await (from === undefined
       ? admin.listOffsets(places, 'earliest', signal)
-      : offsetsFrom(admin, topic, source, from, signal))
-    const ends = await admin.listOffsets(places, 'highWatermark', signal)
-    return places.map((place, at) => ({ ...place, offset: starts[at], endOffset: ends[at] }))
+      : offsetsFrom(admin, topics, source, from, signal))
+    const ends = await admin.listOffsets(places, sample === undefined ? 'highWatermark' : 'lastStable', signal)
+    const whole = places.map((place, number) => ({ ...place, number, offset: starts[number], endOffset: ends[number] }))
+    // A part of a table would leave most look-ups with no row.
+    return sample === undefined || source.tableKey ? whole : latestRecords(cluster, whole, sample, signal)
   })
   const filled = stretches.filter(({ offset, endOffset }) => offset < endOffset)
   const bytes = filled.reduce((sum, { offset, endOffset }) => sum + endOffset - offset, 0)
@@ -125,11 +142,11 @@ function read(
   { binding, stretch }: Split,
   { source, wanted, partition, reject, progress, passedOver }: Intake,
 ): Promise<void> {
-  const codec = sourceCodec(new MessageCodecs(binding.messages), source, wanted, binding.topic)
+  const codec = sourceCodec(new MessageCodecs(binding.messages), source, wanted, stretch.topic)
   const order = timestampOrder(source)
   const visit = (record: RecordCursor): void => {
     try {
-      pushRecord(record, codec, partition, source.index, stretch.partition, false, order(record))
+      pushRecord(record, codec, partition, source.index, stretch.number, false, order(record))
     } catch (error) {
       if (error instanceof OtherTypeError && source.otherTypes === 'skip') {
         passedOver?.('of other types', 1)
@@ -139,7 +156,7 @@ function read(
       const message = `Offset ${record.offset} of ${placeOf(stretch)}: ${error.message}`
       if (reject === undefined || error instanceof StepError) throw new TidemarkError(message, { cause: error })
       const raw = (record.value() ?? record.key())?.toString('base64') ?? ''
-      reject({ file: `kafka:${binding.topic}`, line: null, column: null, error: message, raw })
+      reject({ file: `kafka:${stretch.topic}`, line: null, column: null, error: message, raw })
     }
   }
   return connected(binding, undefined, (cluster) => eachRecord(cluster, stretch, codec.values, visit, progress))

@@ -21,7 +21,12 @@ export function addJobFlags(command: Command): Command {
         "the job's name, which is its group and starts its own topics' names (default: the topology's)",
       ),
     )
-    .addOption(pairsFlag('--in <source=topic>', 'read a source from a topic of another name (repeatable)'))
+    .addOption(
+      pairsFlag(
+        '--in <source=topic>',
+        'read a source from another topic, from a,b or from a pattern with * (repeatable)',
+      ),
+    )
     .addOption(pairsFlag('--out <sink=topic>', 'write a sink to a topic of another name (repeatable)'))
   return addKafkaFlags(addRegistryFlags(addParamFlags(command)))
 }
@@ -31,8 +36,10 @@ function topicsOf(option: string, pairs: Pairs = []): Record<string, string> {
   const [name, first] = pairs.find(([each, topic]) => topics[each] !== topic) ?? []
   if (name === undefined) return topics
   throw new UsageError(
-    `${option} gives "${name}" two topics, "${first}" and "${topics[name]}", and a live job has one for each name. ` +
-      `Declare one for each topic in the topology${option === '--in' ? ', and merge them' : ''}.`,
+    `${option} gives "${name}" two topics, "${first}" and "${topics[name]}", and a live job takes it once. ` +
+      (option === '--in'
+        ? `To read both, give --in ${name}=${first},${topics[name]}.`
+        : 'Declare a sink for each topic.'),
   )
 }
 

@@ -8,10 +8,14 @@ import { type Admin, partitionsOf, type TopicDescription } from './admin.js'
  */
 export function offsetsFrom(
   admin: Admin,
-  topic: TopicDescription,
+  topics: readonly TopicDescription[],
   { tableKey, time }: SourceStep,
   from: number,
   signal: AbortSignal,
 ): Promise<number[]> {
-  return admin.listOffsets(partitionsOf(topic), tableKey ? 'earliest' : { time: time ? from - DAY : from }, signal)
+  return admin.listOffsets(
+    topics.flatMap(partitionsOf),
+    tableKey ? 'earliest' : { time: time ? from - DAY : from },
+    signal,
+  )
 }

@@ -23,6 +23,7 @@ import { Board } from './group/board.js'
 import { followEnds } from './group/ends.js'
 import { type Allotment, fromBytes, joinGroup } from './group/membership.js'
 import { type Job, prepareJob } from './job/prepare.js'
+import { Roster } from './job/roster.js'
 import { jobStatus } from './job/status.js'
 import { withWayOut } from './job/way-out.js'
 import { Relay } from './serving/relay.js'
@@ -153,7 +154,8 @@ export class LiveJob implements JobControl {
 
   private join(cluster: Cluster, job: Job, directory: StateDirectory): Connected {
     const { appId, crew, log } = this
-    const board = new Board(appId, job, this.steps, log, (view) => crew.tell({ type: 'view', view }))
+    const roster = new Roster(cluster, appId, job)
+    const board = new Board(appId, job, roster, this.steps, log, (view) => crew.tell({ type: 'view', view }))
     const member = joinGroup(cluster, {
       appId,
       instanceId: directory.id,
@@ -170,7 +172,7 @@ export class LiveJob implements JobControl {
     this.joined.ring()
     if (this.steps.stages.length > 0) void relay.run()
     const onEnds = (ends: ReadonlyMap<string, number>): void => crew.tell({ type: 'ends', ends })
-    const ends = followEnds(new Admin(cluster), () => board.sources, onEnds, signal)
+    const ends = followEnds(new Admin(cluster), roster, onEnds, signal)
     for (const work of [member.run(signal), board.publishing(member, signal), ends])
       work.catch((error) => this.fail(withWayOut(error, job)))
     return this.connected

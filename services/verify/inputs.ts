@@ -10,10 +10,11 @@ import { MessageCodecs } from '../formats/messages/codecs.js'
 import { type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
 import { eventTimeParser } from '../formats/text/parse-time.js'
 import { timeOptionsOf } from '../formats/value-rules.js'
-import { Admin, partitionsOf, type RecordCursor } from '../kafka/index.js'
+import { Admin, partitionsOf, type RecordCursor, type TopicPartition } from '../kafka/index.js'
 import type { Spill } from '../store/spill.js'
 import { isCurrent, NOT_A_RETRY, readKept } from '../stream/job/kept.js'
 import { letters } from '../stream/job/letters.js'
+import { numberOfPlace, placeNumbered } from '../stream/job/places.js'
 import { internalTopic } from '../stream/job/topics.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
 import { OffsetList } from './offset-list.js'
@@ -50,7 +51,7 @@ export class Inputs {
       for await (const { kept } of letters(audit, fate)) {
         if (kept.step !== '') continue
         const isRetry = kept.retry !== NOT_A_RETRY
-        inputs.fatesOf(kept.source, kept.partition, isRetry)[fate].add(isRetry ? kept.retry : kept.offset)
+        inputs.fatesOf(kept.source, kept, isRetry)[fate].add(isRetry ? kept.retry : kept.offset)
       }
     }
     const late = await inputs.admin.describeTopic(internalTopic(audit.appId, 'late'), audit.signal)
@@ -60,28 +61,37 @@ export class Inputs {
 
   async read(intake: Intake): Promise<void> {
     const { messages, signal } = this.audit
-    const codec = sourceCodec(
-      new MessageCodecs(messages, { signal }),
-      intake.source,
-      intake.wanted,
-      this.audit.record.sources[intake.source.name].topic,
-    )
-    for (const position of this.progress.positionsOf(intake.source.name))
-      await this.readPartition(position, intake, codec)
-    await this.readRetries(intake, codec)
+    const { source, wanted } = intake
+    const [codecs, byTopic] = [new MessageCodecs(messages, { signal }), new Map<string, SourceCodec>()]
+    const codecOf = (topic: string): SourceCodec => {
+      if (!byTopic.has(topic)) byTopic.set(topic, sourceCodec(codecs, source, wanted, topic))
+      return byTopic.get(topic) as SourceCodec
+    }
+    if (this.audit.record.sources[source.name].joined?.some(({ isGone }) => isGone))
+      this.spoil(source, 'has read a topic that was deleted')
+    for (const position of this.progress.positionsOf(source.name)) await this.readPartition(position, intake, codecOf)
+    await this.readRetries(intake, codecOf)
   }
 
-  private async readPartition(position: SourcePosition, intake: Intake, codec: SourceCodec): Promise<void> {
+  private async readPartition(
+    position: SourcePosition,
+    intake: Intake,
+    codecOf: (topic: string) => SourceCodec,
+  ): Promise<void> {
     const { plan, record: job, signal } = this.audit
     const { source } = intake
     const { partition, topicId, offset: endOffset } = position
-    const { topic, starts, loaded, index } = job.sources[source.name]
-    const place = { topic, topicId, partition }
+    const { starts, loaded, index } = job.sources[source.name]
+    const found = placeNumbered(job.sources[source.name], partition)
+    if (found === undefined) return
+    const { topic } = found
+    const place = { topic, topicId, partition: found.partition }
+    const codec = codecOf(topic)
     const [earliest] = await this.admin.listOffsets([place], 'earliest', signal)
     const committed = this.progress
       .positionsOf(source.name, this.progress.before)
       .find((each) => each.partition === partition)
-    const fates = this.fatesOf(source.name, partition, false)
+    const fates = this.fatesOf(source.name, place, false)
 
     // The first record that was in time shows how far the watermark had come, and so the records before it.
     const [timeOf, deadlineOf] = [
@@ -130,7 +140,7 @@ export class Inputs {
     }
   }
 
-  private async readRetries(intake: Intake, codec: SourceCodec): Promise<void> {
+  private async readRetries(intake: Intake, codecOf: (topic: string) => SourceCodec): Promise<void> {
     const { appId, record: job } = this.audit
     const { source } = intake
     const { index } = job.sources[source.name]
@@ -141,16 +151,22 @@ export class Inputs {
         offset: 0,
         endOffset: checkpoint?.retryOffset ?? 0,
       }
-      await this.each(stretch, intake, codec, (record) => {
+      await this.each(stretch, intake, codecOf(stretch.topic), (record) => {
         const kept = readKept(record)
-        if (kept.source !== source.name || !isCurrent(kept, job)) return
+        const number =
+          kept.source === source.name && isCurrent(kept, job)
+            ? numberOfPlace(job.sources[source.name], kept)
+            : undefined
+        if (number === undefined) return
         if (isReference(source)) this.spoil(source, 'changed while the job ran')
         const { offset, timestamp, place } = record
         this.isDue = offset < (this.progress.before[task]?.retryOffset ?? 0)
         Object.assign(record, { offset: kept.offset, timestamp: kept.timestamp, place: kept })
         try {
-          const fates = this.fatesOf(source.name, kept.partition, true)
-          replay(offset, fates, (late) => pushRecord(record, codec, intake.partition, index, kept.partition, late))
+          const fates = this.fatesOf(source.name, kept, true)
+          replay(offset, fates, (late) =>
+            pushRecord(record, codecOf(kept.topic), intake.partition, index, number, late),
+          )
         } finally {
           Object.assign(record, { offset, timestamp, place })
         }
@@ -171,8 +187,8 @@ export class Inputs {
     this.spoilt.set(name, `source "${name}" ${how}`)
   }
 
-  private fatesOf(source: string, partition: number, isRetry: boolean): Fates {
-    const key = `${isRetry} ${partition} ${source}`
+  private fatesOf(source: string, { topic, partition }: TopicPartition, isRetry: boolean): Fates {
+    const key = `${isRetry} ${partition} ${topic} ${source}`
     const fates = this.fates.get(key) ?? { late: new OffsetList(this.spill), deadLetters: new OffsetList(this.spill) }
     this.fates.set(key, fates)
     return fates

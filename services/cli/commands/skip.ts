@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { TidemarkError } from '../../engine/errors.js'
+import { placeNumbered } from '../../stream/job/places.js'
 import { confirm } from '../confirm.js'
 import { countFlag, flag, switchFlag } from '../flags.js'
 import { addJobArguments, counted, withJob } from '../job-command.js'
@@ -35,7 +36,7 @@ function run(topology: string | undefined, flags: FilterFlags & { readonly yes?:
     }
     const moves = skips.map(
       ({ source, partition, from, to, reason }) =>
-        `Partition ${partition} of source "${source}" goes from offset ${from} to ${to}. ${reason}`,
+        `Partition ${placeNumbered(record.sources[source], partition)?.partition} of source "${source}" goes from offset ${from} to ${to}. ${reason}`,
     )
     console.log(plain([`This moves job "${appId}", which keeps its state:`, ...moves].join('\n  - ')))
     if (!flags.yes) await confirm(appId, signal)

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { JobStatus } from '../../engine/report.js'
+import { placeNumbered } from '../../stream/job/places.js'
 import { isReset, type JobRecord, type Skip } from '../../stream/job/record.js'
 import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'
 import type { JobFlags } from '../job-flags.js'
@@ -31,7 +32,12 @@ function run(name: string | undefined, flags: JobFlags & JsonFlags): Promise<voi
     const { topology, mode, generation } = record
     const found = await jobStatus(new Admin(cluster), appId, record, signal, checkpoints)
     const skipped = Object.entries(record.sources).flatMap(
-      ([source, stored]) => stored.skipped?.map((skip) => ({ source, ...skip })) ?? [],
+      ([source, stored]) =>
+        stored.skipped?.map((skip) => ({
+          source,
+          ...skip,
+          partition: placeNumbered(stored, skip.partition)?.partition ?? skip.partition,
+        })) ?? [],
     )
     const status = { ...found, topology, mode, generation, upgrading, skipped }
     print(

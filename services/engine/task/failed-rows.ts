@@ -38,12 +38,13 @@ export function skippingBadRows(next: Push): Push {
   }
 }
 
-export function describeOrigin({ source, isFile, number, seq }: RecordOrigin): string {
+export function describeOrigin({ source, isFile, number, seq, place }: RecordOrigin): string {
+  if (place) return `offset ${seq} of partition ${place.partition} of "${place.topic}"`
   return `${isFile ? `position ${seq} in file ${number + 1}` : `offset ${seq} of partition ${number}`} of source "${source}"`
 }
 
 /** Undefined for a window's or a timer's result, and for one that was made from another result. */
-function originOf(stamp: Stamp, { plan, sourceNames }: TaskOptions): RecordOrigin | undefined {
+function originOf(stamp: Stamp, { plan, sourceNames, placeOf }: TaskOptions): RecordOrigin | undefined {
   const isDerived = stamp.lane % NANOSECOND_LANES >= DERIVED_LANE
   const [lane, seq] = isDerived
     ? [stamp.causeLane % NANOSECOND_LANES, stamp.causeSeq]
@@ -51,5 +52,7 @@ function originOf(stamp: Stamp, { plan, sourceNames }: TaskOptions): RecordOrigi
   if (lane >= DERIVED_LANE) return undefined
   const index = Math.floor(lane / (2 * LANES_OF_A_KIND))
   const source = sourceNames ? sourceNames.get(index) : plan.sources[index].name
-  return source === undefined ? undefined : { source, isFile: isFileLane(lane), number: lane % LANES_OF_A_KIND, seq }
+  if (source === undefined) return undefined
+  const [isFile, number] = [isFileLane(lane), lane % LANES_OF_A_KIND]
+  return { source, isFile, number, seq, place: isFile ? undefined : placeOf?.(source, number) }
 }

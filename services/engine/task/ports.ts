@@ -73,6 +73,8 @@ export interface RecordOrigin {
   /** Of the file or the partition. */
   readonly number: number
   readonly seq: number
+  /** Where the source has several topics, the one and the partition that its number stands for. */
+  readonly place?: { readonly topic: string; readonly partition: number }
 }
 
 /** A result that the steps after it could not take. */
@@ -105,6 +107,7 @@ export interface TaskOptions {
   deadLetter?(failed: FailedRow): void
   /** The sources' names by their number in the order of records, where that is not their place in the plan. */
   readonly sourceNames?: ReadonlyMap<number, string>
+  placeOf?(source: string, number: number): RecordOrigin['place']
   /** The most that a stage holds before the shuffle, combining or sorting, before it sends it on. */
   readonly bufferBytes: number
   /** Records outside it are passed over, and so are the windows that it cuts. */

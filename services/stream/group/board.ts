@@ -5,9 +5,10 @@ import type { Log } from '../../engine/log.js'
 import { firstTimeDependent, type Plan } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
 import { jobProgress, sourcesMetBy } from '../../engine/time/quiet.js'
-import type { Admin, GroupMember, TopicDescription } from '../../kafka/index.js'
+import type { Admin, GroupMember } from '../../kafka/index.js'
 import { Bell } from '../../kafka/retry.js'
 import type { Job } from '../job/prepare.js'
+import type { Roster } from '../job/roster.js'
 import { fromGroupOffset, holderOfTime, placeKey, type Standing, toGroupOffset, unheardOf } from './standing.js'
 import { EMPTY_VIEW, type JobView, type SourceTime } from './view.js'
 
@@ -21,8 +22,6 @@ export class Board {
   private readonly own = new Map<string, Standing>()
   private readonly unpublished = new Map<string, Standing>()
   private others = new Map<string, Standing>()
-  /** As they were last described. */
-  sources: readonly TopicDescription[]
   private shuffleLeaderChanges = 0
   /** Each source that has a time, with the sources that it meets. */
   private readonly timed: ReadonlyMap<SourceStep, readonly SourceStep[]>
@@ -33,11 +32,11 @@ export class Board {
   constructor(
     private readonly appId: string,
     private readonly job: Job,
+    private readonly roster: Roster,
     private readonly plan: Plan,
     private readonly log: Log,
     private readonly onChange: (view: JobView) => void,
   ) {
-    this.sources = Object.values(job.sources)
     const timed = plan.sources.filter(({ time }) => time !== undefined)
     this.timed = new Map(timed.map((source) => [source, sourcesMetBy(plan, source)]))
   }
@@ -53,8 +52,9 @@ export class Board {
 
   /** The task has left this process, and what its next owner publishes counts. */
   forget(task: number): void {
+    const numbers = new Map(this.roster.all.map((place) => [placeKey(place), place.number]))
     for (const [key, { partition }] of this.own) {
-      if (partition % this.job.record.taskCount !== task) continue
+      if ((numbers.get(key) ?? partition) % this.job.record.taskCount !== task) continue
       this.own.delete(key)
       this.unpublished.delete(key)
     }
@@ -94,13 +94,9 @@ export class Board {
       // As published, so that this worker does not leave before the others can know of its part.
       if (shuffles.every((key) => this.others.get(key)?.finished)) return
       if (Date.now() - describedAt > DESCRIBE_MS) {
-        const names = [this.job.topics.shuffle, ...this.sources].map(({ name }) => name)
-        const [shuffle, ...described] = await admin.topicStates(names, signal)
+        const [shuffle] = await admin.topicStates([this.job.topics.shuffle.name], signal)
         this.shuffleLeaderChanges = shuffle?.leaderChanges ?? 0
-        // A topic that was made anew is for its readers to report.
-        const grown = (known: TopicDescription, index: number): TopicDescription =>
-          described[index]?.id === known.id && described[index].partitions > known.partitions ? described[index] : known
-        if (mode === 'live') this.sources = this.sources.map(grown)
+        if (mode === 'live') await this.roster.refresh(signal)
         describedAt = Date.now()
       }
       this.show()
@@ -109,13 +105,11 @@ export class Board {
   }
 
   private timedStandings(sources: readonly SourceStep[] = [...this.timed.keys()]): Standing[] {
-    return this.sources
-      .filter(({ name }) => sources.some((source) => this.job.sources[source.name].name === name))
-      .flatMap(({ name: topic, partitions }) =>
-        Array.from({ length: partitions }, (_, partition) => {
-          const key = placeKey({ topic, partition })
-          return this.own.get(key) ?? this.others.get(key) ?? unheardOf(topic, partition)
-        }),
+    return sources
+      .flatMap(({ name }) => this.roster.of(name).places)
+      .map(
+        (place) =>
+          this.own.get(placeKey(place)) ?? this.others.get(placeKey(place)) ?? unheardOf(place.topic, place.partition),
       )
   }
 
@@ -124,7 +118,7 @@ export class Board {
     const view: JobView = {
       sources: new Map([...this.timed].map(([source, met]) => [source.name, this.timeOf(source, met)])),
       holder: holder && placeKey(holder),
-      partitionCounts: Object.fromEntries(this.sources.map(({ name, partitions }) => [name, partitions])),
+      rolls: Object.fromEntries(this.plan.sources.map(({ name }) => [name, this.roster.of(name).version])),
       shuffleLeaderChanges: this.shuffleLeaderChanges,
     }
     if (!isDeepStrictEqual(view, this.view)) this.onChange(view)
@@ -133,10 +127,11 @@ export class Board {
 
   private timeOf(source: SourceStep, met: readonly SourceStep[]): SourceTime {
     const standings = this.timedStandings(met)
+    const own = this.timedStandings([source])
     return {
       ...jobProgress(standings),
       leastUnread: Math.min(...standings.map(({ behind, progress }) => (behind ? progress : Infinity))),
-      watermark: Math.min(...this.timedStandings([source]).map(({ watermark }) => watermark)),
+      watermark: own.length === 0 ? -Infinity : Math.min(...own.map(({ watermark }) => watermark)),
     }
   }
 
@@ -156,7 +151,9 @@ export class Board {
       !this.own.has(placeKey(holder))
     )
       return
-    const source = this.plan.sources.find(({ name }) => this.job.sources[name].name === holder.topic)
+    const source = this.plan.sources.find(({ name }) =>
+      this.roster.of(name).places.some(({ topic }) => topic === holder.topic),
+    )
     if (source === undefined || firstTimeDependent(this.plan, source.id).length === 0) return
     this.stall.toldAt = now
     const { topic, partition, quiet, watermark } = holder

@@ -1,5 +1,6 @@
-import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
+import { type Admin, TopicMissingError, TopicReplacedError } from '../../kafka/index.js'
 import { sleep } from '../../kafka/retry.js'
+import type { Roster } from '../job/roster.js'
 import { placeKey } from './standing.js'
 
 const BUSY_MS = 1000
@@ -12,14 +13,18 @@ const AT_REST_MS = 5000
  */
 export async function followEnds(
   admin: Admin,
-  sources: () => readonly TopicDescription[],
+  roster: Roster,
   onChange: (ends: ReadonlyMap<string, number>) => void,
   signal: AbortSignal,
 ): Promise<void> {
   for (let known = '', pause = BUSY_MS; ; ) {
     await sleep(pause, [signal])
-    const places = sources().flatMap(partitionsOf)
-    const ends = await admin.listOffsets(places, 'lastStable', signal)
+    const places = roster.all
+    const ends = await admin.listOffsets(places, 'lastStable', signal).catch((error) => {
+      if (!((error instanceof TopicMissingError || error instanceof TopicReplacedError) && roster.mayGo(error.topic)))
+        throw error
+    })
+    if (!ends) continue
     pause = String(ends) === known ? Math.min(AT_REST_MS, pause + BUSY_MS) : BUSY_MS
     if (String(ends) !== known) onChange(new Map(places.map((place, index) => [placeKey(place), ends[index]])))
     known = String(ends)

@@ -2,6 +2,7 @@
 import { hostname } from 'node:os'
 import { isDeepStrictEqual } from 'node:util'
 import { type Cluster, GroupMember, type Share, type Subscriber } from '../../kafka/index.js'
+import { placesOf } from '../job/places.js'
 import type { Job } from '../job/prepare.js'
 import { type Duties, dutiesOf, type Member } from './duties.js'
 
@@ -46,16 +47,18 @@ export function joinGroup(
   { appId, instanceId, job, candidate, onAllotment }: MembershipOptions,
 ): GroupMember {
   const { taskCount, changelogId } = job.record
-  const topics = [...Object.values(job.sources), job.topics.shuffle]
+  const { shuffle } = job.topics
+  const places = [
+    ...Object.entries(job.record.sources).flatMap(([name, source]) => placesOf(source, job.sources[name].partitions)),
+    ...placesOf({ topic: shuffle.name, id: shuffle.id }, shuffle.partitions),
+  ]
 
   const assign = (members: readonly Subscriber[]): Share[] => {
     const candidates = members.map(({ userData }) => fromBytes<Subscription>(userData))
     const hasHeirs = candidates.some(({ isLeaving }) => !isLeaving)
     return dutiesOf(candidates, taskCount).map((duties, index) => ({
-      partitions: topics.flatMap(({ name, partitions }) =>
-        Array.from({ length: partitions }, (_, partition) => ({ topic: name, partition })).filter(({ partition }) =>
-          duties.tasks.includes(partition % taskCount),
-        ),
+      partitions: places.flatMap(({ topic, partition, number }) =>
+        duties.tasks.includes(number % taskCount) ? { topic, partition } : [],
       ),
       userData: toBytes({ ...duties, ...termsOf(candidates[index]), hasHeirs, changelogId }),
     }))
@@ -64,7 +67,7 @@ export function joinGroup(
   const member: GroupMember = new GroupMember(cluster, {
     groupId: appId,
     instanceId,
-    topics: topics.map(({ name }) => name),
+    topics: [...new Set(places.map(({ topic }) => topic))],
     userData: () => toBytes({ ...candidate(), host: hostname(), pid: process.pid }),
     assign,
     onAssigned({ userData, inherited }) {

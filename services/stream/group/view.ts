@@ -14,15 +14,15 @@ export interface JobView {
   readonly sources: ReadonlyMap<string, SourceTime>
   /** The `placeKey` of the partition that holds time back. */
   readonly holder: string | undefined
-  /** By topic. */
-  readonly partitionCounts: Readonly<Record<string, number>>
+  /** By the name of the source: the version of its roll of partitions. */
+  readonly rolls: Readonly<Record<string, number>>
   readonly shuffleLeaderChanges: number
 }
 
 export const EMPTY_VIEW: JobView = {
   sources: new Map(),
   holder: undefined,
-  partitionCounts: {},
+  rolls: {},
   shuffleLeaderChanges: 0,
 }
 

@@ -7,7 +7,9 @@ import type { SourceStep } from '../../engine/plan/steps.js'
 import type { AvroRecord } from '../../engine/schema.js'
 import { parseSchema } from '../../formats/avro/parse.js'
 import { whyUnreadable } from '../../formats/avro/resolve.js'
+import { namedIn, selects } from '../../kafka/topic-selection.js'
 import { columnChanges } from './columns.js'
+import { presentIn } from './places.js'
 import { type JobRecord, named, type StoredSource, type StoredStage } from './record.js'
 
 export interface StateChange {
@@ -27,7 +29,14 @@ export interface Comparison {
   readonly merged: JobRecord
 }
 
-export function compare(plan: Plan, stored: JobRecord, wanted: JobRecord, dropState: readonly string[]): Comparison {
+/** `deleted` are topics that a source with several has read, and that are no longer there. */
+export function compare(
+  plan: Plan,
+  stored: JobRecord,
+  wanted: JobRecord,
+  dropState: readonly string[],
+  deleted: readonly string[] = [],
+): Comparison {
   const changes: StateChange[] = []
   const problems: string[] = []
   const sources = new Map<string, StoredSource>()
@@ -48,11 +57,11 @@ export function compare(plan: Plan, stored: JobRecord, wanted: JobRecord, dropSt
     const [was, is] = [named(stored.sources, name), wanted.sources[name]]
     sources.set(name, { ...is, index: was?.index ?? freeIndex++ })
     if (was === undefined) changes.push({ id, step: id, fate: 'new', why: `it reads "${is.topic}" from the start` })
-    else if (judge(id, id, topicChanges(was, is), 'it reads on from its positions')) {
+    else if (judge(id, id, topicChanges(was, is, deleted), 'it reads on from its positions')) {
       const edits = shapeChanges(was.shape, is.shape)
       if (edits.length > 0) breaks.set(id, `source "${name}" has changed: ${edits.join(' and ')}`)
       const { shape, timed, timedSince } = edits.length > 0 ? is : was
-      sources.set(name, { ...was, shape, timed, timedSince, encoding: is.encoding })
+      sources.set(name, { ...was, ...keptTopics(was, is), shape, timed, timedSince, encoding: is.encoding })
     }
   }
 
@@ -113,7 +122,23 @@ export function compare(plan: Plan, stored: JobRecord, wanted: JobRecord, dropSt
 const namesOf = (sources: readonly SourceStep[]): string[] => sources.map(({ name }) => name)
 const rankOf = (sources: Map<string, StoredSource>, { name }: SourceStep): number => sources.get(name)?.index ?? 0
 
-function topicChanges(was: StoredSource, is: StoredSource): string[] {
+/** A source may take in more topics, and its partitions keep their numbers. */
+function keptTopics(was: StoredSource, is: StoredSource): Partial<StoredSource> {
+  const joined = was.joined ?? is.joined?.filter(({ id }) => id === was.id)
+  return joined ? { topic: is.topic, id: is.topic, joined } : {}
+}
+
+function topicChanges(was: StoredSource, is: StoredSource, deleted: readonly string[]): string[] {
+  if (was.joined || is.joined) {
+    const now = is.joined ?? [{ name: is.topic, id: is.id }]
+    return (was.joined ? presentIn(was.joined) : [{ name: was.topic, id: was.id }]).flatMap(({ name, id }) => {
+      const isNamed = namedIn(is.topic).includes(name) || was.joined === undefined
+      if (!selects(is.topic, name)) return deleted.includes(name) ? [] : `it no longer reads topic "${name}"`
+      return isNamed && !now.some((topic) => topic.id === id)
+        ? `topic "${name}" was deleted, so offsets in it mean nothing`
+        : []
+    })
+  }
   if (was.topic !== is.topic) return [`its topic was "${was.topic}" and is "${is.topic}"`]
   return was.id === is.id ? [] : [`topic "${is.topic}" was deleted and made anew, so offsets in it mean nothing`]
 }

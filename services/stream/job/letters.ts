@@ -2,6 +2,7 @@
  * A job's late and bad records as a whole, and the retrying of the bad. A retry is a copy of the dead letter in the job's
  * retries topic, which is thus also the list of those that have been retried.
  */
+
 import { TidemarkError } from '../../engine/errors.js'
 import {
   Admin,
@@ -13,6 +14,7 @@ import {
 } from '../../kafka/index.js'
 import { committedRecords } from '../../kafka/topic-records.js'
 import { isCurrent, type Kept, readKept } from './kept.js'
+import { numberOfPlace } from './places.js'
 import type { JobRecord } from './record.js'
 import { internalTopic, transactionalId } from './topics.js'
 
@@ -86,14 +88,14 @@ export async function retryLetters(
     // This settles what a killed retry left open, and stops one that still runs, before the list of the retried is read.
     await producer.fence(signal)
     for await (const { kept, id, cursor } of waitingLetters(job, filter)) {
-      if (kept.step !== '' || kept.cutFrom > 0) {
+      const number =
+        kept.step === '' && kept.cutFrom === 0 ? numberOfPlace(record.sources[kept.source], kept) : undefined
+      if (number === undefined) {
         left++
         continue
       }
       const headers = [...cursor.headers(), [LETTER_HEADER, Buffer.from(id)] as const]
-      outbox
-        .partition(topic, kept.partition % record.taskCount)
-        .add({ key: cursor.key(), value: cursor.value(), headers })
+      outbox.partition(topic, number % record.taskCount).add({ key: cursor.key(), value: cursor.value(), headers })
       count++
       if (outbox.byteCount >= TRANSACTION_BYTES) await producer.commit(outbox, signal)
     }

@@ -1,20 +1,20 @@
 /** All that happens before a worker joins its group or fences anyone, so that a worker that does not fit disturbs nothing. */
 import { TidemarkError } from '../../engine/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
-import { Admin, type Cluster, type OutputTopic, partitionsOf, type TopicDescription } from '../../kafka/index.js'
+import { Admin, type Cluster, type OutputTopic, partitionsOf } from '../../kafka/index.js'
 import { type LiveSettings, ROUTED } from '../settings.js'
 import { type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
 import { ensureInternalTopics, type MadeTopics } from './topics.js'
 import { planUpgrade } from './upgrade.js'
-import { describeEnds, mapValues } from './wanted.js'
+import { describeEnds, type Ends, mapValues } from './wanted.js'
 
 const MOST_TASKS_BY_DEFAULT = 64
 
 /** A job as a worker runs it. Plain data. */
 export interface Job extends MadeTopics {
   readonly record: JobRecord
-  /** By the name of the source or sink. A source's topic may gain partitions later. */
-  readonly sources: Readonly<Record<string, TopicDescription>>
+  /** By the name of the source or sink. A `Roster` follows the sources' partitions from there. */
+  readonly sources: Ends['sources']
   readonly sinks: Readonly<Record<string, OutputTopic>>
 }
 
@@ -29,7 +29,11 @@ export async function prepareJob(
   const admin = new Admin(cluster)
   const ends = await describeEnds(admin, settings, signal)
 
-  const widest = Math.max(...Object.values(ends.sources).map((topic) => topic.partitions))
+  for (const [source, { name, members }] of Object.entries(ends.sources))
+    if (members?.length === 0)
+      log.warn({ source }, `No topic fits ${name} yet, so source "${source}" has nothing to read`)
+
+  const widest = Math.max(1, ...Object.values(ends.sources).map((topic) => topic.partitions))
   const [made, sinks] = await Promise.all([
     ensureInternalTopics(admin, appId, tasks ?? Math.min(widest, MOST_TASKS_BY_DEFAULT), signal),
     mapValues(Object.fromEntries(Object.entries(outputs).filter(([, topic]) => topic !== ROUTED)), (topic) =>

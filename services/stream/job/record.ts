@@ -10,6 +10,7 @@ import type { AvroRecord } from '../../engine/schema.js'
 import type { Encoding } from '../../formats/messages/steps.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
 import type { StoredColumn } from './columns.js'
+import { type Joining, withJoinings } from './places.js'
 
 export const JOB_FORMAT = 2
 
@@ -26,6 +27,8 @@ interface StoredTopic extends Part {
 }
 
 export interface StoredSource extends StoredTopic {
+  /** Of a source with several topics, whose `topic` and `id` are then its list or pattern. The lists below go by `placesOf`'s numbers. */
+  readonly joined?: readonly Joining[]
   readonly shape: Shape
   /** Whether its records have an event time. */
   readonly timed: boolean
@@ -87,6 +90,13 @@ export interface JobRecord {
   readonly stages: Readonly<Record<string, StoredStage>>
 }
 
+/** A message between the generations, which holds for every one that has the source as it has been `since`. */
+interface Joinings {
+  readonly source: string
+  readonly since: number
+  readonly joined: readonly Joining[]
+}
+
 export const isReset = ({ sources }: JobRecord): boolean => Object.keys(sources).length === 0
 
 /** Names are the user's, and may be those of an object's methods. */
@@ -104,6 +114,7 @@ export function refuseNewerFormat(what: string, format: number, known: number): 
 /** Every generation, oldest first. A job that has never started has none. */
 export async function readJobHistory(cluster: Cluster, topic: string, signal?: AbortSignal): Promise<JobRecord[]> {
   const history: JobRecord[] = []
+  const joinings: Joinings[] = []
   for await (const { records } of readPartition(cluster, { topic, partition: 0, offset: 0 }, signal)) {
     while (records.next()) {
       const record = parseRecord(records.value())
@@ -113,10 +124,26 @@ export async function readJobHistory(cluster: Cluster, topic: string, signal?: A
         )
       }
       refuseNewerFormat(`The job in "${topic}"`, record.format, JOB_FORMAT)
-      if (record.generation > (history.at(-1)?.generation ?? 0)) history.push(record)
+      if ('joined' in record) joinings.push(record as object as Joinings)
+      else if (record.generation > (history.at(-1)?.generation ?? 0)) history.push(record)
     }
   }
-  return history
+  const current = (name: string, source: StoredSource): StoredSource => {
+    const more = joinings.filter((each) => each.source === name && each.since === source.since)
+    return source.joined
+      ? {
+          ...source,
+          joined: withJoinings(
+            source.joined,
+            more.flatMap(({ joined }) => joined),
+          ),
+        }
+      : source
+  }
+  return history.map((record) => ({
+    ...record,
+    sources: Object.fromEntries(Object.entries(record.sources).map(([name, source]) => [name, current(name, source)])),
+  }))
 }
 
 function parseRecord(value: Buffer | null): JobRecord | undefined {
@@ -131,7 +158,7 @@ function parseRecord(value: Buffer | null): JobRecord | undefined {
 export async function proposeJobRecord(
   cluster: Cluster,
   topic: OutputTopic,
-  record: JobRecord,
+  record: JobRecord | (Joinings & Pick<JobRecord, 'format' | 'generation'>),
   signal?: AbortSignal,
 ): Promise<void> {
   const outbox = new Outbox()
@@ -142,4 +169,13 @@ export async function proposeJobRecord(
   } finally {
     producer.close()
   }
+}
+
+export function proposeJoinings(
+  cluster: Cluster,
+  topic: OutputTopic,
+  joinings: Joinings,
+  signal: AbortSignal,
+): Promise<void> {
+  return proposeJobRecord(cluster, topic, { format: JOB_FORMAT, generation: 0, ...joinings }, signal)
 }

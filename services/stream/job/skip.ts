@@ -3,6 +3,7 @@ import { TidemarkError } from '../../engine/errors.js'
 import { Admin, Fetcher, LogTruncatedError, OffsetOutOfRangeError, type ReadFrom } from '../../kafka/index.js'
 import { readCheckpoints } from './checkpoints.js'
 import type { Deployed, LetterFilter } from './letters.js'
+import { placeNumbered } from './places.js'
 import { JOB_FORMAT, proposeJobRecord, readJobHistory, type Skip } from './record.js'
 import { shutOutTasks } from './reset.js'
 import { internalTopic } from './topics.js'
@@ -19,8 +20,10 @@ export async function findSkips(job: Deployed, filter: LetterFilter): Promise<So
   const skips: SourceSkip[] = []
   for (const { source, ...position } of checkpoints.flatMap((checkpoint) => checkpoint?.positions ?? [])) {
     const { partition, offset: from } = position
-    if (source !== (filter.source ?? source) || partition !== (filter.partition ?? partition)) continue
-    const error = await obstacleAt(job, { ...position, topic: record.sources[source].topic })
+    const place = placeNumbered(record.sources[source], partition)
+    if (!place || source !== (filter.source ?? source) || place.partition !== (filter.partition ?? place.partition))
+      continue
+    const error = await obstacleAt(job, { ...position, topic: place.topic, partition: place.partition })
     if (error)
       skips.push({
         source,

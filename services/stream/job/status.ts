@@ -1,9 +1,10 @@
 import type { JobStatus } from '../../engine/report.js'
-import { type Admin, partitionsOf } from '../../kafka/index.js'
+import type { Admin } from '../../kafka/index.js'
 import { type Allotment, fromBytes, type Subscription } from '../group/membership.js'
 import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/standing.js'
 import { type Checkpoint, totalsOf } from '../task/checkpoint-record.js'
-import type { JobRecord } from './record.js'
+import { placesOf, presentIn, type SourcePlace } from './places.js'
+import type { JobRecord, StoredSource } from './record.js'
 import { internalTopic } from './topics.js'
 
 /** The job as its group and its sources' ends show it. It needs no running worker. Group offsets expire, and checkpoints do not. */
@@ -15,24 +16,33 @@ export async function jobStatus(
   checkpoints: readonly (Checkpoint | undefined)[] = [],
 ): Promise<JobStatus> {
   const sources = Object.entries(record.sources)
-  const [group, offsets, topics] = await Promise.all([
+  const placesNow = async (source: StoredSource): Promise<SourcePlace[]> => {
+    if (source.joined === undefined) {
+      const { id, partitions } = await admin.describeTopic(source.topic, signal)
+      return placesOf({ ...source, id }, partitions)
+    }
+    const present = await admin.describeTopics(
+      presentIn(source.joined).map(({ name }) => name),
+      signal,
+    )
+    return placesOf(source).filter(({ topicId }) => present.some((topic) => topic?.id === topicId))
+  }
+  const [group, offsets, rolls] = await Promise.all([
     admin.describeGroup(appId, signal),
     admin.fetchGroupOffsets(appId, signal),
-    Promise.all(sources.map(([, { topic }]) => admin.describeTopic(topic, signal))),
+    Promise.all(sources.map(([, source]) => placesNow(source))),
   ])
   const known = new Map(offsets.map((offset) => [placeKey(offset), fromGroupOffset(offset, record.changelogId)]))
-  const places = topics.flatMap((topic, index) =>
-    partitionsOf(topic).map((place) => ({ ...place, stored: sources[index] })),
-  )
+  const places = rolls.flatMap((roll, index) => roll.map((place) => ({ ...place, stored: sources[index] })))
   const [earliest, stable] = await Promise.all([
     admin.listOffsets(places, 'earliest', signal),
     admin.listOffsets(places, 'lastStable', signal),
   ])
-  const standings = places.map(({ topic, partition, stored: [source] }) => {
+  const standings = places.map(({ topic, partition, number, stored: [source] }) => {
     const copy = known.get(placeKey({ topic, partition })) ?? unheardOf(topic, partition)
-    const { positions, snapshot } = checkpoints[partition % record.taskCount] ?? {}
-    const position = positions?.find((each) => each.source === source && each.partition === partition)
-    const clock = snapshot?.sources.get(source)?.partitions.find(([number]) => number === partition)
+    const { positions, snapshot } = checkpoints[number % record.taskCount] ?? {}
+    const position = positions?.find((each) => each.source === source && each.partition === number)
+    const clock = snapshot?.sources.get(source)?.partitions.find(([each]) => each === number)
     return {
       ...copy,
       offset: position?.offset ?? copy.offset,
@@ -63,19 +73,20 @@ export async function jobStatus(
     partitions: standings.map((standing, index) => {
       const { topic, partition, offset, watermark, quiet } = standing
       const [source, { ends, starts, loaded, timed }] = places[index].stored
-      const position = offset < 0 ? Math.max(earliest[index], starts?.[partition] ?? 0) : offset
+      const { number } = places[index]
+      const position = offset < 0 ? Math.max(earliest[index], starts?.[number] ?? 0) : offset
       return {
         source,
         topic,
         partition,
-        task: partition % record.taskCount,
+        task: number % record.taskCount,
         position,
-        lag: Math.max(0, (ends ? (ends[partition] ?? 0) : stable[index]) - position),
+        lag: Math.max(0, (ends ? (ends[number] ?? 0) : stable[index]) - position),
         watermark: Number.isFinite(watermark) ? watermark : null,
         quiet,
         holdsTimeBack: standing === holder,
         timed,
-        loading: position < (loaded?.[partition] ?? 0),
+        loading: position < (loaded?.[number] ?? 0),
         totals: standing.counts ?? { read: 0, late: 0, bad: 0, null: 0 },
       }
     }),

@@ -61,6 +61,10 @@ export function internalTopic(appId: string, kind: InternalKind): string {
   return `${appId}-${KINDS[kind].suffix}`
 }
 
+export function isInternalTopic(appId: string, topic: string): boolean {
+  return INTERNAL_KINDS.some((kind) => internalTopic(appId, kind) === topic)
+}
+
 /** Of a task, or of the command that retries dead letters. */
 export function transactionalId(appId: string, task: number | 'retry'): string {
   return `${appId}-task-${task}`

@@ -39,7 +39,10 @@ export async function planUpgrade(
     settings.messages?.registry !== undefined,
   )
   const stored = latest ?? { ...wanted, sources: {}, sinks: {}, stages: {} }
-  const { changes, problems, merged } = compare(plan, stored, wanted, permits.names('drop-state'))
+  const read = Object.values(stored.sources).flatMap(({ joined = [] }) => joined.map(({ name }) => name))
+  const found = read.length === 0 ? [] : await admin.describeTopics(read, signal)
+  const deleted = read.filter((_, at) => found[at] === undefined)
+  const { changes, problems, merged } = compare(plan, stored, wanted, permits.names('drop-state'), deleted)
   const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
   const refusals = [

@@ -6,14 +6,20 @@ import { shapeOfSource, shapeOfStage } from '../../engine/plan/shape.js'
 import { ownerOf, type SourceStep } from '../../engine/plan/steps.js'
 import { offsetsFrom } from '../../kafka/event-time.js'
 import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
+import { isOneTopic, namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js'
 import { type JobSettings, ROUTED } from '../settings.js'
 import { columnsOf } from './columns.js'
 import { JOB_FORMAT, type JobRecord, type StoredSource } from './record.js'
-import { INTERNAL_KINDS, internalTopic } from './topics.js'
+import { isInternalTopic } from './topics.js'
+
+/** For several topics, its name and id are their list or pattern, and its partitions those of them all. */
+export interface SourceTopics extends TopicDescription {
+  readonly members?: readonly TopicDescription[]
+}
 
 /** By the name of the source or sink. */
 export interface Ends {
-  readonly sources: Readonly<Record<string, TopicDescription>>
+  readonly sources: Readonly<Record<string, SourceTopics>>
   readonly sinks: Readonly<Record<string, TopicDescription>>
 }
 
@@ -30,14 +36,15 @@ export async function wantedRecord(
   signal: AbortSignal,
 ): Promise<JobRecord> {
   const since = generation
-  const endsOf = (topic: TopicDescription): Promise<number[]> =>
-    admin.listOffsets(partitionsOf(topic), 'highWatermark', signal)
+  const endsOf = (topic: SourceTopics): Promise<number[]> =>
+    admin.listOffsets((topic.members ?? [topic]).flatMap(partitionsOf), 'highWatermark', signal)
   const sources = await mapValues(topics.sources, async (topic, name): Promise<StoredSource> => {
     const step = plan.sources.find((each) => each.name === name) as SourceStep
     return {
       ...{ topic: topic.name, id: topic.id, since, shape: shapeOfSource(step), index: step.index },
       ...{ timed: step.time !== undefined, timedSince: since },
-      starts: from === undefined ? undefined : await offsetsFrom(admin, topic, step, from, signal),
+      ...(topic.members && { joined: topic.members.map((member) => ({ ...member, at: Date.now() })) }),
+      starts: from === undefined ? undefined : await offsetsFrom(admin, topic.members ?? [topic], step, from, signal),
       ends: mode === 'bounded' ? await endsOf(topic) : undefined,
       loaded: isReference(step) ? await endsOf(topic) : undefined,
     }
@@ -66,30 +73,41 @@ export async function wantedRecord(
 
 export async function describeEnds(admin: Admin, settings: JobSettings, signal: AbortSignal): Promise<Ends> {
   refuseSharedTopics(settings)
-  const describeAll = (topics: JobSettings['inputs'], role: string, flag: string): Promise<Ends['sources']> =>
-    mapValues(topics, async (topic, name) => {
-      if (topic === ROUTED) return { name: ROUTED, id: ROUTED, partitions: 0 }
-      const [described] = await admin.describeTopics([topic], signal)
-      if (described) return described
-      throw new TidemarkError(
-        `Topic "${topic}" of ${role} "${name}" does not exist. Create it, or name another with ${flag} ${name}=TOPIC.`,
-      )
-    })
-  return {
-    sources: await describeAll(settings.inputs, 'source', '--in'),
-    sinks: await describeAll(settings.outputs, 'sink', '--out'),
-  }
+  const missing = (topic: string, role: string, name: string, flag: string): TidemarkError =>
+    new TidemarkError(
+      `Topic "${topic}" of ${role} "${name}" does not exist. Create it, or name another with ${flag} ${name}=TOPIC.`,
+    )
+  const sources = await mapValues(settings.inputs, async (selection, name): Promise<SourceTopics> => {
+    const members = (await selectedTopics(admin, selection, signal)).filter(
+      (topic) => !isInternalTopic(settings.appId, topic.name),
+    )
+    const absent = namedIn(selection).find((topic) => !members.some((member) => member.name === topic))
+    if (absent !== undefined) throw missing(absent, 'source', name, '--in')
+    const partitions = members.reduce((sum, member) => sum + member.partitions, 0)
+    return isOneTopic(selection) ? members[0] : { name: selection, id: selection, partitions, members }
+  })
+  const read = Object.values(sources).flatMap((topic) => (topic.members ?? [topic]).map(({ name }) => name))
+  refuseTwice(read)
+  const sinks = await mapValues(settings.outputs, async (topic, name) => {
+    if (topic === ROUTED) return { name: ROUTED, id: ROUTED, partitions: 0 }
+    const [described] = await admin.describeTopics([topic], signal)
+    if (described) return described
+    throw missing(topic, 'sink', name, '--out')
+  })
+  return { sources, sinks }
 }
 
 function refuseSharedTopics({ appId, inputs, outputs }: JobSettings): void {
-  const [read, written] = [Object.values(inputs), Object.values(outputs)]
-  const internal = INTERNAL_KINDS.map((kind) => internalTopic(appId, kind)).find((name) =>
-    [...read, ...written].includes(name),
-  )
+  const [read, written] = [Object.values(inputs), Object.values(outputs).filter((topic) => topic !== ROUTED)]
+  const internal = [...read.flatMap(namedIn), ...written].find((topic) => isInternalTopic(appId, topic))
   if (internal) throw new UsageError(`The job needs the topic name "${internal}" for itself. Choose another --app-id.`)
-  const both = written.find((topic) => read.includes(topic))
+  const both = written.find((topic) => read.some((selection) => selects(selection, topic)))
   if (both)
     throw new UsageError(`Topic "${both}" is both an input and an output, so the job would read its own results.`)
+  refuseTwice(read.flatMap(namedIn))
+}
+
+function refuseTwice(read: readonly string[]): void {
   const twice = read.find((topic, index) => read.indexOf(topic) !== index)
   if (twice) throw new UsageError(`Two sources read topic "${twice}". Declare one, and use its stream twice.`)
 }

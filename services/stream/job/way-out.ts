@@ -5,6 +5,7 @@ import {
   TopicReplacedError,
   UnreadableBatchError,
 } from '../../kafka/index.js'
+import { selects } from '../../kafka/topic-selection.js'
 import type { Job } from './prepare.js'
 
 export const DELETE_JOB = 'Delete the job with tidemark reset --delete, or start a new one with another --app-id.'
@@ -25,8 +26,9 @@ export function isPositionError(error: unknown): error is PositionError {
   return [OffsetOutOfRangeError, LogTruncatedError, UnreadableBatchError].some((kind) => error instanceof kind)
 }
 
-export function sourceOfTopic({ sources }: Job, topic: string): string | undefined {
-  return Object.keys(sources).find((name) => sources[name].name === topic)
+export function sourceOfTopic({ sources, topics }: Job, topic: string): string | undefined {
+  if (Object.values(topics).some(({ name }) => name === topic)) return undefined
+  return Object.keys(sources).find((name) => selects(sources[name].name, topic))
 }
 
 /** A position that is lost stops every worker that meets it, so the error says what mends it. */

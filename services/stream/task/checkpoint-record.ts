@@ -14,6 +14,7 @@ export const CHECKPOINT_KEY = '\0checkpoint'
 export interface SourcePosition {
   readonly source: string
   readonly topicId: string
+  /** Its number in the source. See `job/places.ts`. */
   readonly partition: number
   /** The next to read. */
   readonly offset: number

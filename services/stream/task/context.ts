@@ -6,6 +6,7 @@ import type { StateCache } from '../../store/cache.js'
 import type { Standing } from '../group/standing.js'
 import type { JobView } from '../group/view.js'
 import type { Job } from '../job/prepare.js'
+import type { Roster } from '../job/roster.js'
 import type { LiveSettings } from '../settings.js'
 import type { Codecs } from './codecs.js'
 import type { ThreadMemory } from './memory.js'
@@ -25,6 +26,7 @@ export interface WorkerContext {
   readonly codecs: Codecs
   readonly cluster: Cluster
   readonly admin: Admin
+  readonly roster: Roster
   readonly fetcher: Fetcher
   readonly cache: StateCache
   readonly memory: ThreadMemory

@@ -24,8 +24,8 @@ export function keepFailedRow(
   const kept = {
     ...{
       source: origin?.source ?? '',
-      topic: origin ? job.sources[origin.source].name : '',
-      partition: at?.number ?? -1,
+      topic: origin ? (origin.place?.topic ?? job.sources[origin.source].name) : '',
+      partition: at?.place?.partition ?? at?.number ?? -1,
       offset: at?.seq ?? -1,
     },
     ...{

@@ -1,16 +1,18 @@
 /** All that a task reads: its share of each source's partitions, and its partition of the shuffle topic. */
 import type { SourceStep } from '../../engine/plan/steps.js'
 import type { Slice } from '../../engine/slice.js'
-import { NO_PARTITION, type SourceInput } from '../../engine/task/source-input.js'
+import { NO_PARTITION, type SourceInput, type SourcePartition } from '../../engine/task/source-input.js'
 import type { Task } from '../../engine/task/task.js'
 import { sourcesMetBy } from '../../engine/time/quiet.js'
 import { type Feed, type FetchResult, type Outbox, TopicReplacedError } from '../../kafka/index.js'
 import { placeKey } from '../group/standing.js'
 import { timeOfSource } from '../group/view.js'
+import type { SourcePlace } from '../job/places.js'
 import { type Checkpoint, NOTHING_READ, type SourcePosition } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
 import { PartitionReader } from './partition-reader.js'
 import { Retries } from './retries.js'
+import { StartAgainError } from './routes.js'
 import type { Shuffle } from './shuffle.js'
 
 /** Behind a slow function one fetch can take minutes, and the shuffle and the other partitions hold time back meanwhile. */
@@ -26,7 +28,7 @@ export class Inputs {
   /** A fetch that a slice ended in. */
   private unfinished: FetchResult | undefined
   private turnEndsAt = 0
-  /** By topic: how many partitions it was last known to have. */
+  /** By source: the version of its roll that the readers go by. */
   private readonly known = new Map<string, number>()
   /** Each source's watermark when the task last advanced, which is as far as any step can have seen it. */
   private readonly passedOn = new Map<SourceInput, number>()
@@ -55,58 +57,67 @@ export class Inputs {
    * that a new partition joins before time has left its first records behind.
    */
   async discover(signal: AbortSignal): Promise<void> {
-    const { admin, job } = this.context
-    const { taskCount, sources: stored } = job.record
-    const topics = this.task.sources.map(({ step }) => job.sources[step.name])
-    const described = await admin.describeTopics(
-      topics.map(({ name }) => name),
-      signal,
-    )
-    for (const [index, input] of this.task.sources.entries()) {
-      const { name: topic, id: topicId, partitions: atStart } = topics[index]
-      const { ends, starts, loaded } = stored[input.step.name]
-      const saved = this.checkpoint?.positions.filter(({ source }) => source === input.step.name) ?? []
-      // A broker's metadata can be behind what the last owner knew.
-      const count =
-        ends?.length ??
-        Math.max(described[index]?.partitions ?? 0, atStart, ...saved.map(({ partition }) => partition + 1))
-      if (count <= (this.known.get(topic) ?? 0)) continue
-      const places = Array.from({ length: count }, (_, partition) => ({ topic, topicId, partition })).filter(
-        (place) => place.partition % taskCount === this.index && !this.readers.has(placeKey(place)),
+    const { admin, job, roster } = this.context
+    // The last owner may have known more than a broker's metadata does.
+    if (this.known.size === 0 || this.mayHaveGrown) await roster.catchUp(signal)
+    await roster.refresh(signal)
+    for (const input of this.task.sources) {
+      const { name } = input.step
+      const saved = this.checkpoint?.positions.filter(({ source }) => source === name) ?? []
+      roster.grow(name, Math.max(0, ...saved.map(({ partition }) => partition + 1)))
+      const { places: all, source, version } = roster.of(name)
+      if (version === this.known.get(name)) continue
+      const { ends, starts, loaded } = source
+      const own = all.filter(
+        ({ number }) => number % job.record.taskCount === this.index && number < (ends?.length ?? Infinity),
       )
+      this.forgetAllBut(input, own)
+      const places = own.filter((place) => !this.readers.has(placeKey(place)))
       const earliest = await admin.listOffsets(places, 'earliest', signal)
-      for (const [at, place] of places.entries()) {
-        const { partition } = place
-        const from = saved.find((position) => position.partition === partition) ?? {
-          source: input.step.name,
+      for (const [at, { number, ...place }] of places.entries()) {
+        const { topic, topicId } = place
+        const from = saved.find((position) => position.partition === number) ?? {
+          source: name,
           topicId,
-          partition,
-          offset: Math.max(earliest[at], starts?.[partition] ?? 0),
+          partition: number,
+          offset: Math.max(earliest[at], starts?.[number] ?? 0),
           ...NOTHING_READ,
         }
         if (from.topicId !== topicId) throw new TopicReplacedError(topic, from.topicId, topicId)
-        const isNew = !input.partitions.has(partition)
-        const clock = input.partition(partition)
-        if (isNew) clock.watermark = this.passedOn.get(input) as number
-        const end = ends?.[partition] ?? Infinity
+        const clock = this.clockOf(input, number)
+        const end = ends?.[number] ?? Infinity
         const { offset, epoch } = from
         const feed = this.feed.add({ ...place, offset, epoch, endOffset: end, watchesSilence: input.ticks })
-        const loadedAt = ends === undefined && loaded ? (loaded[partition] ?? 0) : end
+        const loadedAt = ends === undefined && loaded ? (loaded[number] ?? 0) : end
         this.readers.set(
           placeKey(place),
           new PartitionReader({ input, clock, from, end, loadedAt, feed, outbox: this.outbox, context: this.context }),
         )
       }
-      this.known.set(topic, count)
-      if (input.partitions.size === 0) input.partition(NO_PARTITION)
+      this.known.set(name, version)
+      if (input.partitions.size === 0) this.clockOf(input, NO_PARTITION)
       if (ends !== undefined) input.partitions.get(NO_PARTITION)?.end()
     }
   }
 
+  private clockOf(input: SourceInput, number: number): SourcePartition {
+    const isNew = !input.partitions.has(number)
+    const clock = input.partition(number)
+    if (isNew) clock.watermark = this.passedOn.get(input) as number
+    return clock
+  }
+
+  /** The partitions of a topic that was deleted would hold time back for ever. */
+  private forgetAllBut(input: SourceInput, places: readonly SourcePlace[]): void {
+    const numbers = new Set([NO_PARTITION, ...places.map(({ number }) => number)])
+    const gone = [...input.partitions.keys()].filter((number) => !numbers.has(number))
+    if (gone.length > 0 && this.known.has(input.step.name))
+      throw new StartAgainError('A topic that it read was deleted.')
+    for (const number of gone) input.partitions.delete(number)
+  }
+
   get mayHaveGrown(): boolean {
-    return Object.entries(this.context.view.partitionCounts).some(
-      ([topic, count]) => count > (this.known.get(topic) ?? 0),
-    )
+    return Object.entries(this.context.view.rolls).some(([source, version]) => version > (this.known.get(source) ?? 0))
   }
 
   get timeHasMoved(): boolean {

@@ -3,7 +3,7 @@ import { BadValueError, TidemarkError } from '../../engine/errors.js'
 import type { SinkStep } from '../../engine/plan/steps.js'
 import type { OutputTopic } from '../../kafka/index.js'
 import { selects } from '../../kafka/topic-selection.js'
-import { INTERNAL_KINDS, internalTopic } from '../job/topics.js'
+import { isInternalTopic } from '../job/topics.js'
 import type { WorkerContext } from './context.js'
 
 /** The task starts again from its checkpoint, and its thread then knows what it did not know in time. */
@@ -64,7 +64,7 @@ export class Routes {
   private async describe({ name }: SinkStep, topic: string, signal: AbortSignal): Promise<OutputTopic> {
     const { admin, settings } = this.context
     const routed = `Sink "${name}" routes a row to topic "${topic}"`
-    const isOwn = INTERNAL_KINDS.some((kind) => internalTopic(settings.appId, kind) === topic)
+    const isOwn = isInternalTopic(settings.appId, topic)
     if (isOwn || Object.values(settings.inputs).some((selection) => selects(selection, topic)))
       throw new TidemarkError(`${routed}, which the job itself reads. Change the sink's topic function.`)
     const [found] = await admin.describeTopics([topic], signal)

@@ -12,6 +12,8 @@ import {
   LogTruncatedError,
   OffsetOutOfRangeError,
   OutcomeUnknownError,
+  TopicMissingError,
+  TopicReplacedError,
   TransactionalProducer,
 } from '../../kafka/index.js'
 import { describeOpenTransaction } from '../../kafka/open-transaction.js'
@@ -20,6 +22,7 @@ import { DamagedDiskError, type Disk, taskFolder } from '../../store/disk.js'
 import { LmdbDisk } from '../../store/lmdb-disk.js'
 import { unheardOf } from '../group/standing.js'
 import { transactionalId } from '../job/topics.js'
+import { sourceOfTopic } from '../job/way-out.js'
 import { Changelog } from './changelog.js'
 import { CheckpointStats } from './checkpoint-stats.js'
 import type { WorkerContext } from './context.js'
@@ -143,6 +146,8 @@ export class TaskRunner {
    * shuffle. A log that was cut short may have lost no more than a claim. Each is real if a fresh start from the changelog meets it again.
    */
   private forgives(error: unknown): boolean {
+    if (error instanceof TopicMissingError || error instanceof TopicReplacedError)
+      return sourceOfTopic(this.context.job, error.topic) !== undefined && this.context.roster.mayGo(error.topic)
     const isOfLog = error instanceof OffsetOutOfRangeError || error instanceof LogTruncatedError
     if (!(isOfLog || error instanceof DamagedDiskError)) return false
     const what = isOfLog ? JSON.stringify([error.place, error.offset]) : `disk ${this.stats.report().count}`

@@ -14,6 +14,7 @@ import { unlessAborted } from '../../kafka/retry.js'
 import { CachedStore } from '../../store/cached-store.js'
 import { RunningDigest } from '../../store/digest.js'
 import { WriteBehind } from '../../store/write-behind.js'
+import { placeNumbered } from '../job/places.js'
 import { missedBefore } from '../job/switch.js'
 import { isPositionError, sourceOfTopic } from '../job/way-out.js'
 import type { Changelog } from './changelog.js'
@@ -106,6 +107,8 @@ export class Session {
         sink: (step, origin) => topicSink(step, origin, { task: index, outbox, routes, context }),
         deadLetter: (failed) => keepFailedRow(failed, index, outbox, context),
         sourceNames: new Map(Object.entries(job.record.sources).map(([name, source]) => [source.index, name])),
+        placeOf: (source, number) =>
+          job.record.sources[source].joined && placeNumbered(context.roster.of(source).source, number),
         bufferBytes: memory.pending.limit / context.taskCount / Math.max(2, plan.stages.length),
         range: job.record.from === undefined ? undefined : { from: job.record.from },
         layoutsOf: ({ id }) => job.record.stages[id].columns,

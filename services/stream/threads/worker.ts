@@ -8,6 +8,7 @@ import { unlessAborted } from '../../kafka/retry.js'
 import { loadPlan } from '../../program.js'
 import { createCache } from '../../store/cache.js'
 import { EMPTY_VIEW } from '../group/view.js'
+import { Roster } from '../job/roster.js'
 import { withWayOut } from '../job/way-out.js'
 import { answer } from '../serving/answer.js'
 import { budgetOf } from '../settings.js'
@@ -109,11 +110,12 @@ export class Worker {
     const [codecs, values] = await Promise.all([prepareCodecs(plan, settings, log, signal), valueRulesFor(plan)])
     const cluster = await Cluster.connect(settings.kafka, { log, signal })
     const admin = new Admin(cluster)
+    const roster = new Roster(cluster, settings.appId, job)
     const trimmer = new ShuffleTrimmer(admin, job.topics.shuffle)
     trimmer.run(signal).catch((error) => this.fail(withWayOut(error, job)))
     const budget = budgetOf(settings)
     this.context = {
-      ...{ settings, job, plan, values, codecs, cluster, admin, trimmer, log, folder, onStep, ...this.early },
+      ...{ settings, job, plan, values, codecs, cluster, admin, roster, trimmer, log, folder, onStep, ...this.early },
       fetcher: new Fetcher(cluster, budget.prefetchBytes),
       cache: createCache(budget.cacheBytes),
       memory: new ThreadMemory(budget),

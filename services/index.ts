@@ -49,6 +49,7 @@ export {
   text,
 } from './formats/messages/formats.js'
 export { type SqlQueryOptions, type SqlTableOptions, sqlQuery, sqlTable } from './formats/sql/formats.js'
+export type { CodeLogin } from './kafka/config.js'
 export type {
   BlockTotals,
   RunContext,

@@ -5,7 +5,7 @@ import { dirname, extname, join, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { BuildFailure, Plugin } from 'esbuild'
 import { messageOf, TidemarkError, UsageError } from './engine/errors.js'
-import { noteSourceMap } from './engine/user-code.js'
+import { atUserCode, noteSourceMap } from './engine/user-code.js'
 
 /** Plain data. Every thread imports the same `url`, so an edit during a run cannot give them different code. */
 export interface ModuleRef {
@@ -63,7 +63,7 @@ export async function importDefault(module: ModuleRef): Promise<unknown> {
   } catch (error) {
     if (error instanceof TidemarkError) throw error
     throw new TidemarkError(
-      `${module.path} failed while loading: ${messageOf(error).replaceAll(module.url, module.path)}`,
+      `${module.path} failed while loading: ${messageOf(error).replaceAll(module.url, module.path)}${atUserCode(error)}`,
     )
   }
 }

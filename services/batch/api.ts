@@ -18,6 +18,8 @@ export interface ReplayOptions extends Bindings {
   readonly onProgress?: (progress: ReplayProgress) => void
   /** With `rejects`, the share of a source's records that may be bad, from 0 to 1. Past it the replay fails. The default is 0.5. */
   readonly maxRejected?: number
+  /** Is given the first ten rows of each sink, as JSON. The replay then runs on one thread. */
+  readonly onFirstRow?: (sink: string, row: string, topic: string | undefined) => void
   /** Cancels the replay. */
   readonly signal?: AbortSignal
 }
@@ -66,15 +68,22 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   checkPlan(plan, 'bounded')
   const slice = rangeOf(plan, options)
   const moduleFiles = 'module' in program ? program.module.files : []
-  return runReplay(program, plan, await bindPorts(plan, options, control.signal, moduleFiles), {
-    threads,
-    memory,
-    control,
-    onProgress,
-    slice,
-    maxRejected,
-    needsFields: true,
-  })
+  const ports = await bindPorts(plan, options, control.signal, moduleFiles)
+  const { onFirstRow } = options
+  return runReplay(
+    program,
+    plan,
+    onFirstRow ? (await import('./preview.js')).withPreview(plan, ports, onFirstRow) : ports,
+    {
+      threads,
+      memory,
+      control,
+      onProgress,
+      slice,
+      maxRejected,
+      needsFields: true,
+    },
+  )
 }
 
 function rangeOf({ sources }: Plan, { from, until }: TimeRange): TimeRange | undefined {

@@ -8,7 +8,7 @@ import { tableTime } from '../engine/time/table-order.js'
 import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
 import type { MessageSettings } from '../formats/messages/settings.js'
 import { deliverMessage, type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
-import { type KafkaConfig, placeOf } from '../kafka/config.js'
+import { isPlainData, type KafkaConfig, placeOf } from '../kafka/config.js'
 import { offsetsFrom } from '../kafka/event-time.js'
 import {
   Admin,
@@ -78,7 +78,7 @@ export async function topicSource(
   const filled = stretches.filter(({ offset, endOffset }) => offset < endOffset)
   const bytes = filled.reduce((sum, { offset, endOffset }) => sum + endOffset - offset, 0)
   return {
-    driver,
+    driver: isPlainData(binding.kafka) ? driver : { read },
     bytes,
     weight: bytes * RECORD_BYTES,
     splits: async () => filled.map((stretch) => ({ binding, stretch })),

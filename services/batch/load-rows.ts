@@ -51,6 +51,8 @@ export class StagedRows {
   rejected = 0
   /** How many the rows' message fields show their topic to have had. */
   partitions: number | undefined
+  /** The least of their timestamps. */
+  oldest = Infinity
   private readonly sorter: Sorter
   private largest: { readonly size: number; readonly split: NumberedSplit; readonly row: number } | undefined
 
@@ -148,6 +150,7 @@ export class StagedRows {
       }
       if (Math.min(kept?.partition ?? 0, kept?.timestamp ?? 0) < 0)
         throw new BadValueError('has a negative partition or timestamp', meta)
+      this.oldest = Math.min(this.oldest, kept?.timestamp ?? Infinity)
       if (typeof restored?.partition === 'number')
         this.partitions = Math.max(this.partitions ?? 0, restored.partition + 1)
       const out = this.sorter.entries.open(order, '', 0)

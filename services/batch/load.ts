@@ -52,8 +52,14 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   try {
     const staged = new StagedRows(request, spill)
     await control.race(staged.read(source, outputs.writers[0]))
+    // Retention counts from a record's timestamp, so Kafka could delete restored ones as soon as they are there.
+    const configs = staged.oldest === Infinity ? undefined : { 'retention.ms': '-1' }
     if (!existing)
-      await admin.createTopics([{ name: topic, partitions: request.partitions ?? staged.partitions }], control.signal)
+      await admin.createTopics(
+        [{ name: topic, partitions: request.partitions ?? staged.partitions, configs }],
+        control.signal,
+      )
+    else if (configs) refuseExpired(topic, staged.oldest, await admin.describeConfigs(topic, control.signal))
     let sending = false
     try {
       const output = await admin.outputTopic(topic, undefined, control.signal)
@@ -91,6 +97,16 @@ async function nextFileNumber(
     next = Math.max(next, (originOf(record)?.file ?? -1) + 1)
   })
   return next
+}
+
+function refuseExpired(topic: string, oldest: number, configs: Readonly<Record<string, string>>): void {
+  const retention = Number(configs['retention.ms'])
+  const expires =
+    retention >= 0 && configs['cleanup.policy'].includes('delete') && configs['message.timestamp.type'] === 'CreateTime'
+  if (!expires || oldest > Date.now() - retention) return
+  throw new UsageError(
+    `The rows have timestamps from ${new Date(oldest).toISOString()}, and topic "${topic}" would delete them at once. Raise its retention.ms, or load a new topic.`,
+  )
 }
 
 function deleted(admin: Admin, topic: string): Promise<boolean> {

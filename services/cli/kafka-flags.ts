@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { resolve } from 'node:path'
 import type { Command } from 'commander'
 import { messageOf, UsageError } from '../engine/errors.js'
 import { secretFrom } from '../formats/secrets.js'
@@ -9,7 +10,7 @@ import {
   type KafkaConfig,
   SASL_MECHANISMS,
 } from '../kafka/config.js'
-import { flag, switchFlag } from './flags.js'
+import { flag, type Pairs, pairsFlag, switchFlag } from './flags.js'
 
 /** The options that `addKafkaFlags` adds, as commander parses them. */
 export interface KafkaFlags {
@@ -23,6 +24,9 @@ export interface KafkaFlags {
   readonly oauthTokenUrl?: string
   readonly oauthClientId?: string
   readonly oauthScope?: string
+  readonly oauthExtension?: Pairs
+  readonly awsRegion?: string
+  readonly saslModule?: string
   readonly compression?: Compression
 }
 
@@ -42,6 +46,9 @@ export function addKafkaFlags(command: Command): Command {
     flag('--oauth-token-url <url>', 'where oauthbearer gets its tokens'),
     flag('--oauth-client-id <id>', 'client id; set the secret in TIDEMARK_OAUTH_CLIENT_SECRET or its _FILE form'),
     flag('--oauth-scope <scope>', 'scope to ask for'),
+    pairsFlag('--oauth-extension <name=value>', 'SASL extension to send with the token (repeatable)'),
+    flag('--aws-region <region>', "for aws-msk-iam (default: from the brokers' names, or AWS_REGION)"),
+    flag('--sasl-module <file>', 'log in with the default export of this .ts or .js module').conflicts('saslMechanism'),
     flag('--compression <codec>', 'for what is written to Kafka').choices(COMPRESSIONS).default(DEFAULT_COMPRESSION),
   ]
   for (const option of options) command.addOption(option.helpGroup('Kafka:'))
@@ -94,6 +101,7 @@ function tlsOf({ tls, tlsCa, tlsCert, tlsKey }: KafkaFlags): KafkaConfig['tls'] 
 
 function loginOf(flags: KafkaFlags, env: NodeJS.ProcessEnv): KafkaConfig['sasl'] {
   const names = SASL_MECHANISMS.join(', ')
+  if (flags.saslModule) return { module: resolve(flags.saslModule) }
   if (!flags.saslMechanism) {
     if (!flags.saslUsername && !flags.oauthTokenUrl && !flags.oauthClientId) return undefined
     throw new UsageError(`To log in, add --sasl-mechanism with one of: ${names}.`)
@@ -106,6 +114,7 @@ function loginOf(flags: KafkaFlags, env: NodeJS.ProcessEnv): KafkaConfig['sasl']
   }
   const secret = (variable: string): string =>
     needed(`the variable ${variable}, or a file named by ${variable}_FILE`, secretFrom(variable, env))
+  if (mechanism === 'aws-msk-iam') return { mechanism, region: flags.awsRegion }
   if (mechanism !== 'oauthbearer') {
     return {
       mechanism,
@@ -119,6 +128,7 @@ function loginOf(flags: KafkaFlags, env: NodeJS.ProcessEnv): KafkaConfig['sasl']
     clientId: needed('--oauth-client-id', flags.oauthClientId),
     clientSecret: secret('TIDEMARK_OAUTH_CLIENT_SECRET'),
     scope: flags.oauthScope,
+    extensions: flags.oauthExtension && Object.fromEntries(flags.oauthExtension),
   }
 }
 

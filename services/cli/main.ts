@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander'
 import { CancelledError, TidemarkError, UsageError } from '../engine/errors.js'
+import { placeInUserCode } from '../engine/user-code.js'
 
 /** A command's module adds its arguments, options, example and action to the command that it is given. */
 interface CommandModule {
@@ -39,6 +40,8 @@ const COMMANDS: Record<string, { readonly summary: string; load(): Promise<Comma
 function exitStatusOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2
   console.error(error instanceof TidemarkError ? `tidemark: ${error.message}` : error)
+  const place = error instanceof TidemarkError ? undefined : placeInUserCode(error)
+  if (place) console.error(`It was thrown at ${place}.`)
   if (error instanceof UsageError) return 2
   return error instanceof CancelledError ? 130 : 1
 }

@@ -4,7 +4,7 @@ import { Channel, type Dialer } from './channel.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig } from './config.js'
 import { Connection } from './connection.js'
 import { Leaders } from './leaders.js'
-import { OAuthTokens } from './oauth.js'
+import { type Login, loginOf } from './logins.js'
 import { gatherOpinions, newestOf, withoutFenced } from './opinions.js'
 import { FETCH_API } from './protocol/fetch.js'
 import { type Metadata, metadataCall } from './protocol/metadata.js'
@@ -41,7 +41,6 @@ export class Cluster implements Dialer {
   private readonly channels = new Set<Channel>()
   /** Apart from `shared`, where a change to topics can hold up the queue. */
   private readonly lookups: Channel
-  private readonly tokens?: OAuthTokens
   private brokers = new Map<number, string>()
   /** Where to ask for metadata. An address that fails goes to the back. */
   private candidates: readonly string[]
@@ -54,9 +53,9 @@ export class Cluster implements Dialer {
   private constructor(
     readonly config: KafkaConfig,
     readonly log: Log,
+    private readonly login: Login | undefined,
   ) {
     this.candidates = config.brokers
-    this.tokens = config.sasl?.mechanism === 'oauthbearer' ? new OAuthTokens(config.sasl) : undefined
     this.shared = this.channel()
     this.background = this.channel()
     this.lookups = this.channel()
@@ -65,12 +64,10 @@ export class Cluster implements Dialer {
 
   /** Tries once, so that a wrong address or login is told within seconds. From then on every outage is waited out. */
   static async connect(config: KafkaConfig, { log = silentLog, signal }: ConnectOptions = {}): Promise<Cluster> {
-    const cluster = new Cluster(config, log)
-    if (config.tls === false && (config.sasl?.mechanism === 'plain' || config.sasl?.mechanism === 'oauthbearer')) {
-      log.warn(
-        {},
-        `With --no-tls, a ${config.sasl.mechanism} login can be read by anyone on the network path to Kafka.`,
-      )
+    const login = await loginOf(config)
+    const cluster = new Cluster(config, log, login)
+    if (config.tls === false && (login?.mechanism === 'plain' || login?.mechanism === 'oauthbearer')) {
+      log.warn({}, `With --no-tls, a ${login.mechanism} login can be read by anyone on the network path to Kafka.`)
     }
     const askAny = (addresses: readonly string[]): Promise<Metadata> =>
       Promise.any(addresses.map((address) => cluster.askForMetadata(address, [], signal)))
@@ -100,7 +97,7 @@ export class Cluster implements Dialer {
   /** Ends every connection and timer of everything made on this cluster. */
   close(): void {
     this.isClosed = true
-    this.tokens?.close()
+    this.login?.close?.()
     for (const channel of this.channels) channel.close()
   }
 
@@ -157,7 +154,7 @@ export class Cluster implements Dialer {
   }
 
   dial(address: string): Connection {
-    const connection = new Connection(address, this.config, this.tokens)
+    const connection = new Connection(address, this.config, this.login)
     connection.opened.then(
       () => {
         if ((connection.versions[FETCH_API]?.maxVersion ?? 0) < 13) this.fetchesById = false

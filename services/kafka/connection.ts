@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net'
 import { messageOf } from '../engine/errors.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig, tlsFor } from './config.js'
-import type { OAuthTokens } from './oauth.js'
+import type { Login } from './logins.js'
 import { type ApiVersions, KafkajsConnection, openSocket, type SaslExchange, silentLogger } from './protocol/kafkajs.js'
 import { type Call, WireWriter } from './protocol/wire.js'
 import { ConnectionFailure } from './retry.js'
@@ -20,6 +20,15 @@ const apiVersionsCall: Call<ApiVersions> = new WireWriter().call(18, 2, (answer)
     answer.skip(2).array(() => [answer.int16(), { minVersion: answer.int16(), maxVersion: answer.int16() }]),
   ),
 )
+
+/** kafkajs sends and gives SASL's bytes with their length before them. */
+function exchanger({ saslAuthenticate }: SaslExchange): (message: Uint8Array) => Promise<Buffer> {
+  return (message) =>
+    saslAuthenticate({
+      request: { encode: () => Buffer.concat(new WireWriter().bytes(Buffer.from(message)).finish()) },
+      response: { decode: (bytes) => bytes, parse: (bytes) => bytes.subarray(4) },
+    })
+}
 
 /**
  * One socket to one broker, logged in. Any failure ends it for good: kafkajs would carry the bytes of a half-read
@@ -42,7 +51,7 @@ export class Connection {
   constructor(
     readonly address: string,
     private readonly config: KafkaConfig,
-    tokens?: OAuthTokens,
+    private readonly login?: Login,
   ) {
     const colon = address.lastIndexOf(':')
     const host = address.slice(0, colon).replace(/^\[|\]$/g, '')
@@ -50,15 +59,19 @@ export class Connection {
     this.impliesTls = tls !== undefined && !config.tls
     const clientId = config.clientId ?? DEFAULT_CLIENT_ID
     this.clientId = Buffer.concat(new WireWriter().string(clientId).finish())
+    const port = Number(address.slice(colon + 1))
     const authenticationProvider =
-      tokens && ((exchange: SaslExchange) => ({ authenticate: () => tokens.authenticate(exchange) }))
+      login?.authenticate &&
+      ((steps: SaslExchange) => ({
+        authenticate: () => login.authenticate?.({ host, port, exchange: exchanger(steps) }),
+      }))
     this.inner = new KafkajsConnection({
       host,
-      port: Number(address.slice(colon + 1)),
+      port,
       clientId,
       // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch the check off.
       ssl: tls && { ...tls, rejectUnauthorized: true },
-      sasl: config.sasl && { ...config.sasl, authenticationProvider },
+      sasl: config.sasl && { ...config.sasl, mechanism: login?.mechanism, authenticationProvider },
       logger: silentLogger,
       socketFactory: (options: object) => this.watch(openSocket(options)),
       // Our own timers come first. kafkajs's check of requests would wake ten times a second.
@@ -114,14 +127,7 @@ export class Connection {
       this.inner.reauthenticationThreshold = Math.ceil(this.inner.sessionLifetime.toNumber() / 5)
     } catch (error) {
       if (error instanceof ConnectionFailure) throw this.fail(error.message, error.advice)
-      const credentials =
-        this.config.sasl?.mechanism === 'oauthbearer'
-          ? '--oauth-client-id and --oauth-scope'
-          : '--sasl-username and TIDEMARK_SASL_PASSWORD'
-      throw this.fail(
-        `Kafka at ${this.address} refused the login (${messageOf(error)})`,
-        `Check --sasl-mechanism, ${credentials}.`,
-      )
+      throw this.fail(`Kafka at ${this.address} refused the login (${messageOf(error)})`, this.login?.advice ?? '')
     }
   }
 

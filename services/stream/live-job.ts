@@ -46,6 +46,7 @@ const REBALANCE_MS = 4000
 interface Connected {
   readonly cluster: Cluster
   readonly job: Job
+  readonly roster: Roster
   readonly board: Board
   readonly member: GroupMember
   readonly directory: StateDirectory
@@ -168,7 +169,7 @@ export class LiveJob implements JobControl {
     })
     const { signal } = this.closed
     const relay = new Relay(cluster, appId, (question) => crew.ask(question), signal)
-    this.connected = { cluster, job, board, member, directory, relay }
+    this.connected = { cluster, job, roster, board, member, directory, relay }
     this.joined.ring()
     if (this.steps.stages.length > 0) void relay.run()
     const onEnds = (ends: ReadonlyMap<string, number>): void => crew.tell({ type: 'ends', ends })
@@ -266,8 +267,10 @@ export class LiveJob implements JobControl {
   }
 
   async status(): Promise<JobStatus> {
-    const { cluster, job } = this.need()
-    return jobStatus(new Admin(cluster), this.appId, job.record, AbortSignal.timeout(QUERY_MS))
+    const { cluster, roster } = this.need()
+    const signal = AbortSignal.timeout(QUERY_MS)
+    await roster.catchUp(signal)
+    return jobStatus(new Admin(cluster), this.appId, roster.record, signal)
   }
 
   async recent(kind: KeptRecord['kind'], limit: number, skip = 0): Promise<KeptRecord[]> {

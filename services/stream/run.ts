@@ -3,6 +3,7 @@ import { UsageError } from '../engine/errors.js'
 import { type Log, silentLog } from '../engine/log.js'
 import type { ParamTexts } from '../engine/params.js'
 import type { JobControl, WorkerReport } from '../engine/report.js'
+import { isPlainData } from '../kafka/config.js'
 import { loadPlan, programOf } from '../program.js'
 import { LiveJob } from './live-job.js'
 import { type LiveOptions, liveSettingsOf } from './options.js'
@@ -34,6 +35,8 @@ export async function startJob(topology: string | Topology, options: RunOptions)
       'Threads load a topology by its name or path. Give that, and not the topology itself, or use one thread.',
     )
   }
+  if (!isPlainData(options.kafka) && (options.threads ?? 1) > 1)
+    throw new UsageError('Threads load a login by its path. Give sasl: { module: PATH }, or use one thread.')
   const program = await programOf(topology, params)
   const plan = await loadPlan(program)
   const job = new LiveJob(program, plan, liveSettingsOf(plan, options), log)

@@ -1,15 +1,21 @@
+import { createHash, createHmac } from 'node:crypto'
 import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { createRequire } from 'node:module'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
 import { type KafkaFlags, kafkaConfigOf } from '../../services/cli/kafka-flags.js'
+import type { CodeLogin, KafkaConfig } from '../../services/kafka/config.js'
 import { Admin, Cluster, Fetcher, IdempotentProducer } from '../../services/kafka/index.js'
+import { loginOf } from '../../services/kafka/logins.js'
+import { project } from '../estate/support.js'
 import { javaConsumeStable, uniqueName } from '../support/kafka.js'
 import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { outboxOf, PATIENTLY, startMember, useKafka, valuesOf } from '../support/kafka-layer.js'
 import { describeWith } from '../support/programs.js'
+import { runTidemark } from '../support/workers.js'
 
 const { Kafka, AclOperationTypes, AclResourceTypes, logLevel } = createRequire(import.meta.url)('kafkajs')
 
@@ -115,6 +121,85 @@ describeWith(['java', 'mvn', 'openssl'], 'logins', () => {
     await expect.poll(() => issuer.issued - dial.mock.calls.length, PATIENTLY).toBeGreaterThanOrEqual(2)
     await new IdempotentProducer(kafka.cluster).send(outboxOf(topic, 'on a later token'))
     await expect.poll(() => feed.take()?.nextOffset, PATIENTLY).toBe(1)
+  })
+
+  it('logs in with a token provider or a whole mechanism from code, also as a module', async () => {
+    const { saslBrokers, caFile, username, password } = broker.secured!
+    const config = { brokers: [saslBrokers], tls: { ca: readFileSync(caFile, 'utf8') } }
+    const topic = await kafka.topic()
+    await new IdempotentProducer(kafka.cluster).send(outboxOf(topic, 'hello'))
+    const read = async (sasl: KafkaConfig['sasl']) => {
+      const cluster = await Cluster.connect({ ...config, sasl })
+      return valuesOf(await kafka.read(topic, 0, cluster).finally(() => cluster.close()))
+    }
+    const claims = [{ alg: 'none' }, { sub: 'app', iat: Date.now() / 1000 - 9, exp: Date.now() / 1000 + 600 }]
+    const token = `${claims.map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.')}.`
+    const plain = (secret: string): CodeLogin => ({
+      mechanism: 'plain',
+      authenticate: async ({ exchange }) => void (await exchange(Buffer.from(`\0${username}\0${secret}`))),
+    })
+    const { folder } = project({
+      'good.ts': `export default { mechanism: 'oauthbearer', token: (): string => '${token}' }`,
+      'bad.ts': "export default {\n  mechanism: 'oauthbearer', token() { throw new Error('the vault is sealed') } }",
+    })
+    expect(
+      await read({
+        mechanism: 'oauthbearer',
+        token: async () => ({ value: token, extensions: { logicalCluster: 'a' } }),
+      }),
+    ).toEqual(['hello'])
+    expect(await read(plain(password))).toEqual(['hello'])
+    await expect(read(plain('hunter2'))).rejects.toThrow(/refused the login.*authenticate function/)
+    const dump = (module: string) =>
+      runTidemark(
+        ['dump', topic.name, '--format', 'text', '--brokers', saslBrokers, '--tls-ca', caFile, '--sasl-module', module],
+        { cwd: folder },
+      )
+    expect((await dump('good.ts')).stdout).toContain('hello')
+    await expect(dump('bad.ts')).rejects.toThrow('no token: the vault is sealed (at bad.ts:2:')
+  })
+
+  it("signs a token for Amazon MSK by AWS's Signature Version 4, in the region of the brokers' names", async () => {
+    const environment = {
+      AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_PROFILE: undefined,
+      AWS_SESSION_TOKEN: undefined,
+      AWS_ACCESS_KEY_ID: 'AKIDTEST',
+      AWS_SECRET_ACCESS_KEY: 'secret',
+    }
+    for (const [name, value] of Object.entries(environment)) vi.stubEnv(name, value)
+    onTestFinished(() => void vi.unstubAllEnvs())
+    // Nothing connects: the login alone is made, and its message is taken.
+    const login = await loginOf({
+      brokers: ['b-1.x.c2.kafka.eu-west-1.amazonaws.com:9098'],
+      sasl: { mechanism: 'aws-msk-iam' },
+    })
+    let sent = ''
+    const exchange = async (message: Uint8Array) => {
+      sent = String(message)
+      return Buffer.alloc(0)
+    }
+    await login!.authenticate!({ host: '', port: 0, exchange })
+    const { host, searchParams: query } = new URL(Buffer.from(sent.split(/Bearer |\p{Cc}/u)[2], 'base64url').toString())
+    const [signature, date] = [query.get('X-Amz-Signature'), query.get('X-Amz-Date')!]
+    for (const name of ['X-Amz-Signature', 'User-Agent']) query.delete(name)
+    query.sort()
+    const hash = (text: string) => createHash('sha256').update(text).digest('hex')
+    const scope = [date.slice(0, 8), 'eu-west-1', 'kafka-cluster', 'aws4_request']
+    const request = ['GET', '/', query, `host:${host}\n`, 'host', hash('')].join('\n')
+    const signed = [...scope, ['AWS4-HMAC-SHA256', date, scope.join('/'), hash(request)].join('\n')]
+    const key = signed.reduce(
+      (key: Buffer, part) => createHmac('sha256', key).update(part).digest(),
+      Buffer.from('AWS4secret'),
+    )
+    expect([login!.mechanism, query.get('Action'), signature]).toEqual([
+      'oauthbearer',
+      'kafka-cluster:Connect',
+      key.toString('hex'),
+    ])
+    await expect(logIn({ ...flagsFor('aws-msk-iam'), awsRegion: 'eu-west-1' })).rejects.toThrow(
+      /refused the login.*kafka-cluster:Connect/,
+    )
   })
 
   it("checks the broker's certificate and name, whatever the environment says", async () => {

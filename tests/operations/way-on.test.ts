@@ -27,7 +27,7 @@ it("a replay stops at a throw after a join with the user's line, and under onErr
   const stopped = await new Folder(files()).run(REPLAY)
   expect([stopped.status, stopped.stderr]).toEqual([
     1,
-    expect.stringMatching(/thrown at shout.ts:4:15\..*of source "orders"/s),
+    expect.stringMatching(/\(at shout.ts:4:15\).*of source "orders"/s),
   ])
   const folder = new Folder(files(KEEPING))
   expect((await folder.run(REPLAY)).stderr).toContain('give --rejects FILE')
@@ -54,7 +54,7 @@ describeKafka('on Kafka', () => {
     const flags = job.flags.join(' ')
     const run = () => folder.run(`run job.ts ${flags} --bounded --port 0`)
     expect((await run()).stderr).toMatch(
-      /thrown at shout.ts:4:15\.\nThe row was made from offset 1 of partition 0 of source "orders"/,
+      /\(at shout.ts:4:15\)\nThe row was made from offset 1 of partition 0 of source "orders"/,
     )
     folder.write('job.ts', files(KEEPING)['job.ts'])
     expect((await run()).status).toBe(0)

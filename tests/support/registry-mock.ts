@@ -48,7 +48,13 @@ export class MockRegistry {
   /** Registers a schema, and returns its id. */
   add(subject: string, schema: unknown, more: Pick<Entry, 'schemaType' | 'references'> = {}): number {
     const version = this.entries.filter((entry) => entry.subject === subject).length + 1
-    return this.entries.push({ id: this.entries.length + 1, subject, version, schema: JSON.stringify(schema), ...more })
+    return this.entries.push({
+      id: this.entries.length + 1,
+      subject,
+      version,
+      schema: more.schemaType ? String(schema) : JSON.stringify(schema),
+      ...more,
+    })
   }
 
   private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -56,11 +62,15 @@ export class MockRegistry {
     const text = Buffer.concat(await request.toArray()).toString()
     this.requests.push(`${request.method} ${path.replace(BASE, '')}`)
     if (this.outage === 'reset') return void request.socket.destroy()
-    const [status, body] = this.answer(path, request.headers.authorization, text && JSON.parse(text).schema)
+    const [status, body] = this.answer(path, request.headers.authorization, text ? JSON.parse(text) : {})
     response.writeHead(status, { 'content-type': 'application/vnd.schemaregistry.v1+json' }).end(JSON.stringify(body))
   }
 
-  private answer(path: string, authorization?: string, posted?: string): [number, object] {
+  private answer(
+    path: string,
+    authorization: string | undefined,
+    { schema: posted, ...more }: Partial<Entry>,
+  ): [number, object] {
     const error = (status: number, code = status): [number, object] => [
       status,
       { error_code: code, message: `error ${code}` },
@@ -78,6 +88,8 @@ export class MockRegistry {
     if (!posted) return found(versions.at(version === 'latest' ? -1 : Number(version) - 1))
     const same = versions.find((entry) => entry.schema === posted)
     if (part !== 'versions') return found(same)
-    return this.refusal ? error(...this.refusal) : [200, { id: same?.id ?? this.add(name, JSON.parse(posted)) }]
+    return this.refusal
+      ? error(...this.refusal)
+      : [200, { id: same?.id ?? this.add(name, more.schemaType ? posted : JSON.parse(posted), more) }]
   }
 }

@@ -1,4 +1,4 @@
-// Confluent's own Python client and fastavro, to check our bytes with. They need python3, and pip the first time.
+// Confluent's own Python client, fastavro and protoc, to check our bytes with. They need python3, and pip the first time.
 import { join } from 'node:path'
 import { cachedFolder, run } from './kafka-jars.js'
 
@@ -6,8 +6,12 @@ const VERSION = '2.16.2'
 
 /** Runs a script that finds `input` as `given`, and returns what it leaves in `result`. Both travel as JSON. */
 export async function withConfluentClient(script: string, input: unknown): Promise<any> {
-  const folder = await cachedFolder(`confluent-python-${VERSION}`, (draft) => {
-    const wanted = [`confluent-kafka[avro,schemaregistry]==${VERSION}`, 'fastavro[snappy,zstandard]']
+  const folder = await cachedFolder(`confluent-python-${VERSION}-all`, (draft) => {
+    const wanted = [
+      `confluent-kafka[avro,json,protobuf,schemaregistry]==${VERSION}`,
+      'fastavro[snappy,zstandard]',
+      'grpcio-tools',
+    ]
     return run('python3', ['-m', 'pip', 'install', '--quiet', '--target', join(draft, 'packages'), ...wanted])
   })
   const program = `import json, sys\ngiven = json.load(sys.stdin)\n${script}\njson.dump(result, sys.stdout)`

@@ -1,7 +1,8 @@
 import type { Command } from 'commander'
-import { replay } from '../../batch/api.js'
+import { type ReplayOptions, replay } from '../../batch/api.js'
 import { isTopicBinding } from '../../batch/bindings.js'
 import { UsageError } from '../../engine/errors.js'
+import type { ReplayReport } from '../../engine/report.js'
 import {
   fileFormatFlag,
   type IfExistsFlags,
@@ -10,7 +11,7 @@ import {
   maxRejectedFlag,
   quietFlag,
 } from '../file-flags.js'
-import { countFlag, flag, type Pairs, pairsFlag, sizeFlag } from '../flags.js'
+import { countFlag, flag, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags.js'
 import { interruptible } from '../interrupt.js'
 import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from '../kafka-flags.js'
 import { addMetricsFlags, type MetricsFlags, metricsPublisher } from '../metrics-flags.js'
@@ -31,13 +32,17 @@ interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags, KafkaFlag
   readonly threads?: number
   readonly memory?: number
   readonly quiet?: boolean
+  readonly watch?: boolean
+  readonly sample?: number
 }
 
 const EXAMPLE = `
 Example:
   tidemark replay candles --in trades=trades.csv --out candles=candles.csv
   tidemark replay ./job.ts --in 'trades=2024/*.csv.gz' --out 'candles=out/{symbol}.avro' --rejects bad.jsonl
-  tidemark replay candles --brokers localhost:9092 --in trades=kafka:trades --out candles=kafka:candles-v2 --from 2024-01-02`
+  tidemark replay candles --brokers localhost:9092 --in trades=kafka:trades --out candles=kafka:candles-v2 --from 2024-01-02
+  tidemark replay candles --in trades=trades.csv --watch
+  tidemark replay candles --brokers localhost:9092 --sample 1000`
 
 export function define(command: Command): void {
   const options = [
@@ -55,6 +60,13 @@ export function define(command: Command): void {
       '--memory <size>',
       "memory to use before temporary files, such as 512m (default: by the container's limit)",
     ),
+    switchFlag('--watch', "run again when the topology or its input changes, and show each sink's first rows"),
+    countFlag(
+      '--sample <n>',
+      "try it on so many of each topic's latest records, show the first rows, and write nothing",
+      1,
+      1_000_000,
+    ),
     quietFlag(),
   ]
   command.argument('<topology>', 'a name under topologies/, or the path of a .ts or .js module')
@@ -65,13 +77,15 @@ export function define(command: Command): void {
 }
 
 async function run(topology: string, flags: ReplayFlags): Promise<void> {
-  const { inFormat, outFormat, rejects, threads, memory, quiet } = flags
+  const { inFormat, outFormat, rejects, threads, memory, quiet, sample, watch: watches = false } = flags
   const publish = metricsPublisher(flags)
   const out = outputsOf(flags.out ?? [])
-  const usesTopics = [...(flags.in ?? []), ...(flags.out ?? [])].some(([, binding]) => isTopicBinding(binding))
+  const usesTopics =
+    sample !== undefined || [...(flags.in ?? []), ...(flags.out ?? [])].some(([, binding]) => isTopicBinding(binding))
   const bar = new ProgressBar(!quiet && !(process.stdout.isTTY && Object.values(out).includes('-')))
   await interruptible(async (signal) => {
-    const report = await replay(topology, {
+    const options: ReplayOptions = {
+      sample,
       in: inputsOf(flags.in ?? []),
       out,
       ...(usesTopics && { kafka: kafkaConfigOf(flags), registry: registryConfig(flags, COMMAND_PATIENCE_MS) }),
@@ -87,8 +101,15 @@ async function run(topology: string, flags: ReplayFlags): Promise<void> {
       memory,
       signal,
       onProgress: (progress) => bar.show(progress),
-    }).finally(() => bar.clear())
-    if (!quiet) console.error(summaryOf(report, rejects))
+    }
+    const onEnd = (report: ReplayReport | undefined): void => {
+      bar.clear()
+      if (report && !quiet) console.error(summaryOf(report, rejects))
+    }
+    if (watches || sample !== undefined)
+      return (await import('../trial.js')).tryOut({ topology, options, watches, signal, onEnd })
+    const report = await replay(topology, options).finally(() => bar.clear())
+    onEnd(report)
     await publish(report)
   })
 }

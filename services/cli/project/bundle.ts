@@ -1,5 +1,5 @@
 /** Bundles each of a project's topologies and workflows with the project's own code that it imports. */
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { basename, dirname, join, relative, sep } from 'node:path'
 import { type BuildFailure, build, type Plugin } from 'esbuild'
@@ -9,10 +9,11 @@ import { installedPackage, manifestOf } from './packages.js'
 /** `modules` are paths by name, all directly under the project's `topologies/`. */
 export async function bundle(project: string, modules: Record<string, string>, output: string): Promise<void> {
   try {
-    await build({
+    const { outputFiles } = await build({
       absWorkingDir: project,
       entryPoints: modules,
-      outdir: join(output, 'topologies'),
+      // As if beside its source, so that the map's paths from the built folder are those from the project.
+      ...{ outdir: join(project, 'topologies'), write: false, allowOverwrite: true },
       bundle: true,
       // So that an error names the line in the project's source.
       ...{ sourcemap: 'inline', sourcesContent: false },
@@ -23,6 +24,7 @@ export async function bundle(project: string, modules: Record<string, string>, o
       logLevel: 'silent',
       plugins: [leaveDependenciesOutside(project), keepPlaces(join(project, 'topologies'))],
     })
+    for (const { path, contents } of outputFiles) writeFileSync(join(output, relative(project, path)), contents)
   } catch (error) {
     const problems = (error as Partial<BuildFailure>).errors?.map(
       ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,
@@ -64,15 +66,14 @@ function keepPlaces(bundles: string): Plugin {
       plugin.onLoad({ filter: /\.m?[jt]s$/ }, async ({ path }) => {
         const source = readFileSync(path, 'utf8')
         if (!source.includes('import.meta.')) return undefined
-        const { code } = await plugin.esbuild.transform(source, { loader: 'ts', sourcefile: path, define })
         const folder = JSON.stringify(relative(bundles, dirname(path)).replaceAll(sep, '/'))
-        const contents = `import { join as __join } from 'node:path'
+        const banner = `import { join as __join } from 'node:path'
           import { pathToFileURL as __toUrl } from 'node:url'
           const __folder = __join(import.meta.dirname, ${folder})
           const __file = __join(__folder, ${JSON.stringify(basename(path))})
-          const __url = __toUrl(__file).href
-          ${code}`
-        return { contents }
+          const __url = __toUrl(__file).href`
+        const options = { loader: 'ts', sourcefile: path, sourcemap: 'inline', define, banner } as const
+        return { contents: (await plugin.esbuild.transform(source, options)).code }
       })
     },
   }

@@ -41,9 +41,11 @@ type Misfits<R, W> = {
 }[keyof W]
 
 /** Nothing if rows of `R` can be written as `W`, and otherwise a type that names the fields at fault. */
-export type Fits<R, W> = [Misfits<R, W>] extends [never]
+export type Fits<R, W> = [R] extends [W]
   ? unknown
-  : { 'fields that are missing or of another type': Misfits<R, W> }
+  : [Misfits<R, W>] extends [never]
+    ? unknown
+    : { 'fields that are missing or of another type': Misfits<R, W> }
 
 export interface SourceOptions<R> {
   /** The event time: a field, or a function that gives milliseconds. */

@@ -4,7 +4,7 @@ import { Admin, type Cluster, type TopicDescription } from '../../kafka/index.js
 import { namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js'
 import { type Joining, placesOf, presentIn, type SourcePlace } from './places.js'
 import type { Job } from './prepare.js'
-import { named, proposeJoinings, readJobHistory, type StoredSource } from './record.js'
+import { type JobRecord, named, proposeJoinings, readJobHistory, type StoredSource } from './record.js'
 import { isInternalTopic } from './topics.js'
 
 /** Far longer than a broker takes to hear of a new topic. */
@@ -40,6 +40,14 @@ export class Roster {
     return this.rolls.get(source) as Roll
   }
 
+  /** The job's, with the topics that have joined since. */
+  get record(): JobRecord {
+    return {
+      ...this.job.record,
+      sources: Object.fromEntries([...this.rolls].map(([name, { source }]) => [name, source])),
+    }
+  }
+
   get all(): SourcePlace[] {
     return [...this.rolls.values()].flatMap(({ places }) => places)
   }
@@ -72,7 +80,7 @@ export class Roster {
       const selected = await selectedTopics(this.admin, source.topic, signal)
       const found = selected.filter((topic) => !isInternalTopic(this.appId, topic.name))
       if (this.changesIn(name, found).length === 0) continue
-      const recorded = this.recording.then(() => this.record(name, found, signal))
+      const recorded = this.recording.then(() => this.recordChanges(name, found, signal))
       this.recording = recorded.catch(() => {})
       await recorded
     }
@@ -107,7 +115,7 @@ export class Roster {
     return [...missing.map((each) => ({ ...each, at, isGone: true })), ...changes]
   }
 
-  private async record(name: string, found: readonly TopicDescription[], signal: AbortSignal): Promise<void> {
+  private async recordChanges(name: string, found: readonly TopicDescription[], signal: AbortSignal): Promise<void> {
     if (this.changesIn(name, found).length > 0) await this.catchUp(signal)
     const changes = this.changesIn(name, found)
     // A topic that the login may no longer see is not listed either, and asking for it by name tells which.

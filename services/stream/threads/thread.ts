@@ -1,6 +1,7 @@
-/** A worker as the main thread sees it. A topology given as an object cannot cross threads, so its worker runs on this one. */
+/** A worker as the main thread sees it. A topology or a login given as an object cannot cross threads, so its worker runs on this one. */
 import { Worker as NodeWorker } from 'node:worker_threads'
 import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { isPlainData } from '../../kafka/config.js'
 import type { Program } from '../../program.js'
 import { setHeapFloor } from '../../store/heap-floor.js'
 import { budgetOf, type LiveSettings } from '../settings.js'
@@ -34,7 +35,7 @@ export function startThread(
   const setup = { program, settings, pulse: pulse.buffer }
   const advancedAt = (): number => pulse[0]
 
-  if ('topology' in program) {
+  if ('topology' in program || !isPlainData(settings.kafka)) {
     const worker = import('./worker.js').then(({ Worker }) => new Worker(setup, onMessage, onStep))
     const send = (message: ToWorker): Promise<void> => worker.then((loaded) => loaded.receive(message)).catch(onDeath)
     return { send, advancedAt, close: () => send({ type: 'close' }) }

@@ -91,7 +91,7 @@ describe('a source', () => {
   })
 
   test('takes a schema that cannot be parsed for a bad record', async () => {
-    const id = mock.add('t-value', 'message A {}', { schemaType: 'PROTOBUF' })
+    const id = mock.add('t-value', 'message A {', { schemaType: 'PROTOBUF' })
     await expect(decodeLearning(codecsOf().decoder({ schema }), framed(id))).rejects.toThrow(
       /id 1, which cannot be used: .*not valid Protobuf/,
     )

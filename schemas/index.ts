@@ -158,6 +158,27 @@ export const ConsolidatedProfessor = schema<ConsolidatedProfessor, ConsolidatedP
   ]
 })
 
+/** A customer, as their row in the shop's database. */
+export type Customer = {
+  id: number
+  country: string
+}
+export type CustomerInput = {
+  id: number
+  country: string
+}
+/** A customer, as their row in the shop's database. */
+export const Customer = schema<Customer, CustomerInput>({
+  "type": "record",
+  "name": "Customer",
+  "namespace": "shop",
+  "doc": "A customer, as their row in the shop's database.",
+  "fields": [
+    { "name": "id", "type": "int" },
+    { "name": "country", "type": "string" }
+  ]
+})
+
 /** One text. */
 export type Document = {
   doc_id: string
@@ -214,6 +235,33 @@ export const Flight = schema<Flight, FlightInput>({
     { "name": "origin", "type": "string" },
     { "name": "dep_ts", "type": ["null", { "type": "long", "logicalType": "timestamp-millis" }] },
     { "name": "dep_delay", "type": ["null", "int"], "doc": "Minutes." }
+  ]
+})
+
+/** An order, as its row in the shop's database. */
+export type Order = {
+  id: number
+  customer: number | null
+  status: string
+  cents: number
+}
+export type OrderInput = {
+  id: number
+  customer?: number | null
+  status: string
+  cents: number
+}
+/** An order, as its row in the shop's database. */
+export const Order = schema<Order, OrderInput>({
+  "type": "record",
+  "name": "Order",
+  "namespace": "shop",
+  "doc": "An order, as its row in the shop's database.",
+  "fields": [
+    { "name": "id", "type": "int" },
+    { "name": "customer", "type": ["null", "int"], "default": null },
+    { "name": "status", "type": "string" },
+    { "name": "cents", "type": "int" }
   ]
 })
 

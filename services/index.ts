@@ -21,6 +21,7 @@ export type { ReplayReport, StatePage, StateQuery } from './engine/report.js'
 export { type Format, type Row, type Schema, schema } from './engine/schema.js'
 export { count, hopping, session, sliding, tumbling, type Window, type WindowOptions } from './engine/time/windows.js'
 export { Decimal } from './engine/values/decimal.js'
+export { debezium } from './formats/debezium/format.js'
 export {
   type AvroFileOptions,
   avroFile,

@@ -11,6 +11,8 @@ outputs: {}
 params: {}
 # Stateful steps whose state this upgrade may drop.
 dropState: []
+# Table steps whose functions this upgrade edits, and which are still given the same rows.
+keepState: []
 # Sinks that this upgrade may give another topic.
 moveSink: []
 # Lets this upgrade go back to an earlier plan of the job while the later one's pods run.

@@ -12,6 +12,7 @@ import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Format } from '../engine/schema.js'
 import { checkJoinKeys } from '../engine/types/join-keys.js'
 import { likelyTypeOf } from '../engine/types/likely-types.js'
+import { capturedFormatOf } from '../formats/debezium/format.js'
 import { asFileFormat, knownExtension } from '../formats/files/choose.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
@@ -96,6 +97,17 @@ export async function bindPorts(
       continue
     }
     const { schema, meta } = source
+    if (capturedFormatOf(source)) {
+      const { capturedFiles } = await import('./captured-source.js')
+      const port = await capturedFiles({
+        binding,
+        format: declaredFormat(source, true),
+        formatName: binding.every(knownExtension) ? undefined : bindings.inFormat,
+      })
+      sources.push(port)
+      paths.push(port.paths)
+      continue
+    }
     const port = await fileSource({
       binding,
       format: declaredFormat(source, binding.length > 0),

@@ -56,6 +56,8 @@ export interface SourcePort<Split = unknown> {
   readonly weight: number | null
   /** How many files it does not open, as their partitions are outside the slice. */
   readonly unopened?: number
+  /** Its splits must be read one after another, on one thread. */
+  readonly isSequential?: boolean
   /** Plain data, in input order, each of about `bytes` where the input can be cut. */
   splits(bytes: number): Promise<readonly Split[]>
 }

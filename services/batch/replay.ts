@@ -150,8 +150,8 @@ class Run {
     const { splitBytes, threads } = this.settings.sizes
     const jobs: Job[] = []
     for (const [source, port] of sources.entries()) {
-      const splits = await port.splits(splitBytes)
-      const step = Math.ceil(splits.length / (threads * MOST_READS_A_THREAD))
+      const splits = await port.splits(port.isSequential ? Infinity : splitBytes)
+      const step = Math.ceil(splits.length / (port.isSequential ? 1 : threads * MOST_READS_A_THREAD))
       for (let at = 0; at < splits.length; at += step)
         jobs.push({ kind: 'read', source, splits: splits.slice(at, at + step) })
     }

@@ -29,6 +29,8 @@ export interface RunnerOptions extends Settings {
 
 export class Runner implements Hand {
   private task: Task | undefined
+  /** What the sources' formats remember. */
+  private readerStore: SpillStore | undefined
   private readonly rejected: number[]
   private passedOver: PassedOver[] = []
 
@@ -57,12 +59,15 @@ export class Runner implements Hand {
 
   async close(): Promise<void> {
     this.task?.stop()
+    this.readerStore?.close()
     this.spill.close()
   }
 
   private async read(index: number, splits: readonly unknown[]): Promise<void> {
     const { plan, sources, keepsRejects, control, onRead } = this.options
-    const task = this.task ?? this.startTask(new SpillStore(this.spill, 0))
+    this.readerStore ??= new SpillStore(this.spill, this.options.sizes.stateBytes)
+    const store = this.readerStore
+    const task = this.task ?? this.startTask(store)
     const input = task.sources[index]
     const passedOver = this.passedOver[index] ?? {}
     this.passedOver[index] = passedOver
@@ -75,6 +80,7 @@ export class Runner implements Hand {
       onRead(bytes, input.counts.recordsOut - reported)
       reported = input.counts.recordsOut
       if (task.openCalls > MOST_OPEN_CALLS) await task.settle()
+      if (store.isFull) store.flush()
       await control.pass()
     }
     const intake: Intake = {

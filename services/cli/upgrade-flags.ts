@@ -3,7 +3,7 @@ import type { LiveOptions } from '../stream/options.js'
 import { flag, switchFlag } from './flags.js'
 import { timeFlag } from './time-flag.js'
 
-export type UpgradeFlags = Pick<LiveOptions, 'dropState' | 'moveSink' | 'rollback' | 'from'>
+export type UpgradeFlags = Pick<LiveOptions, 'dropState' | 'keepState' | 'moveSink' | 'rollback' | 'from'>
 
 function namesFlag(flags: string, description: string): Option {
   return flag(flags, `${description}, in one upgrade (repeatable)`).argParser((text, earlier: string[] = []) => [
@@ -16,11 +16,14 @@ function namesFlag(flags: string, description: string): Option {
 export function addUpgradeFlags(command: Command): Command {
   return command
     .addOption(namesFlag('--drop-state <step>', 'let this step, or source:NAME, lose state that cannot be kept'))
+    .addOption(
+      namesFlag('--keep-state <step>', 'say that the edited functions before this table step give the same rows'),
+    )
     .addOption(namesFlag('--move-sink <sink>', 'let this sink go to another topic'))
     .addOption(switchFlag('--rollback', "go back to an earlier plan of the job while a later one's workers still run"))
     .addOption(timeFlag('--from <time>', 'the event time that a new job starts from'))
 }
 
-export function upgradeOptionsOf({ dropState, moveSink, rollback, from }: UpgradeFlags): UpgradeFlags {
-  return { dropState, moveSink, rollback, from }
+export function upgradeOptionsOf({ dropState, keepState, moveSink, rollback, from }: UpgradeFlags): UpgradeFlags {
+  return { dropState, keepState, moveSink, rollback, from }
 }

@@ -4,10 +4,11 @@ import { checkPlan } from '../engine/plan/checks.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { RegistryConfig } from '../formats/registry/config.js'
+import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import type { KafkaConfig } from '../kafka/config.js'
 import { isSelection } from '../kafka/topic-selection.js'
 import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
-import { checkAppId } from './job/topics.js'
+import { checkAppId, queryTopic } from './job/topics.js'
 import {
   DEFAULT_MAX_BAD_IN_A_ROW,
   DEFAULT_STATE_DIR,
@@ -28,7 +29,9 @@ export interface JobOptions {
   readonly bounded?: boolean
 }
 
-export interface LiveOptions extends JobOptions, Pick<UpgradeSettings, 'dropState' | 'moveSink' | 'rollback' | 'from'> {
+export interface LiveOptions
+  extends JobOptions,
+    Pick<UpgradeSettings, 'dropState' | 'keepState' | 'moveSink' | 'rollback' | 'from'> {
   readonly tasks?: number
   readonly threads?: number
   readonly stateDir?: string
@@ -45,7 +48,7 @@ export function jobSettingsOf(plan: Plan, options: JobOptions): JobSettings {
     messages: { registry: options.registry },
     appId,
     mode: options.bounded ? 'bounded' : 'live',
-    inputs: topicsOf(plan, 'source', plan.sources, options.inputs),
+    inputs: { ...topicsOf(plan, 'source', plan.sources, options.inputs), ...queryTopicsOf(plan, appId, options) },
     outputs: topicsOf(plan, 'sink', plan.sinks, options.outputs),
   }
 }
@@ -63,10 +66,35 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
     maxBadInARow = DEFAULT_MAX_BAD_IN_A_ROW,
   } = options
   if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
-  const { dropState, moveSink, rollback, from } = options
+  const { dropState, keepState, moveSink, rollback, from } = options
   if (from !== undefined && !Number.isSafeInteger(from))
     throw new UsageError(`A job starts from a time in whole milliseconds, not ${from}.`)
-  return { ...job, dropState, moveSink, rollback, from, tasks, threads, stateDir, memory, standbys, maxBadInARow }
+  return {
+    ...job,
+    dropState,
+    keepState,
+    moveSink,
+    rollback,
+    from,
+    tasks,
+    threads,
+    stateDir,
+    memory,
+    standbys,
+    maxBadInARow,
+  }
+}
+
+function queryTopicsOf({ sources }: Plan, appId: string, { inputs = {}, bounded }: JobOptions): Record<string, string> {
+  const names = sources.filter(refreshedQueryOf).map(({ name }) => name)
+  const bound = names.find((name) => Object.hasOwn(inputs, name) && inputs[name] !== queryTopic(appId, name))
+  if (bound !== undefined)
+    throw new UsageError(`Table "${bound}" is read by its query. Leave out --in ${bound}, or the query's refresh.`)
+  if (bounded && names.length > 0)
+    throw new UsageError(
+      `Table "${names[0]}" is read by a query, which a bounded run does not do. Use tidemark replay with --in NAME=kafka:TOPIC.`,
+    )
+  return Object.fromEntries(names.map((name) => [name, queryTopic(appId, name)]))
 }
 
 function topicsOf(

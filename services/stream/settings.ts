@@ -20,6 +20,8 @@ export interface JobSettings {
 export interface UpgradeSettings extends JobSettings {
   /** The steps, and sources as `source:NAME`, whose state is dropped if it cannot be kept. */
   readonly dropState?: readonly string[]
+  /** The table steps whose functions have been edited, and give the rows that they gave. */
+  readonly keepState?: readonly string[]
   /** The sinks that may go to another topic. */
   readonly moveSink?: readonly string[]
   /** Lets an earlier plan replace one whose workers are still running. */

@@ -34,6 +34,8 @@ export class Inputs {
   readonly lostUntil = new Map<SourceStep['name'], number>()
   /** By source: why no replay can have what the job had. */
   readonly spoilt = new Map<SourceStep['name'], string>()
+  /** The tables with no time that changed while the job ran. A look-up in one depends on when it was made. */
+  readonly changed = new Set<SourceStep['name']>()
   private readonly fates = new Map<string, Fates>()
   private readonly admin: Admin
 
@@ -101,6 +103,8 @@ export class Inputs {
     let firstDeadline: number | undefined
     const into: Intake['partition'] = {
       messageKeys: intake.partition.messageKeys,
+      atPosition: (position) => intake.partition.atPosition(position),
+      truncate: (...place) => intake.partition.truncate(...place),
       remove: (...removal) => intake.partition.remove(...removal),
       push(row, lane, seq, timestamp, late, envelope) {
         const time = firstDeadline === undefined && !late ? timeOf?.(row) : undefined
@@ -123,8 +127,7 @@ export class Inputs {
       count++
     })
 
-    if (job.mode === 'live' && loaded && lastOffset >= (loaded[partition] ?? 0))
-      this.spoil(source, 'changed while the job ran')
+    if (job.mode === 'live' && loaded && lastOffset >= (loaded[partition] ?? 0)) this.changed.add(source.name)
     if (job.sources[source.name].skipped) this.spoil(source, 'has had records passed over by tidemark skip')
     if (count >= position.count) return
     if ((await this.admin.describeConfigs(topic, signal))['cleanup.policy'].includes('compact')) {
@@ -158,7 +161,7 @@ export class Inputs {
             ? numberOfPlace(job.sources[source.name], kept)
             : undefined
         if (number === undefined) return
-        if (isReference(source)) this.spoil(source, 'changed while the job ran')
+        if (isReference(source)) this.changed.add(source.name)
         const { offset, timestamp, place } = record
         this.isDue = offset < (this.progress.before[task]?.retryOffset ?? 0)
         Object.assign(record, { offset: kept.offset, timestamp: kept.timestamp, place: kept })

@@ -2,6 +2,7 @@
 import type { Plan, Stage } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import type { ExchangeSnapshot } from '../engine/task/exchange.js'
+import { SOURCES } from '../engine/task/rounds.js'
 import { OffsetOutOfRangeError, readPartition } from '../kafka/index.js'
 import type { Checkpoints } from '../stream/job/checkpoints.js'
 import { missedBefore } from '../stream/job/switch.js'
@@ -40,7 +41,11 @@ export class Progress {
     const waitsForTable = plan.stages
       .filter(({ kind }) => kind === 'lookup')
       .some((stage) => snapshotsOf(before, stage).some((each) => !each || Math.min(...each.received[1]) < Infinity))
-    const isStill = readBy(before) === readBy(last) && !waitsForTable && !before.some((each) => each?.hasWork)
+    const isStill =
+      readBy(before) === readBy(last) &&
+      !waitsForTable &&
+      !isInMidRound(plan, before) &&
+      !before.some((each) => each?.hasWork)
     const isAtRest = isStill && !(await hasRowsInShuffle(audit, before))
     return new Progress(plan, record.mode === 'live', before, after, last, isAtRest)
   }
@@ -71,6 +76,13 @@ export class Progress {
     const limits = this.plan.stages.map((stage) => [stage.id, this.boundsOf(stage).limit] as const)
     return new Map(limits.filter(([, limit]) => Number.isFinite(limit)))
   }
+}
+
+function isInMidRound({ stages }: Plan, checkpoints: Checkpoints): boolean {
+  const finished = (origin: string): number[] =>
+    checkpoints.map((each, task) => each?.snapshot.rounds?.get(origin)?.[task] ?? 0)
+  const last = Math.max(...finished(SOURCES))
+  return stages.some(({ id, inRounds }) => inRounds && Math.min(...finished(id)) < last)
 }
 
 async function hasRowsInShuffle({ cluster, appId, plan, signal }: Audit, checkpoints: Checkpoints): Promise<boolean> {

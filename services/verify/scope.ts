@@ -1,8 +1,8 @@
 /** What can be said of a sink's rows. Whatever a healthy job may have written differently from a replay is left out here. */
 import { type Feeder, feedersOf } from '../engine/plan/feeders.js'
 import { gapOf } from '../engine/plan/gaps.js'
-import type { Plan, Stage } from '../engine/plan/plan.js'
-import type { SinkStep, Step } from '../engine/plan/steps.js'
+import { isCurrentTable, type Plan, type Stage } from '../engine/plan/plan.js'
+import type { SinkStep, SourceStep, Step } from '../engine/plan/steps.js'
 import type { Inputs } from './inputs.js'
 import type { Progress } from './progress.js'
 import type { Audit } from './verify.js'
@@ -43,6 +43,8 @@ export function wayOf({ plan, record }: Audit, sink: SinkStep): Way | { readonly
     return { unchecked: 'it depends on a call to another system' }
   if (record.mode === 'bounded') return 'rows'
   const feeders = feedersOf(plan, sink)
+  if (feeders.some(({ stage, isTable }) => stage && isCurrentTable(stage) && !isTable))
+    return { unchecked: 'it has the changes of a table with no time, which depend on when they were read' }
   const ways = feeders.map(({ stage, isTable }): Way => {
     if (isTable) return 'table'
     return stage?.step.kind === 'aggregate' && stage.step.early ? 'early' : 'rows'
@@ -91,12 +93,25 @@ function feederScope(
   const stepAdded = Math.max(...stages.map((each) => progress.missedBefore(record.stages[each.id].since, each.sources)))
   const sinkAdded = progress.missedBefore(record.sinks[sink.name].since, sources)
   const gap = stage && gapOf(plan, stage, Math.max(usesTime ? lost : -Infinity, stepAdded))
-  // Compaction takes nothing from a lookup, but it does from a copy or a count of the table itself.
-  const lacksInput = lost > -Infinity || (lostFrom.length > 0 && !stages.some(({ kind }) => kind === 'lookup'))
+  // Compaction takes nothing from a lookup or from a table's latest rows, but it does from a copy or a count of its versions.
+  const needsVersions = ({ id: source }: SourceStep): boolean =>
+    source === id ||
+    stages.some((each) => each.origins.flat().includes(source) && each.kind !== 'lookup' && each.step.kind !== 'latest')
+  const lacksInput = lost > -Infinity || lostFrom.some(needsVersions)
+  const lookedUp = stages.filter(({ kind }) => kind === 'lookup').flatMap(({ origins: [, table] }) => table)
+  const changed = sources.find(
+    (source) =>
+      inputs.changed.has(source.name) &&
+      lookedUp.some(
+        (table) =>
+          table === source.id || plan.stages.some((each) => each.id === table && each.sources.includes(source)),
+      ),
+  )
   const cause = lacksInput ? 'retention has removed input that it depends on' : 'it was added to the running job'
 
   const reasons = [
     ...sources.map(({ name }) => inputs.spoilt.get(name)),
+    changed && `source "${changed.name}" changed while the job ran`,
     usesTime && inputs.lateIsTrimmed && 'late records were deleted, so it is not known which they were',
     (gap?.lasts || (isTable && (lacksInput || sinkAdded > -Infinity))) &&
       `its rows depend on all earlier records, and ${cause}`,

@@ -74,7 +74,7 @@ export class Workload {
   }
 
   private recordsOf({ timed, tableKey }: Source, messages: Message[]): NewRecord[] {
-    const last: Message = { row: { k: 'end', j: 99, v: 0, s: 'end', ts: this.farFuture }, timestamp: this.farFuture }
+    const last: Message = { row: { k: 'end', j: 99, v: 99, s: 'end', ts: this.farFuture }, timestamp: this.farFuture }
     return [...messages, ...(timed && !this.spec.bounded ? [last] : [])].map((message) => ({
       key: 'remove' in message ? String(message.remove[0]) : String(tableKey) === 'k' ? message.row?.k : null,
       value: 'row' in message && message.row ? JSON.stringify(message.row) : null,

@@ -35,7 +35,7 @@ export async function startPostgres({ tls = false } = {}): Promise<Postgres> {
   const request =
     'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -keyout data/server.key -out data/server.crt'
   if (tls) execFileSync('openssl', request.split(' '), { ...user, cwd: folder, stdio: 'pipe' })
-  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c ssl=${tls}`
+  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c wal_level=logical -c ssl=${tls}`
   run('pg_ctl', '-l', join(folder, 'log'), '-w', '-o', settings, 'start')
   const stop = () => {
     process.off('exit', stop)

@@ -15,7 +15,7 @@
 {{- if .Values.rollback }}
 - --rollback
 {{- end }}
-{{- range $flag, $names := dict "drop-state" .Values.dropState "move-sink" .Values.moveSink }}
+{{- range $flag, $names := dict "drop-state" .Values.dropState "keep-state" .Values.keepState "move-sink" .Values.moveSink }}
 {{- range $names }}
 - {{ printf "--%s=%s" $flag . | include "tidemark.literal" }}
 {{- end }}

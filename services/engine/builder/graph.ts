@@ -54,7 +54,7 @@ export class Graph {
     }
   }
 
-  toPlan(name: string, onError: OnError): Plan {
+  toPlan(name: string, onError: OnError, params: Plan['params']): Plan {
     const consumers = consumersOf(this.steps)
     const unused = this.steps.filter((step) => step.kind !== 'sink' && consumers.get(step.id)?.length === 0)
     const forgotten = unused.find((step) => step.operator !== 'branch')
@@ -64,7 +64,7 @@ export class Graph {
     if (!steps.some((step) => step.kind === 'sink'))
       throw new UsageError(`Topology "${name}" has no sink. End it with .to(...).`)
     this.steps.splice(0, Infinity, ...withTableSteps(steps))
-    const plan = makePlan({ name, steps: this.steps, counters: this.counters, onError })
+    const plan = makePlan({ name, steps: this.steps, counters: this.counters, onError, params })
     checkJoinKeys(plan)
     return plan
   }

@@ -35,15 +35,16 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
   flatMap<Out extends object>(
     apply: (row: R) => Iterable<Out>,
   ): Kinds<Out>[Kind extends 'stream' ? Kind : 'tableRows'] {
-    return applying(this, 'flatMap', 'flatMap', apply, { table: undefined, fromTable: isFromTable(flowOf(this)) })
+    return applying(this, 'flatMap', 'flatMap', apply)
   }
 
   /** A row that fails the check is a bad record, or fails the run if a keyed step came before. */
   assert(holds: (row: R) => boolean, message: string): Kinds<R>[Kind] {
-    return applying(this, 'filter', 'assert', (row: R) => {
+    const check = (row: R): boolean => {
       if (!holds(row)) throw new Error(message)
       return true
-    })
+    }
+    return applying(this, 'filter', 'assert', check, [holds])
   }
 
   /** Keeps the fields that the schema has, by name, and gives the others their defaults. */
@@ -81,7 +82,7 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
     const all: [string, (row: R) => boolean][] = [...Object.entries<(row: R) => boolean>(tests), ['rest', () => true]]
     const branches = all.map(([name], index) => {
       const takes = (row: R): boolean => all.findIndex(([, passes], at) => at > index || passes(row)) === index
-      return [name, applying(this, 'filter', 'branch', takes)]
+      return [name, applying(this, 'filter', 'branch', takes, Object.values(tests).slice(0, index + 1))]
     })
     return Object.fromEntries(branches)
   }
@@ -99,14 +100,14 @@ function applying<Out>(
   kind: FunctionStep['kind'],
   operator: string,
   apply: (row: never) => unknown,
-  changes?: Partial<Flow>,
+  written?: readonly unknown[],
 ): Out {
   if (typeof apply !== 'function') throw new UsageError(`${operator} takes a function.`)
   noteDeclared(apply)
   const flow = flowOf(from)
   const id = flow.graph.numbered(operator)
-  flow.graph.add({ kind, id, operator, inputs: [flow.id], apply: apply as (row: Row) => unknown })
-  return handleOf({ ...flow, id, ...changes })
+  flow.graph.add({ kind, id, operator, inputs: [flow.id], apply: apply as (row: Row) => unknown, written })
+  return handleOf({ ...flow, id, ...(kind === 'flatMap' && { table: undefined, fromTable: isFromTable(flow) }) })
 }
 
 export function merging<Out>(first: object, others: readonly object[]): Out {

@@ -32,6 +32,8 @@ export function addSink(flow: Flow, name: string, second?: AnySchema | object, t
     }
     noteDeclared(given)
   }
+  if (listOf(options.format).some(({ kind }) => kind === 'debezium'))
+    throw new UsageError(`Sink "${name}" has the format debezium(), which is only read.`)
   flow.graph.add({
     ...{ kind: 'sink', id, operator: 'sink', inputs: [flow.id], name, schema, timestamp, keyOf, headersOf, topicOf },
     key: keyOf ? [FUNCTION_KEY] : keyFields,

@@ -6,12 +6,14 @@ import { type Param, type ParamTexts, refuseUnknownParams, resolveParam } from '
 import type { OnError, Plan } from '../plan/plan.js'
 import { optionalFieldsOf } from '../plan/sightings.js'
 import type { AnySchema, Row, Schema } from '../schema.js'
+import { statedOption } from '../schema.js'
 import { atUserCode } from '../user-code.js'
 import { checkFields, type Flow, listOf, schemaAndOptions } from './flow.js'
 import { checkName, Graph } from './graph.js'
 import { type MetaOption, messageFieldOf, topicsText, type WithMeta } from './messages.js'
 import { Stream } from './stream.js'
 import { Table, TableRows } from './table.js'
+import { addLatest } from './table-steps.js'
 import type { SourceOptions, TableOptions } from './types.js'
 
 const DEFAULT_IDLE = '30s'
@@ -88,13 +90,14 @@ export function asTopology(value: unknown, origin: string): Topology {
 
 export function planOf({ name, define, onError = 'stop' }: Topology, params: ParamTexts = {}): Plan {
   const graph = new Graph(handleFor)
-  const declared: string[] = []
+  const declared = new Map<string, string>()
   const builder: TopologyBuilder = {
     source: (...given: SourceArguments) => addSource(graph, 'source', ...given),
     table: (...given: SourceArguments) => addSource(graph, 'table', ...given),
     param(paramName, param) {
-      declared.push(paramName)
-      return resolveParam(paramName, param, params)
+      const value = resolveParam(paramName, param, params)
+      declared.set(paramName, String(value))
+      return value
     },
     counter(counterName) {
       const cell = { name: checkName('counter', counterName), value: 0 }
@@ -116,8 +119,8 @@ export function planOf({ name, define, onError = 'stop' }: Topology, params: Par
       { cause: error },
     )
   }
-  refuseUnknownParams(`Topology "${name}"`, declared, params)
-  return graph.toPlan(name, onError)
+  refuseUnknownParams(`Topology "${name}"`, [...declared.keys()], params)
+  return graph.toPlan(name, onError, Object.fromEntries([...declared].sort()))
 }
 
 type AnyOptions = Partial<TableOptions<Row>> & Meta<MetaOption>
@@ -161,7 +164,17 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
     sightings: schema && optionalFieldsOf(id, schema, tableKey),
   })
   checkFields({ graph, id }, id, [...(tableKey ?? []), ...(typeof time === 'function' ? [] : listOf(time))])
-  return handleFor({ graph, id, table: tableKey && { key: tableKey, reference: time === undefined } })
+  const flow: Flow = { graph, id, table: tableKey && { key: tableKey, reference: time === undefined } }
+  const formats = listOf(options.format)
+  const isCaptured = formats.some(({ kind }) => kind === 'debezium')
+  if (isCaptured && !tableKey)
+    throw new UsageError(
+      `Source "${name}" has the format debezium(), which is for t.table. Its .changes() are a stream.`,
+    )
+  if (statedOption(formats, 'refresh') !== undefined && !flow.table?.reference)
+    throw new UsageError(`Source "${name}" has a query with \`refresh\`, which is for a t.table with no time.`)
+  // Only a step that has all the rows can delete them when the database's table is truncated.
+  return handleFor(isCaptured && tableKey ? addLatest(flow, `${id}#rows`, 'latest', tableKey) : flow)
 }
 
 function handleFor(flow: Flow): object {

@@ -49,6 +49,8 @@ export type OnError = 'stop' | 'dead-letter'
 export interface Plan {
   readonly name: string
   readonly onError: OnError
+  /** The value of each parameter, as text. */
+  readonly params: Readonly<Record<string, string>>
   /** Each comes after its inputs, here and in `stages`. */
   readonly steps: readonly Step[]
   readonly sources: readonly SourceStep[]
@@ -88,7 +90,8 @@ export function makePlan({
   steps,
   counters,
   onError,
-}: Pick<Plan, 'name' | 'steps' | 'counters' | 'onError'>): Plan {
+  params,
+}: Pick<Plan, 'name' | 'steps' | 'counters' | 'onError' | 'params'>): Plan {
   const consumers = consumersOf(steps)
   const sources = steps.filter((step) => step.kind === 'source')
   const [{ rowTypes }] = sources
@@ -117,6 +120,7 @@ export function makePlan({
   return {
     name,
     onError,
+    params,
     steps,
     sources,
     sinks,

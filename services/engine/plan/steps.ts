@@ -58,6 +58,8 @@ export interface SinkStep extends StepBase {
 export interface FunctionStep extends StepBase {
   readonly kind: 'map' | 'filter' | 'flatMap'
   readonly apply: (row: Row) => unknown
+  /** The user's own functions, where `apply` is made of them. */
+  readonly written?: readonly unknown[]
 }
 
 export type FieldType = 'string' | 'number' | 'integer' | 'long' | 'decimal' | 'boolean' | 'timestamp'

@@ -11,6 +11,7 @@ import type { StateTable } from '../state/store.js'
 import { deadlineReader } from '../time/deadline.js'
 import type { EventTimeReader } from '../time/event-time.js'
 import { eventTimeReader } from '../time/event-time.js'
+import { positionMark } from '../time/log-position.js'
 import { Progress } from '../time/progress.js'
 import { type JobProgress, type PartitionProgress, Silence } from '../time/quiet.js'
 import { tableTime } from '../time/table-order.js'
@@ -31,6 +32,8 @@ export class SourceInput implements Frontier {
   /** The range of the event times read. */
   earliest = Infinity
   greatest = -Infinity
+  /** More of its first reading is still to come than its partitions have, so it gives no watermark. */
+  isLoading = false
   readonly stamp = new Stamp()
   /** How many records were passed over for being outside the range. */
   outside = 0
@@ -67,7 +70,7 @@ export class SourceInput implements Frontier {
 
   /** The least of its partitions'. Each of them must be asked for, by `partition`, before the task first advances. */
   get watermark(): number {
-    let least = this.partitions.size === 0 ? -Infinity : Infinity
+    let least = this.partitions.size === 0 || this.isLoading ? -Infinity : Infinity
     for (const { watermark } of this.partitions.values()) least = Math.min(least, watermark)
     return least
   }
@@ -90,13 +93,14 @@ export class SourceInput implements Frontier {
 }
 
 /** What a reader hands its records to. */
-export type MessageTarget = Pick<SourcePartition, 'push' | 'remove' | 'messageKeys'>
+export type MessageTarget = Pick<SourcePartition, 'push' | 'remove' | 'truncate' | 'atPosition' | 'messageKeys'>
 
 export class SourcePartition implements PartitionProgress {
   /** The least grace that would have admitted the latest late record. */
   graceNeeded = 0
   /** How far the latest record's event time was ahead of its timestamp, which then holds time back. */
   aheadOfTimestamp = 0
+  private position = ''
   private readonly silence: Silence
   private readonly grace: number
 
@@ -180,11 +184,26 @@ export class SourcePartition implements PartitionProgress {
       seq,
       late,
     )
-    if (timestamp >= (this.input.range?.until ?? Infinity)) return true
+    if (stamp.time >= (this.input.range?.until ?? Infinity)) return true
     stamp.key = keyOfValues(key)
     if (this.input.timeOf !== undefined) stamp.rest = tombstoneMark(this.input.greatest)
     stamp.envelope = envelope
     this.input.next.remove(stamp)
+    this.count(stamp)
+    return !stamp.late
+  }
+
+  /** The records that come next are changes at this position in their database's log. */
+  atPosition(position: number): void {
+    this.position = positionMark(position)
+  }
+
+  /** Deletes every row of the table that comes before. Its time is as a tombstone's. */
+  truncate(lane: number, seq: number, timestamp: number, late = false): boolean {
+    const time = this.input.timeOf === undefined ? timelessTime(this.input.step, lane, timestamp) : timestamp
+    const stamp = this.stampOf(time, lane, seq, late)
+    if (time >= (this.input.range?.until ?? Infinity)) return true
+    this.input.next.truncate(stamp)
     this.count(stamp)
     return !stamp.late
   }
@@ -195,7 +214,7 @@ export class SourcePartition implements PartitionProgress {
     stamp.time = time
     stamp.lane = lane
     stamp.seq = seq
-    stamp.rest = ''
+    stamp.rest = this.position
     stamp.late = late || (input.ticks && time < this.watermark && input.deadlineOf(time) < this.watermark)
     return stamp
   }

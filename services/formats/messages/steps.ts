@@ -10,6 +10,9 @@ import { EPOCH_MILLIS, recordType, UNKNOWN } from '../../engine/types/value-type
 import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import { rowSpeller } from '../conversion/rows.js'
+import { capturedFormatOf } from '../debezium/format.js'
+import { CapturedMessages } from '../debezium/messages.js'
+import { QUERIED_ROWS, refreshedQueryOf } from '../sql/refreshed.js'
 import type { MessageCodecs, MessageShape } from './codecs.js'
 import { formatOf } from './codecs.js'
 import type { AvroMessages } from './formats.js'
@@ -22,13 +25,15 @@ export interface SourceCodec {
   readonly values: ValueDecoder
   /** Of a table. */
   readonly keys: TableKeys | undefined
+  /** Of a table that Debezium has captured. */
+  readonly captured: CapturedMessages | undefined
   /** Of a source with a message field. */
   readonly addField: ((row: Row, message: Message) => Row) | undefined
 }
 
 export function messageShapeOf(step: SourceStep | SinkStep): MessageShape {
   const { id, schema, formats, rowTypes } = step
-  const format = formats.find(({ medium }) => medium === 'message')
+  const format = refreshedQueryOf(step) ? QUERIED_ROWS : formats.find(({ medium }) => medium === 'message')
   if (schema) return { schema: schema.avro, format, sightings: step.kind === 'source' ? step.sightings : undefined }
   if (step.kind === 'source') return { format, onType: (type) => rowTypes.learnRecords(id, type) }
   const speller = rowTypes.follow(id, (type) => rowSpeller(withPlainBounds(type)))
@@ -56,8 +61,11 @@ export function sourceCodec(
   const add = meta && messageFieldAdder(meta)
   const keyTexts = meta && codecs.keyDecoder(shape, [], topic)
   const schema = shape.schema && meta ? withKeptFields(shape.schema, meta.as) : shape.schema
+  const format = capturedFormatOf(step)
+  const captured = format && new CapturedMessages(codecs, step, format, topic)
   return {
-    values: codecs.decoder({ ...shape, keyFields: tableKey }, wanted, topic),
+    captured,
+    values: captured?.values ?? codecs.decoder({ ...shape, keyFields: tableKey }, wanted, topic),
     keys: tableKey && new TableKeys(codecs.keyDecoder({ ...shape, schema }, tableKey, topic), tableKey),
     addField:
       add &&
@@ -83,7 +91,7 @@ export interface Message extends Envelope {
 /** Gives a record to its source as a row or a deletion, and returns false if it was late. It throws as a decoder does. */
 export function deliverMessage(
   message: Message,
-  { values, keys, addField }: SourceCodec,
+  { values, keys, addField, captured }: SourceCodec,
   into: MessageTarget,
   lane: number,
   seq: number,
@@ -92,6 +100,10 @@ export function deliverMessage(
 ): boolean {
   const { bytes, keyIsNull, keyStart, keyEnd } = message
   const memory = keys && (into.messageKeys as KeyMemory)
+  if (captured !== undefined && !message.valueIsNull) {
+    const place = { lane, seq, timestamp, late, scope: String(message.place.partition), envelope: message }
+    return captured.deliver(message, into, { ...place, addField: addField && ((row) => addField(row, message)) })
+  }
   if (!message.valueIsNull) {
     let row = values.decode(bytes, message.valueStart, message.valueEnd)
     if (addField !== undefined) row = addField(row, message)

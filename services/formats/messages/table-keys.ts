@@ -38,7 +38,7 @@ export class TableKeys {
     this.readers = fields.map(fieldReader)
   }
 
-  /** The row, with the key fields that it lacks taken from the key in `bytes[start, end)`. It throws as a decoder does. */
+  /** The row, with the key fields that it lacks taken from the key in `bytes[start, end)`, which is from 0 to 0 if it is null. It throws as a decoder does. */
   complete(row: Row, bytes: Buffer, start: number, end: number, memory: KeyMemory): Row {
     const learnt = (memory.get(LEARNT) ?? NOTHING) as Learnt
     if (
@@ -56,8 +56,10 @@ export class TableKeys {
       return row
     }
     const values = start === end ? given : inField(this.fields[lacking], () => this.rowKeysOf(key, learnt)[0])
+    // A group of nulls has them in its key too: among several values, or as an empty key.
+    const saysNull = start < end ? this.fields.length > 1 : start > 0 && this.readers[0](row) === null
     const filled = given.map((value, index) => value ?? values[index] ?? null)
-    if (filled.includes(null))
+    if (filled.includes(null) && !saysNull)
       throw new BadValueError(
         "is the table's key, and neither the value nor the message's key has it",
         this.fields[filled.indexOf(null)],
@@ -86,7 +88,7 @@ export class TableKeys {
   }
 
   private remember(key: Buffer, values: readonly unknown[], learnt: Learnt, memory: KeyMemory): void {
-    if (key.length === 0) return
+    if (key.length === 0 && values[0] !== null) return
     const own = joinKeyOf(keyOfValues(values))
     const explains = (spelling: Spelling): boolean => {
       const read = this.spellings.read(spelling, key)

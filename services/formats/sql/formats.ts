@@ -1,4 +1,5 @@
 /** A query as a source and a table as a sink, as plain data. A name that is bound to a file uses the file instead. */
+import { type Duration, toPositiveMillis } from '../../engine/duration.js'
 import { UsageError } from '../../engine/errors.js'
 import type { Format } from '../../engine/schema.js'
 import type { IfExists } from '../files/formats.js'
@@ -13,6 +14,11 @@ export interface SqlQueryOptions extends TimeOptions {
   readonly query: string
   /** Bound to `$1`, `$2` and so on. */
   readonly params?: readonly SqlParameter[]
+  /**
+   * For a table with no time: a live job runs the query at its start and again at this interval, and applies what differs.
+   * `sqlQuery({ connection: 'shop', query: 'SELECT id, country FROM customers', refresh: '5m' })`.
+   */
+  readonly refresh?: Duration
 }
 
 export interface SqlTableOptions extends Pick<TimeOptions, 'truncateTimes'> {
@@ -32,7 +38,8 @@ export type SqlQueryFormat = Format & { readonly kind: 'sqlQuery' } & SqlQueryOp
 export type SqlTableFormat = Format & { readonly kind: 'sqlTable' } & SqlTableOptions
 
 export function sqlQuery(options: SqlQueryOptions): SqlQueryFormat {
-  checkFormatOptions('sqlQuery', options, ['connection', 'query', 'params', ...TIME_OPTIONS])
+  checkFormatOptions('sqlQuery', options, ['connection', 'query', 'params', 'refresh', ...TIME_OPTIONS])
+  if (options.refresh !== undefined) toPositiveMillis(options.refresh, 'The refresh of sqlQuery()')
   return { ...options, medium: 'file', kind: 'sqlQuery' }
 }
 

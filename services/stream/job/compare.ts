@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Plan, Stage } from '../../engine/plan/plan.js'
 import { shapeChanges } from '../../engine/plan/shape.js'
-import type { SourceStep } from '../../engine/plan/steps.js'
+import { joinsTable, ownerOf, type SourceStep } from '../../engine/plan/steps.js'
 import type { AvroRecord } from '../../engine/schema.js'
 import { parseSchema } from '../../formats/avro/parse.js'
 import { whyUnreadable } from '../../formats/avro/resolve.js'
@@ -21,6 +21,8 @@ export interface StateChange {
   readonly why: string
 }
 
+export const EDITED_FUNCTIONS = 'a function or a parameter by which it takes old rows back has been edited'
+
 export interface Comparison {
   readonly changes: readonly StateChange[]
   /** Sentences on what no `--drop-state` mends. */
@@ -35,6 +37,7 @@ export function compare(
   stored: JobRecord,
   wanted: JobRecord,
   dropState: readonly string[],
+  keepState: readonly string[],
   deleted: readonly string[] = [],
 ): Comparison {
   const changes: StateChange[] = []
@@ -68,28 +71,44 @@ export function compare(
   for (const stage of plan.stages) {
     const { id, step, origins } = stage
     const [was, is] = [named(stored.stages, id), wanted.stages[id]]
+    const name = ownerOf(id)
     stages.set(id, is)
-    if (was === undefined) changes.push({ id, step: step.id, fate: 'new', why: 'it starts empty' })
+    if (was === undefined) changes.push({ id, step: name, fate: 'new', why: 'it starts empty' })
     else {
       const { columns, faults: ofColumns, notes } = columnChanges(stage, was, is)
       const own = [...shapeChanges({ ...was.shape, aggregates: is.shape.aggregates }, is.shape), ...ofColumns]
+      if (own.length === 0 && was.functions !== is.functions && !keepState.includes(name)) own.push(EDITED_FUNCTIONS)
+      if (stage.kind === 'table' && was.shape['way of running'] !== 'table' && !dropState.includes(name)) {
+        problems.push(
+          `Step "${name}" was given every version of a table's rows, and would now follow their updates and deletes. ` +
+            'To keep its state and its results as they were, put .versions() after the table.',
+        )
+      }
       const inherited = origins.flat().flatMap((origin) => breaks.get(origin) ?? [])
       const evolves = !isDeepStrictEqual(was.schemas.at(-1), is.schemas.at(-1))
       const faults = [...own, ...new Set(inherited), ...(evolves ? unreadable(is.schemas, was.schemas) : [])]
       if (
         judge(
           id,
-          step.id,
+          name,
           faults,
           evolves ? 'its new schema can read its state' : notes.join(' and ') || 'it is unchanged',
         )
       )
-        stages.set(id, { ...was, shape: is.shape, columns, schemas: [...was.schemas, ...(evolves ? is.schemas : [])] })
+        stages.set(id, {
+          ...was,
+          shape: is.shape,
+          functions: is.functions,
+          columns,
+          schemas: [...was.schemas, ...(evolves ? is.schemas : [])],
+        })
     }
-    const table = stages.get(id)?.since === wanted.generation ? tableOf(plan, stage) : undefined
-    if (table !== undefined && sources.get(table.name)?.since !== wanted.generation) {
+    const sinceOf = (origin: string): number | undefined =>
+      (stages.get(origin) ?? sources.get(origin.replace('source:', '')))?.since
+    const table = tablesKeptBy(stage).find((origin) => sinceOf(origin) !== wanted.generation)
+    if (table !== undefined && stages.get(id)?.since === wanted.generation) {
       problems.push(
-        `Step "${step.id}" would start with none of the rows that the job has read from table "${table.name}". ` +
+        `Step "${name}" would start with none of the rows that the job has read from table "${ownerOf(table).replace('source:', '')}". ` +
           'Start the job over with tidemark reset, or start a new one with another --app-id.',
       )
     }
@@ -116,7 +135,7 @@ export function compare(
     sinks: Object.fromEntries(sinks),
     stages: Object.fromEntries(stages),
   }
-  return { changes, problems, merged: { ...wanted, ...parts } }
+  return { changes, problems: [...new Set(problems)], merged: { ...wanted, ...parts } }
 }
 
 const namesOf = (sources: readonly SourceStep[]): string[] => sources.map(({ name }) => name)
@@ -150,8 +169,8 @@ function unreadable([reader]: readonly AvroRecord[], writers: readonly AvroRecor
   return why === undefined ? [] : [`its new schema cannot read its state: ${why}`]
 }
 
-/** The table source that a join looks rows up in. */
-function tableOf(plan: Plan, { step, origins }: Stage): SourceStep | undefined {
-  if (step.kind !== 'join' || (step.reach.kind !== 'asOf' && step.reach.kind !== 'reference')) return undefined
-  return plan.sources.find(({ id }) => origins[1].includes(id))
+/** The origins whose tables a stage has all the rows of. */
+function tablesKeptBy({ step, kind, origins }: Stage): readonly string[] {
+  if (kind !== 'table') return joinsTable(step) ? origins[1] : []
+  return step.kind === 'rekey' || (step.kind === 'latest' && !step.ofTable) ? [] : origins.flat()
 }

@@ -1,10 +1,10 @@
 /**
- * `--drop-state` and `--move-sink` each permit one upgrade. One that is left in a deployment must not let a later edit through,
+ * `--drop-state`, `--keep-state` and `--move-sink` each permit one upgrade. One that is left in a deployment must not let a later edit through,
  * so a generation keeps the flags that it was made with. `NAME@GENERATION` permits the upgrade from that generation alone.
  */
 import { type JobRecord, named } from './record.js'
 
-export type PermitFlag = 'drop-state' | 'move-sink'
+export type PermitFlag = 'drop-state' | 'keep-state' | 'move-sink'
 
 export class Permits {
   private readonly spent: readonly string[]

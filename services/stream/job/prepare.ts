@@ -4,7 +4,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf } from '../../kafka/index.js'
 import { type LiveSettings, ROUTED } from '../settings.js'
 import { type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
-import { ensureInternalTopics, type MadeTopics } from './topics.js'
+import { ensureInternalTopics, ensureQueryTopics, type MadeTopics } from './topics.js'
 import { planUpgrade } from './upgrade.js'
 import { describeEnds, type Ends, mapValues } from './wanted.js'
 
@@ -27,6 +27,7 @@ export async function prepareJob(
   const { appId, outputs, tasks } = settings
   const { log } = cluster
   const admin = new Admin(cluster)
+  await ensureQueryTopics(admin, appId, plan, signal)
   const ends = await describeEnds(admin, settings, signal)
 
   for (const [source, { name, members }] of Object.entries(ends.sources))

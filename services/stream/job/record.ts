@@ -66,6 +66,8 @@ export interface StoredStage extends Part {
   readonly shape: Shape
   /** Of a `process`: every schema that its state may have, the present one last. */
   readonly schemas: readonly AvroRecord[]
+  /** Of a table step: a hash of the functions that its old rows go through. */
+  readonly functions?: string
   /** Of an aggregate: every layout that its state may have, the present one last. Format 1 has none. */
   readonly columns?: readonly (readonly StoredColumn[])[]
 }
@@ -83,7 +85,7 @@ export interface JobRecord {
   readonly shuffleId: string
   /** The event time that it starts from. */
   readonly from?: number
-  /** The `--drop-state` and `--move-sink` flags that it was made with, which no later upgrade may use. Format 1 has none. */
+  /** The `--drop-state`, `--keep-state` and `--move-sink` flags that it was made with, which no later upgrade may use. Format 1 has none. */
   readonly permits?: readonly string[]
   readonly sources: Readonly<Record<string, StoredSource>>
   readonly sinks: Readonly<Record<string, StoredSink>>

@@ -1,5 +1,7 @@
 /** A job's own topics: their names, how they are made, and what is asked of ones that an administrator made. */
 import { TidemarkError, UsageError } from '../../engine/errors.js'
+import type { Plan } from '../../engine/plan/plan.js'
+import { refreshedQueryOf } from '../../formats/sql/refreshed.js'
 import type { Admin, OutputTopic } from '../../kafka/index.js'
 
 /** A dead letter holds a whole record and more, and a row in the shuffle may be larger than its record. */
@@ -63,6 +65,19 @@ export function internalTopic(appId: string, kind: InternalKind): string {
 
 export function isInternalTopic(appId: string, topic: string): boolean {
   return INTERNAL_KINDS.some((kind) => internalTopic(appId, kind) === topic)
+}
+
+/** Has the rows that a source's query has given. */
+export function queryTopic(appId: string, source: string): string {
+  return `${appId}-table-${source}`
+}
+
+export async function ensureQueryTopics(admin: Admin, appId: string, plan: Plan, signal: AbortSignal): Promise<void> {
+  const configs = { 'max.message.bytes': MESSAGE_BYTES, 'cleanup.policy': 'compact' }
+  const wanted = plan.sources
+    .filter(refreshedQueryOf)
+    .map(({ name }) => ({ name: queryTopic(appId, name), partitions: 1, configs }))
+  if (wanted.length > 0) await admin.createTopics(wanted, signal)
 }
 
 /** Of a task, or of the command that retries dead letters. */

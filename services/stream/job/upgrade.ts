@@ -5,7 +5,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import type { Admin } from '../../kafka/index.js'
 import type { UpgradeSettings } from '../settings.js'
 import { withoutIds } from './columns.js'
-import { compare, type StateChange } from './compare.js'
+import { compare, EDITED_FUNCTIONS, type StateChange } from './compare.js'
 import { encodingClashes, withEncodings } from './encodings.js'
 import { Permits } from './permits.js'
 import { isReset, type JobRecord, named } from './record.js'
@@ -28,8 +28,8 @@ export async function planUpgrade(
   history: readonly JobRecord[],
   signal: AbortSignal,
 ): Promise<Upgrade> {
-  const { appId, mode, dropState = [], moveSink = [] } = settings
-  const permits = new Permits({ 'drop-state': dropState, 'move-sink': moveSink }, history)
+  const { appId, mode, dropState = [], keepState = [], moveSink = [] } = settings
+  const permits = new Permits({ 'drop-state': dropState, 'keep-state': keepState, 'move-sink': moveSink }, history)
   const latest = history.at(-1)
   const from = latest ? latest.from : settings.from
   const generation = (latest?.generation ?? 0) + 1
@@ -42,7 +42,7 @@ export async function planUpgrade(
   const read = Object.values(stored.sources).flatMap(({ joined = [] }) => joined.map(({ name }) => name))
   const found = read.length === 0 ? [] : await admin.describeTopics(read, signal)
   const deleted = read.filter((_, at) => found[at] === undefined)
-  const { changes, problems, merged } = compare(plan, stored, wanted, permits.names('drop-state'), deleted)
+  const { changes, problems, merged } = compare(plan, stored, wanted, permits.names('drop-state'), permits.names('keep-state'), deleted)
   const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
   const refusals = [
@@ -82,7 +82,12 @@ function outlineOf({ format, sources, sinks, stages }: JobRecord): unknown {
   return [
     each(sources, ({ id, shape }) => [id, shape]),
     each(sinks, ({ id }) => id),
-    each(stages, ({ shape, schemas, columns }) => [shape, schemas.at(-1), withoutIds(columns?.at(-1) ?? [])]),
+    each(stages, ({ shape, schemas, columns, functions }) => [
+      shape,
+      functions,
+      schemas.at(-1),
+      withoutIds(columns?.at(-1) ?? []),
+    ]),
     format,
   ]
 }
@@ -117,9 +122,12 @@ function lostState(changes: readonly StateChange[], permits: Permits): string[] 
   const lost = changes.filter(({ fate }) => fate === 'incompatible')
   if (lost.length === 0) return []
   const steps = [...new Set(lost.map(({ step }) => step))]
+  const edited = [...new Set(lost.filter(({ why }) => why === EDITED_FUNCTIONS).map(({ step }) => step))]
   const flags = steps.map((step) => permits.needed('drop-state', step)).join(' ')
   return [
     ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
+    ...edited.map((step) => `If "${step}" is still given the same rows, add ${permits.needed('keep-state', step)}.`),
+    ...permits.explain('keep-state', edited),
     ...permits.explain('drop-state', steps),
     `To go on without it, add ${flags}. Or start the job over with tidemark reset, or a new one with another --app-id.`,
   ]

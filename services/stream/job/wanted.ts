@@ -1,6 +1,7 @@
 /** The job that a plan would be if it were new. Nothing here changes anything in Kafka. */
 
 import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { fingerprintOfFunctions } from '../../engine/plan/functions.js'
 import { isReference, type Plan } from '../../engine/plan/plan.js'
 import { shapeOfSource, shapeOfStage } from '../../engine/plan/shape.js'
 import { ownerOf, type SourceStep } from '../../engine/plan/steps.js'
@@ -10,7 +11,7 @@ import { isOneTopic, namedIn, selectedTopics, selects } from '../../kafka/topic-
 import { type JobSettings, ROUTED } from '../settings.js'
 import { columnsOf } from './columns.js'
 import { JOB_FORMAT, type JobRecord, type StoredSource } from './record.js'
-import { isInternalTopic } from './topics.js'
+import { isInternalTopic, queryTopic } from './topics.js'
 
 /** For several topics, its name and id are their list or pattern, and its partitions those of them all. */
 export interface SourceTopics extends TopicDescription {
@@ -57,9 +58,11 @@ export async function wantedRecord(
     const { step } = stage
     const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
     const columns = columnsOf(stage)
+    const takesRowsBack = stage.kind === 'table' && step.kind !== 'latest' && step.kind !== 'rekey'
+    const functions = takesRowsBack ? fingerprintOfFunctions(plan, step) : undefined
     return [
       stage.id,
-      { step: ownerOf(step.id), since, shape: shapeOfStage(stage), schemas, columns: columns && [columns] },
+      { step: ownerOf(step.id), since, shape: shapeOfStage(stage), schemas, columns: columns && [columns], functions },
     ]
   })
   return {
@@ -82,6 +85,8 @@ export async function describeEnds(admin: Admin, settings: JobSettings, signal: 
       (topic) => !isInternalTopic(settings.appId, topic.name),
     )
     const absent = namedIn(selection).find((topic) => !members.some((member) => member.name === topic))
+    // A check changes nothing, and a worker will make it.
+    if (absent === queryTopic(settings.appId, name)) return { name: absent, id: '', partitions: 0 }
     if (absent !== undefined) throw missing(absent, 'source', name, '--in')
     const partitions = members.reduce((sum, member) => sum + member.partitions, 0)
     return isOneTopic(selection) ? members[0] : { name: selection, id: selection, partitions, members }

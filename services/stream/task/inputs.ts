@@ -159,6 +159,14 @@ export class Inputs {
     for (const [index, position] of positions.entries()) readers[index].committed = position
   }
 
+  /** How many of a source's records the task has ever read. */
+  recordsOf(source: string): number {
+    return [...this.readers.values()].reduce(
+      (sum, reader) => sum + (reader.step.name === source ? reader.totalCount : 0),
+      0,
+    )
+  }
+
   get hasBacklog(): boolean {
     for (const reader of this.readers.values()) if (reader.hasBacklog) return true
     return this.shuffleIsBehind

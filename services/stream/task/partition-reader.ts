@@ -94,6 +94,11 @@ export class PartitionReader {
     return counts.admitted + counts.late + counts.bad + counts.null + counts.otherType
   }
 
+  /** In the job's life. */
+  get totalCount(): number {
+    return this.parts.from.count + this.readCount - this.retried
+  }
+
   get paused(): boolean {
     return this.parts.feed.paused
   }
@@ -284,7 +289,7 @@ export class PartitionReader {
       offset: this.offset,
       epoch: this.epoch,
       badInARow: this.badInARow,
-      count: from.count + this.readCount - this.retried,
+      count: this.totalCount,
       late: from.late + this.counts.late,
       bad: from.bad + this.counts.bad,
       null: from.null + this.counts.null,

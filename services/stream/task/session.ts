@@ -9,6 +9,7 @@ import { missingFields, warnOfMissingFields } from '../../engine/plan/sightings.
 import type { TaskReport } from '../../engine/report.js'
 import type { Slice } from '../../engine/slice.js'
 import { Task } from '../../engine/task/task.js'
+import { refreshedQueryOf } from '../../formats/sql/refreshed.js'
 import { Outbox, type TransactionalProducer } from '../../kafka/index.js'
 import { unlessAborted } from '../../kafka/retry.js'
 import { CachedStore } from '../../store/cached-store.js'
@@ -25,6 +26,7 @@ import type { WorkerContext } from './context.js'
 import { keepFailedRow } from './failed-rows.js'
 import { Inputs } from './inputs.js'
 import { Pace } from './pace.js'
+import { QueriedTable } from './queried-table.js'
 import type { Restored } from './restore.js'
 import { Routes } from './routes.js'
 import { Shuffle } from './shuffle.js'
@@ -68,6 +70,7 @@ export class Session {
   /** To a reader, the committed state. */
   readonly disk: WriteBehind
   private readonly task: Task
+  private readonly queried: readonly QueriedTable[]
   private readonly checkpointer: Checkpointer
   private readonly pace: Pace
   private readonly failure = new AbortController()
@@ -116,6 +119,11 @@ export class Session {
       },
       checkpoint?.snapshot,
     )
+    const wake = (): void => this.inputs.feed.wake()
+    this.queried = (index === 0 ? this.task.sources : []).flatMap((input) => {
+      const format = refreshedQueryOf(input.step)
+      return format ? new QueriedTable({ input, format, store: this.store, outbox, context, wake }) : []
+    })
     this.inputs = new Inputs(index, this.task, shuffle, checkpoint, outbox, context)
     const { task, inputs, store, disk } = this
     const pending = {
@@ -140,6 +148,7 @@ export class Session {
     finish.addEventListener('abort', wake)
     try {
       await this.inputs.discover(this.signal)
+      for (const table of this.queried) table.run(this.signal).catch((error) => this.failure.abort(error))
       while (!finish.aborted) await this.turn()
     } catch (error) {
       if (!isPositionError(error) || sourceOfTopic(context.job, error.place.topic) === undefined) throw error
@@ -183,7 +192,11 @@ export class Session {
     else await inputs.feed.ready(Math.max(0, wait), signal)
     signal.throwIfAborted()
     if (inputs.mayHaveGrown) await inputs.discover(signal)
-    const { result: learning } = await this.inSlice((slice) => inputs.read(slice))
+    const { result: learning } = await this.inSlice((slice) => {
+      const reading = inputs.read(slice)
+      for (const table of this.queried) table.write(slice, inputs.recordsOf(table.source))
+      return reading
+    })
     if (learning) await unlessAborted(learning, [signal])
     if (this.task.openCalls >= MOST_OPEN_CALLS) await unlessAborted(this.task.settle(), [signal])
   }

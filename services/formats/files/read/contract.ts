@@ -116,7 +116,8 @@ export interface BadRow {
 }
 
 /** Why lines gave no row. */
-export type LineKind = 'header' | 'title' | 'empty' | 'repeated header' | 'comment' | 'trailer' | 'of other types'
+export type LineKind =
+  'header' | 'title' | 'empty' | 'repeated header' | 'comment' | 'trailer' | 'of other types' | 'tombstone'
 
 /** Whatever one of these throws ends the reading, and comes out of `readSplit` unchanged. */
 export interface Receiver {

@@ -1,0 +1,40 @@
+/**
+ * A table step takes an old row back by giving it to the user's functions again. If they have been edited, it would take back
+ * another row than it was given, and be wrong for good. So its state is tied to their text, and to the parameters that they may use.
+ */
+import { createHash } from 'node:crypto'
+import type { Plan } from './plan.js'
+import { isKeyed, type KeyedStep, type Step } from './steps.js'
+
+/** A bundler numbers a name that another module has too, and then spells out `{ name }`. */
+function plainText(apply: unknown): string {
+  return String(apply)
+    .replace(/(?<![\w$.'"`])([A-Za-z_$]+)\d+\b/g, '$1')
+    .replace(/\b(\w+): \1\b(?=\s*[,}])/g, '$1')
+    .replace(/\/\*.*?\*\/|[\s;]/gs, '')
+    .replaceAll("'", '"')
+}
+
+function textsBefore(plan: Plan, id: string): string[] {
+  const step = plan.steps.find((each) => each.id === id) as Step
+  if (step.kind === 'source' || isKeyed(step)) return []
+  const own =
+    'apply' in step
+      ? plainText(('written' in step && step.written) || step.apply)
+      : JSON.stringify(step.kind === 'convert' ? step.types : Object(step).schema?.avro)
+  return [...textsBefore(plan, step.inputs[0]), `${step.kind} ${own}`]
+}
+
+/** Of the functions that a step's old rows go through, or `none`. */
+export function fingerprintOfFunctions(plan: Plan, step: KeyedStep): string {
+  const own =
+    step.kind === 'tableAggregate'
+      ? step.aggregations.flatMap(({ where }) => (where ? plainText(where) : [])).sort()
+      : []
+  const texts = [...step.inputs.map((input) => textsBefore(plan, input)), own]
+  if (texts.flat().length === 0) return 'none'
+  return createHash('sha256')
+    .update(JSON.stringify([texts, plan.params]))
+    .digest('hex')
+    .slice(0, 16)
+}

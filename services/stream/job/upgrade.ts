@@ -42,7 +42,14 @@ export async function planUpgrade(
   const read = Object.values(stored.sources).flatMap(({ joined = [] }) => joined.map(({ name }) => name))
   const found = read.length === 0 ? [] : await admin.describeTopics(read, signal)
   const deleted = read.filter((_, at) => found[at] === undefined)
-  const { changes, problems, merged } = compare(plan, stored, wanted, permits.names('drop-state'), permits.names('keep-state'), deleted)
+  const { changes, problems, merged } = compare(
+    plan,
+    stored,
+    wanted,
+    permits.names('drop-state'),
+    permits.names('keep-state'),
+    deleted,
+  )
   const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
   const refusals = [

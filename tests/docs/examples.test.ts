@@ -7,7 +7,8 @@ import { testDriver } from 'tidemark/testing'
 import { afterAll, describe, expect, it } from 'vitest'
 import { tsc } from '../support/tsc.js'
 
-const IMPORTS = "import { agg, count, hopping, param, schema, session, sliding, topology, tumbling } from 'tidemark'"
+const IMPORTS =
+  "import { agg, count, hopping, param, schema, session, sliding, sqlQuery, topology, tumbling } from 'tidemark'"
 
 const project = mkdtempSync(join(tmpdir(), 'tidemark-docs-'))
 afterAll(() => rmSync(project, { recursive: true }))
@@ -31,8 +32,11 @@ function blocksOf(page: string) {
 const asTopology = (name: string, lines: string[]) =>
   write(`tests/${name}.ts`, [IMPORTS, "export default topology('example', (t) => {", ...lines, '})'].join('\n'))
 
-describe('docs/operators.md', () => {
-  const blocks = blocksOf('operators')
+describe.each([
+  ['operators', 'counts'],
+  ['tables', 'revenue'],
+])('docs/%s.md', (page, sink) => {
+  const blocks = blocksOf(page)
   const [whole, ...examples] = blocks.filter(({ kind }) => kind === 'ts')
   const blockOf = (kind: string) => blocks.find((block) => block.kind === kind)!.code
   const sources = [...blockOf('ts sources').matchAll(/^const (\w+).*/gm)]
@@ -40,7 +44,7 @@ describe('docs/operators.md', () => {
   const wholePath = write(`tests/${whole.name}.ts`, whole.code)
 
   it('opens with a topology that can run live', async () => {
-    expect((await testDriver((await import(wholePath)).default)).output('counts').rows()).toEqual([])
+    expect((await testDriver((await import(wholePath)).default)).output(sink).rows()).toEqual([])
   })
 
   for (const example of examples) {
@@ -61,7 +65,8 @@ describe('docs/testing.md', async () => {
 })
 
 it('every example compiles', () => {
-  for (const { name, code } of blocksOf('time')) asTopology(name, [code])
+  const fragments = [...blocksOf('time'), ...blocksOf('tables').filter(({ kind }) => kind === 'ts query')]
+  for (const { name, code } of fragments) asTopology(name, [code])
   write('package.json', '{ "type": "module" }')
   const config = {
     extends: resolve('tsconfig.json'),

@@ -146,3 +146,27 @@ const driver = await testDriver(job)
 // @ts-expect-error a test's row that does not fit
 await driver.input('trades', Trade).send({ symbol: 'IBM' })
 driver.output('candles', Candle).rows()[0].volume satisfies bigint
+
+topology('tables', (t) => {
+  const customers = t.table('customers', Customer, { key: 'id' })
+  const orders = t.table('orders', Order, { key: 'customerId' })
+  const joined = orders.leftJoin('who', customers, { on: { customerId: 'id' }, as: 'who' })
+  field(joined, 'who').is<{ id: bigint; name: string } | null>(true)
+  const byName = joined.groupBy('who.name')
+  field(byName.top('best', 3, { by: '-total' }), 'rank').is<number>(true)
+  field(customers.changes(), 'before').is<{ id: bigint; name: string } | null>(true)
+  byName.aggregate('a', {
+    n: agg.custom({ init: () => 0, add: (n) => n + 1, remove: (n) => n - 1 }),
+    most: agg.max('total'),
+  })
+  // @ts-expect-error it cannot take a row back
+  byName.aggregate('a', { n: agg.custom({ init: () => 0, add: (n) => n + 1 }) })
+  // @ts-expect-error a table's rows have no order
+  byName.aggregate('a', { last: agg.last('total') })
+  // @ts-expect-error a table has no windows
+  byName.window(tumbling('1m'))
+  // @ts-expect-error a table is joined to a table
+  orders.join('j', customers.versions(), { on: { customerId: 'id' }, as: 'who' })
+  // @ts-expect-error these rows have no key
+  orders.flatMap((order) => [order]).groupBy()
+})

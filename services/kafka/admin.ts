@@ -27,6 +27,8 @@ export interface NewTopic {
   /** The cluster's default if left out. The replication factor always is. */
   readonly partitions?: number
   readonly configs?: Readonly<Record<string, string>>
+  /** Settings that it does without if the cluster refuses them, as hosted ones do some. */
+  readonly wishes?: Readonly<Record<string, string>>
 }
 
 interface TopicErrors {
@@ -45,6 +47,8 @@ interface Trimmed {
 }
 
 const TOPIC_RESOURCE = 2
+/** INVALID_CONFIG and POLICY_VIOLATION. */
+const REFUSED_SETTING = [40, 44]
 /** Far longer than a broker takes to hear of a change to topics. */
 const SPREAD_MS = 30_000
 
@@ -136,7 +140,7 @@ export class Admin extends GroupAdmin {
     if (doomed.length === 0) return
     const topics = doomed.map((topic) => topic.name)
     const call = await kafkajsCall<TopicErrors>('DeleteTopics', 1, { topics, timeout })
-    await this.changeTopics(call, 'Delete', Code.unknownTopicOrPartition, signal)
+    await this.changeTopics(call, 'Delete', [Code.unknownTopicOrPartition], signal)
     await this.untilSpread(topics, (topic) => doomed.every(({ id }) => id !== topic?.id), signal)
   }
 
@@ -171,18 +175,36 @@ export class Admin extends GroupAdmin {
   }
 
   private async create(missing: readonly NewTopic[], signal?: AbortSignal): Promise<void> {
-    const topics = missing.map(({ name, partitions = -1, configs = {} }) => ({
+    const topics = missing.map(({ name, partitions = -1, configs, wishes }) => ({
       topic: name,
       numPartitions: partitions,
       replicationFactor: -1,
-      configEntries: Object.entries(configs).map(([name, value]) => ({ name, value })),
+      configEntries: Object.entries({ ...wishes, ...configs }).map(([name, value]) => ({ name, value })),
     }))
     const call = await kafkajsCall<TopicErrors>('CreateTopics', 3, { topics, timeout })
     // v4 has the same fields, and is the first in which -1 means the cluster's default.
-    await this.changeTopics({ ...call, apiVersion: 4 }, 'Create', Code.topicAlreadyExists, signal)
+    const mayRefuse = missing.some(({ wishes }) => wishes) ? REFUSED_SETTING : []
+    const codes = await this.changeTopics(
+      { ...call, apiVersion: 4 },
+      'Create',
+      [Code.topicAlreadyExists, ...mayRefuse],
+      signal,
+    )
+    const refused = missing.filter(({ name }) => mayRefuse.includes(codes.get(name) as number))
+    if (refused.length > 0)
+      await this.create(
+        refused.map((topic) => ({ ...topic, wishes: undefined })),
+        signal,
+      )
   }
 
-  private changeTopics(call: Call<TopicErrors>, operation: string, done: number, signal?: AbortSignal): Promise<void> {
+  /** Gives each topic's code, of which those that are `expected` are no error. */
+  private changeTopics(
+    call: Call<TopicErrors>,
+    operation: string,
+    expected: readonly number[],
+    signal?: AbortSignal,
+  ): Promise<Map<string, number>> {
     const { cluster } = this
     return cluster.shared.retry(async () => {
       const { controller } = await cluster.metadata([], signal)
@@ -194,8 +216,9 @@ export class Admin extends GroupAdmin {
       for (const { topic, errorCode, errorMessage } of topicErrors) {
         cluster.leaders.forget(topic)
         const action = `${operation.toLowerCase()} topic "${topic}"`
-        if (errorCode !== done) check(errorCode, { action, operation, topic }, errorMessage)
+        if (!expected.includes(errorCode)) check(errorCode, { action, operation, topic }, errorMessage)
       }
+      return new Map(topicErrors.map(({ topic, errorCode }) => [topic, errorCode]))
     }, signal)
   }
 

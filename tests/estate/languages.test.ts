@@ -1,5 +1,5 @@
 // Quick checks on bytes written out by hand. tests/slow/estate.test.ts has Confluent's clients and a real registry.
-import { cpSync, symlinkSync } from 'node:fs'
+import { cpSync, readFileSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { avro, Decimal, protobuf, schema } from 'tidemark'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
@@ -11,7 +11,7 @@ import { confluentHeader } from '../../services/formats/messages/framing.js'
 import { suiteFolder } from '../install/support.js'
 import { MockRegistry } from '../support/registry-mock.js'
 import { tsc } from '../support/tsc.js'
-import { project } from './support.js'
+import { project, topologyOf } from './support.js'
 
 const here = project({ 'package.json': '{ "type": "module" }' }, suiteFolder())
 let registry: MockRegistry
@@ -44,7 +44,11 @@ async function read(of: Schema | undefined, bytes: Buffer): Promise<Row> {
   }
 }
 
-it('generates types that tell the events apart', () => {
+it("generates types that tell the events apart, with which the manual's examples compile", () => {
+  const examples = [...readFileSync('docs/topics.md', 'utf8').matchAll(/^```ts\n(.*?)^```/gms)]
+  expect(examples.length).toBeGreaterThan(5)
+  for (const [at, [, code]] of examples.entries())
+    here.write(`examples/${at}.ts`, topologyOf(code, "import { OrderEvent, Viewed } from '../schemas/index.js'"))
   here.write(
     'job.ts',
     `import { topology } from 'tidemark'
@@ -60,8 +64,8 @@ it('generates types that tell the events apart', () => {
   )
   const config = {
     extends: resolve('tsconfig.json'),
-    compilerOptions: { noEmit: true, rootDir: '/' },
-    include: ['job.ts', resolve('services/**/*.d.ts')],
+    compilerOptions: { noEmit: true, noUnusedLocals: false, rootDir: '/' },
+    include: ['job.ts', 'examples', resolve('services/**/*.d.ts')],
   }
   here.write('tsconfig.json', JSON.stringify(config))
   expect(tsc('-p', join(here.folder, 'tsconfig.json'))).toBe('')

@@ -26,6 +26,21 @@ describeKafka('admin', () => {
     expect(await kafka.admin.describeConfigs(wanted[0].name)).toMatchObject({ 'cleanup.policy': 'compact' })
   })
 
+  it('does without the settings that it only wishes for, if they are refused', async () => {
+    const configs = { 'cleanup.policy': 'compact' }
+    const [granted, refused] = ['600000', '-5'].map((value) => ({
+      name: uniqueName(),
+      configs,
+      wishes: { 'segment.ms': value },
+    }))
+    await kafka.admin.createTopics([granted, refused])
+    expect(await kafka.admin.describeConfigs(granted.name)).toMatchObject({ ...configs, ...granted.wishes })
+    expect(await kafka.admin.describeConfigs(refused.name)).toMatchObject(configs)
+    await expect(
+      kafka.admin.createTopics([{ ...granted, name: uniqueName(), configs: refused.wishes }]),
+    ).rejects.toThrow('segment.ms')
+  })
+
   it('tells missing topics from others, and a new topic of an old name by its id', async () => {
     const { name, id } = await kafka.topic(2)
     expect(await kafka.admin.describeTopics(['absent', name])).toEqual([undefined, { name, id, partitions: 2 }])

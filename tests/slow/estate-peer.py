@@ -40,8 +40,8 @@ def avro():
 
 
 def protobuf():
-    import confluent_kafka.schema_registry as registry_package, grpc_tools, grpc_tools.protoc
-    from confluent_kafka.schema_registry.confluent.types import decimal_pb2
+    import grpc_tools.protoc
+    from confluent_kafka.schema_registry.confluent.type import decimal_pb2
     from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, timestamp_pb2, wrappers_pb2
     with tempfile.TemporaryDirectory() as folder:
@@ -75,7 +75,7 @@ def jsonSchema():
     rows[0].update({'first-name': 'Zoë', 'extra': {'a': [1, 2.5, None]}})
     if naming == 'topic':
         parts = [reference(f'{json.loads(each)["title"].lower()}.schema.json', each, 'JSON', [price]) for each in texts]
-        whole = Schema(json.dumps({'title': 'Bill', 'oneOf': [{'$ref': part.name} for part in parts]}), 'JSON', parts)
+        whole = Schema(json.dumps({'$schema': 'http://json-schema.org/draft-07/schema#', 'title': 'Bill', 'oneOf': [{'$ref': part.name} for part in parts]}), 'JSON', parts)
         write = lambda at: JSONSerializer(whole, client, conf=conf)(rows[at], context)
     else:
         write = lambda at: JSONSerializer(Schema(texts[at], 'JSON', [price]), client, conf=conf)(rows[at], context)

@@ -8,7 +8,7 @@ import { parseSchema } from '../avro/parse.js'
 import { fullNameOf, type RecordType } from '../avro/types.js'
 import { branchOf } from '../avro/unions.js'
 import type { RegistryClient } from '../registry/client.js'
-import { languageNamed, originalOf } from '../schemas/languages.js'
+import { languageNamed, originalOf, originalOfChoice } from '../schemas/languages.js'
 import { definitionsIn, selfContained } from '../schemas/named-types.js'
 import { recordsOf } from './event-types.js'
 import type { RegisteredMessages } from './formats.js'
@@ -41,7 +41,7 @@ export async function registeredEncoder(
   if (kind === 'avro' && (naming === 'topic' || type.kind !== 'union')) return ofAvro(schema)
 
   const ofOther = async (record: RecordType, [name, extension]: readonly [string, string]): Promise<Encode> => {
-    const whole = naming === 'topic' ? originalOf(schema, records.map(fullNameOf).join(' or ')) : undefined
+    const whole = naming === 'topic' ? originalOfChoice(schema, records.map(fullNameOf)) : undefined
     const original = whole ?? originalOf(schema, fullNameOf(record))
     if (original?.language !== name) {
       throw new UsageError(

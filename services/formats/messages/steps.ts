@@ -101,7 +101,14 @@ export function deliverMessage(
   const { bytes, keyIsNull, keyStart, keyEnd } = message
   const memory = keys && (into.messageKeys as KeyMemory)
   if (captured !== undefined && !message.valueIsNull) {
-    const place = { lane, seq, timestamp, late, scope: String(message.place.partition), envelope: message }
+    const place = {
+      lane,
+      seq,
+      timestamp,
+      late,
+      scope: `${message.place.partition} ${message.place.topic}`,
+      envelope: message,
+    }
     return captured.deliver(message, into, { ...place, addField: addField && ((row) => addField(row, message)) })
   }
   if (!message.valueIsNull) {

@@ -70,3 +70,14 @@ export function originalOf(schema: AvroJson | undefined, name: string): Original
   const { files, homes } = ((schema as AvroRecord | undefined)?.[ORIGINALS] ?? { homes: {} }) as Originals
   return Object.hasOwn(homes, name) ? { language: languageOfFile(homes[name]), root: homes[name], files } : undefined
 }
+
+/** The text of a file that is a choice of these types, or of more, if there is one. The narrowest is taken. */
+export function originalOfChoice(schema: AvroRecord, names: readonly string[]): Original | undefined {
+  const choices = Object.keys((schema[ORIGINALS] as Originals | undefined)?.homes ?? {}).map((name) =>
+    name.split(' or '),
+  )
+  const [narrowest] = choices
+    .filter((choice) => names.every((name) => choice.includes(name)))
+    .sort((a, b) => a.length - b.length)
+  return narrowest && originalOf(schema, narrowest.join(' or '))
+}

@@ -43,7 +43,7 @@ function checkpointDurations({ task, checkpoints: { durations, seconds } }: Task
 }
 
 export const JOB_METRICS: readonly Metric<Workers>[] = [
-  ofPartition('tidemark_source_read_total', 'Records read: admitted + late + bad + null.', (p) => p.read),
+  ofPartition('tidemark_source_read_total', 'Records read: admitted + late + bad + null + other type.', (p) => p.read),
   ofPartition('tidemark_source_admitted_total', 'Records that entered the topology on time.', (p) => p.admitted),
   ofPartition('tidemark_source_late_total', 'Records that came after their watermark, and were kept.', (p) => p.late),
   ofPartition('tidemark_source_bad_total', 'Records sent to the dead-letter topic.', (p) => p.bad),

@@ -14,6 +14,8 @@ interface Kind {
   /** Settings without which data would be lost. */
   readonly needs: Readonly<Record<string, string>>
   readonly prefers: Readonly<Record<string, string>>
+  /** Hosted clusters may not let these be set. */
+  readonly segments?: Readonly<Record<string, string>>
 }
 
 const KINDS = {
@@ -22,14 +24,16 @@ const KINDS = {
     suffix: 'changelog',
     partitionForEachTask: true,
     needs: { 'cleanup.policy': 'compact' },
+    prefers: {},
     // Kafka never compacts the segment that is being written, and a restore must read all of it.
-    prefers: { 'segment.bytes': String(64 * 2 ** 20), 'segment.ms': String(3_600_000) },
+    segments: { 'segment.bytes': String(64 * 2 ** 20), 'segment.ms': String(3_600_000) },
   },
   shuffle: {
     suffix: 'shuffle',
     partitionForEachTask: true,
     needs: FOR_EVER,
-    prefers: { 'segment.bytes': String(64 * 2 ** 20) },
+    prefers: {},
+    segments: { 'segment.bytes': String(64 * 2 ** 20) },
   },
   deadLetters: {
     suffix: 'dead-letters',
@@ -46,6 +50,8 @@ const KINDS = {
     prefers: {
       'cleanup.policy': 'delete',
       'retention.ms': '60000',
+    },
+    segments: {
       'segment.ms': '600000',
       'segment.bytes': String(64 * 2 ** 20),
     },
@@ -109,6 +115,7 @@ export function createInternalTopics(
     name: internalTopic(appId, kind),
     partitions: KINDS[kind].partitionForEachTask ? taskCount : 1,
     configs: { 'max.message.bytes': MESSAGE_BYTES, ...KINDS[kind].prefers, ...KINDS[kind].needs },
+    wishes: (KINDS[kind] as Kind).segments,
   }))
   return admin.createTopics(wanted, signal)
 }

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { type Connection, connect } from '../../services/formats/sql/connection.js'
 import { POSTGRES, type Postgres, startPostgres } from '../support/postgres.js'
 import { describeWith } from '../support/programs.js'
-import { newFolder, replayed, rowsLike, timestamp } from './support.js'
+import { newFolder, replayed, rowsLike } from './support.js'
 
 let db: Connection
 const table = (name: string) => ({ format: sqlTable({ connection: 'db', table: name, ifExists: 'replace' }) })
@@ -170,17 +170,15 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
     await expect(replayed(joining('now()', query('SELECT current_date AS k')), {})).rejects.toThrow(/can match nothing/)
   })
 
-  test('the greatest time needs a schema, and says so', async () => {
-    const latest =
-      (...typed) =>
-      (t) =>
-        t
-          .source('in', ...typed, query("SELECT timestamptz '2024-01-01 10:00Z' AS at"))
-          .groupBy()
-          .aggregate('a', { at: agg.max('at') })
-          .to('out')
-    await expect(replayed(latest(), {})).rejects.toThrow(/is a time held as text.*Give the source a schema/)
-    expect((await replayed(latest(rowsLike({ at: timestamp('millis') })), {})).text).toMatch(/2024-01-01T10:00:00/)
+  test("the greatest of a query's times is the latest, however many digits each has", async () => {
+    const times = query("SELECT unnest(ARRAY['2024-01-01 10:00Z', '2024-01-01 10:00:00.5Z']::timestamptz[]) AS at")
+    const latest = (t) =>
+      t
+        .source('in', times)
+        .groupBy()
+        .aggregate('a', { at: agg.max('at') })
+        .to('out')
+    expect((await replayed(latest, {})).text).toBe('{"at":"2024-01-01T10:00:00.5Z"}\n')
   })
 
   test('a large double or float passes in the digits that it is printed with', async () => {

@@ -16,6 +16,8 @@ export interface Accumulator<S = unknown> {
   /** Without it the aggregate needs its records in order. */
   merge?(state: S, other: S): S
   result(state: S): unknown
+  /** About what a value adds to its state, where that does not depend on the value. */
+  readonly valueBytes?: number
 }
 
 export const counting: Accumulator<number> = {
@@ -49,13 +51,6 @@ export function averaging(field: string): Accumulator<ExactSum> {
       return (total instanceof Decimal ? total.toNumber() : Number(total)) / sum.count
     },
   }
-}
-
-/** `sign` is 1 for the greatest and -1 for the least. */
-export function extreme(field: string, sign: number): Accumulator<Numeric | null> {
-  const merge = (best: Numeric | null, other: Numeric | null): Numeric | null =>
-    other !== null && (best === null || sign * compareNumerics(other, best) > 0) ? other : best
-  return { init: () => null, add: (best, value) => merge(best, toNumeric(value, field)), merge, result: (best) => best }
 }
 
 export interface Placed extends Order {

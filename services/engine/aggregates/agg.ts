@@ -1,29 +1,33 @@
 import { UsageError } from '../errors.js'
 import { checkOptions } from '../options.js'
 import type { Row } from '../schema.js'
+import type { ValueType } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
 import type { Decimal } from '../values/decimal.js'
+import { ranksAsText } from '../values/ranks.js'
 import {
   type Accumulator,
   averaging,
   collecting,
   counting,
   countingDistinct,
-  extreme,
   outermost,
   ranking,
   summing,
 } from './accumulators.js'
+import { extreme } from './extremes.js'
+import { estimatingDistinct } from './hyperloglog.js'
+import { approxPercentile, percentile } from './percentiles.js'
 import {
   collectOnTable,
   countDistinctOnTable,
   countOnTable,
   customOnTable,
-  extremeOnTable,
   rankingOnTable,
   sumOnTable,
   type TableColumn,
 } from './table-columns.js'
+import { stddev, variance } from './variance.js'
 
 /** One column of an aggregate, as the plan holds it. */
 export interface Aggregation {
@@ -36,6 +40,12 @@ export interface Aggregation {
   readonly accumulator: Accumulator
   /** Undefined if it cannot take a row back. */
   readonly onTable: TableColumn | undefined
+  /** Of an exact percentile, whose values are stored apart when they are many. */
+  readonly fraction?: number
+  /** What text stands for, where that may be other than a number. */
+  readonly readText?: (text: string) => unknown
+  /** The same aggregation for a field of this type, where that matters. The type may be asked for only once rows pass. */
+  readonly forType?: (typeOf: () => ValueType | undefined) => Aggregation
 }
 
 declare const types: unique symbol
@@ -128,6 +138,30 @@ interface Average {
   <R = Row>(field: NumericField<R>, options: Where<R>): Aggregator<R, number | null>
 }
 
+/** Fields that hold numbers, times or text, or whose type is not known. */
+type OrderedField<R> =
+  NumericField<R> | { [K in Field<R>]: NonNullable<ValueAt<R, K>> extends string ? K : never }[Field<R>]
+
+interface Extreme {
+  <R = Row, K extends OrderedField<R> = OrderedField<R>>(
+    field: K,
+  ): Aggregator<R, NumberIn<ValueAt<R, K>> | NullFrom<ValueAt<R, K>>>
+  <R = Row, K extends OrderedField<R> = OrderedField<R>>(
+    field: K,
+    options: Where<R>,
+  ): Aggregator<R, NumberIn<ValueAt<R, K>> | null>
+}
+
+interface Percentile {
+  <R = Row, K extends NumericField<R> = NumericField<R>>(
+    field: K,
+    fraction: number,
+  ): Aggregator<R, number | NullFrom<ValueAt<R, K>>>
+  <R = Row>(field: NumericField<R>, fraction: number, options: Where<R>): Aggregator<R, number | null>
+}
+
+type Spread = <R = Row>(field: NumericField<R>, options?: Where<R>) => Aggregator<R, number | null>
+
 interface OneValue {
   <R = Row, K extends Field<R> = Field<R>>(
     field: K,
@@ -149,8 +183,21 @@ export interface Aggregators {
   /** Exact: doubles are rounded once, at the end. */
   readonly sum: OverNumbers
   readonly avg: Average
-  readonly min: OverNumbers
-  readonly max: OverNumbers
+  /** Of numbers, times or text: `agg.min('name')`. */
+  readonly min: Extreme
+  readonly max: Extreme
+  /** Exact, and interpolated between the two nearest values: `agg.percentile('millis', 0.95)`. It keeps every value. */
+  readonly percentile: Percentile
+  /** The percentile at 0.5: `agg.median('cents')`. */
+  readonly median: Average
+  /** The percentile of values that are each rounded by under 0.8%, in a few kilobytes: `agg.approxPercentile('millis', 0.99)`. */
+  readonly approxPercentile: Percentile
+  /** Of a sample, and null with fewer than two values: `agg.variance('cents')`. */
+  readonly variance: Spread
+  /** The root of the variance: `agg.stddev('cents')`. */
+  readonly stddev: Spread
+  /** With a standard error of 0.8%, in at most 16 kB: `agg.approxCountDistinct('user')`. */
+  readonly approxCountDistinct: <R = Row>(field: Field<R>, options?: Where<R>) => Aggregator<R, number> & OnlyAdds
   /** By event time, then by origin. */
   readonly first: OneValue
   readonly last: OneValue
@@ -177,17 +224,45 @@ function whereOf(kind: string, options: Options): Aggregation['where'] {
   return options?.where
 }
 
-const ofField =
-  <A extends Accumulator>(
-    kind: string,
-    accumulatorOf: (field: string) => A,
-    onTableOf?: (field: string, accumulator: A) => TableColumn,
-  ) =>
+type Ways = Pick<Aggregation, 'accumulator' | 'onTable' | 'fraction' | 'readText' | 'forType'>
+
+const overField =
+  (name: string, waysOf: (field: string) => Ways, kind = name) =>
   (field: string, options: Options): Aggregation => {
-    if (typeof field !== 'string') throw new UsageError(`agg.${kind} takes the name of a field.`)
-    const accumulator = accumulatorOf(field)
-    return { kind, field, where: whereOf(kind, options), accumulator, onTable: onTableOf?.(field, accumulator) }
+    if (typeof field !== 'string') throw new UsageError(`agg.${name} takes the name of a field.`)
+    return { kind, field, where: whereOf(name, options), ...waysOf(field) }
   }
+
+const extremeOf =
+  (kind: string, sign: number) =>
+  (field: string, options: Options): Aggregation => {
+    const forType = (typeOf: () => ValueType | undefined): Aggregation => {
+      let isText: boolean | undefined
+      return overField(kind, () => ({ ...extreme(field, sign, () => (isText ??= ranksAsText(typeOf()))), forType }))(
+        field,
+        options,
+      )
+    }
+    return forType(() => undefined)
+  }
+
+const atFraction =
+  (name: string, waysOf: (field: string, fraction: number) => Ways) =>
+  (field: string, fraction: number, options: Options): Aggregation => {
+    if (typeof fraction !== 'number' || !(fraction >= 0 && fraction <= 1))
+      throw new UsageError(`agg.${name} takes a field and a fraction from 0 to 1, such as 0.95, not ${fraction}.`)
+    return overField(name, () => waysOf(field, fraction), `${name}(${fraction})`)(field, options)
+  }
+
+const ofField = <A extends Accumulator>(
+  kind: string,
+  accumulatorOf: (field: string) => A,
+  onTableOf?: (field: string, accumulator: A) => TableColumn,
+): ReturnType<typeof overField> =>
+  overField(kind, (field) => {
+    const accumulator = accumulatorOf(field)
+    return { accumulator, onTable: onTableOf?.(field, accumulator) }
+  })
 
 const ofFieldOrRows =
   (kind: string, accumulator: Accumulator, onTable: TableColumn) =>
@@ -222,16 +297,14 @@ export const agg = {
   count: ofFieldOrRows('count', counting, countOnTable),
   sum: ofField('sum', summing, sumOnTable),
   avg: ofField('avg', averaging, sumOnTable),
-  min: ofField(
-    'min',
-    (field) => extreme(field, -1),
-    (_, least) => extremeOnTable(-1, least),
-  ),
-  max: ofField(
-    'max',
-    (field) => extreme(field, 1),
-    (_, greatest) => extremeOnTable(1, greatest),
-  ),
+  min: extremeOf('min', -1),
+  max: extremeOf('max', 1),
+  percentile: atFraction('percentile', percentile),
+  median: overField('median', (field) => percentile(field, 0.5), 'percentile(0.5)'),
+  approxPercentile: atFraction('approxPercentile', approxPercentile),
+  variance: overField('variance', variance),
+  stddev: overField('stddev', stddev),
+  approxCountDistinct: ofField('approxCountDistinct', () => estimatingDistinct),
   first: ofField('first', () => outermost(-1)),
   last: ofField('last', () => outermost(1)),
   top: ranked('top', 1),

@@ -4,6 +4,7 @@
  */
 import type { Aggregation } from './agg.js'
 import { CELLS } from './cells.js'
+import type { Ranks } from './ranked-items.js'
 
 /** A column keeps its id for as long as it keeps its name and its aggregate. */
 export interface Column {
@@ -14,11 +15,12 @@ export interface Column {
 /** Oldest first. The last is the plan's own. */
 export type Layouts = readonly (readonly Column[])[]
 
-/** The items of a `countDistinct` or a `collect` that lie in a map under the key. */
+/** The items of a `countDistinct`, a `collect` or a percentile that lie in a map under the key. */
 export interface StoredItems {
   readonly id: number
   count: number
   bytes: number
+  ranks?: Ranks
 }
 
 /** What a few results have after their plain states. */

@@ -1,5 +1,6 @@
 /** The ordered state of a table's group: items by name, each with the number of rows that hold it. */
 import type { KeyedMaps, Section } from '../state/keyed-maps.js'
+import type { ScanRange } from '../state/store.js'
 
 /** How many more rows hold an item, and the value of one that was put in. */
 export type ItemChange = [weight: number, value?: unknown]
@@ -56,6 +57,10 @@ export class CountedItems {
       }
     }
     return items.map(([, value]) => value)
+  }
+
+  *counts(range: ScanRange): Generator<[name: string, count: number]> {
+    for (const [name, [count]] of this.maps.scan(this.section, range)) yield [name, count]
   }
 
   values(): unknown[] {

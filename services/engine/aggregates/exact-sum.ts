@@ -87,7 +87,7 @@ function roundWithHuge({ parts, huge }: ExactSum): number {
 }
 
 /** Every binary digit of a double, where `Decimal.from` gives the fewest that tell it from its neighbours. */
-function exactDecimal(value: number): Decimal {
+export function exactDecimal(value: number): Decimal {
   let [scaled, scale] = [value, 0]
   for (; !Number.isInteger(scaled); scale++) scaled *= 2
   return new Decimal(BigInt(scaled) * 5n ** BigInt(scale), scale)

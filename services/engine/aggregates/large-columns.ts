@@ -1,5 +1,5 @@
 /**
- * `countDistinct` and `collect` grow with their input. Past a few items they move to a map under their key, so that a record
+ * `countDistinct`, `collect` and exact percentiles grow with their input. Past a few items they move to a map under their key, so that a record
  * touches one entry, and a checkpoint logs that one.
  */
 import type { Key } from '../keys.js'
@@ -10,10 +10,18 @@ import type { StageState } from '../state/stage-state.js'
 import type { Placed } from './accumulators.js'
 import type { Aggregation } from './agg.js'
 import type { Columns, PlainStates, StoredItems } from './columns.js'
+import { CountedItems } from './counted-items.js'
+import type { Values } from './percentiles.js'
+import { changeRanked, noRanks, percentileAt, type Ranks, seekRank } from './ranked-items.js'
 
 const FEW_ITEMS = 16
+const RANKED_BYTES = 16
 
 const sectionOf = (owner: Key, { id }: StoredItems): Section => ({ owner, prefix: sortableNumber(id) })
+
+export function growsWithInput({ kind, fraction }: Aggregation): boolean {
+  return kind === 'countDistinct' || kind === 'collect' || fraction !== undefined
+}
 
 /** Undefined if the step has never had such a column. */
 export function largeColumnsOf(
@@ -21,9 +29,7 @@ export function largeColumnsOf(
   columns: Columns,
   state: StageState,
 ): LargeColumns | undefined {
-  const indexes = aggregations.flatMap(({ kind }, index) =>
-    kind === 'countDistinct' || kind === 'collect' ? index : [],
-  )
+  const indexes = aggregations.flatMap((aggregation, index) => (growsWithInput(aggregation) ? index : []))
   return indexes.length > 0 || columns.number > 0
     ? new LargeColumns(indexes, aggregations, columns, state.maps('items'))
     : undefined
@@ -42,12 +48,18 @@ export class LargeColumns {
     const extra = this.columns.extraOf(states)
     for (const items of extra?.orphans.splice(0) ?? []) this.clear(owner, items)
     for (const index of this.indexes) {
-      const state = states[index] as Set<string> | Placed[] | undefined
+      const { fraction } = this.aggregations[index]
+      const state = (fraction === undefined ? states[index] : (states[index] as Values | undefined)?.values) as
+        | Set<string>
+        | unknown[]
+        | undefined
       const count = state instanceof Set ? state.size : (state?.length ?? 0)
       if (state === undefined || count <= (extra?.stored[index] ? 0 : FEW_ITEMS)) continue
       const { stored } = this.columns.withExtra(states)
       stored[index] ??= { id: this.freeId(owner), count: 0, bytes: 0 }
-      this.store(sectionOf(owner, stored[index]), stored[index], state)
+      if (fraction === undefined)
+        this.store(sectionOf(owner, stored[index]), stored[index], state as Set<string> | Placed[])
+      else this.storeRanked(owner, stored[index], state as number[], fraction)
       states[index] = this.aggregations[index].accumulator.init()
     }
   }
@@ -58,10 +70,12 @@ export class LargeColumns {
     for (const index of this.indexes) {
       const items = extra?.stored[index]
       if (items === undefined || extra?.lacks.includes(index)) continue
-      values[from + index] =
-        this.aggregations[index].kind === 'collect'
-          ? Array.from(this.maps.scan(sectionOf(owner, items)), ([, value]) => value)
-          : items.count
+      const { kind, fraction } = this.aggregations[index]
+      if (fraction !== undefined)
+        values[from + index] = percentileAt(items.ranks as Ranks, this.counted(owner, items), fraction)
+      else if (kind === 'collect')
+        values[from + index] = Array.from(this.maps.scan(sectionOf(owner, items)), ([, value]) => value)
+      else values[from + index] = items.count
     }
   }
 
@@ -79,6 +93,19 @@ export class LargeColumns {
     // The count keeps apart two rows of one place in the order, as a stream that is merged with itself gives.
     if (Array.isArray(state)) for (const item of state) add(recordCause(item) + sortableCount(items.count), item.value)
     else for (const value of state) if (!maps.has(section, value)) add(value, null)
+  }
+
+  private storeRanked(owner: Key, items: StoredItems, values: readonly number[], fraction: number): void {
+    const counted = this.counted(owner, items)
+    items.ranks ??= noRanks()
+    for (const value of values) changeRanked(items.ranks, counted, sortableNumber(value), 1)
+    seekRank(items.ranks, counted, fraction)
+    items.count += values.length
+    items.bytes += values.length * RANKED_BYTES
+  }
+
+  private counted(owner: Key, items: StoredItems): CountedItems {
+    return new CountedItems(this.maps as KeyedMaps<[number, unknown]>, sectionOf(owner, items))
   }
 
   private freeId(owner: Key): number {

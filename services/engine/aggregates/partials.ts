@@ -9,6 +9,7 @@ import { toNumeric } from '../values/numeric.js'
 import type { Aggregation } from './agg.js'
 import { CELLS, type Cells } from './cells.js'
 import { Columns, type PlainStates } from './columns.js'
+import { growsWithInput } from './large-columns.js'
 import { readCells, writeCells } from './packed-cells.js'
 
 /** A slot as a value that can be stored. */
@@ -25,17 +26,16 @@ const layouts = new WeakMap<readonly Aggregation[], Layout>()
 
 function layoutOf(aggregations: readonly Aggregation[]): Layout {
   const initial: number[] = []
-  const bindings: Record<string, unknown> = { toNumeric }
+  const bindings: Record<string, unknown> = {}
   const adds: string[] = []
   const merges: string[] = []
-  const columns = aggregations.map(({ kind, field, where }, index) => {
+  const columns = aggregations.map(({ kind, field, where, readText }, index) => {
     const cells = CELLS.get(kind)
     const offset = initial.length
     initial.push(...(cells?.initial ?? []))
     Object.assign(bindings, { [`add${index}`]: cells?.add, [`merge${index}`]: cells?.merge, [`where${index}`]: where })
-    const given = cells?.readsText
-      ? `typeof value === 'string' ? toNumeric(value, ${JSON.stringify(field)}) : value`
-      : 'value'
+    bindings[`read${index}`] = readText ?? ((text: string) => toNumeric(text, field))
+    const given = cells?.readsText ? `typeof value === 'string' ? read${index}(value) : value` : 'value'
     const conditions = [
       'value !== null && value !== undefined',
       ...(where ? [`where${index}(row)`] : []),
@@ -78,7 +78,6 @@ const fetched = new Float64Array(1)
 export class Partials {
   private readonly layout: Layout
   readonly width: number
-  private readonly grows: readonly boolean[]
   private readonly incoming: Float64Array
   /** Each slot has `width` of them. */
   cells: Float64Array
@@ -96,7 +95,6 @@ export class Partials {
   ) {
     this.layout = layouts.get(aggregations) ?? layoutOf(aggregations)
     layouts.set(aggregations, this.layout)
-    this.grows = aggregations.map(({ kind }) => kind === 'countDistinct' || kind === 'collect')
     this.width = this.layout.initial.length
     this.incoming = new Float64Array(this.width)
     this.cells = new Float64Array(this.width * 16)
@@ -137,15 +135,20 @@ export class Partials {
   }
 
   addPlain(slot: number, index: number, value: unknown, order: Order): void {
-    const { accumulator } = this.aggregations[index]
+    const aggregation = this.aggregations[index]
+    const { accumulator } = aggregation
     const states = this.plainStates(slot)
     const sizeBefore = (states[index] as Set<string> | undefined)?.size
     states[index] = accumulator.add(states[index] === undefined ? accumulator.init() : states[index], value, order)
     // Those with cells keep one value however many they see.
     if (this.layout.columns[index].cells !== undefined) return
-    const bytes = PLAIN_VALUE_BYTES + textBytesOf(value)
+    // A set or a map that had the value already has not grown, and nor has a full sketch.
+    const state = states[index]
+    const isKept = state instanceof Set || state instanceof Map
+    if ((isKept && state.size === sizeBefore) || state instanceof Uint8Array) return
+    const bytes = accumulator.valueBytes ?? PLAIN_VALUE_BYTES + textBytesOf(value)
     this.plainBytes += bytes
-    if (!this.grows[index] || (states[index] instanceof Set && states[index].size === sizeBefore)) return
+    if (bytes === 0 || (accumulator.valueBytes === undefined && !growsWithInput(aggregation))) return
     const total = (this.slotBytes.get(slot) ?? 0) + bytes
     this.slotBytes.set(slot, total)
     this.largestSlot = Math.max(this.largestSlot, total)

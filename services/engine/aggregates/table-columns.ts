@@ -7,8 +7,8 @@ import { type Key, keyOfValue, keyWithoutLongs } from '../keys.js'
 import { Stamp } from '../order.js'
 import type { Row } from '../schema.js'
 import { copyValue } from '../values/codec.js'
-import { type Numeric, toNumeric } from '../values/numeric.js'
-import { rankOf, reversed, sortableRank } from '../values/ranks.js'
+import { toNumeric } from '../values/numeric.js'
+import { sortableRank } from '../values/ranks.js'
 import type { Accumulator } from './accumulators.js'
 import { type CountedItems, type ItemChange, type Leaders, noLeaders } from './counted-items.js'
 import type { ExactSum } from './exact-sum.js'
@@ -55,7 +55,7 @@ export function sumOnTable(field: string, { result }: Accumulator<ExactSum>): Ta
   }
 }
 
-type ItemChanges = Map<string, ItemChange>
+export type ItemChanges = Map<string, ItemChange>
 
 /** `itemOf` gives a value's name among the group's items and what is kept for it, or undefined to skip it. */
 export function notingItems(
@@ -73,33 +73,13 @@ export function notingItems(
   }
 }
 
-function leading(count: number): Pick<TableColumn<ItemChanges, Leaders>, 'init' | 'apply'> {
+export function leading(count: number): Pick<TableColumn<ItemChanges, Leaders>, 'init' | 'apply'> {
   return {
     init: noLeaders,
     apply(leaders, changes, items) {
       for (const [name, change] of changes) items.changeAmong(leaders, count, name, change)
       return leaders
     },
-  }
-}
-
-/** Equal numbers of other types or scales are other items, in the order that `compareNumerics` gives them. */
-function spellingOf(value: unknown): string {
-  if (typeof value === 'object') return `3${String.fromCharCode((value as Exclude<Numeric, number | bigint>).scale)}`
-  return typeof value === 'bigint' ? '2' : Object.is(value, -0) ? '0' : '1'
-}
-
-/** `sign` is 1 for the greatest and -1 for the least. The accumulator says what value a field's value stands for. */
-export function extremeOnTable(sign: number, accumulator: Accumulator): TableColumn<ItemChanges, Leaders> {
-  return {
-    ...notingItems((given) => {
-      const value = accumulator.result(accumulator.add(accumulator.init(), given, ANY_ORDER))
-      if (value === null) return undefined
-      const name = sortableRank(rankOf(value, true), 1) + spellingOf(value)
-      return [sign > 0 ? reversed(name) : name, value]
-    }),
-    ...leading(1),
-    result: (leaders, items) => items.first(leaders, 1)[0] ?? null,
   }
 }
 

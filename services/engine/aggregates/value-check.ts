@@ -5,7 +5,7 @@ import { isNumeric } from '../values/numeric.js'
 import type { Aggregation } from './agg.js'
 
 /** These take any text. */
-const TAKES_TEXT = ['first', 'last', 'collect', 'countDistinct']
+const TAKES_TEXT = ['first', 'last', 'collect', 'countDistinct', 'approxCountDistinct']
 const ANY_ORDER = new Stamp()
 
 /**

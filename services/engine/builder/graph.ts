@@ -1,5 +1,7 @@
 import { UsageError } from '../errors.js'
+import { withFieldTypes } from '../plan/field-types.js'
 import { type CounterCell, consumersOf, makePlan, type OnError, type Plan } from '../plan/plan.js'
+import { withLimitsInSorts } from '../plan/sorts.js'
 import type { Step } from '../plan/steps.js'
 import { withTableSteps } from '../plan/tables.js'
 import { checkJoinKeys } from '../types/join-keys.js'
@@ -63,7 +65,8 @@ export class Graph {
     const steps = this.steps.filter((step) => !unused.includes(step))
     if (!steps.some((step) => step.kind === 'sink'))
       throw new UsageError(`Topology "${name}" has no sink. End it with .to(...).`)
-    this.steps.splice(0, Infinity, ...withTableSteps(steps))
+    const planned = withTableSteps(withLimitsInSorts(steps))
+    this.steps.splice(0, Infinity, ...planned.map((step) => withFieldTypes(step, this.rowTypes)))
     const plan = makePlan({ name, steps: this.steps, counters: this.counters, onError, params })
     checkJoinKeys(plan)
     return plan

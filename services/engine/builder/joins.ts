@@ -16,6 +16,8 @@ export const GIVES = {
   antiJoin: { matches: false, left: true, right: false },
 } satisfies Record<string, JoinStep['gives']>
 
+export const NEEDS_ON = 'name the fields to join on, with `on`. For every row to meet every other, give `on: []`'
+
 export type JoinOperator = keyof typeof GIVES
 export type AnyJoinOptions = JoinOptions<Row, Row> & { readonly as?: string }
 
@@ -25,7 +27,7 @@ export function addJoin(operator: JoinOperator, name: string, left: Flow, right:
   const refuse = (reason: string): never => {
     throw new UsageError(`Step "${id}": ${reason}.`)
   }
-  checkOptions(`Step "${id}"`, options, ['on', 'as', 'within', 'window', 'maxAge', 'ties'])
+  checkOptions(`Step "${id}"`, options, ['on', 'as', 'within', 'window', 'maxAge', 'ties', 'final'])
   if (right.fromTable) throw needsStream(`Step "${id}"`)
   const gives = GIVES[operator]
   const as = gives.matches ? (options.as ?? refuse('name the field that takes the other side, with `as`')) : undefined
@@ -33,12 +35,13 @@ export function addJoin(operator: JoinOperator, name: string, left: Flow, right:
 
   const pairs = keyPairs(options.on)
   const side = (index: number): string[] => pairs.map((pair) => pair[index])
-  if (pairs.length === 0) refuse('name the fields to join on, with `on`')
+  if (pairs.length === 0 && !Array.isArray(options.on)) refuse(NEEDS_ON)
   if (right.table && (reach.kind === 'asOf' || reach.kind === 'reference')) {
     const { key } = right.table
     if (gives.right) refuse('a table has no moment at which a row is unmatched. Use join, leftJoin or antiJoin')
     pairs.sort(([, a], [, b]) => key.indexOf(a) - key.indexOf(b))
-    if (String(side(1)) !== String(key)) refuse(`a table is joined on its key, which is ${key.join(', ')}`)
+    if (String(side(1)) !== String(key))
+      refuse(`a table is joined on its key, which is ${key.join(', ') || 'empty, so give `on: []`'}`)
   } else checkFields(right, id, side(1))
   checkFields(left, id, side(0))
 
@@ -63,11 +66,16 @@ export function keyPairs(on: AnyJoinOptions['on']): string[][] {
 }
 
 function reachOf(
-  { within, window, maxAge, ties }: AnyJoinOptions,
+  { within, window, maxAge, ties, final }: AnyJoinOptions,
   right: Flow,
   refuse: (reason: string) => never,
 ): JoinReach {
   if (within !== undefined && window !== undefined) refuse('give `within` or `window`, not both')
+  if (final) {
+    if (!right.table || (within ?? window ?? maxAge ?? ties) !== undefined)
+      refuse('`final` is for joining a table, with no `within`, `window`, `maxAge` or `ties`')
+    return { kind: 'reference', final: !right.table?.reference }
+  }
   if (within === undefined && window === undefined && right.table?.reference === false) {
     if (![undefined, 'include', 'exclude'].includes(ties)) refuse("`ties` is 'include' or 'exclude'")
     return {

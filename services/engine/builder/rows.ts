@@ -4,9 +4,10 @@ import type { AnySchema, Row, Schema } from '../schema.js'
 import { noteDeclared } from '../user-code.js'
 import { attach, checkFields, type Flow, flowOf, handleOf, isFromTable } from './flow.js'
 import { addSink } from './sinks.js'
+import { addLimit, addOrderBy } from './sorts.js'
 import type { Stream } from './stream.js'
 import type { Table, TableRows } from './table.js'
-import type { Conversions, ConvertedFields, Fits, SinkOptions, With } from './types.js'
+import type { Conversions, ConvertedFields, Fits, SinkOptions, SortField, With } from './types.js'
 
 const FIELD_TYPE = /^(string|number|integer|long|decimal|boolean|timestamp)\??$/
 
@@ -16,7 +17,7 @@ interface Kinds<R> {
   tableRows: TableRows<R>
 }
 
-/** The steps with no state, which streams and tables share. Functions must not change the rows that they are given. */
+/** The steps that streams and tables share. Functions must not change the rows that they are given. */
 export abstract class Rows<R, Kind extends keyof Kinds<R>> {
   constructor(flow: Flow) {
     attach(this, flow)
@@ -85,6 +86,28 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
       return [name, applying(this, 'filter', 'branch', takes, Object.values(tests).slice(0, index + 1))]
     })
     return Object.fromEntries(branches)
+  }
+
+  /**
+   * Sorts all of bounded input, or a table's final rows. A `-` before a field is descending, and null is least.
+   *
+   * ```ts
+   * totals.orderBy('-cents', 'shop').to('report')
+   * ```
+   */
+  orderBy(...fields: readonly (SortField<R> | readonly SortField<R>[])[]): Stream<R> {
+    return handleOf(addOrderBy(flowOf(this), fields.flat() as string[]))
+  }
+
+  /**
+   * The first `count` rows of bounded input: in the order of an `orderBy` before it, or else in event order.
+   *
+   * ```ts
+   * totals.orderBy('-cents').limit(10).to('best')
+   * ```
+   */
+  limit(count: number): Stream<R> {
+    return handleOf(addLimit(flowOf(this), count))
   }
 
   /** Writes the rows to a sink. Fields that the schema lacks are left out. */

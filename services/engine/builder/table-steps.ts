@@ -7,7 +7,7 @@ import type { Row } from '../schema.js'
 import { fieldNamesOf } from '../types/value-type.js'
 import { columnsOf, sortFieldsOf } from './columns.js'
 import { checkFields, type Flow, needsStream } from './flow.js'
-import { type AnyJoinOptions, GIVES, type JoinOperator, keyPairs } from './joins.js'
+import { type AnyJoinOptions, GIVES, type JoinOperator, keyPairs, NEEDS_ON } from './joins.js'
 import type { TopOptions } from './types.js'
 
 type Written<Step> = Step extends TableStep ? Omit<Step, 'inEventTime' | 'inputs'> : never
@@ -81,7 +81,7 @@ export function addTableJoin(
   const as = gives.matches ? (options.as ?? refuse('name the field that takes the other side, with `as`')) : undefined
   const inputKeys = [left.table.key, right.table.key]
   const pairs = keyPairs(options.on).sort(([, a], [, b]) => inputKeys[1].indexOf(a) - inputKeys[1].indexOf(b))
-  if (pairs.length === 0) refuse('name the fields to join on, with `on`')
+  if (pairs.length === 0 && !Array.isArray(options.on)) refuse(NEEDS_ON)
   const keys = [0, 1].map((side) => pairs.map((pair) => pair[side]))
   for (const [side, flow] of [left, right].entries())
     checkFields(

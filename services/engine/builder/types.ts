@@ -94,6 +94,8 @@ export interface JoinOptions<L, R, W = FixedWindow | undefined> {
   readonly maxAge?: Duration
   /** Of a table: whether a row of the record's own time counts. The default is to include it. */
   readonly ties?: 'include' | 'exclude'
+  /** Of a table: every row meets it as it is at the end of bounded input, as in `{ on: 'user', as: 'all', final: true }`. */
+  readonly final?: boolean
 }
 
 export interface JoinAs<L, R, As, W> extends JoinOptions<L, R, W> {
@@ -168,4 +170,4 @@ export interface TableJoinOptions<L, R> {
   readonly on: NoInfer<JoinKeys<L, R>>
 }
 
-type SortField<R> = Field<R> | `-${Field<R>}`
+export type SortField<R> = Field<R> | `-${Field<R>}`

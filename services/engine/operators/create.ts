@@ -18,6 +18,7 @@ import { OrderedOperator } from './ordered.js'
 import { orderedAggregate } from './ordered-aggregates.js'
 import { processing } from './process.js'
 import { ReferenceJoin } from './reference-join.js'
+import { Sort } from './sort.js'
 
 export function createOperator(context: OperatorContext): Operator {
   const { step, kind } = context.stage
@@ -36,6 +37,8 @@ export function createOperator(context: OperatorContext): Operator {
       return new OrderedOperator(processing(step, context), context)
     case 'dedupe':
       return new OrderedOperator(dedupe(step), context)
+    case 'sort':
+      return new Sort(step, context)
     case 'latest':
       return new KeyByKey(context, (scope) => new Latest(step, context, scope))
     case 'tableAggregate':

@@ -10,7 +10,7 @@ import { windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
 import { typeAt } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
-import { compareRanks, rankOf } from '../values/ranks.js'
+import { compareRanks, rankOf, ranksAsText } from '../values/ranks.js'
 import { rowExtender } from '../values/shape.js'
 import { asRow, refusePromise } from './failures.js'
 import { joinRows } from './join-rows.js'
@@ -77,7 +77,7 @@ export function wholeGroups(step: GroupsStep, { state, stage }: OperatorContext)
     step.sortBy.map(({ field, sign }) => ({
       read: fieldReader(field),
       sign,
-      isText: typeAt(stage.rowTypes.of(id), field)?.kind === 'text',
+      isText: ranksAsText(typeAt(stage.rowTypes.of(id), field)),
     })),
   )
   return gathering(step.inputs.length, step.window, lists, ({ start, end, gathered }, emit) => {

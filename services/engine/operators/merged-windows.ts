@@ -3,7 +3,17 @@
  * closes. Where windows overlap they arrive by pane, and a pane is merged into each of its windows once it is complete.
  */
 import { Columns } from '../aggregates/columns.js'
-import { addItem, columnOfItem, countItems, isItem, splitItems, takeItem } from '../aggregates/distinct-items.js'
+import {
+  addItem,
+  closeItems,
+  columnOfItem,
+  type Item,
+  isItem,
+  splitItems,
+  stateOfItem,
+  takeItem,
+  weightOf,
+} from '../aggregates/distinct-items.js'
 import { PartialTable } from '../aggregates/partial-table.js'
 import { Partials } from '../aggregates/partials.js'
 import { ResultRows } from '../aggregates/result-rows.js'
@@ -12,7 +22,7 @@ import { ByteWriter } from '../bytes/writer.js'
 import { TidemarkError } from '../errors.js'
 import type { Key } from '../keys.js'
 import type { AggregateStep } from '../plan/steps.js'
-import { type Block, byTimeAndKey, type EntryCursor, type EntryHead } from '../runs/block.js'
+import { type Block, byTimeAndKey, type EntryCursor } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Entries, SortedRuns } from '../runs/sorted-runs.js'
 import type { Slice } from '../slice.js'
@@ -89,7 +99,8 @@ export class MergedWindows implements Operator {
     const { time, key } = least
     const slot = this.mergeLeast(from)
     const states = scratch.statesOf(slot)
-    if (states !== undefined) for (const block of splitItems(states, columns, time, key)) runs.add(block)
+    if (states !== undefined)
+      for (const block of splitItems(states, this.step.aggregations, columns, time, key)) runs.add(block)
     scratch.write(slot, into.open({ time, lane: columns.number, seq: 0, rest: '' }, key, 0))
     into.close()
   }
@@ -138,7 +149,7 @@ export class MergedWindows implements Operator {
     return true
   }
 
-  private spreadItem(item: EntryHead): void {
+  private spreadItem(item: Item): void {
     for (const end of endsHolding(this.math, item.time - 1)) {
       const buffer = this.spreadItems.get(end) ?? new EntryBuffer(byTimeAndKey)
       this.spreadItems.set(end, buffer)
@@ -183,11 +194,8 @@ export class MergedWindows implements Operator {
   }
 
   private withItems(slot: number, end: number, key: Key): (values: unknown[], from: number) => void {
-    const counts = countItems(this.windows, end, key, this.scratch.statesOf(slot), this.scratch.columns)
-    return (values, from) => {
-      for (const [index, count] of counts.entries())
-        if (count > 0 && values[from + index] !== null) (values[from + index] as number) += count
-    }
+    const { windows, scratch, step } = this
+    return closeItems(windows, end, key, scratch.statesOf(slot), step.aggregations, scratch.columns)
   }
 
   watermarkAfter({ watermark }: Clock): number {
@@ -210,12 +218,17 @@ export class MergedWindows implements Operator {
         if (!slots.has(end)) slots.set(end, partials.allocate())
         const slot = slots.get(end) as number
         entry.reader.at = payload
-        if (!isItem(entry)) partials.absorb(slot, entry.reader, entry.lane)
-        else if (++items > MOST_SHOWN_ITEMS)
+        if (!isItem(entry)) {
+          partials.absorb(slot, entry.reader, entry.lane)
+          continue
+        }
+        const weight = weightOf(entry)
+        items += weight || 1
+        if (items > MOST_SHOWN_ITEMS)
           throw new TidemarkError(
-            `That key has over ${MOST_SHOWN_ITEMS} distinct values in open windows, which is too many to count for a look-up.`,
+            `That key has over ${MOST_SHOWN_ITEMS} values in open windows, which is too many to count for a look-up.`,
           )
-        else partials.mergePlain(slot, columnOfItem(entry, partials.columns), new Set([entry.rest]))
+        partials.mergePlain(slot, columnOfItem(entry, partials.columns), stateOfItem(entry.rest, weight))
       }
     }
     this.windows.scanKey(

@@ -1,15 +1,39 @@
 /** What a plan must have before it can run in a mode. Each refusal says what to add. */
 import { UsageError } from '../errors.js'
-import { firstTimeDependent, type Mode, type Plan, type Stage, tableEndsOf } from './plan.js'
+import { firstTimeDependent, type Mode, type Plan, type Stage, stagesAfter, tableEndsOf } from './plan.js'
 import { type KeyedStep, ownerOf, type SourceStep, tableKeyOf } from './steps.js'
 
 export function checkPlan(plan: Plan, mode: Mode): void {
+  for (const { step } of plan.stages) {
+    if (mode === 'live') refuseLive(step)
+    if (step.kind === 'sort' && step.by.length > 0) refuseTimeAfter(plan, step, step.id)
+  }
   for (const source of plan.sources) {
     for (const stage of firstTimeDependent(plan, source.id)) checkTime(source, stage.step, mode)
   }
   if (mode === 'bounded') return
   for (const stage of plan.stages) checkCanEnd(plan, stage)
   checkTableKeys(plan)
+}
+
+function refuseLive(step: KeyedStep): void {
+  const isFinal = step.kind === 'join' && step.reach.kind === 'reference' && step.reach.final
+  if (step.kind !== 'sort' && !isFinal) return
+  const remedy = isFinal
+    ? 'Without `final`, each row meets the table as of its own time'
+    : 'For the first rows of a table at any time, use groupBy().top(name, count, { by })'
+  throw new UsageError(
+    `Step "${step.id}" needs the whole of its input, and a live run's never ends. Replay it, or run with --bounded. ${remedy}.`,
+  )
+}
+
+/** Sorted rows all have the time of the input's end. */
+function refuseTimeAfter(plan: Plan, sort: KeyedStep, origin: string): void {
+  for (const { id, step } of stagesAfter(plan, origin)) {
+    if (measuresTime(step) || (step.kind === 'join' && step.reach.kind === 'asOf'))
+      throw new UsageError(`Step "${ownerOf(id)}" goes by event time, which rows lose in "${sort.id}". Sort after it.`)
+    refuseTimeAfter(plan, sort, id)
+  }
 }
 
 /** The others need only an order, which bounded input has even with no time. */

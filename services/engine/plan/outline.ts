@@ -46,6 +46,8 @@ function detailsOf(step: Step): (string | undefined)[] {
       return [by]
     case 'top':
       return [by, `first ${step.count} by ${describeOrder(step.by)}`]
+    case 'sort':
+      return [describeOrder(step.by), step.limit < Infinity ? `first ${step.limit}` : '']
     case 'process':
       return [by, lasting('ttl', step.ttl)]
     case 'dedupe':
@@ -66,7 +68,7 @@ function detailsOfReach(reach: JoinReach): (string | undefined)[] {
     case 'asOf':
       return ['as of its time', lasting('max age', reach.maxAge)]
     case 'reference':
-      return ['reference table']
+      return [reach.final ? 'final rows' : 'reference table']
     case 'window':
       return [reach.window ? describeWindow(reach.window) : 'whole input']
   }

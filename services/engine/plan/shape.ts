@@ -27,6 +27,8 @@ function settingsOf(step: KeyedStep): Shape {
       }
     case 'join':
       return { reach: describeReach(step.reach) }
+    case 'sort':
+      return { order: describeOrder(step.by), limit: String(step.limit) }
     case 'groups':
       return { window: step.window ? describeWindow(step.window) : 'none' }
     case 'process':

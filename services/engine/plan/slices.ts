@@ -27,7 +27,10 @@ function sumsUp(plan: Plan, stage: Stage): boolean {
     )
   if (stage.kind === 'table') return true
   const gathers =
-    step.kind === 'aggregate' || step.kind === 'groups' || (step.kind === 'join' && step.reach.kind === 'window')
+    step.kind === 'aggregate' ||
+    step.kind === 'groups' ||
+    step.kind === 'sort' ||
+    (step.kind === 'join' && step.reach.kind === 'window')
   return gathers && windowOf(step) === undefined
 }
 

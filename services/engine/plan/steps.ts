@@ -170,7 +170,8 @@ export type TableStep = LatestStep | TableAggregateStep | TableJoinStep | TopSte
 export type JoinReach =
   | { readonly kind: 'interval'; readonly lower: number; readonly upper: number }
   | { readonly kind: 'asOf'; readonly maxAge: number; readonly ties: 'include' | 'exclude' }
-  | { readonly kind: 'reference' }
+  /** With `final`, the table is any table, as it is once bounded input has ended. */
+  | { readonly kind: 'reference'; readonly final?: boolean }
   /** With no window, the whole of bounded inputs. */
   | { readonly kind: 'window'; readonly window: FixedWindow | undefined }
 
@@ -224,7 +225,15 @@ export interface DedupeStep extends KeyedBase {
   readonly within: number | undefined
 }
 
-export type KeyedStep = AggregateStep | JoinStep | GroupsStep | ProcessStep | DedupeStep | TableStep
+/** `orderBy`, `limit` or both, over the whole of bounded input. It has no key, so one task gets all its rows. */
+export interface SortStep extends KeyedBase {
+  readonly kind: 'sort'
+  /** With none, rows stay in event order, and keep their times. */
+  readonly by: readonly SortField[]
+  readonly limit: number
+}
+
+export type KeyedStep = AggregateStep | SortStep | JoinStep | GroupsStep | ProcessStep | DedupeStep | TableStep
 export type StatelessStep = FunctionStep | ConvertStep | ReshapeStep | MergeStep | CallStep | ToStreamStep
 export type Step = SourceStep | SinkStep | StatelessStep | KeyedStep
 
@@ -276,7 +285,7 @@ export function fieldsNamedBy(step: Step, input: number): readonly string[] {
   if (step.kind === 'convert') return Object.keys(step.types)
   if (step.kind === 'aggregate' || step.kind === 'tableAggregate')
     return [...step.keys[0], ...step.aggregations.flatMap(({ field, by }) => field ?? by ?? [])]
-  if (step.kind === 'top') return [...step.keys[0], ...step.by.map(({ field }) => field)]
+  if (step.kind === 'top' || step.kind === 'sort') return [...step.keys[0], ...step.by.map(({ field }) => field)]
   // A table's rows come with their key, also where a function has dropped its fields.
   if (step.kind === 'rekey' || (step.kind === 'latest' && step.ofTable)) return []
   if (step.kind === 'tableJoin') return step.keys[input].filter((field) => !step.inputKeys[input].includes(field))

@@ -99,6 +99,9 @@ export function withTableSteps(written: readonly Step[]): Step[] {
   function inputOf(step: Step, input: string): string {
     const root = rootOf(input)
     if (root === undefined) return input
+    // A source's table has every version of a row, and only the last is to be sorted.
+    if (step.kind === 'sort' && root.kind === 'source')
+      return changes(input, { inEventTime: false, eachRecord: false, byKey: true }, `${step.id}#rows`)
     if (step.kind === 'changes')
       return changes(input, { inEventTime: isTimed(input), eachRecord: true, byKey: true }, `${root.id}#changes`)
     if (step.kind === 'versions')

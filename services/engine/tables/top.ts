@@ -8,7 +8,7 @@ import type { TopStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
 import { typeAt } from '../types/value-type.js'
 import { readValue, writeValue } from '../values/codec.js'
-import { rankOf, sortableRank } from '../values/ranks.js'
+import { rankOf, ranksAsText, sortableRank } from '../values/ranks.js'
 import { sameValue } from '../values/same.js'
 import { rowExtender } from '../values/shape.js'
 import { readChange } from './changes.js'
@@ -23,11 +23,14 @@ interface Work {
 const LEADER_BYTES = 100
 
 /** Gives a text that sorts as the step ranks the row. It throws BadValueError for a field that has no rank. */
-export function rankReader({ by, inputs }: TopStep, rowTypes: Stage['rowTypes']): (row: Row) => string {
+export function rankReader(
+  { by, inputs }: Pick<TopStep, 'by' | 'inputs'>,
+  rowTypes: Stage['rowTypes'],
+): (row: Row) => string {
   const fields = by.map(({ field, sign }) => ({
     read: fieldReader(field),
     sign,
-    isText: typeAt(rowTypes.of(inputs[0]), field)?.kind === 'text',
+    isText: ranksAsText(typeAt(rowTypes.of(inputs[0]), field)),
   }))
   return (row) => fields.map(({ read, sign, isText }) => sortableRank(rankOf(read(row), isText), sign)).join('')
 }

@@ -17,9 +17,11 @@ import { isFixed } from '../time/windows.js'
 import { keyChecker, meetingKeys } from '../types/join-keys.js'
 import { changeSender, checkAhead, groupChangeSender } from './change-senders.js'
 import { Outgoing, type Route, type Sender } from './outgoing.js'
+import { sortSender } from './sort-sender.js'
 
 export function createSender(route: Route, input: number): Sender {
   const { step, kind } = route.stage
+  if (step.kind === 'sort') return sortSender(step, route)
   if (step.kind === 'tableAggregate') return groupChangeSender(step, route)
   if (isTableStep(step) && step.kind !== 'latest') return changeSender(step, route, input)
   return kind === 'mergeable' && step.kind === 'aggregate' ? combiner(step, route) : rowSender(route, input)

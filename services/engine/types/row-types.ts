@@ -150,6 +150,7 @@ export class RowTypes {
       case 'sink':
       case 'filter':
       case 'dedupe':
+      case 'sort':
       case 'latest':
       case 'rekey':
       case 'versions':
@@ -210,8 +211,11 @@ function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): Va
   const value = field === undefined ? input : (typeAt(input, field) ?? UNKNOWN)
   const like = (type: ValueType): ValueType => (value.nullable || where ? orNull(type) : type)
   if (by !== undefined || kind === 'collect') return { kind: 'list', items: { ...value, nullable: false } }
-  if (kind === 'count' || kind === 'countDistinct') return { kind: 'integer' }
+  if (kind === 'count' || kind === 'countDistinct' || kind === 'approxCountDistinct') return { kind: 'integer' }
   if (kind === 'avg' || (kind === 'sum' && value.kind === 'double')) return like({ kind: 'double' })
+  if (kind === 'variance' || kind === 'stddev') return orNull({ kind: 'double' })
+  if (/^(?:approxP|p)ercentile/.test(kind)) return like({ kind: 'double' })
+  if ((kind === 'min' || kind === 'max') && value.kind === 'text') return like(value)
   if (kind === 'first' || kind === 'last') return like(value)
   if (kind === 'custom') return UNKNOWN
   if (kind === 'sum' && isNumberType(value)) return like({ ...value, stored: undefined })

@@ -1,16 +1,26 @@
 /** How values of any type rank: null first, then numbers by their value, then the rest as keys sort. */
 import { type Key, keyOfValue } from '../keys.js'
 import { sortableNumber, sortableText } from '../sortable.js'
+import type { ValueType } from '../types/value-type.js'
 import { Decimal } from './decimal.js'
-import { compareNumerics, isNumeric, type Numeric, spellsNumber, toNumeric } from './numeric.js'
+import { compareNumerics, isNumeric, type Numeric, numberOfText, spellsNumber } from './numeric.js'
+import { millisOfText } from './time-ranks.js'
 
 export type Rank = Numeric | Key | null
 
-/** `isText` is by its schema. Text of no stated type ranks as the number that it spells, as `agg.max` reads it. */
+/** Whether a field's values rank as the text that they are. A database's times are text only in how they are held. */
+export function ranksAsText(type: ValueType | undefined): boolean {
+  return type?.kind === 'text' && type.spells === undefined
+}
+
+/** Unless `isText`, text ranks as the number or the time that it spells. */
 export function rankOf(value: unknown, isText: boolean): Rank {
   if (value === null || value === undefined) return null
-  if (typeof value === 'string' && !isText && (value.trim() === '' || spellsNumber(value.trim())))
-    return toNumeric(value, undefined)
+  if (typeof value === 'string' && !isText) {
+    const text = value.trim()
+    if (text === '') return null
+    return spellsNumber(text) ? numberOfText(text) : (millisOfText(text) ?? keyOfValue(value))
+  }
   // Keys would tell two longs apart only as far as a double does.
   return isNumeric(value) ? value : keyOfValue(value)
 }

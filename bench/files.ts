@@ -2,18 +2,19 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { BenchJob } from './jobs.js'
-import { type Oracle, quoted, viewsOf } from './oracle.js'
+import { type Files, type Oracle, quoted, viewsOf } from './oracle.js'
 import { Measured, type Usage } from './process.js'
 import { type Rig, TIDEMARK } from './rig.js'
-import { trades, writeCsv } from './workloads.js'
+import { trades, WORKLOADS, writeCsv } from './workloads.js'
 
 export async function runOverFiles(
   rig: Rig,
   engine: 'replay' | 'duckdb',
   job: BenchJob,
   oracle: Oracle,
+  files: Files = rig.files(job.workload),
+  flags: readonly string[] = [],
 ): Promise<Usage> {
-  const files = rig.files(job.workload)
   const output = join(rig.scratch, 'output.csv')
   const command =
     engine === 'duckdb'
@@ -27,10 +28,22 @@ export async function runOverFiles(
           `${job.sink}=${output}`,
           '--threads',
           '2',
+          ...flags,
         ]
   const usage = await new Measured(command).finished()
   await oracle.check(output, engine === 'duckdb' ? 'epoch' : 'text', `The output of ${engine}`)
   return usage
+}
+
+/** The job's trades as DuckDB writes Parquet by default, so many times over, each copy after the one before. */
+export async function writeParquet(rig: Rig, job: BenchJob, copies: number): Promise<Files> {
+  const path = join(rig.scratch, `trades-${copies}.parquet`)
+  const shifted = (copy: number): string =>
+    `SELECT * REPLACE (epoch_ms(ts + ${copy * WORKLOADS[job.workload].trades}) AS ts) FROM trades`
+  const rows = Array.from({ length: copies }, (_, copy) => shifted(copy)).join(' UNION ALL ')
+  const sql = `${viewsOf(job, rig.files(job.workload))} COPY (${rows}) TO ${quoted(path)}`
+  await new Measured([process.execPath, 'bench/duckdb.mjs', sql]).finished()
+  return { trades: path }
 }
 
 /** Writes the input of `prices`, and gives a function that replays it once. */

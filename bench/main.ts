@@ -5,7 +5,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { cpus, totalmem } from 'node:os'
 import { UsageError } from '../services/engine/errors.js'
-import { pricesRun, runOverFiles } from './files.js'
+import { pricesRun, runOverFiles, writeParquet } from './files.js'
 import { type BenchJob, MAIN_JOBS, mapped, SHAPE_JOBS } from './jobs.js'
 import { runLatency } from './latency.js'
 import { type LiveEngine, type LiveFigures, runLive } from './live.js'
@@ -24,7 +24,13 @@ function chosen(variable: string, all: readonly string[]): (name: string) => boo
   return (name) => names.length === 0 || names.includes(name)
 }
 
-const hasWorkload = chosen('WORKLOAD', [...Object.keys(MAIN_JOBS), ...Object.keys(SHAPE_JOBS), 'latency', 'prices'])
+const hasWorkload = chosen('WORKLOAD', [
+  ...Object.keys(MAIN_JOBS),
+  ...Object.keys(SHAPE_JOBS),
+  'latency',
+  'prices',
+  'parquet',
+])
 const hasEngine = chosen('ENGINE', [...LIVE_ENGINES, 'unkeyed', 'mapped', 'replay', 'duckdb'])
 const runs = Number(process.env.RUNS || 3)
 const slowRuns = Number(process.env.SLOW_RUNS || runs)
@@ -95,6 +101,32 @@ async function overFiles(name: string, job: BenchJob): Promise<void> {
   printTable(`${name}, CSV to CSV`, ['engine', "the replay's time over it", 'whole run', 'CPU', 'peak memory'], rows)
 }
 
+async function fromParquet(): Promise<void> {
+  const job = MAIN_JOBS.narrow
+  const [once, tenfold] = [await writeParquet(rig, job, 1), await writeParquet(rig, job, 10)]
+  oracles.set('tenfold', oracleFor(job, tenfold))
+  const [small, large] = [await oracleOf(job), await oracles.get('tenfold')!]
+  const capped = ['--memory', '64m']
+  const contenders = {
+    'replay, CSV': () => runOverFiles(rig, 'replay', job, small),
+    'replay, Parquet': () => runOverFiles(rig, 'replay', job, small, once),
+    'duckdb, Parquet': () => runOverFiles(rig, 'duckdb', job, small, once),
+    'replay, Parquet ten times over': () => runOverFiles(rig, 'replay', job, large, tenfold),
+    'replay, Parquet, --memory 64m': () => runOverFiles(rig, 'replay', job, small, once, capped),
+    'replay, Parquet ten times over, --memory 64m': () => runOverFiles(rig, 'replay', job, large, tenfold, capped),
+  }
+  const results = await mediansOf(
+    'parquet',
+    Object.entries(contenders).flatMap(([name, run]) => (hasEngine(name.split(',')[0]) ? { name, runs, run } : [])),
+  )
+  const ours = results.get('replay, Parquet')?.seconds
+  printTable(
+    'narrow, Parquet to CSV',
+    ['run', "the Parquet replay's time over it", 'whole run', 'CPU', 'peak memory'],
+    [...results].map(([name, run]) => [name, ratio(ours, run.seconds), ...costs(run)]),
+  )
+}
+
 async function tidemarkAlone(): Promise<void> {
   const jobs = Object.entries(SHAPE_JOBS).filter(([name]) => hasWorkload(name))
   const shapes = await mediansOf(
@@ -143,6 +175,7 @@ try {
     groups.push(await besidePeers(name, job))
     await overFiles(name, job)
   }
+  if (hasWorkload('parquet') && (hasEngine('replay') || hasEngine('duckdb'))) await fromParquet()
   if (hasEngine('tidemark')) await tidemarkAlone()
   if (hasEngine('replay') && hasWorkload('prices')) await prices()
   if (groups.some(({ bars }) => bars.length > 1)) {

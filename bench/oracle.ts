@@ -14,9 +14,10 @@ export const quoted = (text: string): string => `'${text.replaceAll("'", "''")}'
 
 export function viewsOf({ sources }: BenchJob, files: Files): string {
   return sources
-    .map(
-      (name) =>
-        `CREATE VIEW ${name} AS FROM read_csv(${quoted(files[name]!)}, header = true, columns = ${COLUMNS[name]});`,
+    .map((name) =>
+      files[name]!.endsWith('.parquet')
+        ? `CREATE VIEW ${name} AS SELECT * REPLACE (epoch_ms(ts) AS ts) FROM ${quoted(files[name]!)};`
+        : `CREATE VIEW ${name} AS FROM read_csv(${quoted(files[name]!)}, header = true, columns = ${COLUMNS[name]});`,
     )
     .join('\n')
 }

@@ -61,6 +61,16 @@ registry:
   passwordSecret: { name: "", key: password }
   tokenSecret: { name: "", key: token }
 
+# For s3:// paths. With no Secret and no role here, the pod has what serviceAccountName or its node gives it.
+s3:
+  # Of a server that is not Amazon's.
+  endpoint: ""
+  region: ""
+  caSecret: { name: "", key: ca.crt }
+  credentialsSecret: { name: "", idKey: AWS_ACCESS_KEY_ID, secretKey: AWS_SECRET_ACCESS_KEY }
+  # A role that trusts the tokens of serviceAccountName.
+  roleArn: ""
+
 console:
   # With no name the chart makes a token, and keeps it across upgrades.
   tokenSecret: { name: "", key: token }
@@ -111,6 +121,8 @@ replay:
   schedule: ""
   timeZone: Etc/UTC
   retries: 0
+  # append or replace, for an output folder or table that already holds data.
+  ifExists: ""
 
 scheduler:
   # Names or paths. The default is every workflow under topologies/.

@@ -37,7 +37,7 @@ export interface Bindings extends TimeRange {
   readonly in?: Readonly<Record<string, string | readonly string[]>>
   /** For each sink: a file, a folder, `-`, `kafka:TOPIC`, or files named after a field, as in `out/{symbol}.csv`. */
   readonly out?: Readonly<Record<string, string>>
-  /** The format of inputs and outputs whose names do not tell it: `csv`, `tsv`, `jsonl`, `json`, `xml` or `avro`. */
+  /** The format of inputs and outputs whose names do not tell it: `csv`, `tsv`, `jsonl`, `json`, `xml`, `avro`, `parquet` or `xlsx`. */
   readonly inFormat?: string
   readonly outFormat?: string
   /** What to do with an output folder or table that already holds data. */

@@ -1,6 +1,9 @@
 import { readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
-import { afterAll, beforeAll, expect, it } from 'vitest'
+import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3'
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest'
 import { until } from '../stream/support.js'
 import { javaConsumeStable, javaProduce, kafkaTool } from '../support/kafka.js'
 import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
@@ -9,6 +12,7 @@ import { useKafka } from '../support/kafka-layer.js'
 import { KUBERNETES_PROGRAMS, type Kubernetes, startKubernetes } from '../support/kubernetes.js'
 import { singleObjectCodec } from '../support/market.js'
 import { describeWith } from '../support/programs.js'
+import { S3, startS3 } from '../support/s3.js'
 import { admittedPod, completePod, secretText, startPod } from './kubelet.js'
 
 const CHART = 'helm/tidemark'
@@ -16,7 +20,7 @@ const [Trade, Candle] = [singleObjectCodec('trade'), singleObjectCodec('candle')
 const NOON = Date.UTC(2024, 0, 2, 12)
 const read = (path: string) => readFileSync(path, 'utf8')
 
-describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'kcat', 'openssl'], 'the chart on Kubernetes', () => {
+describeWith([...KUBERNETES_PROGRAMS, ...S3, 'java', 'mvn', 'kcat', 'openssl'], 'the chart on Kubernetes', () => {
   let cluster: Kubernetes
   let broker: KafkaBroker
   beforeAll(async () => {
@@ -188,6 +192,55 @@ describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'kcat', 'openssl'], 'the ch
     await cluster.helm(['upgrade', 'echo', CHART], { ...values, replay: { schedule: '0 3 29 2 *' } })
     await cluster.kubectl('create', 'job', 'echo-now', '--from=cronjob/echo')
     await replay()
+  })
+
+  it('replays into a bucket as a Job with a Secret, and as a CronJob with a service account', async () => {
+    const s3 = await startS3()
+    const asked: URLSearchParams[] = []
+    // Stands in for STS, which takes a service account's token for keys.
+    const sts = createServer(async (request, response) => {
+      asked.push(new URLSearchParams(Buffer.concat(await request.toArray()).toString()))
+      const keys = '<AccessKeyId>testkey</AccessKeyId><SecretAccessKey>testsecret</SecretAccessKey>'
+      const result = `<AssumeRoleWithWebIdentityResult><Credentials>${keys}</Credentials></AssumeRoleWithWebIdentityResult>`
+      response.end(`<AssumeRoleWithWebIdentityResponse>${result}</AssumeRoleWithWebIdentityResponse>`)
+    }).listen(0, '127.0.0.1')
+    onTestFinished(() => s3.stop().then(() => void sts.close()))
+    await create('Secret', 'lake', {
+      stringData: { AWS_ACCESS_KEY_ID: 'testkey', AWS_SECRET_ACCESS_KEY: 'testsecret' },
+    })
+    await create('ServiceAccount', 'lake', {})
+    const values = {
+      mode: 'replay',
+      topology: 'candles',
+      inputs: { trades: 's3://lake/trades/' },
+      outputs: { candles: 's3://lake/candles/symbol={symbol}/part.csv' },
+      env: { AWS_ENDPOINT_URL_STS: `http://127.0.0.1:${(sts.address() as AddressInfo).port}` },
+    }
+    const volumeAfter = async (size: number) => {
+      const Body = `symbol,ts,price,size\nA,${NOON},1,${size}\n`
+      await s3.client.send(new PutObjectCommand({ Bucket: 'lake', Key: 'trades/a.csv', Body }))
+      const { status, log } = await completePod(cluster, await podOf('lake', 'replay'))
+      expect(status, log).toBe(0)
+      const written = await s3.client.send(new GetObjectCommand({ Bucket: 'lake', Key: 'candles/symbol=A/part.csv' }))
+      return Number((await written.Body!.transformToString()).split(',').at(-1))
+    }
+    const { endpoint } = s3
+    await cluster.helm(['install', 'lake', CHART], { ...values, s3: { endpoint, credentialsSecret: { name: 'lake' } } })
+    expect([await volumeAfter(5), asked]).toEqual([5, []])
+    const roleArn = 'arn:aws:iam::123456789012:role/lake'
+    await cluster.helm(['upgrade', 'lake', CHART], {
+      ...values,
+      serviceAccountName: 'lake',
+      s3: { endpoint, roleArn },
+      replay: { schedule: '0 3 29 2 *', ifExists: 'replace' },
+    })
+    await cluster.kubectl('create', 'job', 'lake-now', '--from=cronjob/lake')
+    expect([await volumeAfter(7), asked[0].get('RoleArn')]).toEqual([7, roleArn])
+    const claims = JSON.parse(Buffer.from(asked[0].get('WebIdentityToken')!.split('.')[1], 'base64url').toString())
+    expect(claims).toMatchObject({
+      aud: ['sts.amazonaws.com'],
+      sub: expect.stringMatching(/^system:serviceaccount:.*:lake$/),
+    })
   })
 
   it('runs the scheduler with its settings', async () => {

@@ -31,10 +31,15 @@ export async function secretText(cluster: Kubernetes, name: string, key: string)
   return Buffer.from((await cluster.get('secret', name)).data[key], 'base64').toString()
 }
 
-async function filesOf(cluster: Kubernetes, volume: any): Promise<[path: string, text: string][]> {
+async function filesOf(cluster: Kubernetes, pod: any, volume: any): Promise<[path: string, text: string][]> {
   if (volume.configMap) {
     const { data } = await cluster.get('configmap', volume.configMap.name)
     return volume.configMap.items?.map(({ key, path }: any) => [path, data[key]]) ?? Object.entries(data)
+  }
+  const asked = volume.projected?.sources[0].serviceAccountToken
+  if (asked) {
+    const token = await cluster.kubectl('create', 'token', pod.spec.serviceAccountName, `--audience=${asked.audience}`)
+    return [[asked.path, token.trim()]]
   }
   const secrets = (volume.projected?.sources ?? []).flatMap(({ secret }: any) =>
     secret.items.map(async ({ key, path }: any) => [path, await secretText(cluster, secret.name, key)]),
@@ -60,7 +65,7 @@ export async function startPod(cluster: Kubernetes, pod: any, image?: Image) {
   const mounts: string[] = container.volumeMounts.map(({ mountPath }: any) => mountPath)
   for (const { name, mountPath } of container.volumeMounts) {
     const volume = pod.spec.volumes.find((each: any) => each.name === name)
-    project(join(root, mountPath), await filesOf(cluster, volume))
+    project(join(root, mountPath), await filesOf(cluster, pod, volume))
   }
 
   const variables: Record<string, string> = {}
@@ -78,7 +83,14 @@ export async function startPod(cluster: Kubernetes, pod: any, image?: Image) {
   const [program, ...first] = image?.entrypoint ?? [process.execPath, MAIN]
   const child = spawn(program, [...first, ...container.args.map(localize)], {
     cwd: container.workingDir ? root + container.workingDir : (image?.workdir ?? scratch()),
-    env: { PATH: process.env.PATH, ...image?.env, TMPDIR: join(root, 'tmp'), ...variables },
+    env: {
+      PATH: process.env.PATH,
+      AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_ENDPOINT_URL: process.env.AWS_ENDPOINT_URL,
+      ...image?.env,
+      TMPDIR: join(root, 'tmp'),
+      ...variables,
+    },
     stdio: ['ignore', 'pipe', 'pipe'],
   })
   let log = ''

@@ -48,6 +48,9 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
     [{ env: { TIDEMARK_BROKERS: 'other:1' } }, "another of the chart's values"],
     [{ kafka: { brokers: 'k:1', tls: { disabled: true, enabled: true } } }, 'cannot go with'],
     [{ autoscaling: { kind: 'keda' } }, 'Set appId'],
+    [{ s3: { roleArn: 'arn' } }, 'needs the serviceAccountName'],
+    [{ s3: { roleArn: 'arn', credentialsSecret: { name: 'keys' } } }, 'not both'],
+    [{ env: { AWS_SECRET_ACCESS_KEY: 'pw' } }, 'secretEnv'],
     [{ replay: { schedule: '@daily' } }, 'mode=replay'],
     [{ mode: 'scheduler', topology: '', replicas: 2 }, 'double or skip runs'],
   ])('refuse %j', (values, message) => {

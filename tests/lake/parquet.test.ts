@@ -2,8 +2,12 @@ import { execFileSync } from 'node:child_process'
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import fc from 'fast-check'
+import { readRleBitPackedHybrid } from 'hyparquet/src/encoding.js'
+import { ByteWriter as LibraryWriter } from 'hyparquet-writer/src/bytewriter.js'
+import { writeRleBitPackedHybrid } from 'hyparquet-writer/src/encoding.js'
 import { agg, Decimal, parquet, schema, TidemarkError } from 'tidemark'
 import { describe, expect, test } from 'vitest'
+import { HybridReader } from '../../services/formats/files/parquet/usual-pages.js'
 import { Folder, jsonLinesOf } from '../batch/support.js'
 import { EVERYTHING, Everything, fileWith, newFolder, read, record, Trade, write } from '../formats/files/support.js'
 import { decimal, lines, rowsLike, timestamp } from '../values/support.js'
@@ -271,4 +275,24 @@ test('a damaged file is refused by name, whichever byte it is', async () => {
     if (error)
       expect([place, error instanceof TidemarkError && error.message]).toEqual([place, expect.stringContaining(path)])
   }
+})
+
+test("the fast path reads runs and packed bits as the library's plain reader does, in slices of any size", () => {
+  const runs = fc.array(fc.tuple(fc.nat(2 ** 24 - 1), fc.oneof(fc.constant(1), fc.integer({ min: 1, max: 40 }))), {
+    minLength: 1,
+  })
+  const check = (width: number, given: [number, number][], slice: number) => {
+    const values = given.flatMap(([value, times]) => Array(times).fill(value % 2 ** width))
+    const out = new LibraryWriter()
+    writeRleBitPackedHybrid(out, values, width)
+    const plain = new Int32Array(values.length)
+    readRleBitPackedHybrid({ view: new DataView(out.getBuffer()), offset: 0 }, width, plain, out.offset)
+    const [reader, fast] = [new HybridReader(out.getBytes(), width), new Int32Array(values.length)]
+    for (let at = 0; at < fast.length; at += slice) reader.read(fast.subarray(at), Math.min(slice, fast.length - at))
+    expect([[...fast], [...plain]]).toEqual([values, values])
+  }
+  fc.assert(fc.property(fc.integer({ min: 0, max: 23 }), runs, fc.integer({ min: 1, max: 50 }), check), {
+    seed: 19,
+    numRuns: 500,
+  })
 })

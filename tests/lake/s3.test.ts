@@ -152,7 +152,9 @@ describeWith(S3, 'a bucket', () => {
 
   test('gives only the ranges that are used, and notices an object that changes', async () => {
     const path = join(newFolder(), 'wide.parquet')
-    await duck(`COPY (SELECT 1 AS n, md5(i::TEXT) AS note FROM range(100000) AS r(i)) TO '${path}'`)
+    await duck(
+      `COPY (SELECT 1 AS n, md5(i::TEXT) AS note FROM range(100000) AS r(i)) TO '${path}' (ROW_GROUP_SIZE 20000)`,
+    )
     await put('d/wide.parquet', readFileSync(path))
     let bytes = 0
     s3.faultFor = ({ headers }) => {
@@ -162,6 +164,8 @@ describeWith(S3, 'a bucket', () => {
     }
     expect((await read('s3://lake/d/wide.parquet', {}, { wanted: ['n'] })).rows).toHaveLength(100_000)
     expect(bytes).toBeLessThan(statSync(path).size / 10)
+
+    expect((await read('s3://lake/d/wide.parquet')).rows).toEqual((await read(path)).rows)
 
     await put('d/rows.csv', `a\n${'1\n'.repeat(1000)}`)
     let reads = 0

@@ -39,6 +39,9 @@
 {{- if eq .command "plan" }}
 - --check
 {{- end }}
+{{- if and $values.replay.ifExists (eq .command "replay") }}
+- --{{ $values.replay.ifExists }}
+{{- end }}
 {{- if and $values.threads (has .command (list "run" "replay")) }}
 - --threads={{ $values.threads }}
 {{- end }}
@@ -66,6 +69,7 @@
   "TIDEMARK_TLS_CERT" (dict "name" $client.name "key" $client.certKey)
   "TIDEMARK_TLS_KEY" (dict "name" $client.name "key" $client.keyKey)
   (ternary "TIDEMARK_OAUTH_CLIENT_SECRET_FILE" "TIDEMARK_SASL_PASSWORD_FILE" $oauth) $values.kafka.sasl.passwordSecret
+  "NODE_EXTRA_CA_CERTS" $values.s3.caSecret
   "TIDEMARK_REGISTRY_CA" $values.registry.caSecret
   "TIDEMARK_REGISTRY_PASSWORD_FILE" $values.registry.passwordSecret
   "TIDEMARK_REGISTRY_TOKEN_FILE" $values.registry.tokenSecret }}
@@ -100,6 +104,10 @@
   "TIDEMARK_OAUTH_SCOPE" $sasl.scope
   "TIDEMARK_REGISTRY" $values.registry.url
   "TIDEMARK_REGISTRY_USERNAME" $values.registry.username
+  "AWS_ENDPOINT_URL_S3" $values.s3.endpoint
+  "AWS_REGION" $values.s3.region
+  "AWS_ROLE_ARN" $values.s3.roleArn
+  "AWS_WEB_IDENTITY_TOKEN_FILE" (and $values.s3.roleArn "/etc/tidemark/s3/token")
   "TIDEMARK_NO_REGISTER" (not $values.registry.register) }}
 {{- range $variable, $secret := include "tidemark.secrets" . | fromYaml }}
 {{- $_ := set $own $variable (printf "/etc/tidemark/secrets/%s" $secret.path) }}
@@ -117,7 +125,14 @@
 - name: {{ quote $name }}
   value: {{ include "tidemark.literal" $value }}
 {{- end }}
-{{- range $name, $secret := $values.secretEnv }}
+{{- $secretEnv := deepCopy $values.secretEnv }}
+{{- with $values.s3.credentialsSecret }}
+{{- if .name }}
+{{- $_ := set $secretEnv "AWS_ACCESS_KEY_ID" (dict "name" .name "key" .idKey) }}
+{{- $_ := set $secretEnv "AWS_SECRET_ACCESS_KEY" (dict "name" .name "key" .secretKey) }}
+{{- end }}
+{{- end }}
+{{- range $name, $secret := $secretEnv }}
 - name: {{ quote $name }}
   valueFrom:
     secretKeyRef: {{ toJson $secret }}

@@ -85,6 +85,9 @@ spec:
         {{- if $secrets }}
         - { name: secrets, mountPath: /etc/tidemark/secrets, readOnly: true }
         {{- end }}
+        {{- if $values.s3.roleArn }}
+        - { name: s3-token, mountPath: /etc/tidemark/s3, readOnly: true }
+        {{- end }}
         {{- if eq .command "scheduler" }}
         - { name: settings, mountPath: /etc/tidemark/settings, readOnly: true }
         {{- end }}
@@ -111,6 +114,13 @@ spec:
               name: {{ quote .name }}
               items: [{ key: {{ quote .key }}, path: {{ .path }} }]
           {{- end }}
+    {{- end }}
+    {{- if $values.s3.roleArn }}
+    {{- /* With this audience it is no token for the Kubernetes API. */}}
+    - name: s3-token
+      projected:
+        sources:
+          - serviceAccountToken: { audience: sts.amazonaws.com, path: token }
     {{- end }}
     {{- if eq .command "scheduler" }}
     - name: settings

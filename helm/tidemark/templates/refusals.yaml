@@ -17,6 +17,12 @@
 {{- if and (ne .mode "replay") .replay.schedule }}
 {{- fail "replay.schedule needs mode=replay." }}
 {{- end }}
+{{- if and .s3.roleArn .s3.credentialsSecret.name }}
+{{- fail "Give s3.roleArn or s3.credentialsSecret, not both." }}
+{{- end }}
+{{- if and .s3.roleArn (not .serviceAccountName) }}
+{{- fail "s3.roleArn needs the serviceAccountName that the role trusts." }}
+{{- end }}
 {{- if and .files .configMaps }}
 {{- fail "Give the project in files or in configMaps, not in both." }}
 {{- end }}

@@ -40,6 +40,7 @@ const EXAMPLE = `
 Example:
   tidemark replay candles --in trades=trades.csv --out candles=candles.csv
   tidemark replay ./job.ts --in 'trades=2024/*.csv.gz' --out 'candles=out/{symbol}.avro' --rejects bad.jsonl
+  tidemark replay ./job.ts --in orders=s3://lake/orders --out 'stats=s3://lake/stats/day={day}/part.parquet' --replace
   tidemark replay candles --brokers localhost:9092 --in trades=kafka:trades --out candles=kafka:candles-v2 --from 2024-01-02
   tidemark replay candles --in trades=trades.csv --watch
   tidemark replay candles --brokers localhost:9092 --sample 1000`

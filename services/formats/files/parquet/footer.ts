@@ -1,5 +1,6 @@
 /** What a file says of itself, at its end. */
-import { type FileMetaData, parquetMetadata, parquetSchema, type RowGroup } from 'hyparquet'
+import type { FileMetaData, RowGroup } from 'hyparquet'
+import { parquetMetadata, parquetSchema } from 'hyparquet/src/metadata.js'
 import { messageOf, TidemarkError } from '../../../engine/errors.js'
 import { NANOS_IN } from '../../../engine/time/epoch.js'
 import { zoneNamed } from '../../../engine/time/zone.js'
@@ -17,6 +18,8 @@ export interface Footer {
   readonly groups: readonly RowGroup[]
   readonly root: RecordColumn
   readonly type: ValueType
+  /** The last bytes of the file. */
+  readonly tail: Buffer
 }
 
 export function damaged(file: InputFile, error: unknown): TidemarkError {
@@ -60,7 +63,7 @@ async function readFooter(file: InputFile): Promise<Footer> {
   })
   const root = columnsOf(parquetSchema(metadata))
   const kept = metadata.key_value_metadata?.filter(({ key }) => KEPT_METADATA.includes(key))
-  return { groups: metadata.row_groups, root, type: { ...root.type, stored: { metadata: kept } } }
+  return { groups: metadata.row_groups, root, tail, type: { ...root.type, stored: { metadata: kept } } }
 }
 
 /** The times of a column in a row group, by its statistics. Undefined if they do not tell. */

@@ -1,15 +1,18 @@
 /** One leaf's chunk of a row group, decoded a page at a time. */
-import { crc32 } from '@node-rs/crc32'
-import type { ColumnMetaData, DecodedArray } from 'hyparquet'
+import { crc32 } from 'node:zlib'
 import { parquetHeader } from 'hyparquet/src/column.js'
 import { decompressPage, readDataPage, readDataPageV2 } from 'hyparquet/src/datapage.js'
 import { readPlain } from 'hyparquet/src/plain.js'
 import type { ColumnDecoder, PageHeader } from 'hyparquet/src/types.js'
 import { BadValueError } from '../../../engine/errors.js'
+import { bufferOf } from '../write/labels.js'
+import type { Chunk } from './chunks.js'
 import { MAX_PAGE_BYTES, type PageCodec } from './codecs.js'
 import type { LeafColumn } from './columns.js'
 import { leafDecoder, type Values } from './leaves.js'
+import { dictionaryValues, lookUp, plainValues, type ReadValues, roomLike, slicesOf } from './usual-pages.js'
 
+/** It is good until the next is asked for. */
 export interface Page {
   /** Its nulls and empty lists count too. */
   readonly count: number
@@ -25,12 +28,10 @@ export interface Page {
 const holdsBad = (values: Values): boolean =>
   Array.isArray(values) && values.some((value) => value instanceof BadValueError)
 
-/** `convert` is given the decoded values: those of a dictionary only once. */
+/** `convert` is given the decoded values: those of a dictionary only once. It may change them in place. */
 export function* pagesOf(
   column: LeafColumn,
-  chunk: ColumnMetaData,
-  bytes: Buffer,
-  codec: PageCodec,
+  { metadata: chunk, bytes, codec }: Chunk,
   convert: (values: Values) => Values = (values) => values,
 ): Generator<Page, undefined> {
   const { element } = column.path[column.path.length - 1]
@@ -43,6 +44,7 @@ export function* pagesOf(
   } as ColumnDecoder
   const decode = leafDecoder(element, column.type)
   const reader = { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 }
+  const isFlat = column.path.length === 2 && element.repetition_type !== 'REPEATED'
   let dictionary: Values = []
   let dictionaryHasBad = false
   for (let left = Number(chunk.num_values); left > 0; ) {
@@ -63,16 +65,43 @@ export function* pagesOf(
     if (count === 0) continue
     if (!(count > 0 && count <= left)) throw new RangeError('A page has more values than its column.')
     left -= count
+    const isIndexed = encoding.endsWith('_DICTIONARY')
+    const isUsual =
+      isFlat && (isIndexed || encoding === 'PLAIN') && chunk.type !== 'BOOLEAN' && dictionary.length < 2 ** 23
+    if (isUsual && (first?.definition_level_encoding === 'RLE' || second || column.defined === 0)) {
+      const [levels, body] = second ? partsOfV2(stored, header, codec) : partsOfV1(plain(), column.defined > 0)
+      const asNumbers = column.type.kind !== 'decimal' && !('big' in column.type && column.type.big)
+      const own = isIndexed ? dictionaryValues(body, dictionary) : plainValues(body, element, decode, asNumbers)
+      const read: ReadValues = isIndexed ? own : (length) => convert(own(length))
+      for (const slice of slicesOf(count, column.defined > 0 ? levels : undefined, read))
+        yield { ...slice, repetitionLevels: [], hasBad: isIndexed ? dictionaryHasBad : holdsBad(slice.values) }
+      continue
+    }
     const { dataPage, ...levels } = first
       ? readDataPage(plain(), first, decoder)
       : readDataPageV2(stored, header, decoder)
-    if (encoding.endsWith('_DICTIONARY')) {
-      yield { count, ...levels, values: lookedUp(dataPage, dictionary), hasBad: dictionaryHasBad }
-    } else {
-      const values = convert(decode(dataPage))
-      yield { count, ...levels, values, hasBad: holdsBad(values) }
-    }
+    const values = isIndexed ? roomLike(dictionary, dataPage.length) : convert(decode(dataPage))
+    if (isIndexed) lookUp(dataPage as ArrayLike<number>, dictionary, values)
+    yield { count, ...levels, values, hasBad: isIndexed ? dictionaryHasBad : holdsBad(values) }
   }
+}
+
+type PageParts = readonly [levels: Uint8Array, values: Uint8Array]
+
+function partsOfV1(page: Uint8Array, hasLevels: boolean): PageParts {
+  const end = hasLevels ? 4 + bufferOf(page, 0, page.length).readUInt32LE(0) : 0
+  return [page.subarray(4, end), page.subarray(end)]
+}
+
+/** Its levels are never compressed. */
+function partsOfV2(stored: Buffer, header: PageHeader, codec: PageCodec): PageParts {
+  const {
+    repetition_levels_byte_length: start = 0,
+    definition_levels_byte_length: length = 0,
+    is_compressed,
+  } = header.data_page_header_v2 ?? {}
+  const [body, size] = [stored.subarray(start + length), header.uncompressed_page_size - start - length]
+  return [stored.subarray(start, start + length), is_compressed && size > 0 ? codec.decompress(body, size) : body]
 }
 
 function checkPage(header: PageHeader, stored: Buffer, column: string): void {
@@ -80,20 +109,4 @@ function checkPage(header: PageHeader, stored: Buffer, column: string): void {
   if (stored.length !== compressed_page_size || !(uncompressed_page_size <= MAX_PAGE_BYTES))
     throw new RangeError('A page has a wrong length.')
   if (crc !== undefined && crc32(stored) !== crc >>> 0) throw new Error(`a page of ${column} fails its checksum`)
-}
-
-/** Doubles have a loop of their own, as in a plain array each would be boxed. */
-function lookedUp(page: DecodedArray, dictionary: Values): Values {
-  const indexes = page as ArrayLike<number>
-  const { length } = indexes
-  for (let at = 0; at < length; at++)
-    if (!(indexes[at] < dictionary.length)) throw new RangeError('A value is not in its dictionary.')
-  if (dictionary instanceof Float64Array) {
-    const numbers = new Float64Array(length)
-    for (let at = 0; at < length; at++) numbers[at] = dictionary[indexes[at]]
-    return numbers
-  }
-  const values = new Array<unknown>(length)
-  for (let at = 0; at < length; at++) values[at] = dictionary[indexes[at]]
-  return values
 }

@@ -1,28 +1,24 @@
 /** Parquet files. Only the chunks of the wanted columns are fetched, and a file is cut between any two row groups. */
-import type { ColumnMetaData, RowGroup } from 'hyparquet'
+import type { RowGroup } from 'hyparquet'
 import { BadValueError } from '../../../engine/errors.js'
 import { generate, literalCode } from '../../../engine/generate.js'
 import type { Row } from '../../../engine/schema.js'
 import { within } from '../../avro/fit.js'
 import { printJson } from '../../json/print-any.js'
-import { inParallel } from '../../parallel.js'
 import { badRow } from '../read/bad-row.js'
 import type { Cut, FileSplit, FormatReader, InputFile, Period, Receiver } from '../read/contract.js'
 import type { Fitting } from '../read/fitting.js'
 import { overlaps } from '../read/periods.js'
-import { readRange, sizeOf } from '../read/ranges.js'
+import { sizeOf } from '../read/ranges.js'
 import { type Batch, flatBatches, nestedBatches } from './assemble.js'
-import { pageCodec } from './codecs.js'
+import { type Chunk, ChunkFetcher, type Chunks } from './chunks.js'
 import { type LeafColumn, leavesOf } from './columns.js'
 import { type FieldSource, fieldSources, typeOfRows } from './fields.js'
 import { damaged, type Footer, footerOf, timesIn } from './footer.js'
 import type { Values } from './leaves.js'
 import { type Page, pagesOf } from './pages.js'
 
-const ROWS_BETWEEN_RESTS = 8192
-const RANGES_AT_ONCE = 8
-/** Chunks that lie this close are fetched together, as a request costs more than the bytes between them. */
-const LONGEST_GAP = 32 * 1024
+const ROWS_BETWEEN_RESTS = 16_384
 
 /** A split's `start` and `end` count row groups. */
 export const parquetReader: FormatReader = {
@@ -74,23 +70,37 @@ export const parquetReader: FormatReader = {
       await receiver.progress?.(bytesAt(done) - bytesAt(done - rows))
     }
     const give = rowGiver(file, fields, receiver)
-    for (const group of groups.slice(start, end ?? undefined)) {
-      const rows = Number(group.num_rows)
-      if (rows === 0) continue
+    const own = groups.slice(start, end ?? undefined).filter(({ num_rows }) => num_rows > 0n)
+    const isOutside = (group: RowGroup): boolean => {
       const times = timesOf(group)
-      if (slice && times && !overlaps(times, slice)) {
+      return slice !== undefined && times !== undefined && !overlaps(times, slice)
+    }
+    const leaves = fields.flatMap(({ column }) => (column ? leavesOf(column) : []))
+    const fetcher = new ChunkFetcher(
+      file,
+      footer.tail,
+      leaves,
+      own.filter((group) => !isOutside(group)),
+    )
+    for (const group of own) {
+      const rows = Number(group.num_rows)
+      if (isOutside(group)) {
         receiver.outside?.(rows)
         await advance(rows)
         continue
       }
-      const columns = await openColumns(file, group, fields).catch((error: unknown) => {
+      const chunks = await fetcher.next().catch((error: unknown) => {
         throw damaged(file, error)
       })
-      for (let left = rows; left > 0; ) {
-        const count = Math.min(left, ROWS_BETWEEN_RESTS, ...columns.map((column) => column.ready()))
-        give(columns, count, file.base + done + 1)
-        left -= count
-        await advance(count)
+      const columns = openColumns(file, rows, chunks, fields)
+      for (let left = rows; left > 0; left -= ROWS_BETWEEN_RESTS) {
+        const stint = Math.min(left, ROWS_BETWEEN_RESTS)
+        for (let given = 0; given < stint; ) {
+          const count = Math.min(stint - given, ...columns.map((column) => column.ready()))
+          give(columns, count, file.base + done + given + 1)
+          given += count
+        }
+        await advance(stint)
       }
     }
     if (total === 0) await receiver.progress?.(sizeOf(file))
@@ -128,19 +138,9 @@ class ColumnReader {
 }
 
 /** A reader for each field that has a column. */
-async function openColumns(file: InputFile, group: RowGroup, fields: readonly FieldSource[]): Promise<ColumnReader[]> {
-  const chunkOf = ({ index, name }: LeafColumn): ColumnMetaData => {
-    const { meta_data, file_path, crypto_metadata } = group.columns[index]
-    if (meta_data && !file_path && !crypto_metadata) return meta_data
-    throw new Error(`its column ${name} is ${file_path ? 'in another file' : 'encrypted'}`)
-  }
-  const chunks = fields.flatMap(({ column }) => (column ? leavesOf(column).map(chunkOf) : []))
-  const bytes = await fetchChunks(file, chunks)
-  const codecs = await Promise.all(chunks.map(({ codec }) => pageCodec(codec)))
-  const pages = (leaf: LeafColumn, convert?: (values: Values) => Values): Iterator<Page, undefined> => {
-    const chunk = chunkOf(leaf)
-    return pagesOf(leaf, chunk, bytes.get(chunk) as Buffer, codecs[chunks.indexOf(chunk)], convert)
-  }
+function openColumns(file: InputFile, rows: number, chunks: Chunks, fields: readonly FieldSource[]): ColumnReader[] {
+  const pages = (leaf: LeafColumn, convert?: (values: Values) => Values): Iterator<Page, undefined> =>
+    pagesOf(leaf, chunks.get(leaf) as Chunk, convert)
   return fields.flatMap(({ column, fitting, forNull }) => {
     if (!column) return []
     if (column.form === 'leaf')
@@ -152,43 +152,29 @@ async function openColumns(file: InputFile, group: RowGroup, fields: readonly Fi
       if (value === null && forNull !== null) throw forNull
       return value === null || !fitting ? value : fitting.convert(value)
     }
-    return new ColumnReader(file, nestedBatches(column, Number(group.num_rows), pages, convert))
+    return new ColumnReader(file, nestedBatches(column, rows, pages, convert))
   })
 }
 
-async function fetchChunks(file: InputFile, chunks: readonly ColumnMetaData[]): Promise<Map<ColumnMetaData, Buffer>> {
-  const places = chunks.map((chunk) => {
-    // Writers put 0 for an offset that does not apply.
-    const offsets = [chunk.dictionary_page_offset, chunk.data_page_offset].map(Number).filter((offset) => offset > 0)
-    const start = Math.min(...offsets)
-    const end = start + Number(chunk.total_compressed_size)
-    if (!(start <= end && end <= sizeOf(file))) throw new RangeError('A column lies outside the file.')
-    return { chunk, start, end }
-  })
-  const ranges: { start: number; end: number; places: typeof places }[] = []
-  for (const place of places.sort((a, b) => a.start - b.start)) {
-    const last = ranges.at(-1)
-    if (last && place.start - last.end <= LONGEST_GAP) {
-      last.end = Math.max(last.end, place.end)
-      last.places.push(place)
-    } else ranges.push({ start: place.start, end: place.end, places: [place] })
+/** Converts them in place if all are usual. */
+function convertsUsual(
+  values: Float64Array | Int32Array,
+  { divisor, least, limit }: NonNullable<Fitting['usual']>,
+): boolean {
+  for (let at = 0; at < values.length; at++) {
+    const count = Math.floor(values[at] / divisor)
+    if (count * divisor !== values[at] || count < least || count >= limit) {
+      while (at-- > 0) values[at] *= divisor
+      return false
+    }
+    values[at] = count
   }
-  const fetched = new Map<ColumnMetaData, Buffer>()
-  await inParallel(ranges, RANGES_AT_ONCE, async (range) => {
-    const bytes = await readRange(file, range.start, range.end)
-    for (const { chunk, start, end } of range.places)
-      fetched.set(chunk, bytes.subarray(start - range.start, end - range.start))
-  })
-  return fetched
+  return true
 }
 
-function fitted(values: Values, { convert, keeps }: Fitting): Values {
-  if (keeps && (values instanceof Float64Array || values instanceof Int32Array)) {
-    const [least, limit] = keeps
-    let at = 0
-    while (at < values.length && values[at] >= least && values[at] < limit) at++
-    if (at === values.length) return values
-  }
+function fitted(values: Values, { convert, usual }: Fitting): Values {
+  if (usual && (values instanceof Float64Array || values instanceof Int32Array) && convertsUsual(values, usual))
+    return values
   const converted = new Array<unknown>(values.length)
   for (let at = 0; at < values.length; at++) {
     const value = values[at]

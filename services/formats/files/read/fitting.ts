@@ -18,11 +18,9 @@ import { printAny, takesAnyText, textReader } from '../../text/values.js'
 export interface Fitting {
   /** It is not given null, and throws BadValueError. */
   readonly convert: (value: unknown) => unknown
-  /** Numbers in `[least, limit)` come through it as they are. */
-  readonly keeps?: readonly [least: number, limit: number]
+  /** What it comes to for usual numbers: one that `divisor` divides into a count in `[least, limit)` becomes that count. */
+  readonly usual?: { readonly divisor: number; readonly least: number; readonly limit: number }
 }
-
-const ANY_NUMBER = [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY] as const
 
 /** Undefined if every value is already right. */
 export function fittingOf(from: ValueType, field: AvroType, options: TextOptions): Fitting | undefined {
@@ -43,23 +41,18 @@ export function fittingOf(from: ValueType, field: AvroType, options: TextOptions
       const convert = (count: unknown): unknown => held(exactly(count, Number.NaN))
       if (from.kind !== 'timestamp' || target.kind !== 'timestamp' || to.big) return { convert }
       const [least, limit] = yearsIn(target.unit)
-      const ratio = Math.max(1, PER_SECOND[from.unit] / PER_SECOND[target.unit])
-      if (PER_SECOND[from.unit] < PER_SECOND[target.unit]) return { convert }
-      const usual = (count: unknown): unknown => {
-        const coarser = typeof count === 'number' ? count / ratio : Number.NaN
-        return Number.isInteger(coarser) && coarser * ratio === count && coarser >= least && coarser < limit
-          ? coarser
-          : convert(count)
-      }
-      return { convert: usual, keeps: ratio === 1 ? [least, limit] : undefined }
+      const divisor = PER_SECOND[from.unit] / PER_SECOND[target.unit]
+      return { convert, usual: divisor >= 1 ? { divisor, least, limit } : undefined }
     }
     if (from.kind === 'bytes' && to.kind !== 'string') return { convert: held }
     if (!to.logical && from.kind === 'double' && to.kind === 'double') return undefined
     if (!to.logical && from.kind === 'boolean' && to.kind === 'boolean') return undefined
     if (from.kind === 'decimal' && target?.kind === 'decimal') return { convert: held }
     const isCount = from.kind === 'integer' || from.kind === 'long' || isTemporal(from)
-    if (!to.logical && isCount && /int|long|double/.test(to.kind))
-      return { convert: held, keeps: to.big ? undefined : to.kind === 'int' ? [-(2 ** 31), 2 ** 31] : ANY_NUMBER }
+    if (!to.logical && isCount && /int|long|double/.test(to.kind)) {
+      const limit = to.kind === 'int' ? 2 ** 31 : Number.POSITIVE_INFINITY
+      return { convert: held, usual: to.big ? undefined : { divisor: 1, least: -limit, limit } }
+    }
     if (target && isTemporal(target) && isNumberType(from)) {
       const ofCount = scalarFromJson(to, options)
       return { convert: (count) => ofCount(typeof count === 'number' ? count : String(count)) }

@@ -1,5 +1,5 @@
 /** Any part of a file or an object, for the formats that are not read from their start. */
-import { open } from 'node:fs/promises'
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
 import { TidemarkError, UsageError } from '../../../engine/errors.js'
 import { isS3Url } from '../../s3/url.js'
 import { fileFailure } from '../failure.js'
@@ -11,9 +11,13 @@ export function sizeOf(file: InputFile): number {
   throw new UsageError(`${nameOf(file)} is a pipe, and this format is read from its end. Save it as a file first.`)
 }
 
-/** In memory of its own, so that it starts at a multiple of eight. */
-export async function readRange(file: InputFile, start: number, end: number): Promise<Buffer> {
-  const bytes = Buffer.allocUnsafeSlow(end - start)
+/** Fills `bytes`, and gives it. */
+export async function readRange(
+  file: InputFile,
+  start: number,
+  end: number,
+  bytes: Buffer = Buffer.allocUnsafeSlow(end - start),
+): Promise<Buffer> {
   if (isS3Url(file.path)) {
     let at = 0
     const { objectChunks } = await import('../../s3/objects.js')
@@ -21,14 +25,14 @@ export async function readRange(file: InputFile, start: number, end: number): Pr
     return bytes
   }
   try {
-    const handle = await open(file.path)
+    const descriptor = openSync(file.path, 'r')
     try {
-      const { bytesRead } = await handle.read(bytes, 0, bytes.length, start)
-      const { size, mtimeMs } = await handle.stat()
-      if (bytesRead === bytes.length && size === file.size && mtimeMs === file.modifiedAt) return bytes
+      const count = readSync(descriptor, bytes, 0, bytes.length, start)
+      const { size, mtimeMs } = fstatSync(descriptor)
+      if (count === bytes.length && size === file.size && mtimeMs === file.modifiedAt) return bytes
       throw new TidemarkError(`Cannot read ${file.path}: it changed while it was being read.`)
     } finally {
-      await handle.close()
+      closeSync(descriptor)
     }
   } catch (error) {
     throw fileFailure('read', file.path, error)

@@ -34,6 +34,8 @@ import type { Clock, Operator, OperatorContext } from './operator.js'
 
 /** Low, because every run may hold every key of a long window. */
 const FAN_IN = 8
+/** Of one key's partial results. As entries of their own, its values take many times as much. */
+const MERGED_BYTES = 1024 * 1024
 const MOST_SHOWN_ITEMS = 500_000
 
 export class MergedWindows implements Operator {
@@ -97,19 +99,23 @@ export class MergedWindows implements Operator {
       return
     }
     const { time, key } = least
-    const slot = this.mergeLeast(from)
-    const states = scratch.statesOf(slot)
-    if (states !== undefined)
-      for (const block of splitItems(states, this.step.aggregations, columns, time, key)) runs.add(block)
+    const split = (slot: number): void => {
+      const states = scratch.statesOf(slot)
+      if (states !== undefined)
+        for (const block of splitItems(states, this.step.aggregations, columns, time, key)) runs.add(block)
+    }
+    const slot = this.mergeLeast(from, split)
+    split(slot)
     scratch.write(slot, into.open({ time, lane: columns.number, seq: 0, rest: '' }, key, 0))
     into.close()
   }
 
-  /** Merges the partial results that have the least one's time and key into a fresh slot of `scratch`. */
-  private mergeLeast(entries: Entries): number {
+  /** Merges the partial results that have the least one's time and key into a fresh slot of `scratch`. `relieve` is called as that grows. */
+  private mergeLeast(entries: Entries, relieve?: (slot: number) => void): number {
     const { scratch } = this
     scratch.clear()
     let slot = -1
+    let bytes = 0
     let entry = entries.peek()
     const { time, key } = entry as EntryCursor
     while (entry !== undefined && entry.time === time && entry.key === key && !isItem(entry)) {
@@ -118,6 +124,11 @@ export class MergedWindows implements Operator {
         else scratch.absorb(slot, entry.reader, entry.lane)
       } catch (error) {
         throw stepError(this.step.id, key, time, error)
+      }
+      bytes += entry.end - entry.start
+      if (bytes >= MERGED_BYTES) {
+        relieve?.(slot)
+        bytes = 0
       }
       entries.pop()
       entry = entries.peek()

@@ -6,13 +6,19 @@ import { DAY_MILLIS, DAY_SECONDS, FRACTION_DIGITS, PER_SECOND } from './calendar
 
 const ZERO = 0x30
 const LAST_DAY = 100_000_000
+const CACHED_DAYS = 256
+/** A Date takes most of a microsecond to print, and a file's days repeat. */
+const formatted: [days: number, text: string][] = new Array(CACHED_DAYS)
+const TWO_DIGITS = Array.from({ length: 60 }, (_, count) => String(count).padStart(2, '0'))
 
 /** `2024-03-04`, from days since 1970. */
 export function formatDate(days: number): string {
   if (!Number.isInteger(days) || Math.abs(days) > LAST_DAY) {
     throw new BadValueError('cannot be written as a date', undefined, String(days))
   }
-  return new Date(days * DAY_MILLIS).toISOString().slice(0, -14)
+  const slot = days & (CACHED_DAYS - 1)
+  if (formatted[slot]?.[0] !== days) formatted[slot] = [days, new Date(days * DAY_MILLIS).toISOString().slice(0, -14)]
+  return formatted[slot][1]
 }
 
 /** `13:30:00.000`, with as many digits after the second as the unit has. */
@@ -22,7 +28,8 @@ export function formatTimeOfDay(value: number, unit: TimeUnit = 'millis'): strin
     throw new BadValueError('is not a time of day', undefined, String(value))
   }
   const fraction = String(value % PER_SECOND[unit]).padStart(FRACTION_DIGITS[unit], '0')
-  return `${new Date(seconds * 1000).toISOString().slice(11, 20)}${fraction}`
+  const minutes = Math.floor(seconds / 60)
+  return `${TWO_DIGITS[Math.floor(minutes / 60)]}:${TWO_DIGITS[minutes % 60]}:${TWO_DIGITS[seconds % 60]}.${fraction}`
 }
 
 /** `2024-03-04T13:30:00.000Z`. A local timestamp has no `Z`. */
@@ -65,7 +72,6 @@ export function formatFloat32(value: number): string {
 /** The two digits of 0 to 99, as a little-endian pair of bytes. */
 const PAIRS = Uint16Array.from({ length: 100 }, (_, n) => ZERO + Math.floor(n / 10) + ((ZERO + (n % 10)) << 8))
 
-const CACHED_DAYS = 256
 const cachedDays = new Float64Array(CACHED_DAYS).fill(Number.NaN)
 const cachedDates = Buffer.alloc(CACHED_DAYS * 12)
 const cachedView = new DataView(cachedDates.buffer, cachedDates.byteOffset)

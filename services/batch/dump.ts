@@ -10,7 +10,13 @@ import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../form
 import { type KeyDecoder, type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
 import { avro, json } from '../formats/messages/formats.js'
 import { isConfluent } from '../formats/messages/framing.js'
-import { type KeptFields, keptFieldsOf, keyTextOf, withKeptFields } from '../formats/messages/message-fields.js'
+import {
+  type KeptFields,
+  keptFieldsOf,
+  keyTextOf,
+  lacking,
+  withKeptFields,
+} from '../formats/messages/message-fields.js'
 import { holdingAll } from '../formats/schemas/versions.js'
 import { Admin, type RecordCursor } from '../kafka/index.js'
 import { committedRecords } from '../kafka/topic-records.js'
@@ -94,7 +100,7 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
     out.length = 0
     try {
       const row = decoder.decode(bytes, start, end)
-      encode(request.meta === undefined ? row : { ...row, [request.meta]: kept }, out)
+      encode(request.meta === undefined ? row : { ...lacking(request.meta, row), [request.meta]: kept }, out)
     } catch (thrown) {
       if (thrown instanceof OtherTypeError && request.skipsOtherTypes) return void counts.otherTypes++
       const error =

@@ -56,14 +56,24 @@ function list(kind: KeptRecord['kind'], topology: string | undefined, flags: Lis
     for (const letter of newestOf(newest, flags.limit)) records.push(await show(letter))
     const total = `Job "${job.appId}" has ${counted(count, kind === 'late' ? 'late record' : 'dead letter')}.`
     const more = count > records.length ? ` These are the newest ${records.length}; --limit shows more.` : ''
-    print(flags, { count, records }, [...records.map(recordText), total + more].join('\n\n'))
+    print(
+      flags,
+      { count, records },
+      [
+        ...records.map((record) => recordText(record, job.record.sources[record.source]?.joined !== undefined)),
+        total + more,
+      ].join('\n\n'),
+    )
   })
 }
 
-function recordText({ source, partition, offset, keptAt, reason, key, value }: KeptRecord): string {
+function recordText(
+  { source, topic, partition, offset, keptAt, reason, key, value }: KeptRecord,
+  namesTopic: boolean,
+): string {
   const line = (label: string, text: string): string => `  ${label.padEnd(7)}${text.replaceAll('\n', '\\n')}`
   return [
-    `${offset < 0 ? "a step's result" : `${source}, partition ${partition}, offset ${offset}`}, kept at ${timeText(keptAt)}`,
+    `${offset < 0 ? "a step's result" : `${source}${namesTopic ? ` (${topic})` : ''}, partition ${partition}, offset ${offset}`}, kept at ${timeText(keptAt)}`,
     line('why', reason),
     ...(key === null ? [] : [line('key', key)]),
     line('value', value),

@@ -1,4 +1,3 @@
-import { ByteWriter } from '../engine/bytes/writer.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { Format } from '../engine/schema.js'
 import { statedOption } from '../engine/schema.js'
@@ -18,16 +17,7 @@ export async function valueRulesFor(plan: Plan, callerReshapes = false): Promise
     converter: (from, to, formats = []) => rowConverter(from, to, timeOptionsOf(formats)),
     reshaper(schema, writer) {
       if (avro === undefined) throw new Error('The plan has no step that reshapes')
-      const type = avro.parseSchema(schema.avro)
-      const written = writer ? avro.parseSchema(writer.avro) : type
-      const encoder = new avro.AvroEncoder(written)
-      const decoder = new avro.AvroDecoder(type, written)
-      const out = new ByteWriter()
-      return (row) => {
-        out.length = 0
-        encoder.encode(row, out)
-        return decoder.decode(out.bytes, 0, out.length)
-      }
+      return avro.conformer(avro.parseSchema(schema.avro), writer && avro.parseSchema(writer.avro))
     },
   }
 }

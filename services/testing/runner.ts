@@ -12,7 +12,7 @@ import { Task, type TaskSnapshot } from '../engine/task/task.js'
 import { copyValue } from '../engine/values/codec.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import { stringKeyEncoder } from '../formats/messages/keys.js'
-import { bytesAsText, headersByName, messageFieldAdder } from '../formats/messages/message-fields.js'
+import { bytesAsText, headersByName, lacking, messageFieldAdder } from '../formats/messages/message-fields.js'
 import { OutgoingMessage } from '../formats/messages/outgoing.js'
 import type { StateCache } from '../store/cache.js'
 import { CachedStore } from '../store/cached-store.js'
@@ -158,7 +158,7 @@ export class Runner {
         // By default a record's timestamp is its event time, which is not known yet.
         const place = { topic: name, ...origin, timestamp: Number.isFinite(message.timestamp) ? message.timestamp : 0 }
         messageFieldAdder(source.meta)(
-          row,
+          lacking(source.meta.as, row),
           envelope,
           () => bytesAsText(envelope.bytes.subarray(0, envelope.keyEnd)),
           place,

@@ -90,6 +90,12 @@ it.each([
   expect(driver.output('other').rows()).toEqual([])
 })
 
+it("sets a record aside whose own field has the message field's name", async () => {
+  const driver = await driverOf((t) => t.source('in', { meta: 'kafka' }).to('out'))
+  await driver.input('in').send({ kafka: 'Franz' })
+  expect(driver.input('in').bad()).toMatchObject([{ reason: expect.stringContaining('Give meta another name') }])
+})
+
 it('refuses what cannot work', async () => {
   const Clash = schema({ type: 'record', name: 'Clash', fields: [{ name: 'kafka', type: 'string' }] })
   await expect(driverOf((t) => t.source('in', Clash, { meta: 'kafka' }).to('out'))).rejects.toThrow(

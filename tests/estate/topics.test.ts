@@ -118,6 +118,33 @@ describeKafka('a source with several topics', () => {
     await expect(refusal('*')).rejects.toThrow('both an input and an output')
   })
 
+  it("may be a table, keyed by its messages' keys", async () => {
+    const { base, job, create } = await setUp()
+    const stock = topology('stock', (t) =>
+      t
+        .table<{ n: number }>('in', { key: 'kafka.key', meta: 'kafka' })
+        .groupBy('kafka.topic')
+        .aggregate('sums', { n: agg.sum('n') })
+        .to('out'),
+    )
+    const put = (name: string, key: string, n: number | null) =>
+      javaProduce(kafka.brokers, `${base}.${name}`, [{ key, value: n === null ? null : JSON.stringify({ n }) }])
+    const sums = async () =>
+      Object.fromEntries((await job.rows('out')).map((row) => [row['kafka.topic'].slice(-1), row.n]))
+    await create('a', 2)
+    await put('a', 'x', 1)
+    await put('a', 'y', 2)
+    const running = await job.start(stock, { inputs: { in: `${base}.*` } })
+    await until(sums).toEqual({ a: 3 })
+    await create('b')
+    await put('b', 'z', 5)
+    await put('a', 'x', null)
+    await until(sums).toEqual({ a: 2, b: 5 })
+    const { stdout } = await tidemark('status', '--brokers', kafka.brokers, '--app-id', job.appId)
+    expect(stdout).toContain(`in (${base}.b)`)
+    await running.finish()
+  })
+
   it('is replayed whole, or tried on its latest records with nothing written', async () => {
     const { base, create } = await setUp()
     await Promise.all([create('a', 2), create('b')])

@@ -66,9 +66,11 @@ function statusText({
     const isPaused = worker.tasks.some((task) => tasks[task]?.paused)
     return [worker.id, worker.name, `${worker.tasks.join(' ') || '-'}${isPaused ? ' (paused)' : ''}`]
   })
+  const topicOf = new Map(partitions.map(({ source, topic }) => [source, topic]))
+  const several = new Set(partitions.flatMap(({ source, topic }) => (topic === topicOf.get(source) ? [] : source)))
   const partitionRows = partitions.map(
-    ({ source, partition, task, position, lag, watermark, quiet, loading, holdsTimeBack }) => [
-      ...[source, partition, task, position, lag].map(String),
+    ({ source, topic, partition, task, position, lag, watermark, quiet, loading, holdsTimeBack }) => [
+      ...[several.has(source) ? `${source} (${topic})` : source, partition, task, position, lag].map(String),
       watermark === null ? '-' : timeText(watermark),
       [quiet && 'quiet', loading && 'loading', holdsTimeBack && 'holds time back'].filter(Boolean).join(', '),
     ],

@@ -1,5 +1,5 @@
 /** Avro values to and from bytes, with no framing: the generated code first, and the plain codec for what it gives up on. */
-import type { ByteWriter } from '../../engine/bytes/writer.js'
+import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError } from '../../engine/errors.js'
 import type { Row } from '../../engine/schema.js'
 import { EndsEarly } from './avsc.js'
@@ -75,5 +75,15 @@ export class AvroEncoder {
     if (out.length - start - header.length <= MAX_RECORD_BYTES) return
     out.length = start
     throw tooLarge()
+  }
+}
+
+/** Gives a value of `writer` as it would be read back as `reader`: checked, with its defaults, and with no other fields. */
+export function conformer(reader: AvroType, writer: AvroType = reader): (value: unknown) => Row {
+  const [encoder, decoder, out] = [new AvroEncoder(writer), new AvroDecoder(reader, writer), new ByteWriter()]
+  return (value) => {
+    out.length = 0
+    encoder.encode(value, out)
+    return decoder.decode(out.bytes, 0, out.length)
   }
 }

@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { type Envelope, type Header, type HeaderBytes, headersOf, writeHeaders } from '../../engine/envelope.js'
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError, UsageError } from '../../engine/errors.js'
 import type { MessageField } from '../../engine/plan/message-field.js'
 import type { AvroJson, AvroRecord, Row } from '../../engine/schema.js'
 import { declaredBy, rowSchemaOf } from '../../engine/schema.js'
@@ -54,8 +54,10 @@ export function withKeptFields(schema: AvroRecord, name: string): AvroRecord {
   let isDefined = false
   const extend = (record: AvroJson): AvroRecord => {
     const { fields } = record as AvroRecord
-    // A record that the union only names is defined inside an earlier one, which a field of its own would change.
-    if (fields === undefined) return record as AvroRecord
+    if (fields === undefined)
+      throw new UsageError(
+        `The type ${record} is also a part of another in its union, so no file can give it a message field.`,
+      )
     const field = optional(name, isDefined ? KEPT.name : KEPT)
     isDefined = true
     return { ...(record as AvroRecord), fields: [...fields, field] as AvroRecord['fields'] }
@@ -131,6 +133,15 @@ export function keptFieldsReader(name: string, isTyped: boolean): (row: Row) => 
     if (isTyped) return given as KeptFields
     return inField(name, () => read(typeof given === 'string' ? given : printJson(given))) as KeptFields
   }
+}
+
+/** A value with no schema may have a field of the same name, which would be lost. */
+export function lacking(name: string, row: Row): Row {
+  if (!Object.hasOwn(row, name)) return row
+  throw new BadValueError(
+    'is a field of the value, and the name of the message field too. Give meta another name',
+    name,
+  )
 }
 
 /** Adds the field to a row of the caller's own. `keyText` is asked only if the key is not wanted as bytes. */

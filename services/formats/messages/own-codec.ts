@@ -1,23 +1,15 @@
 /** Values in a format of the user's own. With a schema, rows pass through it on their way, so they are what their type says. */
-import { ByteWriter } from '../../engine/bytes/writer.js'
+import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, OtherTypeError, UsageError } from '../../engine/errors.js'
 import { asRow, FunctionError } from '../../engine/operators/failures.js'
 import type { AvroRecord, Row } from '../../engine/schema.js'
 import { describeType } from '../../engine/values/numeric.js'
-import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
+import { conformer } from '../avro/codec.js'
 import { parseSchema } from '../avro/parse.js'
 import type { CodecMessages } from './formats.js'
 
-function conformer(schema: AvroRecord | undefined): (row: Row) => Row {
-  if (schema === undefined) return (row) => ({ ...row })
-  const type = parseSchema(schema)
-  const [encoder, decoder, out] = [new AvroEncoder(type), new AvroDecoder(type), new ByteWriter()]
-  return (row) => {
-    out.length = 0
-    encoder.encode(row, out)
-    return decoder.decode(out.bytes, 0, out.length)
-  }
-}
+const conformerTo = (schema: AvroRecord | undefined): ((row: Row) => Row) =>
+  schema ? conformer(parseSchema(schema)) : (row) => ({ ...row })
 
 function guarded<T>(name: string, apply: object, work: () => T): T {
   try {
@@ -32,7 +24,7 @@ export function ownDecoder(
   schema?: AvroRecord,
 ): (bytes: Buffer, start: number, end: number) => Row {
   if (decode === undefined) throw new UsageError('The codec has no decode function, so it can only be written.')
-  const conform = conformer(schema)
+  const conform = conformerTo(schema)
   const other = new OtherTypeError(
     "is nothing that its codec reads. To pass such records over, give the source otherTypes: 'skip'",
   )
@@ -49,7 +41,7 @@ export function ownDecoder(
 
 export function ownEncoder({ encode }: CodecMessages, schema?: AvroRecord): (row: Row, out: ByteWriter) => void {
   if (encode === undefined) throw new UsageError('The codec has no encode function, so it can only be read.')
-  const conform = conformer(schema)
+  const conform = conformerTo(schema)
   return (given, out) => {
     const row = conform(given)
     guarded('encode', encode, () => {

@@ -16,7 +16,7 @@ import { QUERIED_ROWS, refreshedQueryOf } from '../sql/refreshed.js'
 import type { MessageCodecs, MessageShape } from './codecs.js'
 import { formatOf } from './codecs.js'
 import type { AvroMessages } from './formats.js'
-import { keyTextOf, messageFieldAdder, withKeptFields } from './message-fields.js'
+import { keyTextOf, lacking, messageFieldAdder, withKeptFields } from './message-fields.js'
 import type { KeyMemory } from './table-keys.js'
 import { TableKeys } from './table-keys.js'
 import type { ValueDecoder } from './value-decoder.js'
@@ -60,7 +60,7 @@ export function sourceCodec(
   const { tableKey, meta } = step
   const add = meta && messageFieldAdder(meta)
   const keyTexts = meta && codecs.keyDecoder(shape, [], topic)
-  const schema = shape.schema && meta ? withKeptFields(shape.schema, meta.as) : shape.schema
+  const schema = shape.schema && meta && tableKey ? withKeptFields(shape.schema, meta.as) : shape.schema
   const format = capturedFormatOf(step)
   const captured = format && new CapturedMessages(codecs, step, format, topic)
   return {
@@ -73,7 +73,7 @@ export function sourceCodec(
       ((row, message) => {
         const { place, offset, timestamp } = message
         const at = { topic: place.topic, partition: place.partition, offset, timestamp }
-        return add(row, message, () => keyTextOf(message, keyTexts), at)
+        return add(lacking(meta.as, row), message, () => keyTextOf(message, keyTexts), at)
       }),
   }
 }

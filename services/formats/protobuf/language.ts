@@ -3,7 +3,7 @@ import type { Type } from 'protobufjs'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, messageOf } from '../../engine/errors.js'
 import type { AvroJson } from '../../engine/schema.js'
-import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
+import { conformer } from '../avro/codec.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
 import { parseWriterSchema } from '../avro/parse.js'
 import { fullNameOf } from '../avro/types.js'
@@ -80,13 +80,8 @@ export const language: Language = {
   reader(written, type, own) {
     // Versions of a message agree on their fields' numbers. A schema in another language can only go by their names.
     if (own) return messageReader(rootOf(own).lookupType(`.${fullNameOf(type)}`))
-    const writer = parseWriterSchema(written.schema as AvroJson)
-    const [encoder, decoder, out] = [new AvroEncoder(writer), new AvroDecoder(type, writer), new ByteWriter()]
-    return (bytes, start, end) => {
-      out.length = 0
-      encoder.encode(written.read(bytes, start, end), out)
-      return decoder.decode(out.bytes, 0, out.length)
-    }
+    const conform = conformer(type, parseWriterSchema(written.schema as AvroJson))
+    return (bytes, start, end) => conform(written.read(bytes, start, end))
   },
 
   encoder(original, record, registered) {

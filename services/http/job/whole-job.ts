@@ -8,8 +8,8 @@ export interface Totals extends Pick<RecordTotals, 'read' | 'late' | 'bad'> {
   readonly written: number
 }
 
-const isSame = (a: Pick<Partition, 'source' | 'partition'>, b: typeof a): boolean =>
-  a.source === b.source && a.partition === b.partition
+const isSame = (a: Pick<Partition, 'topic' | 'partition'>, b: typeof a): boolean =>
+  a.topic === b.topic && a.partition === b.partition
 
 export function partitionsElsewhere(job: JobStatus | null, workers: readonly WorkerReport[]): Partition[] {
   const own = partitionsOf(workers)
@@ -29,7 +29,7 @@ export function allPartitions(job: JobStatus | null, workers: readonly WorkerRep
     return { source, topic, partition, task, position, lag, watermark, quiet, holdsTimeBack, timed, loading, totals }
   })
   const all = [...own, ...partitionsElsewhere(job, workers)].sort(
-    (a, b) => a.source.localeCompare(b.source) || a.partition - b.partition,
+    (a, b) => a.source.localeCompare(b.source) || a.topic.localeCompare(b.topic) || a.partition - b.partition,
   )
   const timed = all.filter((each) => each.timed)
   const least = Math.min(...timed.map(({ watermark }) => watermark ?? -Infinity))

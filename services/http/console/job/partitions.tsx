@@ -7,8 +7,8 @@ import { Badge, Card, type Column, Table } from '../parts/basics.js'
 type Partition = Status['partitions'][number]
 
 export function Partitions({ status: { now, partitions, workers, verdict } }: { status: Status }): VNode {
-  const own = new Map(partitionsOf(workers).map((each) => [`${each.partition} ${each.source}`, each]))
-  const reportOf = ({ source, partition }: Partition): ReturnType<typeof own.get> => own.get(`${partition} ${source}`)
+  const own = new Map(partitionsOf(workers).map((each) => [`${each.partition} ${each.topic}`, each]))
+  const reportOf = ({ topic, partition }: Partition): ReturnType<typeof own.get> => own.get(`${partition} ${topic}`)
   // Some partition always has the least watermark.
   const isHeldBack = verdict.headline === 'Results are held back'
   const count = (title: string, field: 'read' | 'late' | 'bad' | 'null'): Column<Partition> => ({

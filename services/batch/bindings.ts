@@ -7,7 +7,7 @@ import { UsageError } from '../engine/errors.js'
 import { fieldsUsed } from '../engine/plan/fields.js'
 import type { TimeRange } from '../engine/plan/gaps.js'
 import type { Plan } from '../engine/plan/plan.js'
-import { rangeAround } from '../engine/plan/slices.js'
+import { firstNeeded, rangeAround } from '../engine/plan/slices.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Format } from '../engine/schema.js'
 import { checkJoinKeys } from '../engine/types/join-keys.js'
@@ -201,10 +201,10 @@ function boundTo<Binding extends string | readonly string[]>(
 }
 
 /** The event times that a source's rows are needed for, if not all. */
-function sliceOf(plan: Plan, { time, tableKey }: SourceStep, range: TimeRange): Slice | undefined {
-  const around = rangeAround(plan, range)
+function sliceOf(plan: Plan, { id, time, tableKey }: SourceStep, range: TimeRange): Slice | undefined {
   // A table's rows from before the slice still hold in it.
-  const { from = -Infinity, until = Infinity } = tableKey ? { until: around.until } : around
+  const from = tableKey ? -Infinity : firstNeeded(plan, id, range.from ?? -Infinity)
+  const { until = Infinity } = rangeAround(plan, range)
   if (time === undefined || (from === -Infinity && until === Infinity)) return undefined
   return { from, until, field: typeof time === 'string' ? time : undefined }
 }

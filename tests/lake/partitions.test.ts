@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { agg, csv, schema, tumbling } from 'tidemark'
+import { agg, csv, hopping, schema, session, sliding, tumbling } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { periodOf } from '../../services/formats/files/read/periods.js'
 import { Lane, RowSpool } from '../../services/formats/files/write/row-spool.js'
@@ -102,22 +102,11 @@ describe('a slice', () => {
     return [jsonLinesOf(readFileSync(out, 'utf8')).map(({ n }) => n), sources[0].unopened]
   }
 
-  test.each(['parquet', 'csv'])(
-    'opens no partition of %s outside it, but those that its windows reach',
-    async (format) => {
-      const folder = await lake(format, 'ts::DATE')
-      const days = (t: any) =>
-        t
-          .source('in', { time: 'ts' })
-          .groupBy('k')
-          .window(tumbling('2d'))
-          .aggregate('count', { n: agg.count() })
-          .to('out')
-      expect((await counted(folder, days))[1]).toBe(3)
-      for (const day of [1, 3]) writeFileSync(`${folder}/day=2024-03-0${day}/data_0.${format}`, '"spoilt')
-      expect(await counted(folder)).toEqual([[24], 4])
-    },
-  )
+  test.each(['parquet', 'csv'])('opens no partition of %s outside it', async (format) => {
+    const folder = await lake(format, 'ts::DATE')
+    for (const day of [1, 3]) writeFileSync(`${folder}/day=2024-03-0${day}/data_0.${format}`, '"spoilt')
+    expect(await counted(folder)).toEqual([[24], 4])
+  })
 
   test.each([
     ['a local clock', `(ts AT TIME ZONE 'Asia/Tokyo')::DATE`],
@@ -127,6 +116,45 @@ describe('a slice', () => {
     const text = await lake('csv', dayOf)
     await expect(counted(text)).rejects.toThrow(/outside the time that its folder is named for.*skipPartitions/)
     expect(await counted(text, counting({ format: csv({ skipPartitions: false }) }))).toEqual([[24], undefined])
+  })
+
+  const windowed =
+    (...windows: any[]) =>
+    (rows: any) =>
+      windows.reduce(
+        (before, window, at) =>
+          before
+            .groupBy('k')
+            .window(window)
+            .aggregate(`w${at}`, { n: at ? agg.sum('n') : agg.count() }),
+        rows,
+      )
+
+  test.each([
+    ['days', windowed(tumbling('1d')), 4],
+    ['local days', windowed(tumbling('1d', { zone: 'Asia/Tokyo' })), 3],
+    ['hopping windows', windowed(hopping('3d', '1d')), 2],
+    ['windows of windows', windowed(tumbling('7h'), tumbling('1d')), 3],
+    ['sliding windows', windowed(sliding('2h')), 3],
+    ['sessions', windowed(session('30m')), 2],
+  ])('of %s gives what it gives with every partition open', async (_, steps, unopened) => {
+    const [folder, later] = [
+      await lake('csv', 'ts::DATE'),
+      { from: slice.from + 86_400_000, until: slice.until + 86_400_000 },
+    ]
+    const results = []
+    for (const skipPartitions of [true, false]) {
+      const out = join(newFolder(), 'out.csv')
+      const { sources } = await run(
+        folder,
+        out,
+        (t) => steps(t.source('in', { time: 'ts', format: csv({ skipPartitions }) })).to('out'),
+        later,
+      )
+      results.push([readFileSync(out, 'utf8'), sources[0].unopened])
+    }
+    expect(results[1][0]).toContain('2024-03-03')
+    expect(results[0]).toEqual([results[1][0], unopened])
   })
 
   test("skips by the format's zone", async () => {

@@ -97,7 +97,7 @@ describeWith(S3, 'a bucket', () => {
     expect(Object.keys(after).filter((name) => after[name] !== before[name])).toEqual(['day=2024-03-02/part.parquet'])
     const mixed = `FROM (${orders()}) WHERE day <> '2024-03-02' UNION ALL FROM (${orders(1)}) WHERE day = '2024-03-02'`
     expect(await differences(await fetched('a/stats/'), statsOf(mixed))).toEqual([])
-    expect(requests.filter((line) => /^GET \/lake\/a\/orders\/.*03-03/.test(line))).toEqual([])
+    expect(requests.filter((line) => /^GET \/lake\/a\/orders\/.*03-0[13]/.test(line))).toEqual([])
   })
 
   test('has no partial object after a kill or a lost server, and no marker while old and new are mixed', async () => {

@@ -3,6 +3,7 @@
  * it needs, also those around the slice. So the slices of a period add up to the replay of the whole of it.
  */
 
+import { windowMath } from '../time/window-math.js'
 import { isFixed, longestLength } from '../time/windows.js'
 import type { TimeRange } from './gaps.js'
 import { spanOf } from './gaps.js'
@@ -66,6 +67,19 @@ export function rangeAround(plan: Plan, { from = -Infinity, until = Infinity }: 
     from: finite(from - Math.max(...reaches.map(({ before }) => before))),
     until: finite(until + Math.max(...reaches.map(({ after }) => after))),
   }
+}
+
+/** The earliest time of an origin's rows that results from `from` on depend on. Unlike `rangeAround`, it knows where windows start. */
+export function firstNeeded(plan: Plan, origin: string, from: number): number {
+  const starts = stagesAfter(plan, origin)
+    .filter((stage) => !sumsUp(plan, stage))
+    .map(({ id, step }) => {
+      const [first, window] = [firstNeeded(plan, id, from), windowOf(step)]
+      if (!isFixed(window) || !Number.isFinite(first)) return first - ownReach(step).before
+      const math = windowMath(window)
+      return math.startOf(math.nextEnd(first))
+    })
+  return Math.min(from, ...starts)
 }
 
 /** The times of an origin's rows that may go on to a sink, or to a stage if one is given. Undefined if all may. */

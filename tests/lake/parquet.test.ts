@@ -250,6 +250,12 @@ test('row groups are shared among threads, and the output has the same bytes', a
   await expectEqualCopy(path, folder.at('3.parquet'))
 })
 
+test('negative zero keeps its sign among zeros', async () => {
+  const rows = Array.from({ length: 100 }, (_, n) => ({ x: n % 2 ? -0 : 0 }))
+  const path = await write(at('rows.parquet'), rows, { schema: record('R', { x: 'double' }) })
+  expect(await duck(`SELECT count(*)::INT AS n FROM '${path}' WHERE signbit(x)`)).toEqual([{ n: 50 }])
+})
+
 test('an empty result keeps its columns', async () => {
   const [path, out] = [await written(`${TRADES} LIMIT 0`), at('out.parquet')]
   await run(path, out)

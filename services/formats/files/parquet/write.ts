@@ -43,6 +43,19 @@ export const parquetWriter: FormatWriter = {
   },
 }
 
+/** The library would give each text memory of its own. These share Node's pool, and equal texts one buffer. */
+function asUtf8(texts: readonly unknown[]): (Buffer | null)[] {
+  const known = new Map<unknown, Buffer | null>([[null, null]])
+  return texts.map((text) => {
+    let bytes = known.get(text)
+    if (bytes === undefined) {
+      bytes = Buffer.from(text as string)
+      if (known.size < 20_000) known.set(text, bytes)
+    }
+    return bytes
+  })
+}
+
 class ParquetFile implements Framing {
   private readonly out = new ByteWriter()
   private readonly groups: RowGroup[] = []
@@ -116,12 +129,19 @@ class ParquetFile implements Framing {
         schemaPath: path.with(-1, element) as WrittenElement[],
         codec: this.codec.name,
         compressors: { [this.codec.name]: this.codec.compress },
+        // The library's dictionary would take -0 for 0.
+        encoding: values.some((value) => Object.is(value, -0)) ? 'PLAIN' : undefined,
         stats: encodedAs === undefined,
         pageSize: PAGE_BYTES,
         columnIndex: false,
         offsetIndex: false,
       },
-      pageData: { values, definitionLevels, repetitionLevels, maxDefinitionLevel: defined },
+      pageData: {
+        values: element.converted_type === 'UTF8' ? asUtf8(values) : values,
+        definitionLevels,
+        repetitionLevels,
+        maxDefinitionLevel: defined,
+      },
     })
     if (chunk.meta_data && declared.type) chunk.meta_data.type = declared.type
     return chunk

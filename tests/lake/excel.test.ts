@@ -36,7 +36,7 @@ describeWithPython('openpyxl', 'a sheet', () => {
   ]
 
   test('is read below a title, in either calendar, with text that stays text', async () => {
-    const titled = `{'Orders': [['Orders of March'], ['Printed', date(2024, 4, 1)], [], ${table}]}`
+    const titled = `{'Orders': [['Orders of March'], ['Printed', date(2024, 4, 1)], [], ${table}], 'Sheet2': []}`
     for (const more of ['', 'book.epoch = openpyxl.utils.datetime.CALENDAR_MAC_1904']) {
       const path = workbook(titled, more)
       expect(await read(path, { schema: Order })).toMatchObject({ rows: orders, bad: [] })

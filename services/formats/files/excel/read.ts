@@ -13,7 +13,7 @@ import { printJson } from '../../json/print-any.js'
 import { takesAnyText, textReader } from '../../text/values.js'
 import type { ExcelFormat } from '../formats.js'
 import { badRow } from '../read/bad-row.js'
-import type { FileSplit, FormatReader, ReadOptions } from '../read/contract.js'
+import type { FileSplit, FormatReader, InputFile, ReadOptions } from '../read/contract.js'
 import { columnsOfFields, namesInRows } from '../read/named-columns.js'
 import { sizeOf } from '../read/ranges.js'
 import { type Cell, DateCell, rowsOf, type SheetRow } from './cells.js'
@@ -111,9 +111,14 @@ interface LooseColumn {
   readonly type: ValueType
 }
 
+/** A file is surveyed when its input is planned, and again only on another thread. */
+const surveys = new WeakMap<InputFile, LooseColumn[]>()
+
 /** With no schema, a column has a type if all its cells agree, and one with no name counts if it has any. */
 async function surveyed({ file, expected = [] }: FileSplit, sheet: Sheet, header: Header): Promise<LooseColumn[]> {
   const format = file.format as ExcelFormat
+  const known = surveys.get(file)
+  if (known) return known
   const kinds: Set<string>[] = []
   for (const index of header.named) kinds[index] = new Set()
   for (const { rows } of rowsOf(sheet)) {
@@ -132,7 +137,9 @@ async function surveyed({ file, expected = [] }: FileSplit, sheet: Sheet, header
     expected,
     indexes.map((index) => header.names[index] ?? `column${index + 1}`),
   )
-  return indexes.map((index, at) => ({ name: names[at], index, type: typeOfKinds(kinds[index]) }))
+  const columns = indexes.map((index, at) => ({ name: names[at], index, type: typeOfKinds(kinds[index]) }))
+  surveys.set(file, columns)
+  return columns
 }
 
 /** Times are text in rows, as a database's are, so that a function sees a date and a stated zone applies to it. */

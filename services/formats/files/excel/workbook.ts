@@ -8,7 +8,7 @@ import type { InputFile } from '../read/contract.js'
 import { readRange, sizeOf } from '../read/ranges.js'
 import { type DateKind, dateKindOf, unescapedText } from './values.js'
 
-/** Of the file, and of each part of it once it is unpacked. About a million rows of six columns. */
+/** Of the file, and of each part of it once it is unpacked. That is a few million cells. */
 export const MAX_SHEET_BYTES = 256 * 1024 * 1024
 const SLICE_BYTES = 256 * 1024
 
@@ -61,11 +61,11 @@ export async function openSheet(file: InputFile): Promise<Sheet> {
   if (zip.toString('hex', 0, 4) === 'd0cf11e0')
     throw new TidemarkError(`${path} has a password, or is in the older .xls format. Save it as .xlsx with none.`)
 
-  const unpack = (part: string | undefined): Uint8Array | undefined => {
+  const unpack = (part: string | undefined, most = MAX_SHEET_BYTES): Uint8Array | undefined => {
     const filter = ({ name, originalSize }: { name: string; originalSize: number }): boolean => {
       if (name.toLowerCase() !== part?.toLowerCase()) return false
       if (originalSize > MAX_SHEET_BYTES) throw tooLarge()
-      return true
+      return originalSize <= most
     }
     try {
       return Object.values(unzipSync(zip, { filter }))[0]
@@ -96,7 +96,13 @@ export async function openSheet(file: InputFile): Promise<Sheet> {
     const link = links.find((candidate) => candidate.id === id && candidate.kind === 'worksheet')
     return name === 'sheet' && link ? [{ name: attributes.name ?? '', state: attributes.state, part: link.part }] : []
   })
-  const sheet = chosen(path, sheets, (file.format as ExcelFormat).sheet)
+  const isEmpty = (part: string): boolean => {
+    const small = unpack(part, SLICE_BYTES)
+    return small !== undefined && !/<(?:\w+:)?(?:v|is)[ >]/.test(Buffer.from(small).toString('latin1'))
+  }
+  const { sheet: wanted } = file.format as ExcelFormat
+  const filled = wanted === undefined ? sheets.filter(({ part }) => !isEmpty(part)) : []
+  const sheet = chosen(path, filled.length > 0 ? filled : sheets, wanted)
   const xml = unpack(sheet.part)
   if (!xml) throw new TidemarkError(`${path} is damaged: it lacks the cells of its sheet ${sheet.name}.`)
 

@@ -44,9 +44,10 @@ describeWithPython('openpyxl', 'a sheet', () => {
     }
   })
 
-  test('must be named if there are several, and a header in doubt must be too', async () => {
+  test('must be named if several could be meant, and a header in doubt must be too', async () => {
     const path = workbook(`{'Notes': [['a', 'b'], ['c', 'd', 'e', 'f'], [1, 2, 3, 4]], 'Orders': [${table}]}`)
     await expect(read(path)).rejects.toThrow('has the sheets Notes, Orders. Name one')
+    expect((await read(path, { schema: Order })).rows).toEqual(orders)
     await expect(read(`${path}#Sums`)).rejects.toThrow('has no sheet Sums')
     expect((await read(`${path}#orders`, { schema: Order })).rows).toEqual(orders)
     await expect(read(`${path}#Notes`)).rejects.toThrow('the header could be row 1 or row 2')

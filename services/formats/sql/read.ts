@@ -1,19 +1,17 @@
 /** A query's rows as an input. Their position is their number. */
-import { BadValueError, TidemarkError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/errors.js'
 import type { Sightings } from '../../engine/plan/sightings.js'
 import type { AvroRecord, Row } from '../../engine/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { recordType, UNKNOWN } from '../../engine/types/value-type.js'
-import type { Sought } from '../adapter/fields.js'
 import { matchFields, soughtByName } from '../adapter/fields.js'
 import { heldScalar, misfit, setEntry, within } from '../avro/fit.js'
 import { parseRecordSchema } from '../avro/parse.js'
-import type { Field } from '../avro/types.js'
 import { type AvroType, isNullable, isScalar, nameOf, withoutNull } from '../avro/types.js'
 import { badRow } from '../files/read/bad-row.js'
 import type { ReadOptions, Receiver, SqlSplit } from '../files/read/contract.js'
+import { columnsOfFields, soughtColumns } from '../files/read/named-columns.js'
 import { printJson } from '../json/print-any.js'
-import { matchNames } from '../text/names.js'
 import { printAny, textReader } from '../text/values.js'
 import { connect, rowsOf, SqlError } from './connection.js'
 import type { SqlQueryFormat } from './formats.js'
@@ -84,11 +82,9 @@ export async function readQuery(split: SqlSplit, receiver: Receiver, { sightings
 
 /** A column that a field or a path of the plan's starts at goes by the plan's spelling. */
 function namesInRows({ expected = [], name: query }: SqlSplit, columns: readonly string[]): string[] {
-  const sought = [
-    ...new Set(expected.map((path) => (matchNames([path], columns)[0].length > 0 ? path : path.split('.')[0]))),
-  ]
-  const matches = columnsOf(query, soughtByName(sought), columns)
-  return columns.map((column, at) => sought[matches.findIndex(([match]) => match === at)] ?? column)
+  const sought = soughtColumns(expected, columns)
+  const matches = columnsOfFields(query, soughtByName(sought), columns)
+  return columns.map((column, at) => sought[matches.indexOf(at)] ?? column)
 }
 
 /** For each column, the field that it fills, or empty text. */
@@ -96,20 +92,6 @@ function fieldsFilled(schema: AvroRecord, columns: readonly string[]): string[] 
   const { fields } = parseRecordSchema(schema)
   const matches = matchFields(fields, columns)
   return columns.map((_, at) => fields[matches.findIndex(([match]) => match === at)]?.name ?? '')
-}
-
-function columnsOf(
-  query: string,
-  fields: readonly (Sought & Pick<Field, 'makeDefault'>)[],
-  columns: readonly string[],
-): number[][] {
-  const matches = matchFields(fields, columns)
-  for (const [index, match] of matches.entries()) {
-    if (match.length === 1 || (match.length === 0 && fields[index].makeDefault && matches.flat().length > 0)) continue
-    const problem = match.length === 0 ? 'no column' : 'more than one column'
-    throw new TidemarkError(`${query} has ${problem} ${fields[index].name}. Its columns are ${columns.join(', ')}.`)
-  }
-  return matches
 }
 
 function rowMaker(
@@ -123,17 +105,17 @@ function rowMaker(
     return (values) => rowsOf({ columns: names, rows: [values as unknown[]] })[0]
   }
   const { fields } = parseRecordSchema(schema)
-  const matches = columnsOf(split.name, fields, columns)
-  sightings?.noteFile((name) => matches[fields.findIndex((field) => field.name === name)].length > 0)
+  const matches = columnsOfFields(split.name, fields, columns)
+  sightings?.noteFile((name) => matches[fields.findIndex((field) => field.name === name)] !== undefined)
   const converters = fields.map(({ type }) => converter(type, format))
   return (values) => {
     const row: Row = {}
     for (const [index, { name, makeDefault }] of fields.entries()) {
-      const [column] = matches[index]
+      const column = matches[index]
       try {
         setEntry(row, name, column === undefined ? makeDefault?.() : converters[index](values[column]))
       } catch (error) {
-        throw within(columns[column], error)
+        throw within(columns[column as number], error)
       }
     }
     return row

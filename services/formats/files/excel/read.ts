@@ -5,7 +5,7 @@ import { rowMaker } from '../../../engine/generate.js'
 import type { Row } from '../../../engine/schema.js'
 import type { TemporalShape, ValueType } from '../../../engine/types/value-type.js'
 import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
-import { soughtByName } from '../../adapter/fields.js'
+import { matchFields, soughtByName } from '../../adapter/fields.js'
 import { misfit, within } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isDecimal, isNullable, isScalar, nameOf, withoutNull } from '../../avro/types.js'
@@ -32,14 +32,14 @@ export const excelReader: FormatReader = {
   unit: () => 'row',
 
   async typeOf(whole) {
-    const sheet = await openSheet(whole.file)
+    const sheet = await sheetOf(whole)
     return typeOfColumns(await surveyed(whole, sheet, findHeader(whole, sheet)))
   },
 
   async read(split, receiver, options) {
     const { file } = split
     const { keepTotals } = file.format as ExcelFormat
-    const sheet = await openSheet(file)
+    const sheet = await sheetOf(split)
     const header = findHeader(split, sheet)
     const columns = split.schema ? undefined : await surveyed(split, sheet, header)
     if (columns) receiver.typed?.(typeOfColumns(columns))
@@ -72,19 +72,39 @@ export const excelReader: FormatReader = {
   },
 }
 
-function findHeader({ file, schema, expected = [] }: FileSplit, sheet: Sheet): Header {
-  const { headerRow } = file.format as ExcelFormat
+/** A sheet that has every column that is asked for. */
+function sheetOf(split: FileSplit): Promise<Sheet> {
+  const { file, schema, expected = [] } = split
+  const needed = schema
+    ? parseRecordSchema(schema).fields.filter(({ makeDefault }) => !makeDefault)
+    : soughtByName(expected)
+  const hasAll = (sheet: Sheet): boolean =>
+    topOf(sheet, file).some(({ cells }) =>
+      matchFields(needed, Array.from(cells, String)).every(({ length }) => length > 0),
+    )
+  return openSheet(file, needed.length > 0 ? hasAll : undefined)
+}
+
+/** The rows that may be the header. */
+function topOf(sheet: Sheet, { format }: InputFile): SheetRow[] {
+  const { headerRow } = format as ExcelFormat
   let top: SheetRow[] = []
   for (const { rows } of rowsOf(sheet)) {
     top = top.concat(rows.filter(({ number }) => number === (headerRow ?? number)))
     if (top.length >= (headerRow ? 1 : ROWS_SEARCHED)) break
   }
+  return top.slice(0, ROWS_SEARCHED)
+}
+
+function findHeader({ file, schema, expected = [] }: FileSplit, sheet: Sheet): Header {
+  const { headerRow } = file.format as ExcelFormat
+  const top = topOf(sheet, file)
   if (top.length === 0)
     throw new TidemarkError(
       `${sheet.place} ${headerRow ? `has nothing in row ${headerRow}` : 'is empty'}: it lacks a header.`,
     )
   const sought = schema ? parseRecordSchema(schema).fields : soughtByName(expected)
-  return headerOf(sheet.place, top.slice(0, ROWS_SEARCHED), sought)
+  return headerOf(sheet.place, top, sought)
 }
 
 /** `Total` with nothing but numbers after it. */

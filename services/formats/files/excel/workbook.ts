@@ -50,7 +50,8 @@ export function* visitXml(place: string, xml: Uint8Array, visitor: XmlVisitor): 
   parser.close()
 }
 
-export async function openSheet(file: InputFile): Promise<Sheet> {
+/** `fits` tells the wanted sheet among several, if the format does not name it. */
+export async function openSheet(file: InputFile, fits?: (sheet: Sheet) => boolean): Promise<Sheet> {
   const { path } = file
   const tooLarge = (): TidemarkError =>
     new TidemarkError(
@@ -100,30 +101,36 @@ export async function openSheet(file: InputFile): Promise<Sheet> {
     const small = unpack(part, SLICE_BYTES)
     return small !== undefined && !/<(?:\w+:)?(?:v|is)[ >]/.test(Buffer.from(small).toString('latin1'))
   }
-  const { sheet: wanted } = file.format as ExcelFormat
-  const filled = wanted === undefined ? sheets.filter(({ part }) => !isEmpty(part)) : []
-  const sheet = chosen(path, filled.length > 0 ? filled : sheets, wanted)
-  const xml = unpack(sheet.part)
-  if (!xml) throw new TidemarkError(`${path} is damaged: it lacks the cells of its sheet ${sheet.name}.`)
-
   const strings: string[] = []
   visit(links.find(({ kind }) => kind === 'sharedStrings')?.part, stringsVisitor(strings))
+  const dateKinds = dateKindsOf(elementsOf(links.find(({ kind }) => kind === 'styles')?.part))
   const { date1904 } = elements.find(([name]) => name === 'workbookPr')?.[1] ?? {}
-  return {
-    place: `${path}, sheet ${sheet.name}`,
-    xml,
-    strings,
-    dateKinds: dateKindsOf(elementsOf(links.find(({ kind }) => kind === 'styles')?.part)),
-    countsFrom1904: date1904 === '1' || date1904 === 'true',
+  const open = ({ name, part }: (typeof sheets)[number]): Sheet => {
+    const xml = unpack(part)
+    if (!xml) throw new TidemarkError(`${path} is damaged: it lacks the cells of its sheet ${name}.`)
+    return {
+      place: `${path}, sheet ${name}`,
+      xml,
+      strings,
+      dateKinds,
+      countsFrom1904: date1904 === '1' || date1904 === 'true',
+    }
   }
+
+  const { sheet: wanted } = file.format as ExcelFormat
+  const filled = wanted === undefined ? sheets.filter(({ part }) => !isEmpty(part)) : []
+  const fitting = fits && filled.length > 1 ? filled.filter((sheet) => fits(open(sheet))) : []
+  return open(chosen(path, [fitting, filled].find((some) => some.some(isVisible)) ?? sheets, wanted))
 }
+
+const isVisible = ({ state = 'visible' }: { readonly state?: string }): boolean => state === 'visible'
 
 /** With several sheets, to take the first would drop the others' rows unseen, or read a cover page. */
 function chosen<Entry extends { name: string; state?: string }>(path: string, sheets: Entry[], wanted?: string): Entry {
   if (sheets.length === 0) throw new TidemarkError(`${path} is not an Excel workbook: it has no sheet.`)
   const spelt = (name: string): string => name.trim().toLowerCase()
-  const fitting = sheets.filter(({ name, state = 'visible' }) =>
-    wanted === undefined ? state === 'visible' : spelt(name) === spelt(wanted),
+  const fitting = sheets.filter((sheet) =>
+    wanted === undefined ? isVisible(sheet) : spelt(sheet.name) === spelt(wanted),
   )
   if (fitting.length === 1) return fitting[0]
   const names = sheets.map(({ name }) => name).join(', ')

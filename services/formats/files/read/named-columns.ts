@@ -19,14 +19,14 @@ export function columnsOfFields(
   })
 }
 
-/**
- * With no schema, the name that each column has in rows: the plan's spelling, if a field or a path of the plan's starts at
- * it. One file may lack a column that others have, so that is no error here.
- */
+/** The columns that the plan's fields and paths start at, in its spelling. */
+export function soughtColumns(expected: readonly string[], columns: readonly string[]): string[] {
+  return [...new Set(expected.map((path) => (matchNames([path], columns)[0].length > 0 ? path : path.split('.')[0])))]
+}
+
+/** With no schema, each column's name in rows. One file may lack a column that others have, so that is no error here. */
 export function namesInRows(expected: readonly string[], columns: readonly string[]): string[] {
-  const sought = [
-    ...new Set(expected.map((path) => (matchNames([path], columns)[0].length > 0 ? path : path.split('.')[0]))),
-  ]
+  const sought = soughtColumns(expected, columns)
   const matches = matchFields(soughtByName(sought), columns)
   return columns.map((column, at) => sought[matches.findIndex(([match]) => match === at)] ?? column)
 }

@@ -29,7 +29,7 @@ export function extreme(
     if (text === '') return null
     if (spellsNumber(text)) return numberOfText(text)
     if (millisOfText(text) !== undefined) return given
-    const remedy = `To compare it as text, give it a schema, or add .convert({ ${JSON.stringify(field)}: 'string?' })`
+    const remedy = `To compare it as text, give it a schema, or add .convert({ '${field}': 'string?' })`
     throw new BadValueError(`is not a number or an ISO 8601 time. ${remedy}`, field, given)
   }
   const read = (value: unknown): Extreme | null =>

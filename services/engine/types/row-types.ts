@@ -209,7 +209,8 @@ function aggregated(step: AggregateStep | TableAggregateStep, input: ValueType):
 
 function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): ValueType {
   const value = field === undefined ? input : (typeAt(input, field) ?? UNKNOWN)
-  const like = (type: ValueType): ValueType => (value.nullable || where ? orNull(type) : type)
+  const mayLack = value.nullable || where || value.kind === 'unknown'
+  const like = (type: ValueType): ValueType => (mayLack ? orNull(type) : type)
   if (by !== undefined || kind === 'collect') return { kind: 'list', items: { ...value, nullable: false } }
   if (kind === 'count' || kind === 'countDistinct' || kind === 'approxCountDistinct') return { kind: 'integer' }
   if (kind === 'avg' || (kind === 'sum' && value.kind === 'double')) return like({ kind: 'double' })

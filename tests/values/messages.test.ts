@@ -288,6 +288,30 @@ describeKafka('a live job', () => {
     await job.until(() => worker.workers()[0].tasks[0].missingFields).toEqual([{ step: 'towns', field: 'town' }])
   })
 
+  it.concurrent('stops at a time that a stateful step would leave without its unit, and goes on with a schema', async (context) => {
+    const registry = await MockRegistry.start()
+    context.onTestFinished(() => registry.stop())
+    const job = await setUpJob(kafka, { events: 1 }, { latest: 1 }, context)
+    const Event = rowsLike({ at: timestamp('micros') })
+    await produce(job.topics.events, [null, framed(registry.add('any', Event.avro), avroLong(86_400_000_001))])
+    const start = (...typed: any[]) =>
+      job.start(
+        topology('latest', (t: any) =>
+          t
+            .source('events', ...typed)
+            .groupBy()
+            .aggregate('a', { at: agg.max('at') })
+            .to('latest'),
+        ),
+        { registry: { url: registry.url, register: true } },
+      )
+    await context
+      .expect(start().then(({ done }) => done))
+      .rejects.toThrow(/nothing knows that at is a timestamp-micros/)
+    await start(Event)
+    await job.until(() => job.rows('latest')).toEqual([{ at: '1970-01-02T00:00:00.000001Z' }])
+  })
+
   it.concurrent('leaves a dump every field and time of every version', async (context) => {
     const registry = await MockRegistry.start()
     context.onTestFinished(() => registry.stop())

@@ -304,3 +304,26 @@ describe('windows with an offset or a zone', () => {
     expect(() => tumbling('7h', { zone })).toThrow(/evenly through the day/)
   })
 })
+
+test.each([
+  [
+    timestamp('millis'),
+    '2024-03-04T13:30:00.000Z',
+    1000,
+    /at: .*is in millis, to judge by its type before the function/,
+  ],
+  [
+    { type: 'int', logicalType: 'date' },
+    '2024-03-04',
+    86_400e6,
+    /at: .*is in days, to judge by its type before the function/,
+  ],
+])('a time that a function hands on as it is does not land in 1970 (%#)', async (type, text, factor, refusal) => {
+  const define = (by: number) => (t) =>
+    t
+      .source('in', rowsLike({ at: type }))
+      .map(({ at }) => ({ at: at * by }))
+      .to('out', rowsLike({ at: timestamp('micros') }))
+  await expect(resultOf(define(1), { 'in.csv': `at\n${text}\n` })).rejects.toThrow(refusal)
+  expect((await resultOf(define(factor), { 'in.csv': `at\n${text}\n` }))[0].at).toMatch(/^2024-03-04T/)
+})

@@ -2,6 +2,7 @@
 import type { Push } from '../operators/operator.js'
 import type { ConvertStep, MergeStep, SourceStep } from '../plan/steps.js'
 import type { Format, Row } from '../schema.js'
+import { likelyTypeOf, withEarlierTimes } from '../types/likely-types.js'
 import { refuseLostTimes } from '../types/lost-times.js'
 import type { ValueType } from '../types/value-type.js'
 import { asRecord, EPOCH_MILLIS, isTemporal, recordType, typeAt, UNKNOWN } from '../types/value-type.js'
@@ -16,7 +17,10 @@ export function conversion(
   to: (type: ValueType) => ValueType,
   formats?: readonly Format[],
 ): ConvertRow {
-  const converter = plan.rowTypes.follow(from, (type) => values.converter(type, to(type), formats))
+  const likely = likelyTypeOf(plan, from)
+  const converter = plan.rowTypes.follow(from, (type) =>
+    values.converter(withEarlierTimes(type, likely), to(type), formats),
+  )
   return (row, eventTime = Number.NaN) => converter()?.(row, eventTime) ?? row
 }
 

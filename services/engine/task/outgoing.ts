@@ -5,6 +5,7 @@ import type { StepCounts } from '../operators/step-counts.js'
 import type { Plan, Stage } from '../plan/plan.js'
 import type { Block, CompareEntries } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
+import { meetingKeys } from '../types/join-keys.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
 export interface Sender extends Terminal {
@@ -30,12 +31,16 @@ export interface Route
 
 export class Outgoing {
   private readonly buffers: EntryBuffer[] = []
+  /** Only in a replay, whose tasks have no number, and keep nothing for a later run. */
+  private readonly meetingKey: ((key: Key) => Key) | undefined
 
   /** With no `compare`, the caller adds each task's entries in order. */
   constructor(
     private readonly route: Route,
     private readonly compare?: CompareEntries,
-  ) {}
+  ) {
+    this.meetingKey = route.index < 0 ? meetingKeys(route.stage) : undefined
+  }
 
   toTask(task: number): EntryBuffer {
     this.buffers[task] ??= new EntryBuffer(this.compare)
@@ -43,7 +48,7 @@ export class Outgoing {
   }
 
   toOwner(key: Key): EntryBuffer {
-    return this.toTask(taskOfKey(key, this.route.taskCount))
+    return this.toTask(taskOfKey(this.meetingKey?.(key) ?? key, this.route.taskCount))
   }
 
   flush(): void {

@@ -14,7 +14,7 @@ import type { Row } from '../schema.js'
 import { entryOrderOf } from '../tables/key-by-key.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
-import { keyChecker, meetingKeys } from '../types/join-keys.js'
+import { keyChecker } from '../types/join-keys.js'
 import { changeSender, checkAhead, groupChangeSender } from './change-senders.js'
 import { Outgoing, type Route, type Sender } from './outgoing.js'
 import { sortSender } from './sort-sender.js'
@@ -40,7 +40,6 @@ function rowSender(route: Route, input: number): Sender {
   const isTable = isLatest ? step.ofTable : input === 1 && joinsTable(step)
   // Live, a stray key is refused while its record can still be set aside. A replay leaves it to the join, on any thread.
   const checkKey = route.mode === 'live' ? keyChecker(stage, route.store) : undefined
-  const meetingKey = route.index < 0 ? meetingKeys(stage) : undefined
   const flags = input | (isTable ? TABLE_ROW : STREAM_RECORD)
   const readKey = (isLatest ? tableKeyReader : keyReader)(step.keys[input])
   const joins = isLatest || step.inputs.length > 1
@@ -76,7 +75,7 @@ function rowSender(route: Route, input: number): Sender {
     const key = checkedKey(row, stamp)
     const order = isTable && roundOfRows ? { ...stamp, time: roundOfRows() } : stamp
     try {
-      const buffer = outgoing.toOwner(meetingKey?.(key) ?? key)
+      const buffer = outgoing.toOwner(key)
       const before = buffer.byteLength
       if (row !== null)
         buffer.addRow(order, key, stamp.late ? flags | LATE : flags, row, keepsHeaders ? stamp.envelope : undefined)

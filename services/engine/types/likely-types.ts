@@ -1,6 +1,6 @@
 import type { Plan } from '../plan/plan.js'
 import type { ValueType } from './value-type.js'
-import { asRecord, recordType } from './value-type.js'
+import { asRecord, isTemporal, recordType, typeAt } from './value-type.js'
 
 /**
  * For each field's name, the type that it last had on the way to a step. After a function it is only a guess, to be
@@ -15,4 +15,12 @@ export function likelyTypeOf({ steps, rowTypes }: Pick<Plan, 'steps' | 'rowTypes
     for (const input of steps.find((step) => step.id === each)?.inputs ?? []) nearestFirst.add(input)
   }
   return recordType(fields, true)
+}
+
+/** The type, in which each field that a function has made unknown tells what kind of time it was before. */
+export function withEarlierTimes(type: ValueType, likely: ValueType): ValueType {
+  const earlier = [...asRecord(likely).fields].flatMap(([name, was]) =>
+    isTemporal(was) && typeAt(type, name)?.kind === 'unknown' ? [[name, { kind: 'unknown', was }] as const] : [],
+  )
+  return earlier.length === 0 || type.kind === 'union' ? type : recordType([...asRecord(type).fields, ...earlier], true)
 }

@@ -24,8 +24,8 @@ export type ValueType = {
   readonly nullable?: boolean
   /** How a Parquet file declared it, such as its width, so that a copy can too. It holds only for values that are not changed. */
   readonly stored?: Readonly<Record<string, unknown>>
-} /** `json` is set for a database's JSON, in which text is a JSON string. */ & (
-  | { readonly kind: 'unknown'; readonly json?: boolean }
+} /** `json` is set for a database's JSON, in which text is a JSON string. `was` is a time's type before a function. */ & (
+  | { readonly kind: 'unknown'; readonly json?: boolean; readonly was?: TemporalShape }
   | { readonly kind: 'null' | 'boolean' | 'integer' | 'long' | 'bytes' }
   /** `float` is set for one that has been rounded to 32 bits. */
   | { readonly kind: 'double'; readonly float?: boolean }

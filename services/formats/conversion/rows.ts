@@ -49,7 +49,10 @@ class Converters {
     if (!holdsTime(to) && !((this.spells || to.kind !== 'unknown') && holdsTime(from))) return undefined
     if (from.kind === 'union' || to.kind === 'union') return this.union(from, to)
     if (isTemporal(to) && from.kind === 'text' && from.spells) return timeConverter(from.spells, to, this.options)
-    if (isTemporal(to)) return isTemporal(from) ? timeConverter(from, to, this.options) : timeChecker(to)
+    if (isTemporal(to))
+      return isTemporal(from)
+        ? timeConverter(from, to, this.options)
+        : timeChecker(to, from.kind === 'unknown' ? from.was : undefined)
     if (isTemporal(from)) return to.kind === 'text' || to.kind === 'unknown' ? timeSpeller(from) : undefined
     if (from.kind === 'record' || to.kind === 'record') return this.record(from, to)
     const itemsOf = (type: ValueType): ValueType => ('items' in type ? type.items : UNKNOWN)

@@ -61,28 +61,34 @@ export function timeConverter(from: TemporalShape, to: TemporalShape, options: T
 
 const NEAR_EVENT_MS = 400 * DAY_MILLIS
 
+/** As milliseconds, it is under two minutes. */
+const MOST_DAYS = 100_000
+
 /**
- * For a count whose unit nothing states, as after a function. It must be in the years 1 to 9999, and must not be, in a
- * coarser unit, about the time of its own record, as `windowStart` is when it is given for microseconds.
+ * For a count whose unit nothing states, as after a function. It must be in the years 1 to 9999. Nor may it be in 1970 while, in a
+ * coarser unit, it is about the time of its own record, as `windowStart` is, or that is the unit that the field `was` in.
  */
-export function timeChecker(to: TemporalShape): ConvertValue {
+export function timeChecker(to: TemporalShape, was?: TemporalShape): ConvertValue {
   const check = yearChecker(to)
   if (to.kind !== 'timestamp') return (value) => (isCount(value) ? check(value) : value)
   const in1970 = (60 * NANOS_IN.days) / NANOS_IN[to.unit]
+  const earlier = was && was.kind !== 'time' ? unitOf(was) : undefined
+  const refuse = (count: number, unit: string, sign: string): never => {
+    throw new BadValueError(
+      `is in ${unit}, to judge by ${sign}, and the schema wants ${to.unit}. Convert it`,
+      undefined,
+      String(count),
+    )
+  }
   return (value, eventTime) => {
     if (!isCount(value)) return value
-    const plain = value < in1970 && plainUnitOf(Number(value), to.unit)
-    if (
-      plain &&
-      plain !== 'yyyymmdd' &&
-      Math.abs((Number(value) * NANOS_IN[plain]) / 1e6 - eventTime) < NEAR_EVENT_MS
-    ) {
-      throw new BadValueError(
-        `is in ${plain}, to judge by its record's time, and the schema wants ${to.unit}. Convert it`,
-        undefined,
-        String(value),
-      )
-    }
+    if (value >= in1970) return check(value)
+    const count = Number(value)
+    const plain =
+      earlier === 'days' && count !== 0 && Math.abs(count) < MOST_DAYS ? earlier : plainUnitOf(count, to.unit)
+    if (plain === undefined || plain === 'yyyymmdd') return check(value)
+    if (plain === earlier) refuse(count, plain, 'its type before the function')
+    if (Math.abs((count * NANOS_IN[plain]) / 1e6 - eventTime) < NEAR_EVENT_MS) refuse(count, plain, "its record's time")
     return check(value)
   }
 }

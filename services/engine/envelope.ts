@@ -32,18 +32,27 @@ function endOfPart(bytes: Buffer, start: number): number {
   return length & 1 ? at : at + (length >>> 1)
 }
 
+const wordAt = (bytes: Buffer, at: number): number =>
+  bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)
+const [OWN_FIRST, OWN_SECOND, OWN_LAST] = [wordAt(OWN, 0), wordAt(OWN, 4), OWN[8]]
+
+/** For the name that starts at `at`. Ours are short enough for one byte to hold their length. */
 function isOwn(bytes: Buffer, at: number): boolean {
-  if (bytes[at] > 0x7f || bytes[at] < 2 * OWN.length) return false
-  for (let index = 0; index < OWN.length; index++) if (bytes[at + 1 + index] !== OWN[index]) return false
-  return true
+  const fits = bytes[at] >= 2 * OWN.length && bytes[at] < 0x80
+  return (
+    fits && wordAt(bytes, at + 1) === OWN_FIRST && wordAt(bytes, at + 5) === OWN_SECOND && bytes[at + 9] === OWN_LAST
+  )
 }
 
 /** Appends the headers that are not Tidemark's own, as they are, and gives their number. */
 export function passHeaders({ bytes, headerCount, headersStart }: Envelope, out: ByteWriter): number {
   let count = 0
   for (let left = headerCount, at = headersStart; left > 0; left--) {
+    const isPassed = !isOwn(bytes, at)
+    // The usual record has one header, of our own, and its end does not matter.
+    if (!isPassed && left === 1) break
     const end = endOfPart(bytes, endOfPart(bytes, at))
-    if (!isOwn(bytes, at)) {
+    if (isPassed) {
       out.append(bytes, at, end)
       count++
     }

@@ -1,5 +1,5 @@
 // Quick checks on bytes written out by hand. tests/slow/estate.test.ts has Confluent's clients and a real registry.
-import { cpSync, readFileSync, symlinkSync } from 'node:fs'
+import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { avro, Decimal, protobuf, schema } from 'tidemark'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
@@ -200,6 +200,19 @@ it("names each of Avro's types its own subject, and knows another type from a ba
   expect(registry.requests).toEqual(
     expect.arrayContaining(['a-value', 'ev.C', 'a-ev.C'].map((subject) => `POST /subjects/${subject}/versions`)),
   )
+})
+
+it('takes schema files as Windows saves them', async () => {
+  const names = readdirSync('tests/estate/schemas', { recursive: true, encoding: 'utf8' }).filter((name) =>
+    name.includes('.'),
+  )
+  const saved = names.map((name) => [
+    `schemas/${name}`,
+    `\ufeff${here.read(`schemas/${name}`).replaceAll('\n', '\r\n')}`,
+  ])
+  const other = project(Object.fromEntries(saved))
+  await other.run('schema', 'types')
+  expect(other.read('schemas/index.ts')).toBe(here.read('schemas/index.ts'))
 })
 
 it('pulls what a schema refers to, and never outside the folder', async () => {

@@ -29,7 +29,9 @@ export async function readSchemas(folder: string): Promise<SchemaFolder> {
   for (const name of roots) {
     const path = join(folder, name)
     if (!existsSync(path)) throw new UsageError(`A schema in ${folder} refers to ${name}, and there is no ${path}.`)
-    texts[name] = readFileSync(path, 'utf8').replaceAll('\r\n', '\n')
+    texts[name] = readFileSync(path, 'utf8')
+      .replace(/^\ufeff/, '')
+      .replaceAll('\r\n', '\n')
     const { referencesIn } = await languageNamed(languageOfFile(name))
     for (const other of inFile(path, () => referencesIn(texts[name]))) roots.add(fileOfReference(other))
   }

@@ -6,7 +6,7 @@ import type { DecodedArray, ParquetType, SchemaElement } from 'hyparquet'
 import { readPlain } from 'hyparquet/src/plain.js'
 import type { Values } from './leaves.js'
 
-const SLICE = 2048
+const SLICE = 8192
 const NO_LEVELS = new Int32Array(0)
 
 /** Reads Parquet's hybrid of runs and packed bits. It throws RangeError at the end of its bytes. */

@@ -51,6 +51,9 @@ export {
 } from './formats/messages/formats.js'
 export { type SqlQueryOptions, type SqlTableOptions, sqlQuery, sqlTable } from './formats/sql/formats.js'
 export type { CodeLogin } from './kafka/config.js'
+export type { RebuildOptions, RebuildReport } from './maintenance/rebuild.js'
+export type { RescaleOptions, RescaleReport } from './maintenance/rescale.js'
+export type { SnapshotOptions, SnapshotReport } from './maintenance/snapshot.js'
 export type {
   BlockTotals,
   RunContext,
@@ -64,7 +67,20 @@ export type {
 } from './scheduler/types.js'
 export { type WorkflowBuilder, workflow } from './scheduler/workflow.js'
 export type { RunningJob, RunOptions } from './stream/run.js'
+export type { StateProgress } from './stream/snapshots/progress.js'
 
 /** Starts a topology live on Kafka, as `tidemark run` does. It resolves once the job has been checked and is starting. */
 export const run: typeof import('./stream/run.js').startJob = async (topology, options) =>
   (await import('./stream/run.js')).startJob(topology, options)
+
+/** Saves a live job's state and positions, as `tidemark snapshot` does. The job may be running. */
+export const snapshot: typeof import('./maintenance/snapshot.js').snapshot = async (topology, options) =>
+  (await import('./maintenance/snapshot.js')).snapshot(topology, options)
+
+/** Gives a stopped job another number of tasks, as `tidemark rescale` does. */
+export const rescale: typeof import('./maintenance/rescale.js').rescale = async (topology, options) =>
+  (await import('./maintenance/rescale.js')).rescale(topology, options)
+
+/** Computes the state of a stopped job's new and incompatible steps, as `tidemark rebuild` does. */
+export const rebuild: typeof import('./maintenance/rebuild.js').rebuild = async (topology, options) =>
+  (await import('./maintenance/rebuild.js')).rebuild(topology, options)

@@ -8,8 +8,9 @@ import type { Bindings } from './bindings.js'
 import { Control } from './control.js'
 import type { ReplayProgress } from './progress.js'
 import { DEFAULT_MAX_REJECTED } from './rejects.js'
+import type { StateOptions } from './snapshots.js'
 
-export interface ReplayOptions extends Bindings {
+export interface ReplayOptions extends Bindings, StateOptions {
   readonly params?: Readonly<Record<string, string | number | boolean>>
   /** By default, by the input's size and the cores. A topology given as an object runs on the calling thread. */
   readonly threads?: number
@@ -68,9 +69,15 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   checkPlan(plan, 'bounded')
   const slice = rangeOf(plan, options)
   const moduleFiles = 'module' in program ? program.module.files : []
-  const ports = await bindPorts(plan, options, control.signal, moduleFiles)
+  const carries = options.fromState !== undefined || options.saveState !== undefined
+  if (options.saveState !== undefined && options.sample !== undefined)
+    throw new UsageError('A sample is no state to go on from. Leave out --save-state.')
+  const snapshots = carries
+    ? await (await import('./snapshots.js')).ReplaySnapshots.open(plan, options, slice)
+    : undefined
+  const ports = await bindPorts(plan, options, control.signal, moduleFiles, (source) => snapshots?.cutOf(source))
   const { onFirstRow } = options
-  return runReplay(
+  const report = await runReplay(
     program,
     plan,
     onFirstRow ? (await import('./preview.js')).withPreview(plan, ports, onFirstRow) : ports,
@@ -79,11 +86,13 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
       memory,
       control,
       onProgress,
-      slice,
+      slice: snapshots ? snapshots.slice : slice,
+      carry: await snapshots?.carry(ports.sources),
       maxRejected,
       needsFields: true,
     },
   )
+  return snapshots?.saved ? { ...report, snapshot: snapshots.saved } : report
 }
 
 function rangeOf({ sources }: Plan, { from, until }: TimeRange): TimeRange | undefined {

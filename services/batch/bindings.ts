@@ -56,12 +56,13 @@ const TOPIC_PREFIX = 'kafka:'
 export const isTopicBinding = (binding: string | undefined): binding is `kafka:${string}` =>
   binding?.startsWith(TOPIC_PREFIX) === true
 
-/** `moduleFiles` are those that the topology was compiled from. */
+/** `moduleFiles` are those that the topology was compiled from. `cutOf` gives the time up to which a snapshot has a source's records. */
 export async function bindPorts(
   plan: Plan,
   bindings: Bindings,
   signal: AbortSignal,
   moduleFiles: readonly string[] = [],
+  cutOf: (source: SourceStep) => number | undefined = () => undefined,
 ): Promise<Ports> {
   const inputs = boundTo(plan, plan.sources, bindings.in).map((binding) => [binding ?? []].flat())
   const bound = boundTo(plan, plan.sinks, bindings.out)
@@ -92,7 +93,7 @@ export async function bindPorts(
       // It may have been loaded from cells with no schema.
       tellsEmptyFromNull &&= source.schema !== undefined
       const { topicSource } = await import('./kafka-source.js')
-      const part = { from: rangeAround(plan, bindings).from, sample: bindings.sample }
+      const part = { from: rangeAround(plan, bindings).from, sample: bindings.sample, cut: cutOf(source) }
       sources.push(await topicSource(topicOf(TOPIC_PREFIX + selection), source, part, signal))
       continue
     }

@@ -51,6 +51,7 @@ export async function fileSource(request: InputRequest): Promise<FileSource> {
   return {
     driver,
     paths,
+    files,
     tellsEmptyFromNull:
       request.schema !== undefined || !files.some(({ format }) => format.kind === 'csv' || format.kind === 'xml'),
     bytes,
@@ -76,6 +77,7 @@ class FailureAt {
 
 export const driver: SourceDriver<NumberedSplit> = {
   url: import.meta.url,
+  fileOf: ({ file }) => file,
   async read(split, intake) {
     const { partition, source } = intake
     const lane = fileLane(source.index, split.file)

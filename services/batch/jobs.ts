@@ -4,14 +4,25 @@ import type { FieldSighting } from '../engine/plan/sightings.js'
 import type { StepReport } from '../engine/report.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import type { LineKind } from '../formats/files/read/contract.js'
+import type { SavedState } from '../snapshot/snapshot.js'
 import type { Extent } from '../store/spill.js'
+import type { CarrySettings } from './carrying.js'
 import type { Sizes } from './sizing.js'
 
 export type Job =
-  | { readonly kind: 'read'; readonly source: number; readonly splits: readonly unknown[] }
+  | { readonly kind: 'read'; readonly source: number; readonly splits: readonly unknown[]; readonly state?: SavedState }
   /** Sent to every thread, for its tally of the splits that it read. */
   | { readonly kind: 'endReading' }
-  | { readonly kind: 'bucket'; readonly stage: string; readonly blocks: readonly Extent[]; readonly greatest: number }
+  | {
+      readonly kind: 'bucket'
+      readonly stage: string
+      readonly blocks: readonly Extent[]
+      readonly greatest: number
+      /** The bucket's share of a snapshot. */
+      readonly state?: SavedState
+      /** If the input only pauses: each source's watermark, by its id. */
+      readonly stops?: ReadonlyMap<string, number>
+    }
 
 export interface SourceTally {
   readonly read: number
@@ -20,6 +31,8 @@ export interface SourceTally {
   readonly greatest: number
   readonly outside: number
   readonly passedOver: PassedOver
+  /** The numbers of its files that had a row. */
+  readonly filled: readonly number[]
 }
 
 export type PassedOver = Partial<Record<LineKind, number>>
@@ -42,6 +55,8 @@ export interface Yield {
   /** Encoded rows in input order. */
   readonly rows: [output: number, bytes: Extent, count: number][]
   tally?: Tally
+  /** For a snapshot. */
+  state?: SavedState
   /** The message of the first record that it rejected. */
   firstRejected?: [source: string, error: string]
 }
@@ -52,6 +67,7 @@ export interface Settings {
   readonly keepsRejects: boolean
   readonly range?: TimeRange
   readonly slice?: TimeRange
+  readonly carry?: CarrySettings
   /** By source: the type that its input states. */
   readonly inputTypes: readonly (ValueType | undefined)[]
 }

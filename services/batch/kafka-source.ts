@@ -22,6 +22,7 @@ import {
 import { latestRecords } from '../kafka/latest-records.js'
 import { originOf } from '../kafka/records/origin.js'
 import { isSelection, namedIn, selectedTopics } from '../kafka/topic-selection.js'
+import { shortOfCut } from '../snapshot/reach.js'
 import type { Intake, SourceDriver, SourcePort } from './ports.js'
 import { checkTopicName } from './topics.js'
 
@@ -55,7 +56,7 @@ export async function connected<T>(
 export async function topicSource(
   binding: TopicBinding,
   source: SourceStep,
-  { from, sample }: { readonly from?: number; readonly sample?: number },
+  { cut, from = cut, sample }: { readonly cut?: number; readonly from?: number; readonly sample?: number },
   signal: AbortSignal,
 ): Promise<SourcePort<Split>> {
   const { topic: selection } = binding
@@ -67,6 +68,12 @@ export async function topicSource(
     if (absent !== undefined) throw new TopicMissingError(absent)
     if (topics.length === 0) throw new TidemarkError(`No topic fits ${selection}, which source "${source.name}" reads.`)
     const places = topics.flatMap(partitionsOf)
+    const short =
+      cut !== undefined &&
+      from !== undefined &&
+      from <= cut &&
+      (await shortOfCut({ cluster, messages: binding.messages, signal }, source, places, cut))
+    if (short) throw new TidemarkError(`${short} Replay the records between from files first.`)
     const starts = await (from === undefined
       ? admin.listOffsets(places, 'earliest', signal)
       : offsetsFrom(admin, topics, source, from, signal))
@@ -129,10 +136,11 @@ export function pushRecord(
   partition: number,
   late = false,
   timestamp = record.timestamp,
+  shift = 0,
 ): void {
   const origin = originOf(record)
   const lane = origin ? fileLane(index, origin.file) : partitionLane(index, partition)
-  const seq = origin ? origin.row : record.offset
+  const seq = origin ? origin.row : record.offset + shift
   deliverMessage(record, codec, into, lane, seq, late, timestamp)
 }
 

@@ -8,7 +8,7 @@ import type { Origin } from '../engine/task/ports.js'
 import type { MessageTarget } from '../engine/task/source-input.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import type { Outputs } from '../formats/files/output.js'
-import type { LineKind } from '../formats/files/read/contract.js'
+import type { InputFile, LineKind } from '../formats/files/read/contract.js'
 
 interface Driver {
   /** The module that exports it as `driver`, for other threads. If any driver has none, the calling thread does all. */
@@ -44,6 +44,8 @@ export interface Intake {
 
 export interface SourceDriver<Split = unknown> extends Driver {
   read(split: Split, intake: Intake): Promise<void>
+  /** The number of the split's file. */
+  fileOf?(split: Split): number
 }
 
 export interface SourcePort<Split = unknown> {
@@ -54,6 +56,8 @@ export interface SourcePort<Split = unknown> {
   readonly type?: ValueType
   /** About how large its records are together, uncompressed, or null. */
   readonly weight: number | null
+  /** In the order of their numbers. A topic has none, and a query an empty list. */
+  readonly files?: readonly InputFile[]
   /** How many files it does not open, as their partitions are outside the slice. */
   readonly unopened?: number
   /** Its splits must be read one after another, on one thread. */

@@ -1,6 +1,6 @@
 export interface ReplayProgress {
-  /** A replay reads all input, works through its stateful steps, and then writes their results. */
-  readonly phase: 'reading' | 'computing' | 'writing'
+  /** A replay reads all input, works through its stateful steps, and then writes their results. A snapshot is loaded first, and saved last. */
+  readonly phase: 'loading' | 'reading' | 'computing' | 'writing' | 'saving'
   /** How much of this phase is done, from 0 to 1. Null while reading a pipe or a query. */
   readonly fraction: number | null
   /** Records read so far, and rows written. */

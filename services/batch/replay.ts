@@ -6,10 +6,12 @@ import type { TimeRange } from '../engine/plan/gaps.js'
 import type { Plan } from '../engine/plan/plan.js'
 import { rangeAround } from '../engine/plan/slices.js'
 import type { ReplayReport } from '../engine/report.js'
+import { OWED } from '../engine/task/owed-rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
 import { createArena, type Extent, Spill } from '../store/spill.js'
+import { CarriedState, type Carry, type Pending } from './carrying.js'
 import { Control } from './control.js'
 import { Crew, canUseThreads } from './crew.js'
 import type { Job, Settings, Yield } from './jobs.js'
@@ -36,6 +38,7 @@ export interface RunOptions {
   readonly needsFields?: boolean
   /** By stage: the input counts as reaching this time, so that timers run as far as they have in a live job. */
   readonly horizons?: ReadonlyMap<string, number>
+  readonly carry?: Carry
   /** It is left stopped. */
   readonly control?: Control
   readonly onProgress?: (progress: ReplayProgress) => void
@@ -54,11 +57,12 @@ export async function runReplay(
     range,
     slice,
     horizons,
+    carry,
     maxRejected = 1,
     needsFields,
   }: RunOptions = {},
 ): Promise<ReplayReport> {
-  const weight = sumOf(ports.sources.map((source) => source.weight))
+  const weight = sumOf([...ports.sources.map((source) => source.weight), carry?.from?.bytes ?? 0])
   const count = canUseThreads(program, ports) ? (threads ?? defaultThreads(weight, memory)) : 1
   const sizes = sizesFor(plan, weight, count, memory)
   const settings = {
@@ -68,25 +72,39 @@ export async function runReplay(
     range: slice ? rangeAround(plan, slice) : range,
     slice,
     inputTypes: ports.sources.map(({ type }) => type),
+    carry: carry && {
+      description: carry.description,
+      bounds: carry.bounds,
+      round: carry.round,
+      isSaved: carry.to !== undefined,
+    },
   }
   const outputs = await ports.open()
   const run = new Run(plan, settings, control, outputs.writers, onProgress)
   let crew: Crew | undefined
+  let pending: Pending | undefined
   try {
     crew = await Crew.start({ program, plan, ports, settings, control, writers: run.writers, onRead: run.onRead })
+    if (carry?.from) await run.load(carry.from)
     await run.read(crew, ports)
     run.totals.checkRejected(maxRejected)
-    await run.compute(crew, horizons)
+    await run.compute(crew, horizons, carry?.to?.stops(run.totals.sources))
     if (needsFields) run.totals.checkFields()
     await run.write()
+    pending = carry?.to && (await run.save(carry.to))
     await control.pass()
     await outputs.commit()
+    // The snapshot moves on last: a run that dies before this is simply run again.
+    const committing = pending?.commit()
+    pending = undefined
+    await committing
     return run.totals.report(run.meter.seconds, run.written, ports.sources)
   } finally {
     control.stop()
     await crew?.close()
     run.spill.close()
     await outputs.abort()
+    await pending?.discard()
   }
 }
 
@@ -105,6 +123,7 @@ class Run {
   private readonly buckets: Map<string, Extent[][]>
   /** By output. */
   private readonly results: Extent[][]
+  private readonly carried = new CarriedState()
   private isOver = false
 
   constructor(
@@ -145,6 +164,23 @@ class Run {
     this.meter.advance(bytes)
   }
 
+  private readonly rest = (bytes: number): Promise<void> => {
+    this.meter.advance(bytes)
+    return this.control.pass()
+  }
+
+  async load({ bytes, read }: NonNullable<Carry['from']>): Promise<void> {
+    const { plan, spill, rest } = this
+    // It is read, and then divided.
+    this.meter.begin('loading', 2 * bytes)
+    await this.carried.load(plan, await read(spill, rest), this.settings.sizes.buckets, spill, rest)
+  }
+
+  async save({ prepare }: NonNullable<Carry['to']>): Promise<Pending> {
+    this.meter.begin('saving', this.carried.bytes)
+    return prepare(this.carried.whole, this.totals.sources, this.spill, this.rest)
+  }
+
   async read(crew: Crew, { sources }: Ports): Promise<void> {
     this.meter.begin('reading', sumOf(sources.map(({ bytes }) => bytes)))
     const { splitBytes, threads } = this.settings.sizes
@@ -152,47 +188,53 @@ class Run {
     for (const [source, port] of sources.entries()) {
       const splits = await port.splits(port.isSequential ? Infinity : splitBytes)
       const step = Math.ceil(splits.length / (port.isSequential ? 1 : threads * MOST_READS_A_THREAD))
-      for (let at = 0; at < splits.length; at += step)
-        jobs.push({ kind: 'read', source, splits: splits.slice(at, at + step) })
+      for (let at = 0; at < splits.length; at += step) {
+        const state = port.isSequential ? this.carried.takeSource(this.plan.sources[source].id) : undefined
+        jobs.push({ kind: 'read', source, splits: splits.slice(at, at + step), state })
+      }
     }
     await crew.run(jobs, (made) => this.take(made))
     for (const made of await crew.onEach({ kind: 'endReading' })) await this.take(made)
   }
 
-  async compute(crew: Crew, horizons: RunOptions['horizons']): Promise<void> {
-    const { stages } = this.plan
+  async compute(crew: Crew, horizons: RunOptions['horizons'], pauses?: ReadonlyMap<string, number>): Promise<void> {
+    const { plan, carried, settings } = this
+    const { stages } = plan
     if (stages.length > 0) this.meter.begin('computing', stages.length)
-    for (const { id: stage, sources } of stages) {
+    for (const { id: stage, sources, step } of [{ id: OWED.id, sources: [], step: undefined }, ...stages]) {
+      // A sort orders the rows that this run gives, and keeps none.
+      const stops = step?.kind === 'sort' ? undefined : pauses
       const greatest = Math.max(
         horizons?.get(stage) ?? -Infinity,
-        ...sources.map((source) => this.totals.sources[this.plan.sources.indexOf(source)].greatest),
+        ...sources.map((source) => this.totals.sources[plan.sources.indexOf(source)].greatest),
+        ...sources.map(({ name }) => settings.carry?.description.sources[name].greatest ?? -Infinity),
       )
-      const filled = (this.buckets.get(stage) ?? []).filter((blocks) => blocks.length > 0)
+      const filled = Array.from({ length: settings.sizes.buckets }, (_, bucket): Job[] => {
+        const blocks = this.buckets.get(stage)?.[bucket] ?? []
+        const state = carried.shareOf(stage, bucket)
+        return blocks.length > 0 || carried.mustRun(stage, bucket)
+          ? [{ kind: 'bucket', stage, blocks, greatest, state, stops }]
+          : []
+      }).flat()
       this.buckets.delete(stage)
-      await crew.run(
-        filled.map((blocks) => ({ kind: 'bucket', stage, blocks, greatest })),
-        async (made) => {
-          await this.take(made)
-          this.meter.advance(1 / filled.length)
-        },
-      )
+      await crew.run(filled, async (made) => {
+        await this.take(made)
+        this.meter.advance(1 / filled.length)
+      })
     }
   }
 
   async write(): Promise<void> {
     this.meter.begin('writing', sumOf(this.results.flat().map(([, , length]) => length)))
-    const rest = (bytes: number): Promise<void> => {
-      this.meter.advance(bytes)
-      return this.control.pass()
-    }
     for (const [output, blocks] of this.results.entries()) {
       const writer = this.writers[output]
-      await mergeBlocks(this.spill, blocks, ({ reader, end }) => writer.write(reader.bytes, reader.at, end), rest)
+      await mergeBlocks(this.spill, blocks, ({ reader, end }) => writer.write(reader.bytes, reader.at, end), this.rest)
     }
     this.meter.end()
   }
 
-  private async take({ shuffled, sorted, rows, tally, firstRejected }: Yield): Promise<void> {
+  private async take({ shuffled, sorted, rows, tally, state, firstRejected }: Yield): Promise<void> {
+    if (state) this.carried.add(state)
     if (firstRejected && !this.totals.firstErrors.has(firstRejected[0])) this.totals.firstErrors.set(...firstRejected)
     for (const [stage, bucket, block] of shuffled) this.buckets.get(stage)?.[bucket].push(block)
     for (const [output, block] of sorted) this.results[output].push(block)

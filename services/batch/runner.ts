@@ -2,10 +2,15 @@ import { fieldsWanted } from '../engine/plan/fields.js'
 import type { Plan } from '../engine/plan/plan.js'
 import { fieldSightings } from '../engine/plan/sightings.js'
 import { Slice } from '../engine/slice.js'
+import { OWED } from '../engine/task/owed-rows.js'
 import { Task } from '../engine/task/task.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import { valueRulesFor } from '../formats/value-rules.js'
+import { resumedTask } from '../snapshot/resume.js'
+import type { SavedState, SavedStep } from '../snapshot/snapshot.js'
+import { notingQueriedKeys, stateOfSource } from '../snapshot/source-state.js'
+import { exportStep, importShare, type Rest } from '../snapshot/transfer.js'
 import { Spill } from '../store/spill.js'
 import { SpillStore } from '../store/spill-store.js'
 import { Collector } from './collector.js'
@@ -33,6 +38,7 @@ export class Runner implements Hand {
   private readerStore: SpillStore | undefined
   private readonly rejected: number[]
   private passedOver: PassedOver[] = []
+  private readonly filled: Set<number>[]
 
   private constructor(
     private readonly options: RunnerOptions,
@@ -41,6 +47,7 @@ export class Runner implements Hand {
     private readonly collector: Collector,
   ) {
     this.rejected = options.sources.map(() => 0)
+    this.filled = options.sources.map(() => new Set())
   }
 
   static async create(options: RunnerOptions): Promise<Runner> {
@@ -52,9 +59,10 @@ export class Runner implements Hand {
   }
 
   async run(job: Job): Promise<Yield> {
-    if (job.kind === 'read') await this.read(job.source, job.splits)
-    if (job.kind === 'bucket') await this.reduce(job)
-    return { ...this.collector.take(), tally: job.kind === 'read' ? undefined : this.endTask() }
+    if (job.kind === 'read') await this.read(job)
+    const state =
+      job.kind === 'bucket' ? await this.reduce(job) : job.kind === 'endReading' ? await this.saveSources() : undefined
+    return { ...this.collector.take(), state, tally: job.kind === 'read' ? undefined : this.endTask() }
   }
 
   async close(): Promise<void> {
@@ -63,10 +71,11 @@ export class Runner implements Hand {
     this.spill.close()
   }
 
-  private async read(index: number, splits: readonly unknown[]): Promise<void> {
+  private async read({ source: index, splits, state }: Extract<Job, { kind: 'read' }>): Promise<void> {
     const { plan, sources, keepsRejects, control, onRead } = this.options
     this.readerStore ??= new SpillStore(this.spill, this.options.sizes.stateBytes)
     const store = this.readerStore
+    if (state) await importShare(state, store, this.spill, this.resting(store))
     const task = this.task ?? this.startTask(store)
     const input = task.sources[index]
     const passedOver = this.passedOver[index] ?? {}
@@ -93,60 +102,101 @@ export class Runner implements Hand {
       outside(records) {
         input.outside += records
       },
-      partition: input.partition(0),
+      partition: this.options.carry?.isSaved ? notingQueriedKeys(input, store) : input.partition(0),
       reject: keepsRejects ? reject : undefined,
       progress,
     }
-    for (const split of splits) await sources[index].read(split, intake)
+    for (const split of splits) {
+      const before = input.counts.recordsOut
+      await sources[index].read(split, intake)
+      const file = sources[index].fileOf?.(split)
+      if (file !== undefined && input.counts.recordsOut > before) this.filled[index].add(file)
+    }
     await task.drain()
     await progress(0)
   }
 
-  private async reduce({ stage, blocks, greatest }: Extract<Job, { kind: 'bucket' }>): Promise<void> {
+  private async saveSources(): Promise<SavedState | undefined> {
+    const { readerStore: store, options, spill } = this
+    if (!store || !options.carry?.isSaved) return undefined
+    store.flush()
+    const state = new Map<string, SavedStep>()
+    for (const source of options.plan.sources)
+      state.set(source.id, await exportStep(source.id, stateOfSource(store, source), store, spill, this.resting(store)))
+    return state
+  }
+
+  private resting(store: SpillStore): Rest {
+    return () => {
+      if (store.isFull) store.flush()
+      return this.options.control.pass()
+    }
+  }
+
+  private async reduce({
+    stage,
+    blocks,
+    greatest,
+    state,
+    stops,
+  }: Extract<Job, { kind: 'bucket' }>): Promise<SavedState | undefined> {
     const { sizes, control } = this.options
     const store = new SpillStore(this.spill, sizes.stateBytes)
-    const task = this.startTask(store)
-    let deadline = performance.now() + SLICE_MS
-    const isOver = (): boolean => store.isFull || task.openCalls > MOST_OPEN_CALLS || performance.now() > deadline
-    const rest = async (): Promise<void> => {
-      await task.settle()
-      if (store.isFull) {
-        task.save()
-        store.flush()
-      }
-      await control.pass()
-      deadline = performance.now() + SLICE_MS
-    }
     try {
+      if (state) await importShare(state, store, this.spill, this.resting(store))
+      const task = this.startTask(store)
+      let deadline = performance.now() + SLICE_MS
+      const isOver = (): boolean => store.isFull || task.openCalls > MOST_OPEN_CALLS || performance.now() > deadline
+      const rest = async (): Promise<void> => {
+        await task.settle()
+        if (store.isFull) {
+          task.save()
+          store.flush()
+        }
+        await control.pass()
+        deadline = performance.now() + SLICE_MS
+      }
       for (const block of blocks) {
         task.receive(stage, store.lend(block))
         if (isOver()) await rest()
       }
-      task.endInput(stage, greatest)
+      task.endInput(stage, greatest, stops)
       while (!task.advance(new Slice(isOver, 256))) await rest()
+      if (stops === undefined || stage === OWED.id) return undefined
+      task.save()
+      store.flush()
+      return new Map([[stage, await exportStep(stage, task.stateOf(stage), store, this.spill, () => control.pass())]])
     } finally {
       store.close()
     }
   }
 
   private startTask(store: SpillStore): Task {
-    const { plan, keepsRejects, sizes, range, slice } = this.options
-    this.task = new Task({
-      plan,
-      range,
-      slice,
-      mode: 'bounded',
-      index: NO_BUCKET,
-      taskCount: sizes.buckets,
-      job: plan.name,
-      store,
-      shuffle: this.collector.shuffle,
-      sink: (step, origin) => this.collector.terminal(step, origin),
-      values: this.values,
-      keepsBadRecords: keepsRejects,
-      deadLetter: keepsRejects ? (failed) => this.collector.rejectResult(failed) : undefined,
-      bufferBytes: sizes.bufferBytes,
-    })
+    const { plan, keepsRejects, sizes, range, slice, carry } = this.options
+    this.task = new Task(
+      {
+        plan,
+        range,
+        slice,
+        mode: 'bounded',
+        index: NO_BUCKET,
+        taskCount: sizes.buckets,
+        job: plan.name,
+        store,
+        shuffle: this.collector.shuffle,
+        sink: (step, origin) => this.collector.terminal(step, origin),
+        values: this.values,
+        keepsBadRecords: keepsRejects,
+        deadLetter: keepsRejects ? (failed) => this.collector.rejectResult(failed) : undefined,
+        bufferBytes: sizes.bufferBytes,
+        ...(carry && {
+          carrying: { round: carry.round },
+          boundsOf: (source) => carry.bounds[plan.sources.indexOf(source)],
+          layoutsOf: ({ id }) => carry.description.stages[id].columns,
+        }),
+      },
+      carry && resumedTask(plan, carry.description, NO_BUCKET, sizes.buckets, () => true),
+    )
     return this.task
   }
 
@@ -162,6 +212,7 @@ export class Runner implements Hand {
         greatest,
         outside,
         passedOver: this.passedOver[index] ?? {},
+        filled: [...this.filled[index]],
       }
     })
     this.passedOver = []

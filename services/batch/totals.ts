@@ -26,6 +26,7 @@ export class Totals {
       greatest: -Infinity,
       outside: 0,
       passedOver: {},
+      filled: [],
     }))
     this.guarded = plan.sinks.map(() => 0)
     this.steps = plan.steps.map(({ id }) => ({ id, recordsIn: 0, recordsOut: 0, deadLetters: 0, watermark: null }))
@@ -37,6 +38,7 @@ export class Totals {
     for (const [index, total] of this.sources.entries()) {
       total.read += sources[index].read
       total.rejected += sources[index].rejected
+      total.filled = [...new Set([...total.filled, ...sources[index].filled])]
       total.outside += sources[index].outside
       for (const [kind, lines] of Object.entries(sources[index].passedOver) as [LineKind, number][])
         total.passedOver[kind] = (total.passedOver[kind] ?? 0) + lines

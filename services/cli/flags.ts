@@ -40,6 +40,13 @@ export function pairsFlag(flags: string, description: string): Option {
   })
 }
 
+/** Each name with all its values, in order. */
+export function groupedPairs(pairs: Pairs): Record<string, string[]> {
+  const values = new Map<string, string[]>()
+  for (const [name, value] of pairs) values.set(name, [...(values.get(name) ?? []), value])
+  return Object.fromEntries(values)
+}
+
 const SIZE_UNITS = { k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 }
 
 /** A size such as `512m` or `2Gi`, in bytes. */

@@ -13,21 +13,22 @@ export interface JobFlags extends KafkaFlags, RegistryFlags, ParamFlags {
 }
 
 /** The flags that say which job on which cluster is meant. */
-export function addJobFlags(command: Command): Command {
-  command
-    .addOption(
-      flag(
-        '--app-id <id>',
-        "the job's name, which is its group and starts its own topics' names (default: the topology's)",
-      ),
-    )
-    .addOption(
-      pairsFlag(
-        '--in <source=topic>',
-        'read a source from another topic, from a,b or from a pattern with * (repeatable)',
-      ),
-    )
-    .addOption(pairsFlag('--out <sink=topic>', 'write a sink to a topic of another name (repeatable)'))
+export function addJobFlags(command: Command, namesTopics = true): Command {
+  command.addOption(
+    flag(
+      '--app-id <id>',
+      "the job's name, which is its group and starts its own topics' names (default: the topology's)",
+    ),
+  )
+  if (namesTopics)
+    command
+      .addOption(
+        pairsFlag(
+          '--in <source=topic>',
+          'read a source from another topic, from a,b or from a pattern with * (repeatable)',
+        ),
+      )
+      .addOption(pairsFlag('--out <sink=topic>', 'write a sink to a topic of another name (repeatable)'))
   return addKafkaFlags(addRegistryFlags(addParamFlags(command)))
 }
 

@@ -25,6 +25,15 @@ const COMMANDS: Record<string, { readonly summary: string; load(): Promise<Comma
   },
   verify: { summary: "check a live job's results against a replay", load: () => import('./commands/verify.js') },
   status: { summary: "show a job's workers, lag and watermarks", load: () => import('./commands/status.js') },
+  snapshot: {
+    summary: "save a live job's state, or describe a snapshot",
+    load: () => import('./commands/snapshot.js'),
+  },
+  rescale: { summary: 'give a stopped job another number of tasks', load: () => import('./commands/rescale.js') },
+  rebuild: {
+    summary: "compute the state of a stopped job's edited steps",
+    load: () => import('./commands/rebuild.js'),
+  },
   reset: { summary: 'start a stopped job over, or delete it', load: () => import('./commands/reset.js') },
   skip: { summary: 'move a stopped job past input that cannot be read', load: () => import('./commands/skip.js') },
   'dead-letters': { summary: "list and retry a job's bad records", load: () => import('./commands/dead-letters.js') },

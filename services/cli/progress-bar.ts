@@ -14,19 +14,28 @@ export function counted(count: number, noun: string): string {
   return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`
 }
 
+export function sizeText(bytes: number): string {
+  return bytes < 1e6 ? `${grouped(Math.ceil(bytes / 1000))} kB` : `${grouped(bytes / 1e6)} MB`
+}
+
 /** One line on standard error that is drawn over and over, if that is a terminal. */
 export class ProgressBar {
   private drawn = false
 
   constructor(private readonly wanted: boolean) {}
 
-  show({ phase, fraction, read, seconds }: Omit<ReplayProgress, 'phase' | 'written'> & { phase: string }): void {
+  show({
+    phase,
+    fraction,
+    read,
+    seconds,
+  }: Pick<ReplayProgress, 'fraction' | 'seconds'> & { phase: string; read?: number }): void {
     if (!this.wanted || !process.stderr.isTTY || seconds < QUIET_SECONDS) return
     const bar =
       fraction === null
         ? ''
         : `${'█'.repeat(Math.round(fraction * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.floor(fraction * 100)}%  `
-    const line = `${phase.padEnd(10)}${bar}${counted(read, 'row')} read, ${seconds.toFixed(0)} s`
+    const line = `${phase.padEnd(10)}${bar}${read === undefined ? '' : `${counted(read, 'row')} read, `}${seconds.toFixed(0)} s`
     process.stderr.write(`\r${line.slice(0, (process.stderr.columns || 80) - 1)}\x1b[K`)
     this.drawn = true
   }
@@ -50,7 +59,7 @@ function linesPassedOver(passedOver: Readonly<Record<string, number | undefined>
 }
 
 export function summaryOf(
-  { topology, seconds, sources, sinks, steps, counters, defaulted }: ReplayReport,
+  { topology, seconds, sources, sinks, steps, counters, defaulted, snapshot }: ReplayReport,
   rejects?: string,
 ): string {
   const iso = (time: number): string => new Date(time).toISOString()
@@ -74,5 +83,8 @@ export function summaryOf(
         `  ${name}: ${counted(written, 'row')} written${guarded > 0 ? `; ${guardedCells(guarded)}` : ''}`,
     ),
     ...Object.entries(counters).map(([name, count]) => `  ${name}: counted ${count}`),
+    ...(snapshot
+      ? [`  Its state is saved in ${snapshot.location}${snapshot.cut === null ? '' : `, cut at ${iso(snapshot.cut)}`}`]
+      : []),
   ].join('\n')
 }

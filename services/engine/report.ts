@@ -244,5 +244,7 @@ export interface ReplayReport {
   /** Fields of a source's or sink's schema that took their default in all rows, or in all those of some file. */
   readonly defaulted: readonly { readonly step: string; readonly field: string }[]
   readonly steps: readonly Omit<StepReport, 'busySeconds'>[]
+  /** The one that it saved. Its cut is null if no record with a time has been read. */
+  readonly snapshot?: { readonly location: string; readonly cut: number | null; readonly bytes: number }
   readonly counters: Readonly<Record<string, number>>
 }

@@ -104,6 +104,10 @@ export interface ReplaySettings {
   readonly ifExists?: IfExists
   readonly inFormat?: string
   readonly outFormat?: string
+  readonly fromState?: string
+  readonly saveState?: string
+  readonly dropState?: readonly string[]
+  readonly keepState?: readonly string[]
   readonly threads?: number
   /** In bytes. */
   readonly memory?: number

@@ -1,19 +1,24 @@
 /** The state of one bucket of a replay. Nothing is ever overwritten: what does not fit is appended to a file. */
 import { ByteWriter } from '../engine/bytes/writer.js'
 import type { Block } from '../engine/runs/block.js'
-import type { BlockTable, Note, SortedTable, StateStore, StateTable } from '../engine/state/store.js'
+import type { BlockTable, Note, StateStore, StateTable } from '../engine/state/store.js'
 import { createCache } from './cache.js'
 import { CachedStore } from './cached-store.js'
 import type { Change, Disk } from './disk.js'
 import { type Extent, readExtent, type Spill, SpillFile } from './spill.js'
+import type { Tree } from './tree/tree.js'
 
 const WRITE_BYTES = 2 ** 20
 
-class SpillDisk implements Disk {
-  readonly file = new SpillFile()
+export class SpillDisk implements Disk {
   /** Each value is stored after its length, so that the index holds one number for it. */
   private readonly offsets = new Map<string, number>()
-  private length = 0
+  /** Several may share a file. */
+  constructor(readonly file = new SpillFile()) {}
+
+  keys(): Iterable<string> {
+    return this.offsets.keys()
+  }
 
   get(key: string): Buffer | undefined {
     const offset = this.offsets.get(key)
@@ -26,7 +31,6 @@ class SpillDisk implements Disk {
     const out = new ByteWriter()
     const append = (): void => {
       this.file.append(out.bytes.subarray(0, out.length))
-      this.length += out.length
       out.length = 0
     }
     for (const { key, value } of changes) {
@@ -34,7 +38,7 @@ class SpillDisk implements Disk {
         this.offsets.delete(key)
         continue
       }
-      this.offsets.set(key, this.length + out.length)
+      this.offsets.set(key, this.file.length + out.length)
       out.reserve(4)
       out.length = out.bytes.writeUInt32LE(value.length, out.length)
       out.append(value)
@@ -42,11 +46,21 @@ class SpillDisk implements Disk {
     }
     if (out.length > 0) append()
   }
+
+  /** Flushes a store that stands on it. */
+  take(store: CachedStore, mergeBytes?: number): void {
+    do {
+      const changes = store.flush(mergeBytes)
+      this.write(changes)
+      store.written(changes)
+    } while (store.isBehind)
+  }
 }
 
 export class SpillStore implements StateStore {
   private readonly disk = new SpillDisk()
   private readonly entries: CachedStore
+  private readonly extents = new Map<string, Map<string, Extent>>()
   private lent: { readonly block: Block; readonly extent: Extent } | undefined
 
   /** `bytes` is the memory for entries: half for those in use, and half for the cache. */
@@ -61,7 +75,7 @@ export class SpillStore implements StateStore {
     return this.entries.table(stage, part, revive)
   }
 
-  sorted(stage: string, name: string): SortedTable {
+  sorted(stage: string, name: string): Tree {
     return this.entries.sorted(stage, name)
   }
 
@@ -69,8 +83,9 @@ export class SpillStore implements StateStore {
     return this.entries.note(stage, name)
   }
 
-  blocks(): BlockTable {
-    const extents = new Map<string, Extent>()
+  blocks(stage: string, name: string): BlockTable {
+    const extents = this.extents.get(`${stage}\0${name}`) ?? new Map<string, Extent>()
+    this.extents.set(`${stage}\0${name}`, extents)
     const get = (key: string): Block => this.spill.get(extents.get(key) as Extent)
     return {
       get,
@@ -91,11 +106,7 @@ export class SpillStore implements StateStore {
   }
 
   flush(): void {
-    do {
-      const changes = this.entries.flush(this.bytes / 4)
-      this.disk.write(changes)
-      this.entries.written(changes)
-    } while (this.entries.isBehind)
+    this.disk.take(this.entries, this.bytes / 4)
   }
 
   close(): void {

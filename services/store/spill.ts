@@ -25,7 +25,7 @@ function attempt<T>(work: () => T): T {
 /** A file with no name, so that nothing is left behind however the process ends. It is made when first needed. */
 export class SpillFile {
   private descriptor: number | undefined
-  private length = 0
+  length = 0
 
   /** Gives the offset at which the bytes start. */
   append(bytes: Uint8Array): number {

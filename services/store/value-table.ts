@@ -60,6 +60,11 @@ export class ValueTable<T> implements StateTable<T> {
     sorted.delete(key, storedBytes)
   }
 
+  *keys(from: string): Generator<string> {
+    this.flush()
+    for (const [key] of this.parts.sorted.scan({ from })) yield key
+  }
+
   /** Unpins everything, and writes what changed to the sorted table. */
   flush(): void {
     const { stage, sorted, cache, cachePrefix } = this.parts

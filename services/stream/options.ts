@@ -33,6 +33,10 @@ export interface LiveOptions
   extends JobOptions,
     Pick<UpgradeSettings, 'dropState' | 'keepState' | 'moveSink' | 'rollback' | 'from'> {
   readonly tasks?: number
+  /** A snapshot's folder, or its `s3://` URL, that a new job begins from. A job that exists ignores it. */
+  readonly fromState?: string
+  /** By source: where such a job begins to read it. A number is a Kafka timestamp. */
+  readonly start?: LiveSettings['start']
   readonly threads?: number
   readonly stateDir?: string
   /** In bytes. */
@@ -66,7 +70,15 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
     maxBadInARow = DEFAULT_MAX_BAD_IN_A_ROW,
   } = options
   if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
-  const { dropState, keepState, moveSink, rollback, from } = options
+  const { dropState, keepState, moveSink, rollback, from, fromState, start } = options
+  if (fromState !== undefined && (from !== undefined || options.bounded))
+    throw new UsageError(
+      `A job that begins from a snapshot is live, and goes on from its cut. Leave out ${options.bounded ? '--bounded' : '--from'}.`,
+    )
+  const unknown = Object.keys(start ?? {}).find((name) => !plan.sources.some((source) => source.name === name))
+  if (unknown !== undefined) throw new UsageError(`Topology "${plan.name}" has no source "${unknown}".`)
+  if (fromState === undefined && Object.keys(start ?? {}).length > 0)
+    throw new UsageError('--start goes with --from-state. Without a snapshot, use --from.')
   if (from !== undefined && !Number.isSafeInteger(from))
     throw new UsageError(`A job starts from a time in whole milliseconds, not ${from}.`)
   return {
@@ -76,6 +88,8 @@ export function liveSettingsOf(plan: Plan, options: LiveOptions): LiveSettings {
     moveSink,
     rollback,
     from,
+    fromState,
+    start,
     tasks,
     threads,
     stateDir,

@@ -22,6 +22,8 @@ export interface UpgradeSettings extends JobSettings {
   readonly dropState?: readonly string[]
   /** The table steps whose functions have been edited, and give the rows that they gave. */
   readonly keepState?: readonly string[]
+  /** For `tidemark rebuild`: the steps whose state is computed anew, beside those that are new or incompatible. */
+  readonly rebuilds?: readonly string[]
   /** The sinks that may go to another topic. */
   readonly moveSink?: readonly string[]
   /** Lets an earlier plan replace one whose workers are still running. */
@@ -30,9 +32,16 @@ export interface UpgradeSettings extends JobSettings {
   readonly from?: number
 }
 
+/** A number is a Kafka timestamp. */
+export type Start = 'earliest' | 'latest' | number
+
 export interface LiveSettings extends UpgradeSettings {
   /** Of a new job. The default is the partition count of the widest source. */
   readonly tasks: number | undefined
+  /** The snapshot that a new job begins from. */
+  readonly fromState?: string
+  /** By source: where such a job begins to read it. */
+  readonly start?: Readonly<Record<string, Start>>
   readonly threads: number
   readonly stateDir: string
   /** In bytes, for the whole process. */
@@ -43,6 +52,7 @@ export interface LiveSettings extends UpgradeSettings {
   readonly maxBadInARow: number
 }
 
+export const MOST_TASKS = 1024
 export const DEFAULT_STATE_DIR = '.tidemark'
 export const DEFAULT_MAX_BAD_IN_A_ROW = 100
 

@@ -1,19 +1,21 @@
 /** A job's input as the job took it: up to its positions, without its dead letters, with its retries, and late where it was. */
 import { eachRecord, pushRecord, type Stretch, timestampOrder } from '../batch/kafka-source.js'
 import type { Intake } from '../batch/ports.js'
-import { BadValueError } from '../engine/errors.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../engine/errors.js'
 import { isReference } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'
+import { forwardingTo } from '../engine/task/source-input.js'
 import { deadlineReader } from '../engine/time/deadline.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
 import { MessageCodecs } from '../formats/messages/codecs.js'
 import { type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
 import { eventTimeParser } from '../formats/text/parse-time.js'
 import { timeOptionsOf } from '../formats/value-rules.js'
+import { placeOf } from '../kafka/config.js'
 import { Admin, partitionsOf, type RecordCursor, type TopicPartition } from '../kafka/index.js'
 import type { Spill } from '../store/spill.js'
-import { isCurrent, NOT_A_RETRY, readKept } from '../stream/job/kept.js'
-import { letters } from '../stream/job/letters.js'
+import { isCurrent, type Kept, NOT_A_RETRY, readKept } from '../stream/job/kept.js'
+import { type Deployed, letters } from '../stream/job/letters.js'
 import { numberOfPlace, placeNumbered } from '../stream/job/places.js'
 import { internalTopic } from '../stream/job/topics.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
@@ -22,43 +24,64 @@ import type { Progress } from './progress.js'
 import type { Audit } from './verify.js'
 
 type Fate = 'late' | 'deadLetters'
-/** Whether a record of a source partition was kept, by its offset there or in the retries topic. */
+/** Whether a record of a source partition was kept, by its offset. */
 type Fates = Readonly<Record<Fate, OffsetList>>
+
+export type Reader = Pick<Audit, keyof Deployed | 'plan' | 'messages'> & {
+  /** A record that the job took, and that the topology now refuses, is an error. Otherwise it is left out. */
+  readonly isStrict?: boolean
+}
+type Positions = Pick<Progress, 'positionsOf' | 'before' | 'last'>
 
 export class Inputs {
   /** Whether the job had committed the record that is being replayed before its sinks were read. */
   isDue = false
   /** Which records were late is no longer known. */
   lateIsTrimmed = false
+  lacksSnapshot = false
   /** By source, if retention has removed records that the job read: none of them had a later time than this. */
   readonly lostUntil = new Map<SourceStep['name'], number>()
   /** By source: why no replay can have what the job had. */
   readonly spoilt = new Map<SourceStep['name'], string>()
   /** The tables with no time that changed while the job ran. A look-up in one depends on when it was made. */
   readonly changed = new Set<SourceStep['name']>()
+  /** The sources that compaction has taken records from. */
+  readonly compacted = new Set<SourceStep['name']>()
+  /** By record: what became of its retries, in order. One that fails leaves a letter, and only that can be retried next. */
+  private readonly retryFates = new Map<string, Fate[]>()
   private readonly fates = new Map<string, Fates>()
   private readonly admin: Admin
 
   private constructor(
-    private readonly audit: Audit,
-    private readonly progress: Progress,
+    private readonly audit: Reader,
+    private readonly progress: Positions,
     private readonly spill: Spill,
   ) {
     this.admin = new Admin(audit.cluster)
   }
 
-  static async of(audit: Audit, progress: Progress, spill: Spill): Promise<Inputs> {
+  static async of(audit: Reader, progress: Positions, spill: Spill): Promise<Inputs> {
     const inputs = new Inputs(audit, progress, spill)
-    for (const fate of ['late', 'deadLetters'] as const) {
+    for (const fate of ['deadLetters', 'late'] as const) {
       for await (const { kept } of letters(audit, fate)) {
         if (kept.step !== '') continue
-        const isRetry = kept.retry !== NOT_A_RETRY
-        inputs.fatesOf(kept.source, kept, isRetry)[fate].add(isRetry ? kept.retry : kept.offset)
+        if (kept.retry === NOT_A_RETRY) inputs.fatesOf(kept.source, kept)[fate].add(kept.offset)
+        else inputs.retryFates.set(idOf(kept), [...(inputs.retryFates.get(idOf(kept)) ?? []), fate])
       }
     }
     const late = await inputs.admin.describeTopic(internalTopic(audit.appId, 'late'), audit.signal)
     inputs.lateIsTrimmed = (await inputs.admin.listOffsets(partitionsOf(late), 'earliest', audit.signal)).some(Boolean)
     return inputs
+  }
+
+  /** For a replay without the snapshot that the job began from. */
+  loseHistory(): void {
+    for (const source of this.audit.plan.sources) {
+      const { history } = this.audit.record.sources[source.name]
+      if (history?.until !== undefined) this.lostUntil.set(source.name, history.until - 1)
+      else if (history) this.spoil(source, 'began from a snapshot that is no longer there (name it with --from-state)')
+    }
+    this.lacksSnapshot = this.audit.record.origin !== undefined
   }
 
   async read(intake: Intake): Promise<void> {
@@ -83,7 +106,7 @@ export class Inputs {
     const { plan, record: job, signal } = this.audit
     const { source } = intake
     const { partition, topicId, offset: endOffset } = position
-    const { starts, loaded, index } = job.sources[source.name]
+    const { starts, loaded, index, shifts, cut = -Infinity } = job.sources[source.name]
     const found = placeNumbered(job.sources[source.name], partition)
     if (found === undefined) return
     const { topic } = found
@@ -93,7 +116,7 @@ export class Inputs {
     const committed = this.progress
       .positionsOf(source.name, this.progress.before)
       .find((each) => each.partition === partition)
-    const fates = this.fatesOf(source.name, place, false)
+    const fates = this.fatesOf(source.name, place)
 
     // The first record that was in time shows how far the watermark had come, and so the records before it.
     const [timeOf, deadlineOf] = [
@@ -102,11 +125,9 @@ export class Inputs {
     ]
     let firstDeadline: number | undefined
     const into: Intake['partition'] = {
-      messageKeys: intake.partition.messageKeys,
-      atPosition: (position) => intake.partition.atPosition(position),
-      truncate: (...place) => intake.partition.truncate(...place),
-      remove: (...removal) => intake.partition.remove(...removal),
+      ...forwardingTo(intake.partition),
       push(row, lane, seq, timestamp, late, envelope) {
+        if (cut > -Infinity && (timeOf?.(row) as number) < cut) return true
         const time = firstDeadline === undefined && !late ? timeOf?.(row) : undefined
         const inTime = intake.partition.push(row, lane, seq, timestamp, late, envelope)
         if (time !== undefined && time >= (job.from ?? -Infinity)) firstDeadline = deadlineOf(time)
@@ -122,7 +143,14 @@ export class Inputs {
     await this.each(stretch, intake, codec, (record) => {
       const timestamp = order(record)
       this.isDue = record.offset < (committed?.offset ?? 0)
-      replay(record.offset, fates, (late) => pushRecord(record, codec, into, index, partition, late, timestamp))
+      const fate = fates.deadLetters.has(record.offset)
+        ? 'deadLetters'
+        : fates.late.has(record.offset)
+          ? 'late'
+          : undefined
+      this.replay(fate, record, (late) =>
+        pushRecord(record, codec, into, index, partition, late, timestamp, shifts?.[partition]),
+      )
       lastOffset = record.offset
       count++
     })
@@ -131,6 +159,7 @@ export class Inputs {
     if (job.sources[source.name].skipped) this.spoil(source, 'has had records passed over by tidemark skip')
     if (count >= position.count) return
     if ((await this.admin.describeConfigs(topic, signal))['cleanup.policy'].includes('compact')) {
+      this.compacted.add(source.name)
       // Compaction keeps each key's latest row, which is all that a lookup sees.
       if (!isReference(source)) this.spoil(source, 'has been compacted since the job read it')
       else this.lostUntil.set(source.name, -Infinity)
@@ -149,7 +178,7 @@ export class Inputs {
     const { index } = job.sources[source.name]
     for (const [task, checkpoint] of this.progress.last.entries()) {
       const stretch = {
-        topic: internalTopic(appId, 'retries'),
+        topic: internalTopic(appId, 'retries', job.topicSet),
         partition: task,
         offset: 0,
         endOffset: checkpoint?.retryOffset ?? 0,
@@ -166,10 +195,12 @@ export class Inputs {
         this.isDue = offset < (this.progress.before[task]?.retryOffset ?? 0)
         Object.assign(record, { offset: kept.offset, timestamp: kept.timestamp, place: kept })
         try {
-          const fates = this.fatesOf(source.name, kept, true)
-          replay(offset, fates, (late) =>
-            pushRecord(record, codecOf(kept.topic), intake.partition, index, number, late),
+          const fates = this.retryFates.get(idOf(kept))
+          const shift = job.sources[source.name].shifts?.[number]
+          this.replay(fates?.[0], record, (late) =>
+            pushRecord(record, codecOf(kept.topic), intake.partition, index, number, late, kept.timestamp, shift),
           )
+          fates?.shift()
         } finally {
           Object.assign(record, { offset, timestamp, place })
         }
@@ -186,23 +217,27 @@ export class Inputs {
     return eachRecord(this.audit.cluster, stretch, codec.values, visit, intake.progress, this.audit.signal)
   }
 
+  /** A dead letter is left out even if the topology has been mended since: it counts only once it has been retried. */
+  private replay(fate: Fate | undefined, { offset, place }: RecordCursor, push: (late: boolean) => void): void {
+    try {
+      if (fate !== 'deadLetters') push(fate === 'late')
+    } catch (error) {
+      if (!(error instanceof BadValueError)) throw error
+      if (this.audit.isStrict && !(error instanceof OtherTypeError))
+        throw new TidemarkError(`Offset ${offset} of ${placeOf(place)}: ${error.message}`, { cause: error })
+    }
+  }
+
   private spoil({ name }: SourceStep, how: string): void {
     this.spoilt.set(name, `source "${name}" ${how}`)
   }
 
-  private fatesOf(source: string, { topic, partition }: TopicPartition, isRetry: boolean): Fates {
-    const key = `${isRetry} ${partition} ${topic} ${source}`
+  private fatesOf(source: string, { topic, partition }: TopicPartition): Fates {
+    const key = `${partition} ${topic} ${source}`
     const fates = this.fates.get(key) ?? { late: new OffsetList(this.spill), deadLetters: new OffsetList(this.spill) }
     this.fates.set(key, fates)
     return fates
   }
 }
 
-/** A dead letter is left out even if the topology has been mended since: it counts only once it has been retried. */
-function replay(offset: number, fates: Fates, push: (late: boolean) => void): void {
-  try {
-    if (!fates.deadLetters.has(offset)) push(fates.late.has(offset))
-  } catch (error) {
-    if (!(error instanceof BadValueError)) throw error
-  }
-}
+const idOf = ({ source, topic, partition, offset }: Kept): string => `${partition} ${offset} ${topic} ${source}`

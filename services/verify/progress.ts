@@ -82,11 +82,17 @@ function isInMidRound({ stages }: Plan, checkpoints: Checkpoints): boolean {
   const finished = (origin: string): number[] =>
     checkpoints.map((each, task) => each?.snapshot.rounds?.get(origin)?.[task] ?? 0)
   const last = Math.max(...finished(SOURCES))
-  return stages.some(({ id, inRounds }) => inRounds && Math.min(...finished(id)) < last)
+  const isListing = checkpoints.some((each) =>
+    [...(each?.snapshot.stages.values() ?? [])].some(({ listing }) => listing),
+  )
+  return isListing || stages.some(({ id, inRounds }) => inRounds && Math.min(...finished(id)) < last)
 }
 
-async function hasRowsInShuffle({ cluster, appId, plan, signal }: Audit, checkpoints: Checkpoints): Promise<boolean> {
-  const topic = internalTopic(appId, 'shuffle')
+async function hasRowsInShuffle(
+  { cluster, appId, record, plan, signal }: Audit,
+  checkpoints: Checkpoints,
+): Promise<boolean> {
+  const topic = internalTopic(appId, 'shuffle', record.topicSet)
   try {
     for (const [partition, checkpoint] of plan.stages.length > 0 ? checkpoints.entries() : []) {
       const from = { topic, partition, offset: checkpoint?.shuffle.offset ?? 0 }

@@ -90,8 +90,16 @@ function feederScope(
   const usesTime = stages.some(({ timeDependent }) => timeDependent)
   const lostFrom = sources.filter(({ name }) => inputs.lostUntil.has(name))
   const lost = Math.max(...lostFrom.map(({ name }) => inputs.lostUntil.get(name) as number))
-  const stepAdded = Math.max(...stages.map((each) => progress.missedBefore(record.stages[each.id].since, each.sources)))
-  const sinkAdded = progress.missedBefore(record.sinks[sink.name].since, sources)
+  // A table that was rebuilt from the topics alone has been published anew, as a replay gives it.
+  const isWholeAgain = ({ id }: Stage): boolean =>
+    isTable && record.stages[id].isRebuilt === true && !sources.some(({ name }) => record.sources[name].history)
+  const stepAdded = Math.max(
+    ...stages.map((each) =>
+      isWholeAgain(each) ? -Infinity : progress.missedBefore(record.stages[each.id].since, each.sources),
+    ),
+  )
+  const isListed = stage && isWholeAgain(stage) && record.stages[stage.id].since >= record.sinks[sink.name].since
+  const sinkAdded = isListed ? -Infinity : progress.missedBefore(record.sinks[sink.name].since, sources)
   const gap = stage && gapOf(plan, stage, Math.max(usesTime ? lost : -Infinity, stepAdded))
   // Compaction takes nothing from a lookup or from a table's latest rows, but it does from a copy or a count of its versions.
   const needsVersions = ({ id: source }: SourceStep): boolean =>
@@ -107,7 +115,14 @@ function feederScope(
           table === source.id || plan.stages.some((each) => each.id === table && each.sources.includes(source)),
       ),
   )
-  const cause = lacksInput ? 'retention has removed input that it depends on' : 'it was added to the running job'
+  const loss = inputs.lacksSnapshot
+    ? 'the snapshot that the job began from is no longer there (name it with --from-state)'
+    : 'retention has removed input that it depends on'
+  const cause = lacksInput
+    ? loss
+    : stages.some(({ id }) => record.stages[id].isRebuilt)
+      ? 'it was rebuilt'
+      : 'it was added to the running job'
 
   const reasons = [
     ...sources.map(({ name }) => inputs.spoilt.get(name)),
@@ -124,7 +139,10 @@ function feederScope(
   const isBusy = stage?.kind === 'lookup' && until === -Infinity
   const notes = [
     omitted > -Infinity && `Earlier rows are not compared, as ${cause}.`,
-    excusesExtra && 'Retention has removed input, so only missing rows are looked for.',
+    excusesExtra &&
+      (inputs.lacksSnapshot
+        ? `Only missing rows are looked for, as ${loss}.`
+        : 'Retention has removed input, so only missing rows are looked for.'),
     isBusy && 'The job has records under way, so missing rows are not looked for.',
   ]
   return {

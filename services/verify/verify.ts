@@ -9,20 +9,23 @@
  *
  * The replay reads up to the positions of `last`. Each of its rows is then one that the sink must have, may have, or cannot.
  */
+
+import type { Carry } from '../batch/carrying.js'
 import { Control } from '../batch/control.js'
 import { RECORD_BYTES } from '../batch/kafka-source.js'
 import type { Ports } from '../batch/ports.js'
 import { runReplay } from '../batch/replay.js'
+import { beginningOf } from '../batch/snapshots.js'
 import { TidemarkError } from '../engine/errors.js'
-import { makePlan, type Plan } from '../engine/plan/plan.js'
-import type { Step } from '../engine/plan/steps.js'
+import { type Plan, without } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'
 import type { Program } from '../program.js'
+import { takenOver } from '../snapshot/fit.js'
+import { SnapshotFolder } from '../snapshot/folder.js'
 import { createArena, Spill } from '../store/spill.js'
 import { type Checkpoints, readCheckpoints } from '../stream/job/checkpoints.js'
-import { checkUpgrade } from '../stream/job/deployed.js'
+import { refuseOtherPlan } from '../stream/job/deployed.js'
 import type { Deployed } from '../stream/job/letters.js'
-import { isReset } from '../stream/job/record.js'
 import { Inputs } from './inputs.js'
 import { Progress } from './progress.js'
 import { scopeOf } from './scope.js'
@@ -34,13 +37,16 @@ export interface Audit extends Deployed {
   readonly messages: MessageSettings
   /** Results before this event time are not compared. */
   readonly from?: number
+  /** Where the snapshot that the job began from is now, if it has been moved. */
+  readonly fromState?: string
   /** In bytes. */
   readonly memory: number
 }
 
 export async function verify(audit: Audit): Promise<SinkVerdict[]> {
   const { cluster, appId, record, plan, program, memory, signal } = audit
-  await refuseOtherPlan(audit)
+  await refuseOtherPlan(audit, plan, audit.messages)
+  const carry = await originOf(audit)
   const look = async (): Promise<Checkpoints> =>
     (await readCheckpoints(cluster, appId, record, 'highWatermark', signal)).checkpoints
   const spill = new Spill(createArena(memory / 8))
@@ -52,6 +58,7 @@ export async function verify(audit: Audit): Promise<SinkVerdict[]> {
     for (const sink of sinks) await sink.readActual()
     const progress = await Progress.of(audit, before, await look(), await look())
     const inputs = await Inputs.of(audit, progress, spill)
+    if (carry === undefined) inputs.loseHistory()
 
     const ports: Ports = {
       sources: plan.sources.map((source) => ({
@@ -70,7 +77,13 @@ export async function verify(audit: Audit): Promise<SinkVerdict[]> {
       }),
     }
     const range = record.from === undefined ? undefined : { from: record.from }
-    await runReplay(program, withoutCalls(plan), ports, { memory, control, range, horizons: progress.horizons })
+    // An audit must not call other systems. What follows a call is left unchecked.
+    await runReplay(
+      program,
+      without(plan, ({ kind }) => kind === 'call'),
+      ports,
+      { memory, control, range, carry, horizons: progress.horizons },
+    )
 
     const verdicts: SinkVerdict[] = []
     for (const sink of sinks) verdicts.push(await sink.compare(scopeOf(audit, sink.step, progress, inputs)))
@@ -80,30 +93,21 @@ export async function verify(audit: Audit): Promise<SinkVerdict[]> {
   }
 }
 
-/** The topics are the job's, so that they need not be named again. */
-async function refuseOtherPlan({ cluster, appId, record, plan, messages, signal }: Audit): Promise<void> {
-  if (isReset(record)) throw new TidemarkError(`Job "${appId}" has been reset, and has not run since.`)
-  const topicsOf = (parts: Readonly<Record<string, { topic: string }>>): Record<string, string> =>
-    Object.fromEntries(Object.entries(parts).map(([name, { topic }]) => [name, topic]))
-  const [inputs, outputs] = [topicsOf(record.sources), topicsOf(record.sinks)]
-  const namesAll = (steps: readonly { name: string }[], topics: object): boolean =>
-    steps.length === Object.keys(topics).length && steps.every(({ name }) => Object.hasOwn(topics, name))
-  const settings = { kafka: cluster.config, messages, appId, mode: record.mode, inputs, outputs, rollback: true }
-  const check =
-    namesAll(plan.sources, inputs) && namesAll(plan.sinks, outputs)
-      ? await checkUpgrade(cluster, plan, settings, signal)
-      : undefined
-  if (check?.refusals.length === 0 && check.record.generation === record.generation) return
-  throw new TidemarkError(
-    `This is not the topology that job "${appId}" runs, or its topics have changed. ` +
-      'Give the deployed one, with its --param flags. tidemark plan --check shows what differs.',
-  )
-}
-
-/** An audit must not call other systems. What follows a call is left unchecked. */
-function withoutCalls(plan: Plan): Plan {
-  const steps = plan.steps.map(
-    (step): Step => (step.kind === 'call' ? { ...step, kind: 'filter', apply: () => false } : step),
-  )
-  return makePlan({ ...plan, steps })
+/**
+ * The snapshot that the job began from, as its present plan takes it over. If that is no longer to be had, its records count as lost
+ * to retention.
+ */
+async function originOf({ record, plan, fromState }: Audit): Promise<Carry | undefined> {
+  if (record.origin === undefined) return undefined
+  const folder = await SnapshotFolder.at(fromState ?? record.origin.location)
+  const manifest = await (fromState === undefined ? folder.findManifest().catch(() => undefined) : folder.manifest())
+  if (manifest?.id !== record.origin.id) {
+    if (fromState === undefined) return undefined
+    throw new TidemarkError(
+      `The job began from snapshot ${record.origin.id}, and the one in ${fromState} is ${manifest?.id}.`,
+    )
+  }
+  const description = takenOver(plan, manifest)
+  const bounds = plan.sources.map(({ name }) => ({ cut: record.sources[name].cut }))
+  return { description, bounds, round: description.round + 1, from: beginningOf(folder, manifest, description) }
 }

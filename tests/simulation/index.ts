@@ -3,13 +3,17 @@
 // Loaded within a run, its modules would draw on that run's seed.
 import '../../services/stream/threads/worker.js'
 
+export { planOf } from '../../services/engine/builder/topology.js'
 export { Monitor } from '../../services/http/job/monitor.js'
 export * from '../../services/index.js'
 export { BulkWriter } from '../../services/kafka/bulk-writer.js'
 export { Admin } from '../../services/kafka/index.js'
 export { deployedJob } from '../../services/stream/job/deployed.js'
+export { retryLetters, waitingLetters } from '../../services/stream/job/letters.js'
 export { applySkips, findSkips } from '../../services/stream/job/skip.js'
+export { verify } from '../../services/verify/verify.js'
 export { Process } from './clock.js'
+export { runCuts } from './cuts.js'
 export { FAULT_NAMES } from './faults.js'
 export { runSeed } from './run.js'
 export { simulate } from './world.js'

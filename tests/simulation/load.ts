@@ -1,5 +1,5 @@
 /**
- * Bundles the product with the simulation, and with stand-ins for lmdb, the lock and Node's promised timers. In one file no
+ * Bundles the product with the simulation, and with stand-ins for lmdb, the lock and Node's promised timers and files. In one file no
  * import waits for the real disk, whose timing no seed could repeat.
  */
 import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
@@ -45,6 +45,7 @@ export async function loadSimulation(edits: readonly Edit[] = []): Promise<Simul
         'tidemark-0.1.0': join(builtRelease('0.1.0'), 'services'),
         lmdb: here('stand-ins/lmdb.ts'),
         libsql: here('stand-ins/libsql.ts'),
+        'node:fs/promises': here('stand-ins/files.ts'),
         'node:timers/promises': here('stand-ins/timers.ts'),
       },
       plugins: [editing(edits, unmade)],

@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { type ReplayOptions, replay } from '../../batch/api.js'
 import { isTopicBinding } from '../../batch/bindings.js'
+import type { StateOptions } from '../../batch/snapshots.js'
 import { UsageError } from '../../engine/errors.js'
 import type { ReplayReport } from '../../engine/report.js'
 import {
@@ -11,7 +12,7 @@ import {
   maxRejectedFlag,
   quietFlag,
 } from '../file-flags.js'
-import { countFlag, flag, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags.js'
+import { countFlag, flag, groupedPairs, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags.js'
 import { interruptible } from '../interrupt.js'
 import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from '../kafka-flags.js'
 import { addMetricsFlags, type MetricsFlags, metricsPublisher } from '../metrics-flags.js'
@@ -19,8 +20,9 @@ import { addParamFlags, type ParamFlags, paramsOf } from '../params.js'
 import { ProgressBar, summaryOf } from '../progress-bar.js'
 import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../registry-flags.js'
 import { timeFlag } from '../time-flag.js'
+import { addStateFlags } from '../upgrade-flags.js'
 
-interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags, KafkaFlags, RegistryFlags {
+interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags, KafkaFlags, RegistryFlags, StateOptions {
   readonly from?: number
   readonly until?: number
   readonly in?: Pairs
@@ -42,6 +44,7 @@ Example:
   tidemark replay ./job.ts --in 'trades=2024/*.csv.gz' --out 'candles=out/{symbol}.avro' --rejects bad.jsonl
   tidemark replay ./job.ts --in orders=s3://lake/orders --out 'stats=s3://lake/stats/day={day}/part.parquet' --replace
   tidemark replay candles --brokers localhost:9092 --in trades=kafka:trades --out candles=kafka:candles-v2 --from 2024-01-02
+  tidemark replay totals --in orders=today.csv --from-state snap/ --save-state snap/ --out totals=totals.csv
   tidemark replay candles --in trades=trades.csv --watch
   tidemark replay candles --brokers localhost:9092 --sample 1000`
 
@@ -54,6 +57,11 @@ export function define(command: Command): void {
     ...ifExistsFlags(),
     timeFlag('--from <time>', 'give only results of this event time or later'),
     timeFlag('--until <time>', 'give only results before this event time'),
+    flag('--from-state <folder>', "go on from this snapshot's state and cut"),
+    flag(
+      '--save-state <folder>',
+      'stop at --until, or after the latest time read, and save what is open as a snapshot',
+    ),
     flag('--rejects <file>', 'keep bad records in this file, as JSON Lines, and carry on'),
     maxRejectedFlag(),
     countFlag('--threads <n>', "threads to work on (default: by the input's size and the cores)", 1, 256),
@@ -72,13 +80,16 @@ export function define(command: Command): void {
   ]
   command.argument('<topology>', 'a name under topologies/, or the path of a .ts or .js module')
   for (const option of options) command.addOption(option)
-  addKafkaFlags(addRegistryFlags(addMetricsFlags(addParamFlags(command))))
+  addKafkaFlags(addRegistryFlags(addMetricsFlags(addParamFlags(addStateFlags(command)))))
     .addHelpText('after', EXAMPLE)
     .action(run)
 }
 
 async function run(topology: string, flags: ReplayFlags): Promise<void> {
   const { inFormat, outFormat, rejects, threads, memory, quiet, sample, watch: watches = false } = flags
+  const { fromState, saveState, dropState, keepState } = flags
+  if (watches && saveState !== undefined)
+    throw new UsageError('A trial saves no state. Leave out --watch or --save-state.')
   const publish = metricsPublisher(flags)
   const out = outputsOf(flags.out ?? [])
   const usesTopics =
@@ -87,11 +98,12 @@ async function run(topology: string, flags: ReplayFlags): Promise<void> {
   await interruptible(async (signal) => {
     const options: ReplayOptions = {
       sample,
-      in: inputsOf(flags.in ?? []),
+      in: groupedPairs(flags.in ?? []),
       out,
       ...(usesTopics && { kafka: kafkaConfigOf(flags), registry: registryConfig(flags, COMMAND_PATIENCE_MS) }),
       from: flags.from,
       until: flags.until,
+      ...{ fromState, saveState, dropState, keepState },
       inFormat,
       outFormat,
       ifExists: ifExistsOf(flags),
@@ -113,12 +125,6 @@ async function run(topology: string, flags: ReplayFlags): Promise<void> {
     onEnd(report)
     await publish(report)
   })
-}
-
-function inputsOf(pairs: Pairs): Record<string, string[]> {
-  const paths = new Map<string, string[]>()
-  for (const [name, path] of pairs) paths.set(name, [...(paths.get(name) ?? []), path])
-  return Object.fromEntries(paths)
 }
 
 function outputsOf(pairs: Pairs): Record<string, string> {

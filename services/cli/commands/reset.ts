@@ -42,7 +42,7 @@ async function run(topology: string | undefined, flags: ResetFlags): Promise<voi
     const { appId, record, signal } = job
     await refuseRunning(job)
     const filled = flags.delete ? [] : await filledSinks(job)
-    const effects = flags.delete ? deletion(appId, ownTopics(appId)) : move(record, from, filled)
+    const effects = flags.delete ? deletion(appId, await ownTopics(job)) : move(record, from, filled)
     console.log(plain([`This resets job "${appId}":`, ...effects].join('\n  - ')))
     if (filled.length > 0 && !flags.append)
       throw new TidemarkError('Nothing was changed, as results could be doubled. Empty those topics, or add --append.')

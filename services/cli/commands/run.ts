@@ -1,18 +1,21 @@
 import type { Command } from 'commander'
-import { CancelledError } from '../../engine/errors.js'
+import { CancelledError, UsageError } from '../../engine/errors.js'
 import type { HttpServer } from '../../http/service.js'
-import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR } from '../../stream/settings.js'
-import { countFlag, flag, sizeFlag, switchFlag } from '../flags.js'
+import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR, MOST_TASKS, type Start } from '../../stream/settings.js'
+import { countFlag, flag, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags.js'
 import { addHttpFlags, type HttpFlags, httpOptions } from '../http-flags.js'
 import { addJobFlags, type JobFlags, jobOptionsOf } from '../job-flags.js'
 import { createLog, type LogFlags, logLevelFlag } from '../logging.js'
 import { paramsOf } from '../params.js'
+import { parseTimeArgument } from '../time-flag.js'
 import { addUpgradeFlags, type UpgradeFlags, upgradeOptionsOf } from '../upgrade-flags.js'
 
 interface RunFlags extends JobFlags, UpgradeFlags, HttpFlags, LogFlags {
   readonly bounded?: boolean
   readonly threads: number
   readonly tasks?: number
+  readonly fromState?: string
+  readonly start?: Pairs
   readonly stateDir: string
   readonly memory?: number
   readonly standbys: number
@@ -22,7 +25,8 @@ interface RunFlags extends JobFlags, UpgradeFlags, HttpFlags, LogFlags {
 const EXAMPLE = `
 Examples:
   tidemark run candles --brokers localhost:9092
-  tidemark run topologies/candles.ts --brokers kafka:9092 --in trades=ticks --app-id candles-eu --threads 2`
+  tidemark run topologies/candles.ts --brokers kafka:9092 --in trades=ticks --app-id candles-eu --threads 2
+  tidemark run totals --brokers localhost:9092 --from-state snap/`
 
 export function define(command: Command): void {
   const badInARow = 'so many bad records in a row in a partition stop the job; 0 lets any number through'
@@ -35,7 +39,14 @@ export function define(command: Command): void {
         '--tasks <count>',
         "a new job's number of tasks (default: its widest source's partitions, up to 64)",
         1,
-        1024,
+        MOST_TASKS,
+      ),
+    )
+    .addOption(flag('--from-state <folder>', 'the snapshot that a new job begins from; a job that exists ignores it'))
+    .addOption(
+      pairsFlag(
+        '--start <source=place>',
+        'where such a job begins in a topic: earliest, latest or a Kafka timestamp (repeatable)',
       ),
     )
     .addOption(flag('--state-dir <folder>', 'where the local copy of the state is kept').default(DEFAULT_STATE_DIR))
@@ -52,6 +63,14 @@ export function define(command: Command): void {
     .action(run)
 }
 
+function startOf(source: string, place: string): Start {
+  try {
+    return place === 'earliest' || place === 'latest' ? place : parseTimeArgument(place)
+  } catch {
+    throw new UsageError(`--start ${source} is earliest, latest or a time such as 2024-01-02T09:30:00Z.`)
+  }
+}
+
 async function run(topology: string, flags: RunFlags): Promise<void> {
   const { bounded, threads, tasks, stateDir, memory, standbys, maxBadInARow } = flags
   const options = {
@@ -61,6 +80,8 @@ async function run(topology: string, flags: RunFlags): Promise<void> {
     bounded,
     threads,
     tasks,
+    fromState: flags.fromState,
+    start: Object.fromEntries((flags.start ?? []).map(([source, place]) => [source, startOf(source, place)])),
     stateDir,
     memory,
     standbys,

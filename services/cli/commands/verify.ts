@@ -3,7 +3,7 @@ import { TidemarkError, UsageError } from '../../engine/errors.js'
 import { defaultMemory, LEAST_MEMORY } from '../../store/memory.js'
 import type { Fault } from '../../verify/comparison.js'
 import type { SinkVerdict } from '../../verify/sink-audit.js'
-import { sizeFlag } from '../flags.js'
+import { flag, sizeFlag } from '../flags.js'
 import { addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'
 import { addJobFlags, type JobFlags } from '../job-flags.js'
 import { print } from '../print.js'
@@ -11,6 +11,7 @@ import { timeFlag } from '../time-flag.js'
 
 interface VerifyFlags extends JobFlags, JsonFlags {
   readonly from?: number
+  readonly fromState?: string
   readonly memory?: number
 }
 
@@ -26,16 +27,17 @@ export function define(command: Command): void {
   command
     .argument('<topology>', 'the topology that the job runs: a name under topologies/, or the path of a module')
     .addOption(timeFlag('--from <time>', 'compare only results of this event time or later'))
+    .addOption(flag('--from-state <folder>', 'where the snapshot that the job began from is now, if it has been moved'))
     .addOption(sizeFlag('--memory <size>', "memory to use before temporary files (default: by the container's limit)"))
   addJobFlags(addJsonFlag(command)).addHelpText('after', EXAMPLE).action(run)
 }
 
 async function run(topology: string, flags: VerifyFlags): Promise<void> {
-  const { from, memory = defaultMemory() } = flags
+  const { from, fromState, memory = defaultMemory() } = flags
   if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
   await withJob(topology, flags, async ({ program, plan, ...job }) => {
     const { verify } = await import('../../verify/verify.js')
-    const sinks = program && plan ? await verify({ ...job, program, plan, from, memory }) : []
+    const sinks = program && plan ? await verify({ ...job, program, plan, from, fromState, memory }) : []
     const ok = sinks.every((sink) => KINDS.every((kind) => sink[kind].count === 0))
     print(flags, { appId: job.appId, ok, sinks }, sinks.map(verdictText).join('\n\n'))
     if (ok) return

@@ -25,7 +25,7 @@ export function createOperator(context: OperatorContext): Operator {
   switch (step.kind) {
     case 'aggregate': {
       if (kind === 'ordered') return new OrderedOperator(orderedAggregate(step, context), context)
-      if (step.window === undefined && context.mode === 'live')
+      if (step.window === undefined && context.isLasting)
         return new KeyByKey(context, (scope) => runningTotals(step, context, scope))
       return new MergedWindows(step, windowMath(isFixed(step.window) ? step.window : undefined), context)
     }

@@ -26,6 +26,8 @@ export class EarlyResults {
   private readonly large: LargeColumns | undefined
   private readonly rows: ResultRows
   private readonly emitter: Emitter
+  /** A replay only keeps them, for the job that goes on from its snapshot. */
+  private readonly isTold: boolean
   /** The time of each changed result. */
   private readonly changed = new Map<string, number>()
 
@@ -40,6 +42,7 @@ export class EarlyResults {
     this.large = largeColumnsOf(step.aggregations, columns, context.state)
     this.rows = new ResultRows(step)
     this.emitter = new Emitter(context)
+    this.isTold = context.mode === 'live'
   }
 
   receive(block: Block): void {
@@ -62,7 +65,7 @@ export class EarlyResults {
     const states = scratch.statesOf(slot)
     if (states !== undefined) this.large?.settle(key, states)
     this.table.write(id, slot, this.write)
-    this.changed.set(id, time)
+    if (this.isTold) this.changed.set(id, time)
   }
 
   private readonly write = (out: ByteWriter, slot: number): void => {

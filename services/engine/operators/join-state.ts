@@ -20,7 +20,7 @@ export interface JoinStateKeys {
  * stays where it is, with its timers, and equal numbers are led to it.
  */
 export function joinKeysOf(
-  { stage, store, startsEmpty }: OperatorContext,
+  { stage, state, startsEmpty }: OperatorContext,
   states: StateTable<unknown>,
 ): JoinStateKeys | undefined {
   if (stage.step.inputs.length < 2) return undefined
@@ -28,7 +28,7 @@ export function joinKeysOf(
     .flat()
     .some(({ kind }) => ['decimal', 'unknown', 'union'].includes(kind))
   // State that began with today's keys is marked, and needs no second look at each miss.
-  const marks = store.note<boolean>(stage.id, 'key-spelling')
+  const marks = state.note<boolean>('key-spelling')
   let isPlain: boolean | undefined
   const search = (given: Key): Key => {
     const key = joinKeyOf(given)
@@ -41,5 +41,9 @@ export function joinKeysOf(
     isPlain ??= marks.get() === true
     return isPlain ? given : search(given)
   }
-  return { check: keyChecker(stage, store), search, find: mayBeDecimal ? find : (key) => key }
+  return {
+    check: keyChecker(stage, { note: (_, name) => state.note(name) }),
+    search,
+    find: mayBeDecimal ? find : (key) => key,
+  }
 }

@@ -67,7 +67,7 @@ export class MergedWindows implements Operator {
     this.windows = runs('windows')
     this.panes = math.overlaps ? runs('panes') : undefined
     this.spreading = new PartialTable(step.aggregations, 1, columns)
-    this.early = step.early && context.mode === 'live' ? new EarlyResults(step, math, context) : undefined
+    this.early = step.early && context.isLasting ? new EarlyResults(step, math, context) : undefined
     this.scratch = new Partials(step.aggregations, columns)
     this.rows = new ResultRows(step)
     this.emitter = new Emitter(context)

@@ -7,7 +7,6 @@ import type { Block } from '../runs/block.js'
 import type { Row } from '../schema.js'
 import type { Slice } from '../slice.js'
 import type { StageState } from '../state/stage-state.js'
-import type { StateStore } from '../state/store.js'
 import type { ValueRules } from '../values/rules.js'
 
 export type Push = (row: Row, stamp: Stamp) => void
@@ -26,6 +25,8 @@ export interface Clock {
   readonly round: number
 }
 
+export type PlacedRow = readonly [place: string, key: Key, row: Row]
+
 export interface Operator {
   /** Takes entries from the shuffle. It emits nothing. */
   receive(block: Block): void
@@ -37,6 +38,8 @@ export interface Operator {
   watermarkAfter(clock: Clock): number
   /** Puts in the store whatever it holds only in memory. */
   save(): void
+  /** Of a table as it is now: its rows from a place on, of which the first is empty. Rows that share a place are given together. */
+  list?(from: string): Iterable<PlacedRow>
   /** A key's state, for people to read. */
   inspect(key: Key): unknown[]
 }
@@ -44,7 +47,8 @@ export interface Operator {
 export interface OperatorContext {
   readonly stage: Stage
   readonly mode: Mode
-  readonly store: StateStore
+  /** Its state outlasts the run, or began before it, and so is kept as a live job keeps it. */
+  readonly isLasting: boolean
   /** The store holds nothing of this stage's from an earlier run. */
   readonly startsEmpty: boolean
   /** Where the operator declares its collections. */

@@ -21,7 +21,7 @@ export function orderedAggregate(step: AggregateStep, context: OperatorContext):
   switch (window?.kind) {
     case undefined:
       if (step.inEventTime) return everyVersion(folder)
-      return context.mode === 'live' ? atCheckpoints(folder) : fixedWindows(folder, undefined)
+      return context.isLasting ? atCheckpoints(folder) : fixedWindows(folder, undefined)
     case 'hopping':
     case 'calendar':
       return fixedWindows(folder, window)
@@ -67,6 +67,7 @@ function atCheckpoints(folder: Folder): OrderedLogic<Folded> {
       lastEmitted.delete(key)
       emitter.change(before, folder.result(scope.load() as Folded, key), key, time, emitter.causeOfKey(key))
     },
+    rowOf: (states, key) => folder.result(states, key),
     describe: (states, key) => folder.result(states, key),
   }
 }
@@ -123,6 +124,7 @@ interface Counted {
 
 function countWindows(folder: Folder, size: number, every: number): OrderedLogic<Counted> {
   return {
+    closesAtEnd: true,
     onRecord(scope, row, order) {
       const { key, time, emitter } = scope
       const known = scope.load()

@@ -16,13 +16,19 @@ import { Emitter } from './emitter.js'
 import { stepError } from './failures.js'
 import type { JoinStateKeys } from './join-state.js'
 import { joinKeysOf } from './join-state.js'
-import type { Clock, Operator, OperatorContext } from './operator.js'
+import type { Clock, Operator, OperatorContext, PlacedRow } from './operator.js'
 
 export interface OrderedLogic<S> {
   /** How far before the record or timer that causes it a result's time may be. */
   readonly delay?: number
   /** Sees each state that is read back from bytes. */
   revive?(state: S): S
+  /** Gives a state as any task can read it, where it is not so as it is. */
+  portable?(state: S): S
+  /** It sets a timer for the end of bounded input at a key's first record, so keys that were restored are given theirs. */
+  readonly closesAtEnd?: boolean
+  /** Of a table: the key's row. */
+  rowOf?(state: S, key: Key): Row
   onRecord(scope: KeyScope<S>, row: Row, order: Order, input: number): void
   /** A table's row was deleted. */
   onRemoval?(scope: KeyScope<S>, order: Order): void
@@ -75,6 +81,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   private growth = 0
   private slice = Slice.none()
   private isPaused = false
+  private lacksEndTimers: boolean
   private readonly asked = new Map<Key, number>()
 
   constructor(
@@ -82,10 +89,11 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
     private readonly context: OperatorContext,
   ) {
     const { state } = context
-    this.states = state.values('keys', logic.revive)
+    this.states = state.values('keys', logic.revive, logic.portable)
     this.waiting = state.runs('waiting', { compare: inEventOrder, fanIn: FAN_IN })
     this.emitter = new Emitter(context)
     this.joinKeys = joinKeysOf(context, this.states)
+    this.lacksEndTimers = logic.closesAtEnd === true && context.mode === 'bounded' && context.isLasting
   }
 
   receive(block: Block): void {
@@ -94,6 +102,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
 
   fire(clock: Clock, slice: Slice): boolean {
     if (this.context.mode === 'bounded') this.greatest = clock.greatest
+    if (this.lacksEndTimers && clock.watermark === Infinity) this.setEndTimers()
     try {
       const finished = this.waiting.compact(slice, clock.watermark === Infinity) && this.release(clock.watermark, slice)
       for (const [key, time] of this.asked) {
@@ -105,6 +114,16 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
       return finished
     } catch (error) {
       throw stepError(this.context.stage.step.id, this.key, this.time, error)
+    }
+  }
+
+  private setEndTimers(): void {
+    this.lacksEndTimers = false
+    this.time = END_OF_INPUT
+    for (const key of this.states.keys('')) {
+      this.key = key
+      this.setTimer(END_OF_INPUT)
+      if (this.freshTimers.size > MAX_FRESH_TIMERS) this.storeTimers()
     }
   }
 
@@ -206,6 +225,11 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
 
   askForCheckpoint(): void {
     this.asked.set(this.key, this.time)
+  }
+
+  *list(from: Key): Generator<PlacedRow> {
+    const { logic, states } = this
+    if (logic.rowOf) for (const key of states.keys(from)) yield [key, key, logic.rowOf(states.peek(key) as S, key)]
   }
 
   inspect(key: Key): unknown[] {

@@ -133,15 +133,14 @@ export function processing(step: ProcessStep, context: OperatorContext): Ordered
     finish(scope, state, collections)
   }
 
+  function revive(state: State): State {
+    if (schemas === undefined || state.schema === schemas.current) return state
+    return { ...state, value: state.value && schemas.convert(state.value as Row, state.schema), schema: schemas.use() }
+  }
+
   return {
-    revive(state) {
-      if (schemas === undefined || state.schema === schemas.current) return state
-      return {
-        ...state,
-        value: state.value && schemas.convert(state.value as Row, state.schema),
-        schema: schemas.use(),
-      }
-    },
+    revive,
+    portable: schemas?.hasOthers ? (state) => ({ ...revive(state), schema: 0 }) : undefined,
 
     onRecord(scope, row, order) {
       const state = scope.load() ?? {

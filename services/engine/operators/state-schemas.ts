@@ -15,11 +15,16 @@ export class StateSchemas {
     private readonly context: OperatorContext,
   ) {
     const text = JSON.stringify(schema.avro)
-    this.note = context.state.note('schemas')
+    this.note = context.state.note('schemas', [text])
     const stored = this.note.get() ?? []
     this.isStored = stored.includes(text)
     this.texts = this.isStored ? stored : [...stored, text]
     this.current = this.texts.indexOf(text)
+  }
+
+  /** Whether the task has had any other. A snapshot has only the present one. */
+  get hasOthers(): boolean {
+    return this.texts.length > 1
   }
 
   /** The present schema's number, for a value that will be stored. */

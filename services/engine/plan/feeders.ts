@@ -28,3 +28,10 @@ export function feedersOf(plan: Plan, sink: SinkStep): Feeder[] {
       })),
   ]
 }
+
+/** Whether a table's rows reach any sink or sort as a table's. A join's do so through its `rekey`, which keeps none. */
+export function feedsSinks(plan: Plan, { id }: Pick<Stage, 'id'>): boolean {
+  return tableEndsOf(plan, id).some(
+    (step) => step.kind === 'sink' || step.kind === 'sort' || (step.kind === 'rekey' && feedsSinks(plan, step)),
+  )
+}

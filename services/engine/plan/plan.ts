@@ -132,6 +132,18 @@ export function makePlan({
   }
 }
 
+/** The plan with some steps cut out, so that nothing reaches what follows them. */
+export function without(plan: Plan, isCutOut: (step: Step) => boolean): Plan {
+  const steps = plan.steps.map((step): Step => {
+    const { id, operator, inputs } = step
+    // What follows a call must still find its sources.
+    return isCutOut(step)
+      ? { id, operator, kind: 'filter', inputs: isKeyed(step) ? [] : inputs, apply: () => false }
+      : step
+  })
+  return makePlan({ ...plan, steps })
+}
+
 function roleOf(step: KeyedStep, downstream: readonly Step[]): Pick<Stage, 'kind' | 'timeDependent'> {
   if (isTableStep(step)) return { kind: 'table', timeDependent: step.inEventTime }
   if (step.kind === 'join' && step.reach.kind === 'reference') return { kind: 'lookup', timeDependent: false }

@@ -76,9 +76,22 @@ export class SortedRuns implements Entries {
   add(block: Block, level = 0): void {
     const [first, last] = EntryCursor.bounds(block)
     const run = this.runBefore(first, level) ?? this.newRun(level)
+    this.append(run, block)
+    run.last = last
+  }
+
+  /** For blocks that follow one another in order: gives what appends each to one new run. */
+  startRun(): (block: Block) => void {
+    let run: Run | undefined
+    return (block) => {
+      run ??= this.newRun(0)
+      this.append(run, block)
+    }
+  }
+
+  private append(run: Run, block: Block): void {
     this.blocks.add(`${run.id}.${run.blockEnd++}`, block)
     this.bytes += block.length
-    run.last = last
     this.changed = true
   }
 
@@ -180,6 +193,16 @@ export class SortedRuns implements Entries {
     seal()
     this.reading = undefined
     return heap.size === 0
+  }
+
+  /** Takes every entry out, as blocks in order. */
+  *drain(): Generator<Block> {
+    const into = new EntryBuffer()
+    for (let entry = this.peek(); entry !== undefined; ) {
+      const { round } = entry
+      for (; entry?.round === round && into.byteLength < BLOCK_BYTES; entry = this.peek()) moveEntry(this, into)
+      for (const block of into.seal()) yield inRound(block, round)
+    }
   }
 
   /** Visits every entry up to a time, in no order, and removes none. */

@@ -1,8 +1,9 @@
 /**
- * A stage's state, as the named collections that its operator declares. The store, the changelog, the state API and the metrics
- * work from these alone. Every entry but a note belongs to one key, which its place in the collection gives.
+ * A stage's state, as the named collections that its operator declares. The store, the changelog, the state API, the metrics
+ * and snapshots work from these alone. Every entry but a note belongs to one key, which its place in the collection gives.
  */
 import type { Key } from '../keys.js'
+import type { Block } from '../runs/block.js'
 import { type RunsOptions, SortedRuns } from '../runs/sorted-runs.js'
 import { KeyedMaps } from './keyed-maps.js'
 import { Lists } from './lists.js'
@@ -17,10 +18,21 @@ export interface Collection {
   bytes(): number
   /** The first so many keys of the range that own an entry, in order. It sees what has been flushed. */
   owners(range: ScanRange, limit: number): Key[]
+  /** Of runs: takes every entry out, in order. */
+  drain?(): Iterable<Block>
+  /** Of values that lean on a note of their own task's: gives one as any task can read it. */
+  portable?(value: unknown): unknown
+}
+
+/** A snapshot has one value for all tasks: the union of those that are Maps, and otherwise the first that is set. */
+export interface DeclaredNote {
+  readonly name: string
+  portable(): unknown
 }
 
 export class StageState {
   readonly collections: Collection[] = []
+  readonly notes: DeclaredNote[] = []
 
   constructor(
     private readonly store: StateStore,
@@ -28,8 +40,8 @@ export class StageState {
   ) {}
 
   /** A value for each key. */
-  values<T>(name: string, revive?: (value: T) => T): StateTable<T> {
-    this.packed(name, 'values')
+  values<T>(name: string, revive?: (value: T) => T, portable?: (value: T) => T): StateTable<T> {
+    this.packed(name, 'values', portable as Collection['portable'])
     return this.store.table(this.stage, name, revive)
   }
 
@@ -45,10 +57,10 @@ export class StageState {
   }
 
   /** Bytes that the operator packs itself. Unless they are `values`, their keys are made by `entryKey`. */
-  packed(name: string, kind: Exclude<CollectionKind, 'runs'>): SortedTable {
+  packed(name: string, kind: Exclude<CollectionKind, 'runs'>, portable?: Collection['portable']): SortedTable {
     const table = this.store.sorted(this.stage, name)
     const owners: Collection['owners'] = (range, limit) => ownersIn(table, kind !== 'values', range, limit)
-    this.collections.push({ name, kind, bytes: () => table.bytes, owners })
+    this.collections.push({ name, kind, bytes: () => table.bytes, owners, portable })
     return table
   }
 
@@ -60,12 +72,16 @@ export class StageState {
       kind: 'runs',
       bytes: () => runs.bytes,
       owners: (range, limit) => runs.owners(range, limit),
+      drain: () => runs.drain(),
     })
     return runs
   }
 
-  note<T>(name: string): Note<T> {
-    return this.store.note(this.stage, name)
+  /** `portable` is what a snapshot has in its place. */
+  note<T>(name: string, portable?: T): Note<T> {
+    const note = this.store.note<T>(this.stage, name)
+    this.notes.push({ name, portable: () => portable ?? note.get() })
+    return note
   }
 
   keys(range: ScanRange, limit: number): Key[] {

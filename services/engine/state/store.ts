@@ -32,6 +32,8 @@ export interface StateTable<T> {
   put(key: string, value: T, growth?: number): void
   /** `bytes`, for a value that is known to exist, saves reading it. */
   delete(key: string, bytes?: number): void
+  /** In order. It lets go of the values in use, so none may be held across it. */
+  keys(from: string): Iterable<string>
 }
 
 /** Blocks of any size, which never change. A key may be used again once its block is deleted. */

@@ -76,6 +76,9 @@ export function tableAggregate(
       scope.emit(before, after, key)
       return true
     },
+    *list(from) {
+      for (const [key, reader] of groups.scan({ from })) yield [key, key, rowOf(key, readValue(reader) as Group)]
+    },
     inspect(key) {
       const group = load(key)
       return group ? [rowOf(key, group)] : []

@@ -4,11 +4,11 @@
  */
 import { holdsNull, joinKeyOf, type Key, keyOfValues, valuesOfKey } from '../keys.js'
 import { type JoinRows, joinRows } from '../operators/join-rows.js'
-import type { OperatorContext } from '../operators/operator.js'
+import type { OperatorContext, PlacedRow } from '../operators/operator.js'
 import type { TableJoinStep } from '../plan/steps.js'
 import type { EntryCursor } from '../runs/block.js'
 import type { Row } from '../schema.js'
-import { entryKey, pastPrefix } from '../state/owners.js'
+import { entryKey, pastPrefix, splitEntryKey } from '../state/owners.js'
 import type { SortedTable } from '../state/store.js'
 import { LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from './changes.js'
 import type { KeyLogic, TableScope } from './key-by-key.js'
@@ -49,6 +49,14 @@ class Side {
       yield [name.slice(start.length), unpack(this.packed.read(reader))]
   }
 
+  /** Every row from an entry's name on, with that name and the key that it is joined on. */
+  *all(from: string): Generator<[name: string, key: Key, keyed: Keyed]> {
+    for (const [name, reader] of this.table.scan({ from })) {
+      const [key, own] = splitEntryKey(name)
+      yield [name, key, [this.isOnKey ? key : own, unpack(this.packed.read(reader))]]
+    }
+  }
+
   has(key: Key): boolean {
     return !this.rows(key).next().done
   }
@@ -65,7 +73,7 @@ export class TableJoin implements KeyLogic<Work> {
   readonly canPause = true
   private readonly left: Side
   private readonly right: Side
-  private readonly rows: JoinRows
+  private readonly joined: JoinRows
   /** The key's right rows if they are few, null if they are not, and undefined until that is known. */
   private fewRights: Keyed[] | null | undefined
 
@@ -77,14 +85,14 @@ export class TableJoin implements KeyLogic<Work> {
     const packed = new PackedRows(state)
     this.left = new Side(state.packed('left', 'maps'), packed, step.onKey[0])
     this.right = new Side(state.packed('right', 'maps'), packed, step.onKey[1])
-    this.rows = joinRows(step)
+    this.joined = joinRows(step)
   }
 
   begin(): Work {
     const { key, isOnlyMoment } = this.scope
     this.fewRights = isOnlyMoment || holdsNull(key) ? [] : undefined
     const hadRight = this.rights()?.length !== 0
-    const hadLeft = this.step.gives.right && !isOnlyMoment && this.left.has(key)
+    const hadLeft = this.step.gives.right && !isOnlyMoment && !holdsNull(key) && this.left.has(key)
     return { hadLeft, hadRight, hasLeft: false, hasRight: hadRight, done: 0, from: '' }
   }
 
@@ -109,7 +117,7 @@ export class TableJoin implements KeyLogic<Work> {
       )
         return false
       if (gives.right && !work.hadLeft && !work.hasLeft) this.emitRightOnly(before, after, rest)
-      if (!isAlone) this.right.apply(entry, start)
+      if (!isAlone || (gives.right && !this.scope.isOnlyMoment)) this.right.apply(entry, start)
       this.fewRights = isAlone ? [] : undefined
       return true
     }
@@ -120,7 +128,7 @@ export class TableJoin implements KeyLogic<Work> {
       if (few !== null && work.from === '') for (const each of few) pair(each)
       else if (!this.each(work, this.right, pair)) return false
     } else if (gives.left) this.emitLeftOnly(before, after, rest)
-    if (!isAlone && !this.scope.isOnlyMoment) this.left.apply(entry, start)
+    if ((!isAlone || gives.left) && !this.scope.isOnlyMoment) this.left.apply(entry, start)
     return true
   }
 
@@ -186,28 +194,31 @@ export class TableJoin implements KeyLogic<Work> {
     newRight: Row | null,
     rightKey: Key,
   ): void {
-    const { pair } = this.rows
+    const { pair } = this.joined
     this.scope.emit(
       oldLeft && oldRight && pair(oldLeft, oldRight),
       newLeft && newRight && pair(newLeft, newRight),
-      this.keyOf(leftKey, rightKey),
+      this.keyOf(this.scope.key, leftKey, rightKey),
     )
   }
 
   private emitLeftOnly(before: Row | null, after: Row | null, leftKey: Key): void {
-    const { pair } = this.rows
-    this.scope.emit(before && pair(before, null), after && pair(after, null), this.keyOf(leftKey, undefined))
+    const { pair } = this.joined
+    this.scope.emit(
+      before && pair(before, null),
+      after && pair(after, null),
+      this.keyOf(this.scope.key, leftKey, undefined),
+    )
   }
 
   private emitRightOnly(before: Row | null, after: Row | null, rightKey: Key): void {
     const { key } = this.scope
-    const rowOf = (right: Row | null): Row | null => right && this.rows.rightOnly(right, valuesOfKey(key))
-    this.scope.emit(rowOf(before), rowOf(after), this.keyOf(undefined, rightKey))
+    const rowOf = (right: Row | null): Row | null => right && this.joined.rightOnly(right, valuesOfKey(key))
+    this.scope.emit(rowOf(before), rowOf(after), this.keyOf(key, undefined, rightKey))
   }
 
-  private keyOf(left: Key | undefined, right: Key | undefined): Key {
+  private keyOf(key: Key, left: Key | undefined, right: Key | undefined): Key {
     const { keyedBy, inputKeys, onKey } = this.step
-    const { key } = this.scope
     if (keyedBy === 'left') return left as Key
     if (keyedBy === 'match' && !holdsNull(key)) return key
     // A null matches nothing, so each side can have a row with it, and one more value tells the two apart.
@@ -221,6 +232,26 @@ export class TableJoin implements KeyLogic<Work> {
       part === undefined ? inputKeys[side].map(() => null) : valuesOfKey(part),
     )
     return keyOfValues(left === undefined && values.every((value) => value === null) ? [...values, 'right'] : values)
+  }
+
+  /** A place is a side and the name of one of its entries. */
+  *list(from: string): Generator<PlacedRow> {
+    const { left, right, joined } = this
+    const { gives } = this.step
+    const isPastLeft = from.startsWith('r')
+    for (const [name, key, [leftKey, row]] of isPastLeft ? [] : left.all(from.slice(1))) {
+      let isMatched = false
+      for (const [rightKey, match] of holdsNull(key) ? [] : right.rows(key)) {
+        isMatched = true
+        if (!gives.matches) break
+        yield [`l${name}`, this.keyOf(key, leftKey, rightKey), joined.pair(row, match)]
+      }
+      if (gives.left && !isMatched) yield [`l${name}`, this.keyOf(key, leftKey, undefined), joined.pair(row, null)]
+    }
+    for (const [name, key, [rightKey, row]] of gives.right ? right.all(isPastLeft ? from.slice(1) : '') : []) {
+      if (holdsNull(key) || !left.has(key))
+        yield [`r${name}`, this.keyOf(key, undefined, rightKey), joined.rightOnly(row, valuesOfKey(key))]
+    }
   }
 
   inspect(key: Key): unknown[] {

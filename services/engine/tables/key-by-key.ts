@@ -6,7 +6,7 @@
 import type { Key } from '../keys.js'
 import { Emitter } from '../operators/emitter.js'
 import { stepError } from '../operators/failures.js'
-import type { Clock, Operator, OperatorContext } from '../operators/operator.js'
+import type { Clock, Operator, OperatorContext, PlacedRow } from '../operators/operator.js'
 import type { Order } from '../order.js'
 import { compareOrders } from '../order.js'
 import type { Stage } from '../plan/plan.js'
@@ -28,6 +28,7 @@ export interface KeyLogic<Work> {
   end(work: Work): boolean
   /** After a moment's last key, and after a restore. `next` is the moment of the next entry. Gives false if it has paused. */
   endMoment?(next: number): boolean
+  list?: Operator['list']
   inspect(key: Key): unknown[]
 }
 
@@ -79,9 +80,9 @@ export class KeyByKey<Work> implements Operator, TableScope {
     private readonly context: OperatorContext,
     logicOf: (scope: TableScope) => KeyLogic<Work>,
   ) {
-    const { state, stage, mode } = context
+    const { state, stage, isLasting } = context
     this.inEventTime = stage.timeDependent
-    this.isOnlyMoment = mode === 'bounded' && !this.inEventTime
+    this.isOnlyMoment = !isLasting && !this.inEventTime
     this.emitter = new Emitter(context)
     this.logic = logicOf(this)
     this.waiting = state.runs('waiting', { compare: entryOrderOf(stage), fanIn: FAN_IN })
@@ -161,6 +162,10 @@ export class KeyByKey<Work> implements Operator, TableScope {
     this.waiting.save()
     if (this.work !== undefined) this.paused.set([this.moment, this.key, this.time, this.work])
     else if (this.paused.get()) this.paused.set(null)
+  }
+
+  list(from: string): Iterable<PlacedRow> {
+    return this.logic.list?.(from) ?? []
   }
 
   inspect(key: Key): unknown[] {

@@ -5,7 +5,7 @@
 import type { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
 import { joinKeyOf, type Key } from '../keys.js'
-import type { OperatorContext } from '../operators/operator.js'
+import type { OperatorContext, PlacedRow } from '../operators/operator.js'
 import { compareOrders, copyOrder, NANOSECOND_LANES, type Order } from '../order.js'
 import type { LatestStep } from '../plan/steps.js'
 import { type EntryCursor, REMOVAL, TRUNCATION } from '../runs/block.js'
@@ -42,7 +42,7 @@ const HAS_TOMBSTONES = 4
 export class Latest implements KeyLogic<true> {
   readonly canPause: boolean
   private readonly table: SortedTable
-  private readonly rows: PackedRows
+  private readonly packed: PackedRows
   private readonly truncation: Note<Truncation>
   private readonly keeps: boolean
   /** The key's entries as one. They come in order, so the last one wins. */
@@ -54,7 +54,7 @@ export class Latest implements KeyLogic<true> {
     private readonly scope: TableScope,
   ) {
     this.table = state.packed('rows', 'values')
-    this.rows = new PackedRows(state)
+    this.packed = new PackedRows(state)
     this.truncation = state.note('truncation')
     this.keeps = !scope.isOnlyMoment || step.eachRecord
     this.canPause = step.eachRecord
@@ -139,6 +139,13 @@ export class Latest implements KeyLogic<true> {
     return true
   }
 
+  *list(from: Key): Generator<PlacedRow> {
+    for (const [key, reader] of this.table.scan({ from })) {
+      const { row } = this.load(reader) as Version
+      if (row) yield [key, key, unpack(row)]
+    }
+  }
+
   inspect(key: Key): unknown[] {
     const row = this.load(this.table.read(joinKeyOf(key)))?.row
     return row ? [unpack(row)] : []
@@ -153,7 +160,7 @@ export class Latest implements KeyLogic<true> {
     version.seq = reader.varint()
     if (flags & HAS_REST) version.rest = readText(reader)
     if (flags & HAS_TOMBSTONES) version.tombstones = readValue(reader) as Tombstone[]
-    if (flags & HAS_ROW) version.row = this.rows.read(reader)
+    if (flags & HAS_ROW) version.row = this.packed.read(reader)
     return version
   }
 
@@ -164,7 +171,7 @@ export class Latest implements KeyLogic<true> {
     out.varint(seq)
     if (rest) writeText(out, rest)
     if (tombstones) writeValue(out, tombstones)
-    if (row) this.rows.write(out, row)
+    if (row) this.packed.write(out, row)
   }
 }
 

@@ -67,6 +67,12 @@ export function runningTotals(step: AggregateStep, context: OperatorContext, sco
       scope.emit(before, rowOf(key, slot), key)
       return true
     },
+    *list(from) {
+      for (const [key, stored] of table.scan({ from })) {
+        scratch.clear()
+        yield [key, key, rowOf(key, scratch.read(stored, stored.varint())) as Row]
+      }
+    },
     inspect: (key) => [rowOf(key, load(key)) ?? []].flat(),
   }
 }

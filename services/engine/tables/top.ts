@@ -46,6 +46,7 @@ export function top(step: TopStep, { state, stage }: OperatorContext, scope: Tab
     const reader = table.read(key)
     return reader ? (readValue(reader) as Leaders) : noLeaders()
   }
+  const rankedKey = (key: Key, at: number): Key => keyOfValues([...valuesOfKey(key), at + 1])
   const rowsOf = ({ items }: Leaders): Row[] => items.map(([, row]) => row as Row)
 
   return {
@@ -73,9 +74,14 @@ export function top(step: TopStep, { state, stage }: OperatorContext, scope: Tab
       for (let at = 0; at < Math.max(before.length, after.length); at++) {
         if (sameValue(before[at], after[at])) continue
         const [was, is] = [before[at], after[at]].map((row) => (row ? withRank(row, at + 1) : null))
-        scope.emit(was, is, keyOfValues([...valuesOfKey(key), at + 1]))
+        scope.emit(was, is, rankedKey(key, at))
       }
       return true
+    },
+    *list(from) {
+      for (const [key, reader] of table.scan({ from }))
+        for (const [at, row] of rowsOf(readValue(reader) as Leaders).entries())
+          yield [key, rankedKey(key, at), withRank(row, at + 1)]
     },
     inspect: (key) => rowsOf(load(key)).map((row, at) => withRank(row, at + 1)),
   }

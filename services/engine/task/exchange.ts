@@ -2,6 +2,8 @@
 import { createOperator } from '../operators/create.js'
 import type { Clock, Operator, OperatorContext, Push } from '../operators/operator.js'
 import type { StepCounts } from '../operators/step-counts.js'
+import { DERIVED_LANE, Stamp } from '../order.js'
+import { feedsSinks } from '../plan/feeders.js'
 import { type Omission, omissionOf } from '../plan/gaps.js'
 import { firstTimeDependent, isCurrentTable, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
 import { type Block, inRound } from '../runs/block.js'
@@ -24,6 +26,10 @@ export interface ExchangeSnapshot {
   missed: number
   /** Every result of an earlier time has been emitted. */
   emitted: number
+  /** It has no state from an earlier release. */
+  readonly isNew?: boolean
+  /** Of a table that owes its sinks all its rows. Until it has worked through `round` it tells them nothing, and then it gives them from a place on. */
+  listing?: { readonly round: number; from: string }
   /** Of a stage that works in rounds. */
   rounds?: RoundWatermarksSnapshot & {
     /** The last that it has begun. */
@@ -52,6 +58,8 @@ export interface ExchangeParts {
   readonly options: TaskOptions
   readonly counts: StepCounts
   wire(): Pick<OperatorContext, 'emit' | 'emitChange'>
+  /** The way from a table to its sinks alone. */
+  wireListing(): Push
   /** The round that an origin's rows now belong to. */
   roundOf(origin: string): number
 }
@@ -69,6 +77,9 @@ export class Exchange implements Frontier {
   readonly declared: StageState
   private created: Operator | undefined
   private omits: Omission | undefined
+  private toSinks: Push | undefined
+  /** The time of a replay's listed rows. */
+  private endedAt: number | undefined
 
   constructor(
     readonly stage: Stage,
@@ -102,7 +113,7 @@ export class Exchange implements Frontier {
 
   private inletOf(input: number, origins: readonly string[]): Inlet {
     const { stage, options, parts } = this
-    const round = (): number => parts.roundOf(origins[0])
+    const round = (): number => options.carrying?.round ?? parts.roundOf(origins[0])
     // A stage that waits for time holds its records by their time, so only its watermarks need rounds.
     const holdsByRound = this.inRounds && !stage.timeDependent
     const deliver = (task: number, given: Block): void => {
@@ -111,7 +122,7 @@ export class Exchange implements Frontier {
       if (task === options.index) this.operator.receive(block)
       else options.shuffle.send(task, stage.id, block)
     }
-    const isLookedUp = options.mode === 'live' && stage.kind === 'lookup' && input === 1
+    const isLookedUp = this.isLasting && stage.kind === 'lookup' && input === 1
     const fromRounds = options.plan.stages.some((other) => origins.includes(other.id) && isCurrentTable(other))
     const route = {
       ...options,
@@ -124,14 +135,22 @@ export class Exchange implements Frontier {
     return inlet
   }
 
+  private get isLasting(): boolean {
+    return this.options.mode === 'live' || this.options.carrying !== undefined
+  }
+
+  get owesListing(): boolean {
+    return this.state.listing !== undefined
+  }
+
   /** Made when it is first needed: a replay's tasks each run one stage. */
   get operator(): Operator {
     const { stage, options } = this
     this.created ??= createOperator({
       stage,
       mode: options.mode,
-      store: options.store,
-      startsEmpty: this.snapshot === undefined,
+      isLasting: this.isLasting,
+      startsEmpty: this.snapshot === undefined || this.snapshot.isNew === true,
       state: this.declared,
       layouts: options.layoutsOf?.(stage),
       values: options.values,
@@ -143,6 +162,10 @@ export class Exchange implements Frontier {
       combineBytes: options.bufferBytes,
     })
     return this.created
+  }
+
+  get allDeclared(): StageState {
+    return this.operator && this.declared
   }
 
   private omitting({ emit, emitChange }: ReturnType<ExchangeParts['wire']>): ReturnType<ExchangeParts['wire']> {
@@ -232,7 +255,11 @@ export class Exchange implements Frontier {
     if (state.rounds.present > finished) return true
     const next = Math.max(
       finished + 1,
-      Math.min(roundWatermarks.nextRound, this.operator.nextRound?.(this.clock) ?? Infinity),
+      Math.min(
+        roundWatermarks.nextRound,
+        this.operator.nextRound?.(this.clock) ?? Infinity,
+        state.listing?.round ?? Infinity,
+      ),
     )
     if (next > complete) return false
     state.rounds.present = next
@@ -253,17 +280,46 @@ export class Exchange implements Frontier {
     this.state.greatest = Math.max(this.state.greatest, greatest)
   }
 
-  endInput(greatest: number): void {
-    for (const byTask of this.state.received) byTask.fill(Infinity)
-    this.state.greatest = greatest
+  /** With `watermarks`, by input, the input only pauses there, and all that is open stays open. */
+  endInput(greatest: number, watermarks?: readonly number[]): void {
+    for (const [input, byTask] of this.state.received.entries()) byTask.fill(watermarks?.[input] ?? Infinity)
+    this.state.greatest = watermarks ? Infinity : greatest
+    this.endedAt = greatest
   }
 
   fire(slice: Slice): boolean {
     const { clock } = this
-    if (!this.operator.fire(clock, slice)) return false
+    // A total that needs no rounds is listed before it takes more, as steady input might leave it no turn afterwards.
+    const listsFirst = this.options.mode === 'live' && !this.inRounds
+    if (listsFirst && !this.list(slice)) return false
+    if (!this.operator.fire(clock, slice) || !this.list(slice)) return false
     // Bounded input has no watermark but its end, when results may come out with any time.
     if (this.options.mode === 'live') this.watermark = this.operator.watermarkAfter(clock)
     else if (clock.watermark === Infinity) this.watermark = Infinity
+    return true
+  }
+
+  private list(slice: Slice): boolean {
+    const { listing } = this.state
+    if (listing === undefined || (this.options.mode === 'bounded' && this.endedAt === undefined)) return true
+    this.toSinks ??= this.parts.wireListing()
+    const stamp = Object.assign(new Stamp(), { lane: DERIVED_LANE, seq: 0 })
+    const time = this.endedAt ?? this.state.greatest
+    let last: string | undefined
+    for (const [place, key, row] of feedsSinks(this.options.plan, this.stage)
+      ? (this.operator.list?.(listing.from) ?? [])
+      : []) {
+      if (place !== last && !slice.allows()) {
+        if (last !== undefined) listing.from = place
+        return false
+      }
+      last = place
+      stamp.time = Number.isFinite(time) ? time : 0
+      stamp.key = key
+      stamp.rest = ''
+      this.toSinks(row, stamp)
+    }
+    this.state.listing = undefined
     return true
   }
 

@@ -19,7 +19,7 @@ export interface Sender extends Terminal {
 export interface Route
   extends Pick<
     TaskOptions,
-    'mode' | 'index' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords' | 'layoutsOf'
+    'mode' | 'carrying' | 'index' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords' | 'layoutsOf'
   > {
   readonly plan: Plan
   readonly stage: Stage

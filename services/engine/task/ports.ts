@@ -6,7 +6,7 @@ import type { Address } from '../operators/addressing.js'
 import type { Stamp } from '../order.js'
 import type { TimeRange } from '../plan/gaps.js'
 import type { Mode, Plan, Stage } from '../plan/plan.js'
-import type { SinkStep } from '../plan/steps.js'
+import type { SinkStep, SourceStep } from '../plan/steps.js'
 import type { Block } from '../runs/block.js'
 import type { Row } from '../schema.js'
 import type { StateStore } from '../state/store.js'
@@ -88,6 +88,24 @@ export interface FailedRow {
   readonly error: BadValueError
 }
 
+/** How a source is read in a run that begins from a snapshot, or ends in one. */
+export interface SourceBounds {
+  /** Records before it are in the snapshot already. A topic's are passed over, and a file's are bad unless they are before `from` too. */
+  readonly cut?: number
+  /** Records outside these are passed over, which cuts no window. */
+  readonly from?: number
+  readonly until?: number
+  /** Of a source with no time: how many files it has read, and the latest place in time that it has given. Its next files come after those. */
+  readonly files?: number
+  readonly greatest?: number
+}
+
+/** A replay that begins from a snapshot, or ends in one. Its tables go to their sinks once, whole, at its end. */
+export interface Carrying {
+  /** All its input is of this one. */
+  readonly round: number
+}
+
 export interface TaskOptions {
   readonly plan: Plan
   readonly mode: Mode
@@ -114,6 +132,8 @@ export interface TaskOptions {
   readonly range?: TimeRange
   /** Only the results of these times are given. See `plan/slices.ts`. */
   readonly slice?: TimeRange
+  boundsOf?(source: SourceStep): SourceBounds | undefined
+  readonly carrying?: Carrying
   /** Every layout that an aggregate's columns have had in this job. Without it they have had one. */
   layoutsOf?(stage: Stage): Layouts | undefined
   /** For a stage that is new to a running job: the greatest time that this task had read without it. */

@@ -137,7 +137,8 @@ function combiner(step: AggregateStep, route: Route): Sender {
   // Records mostly come in order, so the pane of one is usually that of the next.
   const pane = { start: Infinity, end: -Infinity, greatestEnd: -Infinity, latest: -Infinity, number: 0 }
   // A live table has no window end to go by: its changes carry the time of the latest record among them.
-  const timeOf = step.window === undefined && route.mode === 'live' ? (): number => pane.latest : undefined
+  const timeOf =
+    step.window === undefined && (route.mode === 'live' || route.carrying) ? (): number => pane.latest : undefined
 
   const last = { lane: 0, seq: 0 }
   let isFull = false

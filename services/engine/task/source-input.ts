@@ -1,5 +1,6 @@
 /** A source as one task reads it. Here a record gets its time and its place in the order, and is judged, once, for lateness. */
 import type { Envelope } from '../envelope.js'
+import { BadValueError } from '../errors.js'
 import { type Key, keyOfValues, tableKeyReader } from '../keys.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import { isFileLane, NANOSECOND_LANES, Stamp } from '../order.js'
@@ -45,6 +46,10 @@ export class SourceInput implements Frontier {
   readonly ticks: boolean
   /** Undefined if every record counts. */
   readonly range: Required<TimeRange> | undefined
+  /** The times that a snapshot already holds, and that the user has not asked to pass over. */
+  readonly held: Required<TimeRange>
+  /** Where the rows of files with no time stand in the order. */
+  readonly files: { readonly time: number; readonly lanes: number }
   readonly deadlineOf: (time: number) => number
 
   constructor(
@@ -58,9 +63,17 @@ export class SourceInput implements Frontier {
     this.keyOf = step.tableKey && tableKeyReader(step.tableKey)
     this.messageKeys = step.tableKey && options.store.table(step.id, 'message-keys')
     this.ticks = options.mode === 'live' && step.time !== undefined
-    const { from = -Infinity, until = Infinity } = options.range ?? {}
+    const bounds = options.boundsOf?.(step)
+    const { cut = -Infinity, files = 0, greatest = -1 } = bounds ?? {}
+    const from = Math.max(options.range?.from ?? -Infinity, bounds?.from ?? -Infinity)
+    const until = Math.min(options.range?.until ?? Infinity, bounds?.until ?? Infinity)
     // A table's rows from before the range still hold in it.
-    this.range = options.range && step.time ? { from: step.tableKey ? -Infinity : from, until } : undefined
+    const first = Math.max(cut, step.tableKey ? -Infinity : from)
+    this.range = step.time && (first > -Infinity || until < Infinity) ? { from: first, until } : undefined
+    this.held = { from, until: step.time ? cut : -Infinity }
+    this.files = step.tableKey
+      ? { time: Math.floor(greatest) + 1, lanes: 0 }
+      : { time: 0, lanes: step.time ? 0 : files }
     this.deadlineOf = deadlineReader(options.plan, step)
     this.greatest = snapshot?.greatest ?? -Infinity
     for (const [number, progress, watermark, jumps] of snapshot?.partitions ?? []) {
@@ -94,6 +107,17 @@ export class SourceInput implements Frontier {
 
 /** What a reader hands its records to. */
 export type MessageTarget = Pick<SourcePartition, 'push' | 'remove' | 'truncate' | 'atPosition' | 'messageKeys'>
+
+/** To be spread, by a target that does only some things its own way. */
+export function forwardingTo(target: MessageTarget): MessageTarget {
+  return {
+    messageKeys: target.messageKeys,
+    atPosition: (position) => target.atPosition(position),
+    push: (...record) => target.push(...record),
+    remove: (...removal) => target.remove(...removal),
+    truncate: (...place) => target.truncate(...place),
+  }
+}
 
 export class SourcePartition implements PartitionProgress {
   /** The least grace that would have admitted the latest late record. */
@@ -143,8 +167,9 @@ export class SourcePartition implements PartitionProgress {
    */
   push(row: Row, lane: number, seq: number, timestamp = Infinity, late = false, envelope?: Envelope): boolean {
     const { input } = this
-    const time = input.timeOf === undefined ? timelessTime(input.step, lane, timestamp) : input.timeOf(row)
+    const time = input.timeOf === undefined ? timelessTime(input, lane, timestamp) : input.timeOf(row)
     if (input.range !== undefined && (time < input.range.from || time >= input.range.until)) {
+      if (timestamp === Infinity && time >= input.held.from && time < input.held.until) throw beforeCut(input, time)
       input.outside++
       return true
     }
@@ -179,12 +204,12 @@ export class SourcePartition implements PartitionProgress {
     envelope?: Envelope,
   ): boolean {
     const stamp = this.stampOf(
-      this.input.timeOf === undefined ? timelessTime(this.input.step, lane, timestamp) : timestamp,
+      this.input.timeOf === undefined ? timelessTime(this.input, lane, timestamp) : timestamp,
       lane,
       seq,
       late,
     )
-    if (stamp.time >= (this.input.range?.until ?? Infinity)) return true
+    if (this.isOutside(stamp.time)) return true
     stamp.key = keyOfValues(key)
     if (this.input.timeOf !== undefined) stamp.rest = tombstoneMark(this.input.greatest)
     stamp.envelope = envelope
@@ -200,19 +225,24 @@ export class SourcePartition implements PartitionProgress {
 
   /** Deletes every row of the table that comes before. Its time is as a tombstone's. */
   truncate(lane: number, seq: number, timestamp: number, late = false): boolean {
-    const time = this.input.timeOf === undefined ? timelessTime(this.input.step, lane, timestamp) : timestamp
+    const time = this.input.timeOf === undefined ? timelessTime(this.input, lane, timestamp) : timestamp
     const stamp = this.stampOf(time, lane, seq, late)
-    if (time >= (this.input.range?.until ?? Infinity)) return true
+    if (this.isOutside(time)) return true
     this.input.next.truncate(stamp)
     this.count(stamp)
     return !stamp.late
+  }
+
+  private isOutside(time: number): boolean {
+    const { range } = this.input
+    return range !== undefined && (time < range.from || time >= range.until)
   }
 
   private stampOf(time: number, lane: number, seq: number, late: boolean): Stamp {
     const { input } = this
     const { stamp } = input
     stamp.time = time
-    stamp.lane = lane
+    stamp.lane = input.files.lanes > 0 && isFileLane(lane) ? lane + input.files.lanes : lane
     stamp.seq = seq
     stamp.rest = this.position
     stamp.late = late || (input.ticks && time < this.watermark && input.deadlineOf(time) < this.watermark)
@@ -274,6 +304,15 @@ export class SourcePartition implements PartitionProgress {
  * Records from files have no time but their order, in a replay and, so that the answer is the same, once loaded.
  * But a table's loaded rows must take their place among the rows that they correct.
  */
-function timelessTime({ tableKey }: SourceStep, lane: number, timestamp: number): number {
-  return isFileLane(lane) && (tableKey === undefined || timestamp === Infinity) ? 0 : timestamp
+function timelessTime({ step, files }: SourceInput, lane: number, timestamp: number): number {
+  return isFileLane(lane) && (step.tableKey === undefined || timestamp === Infinity) ? files.time : timestamp
+}
+
+function beforeCut({ step, held }: SourceInput, time: number): BadValueError {
+  const cut = new Date(held.until).toISOString()
+  return new BadValueError(
+    `is before the snapshot's cut, so it may have been counted already. To pass over such records, add --from ${cut}`,
+    typeof step.time === 'string' ? step.time : 'its time',
+    new Date(time).toISOString(),
+  )
 }

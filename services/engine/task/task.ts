@@ -8,16 +8,18 @@ import { UsageError } from '../errors.js'
 import { joinKeyOf, type Key } from '../keys.js'
 import { Calls } from '../operators/call.js'
 import { StepCounts } from '../operators/step-counts.js'
-import { stageNamed } from '../plan/plan.js'
+import { isCurrentTable, isReference, stageNamed, timedInputs } from '../plan/plan.js'
 import type { CollectionReport, StepReport } from '../report.js'
 import type { Block } from '../runs/block.js'
 import { Slice } from '../slice.js'
+import type { StageState } from '../state/stage-state.js'
 import { Exchange, type ExchangeParts, type ExchangeSnapshot, type Frontier } from './exchange.js'
 import type { Sender } from './outgoing.js'
+import { OwedRows } from './owed-rows.js'
 import type { ProgressMessage, TaskOptions } from './ports.js'
 import { Rounds, type RoundsSnapshot, SOURCES } from './rounds.js'
 import { SourceInput, type SourceSnapshot } from './source-input.js'
-import { type Fittings, wireSource, wireStage } from './wiring.js'
+import { type Fittings, wireListing, wireSource, wireStage } from './wiring.js'
 
 /** What a task must remember besides its store, by source name and by stage id. */
 export interface TaskSnapshot {
@@ -35,9 +37,10 @@ export class Task {
   private readonly counters: Record<string, number> = Object.create(null)
   private readonly calls: Calls
   private readonly rounds: Rounds
+  private readonly owed: OwedRows
   /** Whether any stage works in rounds. */
   private readonly hasRounds: boolean
-  /** Blocks that were sent before their stage worked in rounds belong to the first one of this run. */
+  /** A listing waits for the first round of this run, and so do blocks that were sent before their stage worked in rounds. */
   private owesRound: boolean
 
   constructor(
@@ -54,12 +57,14 @@ export class Task {
       senderTo: (step, input, origin) =>
         this.exchanges.get(step.id)?.inlets.find((inlet) => inlet.input === input && inlet.origins.includes(origin))
           ?.sender as Sender,
+      owesListing: (stage) => this.exchanges.get(stage)?.owesListing === true,
     }
     for (const stage of plan.stages) {
       const parts: ExchangeParts = {
         options,
         counts: this.countsOf(stage.id),
         wire: () => wireStage(stage, fittings),
+        wireListing: () => wireListing(stage, fittings),
         roundOf: (origin) => this.exchanges.get(origin)?.round ?? this.rounds.own(SOURCES) + 1,
       }
       const exchange = new Exchange(stage, parts, snapshot?.stages.get(stage.id))
@@ -69,8 +74,10 @@ export class Task {
     const inRounds = [...this.exchanges.values()].filter((exchange) => exchange.inRounds)
     this.hasRounds = inRounds.length > 0
     this.owesRound = inRounds.some(
-      ({ stage }) => snapshot?.stages.has(stage.id) && !snapshot.stages.get(stage.id)?.rounds,
+      ({ stage, owesListing }) =>
+        owesListing || (snapshot?.stages.has(stage.id) && !snapshot.stages.get(stage.id)?.rounds),
     )
+    this.owed = new OwedRows(fittings)
     this.sources = plan.sources.map((step) => {
       const next = wireSource(step, fittings)
       const source = new SourceInput(step, options, this.countsOf(step.id), next, snapshot?.sources.get(step.name))
@@ -89,9 +96,32 @@ export class Task {
     else this.exchanges.get(message.stage)?.hear(message)
   }
 
-  /** For a driver that runs stage after stage: the stage has been given all its blocks. */
-  endInput(stage: string, greatest: number): void {
-    this.exchanges.get(stage)?.endInput(greatest)
+  /**
+   * For a driver that runs stage after stage: the stage has been given all its blocks. With `stops`, which has each source's watermark by its
+   * id, the input only pauses.
+   */
+  endInput(stage: string, greatest: number, stops?: ReadonlyMap<string, number>): void {
+    const exchange = this.exchanges.get(stage)
+    exchange?.endInput(greatest, stops && this.watermarksAt(exchange, stops))
+  }
+
+  private watermarksAt({ stage }: Exchange, stops: ReadonlyMap<string, number>): number[] {
+    const after = (origin: string): number => {
+      const exchange = this.exchanges.get(origin)
+      if (exchange === undefined) return stops.get(origin) as number
+      // Its changes have the times of the records that made them.
+      if (isCurrentTable(exchange.stage)) return Math.min(...exchange.stage.origins.flat().map(after))
+      const inputs = this.watermarksAt(exchange, stops)
+      return exchange.operator.watermarkAfter({ ...exchange.clock, inputs, watermark: Math.min(...inputs) })
+    }
+    return stage.origins.map((origins, input) =>
+      input < timedInputs(stage.step) ? Math.min(...origins.map(after)) : Infinity,
+    )
+  }
+
+  /** A stage's collections and notes. */
+  stateOf(stage: string): StageState {
+    return (this.exchanges.get(stage) as Exchange).allDeclared
   }
 
   /** How many `call`s are open. The driver bounds them, by `settle`. */
@@ -120,8 +150,9 @@ export class Task {
    * allows. It stops at open calls, whose rows no watermark may pass. Returns whether nothing is left to do.
    */
   advance(slice: Slice): boolean {
+    if (!this.publishOwed(slice)) return false
     let finished = true
-    if (this.hasRounds && this.calls.count === 0) this.endSourcesRound()
+    if (this.hasRounds && this.calls.count === 0 && !this.isLoadingTables) this.endSourcesRound()
     for (const exchange of this.exchanges.values()) {
       if (this.calls.count > 0) break
       if (exchange.inRounds) for (const { sender } of exchange.inlets) sender.flush()
@@ -130,6 +161,19 @@ export class Task {
     }
     this.rounds.tell()
     return finished && this.calls.count === 0
+  }
+
+  /** Gives whether no result of a snapshot's is left to publish. */
+  publishOwed(slice: Slice): boolean {
+    return this.owed.publish(slice)
+  }
+
+  /** A table is listed as of its first round, which therefore holds all that the tables with no time had at the start. */
+  private get isLoadingTables(): boolean {
+    return (
+      [...this.exchanges.values()].some(({ owesListing, inRounds }) => owesListing && inRounds) &&
+      this.sources.some(({ step, watermark }) => isReference(step) && watermark < Infinity)
+    )
   }
 
   private endSourcesRound(): void {
@@ -189,6 +233,7 @@ export class Task {
 
   /** Puts all state in the store, and gives the rest. */
   save(): TaskSnapshot {
+    this.owed.save()
     return {
       sources: new Map(this.sources.map((source) => [source.step.name, source.save()])),
       stages: new Map([...this.exchanges].map(([id, exchange]) => [id, exchange.save()])),

@@ -37,6 +37,8 @@ export interface Fittings {
   readonly calls: Calls
   countsOf(step: string): StepCounts
   senderTo(step: KeyedStep, input: number, origin: string): Sender
+  /** Whether a table's sinks are told of no change, since they will be given all its rows. */
+  owesListing(stage: string): boolean
 }
 
 /** Where a source's rows go in. */
@@ -48,9 +50,9 @@ interface End extends Terminal {
 
 /**
  * What passes a step: a table's new rows and deletions, a table's changes with their old rows, or a stream. `versions` and
- * `changes` make a stream of the other two.
+ * `changes` make a stream of the other two. A listing is all of a table's rows, on their way to its sinks alone.
  */
-type Form = 'rows' | 'changes' | 'stream'
+type Form = 'rows' | 'changes' | 'stream' | 'listing'
 
 export function wireSource(source: SourceStep, fittings: Fittings): Entry {
   const entry = new Wiring(source, fittings).forRows()
@@ -74,6 +76,10 @@ export function wireStage({ id, step }: Stage, fittings: Fittings): { emit: Push
     change(before, after, stamp)
   }
   return { emit: (row, stamp) => emitChange(null, row, stamp), emitChange }
+}
+
+export function wireListing({ step }: Stage, fittings: Fittings): Push {
+  return new Wiring(step, fittings).forListing()
 }
 
 class Wiring {
@@ -131,6 +137,17 @@ class Wiring {
     }
   }
 
+  forListing(): Push {
+    const { counters } = this.fittings.options.plan
+    const push = this.guarded(this.root, this.chainAfter(this.root, 'listing'))
+    if (counters.length === 0) return push
+    return (row, stamp) => {
+      const counted = counters.map(({ value }) => value)
+      push(row, stamp)
+      for (const [at, counter] of counters.entries()) counter.value = counted[at]
+    }
+  }
+
   guarded({ id }: Step, push: Push): Push {
     const { options, countsOf } = this.fittings
     return guarding(ownerOf(id), countsOf(id), options, push)
@@ -157,6 +174,12 @@ class Wiring {
     const hold = (push: Push, check?: Push): Push =>
       held?.holding({ step: step.id, isSink: step.kind === 'sink', push, check }) ?? push
     if (step.kind === 'source') return []
+    if (form === 'listing' && step.kind === 'rekey') return [hold(new Wiring(step, this.fittings).forListing())]
+    if (
+      form === 'listing' &&
+      ((isKeyed(step) && step.kind !== 'sort') || step.kind === 'versions' || step.kind === 'changes')
+    )
+      return []
     if (step.kind === 'sink' || isKeyed(step)) {
       const end = this.endAt(step, input)
       if (form === 'changes') return [hold(this.changeEndAt(step, input, end), end.check)]
@@ -177,8 +200,9 @@ class Wiring {
   }
 
   private changeEndAt(step: SinkStep | KeyedStep, input: number, end: End): Push {
-    const { plan, mode } = this.fittings.options
+    const { plan, mode, carrying } = this.fittings.options
     // Bounded input gives a sink each key's final row once, so there is no earlier row to replace.
+    if (carrying && (step.kind === 'sink' || step.kind === 'sort')) return () => {}
     if (step.kind === 'sink' && mode === 'bounded') return end.push
     const endChange = step.kind === 'sink' ? undefined : this.fittings.senderTo(step, input, this.root.id).endChange
     this.takesRowsBack ||= endChange !== undefined
@@ -188,7 +212,8 @@ class Wiring {
     const taker =
       this.changeEnds.get(end) ?? (endChange ? { push: end.push, endChange } : replacingRows(end, check, written))
     this.changeEnds.set(end, taker)
-    return taker.push
+    const isMuted = (): boolean => this.fittings.owesListing(this.root.id)
+    return step.kind === 'sink' && isMuted() ? (row, stamp) => isMuted() || taker.push(row, stamp) : taker.push
   }
 
   private through(step: Exclude<StatelessStep, ToStreamStep>, input: number, next: Push): Push {

@@ -56,7 +56,7 @@ export function checkJoinKeys({ stages }: Plan): void {
 export type CheckKey = (input: number, key: Key) => void
 
 /** Undefined where the types leave nothing to check. */
-export function keyChecker(stage: Stage, store: StateStore): CheckKey | undefined {
+export function keyChecker(stage: Stage, store: Pick<StateStore, 'note'>): CheckKey | undefined {
   const { step } = stage
   if (step.inputs.length < 2) return undefined
   const checkKinds = kindChecker(stage, store)
@@ -80,7 +80,7 @@ export function keyChecker(stage: Stage, store: StateStore): CheckKey | undefine
  * What each input last held is kept in the store, as a table's rows are
  * not seen again after a restart. `1001` and `"1001"` have one task, so some task sees every match that would be lost.
  */
-function kindChecker(stage: Stage, store: StateStore): CheckKey | undefined {
+function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>): CheckKey | undefined {
   const { id, step } = stage
   const types = keyTypesOf(stage)
   if (types.flat().every(familyOf)) return undefined
@@ -107,7 +107,9 @@ function kindChecker(stage: Stage, store: StateStore): CheckKey | undefined {
     }
   })
   return (input, key) => {
-    for (const [at, value] of valuesOfKey(key).entries()) for (const note of notes) note(input, at, value)
+    // An outer join's table may have one more value in its key, which tells its sides apart.
+    for (const [at, value] of valuesOfKey(key).slice(0, types[input].length).entries())
+      for (const note of notes) note(input, at, value)
   }
 }
 

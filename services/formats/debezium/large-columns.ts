@@ -39,6 +39,12 @@ function sizeOf(value: unknown): number {
 
 type Deleted = [position: number, columns: Row]
 
+/** The partition whose reader an entry of the memory belongs to, if it is one of these. */
+export function partitionOfEntry(key: string): { readonly topic: string; readonly partition: number } | undefined {
+  const [, partition, topic] = /^large (\d+) (\S+)/.exec(key) ?? []
+  return topic === undefined ? undefined : { topic, partition: Number(partition) }
+}
+
 export class LargeColumns {
   /** `isRead` says whether the table has a column. */
   constructor(private readonly isRead: (column: string) => boolean) {}

@@ -1,5 +1,5 @@
 /** A folder of whole files, on disk or in a bucket, for what is neither a source nor a sink. */
-import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { mkdir, readdir, readFile, rename, rm, rmdir, writeFile } from 'node:fs/promises'
 import { dirname, join, relative } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 import { asFolderUrl, isS3Url } from '../s3/url.js'
@@ -53,10 +53,13 @@ function onDisk(root: string): Storage {
         throw fileFailure('write', path, error)
       }
     },
-    remove: (name) =>
-      rm(join(root, name), { force: true }).catch((error: unknown) => {
+    async remove(name) {
+      await rm(join(root, name), { force: true }).catch((error: unknown) => {
         throw fileFailure('write', join(root, name), error)
-      }),
+      })
+      // As in a bucket, a subfolder goes with its last file.
+      if (name.includes('/')) await rmdir(dirname(join(root, name))).catch(() => {})
+    },
   }
 }
 

@@ -26,6 +26,11 @@ const LEARNT = ''
 const NOTHING: Learnt = { spelling: null, exceptions: false }
 const entryOf = (key: Buffer): string => `k${key.toString('latin1')}`
 
+/** Whether an entry is the one to keep, of those that several tasks have under its key. */
+export function outranksOtherTasks(key: string, read: () => unknown): boolean {
+  return key === LEARNT && (read() as Learnt).exceptions
+}
+
 export class TableKeys {
   private readonly spellings: KeySpellings
   private readonly readers: readonly ((row: Row) => unknown)[]

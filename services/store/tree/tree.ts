@@ -128,6 +128,34 @@ export class Tree implements SortedTable {
     }
   }
 
+  /** Every entry in order, as bytes. There must be no change since the last flush. */
+  *entries(): Generator<RunCursor> {
+    const cursors = this.runs.map((run) => new RunCursor(run))
+    let open = cursors.filter((cursor) => cursor.seek(''))
+    const hasCleared = this.runs.some(({ record }) => record.cleared.length > 0)
+    while (open.length > 0) {
+      let least = open[0]
+      for (let at = 1; at < open.length; at++) if (open[at].compare(least) < 0) least = open[at]
+      if (!least.isDeleted && !(hasCleared && this.clearedAbove(cursors.indexOf(least), least.binaryKey))) yield least
+      for (const cursor of open)
+        if (cursor !== least && cursor.compare(least) === 0 && !cursor.advance())
+          open = open.filter((other) => other !== cursor)
+      if (!least.advance()) open = open.filter((other) => other !== least)
+    }
+  }
+
+  /** For an empty tree: takes entries in order, with no sorting and no merging. */
+  fill(): Pick<RunWriter, 'add' | 'seal'> {
+    const run = this.newRun(0)
+    const writer = new RunWriter(run)
+    const seal = (): void => {
+      writer.seal()
+      if (!run.isEmpty) this.runs = [run]
+      this.saveManifest()
+    }
+    return { add: writer.add.bind(writer), seal }
+  }
+
   private clearedAbove(place: number, key: string): Range | undefined {
     let range = rangeHolding(this.fresh.cleared, key)
     for (let at = 0; range === undefined && at < place; at++) range = rangeHolding(this.runs[at].record.cleared, key)
@@ -149,10 +177,14 @@ export class Tree implements SortedTable {
       .flatMap(({ inputs, output }) => [...inputs, ...(isBlank(output) ? [output] : [])])
     this.merges = this.merges.filter(({ isDone }) => !isDone)
     this.runs = this.runs.filter((run) => !spent.includes(run))
+    this.saveManifest()
+    return used
+  }
+
+  private saveManifest(): void {
     this.manifest.set(
       this.runs.map(({ record: r }) => [r.id, r.first, r.end, r.from, r.bytes, r.entries, r.freed, r.cleared]),
     )
-    return used
   }
 
   /** Gives the new run's weight. */

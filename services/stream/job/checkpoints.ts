@@ -24,7 +24,7 @@ export async function readCheckpoints(
   signal: AbortSignal,
 ): Promise<{ readonly checkpoints: Checkpoints; readonly upgrading: readonly number[] }> {
   const admin = new Admin(cluster)
-  const topic = internalTopic(appId, 'changelog')
+  const topic = internalTopic(appId, 'changelog', record.topicSet)
   const places = Array.from({ length: record.taskCount }, (_, partition) => ({
     topic,
     topicId: record.changelogId,

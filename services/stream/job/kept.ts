@@ -7,7 +7,8 @@ import {
   type OutputTopic,
   type RecordCursor,
 } from '../../kafka/index.js'
-import { type JobRecord, named } from './record.js'
+import { named } from '../../upgrade/stored-parts.js'
+import type { JobRecord } from './record.js'
 
 export interface Kept {
   readonly source: string

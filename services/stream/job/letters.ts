@@ -59,8 +59,8 @@ export async function* letters(
 
 /** The dead letters that have not been retried. One that was bad again is a new letter. */
 export async function* waitingLetters(job: Deployed, filter: LetterFilter): AsyncGenerator<Found> {
-  const { cluster, appId, signal } = job
-  const topic = await new Admin(cluster).describeTopic(internalTopic(appId, 'retries'), signal)
+  const { cluster, appId, record, signal } = job
+  const topic = await new Admin(cluster).describeTopic(internalTopic(appId, 'retries', record.topicSet), signal)
   const name = Buffer.from(LETTER_HEADER)
   const retried = new Set<string>()
   for await (const { records } of committedRecords(cluster, topic, signal)) {
@@ -80,7 +80,11 @@ export async function retryLetters(
   const { cluster, appId, record, signal } = job
   if (record.mode === 'bounded')
     throw new TidemarkError(`Job "${appId}" is a bounded run, which takes no more records. Reset it, and run it again.`)
-  const topic = await new Admin(cluster).outputTopic(internalTopic(appId, 'retries'), undefined, signal)
+  const topic = await new Admin(cluster).outputTopic(
+    internalTopic(appId, 'retries', record.topicSet),
+    undefined,
+    signal,
+  )
   const producer = new TransactionalProducer(cluster, { transactionalId: transactionalId(appId, 'retry') })
   const outbox = new Outbox()
   let [count, left] = [0, 0]

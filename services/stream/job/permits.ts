@@ -2,7 +2,8 @@
  * `--drop-state`, `--keep-state` and `--move-sink` each permit one upgrade. One that is left in a deployment must not let a later edit through,
  * so a generation keeps the flags that it was made with. `NAME@GENERATION` permits the upgrade from that generation alone.
  */
-import { type JobRecord, named } from './record.js'
+import { named } from '../../upgrade/stored-parts.js'
+import type { JobRecord } from './record.js'
 
 export type PermitFlag = 'drop-state' | 'keep-state' | 'move-sink'
 

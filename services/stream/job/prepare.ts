@@ -3,7 +3,8 @@ import { TidemarkError } from '../../engine/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf } from '../../kafka/index.js'
 import { type LiveSettings, ROUTED } from '../settings.js'
-import { type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
+import { historyOf } from './deployed.js'
+import { isLoading, type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
 import { ensureInternalTopics, ensureQueryTopics, type MadeTopics } from './topics.js'
 import { planUpgrade } from './upgrade.js'
 import { describeEnds, type Ends, mapValues } from './wanted.js'
@@ -35,24 +36,42 @@ export async function prepareJob(
       log.warn({ source }, `No topic fits ${name} yet, so source "${source}" has nothing to read`)
 
   const widest = Math.max(1, ...Object.values(ends.sources).map((topic) => topic.partitions))
-  const [made, sinks] = await Promise.all([
-    ensureInternalTopics(admin, appId, tasks ?? Math.min(widest, MOST_TASKS_BY_DEFAULT), signal),
-    mapValues(Object.fromEntries(Object.entries(outputs).filter(([, topic]) => topic !== ROUTED)), (topic) =>
-      admin.outputTopic(topic, undefined, signal),
-    ),
-  ])
-  const { changelog, shuffle, job: jobTopic } = made.topics
-  if (tasks !== undefined && tasks !== changelog.partitions) {
-    throw new TidemarkError(
-      `Job "${appId}" has ${changelog.partitions} tasks, one for each partition of "${changelog.name}", and that is fixed. ` +
-        `Leave out --tasks ${tasks}, or start a new job with another --app-id.`,
-    )
-  }
+  const taskCount = tasks ?? Math.min(widest, MOST_TASKS_BY_DEFAULT)
+  const sinks = await mapValues(
+    Object.fromEntries(Object.entries(outputs).filter(([, topic]) => topic !== ROUTED)),
+    (topic) => admin.outputTopic(topic, undefined, signal),
+  )
+  if (settings.fromState !== undefined)
+    await (await import('../snapshots/start.js')).startFromSnapshot({
+      cluster,
+      plan,
+      settings,
+      ends,
+      taskCount,
+      signal,
+    })
 
-  // Asked first: another worker's first checkpoint can only come after its job record.
-  const hasState = (await admin.listOffsets(partitionsOf(changelog), 'highWatermark', signal)).some((end) => end > 0)
   for (;;) {
+    const set = (await historyOf(cluster, appId, signal)).at(-1)?.topicSet
+    const made = await ensureInternalTopics(admin, appId, taskCount, signal, set)
+    const { changelog, shuffle, job: jobTopic } = made.topics
+    // Asked first: another worker's first checkpoint can only come after its job record.
+    const hasState = (await admin.listOffsets(partitionsOf(changelog), 'highWatermark', signal)).some((end) => end > 0)
     const history = await readJobHistory(cluster, jobTopic.name, signal)
+    const latest = history.at(-1)
+    if (latest?.topicSet !== set) continue
+    if (latest && isLoading(latest)) {
+      throw new TidemarkError(
+        `Job "${appId}" is being loaded from the snapshot in ${latest.origin?.location}. Give this worker --from-state too, or delete the job with tidemark reset --delete.`,
+      )
+    }
+    // A job that has been rescaled has outgrown the flag, which may be left in its deployment.
+    if (tasks !== undefined && tasks !== changelog.partitions && set === undefined) {
+      throw new TidemarkError(
+        `Job "${appId}" has ${changelog.partitions} tasks, one for each partition of "${changelog.name}". ` +
+          `Leave out --tasks ${tasks}, or stop the job and run tidemark rescale --tasks ${tasks}.`,
+      )
+    }
     if (history.length === 0 && hasState) {
       throw new TidemarkError(
         `Topic "${changelog.name}" holds state, and "${jobTopic.name}" does not say of what. Choose another --app-id.`,
@@ -61,11 +80,21 @@ export async function prepareJob(
     const topics = { ...ends, changelog, shuffle }
     const { record, changes, refusals } = await planUpgrade(admin, plan, settings, topics, history, signal)
     if (refusals.length > 0) throw new TidemarkError(`This worker does not fit job "${appId}". ${refusals.join(' ')}`)
-    if (record === history.at(-1)) return { ...made, record, sources: ends.sources, sinks }
-    const { generation, taskCount, from } = record
+    if (record === latest && !record.isMoving) return { ...made, record, sources: ends.sources, sinks }
+    if (record === latest) {
+      log.warn({ appId }, `A rescale or rebuild of job "${appId}" has not finished, and is called off`)
+      await proposeJobRecord(
+        cluster,
+        jobTopic,
+        { ...record, generation: record.generation + 1, isMoving: undefined },
+        signal,
+      )
+      continue
+    }
+    const { generation, from } = record
     if (changes.every(({ fate }) => fate === 'new')) {
       const start = from === undefined ? 'the earliest offset of each source' : new Date(from).toISOString()
-      log.info({ appId, tasks: taskCount }, `Job "${appId}" is new, and starts at ${start}`)
+      log.info({ appId, tasks: record.taskCount }, `Job "${appId}" is new, and starts at ${start}`)
     } else {
       const changed = changes.filter(({ fate }) => fate !== 'kept')
       log.info({ appId, generation, changed }, `Job "${appId}" goes on to generation ${generation} of its plan`)

@@ -5,19 +5,12 @@
 
 import { TidemarkError } from '../../engine/errors.js'
 import type { Mode } from '../../engine/plan/plan.js'
-import type { Shape } from '../../engine/plan/shape.js'
-import type { AvroRecord } from '../../engine/schema.js'
 import type { Encoding } from '../../formats/messages/steps.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
-import type { StoredColumn } from './columns.js'
+import { type KnownSource, type Part, refuseNewerFormat, type StoredStage } from '../../upgrade/stored-parts.js'
 import { type Joining, withJoinings } from './places.js'
 
 export const JOB_FORMAT = 2
-
-/** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */
-interface Part {
-  readonly since: number
-}
 
 interface StoredTopic extends Part {
   readonly topic: string
@@ -26,23 +19,22 @@ interface StoredTopic extends Part {
   readonly encoding?: Encoding
 }
 
-export interface StoredSource extends StoredTopic {
+export interface StoredSource extends StoredTopic, KnownSource {
   /** Of a source with several topics, whose `topic` and `id` are then its list or pattern. The lists below go by `placesOf`'s numbers. */
   readonly joined?: readonly Joining[]
-  readonly shape: Shape
-  /** Whether its records have an event time. */
-  readonly timed: boolean
-  /** The generation since which its time has been the same field. */
-  readonly timedSince: number
-  /** Orders records of equal time. It is the source's place as declared at first, and stays when others come or go. */
-  readonly index: number
-  /** In a job that starts from a time, where each partition is first read. */
+  /** In a job that starts from a time or a snapshot, where each partition is first read. */
   readonly starts?: readonly number[]
   /** In a bounded run, where each partition ends. */
   readonly ends?: readonly number[]
   /** Of reference data, where each partition ended when the job first read it. */
   readonly loaded?: readonly number[]
   readonly skipped?: readonly Skip[]
+  /** Records of an earlier time were in the snapshot that the job began from, and are passed over. */
+  readonly cut?: number
+  /** The snapshot had records of its own: all before `until`, and none later than `greatest`. Neither is set if they have no time. */
+  readonly history?: { readonly until?: number; readonly greatest?: number }
+  /** Added to each partition's offsets to give its records' order, where the snapshot was of a cluster whose offsets were further on. */
+  readonly shifts?: readonly number[]
 }
 
 /** A position that `tidemark skip` has moved. */
@@ -60,18 +52,6 @@ export interface StoredSink extends StoredTopic {
   readonly starts: readonly number[]
 }
 
-export interface StoredStage extends Part {
-  /** What the user calls it. A table can be two stages. */
-  readonly step: string
-  readonly shape: Shape
-  /** Of a `process`: every schema that its state may have, the present one last. */
-  readonly schemas: readonly AvroRecord[]
-  /** Of a table step: a hash of the functions that its old rows go through. */
-  readonly functions?: string
-  /** Of an aggregate: every layout that its state may have, the present one last. Format 1 has none. */
-  readonly columns?: readonly (readonly StoredColumn[])[]
-}
-
 /** A reset leaves one with no sources, sinks or stages, so that the next worker finds all of its own new. */
 export interface JobRecord {
   readonly format: number
@@ -83,6 +63,12 @@ export interface JobRecord {
   /** The changelog's id is also the job's: it tells this job from an earlier one of the same app id. */
   readonly changelogId: string
   readonly shuffleId: string
+  /** The generation that made its present changelog, shuffle and retries topics, if those are not its first. It ends their names. */
+  readonly topicSet?: number
+  /** A command is moving its state to new topics. The next generation is that command's, or that of a worker which has started meanwhile. */
+  readonly isMoving?: boolean
+  /** The snapshot that it began from. While it is being loaded the job has no sources. */
+  readonly origin?: { readonly id: string; readonly location: string }
   /** The event time that it starts from. */
   readonly from?: number
   /** The `--drop-state`, `--keep-state` and `--move-sink` flags that it was made with, which no later upgrade may use. Format 1 has none. */
@@ -101,23 +87,18 @@ interface Joinings {
 
 export const isReset = ({ sources }: JobRecord): boolean => Object.keys(sources).length === 0
 
-/** Names are the user's, and may be those of an object's methods. */
-export function named<T>(parts: Readonly<Record<string, T>>, name: string): T | undefined {
-  return Object.hasOwn(parts, name) ? parts[name] : undefined
-}
-
-export function refuseNewerFormat(what: string, format: number, known: number): void {
-  if (format <= known) return
-  throw new TidemarkError(
-    `${what} has format ${format}, and this release of Tidemark reads up to ${known}. Run a newer release.`,
-  )
-}
+export const isLoading = (record: JobRecord): boolean => isReset(record) && record.origin !== undefined
 
 /** Every generation, oldest first. A job that has never started has none. */
-export async function readJobHistory(cluster: Cluster, topic: string, signal?: AbortSignal): Promise<JobRecord[]> {
+export async function readJobHistory(
+  cluster: Cluster,
+  topic: string,
+  signal?: AbortSignal,
+  endOffset?: number,
+): Promise<JobRecord[]> {
   const history: JobRecord[] = []
   const joinings: Joinings[] = []
-  for await (const { records } of readPartition(cluster, { topic, partition: 0, offset: 0 }, signal)) {
+  for await (const { records } of readPartition(cluster, { topic, partition: 0, offset: 0, endOffset }, signal)) {
     while (records.next()) {
       const record = parseRecord(records.value())
       if (record === undefined) {
@@ -146,6 +127,19 @@ export async function readJobHistory(cluster: Cluster, topic: string, signal?: A
     ...record,
     sources: Object.fromEntries(Object.entries(record.sources).map(([name, source]) => [name, current(name, source)])),
   }))
+}
+
+/** Proposes the next generation, and gives whether it is the one that stands. */
+export async function advanceJob(
+  cluster: Cluster,
+  topic: OutputTopic,
+  record: JobRecord,
+  signal: AbortSignal,
+): Promise<boolean> {
+  await proposeJobRecord(cluster, topic, record, signal)
+  const history = await readJobHistory(cluster, topic.name, signal)
+  const { sources: _, ...stands } = history.find(({ generation }) => generation === record.generation) as JobRecord
+  return JSON.stringify(stands) === JSON.stringify({ ...record, sources: undefined })
 }
 
 function parseRecord(value: Buffer | null): JobRecord | undefined {

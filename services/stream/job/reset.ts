@@ -3,9 +3,10 @@ import { TidemarkError } from '../../engine/errors.js'
 import { Admin, TransactionalProducer } from '../../kafka/index.js'
 import { holdsRecords } from '../../kafka/topic-records.js'
 import { ROUTED } from '../settings.js'
+import { historyOf } from './deployed.js'
 import type { Deployed } from './letters.js'
-import { isReset, proposeJobRecord, readJobHistory } from './record.js'
-import { INTERNAL_KINDS, internalTopic, transactionalId } from './topics.js'
+import { isReset, type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
+import { INTERNAL_KINDS, internalTopic, queryTopic, transactionalId } from './topics.js'
 
 export async function refuseRunning({ cluster, appId, signal }: Deployed): Promise<void> {
   const { members } = await new Admin(cluster).describeGroup(appId, signal)
@@ -25,16 +26,32 @@ export async function filledSinks({ cluster, record, signal }: Deployed): Promis
   return filled
 }
 
-/** The job topic is last, so that a deletion that was cut short can be run again. */
-export function ownTopics(appId: string): string[] {
-  return [...INTERNAL_KINDS.filter((kind) => kind !== 'job'), 'job' as const].map((kind) => internalTopic(appId, kind))
+/** Those that exist. The job topic is last, so that a deletion that was cut short can be run again. */
+export async function ownTopics(job: Deployed): Promise<string[]> {
+  const { cluster, appId, signal } = job
+  const history = await historyOf(cluster, appId, signal)
+  const queried = history.flatMap(({ sources }) => Object.keys(sources).map((name) => queryTopic(appId, name)))
+  const read = history.flatMap(({ sources }) => Object.values(sources).map(({ topic }) => topic))
+  const names = [
+    ...topicSetsOf(history).flatMap((set) =>
+      INTERNAL_KINDS.filter((kind) => kind !== 'job').map((kind) => internalTopic(appId, kind, set)),
+    ),
+    ...queried.filter((topic) => read.includes(topic)),
+    internalTopic(appId, 'job'),
+  ]
+  return (await new Admin(cluster).describeTopics([...new Set(names)], signal)).flatMap((topic) => topic?.name ?? [])
+}
+
+/** Those that a job has had, and those that a move which was cut short may have made. */
+export function topicSetsOf(history: readonly JobRecord[]): (number | undefined)[] {
+  return [undefined, ...history.flatMap(({ isMoving, generation }) => (isMoving ? generation + 1 : []))]
 }
 
 /** Shuts out workers that the group has given up on, and ends their open transactions. */
 export async function shutOutTasks(job: Deployed): Promise<void> {
   const { cluster, appId, record, signal } = job
   await refuseRunning(job)
-  for (const task of [...Array(record.taskCount).keys(), 'retry' as const]) {
+  for (const task of [...Array(record.taskCount).keys(), 'retry' as const, 'load' as const]) {
     const producer = new TransactionalProducer(cluster, { transactionalId: transactionalId(appId, task) })
     await producer.fence(signal).finally(() => producer.close())
   }
@@ -48,7 +65,7 @@ async function shutOut(job: Deployed): Promise<void> {
 
 export async function deleteJob(job: Deployed): Promise<void> {
   const admin = new Admin(job.cluster)
-  const topics = ownTopics(job.appId)
+  const topics = await ownTopics(job)
   await shutOut(job)
   await admin.deleteTopics(topics.slice(0, -1), job.signal)
   await admin.deleteTopics(topics.slice(-1), job.signal)
@@ -60,7 +77,12 @@ export async function startOver(job: Deployed, from: number | undefined): Promis
   const topic = await new Admin(cluster).outputTopic(internalTopic(appId, 'job'), undefined, signal)
   await shutOut(job)
   const generation = record.generation + 1
-  await proposeJobRecord(cluster, topic, { ...record, generation, from, sources: {}, sinks: {}, stages: {} }, signal)
+  await proposeJobRecord(
+    cluster,
+    topic,
+    { ...record, generation, from, origin: undefined, sources: {}, sinks: {}, stages: {} },
+    signal,
+  )
   const stands = (await readJobHistory(cluster, topic.name, signal)).find((each) => each.generation === generation)
   if (!stands || !isReset(stands) || stands.from !== from)
     throw new TidemarkError(`Job "${appId}" was changed meanwhile, and has not been reset. Run the command again.`)

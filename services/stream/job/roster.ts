@@ -2,9 +2,10 @@
 import { TidemarkError } from '../../engine/errors.js'
 import { Admin, type Cluster, type TopicDescription } from '../../kafka/index.js'
 import { namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js'
+import { named } from '../../upgrade/stored-parts.js'
 import { type Joining, placesOf, presentIn, type SourcePlace } from './places.js'
 import type { Job } from './prepare.js'
-import { type JobRecord, named, proposeJoinings, readJobHistory, type StoredSource } from './record.js'
+import { type JobRecord, proposeJoinings, readJobHistory, type StoredSource } from './record.js'
 import { isInternalTopic } from './topics.js'
 
 /** Far longer than a broker takes to hear of a new topic. */

@@ -66,7 +66,9 @@ export async function jobStatus(
       return { id, host, name: isShared ? `${host}, process ${pid || id.slice(0, 8)}` : host, tasks }
     }),
     tasks: Array.from({ length: record.taskCount }, (_, task) => {
-      const told = known.get(placeKey({ topic: internalTopic(appId, 'shuffle'), partition: task }))?.task
+      const told = known.get(
+        placeKey({ topic: internalTopic(appId, 'shuffle', record.topicSet), partition: task }),
+      )?.task
       const { paused = false, throttled = false, blocked = null, slowStep = null, written = 0 } = told ?? {}
       return { task, written: checkpoints[task]?.written ?? written, paused, throttled, blocked, slowStep }
     }),

@@ -65,12 +65,19 @@ export const INTERNAL_KINDS = Object.keys(KINDS) as InternalKind[]
 /** A job runs without the other, and then answers look-ups only on the worker that has the key. */
 const NEEDED_KINDS = INTERNAL_KINDS.filter((kind) => kind !== 'queries')
 
-export function internalTopic(appId: string, kind: InternalKind): string {
-  return `${appId}-${KINDS[kind].suffix}`
+/** The kinds that a job makes anew when its state moves, as a topic's partitions cannot be changed in one step with its job. */
+export const MOVING_KINDS = INTERNAL_KINDS.filter((kind) => KINDS[kind].partitionForEachTask)
+
+/** `set` is the job's `topicSet`. */
+export function internalTopic(appId: string, kind: InternalKind, set?: number): string {
+  return `${appId}-${KINDS[kind].suffix}${set !== undefined && KINDS[kind].partitionForEachTask ? `-${set}` : ''}`
 }
 
 export function isInternalTopic(appId: string, topic: string): boolean {
-  return INTERNAL_KINDS.some((kind) => internalTopic(appId, kind) === topic)
+  const set = /-(\d+)$/.exec(topic)?.[1]
+  return INTERNAL_KINDS.some(
+    (kind) => internalTopic(appId, kind, set === undefined ? undefined : Number(set)) === topic,
+  )
 }
 
 /** Has the rows that a source's query has given. */
@@ -86,8 +93,8 @@ export async function ensureQueryTopics(admin: Admin, appId: string, plan: Plan,
   if (wanted.length > 0) await admin.createTopics(wanted, signal)
 }
 
-/** Of a task, or of the command that retries dead letters. */
-export function transactionalId(appId: string, task: number | 'retry'): string {
+/** Of a task, of the command that retries dead letters, or of whatever loads state into the changelog. */
+export function transactionalId(appId: string, task: number | 'retry' | 'load'): string {
   return `${appId}-task-${task}`
 }
 
@@ -110,9 +117,10 @@ export function createInternalTopics(
   kinds: readonly InternalKind[],
   taskCount: number,
   signal: AbortSignal,
+  set?: number,
 ): ReturnType<Admin['createTopics']> {
   const wanted = kinds.map((kind) => ({
-    name: internalTopic(appId, kind),
+    name: internalTopic(appId, kind, set),
     partitions: KINDS[kind].partitionForEachTask ? taskCount : 1,
     configs: { 'max.message.bytes': MESSAGE_BYTES, ...KINDS[kind].prefers, ...KINDS[kind].needs },
     wishes: (KINDS[kind] as Kind).segments,
@@ -126,15 +134,16 @@ export async function ensureInternalTopics(
   appId: string,
   tasks: number,
   signal: AbortSignal,
+  set?: number,
 ): Promise<MadeTopics> {
   const create = (kinds: readonly InternalKind[], taskCount: number): ReturnType<Admin['createTopics']> =>
-    createInternalTopics(admin, appId, kinds, taskCount, signal)
+    createInternalTopics(admin, appId, kinds, taskCount, signal, set)
   const [{ partitions: taskCount }] = await create(['changelog'], tasks)
   await create(NEEDED_KINDS, taskCount)
 
   let tombstoneMs = 0
   const checked = NEEDED_KINDS.map(async (kind) => {
-    const name = internalTopic(appId, kind)
+    const name = internalTopic(appId, kind, set)
     const [topic, configs] = await Promise.all([
       admin.outputTopic(name, undefined, signal),
       admin.describeConfigs(name, signal),

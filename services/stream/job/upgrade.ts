@@ -3,12 +3,14 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Plan } from '../../engine/plan/plan.js'
 import type { Admin } from '../../kafka/index.js'
+import { withoutIds } from '../../upgrade/columns.js'
+import { lostState, type StateChange } from '../../upgrade/compare.js'
+import { named } from '../../upgrade/stored-parts.js'
 import type { UpgradeSettings } from '../settings.js'
-import { withoutIds } from './columns.js'
-import { compare, EDITED_FUNCTIONS, type StateChange } from './compare.js'
+import { compare } from './compare.js'
 import { encodingClashes, withEncodings } from './encodings.js'
 import { Permits } from './permits.js'
-import { isReset, type JobRecord, named } from './record.js'
+import { isReset, type JobRecord } from './record.js'
 import { type JobTopics, wantedRecord } from './wanted.js'
 import { DELETE_JOB } from './way-out.js'
 
@@ -34,7 +36,7 @@ export async function planUpgrade(
   const from = latest ? latest.from : settings.from
   const generation = (latest?.generation ?? 0) + 1
   const wanted = withEncodings(
-    await wantedRecord(admin, plan, topics, { generation, mode, from }, signal),
+    await wantedRecord(admin, plan, topics, { ...latest, generation, mode, from }, signal),
     plan,
     settings.messages?.registry !== undefined,
   )
@@ -46,16 +48,16 @@ export async function planUpgrade(
     plan,
     stored,
     wanted,
-    permits.names('drop-state'),
-    permits.names('keep-state'),
+    { dropState: permits.names('drop-state'), keepState: permits.names('keep-state'), rebuilds: settings.rebuilds },
     deleted,
   )
-  const isChanged = !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
+  const isChanged =
+    changes.some(({ fate }) => fate === 'rebuilt') || !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
   const refusals = [
     ...misfits(stored, wanted, isChanged && !isDeepStrictEqual(outlineOf(stored), outlineOf(asFormat1(merged)))),
     ...problems,
-    ...lostState(changes, permits),
+    ...refusalsOf(changes, wanted, permits),
     ...movedSinks(stored, wanted, permits),
     ...encodingClashes(stored, wanted),
   ]
@@ -125,17 +127,16 @@ function movedSinks(stored: JobRecord, wanted: JobRecord, permits: Permits): str
   })
 }
 
-function lostState(changes: readonly StateChange[], permits: Permits): string[] {
-  const lost = changes.filter(({ fate }) => fate === 'incompatible')
-  if (lost.length === 0) return []
-  const steps = [...new Set(lost.map(({ step }) => step))]
-  const edited = [...new Set(lost.filter(({ why }) => why === EDITED_FUNCTIONS).map(({ step }) => step))]
+function refusalsOf(changes: readonly StateChange[], wanted: JobRecord, permits: Permits): string[] {
+  const { sentences, steps, edited } = lostState(changes, (flag, step) => permits.needed(flag, step))
+  if (steps.length === 0) return []
   const flags = steps.map((step) => permits.needed('drop-state', step)).join(' ')
+  const canRebuild = changes.some(({ id, fate }) => fate === 'incompatible' && named(wanted.stages, id))
   return [
-    ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
-    ...edited.map((step) => `If "${step}" is still given the same rows, add ${permits.needed('keep-state', step)}.`),
+    ...sentences,
     ...permits.explain('keep-state', edited),
     ...permits.explain('drop-state', steps),
+    ...(canRebuild ? ['To compute it anew, stop the job and run tidemark rebuild.'] : []),
     `To go on without it, add ${flags}. Or start the job over with tidemark reset, or a new one with another --app-id.`,
   ]
 }

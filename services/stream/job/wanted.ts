@@ -1,15 +1,13 @@
 /** The job that a plan would be if it were new. Nothing here changes anything in Kafka. */
 
 import { TidemarkError, UsageError } from '../../engine/errors.js'
-import { fingerprintOfFunctions } from '../../engine/plan/functions.js'
 import { isReference, type Plan } from '../../engine/plan/plan.js'
-import { shapeOfSource, shapeOfStage } from '../../engine/plan/shape.js'
-import { ownerOf, type SourceStep } from '../../engine/plan/steps.js'
+import type { SourceStep } from '../../engine/plan/steps.js'
 import { offsetsFrom } from '../../kafka/event-time.js'
 import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/index.js'
 import { isOneTopic, namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js'
+import { knownSource, storedStages } from '../../upgrade/stored-parts.js'
 import { type JobSettings, ROUTED } from '../settings.js'
-import { columnsOf } from './columns.js'
 import { JOB_FORMAT, type JobRecord, type StoredSource } from './record.js'
 import { isInternalTopic, queryTopic } from './topics.js'
 
@@ -33,7 +31,7 @@ export async function wantedRecord(
   admin: Admin,
   plan: Plan,
   topics: JobTopics,
-  { generation, mode, from }: Pick<JobRecord, 'generation' | 'mode' | 'from'>,
+  { generation, mode, from, topicSet, origin }: Pick<JobRecord, 'generation' | 'mode' | 'from' | 'topicSet' | 'origin'>,
   signal: AbortSignal,
 ): Promise<JobRecord> {
   const since = generation
@@ -42,8 +40,7 @@ export async function wantedRecord(
   const sources = await mapValues(topics.sources, async (topic, name): Promise<StoredSource> => {
     const step = plan.sources.find((each) => each.name === name) as SourceStep
     return {
-      ...{ topic: topic.name, id: topic.id, since, shape: shapeOfSource(step), index: step.index },
-      ...{ timed: step.time !== undefined, timedSince: since },
+      ...{ topic: topic.name, id: topic.id, ...knownSource(step, since) },
       ...(topic.members && { joined: topic.members.map((member) => ({ ...member, at: Date.now() })) }),
       starts: from === undefined ? undefined : await offsetsFrom(admin, topic.members ?? [topic], step, from, signal),
       ends: mode === 'bounded' ? await endsOf(topic) : undefined,
@@ -54,23 +51,12 @@ export async function wantedRecord(
     ...{ topic: topic.name, id: topic.id, since },
     starts: await endsOf(topic),
   }))
-  const stages = plan.stages.map((stage) => {
-    const { step } = stage
-    const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
-    const columns = columnsOf(stage)
-    const takesRowsBack = stage.kind === 'table' && step.kind !== 'latest' && step.kind !== 'rekey'
-    const functions = takesRowsBack ? fingerprintOfFunctions(plan, step) : undefined
-    return [
-      stage.id,
-      { step: ownerOf(step.id), since, shape: shapeOfStage(stage), schemas, columns: columns && [columns], functions },
-    ]
-  })
   return {
-    ...{ format: JOB_FORMAT, generation, topology: plan.name, mode, from },
+    ...{ format: JOB_FORMAT, generation, topology: plan.name, mode, from, topicSet, origin },
     taskCount: topics.changelog?.partitions ?? 0,
     changelogId: topics.changelog?.id ?? '',
     shuffleId: topics.shuffle?.id ?? '',
-    ...{ sources, sinks, stages: Object.fromEntries(stages) },
+    ...{ sources, sinks, stages: storedStages(plan, since) },
   }
 }
 

@@ -37,8 +37,9 @@ export function answer(question: Question, committed: Disk, { plan, job, values 
       orderMatters: false,
       combineBytes: 0,
       startsEmpty: false,
+      isLasting: mode === 'live',
     }
-    const operator = createOperator({ stage, mode, store, state, values, layouts: stages[stage.id].columns, ...idle })
+    const operator = createOperator({ stage, mode, state, values, layouts: stages[stage.id].columns, ...idle })
     const found =
       'keys' in question
         ? question.keys.map((key) => operator.inspect(key))

@@ -3,8 +3,8 @@ import type { TaskSnapshot } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { NO_EPOCH } from '../../kafka/config.js'
 import type { Digest } from '../../store/digest.js'
+import { refuseNewerFormat } from '../../upgrade/stored-parts.js'
 import { type Format1, fromFormat1 } from '../format-1/checkpoint.js'
-import { refuseNewerFormat } from '../job/record.js'
 
 /** The format of the checkpoint record and of all the state that it covers. */
 export const CHECKPOINT_FORMAT = 2

@@ -130,7 +130,8 @@ export class Checkpointer {
       [positions, shuffle.offset, retryOffset],
       [last?.positions, last?.shuffle.offset, last?.retryOffset],
     )
-    if (!hasMoved && changes.length === 0 && outbox.recordCount === 0) return undefined
+    const hasCaughtUp = last?.hasWork === true && !hasWork
+    if (!hasMoved && !hasCaughtUp && changes.length === 0 && outbox.recordCount === 0) return undefined
     this.last = {
       ...{ number: (last?.number ?? 0) + 1, changed: changes.length, digest: store.digest?.value },
       ...{ generation: context.job.record.generation, positions, shuffle, retryOffset, snapshot, hasWork },

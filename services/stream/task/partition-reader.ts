@@ -59,6 +59,7 @@ export class PartitionReader {
   private readonly codec: SourceCodec
   private readonly sourceIndex: number
   private readonly lane: number
+  private readonly shift: number
   private readonly key: string
   private readonly lead: Lead | undefined
   /** The cursor stands at a record that waited for its schema. */
@@ -78,6 +79,7 @@ export class PartitionReader {
     this.badInARow = from.badInARow
     this.codec = context.codecs.source(this.step, parts.feed.topic)
     this.sourceIndex = context.job.record.sources[this.step.name].index
+    this.shift = context.job.record.sources[this.step.name].shifts?.[from.partition] ?? 0
     this.lane = partitionLane(this.sourceIndex, from.partition)
     this.lead = input.ticks && firstTimeDependent(context.plan, this.step.id).length > 0 ? new Lead() : undefined
     if (this.offset >= parts.loadedAt) this.clock.end()
@@ -198,7 +200,7 @@ export class PartitionReader {
     const { clock, codec, counts } = this
     const origin = originOf(record)
     const lane = origin ? fileLane(this.sourceIndex, origin.file) : this.lane
-    const seq = origin ? origin.row : record.offset
+    const seq = origin ? origin.row : record.offset + this.shift
     // A retried record keeps its old place in the order.
     const timestamp =
       this.retryOffset === NOT_A_RETRY ? clock.timestampOf(record.timestamp, origin !== undefined) : record.timestamp

@@ -17,6 +17,7 @@ import { encodeStringKey } from '../../formats/messages/keys.js'
 import type { SqlQueryFormat } from '../../formats/sql/formats.js'
 import type { Outbox, OutputTopic } from '../../kafka/index.js'
 import { Bell, sleep } from '../../kafka/retry.js'
+import { QUERIED } from '../../snapshot/source-state.js'
 import { queryTopic } from '../job/topics.js'
 import type { WorkerContext } from './context.js'
 
@@ -50,8 +51,8 @@ export class QueriedTable {
 
   constructor(private readonly parts: QueriedTableParts) {
     const { input, store } = parts
-    this.hashes = store.sorted(input.step.id, 'queried')
-    this.written = store.note(input.step.id, 'queried-records')
+    this.hashes = store.sorted(input.step.id, QUERIED.keys)
+    this.written = store.note(input.step.id, QUERIED.progress)
     input.isLoading = true
   }
 
@@ -132,7 +133,8 @@ export class QueriedTable {
       const value = encodeValue(row)
       const hash = createHash('sha256').update(value).digest('base64').slice(0, 22)
       const stored = this.hashes.read(key)
-      if (stored !== undefined && readText(stored) === hash) continue
+      // Until then the hashes are a snapshot's, and tell only which keys it has.
+      if (stored !== undefined && readText(stored) === hash && this.written.get()?.isWhole) continue
       this.hashes.write(key, hash, writeText)
       this.send(key, value)
     }

@@ -15,8 +15,8 @@ import { unlessAborted } from '../../kafka/retry.js'
 import { CachedStore } from '../../store/cached-store.js'
 import { RunningDigest } from '../../store/digest.js'
 import { WriteBehind } from '../../store/write-behind.js'
-import { placeNumbered } from '../job/places.js'
 import { missedBefore } from '../job/switch.js'
+import { optionsOfJob } from '../job/task-options.js'
 import { isPositionError, sourceOfTopic } from '../job/way-out.js'
 import type { Changelog } from './changelog.js'
 import { Checkpointer } from './checkpoint.js'
@@ -109,12 +109,8 @@ export class Session {
         store: this.store,
         sink: (step, origin) => topicSink(step, origin, { task: index, outbox, routes, context }),
         deadLetter: (failed) => keepFailedRow(failed, index, outbox, context),
-        sourceNames: new Map(Object.entries(job.record.sources).map(([name, source]) => [source.index, name])),
-        placeOf: (source, number) =>
-          job.record.sources[source].joined && placeNumbered(context.roster.of(source).source, number),
+        ...optionsOfJob(job.record, (source) => context.roster.of(source).source),
         bufferBytes: memory.pending.limit / context.taskCount / Math.max(2, plan.stages.length),
-        range: job.record.from === undefined ? undefined : { from: job.record.from },
-        layoutsOf: ({ id }) => job.record.stages[id].columns,
         missedBy: ({ id, sources }) => missedBefore(checkpoint, job.record.stages[id].since, sources),
       },
       checkpoint?.snapshot,

@@ -13,8 +13,8 @@ import type { Task } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { placeOf } from '../../kafka/config.js'
 import { maxRecordBytes, type Outbox, type OutputTopic, type RecordCursor } from '../../kafka/index.js'
+import { named, refuseNewerFormat } from '../../upgrade/stored-parts.js'
 import type { Job } from '../job/prepare.js'
-import { named, refuseNewerFormat } from '../job/record.js'
 import { LostRecordsError } from '../job/way-out.js'
 import type { ShufflePosition } from './checkpoint-record.js'
 
@@ -52,7 +52,7 @@ export class Shuffle implements ShufflePort {
     private readonly task: number,
     from: ShufflePosition,
     private readonly outbox: Outbox,
-    private readonly job: Job,
+    private readonly job: Pick<Job, 'record'> & { readonly topics: Pick<Job['topics'], 'shuffle'> },
   ) {
     const forEachTask = (counts: readonly number[]): number[] =>
       Array.from({ length: job.record.taskCount }, (_, other) => counts[other] ?? 0)
@@ -99,7 +99,7 @@ export class Shuffle implements ShufflePort {
   }
 
   /** Gives the cursor's message to the task. */
-  read(cursor: RecordCursor, task: Task): void {
+  read(cursor: RecordCursor, task: Pick<Task, 'hear' | 'receive'>): void {
     const { topics, record } = this.job
     const { generation, numbered, stage: blockFor } = parseKey(cursor, topics.shuffle.name)
     if (generation > record.generation) throw new NewerPlanError()

@@ -1,9 +1,9 @@
 /** An aggregate's columns are matched by name. One whose aggregate has changed is a new column. */
 import { isDeepStrictEqual } from 'node:util'
-import type { Column } from '../../engine/aggregates/columns.js'
-import type { Stage } from '../../engine/plan/plan.js'
-import { windowOf } from '../../engine/plan/steps.js'
-import type { StoredStage } from './record.js'
+import type { Column } from '../engine/aggregates/columns.js'
+import type { Stage } from '../engine/plan/plan.js'
+import { windowOf } from '../engine/plan/steps.js'
+import type { StoredStage } from './stored-parts.js'
 
 export interface StoredColumn extends Column {
   readonly name: string

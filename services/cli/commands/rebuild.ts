@@ -1,0 +1,56 @@
+import type { Command } from 'commander'
+import { groupedPairs, type Pairs, pairsFlag } from '../flags.js'
+import { type JobFlags, jobOptionsOf } from '../job-flags.js'
+import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../maintenance.js'
+import { plain, table } from '../print.js'
+import { addStateFlags, moveSinkFlag, type UpgradeFlags } from '../upgrade-flags.js'
+
+interface RebuildFlags extends MaintenanceFlags, JobFlags, UpgradeFlags {
+  readonly history?: Pairs
+  readonly step?: readonly string[]
+}
+
+const EXAMPLE = `
+Examples:
+  tidemark rebuild totals --brokers localhost:9092
+  tidemark rebuild totals --brokers kafka:9092 --history orders=history/ --step revenue`
+
+export function define(command: Command): void {
+  command
+    .argument('<topology>', 'the edited topology: a name under topologies/, or the path of a module')
+    .addOption(
+      pairsFlag('--history <source=path>', "files with a source's records from before its topic is whole (repeatable)"),
+    )
+    .option(
+      '--step <name>',
+      'rebuild this step too, although no edit shows (repeatable)',
+      (name, earlier: string[] = []) => [...earlier, name],
+    )
+    .addOption(moveSinkFlag())
+  addMaintenanceFlags(addStateFlags(command), true).addHelpText('after', EXAMPLE).action(run)
+}
+
+async function run(topology: string, flags: RebuildFlags): Promise<void> {
+  const { rebuild } = await import('../../maintenance/rebuild.js')
+  const { dropState, keepState, moveSink, step: steps } = flags
+  const { inputs, outputs } = jobOptionsOf(flags)
+  await maintain(flags, async (options) => {
+    const history = groupedPairs(flags.history ?? [])
+    const { appId, changes, seconds } = await rebuild(topology, {
+      ...options,
+      inputs,
+      outputs,
+      dropState,
+      keepState,
+      moveSink,
+      steps,
+      history,
+    })
+    if (!changes.some(({ fate }) => fate === 'rebuilt'))
+      return `Job "${appId}" has no new or incompatible step, so nothing was changed. To rebuild one all the same, name it with --step.`
+    const rows = changes.map(({ id, fate, why }) => [id, fate, why])
+    return plain(
+      `${table(['step', 'state', 'why'], rows)}\n\nJob "${appId}" was rebuilt in ${seconds.toFixed(1)} s. Start its workers with this topology.`,
+    )
+  })
+}

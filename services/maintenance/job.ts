@@ -1,0 +1,56 @@
+/** What every command on a live job's state begins with. */
+import type { Topology } from '../engine/builder/topology.js'
+import { TidemarkError, UsageError } from '../engine/errors.js'
+import { type Log, silentLog } from '../engine/log.js'
+import type { ParamTexts } from '../engine/params.js'
+import { checkPlan } from '../engine/plan/checks.js'
+import type { Plan } from '../engine/plan/plan.js'
+import type { MessageSettings } from '../formats/messages/settings.js'
+import { Cluster } from '../kafka/index.js'
+import { loadPlan, type Program, programOf } from '../program.js'
+import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
+import { deployedJob } from '../stream/job/deployed.js'
+import type { Deployed } from '../stream/job/letters.js'
+import { checkAppId } from '../stream/job/topics.js'
+import type { JobOptions } from '../stream/options.js'
+import { onWorkbench, StateMeter, type StateProgress, type Workbench } from '../stream/snapshots/progress.js'
+
+export interface MaintenanceOptions extends Pick<JobOptions, 'kafka' | 'registry' | 'appId'> {
+  readonly params?: ParamTexts
+  /** In bytes. The state itself is kept in temporary files. */
+  readonly memory?: number
+  readonly onProgress?: (progress: StateProgress) => void
+  /** A pino logger fits. By default nothing is logged. */
+  readonly log?: Log
+  /** Cancels it, which leaves the job as it was. */
+  readonly signal?: AbortSignal
+}
+
+export interface Maintained extends Deployed {
+  readonly program: Program
+  readonly plan: Plan
+  readonly messages: MessageSettings
+}
+
+export async function maintaining<T>(
+  topology: string | Topology,
+  options: MaintenanceOptions,
+  work: (job: Maintained, bench: Workbench) => Promise<T>,
+): Promise<T> {
+  const { kafka, registry, memory = defaultMemory(), log = silentLog, signal = new AbortController().signal } = options
+  if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
+  const meter = new StateMeter(signal, options.onProgress)
+  const program = await programOf(topology, options.params)
+  const plan = await loadPlan(program)
+  const appId = checkAppId(options.appId ?? plan.name)
+  const cluster = await Cluster.connect(kafka, { log, signal })
+  try {
+    const record = await deployedJob(cluster, appId, signal)
+    if (record.mode === 'bounded') throw new TidemarkError(`Job "${appId}" is a bounded run, whose state cannot go on.`)
+    checkPlan(plan, 'live')
+    const job = { cluster, appId, record, signal, program, plan, messages: { registry } }
+    return await onWorkbench(memory, meter, (bench) => work(job, bench))
+  } finally {
+    cluster.close()
+  }
+}

@@ -1,0 +1,198 @@
+/** Computes some steps' state by a replay of a job's past, which stops exactly where the job and its other steps stand. */
+import { bindPorts } from '../batch/bindings.js'
+import type { Carry } from '../batch/carrying.js'
+import { Control } from '../batch/control.js'
+import type { EncodeRow, Ports, SinkPort, SourcePort } from '../batch/ports.js'
+import { runReplay } from '../batch/replay.js'
+import { TidemarkError, UsageError } from '../engine/errors.js'
+import { taskOfKey } from '../engine/keys.js'
+import type { Stamp } from '../engine/order.js'
+import { feedersOf } from '../engine/plan/feeders.js'
+import { type Plan, without } from '../engine/plan/plan.js'
+import { isKeyed, ownerOf, type SinkStep } from '../engine/plan/steps.js'
+import type { Origin } from '../engine/task/ports.js'
+import { blankDescription } from '../snapshot/fit.js'
+import { OwedResults } from '../snapshot/settle.js'
+import { type Description, type SavedState, united } from '../snapshot/snapshot.js'
+import type { Spill } from '../store/spill.js'
+import type { Checkpoints } from '../stream/job/checkpoints.js'
+import type { Workbench } from '../stream/snapshots/progress.js'
+import type { SourcePosition } from '../stream/task/checkpoint-record.js'
+import { Inputs } from '../verify/inputs.js'
+import { pastOf } from './history.js'
+import type { Maintained } from './job.js'
+import { StaleKeys } from './stale-keys.js'
+
+export type History = Readonly<Record<string, string | readonly string[]>>
+
+export interface Recomputing {
+  /** With the record that it will have, and the topics that it has. */
+  readonly job: Maintained
+  /** By id. */
+  readonly rebuilt: ReadonlySet<string>
+  /** Of the job at rest. */
+  readonly description: Description
+  readonly checkpoints: Checkpoints
+  readonly positions: readonly SourcePosition[]
+}
+
+export interface Recomputed {
+  /** With the results that fell due and that the old steps had not published. */
+  readonly state: SavedState
+  readonly stale: readonly StaleKeys[]
+  /** By source: the latest time read. */
+  readonly greatest: ReadonlyMap<string, number>
+}
+
+/** The ids of these steps, and of all that they depend on. */
+export function withAncestors(plan: Plan, ids: ReadonlySet<string>): Set<string> {
+  const all = new Set(ids)
+  for (const { id, inputs } of plan.steps.toReversed()) if (all.has(id)) for (const input of inputs) all.add(input)
+  return all
+}
+
+/** Refuses what cannot be rebuilt, and gives each source's files. It reads no record. */
+export async function bindHistory(
+  { plan, signal }: Maintained,
+  rebuilt: ReadonlySet<string>,
+  history: History,
+): Promise<Map<string, SourcePort>> {
+  for (const id of rebuilt) {
+    const before = withAncestors(plan, new Set([id]))
+    const call = plan.steps.find((step) => step.kind === 'call' && before.has(step.id))
+    if (call)
+      throw new TidemarkError(
+        `Step "${ownerOf(id)}" comes after the call "${call.id}", whose past answers are not known, so it cannot be rebuilt.`,
+      )
+  }
+  const unknown = Object.keys(history).find((name) => !plan.sources.some((source) => source.name === name))
+  if (unknown !== undefined) throw new UsageError(`Topology "${plan.name}" has no source "${unknown}".`)
+  const needed = withAncestors(plan, rebuilt)
+  const sources = plan.sources.filter(({ id, name }) => needed.has(id) && Object.hasOwn(history, name))
+  const bound = Object.fromEntries(sources.map(({ name }) => [name, history[name]]))
+  const ports = await bindPorts({ ...plan, sources, sinks: [] }, { in: bound }, signal)
+  return new Map(sources.map(({ name }, at) => [name, ports.sources[at]]))
+}
+
+export async function recompute(
+  recomputing: Recomputing,
+  files: ReadonlyMap<string, SourcePort>,
+  bench: Workbench,
+): Promise<Recomputed> {
+  const { rebuilt, description, checkpoints, positions } = recomputing
+  const { spill, memory, meter } = bench
+  const needed = withAncestors(recomputing.job.plan, rebuilt)
+  const plan = without(recomputing.job.plan, (step) => step.kind === 'call' || (isKeyed(step) && !needed.has(step.id)))
+  const job = { ...recomputing.job, plan }
+  const { record, signal } = job
+  const positionsOf = (name: string): SourcePosition[] => positions.filter(({ source }) => source === name)
+  const inputs = await Inputs.of(
+    { ...job, isStrict: true },
+    { positionsOf, before: checkpoints, last: checkpoints },
+    spill,
+  )
+  if (inputs.lateIsTrimmed && plan.stages.some(({ timeDependent }) => timeDependent))
+    throw new TidemarkError(
+      `Late records of job "${job.appId}" have been deleted, so it is not known which records its windows lack.`,
+    )
+
+  const sources: SourcePort[] = []
+  for (const source of plan.sources) {
+    const { id, name } = source
+    sources.push(
+      needed.has(id) ? await pastOf(job, source, description.sources[name], files.get(name), inputs) : UNREAD,
+    )
+  }
+  const owed = new OwedResults(spill)
+  const stale: StaleKeys[] = []
+  const sinks = plan.sinks.map((sink): SinkPort => {
+    const keys = isRebuiltWhole(recomputing, sink) ? new StaleKeys(job, sink, spill) : undefined
+    if (keys) stale.push(keys)
+    const encoders = async (): Promise<(origin: Origin) => EncodeRow> => {
+      const ofTables = await keys?.encoders()
+      return (origin) => ofTables?.get(origin.id) ?? owing(recomputing, sink, origin, owed)
+    }
+    return { driver: { encoders }, setup: undefined }
+  })
+  const ports: Ports = {
+    ...{ sources, sinks },
+    // A result that the job would have kept as a dead letter is left out.
+    keepsRejects: plan.onError === 'dead-letter',
+    open: async () => ({
+      writers: [...sinks, 'rejects'].map(() => ({ write() {} })),
+      async commit() {},
+      async abort() {},
+    }),
+  }
+
+  let state: SavedState = new Map()
+  const greatest = new Map<string, number>()
+  const missed = Object.fromEntries(
+    record.from === undefined ? [] : plan.stages.map(({ id }) => [id, (record.from as number) - 1]),
+  )
+  const carry: Carry = {
+    description: { ...blankDescription(plan), missed },
+    bounds: plan.sources.map(() => ({ from: record.from })),
+    round: description.round,
+    to: {
+      stops: () => new Map(plan.sources.map(({ id, name }) => [id, watermarkOf(description, name)])),
+      async prepare(made, tallies, from) {
+        state = copied(new Map([...made].filter(([id]) => rebuilt.has(id))), from, spill)
+        for (const [at, { name }] of plan.sources.entries()) greatest.set(name, tallies[at].greatest)
+        return { async commit() {}, async discard() {} }
+      },
+    },
+  }
+  const control = new Control()
+  signal.addEventListener('abort', () => control.stop())
+  await runReplay(job.program, plan, ports, {
+    ...{ memory, control, carry, needsFields: true },
+    onProgress: ({ phase, fraction }) => meter.tell(phase === 'reading' ? phase : 'computing', fraction),
+  })
+  for (const keys of stale) await keys.find()
+  return { state: united([state, owed.seal()]), stale, greatest }
+}
+
+const UNREAD: SourcePort = { driver: { async read() {} }, bytes: 0, weight: 0, splits: async () => [] }
+
+/** The steps that are kept have closed what lies before a snapshot's cut, though the job's own time may not have begun to move. */
+function watermarkOf({ sources }: Description, name: string): number {
+  const { watermark = -Infinity, cut = -Infinity } = sources[name].live ?? {}
+  return Math.max(watermark, cut)
+}
+
+/** Whether all that its topic holds is of tables that are rebuilt. */
+function isRebuiltWhole({ job: { plan, record }, rebuilt }: Recomputing, sink: SinkStep): boolean {
+  const { topic } = record.sinks[sink.name]
+  const isAlone = !sink.topicOf && Object.values(record.sinks).filter((each) => each.topic === topic).length === 1
+  return isAlone && feedersOf(plan, sink).every(({ id, isTable }) => isTable && rebuilt.has(id))
+}
+
+/** A step that the job had under this name had published its results up to a time, which each task may have reached on its own. */
+function owing(
+  { job, rebuilt, checkpoints }: Recomputing,
+  sink: SinkStep,
+  origin: Origin,
+  owed: OwedResults,
+): EncodeRow {
+  const feeder = feedersOf(job.plan, sink).find(({ id }) => id === origin.id)
+  const marks = checkpoints.map((checkpoint) => checkpoint?.snapshot.stages.get(origin.id)?.emitted ?? Infinity)
+  if (!rebuilt.has(origin.id) || !feeder?.stage?.timeDependent || feeder.isTable) return () => {}
+  const { push } = owed.writer.terminal(sink, origin)
+  const cut = Math.min(...feeder.stage.sources.map(({ name }) => job.record.sources[name].cut ?? -Infinity))
+  const isOwed = ({ time, key = '' }: Stamp): boolean => time >= Math.max(cut, marks[taskOfKey(key, marks.length)])
+  return (row, _out, stamp, address) => {
+    if (isOwed(stamp)) push(row, stamp, address)
+  }
+}
+
+function copied(state: SavedState, from: Spill, to: Spill): SavedState {
+  const steps = [...state].map(([id, { collections, notes }]) => {
+    const copies = [...collections].map(
+      ([name, { parts, ...rest }]) =>
+        [name, { ...rest, parts: parts.map((part) => part.map((chunk) => to.put(from.get(chunk)))) }] as const,
+    )
+    return [id, { collections: new Map(copies), notes }] as const
+  })
+  return new Map(steps)
+}

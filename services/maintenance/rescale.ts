@@ -1,0 +1,41 @@
+import type { Topology } from '../engine/builder/topology.js'
+import { UsageError } from '../engine/errors.js'
+import { refuseOtherPlan } from '../stream/job/deployed.js'
+import { MOST_TASKS } from '../stream/settings.js'
+import { capture } from '../stream/snapshots/capture.js'
+import { deleteOtherTopics, holdStill, moveState } from '../stream/snapshots/move.js'
+import { type MaintenanceOptions, maintaining } from './job.js'
+
+export interface RescaleOptions extends MaintenanceOptions {
+  readonly tasks: number
+}
+
+export interface RescaleReport {
+  readonly appId: string
+  readonly tasksBefore: number
+  readonly tasks: number
+  readonly seconds: number
+}
+
+export async function rescale(topology: string | Topology, options: RescaleOptions): Promise<RescaleReport> {
+  const { tasks } = options
+  if (!(Number.isInteger(tasks) && tasks >= 1 && tasks <= MOST_TASKS))
+    throw new UsageError(`A job has from 1 to ${MOST_TASKS} tasks, not ${tasks}.`)
+  return maintaining(topology, options, async (job, bench) => {
+    const { appId, plan, messages, record } = job
+    await refuseOtherPlan(job, plan, messages)
+    // The same command may have been killed just after its move.
+    if (tasks === record.taskCount) await deleteOtherTopics(job)
+    else {
+      const held = await holdStill(job)
+      const { description, ...captured } = await capture(held, plan, bench)
+      const generation = held.record.generation + 1
+      const move = {
+        ...{ ...captured, plan, description: { ...description, generation } },
+        record: { ...held.record, generation, taskCount: tasks },
+      }
+      await moveState(held, { ...move, isListed: () => false }, bench)
+    }
+    return { appId, tasksBefore: record.taskCount, tasks, seconds: bench.meter.seconds }
+  })
+}

@@ -1,0 +1,49 @@
+import type { Topology } from '../engine/builder/topology.js'
+import { SnapshotFolder } from '../snapshot/folder.js'
+import { bytesOf, type SavedPartition, type SavedSource } from '../snapshot/snapshot.js'
+import { refuseOtherPlan } from '../stream/job/deployed.js'
+import type { Deployed } from '../stream/job/letters.js'
+import { mapValues } from '../stream/job/wanted.js'
+import { bookmarkAt } from '../stream/snapshots/bookmarks.js'
+import { capture } from '../stream/snapshots/capture.js'
+import { type MaintenanceOptions, maintaining } from './job.js'
+
+export interface SnapshotOptions extends MaintenanceOptions {
+  /** A folder or an `s3://` URL. A snapshot that is there is replaced. */
+  readonly out: string
+}
+
+export interface SnapshotReport {
+  readonly appId: string
+  readonly id: string
+  readonly bytes: number
+  readonly seconds: number
+}
+
+export function snapshot(topology: string | Topology, options: SnapshotOptions): Promise<SnapshotReport> {
+  return maintaining(topology, options, async (job, bench) => {
+    const { appId, plan, messages } = job
+    const folder = await SnapshotFolder.at(options.out)
+    await folder.checkWritable(plan.name)
+    await refuseOtherPlan(job, plan, messages)
+    const { description, state } = await capture(job, plan, bench)
+    const sources = await mapValues(description.sources, (source) => withBookmarks(job, source))
+    const bytes = bytesOf(state.values())
+    const prepared = await folder.prepare(
+      { description: { ...description, sources }, state },
+      bench.spill,
+      bench.meter.begin('saving', bytes),
+    )
+    await prepared.commit()
+    return { appId, id: prepared.manifest.id, bytes, seconds: bench.meter.seconds }
+  })
+}
+
+async function withBookmarks({ cluster, signal }: Deployed, source: SavedSource): Promise<SavedSource> {
+  const partitions: SavedPartition[] = []
+  for (const saved of source.live?.partitions ?? []) {
+    const { topic, topicId, partition, offset } = saved
+    partitions.push({ ...saved, last: await bookmarkAt(cluster, { topic, topicId, partition }, offset, signal) })
+  }
+  return { ...source, live: { ...source.live, partitions } }
+}

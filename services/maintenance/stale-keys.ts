@@ -1,0 +1,106 @@
+/** The keys that a table's topic holds, and that the rebuilt table does not have. Publishing its rows again would leave them standing. */
+import { keyingOf, recordEncoders } from '../batch/kafka-sink.js'
+import { mergeBlocks } from '../batch/merge.js'
+import type { EncodeRow } from '../batch/ports.js'
+import type { SinkStep } from '../engine/plan/steps.js'
+import { byTimeAndKey, EntryCursor, REMOVAL } from '../engine/runs/block.js'
+import { EntryBuffer } from '../engine/runs/entry-buffer.js'
+import { MessageCodecs } from '../formats/messages/codecs.js'
+import { messageShapeOf } from '../formats/messages/steps.js'
+import { Admin, Outbox, type TransactionalProducer } from '../kafka/index.js'
+import { TIME_HEADER } from '../kafka/records/time-header.js'
+import { committedRecords } from '../kafka/topic-records.js'
+import type { Extent, Spill } from '../store/spill.js'
+import type { Maintained } from './job.js'
+
+const SORTED_BYTES = 2 ** 20
+const TIME = Buffer.from(TIME_HEADER)
+/** After every partition's. */
+const TABLE_LANE = 2 ** 30
+
+export class StaleKeys {
+  private readonly buffer = new EntryBuffer(byTimeAndKey)
+  private readonly blocks: Extent[] = []
+  private readonly stale: Extent[] = []
+
+  constructor(
+    private readonly job: Maintained,
+    private readonly sink: SinkStep,
+    private readonly spill: Spill,
+  ) {}
+
+  private get topic(): string {
+    return this.job.record.sinks[this.sink.name].topic
+  }
+
+  /** By origin: what takes the table's rows. */
+  encoders(): Promise<ReadonlyMap<string, EncodeRow>> {
+    const { plan, messages, signal } = this.job
+    const codecs = new MessageCodecs(messages, { signal })
+    return recordEncoders(
+      codecs,
+      this.topic,
+      messageShapeOf(this.sink),
+      keyingOf(plan, this.sink),
+      () =>
+        ({ bytes, keyEnd }) =>
+          this.add(bytes.toString('latin1', 0, keyEnd), TABLE_LANE, 0, 0),
+    )
+  }
+
+  /** Once the table has given all its rows. Only what the job has written counts. */
+  async find(): Promise<void> {
+    const { cluster, record, signal } = this.job
+    const { starts } = record.sinks[this.sink.name]
+    for await (const { records, partition } of committedRecords(
+      cluster,
+      await new Admin(cluster).describeTopic(this.topic, signal),
+      signal,
+    )) {
+      while (records.next()) {
+        if (records.keyIsNull || records.offset < (starts[partition] ?? 0) || !records.findHeader(TIME)) continue
+        this.add(
+          records.bytes.toString('latin1', records.keyStart, records.keyEnd),
+          partition,
+          records.offset,
+          records.valueIsNull ? REMOVAL : 0,
+        )
+      }
+    }
+    this.seal(this.blocks)
+    let last: { key: string; lane: number; flags: number } | undefined
+    const endKey = (): void => {
+      if (last && last.lane !== TABLE_LANE && !(last.flags & REMOVAL)) this.add(last.key, last.lane, 0, 0, this.stale)
+    }
+    const take = ({ key, lane, flags }: NonNullable<typeof last>): void => {
+      if (key !== last?.key) endKey()
+      last = { key, lane, flags }
+    }
+    await mergeBlocks(this.spill, this.blocks, take, async () => signal.throwIfAborted())
+    endKey()
+    this.seal(this.stale)
+  }
+
+  /** Writes a tombstone for each, in a transaction that the caller commits. */
+  async delete(producer: TransactionalProducer, time: number): Promise<void> {
+    const { cluster, signal } = this.job
+    const topic = await new Admin(cluster).outputTopic(this.topic, undefined, signal)
+    const headers = [[TIME_HEADER, Buffer.from(String(Math.floor(time)))] as const]
+    const outbox = new Outbox()
+    for (const block of this.stale) {
+      for (const entry = EntryCursor.over(this.spill.get(block)); entry.next(); )
+        outbox.partition(topic, entry.lane).add({ key: Buffer.from(entry.key, 'latin1'), value: null, headers })
+      await producer.write(outbox, signal)
+    }
+  }
+
+  private add(key: string, lane: number, seq: number, flags: number, into = this.blocks): void {
+    this.buffer.open({ time: 0, lane, seq, rest: '' }, key, flags)
+    this.buffer.close()
+    if (this.buffer.byteLength >= SORTED_BYTES) this.seal(into)
+  }
+
+  private seal(into: Extent[]): void {
+    for (const block of this.buffer.seal()) into.push(this.spill.put(block))
+  }
+}

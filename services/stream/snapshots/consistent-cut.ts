@@ -1,0 +1,191 @@
+/**
+ * Reads a job's tasks from outside, without stopping it, as of checkpoints that fit together: none has received a shuffle message that
+ * its sender's has not yet sent. Tasks commit on their own, so checkpoints read one after another need not fit. Those that stood at any
+ * one instant do, so moving each sender on to its next checkpoint until they fit comes to an end.
+ */
+import { isDeepStrictEqual } from 'node:util'
+import { TidemarkError } from '../../engine/errors.js'
+import { Admin, OffsetOutOfRangeError, Outbox, readPartition } from '../../kafka/index.js'
+import { sleep } from '../../kafka/retry.js'
+import type { Mail } from '../../snapshot/settle.js'
+import { checksumOf, RunningDigest } from '../../store/digest.js'
+import type { Change } from '../../store/disk.js'
+import type { SpillFile } from '../../store/spill.js'
+import { SpillDisk } from '../../store/spill-store.js'
+import type { Deployed } from '../job/letters.js'
+import { switched } from '../job/switch.js'
+import { internalTopic } from '../job/topics.js'
+import { LostRecordsError } from '../job/way-out.js'
+import { CLAIM_KEY } from '../task/changelog.js'
+import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint, SHUFFLE_START } from '../task/checkpoint-record.js'
+import { parseKey, Shuffle } from '../task/shuffle.js'
+import type { Workbench } from './progress.js'
+
+export interface TaskAtCut {
+  readonly disk: SpillDisk
+  /** As the job's generation takes it over. */
+  readonly checkpoint: Checkpoint | undefined
+  readonly mail: Mail[]
+}
+
+/** A running job trims its shuffle and compacts its changelog, either of which can spoil an attempt. */
+const ATTEMPTS = 8
+const WAIT_MS = 50
+const PATIENCE_MS = 60_000
+
+class Follower {
+  readonly disk: SpillDisk
+  checkpoint: Checkpoint | undefined
+  private offset = 0
+  private readonly place: { readonly topic: string; readonly topicId: string; readonly partition: number }
+
+  constructor(
+    private readonly job: Deployed,
+    readonly task: number,
+    file: SpillFile,
+  ) {
+    const { appId, record } = job
+    this.disk = new SpillDisk(file)
+    this.place = {
+      topic: internalTopic(appId, 'changelog', record.topicSet),
+      topicId: record.changelogId,
+      partition: task,
+    }
+  }
+
+  static async ends(followers: readonly Follower[], kind: 'earliest' | 'lastStable'): Promise<number[]> {
+    const { cluster, signal } = followers[0].job
+    return new Admin(cluster).listOffsets(
+      followers.map(({ place }) => place),
+      kind,
+      signal,
+    )
+  }
+
+  /** Reads up to a last stable offset, or to the first checkpoint that is `enough`. */
+  async read(
+    from: number,
+    endOffset: number,
+    onRead: (offsets: number) => Promise<void>,
+    enough?: (checkpoint: Checkpoint) => boolean,
+  ): Promise<void> {
+    const { cluster, signal } = this.job
+    const stretch = { ...this.place, offset: Math.max(from, this.offset), endOffset }
+    for await (const { records, nextOffset } of readPartition(cluster, stretch, signal)) {
+      const changes: Change[] = []
+      let isEnough = false
+      while (!isEnough && records.next()) {
+        const [key, value] = [records.bytes.toString('utf8', records.keyStart, records.keyEnd), records.value()]
+        if (key === CHECKPOINT_KEY && value) {
+          this.checkpoint = decodeCheckpoint(value, this.task)
+          isEnough = enough?.(this.checkpoint) ?? false
+        } else if (key !== CLAIM_KEY) changes.push({ key, value })
+      }
+      this.disk.write(changes)
+      const before = this.offset
+      this.offset = isEnough ? records.offset + 1 : nextOffset
+      await onRead(this.offset - before)
+      if (isEnough) return
+    }
+  }
+
+  get isWhole(): boolean {
+    const digest = new RunningDigest()
+    for (const key of this.disk.keys()) digest.replace(0, checksumOf(key, this.disk.get(key)))
+    return isDeepStrictEqual(digest.value, this.checkpoint?.digest ?? new RunningDigest().value)
+  }
+}
+
+export async function readConsistentCut(job: Deployed, file: SpillFile, bench: Workbench): Promise<TaskAtCut[]> {
+  const { appId, record } = job
+  const followers = Array.from({ length: record.taskCount }, (_, task) => new Follower(job, task, file))
+  const starts = await Follower.ends(followers, 'earliest')
+  const sum = (offsets: readonly number[]): number => offsets.reduce((total, offset) => total + offset, 0)
+  const onRead = bench.meter.begin('reading', sum(await Follower.ends(followers, 'lastStable')))
+  let fault = ''
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    // The second pass is short, so the checkpoints are fresh enough for their shuffle to be there still.
+    for (const _pass of [1, 2]) {
+      const ends = await Follower.ends(followers, 'lastStable')
+      for (const follower of followers) await follower.read(starts[follower.task], ends[follower.task], onRead)
+    }
+    await fitTogether(job, followers, onRead)
+    for (const { checkpoint } of followers) {
+      if (checkpoint && checkpoint.generation > record.generation)
+        throw new TidemarkError(`Job "${appId}" was changed just now. Run the command again.`)
+      if (checkpoint && (checkpoint.digest === undefined || checkpoint.hasFormat1State))
+        throw new TidemarkError(`Job "${appId}" still has state of an earlier release. Run it with this one first.`)
+    }
+    try {
+      const mail = await Promise.all(followers.map(({ task }) => readMail(job, followers, task, bench)))
+      const broken = followers.find(({ isWhole }) => !isWhole)
+      if (broken === undefined)
+        return followers.map(({ disk, checkpoint, task }) => ({
+          disk,
+          checkpoint: checkpoint && switched(checkpoint, record, Date.now()),
+          mail: mail[task],
+        }))
+      fault = `The changelog of task ${broken.task} does not match its checkpoint.`
+    } catch (error) {
+      if (!(error instanceof OffsetOutOfRangeError)) throw error
+      fault = error.message
+    }
+  }
+  throw new LostRecordsError(fault)
+}
+
+async function fitTogether(
+  { signal }: Deployed,
+  followers: readonly Follower[],
+  onRead: (offsets: number) => Promise<void>,
+): Promise<void> {
+  const hasSent = (from: number, checkpoint: Checkpoint | undefined): boolean =>
+    followers.every((to) => (to.checkpoint?.shuffle.received[from] ?? 0) <= (checkpoint?.shuffle.sent[to.task] ?? 0))
+  for (const deadline = Date.now() + PATIENCE_MS; ; ) {
+    const behind = followers.find(({ task, checkpoint }) => !hasSent(task, checkpoint))
+    if (behind === undefined) return
+    if (Date.now() > deadline)
+      throw new LostRecordsError(
+        `Kafka has lost a checkpoint of task ${behind.task}, whose messages another task has read.`,
+      )
+    const [end] = await Follower.ends([behind], 'lastStable')
+    await behind.read(0, end, onRead, (checkpoint) => hasSent(behind.task, checkpoint))
+    // A commit shows in one of its partitions a little before another.
+    if (!hasSent(behind.task, behind.checkpoint)) await sleep(WAIT_MS, [signal])
+  }
+}
+
+/** The messages that the checkpoints have sent to a task, and that its own has not received. */
+async function readMail(
+  job: Deployed,
+  followers: readonly Follower[],
+  task: number,
+  { spill }: Workbench,
+): Promise<Mail[]> {
+  const { cluster, appId, record, signal } = job
+  const position = followers[task].checkpoint?.shuffle ?? SHUFFLE_START
+  const sent = followers.map(({ checkpoint }) => checkpoint?.shuffle.sent[task] ?? 0)
+  let due = sent.reduce((count, each, from) => count + each - (position.received[from] ?? 0), 0)
+  const mail: Mail[] = []
+  if (due === 0) return mail
+  const topic = await new Admin(cluster).outputTopic(
+    internalTopic(appId, 'shuffle', record.topicSet),
+    undefined,
+    signal,
+  )
+  const shuffle = new Shuffle(task, position, new Outbox(), { record, topics: { shuffle: topic } })
+  const box = {
+    hear: (message: Mail) => void mail.push(message),
+    receive: (stage: string, block: Buffer) => void mail.push({ stage, block: spill.put(block) }),
+  }
+  const from = { topic: topic.name, topicId: record.shuffleId, partition: task, offset: position.offset }
+  for await (const { records } of readPartition(cluster, from, signal)) {
+    while (records.next()) {
+      const { numbered } = parseKey(records, topic.name)
+      if (numbered && numbered.number > sent[numbered.sender]) continue
+      shuffle.read(records, box)
+      if (numbered && --due === 0) return mail
+    }
+  }
+  throw new LostRecordsError(`Kafka has lost ${due} messages of partition ${task} of "${topic.name}".`)
+}

@@ -1,0 +1,185 @@
+/** What an edit does to state. A starting worker, `tidemark plan --check`, `tidemark rebuild` and the loading of a snapshot all go by this. */
+import { isDeepStrictEqual } from 'node:util'
+import type { Plan, Stage } from '../engine/plan/plan.js'
+import { shapeChanges } from '../engine/plan/shape.js'
+import { joinsTable, ownerOf, type SourceStep } from '../engine/plan/steps.js'
+import type { AvroRecord } from '../engine/schema.js'
+import { parseSchema } from '../formats/avro/parse.js'
+import { whyUnreadable } from '../formats/avro/resolve.js'
+import { columnChanges } from './columns.js'
+import { type KnownSource, named, type StoredParts, type StoredStage } from './stored-parts.js'
+
+export interface StateChange {
+  /** A stage's id, or `source:NAME` for a source's positions. */
+  readonly id: string
+  /** What `--drop-state` calls it. */
+  readonly step: string
+  readonly fate: 'kept' | 'new' | 'dropped' | 'incompatible' | 'rebuilt'
+  readonly why: string
+}
+
+const EDITED_FUNCTIONS = 'a function or a parameter by which it takes old rows back has been edited'
+const GONE = 'it is no longer in the topology'
+
+export interface Rules<Source> {
+  readonly dropState: readonly string[]
+  readonly keepState: readonly string[]
+  /** If set, steps that are new or incompatible get their state anew, and so do these. */
+  readonly rebuilds?: readonly string[]
+  /** A sentence on how a new step can get the rows of a table. */
+  readonly remedy: string
+  /** Why the source cannot be read on from where it is. */
+  faultsOf(was: Source, is: Source): string[]
+  /** What a source that is kept takes from the new plan. */
+  editsOf(was: Source, is: Source): Partial<Source>
+  /** How a new source starts. */
+  startOf(is: Source): string
+}
+
+export interface Comparison<Source extends KnownSource> {
+  readonly changes: readonly StateChange[]
+  /** Sentences on what no `--drop-state` mends. */
+  readonly problems: readonly string[]
+  /** `wanted`, with what it keeps of `stored`. */
+  readonly merged: StoredParts<Source>
+}
+
+export function compareParts<Source extends KnownSource>(
+  plan: Plan,
+  stored: StoredParts<Source>,
+  wanted: StoredParts<Source>,
+  rules: Rules<Source>,
+): Comparison<Source> {
+  const { dropState, keepState, rebuilds } = rules
+  const changes: StateChange[] = []
+  const problems: string[] = []
+  const sources = new Map<string, Source>()
+  const stages = new Map<string, StoredStage>()
+  /** By origin: why the state of the steps that it feeds cannot go on. */
+  const breaks = new Map<string, string>()
+
+  /** Returns whether it is kept. */
+  const judge = (id: string, step: string, faults: readonly string[], kept: string, isRebuilt = false): boolean => {
+    const lost = isRebuilt ? 'rebuilt' : dropState.includes(step) ? 'dropped' : 'incompatible'
+    const fate = faults.length === 0 ? 'kept' : lost
+    changes.push({ id, step, fate, why: faults.join(' and ') || kept })
+    if (fate !== 'kept') breaks.set(id, `its input "${step}" starts anew`)
+    return fate === 'kept'
+  }
+
+  let freeIndex = Math.max(-1, ...Object.values(stored.sources).map(({ index }) => index)) + 1
+  for (const { id, name } of plan.sources) {
+    const [was, is] = [named(stored.sources, name), wanted.sources[name]]
+    sources.set(name, { ...is, index: was?.index ?? freeIndex++ })
+    if (was === undefined) changes.push({ id, step: id, fate: 'new', why: rules.startOf(is) })
+    else if (judge(id, id, rules.faultsOf(was, is), 'it reads on from its positions')) {
+      const edits = shapeChanges(was.shape, is.shape)
+      if (edits.length > 0) breaks.set(id, `source "${name}" has changed: ${edits.join(' and ')}`)
+      const { shape, timed, timedSince } = edits.length > 0 ? is : was
+      sources.set(name, { ...was, ...rules.editsOf(was, is), shape, timed, timedSince })
+    }
+  }
+
+  for (const stage of plan.stages) {
+    const { id, step, origins } = stage
+    const [was, is] = [named(stored.stages, id), wanted.stages[id]]
+    const name = ownerOf(id)
+    stages.set(id, is)
+    if (was === undefined)
+      changes.push({
+        id,
+        step: name,
+        fate: rebuilds ? 'rebuilt' : 'new',
+        why: rebuilds ? 'it is new' : 'it starts empty',
+      })
+    else {
+      const { columns, faults: ofColumns, notes } = columnChanges(stage, was, is)
+      const own = [...shapeChanges({ ...was.shape, aggregates: is.shape.aggregates }, is.shape), ...ofColumns]
+      if (own.length === 0 && was.functions !== is.functions && !keepState.includes(name)) own.push(EDITED_FUNCTIONS)
+      if (rebuilds?.includes(name)) own.push('it was asked for')
+      if (stage.kind === 'table' && !rebuilds && was.shape['way of running'] !== 'table' && !dropState.includes(name)) {
+        problems.push(
+          `Step "${name}" was given every version of a table's rows, and would now follow their updates and deletes. ` +
+            'To keep its state and its results as they were, put .versions() after the table.',
+        )
+      }
+      const inherited = origins.flat().flatMap((origin) => breaks.get(origin) ?? [])
+      const evolves = !isDeepStrictEqual(was.schemas.at(-1), is.schemas.at(-1))
+      const faults = [...own, ...new Set(inherited), ...(evolves ? unreadable(is.schemas, was.schemas) : [])]
+      if (
+        judge(
+          id,
+          name,
+          faults,
+          evolves ? 'its new schema can read its state' : notes.join(' and ') || 'it is unchanged',
+          rebuilds !== undefined,
+        )
+      )
+        stages.set(id, {
+          ...was,
+          shape: is.shape,
+          functions: is.functions,
+          columns,
+          schemas: [...was.schemas, ...(evolves ? is.schemas : [])],
+        })
+    }
+    const sinceOf = (origin: string): number | undefined =>
+      (stages.get(origin) ?? sources.get(origin.replace('source:', '')))?.since
+    const table = tablesKeptBy(stage).find((origin) => sinceOf(origin) !== wanted.generation)
+    if (table !== undefined && !rebuilds && stages.get(id)?.since === wanted.generation) {
+      problems.push(
+        `Step "${name}" would start with none of the rows that the job has read from table "${ownerOf(table).replace('source:', '')}". ` +
+          rules.remedy,
+      )
+    }
+    const ranked = stage.sources.toSorted((a, b) => rankOf(sources, a) - rankOf(sources, b))
+    if (!isDeepStrictEqual(namesOf(ranked), namesOf(stage.sources))) {
+      problems.push(
+        `Step "${step.id}" takes records of equal time in the order of their sources. ` +
+          `Declare them in the job's order: ${namesOf(ranked).join(', ')}.`,
+      )
+    }
+  }
+
+  for (const name of Object.keys(stored.sources))
+    if (!sources.has(name)) judge(`source:${name}`, `source:${name}`, [GONE], '')
+  for (const [id, { step }] of Object.entries(stored.stages)) if (!stages.has(id)) judge(id, step, [GONE], '')
+
+  const merged = {
+    generation: wanted.generation,
+    sources: Object.fromEntries(sources),
+    stages: Object.fromEntries(stages),
+  }
+  return { changes, problems: [...new Set(problems)], merged }
+}
+
+/** Sentences on the state that cannot be kept, and the flags that let it go. `flagFor` spells one. */
+export function lostState(
+  changes: readonly StateChange[],
+  flagFor: (flag: 'drop-state' | 'keep-state', step: string) => string,
+): { readonly sentences: string[]; readonly steps: string[]; readonly edited: string[] } {
+  const lost = changes.filter(({ fate }) => fate === 'incompatible')
+  const steps = [...new Set(lost.map(({ step }) => step))]
+  const edited = [...new Set(lost.filter(({ why }) => why === EDITED_FUNCTIONS).map(({ step }) => step))]
+  const sentences = [
+    ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
+    ...edited.map((step) => `If "${step}" is still given the same rows, add ${flagFor('keep-state', step)}.`),
+  ]
+  return { sentences, steps, edited }
+}
+
+const namesOf = (sources: readonly SourceStep[]): string[] => sources.map(({ name }) => name)
+const rankOf = (sources: Map<string, KnownSource>, { name }: SourceStep): number => sources.get(name)?.index ?? 0
+
+/** A key that has had no record for long still has its value in an early schema. */
+function unreadable([reader]: readonly AvroRecord[], writers: readonly AvroRecord[]): string[] {
+  if (reader === undefined) return []
+  const why = writers.map((writer) => whyUnreadable(parseSchema(reader), parseSchema(writer))).find(Boolean)
+  return why === undefined ? [] : [`its new schema cannot read its state: ${why}`]
+}
+
+/** The origins whose tables a stage has all the rows of. */
+function tablesKeptBy({ step, kind, origins }: Stage): readonly string[] {
+  if (kind !== 'table') return joinsTable(step) ? origins[1] : []
+  return step.kind === 'rekey' || (step.kind === 'latest' && !step.ofTable) ? [] : origins.flat()
+}

@@ -1,0 +1,74 @@
+/** What is kept beside state to say what it is the state of, in a job's record and in a snapshot alike. */
+import { TidemarkError } from '../engine/errors.js'
+import { fingerprintOfFunctions } from '../engine/plan/functions.js'
+import type { Plan } from '../engine/plan/plan.js'
+import { type Shape, shapeOfSource, shapeOfStage } from '../engine/plan/shape.js'
+import { ownerOf, type SourceStep } from '../engine/plan/steps.js'
+import type { AvroRecord } from '../engine/schema.js'
+import { columnsOf, type StoredColumn } from './columns.js'
+
+/** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */
+export interface Part {
+  readonly since: number
+}
+
+export interface KnownSource extends Part {
+  readonly shape: Shape
+  /** Whether its records have an event time. */
+  readonly timed: boolean
+  /** The generation since which its time has been the same field. */
+  readonly timedSince: number
+  /** Orders records of equal time. It is the source's place as declared at first, and stays when others come or go. */
+  readonly index: number
+}
+
+export interface StoredStage extends Part {
+  /** What the user calls it. A table can be two stages. */
+  readonly step: string
+  readonly shape: Shape
+  /** Of a `process`: every schema that its state may have, the present one last. */
+  readonly schemas: readonly AvroRecord[]
+  /** Of a table step: a hash of the functions that its old rows go through. */
+  readonly functions?: string
+  /** Of an aggregate: every layout that its state may have, the present one last. Format 1 has none. */
+  readonly columns?: readonly (readonly StoredColumn[])[]
+  /** It began with the state that `tidemark rebuild` computed. */
+  readonly isRebuilt?: boolean
+}
+
+export interface StoredParts<Source extends KnownSource> {
+  readonly generation: number
+  readonly sources: Readonly<Record<string, Source>>
+  readonly stages: Readonly<Record<string, StoredStage>>
+}
+
+export function knownSource(step: SourceStep, since: number): KnownSource {
+  return { since, shape: shapeOfSource(step), index: step.index, timed: step.time !== undefined, timedSince: since }
+}
+
+export function storedStages(plan: Plan, since: number): Record<string, StoredStage> {
+  const stages = plan.stages.map((stage) => {
+    const { step } = stage
+    const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
+    const columns = columnsOf(stage)
+    const takesRowsBack = stage.kind === 'table' && step.kind !== 'latest' && step.kind !== 'rekey'
+    const functions = takesRowsBack ? fingerprintOfFunctions(plan, step) : undefined
+    return [
+      stage.id,
+      { step: ownerOf(step.id), since, shape: shapeOfStage(stage), schemas, columns: columns && [columns], functions },
+    ]
+  })
+  return Object.fromEntries(stages)
+}
+
+/** Names are the user's, and may be those of an object's methods. */
+export function named<T>(parts: Readonly<Record<string, T>>, name: string): T | undefined {
+  return Object.hasOwn(parts, name) ? parts[name] : undefined
+}
+
+export function refuseNewerFormat(what: string, format: number, known: number): void {
+  if (format <= known) return
+  throw new TidemarkError(
+    `${what} has format ${format}, and this release of Tidemark reads up to ${known}. Run a newer release.`,
+  )
+}

@@ -5,6 +5,7 @@ import { startKafka } from '../../tests/support/kafka-broker.js'
 import { LargeJob } from './large.js'
 import { replayJoin, replayKeys } from './replays.js'
 import { idle, memory, restart, takeover } from './small.js'
+import { goLive, nextDay } from './snapshots.js'
 import { lookUp, manyMatches, manyTasks, oneKey, warmMove } from './state.js'
 
 const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<void>> = {
@@ -22,6 +23,8 @@ const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<vo
   memory,
   'replay-keys': replayKeys,
   'replay-join': replayJoin,
+  'go-live': goLive,
+  'next-day': nextDay,
 }
 
 const asked = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MEASURES)

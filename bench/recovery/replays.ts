@@ -18,7 +18,8 @@ interface Replay {
 }
 
 /** Every number below `rows` once, in an order that `step` scatters. It must share no factor with `rows`. */
-const scattered = (rows: number, step: number): string => `(SELECT range * ${step} % ${rows} n FROM range(${rows}))`
+export const scattered = (rows: number, step: number): string =>
+  `(SELECT range * ${step} % ${rows} n FROM range(${rows}))`
 
 const totals: Replay = {
   topology: 'totals.ts',
@@ -78,7 +79,7 @@ async function run(what: string, replay: Replay, rows: number, memory: string): 
   }
 }
 
-async function differences(db: DuckDBConnection, sql: string, output: string): Promise<number> {
+export async function differences(db: DuckDBConnection, sql: string, output: string): Promise<number> {
   await db.run(`CREATE TABLE expected AS ${sql}; CREATE TABLE actual AS FROM ${quoted(output)}`)
   const both = '(FROM expected EXCEPT ALL FROM actual) UNION ALL (FROM actual EXCEPT ALL FROM expected)'
   return Number((await db.runAndReadAll(`SELECT count(*) FROM (${both})`)).getRows()[0][0])

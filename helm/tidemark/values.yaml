@@ -17,6 +17,10 @@ keepState: []
 moveSink: []
 # Lets this upgrade go back to an earlier plan of the job while the later one's pods run.
 rollback: false
+# The snapshot that a new job or a replay begins from: an s3:// URL, or a path in one of `volumes`.
+fromState: ""
+# By source: where such a job begins in a topic with no time. earliest, latest or a Kafka timestamp.
+start: {}
 
 # No image is published. Build one, and name it here.
 image:
@@ -78,7 +82,7 @@ console:
 replicas: 1
 # Of each pod. With 0, a live job takes one and a replay chooses.
 threads: 0
-# Of a new live job, for good. With 0, as many as its widest source has partitions, up to 64.
+# Of a new live job. With 0, as many as its widest source has partitions, up to 64.
 tasks: 0
 # Standby copies of each task's state, kept on other workers.
 standbys: 0
@@ -123,6 +127,8 @@ replay:
   retries: 0
   # append or replace, for an output folder or table that already holds data.
   ifExists: ""
+  # Where to save the state for the next run. It may be the same as fromState.
+  saveState: ""
 
 scheduler:
   # Names or paths. The default is every workflow under topologies/.

@@ -153,6 +153,20 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
     expect([flagsOf(0), flagsOf(2)]).toEqual([null, ['--standbys=2']])
   })
 
+  it('give a snapshot to the workers and to a replay, and not to the check before an upgrade', () => {
+    const flagsOf = (values: object) =>
+      JSON.stringify(render({ ...LEAST, ...values })).match(/--(from-state|save-state|start)=[^"]+/g)
+    const fromState = 's3://lake/snap/'
+    expect(flagsOf({ fromState, start: { clicks: 'earliest' } })).toEqual([
+      `--from-state=${fromState}`,
+      '--start=clicks=earliest',
+    ])
+    expect(flagsOf({ mode: 'replay', fromState, replay: { saveState: '/data/next' } })).toEqual([
+      `--from-state=${fromState}`,
+      '--save-state=/data/next',
+    ])
+  })
+
   it('set only variables that the command knows, for OAuth, mutual TLS and a registry', () => {
     const secret = { name: 'secret' }
     const sasl = { mechanism: 'oauthbearer', username: 'id', passwordSecret: secret, tokenUrl: 'https://a', scope: 's' }

@@ -15,10 +15,10 @@
 {{- if .Values.rollback }}
 - --rollback
 {{- end }}
-{{- range $flag, $names := dict "drop-state" .Values.dropState "keep-state" .Values.keepState "move-sink" .Values.moveSink }}
+{{- end }}
+{{- range $flag, $names := dict "drop-state" .Values.dropState "keep-state" .Values.keepState "move-sink" (ternary .Values.moveSink list (eq .Values.mode "live")) }}
 {{- range $names }}
 - {{ printf "--%s=%s" $flag . | include "tidemark.literal" }}
-{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -41,6 +41,17 @@
 {{- end }}
 {{- if and $values.replay.ifExists (eq .command "replay") }}
 - --{{ $values.replay.ifExists }}
+{{- end }}
+{{- if and $values.fromState (has .command (list "run" "replay")) }}
+- {{ printf "--from-state=%s" $values.fromState | include "tidemark.literal" }}
+{{- end }}
+{{- if and $values.replay.saveState (eq .command "replay") }}
+- {{ printf "--save-state=%s" $values.replay.saveState | include "tidemark.literal" }}
+{{- end }}
+{{- if eq .command "run" }}
+{{- range $source, $place := $values.start }}
+- {{ printf "--start=%s=%s" $source $place | include "tidemark.literal" }}
+{{- end }}
 {{- end }}
 {{- if and $values.threads (has .command (list "run" "replay")) }}
 - --threads={{ $values.threads }}

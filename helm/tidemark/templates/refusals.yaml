@@ -17,6 +17,12 @@
 {{- if and (ne .mode "replay") .replay.schedule }}
 {{- fail "replay.schedule needs mode=replay." }}
 {{- end }}
+{{- if and (ne .mode "replay") .replay.saveState }}
+{{- fail "replay.saveState needs mode=replay. A live job is saved with tidemark snapshot." }}
+{{- end }}
+{{- if and .start (not (and .fromState (eq .mode "live"))) }}
+{{- fail "start needs mode=live and fromState." }}
+{{- end }}
 {{- if and .s3.roleArn .s3.credentialsSecret.name }}
 {{- fail "Give s3.roleArn or s3.credentialsSecret, not both." }}
 {{- end }}

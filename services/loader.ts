@@ -13,7 +13,8 @@ export interface ModuleRef {
   readonly url: string
   /** Every source file that went into it. */
   readonly files: readonly string[]
-  /** As JSON, if it was compiled. */
+  /** These two if it was compiled. The map is JSON. */
+  readonly code?: string
   readonly sourceMap?: string
 }
 
@@ -95,6 +96,7 @@ async function compile(path: string): Promise<ModuleRef> {
       path,
       url: `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`,
       files,
+      code: compiled.text,
       sourceMap: map.text,
     }
   } catch (error) {

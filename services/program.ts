@@ -17,5 +17,6 @@ export async function programOf(topology: string | Topology, params: ParamTexts 
 export async function loadPlan(program: Program): Promise<Plan> {
   const topology =
     'module' in program ? asTopology(await importDefault(program.module), program.module.path) : program.topology
-  return planOf(topology, program.params)
+  const plan = planOf(topology, program.params)
+  return 'module' in program ? Object.assign(plan, { code: program.module.code }) : plan
 }

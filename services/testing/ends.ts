@@ -80,6 +80,8 @@ export function testInput(cluster: Cluster, source: SourceStep, proceed: () => P
       await proceed()
     },
     async delete(row, { partition, timestamp = time === undefined ? cluster.now : undefined } = {}) {
+      if (typeof row !== 'object' || row === null)
+        throw new UsageError(`Give the key fields of the row to delete, as in { id: 1 }.`)
       const key = keyOf(row)
       if (key === undefined) throw new UsageError(`Source "${name}" is not a table, so it has no rows to delete.`)
       if (timestamp === undefined)

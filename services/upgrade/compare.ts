@@ -18,7 +18,7 @@ export interface StateChange {
   readonly why: string
 }
 
-const EDITED_FUNCTIONS = 'a function or a parameter by which it takes old rows back has been edited'
+const EDITED_FUNCTIONS = 'a function or a parameter that its rows have been through has been edited'
 const GONE = 'it is no longer in the topology'
 
 export interface Rules<Source> {
@@ -128,7 +128,7 @@ export function compareParts<Source extends KnownSource>(
     const table = tablesKeptBy(stage).find((origin) => sinceOf(origin) !== wanted.generation)
     if (table !== undefined && !rebuilds && stages.get(id)?.since === wanted.generation) {
       problems.push(
-        `Step "${name}" would start with none of the rows that the job has read from table "${ownerOf(table).replace('source:', '')}". ` +
+        `Step "${name}" would start with none of the rows that the job has read from ${tableNamed(plan, table)}. ` +
           rules.remedy,
       )
     }
@@ -166,6 +166,13 @@ export function lostState(
     ...edited.map((step) => `If "${step}" is still given the same rows, add ${flagFor('keep-state', step)}.`),
   ]
   return { sentences, steps, edited }
+}
+
+/** A hidden step is named after the one that it serves, so the table is told by what feeds it. */
+function tableNamed(plan: Plan, origin: string): string {
+  const stage = plan.stages.find(({ id }) => id === origin)
+  if (stage?.step.kind === 'latest' && stage.step.ofTable) return tableNamed(plan, stage.origins[0][0])
+  return `table "${ownerOf(origin).replace('source:', '')}"`
 }
 
 const namesOf = (sources: readonly SourceStep[]): string[] => sources.map(({ name }) => name)

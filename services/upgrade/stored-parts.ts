@@ -28,7 +28,7 @@ export interface StoredStage extends Part {
   readonly shape: Shape
   /** Of a `process`: every schema that its state may have, the present one last. */
   readonly schemas: readonly AvroRecord[]
-  /** Of a table step: a hash of the functions that its old rows go through. */
+  /** Of a table step: a hash of the functions that its rows have been through. */
   readonly functions?: string
   /** Of an aggregate: every layout that its state may have, the present one last. Format 1 has none. */
   readonly columns?: readonly (readonly StoredColumn[])[]
@@ -51,8 +51,8 @@ export function storedStages(plan: Plan, since: number): Record<string, StoredSt
     const { step } = stage
     const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
     const columns = columnsOf(stage)
-    const takesRowsBack = stage.kind === 'table' && step.kind !== 'latest' && step.kind !== 'rekey'
-    const functions = takesRowsBack ? fingerprintOfFunctions(plan, step) : undefined
+    const followsTable = stage.kind === 'table' && (step.kind === 'latest' ? step.ofTable : step.kind !== 'rekey')
+    const functions = followsTable ? fingerprintOfFunctions(plan, step) : undefined
     return [
       stage.id,
       { step: ownerOf(step.id), since, shape: shapeOfStage(stage), schemas, columns: columns && [columns], functions },

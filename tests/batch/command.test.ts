@@ -51,7 +51,9 @@ test('threads report the first bad row, and keep all of them in order', async ()
   const line = 'replay copy.ts --in rows=in.csv --out copies=out.jsonl --param bad=7 --threads 2'
   expect(await folder.run(line)).toMatchObject({
     status: 1,
-    stderr: expect.stringMatching(new RegExp(`^tidemark: in.csv, line ${lines[0]}: map#\\d failed: no such size\n$`)),
+    stderr: expect.stringMatching(
+      new RegExp(`^tidemark: in.csv, line ${lines[0]}: map#\\d failed: no such size .at copy.ts:6:33.\n$`),
+    ),
   })
 
   const { status, stderr } = await folder.run(`${line} --rejects bad.jsonl`)

@@ -110,7 +110,13 @@ describeKafka('a job that release 0.1.0 started', () => {
         await expect.poll(() => cut[0].stderr + cut[1].stderr, { timeout: 60_000, interval: 1 }).toMatch(/is restored/)
         await Promise.all(cut.map((worker) => worker.kill()))
       }
-      const workers = start()
+      // Started together, each could be given the task whose disk the other has.
+      const first = job.spawn(path, '--memory', '32m')
+      if (from === 'disk')
+        await until(() => first.stderr).toMatch(
+          /Task 0 is restored[\s\S]*Task 1 is restored|Task 1 is restored[\s\S]*Task 0 is restored/,
+        )
+      const workers = [first, job.spawn(path, '--memory', '32m')]
       await send(1800, 3000)
       for (const topic of ['prices', 'events'])
         for (const partition of [0, 1]) await job.send(topic, partition, { k: 'end', id: -1, v: -1, ts: 50_000 })

@@ -65,7 +65,8 @@ describeKafka('upgrades', () => {
     const ends = () =>
       endsOf(...['job', 'changelog', 'shuffle'].map((name) => `${job.appId}-${name}`), job.topics.sums.name)
     const before = await ends()
-    const reason = /its window was "tumbling 10s" and is "tumbling 20s".*\s+.*add --drop-state sum\./
+    const reason =
+      /its window was "tumbling 10s" and is "tumbling 20s".*\s+.*tidemark rebuild.\s+.*add --drop-state sum\./
     await expect((await job.run({ size: '20s' })).done).rejects.toThrow(reason)
     const refused = await check({ size: '20s' })
     expect(refused).toMatchObject({ status: 1, stderr: expect.stringMatching(reason) })

@@ -95,3 +95,35 @@ scene("the release's count of a table's versions is refused, and goes on with ve
   put(world, 'orders', { id: 1, ts: 4 })
   await eventually(world, () => last(world), { n: 1 + 2 + 3 })
 })
+
+scene("a second job tells a table's null key from empty text, with the key's field or without", async (world) => {
+  topics(world, { orders: 1, whole: 2, bare: 2, out: 1, 'bare-out': 1 })
+  const writer = topology('writer', (t) => {
+    const counts = t
+      .table<any>('orders', { key: 'id' })
+      .groupBy('g')
+      .aggregate('counts', { sum: agg.sum('id') })
+    counts.to('whole')
+    counts.map(({ sum }) => ({ sum })).to('bare')
+  })
+  const reader = topology('reader', (t) => {
+    for (const [name, sink] of [
+      ['whole', 'out'],
+      ['bare', 'bare-out'],
+    ])
+      t.table<any>(name, { key: 'g' }).groupBy().aggregate(name, { groups: agg.collect() }).to(sink)
+  })
+  const groups = () =>
+    ['out', 'bare-out'].map((topic) =>
+      world
+        .rows(topic)
+        .at(-1)
+        ?.groups.map(({ g, sum }: any) => `${JSON.stringify(g)} ${sum}`)
+        .sort(),
+    )
+  put(world, 'orders', { id: 1, g: null }, { id: 2, g: '' }, { id: 3, g: '""' })
+  for (const job of [writer, reader]) world.start(job)
+  await eventually(world, groups, Array(2).fill(['"" 2', '"\\"\\"" 3', 'null 1']))
+  world.kafka.write('orders', 0, [{ key: '2', value: null }])
+  await eventually(world, groups, Array(2).fill(['"\\"\\"" 3', 'null 1']))
+})

@@ -55,6 +55,29 @@ describe('in files', () => {
     ])
   })
 
+  it('a truncation goes by the log, in a file that has one partition after another', async () => {
+    const [first, second] = [
+      [event('c', 1, { id: 1 }), event('t', 3), event('c', 5, { id: 5 })],
+      [event('c', 2, { id: 2 }), event('c', 4, { id: 4 })],
+    ]
+    for (const events of [
+      [...first, ...second],
+      [...second, ...first],
+    ])
+      expect((await rowsOf(events)).map(({ id }) => id)).toEqual([4, 5])
+  })
+
+  it('a double that JSON has no number for is a number all the same', async () => {
+    const fields = [{ field: 'after', type: 'struct', fields: [{ field: 'd', type: 'double' }] }]
+    const given = { schema: { type: 'struct', fields }, payload: event('c', 1, { id: 1, d: '-Infinity' }) }
+    const isLeast = (t: TopologyBuilder) =>
+      t
+        .table<any>('in', { key: 'id', format: debezium() })
+        .map(({ d }) => ({ is: d === -Infinity }))
+        .to('out')
+    expect(await resultOf(isLeast, { 'in.jsonl': lines(given) })).toEqual([{ is: true }])
+  })
+
   it('a truncation deletes the rows before it, as changes too', async () => {
     const events = [
       event('c', 1, { id: 1 }),

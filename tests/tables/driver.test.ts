@@ -1,10 +1,14 @@
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { agg, Decimal, type Table, type TopologyBuilder, topology, tumbling } from 'tidemark'
 import { type TestOptions, testDriver } from 'tidemark/testing'
 import { describe, expect, it } from 'vitest'
 import { planOf } from '../../services/engine/builder/topology.js'
 import { compareRanks, sortableRank } from '../../services/engine/values/ranks.js'
 import revenueByCountry from '../../topologies/revenue-by-country.js'
+import { scratch } from '../stream/support.js'
 import { Random } from '../support/random.js'
+import { runTidemark } from '../support/workers.js'
 import { lines, resultOf } from '../values/support.js'
 
 const drive = (define: (t: TopologyBuilder) => void, options?: TestOptions) =>
@@ -273,4 +277,65 @@ it.each<[string, (table: any, t: any) => any, RegExp]>([
   ],
 ])('%s is refused on a table', (_, step, message) => {
   expect(() => planOf(topology('test', (t) => step(tableOf(t), t).to('out')))).toThrow(message)
+})
+
+describe('what would be a wrong table', () => {
+  it('is refused when a replay joins numbers with text', async () => {
+    const joined = (t: TopologyBuilder) =>
+      tableOf(t).leftJoin('who', tableOf(t, 'people'), { on: 'id', as: 'who' }).to('out')
+    await expect(
+      resultOf(joined, { 'in.jsonl': lines({ id: 1 }), 'people.jsonl': lines({ id: '1' }) }),
+    ).rejects.toThrow(/never equals the other side's id/)
+  })
+
+  it('is refused when top would write over a field', async () => {
+    const ranked = (t: TopologyBuilder) => tableOf(t).groupBy().top('best', 1, { by: 'id' }).to('out')
+    await expect(resultOf(ranked, { 'in.jsonl': lines({ id: 1, rank: 'major' }) })).rejects.toThrow(
+      /rank: is the field that top adds/,
+    )
+  })
+
+  it('is noticed when a constant or a function that a step names has been edited', async () => {
+    const fingerprintOf = async (rate: number, fee: number, other: number) => {
+      const path = join(scratch(), 'job.ts')
+      writeFileSync(
+        path,
+        `import { agg, topology } from 'tidemark'
+        const RATES = {
+          usual: ${rate},
+        }
+        function priced(cents: number) { return cents * RATES.usual }
+        export default topology('job', (t) => {
+          const fee = ${fee}
+          const other = ${other}
+          const orders = t.table<any>('orders', { key: 'id' })
+          orders.filter((row) => row.id > other).to('copies')
+          orders.map((row) => ({ other: row.other, cents: priced(row.cents) + fee })).groupBy().aggregate('sum', { cents: agg.sum('cents') }).to('out')
+        })`,
+      )
+      const state = scratch()
+      await runTidemark([
+        'replay',
+        path,
+        '--in',
+        'orders=/dev/null',
+        '--in-format',
+        'jsonl',
+        '--out',
+        'out=/dev/null',
+        '--out',
+        'copies=/dev/null',
+        '--save-state',
+        state,
+      ])
+      return JSON.parse(readFileSync(join(state, 'manifest.json'), 'utf8')).stages['sum#rows'].functions
+    }
+    const [usual, ...edited] = await Promise.all([
+      fingerprintOf(1, 1, 1),
+      fingerprintOf(2, 1, 1),
+      fingerprintOf(1, 2, 1),
+      fingerprintOf(1, 1, 2),
+    ])
+    expect(edited.map((each) => each === usual)).toEqual([false, false, true])
+  })
 })

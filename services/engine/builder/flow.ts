@@ -25,7 +25,7 @@ export function handleOf<Handle>(flow: Flow): Handle {
 export function needsStream(what: string): UsageError {
   return new UsageError(
     `${what} takes a stream, and is given a table's rows, which replace one another. ` +
-      'Put .versions() after the table for every version of each row, or .changes() for { before, after }.',
+      'Put .versions() after the table for every version of each row, or .changes() for { before, after }. After flatMap or merge, those rows can only go to a sink.',
   )
 }
 

@@ -1,8 +1,10 @@
 /**
  * A table step takes an old row back by giving it to the user's functions again. If they have been edited, it would take back
- * another row than it was given, and be wrong for good. So its state is tied to their text, and to the parameters that they may use.
+ * another row than it was given, and be wrong for good. So its state is tied to their text, to that of the constants and functions that they
+ * name, and to the parameters that they may use. So is the state of a step that keeps a table's rows as the functions gave them.
  */
 import { createHash } from 'node:crypto'
+import { declarationsUsedBy } from './declarations.js'
 import type { Plan } from './plan.js'
 import { isKeyed, type KeyedStep, type Step } from './steps.js'
 
@@ -15,12 +17,16 @@ function plainText(apply: unknown): string {
     .replaceAll("'", '"')
 }
 
+function wholeText({ code = '' }: Plan, apply: unknown): string {
+  return plainText(apply) + declarationsUsedBy(String(apply), code).map(plainText).sort().join()
+}
+
 function textsBefore(plan: Plan, id: string): string[] {
   const step = plan.steps.find((each) => each.id === id) as Step
   if (step.kind === 'source' || isKeyed(step)) return []
   const own =
     'apply' in step
-      ? plainText(('written' in step && step.written) || step.apply)
+      ? wholeText(plan, ('written' in step && step.written) || step.apply)
       : JSON.stringify(step.kind === 'convert' ? step.types : Object(step).schema?.avro)
   return [...textsBefore(plan, step.inputs[0]), `${step.kind} ${own}`]
 }
@@ -29,7 +35,7 @@ function textsBefore(plan: Plan, id: string): string[] {
 export function fingerprintOfFunctions(plan: Plan, step: KeyedStep): string {
   const own =
     step.kind === 'tableAggregate'
-      ? step.aggregations.flatMap(({ where }) => (where ? plainText(where) : [])).sort()
+      ? step.aggregations.flatMap(({ where }) => (where ? wholeText(plan, where) : [])).sort()
       : []
   const texts = [...step.inputs.map((input) => textsBefore(plan, input)), own]
   if (texts.flat().length === 0) return 'none'

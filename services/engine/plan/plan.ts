@@ -60,6 +60,8 @@ export interface Plan {
   readonly counters: readonly CounterCell[]
   readonly rowTypes: RowTypes
   readonly sightings: ReadonlyMap<string, Sightings>
+  /** The module that it was made from, if that was compiled here. */
+  readonly code?: string
 }
 
 export function consumersOf(steps: readonly Step[]): Map<string, Edge[]> {

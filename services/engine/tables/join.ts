@@ -10,6 +10,7 @@ import type { EntryCursor } from '../runs/block.js'
 import type { Row } from '../schema.js'
 import { entryKey, pastPrefix, splitEntryKey } from '../state/owners.js'
 import type { SortedTable } from '../state/store.js'
+import { type CheckKey, keyChecker } from '../types/join-keys.js'
 import { LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from './changes.js'
 import type { KeyLogic, TableScope } from './key-by-key.js'
 import { PackedRows, unpack } from './packed-rows.js'
@@ -74,18 +75,21 @@ export class TableJoin implements KeyLogic<Work> {
   private readonly left: Side
   private readonly right: Side
   private readonly joined: JoinRows
+  /** The two sides' senders may be different tasks, each of which has seen only its own. */
+  private readonly checkKey: CheckKey | undefined
   /** The key's right rows if they are few, null if they are not, and undefined until that is known. */
   private fewRights: Keyed[] | null | undefined
 
   constructor(
     private readonly step: TableJoinStep,
-    { state }: OperatorContext,
+    { state, stage }: OperatorContext,
     private readonly scope: TableScope,
   ) {
     const packed = new PackedRows(state)
     this.left = new Side(state.packed('left', 'maps'), packed, step.onKey[0])
     this.right = new Side(state.packed('right', 'maps'), packed, step.onKey[1])
     this.joined = joinRows(step)
+    this.checkKey = keyChecker(stage, { note: (_, name) => state.note(name) })
   }
 
   begin(): Work {
@@ -103,6 +107,7 @@ export class TableJoin implements KeyLogic<Work> {
       return true
     }
     if (!this.prepareFor(turn, work)) return false
+    if (seq !== OLD_ROW) this.checkKey?.(Number(turn === RIGHT), key)
     const first = reader.at
     const before = seq === NEW_ROW ? null : shape.read(reader)
     const start = seq === OLD_ROW ? first : reader.at

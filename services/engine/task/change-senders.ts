@@ -14,7 +14,7 @@ import type { Group } from '../tables/aggregate.js'
 import { BOTH_ROWS, LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from '../tables/changes.js'
 import { entryOrderOf } from '../tables/key-by-key.js'
 import { rankReader } from '../tables/top.js'
-import { keyChecker } from '../types/join-keys.js'
+import { keyChecker, meetingKeys } from '../types/join-keys.js'
 import { encodeValue, writeValue } from '../values/codec.js'
 import { sameValue } from '../values/same.js'
 import { PLAIN_SHAPE, shapeOf } from '../values/shape.js'
@@ -36,6 +36,8 @@ function checkedKeyReader(route: Route, input: number): ReadKey {
         ? valueCheck(step.aggregations)
         : undefined
   return (row) => {
+    if (step.kind === 'top' && row.rank !== undefined)
+      throw new BadValueError('is the field that top adds. Give it another name with a map before the step', 'rank')
     check?.(row)
     return read(row)
   }
@@ -99,6 +101,7 @@ export function changeSender(step: TableStep, route: Route, input: number): Send
   const { stage, counts } = route
   const keyOf = refusing(route, input)
   const outgoing = new Outgoing(route, entryOrderOf(stage))
+  const meetingKey = route.index < 0 ? meetingKeys(stage) : undefined
   const isLeft = step.kind === 'tableJoin' && input === 0
   const announces = isLeft && step.gives.right
   const limit = route.bufferBytes / step.inputs.length
@@ -109,7 +112,7 @@ export function changeSender(step: TableStep, route: Route, input: number): Send
   let oldKey: Key = ''
 
   const add = (key: Key, turn: number, before: Row | undefined, after: Row | undefined): void => {
-    const buffer = outgoing.toOwner(key)
+    const buffer = outgoing.toOwner(meetingKey?.(key) ?? key)
     const start = buffer.byteLength
     order.lane = turn
     order.seq = after === undefined ? OLD_ROW : before === undefined ? NEW_ROW : BOTH_ROWS

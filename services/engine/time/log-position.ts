@@ -2,7 +2,7 @@
  * A captured change's position in its database's log. A truncation is in one partition of the topic and deletes the rows of them
  * all, so Kafka's order cannot place it. It travels as the rest of the order.
  */
-import { compareOrders, NANOSECOND_LANES, type Order } from '../order.js'
+import { compareOrders, isFileLane, NANOSECOND_LANES, type Order } from '../order.js'
 import { SORTABLE_NUMBER_LENGTH, sortableNumber } from '../sortable.js'
 
 export function positionMark(position: number): string {
@@ -10,7 +10,9 @@ export function positionMark(position: number): string {
 }
 
 export function isBeforeTruncation(change: Order, truncation: Order): boolean {
-  if (change.lane % NANOSECOND_LANES === truncation.lane) return change.seq < truncation.seq
+  // A file may hold several partitions, one after another.
+  if (change.lane % NANOSECOND_LANES === truncation.lane && !isFileLane(truncation.lane))
+    return change.seq < truncation.seq
   const [own, other] = [change, truncation].map(({ rest }) => rest.slice(0, SORTABLE_NUMBER_LENGTH))
   return own === other ? compareOrders(change, truncation) < 0 : own < other
 }

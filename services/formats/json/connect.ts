@@ -47,6 +47,8 @@ export function payloadOf({ schema, payload }: { schema: unknown; payload: unkno
   if (!isObject(schema) || payload === null || payload === undefined) return payload
   const logical = connectTypeNamed(schema.name, schema.parameters)
   if (logical) return new NamedValue(payload, logical)
+  // JSON has no number for these, so Connect writes them as text.
+  if (/^(float|double)/.test(String(schema.type)) && /^(-?Infinity|NaN)$/.test(String(payload))) return Number(payload)
   if (Array.isArray(payload)) return payload.map((item) => payloadOf({ schema: schema.items, payload: item }))
   if (!isObject(payload) || payload instanceof JsonNumber) return payload
   const fields: unknown[] = Array.isArray(schema.fields) ? schema.fields : []

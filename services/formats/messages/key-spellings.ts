@@ -8,7 +8,7 @@ import { isMapValue } from '../avro/fit.js'
 import { isEnvelope, payloadOf } from '../json/connect.js'
 import { parseExact, parseJson } from '../json/parse.js'
 import type { KeyField } from './key-field.js'
-import type { KeyDecoder } from './keys.js'
+import { isQuotesOnly, type KeyDecoder } from './keys.js'
 
 /** The names are stored: never change them. */
 export const SPELLINGS = ['struct', 'struct-numbers', 'json', 'plain', 'number', 'binary'] as const
@@ -29,6 +29,9 @@ export class KeySpellings {
   /** The key fields' values, or undefined if the key is not spelt that way. It throws SchemaNeeded. */
   read(spelling: Spelling, key: Buffer): unknown[] | undefined {
     try {
+      // As a table's sink writes text that is empty, or all quotes.
+      if (spelling === 'plain' && key[0] === 0x22 && key.length > 1 && isQuotesOnly(key.toString()))
+        return [key.toString().slice(2)]
       if (spelling === 'plain') return this.decoder.decode(key, 0, key.length)
       if (spelling === 'binary') return this.binary(key)
       if (!isText(key)) return undefined

@@ -24,6 +24,10 @@ export type EncodeKey = (values: readonly unknown[], out: ByteWriter) => boolean
 const isNullKey = (values: readonly unknown[]): boolean =>
   values.length === 0 || (values.length === 1 && (values[0] ?? null) === null)
 
+export function isQuotesOnly(value: unknown): value is string {
+  return typeof value === 'string' && (value === '' || (value.charCodeAt(0) === 0x22 && /^"+$/.test(value)))
+}
+
 /** One field's text, or several fields as a JSON array. */
 export const encodeStringKey: EncodeKey = (values, out) => {
   if (isNullKey(values)) return false

@@ -6,6 +6,7 @@ import type { Address } from '../../engine/operators/addressing.js'
 import type { Stamp } from '../../engine/order.js'
 import type { Row } from '../../engine/schema.js'
 import type { MessageEncoder } from './codecs.js'
+import { isQuotesOnly } from './keys.js'
 
 /** The key is `bytes[0, keyEnd)`, the value `bytes[keyEnd, valueEnd)` and the headers `bytes[valueEnd, end)`. */
 export class OutgoingMessage {
@@ -26,15 +27,17 @@ export class OutgoingMessage {
 
   /**
    * Takes the place of the last. A null row is a deletion. It throws as the encoder does.
-   * `isTable`: a compacted topic refuses a record with no key, so a table's null key is an empty one.
+   * `isTable`: a compacted topic refuses a record with no key, so a table's null key is an empty one. Empty text is then `""`, and text of quotes alone has two more.
    */
   make(encoder: MessageEncoder, isTable: boolean, row: Row | null, stamp: Stamp, address?: Address): void {
     const { out } = this
     const { envelope } = stamp
     const key = address?.key ?? (stamp.key === undefined ? undefined : valuesOfKey(stamp.key))
     out.length = 0
-    if (key !== undefined) this.hasKey = encoder.encodeKey(key, out) || isTable
-    else if (envelope === undefined || envelope.keyIsNull) this.hasKey = isTable
+    if (key !== undefined) {
+      this.hasKey = encoder.encodeKey(key, out) || isTable
+      if (isTable && isQuotesOnly(key[0]) && out.length === key[0].length) out.utf8('""')
+    } else if (envelope === undefined || envelope.keyIsNull) this.hasKey = isTable
     else {
       this.hasKey = true
       out.append(envelope.bytes, envelope.keyStart, envelope.keyEnd)

@@ -62,7 +62,7 @@ export class TableKeys {
     }
     const values = start === end ? given : inField(this.fields[lacking], () => this.rowKeysOf(key, learnt)[0])
     // A group of nulls has them in its key too: among several values, or as an empty key.
-    const saysNull = start < end ? this.fields.length > 1 : start > 0 && this.readers[0](row) === null
+    const saysNull = start < end ? this.fields.length > 1 : start > 0 && this.fields.length === 1
     const filled = given.map((value, index) => value ?? values[index] ?? null)
     if (filled.includes(null) && !saysNull)
       throw new BadValueError(

@@ -73,7 +73,6 @@ export class QueriedTable {
   /** It ends only by rejecting. A database that cannot be reached is tried again, and the table stays as it was meanwhile. */
   async run(signal: AbortSignal): Promise<never> {
     const { context, format } = this.parts
-    const { SqlError } = await import('../../formats/sql/connection.js')
     const every = toPositiveMillis(format.refresh as number, 'refresh')
     this.topic = await context.admin.outputTopic(queryTopic(context.settings.appId, this.source), undefined, signal)
     for (;;) {
@@ -83,7 +82,7 @@ export class QueriedTable {
       } catch (error) {
         signal.throwIfAborted()
         // A query that has never been answered is more likely wrong than unlucky.
-        if (!(error instanceof SqlError) || !this.written.get()?.isWhole) throw error
+        if (!(error instanceof TidemarkError) || !this.written.get()?.isWhole) throw error
         const message = `The query of table "${this.source}" failed, so the table stays as it was: ${messageOf(error)}`
         context.warnings.warn(`query ${this.source}`, () => [{ source: this.source }, message])
         pause = Math.min(every, RETRY_MS)

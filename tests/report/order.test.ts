@@ -170,3 +170,19 @@ describe('results joined back to their input', () => {
     expect(sorted(name.endsWith('totals') ? [...out.table().values()] : out.rows())).toEqual(expected)
   })
 })
+
+test.each<[string, (table: any) => any, number[]]>([
+  ['flatMap', (table) => table.flatMap((row) => [row, { v: -row.v }]).filter(({ v }) => v !== -3), [3, 1, -1]],
+  ['merge', (table) => table.merge(table.map(({ v }) => ({ v: v * 10 }))), [30, 10, 3, 1]],
+  ['versions and flatMap', (table) => table.versions().flatMap((row) => [row]), [5, 3, 1]],
+])("orderBy after %s sorts a table's last rows, unless its versions are asked for", async (_, steps, expected) => {
+  const input = { 'in.jsonl': lines({ id: 1, v: 5 }, { id: 2, v: 3 }, { id: 1, v: 1 }) }
+  const rows = await resultOf(
+    (t) =>
+      steps(t.table('in', { key: 'id' }))
+        .orderBy('-v')
+        .to('out'),
+    input,
+  )
+  expect(rows.map(({ v }) => v)).toEqual(expected)
+})

@@ -24,6 +24,7 @@ interface Demand {
 }
 
 const KEEPS_TABLE: readonly Step['kind'][] = ['map', 'filter', 'convert', 'reshape']
+const KEEPS_ROWS: readonly Step['kind'][] = [...KEEPS_TABLE, 'flatMap', 'merge']
 const SIDES = ['left', 'right']
 
 /** Each step comes after its inputs, in what it takes and in what it gives. */
@@ -96,12 +97,22 @@ export function withTableSteps(written: readonly Step[]): Step[] {
     return add({ kind: 'latest', ...after(input, freeId(name), 'latest', inEventTime), ofTable: true, eachRecord })
   }
 
+  /** The step itself if it sorts, or else one that sorts its rows while they are still a table's. */
+  function sortOf(step: Step): Step | undefined {
+    if (step.kind === 'sort') return step
+    if (!KEEPS_ROWS.includes(step.kind)) return undefined
+    return written
+      .filter(({ inputs }) => inputs.includes(step.id))
+      .map(sortOf)
+      .find(Boolean)
+  }
+
   function inputOf(step: Step, input: string): string {
     const root = rootOf(input)
     if (root === undefined) return input
     // A source's table has every version of a row, and only the last is to be sorted.
-    if (step.kind === 'sort' && root.kind === 'source')
-      return changes(input, { inEventTime: false, eachRecord: false, byKey: true }, `${step.id}#rows`)
+    const sort = root.kind === 'source' ? sortOf(step) : undefined
+    if (sort) return changes(input, { inEventTime: false, eachRecord: false, byKey: true }, `${sort.id}#rows`)
     if (step.kind === 'changes')
       return changes(input, { inEventTime: isTimed(input), eachRecord: true, byKey: true }, `${root.id}#changes`)
     if (step.kind === 'versions')

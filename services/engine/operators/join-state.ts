@@ -20,7 +20,7 @@ export interface JoinStateKeys {
  * stays where it is, with its timers, and equal numbers are led to it.
  */
 export function joinKeysOf(
-  { stage, state, startsEmpty }: OperatorContext,
+  { stage, state, startsEmpty, isLasting }: OperatorContext,
   states: StateTable<unknown>,
 ): JoinStateKeys | undefined {
   if (stage.step.inputs.length < 2) return undefined
@@ -42,7 +42,7 @@ export function joinKeysOf(
     return isPlain ? given : search(given)
   }
   return {
-    check: keyChecker(stage, { note: (_, name) => state.note(name) }),
+    check: keyChecker(stage, { note: (_, name) => state.note(name) }, !isLasting),
     search,
     find: mayBeDecimal ? find : (key) => key,
   }

@@ -1,7 +1,7 @@
 /** Kinds of key that spell one another and are never equal, for a join that knows the type of neither side. */
 import { isNumeric, spellsNumber } from '../values/numeric.js'
 
-// Stored: never renumber.
+// Stored: never renumber. Each is a bit, so that a set of them is a number too.
 export const NEITHER = 0
 const ITSELF = 1
 const SPELT = 2

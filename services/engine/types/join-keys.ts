@@ -56,10 +56,10 @@ export function checkJoinKeys({ stages }: Plan): void {
 export type CheckKey = (input: number, key: Key) => void
 
 /** Undefined where the types leave nothing to check. */
-export function keyChecker(stage: Stage, store: Pick<StateStore, 'note'>): CheckKey | undefined {
+export function keyChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll = false): CheckKey | undefined {
   const { step } = stage
   if (step.inputs.length < 2) return undefined
-  const checkKinds = kindChecker(stage, store)
+  const checkKinds = kindChecker(stage, store, remembersAll)
   const types = keyTypesOf(stage)
   const finders = types.map((side, input) => side.map((type, at) => strayFinder(type, types[1 - input][at])))
   if (!finders.flat().some(Boolean)) return checkKinds
@@ -79,8 +79,9 @@ export function keyChecker(stage: Stage, store: Pick<StateStore, 'note'>): Check
 /**
  * What each input last held is kept in the store, as a table's rows are
  * not seen again after a restart. `1001` and `"1001"` have one task, so some task sees every match that would be lost.
+ * Lasting state forgets the kinds before the last, so that a job goes on once its input is mended. A replay remembers all.
  */
-function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>): CheckKey | undefined {
+function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll: boolean): CheckKey | undefined {
   const { id, step } = stage
   const types = keyTypesOf(stage)
   if (types.flat().every(familyOf)) return undefined
@@ -93,8 +94,8 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>): CheckKey | 
       const kind = kindOf(value)
       if (kind === NEITHER || kind === passed[input][at]) return
       const seen = kinds.get() ?? types.map((side) => side.map(() => NEITHER))
-      const other = stated[1 - input][at] || seen[1 - input][at]
-      if (other !== NEITHER && other !== kind) {
+      const other = (stated[1 - input][at] || seen[1 - input][at]) & ~kind
+      if (other !== NEITHER) {
         throw new BadValueError(
           `is ${names[kind - 1]}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${names[other - 1]}. ${remedy(step)}`,
           step.keys[input][at],
@@ -102,7 +103,7 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>): CheckKey | 
       }
       passed[input][at] = kind
       if (seen[input][at] === kind) return
-      seen[input][at] = kind
+      seen[input][at] = remembersAll ? seen[input][at] | kind : kind
       kinds.set(seen)
     }
   })

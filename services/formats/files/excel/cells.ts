@@ -13,10 +13,10 @@ export class DateCell {
     private readonly wallTime: number,
   ) {}
 
-  /** ISO 8601 with no offset, since a sheet has no zone. */
+  /** ISO 8601 with no offset, since a sheet has no zone. It ends as a database's time does, so that the two are one key. */
   spelt(kind = this.kind): string {
     const text = new Date(this.wallTime).toISOString()
-    return kind === 'date' ? text.slice(0, 10) : text.slice(kind === 'time' ? 11 : 0, -1)
+    return kind === 'date' ? text.slice(0, 10) : text.slice(kind === 'time' ? 11 : 0).replace(/\.?0{0,3}Z$/, '')
   }
 }
 

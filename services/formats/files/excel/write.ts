@@ -145,7 +145,7 @@ function plainCell(value: unknown): string {
   const text = printAny(value) as string
   const isExact = typeof value === 'bigint' || value instanceof Decimal || Number.isSafeInteger(value)
   const isNumber = isExact
-    ? text.replace(/\D/g, '').replace(/^0+|0+$/g, '').length <= MOST_DIGITS
+    ? text.replace(/\.(\d*?)0*$/, '$1').replace(/^-?0*/, '').length <= MOST_DIGITS
     : Number.isFinite(value)
   return isNumber ? `><v>${text}</v></c>` : textCell(text)
 }

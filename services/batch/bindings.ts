@@ -10,8 +10,11 @@ import type { Plan } from '../engine/plan/plan.js'
 import { firstNeeded, rangeAround } from '../engine/plan/slices.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
 import type { Format } from '../engine/schema.js'
+import { refuseBareCounts } from '../engine/types/bare-counts.js'
 import { checkJoinKeys } from '../engine/types/join-keys.js'
 import { likelyTypeOf } from '../engine/types/likely-types.js'
+import { refuseLostTimes } from '../engine/types/lost-times.js'
+import { UNKNOWN } from '../engine/types/value-type.js'
 import { capturedFormatOf } from '../formats/debezium/format.js'
 import { asFileFormat, knownExtension } from '../formats/files/choose.js'
 import type { IfExists } from '../formats/files/formats.js'
@@ -83,6 +86,7 @@ export async function bindPorts(
   const jsonSeen = files.some((output) => output?.kind === 'table') ? newJsonSeen() : undefined
   const sources: SourcePort[] = []
   const paths: (readonly string[])[] = []
+  const untyped: SourceStep[] = []
   let tellsEmptyFromNull = true
   for (const [index, source] of plan.sources.entries()) {
     const binding = inputs[index]
@@ -125,8 +129,11 @@ export async function bindPorts(
     paths.push(port.paths)
     tellsEmptyFromNull &&= port.tellsEmptyFromNull
     if (port.type) plan.rowTypes.learnInput(source.id, port.type)
+    else if (!schema) untyped.push(source)
   }
   checkJoinKeys(plan)
+  refuseBareCounts(plan)
+  for (const source of untyped) refuseLostTimes(plan, source, UNKNOWN)
   for (const [index, file] of files.entries()) {
     if (file?.kind !== 'file' || file.schema) continue
     const { id } = plan.sinks[index]

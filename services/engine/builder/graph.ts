@@ -4,6 +4,7 @@ import { type CounterCell, consumersOf, makePlan, type OnError, type Plan } from
 import { withLimitsInSorts } from '../plan/sorts.js'
 import type { Step } from '../plan/steps.js'
 import { withTableSteps } from '../plan/tables.js'
+import { refuseBareCounts } from '../types/bare-counts.js'
 import { checkJoinKeys } from '../types/join-keys.js'
 import { RowTypes } from '../types/row-types.js'
 import type { Flow } from './flow.js'
@@ -69,6 +70,7 @@ export class Graph {
     this.steps.splice(0, Infinity, ...planned.map((step) => withFieldTypes(step, this.rowTypes)))
     const plan = makePlan({ name, steps: this.steps, counters: this.counters, onError, params })
     checkJoinKeys(plan)
+    refuseBareCounts(plan)
     return plan
   }
 }

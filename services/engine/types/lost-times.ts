@@ -67,7 +67,9 @@ export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueTy
       }
       if (step.kind !== 'merge') follow(step.id, rowTypes.supposing(step, id, held), waits)
       // A merge with rows of no known type loses the types of its other inputs too.
-      else for (const each of step.inputs) follow(step.id, each === id ? held : rowTypes.of(each), waits)
+      // Where no type was written, that is the source's doing only if no function came between.
+      else if (written.kind !== 'unknown' || rowTypes.varies(step.id))
+        for (const each of step.inputs) follow(step.id, each === id ? held : rowTypes.of(each), waits)
     }
   }
   follow(source.id, written, undefined)

@@ -127,9 +127,15 @@ export function commonType(a: ValueType, b: ValueType, made: Pairs = new Map()):
   return a.nullable || b.nullable ? orNull(common) : common
 }
 
+/** The kind of time that a value is, as a count or as text. */
+function timeIn(type: ValueType): TemporalShape | undefined {
+  return isTemporal(type) ? type : type.kind === 'text' ? type.spells : undefined
+}
+
 function commonShape(a: ValueType, b: ValueType, made: Pairs): ValueType {
-  if (isTemporal(a) && isTemporal(b) && (a.kind === 'time') === (b.kind === 'time'))
-    return fineness(b) > fineness(a) ? b : a
+  const [first, second] = [a, b].map(timeIn)
+  if (first && second && (isTemporal(a) || isTemporal(b)) && (first.kind === 'time') === (second.kind === 'time'))
+    return fineness(second) > fineness(first) ? second : first
   if (a.kind !== b.kind) return UNKNOWN
   if (a.kind === 'unknown' && b.kind === 'unknown' && a.json !== b.json) return UNKNOWN
   if (a.kind === 'record' && b.kind === 'record') return commonRecord(a, b, made)

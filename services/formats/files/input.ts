@@ -24,6 +24,7 @@ import { findFiles } from './read/find.js'
 import { LineCounter } from './read/lines.js'
 import { addingFolderFields, withFolderFields, withFolderTypes } from './read/partitions.js'
 import { overlaps, periodOf } from './read/periods.js'
+import { countingTimes, TimeColumns } from './read/time-columns.js'
 
 export type { BadRow, InputPlan, InputRequest, ReadOptions, Receiver, Split } from './read/contract.js'
 
@@ -106,6 +107,7 @@ async function typeOfFiles(wholes: readonly FileSplit[]): Promise<ValueType | un
   const readers = await Promise.all(wholes.map(({ file }) => readerOf(file.format)))
   if (wholes.some(({ file }, index) => file.size === null || !readers[index].typeOf)) return undefined
   let common: ValueType | undefined
+  const times = new TimeColumns()
   // In the files' order, which is that of the columns.
   for (let at = 0; at < wholes.length; ) {
     const some = wholes.slice(at, at + (wholes[at].file.format.kind === 'excel' ? 1 : FILES_AT_ONCE))
@@ -113,7 +115,10 @@ async function typeOfFiles(wholes: readonly FileSplit[]): Promise<ValueType | un
     await inParallel(some.entries(), FILES_AT_ONCE, async ([index, whole]) => {
       types[index] = withFolderTypes((await readers[at + index].typeOf?.(whole)) ?? UNKNOWN, whole)
     })
-    for (const type of types) common = common ? commonType(common, type) : type
+    for (const [index, type] of types.entries()) {
+      common = common ? commonType(common, type) : type
+      times.check(some[index].file.path, type, common)
+    }
     at += some.length
   }
   return common
@@ -164,7 +169,8 @@ export async function readSplit(split: Split, receiver: Receiver, options: ReadO
   const { folderFields = [] } = split
   options.sightings?.supply(folderFields.map(({ name }) => name))
   const reader = await readerOf(split.file.format)
-  await reader.read(split, folderFields.length > 0 ? addingFolderFields(split, receiver) : receiver, options)
+  const counting = countingTimes(split, receiver)
+  await reader.read(split, folderFields.length > 0 ? addingFolderFields(split, counting) : counting, options)
 }
 
 /** `trades.csv, line 7`. It may read the file again, so it is for errors, not for each row. */

@@ -1,0 +1,93 @@
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { agg, replay, topology } from 'tidemark'
+import { beforeAll, describe, expect, test } from 'vitest'
+import { jsonLinesOf } from '../batch/support.js'
+import { fileWith, newFolder } from '../formats/files/support.js'
+import { lines, resultOf } from '../values/support.js'
+import { duck, run } from './support.js'
+
+const folder = newFolder()
+const at = (name: string) => join(folder, name)
+const DAY = 'day=2024-03-01'
+
+async function rowsOf(inputs: Record<string, string | string[]>, steps: (t: any) => any) {
+  const out = join(newFolder(), 'out.jsonl')
+  await replay(
+    topology('case', (t) => steps(t).to('out')),
+    { in: inputs, out: { out } },
+  )
+  return jsonLinesOf(readFileSync(out, 'utf8'))
+}
+const byDay = (rows: any) => rows.groupBy('day').aggregate('days', { n: agg.count() })
+const merged = (t: any) => byDay(t.source('a').merge(t.source('b')))
+const joined = (t: any) => t.source('a').join('j', t.source('b'), { on: 'k', as: 'b' })
+
+beforeAll(async () => {
+  mkdirSync(at(`lake/${DAY}`), { recursive: true })
+  await duck(`COPY (SELECT 1 id, DATE '2024-03-01' AS day) TO '${at(`lake/${DAY}/own.parquet`)}';
+    COPY (SELECT 2 id) TO '${at(`lake/${DAY}/plain.parquet`)}';
+    COPY (SELECT 3 id, '2024-03-01' AS day) TO '${at('text.parquet')}';
+    COPY (SELECT TIMESTAMP '2024-03-01 13:30:00' k) TO '${at('time.parquet')}';
+    COPY (SELECT unnest([9007199254741000, 9007199254741001]) k) TO '${at('ids.parquet')}'`)
+  await run(at(`lake/${DAY}/own.parquet`), at('day.xlsx'))
+})
+
+describe('a date that is a count in one file and text in another', () => {
+  const [own, plain] = ['own', 'plain'].map((name) => at(`lake/${DAY}/${name}.parquet`))
+  const ONE_DAY = [{ day: '2024-03-01', n: 2 }]
+
+  test.each([plain, at('day.xlsx')])('is one value, in one input and in a merge', async (other) => {
+    expect(await rowsOf({ a: [own, other] }, (t) => byDay(t.source('a')))).toEqual(ONE_DAY)
+    expect(await rowsOf({ a: own, b: other }, merged)).toEqual(ONE_DAY)
+  })
+
+  test('is one partition', async () => {
+    const out = newFolder()
+    await run(at('lake'), `${out}/day={day}/part.parquet`)
+    expect(readdirSync(out)).toEqual([DAY])
+  })
+
+  test('is refused where nothing says that the text is a date', async () => {
+    await expect(rowsOf({ a: [own, at('text.parquet')] }, (t) => t.source('a'))).rejects.toThrow(
+      /day is date in .*own.parquet, and text in .*text.parquet. Give the source a schema/,
+    )
+    await expect(rowsOf({ a: own, b: at('text.parquet') }, merged)).rejects.toThrow(/day is a date in one input/)
+    await expect(rowsOf({ a: own, b: fileWith('b.jsonl', lines({ day: '2024-03-01' })) }, merged)).rejects.toThrow(
+      /Source "b" has no schema.*day is a date/,
+    )
+  })
+
+  test('is not converted to the digits of its count', async () => {
+    await expect(rowsOf({ a: own }, (t) => t.source('a').convert({ day: 'string' }))).rejects.toThrow(/day is a date/)
+    expect(await rowsOf({ a: own }, (t) => t.source('a').convert({ day: 'long' }).convert({ day: 'string' }))).toEqual([
+      { id: 1, day: '19783' },
+    ])
+  })
+})
+
+test("a sheet's time matches the same time in text, and another spelling is refused", async () => {
+  await run(at('time.parquet'), at('time.xlsx'))
+  const meeting = (k: string) => rowsOf({ a: at('time.xlsx'), b: fileWith('b.jsonl', lines({ k })) }, joined)
+  expect(await meeting('2024-03-01T13:30:00')).toHaveLength(1)
+  await expect(meeting('2024-03-01 13:30:00')).rejects.toThrow(/text in another spelling/)
+})
+
+test('an id of 16 digits is text in a sheet, also if it ends in zeros', async () => {
+  await run(at('ids.parquet'), at('ids.xlsx'))
+  expect(await rowsOf({ a: at('ids.xlsx') }, (t) => t.source('a'))).toEqual([
+    { k: '9007199254741000' },
+    { k: '9007199254741001' },
+  ])
+})
+
+test('a join refuses text against a side that has both numbers and text', async () => {
+  const totals = (t: any) => t.source('b').groupBy('k').aggregate('g', { n: agg.count() })
+  const ids = Array.from({ length: 400 }, (_, id) => id + 10)
+  await expect(
+    resultOf((t) => t.source('a').join('j', totals(t), { on: 'k', as: 'b', final: true }).to('out'), {
+      'a.csv': `k\n${ids.join('\n')}\n`,
+      'b.jsonl': lines(...ids.map((id) => ({ k: id % 10 === 0 ? id : String(id) }))),
+    }),
+  ).rejects.toThrow(/never equals the other side's k/)
+})

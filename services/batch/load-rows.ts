@@ -27,6 +27,8 @@ export interface Staging {
   readonly key: readonly string[]
   /** A field that holds a time or a number. */
   readonly sortBy?: string
+  /** The message field was asked for by name, so files without it are a mistake. */
+  readonly needsMeta?: boolean
 }
 
 /** The value follows the key. */
@@ -53,6 +55,7 @@ export class StagedRows {
   partitions: number | undefined
   /** The least of their timestamps. */
   oldest = Infinity
+  private hadMeta = false
   private readonly sorter: Sorter
   private largest: { readonly size: number; readonly split: NumberedSplit; readonly row: number } | undefined
 
@@ -68,7 +71,7 @@ export class StagedRows {
   }
 
   async read(source: FileSource, rejects: OutputWriter | undefined): Promise<void> {
-    const { topic, control, onProgress } = this.request
+    const { topic, control, onProgress, meta, needsMeta } = this.request
     const stage = await this.stager(source.type)
     let firstError: string | undefined
     const reject = (record: Rejected): void => {
@@ -95,6 +98,11 @@ export class StagedRows {
       { read: this.count + this.rejected, rejected: this.rejected, firstError },
       this.request.maxRejected,
     )
+    if (needsMeta && this.count > 0 && !this.hadMeta) {
+      throw new UsageError(
+        `No row has the field "${meta}", so every message would lack its key and headers. Give --meta the name that the dump was given, or leave it out.`,
+      )
+    }
   }
 
   async refuseLargerThan(limit: number): Promise<void> {
@@ -138,6 +146,7 @@ export class StagedRows {
       order.seq = position
       message.length = 0
       const kept = keptIn?.(row)
+      if (meta !== undefined && row[meta]) this.hadMeta = true
       const ownKey = key.length === 0 ? (kept?.keyBytes ?? kept?.key ?? null) : null
       if (ownKey !== null) message.append(Buffer.from(ownKey))
       const keySize = ownKey !== null || encoder.encodeKey(values, message) ? message.length + 1 : 0

@@ -1,13 +1,14 @@
 // Quick checks on bytes written out by hand. tests/slow/estate.test.ts has Confluent's clients and a real registry.
 import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { avro, Decimal, protobuf, schema } from 'tidemark'
+import { avro, Decimal, json, protobuf, schema } from 'tidemark'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { ByteWriter } from '../../services/engine/bytes/writer.js'
 import { BadValueError, OtherTypeError } from '../../services/engine/errors.js'
 import type { Format, Row, Schema } from '../../services/engine/schema.js'
 import { MessageCodecs, SchemaNeeded } from '../../services/formats/messages/codecs.js'
 import { confluentHeader } from '../../services/formats/messages/framing.js'
+import { readSchemaFile } from '../../services/formats/schemas/files.js'
 import { suiteFolder } from '../install/support.js'
 import { MockRegistry } from '../support/registry-mock.js'
 import { tsc } from '../support/tsc.js'
@@ -114,6 +115,40 @@ describe('Protobuf', () => {
     await expect(read(types.OrderEvent, bytes)).rejects.toThrow(OtherTypeError)
   })
 
+  describe('of a version in which a field had another type', () => {
+    const placedAs = (fields: string, hex: string) => {
+      const text = `syntax = "proto3"; package shop; message Placed { ${fields} }`
+      const id = registry.add('retyped', text, { schemaType: 'PROTOBUF' })
+      return read(types.Placed, Buffer.concat([confluentHeader(id), Buffer.from(`00${hex}`, 'hex')]))
+    }
+
+    it.each([
+      ['sint64 id = 1;', '0805', 'id: was written as sint64, and as int64'],
+      ['double id = 1;', '09000000000000f83f', 'id: was written as double'],
+      ['repeated int64 id = 1;', '0a020102', 'id: was written as repeated int64'],
+      ['uint32 rank = 7;', '38ffffffff0f', 'rank: was written as uint32'],
+      ['int64 rank = 7;', '38818080808020', 'rank: was written as int64'],
+      ['repeated string card = 9;', '4a01784a0179', 'card: was written as repeated string'],
+      ['int32 total = 2;', '1001', 'total: was written as int32, and as Money'],
+      ['map<sint64, string> notes = 4;', '22050805120178', 'notes: was written as map<sint64, string>'],
+      ['repeated Line lines = 5; message Line { int32 count = 2; }', '2a0b10ffffffffffffffffff01', 'lines.count: was'],
+    ])('is bad where its value would change: %s', async (fields, hex, message) => {
+      const reading = placedAs(fields, hex)
+      await expect(reading).rejects.toThrow(BadValueError)
+      await expect(reading).rejects.toThrow(message)
+    })
+
+    it.each([
+      ['int32 id = 1;', '08fdffffffffffffffff01', { id: -3n }],
+      ['sint64 id = 1; int64 rank = 7;', '3807', { id: 0n, rank: 7 }],
+      ['bytes card = 9; int32 channel = 11;', '4a01785801', { card: 'x', channel: 'STORE' }],
+      ['Item line = 5; message Item { string sku = 1; }', '2a030a0178', { lines: [{ sku: 'x', count: 0 }] }],
+      ['map<int32, string> notes = 4;', '22050805120178', { notes: { 5: 'x' } }],
+    ])('is read where its value stays: %s', async (fields, hex, row) => {
+      expect(await placedAs(fields, hex)).toMatchObject(row)
+    })
+  })
+
   it.each([
     [{ id: 2 ** 60 }, /id: .*beyond 2\^53/],
     [{ hash: -1 }, /hash: .*uint64/],
@@ -200,6 +235,36 @@ it("names each of Avro's types its own subject, and knows another type from a ba
   expect(registry.requests).toEqual(
     expect.arrayContaining(['a-value', 'ev.C', 'a-ev.C'].map((subject) => `POST /subjects/${subject}/versions`)),
   )
+})
+
+it('does not read JSON whose $type names another record as the one record of a source', async () => {
+  const click = { type: 'record', name: 'app.Click', aliases: ['Tap'], fields: [{ name: 'n', type: 'int' }] } as const
+  const tags = ['app.Click', 'app.View', 'Tap', undefined, 'App.ClickEvent, App', 'app.Buy']
+  const rows = tags.map(($type, n) => ({ $type, n, ...(n === 5 && { nested: [] }) }))
+  const job = (options: string) => topologyOf(`t.source('in', schema(${JSON.stringify(click)}), ${options}).to('out')`)
+  const other = project({
+    'in.jsonl': rows.map((row) => JSON.stringify(row)).join('\n'),
+    'in.json': JSON.stringify(rows),
+    'skip.ts': job("{ otherTypes: 'skip' }"),
+    'strict.ts': job('{}'),
+  })
+  for (const file of ['in.jsonl', 'in.json']) {
+    const { stderr } = await other.run('replay', 'skip.ts', '--in', `in=${file}`, '--out', 'out=out.jsonl')
+    expect(other.rows('out.jsonl')).toEqual([{ n: 0 }, { n: 2 }, { n: 3 }, { n: 4 }])
+    expect(stderr).toContain('2 of other types')
+  }
+  expect(await other.fail('replay', 'strict.ts', '--in', 'in=in.jsonl', '--out', 'out=-')).toMatch(
+    /^1 .*line 2, field \$type: "app.View" is not app.Click/,
+  )
+  const message = Buffer.from(JSON.stringify(rows[1]))
+  const decode = (fields: object[]) =>
+    codecs.decoder({ schema: { ...click, fields } as never, format: json() }).decode(message, 0, message.length)
+  expect(() => decode([...click.fields])).toThrow(OtherTypeError)
+  expect(decode([{ name: 'kind', type: 'string', aliases: ['$type'] }])).toEqual({ kind: 'app.View' })
+})
+
+it.each(['orders.proto', 'charged.schema.json', 'bill.schema.json'])('sends --schema %s to --like', (name) => {
+  expect(() => readSchemaFile(`tests/estate/schemas/${name}`)).toThrow(/not an Avro schema.*--like/)
 })
 
 it('takes schema files as Windows saves them', async () => {

@@ -2,6 +2,8 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { codec, text, topology } from 'tidemark'
 import { expect, it } from 'vitest'
+import { messageFieldOf } from '../../services/engine/builder/messages.js'
+import { asHeaders } from '../../services/engine/operators/addressing.js'
 import { audit } from '../operations/support.js'
 import { setUpJob, until } from '../stream/support.js'
 import {
@@ -31,6 +33,11 @@ const recordOf = (n: number) => ({
     ...(n % 4 === 0 ? [['span', BINARY] as const, ['empty', null] as const] : []),
     ...(n === 7 ? range(70).map((at) => [`h${at}`, 'x'.repeat(200)] as const) : []),
   ] as const,
+})
+
+it('says what meta and headers take', () => {
+  expect(() => messageFieldOf('in', true as never)).toThrow("as in { meta: 'kafka' }")
+  expect(() => asHeaders(new Map([['a', 'b']]))).toThrow('must be a plain object of values by name, and are a Map')
 })
 
 describeKafka('keys and headers', () => {
@@ -118,6 +125,9 @@ describeKafka('keys and headers', () => {
     expect(await kafka.admin.describeConfigs(kept)).toMatchObject({ 'retention.ms': '-1' })
 
     const copy = uniqueName()
+    expect(await here.fail('load', copy, 'a.jsonl', '--meta', 'meta', ...brokers)).toMatch(
+      /^2 .*No row has the field "meta"/,
+    )
     await here.run('load', copy, 'a.jsonl', '--meta', 'kafka', ...brokers)
     const whole = async (topic: string) =>
       (await javaConsume(kafka.brokers, topic)).map((record) => ({

@@ -47,6 +47,7 @@ function run(topic: string, files: string[], flags: LoadFlags): Promise<void> {
         [],
       partitions: flags.partitions,
       sortBy,
+      needsMeta: flags.meta !== undefined,
       append,
     })
     const others = rejected > 0 ? ` Rejected ${counted(rejected, 'row')} (see ${rejects}).` : ''

@@ -35,7 +35,7 @@ export type WithMeta<R, M> = undefined extends M ? R : R & { [K in NameOf<M>]: M
 
 export function messageFieldOf(source: string, meta?: MetaOption, schema?: AnySchema): MessageField | undefined {
   if (meta === undefined) return undefined
-  const options = typeof meta === 'string' ? { as: meta } : meta
+  const options = typeof meta === 'object' ? meta : { as: meta }
   const owner = `The meta of "${source}"`
   checkOptions(owner, options, ['as', 'key', 'headers'])
   const { as, key = 'text', headers = 'text' } = options

@@ -46,7 +46,10 @@ function asTopic(given: unknown): string {
 /** A header that is null or undefined is left out. */
 export function asHeaders(given: unknown): Header[] {
   if (Object.prototype.toString.call(given) !== '[object Object]')
-    throw new BadValueError(`must be an object, and are ${describeType(given)}`, 'headers')
+    throw new BadValueError(
+      `must be a plain object of values by name, and are ${given instanceof Map ? 'a Map' : describeType(given)}`,
+      'headers',
+    )
   return Object.entries(given as object).flatMap(([name, value]): Header[] => {
     if (name.startsWith(OWN_HEADERS)) throw new BadValueError("is a name of Tidemark's own", 'headers', name)
     if (value === undefined || value === null) return []

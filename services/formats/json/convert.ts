@@ -12,6 +12,7 @@ import { jsonMisfit, rounds, scalarFromJson } from '../adapter/scalars.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
 import { defaultValue } from '../avro/defaults.js'
 import { fitString, inField, isObject, MAP_ENTRY, symbolRead, within } from '../avro/fit.js'
+import { unqualified } from '../avro/names.js'
 import type { AvroType, Field, RecordType, UnionType } from '../avro/types.js'
 import { fullNameOf, isNullable, isScalar } from '../avro/types.js'
 import { branchNamedBy, refuseTie, tagged } from '../avro/unions.js'
@@ -85,6 +86,24 @@ function respeller(type: RecordType): (json: Row) => Row {
     return pairs.every(([name, key]) => name === key)
       ? json
       : Object.fromEntries(pairs.map(([name, key]) => [name, json[key]]))
+  }
+}
+
+/** .NET's `$type`, such as `Shop.Order, Shop`, is no such name. */
+const TYPE_NAME = /^[\w.$-]+$/
+
+/** A row that says it is a refund must not be read as a charge that has the same fields. */
+function otherTypeRefuser(type: RecordType): ((json: Row) => void) | undefined {
+  if (type.fields.some((field) => keysOf(field, type).includes(TYPE_FIELD))) return undefined
+  const plain = (name: string): string => unqualified(name).toLowerCase()
+  const own = [fullNameOf(type), ...type.avsc.aliases].map(plain)
+  return ({ [TYPE_FIELD]: tag }) => {
+    if (typeof tag !== 'string' || own.includes(plain(tag)) || !TYPE_NAME.test(tag)) return
+    throw new BadValueError(
+      `is not ${fullNameOf(type)}. If they are the same, add it to the schema's aliases. To pass such records over, give the source otherTypes: 'skip'`,
+      TYPE_FIELD,
+      tag,
+    )
   }
 }
 
@@ -207,8 +226,10 @@ class Converters {
     const hasAll = new Code().build<(json: Row) => boolean>(
       `(json) => ${type.fields.map(({ name }) => `${fieldAccess('json', name)} !== undefined`).join(' && ') || true}`,
     )
+    const refuseOtherType = type === this.root ? otherTypeRefuser(type) : undefined
     const convert: Convert = (json) => {
       if (!isJsonObject(json)) throw jsonMisfit(type, json)
+      refuseOtherType?.(json)
       return fromObject(hasAll(json) ? json : respell(json))
     }
     // Set first, for a recursive type to find.

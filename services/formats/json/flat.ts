@@ -9,7 +9,7 @@ import { looseName } from '../text/names.js'
 import { scanDouble, scanTimestamp } from '../text/scan.js'
 import { JsonNumber } from './parse.js'
 
-const [OPEN, CLOSE, QUOTE, BACKSLASH, COMMA, COLON, MINUS, POINT, ZERO] = Buffer.from('{}"\\,:-.0')
+const [OPEN, CLOSE, QUOTE, BACKSLASH, COMMA, COLON, MINUS, POINT, ZERO, DOLLAR] = Buffer.from('{}"\\,:-.0$')
 const WORDS = [null, true, false].map((value) => ({ value, bytes: Buffer.from(String(value)) }))
 const GIVE_UP = -1
 const SHORT_NUMBER = 15
@@ -84,7 +84,8 @@ export class FlatScanner {
       const index = this.keyAt(bytes, at, end, likely)
       const keyStart = at
       at = index < 0 ? this.pastString(bytes, at, end) : at + keys[index].length
-      if (at === GIVE_UP) return false
+      // A `$type` is for the plain reader to check.
+      if (at === GIVE_UP || (index < 0 && bytes[keyStart + 1] === DOLLAR)) return false
       if (index < 0) mayBeMisspelt ||= this.bits >= 0x80 || this.looseHashes.has(looseHash(bytes, keyStart + 1, at - 1))
       at = pastSpace(bytes, at, end)
       if (bytes[at] !== COLON) return false

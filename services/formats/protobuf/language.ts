@@ -2,7 +2,7 @@
 import type { Type } from 'protobufjs'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, messageOf } from '../../engine/errors.js'
-import type { AvroJson } from '../../engine/schema.js'
+import type { AvroJson, Row } from '../../engine/schema.js'
 import { conformer } from '../avro/codec.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
 import { parseWriterSchema } from '../avro/parse.js'
@@ -10,6 +10,7 @@ import { fullNameOf } from '../avro/types.js'
 import type { Language, Original, ReadValue, WrittenType } from '../schemas/languages.js'
 import { fileText, messagesIn, referencesIn, rootOf } from './parse.js'
 import { asAvro, messageMapping } from './values.js'
+import { hasRetypedField, refuseMisread } from './versions.js'
 
 const messagesOf = ({ root, files }: Original): Map<string, string> => messagesIn(root, files[root])
 
@@ -36,19 +37,28 @@ function indexBytes(path: string): Buffer {
   return out.take()
 }
 
-function messageReader(type: Type): ReadValue {
+function decoded(type: Type, body: Buffer): Row {
+  try {
+    return type.toObject(type.decode(body), { longs: BigInt })
+  } catch (error) {
+    throw new BadValueError(`is not a Protobuf ${type.name} (${messageOf(error)})`)
+  }
+}
+
+function messageReader(type: Type, writer = type): ReadValue {
   const { read } = messageMapping(type)
+  const isRetyped = hasRetypedField(writer, type)
   return (bytes, start, end) => {
     if (end - start > MAX_RECORD_BYTES) throw tooLarge()
     const body = bytes.subarray(indexesAt(bytes, start, end)[1], end)
-    let message: unknown
-    try {
-      message = type.toObject(type.decode(body), { longs: BigInt })
-    } catch (error) {
-      throw new BadValueError(`is not a Protobuf ${type.name} (${messageOf(error)})`)
-    }
+    const message = decoded(type, body)
+    if (isRetyped) refuseMisread(writer, type, decoded(writer, body), message)
     return read(message as never)
   }
+}
+
+interface WrittenMessage extends WrittenType {
+  readonly type: Type
 }
 
 export const language: Language = {
@@ -63,7 +73,7 @@ export const language: Language = {
 
   typesWritten(original) {
     const [root, names] = [rootOf(original), messagesOf(original)]
-    const known = new Map<string, WrittenType>()
+    const known = new Map<string, WrittenMessage>()
     return (bytes, start, end) => {
       const [path] = indexesAt(bytes, start, end)
       if (!known.has(path)) {
@@ -71,7 +81,7 @@ export const language: Language = {
         if (name === undefined || !root.lookup(`.${name}`))
           throw new BadValueError(`has the message indexes ${path}, and its Protobuf schema has no such message`)
         const type = root.lookupType(`.${name}`)
-        known.set(path, { name, schema: asAvro(type), read: messageReader(type) })
+        known.set(path, { name, type, schema: asAvro(type), read: messageReader(type) })
       }
       return known.get(path) as WrittenType
     }
@@ -79,7 +89,7 @@ export const language: Language = {
 
   reader(written, type, own) {
     // Versions of a message agree on their fields' numbers. A schema in another language can only go by their names.
-    if (own) return messageReader(rootOf(own).lookupType(`.${fullNameOf(type)}`))
+    if (own) return messageReader(rootOf(own).lookupType(`.${fullNameOf(type)}`), (written as WrittenMessage).type)
     const conform = conformer(type, parseWriterSchema(written.schema as AvroJson))
     return (bytes, start, end) => conform(written.read(bytes, start, end))
   },

@@ -64,7 +64,12 @@ export function readSchemaTree(root: string): SchemaFile[] {
 
 /** The record schema in one file, as for `--schema`. Its neighbours are read only if it needs them. */
 export function readSchemaFile(path: string): AvroRecord {
+  const notAvro = new UsageError(
+    `${path} is not an Avro schema. For Protobuf or JSON Schema, give --like TOPOLOGY:NAME, with a source or sink that has it.`,
+  )
+  if (path.endsWith('.proto')) throw notAvro
   const json = readJson(path)
+  if (Object(json).type === 'object' || 'oneOf' in Object(json)) throw notAvro
   let file: SchemaFile
   try {
     file = completed(path, json, [])

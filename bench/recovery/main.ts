@@ -7,6 +7,7 @@ import { replayJoin, replayKeys } from './replays.js'
 import { idle, memory, restart, takeover } from './small.js'
 import { goLive, nextDay } from './snapshots.js'
 import { lookUp, manyMatches, manyTasks, oneKey, warmMove } from './state.js'
+import { bank, manyOrders, oneChange, oneCustomer } from './tables.js'
 
 const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<void>> = {
   restart,
@@ -23,6 +24,10 @@ const MEASURES: Record<string, (cluster: Cluster, large: LargeJob) => Promise<vo
   memory,
   'replay-keys': replayKeys,
   'replay-join': replayJoin,
+  bank,
+  'one-change': oneChange,
+  'many-orders': manyOrders,
+  'one-customer': oneCustomer,
   'go-live': goLive,
   'next-day': nextDay,
 }

@@ -2,9 +2,10 @@
 import { ByteReader } from '../../engine/bytes/reader.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { sortByKey } from '../../engine/sort-keys.js'
-import { firstNotBefore, type Range } from './binary.js'
+import type { Range } from './binary.js'
 import type { Found } from './page.js'
 import type { RunWriter } from './run-writer.js'
+import { SortedKeys } from './sorted-keys.js'
 
 const DELETED = -1
 /** A key's string, its place in the Map, and about as much that its writer holds until the checkpoint. */
@@ -20,7 +21,7 @@ export class Fresh {
   private readonly starts = new Map<string, number>()
   private keyBytes = 0
   /** Made by the first scan, and kept in order from then on. */
-  private sorted: string[] | undefined
+  private sorted: SortedKeys | undefined
 
   get size(): number {
     return this.starts.size
@@ -55,16 +56,13 @@ export class Fresh {
   }
 
   clear(from: string, until: string): void {
-    const sorted = this.inOrder()
-    const start = firstNotBefore(sorted, from)
-    for (const key of sorted.splice(start, firstNotBefore(sorted, until) - start)) this.starts.delete(key)
+    for (const key of this.inOrder().remove(from, until)) this.starts.delete(key)
     this.cleared.push([from, until])
   }
 
   /** The first key that is not before this one, or in reverse the last that is. */
   keyAt(key: string, reverse: boolean): string | undefined {
-    const sorted = this.inOrder()
-    return sorted[firstNotBefore(sorted, key) - Number(reverse)]
+    return this.inOrder().keyAt(key, reverse)
   }
 
   writeTo(writer: RunWriter, keepsDeletions: boolean): void {
@@ -89,11 +87,11 @@ export class Fresh {
     const { size } = this.starts
     if (this.starts.set(key, start).size === size) return
     this.keyBytes += key.length
-    this.sorted?.splice(firstNotBefore(this.sorted, key), 0, key)
+    this.sorted?.add(key)
   }
 
-  private inOrder(): string[] {
-    this.sorted ??= [...this.starts.keys()].sort()
+  private inOrder(): SortedKeys {
+    this.sorted ??= new SortedKeys([...this.starts.keys()])
     return this.sorted
   }
 }

@@ -75,7 +75,9 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   const snapshots = carries
     ? await (await import('./snapshots.js')).ReplaySnapshots.open(plan, options, slice)
     : undefined
-  const ports = await bindPorts(plan, options, control.signal, moduleFiles, (source) => snapshots?.cutOf(source))
+  const ports = await bindPorts(plan, { ...options, ...snapshots?.range }, control.signal, moduleFiles, (source) =>
+    snapshots?.cutOf(source),
+  )
   const { onFirstRow } = options
   const report = await runReplay(
     program,

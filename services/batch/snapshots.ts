@@ -11,6 +11,7 @@ import type { InputFile } from '../formats/files/read/contract.js'
 import { blankDescription, fitted, keptState, type Permitted } from '../snapshot/fit.js'
 import { type Manifest, SnapshotFolder } from '../snapshot/folder.js'
 import { type Description, finite, type SavedSource } from '../snapshot/snapshot.js'
+import type { Bindings } from './bindings.js'
 import type { Carry } from './carrying.js'
 import type { SourceTally } from './jobs.js'
 import type { SourcePort } from './ports.js'
@@ -49,16 +50,25 @@ export class ReplaySnapshots {
 
   private constructor(
     private readonly plan: Plan,
-    private readonly range: TimeRange,
+    /** The times that are read. */
+    readonly range: TimeRange,
     private readonly description: Description,
     private readonly from: Carry['from'],
     private readonly target: SnapshotFolder | undefined,
   ) {}
 
-  static async open(plan: Plan, options: StateOptions, range: TimeRange = {}): Promise<ReplaySnapshots> {
+  static async open(
+    plan: Plan,
+    options: StateOptions & Pick<Bindings, 'ifExists'>,
+    range: TimeRange = {},
+  ): Promise<ReplaySnapshots> {
     refuseWholeInput(plan)
     const target = options.saveState === undefined ? undefined : await SnapshotFolder.at(options.saveState)
-    await target?.checkWritable(plan.name)
+    const earlier = await target?.checkWritable(plan.name)
+    if (earlier && options.fromState === undefined && options.ifExists !== 'replace')
+      throw new UsageError(
+        `${options.saveState} holds a snapshot. To go on from it, add --from-state ${options.saveState}. To start anew, add --replace.`,
+      )
     if (options.fromState === undefined) {
       const { from } = range
       const missed = Object.fromEntries(from === undefined ? [] : plan.stages.map(({ id }) => [id, from - 1]))
@@ -71,7 +81,21 @@ export class ReplaySnapshots {
       throw new UsageError(
         `The snapshot in ${folder.location} already reaches to ${iso(description.cut as number)}, so --until must be later.`,
       )
-    return new ReplaySnapshots(plan, range, description, beginningOf(folder, manifest, description), target)
+    const { cut = Infinity } = description
+    const { from = -Infinity, until } = range
+    if (from > cut && manifest.isCutGiven) {
+      throw new UsageError(
+        `The snapshot in ${folder.location} reaches to ${iso(cut)}, so the records from then until ${iso(from)} would be missing from it for good. Replay that time first.`,
+      )
+    }
+    // No record from the cut on may be passed over.
+    return new ReplaySnapshots(
+      plan,
+      { from: finite(Math.min(from, cut)), until },
+      description,
+      beginningOf(folder, manifest, description),
+      target,
+    )
   }
 
   /** A source that is new since the snapshot has none. */
@@ -100,7 +124,14 @@ export class ReplaySnapshots {
       )
       const latest = Math.max(...sources.map(([, { timed, greatest = -Infinity }]) => (timed ? greatest : -Infinity)))
       const cut = range.until ?? finite(Math.max(Math.floor(latest) + 1, description.cut ?? -Infinity))
-      return { ...description, job: undefined, sources: Object.fromEntries(sources), cut, round }
+      return {
+        ...description,
+        job: undefined,
+        sources: Object.fromEntries(sources),
+        cut,
+        isCutGiven: range.until !== undefined,
+        round,
+      }
     }
     const to: Carry['to'] = target && {
       stops(tallies) {
@@ -127,12 +158,15 @@ export class ReplaySnapshots {
   ): SavedSource {
     const { live, ...before } = this.description.sources[name]
     const greatest = finite(Math.max(tally.greatest, before.greatest ?? -Infinity))
-    if (time !== undefined) return { ...before, greatest }
+    const { records = 0, rejected = 0 } = before
+    const isCounted = before.records !== undefined || before.since === this.description.generation
+    const counts = isCounted && { records: records + tally.read - tally.rejected, rejected: rejected + tally.rejected }
+    if (time !== undefined) return { ...before, ...counts, greatest }
     const count = (before.files ?? 0) + (files === undefined ? 0 : Math.max(1, files.length))
     if (count >= LANES_OF_A_KIND)
       throw new TidemarkError(`A snapshot can hold at most ${LANES_OF_A_KIND} files of source "${name}".`)
     return {
-      ...{ ...before, greatest, files: count },
+      ...{ ...before, ...counts, greatest, files: count },
       hashes: [
         ...(before.hashes ?? []),
         ...tally.filled.toSorted((a, b) => a - b).flatMap((file) => hashes[file] ?? []),

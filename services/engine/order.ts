@@ -30,6 +30,8 @@ export class Stamp implements Order {
   /** Of a result: the record that was being run when it was made, if one was. */
   causeLane = DERIVED_LANE
   causeSeq = Number.NaN
+  /** Of a result: it was given once its step's watermark had passed this time. */
+  dueAt = Number.NaN
   /** The key and headers of the message that the row came from, for as long as they pass through with it. */
   envelope: Envelope | undefined = undefined
 }

@@ -12,56 +12,80 @@ import { timeOptionsOf } from '../formats/value-rules.js'
 import { Admin } from '../kafka/index.js'
 import { wholeFrom } from '../snapshot/reach.js'
 import type { SavedSource } from '../snapshot/snapshot.js'
+import type { SourcePosition } from '../stream/task/checkpoint-record.js'
 import type { Inputs } from '../verify/inputs.js'
 import type { Maintained } from './job.js'
 
 const iso = (time: number): string => new Date(time).toISOString()
 
+export interface Past {
+  readonly saved: SavedSource
+  readonly positions: readonly SourcePosition[]
+  readonly files: SourcePort | undefined
+  readonly inputs: Inputs
+  readonly keepsRejects: boolean
+  /** What is left of its topic does not tell the times of what is gone, so the files must have all that the job has read. */
+  readonly isDisordered: boolean
+}
+
+/** Files and topic together had fewer records than the job has read. */
+export class DisorderedError extends Error {
+  constructor(readonly source: string) {
+    super()
+  }
+}
+
 /** `job` has the record and the plan that are rebuilt. */
-export async function pastOf(
-  job: Maintained,
-  source: SourceStep,
-  saved: SavedSource,
-  files: SourcePort | undefined,
-  inputs: Inputs,
-): Promise<SourcePort> {
+export async function pastOf(job: Maintained, source: SourceStep, past: Past): Promise<SourcePort> {
+  const { saved, positions, files, inputs } = past
   const { name } = source
   const { history, joined } = job.record.sources[name]
-  const give = `Give the earlier records with --history ${name}=FILES.`
-  if (history && !files) throw new TidemarkError(`Source "${name}" began from a snapshot. ${give}`)
   if (joined?.some(({ isGone }) => isGone))
     throw new TidemarkError(`Source "${name}" has read a topic that was deleted, so its past is not known.`)
   const trimmed = files && source.time ? await trimmedUntil(job, source, saved) : -Infinity
-  const seam = Math.max(trimmed, history?.until ?? -Infinity)
+  const cut = history?.until ?? -Infinity
+  const seam = past.isDisordered ? Math.floor(saved.greatest as number) + 1 : Math.max(trimmed, cut)
   if (files && source.time && seam === -Infinity)
     throw new TidemarkError(
       `The topic of source "${name}" has all its records, so no time is left for files. Leave out --history ${name}.`,
     )
-  const needed = trimmed > (history?.until ?? -Infinity) ? trimmed - 1 : (history?.greatest ?? -Infinity)
   const timeOf = eventTimeReader(source, eventTimeParser(timeOptionsOf(source.formats)))
-  let latest = -Infinity
+  const seen = { latest: -Infinity, beforeCut: 0, taken: 0 }
 
-  const within = (target: MessageTarget, isTaken: (time: number) => boolean): MessageTarget =>
-    timeOf === undefined || seam === -Infinity
-      ? target
-      : {
-          ...forwardingTo(target),
-          push: (row, ...place) => !isTaken(timeOf(row)) || target.push(row, ...place),
-          remove: (key, lane, seq, time, ...rest) => !isTaken(time) || target.remove(key, lane, seq, time, ...rest),
-          truncate: (lane, seq, time, late) => !isTaken(time) || target.truncate(lane, seq, time, late),
-        }
   const isInFiles = (time: number): boolean => {
-    latest = Math.max(latest, time)
-    return time < seam
+    seen.latest = Math.max(seen.latest, time)
+    seen.beforeCut += Number(timeOf === undefined || time < cut)
+    return timeOf === undefined || time < seam
   }
-  const readTopic = async (intake: Intake): Promise<void> => {
-    if (Math.floor(latest) < Math.floor(needed)) {
-      const end = latest === -Infinity ? 'have no record' : `end at ${iso(latest)}`
+  const taking = (target: MessageTarget, isTaken: (time: number) => boolean): MessageTarget => {
+    const skips = (time: number): boolean => {
+      if (!isTaken(time)) return true
+      seen.taken++
+      return false
+    }
+    return {
+      ...forwardingTo(target),
+      push: (row, ...place) => skips(timeOf?.(row) ?? 0) || target.push(row, ...place),
+      remove: (key, lane, seq, time, ...rest) => skips(time) || target.remove(key, lane, seq, time, ...rest),
+      truncate: (lane, seq, time, late) => skips(time) || target.truncate(lane, seq, time, late),
+    }
+  }
+  const checkFiles = (): void => {
+    const needed = seam > cut ? seam - 1 : (history?.greatest ?? -Infinity)
+    if (timeOf && Math.floor(seen.latest) < Math.floor(needed)) {
+      const end = seen.latest === -Infinity ? 'have no record' : `end at ${iso(seen.latest)}`
       throw new TidemarkError(
         `The files of source "${name}" ${end}, and must reach ${iso(needed)}, since its topic is whole only from ${iso(seam)}.`,
       )
     }
-    await inputs.read({ ...intake, partition: within(intake.partition, (time) => time >= seam) })
+    const { records, rejected = 0 } = history ?? {}
+    if (records === undefined || (seen.beforeCut >= records && seen.beforeCut <= records + rejected)) return
+    throw new TidemarkError(
+      `The snapshot that the job began from had ${records} records of source "${name}", and the files have ${seen.beforeCut} for the same time. ` +
+        'Give the files that it was made from. For another history, replay that into a new snapshot, and start a new job.',
+    )
+  }
+  const checkTopic = (): void => {
     if (inputs.compacted.has(name)) {
       if (source.tableKey && firstTimeDependent(job.plan, source.id).length === 0) return
       throw new TidemarkError(
@@ -72,16 +96,32 @@ export async function pastOf(
     const lost = `The topic of source "${name}" no longer has all that the job read.`
     if (source.time === undefined && !isReference(source))
       throw new TidemarkError(`${lost} Its records have no time by which files could fill the gap.`)
-    if (!files) throw new TidemarkError(`${lost} ${give}`)
+    if (!files) throw new TidemarkError(`${lost} Give the earlier records with --history ${name}=FILES.`)
+    // A job that passes over early records counts them too, and files have no deletions to count.
+    const isCounted =
+      history === undefined && job.record.from === undefined && !source.tableKey && source.otherTypes !== 'skip'
+    const read = positions.reduce((sum, each) => sum + each.count - each.bad - each.null, 0)
+    if (!isCounted || seen.taken >= read) return
+    if (!past.isDisordered) throw new DisorderedError(name)
+    throw new TidemarkError(
+      `The job has read ${read} records of source "${name}", and the files have only ${seen.taken} for that time.`,
+    )
   }
-  const offsets = (saved.live?.partitions ?? []).reduce((sum, { offset }) => sum + offset, 0)
+  const read = async (split: unknown, intake: Intake): Promise<void> => {
+    if (split !== name) {
+      const reject = past.keepsRejects ? intake.reject : undefined
+      return files?.driver.read(split, { ...intake, reject, partition: taking(intake.partition, isInFiles) })
+    }
+    checkFiles()
+    await inputs.read({
+      ...intake,
+      partition: files ? taking(intake.partition, (time) => time >= seam) : intake.partition,
+    })
+    checkTopic()
+  }
+  const offsets = positions.reduce((sum, { offset }) => sum + offset, 0)
   return {
-    driver: {
-      read: (split, intake) =>
-        split === name
-          ? readTopic(intake)
-          : (files as SourcePort).driver.read(split, { ...intake, partition: within(intake.partition, isInFiles) }),
-    },
+    driver: { read },
     bytes: files?.bytes === null ? null : (files?.bytes ?? 0) + offsets,
     weight: (files?.weight ?? 0) + offsets * RECORD_BYTES,
     isSequential: true,

@@ -7,25 +7,28 @@ import { Admin } from '../kafka/index.js'
 import { keptState } from '../snapshot/fit.js'
 import { type Description, finite, type SavedPartition, type SavedSource, united } from '../snapshot/snapshot.js'
 import { checkUpgrade, settingsOfJob } from '../stream/job/deployed.js'
+import type { Deployed } from '../stream/job/letters.js'
 import { placesOf } from '../stream/job/places.js'
 import { isReset, type JobRecord } from '../stream/job/record.js'
 import { refuseRunning } from '../stream/job/reset.js'
 import { mapValues } from '../stream/job/wanted.js'
 import type { LiveOptions } from '../stream/options.js'
 import { type Captured, capture } from '../stream/snapshots/capture.js'
-import { deleteOtherTopics, holdStill, moveState } from '../stream/snapshots/move.js'
+import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/move.js'
 import type { Workbench } from '../stream/snapshots/progress.js'
 import { NOTHING_READ, type SourcePosition } from '../stream/task/checkpoint-record.js'
 import type { StateChange } from '../upgrade/compare.js'
 import { named } from '../upgrade/stored-parts.js'
 import { type Maintained, type MaintenanceOptions, maintaining } from './job.js'
-import { bindHistory, type History, recompute, withAncestors } from './recompute.js'
+import { bindHistory, type History, type HistoryFiles, recompute, withAncestors } from './recompute.js'
 
 export interface RebuildOptions
   extends MaintenanceOptions,
     Pick<LiveOptions, 'inputs' | 'outputs' | 'dropState' | 'keepState' | 'moveSink'> {
   /** By source: files, folders or patterns with the records that its topic no longer has, or never had. */
   readonly history?: History
+  /** Bad records of those files are kept in this one, as JSON Lines. Without it, the first one is an error. */
+  readonly rejects?: string
   /** Steps to rebuild although no edit shows, as after a change to a function before them. */
   readonly steps?: readonly string[]
 }
@@ -48,7 +51,7 @@ export function rebuild(topology: string | Topology, options: RebuildOptions): P
     const rebuilt = new Set(changes.flatMap(({ id, fate }) => (fate === 'rebuilt' ? id : [])))
     // The same command may have been killed just after its move.
     if (rebuilt.size === 0) await deleteOtherTopics(job)
-    else await rebuildSteps(job, record, rebuilt, options.history ?? {}, bench)
+    else await rebuildSteps(job, record, rebuilt, options, bench)
     return { appId, changes, seconds: bench.meter.seconds }
   })
 }
@@ -91,13 +94,23 @@ async function rebuildSteps(
   job: Maintained,
   planned: JobRecord,
   rebuilt: ReadonlySet<string>,
-  history: History,
+  options: RebuildOptions,
+  bench: Workbench,
+): Promise<void> {
+  const record = oneLater(planned, rebuilt)
+  const files = await bindHistory({ ...job, record }, rebuilt, options)
+  await holdingStill(job, (held) => moveRebuilt(job, held, record, rebuilt, files, bench))
+}
+
+async function moveRebuilt(
+  job: Maintained,
+  held: Deployed,
+  record: JobRecord,
+  rebuilt: ReadonlySet<string>,
+  files: HistoryFiles,
   bench: Workbench,
 ): Promise<void> {
   const { plan } = job
-  const record = oneLater(planned, rebuilt)
-  const files = await bindHistory(job, rebuilt, history)
-  const held = await holdStill(job)
   // The checkpoints lose what begins anew, as at an upgrade, and the rest is brought to rest.
   const kept = without(plan, ({ id }) => rebuilt.has(id))
   const captured = await capture(held, kept, bench, record)
@@ -112,7 +125,7 @@ async function rebuildSteps(
     ...captured.description.sources,
     ...Object.fromEntries(
       tables.map(({ name, partitions }): [string, SavedSource] => {
-        const live = { partitions: partitions.map((each) => ({ ...each, progress: greatestOf(name) })) }
+        const live = { isLoaded: true, partitions: partitions.map((each) => ({ ...each, progress: greatestOf(name) })) }
         return [name, { ...captured.description.sources[name], live }]
       }),
     ),

@@ -19,7 +19,7 @@ import type { Checkpoints } from '../stream/job/checkpoints.js'
 import type { Workbench } from '../stream/snapshots/progress.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
 import { Inputs } from '../verify/inputs.js'
-import { pastOf } from './history.js'
+import { DisorderedError, pastOf } from './history.js'
 import type { Maintained } from './job.js'
 import { StaleKeys } from './stale-keys.js'
 
@@ -51,12 +51,19 @@ export function withAncestors(plan: Plan, ids: ReadonlySet<string>): Set<string>
   return all
 }
 
+export interface HistoryFiles {
+  /** By source. */
+  readonly ports: ReadonlyMap<string, SourcePort>
+  /** Where their bad records are kept, if anywhere. */
+  readonly rejects: Ports['open'] | undefined
+}
+
 /** Refuses what cannot be rebuilt, and gives each source's files. It reads no record. */
 export async function bindHistory(
-  { plan, signal }: Maintained,
+  { plan, record, signal }: Maintained,
   rebuilt: ReadonlySet<string>,
-  history: History,
-): Promise<Map<string, SourcePort>> {
+  { history = {}, rejects }: { readonly history?: History; readonly rejects?: string },
+): Promise<HistoryFiles> {
   for (const id of rebuilt) {
     const before = withAncestors(plan, new Set([id]))
     const call = plan.steps.find((step) => step.kind === 'call' && before.has(step.id))
@@ -67,16 +74,37 @@ export async function bindHistory(
   }
   const unknown = Object.keys(history).find((name) => !plan.sources.some((source) => source.name === name))
   if (unknown !== undefined) throw new UsageError(`Topology "${plan.name}" has no source "${unknown}".`)
-  const needed = withAncestors(plan, rebuilt)
-  const sources = plan.sources.filter(({ id, name }) => needed.has(id) && Object.hasOwn(history, name))
+  const ancestors = withAncestors(plan, rebuilt)
+  const needed = plan.sources.filter(({ id }) => ancestors.has(id))
+  const lacking = needed.filter(({ name }) => record.sources[name].history && !Object.hasOwn(history, name))
+  if (lacking.length > 0)
+    throw new TidemarkError(
+      `The job began from a snapshot. Give the records that it held with ${lacking.map(({ name }) => `--history ${name}=FILES`).join(' ')}.`,
+    )
+  const sources = needed.filter(({ name }) => Object.hasOwn(history, name))
   const bound = Object.fromEntries(sources.map(({ name }) => [name, history[name]]))
-  const ports = await bindPorts({ ...plan, sources, sinks: [] }, { in: bound }, signal)
-  return new Map(sources.map(({ name }, at) => [name, ports.sources[at]]))
+  const ports = await bindPorts({ ...plan, sources, sinks: [] }, { in: bound, rejects }, signal)
+  return {
+    ports: new Map(sources.map(({ name }, at) => [name, ports.sources[at]])),
+    rejects: rejects === undefined ? undefined : ports.open,
+  }
 }
 
-export async function recompute(
+export async function recompute(recomputing: Recomputing, files: HistoryFiles, bench: Workbench): Promise<Recomputed> {
+  for (const disordered = new Set<string>(); ; ) {
+    try {
+      return await replayPast(recomputing, files, disordered, bench)
+    } catch (error) {
+      if (!(error instanceof DisorderedError)) throw error
+      disordered.add(error.source)
+    }
+  }
+}
+
+async function replayPast(
   recomputing: Recomputing,
-  files: ReadonlyMap<string, SourcePort>,
+  files: HistoryFiles,
+  disordered: ReadonlySet<string>,
   bench: Workbench,
 ): Promise<Recomputed> {
   const { rebuilt, description, checkpoints, positions } = recomputing
@@ -99,9 +127,14 @@ export async function recompute(
   const sources: SourcePort[] = []
   for (const source of plan.sources) {
     const { id, name } = source
-    sources.push(
-      needed.has(id) ? await pastOf(job, source, description.sources[name], files.get(name), inputs) : UNREAD,
-    )
+    const past = {
+      saved: description.sources[name],
+      positions: positionsOf(name),
+      files: files.ports.get(name),
+      inputs,
+    }
+    const care = { keepsRejects: files.rejects !== undefined, isDisordered: disordered.has(name) }
+    sources.push(needed.has(id) ? await pastOf(job, source, { ...past, ...care }) : UNREAD)
   }
   const owed = new OwedResults(spill)
   const stale: StaleKeys[] = []
@@ -117,12 +150,15 @@ export async function recompute(
   const ports: Ports = {
     ...{ sources, sinks },
     // A result that the job would have kept as a dead letter is left out.
-    keepsRejects: plan.onError === 'dead-letter',
-    open: async () => ({
-      writers: [...sinks, 'rejects'].map(() => ({ write() {} })),
-      async commit() {},
-      async abort() {},
-    }),
+    keepsRejects: plan.onError === 'dead-letter' || files.rejects !== undefined,
+    async open() {
+      const kept = (await files.rejects?.()) ?? { writers: [{ write() {} }], async commit() {}, async abort() {} }
+      return {
+        writers: [...sinks.map(() => ({ write() {} })), ...kept.writers],
+        commit: () => kept.commit(),
+        abort: () => kept.abort(),
+      }
+    },
   }
 
   let state: SavedState = new Map()
@@ -150,6 +186,15 @@ export async function recompute(
     onProgress: ({ phase, fraction }) => meter.tell(phase === 'reading' ? phase : 'computing', fraction),
   })
   for (const keys of stale) await keys.find()
+  for (const { id, kind, origins } of plan.stages) {
+    const tables = kind === 'lookup' ? withAncestors(plan, new Set(origins[1])) : undefined
+    const changed = plan.sources.find((source) => tables?.has(source.id) && inputs.changed.has(source.name))
+    if (changed)
+      job.cluster.log.warn(
+        { step: id },
+        `Table "${changed.name}" has changed while the job ran. In step "${id}" all past records meet it as it is now`,
+      )
+  }
   return { state: united([state, owed.seal()]), stale, greatest }
 }
 
@@ -168,7 +213,7 @@ function isRebuiltWhole({ job: { plan, record }, rebuilt }: Recomputing, sink: S
   return isAlone && feedersOf(plan, sink).every(({ id, isTable }) => isTable && rebuilt.has(id))
 }
 
-/** A step that the job had under this name had published its results up to a time, which each task may have reached on its own. */
+/** A step that the job had under this name has published what its watermark had released, which may differ from task to task. */
 function owing(
   { job, rebuilt, checkpoints }: Recomputing,
   sink: SinkStep,
@@ -176,11 +221,13 @@ function owing(
   owed: OwedResults,
 ): EncodeRow {
   const feeder = feedersOf(job.plan, sink).find(({ id }) => id === origin.id)
-  const marks = checkpoints.map((checkpoint) => checkpoint?.snapshot.stages.get(origin.id)?.emitted ?? Infinity)
+  const marks = checkpoints.map((checkpoint) =>
+    Math.min(...(checkpoint?.snapshot.stages.get(origin.id)?.received.flat() ?? [])),
+  )
   if (!rebuilt.has(origin.id) || !feeder?.stage?.timeDependent || feeder.isTable) return () => {}
   const { push } = owed.writer.terminal(sink, origin)
   const cut = Math.min(...feeder.stage.sources.map(({ name }) => job.record.sources[name].cut ?? -Infinity))
-  const isOwed = ({ time, key = '' }: Stamp): boolean => time >= Math.max(cut, marks[taskOfKey(key, marks.length)])
+  const isOwed = ({ dueAt, key = '' }: Stamp): boolean => dueAt >= Math.max(cut, marks[taskOfKey(key, marks.length)])
   return (row, _out, stamp, address) => {
     if (isOwed(stamp)) push(row, stamp, address)
   }

@@ -3,7 +3,7 @@ import { UsageError } from '../engine/errors.js'
 import { refuseOtherPlan } from '../stream/job/deployed.js'
 import { MOST_TASKS } from '../stream/settings.js'
 import { capture } from '../stream/snapshots/capture.js'
-import { deleteOtherTopics, holdStill, moveState } from '../stream/snapshots/move.js'
+import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/move.js'
 import { type MaintenanceOptions, maintaining } from './job.js'
 
 export interface RescaleOptions extends MaintenanceOptions {
@@ -27,14 +27,12 @@ export async function rescale(topology: string | Topology, options: RescaleOptio
     // The same command may have been killed just after its move.
     if (tasks === record.taskCount) await deleteOtherTopics(job)
     else {
-      const held = await holdStill(job)
-      const { description, ...captured } = await capture(held, plan, bench)
-      const generation = held.record.generation + 1
-      const move = {
-        ...{ ...captured, plan, description: { ...description, generation } },
-        record: { ...held.record, generation, taskCount: tasks },
-      }
-      await moveState(held, { ...move, isListed: () => false }, bench)
+      await holdingStill(job, async (held) => {
+        const { description, ...captured } = await capture(held, plan, bench)
+        const generation = held.record.generation + 1
+        const move = { ...captured, plan, description: { ...description, generation }, isListed: () => false }
+        await moveState(held, { ...move, record: { ...held.record, generation, taskCount: tasks } }, bench)
+      })
     }
     return { appId, tasksBefore: record.taskCount, tasks, seconds: bench.meter.seconds }
   })

@@ -1,4 +1,5 @@
 import type { Topology } from '../engine/builder/topology.js'
+import { UsageError } from '../engine/errors.js'
 import { SnapshotFolder } from '../snapshot/folder.js'
 import { bytesOf, type SavedPartition, type SavedSource } from '../snapshot/snapshot.js'
 import { refuseOtherPlan } from '../stream/job/deployed.js'
@@ -9,7 +10,7 @@ import { capture } from '../stream/snapshots/capture.js'
 import { type MaintenanceOptions, maintaining } from './job.js'
 
 export interface SnapshotOptions extends MaintenanceOptions {
-  /** A folder or an `s3://` URL. A snapshot that is there is replaced. */
+  /** A folder or an `s3://` URL. An earlier backup of the job there is replaced. */
   readonly out: string
 }
 
@@ -24,7 +25,11 @@ export function snapshot(topology: string | Topology, options: SnapshotOptions):
   return maintaining(topology, options, async (job, bench) => {
     const { appId, plan, messages } = job
     const folder = await SnapshotFolder.at(options.out)
-    await folder.checkWritable(plan.name)
+    const earlier = await folder.checkWritable(plan.name)
+    if (earlier && earlier.job?.appId !== appId)
+      throw new UsageError(
+        `${options.out} holds a snapshot that is no backup of job "${appId}". Give this one another folder.`,
+      )
     await refuseOtherPlan(job, plan, messages)
     const { description, state } = await capture(job, plan, bench)
     const sources = await mapValues(description.sources, (source) => withBookmarks(job, source))

@@ -103,8 +103,8 @@ export class SnapshotFolder {
     return new Map(steps)
   }
 
-  /** Before any work is done: a folder is written only if it is empty, or holds a snapshot of this topology. */
-  async checkWritable(topology: string): Promise<void> {
+  /** Before any work is done: a folder is written only if it is empty, or holds a snapshot of this topology, which it gives. */
+  async checkWritable(topology: string): Promise<Manifest | undefined> {
     const other = (await this.storage.list()).find((name) => name !== MANIFEST && !STATE_FILE.test(name))
     const manifest = await this.findManifest()
     if (manifest === undefined && other !== undefined)
@@ -113,6 +113,7 @@ export class SnapshotFolder {
       throw new UsageError(
         `${this.location} holds a snapshot of topology "${manifest.topology}". Give this one another folder.`,
       )
+    return manifest
   }
 
   /** Writes all but the manifest. */

@@ -15,6 +15,8 @@ import { createCache } from '../store/cache.js'
 import { CachedStore } from '../store/cached-store.js'
 import { MESSAGE_KEYS } from './source-state.js'
 
+const FIRST_RECORDS = 3
+
 export interface TopicReader {
   readonly cluster: Cluster
   readonly messages: MessageSettings
@@ -23,7 +25,7 @@ export interface TopicReader {
 
 /**
  * The time from which a trimmed partition of a source with a time has every record, or Infinity if it has none left to tell by. A
- * record that is gone came before the first that is left, and so was no more than the grace ahead of it.
+ * record that is gone came before the first that is left in time, and so was no more than the grace ahead of it. Any one record may be late, so a few are looked at.
  */
 export async function wholeFrom(
   { cluster, messages, signal }: TopicReader,
@@ -32,12 +34,13 @@ export async function wholeFrom(
 ): Promise<number> {
   const timeOf = eventTimeReader(source, eventTimeParser(timeOptionsOf(source.formats))) as (row: Row) => number
   const codec = sourceCodec(new MessageCodecs(messages, { signal }), source, undefined, place.topic)
-  let first: number | undefined
+  const times: number[] = []
+  const bound = (): number => (times.length === 0 ? Infinity : Math.floor(Math.max(...times) + (source.grace ?? 0)) + 1)
   const into: MessageTarget = {
     messageKeys: new CachedStore(createCache(1), { get: () => undefined }).table(source.id, MESSAGE_KEYS),
     ...{ atPosition() {}, remove: () => true, truncate: () => true },
     push(row) {
-      first = timeOf(row)
+      times.push(timeOf(row))
       return true
     },
   }
@@ -52,11 +55,11 @@ export async function wholeFrom(
         }
         if (!(error instanceof BadValueError)) throw error
       }
-      if (first !== undefined) return Math.floor(first + (source.grace ?? 0)) + 1
+      if (times.length >= FIRST_RECORDS) return bound()
       more = records.next()
     }
   }
-  return Infinity
+  return bound()
 }
 
 /** A sentence on the first of a source's partitions that may have lost records from the cut on. */

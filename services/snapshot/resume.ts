@@ -38,10 +38,16 @@ export function resumedTask(
 }
 
 function resumedSource({ greatest = -Infinity, live }: SavedSource, task: number, taskCount: number): SourceSnapshot {
+  const loaded = live?.isLoaded ? Infinity : undefined
   const partitions: SourceSnapshot['partitions'] = (live?.partitions ?? [])
     .filter(({ number }) => number % taskCount === task)
-    .map(({ number, progress = -Infinity, watermark = -Infinity, jumps }) => [number, progress, watermark, jumps])
-  if (partitions.length === 0 && live?.watermark !== undefined)
-    partitions.push([NO_PARTITION, -Infinity, live.watermark, []])
+    .map(({ number, progress = -Infinity, watermark = -Infinity, jumps }) => [
+      number,
+      progress,
+      loaded ?? watermark,
+      jumps,
+    ])
+  const least = loaded ?? live?.watermark
+  if (partitions.length === 0 && least !== undefined) partitions.push([NO_PARTITION, -Infinity, least, []])
   return { partitions, greatest }
 }

@@ -55,6 +55,9 @@ export interface SavedPartition {
 export interface SavedSource extends KnownSource {
   /** The latest time that it has read. */
   readonly greatest?: number
+  /** How many records replays have taken from it, and how many they have rejected. Unset once a live job has read it. */
+  readonly records?: number
+  readonly rejected?: number
   /** Of one with no time: how many files it has read, and for a stream a hash of each one's bytes. */
   readonly files?: number
   readonly hashes?: readonly string[]
@@ -65,6 +68,8 @@ export interface SavedSource extends KnownSource {
     readonly partitions: readonly SavedPartition[]
     /** The least of its tasks'. */
     readonly watermark?: number
+    /** Of a table with no time: the job has read it to the end that it had at the start. */
+    readonly isLoaded?: boolean
     /** The job passed over its records before this time. */
     readonly cut?: number
   }
@@ -74,6 +79,8 @@ export interface Description extends StoredParts<SavedSource> {
   readonly topology: string
   /** No record of this time or later is in it. Unset if no record with a time has been read. */
   readonly cut?: number
+  /** The cut was named, and is not merely where the records ended. */
+  readonly isCutGiven?: boolean
   /** The last round that its tables have worked through. */
   readonly round: number
   /** By stage: the latest time at which it may have missed a record. */

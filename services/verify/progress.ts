@@ -85,7 +85,11 @@ function isInMidRound({ stages }: Plan, checkpoints: Checkpoints): boolean {
   const isListing = checkpoints.some((each) =>
     [...(each?.snapshot.stages.values() ?? [])].some(({ listing }) => listing),
   )
-  return isListing || stages.some(({ id, inRounds }) => inRounds && Math.min(...finished(id)) < last)
+  return (
+    isListing ||
+    checkpoints.some((each) => each?.snapshot.hasOpenRound) ||
+    stages.some(({ id, inRounds }) => inRounds && Math.min(...finished(id)) < last)
+  )
 }
 
 async function hasRowsInShuffle(

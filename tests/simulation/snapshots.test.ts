@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs'
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect } from 'vitest'
 import { eventually, range, scene, sim, stop, topics } from './scenes.js'
@@ -59,7 +59,9 @@ const command = <T>(world: World, work: (options: any) => Promise<T>, process = 
 async function saved(world: World, until: number, job = shop()) {
   const state = join(world.folder, 'state')
   const out = Object.fromEntries(Object.keys(SINKS).map((sink) => [sink, join(world.folder, `${sink}.jsonl`)]))
-  await command(world, () => sim.replay(job, { in: { orders: fileOf(world, 0, until) }, out, saveState: state }))
+  await command(world, () =>
+    sim.replay(job, { in: { orders: fileOf(world, 0, until) }, out, saveState: state, ifExists: 'replace' }),
+  )
   return state
 }
 
@@ -199,7 +201,7 @@ scene('a topic that no longer reaches back to the cut is refused', async (world)
   await eventually(
     world,
     () => refused.exit,
-    new RegExp(`topic "orders" partition 1 is whole only from ${iso(113.001)}`),
+    new RegExp(`topic "orders" partition 1 is whole only from ${iso(117.001)}`),
   )
 })
 
@@ -415,15 +417,18 @@ scene('a rebuild takes files for the time before the cut, or before a trimmed to
   const edited = shop({ most: true })
   const rebuild = (history: object) => command(world, (options) => sim.rebuild(edited, { ...options, history }))
   await expect(rebuild({})).rejects.toThrow(
-    'Source "orders" began from a snapshot. Give the earlier records with --history orders=FILES.',
+    'The job began from a snapshot. Give the records that it held with --history orders=FILES.',
   )
   await expect(rebuild({ orders: fileOf(world, 0, 100) })).rejects.toThrow(
     `end at ${iso(99)}, and must reach ${iso(109)}`,
   )
+  await expect(rebuild({ orders: fileOf(world, 10, 110) })).rejects.toThrow(
+    'had 110 records of source "orders", and the files have 100',
+  )
   await world.command((cluster) =>
     new sim.Admin(cluster).deleteRecords([{ topic: 'orders', partition: 0, offset: 20 }]),
   )
-  await expect(rebuild({ orders: fileOf(world, 0, 110) })).rejects.toThrow(`must reach ${iso(132)}`)
+  await expect(rebuild({ orders: fileOf(world, 0, 110) })).rejects.toThrow(`must reach ${iso(136)}`)
   await rebuild({ orders: fileOf(world, 0, 165) })
   send(world, 170, 190)
   worker.start({}, edited)
@@ -455,6 +460,8 @@ scene('a rebuild joins the past with a table that is new, and is refused after a
     'Step "totals" comes after the call "ask"',
   )
   await command(world, (options) => sim.rebuild(job('joined'), options))
+  // Its table is still to be published, and no worker has run.
+  for (const tasks of [3, 1]) await command(world, (options) => sim.rescale(job('joined'), { ...options, tasks }))
   send(world, 50, 80)
   worker.start({}, job('joined'))
   await eventually(
@@ -462,4 +469,49 @@ scene('a rebuild joins the past with a table that is new, and is refused after a
     () => table(world, 'totals'),
     totalsOf(80, { keeps: ({ shop }) => ['s1', 's2'].includes(shop) }),
   )
+})
+
+scene('a rebuilt left join gives no row twice, though its results are earlier than its watermark', async (world) => {
+  const job = topology('job', (t) => {
+    const timed = { time: 'ts', grace: '2s', closeAfterQuiet: false } as const
+    t.source<Order>('orders', timed)
+      .leftJoin('paid', t.source<Order>('payments', timed), { on: 'id', as: 'payment', within: ['-20s', '5s'] })
+      .to('copies')
+  })
+  topics(world, { orders: 2, payments: 2, copies: 2 })
+  const flow = (from: number, until: number) => {
+    send(world, from, until)
+    send(world, until - 10, until, 'payments')
+  }
+  flow(0, 60)
+  const worker = world.start(job)
+  await eventually(world, () => copies(world).length > 50, true)
+  await stop(world, worker)
+  await command(world, (options) => sim.rebuild(job, { ...options, steps: ['paid'] }))
+  flow(60, 120)
+  worker.start()
+  await eventually(world, () => copies(world).filter((id) => id < 100), range(0, 100))
+})
+
+scene('a rebuild loses no record when the first that are left of a topic are far out of order', async (world) => {
+  topics(world, { orders: 1, ...SINKS })
+  const ids = [...range(3, 40), 0, 1, 2, ...range(40, 50)]
+  world.send('orders', 0, ...ids.map(order))
+  const worker = world.start(shop())
+  await eventually(world, () => table(world, 'totals'), totalsOf(50))
+  await stop(world, worker)
+  await world.command((cluster) =>
+    new sim.Admin(cluster).deleteRecords([{ topic: 'orders', partition: 0, offset: 37 }]),
+  )
+  const edited = shop({ most: true })
+  const rebuild = (more: object) => command(world, (options) => sim.rebuild(edited, { ...options, ...more }))
+  await expect(rebuild({ history: { orders: fileOf(world, 0, 20) } })).rejects.toThrow(`must reach ${iso(49)}`)
+  const [history, rejects] = [{ orders: fileOf(world, 0, 50) }, join(world.folder, 'rejects.jsonl')]
+  appendFileSync(history.orders, '\nno JSON\n')
+  await expect(rebuild({ history })).rejects.toThrow('line 51')
+  await rebuild({ history, rejects })
+  expect(readFileSync(rejects, 'utf8')).toContain('no JSON')
+  worker.start({}, edited)
+  await eventually(world, () => table(world, 'totals'), totalsOf(50, { most: true }))
+  expect(worker.said).not.toContain('called off')
 })

@@ -68,6 +68,21 @@ describe('a nightly replay', () => {
     )
   })
 
+  it('leaves no time out, and does not start anew unasked', async () => {
+    const { night } = nights()
+    const [rows, day] = [[at(-5), at(5), at(1500), at(3000)], 86_400_000]
+    await night(totals, rows, { until: MIDNIGHT })
+    await expect(night(totals, rows, { from: MIDNIGHT + day })).rejects.toThrow('would be missing from it for good')
+    await night(totals, [at(5)])
+    expect(await night(totals, rows, { from: MIDNIGHT + 2 * day })).toEqual([{ user: 'a', cents: 4 }])
+    await expect(night(totals, rows.slice(0, 1), { fromState: undefined })).rejects.toThrow(
+      /holds a snapshot.*add --from-state/,
+    )
+    expect(await night(totals, rows.slice(0, 1), { fromState: undefined, ifExists: 'replace' })).toEqual([
+      { user: 'a', cents: 1 },
+    ])
+  })
+
   it('refuses a file with no time that it has read, also if that has grown', async () => {
     const { night, folder } = nights()
     const untimed = job(summing({ last: agg.last('cents') }), {})

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { groupedPairs, type Pairs, pairsFlag } from '../flags.js'
+import { flag, groupedPairs, type Pairs, pairsFlag } from '../flags.js'
 import { type JobFlags, jobOptionsOf } from '../job-flags.js'
 import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../maintenance.js'
 import { plain, table } from '../print.js'
@@ -7,6 +7,7 @@ import { addStateFlags, moveSinkFlag, type UpgradeFlags } from '../upgrade-flags
 
 interface RebuildFlags extends MaintenanceFlags, JobFlags, UpgradeFlags {
   readonly history?: Pairs
+  readonly rejects?: string
   readonly step?: readonly string[]
 }
 
@@ -26,13 +27,14 @@ export function define(command: Command): void {
       'rebuild this step too, although no edit shows (repeatable)',
       (name, earlier: string[] = []) => [...earlier, name],
     )
+    .addOption(flag('--rejects <file>', 'keep the bad records of those files in this one, and carry on'))
     .addOption(moveSinkFlag())
   addMaintenanceFlags(addStateFlags(command), true).addHelpText('after', EXAMPLE).action(run)
 }
 
 async function run(topology: string, flags: RebuildFlags): Promise<void> {
   const { rebuild } = await import('../../maintenance/rebuild.js')
-  const { dropState, keepState, moveSink, step: steps } = flags
+  const { dropState, keepState, moveSink, rejects, step: steps } = flags
   const { inputs, outputs } = jobOptionsOf(flags)
   await maintain(flags, async (options) => {
     const history = groupedPairs(flags.history ?? [])
@@ -45,6 +47,7 @@ async function run(topology: string, flags: RebuildFlags): Promise<void> {
       moveSink,
       steps,
       history,
+      rejects,
     })
     if (!changes.some(({ fate }) => fate === 'rebuilt'))
       return `Job "${appId}" has no new or incompatible step, so nothing was changed. To rebuild one all the same, name it with --step.`

@@ -22,7 +22,7 @@ export function define(command: Command): void {
     .argument('<topology>', 'the topology that the job runs, or the word show')
     .argument('[folder]', 'after show: the snapshot to check and describe')
     // The variable of its name binds a job's sinks.
-    .option('--out <folder>', 'a folder or an s3:// URL for the snapshot; one that is there is replaced')
+    .option('--out <folder>', 'a folder or an s3:// URL for the snapshot; an earlier backup there is replaced')
   addMaintenanceFlags(addJsonFlag(command)).addHelpText('after', EXAMPLE).action(run)
 }
 

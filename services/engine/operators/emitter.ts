@@ -15,7 +15,7 @@ export class Emitter {
   private readonly pushChange: PushChange
   readonly orderMatters: boolean
   private nanos = 0
-  private nanosAt = Number.NaN
+  private nanosAt = -Infinity
 
   constructor({ stage, emit, emitChange, orderMatters }: OperatorContext) {
     this.pushChange = emitChange
@@ -62,6 +62,7 @@ export class Emitter {
     const { stamp } = this
     stamp.lane = this.nanos === 0 || time !== this.nanosAt ? DERIVED_LANE : DERIVED_LANE + this.nanos * NANOSECOND_LANES
     stamp.time = time
+    stamp.dueAt = Math.max(this.nanosAt, time)
     stamp.key = key
     stamp.late = late
     stamp.rest = this.orderMatters ? this.prefix + cause : ''

@@ -26,11 +26,15 @@ export interface TaskSnapshot {
   readonly sources: Map<string, SourceSnapshot>
   readonly stages: Map<string, ExchangeSnapshot>
   readonly rounds?: RoundsSnapshot
+  /** Blocks may have been sent in a round that it has not ended. */
+  readonly hasOpenRound?: boolean
 }
 
 export class Task {
   /** As the plan's sources. */
   readonly sources: readonly SourceInput[]
+  /** Set by a driver that has much more to read. A long round takes each key's many changes as one. */
+  prolongsRound = false
   private readonly exchanges = new Map<string, Exchange>()
   private readonly frontiers = new Map<string, Frontier>()
   private readonly counts = new Map<string, StepCounts>()
@@ -77,6 +81,7 @@ export class Task {
       ({ stage, owesListing }) =>
         owesListing || (snapshot?.stages.has(stage.id) && !snapshot.stages.get(stage.id)?.rounds),
     )
+    this.owesRound ||= this.hasRounds && snapshot?.hasOpenRound === true
     this.owed = new OwedRows(fittings)
     this.sources = plan.sources.map((step) => {
       const next = wireSource(step, fittings)
@@ -152,7 +157,8 @@ export class Task {
   advance(slice: Slice): boolean {
     if (!this.publishOwed(slice)) return false
     let finished = true
-    if (this.hasRounds && this.calls.count === 0 && !this.isLoadingTables) this.endSourcesRound()
+    if (this.prolongsRound) this.owesRound = this.hasRounds
+    else if (this.hasRounds && this.calls.count === 0 && !this.isLoadingTables) this.endSourcesRound()
     for (const exchange of this.exchanges.values()) {
       if (this.calls.count > 0) break
       if (exchange.inRounds) for (const { sender } of exchange.inlets) sender.flush()
@@ -174,6 +180,10 @@ export class Task {
       [...this.exchanges.values()].some(({ owesListing, inRounds }) => owesListing && inRounds) &&
       this.sources.some(({ step, watermark }) => isReference(step) && watermark < Infinity)
     )
+  }
+
+  get hasOpenRound(): boolean {
+    return this.owesRound && !this.isLoadingTables
   }
 
   private endSourcesRound(): void {
@@ -238,6 +248,7 @@ export class Task {
       sources: new Map(this.sources.map((source) => [source.step.name, source.save()])),
       stages: new Map([...this.exchanges].map(([id, exchange]) => [id, exchange.save()])),
       rounds: this.rounds.save(),
+      hasOpenRound: this.hasOpenRound,
     }
   }
 

@@ -15,7 +15,10 @@ export class SortedKeys {
 
   add(key: string): void {
     const { pieces, lasts } = this
-    if (pieces.length === 0) return this.reset([key])
+    if (pieces.length === 0) {
+      this.reset([key])
+      return
+    }
     const at = Math.min(firstNotBefore(lasts, key), pieces.length - 1)
     const piece = pieces[at]
     if (key > lasts[at]) lasts[at] = piece[piece.push(key) - 1]

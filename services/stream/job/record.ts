@@ -31,8 +31,13 @@ export interface StoredSource extends StoredTopic, KnownSource {
   readonly skipped?: readonly Skip[]
   /** Records of an earlier time were in the snapshot that the job began from, and are passed over. */
   readonly cut?: number
-  /** The snapshot had records of its own: all before `until`, and none later than `greatest`. Neither is set if they have no time. */
-  readonly history?: { readonly until?: number; readonly greatest?: number }
+  /** The snapshot had records of its own: all before `until`, and none later than `greatest`. Neither is set if they have no time. A replay has counted them. */
+  readonly history?: {
+    readonly until?: number
+    readonly greatest?: number
+    readonly records?: number
+    readonly rejected?: number
+  }
   /** Added to each partition's offsets to give its records' order, where the snapshot was of a cluster whose offsets were further on. */
   readonly shifts?: readonly number[]
 }

@@ -29,9 +29,9 @@ export function switched(checkpoint: Checkpoint, record: JobRecord, now: number)
     generation: record.generation,
     positions: positions.filter(({ source }) => isKept(named(record.sources, source)?.since)).map(moved),
     snapshot: {
+      ...snapshot,
       sources: new Map(sources.filter(([name]) => keepsTime(name))),
       stages: new Map([...snapshot.stages].filter(([id]) => !dropped.includes(id))),
-      rounds: snapshot.rounds,
     },
     switches: [...checkpoint.switches, { from: generation, to: record.generation, reached }],
     dropping: [...new Set([...checkpoint.dropping, ...dropped])],

@@ -39,7 +39,9 @@ export async function capture(job: Deployed, plan: Plan, bench: Workbench, recor
       ),
       checkpoints,
     )
-    const wasAtRest = tasks.every(({ checkpoint, mail }) => mail.length === 0 && !checkpoint?.hasWork)
+    const wasAtRest = tasks.every(
+      ({ checkpoint, mail }) => mail.length === 0 && !checkpoint?.hasWork && !checkpoint?.snapshot.hasOpenRound,
+    )
     const stopped = tasks.map(({ disk, mail }, task) => ({
       ...{ disk, mail, snapshot: checkpoints[task]?.snapshot },
       missedBy: ({ id, sources }: Stage) => missedBefore(checkpoints[task], record.stages[id].since, sources),
@@ -117,6 +119,11 @@ function savedSource(
     ...{ since, shape, timed, timedSince, index },
     greatest: finite(Math.max(...clocks.map(({ greatest }) => greatest))),
     files: stored.history && isReference(step) ? 1 : undefined,
-    live: { partitions, watermark: finite(Math.min(...watermarks)), cut },
+    live: {
+      partitions,
+      isLoaded: (isReference(step) && Math.min(...watermarks) === Infinity) || undefined,
+      watermark: finite(Math.min(...watermarks)),
+      cut,
+    },
   }
 }

@@ -17,7 +17,7 @@ import { historyOf } from '../job/deployed.js'
 import { readKept } from '../job/kept.js'
 import type { Deployed } from '../job/letters.js'
 import { numberOfPlace } from '../job/places.js'
-import { advanceJob, type JobRecord, readJobHistory } from '../job/record.js'
+import { advanceJob, type JobRecord, proposeJobRecord, readJobHistory } from '../job/record.js'
 import { refuseRunning, topicSetsOf } from '../job/reset.js'
 import { ensureInternalTopics, internalTopic, MOVING_KINDS, transactionalId } from '../job/topics.js'
 import {
@@ -33,7 +33,7 @@ import type { Workbench } from './progress.js'
 
 export interface Move extends Snapshot {
   readonly plan: Plan
-  /** The generation after the one that `holdStill` gave, but for its topics. */
+  /** The generation after the one that `holdingStill` gave, but for its topics. */
   readonly record: JobRecord
   /** The old job's. */
   readonly checkpoints: Checkpoints
@@ -52,8 +52,24 @@ const calledOff = (appId: string): TidemarkError =>
     `A worker or another command has taken up job "${appId}" meanwhile, and it is as it was. Stop them, and run this again.`,
   )
 
-/** Gives the job as it is from then on. */
-export async function holdStill(job: Deployed): Promise<Deployed> {
+/** `move` is given the job as it is from then on. If it fails, the job is let go again. */
+export async function holdingStill(job: Deployed, move: (held: Deployed) => Promise<void>): Promise<void> {
+  const { cluster, appId, signal } = job
+  const held = await holdStill(job)
+  try {
+    await move(held)
+  } catch (error) {
+    const released = { ...held.record, generation: held.record.generation + 1, isMoving: undefined }
+    // A worker does the same if this fails too.
+    await new Admin(cluster)
+      .outputTopic(internalTopic(appId, 'job'), undefined, signal)
+      .then((topic) => proposeJobRecord(cluster, topic, released, signal))
+      .catch(() => {})
+    throw error
+  }
+}
+
+async function holdStill(job: Deployed): Promise<Deployed> {
   const { cluster, appId, signal } = job
   const admin = new Admin(cluster)
   await refuseRunning(job)

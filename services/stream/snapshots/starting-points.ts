@@ -33,11 +33,11 @@ export async function startingPoint(
   const places = placesOf(wanted, topics.partitions)
   const isKept = saved.since < description.generation
   const cut = step.time && isKept ? (live ? live.cut : description.cut) : undefined
+  const { greatest, records, rejected } = saved
+  const counts = isReference(step) ? {} : { records, rejected }
   const history =
     isKept && (!isReference(step) || saved.files)
-      ? step.time
-        ? { until: description.cut, greatest: saved.greatest }
-        : {}
+      ? { ...counts, ...(step.time && { until: description.cut, greatest }) }
       : undefined
   const stored = { ...wanted, index: saved.index, cut, history }
 
@@ -57,7 +57,7 @@ export async function startingPoint(
     const starts = numbered(({ offset }) => offset)
     return {
       stored: { ...stored, starts, shifts: numbered(({ shift }) => shift) },
-      saved: { ...saved, live: { ...live, partitions } },
+      saved: { ...saved, live: { ...live, partitions, isLoaded: false } },
     }
   }
   if (isKept && step.time === undefined && !isReference(step)) {
@@ -109,6 +109,6 @@ async function resumed(
     return { ...saved, ...place, offset, shift: Math.max(0, saved.offset + (saved.shift ?? 0) - offset) }
   const record = saved.last ? `, which has the timestamp ${new Date(saved.last.timestamp).toISOString()},` : ''
   throw new TidemarkError(
-    `Topic "${place.topic}" is not the one that the snapshot has read, and the last record that was read${record} is not found in its partition ${place.partition}.`,
+    `Topic "${place.topic}" is not the one that the snapshot has read, and the last record that was read${record} is not found in its partition ${place.partition}. If it is a copy, wait until it has caught up.`,
   )
 }

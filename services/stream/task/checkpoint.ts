@@ -65,6 +65,7 @@ export class Checkpointer {
       this.parts
 
     // 1. Reading has stopped. A new partition joins now, before time can leave its first records behind.
+    task.prolongsRound = pace.prolongsRound(inputs.backlog, inputs.hasReadSources)
     pace.started()
     const size = pace.pendingBytes
     if (context.job.record.mode === 'live' && inputs.timeHasMoved) await inputs.discover(halt)
@@ -130,7 +131,8 @@ export class Checkpointer {
       [positions, shuffle.offset, retryOffset],
       [last?.positions, last?.shuffle.offset, last?.retryOffset],
     )
-    const hasCaughtUp = last?.hasWork === true && !hasWork
+    const hasCaughtUp =
+      (last?.hasWork === true && !hasWork) || (last?.snapshot.hasOpenRound === true && !snapshot.hasOpenRound)
     if (!hasMoved && !hasCaughtUp && changes.length === 0 && outbox.recordCount === 0) return undefined
     this.last = {
       ...{ number: (last?.number ?? 0) + 1, changed: changes.length, digest: store.digest?.value },

@@ -128,14 +128,21 @@ export class Inputs {
     for (const input of this.task.sources) this.passedOn.set(input, input.watermark)
   }
 
+  /** Since the last checkpoint that was started. */
+  get hasReadSources(): boolean {
+    for (const reader of this.readers.values()) if (reader.offset !== reader.taken) return true
+    return false
+  }
+
   /** Whether a checkpoint now would commit anything. */
   get hasNews(): boolean {
-    for (const reader of this.readers.values()) if (reader.offset !== reader.taken) return true
     const { retries, shuffle, outbox } = this
     return (
+      this.hasReadSources ||
       retries.offset !== retries.taken ||
       shuffle.offset !== this.shuffleTaken ||
       outbox.recordCount > 0 ||
+      this.task.hasOpenRound ||
       this.timeHasMoved
     )
   }
@@ -170,6 +177,11 @@ export class Inputs {
   get hasBacklog(): boolean {
     for (const reader of this.readers.values()) if (reader.hasBacklog) return true
     return this.shuffleIsBehind
+  }
+
+  /** How many offsets of its sources it could read now. */
+  get backlog(): number {
+    return [...this.readers.values()].reduce((sum, reader) => sum + (reader.hasBacklog ? reader.lag : 0), 0)
   }
 
   get isInMidFetch(): boolean {

@@ -7,6 +7,9 @@ const INTERVAL_FOR_EACH_TASK_MS = 10
 /** Under a backlog nobody waits for the next result, and larger checkpoints combine more. */
 const BACKLOG_INTERVAL_MS = 1000
 const LEAST_GAP_MS = 10
+/** So far behind, a task reads for so long before it ends a round of its tables. */
+const DEEP_BACKLOG = 20_000
+const LONG_ROUND_MS = 4000
 
 /** Kafka tells of a quota only after the bytes are sent, so a thread's first checkpoints are small, and double from there. */
 const FIRST_BYTES = 2 ** 20
@@ -29,6 +32,7 @@ export class Pace {
   /** The first checkpoint with input in it comes at once whatever the backlog, to show that the job runs. */
   private count = 0
   private transactionBytes: number
+  private roundMs = 0
   /** For results and state. The other tasks stand still while this one works, so it is asked for once a slice. */
   room: number
 
@@ -58,6 +62,14 @@ export class Pace {
 
   beforeSlice(): void {
     this.room = this.context.memory.pending.roomFor(this.task)
+  }
+
+  /** To be asked before `started`. `hasRead` says whether the time since the last checkpoint went on input. */
+  prolongsRound(backlog: number, hasRead: boolean): boolean {
+    if (hasRead && this.count > 0) this.roundMs += performance.now() - this.startedAt
+    if (backlog >= DEEP_BACKLOG && this.roundMs < LONG_ROUND_MS) return true
+    this.roundMs = 0
+    return false
   }
 
   started(): void {

@@ -69,6 +69,7 @@ export async function stumble(random: Random, { runners, ended }: Cluster) {
     if (random.chance(0.6)) runner.read(random.pick(runner.readers), random.int(1, batch), ended)
     if (random.chance(0.5)) runner.receive(random.int(1, 3 * batch))
     let units = random.pick([1, 3, 20, 1000])
+    runner.task.prolongsRound = units === 3
     if (random.chance(0.5)) runner.task.advance(new Slice(() => --units <= 0, 1))
     if (random.chance(0.2)) await runner.task.settle()
     if (random.chance(checkpoints)) await runner.checkpoint()
@@ -80,6 +81,7 @@ export async function stumble(random: Random, { runners, ended }: Cluster) {
       await each.checkpoint()
     }
   }
+  for (const { task } of runners) task.prolongsRound = false
 }
 
 /** Steps that hold nothing once time has passed all their records. */

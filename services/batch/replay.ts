@@ -11,7 +11,7 @@ import type { OutputWriter } from '../formats/files/output.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
 import { createArena, type Extent, Spill } from '../store/spill.js'
-import { CarriedState, type Carry, type Pending } from './carrying.js'
+import type { CarriedState, Carry, Pending } from './carrying.js'
 import { Control } from './control.js'
 import { Crew, canUseThreads } from './crew.js'
 import type { Job, Settings, Yield } from './jobs.js'
@@ -79,8 +79,9 @@ export async function runReplay(
       isSaved: carry.to !== undefined,
     },
   }
+  const carried = carry && new (await import('./carrying.js')).CarriedState()
   const outputs = await ports.open()
-  const run = new Run(plan, settings, control, outputs.writers, onProgress)
+  const run = new Run(plan, settings, control, outputs.writers, onProgress, carried)
   let crew: Crew | undefined
   let pending: Pending | undefined
   try {
@@ -123,7 +124,6 @@ class Run {
   private readonly buckets: Map<string, Extent[][]>
   /** By output. */
   private readonly results: Extent[][]
-  private readonly carried = new CarriedState()
   private isOver = false
 
   constructor(
@@ -132,6 +132,7 @@ class Run {
     private readonly control: Control,
     writers: readonly OutputWriter[],
     onProgress: RunOptions['onProgress'],
+    private readonly carried: CarriedState | undefined,
   ) {
     control.signal.addEventListener('abort', () => (this.isOver = true))
     this.totals = new Totals(plan)
@@ -173,12 +174,13 @@ class Run {
     const { plan, spill, rest } = this
     // It is read, and then divided.
     this.meter.begin('loading', 2 * bytes)
-    await this.carried.load(plan, await read(spill, rest), this.settings.sizes.buckets, spill, rest)
+    await this.carried?.load(plan, await read(spill, rest), this.settings.sizes.buckets, spill, rest)
   }
 
   async save({ prepare }: NonNullable<Carry['to']>): Promise<Pending> {
-    this.meter.begin('saving', this.carried.bytes)
-    return prepare(this.carried.whole, this.totals.sources, this.spill, this.rest)
+    const { bytes, whole } = this.carried as CarriedState
+    this.meter.begin('saving', bytes)
+    return prepare(whole, this.totals.sources, this.spill, this.rest)
   }
 
   async read(crew: Crew, { sources }: Ports): Promise<void> {
@@ -189,7 +191,7 @@ class Run {
       const splits = await port.splits(port.isSequential ? Infinity : splitBytes)
       const step = Math.ceil(splits.length / (port.isSequential ? 1 : threads * MOST_READS_A_THREAD))
       for (let at = 0; at < splits.length; at += step) {
-        const state = port.isSequential ? this.carried.takeSource(this.plan.sources[source].id) : undefined
+        const state = port.isSequential ? this.carried?.takeSource(this.plan.sources[source].id) : undefined
         jobs.push({ kind: 'read', source, splits: splits.slice(at, at + step), state })
       }
     }
@@ -211,8 +213,8 @@ class Run {
       )
       const filled = Array.from({ length: settings.sizes.buckets }, (_, bucket): Job[] => {
         const blocks = this.buckets.get(stage)?.[bucket] ?? []
-        const state = carried.shareOf(stage, bucket)
-        return blocks.length > 0 || carried.mustRun(stage, bucket)
+        const state = carried?.shareOf(stage, bucket)
+        return blocks.length > 0 || carried?.mustRun(stage, bucket)
           ? [{ kind: 'bucket', stage, blocks, greatest, state, stops }]
           : []
       }).flat()
@@ -234,7 +236,7 @@ class Run {
   }
 
   private async take({ shuffled, sorted, rows, tally, state, firstRejected }: Yield): Promise<void> {
-    if (state) this.carried.add(state)
+    if (state) this.carried?.add(state)
     if (firstRejected && !this.totals.firstErrors.has(firstRejected[0])) this.totals.firstErrors.set(...firstRejected)
     for (const [stage, bucket, block] of shuffled) this.buckets.get(stage)?.[bucket].push(block)
     for (const [output, block] of sorted) this.results[output].push(block)

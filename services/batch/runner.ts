@@ -2,21 +2,18 @@ import { fieldsWanted } from '../engine/plan/fields.js'
 import type { Plan } from '../engine/plan/plan.js'
 import { fieldSightings } from '../engine/plan/sightings.js'
 import { Slice } from '../engine/slice.js'
-import { OWED } from '../engine/task/owed-rows.js'
 import { Task } from '../engine/task/task.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import { valueRulesFor } from '../formats/value-rules.js'
-import { resumedTask } from '../snapshot/resume.js'
-import type { SavedState, SavedStep } from '../snapshot/snapshot.js'
-import { notingQueriedKeys, stateOfSource } from '../snapshot/source-state.js'
-import { exportStep, importShare, type Rest } from '../snapshot/transfer.js'
+import type { SavedState } from '../snapshot/snapshot.js'
 import { Spill } from '../store/spill.js'
 import { SpillStore } from '../store/spill-store.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
 import type { Hand, Job, OnRead, PassedOver, Settings, Tally, Yield } from './jobs.js'
 import type { Intake, Rejected, SinkPort, SourceDriver } from './ports.js'
+import type { RunnerState } from './runner-state.js'
 
 const MOST_OPEN_CALLS = 4096
 const SLICE_MS = 100
@@ -45,23 +42,26 @@ export class Runner implements Hand {
     private readonly values: ValueRules,
     private readonly spill: Spill,
     private readonly collector: Collector,
+    private readonly carried: RunnerState | undefined,
   ) {
     this.rejected = options.sources.map(() => 0)
     this.filled = options.sources.map(() => new Set())
   }
 
   static async create(options: RunnerOptions): Promise<Runner> {
-    const { plan, sinks, arena, writers } = options
+    const { plan, sinks, arena, writers, carry, control } = options
     for (const [at, type] of options.inputTypes.entries()) if (type) plan.rowTypes.learnInput(plan.sources[at].id, type)
     const encoders = await Promise.all(sinks.map(({ driver, setup }, at) => driver.encoders(setup, plan.sinks[at])))
     const spill = new Spill(arena)
-    return new Runner(options, await valueRulesFor(plan), spill, new Collector(plan, encoders, spill, writers))
+    const carried = carry && new (await import('./runner-state.js')).RunnerState(plan, carry, spill, control)
+    return new Runner(options, await valueRulesFor(plan), spill, new Collector(plan, encoders, spill, writers), carried)
   }
 
   async run(job: Job): Promise<Yield> {
+    let state: SavedState | undefined
     if (job.kind === 'read') await this.read(job)
-    const state =
-      job.kind === 'bucket' ? await this.reduce(job) : job.kind === 'endReading' ? await this.saveSources() : undefined
+    else if (job.kind === 'bucket') state = await this.reduce(job)
+    else if (this.readerStore) state = await this.carried?.saveSources(this.readerStore)
     return { ...this.collector.take(), state, tally: job.kind === 'read' ? undefined : this.endTask() }
   }
 
@@ -75,7 +75,7 @@ export class Runner implements Hand {
     const { plan, sources, keepsRejects, control, onRead } = this.options
     this.readerStore ??= new SpillStore(this.spill, this.options.sizes.stateBytes)
     const store = this.readerStore
-    if (state) await importShare(state, store, this.spill, this.resting(store))
+    if (state) await this.carried?.load(state, store)
     const task = this.task ?? this.startTask(store)
     const input = task.sources[index]
     const passedOver = this.passedOver[index] ?? {}
@@ -102,7 +102,7 @@ export class Runner implements Hand {
       outside(records) {
         input.outside += records
       },
-      partition: this.options.carry?.isSaved ? notingQueriedKeys(input, store) : input.partition(0),
+      partition: this.carried?.targetOf(input, store) ?? input.partition(0),
       reject: keepsRejects ? reject : undefined,
       progress,
     }
@@ -116,23 +116,6 @@ export class Runner implements Hand {
     await progress(0)
   }
 
-  private async saveSources(): Promise<SavedState | undefined> {
-    const { readerStore: store, options, spill } = this
-    if (!store || !options.carry?.isSaved) return undefined
-    store.flush()
-    const state = new Map<string, SavedStep>()
-    for (const source of options.plan.sources)
-      state.set(source.id, await exportStep(source.id, stateOfSource(store, source), store, spill, this.resting(store)))
-    return state
-  }
-
-  private resting(store: SpillStore): Rest {
-    return () => {
-      if (store.isFull) store.flush()
-      return this.options.control.pass()
-    }
-  }
-
   private async reduce({
     stage,
     blocks,
@@ -143,7 +126,7 @@ export class Runner implements Hand {
     const { sizes, control } = this.options
     const store = new SpillStore(this.spill, sizes.stateBytes)
     try {
-      if (state) await importShare(state, store, this.spill, this.resting(store))
+      if (state) await this.carried?.load(state, store)
       const task = this.startTask(store)
       let deadline = performance.now() + SLICE_MS
       const isOver = (): boolean => store.isFull || task.openCalls > MOST_OPEN_CALLS || performance.now() > deadline
@@ -162,17 +145,14 @@ export class Runner implements Hand {
       }
       task.endInput(stage, greatest, stops)
       while (!task.advance(new Slice(isOver, 256))) await rest()
-      if (stops === undefined || stage === OWED.id) return undefined
-      task.save()
-      store.flush()
-      return new Map([[stage, await exportStep(stage, task.stateOf(stage), store, this.spill, () => control.pass())]])
+      return stops && (await this.carried?.saveStage(stage, task, store))
     } finally {
       store.close()
     }
   }
 
   private startTask(store: SpillStore): Task {
-    const { plan, keepsRejects, sizes, range, slice, carry } = this.options
+    const { plan, keepsRejects, sizes, range, slice } = this.options
     this.task = new Task(
       {
         plan,
@@ -189,13 +169,9 @@ export class Runner implements Hand {
         keepsBadRecords: keepsRejects,
         deadLetter: keepsRejects ? (failed) => this.collector.rejectResult(failed) : undefined,
         bufferBytes: sizes.bufferBytes,
-        ...(carry && {
-          carrying: { round: carry.round },
-          boundsOf: (source) => carry.bounds[plan.sources.indexOf(source)],
-          layoutsOf: ({ id }) => carry.description.stages[id].columns,
-        }),
+        ...this.carried?.options,
       },
-      carry && resumedTask(plan, carry.description, NO_BUCKET, sizes.buckets, () => true),
+      this.carried?.resumed(NO_BUCKET, sizes.buckets),
     )
     return this.task
   }

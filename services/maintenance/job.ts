@@ -11,6 +11,7 @@ import { loadPlan, type Program, programOf } from '../program.js'
 import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
 import { deployedJob } from '../stream/job/deployed.js'
 import type { Deployed } from '../stream/job/letters.js'
+import { JOB_FORMAT } from '../stream/job/record.js'
 import { checkAppId } from '../stream/job/topics.js'
 import type { JobOptions } from '../stream/options.js'
 import { onWorkbench, StateMeter, type StateProgress, type Workbench } from '../stream/snapshots/progress.js'
@@ -47,6 +48,8 @@ export async function maintaining<T>(
   try {
     const record = await deployedJob(cluster, appId, signal)
     if (record.mode === 'bounded') throw new TidemarkError(`Job "${appId}" is a bounded run, whose state cannot go on.`)
+    if (record.format < JOB_FORMAT)
+      throw new TidemarkError(`Job "${appId}" is of an earlier release. Run it with this one first.`)
     checkPlan(plan, 'live')
     const job = { cluster, appId, record, signal, program, plan, messages: { registry } }
     return await onWorkbench(memory, meter, (bench) => work(job, bench))

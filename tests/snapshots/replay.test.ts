@@ -1,10 +1,11 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { agg, type ReplayOptions, replay, schema, session, type Topology, topology, tumbling } from 'tidemark'
+import { agg, debezium, type ReplayOptions, replay, schema, session, type Topology, topology, tumbling } from 'tidemark'
 import { describe, expect, it } from 'vitest'
 import { differences } from '../lake/support.js'
 import { scratch } from '../stream/support.js'
 import { runTidemark } from '../support/workers.js'
+import { event, LONG, UNCHANGED } from '../tables/debezium-events.js'
 import everyState from './every-state.js'
 import { comparable, minute, rowsIn, SINKS, scenario, writeRows } from './support.js'
 
@@ -105,6 +106,22 @@ describe('a nightly replay', () => {
     await night(ranked, first)
     expect((await night(ranked, [at(0, 'a', 1)])).map(({ user }) => user)).toEqual(['c', 'b', 'a'])
     expect((await night(ranked, first)).map(({ user }) => user)).toEqual(['a', 'c', 'b'])
+  })
+
+  it("remembers a captured table's large columns and its truncation", async () => {
+    const { night } = nights()
+    const copy = job((rows) => rows.map(({ id, text }: any) => ({ id, text })), { key: 'id', format: debezium() })
+    await night(copy, [
+      event('c', 1, { id: 1 }),
+      event('t', 2),
+      event('c', 3, { id: 2, text: LONG }),
+      event('c', 4, { id: 3 }),
+    ])
+    await night(copy, [])
+    expect(await night(copy, [event('u', 5, { id: 2, text: UNCHANGED }), event('d', 6, { id: 3 })])).toEqual([
+      { id: 2, text: LONG },
+    ])
+    expect(await night(copy, [event('t', 7), event('c', 8, { id: 4 })])).toEqual([{ id: 4, text: 'short' }])
   })
 
   it('gives the same rows on three threads, with state beyond its memory', async () => {

@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import Database from 'libsql'
-import { agg, sqlQuery, topology } from 'tidemark'
+import { agg, replay, sqlQuery, topology } from 'tidemark'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { audit } from '../operations/support.js'
 import { scratch, setUpJob, until } from '../stream/support.js'
@@ -90,6 +90,27 @@ describeKafka('tables on Kafka', () => {
     await until(() => audit(kafka, second.appId, reading)).toEqual({ sums: '2 agree', all: '1 agree' })
     await second.send('all', 0, { n: 4, groups: 1 })
     expect((await audit(kafka, second.appId, reading)).all).toMatch(/extra|different/)
+  })
+
+  it("a job that goes on from a replay's snapshot loses the rows that its query no longer gives", async () => {
+    const folder = scratch()
+    const database = new Database(join(folder, 'shop.db'))
+    database.exec('CREATE TABLE people (id INTEGER, age INTEGER); INSERT INTO people VALUES (1, 1), (2, 10), (3, 100)')
+    vi.stubEnv('TIDEMARK_CONNECTION_SHOP', `sqlite:${join(folder, 'shop.db')}`)
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const summing = topology('test', (t) => {
+      const format = sqlQuery({ connection: 'shop', query: 'SELECT * FROM people', refresh: '1h' })
+      t.table<any>('people', { key: 'id', format })
+        .groupBy()
+        .aggregate('all', { age: agg.sum('age') })
+        .to('out')
+    })
+    const state = join(folder, 'state')
+    await replay(summing, { out: { out: join(folder, 'out.jsonl') }, saveState: state })
+    database.exec('DELETE FROM people WHERE id = 2; UPDATE people SET age = 2 WHERE id = 1')
+    const job = await setUpJob(kafka, {}, { out: 1 })
+    await job.start(summing, { fromState: state, tasks: 3 })
+    await until(() => job.rows('out')).toEqual([{ age: 102 }])
   })
 
   it('a query is read before the first look-up, and later only its differences are applied', async () => {

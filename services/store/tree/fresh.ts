@@ -18,21 +18,25 @@ export class Fresh {
   reader = new ByteReader(this.values.bytes)
   readonly cleared: Range[] = []
   freed = 0
+  /** While keys come in ascending order, as a table step's do, they need no Map and no sorting. */
+  private ascending: { readonly keys: string[]; readonly starts: number[] } | undefined = { keys: [], starts: [] }
   private readonly starts = new Map<string, number>()
   private keyBytes = 0
   /** Made by the first scan, and kept in order from then on. */
   private sorted: SortedKeys | undefined
 
   get size(): number {
-    return this.starts.size
+    return this.ascending?.keys.length ?? this.starts.size
   }
 
   get memory(): number {
-    return this.starts.size * ENTRY_BYTES + this.keyBytes + this.values.length
+    return this.size * ENTRY_BYTES + this.keyBytes + this.values.length
   }
 
   find(key: string): Found {
-    const start = this.starts.get(key)
+    const { ascending } = this
+    if (ascending && (ascending.keys.length === 0 || key > ascending.keys[ascending.keys.length - 1])) return 'absent'
+    const start = key === ascending?.keys.at(-1) ? ascending.starts.at(-1) : this.indexed().get(key)
     if (start === undefined) return 'absent'
     if (start === DELETED) return 'deleted'
     if (this.reader.bytes !== this.values.bytes) this.reader = new ByteReader(this.values.bytes)
@@ -66,10 +70,9 @@ export class Fresh {
   }
 
   writeTo(writer: RunWriter, keepsDeletions: boolean): void {
-    const keys = [...this.starts.keys()]
-    const starts = [...this.starts.values()]
+    const { keys, starts } = this.ascending ?? { keys: [...this.starts.keys()], starts: [...this.starts.values()] }
     const order = new Int32Array(keys.length).map((_, index) => index)
-    sortByKey(keys, order, 0, keys.length)
+    if (!this.ascending) sortByKey(keys, order, 0, keys.length)
     const { bytes, view } = this.values
     let binary = Buffer.allocUnsafe(64)
     for (const index of order) {
@@ -84,14 +87,29 @@ export class Fresh {
   }
 
   private set(key: string, start: number): void {
-    const { size } = this.starts
+    const { ascending } = this
+    if (ascending && (ascending.keys.length === 0 || key > ascending.keys[ascending.keys.length - 1])) {
+      ascending.keys.push(key)
+      ascending.starts.push(start)
+      this.keyBytes += key.length
+      return
+    }
+    const { size } = this.indexed()
     if (this.starts.set(key, start).size === size) return
     this.keyBytes += key.length
     this.sorted?.add(key)
   }
 
+  private indexed(): Map<string, number> {
+    const { ascending, starts } = this
+    if (ascending === undefined) return starts
+    for (const [at, key] of ascending.keys.entries()) starts.set(key, ascending.starts[at])
+    this.ascending = undefined
+    return starts
+  }
+
   private inOrder(): SortedKeys {
-    this.sorted ??= new SortedKeys([...this.starts.keys()])
+    this.sorted ??= new SortedKeys([...this.indexed().keys()])
     return this.sorted
   }
 }

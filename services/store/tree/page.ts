@@ -7,14 +7,20 @@ import { ByteReader } from '../../engine/bytes/reader.js'
 /** With its checksum, it fills one of lmdb's pages. */
 export const PAGE_BYTES = 4060
 
+/** Where the entry ends that `findInPage` has last found. */
+export const lastFound = { end: 0 }
+
 export type Found = 'value' | 'deleted' | 'absent'
 
-/** Leaves the reader at the key's value. Most entries are passed by what they share, without a look at their keys. */
-export function findInPage(page: ByteReader, key: string): Found {
+/**
+ * Leaves the reader at the key's value. Most entries are passed by what they share, without a look at their keys.
+ * The search can begin at the end of an entry whose key is before this one, and has its first `shares` bytes.
+ */
+export function findInPage(page: ByteReader, key: string, from = 0, shares = 0): Found {
   const { bytes } = page
   const { length } = bytes
-  let matched = 0
-  for (let at = 0; at < length; ) {
+  let matched = shares
+  for (let at = from; at < length; ) {
     let shared = bytes[at]
     let rest = bytes[at + 1]
     let size = bytes[at + 2]
@@ -31,7 +37,10 @@ export function findInPage(page: ByteReader, key: string): Found {
     if (shared === matched) {
       for (; at < keyEnd && matched < key.length && bytes[at] === key.charCodeAt(matched); at++) matched++
       page.at = keyEnd
-      if (at === keyEnd && matched === key.length) return size === 0 ? 'deleted' : 'value'
+      if (at === keyEnd && matched === key.length) {
+        lastFound.end = size === 0 ? keyEnd : keyEnd + size - 1
+        return size === 0 ? 'deleted' : 'value'
+      }
       if (at < keyEnd && (matched === key.length || bytes[at] > key.charCodeAt(matched))) break
     }
     at = size === 0 ? keyEnd : keyEnd + size - 1

@@ -7,7 +7,7 @@ import type { BlockTable } from '../../engine/state/store.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { firstNotBefore, type Range } from './binary.js'
 import { Filter } from './filter.js'
-import { type Found, findInPage } from './page.js'
+import { type Found, findInPage, lastFound } from './page.js'
 
 /** What the tree's manifest holds of a run. */
 export interface RunRecord {
@@ -41,6 +41,10 @@ export class Run {
   page = new ByteReader(Buffer.alloc(0))
   private pageSegment = -1
   private pageNumber = -1
+  /** The entry that was last found in that page, and the key at which the next page begins. Empty if no search can go on from there. */
+  private foundKey = ''
+  private foundEnd = 0
+  private pageUntil = ''
   private readonly segments: (Segment | undefined)[] = []
   private filter: Filter | undefined
   private searches = 0
@@ -67,8 +71,26 @@ export class Run {
     )
       this.fillFilter()
     if (this.filter?.mayHave(hash) === false || key < this.record.from || this.isEmpty) return 'absent'
+    const found = key > this.foundKey && key < this.pageUntil ? this.findOnwards(key) : this.findAnywhere(key)
+    if (found === 'absent') return found
+    this.foundKey = key
+    this.foundEnd = lastFound.end
+    return found
+  }
+
+  private findOnwards(key: string): Found {
+    const { foundKey } = this
+    let shares = 0
+    while (key.charCodeAt(shares) === foundKey.charCodeAt(shares)) shares++
+    return findInPage(this.page, key, this.foundEnd, shares)
+  }
+
+  private findAnywhere(key: string): Found {
     const segment = this.segmentOf(key)
-    return findInPage(this.read(segment, this.pageOf(segment, key)), key)
+    const number = this.pageOf(segment, key)
+    const found = findInPage(this.read(segment, number), key)
+    this.pageUntil = found === 'absent' ? '' : (this.segment(segment).dividers[number + 1] ?? '')
+    return found
   }
 
   segmentOf(key: string): number {
@@ -95,6 +117,7 @@ export class Run {
   read(segment: number, number: number): ByteReader {
     if (segment !== this.pageSegment || number !== this.pageNumber) {
       this.page = new ByteReader(this.blocks.peek(`${this.record.id}.${segment}.${number}`))
+      this.pageUntil = ''
       this.pageSegment = segment
       this.pageNumber = number
     }

@@ -1,5 +1,3 @@
-/** Bounds on how much is under way at once. */
-
 /** Works on `most` items at a time. After a failure it starts no more, and throws once those under way have ended. */
 export async function inParallel<Item>(
   items: Iterable<Item>,
@@ -14,23 +12,4 @@ export async function inParallel<Item>(
   }
   await Promise.all(Array.from({ length: most }, worker))
   if (failures.length > 0) throw failures[0]
-}
-
-/** Lets so many callers work at a time, and the others wait in order. */
-export class Turns {
-  private readonly waiting: (() => void)[] = []
-
-  constructor(private free: number) {}
-
-  async take<Result>(work: () => Promise<Result>): Promise<Result> {
-    if (this.free > 0) this.free--
-    else await new Promise<void>((resolve) => this.waiting.push(resolve))
-    try {
-      return await work()
-    } finally {
-      const next = this.waiting.shift()
-      if (next) next()
-      else this.free++
-    }
-  }
 }

@@ -1,8 +1,7 @@
 /** What every command on a live job's state begins with. */
 import type { Topology } from '../engine/builder/topology.js'
 import { TidemarkError, UsageError } from '../engine/errors.js'
-import { type Log, silentLog } from '../engine/log.js'
-import type { ParamTexts } from '../engine/params.js'
+import { silentLog } from '../engine/log.js'
 import { checkPlan } from '../engine/plan/checks.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'
@@ -13,19 +12,8 @@ import { deployedJob } from '../stream/job/deployed.js'
 import type { Deployed } from '../stream/job/letters.js'
 import { JOB_FORMAT } from '../stream/job/record.js'
 import { checkAppId } from '../stream/job/topics.js'
-import type { JobOptions } from '../stream/options.js'
-import { onWorkbench, StateMeter, type StateProgress, type Workbench } from '../stream/snapshots/progress.js'
-
-export interface MaintenanceOptions extends Pick<JobOptions, 'kafka' | 'registry' | 'appId'> {
-  readonly params?: ParamTexts
-  /** In bytes. The state itself is kept in temporary files. */
-  readonly memory?: number
-  readonly onProgress?: (progress: StateProgress) => void
-  /** A pino logger fits. By default nothing is logged. */
-  readonly log?: Log
-  /** Cancels it, which leaves the job as it was. */
-  readonly signal?: AbortSignal
-}
+import { onWorkbench, StateMeter, type Workbench } from '../stream/snapshots/progress.js'
+import type { MaintenanceOptions } from './options.js'
 
 export interface Maintained extends Deployed {
   readonly program: Program

@@ -19,8 +19,9 @@ import type { Workbench } from '../stream/snapshots/progress.js'
 import { NOTHING_READ, type SourcePosition } from '../stream/task/checkpoint-record.js'
 import type { StateChange } from '../upgrade/compare.js'
 import { named } from '../upgrade/stored-parts.js'
-import { type Maintained, type MaintenanceOptions, maintaining } from './job.js'
-import { bindHistory, type History, type HistoryFiles, recompute, withAncestors } from './recompute.js'
+import { type Maintained, maintaining } from './job.js'
+import type { History, MaintenanceOptions } from './options.js'
+import { bindHistory, type HistoryFiles, recompute, withAncestors } from './recompute.js'
 
 export interface RebuildOptions
   extends MaintenanceOptions,

@@ -21,9 +21,8 @@ import type { SourcePosition } from '../stream/task/checkpoint-record.js'
 import { Inputs } from '../verify/inputs.js'
 import { DisorderedError, pastOf } from './history.js'
 import type { Maintained } from './job.js'
+import type { History } from './options.js'
 import { StaleKeys } from './stale-keys.js'
-
-export type History = Readonly<Record<string, string | readonly string[]>>
 
 export interface Recomputing {
   /** With the record that it will have, and the topics that it has. */

@@ -4,7 +4,8 @@ import { refuseOtherPlan } from '../stream/job/deployed.js'
 import { MOST_TASKS } from '../stream/settings.js'
 import { capture } from '../stream/snapshots/capture.js'
 import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/move.js'
-import { type MaintenanceOptions, maintaining } from './job.js'
+import { maintaining } from './job.js'
+import type { MaintenanceOptions } from './options.js'
 
 export interface RescaleOptions extends MaintenanceOptions {
   readonly tasks: number

@@ -7,7 +7,8 @@ import type { Deployed } from '../stream/job/letters.js'
 import { mapValues } from '../stream/job/wanted.js'
 import { bookmarkAt } from '../stream/snapshots/bookmarks.js'
 import { capture } from '../stream/snapshots/capture.js'
-import { type MaintenanceOptions, maintaining } from './job.js'
+import { maintaining } from './job.js'
+import type { MaintenanceOptions } from './options.js'
 
 export interface SnapshotOptions extends MaintenanceOptions {
   /** A folder or an `s3://` URL. An earlier backup of the job there is replaced. */

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { formatDuration } from '../duration.js'
 import { copyEnvelope } from '../envelope.js'
 import { messageOf } from '../errors.js'
+import { Limiter } from '../limiter.js'
 import { recordCause, Stamp } from '../order.js'
 import type { CallStep } from '../plan/steps.js'
 import type { Row } from '../schema.js'
@@ -17,24 +18,6 @@ import type { Push } from './operator.js'
 import type { StepCounts } from './step-counts.js'
 
 const LONGEST_BACKOFF = 30_000
-
-class Limiter {
-  private readonly waiting: (() => void)[] = []
-
-  constructor(private free: number) {}
-
-  async run<T>(work: () => Promise<T>): Promise<T> {
-    if (this.free > 0) this.free--
-    else await new Promise<void>((resolve) => this.waiting.push(resolve))
-    try {
-      return await work()
-    } finally {
-      const next = this.waiting.shift()
-      if (next) next()
-      else this.free++
-    }
-  }
-}
 
 /** The tasks of a thread share a plan, and so each step's limit. */
 const limiters = new WeakMap<CallStep, Limiter>()

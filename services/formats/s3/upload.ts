@@ -8,7 +8,8 @@ import {
   PutObjectCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3'
-import { inParallel, Turns } from '../parallel.js'
+import { Limiter } from '../../engine/limiter.js'
+import { inParallel } from '../parallel.js'
 import { request } from './client.js'
 import { objectAt } from './url.js'
 
@@ -16,7 +17,7 @@ const PART_BYTES = 8 * 1024 * 1024
 const MOST_PARTS = 10_000
 const PARTS_AT_ONCE = 4
 /** Shared by all uploads, as each large part is in memory while it is sent. */
-const largeParts = new Turns(PARTS_AT_ONCE)
+const largeParts = new Limiter(PARTS_AT_ONCE)
 
 /** With it, the server refuses bytes that were damaged on the way. */
 const checked = (Body: Uint8Array) => ({ Body, ContentMD5: createHash('md5').update(Body).digest('base64') })
@@ -55,7 +56,7 @@ export class Upload {
         if (size < PART_BYTES / 8) await sendPart(0)
         else {
           const parts = Array(Math.ceil(size / step)).keys()
-          await inParallel(parts, PARTS_AT_ONCE, (part) => largeParts.take(() => sendPart(part)))
+          await inParallel(parts, PARTS_AT_ONCE, (part) => largeParts.run(() => sendPart(part)))
         }
       } catch (error) {
         throw abortSignal?.aborted ? abortSignal.reason : error

@@ -6,7 +6,8 @@ import { appendFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TidemarkError, UsageError } from '../../../engine/errors.js'
-import { inParallel, Turns } from '../../parallel.js'
+import { Limiter } from '../../../engine/limiter.js'
+import { inParallel } from '../../parallel.js'
 import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'
 import type { FileOutputPlan, FolderPlan, Framings, PendingOutput } from './contract.js'
@@ -60,10 +61,10 @@ export class FolderOutput implements PendingOutput {
       if (this.names.fields.length === 0) this.laneOf(this.names.texts[0])
       const targets = await this.targets()
       // Files are sent several at a time, but made one at a time.
-      const making = new Turns(1)
+      const making = new Limiter(1)
       await inParallel([...this.files].entries(), REQUESTS_AT_ONCE, async ([number, [name, lane]]) => {
         const staged = join(this.destination.staging, String(number))
-        await making.take(() => this.make(staged, name, lane))
+        await making.run(() => this.make(staged, name, lane))
         await this.destination.prepare(staged, targets.get(name) ?? name)
       })
       this.spool.close()

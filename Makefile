@@ -4,7 +4,7 @@
 
 BIN := node_modules/.bin
 # Runs a TypeScript script of this repository.
-SCRIPT := node tests/support/run-script.mjs
+SCRIPT := node dev/run-script.mjs
 DOCKER ?= docker
 IMAGE ?= localhost/tidemark:$(shell node -p 'require("./package.json").version')
 
@@ -46,10 +46,10 @@ bench-console: build ## measure the scheduler's console over a history of 100,00
 	@$(SCRIPT) bench/console.ts
 
 demo: build ## show candles live on Kafka and replayed from a file, and that both agree
-	@$(SCRIPT) tests/demo/demo.ts
+	@$(SCRIPT) dev/demo/demo.ts
 
 kafka: build ## keep a Kafka broker running on 127.0.0.1:9092, or on PORT
-	@$(SCRIPT) tests/demo/kafka.ts $(PORT)
+	@$(SCRIPT) dev/demo/kafka.ts $(PORT)
 
 image: ## build the container image: make image IMAGE=registry.example.com/tidemark:1
 	$(DOCKER) build --tag "$(IMAGE)" .

@@ -1,11 +1,11 @@
 /** Runs over files, start-up included. */
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { trades, WORKLOADS, writeCsv } from '../dev/market-data.js'
 import type { BenchJob } from './jobs.js'
 import { type Files, type Oracle, quoted, viewsOf } from './oracle.js'
 import { Measured, type Usage } from './process.js'
 import { type Rig, TIDEMARK } from './rig.js'
-import { trades, WORKLOADS, writeCsv } from './workloads.js'
 
 export async function runOverFiles(
   rig: Rig,

@@ -1,5 +1,5 @@
 /** The jobs that are measured, each with the same question in SQL, by which DuckDB checks its output. */
-import { WORKLOADS } from './workloads.js'
+import { WORKLOADS } from '../dev/market-data.js'
 
 export type WorkloadName = keyof typeof WORKLOADS
 

@@ -1,6 +1,6 @@
 /** The JVM engines: their jars, and the command that runs each one's job. */
 import { delimiter, join } from 'node:path'
-import { mavenClassPath, run } from '../tests/support/kafka-jars.js'
+import { mavenClassPath, run } from '../dev/kafka-jars.js'
 
 const COMMON = ['org.apache.avro:avro:1.12.2', 'org.slf4j:slf4j-simple:1.7.36']
 const FLINK = [

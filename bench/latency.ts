@@ -1,7 +1,7 @@
 /** From the moment that a record is handed to a producer until its result can be read as committed, at a steady rate. */
 import { setTimeout as sleep } from 'node:timers/promises'
+import { singleObjectCodec } from '../dev/market-codecs.js'
 import { Fetcher, IdempotentProducer, Outbox, partitionsOf } from '../services/kafka/index.js'
-import { singleObjectCodec } from '../tests/support/market.js'
 import { shapeTopology } from './jobs.js'
 import { cpuSecondsOf, Measured } from './process.js'
 import type { Rig } from './rig.js'

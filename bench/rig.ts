@@ -2,12 +2,12 @@
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { type KafkaBroker, startKafka } from '../dev/kafka-broker.js'
+import { quotes, trades, WORKLOADS, writeWorkload } from '../dev/market-data.js'
 import { Admin, Cluster, partitionsOf, readPartition } from '../services/kafka/index.js'
-import { type KafkaBroker, startKafka } from '../tests/support/kafka-broker.js'
 import type { BenchJob, WorkloadName } from './jobs.js'
 import type { Files } from './oracle.js'
 import { fillTopic } from './topics.js'
-import { quotes, trades, WORKLOADS, writeWorkload } from './workloads.js'
 
 export const TIDEMARK = [process.execPath, 'dist/services/cli/main.js']
 

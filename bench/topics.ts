@@ -1,6 +1,8 @@
 /** Fills input topics and reads output topics. Values go through stock avsc, not through the codecs being measured. */
 import { closeSync, openSync, writeFileSync } from 'node:fs'
 import type avsc from 'avsc'
+import { singleObjectCodec } from '../dev/market-codecs.js'
+import { START } from '../dev/market-data.js'
 import { partitionOfText } from '../services/engine/murmur2.js'
 import {
   Admin,
@@ -10,9 +12,7 @@ import {
   type OutputTopic,
   readPartition,
 } from '../services/kafka/index.js'
-import { singleObjectCodec } from '../tests/support/market.js'
 import type { BenchJob } from './jobs.js'
-import { START } from './workloads.js'
 
 export const PARTITIONS = 4
 /** As a producer that is tuned for throughput writes them. */

@@ -2,9 +2,9 @@
 import { rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
+import { Random } from '../../dev/random.js'
+import type { Started } from '../../dev/workers.js'
 import { type Cluster, IdempotentProducer, Outbox, readPartition } from '../../services/kafka/index.js'
-import { Random } from '../../tests/support/random.js'
-import type { Started } from '../../tests/support/workers.js'
 import { cpuSeconds, Job, PARTITIONS, peakAnonMegabytes, report, reportPeak } from './rig.js'
 import { measureRestart } from './small.js'
 

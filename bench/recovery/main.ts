@@ -1,7 +1,8 @@
 // Measures recovery and memory of live runs and replays, on Linux: make bench-recovery [ONLY="restart idle"]
 // KEYS, MEGABYTES and MINUTES change the sizes. BROKERS names a Kafka to use, in place of one that is started here.
+
+import { startKafka } from '../../dev/kafka-broker.js'
 import { Cluster } from '../../services/kafka/index.js'
-import { startKafka } from '../../tests/support/kafka-broker.js'
 import { LargeJob } from './large.js'
 import { replayJoin, replayKeys } from './replays.js'
 import { idle, memory, restart, takeover } from './small.js'

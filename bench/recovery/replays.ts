@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api'
-import { startTidemark } from '../../tests/support/workers.js'
+import { startTidemark } from '../../dev/workers.js'
 import { quoted } from '../oracle.js'
 import { peakAnonMegabytes, report, reportPeak } from './rig.js'
 

@@ -3,9 +3,9 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { loadavg, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { type Started, startTidemark } from '../../dev/workers.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf, readPartition } from '../../services/kafka/index.js'
 import { CHECKPOINT_KEY } from '../../services/stream/task/checkpoint-record.js'
-import { type Started, startTidemark } from '../../tests/support/workers.js'
 
 export const PARTITIONS = 4
 const TICKS_PER_SECOND = 100

@@ -1,8 +1,8 @@
 // The market's jobs under a light load: restart, takeover, idling and memory over time.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { startFeed } from '../../dev/market-feed.js'
+import type { Started } from '../../dev/workers.js'
 import type { Cluster } from '../../services/kafka/index.js'
-import { startFeed } from '../../tests/chaos/market-feed.js'
-import type { Started } from '../../tests/support/workers.js'
 import { anonMegabytes, cpuSeconds, Job, report } from './rig.js'
 
 type MarketJob = Job<'trades' | 'quotes' | 'quoted-trades' | 'candles'>

@@ -5,14 +5,14 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api'
+import { startTidemark } from '../../dev/workers.js'
 import { type Cluster, readPartition } from '../../services/kafka/index.js'
-import { startTidemark } from '../../tests/support/workers.js'
 import { quoted } from '../oracle.js'
 import { differences, scattered } from './replays.js'
 import { Job, PARTITIONS, peakAnonMegabytes, report, reportPeak } from './rig.js'
 
 const KEYS = Number(process.env.KEYS ?? 10_000_000)
-const TOPOLOGY = fileURLToPath(new URL('spending.ts', import.meta.url))
+const TOPOLOGY = fileURLToPath(new URL('../../dev/spending.ts', import.meta.url))
 const MEMORY = ['--memory', '512m']
 const NEW_YEAR = Date.UTC(2026, 0, 1)
 const DAY = 86_400_000

@@ -3,9 +3,9 @@ import { randomBytes } from 'node:crypto'
 import { rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
+import type { Started } from '../../dev/workers.js'
 import { type Cluster, IdempotentProducer, Outbox, readPartition } from '../../services/kafka/index.js'
 import { CHECKPOINT_KEY } from '../../services/stream/task/checkpoint-record.js'
-import type { Started } from '../../tests/support/workers.js'
 import { Job, peakAnonMegabytes, report } from './rig.js'
 
 type Held = Job<'events' | 'out'>
@@ -58,7 +58,7 @@ async function eachRecord(job: Held, topic: string, from: number[], visit: (reco
 }
 
 async function outputOf(job: Held) {
-  const output = { count: 0, last: undefined as any }
+  const output: { count: number; last?: Buffer | null } = { count: 0 }
   await eachRecord(job, job.topics.out.name, [0], (record) => {
     output.count++
     output.last = record.value()

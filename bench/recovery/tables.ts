@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { isDeepStrictEqual } from 'node:util'
+import { Random } from '../../dev/random.js'
 import { type Cluster, IdempotentProducer, Outbox, readPartition } from '../../services/kafka/index.js'
-import { Random } from '../../tests/support/random.js'
 import { Job, PARTITIONS, peakAnonMegabytes, report, reportPeak } from './rig.js'
 
 const BANK = fileURLToPath(new URL('../../tests/tables/bank.ts', import.meta.url))

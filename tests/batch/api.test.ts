@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { gzipSync } from 'node:zlib'
 import Database from 'libsql'
 import { expect, test, vi } from 'vitest'
-import { trades, writeCsv } from '../../bench/workloads.js'
+import { trades, writeCsv } from '../../dev/market-data.js'
 import {
   agg,
   CancelledError,

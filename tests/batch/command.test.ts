@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { mkdirSync, readdirSync, symlinkSync } from 'node:fs'
 import { gzipSync } from 'node:zlib'
 import { expect, test, vi } from 'vitest'
-import { trades, writeCsv } from '../../bench/workloads.js'
+import { trades, writeCsv } from '../../dev/market-data.js'
 import { Folder, jsonLinesOf } from './support.js'
 
 const HEADER = 'symbol,ts,price,size\n'

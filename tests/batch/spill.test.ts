@@ -2,8 +2,8 @@
 import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
 import { expect, test, vi } from 'vitest'
-import { quotes, START, trades, writeCsv } from '../../bench/workloads.js'
-import { Random } from '../support/random.js'
+import { quotes, START, trades, writeCsv } from '../../dev/market-data.js'
+import { Random } from '../../dev/random.js'
 import { Folder, jsonLinesOf } from './support.js'
 
 // Node's own loader: vitest's would give a second copy of each module.

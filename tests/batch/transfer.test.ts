@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { beforeAll, expect, onTestFinished, test } from 'vitest'
-import { trades, writeCsv } from '../../bench/workloads.js'
+import { trades, writeCsv } from '../../dev/market-data.js'
 import { Admin, Cluster, Outbox, TransactionalProducer } from '../../services/kafka/index.js'
 import { describeKafka, javaConsumeStable, javaProduce, sharedKafka, uniqueName } from '../support/kafka.js'
 import { MockRegistry } from '../support/registry-mock.js'

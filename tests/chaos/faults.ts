@@ -1,10 +1,10 @@
 // What can go wrong, and the schedule of it. The seed fixes the order and sizes of the faults; which worker is free to be hit
 // depends on timing.
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { KafkaNode } from '../../dev/kafka-broker.js'
+import { Random } from '../../dev/random.js'
 import { setProducerQuota } from '../support/kafka.js'
-import type { KafkaNode } from '../support/kafka-broker.js'
 import { Api } from '../support/kafka-proxy.js'
-import { Random } from '../support/random.js'
 import type { Fleet, Seat } from './fleet.js'
 
 type Fault = (fleet: Fleet, seat: Seat, random: Random) => Promise<unknown>

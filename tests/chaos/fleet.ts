@@ -2,8 +2,8 @@
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { type Started, startTidemark } from '../../dev/workers.js'
 import { type KafkaProxy, startProxy } from '../support/kafka-proxy.js'
-import { type Started, startTidemark } from '../support/workers.js'
 
 export interface Seat {
   readonly name: string

@@ -1,11 +1,11 @@
 import { dirname } from 'node:path'
 import { expect, it } from 'vitest'
+import { run } from '../../dev/kafka-jars.js'
 import { describeKafka, kafkaTool } from '../support/kafka.js'
-import { run } from '../support/kafka-jars.js'
 import { useKafka } from '../support/kafka-layer.js'
 
 const demo = (env: object) =>
-  run(process.execPath, ['tests/support/run-script.mjs', 'tests/demo/demo.ts'], {
+  run(process.execPath, ['dev/run-script.mjs', 'dev/demo/demo.ts'], {
     env: { ...process.env, KAFKA_BROKERS: '', MINUTES: '2', ...env },
   })
 

@@ -2,6 +2,7 @@
 import fc from 'fast-check'
 import { agg, Decimal } from 'tidemark'
 import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { addToSum, emptySum, mergeSums, totalOf } from '../../services/engine/aggregates/exact-sum.js'
 import { Partials } from '../../services/engine/aggregates/partials.js'
 import { ByteReader } from '../../services/engine/bytes/reader.js'
@@ -17,7 +18,6 @@ import { PLAIN_SHAPE, rowExtender, shapeOf } from '../../services/engine/values/
 import { createCache } from '../../services/store/cache.js'
 import { CachedStore } from '../../services/store/cached-store.js'
 import { MemoryDisk } from '../../services/store/disk.js'
-import { Random } from '../support/random.js'
 
 fc.configureGlobal({ seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 300) })
 

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { KeySlots, type LooseKey } from '../../services/engine/aggregates/key-slots.js'
-import { Random } from '../support/random.js'
 
 it('gives slots as a Map would, for keys of every type, and starts again when cleared', () => {
   const random = new Random(5)

@@ -1,7 +1,7 @@
 import { agg, count, hopping, session, tumbling } from 'tidemark'
 import { describe, expect, it, vi } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { Lists } from '../../services/engine/state/lists.js'
-import { Random } from '../support/random.js'
 import { drive, timed } from './support.js'
 
 const range = (length: number) => Array.from({ length }, (_, index) => index)

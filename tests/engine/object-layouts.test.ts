@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { decodeValue, encodeValue } from '../../services/engine/values/codec.js'
-import { Random } from '../support/random.js'
 
 /** Some differ only in the middle, which a layout's hash does not see. */
 const NAMES = ['', 'a', 'axb', 'ayb', '__proto__', 'constructor', '1', '0', 'é', '\ud800', '"}', 'n'.repeat(200)]

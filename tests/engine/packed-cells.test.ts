@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { readCells, writeCells } from '../../services/engine/aggregates/packed-cells.js'
 import { ByteReader } from '../../services/engine/bytes/reader.js'
 import { ByteWriter } from '../../services/engine/bytes/writer.js'
-import { Random } from '../support/random.js'
 
 const EDGES = [0, -0, 1, -1, 239, 240, 255, 0.5, 2 ** 31 - 1, 2 ** 31, -(2 ** 31), 2 ** 53, Infinity, -Infinity, NaN]
 

@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { runTidemark, startTidemark } from '../../dev/workers.js'
 import { scratch } from '../stream/support.js'
 import type { ReadRecord } from '../support/kafka.js'
-import { runTidemark, startTidemark } from '../support/workers.js'
 
 /** A folder with these files, and the command as it runs there. */
 export function project(files: Record<string, string> = {}, folder = scratch()) {

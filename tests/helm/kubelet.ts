@@ -5,10 +5,10 @@ import { once } from 'node:events'
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { onTestFinished } from 'vitest'
+import { freePort } from '../../dev/kafka-broker.js'
+import { MAIN } from '../../dev/workers.js'
 import { scratch, until } from '../stream/support.js'
-import { freePort } from '../support/kafka-broker.js'
 import type { Kubernetes } from '../support/kubernetes.js'
-import { MAIN } from '../support/workers.js'
 
 export interface Image {
   readonly entrypoint: readonly string[]

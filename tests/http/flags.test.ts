@@ -58,7 +58,7 @@ it("logs JSON to standard error, at a level that can change, and without an erro
     process.exit(1)`
   const script = join(tempFolder(), 'log.ts')
   writeFileSync(script, program)
-  const { stdout, stderr } = spawnSync(process.execPath, ['tests/support/run-script.mjs', script], { encoding: 'utf8' })
+  const { stdout, stderr } = spawnSync(process.execPath, ['dev/run-script.mjs', script], { encoding: 'utf8' })
   expect(stdout).toBe('')
   expect(stderr).not.toContain('PRIVATE')
   expect(

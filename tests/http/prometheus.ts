@@ -4,7 +4,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
-import { freePort } from '../support/kafka-broker.js'
+import { freePort } from '../../dev/kafka-broker.js'
 
 export const RULES_FOLDER = 'helm/tidemark/rules'
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { Command } from 'commander'
 import { expect, it } from 'vitest'
-import { runTidemark } from '../support/workers.js'
+import { runTidemark } from '../../dev/workers.js'
 
 const NAMES = readdirSync('services/cli/commands').map((file) => file.replace(/\.ts$/, ''))
 const withDescendants = (command: Command): Command[] => [command, ...command.commands.flatMap(withDescendants)]

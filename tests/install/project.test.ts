@@ -12,12 +12,12 @@ import {
 } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { startTidemark } from '../../dev/workers.js'
 import { admittedPod, startPod } from '../helm/kubelet.js'
 import { scratch, until } from '../stream/support.js'
 import { javaConsumeStable, sharedKafka } from '../support/kafka.js'
 import { KUBERNETES_PROGRAMS, startKubernetes } from '../support/kubernetes.js'
 import { describeWith } from '../support/programs.js'
-import { startTidemark } from '../support/workers.js'
 import { buildImage } from './dockerfile.js'
 import { shell, suiteFolder, USER_ENV } from './support.js'
 

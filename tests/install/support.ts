@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
 import { afterAll } from 'vitest'
-import { run } from '../support/kafka-jars.js'
+import { run } from '../../dev/kafka-jars.js'
 
 /** Without what npm and vitest tell their children, which would change what an npm or a vitest below them does. */
 export const USER_ENV: NodeJS.ProcessEnv = {

@@ -6,16 +6,16 @@ import { createRequire } from 'node:module'
 import type { AddressInfo } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
+import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
+import { runTidemark } from '../../dev/workers.js'
 import { type KafkaFlags, kafkaConfigOf } from '../../services/cli/kafka-flags.js'
 import type { CodeLogin, KafkaConfig } from '../../services/kafka/config.js'
 import { Admin, Cluster, Fetcher, IdempotentProducer } from '../../services/kafka/index.js'
 import { loginOf } from '../../services/kafka/logins.js'
 import { project } from '../estate/support.js'
 import { javaConsumeStable, uniqueName } from '../support/kafka.js'
-import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { outboxOf, PATIENTLY, startMember, useKafka, valuesOf } from '../support/kafka-layer.js'
 import { describeWith } from '../support/programs.js'
-import { runTidemark } from '../support/workers.js'
 
 const { Kafka, AclOperationTypes, AclResourceTypes, logLevel } = createRequire(import.meta.url)('kafkajs')
 

@@ -2,12 +2,12 @@ import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, it, onTestFinished } from 'vitest'
+import { Random } from '../../dev/random.js'
+import { startTidemark } from '../../dev/workers.js'
 import { scratch, setUpJob, until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
-import { Random } from '../support/random.js'
 import { builtRelease } from '../support/release.js'
-import { startTidemark } from '../support/workers.js'
 
 /** Every kind of state, into one sink. */
 const source = (columns = "n: agg.count(), sum: agg.sum('v'), kinds: agg.countDistinct('v')") => `

@@ -1,11 +1,11 @@
 import { fileURLToPath } from 'node:url'
 import type { Topology } from 'tidemark'
+import { startTidemark } from '../../dev/workers.js'
 import { loadPlan } from '../../services/program.js'
 import { deployedJob } from '../../services/stream/job/deployed.js'
 import { verify } from '../../services/verify/verify.js'
 import { setUpJob, until } from '../stream/support.js'
 import type { useKafka } from '../support/kafka-layer.js'
-import { startTidemark } from '../support/workers.js'
 import sales, { type Sale } from './sales.js'
 
 export const SALES = fileURLToPath(new URL('sales.ts', import.meta.url))

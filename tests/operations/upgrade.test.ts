@@ -1,10 +1,10 @@
 import { schema, topology } from 'tidemark'
 import { expect, it, onTestFinished } from 'vitest'
+import { startTidemark } from '../../dev/workers.js'
 import { partitionsOf } from '../../services/kafka/index.js'
 import { setUpJob, until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
-import { startTidemark } from '../support/workers.js'
 import { at, type Edit, setUpSales, sumsOf, tidemark } from './support.js'
 
 describeKafka('upgrades', () => {

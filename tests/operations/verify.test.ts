@@ -1,12 +1,12 @@
 import { agg, session, topology, tumbling } from 'tidemark'
 import { expect, it } from 'vitest'
+import { singleObjectCodec } from '../../dev/market-codecs.js'
 import { Outbox, type OutputTopic } from '../../services/kafka/index.js'
 import { createArena, Spill } from '../../services/store/spill.js'
 import { OffsetList } from '../../services/verify/offset-list.js'
 import { setUpJob, until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
-import { singleObjectCodec } from '../support/market.js'
 import type { Sale } from './sales.js'
 import { at, audit, type Edit, sale, setUpSales, tidemark } from './support.js'
 

@@ -1,8 +1,8 @@
 import { agg, Decimal, hopping, session, sliding, tumbling } from 'tidemark'
 import { describe, expect, test } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { Folder, jsonLinesOf } from '../batch/support.js'
 import { drive, timed } from '../engine/support.js'
-import { Random } from '../support/random.js'
 import { lines, resultOf, rowsLike, timestamp } from '../values/support.js'
 import { duckRows } from './support.js'
 

@@ -1,8 +1,8 @@
 import { agg, tumbling } from 'tidemark'
 import { describe, expect, test } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { Folder, jsonLinesOf } from '../batch/support.js'
 import { drive, timed } from '../engine/support.js'
-import { Random } from '../support/random.js'
 import { lines, resultOf } from '../values/support.js'
 import { duckRows } from './support.js'
 

@@ -6,8 +6,8 @@ import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:f
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { expect } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { openHistory } from '../../services/scheduler/history/database.js'
-import { Random } from '../support/random.js'
 import { background, eventually, folderWith, moduleOf, tidemark } from './support.js'
 
 const DAYS = Array.from({ length: 30 }, (_, day) => `2024-03-${String(day + 1).padStart(2, '0')}`)

@@ -3,7 +3,7 @@
  * settles. An event belongs to the process that made it, so a crash or a freeze takes effect at whichever `await` it has reached.
  */
 import crypto from 'node:crypto'
-import type { Random } from '../support/random.js'
+import type { Random } from '../../dev/random.js'
 
 export class Process {
   isDead = false

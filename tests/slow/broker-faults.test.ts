@@ -1,14 +1,14 @@
 /** Faults of a real cluster in which Kafka misleads its clients, or loses records. */
 import { topology } from 'tidemark'
 import { afterAll, expect, it, onTestFinished, vi } from 'vitest'
+import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
+import { runTidemark } from '../../dev/workers.js'
 import { IdempotentProducer } from '../../services/kafka/index.js'
 import { contractOfThreeBrokers } from '../simulation/contract.js'
 import { batch, closing, expectedOf, LEDGER_SINKS, ledger, resultsOf } from '../stream/ledger.js'
 import { setUpJob } from '../stream/support.js'
 import { describeKafka, javaConsume, kafkaTool, setProducerQuota, uniqueName } from '../support/kafka.js'
-import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { outboxOf, PATIENTLY, useKafka } from '../support/kafka-layer.js'
-import { runTidemark } from '../support/workers.js'
 
 vi.setConfig({ testTimeout: 600_000 })
 

@@ -1,9 +1,9 @@
 import { afterAll, expect, it } from 'vitest'
+import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
 import { INTERNAL_KINDS } from '../../services/stream/job/topics.js'
 import { runChaos } from '../chaos/chaos.js'
 import { EVERY_FAULT } from '../chaos/faults.js'
 import { describeKafka, kafkaTool } from '../support/kafka.js'
-import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { useKafka } from '../support/kafka-layer.js'
 
 describeKafka('chaos on three brokers', () => {

@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import pg from 'pg'
 import { expect, it, onTestFinished } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { scratch, setUpJob } from '../stream/support.js'
 import { startDebezium } from '../support/debezium.js'
 import { javaConsume, uniqueName } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { POSTGRES, startPostgres } from '../support/postgres.js'
 import { describeWith } from '../support/programs.js'
-import { Random } from '../support/random.js'
 
 const TOPOLOGY = fileURLToPath(new URL('../support/scenarios/captured-shop.ts', import.meta.url))
 

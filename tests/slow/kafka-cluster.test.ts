@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, expect, it } from 'vitest'
+import { type BrokerOptions, type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
 import { COMPRESSIONS } from '../../services/kafka/config.js'
 import {
   type Cluster,
@@ -13,7 +14,6 @@ import {
   TopicReplacedError,
 } from '../../services/kafka/index.js'
 import { describeKafka, javaConsume, uniqueName } from '../support/kafka.js'
-import { type BrokerOptions, type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { outboxOf, PATIENTLY, startMember, useKafka, valuesOf } from '../support/kafka-layer.js'
 import type { Fault } from '../support/kafka-proxy.js'
 

@@ -1,7 +1,7 @@
 import { afterAll, it } from 'vitest'
+import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
 import { runChaos } from '../chaos/chaos.js'
 import { describeKafka } from '../support/kafka.js'
-import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { useKafka } from '../support/kafka-layer.js'
 
 describeKafka('jobs on Kafka 3.0.0', () => {

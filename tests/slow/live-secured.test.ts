@@ -5,15 +5,15 @@ import { createServer } from 'node:http'
 import { createRequire } from 'node:module'
 import type { AddressInfo } from 'node:net'
 import { afterAll, beforeAll, it, type TestContext } from 'vitest'
+import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
+import { singleObjectCodec } from '../../dev/market-codecs.js'
+import { startTidemark } from '../../dev/workers.js'
 import { kafkaConfigOf } from '../../services/cli/kafka-flags.js'
 import candles from '../../topologies/candles.js'
 import { setUpJob } from '../stream/support.js'
 import { javaConsumeStable } from '../support/kafka.js'
-import { type KafkaBroker, startKafka } from '../support/kafka-broker.js'
 import { outboxOf, useKafka } from '../support/kafka-layer.js'
-import { singleObjectCodec } from '../support/market.js'
 import { describeWith } from '../support/programs.js'
-import { startTidemark } from '../support/workers.js'
 
 const { Kafka, AclOperationTypes, AclResourceTypes, ResourcePatternTypes, logLevel } = createRequire(import.meta.url)(
   'kafkajs',

@@ -1,7 +1,7 @@
 // MySQL's own server, from conda-forge. `make test` runs the same on MariaDB.
 import { join } from 'node:path'
+import { cachedFolder, run } from '../../dev/kafka-jars.js'
 import { behavesAsMysql } from '../formats/sql/as-mysql.js'
-import { cachedFolder, run } from '../support/kafka-jars.js'
 import { describeWith } from '../support/programs.js'
 
 const VERSION = '9.6.0'

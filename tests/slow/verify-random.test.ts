@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { Outbox } from '../../services/kafka/index.js'
 import { build } from '../engine/model/build.js'
 import { describeSpec } from '../engine/model/lines.js'
@@ -7,7 +8,6 @@ import { audit } from '../operations/support.js'
 import { setUpJob, until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
-import { Random } from '../support/random.js'
 
 /** `SEEDS=100-500 npx vitest run tests/slow/verify-random` runs others. */
 const [first, last] = (process.env.SEEDS ?? '1-30').split('-').map(Number)

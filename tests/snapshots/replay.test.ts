@@ -2,9 +2,9 @@ import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSyn
 import { join } from 'node:path'
 import { agg, debezium, type ReplayOptions, replay, schema, session, type Topology, topology, tumbling } from 'tidemark'
 import { describe, expect, it } from 'vitest'
+import { runTidemark } from '../../dev/workers.js'
 import { differences } from '../lake/support.js'
 import { scratch } from '../stream/support.js'
-import { runTidemark } from '../support/workers.js'
 import { event, LONG, UNCHANGED } from '../tables/debezium-events.js'
 import everyState from './every-state.js'
 import { comparable, minute, rowsIn, SINKS, scenario, writeRows } from './support.js'
@@ -137,7 +137,7 @@ describe('a nightly replay', () => {
     const run = (file: string, ...flags: string[]) =>
       runTidemark([
         'replay',
-        'bench/recovery/spending.ts',
+        'dev/spending.ts',
         '--in',
         `orders=${file}`,
         '--out',

@@ -2,6 +2,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, truncateSync,
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { BulkLoad } from '../../services/store/bulk-load.js'
 import { createCache } from '../../services/store/cache.js'
 import { CachedStore } from '../../services/store/cached-store.js'
@@ -10,7 +11,6 @@ import { checkedValue, diskKey, hashOf } from '../../services/store/disk-format.
 import { LmdbDisk } from '../../services/store/lmdb-disk.js'
 import { StateDirectory } from '../../services/store/state-directory.js'
 import { WriteBehind } from '../../services/store/write-behind.js'
-import { Random } from '../support/random.js'
 
 const MARK = { changelogId: 'log', offset: 1, writtenAt: 1 }
 

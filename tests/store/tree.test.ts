@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { readValue, writeValue } from '../../services/engine/values/codec.js'
 import { createCache } from '../../services/store/cache.js'
 import { CachedStore } from '../../services/store/cached-store.js'
 import { checksumOf, RunningDigest } from '../../services/store/digest.js'
 import { MemoryDisk } from '../../services/store/disk.js'
-import { Random } from '../support/random.js'
 
 function rig() {
   const disk = new MemoryDisk()

@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll } from 'vitest'
-import { quotes, START, trades, writeCsv } from '../../bench/workloads.js'
+import { quotes, START, trades, writeCsv } from '../../dev/market-data.js'
+import { Random } from '../../dev/random.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
-import { Random } from '../support/random.js'
 import { boundedRunsEqualTheReplay } from './bounded.js'
 
 describeKafka('a bounded run', () => {

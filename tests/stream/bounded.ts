@@ -1,9 +1,9 @@
 // Files through Kafka and back: load, run --bounded, dump. Each way of running must give the replay's rows.
 import { expect, it } from 'vitest'
+import { runTidemark } from '../../dev/workers.js'
 import { ensureInternalTopics } from '../../services/stream/job/topics.js'
 import { uniqueName } from '../support/kafka.js'
 import { outboxOf, type useKafka } from '../support/kafka-layer.js'
-import { runTidemark } from '../support/workers.js'
 import { setUpJob, until } from './support.js'
 
 const TOPOLOGIES = [

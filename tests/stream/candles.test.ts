@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
+import { singleObjectCodec } from '../../dev/market-codecs.js'
+import { startTidemark } from '../../dev/workers.js'
 import { describeKafka, javaConsume, javaConsumeStable, javaProduce } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
-import { singleObjectCodec } from '../support/market.js'
-import { startTidemark } from '../support/workers.js'
 import { setUpJob, until } from './support.js'
 
 const Trade = singleObjectCodec('trade')
@@ -94,7 +94,7 @@ describeKafka('tidemark run candles', () => {
   })
 
   it('says so when no broker answers', async () => {
-    const { freePort } = await import('../support/kafka-broker.js')
+    const { freePort } = await import('../../dev/kafka-broker.js')
     const worker = startTidemark(['run', 'candles', '--brokers', `127.0.0.1:${await freePort()}`, '--port', '0'])
     expect(await worker.exited).toBe(1)
     expect(worker.stderr).toMatch(/tidemark: .*127\.0\.0\.1.*--brokers/)

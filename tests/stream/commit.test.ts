@@ -28,7 +28,7 @@ describeKafka('a checkpoint', () => {
     return {
       ...job,
       signalledAt(signal: NodeJS.Signals, step: string) {
-        const script = [path('../support/run-script.mjs'), path('crashing-worker.ts')]
+        const script = [path('../../dev/run-script.mjs'), path('crashing-worker.ts')]
         const child = spawn(process.execPath, [...script, signal, step, JSON.stringify(job.options)])
         const seen = { child, log: '', exited: once(child, 'close') }
         for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (seen.log += text))

@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { freePort } from './kafka-broker.js'
-import { mavenClassPath, QUICK_JVM } from './kafka-jars.js'
+import { freePort } from '../../dev/kafka-broker.js'
+import { mavenClassPath, QUICK_JVM } from '../../dev/kafka-jars.js'
 
 const ARTIFACTS = [
   'org.apache.kafka:connect-runtime:4.4.0',

@@ -6,7 +6,7 @@ import type { Socket } from 'node:net'
 import { delimiter } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
-import { cachedFolder, kafkaClassPath, QUICK_JVM, run } from './kafka-jars.js'
+import { cachedFolder, kafkaClassPath, QUICK_JVM, run } from '../../dev/kafka-jars.js'
 
 type Bytes = Uint8Array | string
 

@@ -3,7 +3,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { type KafkaBroker, startKafka } from './kafka-broker.js'
+import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
 
 export default async function setup() {
   let broker: Promise<KafkaBroker> | undefined

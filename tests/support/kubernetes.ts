@@ -6,8 +6,8 @@ import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { freePort } from './kafka-broker.js'
-import { run } from './kafka-jars.js'
+import { freePort } from '../../dev/kafka-broker.js'
+import { run } from '../../dev/kafka-jars.js'
 
 export const KUBERNETES_PROGRAMS = ['helm', 'kubectl', 'etcd', 'kube-apiserver', 'kube-controller-manager']
 

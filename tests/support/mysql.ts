@@ -4,8 +4,8 @@ import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir, userInfo } from 'node:os'
 import { delimiter, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { freePort } from '../../dev/kafka-broker.js'
 import { connectTo } from '../../services/formats/sql/connection.js'
-import { freePort } from './kafka-broker.js'
 
 // Debian keeps the server off a user's PATH.
 process.env.PATH = [process.env.PATH, '/usr/sbin'].join(delimiter)

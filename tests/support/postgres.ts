@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, join } from 'node:path'
-import { freePort } from './kafka-broker.js'
+import { freePort } from '../../dev/kafka-broker.js'
 
 // Debian keeps the server's programs off the PATH.
 const DEBIAN = '/usr/lib/postgresql'

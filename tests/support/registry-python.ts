@@ -1,6 +1,6 @@
 // Confluent's own Python client, fastavro and protoc, to check our bytes with. They need python3, and pip the first time.
 import { join } from 'node:path'
-import { cachedFolder, run } from './kafka-jars.js'
+import { cachedFolder, run } from '../../dev/kafka-jars.js'
 
 const VERSION = '2.16.2'
 

@@ -6,8 +6,8 @@ import { mkdir, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
-import { freePort } from './kafka-broker.js'
-import { cachedFolder, QUICK_JVM, run } from './kafka-jars.js'
+import { freePort } from '../../dev/kafka-broker.js'
+import { cachedFolder, QUICK_JVM, run } from '../../dev/kafka-jars.js'
 
 export interface Registry {
   /** For --registry. */

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3'
-import { freePort } from './kafka-broker.js'
+import { freePort } from '../../dev/kafka-broker.js'
 
 /** For `describeWith`. */
 export const S3 = ['weed']

@@ -4,11 +4,11 @@ import { fileURLToPath } from 'node:url'
 import Database from 'libsql'
 import { agg, replay, sqlQuery, topology } from 'tidemark'
 import { expect, it, onTestFinished, vi } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { audit } from '../operations/support.js'
 import { scratch, setUpJob, until } from '../stream/support.js'
 import { describeKafka, javaConsume } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
-import { Random } from '../support/random.js'
 
 const BANK = fileURLToPath(new URL('bank.ts', import.meta.url))
 

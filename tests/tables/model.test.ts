@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
 import { timeOf } from '../engine/model/events.js'
 import { randomInput, randomScale, randomSpec } from '../engine/model/generate.js'
 import { describeSpec, linesOf, textOf } from '../engine/model/lines.js'
@@ -6,7 +7,6 @@ import { model, rootsOf, TooLarge } from '../engine/model/model.js'
 import { start, stumble } from '../engine/model/run.js'
 import { canonical, type Input, type Spec } from '../engine/model/spec.js'
 import { isRunning, isTableStep } from '../engine/model/tables.js'
-import { Random } from '../support/random.js'
 
 const [first, last] = (process.env.SEEDS ?? '1-60').split('-').map(Number)
 

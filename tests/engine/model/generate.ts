@@ -1,5 +1,5 @@
 /** Random topologies that the builder accepts, and input for them with many ties, gaps and stragglers. */
-import type { Random } from '../../support/random.js'
+import type { Random } from '../../../dev/random.js'
 import { rootsOf } from './model.js'
 import { type Input, itemOf, type Message, type Node, type Operation, type Spec, type Window } from './spec.js'
 import { tableKeyOf } from './tables.js'

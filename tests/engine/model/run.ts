@@ -1,12 +1,12 @@
 /** Runs one seed on the real tasks under a random schedule, and gives what they did beside what the model says. */
 
+import { Random } from '../../../dev/random.js'
 import { planOf } from '../../../services/engine/builder/topology.js'
 import { Slice } from '../../../services/engine/slice.js'
 import { valueRulesFor } from '../../../services/formats/value-rules.js'
 import { createCache } from '../../../services/store/cache.js'
 import { CachedStore } from '../../../services/store/cached-store.js'
 import { Cluster } from '../../../services/testing/cluster.js'
-import { Random } from '../../support/random.js'
 import { build } from './build.js'
 import { timeOf } from './events.js'
 import { randomInput, randomScale, randomSpec, type Scale } from './generate.js'

@@ -1,5 +1,5 @@
 /** Seeded input for the scenarios. Every row is plain JSON. */
-import { Random } from '../random.js'
+import { Random } from '../../../dev/random.js'
 
 export type Order = { ts: number; user: string; item: string; amount: number | null; quantity: string }
 export type Click = { ts: number; user: string; page: number }

@@ -1,5 +1,5 @@
-// Runs a TypeScript script of this repository on Node 20: node tests/support/run-script.mjs SCRIPT [ARGUMENTS]
-import { findModule } from '../../dist/services/loader.js'
+// Runs a TypeScript script of this repository on Node 20: node dev/run-script.mjs SCRIPT [ARGUMENTS]
+import { findModule } from '../dist/services/loader.js'
 
 const [script] = process.argv.splice(2, 1)
 try {

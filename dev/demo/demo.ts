@@ -4,7 +4,6 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type TradeRow, writeCsv } from '../../bench/workloads.js'
 import { kafkaConfigOf } from '../../services/cli/kafka-flags.js'
 import { TidemarkError } from '../../services/engine/errors.js'
 import {
@@ -17,10 +16,11 @@ import {
   partitionsOf,
 } from '../../services/kafka/index.js'
 import { INTERNAL_KINDS, internalTopic } from '../../services/stream/job/topics.js'
-import { startKafka } from '../support/kafka-broker.js'
-import { singleObjectCodec } from '../support/market.js'
-import { Random } from '../support/random.js'
-import { runTidemark, type Started, startTidemark } from '../support/workers.js'
+import { startKafka } from '../kafka-broker.js'
+import { singleObjectCodec } from '../market-codecs.js'
+import { type TradeRow, writeCsv } from '../market-data.js'
+import { Random } from '../random.js'
+import { runTidemark, type Started, startTidemark } from '../workers.js'
 import { canStartKafka, KAFKA_NEEDS } from './needs.js'
 
 const SYMBOLS = ['ACME', 'GLOBEX', 'INITECH', 'UMBRA']

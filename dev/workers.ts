@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process'
 import { fileURLToPath } from 'node:url'
 
-export const MAIN = fileURLToPath(new URL('../../dist/services/cli/main.js', import.meta.url))
+export const MAIN = fileURLToPath(new URL('../dist/services/cli/main.js', import.meta.url))
 
 export interface Started {
   readonly pid: number

@@ -1,6 +1,6 @@
 // `make kafka`: a broker for the user's own trials, until Ctrl-C.
 import { TidemarkError } from '../../services/engine/errors.js'
-import { startKafka } from '../support/kafka-broker.js'
+import { startKafka } from '../kafka-broker.js'
 import { canStartKafka, KAFKA_NEEDS } from './needs.js'
 
 if (!canStartKafka()) throw new TidemarkError(KAFKA_NEEDS)

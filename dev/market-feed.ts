@@ -1,8 +1,8 @@
 // A steady, seeded stream of trades and quotes, a little out of order and never late.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type Cluster, IdempotentProducer, Outbox, type OutputTopic } from '../../services/kafka/index.js'
-import { singleObjectCodec } from '../support/market.js'
-import { Random } from '../support/random.js'
+import { type Cluster, IdempotentProducer, Outbox, type OutputTopic } from '../services/kafka/index.js'
+import { singleObjectCodec } from './market-codecs.js'
+import { Random } from './random.js'
 
 export interface FeedOptions {
   readonly seed: number

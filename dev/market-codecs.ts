@@ -17,7 +17,7 @@ function fingerprint(canonical: string): Buffer {
 }
 
 export function singleObjectCodec(name: 'trade' | 'quote' | 'candle' | 'quoted-trade') {
-  const json = JSON.parse(readFileSync(new URL(`../../schemas/${name}.avsc`, import.meta.url), 'utf8'))
+  const json = JSON.parse(readFileSync(new URL(`../schemas/${name}.avsc`, import.meta.url), 'utf8'))
   const fields = json.fields.map(({ name, type }: any) => ({ name, type: type.type ?? type }))
   const canonical = JSON.stringify({ name: `${json.namespace}.${json.name}`, type: 'record', fields })
   const header = Buffer.concat([Buffer.of(0xc3, 0x01), fingerprint(canonical)])

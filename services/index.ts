@@ -69,18 +69,39 @@ export { type WorkflowBuilder, workflow } from './scheduler/workflow.js'
 export type { RunningJob, RunOptions } from './stream/run.js'
 export type { StateProgress } from './stream/snapshots/progress.js'
 
-/** Starts a topology live on Kafka, as `tidemark run` does. It resolves once the job has been checked and is starting. */
+/**
+ * Starts a topology live on Kafka, as `tidemark run` does. It resolves once the job has been checked and is starting.
+ *
+ * @example
+ * const job = await run('revenue', { kafka: { brokers: ['localhost:9092'] } })
+ * await job.done
+ */
 export const run: typeof import('./stream/run.js').startJob = async (topology, options) =>
   (await import('./stream/run.js')).startJob(topology, options)
 
-/** Saves a live job's state and positions, as `tidemark snapshot` does. The job may be running. */
+/**
+ * Saves a live job's state and positions, as `tidemark snapshot` does. The job may be running.
+ *
+ * @example
+ * await snapshot('revenue', { kafka: { brokers: ['localhost:9092'] }, out: 's3://backups/revenue' })
+ */
 export const snapshot: typeof import('./maintenance/snapshot.js').snapshot = async (topology, options) =>
   (await import('./maintenance/snapshot.js')).snapshot(topology, options)
 
-/** Gives a stopped job another number of tasks, as `tidemark rescale` does. */
+/**
+ * Gives a stopped job another number of tasks, as `tidemark rescale` does.
+ *
+ * @example
+ * await rescale('revenue', { kafka: { brokers: ['localhost:9092'] }, tasks: 12 })
+ */
 export const rescale: typeof import('./maintenance/rescale.js').rescale = async (topology, options) =>
   (await import('./maintenance/rescale.js')).rescale(topology, options)
 
-/** Computes the state of a stopped job's new and incompatible steps, as `tidemark rebuild` does. */
+/**
+ * Computes the state of a stopped job's new and incompatible steps, as `tidemark rebuild` does.
+ *
+ * @example
+ * await rebuild('revenue', { kafka: { brokers: ['localhost:9092'] }, history: { orders: 'archive/*.avro' } })
+ */
 export const rebuild: typeof import('./maintenance/rebuild.js').rebuild = async (topology, options) =>
   (await import('./maintenance/rebuild.js')).rebuild(topology, options)

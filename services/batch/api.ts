@@ -10,6 +10,12 @@ import type { ReplayProgress } from './progress.js'
 import { DEFAULT_MAX_REJECTED } from './rejects.js'
 import type { StateOptions } from './snapshots.js'
 
+/**
+ * What `replay()` takes: what each source reads and each sink writes, and how to run.
+ *
+ * @example
+ * const options: ReplayOptions = { in: { orders: 'data/*.csv' }, out: { revenue: 'revenue.parquet' }, rejects: 'bad.jsonl' }
+ */
 export interface ReplayOptions extends Bindings, StateOptions {
   readonly params?: Readonly<Record<string, string | number | boolean>>
   /** By default, by the input's size and the cores. A topology given as an object runs on the calling thread. */
@@ -25,15 +31,44 @@ export interface ReplayOptions extends Bindings, StateOptions {
   readonly signal?: AbortSignal
 }
 
-/** A running replay. Await it for its report. */
+/**
+ * A running replay. Await it for its report.
+ *
+ * @example
+ * const running: Replay = replay('revenue', { in: { orders: 'orders.csv' }, out: { revenue: 'revenue.csv' } })
+ * const report = await running
+ */
 export interface Replay extends Promise<ReplayReport> {
+  /**
+   * Holds the replay where it is.
+   *
+   * @example
+   * running.pause()
+   */
   pause(): void
+  /**
+   * Goes on after `pause`.
+   *
+   * @example
+   * running.resume()
+   */
   resume(): void
-  /** The replay rejects with a CancelledError, and leaves its outputs as they were. */
+  /**
+   * Stops the replay. It rejects with a CancelledError, and leaves its outputs as they were.
+   *
+   * @example
+   * process.once('SIGINT', () => running.cancel())
+   */
   cancel(): void
 }
 
-/** Replays a topology over files or topics. It is a topology itself, a name under `topologies/`, or the path of a module. */
+/**
+ * Replays a topology over files or topics. Give the topology itself, a name under `topologies/`, or the path of a
+ * module.
+ *
+ * @example
+ * await replay('revenue', { in: { orders: 'orders.csv' }, out: { revenue: 'revenue.csv' } })
+ */
 export function replay(topology: Topology | string, options: ReplayOptions = {}): Replay {
   const control = new Control()
   const cancel = (): void => control.stop()

@@ -1,3 +1,9 @@
+/**
+ * How far a replay has come, as its `onProgress` is told a few times a second.
+ *
+ * @example
+ * const onProgress = ({ phase, read }: ReplayProgress) => console.log(phase, read)
+ */
 export interface ReplayProgress {
   /** A replay reads all input, works through its stateful steps, and then writes their results. A snapshot is loaded first, and saved last. */
   readonly phase: 'loading' | 'reading' | 'computing' | 'writing' | 'saving'

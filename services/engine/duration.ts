@@ -2,7 +2,12 @@ import { UsageError } from './errors.js'
 
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }
 
-/** A length of time: `'250ms'`, `'5s'`, `'1.5h'`, `'-1s'`, or a number of milliseconds. */
+/**
+ * A length of time: `'250ms'`, `'5s'`, `'1.5h'`, `'-1s'`, or a number of milliseconds.
+ *
+ * @example
+ * const grace: Duration = '5s'
+ */
 export type Duration = `${number}${keyof typeof UNIT_MS}` | number
 
 /** Whole milliseconds. `what` names the option for the error. */

@@ -1,21 +1,42 @@
-/** A failure that the user can act on. Its message says what happened, where and what to do, so it is shown with no stack. */
+/**
+ * A failure that the user can act on. Its message says what happened, where and what to do, so it is shown with no
+ * stack.
+ *
+ * @example
+ * await replay('revenue').catch((error) => console.error(error instanceof TidemarkError ? error.message : error))
+ */
 export class TidemarkError extends Error {
   override name = 'TidemarkError'
 }
 
-/** The command or the topology asks for something that cannot work. Nothing has run. Exit status 2. */
+/**
+ * The command or the topology asks for something that cannot work, and nothing has run. The exit status is 2.
+ *
+ * @example
+ * await replay('revenue').catch((error) => process.exit(error instanceof UsageError ? 2 : 1))
+ */
 export class UsageError extends TidemarkError {
   override name = 'UsageError'
 }
 
-/** The user stopped the run. Exit status 130. */
+/**
+ * The user stopped the run. The exit status is 130.
+ *
+ * @example
+ * await replay('revenue', { signal: AbortSignal.timeout(60_000) }).catch((error) => {
+ *   if (!(error instanceof CancelledError)) throw error
+ * })
+ */
 export class CancelledError extends TidemarkError {
   override name = 'CancelledError'
 }
 
 /**
- * One value cannot be read or held exactly. Whoever knows the record's place adds it.
- * `reason` holds none of the record's content, so that it may be logged; `shown` is the offending text.
+ * One value cannot be read or held exactly. Whoever knows the record's place adds it. `reason` holds none of the
+ * record's content, so that it may be logged, and `shown` is the offending text.
+ *
+ * @example
+ * throw new BadValueError('is not a country code', 'country', 'Atlantis')
  */
 export class BadValueError extends TidemarkError {
   override name = 'BadValueError'

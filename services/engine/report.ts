@@ -78,7 +78,12 @@ export interface CollectionReport {
   readonly bytes: number
 }
 
-/** Bounds are values of the key fields, or of the first few of them. */
+/**
+ * Which keys a scan of a step's state gives. Bounds are values of the key fields, or of the first few of them.
+ *
+ * @example
+ * const query: StateQuery = { prefix: ['ann'], limit: 50 }
+ */
 export interface StateQuery {
   /** The keys that begin with these values. If every field has one, the last may be the beginning of a text. */
   readonly prefix?: readonly unknown[]
@@ -91,6 +96,13 @@ export interface StateQuery {
   readonly limit?: number
 }
 
+/**
+ * One page of a scan of a step's state.
+ *
+ * @example
+ * const page: StatePage = await job.scan('totals')
+ * if (page.next !== null) await job.scan('totals', { after: page.next })
+ */
 export interface StatePage {
   /** In the order of the keys. */
   readonly rows: readonly {
@@ -208,20 +220,66 @@ export interface KeptRecord {
 export interface JobControl {
   readonly appId: string
   readonly plan: PlanOutline
-  /** The latest report of each of this process's threads; at most half a second old while the thread is responsive. */
+  /**
+   * Gives the latest report of each of this process's threads. It is at most half a second old while the thread is
+   * responsive.
+   *
+   * @example
+   * const ready = job.workers().every((thread) => thread.ready)
+   */
   workers(): readonly WorkerReport[]
+  /**
+   * Gives the whole job's workers, tasks and partitions, as Kafka knows them.
+   *
+   * @example
+   * const lag = (await job.status()).partitions.reduce((sum, partition) => sum + partition.lag, 0)
+   */
   status(): Promise<JobStatus>
-  /** Stops and resumes reading in this process. It keeps its tasks. */
+  /**
+   * Stops reading in this process, which keeps its tasks.
+   *
+   * @example
+   * job.pause()
+   */
   pause(): void
+  /**
+   * Reads on after `pause`.
+   *
+   * @example
+   * job.resume()
+   */
   resume(): void
-  /** Newest first, after passing over `skip`. */
+  /**
+   * Gives late or bad records, newest first, after passing over `skip`.
+   *
+   * @example
+   * for (const { offset, reason } of await job.recent('bad', 10)) console.log(offset, reason)
+   */
   recent(kind: KeptRecord['kind'], limit: number, skip?: number): Promise<KeptRecord[]>
-  /** The committed state of a key, one value for each key field. Rejects with UsageError for an unknown step. */
+  /**
+   * Gives the committed state of a key, which has one value for each key field. It rejects with a UsageError for an
+   * unknown step.
+   *
+   * @example
+   * const { entries } = await job.state('totals', ['ann', 'tea'])
+   */
   state(step: string, key: readonly unknown[]): Promise<{ readonly task: number; readonly entries: readonly unknown[] }>
-  /** A page of the committed state of many keys. */
+  /**
+   * Gives a page of the committed state of many keys.
+   *
+   * @example
+   * const { rows } = await job.scan('totals', { prefix: ['ann'] })
+   */
   scan(step: string, query?: StateQuery): Promise<StatePage>
 }
 
+/**
+ * What a replay read and wrote.
+ *
+ * @example
+ * const report: ReplayReport = await replay('revenue', { in: { orders: 'orders.csv' }, out: { revenue: 'revenue.csv' } })
+ * console.log(report.sinks[0].written)
+ */
 export interface ReplayReport {
   readonly topology: string
   readonly seconds: number

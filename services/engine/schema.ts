@@ -1,7 +1,12 @@
 import { UsageError } from './errors.js'
 import { LONGS_SETTING } from './types/logical-types.js'
 
-/** A record as the engine sees it. */
+/**
+ * A record whose fields are not known to the compiler, such as one of a source with no schema.
+ *
+ * @example
+ * const isEmpty = (row: Row) => Object.values(row).every((value) => value === null)
+ */
 export type Row = Record<string, unknown>
 
 /** An Avro schema as JSON. Named types that it uses are defined inside it. */
@@ -27,6 +32,9 @@ declare const types: unique symbol
 /**
  * An Avro record schema with its TypeScript types: `Read` is what a source gives, and `Write` what a sink takes (either
  * kind of long, and no need for a field that has a default). It is plain data, and is parsed when a run starts.
+ *
+ * @example
+ * const read = <R>(name: string, type: Schema<R, unknown>) => t.source(name, type)
  */
 export interface Schema<Read = Row, Write = Read> {
   readonly avro: AvroRecord
@@ -41,7 +49,13 @@ const UNION = 'tidemark.union'
 /** Where a schema that stands for Protobuf or JSON Schema keeps its text. It is no part of the schema that others see. */
 export const ORIGINALS = 'tidemark.originals'
 
-/** Declares a schema by hand: a record, or a union of records. `tidemark schema types` writes these calls from `.avsc` files. */
+/**
+ * Declares a schema by hand: a record, or a union of records. `tidemark schema types` writes these calls from `.avsc`
+ * files.
+ *
+ * @example
+ * const Visit = schema<{ page: string }>({ type: 'record', name: 'Visit', fields: [{ name: 'page', type: 'string' }] })
+ */
 export function schema<Read = Row, Write = Read>(avro: AvroRecord | readonly AvroRecord[]): Schema<Read, Write> {
   return { avro: rowSchemaOf(avro) }
 }
@@ -74,8 +88,12 @@ export function declaredBy(avro: AvroJson): AvroJson {
 }
 
 /**
- * How a source or sink is encoded, as plain data: `csv({ nulls: ['NA'] })`, `json()`. The engine only carries it.
- * A file format is used when the name is bound to a file, and a message format when it is bound to a topic.
+ * How a source or sink is encoded, as plain data. A file format is used when the name is bound to a file, and a message
+ * format when it is bound to a topic.
+ *
+ * @example
+ * const format: Format[] = [csv({ nulls: ['NA'] }), json()]
+ * t.source('orders', Order, { format })
  */
 export interface Format {
   readonly medium: 'file' | 'message'

@@ -47,9 +47,11 @@ export interface SaslConversation {
 /**
  * A login of your own: a provider of tokens, or a whole SASL mechanism.
  *
- * ```ts
- * export default { mechanism: 'oauthbearer', token: () => readFile('/var/run/secrets/kafka/token', 'utf8') } satisfies CodeLogin
- * ```
+ * @example
+ * export default {
+ *   mechanism: 'oauthbearer',
+ *   token: () => readFile('/var/run/secrets/kafka/token', 'utf8'),
+ * } satisfies CodeLogin
  */
 export type CodeLogin =
   | { readonly mechanism: 'oauthbearer'; token(signal: AbortSignal): string | Token | Promise<string | Token> }

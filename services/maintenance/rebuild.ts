@@ -23,6 +23,12 @@ import { type Maintained, maintaining } from './job.js'
 import type { History, MaintenanceOptions } from './options.js'
 import { bindHistory, type HistoryFiles, recompute, withAncestors } from './recompute.js'
 
+/**
+ * What `rebuild()` takes.
+ *
+ * @example
+ * const options: RebuildOptions = { kafka: { brokers: ['localhost:9092'] }, history: { orders: 'archive/*.avro' } }
+ */
 export interface RebuildOptions
   extends MaintenanceOptions,
     Pick<LiveOptions, 'inputs' | 'outputs' | 'dropState' | 'keepState' | 'moveSink'> {
@@ -34,6 +40,13 @@ export interface RebuildOptions
   readonly steps?: readonly string[]
 }
 
+/**
+ * What `rebuild()` did.
+ *
+ * @example
+ * const { changes }: RebuildReport = await rebuild('revenue', { kafka })
+ * for (const { step, fate } of changes) console.log(step, fate)
+ */
 export interface RebuildReport {
   readonly appId: string
   /** What became of each step and source. With none `rebuilt`, nothing was changed. */

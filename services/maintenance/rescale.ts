@@ -7,10 +7,22 @@ import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/
 import { maintaining } from './job.js'
 import type { MaintenanceOptions } from './options.js'
 
+/**
+ * What `rescale()` takes.
+ *
+ * @example
+ * const options: RescaleOptions = { kafka: { brokers: ['localhost:9092'] }, tasks: 12 }
+ */
 export interface RescaleOptions extends MaintenanceOptions {
   readonly tasks: number
 }
 
+/**
+ * What `rescale()` did.
+ *
+ * @example
+ * const { tasksBefore, tasks }: RescaleReport = await rescale('revenue', { kafka, tasks: 12 })
+ */
 export interface RescaleReport {
   readonly appId: string
   readonly tasksBefore: number

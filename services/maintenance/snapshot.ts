@@ -10,11 +10,23 @@ import { capture } from '../stream/snapshots/capture.js'
 import { maintaining } from './job.js'
 import type { MaintenanceOptions } from './options.js'
 
+/**
+ * What `snapshot()` takes.
+ *
+ * @example
+ * const options: SnapshotOptions = { kafka: { brokers: ['localhost:9092'] }, out: 's3://backups/revenue' }
+ */
 export interface SnapshotOptions extends MaintenanceOptions {
   /** A folder or an `s3://` URL. An earlier backup of the job there is replaced. */
   readonly out: string
 }
 
+/**
+ * What `snapshot()` saved.
+ *
+ * @example
+ * const { id, bytes }: SnapshotReport = await snapshot('revenue', { kafka, out: 'backup' })
+ */
 export interface SnapshotReport {
   readonly appId: string
   readonly id: string

@@ -8,7 +8,13 @@ import type { IfExists } from '../formats/files/formats.js'
 
 declare const output: unique symbol
 
-/** A step that gives a `T`. Pass it to `after`, and to `run.output`. */
+/**
+ * A step of a workflow, which gives a `T`. Pass it to `after`, and to `run.output`.
+ *
+ * @example
+ * const counted: Step<number> = w.call('count', { run: () => 42 })
+ * w.call('report', { after: counted, run: (step) => step.log(`${step.output(counted)} rows`) })
+ */
 export interface Step<T = unknown> {
   readonly name: string
   readonly [output]?: T
@@ -16,6 +22,13 @@ export interface Step<T = unknown> {
 
 export type Steps = Step | string | readonly (Step | string)[]
 
+/**
+ * What a step's options may depend on: the run's parameters, its date, and what earlier steps gave.
+ *
+ * @example
+ * const fileOfDay = (run: RunContext<unknown>) => `in/orders-${run.date}.csv`
+ * w.waitForFile('delivered', { path: fileOfDay })
+ */
 export interface RunContext<P> {
   readonly id: string
   readonly params: P
@@ -29,29 +42,81 @@ export interface RunContext<P> {
   readonly file: string
   /** This workflow's own folder under the state directory. */
   readonly folder: string
-  /** What an earlier step gave. Throws if that step did not succeed. */
+  /**
+   * Gives what an earlier step gave. It throws if that step did not succeed.
+   *
+   * @example
+   * const delivered = w.waitForFile('delivered', { path: 'in/*.csv' })
+   * w.replay('sum', { after: delivered, topology: 'revenue', in: (run) => ({ orders: run.output(delivered).files }) })
+   */
   output<T>(step: Step<T>): T
+  /**
+   * Tells whether an earlier step succeeded.
+   *
+   * @example
+   * w.call('note', { afterAny: [fetched, 'cached'], run: (step) => step.log(step.succeeded(fetched) ? 'fresh' : 'cached') })
+   */
   succeeded(step: Step): boolean
-  /** Why an earlier step failed, or null. */
+  /**
+   * Tells why an earlier step failed, or gives null.
+   *
+   * @example
+   * w.mail('tell', { onError: fetched, to: 'ops@example.com', subject: (run) => `No orders: ${run.error(fetched)}` })
+   */
   error(step: Step): string | null
-  /** Whether the variable TIDEMARK_CONNECTION_<NAME> is set. */
+  /**
+   * Tells whether the variable `TIDEMARK_CONNECTION_<NAME>` is set.
+   *
+   * @example
+   * w.call('tidy', { when: (run) => run.hasConnection('shop'), run: (step) => step.query('shop', 'DELETE FROM carts') })
+   */
   hasConnection(name: string): boolean
 }
 
+/**
+ * What a step's own function is given: all that the run knows, with a log, counters and queries.
+ *
+ * @example
+ * const greet = (step: StepContext<unknown>) => step.log(`Attempt ${step.attempt} for ${step.date}`)
+ * w.call('greet', { run: greet })
+ */
 export interface StepContext<P> extends RunContext<P> {
   /** From 1. */
   readonly attempt: number
   /** Aborted by a timeout, and when the run is cancelled. */
   readonly signal: AbortSignal
+  /**
+   * Adds a line to the step's log.
+   *
+   * @example
+   * step.log(`Working on ${step.date}`)
+   */
   log(line: string): void
+  /**
+   * Adds `amount`, or 1, to a counter of the step.
+   *
+   * @example
+   * step.count('invoices', 25)
+   */
   count(name: string, amount?: number): void
-  /** Runs one statement on a named connection, commits it, and gives all its rows. */
+  /**
+   * Runs one statement on a named connection, commits it, and gives all its rows.
+   *
+   * @example
+   * const rows = await step.query<{ id: number }>('shop', 'SELECT id FROM orders WHERE day = $1', [step.date])
+   */
   query<R = Row>(connection: string, sql: string, values?: readonly unknown[]): Promise<R[]>
 }
 
 /** A value, or a function that gives it when the step starts. */
 export type Given<T, P> = T | ((run: RunContext<P>) => T)
 
+/**
+ * The options of every step: what it comes after, and how it is retried.
+ *
+ * @example
+ * const patiently: StepOptions<unknown> = { after: fetched, retries: 3, backoff: '1m', timeout: '1h' }
+ */
 export interface StepOptions<P> {
   /** Runs if all of these succeeded. */
   readonly after?: Steps
@@ -71,6 +136,12 @@ export interface StepOptions<P> {
   readonly timeout?: Duration
 }
 
+/**
+ * The options of a step that does work, as against one that waits.
+ *
+ * @example
+ * const safeToRepeat: WorkOptions<unknown> = { repeatable: true, retries: 3 }
+ */
 export interface WorkOptions<P> extends StepOptions<P> {
   /** Whether the step may be run again after a crash has cut it off. If it may not, the run fails. */
   readonly repeatable?: boolean
@@ -157,6 +228,12 @@ export interface QueryOptions<P> {
   readonly values?: Given<readonly unknown[], P>
 }
 
+/**
+ * What a `w.sql` step worked through. It is the step's output, and is given to `afterBlocks`.
+ *
+ * @example
+ * const afterBlocks = ({ rows, failedRows }: BlockTotals) => console.log(`${failedRows} of ${rows} rows failed`)
+ */
 export interface BlockTotals {
   readonly rows: number
   readonly blocks: number
@@ -199,6 +276,12 @@ export interface MailOptions<P> {
   readonly attachments?: Given<readonly string[], P>
 }
 
+/**
+ * When a workflow runs by itself.
+ *
+ * @example
+ * const nightly: Schedule = { cron: '30 2 * * *', zone: 'Europe/Paris', missed: 'latest' }
+ */
 export interface Schedule {
   /** Five fields, or Quartz's six. */
   readonly cron: string
@@ -221,6 +304,12 @@ export interface Timing {
 
 export type Params<P> = { readonly [Name in keyof P]: Param<P[Name]> }
 
+/**
+ * The second argument of `workflow`: what starts it, and its parameters.
+ *
+ * @example
+ * const options: WorkflowOptions<{ shop: string }> = { schedule: { cron: '0 3 * * *' }, params: { shop: param.string() } }
+ */
 export interface WorkflowOptions<P> extends Timing {
   readonly description?: string
   readonly group?: string
@@ -271,6 +360,12 @@ export interface StepNode {
   readonly repeatable: boolean | undefined
 }
 
+/**
+ * What `workflow()` gives. A scheduler serves it, and another workflow can run it as a step.
+ *
+ * @example
+ * const include = (inner: Workflow) => w.workflow(inner.name, { workflow: inner })
+ */
 export interface Workflow<P = AnyParams> {
   readonly kind: 'workflow'
   readonly name: string

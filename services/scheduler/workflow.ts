@@ -32,28 +32,90 @@ import type {
   WorkOptions,
 } from './types.js'
 
+/**
+ * What a workflow's function is given, to declare its steps.
+ *
+ * @example
+ * const addBackup = (w: WorkflowBuilder<unknown>) => w.program('backup', { command: ['./backup.sh'] })
+ */
 export interface WorkflowBuilder<P> {
-  /** Runs an outside program. Any exit status but 0 fails the step. */
+  /**
+   * Runs an outside program. Any exit status but 0 fails the step.
+   *
+   * @example
+   * w.program('fetch', { command: (run) => ['./fetch.sh', run.date], secrets: ['SHOP_TOKEN'], retries: 3 })
+   */
   program(name: string, options: ProgramOptions<P> & WorkOptions<P>): Step<ProgramOutput>
+  /**
+   * Replays a topology, and gives its report.
+   *
+   * @example
+   * w.replay('sum', { topology: 'revenue', in: { orders: 'in/*.csv' }, out: (run) => ({ revenue: `out/${run.date}.csv` }) })
+   */
   replay(name: string, options: ReplayOptions<P> & WorkOptions<P>): Step<ReplayReport>
-  /** Runs a function. What it returns is kept in the history, so it must be JSON. */
+  /**
+   * Runs a function. What it returns is kept in the history, so it must be JSON.
+   *
+   * @example
+   * w.call('count', { run: async (step) => (await step.query('shop', 'SELECT id FROM carts')).length })
+   */
   call<T>(name: string, options: { run(step: StepContext<P>): T } & WorkOptions<P>): Step<Awaited<T>>
-  /** Hands a query's rows to `onBlock`. */
+  /**
+   * Runs a query, and hands its rows to `onBlock` a block at a time.
+   *
+   * @example
+   * w.sql<{ id: number }>('invoice', {
+   *   connection: 'shop',
+   *   query: 'SELECT id FROM orders',
+   *   resumeBy: 'id',
+   *   onBlock: (rows, step) => step.count('invoiced', rows.length),
+   * })
+   */
   sql<R = Row>(name: string, options: SqlOptions<R, P> & WorkOptions<P>): Step<BlockTotals>
-  /** Sends one message through the server in TIDEMARK_SMTP_URL. */
+  /**
+   * Sends one message through the server in TIDEMARK_SMTP_URL.
+   *
+   * @example
+   * w.mail('send', { to: 'sales@example.com', subject: (run) => `Revenue of ${run.date}`, attachments: ['revenue.xlsx'] })
+   */
   mail(name: string, options: MailOptions<P> & WorkOptions<P>): Step<{ readonly messageId: string }>
-  /** Waits until there are files, and they have stopped changing. */
+  /**
+   * Waits until there are files, and they have stopped changing.
+   *
+   * @example
+   * w.waitForFile('delivered', { path: (run) => `in/${run.date}/*.csv`, timeout: '6h' })
+   */
   waitForFile(name: string, options: FileOptions<P> & StepOptions<P>): Step<FileOutput>
-  /** Waits until a query gives a row whose first value is not null, false or 0. */
+  /**
+   * Waits until a query gives a row whose first value is not null, false or 0.
+   *
+   * @example
+   * w.waitForSql('closed', { connection: 'shop', query: 'SELECT closed FROM days WHERE day = $1', values: (run) => [run.date] })
+   */
   waitForSql(name: string, options: QueryOptions<P> & SensorOptions & StepOptions<P>): Step<null>
-  /** Waits until the named workflow has succeeded for the whole of this run's interval. */
+  /**
+   * Waits until the named workflow has succeeded for the whole of this run's interval.
+   *
+   * @example
+   * w.waitForWorkflow('loaded', { workflow: 'hourly-load', timeout: '2h' })
+   */
   waitForWorkflow(name: string, options: { readonly workflow: string } & SensorOptions & StepOptions<P>): Step<null>
-  /** Waits until `check` gives something truthy, which is the step's output. */
+  /**
+   * Waits until `check` gives something truthy, which is the step's output.
+   *
+   * @example
+   * w.waitUntil('up', { check: async ({ signal }) => (await fetch('https://shop.example.com', { signal })).ok, every: '1m' })
+   */
   waitUntil<T>(
     name: string,
     options: { check(step: StepContext<P>): T } & SensorOptions & StepOptions<P>,
   ): Step<Exclude<NonNullable<Awaited<T>>, false>>
-  /** Runs the steps that `each` declares for every item. It gives the outputs of the step that `each` returns. */
+  /**
+   * Runs the steps that `each` declares for every item. It gives the outputs of the step that `each` returns.
+   *
+   * @example
+   * w.forEach('shops', { items: ['paris', 'lyon'], each: (w, shop) => w.program('fetch', { command: ['./fetch.sh', shop] }) })
+   */
   forEach<Item, T = null>(
     name: string,
     options: {
@@ -65,7 +127,13 @@ export interface WorkflowBuilder<P> {
       each(w: WorkflowBuilder<P>, item: Item): Step<T> | void
     } & StepOptions<P>,
   ): Step<readonly T[]>
-  /** Runs another workflow's steps within this run. It gives their outputs, by step name. */
+  /**
+   * Runs another workflow's steps within this run. It gives their outputs, by step name.
+   *
+   * @example
+   * const backup = workflow('backup', {}, (w) => w.program('dump', { command: ['./backup.sh'] }))
+   * w.workflow('back-up-first', { workflow: backup })
+   */
   workflow<Inner>(
     name: string,
     options: {
@@ -135,7 +203,15 @@ const ACTION_KEYS: Record<Action['kind'], readonly [required: string[], optional
   forEach: [['items', 'each'], ['parallel']],
 }
 
-/** Declares a workflow. Steps with nothing between them run at the same time. */
+/**
+ * Declares a workflow. Steps with nothing between them run at the same time.
+ *
+ * @example
+ * export default workflow('nightly', { schedule: { cron: '30 2 * * *' } }, (w) => {
+ *   const fetched = w.program('fetch', { command: ['./fetch.sh'] })
+ *   w.replay('sum', { after: fetched, topology: 'revenue', in: { orders: 'in' }, out: { revenue: 'revenue.csv' } })
+ * })
+ */
 export function workflow<P = Record<never, never>>(
   name: string,
   options: WorkflowOptions<P>,

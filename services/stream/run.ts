@@ -11,6 +11,12 @@ import type { RunSummary } from './summary.js'
 
 const PROGRESS_MS = 500
 
+/**
+ * What `run()` takes. Most options are the flag of the same name of `tidemark run`.
+ *
+ * @example
+ * const options: RunOptions = { kafka: { brokers: ['localhost:9092'] }, appId: 'revenue', tasks: 4 }
+ */
 export interface RunOptions extends LiveOptions {
   readonly params?: ParamTexts
   /** A pino logger fits. By default nothing is logged. */
@@ -21,10 +27,22 @@ export interface RunOptions extends LiveOptions {
   readonly signal?: AbortSignal
 }
 
+/**
+ * This process's worker of a live job, as `run()` gives it.
+ *
+ * @example
+ * const job: RunningJob = await run('revenue', { kafka: { brokers: ['localhost:9092'] } })
+ * await job.done
+ */
 export interface RunningJob extends JobControl {
   /** Resolves when a bounded run has finished or the job was stopped, and rejects with what ended it otherwise. */
   readonly done: Promise<RunSummary>
-  /** Checkpoints, hands the tasks over and leaves the group. */
+  /**
+   * Checkpoints, hands the tasks over and leaves the group. `done` resolves when that is over.
+   *
+   * @example
+   * process.once('SIGTERM', () => job.stop())
+   */
   stop(): void
 }
 

@@ -10,6 +10,12 @@ import { Cluster } from './cluster.js'
 import { type TestInput, type TestOutput, testInput, testOutput } from './ends.js'
 import type { FailedResult } from './topics.js'
 
+/**
+ * How `testDriver()` runs a topology.
+ *
+ * @example
+ * const options: TestOptions = { partitions: 3, checkpoints: 'manual', params: { least: 100 } }
+ */
 export interface TestOptions {
   /** Of every source, or of each by name. The default is 1. */
   readonly partitions?: number | Readonly<Record<string, number>>
@@ -23,31 +29,102 @@ export interface TestOptions {
   readonly params?: Readonly<Record<string, string | number | boolean>>
 }
 
+/**
+ * A topology that runs in memory, on a clock that the test moves.
+ *
+ * @example
+ * const driver: TestDriver = await testDriver(revenue, { partitions: 3 })
+ */
 export interface TestDriver {
-  /** A source or table. The schema, which must be its own, gives the rows their type. */
+  /**
+   * Gives the test's end of a source or table. The schema, which must be its own, gives the rows their type.
+   *
+   * @example
+   * await driver.input('orders', Order).send(order)
+   */
   input<Read = Row, Write = Read>(name: string, schema?: Schema<Read, Write>): TestInput<Read, Write>
-  /** A sink. Its rows are written with its schema and read back, so a long is a bigint. */
+  /**
+   * Gives the test's end of a sink. Its rows are written with its schema and read back, so a long is a bigint.
+   *
+   * @example
+   * expect(driver.output('paid', Order).rows()).toEqual([order])
+   */
   output<R = Row>(name: string, schema?: Schema<R, unknown>): TestOutput<R>
-  /** Moves event time, as a record of this time in every partition would. Watermarks stay each source's grace behind. */
+  /**
+   * Moves event time, as a record of this time in every partition would. Watermarks stay each source's grace behind.
+   *
+   * @example
+   * await driver.advanceTo('2024-03-01T12:01:05Z')
+   */
   advanceTo(time: number | string | Date): Promise<void>
-  /** Moves the wall clock with no input, which is what `idle` and `closeAfterQuiet` go by. */
+  /**
+   * Moves the wall clock with no input, which is what `idle` and `closeAfterQuiet` go by.
+   *
+   * @example
+   * await driver.wait('2m')
+   */
   wait(duration: Duration): Promise<void>
-  /** Ends bounded input, which closes every window, and commits. */
+  /**
+   * Ends bounded input, which closes every window, and commits.
+   *
+   * @example
+   * const driver = await testDriver(revenue, { bounded: true })
+   * await driver.input('orders', Order).send(order)
+   * await driver.end()
+   */
   end(): Promise<void>
-  /** Finishes all work that can be done, and commits it. */
+  /**
+   * Finishes all work that can be done, and commits it.
+   *
+   * @example
+   * const driver = await testDriver(revenue, { checkpoints: 'manual' })
+   * await driver.input('orders', Order).send(order)
+   * await driver.checkpoint()
+   */
   checkpoint(): Promise<void>
-  /** Every task loses its memory, restores its last checkpoint, and works again on the records since. */
+  /**
+   * Makes every task lose its memory, restore its last checkpoint, and work again on the records since.
+   *
+   * @example
+   * await driver.input('orders', Order).send(order)
+   * await driver.crash()
+   */
   crash(): Promise<void>
-  /** What a stateful step holds for a key, given one value for each key field. Empty once it is freed. */
+  /**
+   * Gives what a stateful step holds for a key, which has one value for each key field. It is empty once the state is
+   * freed.
+   *
+   * @example
+   * expect(driver.state('totals', 'ann', 'tea')).toEqual([])
+   */
   state(step: string, ...key: unknown[]): unknown[]
-  /** The results that `onError: 'dead-letter'` has kept. */
+  /**
+   * Gives the results that `onError: 'dead-letter'` has kept.
+   *
+   * @example
+   * expect(driver.failed()).toEqual([])
+   */
   failed(): FailedResult[]
-  /** The topology's own counters. */
+  /**
+   * Gives the topology's own counters, by name.
+   *
+   * @example
+   * expect(driver.counters()).toEqual({ dropped: 1 })
+   */
   counters(): Record<string, number>
 }
 
 const MEMORY_BYTES = 16 << 20
 
+/**
+ * Runs a topology on the real engine, in memory, with no broker and no sleeps.
+ *
+ * @example
+ * const driver = await testDriver(revenue)
+ * await driver.input('orders', Order).send(order)
+ * await driver.advanceTo(order.ts + 120_000)
+ * expect(driver.output('revenue').rows()).toHaveLength(1)
+ */
 export async function testDriver(topology: Topology, options: TestOptions = {}): Promise<TestDriver> {
   const { partitions = 1, bounded = false, checkpoints = 'auto', params = {} } = options
   const texts = Object.fromEntries(Object.entries(params).map(([name, value]) => [name, String(value)]))

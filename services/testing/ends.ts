@@ -11,6 +11,12 @@ import { envelopeOf } from '../formats/messages/message-fields.js'
 import type { Cluster } from './cluster.js'
 import type { BadRecord, InputMessage, LateRecord, OutputMessage } from './topics.js'
 
+/**
+ * What a test may say of a message, beside its value.
+ *
+ * @example
+ * const options: SendOptions = { partition: 1, key: 'ann', headers: { tenant: 'acme' } }
+ */
 export interface SendOptions {
   /** By default a stream's records take the partitions in turn, and a table's go by their key. */
   readonly partition?: number
@@ -23,26 +29,87 @@ export interface SendOptions {
   readonly topic?: string
 }
 
+/**
+ * A test's end of a source or table.
+ *
+ * @example
+ * const input: TestInput<Order> = driver.input('orders', Order)
+ */
 export interface TestInput<Read = Row, Write = Read> {
-  /** A row that does not fit the source's schema is a bad record. Null is a Kafka message with no value. */
+  /**
+   * Sends a row or a list of them. A row that does not fit the source's schema is a bad record, and null is a Kafka
+   * message with no value.
+   *
+   * @example
+   * await driver.input('orders', Order).send([order, { ...order, id: 2 }], { partition: 0 })
+   */
   send(rows: Write | null | readonly (Write | null)[], options?: SendOptions): Promise<void>
-  /** Deletes a table's row, given its key fields. In a table with a time, the timestamp is the time of the deletion. */
+  /**
+   * Deletes a table's row, given its key fields. In a table with a time, the timestamp is the time of the deletion.
+   *
+   * @example
+   * await driver.input('users').delete({ id: 'ann' })
+   */
   delete(key: Partial<Read>, options?: SendOptions): Promise<void>
+  /**
+   * Gives the records that were late.
+   *
+   * @example
+   * expect(driver.input('orders').late()).toEqual([])
+   */
   late(): LateRecord<Read>[]
+  /**
+   * Gives the records that would have gone to the dead-letter topic.
+   *
+   * @example
+   * expect(driver.input('orders').bad()).toEqual([])
+   */
   bad(): BadRecord[]
-  /** How many null values were skipped. */
+  /**
+   * Tells how many null values were skipped.
+   *
+   * @example
+   * expect(driver.input('orders').nulls()).toBe(0)
+   */
   nulls(): number
 }
 
-/** Only what has been committed. Rows of one key are in order; those of different tasks may be in any. */
+/**
+ * A test's end of a sink. It has only what has been committed. Rows of one key are in order, and those of different
+ * tasks may be in any.
+ *
+ * @example
+ * const paid: TestOutput<Order> = driver.output('paid', Order)
+ */
 export interface TestOutput<R = Row> {
-  /** Every row so far. */
+  /**
+   * Gives every row so far.
+   *
+   * @example
+   * expect(driver.output('paid').rows()).toEqual([order])
+   */
   rows(): R[]
-  /** The rows since the last `take`. */
+  /**
+   * Gives the rows since the last `take`.
+   *
+   * @example
+   * expect(driver.output('paid').take()).toHaveLength(1)
+   * expect(driver.output('paid').take()).toHaveLength(0)
+   */
   take(): R[]
-  /** Rows and tombstones, with their keys and event times. */
+  /**
+   * Gives rows and tombstones, with their keys and event times.
+   *
+   * @example
+   * expect(driver.output('totals').messages().at(-1)).toMatchObject({ key: 'ann', value: null })
+   */
   messages(): OutputMessage<R>[]
-  /** What compaction would leave: the latest row of each key that has not been deleted. */
+  /**
+   * Gives what compaction would leave: the latest row of each key that has not been deleted.
+   *
+   * @example
+   * expect(driver.output('totals').table().get('ann')).toEqual({ user: 'ann', cents: 400 })
+   */
   table(): Map<string | null, R>
 }
 

@@ -18,6 +18,12 @@ export type InputMessage =
 
 export type ShuffleMessage = ProgressMessage | { readonly stage: string; readonly block: Block }
 
+/**
+ * A message that a sink has written in a test.
+ *
+ * @example
+ * const tombstones: OutputMessage[] = driver.output('totals').messages().filter(({ value }) => value === null)
+ */
 export interface OutputMessage<R = Row> {
   /** As a string key is written: one field's text, or several fields as a JSON array. */
   readonly key: string | null
@@ -31,6 +37,12 @@ export interface OutputMessage<R = Row> {
   readonly topic?: string
 }
 
+/**
+ * A record that was late in a test.
+ *
+ * @example
+ * const [{ graceNeeded }]: LateRecord[] = driver.input('orders').late()
+ */
 export interface LateRecord<R = Row> {
   /** Null for the deletion of a table's row. */
   readonly row: R | null
@@ -40,6 +52,12 @@ export interface LateRecord<R = Row> {
   readonly graceNeeded: number
 }
 
+/**
+ * A record that was bad in a test, with the reason.
+ *
+ * @example
+ * const [{ reason }]: BadRecord[] = driver.input('orders').bad()
+ */
 export interface BadRecord {
   readonly row: unknown
   readonly partition: number
@@ -47,7 +65,12 @@ export interface BadRecord {
   readonly reason: string
 }
 
-/** A result that `onError: 'dead-letter'` kept. */
+/**
+ * A result that `onError: 'dead-letter'` kept.
+ *
+ * @example
+ * const [{ step, reason }]: FailedResult[] = driver.failed()
+ */
 export interface FailedResult {
   readonly step: string
   readonly row: Row

@@ -50,7 +50,12 @@ export interface Aggregation {
 
 declare const types: unique symbol
 
-/** An aggregation of rows of type `R` that gives a `V`. */
+/**
+ * One column of an aggregate, which takes rows of type `R` and gives a `V`.
+ *
+ * @example
+ * const paid: Aggregator<Order, number> = agg.count({ where: (order) => order.status === 'paid' })
+ */
 export interface Aggregator<R, V> extends Aggregation {
   readonly [types]?: (row: R) => V
 }
@@ -175,42 +180,140 @@ interface OneValue {
 type Ranking = <R = Row>(count: number, by: NumericField<R>, options?: Where<R>) => Aggregator<R, R[]>
 
 export interface Aggregators {
-  /** Rows, or with a field its values that are not null. */
+  /**
+   * Counts rows, or with a field its values that are not null.
+   *
+   * @example
+   * orders.groupBy('user').aggregate('counts', { all: agg.count(), paid: agg.count({ where: (o) => o.status === 'paid' }) })
+   */
   readonly count: {
     <R>(options?: Where<R>): Aggregator<R, number>
     <R = Row>(field: Field<R>, options?: Where<R>): Aggregator<R, number>
   }
-  /** Exact: doubles are rounded once, at the end. */
+  /**
+   * The exact sum. Doubles are rounded once, at the end, and longs and decimals never.
+   *
+   * @example
+   * orders.groupBy('user').aggregate('totals', { cents: agg.sum('cents') })
+   */
   readonly sum: OverNumbers
+  /**
+   * The exact sum divided by the count, as a double.
+   *
+   * @example
+   * orders.groupBy('user').aggregate('means', { cents: agg.avg('cents') })
+   */
   readonly avg: Average
-  /** Of numbers, times or text: `agg.min('name')`. */
+  /**
+   * The least number, time or text.
+   *
+   * @example
+   * orders.groupBy('item').aggregate('cheapest', { cents: agg.min('cents') })
+   */
   readonly min: Extreme
+  /**
+   * The greatest number, time or text.
+   *
+   * @example
+   * orders.groupBy('user').aggregate('last-seen', { ts: agg.max('ts') })
+   */
   readonly max: Extreme
-  /** Exact, and interpolated between the two nearest values: `agg.percentile('millis', 0.95)`. It keeps every value. */
+  /**
+   * The exact percentile, for a fraction from 0 to 1, interpolated between the two nearest values. It keeps every
+   * distinct value.
+   *
+   * @example
+   * orders.groupBy('item').aggregate('spread', { p95: agg.percentile('cents', 0.95) })
+   */
   readonly percentile: Percentile
-  /** The percentile at 0.5: `agg.median('cents')`. */
+  /**
+   * The exact percentile at 0.5.
+   *
+   * @example
+   * orders.groupBy('item').aggregate('typical', { cents: agg.median('cents') })
+   */
   readonly median: Average
-  /** The percentile of values that are each rounded by under 0.8%, in a few kilobytes: `agg.approxPercentile('millis', 0.99)`. */
+  /**
+   * The percentile of values that are each rounded by under 0.8%. It takes a few kilobytes for each group.
+   *
+   * @example
+   * orders.groupBy('item').aggregate('spread', { p99: agg.approxPercentile('cents', 0.99) })
+   */
   readonly approxPercentile: Percentile
-  /** Of a sample, and null with fewer than two values: `agg.variance('cents')`. */
+  /**
+   * The variance of a sample. It is null with fewer than two values.
+   *
+   * @example
+   * orders.groupBy('item').aggregate('spread', { variance: agg.variance('cents') })
+   */
   readonly variance: Spread
-  /** The root of the variance: `agg.stddev('cents')`. */
+  /**
+   * The standard deviation of a sample. It is null with fewer than two values.
+   *
+   * @example
+   * orders.groupBy('item').aggregate('spread', { stddev: agg.stddev('cents') })
+   */
   readonly stddev: Spread
-  /** With a standard error of 0.8%, in at most 16 kB: `agg.approxCountDistinct('user')`. */
+  /**
+   * Estimates the number of distinct values, with a standard error of 0.8%, in at most 16 kB for each group. It is for
+   * streams only.
+   *
+   * @example
+   * clicks.groupBy('page').aggregate('reach', { users: agg.approxCountDistinct('user') })
+   */
   readonly approxCountDistinct: <R = Row>(field: Field<R>, options?: Where<R>) => Aggregator<R, number> & OnlyAdds
-  /** By event time, then by origin. */
+  /**
+   * The value of the earliest record, by event time and then by origin. It is for streams only.
+   *
+   * @example
+   * clicks.groupBy('user').window(session('30m')).aggregate('visits', { landing: agg.first('page') })
+   */
   readonly first: OneValue
+  /**
+   * The value of the latest record, by event time and then by origin. It is for streams only.
+   *
+   * @example
+   * clicks.groupBy('user').window(session('30m')).aggregate('visits', { exit: agg.last('page') })
+   */
   readonly last: OneValue
-  /** The rows with the greatest values, greatest first. The earlier row wins a tie. */
+  /**
+   * The whole rows with the greatest values, greatest first. The earlier row wins a tie.
+   *
+   * @example
+   * orders.groupBy('user').aggregate('largest', { orders: agg.top(3, 'cents') })
+   */
   readonly top: Ranking
+  /**
+   * The whole rows with the least values, least first. The earlier row wins a tie.
+   *
+   * @example
+   * orders.groupBy('user').aggregate('smallest', { orders: agg.bottom(3, 'cents') })
+   */
   readonly bottom: Ranking
-  /** Exact. */
+  /**
+   * The exact number of distinct values. It keeps each of them.
+   *
+   * @example
+   * orders.groupBy('item').aggregate('buyers', { users: agg.countDistinct('user') })
+   */
   readonly countDistinct: <R = Row>(field: Field<R>, options?: Where<R>) => Aggregator<R, number>
-  /** A field's values, or whole rows, by event time and then by origin. */
+  /**
+   * A list of a field's values, or of whole rows, by event time and then by origin.
+   *
+   * @example
+   * clicks.groupBy('user').window(session('30m')).aggregate('visits', { pages: agg.collect('page') })
+   */
   readonly collect: {
     <R = Row>(options?: Where<R>): Aggregator<R, R[]>
     <R = Row, K extends Field<R> = Field<R>>(field: K, options?: Where<R>): Aggregator<R, NonNullable<ValueAt<R, K>>[]>
   }
+  /**
+   * An aggregator of your own. With `merge`, the order of rows must not matter. Over a table it needs `remove`.
+   *
+   * @example
+   * const squares = agg.custom({ init: () => 0, add: (sum, order: Order) => sum + order.cents ** 2, merge: (a, b) => a + b })
+   * orders.groupBy('user').aggregate('squares', { squares })
+   */
   readonly custom: {
     <R, S, V = S>(definition: CustomAggregate<R, S, V> & { remove(state: S, row: R): S }): Aggregator<R, V>
     <R, S, V = S>(definition: CustomAggregate<R, S, V>): Aggregator<R, V> & OnlyAdds
@@ -293,6 +396,13 @@ function custom(definition: CustomAggregate<Row, unknown, unknown>): Aggregation
   return { kind: 'custom', field: undefined, where, accumulator, onTable: remove && customOnTable(accumulator, remove) }
 }
 
+/**
+ * The aggregators, each of which makes one column of an `aggregate`. They skip nulls, and take `{ where }` to look at
+ * only some rows.
+ *
+ * @example
+ * orders.groupBy('user').aggregate('spending', { orders: agg.count(), cents: agg.sum('cents') })
+ */
 export const agg = {
   count: ofFieldOrRows('count', counting, countOnTable),
   sum: ofField('sum', summing, sumOnTable),

@@ -23,14 +23,27 @@ export interface Grouping {
 
 const groupings = new WeakMap<object, Grouping>()
 
-/** Rows by key, and perhaps by window. `Bounds` is what a window adds to each result. */
+/**
+ * Rows grouped by key, and perhaps by window, that wait for an aggregate. `Bounds` is what a window adds to each
+ * result.
+ *
+ * @example
+ * const minutes = orders.groupBy('user').window(tumbling('1m'))
+ * minutes.aggregate('per-minute', { orders: agg.count() }).to('counts')
+ */
 export class Groups<R, Key, Bounds> {
   constructor(flow: Flow, grouping: Grouping) {
     attach(this, flow)
     groupings.set(this, grouping)
   }
 
-  /** One row for each group: its key fields, its window's bounds, and a column for each aggregator. With no window it is a table. */
+  /**
+   * Gives one row for each group, with its key fields, its window's bounds and a column for each aggregator. With no
+   * window the result is a table.
+   *
+   * @example
+   * orders.groupBy('user').aggregate('spending', { orders: agg.count(), cents: agg.sum('cents') })
+   */
   aggregate<A extends Record<string, Aggregator<R, unknown>>>(
     name: string,
     columns: A,
@@ -38,7 +51,13 @@ export class Groups<R, Key, Bounds> {
     return aggregating(this, 'aggregate', name, columns)
   }
 
-  /** Folds each group's rows in event order, from the first row or from `initial`. The result has the state's fields. */
+  /**
+   * Folds each group's rows in event order, starting from `initial` or from the first row. The result has the state's
+   * fields, with the key and the window.
+   *
+   * @example
+   * clicks.groupBy('user').reduce('paths', ({ path }, click) => ({ path: `${path}/${click.page}` }), { path: '' })
+   */
   reduce(name: string, fold: (state: R, row: R) => R): Result<Bounds, With<R, Key & Bounds>>
   reduce<S extends object>(
     name: string,
@@ -50,7 +69,13 @@ export class Groups<R, Key, Bounds> {
     return aggregating(this, 'reduce', name, { state: agg.custom({ init: () => initial, add }) })
   }
 
-  /** Calls a function with each whole group, when its window closes or bounded input ends. */
+  /**
+   * Calls a function with all the rows of each group, when its window closes or bounded input ends. One group must fit
+   * in memory.
+   *
+   * @example
+   * orders.groupBy('user').window(tumbling('1h')).mapGroups('largest', (rows) => rows.slice(0, 3), { sortBy: '-cents' })
+   */
   mapGroups<Out extends object>(
     name: string,
     apply: (rows: R[], group: Flat<Key & Bounds>) => Iterable<Out>,
@@ -61,7 +86,15 @@ export class Groups<R, Key, Bounds> {
     )
   }
 
-  /** The same over two inputs, either of which may have no rows for a key. The window is this side's. */
+  /**
+   * Calls a function with each key's rows from two inputs, either of which may have none. Give the window on this side
+   * alone.
+   *
+   * @example
+   * orders.groupBy('user').window(tumbling('1h')).coGroup('both', clicks.groupBy('user'), (bought, seen, { user }) => [
+   *   { user, bought: bought.length, seen: seen.length },
+   * ])
+   */
   coGroup<Other, OtherKey, Out extends object>(
     name: string,
     other: Grouped<Other, OtherKey>,
@@ -74,15 +107,34 @@ export class Groups<R, Key, Bounds> {
   }
 }
 
+/**
+ * A stream's rows by key, as `groupBy` gives them. The next step keeps state for each key.
+ *
+ * @example
+ * const byUser = orders.groupBy('user')
+ * byUser.dedupe('first-order').to('new-buyers')
+ */
 export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
-  /** With `early`, a live run also emits each open window's result so far, at every checkpoint at which it has changed. */
+  /**
+   * Divides each key's rows into windows. With `early`, a live run also emits each open window's result so far, at
+   * every checkpoint at which it has changed.
+   *
+   * @example
+   * orders.groupBy('item').window(tumbling('1h'), { early: true }).aggregate('hourly', { sold: agg.count() })
+   */
   window(window: Window, options: { readonly early?: boolean } = {}): Groups<R, Key, WindowBounds> {
     checkOptions('window', options, ['early'])
     if (typeof window?.kind !== 'string') throw new UsageError("window takes a window, such as tumbling('1m').")
     return new Groups(flowOf(this), { ...groupingOf(this), window, early: options.early ?? false })
   }
 
-  /** Passes each key's first row. With `within`, the key is forgotten once that long after the row has passed. */
+  /**
+   * Passes each key's first row and drops the others. With `within`, the key is forgotten that long after the row that
+   * passed.
+   *
+   * @example
+   * orders.groupBy('id').dedupe('once', { within: '1h' })
+   */
   dedupe(name: string, options: { readonly within?: Duration } = {}): Stream<R> {
     checkOptions(`Step "${name}"`, options, ['within'])
     const { within } = options
@@ -90,7 +142,15 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
     return adding(this, { kind: 'dedupe', ...common('dedupe', name, [this]), within: millis })
   }
 
-  /** The user's own logic for each key, with state and event-time timers. Rows and timers come in event order. */
+  /**
+   * Runs your own logic for each key, with state and event-time timers. Rows and timers come in event order.
+   *
+   * @example
+   * clicks.groupBy('user').process('gone-quiet', {
+   *   onRecord: (_click, ctx) => ctx.setTimer('quiet', ctx.time + 60_000),
+   *   onTimer: (_id, ctx) => ctx.emit({ user: ctx.key.user }),
+   * })
+   */
   process<State = unknown, Out extends object = Row>(
     name: string,
     options: ProcessOptions<R, Key, State, Out>,

@@ -9,9 +9,8 @@ import { asRecord } from '../types/value-type.js'
 /**
  * What a source's `meta` field holds. Bytes that are not UTF-8 are shown as base64.
  *
- * ```ts
+ * @example
  * t.source('orders', Order, { meta: 'kafka' }).filter((order) => order.kafka.headers.tenant === 'acme')
- * ```
  */
 export type MessageFields<Key = string, Value = string> = {
   key: Key | null

@@ -23,23 +23,47 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
     attach(this, flow)
   }
 
+  /**
+   * Replaces each row with what the function returns. The function must not change the row that it is given, or be
+   * asynchronous.
+   *
+   * @example
+   * orders.map(({ user, cents }) => ({ user, euros: cents / 100 }))
+   */
   map<Out extends object>(apply: (row: R) => Out extends PromiseLike<unknown> ? never : Out): Kinds<Out>[Kind] {
     return applying(this, 'map', 'map', apply)
   }
 
+  /**
+   * Keeps the rows that pass a test. In a table, a row that no longer passes is deleted.
+   *
+   * @example
+   * orders.filter((order) => order.status === 'paid')
+   */
   filter<Kept extends R>(passes: (row: R) => row is Kept): Kinds<Kept>[Kind]
   filter(passes: (row: R) => boolean): Kinds<R>[Kind]
   filter(passes: (row: R) => boolean): Kinds<R>[Kind] {
     return applying(this, 'filter', 'filter', passes)
   }
 
+  /**
+   * Replaces each row with any number of rows.
+   *
+   * @example
+   * clicks.flatMap(({ user, page }) => page.split('/').map((part) => ({ user, part })))
+   */
   flatMap<Out extends object>(
     apply: (row: R) => Iterable<Out>,
   ): Kinds<Out>[Kind extends 'stream' ? Kind : 'tableRows'] {
     return applying(this, 'flatMap', 'flatMap', apply)
   }
 
-  /** A row that fails the check is a bad record, or fails the run if a keyed step came before. */
+  /**
+   * Checks each row. One that fails is a bad record, or fails the run if a keyed step came before.
+   *
+   * @example
+   * orders.assert((order) => order.cents > 0, 'the amount must be positive')
+   */
   assert(holds: (row: R) => boolean, message: string): Kinds<R>[Kind] {
     const check = (row: R): boolean => {
       if (!holds(row)) throw new Error(message)
@@ -48,7 +72,12 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
     return applying(this, 'filter', 'assert', check, [holds])
   }
 
-  /** Keeps the fields that the schema has, by name, and gives the others their defaults. */
+  /**
+   * Keeps the fields that the schema has, by name, and gives the missing ones their defaults.
+   *
+   * @example
+   * orders.map((order) => ({ ...order, note: 'dropped again' })).reshape(Order)
+   */
   reshape<Read, Write>(schema: Schema<Read, Write> & Fits<R, Write>): Kinds<Read>[Kind] {
     const flow = flowOf(this)
     const id = flow.graph.numbered('reshape')
@@ -56,7 +85,12 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
     return handleOf({ ...flow, id })
   }
 
-  /** Gives fields a type. With `?` after the type an empty field is null, and otherwise it makes the record bad. */
+  /**
+   * Gives fields a type. With `?` after the type an empty field is null, and otherwise it makes the record bad.
+   *
+   * @example
+   * t.source('rows').convert({ cents: 'integer', paidAt: 'timestamp?' })
+   */
   convert<const C extends Conversions<R>>(types: C): Kinds<With<R, ConvertedFields<C>>>[Kind] {
     const flow = flowOf(this)
     const id = flow.graph.numbered('convert')
@@ -76,7 +110,14 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
     return handleOf({ ...flow, id })
   }
 
-  /** Each row goes to the first branch whose test it passes, or else to `rest`. A branch may be left unused. */
+  /**
+   * Sends each row to the first branch whose test it passes, or else to `rest`. A branch may be left unused.
+   *
+   * @example
+   * const { large, rest } = orders.branch({ large: (order) => order.cents >= 10_000 })
+   * large.to('to-review')
+   * rest.to('accepted')
+   */
   branch<Name extends string>(tests: Record<Name, (row: R) => boolean>): Record<Name | 'rest', Kinds<R>[Kind]> {
     if ('rest' in tests)
       throw new UsageError('branch gives the rows that pass no test as "rest". Name the test otherwise.')
@@ -91,26 +132,30 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
   /**
    * Sorts all of bounded input, or a table's final rows. A `-` before a field is descending, and null is least.
    *
-   * ```ts
-   * totals.orderBy('-cents', 'shop').to('report')
-   * ```
+   * @example
+   * orders.orderBy('-cents', 'user').to('report')
    */
   orderBy(...fields: readonly (SortField<R> | readonly SortField<R>[])[]): Stream<R> {
     return handleOf(addOrderBy(flowOf(this), fields.flat() as string[]))
   }
 
   /**
-   * The first `count` rows of bounded input: in the order of an `orderBy` before it, or else in event order.
+   * Keeps the first `count` rows of bounded input: in the order of an `orderBy` before it, or else in event order.
    *
-   * ```ts
-   * totals.orderBy('-cents').limit(10).to('best')
-   * ```
+   * @example
+   * orders.orderBy('-cents').limit(10).to('largest')
    */
   limit(count: number): Stream<R> {
     return handleOf(addLimit(flowOf(this), count))
   }
 
-  /** Writes the rows to a sink. Fields that the schema lacks are left out. */
+  /**
+   * Writes the rows to a sink, which is a topic in a live run and a file or table in a replay. Fields that the schema
+   * lacks are left out.
+   *
+   * @example
+   * orders.to('orders-by-user', Order, { key: 'user' })
+   */
   to(name: string, options?: SinkOptions<R> & { readonly avro?: never }): void
   to<Write>(name: string, schema: Schema<unknown, Write> & Fits<R, Write>, options?: SinkOptions<R>): void
   to(name: string, second?: AnySchema | SinkOptions<R>, third?: SinkOptions<R>): void {

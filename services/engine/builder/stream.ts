@@ -13,13 +13,19 @@ import { addLatest } from './table-steps.js'
 import type { BoundsIf, CallOptions, Fields, JoinAs, Joined, JoinOptions, KeyOf, Unmatched, With } from './types.js'
 
 /**
- * Records of type `R`, each of which happened once. Each call adds a step and gives a new stream, so one stream can feed several.
+ * Records of type `R`, each of which happened once. Each call adds a step and gives a new stream, so one stream can
+ * feed several.
  *
- * ```ts
+ * @example
  * t.source('orders', Order).filter((order) => order.cents > 0).to('paid', Order)
- * ```
  */
 export class Stream<R> extends Rows<R, 'stream'> {
+  /**
+   * Unites streams of one row type.
+   *
+   * @example
+   * orders.merge(refunds).to('payments')
+   */
   merge(...others: readonly Stream<R>[]): Stream<R>
   merge(...others: readonly (Stream<R> | Table<R> | TableRows<R>)[]): TableRows<R>
   merge(...others: readonly object[]): unknown {
@@ -27,11 +33,10 @@ export class Stream<R> extends Rows<R, 'stream'> {
   }
 
   /**
-   * The latest row of each key, by event time, as a table.
+   * Makes a table of the latest row of each key, by event time.
    *
-   * ```ts
-   * const latest = quotes.toTable('latest', { key: 'symbol' })
-   * ```
+   * @example
+   * const lastOrders = orders.toTable('last-order', { key: 'user' })
    */
   toTable(name: string, options: { readonly key: Fields<R> }): Table<R> {
     const flow = flowOf(this)
@@ -43,12 +48,24 @@ export class Stream<R> extends Rows<R, 'stream'> {
     return handleOf(addLatest(flow, id, 'toTable', key))
   }
 
-  /** Applies a sub-assembly. Its stateful steps are named `name/step`, so it can be used more than once. */
+  /**
+   * Applies a function that adds steps. Its stateful steps are named `name/step`, so it can be used more than once.
+   *
+   * @example
+   * const once = (rows: Stream<Order>) => rows.groupBy('id').dedupe('once')
+   * orders.pipe('orders', once).merge(refunds.pipe('refunds', once))
+   */
   pipe<Out>(name: string, assembly: (stream: Stream<R>) => Out): Out {
     return flowOf(this).graph.within(name, () => assembly(this))
   }
 
-  /** Asks another system about each row, and adds its answer as a field. Rows keep their order. */
+  /**
+   * Asks another system about each row, and adds its answer as a field. Rows keep their order. A crash repeats the
+   * calls since the last checkpoint.
+   *
+   * @example
+   * orders.call('risk', (order, { signal }) => riskOf(order, signal), { as: 'risk', timeout: '2s', fallback: () => null })
+   */
   call<Answer, const As extends string, Fallback = never>(
     name: string,
     ask: (row: R, context: CallContext) => Answer | Promise<Answer>,
@@ -79,7 +96,12 @@ export class Stream<R> extends Rows<R, 'stream'> {
     return new Stream({ graph, id, table: undefined })
   }
 
-  /** With no field, all rows are one group. */
+  /**
+   * Groups the rows by the values of some fields, for a step that keeps state. With no field, all rows are one group.
+   *
+   * @example
+   * orders.groupBy('user', 'item').aggregate('totals', { cents: agg.sum('cents') })
+   */
   groupBy<K extends Field<R> = never>(...fields: readonly (K | readonly K[])[]): Grouped<R, KeyOf<R, K>> {
     const flow = flowOf(this)
     const keys = fields.flat() as string[]
@@ -87,7 +109,13 @@ export class Stream<R> extends Rows<R, 'stream'> {
     return new Grouped(flow, { keys, window: undefined, early: false })
   }
 
-  /** Joins a stream `within` an interval or in a `window`, a table as of each row's time, or the whole of bounded input. */
+  /**
+   * Gives each matching pair, with the other side's row under `as`. It joins a stream `within` an interval or in a
+   * `window`, a table as of each row's time, or the whole of bounded input.
+   *
+   * @example
+   * orders.join('led-by', clicks, { on: 'user', as: 'click', within: ['-5m', '0s'] })
+   */
   join<Other, const As extends string, W extends FixedWindow | undefined = undefined>(
     name: string,
     other: Stream<Other> | Table<Other>,
@@ -96,7 +124,12 @@ export class Stream<R> extends Rows<R, 'stream'> {
     return joining('join', name, this, other, options)
   }
 
-  /** Also gives each row that matches nothing, with null for the other side. */
+  /**
+   * Like `join`, but also gives each row that matches nothing, with null under `as`.
+   *
+   * @example
+   * orders.leftJoin('located', users, { on: { user: 'id' }, as: 'who' })
+   */
   leftJoin<Other, const As extends string, W extends FixedWindow | undefined = undefined>(
     name: string,
     other: Stream<Other> | Table<Other>,
@@ -105,7 +138,13 @@ export class Stream<R> extends Rows<R, 'stream'> {
     return joining('leftJoin', name, this, other, options)
   }
 
-  /** Also gives each of the other's rows that matches nothing, with its key in this side's key fields and null in the rest. */
+  /**
+   * Like `join`, but also gives each of the other's rows that matches nothing. This side's key fields then hold its
+   * key, and the rest are null.
+   *
+   * @example
+   * orders.rightJoin('visits', clicks, { on: 'user', as: 'click', window: tumbling('1h') })
+   */
   rightJoin<Other, const As extends string, W extends FixedWindow | undefined = undefined>(
     name: string,
     other: Stream<Other> | Table<Other>,
@@ -114,6 +153,12 @@ export class Stream<R> extends Rows<R, 'stream'> {
     return joining('rightJoin', name, this, other, options)
   }
 
+  /**
+   * Like `join`, but also gives the rows of either side that match nothing.
+   *
+   * @example
+   * orders.outerJoin('matched', refunds, { on: 'id', as: 'refund', within: ['0s', '1d'] })
+   */
   outerJoin<Other, const As extends string, W extends FixedWindow | undefined = undefined>(
     name: string,
     other: Stream<Other> | Table<Other>,
@@ -122,7 +167,12 @@ export class Stream<R> extends Rows<R, 'stream'> {
     return joining('outerJoin', name, this, other, options)
   }
 
-  /** Gives only the rows that match nothing, as they are. */
+  /**
+   * Gives only the rows that match nothing, as they are.
+   *
+   * @example
+   * clicks.antiJoin('never-bought', orders, { on: 'user', within: ['0s', '30m'] })
+   */
   antiJoin<Other, W extends FixedWindow | undefined = undefined>(
     name: string,
     other: Stream<Other> | Table<Other>,

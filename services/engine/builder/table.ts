@@ -11,9 +11,8 @@ import type { Flat, KeyOf, Results, TableJoinOptions, TopOptions, Unmatched, Wit
 /**
  * What happened to one of a table's rows. `before` is null for a new row, and `after` for a deleted one.
  *
- * ```ts
- * orders.changes().filter(({ before, after }) => before?.status !== after?.status)
- * ```
+ * @example
+ * accounts.changes().filter(({ before, after }) => before?.status !== after?.status)
  */
 export interface Change<R> {
   before: R | null
@@ -26,18 +25,30 @@ type JoinAs<L, R, As> = TableJoinOptions<L, R> & {
 }
 
 /**
- * A table's rows on their way to a sink, after `flatMap` or `merge`. They have no key of their own, so no stateful step takes them.
+ * A table's rows on their way to a sink, after `flatMap` or `merge`. They have no key of their own, so no stateful step
+ * takes them.
  *
- * ```ts
- * large.merge(small).to('all')
- * ```
+ * @example
+ * accounts.flatMap(({ id, user }) => [{ id }, { user }]).to('mentions')
  */
 export class TableRows<R, Kind extends 'table' | 'tableRows' = 'tableRows'> extends Rows<R, Kind> {
+  /**
+   * Unites these rows with others of the same type, on their way to a sink.
+   *
+   * @example
+   * const { large, rest } = accounts.branch({ large: (account) => account.cents > 10_000 })
+   * large.merge(rest.filter((account) => account.status === 'open')).to('watched')
+   */
   merge(...others: readonly (Stream<R> | Table<R> | TableRows<R>)[]): TableRows<R> {
     return merging(this, others)
   }
 
-  /** Applies a sub-assembly. Its stateful steps are named `name/step`, so it can be used more than once. */
+  /**
+   * Applies a function that adds steps. Its stateful steps are named `name/step`, so it can be used more than once.
+   *
+   * @example
+   * accounts.pipe('accounts', (rows) => rows.groupBy('status').aggregate('count', { n: agg.count() }))
+   */
   pipe<Out>(name: string, assembly: (rows: this) => Out): Out
   /** One that is written for a stream may take a table if it has no stateful step. */
   pipe<Out>(name: string, assembly: (rows: Stream<R>) => Stream<Out>): TableRows<Out>
@@ -49,12 +60,16 @@ export class TableRows<R, Kind extends 'table' | 'tableRows' = 'tableRows'> exte
 /**
  * Rows of type `R` that replace one another by key. Each step after it follows their updates and deletes.
  *
- * ```ts
+ * @example
  * t.table('orders', Order, { key: 'id' }).groupBy('status').aggregate('by-status', { n: agg.count() }).to('counts')
- * ```
  */
 export class Table<R> extends TableRows<R, 'table'> {
-  /** With no field, all rows are one group. */
+  /**
+   * Groups the rows by the values of some fields, for `aggregate` or `top`. With no field, all rows are one group.
+   *
+   * @example
+   * accounts.groupBy('status').aggregate('by-status', { n: agg.count() })
+   */
   groupBy<K extends Field<R> = never>(...fields: readonly (K | readonly K[])[]): GroupedTable<R, KeyOf<R, K>> {
     const flow = flowOf(this)
     const keys = fields.flat() as string[]
@@ -62,7 +77,13 @@ export class Table<R> extends TableRows<R, 'table'> {
     return new GroupedTable(flow, keys)
   }
 
-  /** Each pair of rows that match now. On the other table's key it keeps this table's key, and otherwise it has both. */
+  /**
+   * Gives each pair of rows that match now. A join on the other table's key keeps this table's key, and any other is
+   * keyed by both.
+   *
+   * @example
+   * accounts.join('owned', users, { on: { user: 'id' }, as: 'owner' })
+   */
   join<Other, const As extends string>(
     name: string,
     other: Table<Other>,
@@ -71,7 +92,12 @@ export class Table<R> extends TableRows<R, 'table'> {
     return joining('join', name, this, other, options)
   }
 
-  /** Also gives each row that matches nothing, with null for the other side. */
+  /**
+   * Like `join`, but also gives each row that matches nothing, with null under `as`.
+   *
+   * @example
+   * accounts.leftJoin('owned', users, { on: { user: 'id' }, as: 'owner' })
+   */
   leftJoin<Other, const As extends string>(
     name: string,
     other: Table<Other>,
@@ -80,7 +106,13 @@ export class Table<R> extends TableRows<R, 'table'> {
     return joining('leftJoin', name, this, other, options)
   }
 
-  /** Also gives each of the other's rows that matches nothing, with its values in this side's `on` fields and null in the rest. */
+  /**
+   * Like `join`, but also gives each of the other's rows that matches nothing. This side's `on` fields then hold its
+   * values, and the rest are null.
+   *
+   * @example
+   * accounts.rightJoin('owned', users, { on: { user: 'id' }, as: 'owner' })
+   */
   rightJoin<Other, const As extends string>(
     name: string,
     other: Table<Other>,
@@ -89,7 +121,12 @@ export class Table<R> extends TableRows<R, 'table'> {
     return joining('rightJoin', name, this, other, options)
   }
 
-  /** Also gives the rows of either side that match nothing. */
+  /**
+   * Like `join`, but also gives the rows of either side that match nothing.
+   *
+   * @example
+   * accounts.outerJoin('owned', users, { on: { user: 'id' }, as: 'owner' })
+   */
   outerJoin<Other, const As extends string>(
     name: string,
     other: Table<Other>,
@@ -98,7 +135,12 @@ export class Table<R> extends TableRows<R, 'table'> {
     return joining('outerJoin', name, this, other, options)
   }
 
-  /** Gives only the rows that match nothing, as they are. */
+  /**
+   * Gives only the rows that match nothing, as they are.
+   *
+   * @example
+   * users.antiJoin('no-account', accounts, { on: { id: 'user' } })
+   */
   antiJoin<Other>(
     name: string,
     other: Table<Other>,
@@ -107,12 +149,22 @@ export class Table<R> extends TableRows<R, 'table'> {
     return joining('antiJoin', name, this, other, options)
   }
 
-  /** Each change, with the old row and the new. */
+  /**
+   * Makes a stream of the table's changes, each with the old row and the new.
+   *
+   * @example
+   * accounts.changes().filter(({ after }) => after === null).to('deleted')
+   */
   changes(): Stream<Change<R>> {
     return toStream(this, 'changes')
   }
 
-  /** Every version of each row, in event time. A deletion gives nothing. */
+  /**
+   * Makes a stream of every version of each row, in event time. A deletion gives nothing.
+   *
+   * @example
+   * accounts.versions().groupBy('user').window(tumbling('1h')).aggregate('edits', { n: agg.count() })
+   */
   versions(): Stream<R> {
     return toStream(this, 'versions')
   }
@@ -121,9 +173,8 @@ export class Table<R> extends TableRows<R, 'table'> {
 /**
  * A table's rows by group. A row that changes leaves its old group and joins its new one.
  *
- * ```ts
- * orders.groupBy('status').top('largest', 3, { by: '-cents' })
- * ```
+ * @example
+ * accounts.groupBy('status').top('largest', 3, { by: '-cents' })
  */
 export class GroupedTable<R, Key> {
   readonly #keys: readonly string[]
@@ -133,7 +184,12 @@ export class GroupedTable<R, Key> {
     this.#keys = keys
   }
 
-  /** One row for each group that has any: its key fields, and a column for each aggregator. */
+  /**
+   * Gives one row for each group that has any, with its key fields and a column for each aggregator.
+   *
+   * @example
+   * accounts.groupBy('user').aggregate('balances', { cents: agg.sum('cents') })
+   */
   aggregate<A extends Record<string, Aggregator<R, unknown> & TakesBack>>(
     name: string,
     columns: A,
@@ -141,7 +197,12 @@ export class GroupedTable<R, Key> {
     return handleOf(addTableAggregate(flowOf(this), name, this.#keys, columns))
   }
 
-  /** The first `count` rows of each group, with a `rank` from 1. It is keyed by group and rank. */
+  /**
+   * Gives the first `count` rows of each group, with a `rank` from 1. The result is keyed by group and rank.
+   *
+   * @example
+   * accounts.groupBy().top('richest', 10, { by: '-cents' })
+   */
   top(name: string, count: number, options: TopOptions<R>): Table<With<R, { rank: number }>> {
     return handleOf(addTop(flowOf(this), name, this.#keys, count, options as TopOptions<Row>))
   }

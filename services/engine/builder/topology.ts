@@ -18,8 +18,24 @@ import type { SourceOptions, TableOptions } from './types.js'
 
 const DEFAULT_IDLE = '30s'
 
-/** Counted where the function runs, so a record that is worked on again after a crash counts again. */
+/**
+ * A counter of your own, shown in a run's summary and metrics. It counts where the function runs, so a record that is
+ * worked on again after a crash counts again.
+ *
+ * @example
+ * const seen: Counter = t.counter('seen')
+ */
 export interface Counter {
+  /**
+   * Adds `amount`, or 1. A counter only goes up.
+   *
+   * @example
+   * const free = t.counter('free')
+   * orders.filter((order) => {
+   *   if (order.cents === 0) free.add()
+   *   return order.cents > 0
+   * })
+   */
   add(amount?: number): void
 }
 
@@ -30,18 +46,41 @@ interface Meta<M> {
 
 type AnyMeta = MetaOption | undefined
 
+/**
+ * What a topology's function is given, to declare its sources, parameters and counters.
+ *
+ * @example
+ * const readOrders = (t: TopologyBuilder) => t.source('orders', Order, { time: 'ts', grace: '5s' })
+ */
 export interface TopologyBuilder {
+  /**
+   * Declares a stream of records, which is read from a topic in a live run and from files in a replay.
+   *
+   * @example
+   * const orders = t.source('orders', Order, { time: 'ts', grace: '5s' })
+   */
   source<R, const M extends AnyMeta = AnyMeta>(
     name: string,
     schema: Schema<R, unknown>,
     options?: SourceOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
   ): Stream<WithMeta<R, M>>
-  /** With no schema, CSV cells are text and JSON is as it comes. */
+  /**
+   * Declares a stream with no schema. CSV cells are then text, and JSON is as it comes.
+   *
+   * @example
+   * const clicks = t.source<{ ts: number; page: string }>('clicks', { time: 'ts', grace: '5s' })
+   */
   source<R = Row, const M extends AnyMeta = AnyMeta>(
     name: string,
     options?: SourceOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
   ): Stream<WithMeta<R, M>>
-  /** Rows that replace one another by key. With a time it is joined as of each record's; without, it is reference data. */
+  /**
+   * Declares rows that replace one another by key. With a `time`, a stream is joined to it as of each record's time.
+   * Without, it is reference data.
+   *
+   * @example
+   * const orders = t.table('orders', Order, { key: 'id' })
+   */
   table<R, const M extends AnyMeta = AnyMeta>(
     name: string,
     schema: Schema<R, unknown>,
@@ -51,11 +90,28 @@ export interface TopologyBuilder {
     name: string,
     options: TableOptions<NoInfer<WithMeta<R, M>>> & Meta<M>,
   ): Table<WithMeta<R, M>>
-  /** The value of `--param name=...`. */
+  /**
+   * Declares a parameter, and gives the value of `--param name=...`.
+   *
+   * @example
+   * const least = t.param('least', param.integer({ default: 100 }))
+   */
   param<T>(name: string, declared: Param<T>): T
+  /**
+   * Declares a counter, which is shown in the run's summary and metrics.
+   *
+   * @example
+   * const dropped = t.counter('dropped')
+   */
   counter(name: string): Counter
 }
 
+/**
+ * The third argument of `topology`.
+ *
+ * @example
+ * const options: TopologyOptions = { onError: 'dead-letter' }
+ */
 export interface TopologyOptions {
   /**
    * For a result that fails in a `map`, a sink or the like after a keyed step or a `call`. By default the run stops. With
@@ -64,12 +120,31 @@ export interface TopologyOptions {
   readonly onError?: OnError
 }
 
+/**
+ * What `topology()` gives. `run`, `replay` and `testDriver` take one.
+ *
+ * @example
+ * const copyOf = (name: string): Topology => topology(`copy-${name}`, (t) => t.source(name).to(`${name}-copy`))
+ */
 export interface Topology extends TopologyOptions {
   readonly kind: 'topology'
   readonly name: string
   readonly define: (builder: TopologyBuilder) => void
 }
 
+/**
+ * Declares a topology: its sources, steps and sinks. Make it a module's default export, and the same code runs live, in
+ * a replay and in tests.
+ *
+ * @example
+ * export default topology('orders-a-minute', (t) => {
+ *   t.source('orders', Order, { time: 'ts', grace: '5s' })
+ *     .groupBy('user')
+ *     .window(tumbling('1m'))
+ *     .aggregate('per-minute', { orders: agg.count() })
+ *     .to('counts')
+ * })
+ */
 export function topology(
   name: string,
   define: (builder: TopologyBuilder) => void,

@@ -81,6 +81,13 @@ export interface MergeStep extends StepBase {
 /** Where a table becomes a stream. */
 export type ToStreamStep = StepBase & ({ readonly kind: 'versions' } | { readonly kind: 'changes' })
 
+/**
+ * What the function of a `call` is given beside the row.
+ *
+ * @example
+ * const charge = (order: Order, { signal, idempotencyKey }: CallContext) =>
+ *   fetch(`https://pay.example.com/${order.id}`, { method: 'POST', signal, headers: { 'Idempotency-Key': idempotencyKey } })
+ */
 export interface CallContext {
   /** Aborted when the attempt times out or the run stops. */
   readonly signal: AbortSignal
@@ -194,6 +201,15 @@ export interface GroupsStep extends KeyedBase {
   readonly apply: (rows: readonly Row[][], group: Row) => Iterable<unknown>
 }
 
+/**
+ * What the functions of a `process` are given: the key's state, its timers, and a way to emit results.
+ *
+ * @example
+ * function onRecord(order: Order, ctx: ProcessContext<number, { spent: number }, { user: string }>) {
+ *   ctx.state = (ctx.state ?? 0) + order.cents
+ *   ctx.emit({ spent: ctx.state })
+ * }
+ */
 export interface ProcessContext<State, Out, Key> {
   /** The key fields. */
   readonly key: Key
@@ -201,13 +217,40 @@ export interface ProcessContext<State, Out, Key> {
   readonly time: number
   /** Undefined at first and after the time to live. Change it in place, assign it, or set it to undefined to free it. */
   state: State | undefined
-  /** The key's ordered map of this name. It and its scans are good until the function returns. */
+  /**
+   * Gives the key's ordered map of this name. It and its scans are good until the function returns.
+   *
+   * @example
+   * ctx.map<string, number>('last-bought', { ttl: '30d' }).set(order.item, ctx.time)
+   */
   map<K extends MapKey = string, V = unknown>(name: string, options?: CollectionOptions): StateMap<K, V>
-  /** The same for a list. */
+  /**
+   * Gives the key's list of this name. It and its scans are good until the function returns.
+   *
+   * @example
+   * ctx.list<Order>('recent', { ttl: '1h' }).push(order)
+   */
   list<V = unknown>(name: string, options?: CollectionOptions): StateList<V>
+  /**
+   * Gives a result, at the time of the record or timer.
+   *
+   * @example
+   * ctx.emit({ user: ctx.key.user, at: ctx.time })
+   */
   emit(row: Out): void
-  /** Sets or moves the key's timer of this id. One in the past takes the current time. */
+  /**
+   * Sets or moves the key's timer of this id, in event time. One in the past takes the current time.
+   *
+   * @example
+   * ctx.setTimer('unpaid', ctx.time + 15 * 60_000)
+   */
   setTimer(id: string, time: number): void
+  /**
+   * Removes the key's timer of this id, if it has one.
+   *
+   * @example
+   * if (order.status === 'paid') ctx.clearTimer('unpaid')
+   */
   clearTimer(id: string): void
 }
 

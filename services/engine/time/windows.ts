@@ -26,6 +26,12 @@ export interface CalendarWindow {
   readonly hops?: number
 }
 
+/**
+ * Where the bounds of a tumbling or hopping window fall.
+ *
+ * @example
+ * const tradingDay: WindowOptions = { zone: 'America/New_York', offset: '17h' }
+ */
 export interface WindowOptions {
   /** Bounds follow this zone's clocks and calendar, such as `Europe/Paris`. */
   readonly zone?: string
@@ -36,6 +42,13 @@ export interface WindowOptions {
 /** A window whose bounds do not depend on the records. */
 export type FixedWindow = HoppingWindow | CalendarWindow
 
+/**
+ * Any kind of window, as `window()` takes it.
+ *
+ * @example
+ * const visit: Window = session('30m')
+ * clicks.groupBy('user').window(visit)
+ */
 export type Window =
   | FixedWindow
   | { readonly kind: 'session'; readonly gap: number }
@@ -45,8 +58,11 @@ export type Window =
 const MAX_OVERLAP = 100_000
 
 /**
- * Windows that follow one another, aligned to the epoch. With a zone they are local hours, days, weeks from Monday, or months
- * (`'1mo'`, which is in UTC if no zone is named).
+ * Windows that follow one another, aligned to the epoch. With a zone they are local hours, days, weeks from Monday, or
+ * months (`'1mo'`, which is in UTC if no zone is named).
+ *
+ * @example
+ * orders.groupBy('item').window(tumbling('1d', { zone: 'Europe/Paris' }))
  */
 export function tumbling(size: Duration | `${number}mo`, options: WindowOptions = {}): FixedWindow {
   checkOptions('tumbling', options, ['zone', 'offset'])
@@ -63,7 +79,12 @@ export function tumbling(size: Duration | `${number}mo`, options: WindowOptions 
   return fixedWindow(millis, millis, options)
 }
 
-/** Windows of one size, of which a new one starts every `hop`. */
+/**
+ * Windows of one size, of which a new one starts every `hop`.
+ *
+ * @example
+ * orders.groupBy('item').window(hopping('1h', '5m'))
+ */
 export function hopping(size: Duration, hop: Duration, options: WindowOptions = {}): FixedWindow {
   checkOptions('hopping', options, ['zone', 'offset'])
   const [sizeMillis, hopMillis] = [
@@ -113,17 +134,33 @@ export function longestLength(window: FixedWindow): number {
   return { ms: 1, day: DAY, week: 7 * DAY, month: 31 * DAY }[window.unit] * window.count * (window.hops ?? 1) + DAY
 }
 
-/** A key's records that are at most `gap` apart. It runs from the first to the last plus `gap`. */
+/**
+ * A window of a key's records that are at most `gap` apart. It runs from the first to the last plus `gap`.
+ *
+ * @example
+ * clicks.groupBy('user').window(session('30m'))
+ */
 export function session(gap: Duration): Window {
   return { kind: 'session', gap: toPositiveMillis(gap, 'The gap of a session window') }
 }
 
-/** At each time that a key has a record, the `size` that ends with it. */
+/**
+ * A window for each time at which a key has a record: the `size` that ends with it.
+ *
+ * @example
+ * orders.groupBy('user').window(sliding('10m'))
+ */
 export function sliding(size: Duration): Window {
   return { kind: 'sliding', size: toPositiveMillis(size, 'The size of a sliding window') }
 }
 
-/** `size` records of a key in order. A new window starts after `every` records, by default when the last is full. */
+/**
+ * A window of `size` records of a key, in order. A new one starts after `every` records, by default when the last is
+ * full.
+ *
+ * @example
+ * orders.groupBy('user').window(count(10, { every: 1 }))
+ */
 export function count(size: number, options: { readonly every?: number } = {}): Window {
   checkOptions('count', options, ['every'])
   const { every = size } = options

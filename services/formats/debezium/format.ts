@@ -10,9 +10,8 @@ export interface DebeziumFormat extends Format, TimeOptions {
 /**
  * A table's changes as Debezium captures them, in a topic or in files: JSON with or without schemas, or Avro.
  *
- * ```ts
+ * @example
  * const orders = t.table('orders', Order, { key: 'id', format: debezium() })
- * ```
  */
 export function debezium(options: TimeOptions = {}): DebeziumFormat {
   checkFormatOptions('debezium', options, TIME_OPTIONS)

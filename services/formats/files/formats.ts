@@ -7,7 +7,12 @@ import type { TimeOptions } from '../text/parse-time.js'
 /** What to do with an output folder or table that already holds data. */
 export type IfExists = 'append' | 'replace'
 
-/** Options that hold whichever format the bound file turns out to have. */
+/**
+ * Options that hold whichever format the bound file turns out to have.
+ *
+ * @example
+ * const options: FileOptions = { encoding: 'windows-1252', zone: 'Europe/Berlin' }
+ */
 export interface FileOptions extends TimeOptions {
   /** Of a text input, as `TextDecoder` names it. The default is UTF-8, which is also what is written. */
   readonly encoding?: string
@@ -24,6 +29,12 @@ export interface FileOptions extends TimeOptions {
 
 type OptionsOfAnyFile = Pick<FileOptions, (typeof ANY_FILE_OPTIONS)[number]>
 
+/**
+ * The options of `csv()` and `tsv()`.
+ *
+ * @example
+ * const german: CsvOptions = { separator: ';', decimal: ',', dateOrder: 'day-first' }
+ */
 export interface CsvOptions extends FileOptions {
   /** One character. By default it is found from the header, among comma, semicolon, tab and `|`; output has commas. */
   readonly separator?: string
@@ -60,6 +71,12 @@ export interface CsvOptions extends FileOptions {
   readonly guardFormulas?: boolean
 }
 
+/**
+ * The options of `xml()`.
+ *
+ * @example
+ * const points: XmlOptions = { record: 'trkpt', fields: { latitude: '@lat', longitude: '@lon' } }
+ */
 export interface XmlOptions extends FileOptions {
   /** A record's element: a name at any depth, or a path such as `/gpx/trk/trkseg/trkpt`. By default, the schema's name. */
   readonly record?: string
@@ -73,18 +90,34 @@ export interface XmlOptions extends FileOptions {
   readonly decimal?: DecimalMark
 }
 
+/**
+ * The options of `avroFile()`.
+ *
+ * @example
+ * const options: AvroFileOptions = { codec: 'zstandard' }
+ */
 export interface AvroFileOptions extends OptionsOfAnyFile, Pick<FileOptions, 'truncateTimes' | 'epochUnit'> {
   /** Of an output. The default is `deflate`. An input states its own. */
   readonly codec?: 'null' | 'deflate' | 'snappy' | 'zstandard'
 }
 
-/** The options of `parquet()`, as in `parquet({ codec: 'zstd' })`. */
+/**
+ * The options of `parquet()`.
+ *
+ * @example
+ * const options: ParquetOptions = { codec: 'zstd', ifExists: 'replace' }
+ */
 export interface ParquetOptions extends OptionsOfAnyFile, TimeOptions {
   /** Of an output. The default is `snappy`. An input states its own. */
   readonly codec?: 'snappy' | 'zstd' | 'gzip' | 'brotli' | 'lz4' | 'none'
 }
 
-/** The options of `excel()`, as in `excel({ sheet: 'Orders', headerRow: 3 })`. */
+/**
+ * The options of `excel()`.
+ *
+ * @example
+ * const options: ExcelOptions = { sheet: 'Orders', headerRow: 3 }
+ */
 export interface ExcelOptions extends OptionsOfAnyFile, TimeOptions, Pick<CsvOptions, 'decimal' | 'keepTotals'> {
   /** An input with several sheets needs it. An output's is `Sheet1` by default. */
   readonly sheet?: string
@@ -116,31 +149,67 @@ const CSV_OPTIONS = [
   'keepTotals', 'repeatsHeader', 'trim', 'guardFormulas', ...FILE_OPTIONS,
 ] as const
 
+/**
+ * CSV files. A name that ends in `.csv` needs it only for its options.
+ *
+ * @example
+ * t.source('orders', Order, { format: csv({ nulls: ['NA'], dateOrder: 'day-first' }) })
+ */
 export function csv(options: CsvOptions = {}): CsvFormat {
   checkFormatOptions('csv', options, ['separator', ...CSV_OPTIONS])
   return { ...options, medium: 'file', kind: 'csv' }
 }
 
+/**
+ * Files of tab-separated values. A name that ends in `.tsv` needs it only for its options.
+ *
+ * @example
+ * t.source('orders', Order, { format: tsv({ header: false }) })
+ */
 export function tsv(options: Omit<CsvOptions, 'separator'> = {}): CsvFormat {
   checkFormatOptions('tsv', options, CSV_OPTIONS)
   return csv({ ...options, separator: '\t' })
 }
 
+/**
+ * Files with one JSON object on each line. A name that ends in `.jsonl` needs it only for its options.
+ *
+ * @example
+ * orders.to('archive', { format: jsonLines({ splitBy: 'status' }) })
+ */
 export function jsonLines(options: FileOptions = {}): JsonFileFormat {
   checkFormatOptions('jsonLines', options, FILE_OPTIONS)
   return { ...options, medium: 'file', kind: 'jsonLines' }
 }
 
+/**
+ * Files that hold one JSON array of objects.
+ *
+ * @example
+ * orders.to('report', { format: jsonArray() })
+ */
 export function jsonArray(options: FileOptions = {}): JsonFileFormat {
   checkFormatOptions('jsonArray', options, FILE_OPTIONS)
   return { ...options, medium: 'file', kind: 'jsonArray' }
 }
 
+/**
+ * XML files, in which each element of one name is a record.
+ *
+ * @example
+ * t.source('points', { format: xml({ record: 'trkpt', fields: { latitude: '@lat' } }) })
+ */
 export function xml(options: XmlOptions = {}): XmlFormat {
   checkFormatOptions('xml', options, ['record', 'fields', 'namespaces', 'root', 'decimal', ...FILE_OPTIONS])
   return { ...options, medium: 'file', kind: 'xml' }
 }
 
+/**
+ * Avro container files. A name that ends in `.avro` needs it only for its options.
+ *
+ * @example
+ * orders.to('archive', Order, { format: avroFile({ codec: 'snappy' }) })
+ */
 export function avroFile(options: AvroFileOptions = {}): AvroFileFormat {
   checkFormatOptions('avroFile', options, ['codec', 'truncateTimes', 'epochUnit', ...ANY_FILE_OPTIONS])
   return { ...options, medium: 'file', kind: 'avroFile' }

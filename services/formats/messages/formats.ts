@@ -12,6 +12,12 @@ export type Framing = (typeof FRAMINGS)[number]
 
 const NAMINGS = ['topic', 'record', 'topic-record'] as const
 
+/**
+ * The registry subject of a topic's values, for `avro()`, `protobuf()` and `jsonSchema()`.
+ *
+ * @example
+ * const options: SubjectOptions = { naming: 'topic-record' }
+ */
 export interface SubjectOptions extends Pick<TimeOptions, 'truncateTimes' | 'epochUnit'> {
   /** The registry subject of the values. The default is `TOPIC-value`. */
   readonly subject?: string
@@ -19,6 +25,12 @@ export interface SubjectOptions extends Pick<TimeOptions, 'truncateTimes' | 'epo
   readonly naming?: (typeof NAMINGS)[number]
 }
 
+/**
+ * The options of `avro()`.
+ *
+ * @example
+ * const options: AvroOptions = { framing: 'bare', key: 'long' }
+ */
 export interface AvroOptions extends SubjectOptions {
   /** What comes before the Avro bytes. The default is `confluent` with a registry, and `single-object` without. */
   readonly framing?: Framing
@@ -42,9 +54,27 @@ export interface OtherLanguageMessages extends Format, SubjectOptions {
   readonly kind: 'protobuf' | 'jsonSchema'
 }
 
+/**
+ * The functions of a format of your own, as `codec()` takes them.
+ *
+ * @example
+ * const celsius: Codec<{ degrees: number }> = { decode: (bytes) => ({ degrees: bytes.readFloatBE(0) }) }
+ */
 export interface Codec<R = Row> {
-  /** Gives null for a value of a type that it does not read. What it throws makes the record bad. */
+  /**
+   * Reads a message's value. It gives null for a value of a type that it does not read, and what it throws makes the
+   * record bad.
+   *
+   * @example
+   * codec({ decode: (bytes) => (bytes[0] === 1 ? { degrees: bytes.readFloatBE(1) } : null) })
+   */
   decode?(bytes: Buffer): R | null
+  /**
+   * Writes a row as a message's value.
+   *
+   * @example
+   * codec<Order>({ encode: (order) => Buffer.from(`${order.id}|${order.cents}`) })
+   */
   encode?(row: R): Uint8Array
 }
 
@@ -65,7 +95,12 @@ function checkNaming(format: string, { naming = 'topic', subject }: SubjectOptio
     throw new UsageError(`${format}() takes a subject or a naming, and not both.`)
 }
 
-/** A topic of Avro values. This is the default for a source or sink with a schema. */
+/**
+ * A topic of Avro values. This is the default for a source or sink with a schema.
+ *
+ * @example
+ * orders.to('orders-by-id', Order, { key: 'id', format: avro({ key: 'long' }) })
+ */
 export function avro(options: AvroOptions = {}): AvroMessages {
   checkFormatOptions('avro', options, ['framing', 'key', ...SUBJECT_OPTIONS])
   checkNaming('avro', options)
@@ -76,7 +111,12 @@ export function avro(options: AvroOptions = {}): AvroMessages {
   return { ...options, medium: 'message', kind: 'avro', key: (Object(key).avro ?? key) as AvroJson | undefined }
 }
 
-/** A topic whose values are JSON objects. The options say how a schema's time fields are read from text. */
+/**
+ * A topic whose values are JSON objects. The options say how a schema's time fields are read from text.
+ *
+ * @example
+ * t.source('orders', Order, { format: json({ zone: 'Europe/Paris' }) })
+ */
 export function json(options: TimeOptions = {}): JsonMessages {
   checkFormatOptions('json', options, TIME_OPTIONS)
   return { ...options, medium: 'message', kind: 'json' }
@@ -91,9 +131,8 @@ function otherLanguage(kind: OtherLanguageMessages['kind'], options: SubjectOpti
 /**
  * A topic of Protobuf values in Confluent's framing. This is the default for a schema from a `.proto` file.
  *
- * ```ts
- * events.to('events', OrderEvent, { format: protobuf({ naming: 'topic-record' }) })
- * ```
+ * @example
+ * orders.to('events', Order, { format: protobuf({ naming: 'topic-record' }) })
  */
 export function protobuf(options: SubjectOptions = {}): OtherLanguageMessages {
   return otherLanguage('protobuf', options)
@@ -102,9 +141,8 @@ export function protobuf(options: SubjectOptions = {}): OtherLanguageMessages {
 /**
  * A topic of JSON values in Confluent's framing. This is the default for a schema from a `.schema.json` file.
  *
- * ```ts
+ * @example
  * orders.to('orders', Order, { format: jsonSchema({ subject: 'orders-v2' }) })
- * ```
  */
 export function jsonSchema(options: SubjectOptions = {}): OtherLanguageMessages {
   return otherLanguage('jsonSchema', options)
@@ -113,9 +151,8 @@ export function jsonSchema(options: SubjectOptions = {}): OtherLanguageMessages 
 /**
  * A topic in a format of your own. A source needs `decode`, and a sink `encode`.
  *
- * ```ts
- * t.source('readings', Reading, { format: codec({ decode: (bytes) => ({ celsius: bytes.readFloatBE(0) }) }) })
- * ```
+ * @example
+ * t.source('readings', { format: codec({ decode: (bytes) => ({ celsius: bytes.readFloatBE(0) }) }) })
  */
 export function codec<R extends object = Row>(functions: Codec<R>): CodecMessages {
   checkFormatOptions('codec', functions, ['decode', 'encode'])
@@ -129,9 +166,8 @@ export function codec<R extends object = Row>(functions: Codec<R>): CodecMessage
 /**
  * A topic of plain UTF-8 text. A row has it in one field, which is `text` unless another is named.
  *
- * ```ts
+ * @example
  * t.source<{ line: string }>('logs', { format: text({ field: 'line' }) })
- * ```
  */
 export function text(options: { readonly field?: string } = {}): CodecMessages {
   checkFormatOptions('text', options, ['field'])

@@ -8,6 +8,12 @@ import type { TimeOptions } from '../text/parse-time.js'
 
 export type SqlParameter = string | number | bigint | boolean | null | Date | Uint8Array
 
+/**
+ * The options of `sqlQuery()`.
+ *
+ * @example
+ * const paid: SqlQueryOptions = { connection: 'shop', query: 'SELECT * FROM orders WHERE status = $1', params: ['paid'] }
+ */
 export interface SqlQueryOptions extends TimeOptions {
   /** Its URL is in the variable `TIDEMARK_CONNECTION_<NAME>`. */
   readonly connection: string
@@ -21,6 +27,12 @@ export interface SqlQueryOptions extends TimeOptions {
   readonly refresh?: Duration
 }
 
+/**
+ * The options of `sqlTable()`.
+ *
+ * @example
+ * const totals: SqlTableOptions = { connection: 'shop', table: 'totals', upsertBy: ['day', 'shop'] }
+ */
 export interface SqlTableOptions extends Pick<TimeOptions, 'truncateTimes'> {
   /** Its URL is in the variable `TIDEMARK_CONNECTION_<NAME>`. */
   readonly connection: string
@@ -37,12 +49,26 @@ export interface SqlTableOptions extends Pick<TimeOptions, 'truncateTimes'> {
 export type SqlQueryFormat = Format & { readonly kind: 'sqlQuery' } & SqlQueryOptions
 export type SqlTableFormat = Format & { readonly kind: 'sqlTable' } & SqlTableOptions
 
+/**
+ * A source that is a query's result. A replay runs the query once, and a live job can read a table from it at an
+ * interval.
+ *
+ * @example
+ * const format = sqlQuery({ connection: 'shop', query: 'SELECT id, country FROM users', refresh: '5m' })
+ * const users = t.table('users', { key: 'id', format })
+ */
 export function sqlQuery(options: SqlQueryOptions): SqlQueryFormat {
   checkFormatOptions('sqlQuery', options, ['connection', 'query', 'params', 'refresh', ...TIME_OPTIONS])
   if (options.refresh !== undefined) toPositiveMillis(options.refresh, 'The refresh of sqlQuery()')
   return { ...options, medium: 'file', kind: 'sqlQuery' }
 }
 
+/**
+ * A replay's sink that is a table in a database.
+ *
+ * @example
+ * orders.to('orders', Order, { format: sqlTable({ connection: 'shop', table: 'orders', upsertBy: 'id' }) })
+ */
 export function sqlTable(options: SqlTableOptions): SqlTableFormat {
   checkFormatOptions('sqlTable', options, ['connection', 'table', 'ifExists', 'upsertBy', 'truncateTimes'])
   const key = [options.upsertBy].flat()

@@ -2,6 +2,12 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Rest } from '../../snapshot/transfer.js'
 import { createArena, Spill } from '../../store/spill.js'
 
+/**
+ * How far a snapshot, a rescale or a rebuild has come, as its `onProgress` is told.
+ *
+ * @example
+ * const onProgress = ({ phase, fraction }: StateProgress) => console.log(phase, fraction)
+ */
 export interface StateProgress {
   readonly phase: 'reading' | 'settling' | 'computing' | 'saving' | 'dividing' | 'loading'
   /** How much of this phase is done, from 0 to 1, or null if that is not known. */

@@ -4,7 +4,7 @@
  */
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { cpus, totalmem } from 'node:os'
-import { UsageError } from '../services/engine/errors.js'
+import { UsageError } from '../services/engine/diagnostics/errors.js'
 import { pricesRun, runOverFiles, writeParquet } from './files.js'
 import { type BenchJob, MAIN_JOBS, mapped, SHAPE_JOBS } from './jobs.js'
 import { runLatency } from './latency.js'

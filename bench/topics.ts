@@ -3,7 +3,7 @@ import { closeSync, openSync, writeFileSync } from 'node:fs'
 import type avsc from 'avsc'
 import { singleObjectCodec } from '../dev/market-codecs.js'
 import { START } from '../dev/market-data.js'
-import { partitionOfText } from '../services/engine/murmur2.js'
+import { partitionOfText } from '../services/engine/keys/murmur2.js'
 import {
   Admin,
   type Cluster,

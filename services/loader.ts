@@ -4,8 +4,8 @@ import { isBuiltin } from 'node:module'
 import { dirname, extname, join, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { BuildFailure, Plugin } from 'esbuild'
-import { messageOf, TidemarkError, UsageError } from './engine/errors.js'
-import { atUserCode, noteSourceMap } from './engine/user-code.js'
+import { messageOf, TidemarkError, UsageError } from './engine/diagnostics/errors.js'
+import { atUserCode, noteSourceMap } from './engine/diagnostics/user-stack.js'
 
 /** Plain data. Every thread imports the same `url`, so an edit during a run cannot give them different code. */
 export interface ModuleRef {

@@ -1,5 +1,5 @@
 import { asTopology, planOf, type Topology } from './engine/builder/topology.js'
-import type { ParamTexts } from './engine/params.js'
+import type { ParamTexts } from './engine/plan/params.js'
 import type { Plan } from './engine/plan/plan.js'
 import { findModule, importDefault, type ModuleRef } from './loader.js'
 

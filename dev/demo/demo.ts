@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { kafkaConfigOf } from '../../services/cli/kafka-flags.js'
-import { TidemarkError } from '../../services/engine/errors.js'
+import { TidemarkError } from '../../services/engine/diagnostics/errors.js'
 import {
   Admin,
   Cluster,

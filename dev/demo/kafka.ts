@@ -1,5 +1,5 @@
 // `make kafka`: a broker for the user's own trials, until Ctrl-C.
-import { TidemarkError } from '../../services/engine/errors.js'
+import { TidemarkError } from '../../services/engine/diagnostics/errors.js'
 import { startKafka } from '../kafka-broker.js'
 import { canStartKafka, KAFKA_NEEDS } from './needs.js'
 

@@ -1,9 +1,9 @@
 /** `replay()` for a user's program. It loads the rest only when it is called. */
 import type { Topology } from '../engine/builder/topology.js'
-import { UsageError } from '../engine/errors.js'
-import type { TimeRange } from '../engine/plan/gaps.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { TimeRange } from '../engine/plan/missed-input.js'
 import type { Plan } from '../engine/plan/plan.js'
-import type { ReplayReport } from '../engine/report.js'
+import type { ReplayReport } from '../engine/reports/job.js'
 import type { Bindings } from './bindings.js'
 import { Control } from './control.js'
 import type { ReplayProgress } from './progress.js'

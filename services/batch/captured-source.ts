@@ -1,5 +1,5 @@
 /** Files of Debezium's events as a replay's source. A row may need the large columns of an earlier one, so one thread reads them all. */
-import { fileLane } from '../engine/order.js'
+import { fileLane } from '../engine/records/order.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import { capturedRows } from '../formats/debezium/files.js'
 import { capturedFormatOf, type DebeziumFormat } from '../formats/debezium/format.js'

@@ -1,7 +1,7 @@
 /** A replay's side of snapshots: the state that it begins with, and what it leaves open at its cut. */
 import type { Plan } from '../engine/plan/plan.js'
-import { OWED } from '../engine/task/owed-rows.js'
 import type { SourceBounds } from '../engine/task/ports.js'
+import { OWED } from '../engine/task/unpublished-rows.js'
 import { meetingKeys } from '../engine/types/join-keys.js'
 import { divide, routerOf } from '../snapshot/divide.js'
 import { bytesOf, type Description, type SavedState, united } from '../snapshot/snapshot.js'

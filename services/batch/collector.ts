@@ -1,8 +1,8 @@
 /** Gathers what a thread's tasks give out: blocks for the shuffle, and rows, which it encodes there and then. */
 import { ByteWriter } from '../engine/bytes/writer.js'
-import { NANOSECOND_LANES, Stamp } from '../engine/order.js'
 import { downstreamOf, type Plan } from '../engine/plan/plan.js'
 import type { SinkStep } from '../engine/plan/steps.js'
+import { NANOSECOND_LANES, Stamp } from '../engine/records/order.js'
 import { byTimeAndKey } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { describeOrigin } from '../engine/task/failed-rows.js'

@@ -1,6 +1,6 @@
 /** The records of a dump, as they wait in the spill. */
 
-import { fileLane, partitionLane, Stamp } from '../engine/order.js'
+import { fileLane, partitionLane, Stamp } from '../engine/records/order.js'
 import type { EntryCursor } from '../engine/runs/block.js'
 import { readValue, writeValue } from '../engine/values/codec.js'
 import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../formats/messages/framing.js'

@@ -1,8 +1,8 @@
 /** Writes a topic's committed records to a file. They are fetched and put in order first, and decoded after. */
 import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
 import { ByteWriter } from '../engine/bytes/writer.js'
-import { BadValueError, OtherTypeError, TidemarkError } from '../engine/errors.js'
-import type { AvroJson, AvroRecord } from '../engine/schema.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../engine/diagnostics/errors.js'
+import type { AvroJson, AvroRecord } from '../engine/records/schema.js'
 import { asReaderSchema, parseWriterSchema } from '../formats/avro/parse.js'
 import { holdsRows } from '../formats/avro/types.js'
 import type { IfExists } from '../formats/files/formats.js'

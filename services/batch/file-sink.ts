@@ -1,4 +1,4 @@
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 import { asRecord, recordType, typeAt, type ValueType } from '../engine/types/value-type.js'
 import { rowSpeller } from '../formats/conversion/rows.js'
 import { hasTypedColumns } from '../formats/files/choose.js'

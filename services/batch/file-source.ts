@@ -1,9 +1,9 @@
 /** Files and queries as a replay's source. */
-import { BadValueError, TidemarkError, UsageError } from '../engine/errors.js'
-import { StepError } from '../engine/operators/failures.js'
-import { fileLane, LANES_OF_A_KIND } from '../engine/order.js'
+import { BadValueError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
+import { StepError } from '../engine/operators/step-errors.js'
 import type { SourceStep } from '../engine/plan/steps.js'
-import type { Row } from '../engine/schema.js'
+import { fileLane, LANES_OF_A_KIND } from '../engine/records/order.js'
+import type { Row } from '../engine/records/schema.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import { TYPE_FIELD, UNKNOWN } from '../engine/types/value-type.js'

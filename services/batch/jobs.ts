@@ -1,7 +1,7 @@
 /** What the calling thread and the others tell each other, as plain data. */
-import type { TimeRange } from '../engine/plan/gaps.js'
-import type { FieldSighting } from '../engine/plan/sightings.js'
-import type { StepReport } from '../engine/report.js'
+import type { TimeRange } from '../engine/plan/missed-input.js'
+import type { FieldSighting } from '../engine/plan/missing-fields.js'
+import type { StepReport } from '../engine/reports/job.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import type { LineKind } from '../formats/files/read/contract.js'
 import type { SavedState } from '../snapshot/snapshot.js'

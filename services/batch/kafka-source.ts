@@ -1,9 +1,9 @@
 /** A topic as a replay's source: its committed records, up to where it ends at the start. */
-import { BadValueError, OtherTypeError, TidemarkError } from '../engine/errors.js'
-import { StepError } from '../engine/operators/failures.js'
-import { fileLane, partitionLane } from '../engine/order.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../engine/diagnostics/errors.js'
+import { StepError } from '../engine/operators/step-errors.js'
 import { isReference } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'
+import { fileLane, partitionLane } from '../engine/records/order.js'
 import { tableTime } from '../engine/time/table-order.js'
 import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
 import type { MessageSettings } from '../formats/messages/settings.js'

@@ -1,14 +1,14 @@
 /** The rows of a load, as messages that wait in the spill in the order in which they will be sent. */
 
 import { ByteWriter } from '../engine/bytes/writer.js'
-import { BadValueError, TidemarkError, UsageError } from '../engine/errors.js'
-import { fieldReader } from '../engine/generate.js'
-import { Stamp } from '../engine/order.js'
-import type { Row } from '../engine/schema.js'
+import { BadValueError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
+import { Stamp } from '../engine/records/order.js'
+import type { Row } from '../engine/records/schema.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
 import type { ValueType } from '../engine/types/value-type.js'
 import { UNKNOWN } from '../engine/types/value-type.js'
 import { readValue, writeValue } from '../engine/values/codec.js'
+import { fieldReader } from '../engine/values/codegen.js'
 import { rowSpeller } from '../formats/conversion/rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import { headersKeptIn, type KeptFields, keptFieldsReader } from '../formats/messages/message-fields.js'

@@ -1,7 +1,7 @@
 /** Loads files into a topic. Every row is read and encoded before the first is sent, so a bad one leaves no trace. */
-import { messageOf, TidemarkError, UsageError } from '../engine/errors.js'
-import { partitionOfBytes } from '../engine/murmur2.js'
-import { LANES_OF_A_KIND } from '../engine/order.js'
+import { messageOf, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
+import { partitionOfBytes } from '../engine/keys/murmur2.js'
+import { LANES_OF_A_KIND } from '../engine/records/order.js'
 import { openOutputs, planOutput } from '../formats/files/output.js'
 import { withKeptFields } from '../formats/messages/message-fields.js'
 import { BulkWriter, PART_HEADER_BYTES } from '../kafka/bulk-writer.js'

@@ -2,7 +2,7 @@
 import { byTimeAndKey, type EntryCursor } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { SortedRuns } from '../engine/runs/sorted-runs.js'
-import { Slice } from '../engine/slice.js'
+import { Slice } from '../engine/task/work-slice.js'
 import type { Extent, Spill } from '../store/spill.js'
 import { SpillStore } from '../store/spill-store.js'
 

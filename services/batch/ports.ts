@@ -1,9 +1,9 @@
 /** What a replay needs of its inputs and outputs. `bindings.ts` provides it for files, databases and topics. */
 import type { ByteWriter } from '../engine/bytes/writer.js'
-import type { Address } from '../engine/operators/addressing.js'
-import type { Stamp } from '../engine/order.js'
+import type { Address } from '../engine/operators/sink-addressing.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
-import type { Row } from '../engine/schema.js'
+import type { Stamp } from '../engine/records/order.js'
+import type { Row } from '../engine/records/schema.js'
 import type { Origin } from '../engine/task/ports.js'
 import type { MessageTarget } from '../engine/task/source-input.js'
 import type { ValueType } from '../engine/types/value-type.js'

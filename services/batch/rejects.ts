@@ -1,4 +1,4 @@
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 
 export const DEFAULT_MAX_REJECTED = 0.5
 

@@ -2,11 +2,11 @@
  * A replay is a map and a reduce. Threads read splits and shuffle to buckets; then each stage runs, bucket by bucket;
  * then the sorted results are merged into the outputs. Bytes stay in the spill throughout, and only their places travel.
  */
-import type { TimeRange } from '../engine/plan/gaps.js'
+import type { TimeRange } from '../engine/plan/missed-input.js'
 import type { Plan } from '../engine/plan/plan.js'
-import { rangeAround } from '../engine/plan/slices.js'
-import type { ReplayReport } from '../engine/report.js'
-import { OWED } from '../engine/task/owed-rows.js'
+import { rangeAround } from '../engine/plan/time-slices.js'
+import type { ReplayReport } from '../engine/reports/job.js'
+import { OWED } from '../engine/task/unpublished-rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'

@@ -1,9 +1,9 @@
 /** A thread's side of a replay that begins from a snapshot or ends in one. */
 import type { Plan } from '../engine/plan/plan.js'
-import { OWED } from '../engine/task/owed-rows.js'
 import type { TaskOptions } from '../engine/task/ports.js'
 import type { MessageTarget, SourceInput } from '../engine/task/source-input.js'
 import type { Task, TaskSnapshot } from '../engine/task/task.js'
+import { OWED } from '../engine/task/unpublished-rows.js'
 import { resumedTask } from '../snapshot/resume.js'
 import type { SavedState, SavedStep } from '../snapshot/snapshot.js'
 import { notingQueriedKeys, stateOfSource } from '../snapshot/source-state.js'

@@ -1,6 +1,6 @@
 /** The main module of a replay's thread. */
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
-import { messageOf } from '../engine/errors.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
 import { loadPlan } from '../program.js'
 import { Control } from './control.js'
 import type { Job } from './jobs.js'

@@ -1,6 +1,6 @@
 /** A runner on a thread of its own, as the calling thread sees it. */
 import { Worker } from 'node:worker_threads'
-import { CancelledError, messageOf, TidemarkError, UsageError } from '../engine/errors.js'
+import { CancelledError, messageOf, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import type { Program } from '../program.js'
 import type { Hand, Job, OnRead, Settings, Yield } from './jobs.js'
 

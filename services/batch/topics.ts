@@ -1,6 +1,6 @@
 /** What `load` and `dump` share. */
-import { UsageError } from '../engine/errors.js'
-import type { AvroRecord, Format } from '../engine/schema.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { AvroRecord, Format } from '../engine/records/schema.js'
 import type { MessageCodecs } from '../formats/messages/codecs.js'
 import type { Cluster } from '../kafka/index.js'
 import { defaultMemory } from '../store/memory.js'

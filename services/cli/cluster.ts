@@ -1,5 +1,5 @@
-import { CancelledError } from '../engine/errors.js'
-import { type Log, silentLog } from '../engine/log.js'
+import { CancelledError } from '../engine/diagnostics/errors.js'
+import { type Log, silentLog } from '../engine/diagnostics/log.js'
 import type { KafkaConfig } from '../kafka/config.js'
 import type { Cluster } from '../kafka/index.js'
 import { interruptible } from './interrupt.js'

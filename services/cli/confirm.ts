@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline/promises'
-import { CancelledError, TidemarkError } from '../engine/errors.js'
+import { CancelledError, TidemarkError } from '../engine/diagnostics/errors.js'
 
 /** Asks before a change to a job that cannot be undone. */
 export async function confirm(appId: string, signal: AbortSignal): Promise<void> {

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Option } from 'commander'
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 import { FORMAT_NAMES } from '../formats/files/choose.js'
 import type { IfExists } from '../formats/files/formats.js'
 import { flag, switchFlag } from './flags.js'

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import { toPositiveMillis } from '../engine/duration.js'
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import { toPositiveMillis } from '../engine/time/duration.js'
 import { secretFrom } from '../formats/secrets.js'
 import { DEFAULT_PORT, type HttpOptions } from '../http/service.js'
 import { countFlag, flag } from './flags.js'

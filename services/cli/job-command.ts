@@ -1,6 +1,6 @@
 /** What the commands share that act on a deployed job, which either its topology or its app id names. */
 import type { Command } from 'commander'
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'
 import { loadPlan, type Program, programOf } from '../program.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 import type { JobOptions } from '../stream/options.js'
 import { flag, type Pairs, pairsFlag } from './flags.js'
 import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from './kafka-flags.js'

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import type { Command } from 'commander'
-import { messageOf, UsageError } from '../engine/errors.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
 import { secretFrom } from '../formats/secrets.js'
 import {
   COMPRESSIONS,

@@ -1,7 +1,7 @@
 /** The listing of late and of bad records. */
 import type { Command } from 'commander'
-import { UsageError } from '../engine/errors.js'
-import type { KeptRecord } from '../engine/report.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { KeptRecord } from '../engine/reports/job.js'
 import type { LetterFilter } from '../stream/job/letters.js'
 import type { Letter } from '../stream/job/recent.js'
 import { countFlag, flag } from './flags.js'

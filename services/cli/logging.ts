@@ -1,7 +1,7 @@
 import type { Option } from 'commander'
 import { type DestinationStream, type Logger, pino } from 'pino'
-import { BadValueError } from '../engine/errors.js'
-import { LOG_LEVELS, type LogLevel } from '../engine/log.js'
+import { BadValueError } from '../engine/diagnostics/errors.js'
+import { LOG_LEVELS, type LogLevel } from '../engine/diagnostics/log.js'
 import { flag } from './flags.js'
 
 export interface LogFlags {

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander'
-import { CancelledError, TidemarkError, UsageError } from '../engine/errors.js'
-import { placeInUserCode } from '../engine/user-code.js'
+import { CancelledError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
+import { placeInUserCode } from '../engine/diagnostics/user-stack.js'
 
 /** A command's module adds its arguments, options, example and action to the command that it is given. */
 interface CommandModule {

@@ -1,6 +1,6 @@
 /** What the commands share that work on a live job's state. */
 import type { Command } from 'commander'
-import { CancelledError } from '../engine/errors.js'
+import { CancelledError } from '../engine/diagnostics/errors.js'
 import type { MaintenanceOptions } from '../maintenance/options.js'
 import { warningsOnly } from './cluster.js'
 import { quietFlag } from './file-flags.js'

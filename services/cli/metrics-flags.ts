@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { Command } from 'commander'
-import { UsageError } from '../engine/errors.js'
-import type { ReplayReport } from '../engine/report.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { ReplayReport } from '../engine/reports/job.js'
 import { secretFrom } from '../formats/secrets.js'
 import { flag } from './flags.js'
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs'
 import type { Command } from 'commander'
 import { parse } from 'dot-properties'
-import { messageOf, UsageError } from '../engine/errors.js'
-import type { ParamTexts } from '../engine/params.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../engine/plan/params.js'
 import { flag, type Pairs, pairsFlag } from './flags.js'
 
 export interface ParamFlags {

@@ -1,7 +1,7 @@
 /** A plan for people and programs to read. */
 import { outlineOf } from '../engine/plan/outline.js'
 import type { Plan } from '../engine/plan/plan.js'
-import type { PlanOutline } from '../engine/report.js'
+import type { PlanOutline } from '../engine/reports/job.js'
 import { typeText } from '../engine/types/value-type.js'
 import type { Check } from '../stream/job/deployed.js'
 import { INTERNAL_KINDS, internalTopic } from '../stream/job/topics.js'

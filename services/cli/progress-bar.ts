@@ -1,5 +1,5 @@
 import type { ReplayProgress } from '../batch/progress.js'
-import type { ReplayReport } from '../engine/report.js'
+import type { ReplayReport } from '../engine/reports/job.js'
 
 const BAR_WIDTH = 24
 /** A run that is over sooner shows no bar. */

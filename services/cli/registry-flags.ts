@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import type { Command } from 'commander'
-import { messageOf, UsageError } from '../engine/errors.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
 import type { RegistryConfig } from '../formats/registry/config.js'
 import { secretFrom } from '../formats/secrets.js'
 import { flag, switchFlag } from './flags.js'

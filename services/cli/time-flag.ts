@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Option } from 'commander'
-import { BadValueError } from '../engine/errors.js'
+import { BadValueError } from '../engine/diagnostics/errors.js'
 import { parseTimestamp } from '../formats/text/parse-time.js'
 import { flag } from './flags.js'
 

@@ -5,7 +5,7 @@ import {
   type RunRecord,
   type StepRecord,
   type WorkflowSummary,
-} from '../engine/workflows.js'
+} from '../engine/reports/workflows.js'
 import { withIsoTimes } from '../scheduler/views.js'
 import { table } from './print.js'
 

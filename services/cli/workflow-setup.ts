@@ -1,7 +1,7 @@
 /** What `tidemark workflow` and `tidemark scheduler` share: where the history and the settings are, and how runs start. */
 import type { Command } from 'commander'
-import { UsageError } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
 import { secretFrom } from '../formats/secrets.js'
 import type { Launcher } from '../scheduler/dispatcher.js'
 import { type History, openHistory } from '../scheduler/history/database.js'

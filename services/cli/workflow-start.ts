@@ -1,9 +1,9 @@
 /** The commands that start runs: `run`, `rerun` and `backfill`. */
 import { existsSync } from 'node:fs'
 import { extname } from 'node:path'
-import { CancelledError, TidemarkError, UsageError } from '../engine/errors.js'
-import type { Row } from '../engine/schema.js'
-import type { RunRecord } from '../engine/workflows.js'
+import { CancelledError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
+import type { Row } from '../engine/records/schema.js'
+import type { RunRecord } from '../engine/reports/workflows.js'
 import { listModules } from '../loader.js'
 import { Catalogue } from '../scheduler/catalogue.js'
 import { systemClock } from '../scheduler/clock.js'

@@ -1,7 +1,7 @@
 /** A misspelt option of a format, or a value that it does not have, would leave the default in force. */
 
-import { UsageError } from '../engine/errors.js'
-import { checkOptions } from '../engine/options.js'
+import { checkOptions } from '../engine/diagnostics/check-options.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 
 export const TIME_OPTIONS = ['zone', 'dateOrder', 'clockChange', 'truncateTimes', 'epochUnit'] as const
 

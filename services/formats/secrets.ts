@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { messageOf, UsageError } from '../engine/errors.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
 
 /** A secret from its variable, or from the file that the variable with `_FILE` added names. An empty variable is unset. */
 export function secretFrom(variable: string, env: NodeJS.ProcessEnv = process.env): string | undefined {

@@ -1,6 +1,6 @@
 import type { Plan } from '../engine/plan/plan.js'
-import type { Format } from '../engine/schema.js'
-import { statedOption } from '../engine/schema.js'
+import type { Format } from '../engine/records/schema.js'
+import { statedOption } from '../engine/records/schema.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import { rowConverter } from './conversion/rows.js'
 import { TIME_OPTIONS } from './options.js'

@@ -1,6 +1,6 @@
 import swagger from '@fastify/swagger'
 import { type FastifyError, type FastifyInstance, type FastifyReply, fastify } from 'fastify'
-import { TidemarkError, UsageError } from '../engine/errors.js'
+import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { type Exposure, refusalOf } from './access.js'
 import { consolePage, VERSION } from './page.js'
 import { addCommonApi, addOpenRoutes } from './routes.js'

@@ -1,4 +1,4 @@
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 
 /** The job retries Kafka for as long as an outage lasts; a request must not wait with it. */
 export function within<Result>(millis: number, work: Promise<Result>): Promise<Result> {

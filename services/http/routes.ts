@@ -1,6 +1,6 @@
 /** The routes that every server has, whatever it serves. */
 import type { FastifyInstance, FastifyReply } from 'fastify'
-import { LOG_LEVELS, type LogLevel } from '../engine/log.js'
+import { LOG_LEVELS, type LogLevel } from '../engine/diagnostics/log.js'
 import { answers, object, oneOf, text } from './json.js'
 import { readMetrics } from './metrics/metric.js'
 import { PROCESS_METRICS } from './metrics/process.js'

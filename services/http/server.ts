@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer, type Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import type { FastifyInstance } from 'fastify'
-import { messageOf, UsageError } from '../engine/errors.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
 import { isLoopback } from './access.js'
 import { DEFAULT_PORT, type HttpOptions, type HttpServer, type Service } from './service.js'
 

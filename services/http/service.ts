@@ -1,5 +1,5 @@
 import type { FastifyInstance } from 'fastify'
-import type { Log } from '../engine/log.js'
+import type { Log } from '../engine/diagnostics/log.js'
 import type { Family } from './metrics/metric.js'
 
 export const DEFAULT_PORT = 9464

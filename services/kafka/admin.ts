@@ -1,4 +1,4 @@
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { type Compression, DEFAULT_COMPRESSION, placeOf, type TopicPartition } from './config.js'
 import { TopicMissingError } from './errors.js'
 import { GroupAdmin } from './group-admin.js'

@@ -1,4 +1,4 @@
-import { CancelledError } from '../engine/errors.js'
+import { CancelledError } from '../engine/diagnostics/errors.js'
 import type { Connection } from './connection.js'
 import type { Call } from './protocol/wire.js'
 import { ConnectionFailure, pauseAfter, Retry, sleep, unlessAborted } from './retry.js'

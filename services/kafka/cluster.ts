@@ -1,5 +1,5 @@
-import { TidemarkError } from '../engine/errors.js'
-import { type Log, silentLog } from '../engine/log.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
+import { type Log, silentLog } from '../engine/diagnostics/log.js'
 import { Channel, type Dialer } from './channel.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig } from './config.js'
 import { Connection } from './connection.js'

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net'
-import { messageOf } from '../engine/errors.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig, tlsFor } from './config.js'
 import type { Login } from './logins.js'
 import { type ApiVersions, KafkajsConnection, openSocket, type SaslExchange, silentLogger } from './protocol/kafkajs.js'

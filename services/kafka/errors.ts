@@ -1,4 +1,4 @@
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { placeOf, type TopicPartition } from './config.js'
 
 /** A newer producer took this transactional id, or the transaction timed out. Drop memory; fence again if still the owner. */

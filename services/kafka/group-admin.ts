@@ -1,4 +1,4 @@
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import type { Cluster } from './cluster.js'
 import type { TopicPartition } from './config.js'
 import { Coordinator, type Send } from './coordinator.js'

@@ -1,4 +1,4 @@
-export type { Header } from '../engine/envelope.js'
+export type { Header } from '../engine/records/envelope.js'
 export { Admin, type NewTopic, partitionsOf, type TopicDescription } from './admin.js'
 export { Cluster, type ConnectOptions } from './cluster.js'
 export { type Compression, type KafkaConfig, NO_EPOCH, type TopicPartition } from './config.js'

@@ -1,4 +1,4 @@
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import type { CheckedMetadata, Cluster } from './cluster.js'
 import { NO_EPOCH, placeOf, type TopicPartition } from './config.js'
 import { TopicMissingError, TopicReplacedError } from './errors.js'

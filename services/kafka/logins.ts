@@ -1,6 +1,6 @@
 /** The logins that kafkajs does not do itself, each as an exchange of bytes with a broker. */
-import { messageOf, UsageError } from '../engine/errors.js'
-import { atUserCode } from '../engine/user-code.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
+import { atUserCode } from '../engine/diagnostics/user-stack.js'
 import type { CodeLogin, KafkaConfig, MskIamLogin, SaslConversation, Token } from './config.js'
 import { clientCredentials, OAuthTokens } from './oauth.js'
 import { ConnectionFailure } from './retry.js'

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import type { Channel } from './channel.js'
 import type { Cluster } from './cluster.js'
 import type { TopicPartition } from './config.js'

@@ -1,4 +1,4 @@
-import { messageOf } from '../engine/errors.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
 import type { OAuthLogin, SaslConversation, Token } from './config.js'
 import { ConnectionFailure } from './retry.js'
 

@@ -1,4 +1,4 @@
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import type { Channel } from './channel.js'
 import type { Cluster } from './cluster.js'
 import { placeOf, type TopicPartition } from './config.js'

@@ -2,7 +2,7 @@
 
 import { RECORD_BYTES } from '../batch/kafka-source.js'
 import type { Intake, SourcePort } from '../batch/ports.js'
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { firstTimeDependent, isReference } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import { forwardingTo, type MessageTarget } from '../engine/task/source-input.js'

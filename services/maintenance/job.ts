@@ -1,7 +1,7 @@
 /** What every command on a live job's state begins with. */
 import type { Topology } from '../engine/builder/topology.js'
-import { TidemarkError, UsageError } from '../engine/errors.js'
-import { silentLog } from '../engine/log.js'
+import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
+import { silentLog } from '../engine/diagnostics/log.js'
 import { checkPlan } from '../engine/plan/checks.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'

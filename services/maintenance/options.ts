@@ -1,6 +1,6 @@
 /** What users pass to the commands on a live job's state. Their type checker reads this, so it reaches no other package's types. */
-import type { Log } from '../engine/log.js'
-import type { ParamTexts } from '../engine/params.js'
+import type { Log } from '../engine/diagnostics/log.js'
+import type { ParamTexts } from '../engine/plan/params.js'
 import type { JobOptions } from '../stream/options.js'
 import type { StateProgress } from '../stream/snapshots/progress.js'
 

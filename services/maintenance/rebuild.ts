@@ -1,5 +1,5 @@
 import type { Topology } from '../engine/builder/topology.js'
-import { TidemarkError, UsageError } from '../engine/errors.js'
+import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { downstreamOf, isReference, type Stage, without } from '../engine/plan/plan.js'
 import { ownerOf } from '../engine/plan/steps.js'
 import { refreshedQueryOf } from '../formats/sql/refreshed.js'

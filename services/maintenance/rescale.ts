@@ -1,5 +1,5 @@
 import type { Topology } from '../engine/builder/topology.js'
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 import { refuseOtherPlan } from '../stream/job/deployed.js'
 import { MOST_TASKS } from '../stream/settings.js'
 import { capture } from '../stream/snapshots/capture.js'

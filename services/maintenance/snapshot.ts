@@ -1,5 +1,5 @@
 import type { Topology } from '../engine/builder/topology.js'
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 import { SnapshotFolder } from '../snapshot/folder.js'
 import { bytesOf, type SavedPartition, type SavedSource } from '../snapshot/snapshot.js'
 import { refuseOtherPlan } from '../stream/job/deployed.js'

@@ -1,7 +1,7 @@
 /** Sends the alerts that wait in the history. One is removed only once every channel has taken it, so it arrives at least once. */
-import { messageOf } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
-import type { RunRecord } from '../engine/workflows.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
+import type { RunRecord } from '../engine/reports/workflows.js'
 import { nameOf } from './dispatcher.js'
 import type { History } from './history/database.js'
 import type { AlertKind } from './history/moves.js'

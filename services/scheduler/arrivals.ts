@@ -1,5 +1,5 @@
 /** Starts a run for each file that arrives. The history notes the file in the same transaction, so it starts only one. */
-import { messageOf } from '../engine/errors.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
 import { isS3Url } from '../formats/s3/url.js'
 import type { Clock } from './clock.js'
 import type { Entry } from './entry.js'

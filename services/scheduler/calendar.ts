@@ -1,7 +1,7 @@
 /** A cron expression in a time zone, as a sequence of slots. */
 import { Cron } from 'croner'
-import { messageOf, UsageError } from '../engine/errors.js'
-import type { Interval } from '../engine/workflows.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
+import type { Interval } from '../engine/reports/workflows.js'
 
 /** The 29th of February falls on a given weekday at least every 40 years. */
 const LONGEST_GAP = 41 * 366 * 86_400_000

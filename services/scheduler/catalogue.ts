@@ -1,7 +1,7 @@
 /** The workflows that are served, and their settings, kept up with their files. What breaks keeps its last good version. */
 import { parse } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
-import { messageOf, UsageError } from '../engine/errors.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
 import { isBundled, listModules } from '../loader.js'
 import { type Entries, withoutClashes } from './clashes.js'
 import { type Entry, entryOf } from './entry.js'

@@ -1,5 +1,5 @@
 /** Checks on what comes from plain JavaScript or a settings file, where a misspelt key would otherwise do nothing. */
-import { UsageError } from '../engine/errors.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
 
 export function checkKeys(what: string, value: unknown, known?: readonly string[]): void {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) {

@@ -1,8 +1,8 @@
 /** What a step's functions are handed. */
 import { mkdirSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { TidemarkError } from '../engine/errors.js'
-import type { StepRecord } from '../engine/workflows.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
+import type { StepRecord } from '../engine/reports/workflows.js'
 import { connectionUrl } from '../formats/sql/connection.js'
 import { ancestorsOf, hasOutput } from './graph.js'
 import type { Scope } from './scope.js'

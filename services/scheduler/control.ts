@@ -1,7 +1,7 @@
 /** What the console and the API can ask of a scheduler. */
-import { UsageError } from '../engine/errors.js'
-import type { ParamTexts } from '../engine/params.js'
-import type { RunRecord, SchedulerControl } from '../engine/workflows.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../engine/plan/params.js'
+import type { RunRecord, SchedulerControl } from '../engine/reports/workflows.js'
 import type { Entry } from './entry.js'
 import type { Sql } from './history/database.js'
 import { lastRunsWithSteps, listRuns, tallyRuns } from './history/lists.js'

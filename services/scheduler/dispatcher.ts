@@ -3,9 +3,9 @@
  * written in one transaction a tick, so an outage of the history, or a commit of unknown outcome, is mended by the next.
  */
 import { setMaxListeners } from 'node:events'
-import { CancelledError, messageOf } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
-import type { RunRecord } from '../engine/workflows.js'
+import { CancelledError, messageOf } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
+import type { RunRecord } from '../engine/reports/workflows.js'
 import type { Clock } from './clock.js'
 import type { Entry } from './entry.js'
 import type { History, Sql } from './history/database.js'

@@ -1,7 +1,8 @@
 /** A workflow with the settings laid over it and every default filled in. */
-import { toLength, toPositiveMillis } from '../engine/duration.js'
-import { UsageError } from '../engine/errors.js'
-import type { ParamTexts } from '../engine/params.js'
+
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../engine/plan/params.js'
+import { toLength, toPositiveMillis } from '../engine/time/duration.js'
 import type { ModuleRef } from '../loader.js'
 import { Calendar } from './calendar.js'
 import { checkChoice, checkKeys } from './checks.js'

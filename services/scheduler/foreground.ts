@@ -1,5 +1,5 @@
 /** Runs what a command asked for in the command's own process, under the same history and limits as a scheduler's runs. */
-import type { RunRecord } from '../engine/workflows.js'
+import type { RunRecord } from '../engine/reports/workflows.js'
 import { onAbort } from './clock.js'
 import { Dispatcher, type DispatcherOptions, nameOf } from './dispatcher.js'
 import type { Sql } from './history/database.js'

@@ -1,6 +1,6 @@
 /** A workflow's steps as a graph: what must end before each, and whether it then runs. */
-import { UsageError } from '../engine/errors.js'
-import type { StepStatus } from '../engine/workflows.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import type { StepStatus } from '../engine/reports/workflows.js'
 import type { StepNode, Workflow } from './types.js'
 
 export function needsOf(step: StepNode): readonly string[] {

@@ -1,8 +1,8 @@
 /** The main module of the thread that `inspect` starts. */
 import { setImmediate } from 'node:timers/promises'
 import { parentPort, workerData } from 'node:worker_threads'
-import { messageOf, UsageError } from '../engine/errors.js'
-import { refuseUnknownParams, resolveParam } from '../engine/params.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
+import { refuseUnknownParams, resolveParam } from '../engine/plan/params.js'
 import { importDefault } from '../loader.js'
 import type { Answer, Inspection, Question } from './inspect.js'
 import { outlineOf } from './outline.js'

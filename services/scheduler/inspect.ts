@@ -1,7 +1,7 @@
 /** Loads a module in a thread that is then thrown away, so that nothing at its top level can harm a scheduler. */
 import { Worker } from 'node:worker_threads'
-import { messageOf, TidemarkError, UsageError } from '../engine/errors.js'
-import type { ParamTexts } from '../engine/params.js'
+import { messageOf, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../engine/plan/params.js'
 import type { ModuleRef } from '../loader.js'
 import type { Entry } from './entry.js'
 import type { Outline } from './outline.js'

@@ -1,7 +1,7 @@
 /** One run's step records: current in memory, and written to the history behind. No secret gets into them. */
-import { messageOf, TidemarkError } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
-import type { FailedBlock, StepRecord } from '../engine/workflows.js'
+import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
+import type { FailedBlock, StepRecord } from '../engine/reports/workflows.js'
 import type { Clock } from './clock.js'
 import type { Secrets } from './secrets.js'
 import type { BlockProgress } from './steps/key-ranges.js'

@@ -4,8 +4,8 @@
  */
 import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
-import { messageOf } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
 import { later, onAbort, systemClock } from './clock.js'
 import { type Launcher, nameOf } from './dispatcher.js'
 import type { History } from './history/database.js'

@@ -1,5 +1,5 @@
 /** What keeps a queued run from starting. The dispatcher decides by it, and the console explains by it. */
-import type { RunRecord } from '../engine/workflows.js'
+import type { RunRecord } from '../engine/reports/workflows.js'
 import type { Entry } from './entry.js'
 import type { Sql } from './history/database.js'
 import { runOf } from './history/records.js'

@@ -1,5 +1,5 @@
 /** What a run's process and its launcher say to each other. */
-import type { Log } from '../engine/log.js'
+import type { Log } from '../engine/diagnostics/log.js'
 import type { ModuleRef } from '../loader.js'
 import type { Outcome, RunStore, Start } from './scope.js'
 

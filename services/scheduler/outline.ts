@@ -1,7 +1,8 @@
 /** A workflow as plain data: all that a scheduler knows of one, since it never loads a user's code itself. */
-import { formatDuration } from '../engine/duration.js'
-import type { Param } from '../engine/params.js'
-import type { ParamSummary } from '../engine/workflows.js'
+
+import type { Param } from '../engine/plan/params.js'
+import type { ParamSummary } from '../engine/reports/workflows.js'
+import { formatDuration } from '../engine/time/duration.js'
 import type { AnyParams, Workflow, WorkflowOptions } from './types.js'
 
 export interface Outline extends Omit<WorkflowOptions<AnyParams>, 'params' | 'lockedParams'> {

@@ -1,4 +1,4 @@
-import { type ParamTexts, refuseUnknownParams, resolveParam } from '../engine/params.js'
+import { type ParamTexts, refuseUnknownParams, resolveParam } from '../engine/plan/params.js'
 import type { AnyParams, ParamValues, Workflow } from './types.js'
 
 /** `values` come typed, from a workflow that runs this one. */

@@ -2,9 +2,9 @@
  * What a person can ask for, from a command or the console. Each request is checked first, which loads the workflow and
  * so is done without the history's lock. It then gives the function that queues its runs.
  */
-import { messageOf, UsageError } from '../engine/errors.js'
-import type { ParamTexts } from '../engine/params.js'
-import type { Interval, RunRecord } from '../engine/workflows.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../engine/plan/params.js'
+import type { Interval, RunRecord } from '../engine/reports/workflows.js'
 import { parseTimestamp } from '../formats/text/parse-time.js'
 import type { Entry } from './entry.js'
 import type { Sql } from './history/database.js'

@@ -3,7 +3,7 @@
  * starts, those that are working finish, and each that waits says when the run should have a process again.
  */
 import { setMaxListeners } from 'node:events'
-import type { Interval } from '../engine/workflows.js'
+import type { Interval } from '../engine/reports/workflows.js'
 import { isS3Url } from '../formats/s3/url.js'
 import { type Clock, onAbort } from './clock.js'
 import type { FileWatch, Sighting } from './steps/file.js'

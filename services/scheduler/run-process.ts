@@ -1,6 +1,6 @@
 /** The inside of a run's process. The history stays with the launcher, which writes for it. */
-import { CancelledError, messageOf } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
+import { CancelledError, messageOf } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
 import { importDefault } from '../loader.js'
 import { systemClock } from './clock.js'
 import type { FromRun, ToRun } from './messages.js'

@@ -1,9 +1,9 @@
 /** Runs one turn of a run: each step when its time comes, with its retries, recorded in the journal. */
 import { setMaxListeners } from 'node:events'
-import { formatDuration } from '../engine/duration.js'
-import { messageOf, TidemarkError } from '../engine/errors.js'
-import { placeInUserCode } from '../engine/user-code.js'
-import type { StepRecord, StepStatus } from '../engine/workflows.js'
+import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
+import { placeInUserCode } from '../engine/diagnostics/user-stack.js'
+import type { StepRecord, StepStatus } from '../engine/reports/workflows.js'
+import { formatDuration } from '../engine/time/duration.js'
 import { onAbort } from './clock.js'
 import { stepContext } from './context.js'
 import { hasFailed, isReached, isRecovered, needsOf } from './graph.js'

@@ -1,7 +1,7 @@
 /** The long-running service: a dispatcher, and the chores around it. */
-import { messageOf } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
-import type { SchedulerHealth } from '../engine/workflows.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
+import type { SchedulerHealth } from '../engine/reports/workflows.js'
 import { type Channel, sendAlerts } from './alerts.js'
 import { Arrivals } from './arrivals.js'
 import type { Catalogue } from './catalogue.js'

@@ -1,7 +1,7 @@
 /** What the runner and its steps work with, and what a run comes to. */
-import { CancelledError, TidemarkError } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
-import type { Interval, RunRecord, StepRecord } from '../engine/workflows.js'
+import { CancelledError, TidemarkError } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
+import type { Interval, RunRecord, StepRecord } from '../engine/reports/workflows.js'
 import type { Clock } from './clock.js'
 import type { Journal, JournalStore, StoredStep } from './journal.js'
 import type { Rest, Wait } from './rest.js'

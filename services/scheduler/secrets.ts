@@ -1,6 +1,6 @@
 /** The secrets that a run could come upon, so that none reaches a log or the history. */
 import { unescape as unescapeQuery } from 'node:querystring'
-import { TidemarkError, UsageError } from '../engine/errors.js'
+import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { secretFrom } from '../formats/secrets.js'
 
 const MASK = '***'

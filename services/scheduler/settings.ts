@@ -1,6 +1,6 @@
 /** The settings file: what an operator changes without touching a workflow's code. */
 import { readFileSync } from 'node:fs'
-import { messageOf, UsageError } from '../engine/errors.js'
+import { messageOf, UsageError } from '../engine/diagnostics/errors.js'
 import { checkKeys, checkWhole } from './checks.js'
 import type { ParamValues, Timing } from './types.js'
 

@@ -1,6 +1,6 @@
 /** The records with which a run starts: new ones, those that a rerun keeps, or its own after a wait or a crash. */
-import { TidemarkError } from '../engine/errors.js'
-import type { StepStatus } from '../engine/workflows.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
+import type { StepStatus } from '../engine/reports/workflows.js'
 import { isRecovered, needsOf } from './graph.js'
 import type { StoredStep } from './journal.js'
 import type { Workflow } from './types.js'

@@ -2,8 +2,8 @@
  * Turns the time that has passed, and other workflows' successes, into runs. Each workflow has a cursor for either, which
  * moves in the transaction that adds the runs: that is why any number of schedulers start each slot once.
  */
-import type { Row } from '../engine/schema.js'
-import type { RunRecord } from '../engine/workflows.js'
+import type { Row } from '../engine/records/schema.js'
+import type { RunRecord } from '../engine/reports/workflows.js'
 import type { Entry, Slots } from './entry.js'
 import type { Sql } from './history/database.js'
 import { addRun, isSlotTaken, type NewRun, raiseAlert } from './history/moves.js'

@@ -1,9 +1,10 @@
 /** What a workflow's author writes, and the plain nodes that the builder makes of it. `P` is the parameters' values. */
-import type { Duration } from '../engine/duration.js'
-import type { Param } from '../engine/params.js'
-import type { TimeRange } from '../engine/plan/gaps.js'
-import type { ReplayReport } from '../engine/report.js'
-import type { Row } from '../engine/schema.js'
+
+import type { TimeRange } from '../engine/plan/missed-input.js'
+import type { Param } from '../engine/plan/params.js'
+import type { Row } from '../engine/records/schema.js'
+import type { ReplayReport } from '../engine/reports/job.js'
+import type { Duration } from '../engine/time/duration.js'
 import type { IfExists } from '../formats/files/formats.js'
 
 declare const output: unique symbol

@@ -1,6 +1,6 @@
 /** Workflows and runs as people and their scripts see them. */
-import type { Row } from '../engine/schema.js'
-import type { RunDetail, StepRecord, WorkflowSummary } from '../engine/workflows.js'
+import type { Row } from '../engine/records/schema.js'
+import type { RunDetail, StepRecord, WorkflowSummary } from '../engine/reports/workflows.js'
 import type { Entry } from './entry.js'
 import type { Sql } from './history/database.js'
 import { countUnmended, lastRunOf } from './history/lists.js'

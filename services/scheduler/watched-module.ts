@@ -1,6 +1,6 @@
 /** One module, loaded again when its files or the settings' parameters change. */
 import { statSync } from 'node:fs'
-import { messageOf } from '../engine/errors.js'
+import { messageOf } from '../engine/diagnostics/errors.js'
 import { findModule, type ModuleRef } from '../loader.js'
 import { type Inspection, inspect, type Question } from './inspect.js'
 

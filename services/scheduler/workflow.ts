@@ -1,9 +1,10 @@
 /** The workflow builder. It only describes steps, and imports nothing heavy; `runner.ts` runs them. */
-import { toLength, toPositiveMillis } from '../engine/duration.js'
-import { UsageError } from '../engine/errors.js'
-import { refuseUnknownParams } from '../engine/params.js'
-import type { ReplayReport } from '../engine/report.js'
-import type { Row } from '../engine/schema.js'
+
+import { UsageError } from '../engine/diagnostics/errors.js'
+import { refuseUnknownParams } from '../engine/plan/params.js'
+import type { Row } from '../engine/records/schema.js'
+import type { ReplayReport } from '../engine/reports/job.js'
+import { toLength, toPositiveMillis } from '../engine/time/duration.js'
 import { checkKeys, checkName, checkWhole } from './checks.js'
 import { inOrder } from './graph.js'
 import type {

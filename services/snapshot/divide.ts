@@ -1,10 +1,10 @@
 /** Shares a snapshot's state out among tasks, or among a replay's buckets, in one pass. */
-import { joinKeyOf, type Key, taskOfKey } from '../engine/keys.js'
+import { joinKeyOf, type Key, taskOfKey } from '../engine/keys/keys.js'
 import type { Plan } from '../engine/plan/plan.js'
 import { EntryCursor, inRound } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { Heap } from '../engine/runs/heap.js'
-import { splitEntryKey } from '../engine/state/owners.js'
+import { splitEntryKey } from '../engine/state/entry-keys.js'
 import { decodeValue } from '../engine/values/codec.js'
 import { outranksOtherTasks } from '../formats/messages/table-keys.js'
 import type { Extent, Spill } from '../store/spill.js'

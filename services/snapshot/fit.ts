@@ -1,7 +1,7 @@
 /** Whether a snapshot can be loaded into a topology, which may have been edited since. The rules are those of an upgrade. */
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { isReference, type Plan } from '../engine/plan/plan.js'
-import { OWED } from '../engine/task/owed-rows.js'
+import { OWED } from '../engine/task/unpublished-rows.js'
 import { type Comparison, compareParts, lostState } from '../upgrade/compare.js'
 import { knownSource, named, storedStages } from '../upgrade/stored-parts.js'
 import type { Description, SavedSource, SavedState } from './snapshot.js'

@@ -3,7 +3,7 @@
  * written last and in one step, so the folder holds the old snapshot or the new one. `docs/stored-formats.md` has the layout.
  */
 import { createHash, randomUUID } from 'node:crypto'
-import { TidemarkError, UsageError } from '../engine/errors.js'
+import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import type { CollectionKind } from '../engine/state/stage-state.js'
 import { openStorage, type Storage } from '../formats/files/storage.js'
 import type { Extent, Spill } from '../store/spill.js'

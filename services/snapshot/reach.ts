@@ -1,7 +1,7 @@
 /** How far back in event time a topic is whole, once retention has taken its oldest records. */
-import { BadValueError } from '../engine/errors.js'
+import { BadValueError } from '../engine/diagnostics/errors.js'
 import type { SourceStep } from '../engine/plan/steps.js'
-import type { Row } from '../engine/schema.js'
+import type { Row } from '../engine/records/schema.js'
 import type { MessageTarget } from '../engine/task/source-input.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
 import { MessageCodecs, SchemaNeeded } from '../formats/messages/codecs.js'

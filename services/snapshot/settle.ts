@@ -3,11 +3,11 @@
  * anything left to do. Their results go into the snapshot, to be published by whatever goes on from it.
  */
 import type { Block } from '../engine/runs/block.js'
-import { Slice } from '../engine/slice.js'
-import { OWED, OwedRowsWriter } from '../engine/task/owed-rows.js'
 import type { ProgressMessage, TaskOptions } from '../engine/task/ports.js'
 import { SOURCES } from '../engine/task/rounds.js'
 import { Task, type TaskSnapshot } from '../engine/task/task.js'
+import { OWED, OwedRowsWriter } from '../engine/task/unpublished-rows.js'
+import { Slice } from '../engine/task/work-slice.js'
 import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import { createCache } from '../store/cache.js'
 import { CachedStore } from '../store/cached-store.js'

@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import { TidemarkError } from '../engine/errors.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
 
 /** Wiping the folder and restoring from the changelog mends it. */
 export class DamagedDiskError extends TidemarkError {

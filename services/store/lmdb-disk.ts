@@ -12,7 +12,7 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import { open, type RootDatabase } from 'lmdb'
-import { messageOf, TidemarkError } from '../engine/errors.js'
+import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
 import { type Digest, mixedChecksum, RunningDigest } from './digest.js'
 import { type Change, DamagedDiskError, type Disk } from './disk.js'

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { messageOf, TidemarkError } from '../engine/errors.js'
+import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
 
 /** Where some bytes are. It is good on every thread, since threads share their descriptors. */
 export type Extent = readonly [descriptor: number, offset: number, length: number]

@@ -6,7 +6,7 @@ import { randomUUID } from 'node:crypto'
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import Database from 'libsql'
-import { messageOf, TidemarkError } from '../engine/errors.js'
+import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
 import { taskFolder } from './disk.js'
 
 const ID = /^[\da-f-]{36}$/

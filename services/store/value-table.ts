@@ -2,7 +2,7 @@
  * A sorted table's values as objects. Every value that is touched stays pinned in a plain Map until the next flush, so that the
  * cache is asked once a key, and the value is encoded once a checkpoint, however many records change it.
  */
-import { stepError } from '../engine/operators/failures.js'
+import { stepError } from '../engine/operators/step-errors.js'
 import type { SortedTable, StateTable } from '../engine/state/store.js'
 import { readValue, writeValue } from '../engine/values/codec.js'
 import { type Cached, ENTRY_OVERHEAD, type StateCache, type StoreCounts } from './cache.js'

@@ -1,8 +1,8 @@
 /** A process's part in a live job. This thread holds its place in the group; its threads run the tasks. */
 
 import { setMaxListeners } from 'node:events'
-import { CancelledError, TidemarkError } from '../engine/errors.js'
-import type { Log } from '../engine/log.js'
+import { CancelledError, TidemarkError } from '../engine/diagnostics/errors.js'
+import type { Log } from '../engine/diagnostics/log.js'
 import { outlineOf } from '../engine/plan/outline.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type {
@@ -14,7 +14,7 @@ import type {
   StateQuery,
   TaskReport,
   WorkerReport,
-} from '../engine/report.js'
+} from '../engine/reports/job.js'
 import { Admin, Cluster, type GroupMember } from '../kafka/index.js'
 import { Bell, unlessAborted } from '../kafka/retry.js'
 import type { Program } from '../program.js'

@@ -1,5 +1,5 @@
-import { UsageError } from '../engine/errors.js'
-import { TOPIC_NAME } from '../engine/operators/addressing.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import { TOPIC_NAME } from '../engine/operators/sink-addressing.js'
 import { checkPlan } from '../engine/plan/checks.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'

@@ -1,4 +1,4 @@
-import type { TaskReport } from '../engine/report.js'
+import type { TaskReport } from '../engine/reports/job.js'
 
 /** What one worker did from its start to its end. */
 export interface RunSummary {

@@ -1,9 +1,9 @@
 /** A job's tasks and topics in memory, on a wall clock that moves only when it is told to. */
 import { checkPlan } from '../engine/plan/checks.js'
 import type { Mode, Plan } from '../engine/plan/plan.js'
-import { Slice } from '../engine/slice.js'
 import { NO_PARTITION } from '../engine/task/source-input.js'
-import { jobProgress, sourcesMetBy } from '../engine/time/quiet.js'
+import { Slice } from '../engine/task/work-slice.js'
+import { jobProgress, sourcesMetBy } from '../engine/time/idleness.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import { createCache } from '../store/cache.js'
 import { Runner } from './runner.js'

@@ -1,9 +1,9 @@
 /** Runs a topology on the real engine, in memory, with no broker and no sleeps. */
 import { asTopology, planOf, type Topology } from '../engine/builder/topology.js'
-import { type Duration, toPositiveMillis } from '../engine/duration.js'
-import { UsageError } from '../engine/errors.js'
-import { keyOfValues, taskOfKey } from '../engine/keys.js'
-import type { AnySchema, Row, Schema } from '../engine/schema.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import { keyOfValues, taskOfKey } from '../engine/keys/keys.js'
+import type { AnySchema, Row, Schema } from '../engine/records/schema.js'
+import { type Duration, toPositiveMillis } from '../engine/time/duration.js'
 import { parseTimestamp } from '../formats/text/parse-time.js'
 import { valueRulesFor } from '../formats/value-rules.js'
 import { Cluster } from './cluster.js'

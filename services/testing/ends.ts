@@ -1,11 +1,11 @@
 /** A test's ends of a topology: what it sends to a source, and what it reads from a sink. */
 
-import { UsageError } from '../engine/errors.js'
-import { fieldReader } from '../engine/generate.js'
-import { keyOfValues, taskOfKey } from '../engine/keys.js'
-import { asHeaders } from '../engine/operators/addressing.js'
+import { UsageError } from '../engine/diagnostics/errors.js'
+import { keyOfValues, taskOfKey } from '../engine/keys/keys.js'
+import { asHeaders } from '../engine/operators/sink-addressing.js'
 import type { SourceStep } from '../engine/plan/steps.js'
-import type { Row } from '../engine/schema.js'
+import type { Row } from '../engine/records/schema.js'
+import { fieldReader } from '../engine/values/codegen.js'
 import { printJson } from '../formats/json/print-any.js'
 import { envelopeOf } from '../formats/messages/message-fields.js'
 import type { Cluster } from './cluster.js'

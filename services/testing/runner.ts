@@ -1,11 +1,11 @@
 /** Runs one real task as a live worker does, a move at a time. Nothing that it writes is seen before its checkpoint. */
 
-import { BadValueError } from '../engine/errors.js'
-import type { Address } from '../engine/operators/addressing.js'
-import { partitionLane, type Stamp } from '../engine/order.js'
+import { BadValueError } from '../engine/diagnostics/errors.js'
+import type { Address } from '../engine/operators/sink-addressing.js'
 import { isReference, type Mode, type Plan } from '../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
-import type { AnySchema, Row } from '../engine/schema.js'
+import { partitionLane, type Stamp } from '../engine/records/order.js'
+import type { AnySchema, Row } from '../engine/records/schema.js'
 import type { SinkTerminal } from '../engine/task/ports.js'
 import { NO_PARTITION, type SourcePartition } from '../engine/task/source-input.js'
 import { Task, type TaskSnapshot } from '../engine/task/task.js'

@@ -1,7 +1,7 @@
 /** What stands in for Kafka: all that has been sent, and all that tasks have committed. A crash loses none of it. */
-import type { Envelope } from '../engine/envelope.js'
+import type { Envelope } from '../engine/records/envelope.js'
+import type { Row } from '../engine/records/schema.js'
 import type { Block } from '../engine/runs/block.js'
-import type { Row } from '../engine/schema.js'
 import type { ProgressMessage } from '../engine/task/ports.js'
 
 export type InputMessage =

@@ -1,9 +1,9 @@
 /** What an edit does to state. A starting worker, `tidemark plan --check`, `tidemark rebuild` and the loading of a snapshot all go by this. */
 import { isDeepStrictEqual } from 'node:util'
 import type { Plan, Stage } from '../engine/plan/plan.js'
-import { shapeChanges } from '../engine/plan/shape.js'
+import { shapeChanges } from '../engine/plan/state-shape.js'
 import { joinsTable, ownerOf, type SourceStep } from '../engine/plan/steps.js'
-import type { AvroRecord } from '../engine/schema.js'
+import type { AvroRecord } from '../engine/records/schema.js'
 import { parseSchema } from '../formats/avro/parse.js'
 import { whyUnreadable } from '../formats/avro/resolve.js'
 import { columnChanges } from './columns.js'

@@ -1,10 +1,10 @@
 /** What is kept beside state to say what it is the state of, in a job's record and in a snapshot alike. */
-import { TidemarkError } from '../engine/errors.js'
-import { fingerprintOfFunctions } from '../engine/plan/functions.js'
+import { TidemarkError } from '../engine/diagnostics/errors.js'
+import { fingerprintOfFunctions } from '../engine/plan/function-fingerprint.js'
 import type { Plan } from '../engine/plan/plan.js'
-import { type Shape, shapeOfSource, shapeOfStage } from '../engine/plan/shape.js'
+import { type Shape, shapeOfSource, shapeOfStage } from '../engine/plan/state-shape.js'
 import { ownerOf, type SourceStep } from '../engine/plan/steps.js'
-import type { AvroRecord } from '../engine/schema.js'
+import type { AvroRecord } from '../engine/records/schema.js'
 import { columnsOf, type StoredColumn } from './columns.js'
 
 /** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */

@@ -1,8 +1,8 @@
 /** Compares a sink's rows with a replay's, by sorting both together by key, time and text. Memory is bounded. */
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { Sorter } from '../batch/merge.js'
+import { sortableNumber, sortableText } from '../engine/keys/sortable.js'
 import type { EntryCursor } from '../engine/runs/block.js'
-import { sortableNumber, sortableText } from '../engine/sortable.js'
 import { readValue, writeValue } from '../engine/values/codec.js'
 import type { Spill } from '../store/spill.js'
 import type { Scope, Way } from './scope.js'

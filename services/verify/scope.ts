@@ -1,7 +1,8 @@
 /** What can be said of a sink's rows. Whatever a healthy job may have written differently from a replay is left out here. */
-import { type Feeder, feedersOf } from '../engine/plan/feeders.js'
-import { gapOf } from '../engine/plan/gaps.js'
+
+import { gapOf } from '../engine/plan/missed-input.js'
 import { isCurrentTable, type Plan, type Stage } from '../engine/plan/plan.js'
+import { type Feeder, feedersOf } from '../engine/plan/sink-inputs.js'
 import type { SinkStep, SourceStep, Step } from '../engine/plan/steps.js'
 import type { Inputs } from './inputs.js'
 import type { Progress } from './progress.js'

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { sortByKey } from '../../services/engine/sort-keys.js'
+import { sortByKey } from '../../services/engine/keys/radix-sort.js'
 
 test.each([
   ['narrow', ['\0', 'a', 'b', 'ÿ']],

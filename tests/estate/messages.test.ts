@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { codec, text, topology } from 'tidemark'
 import { expect, it } from 'vitest'
 import { messageFieldOf } from '../../services/engine/builder/messages.js'
-import { asHeaders } from '../../services/engine/operators/addressing.js'
+import { asHeaders } from '../../services/engine/operators/sink-addressing.js'
 import { audit } from '../operations/support.js'
 import { setUpJob, until } from '../stream/support.js'
 import {

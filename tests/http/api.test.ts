@@ -1,7 +1,7 @@
 import { createServer } from 'node:net'
 import { Ajv2020 } from 'ajv/dist/2020.js'
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
-import { UsageError } from '../../services/engine/errors.js'
+import { UsageError } from '../../services/engine/diagnostics/errors.js'
 import { Decimal } from '../../services/engine/values/decimal.js'
 import { serveJob } from '../../services/http/job/service.js'
 import { DEFAULT_PORT } from '../../services/http/service.js'

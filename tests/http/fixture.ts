@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest'
-import { UsageError } from '../../services/engine/errors.js'
-import { silentLog } from '../../services/engine/log.js'
+import { UsageError } from '../../services/engine/diagnostics/errors.js'
+import { silentLog } from '../../services/engine/diagnostics/log.js'
 import type {
   JobControl,
   JobStatus,
@@ -9,7 +9,7 @@ import type {
   PlanOutline,
   TaskReport,
   WorkerReport,
-} from '../../services/engine/report.js'
+} from '../../services/engine/reports/job.js'
 import { createApp } from '../../services/http/app.js'
 import { jobService } from '../../services/http/job/service.js'
 import type { HttpOptions } from '../../services/http/service.js'

@@ -48,7 +48,7 @@ describe("the server's flags", () => {
 it("logs JSON to standard error, at a level that can change, and without an error's own fields", () => {
   const program = `
     import { createLog } from ${JSON.stringify(resolve('services/cli/logging.ts'))}
-    import { BadValueError } from ${JSON.stringify(resolve('services/engine/errors.ts'))}
+    import { BadValueError } from ${JSON.stringify(resolve('services/engine/diagnostics/errors.ts'))}
     const log = await createLog({ logLevel: 'info' })
     log.debug({}, 'hidden')
     log.level = 'debug'

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, it, onTestFinished } from 'vitest'
-import { partitionOfBytes } from '../../services/engine/murmur2.js'
+import { partitionOfBytes } from '../../services/engine/keys/murmur2.js'
 import { COMPRESSIONS } from '../../services/kafka/config.js'
 import {
   type Feed,

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { Command } from 'commander'
 import { afterAll, describe, expect, it, vi } from 'vitest'
 import { addKafkaFlags, kafkaConfigOf } from '../../services/cli/kafka-flags.js'
-import { UsageError } from '../../services/engine/errors.js'
+import { UsageError } from '../../services/engine/diagnostics/errors.js'
 import { tlsFor } from '../../services/kafka/config.js'
 
 const folder = mkdtempSync(join(tmpdir(), 'tidemark-flags-'))

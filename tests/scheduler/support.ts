@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
-import { silentLog } from '../../services/engine/log.js'
+import { silentLog } from '../../services/engine/diagnostics/log.js'
 import { type Clock, onAbort, systemClock } from '../../services/scheduler/clock.js'
 import type { StoredStep } from '../../services/scheduler/journal.js'
 import { runWorkflow } from '../../services/scheduler/runner.js'

@@ -1,6 +1,6 @@
 /** One seed: a random job, fed and struck at random, and then left in peace until it has the model's answer. */
 import { createHash } from 'node:crypto'
-import { Slice } from '../../services/engine/slice.js'
+import { Slice } from '../../services/engine/task/work-slice.js'
 import { describeSpec } from '../engine/model/lines.js'
 import { isTableStep } from '../engine/model/tables.js'
 import { FAULTS, type FaultName, LOSSES, type Scene } from './faults.js'

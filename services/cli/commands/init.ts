@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import type { Command } from 'commander'
-import { messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
+import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { projectName, scaffold } from '../project/scaffold.js'
 
 const EXAMPLE = `

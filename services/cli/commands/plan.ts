@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { checkPlan } from '../../engine/plan/checks.js'
 import { loadPlan, programOf } from '../../program.js'
 import { jobSettingsOf } from '../../stream/options.js'

@@ -2,8 +2,8 @@ import type { Command } from 'commander'
 import { type ReplayOptions, replay } from '../../batch/api.js'
 import { isTopicBinding } from '../../batch/bindings.js'
 import type { StateOptions } from '../../batch/snapshots.js'
-import { UsageError } from '../../engine/errors.js'
-import type { ReplayReport } from '../../engine/report.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { ReplayReport } from '../../engine/reports/job.js'
 import {
   fileFormatFlag,
   type IfExistsFlags,

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { JobRecord } from '../../stream/job/record.js'
 import { confirm } from '../confirm.js'
 import { flag, switchFlag } from '../flags.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { CancelledError, UsageError } from '../../engine/errors.js'
+import { CancelledError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { HttpServer } from '../../http/service.js'
 import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR, MOST_TASKS, type Start } from '../../stream/settings.js'
 import { countFlag, flag, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags.js'

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import type { Command } from 'commander'
-import { messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
+import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { schemaToFileText } from '../../formats/avro/schema-text.js'
 import { RegistryClient } from '../../formats/registry/client.js'
 import { readSchemas } from '../../formats/schemas/folder.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { placeNumbered } from '../../stream/job/places.js'
 import { confirm } from '../confirm.js'
 import { countFlag, flag, switchFlag } from '../flags.js'

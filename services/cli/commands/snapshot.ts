@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { Manifest } from '../../snapshot/folder.js'
 import { addJsonFlag, type JsonFlags, timeText } from '../job-command.js'
 import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../maintenance.js'

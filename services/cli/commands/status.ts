@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { JobStatus } from '../../engine/report.js'
+import type { JobStatus } from '../../engine/reports/job.js'
 import { placeNumbered } from '../../stream/job/places.js'
 import { isReset, type JobRecord, type Skip } from '../../stream/job/record.js'
 import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { defaultMemory, LEAST_MEMORY } from '../../store/memory.js'
 import type { Fault } from '../../verify/comparison.js'
 import type { SinkVerdict } from '../../verify/sink-audit.js'

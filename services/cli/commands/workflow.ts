@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import { UsageError } from '../../engine/errors.js'
-import { RUN_STATUSES, type RunFilter, type RunRecord } from '../../engine/workflows.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import { RUN_STATUSES, type RunFilter, type RunRecord } from '../../engine/reports/workflows.js'
 import { Catalogue } from '../../scheduler/catalogue.js'
 import type { Entry } from '../../scheduler/entry.js'
 import type { Sql } from '../../scheduler/history/database.js'

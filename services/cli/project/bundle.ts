@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { basename, dirname, join, relative, sep } from 'node:path'
 import { type BuildFailure, build, type Plugin } from 'esbuild'
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { installedPackage, manifestOf } from './packages.js'
 
 /** `modules` are paths by name, all directly under the project's `topologies/`. */

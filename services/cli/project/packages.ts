@@ -1,7 +1,7 @@
 /** Copies the packages that a project needs at run time, as they are installed: npm's layout, pnpm's or a workspace's. */
 import { cpSync, existsSync, readFileSync, realpathSync } from 'node:fs'
 import { dirname, join, relative, sep } from 'node:path'
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 
 type Manifest = Partial<Record<'dependencies' | 'optionalDependencies' | 'peerDependencies', object>> & {
   readonly files?: readonly string[]

@@ -1,10 +1,10 @@
 /** Each aggregate in its plain form. State is plain data, so that it can be stored. Null values never get here. */
 
-import { fieldReader } from '../generate.js'
-import { keyOfValue, keyWithoutLongs } from '../keys.js'
-import { compareOrders, copyOrder, type Order } from '../order.js'
-import type { Row } from '../schema.js'
+import { keyOfValue, keyWithoutLongs } from '../keys/keys.js'
+import { compareOrders, copyOrder, type Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { copyValue } from '../values/codec.js'
+import { fieldReader } from '../values/codegen.js'
 import { Decimal } from '../values/decimal.js'
 import { compareNumerics, type Numeric, toNumeric } from '../values/numeric.js'
 import { addToSum, type ExactSum, emptySum, mergeSums, totalOf } from './exact-sum.js'

@@ -2,7 +2,7 @@
  * The fast path of the common aggregates: a few doubles in a typed array, with no object for each group. Whatever they
  * cannot hold exactly (a bigint, a decimal, a third part of a sum) is refused, and goes to the plain accumulator instead.
  */
-import type { Order } from '../order.js'
+import type { Order } from '../records/order.js'
 import type { Placed } from './accumulators.js'
 import { addToSum, type ExactSum, emptySum, HUGE, roundingError } from './exact-sum.js'
 

@@ -3,11 +3,11 @@
  * value. These sort right after the partial results of their time and key, so that merging folds the repeats, and closing takes
  * them as they pass.
  */
-import type { Key } from '../keys.js'
+import type { Key } from '../keys/keys.js'
+import { parseSortableNumber, sortableNumber } from '../keys/sortable.js'
 import { type Block, byTimeAndKey, copyHead, type EntryCursor, type EntryHead } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Entries } from '../runs/sorted-runs.js'
-import { parseSortableNumber, sortableNumber } from '../sortable.js'
 import type { Aggregation } from './agg.js'
 import type { Columns, PlainStates } from './columns.js'
 import { sortedValues, type Values } from './percentiles.js'

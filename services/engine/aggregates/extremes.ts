@@ -1,5 +1,5 @@
 /** `min` and `max`: of numbers, of times, and of text that its type declares. */
-import { BadValueError } from '../errors.js'
+import { BadValueError } from '../diagnostics/errors.js'
 import { compareNumerics, isNumeric, type Numeric, numberOfText, spellsNumber, toNumeric } from '../values/numeric.js'
 import { compareRanks, rankOf, reversed, sortableRank } from '../values/ranks.js'
 import { millisOfText } from '../values/time-ranks.js'

@@ -2,7 +2,7 @@
  * An approximate distinct count in 16 kB: HyperLogLog, with Ertl's estimator, which needs no table of corrections. A few values
  * are kept as their hashes instead. The state depends only on which values it has had, so neither order nor threads change it.
  */
-import { keyOfValue, keyWithoutLongs } from '../keys.js'
+import { keyOfValue, keyWithoutLongs } from '../keys/keys.js'
 import type { Accumulator } from './accumulators.js'
 
 // Sketches are stored: never change these, or the hash.

@@ -2,7 +2,7 @@
  * Slots by time and key. With tens of thousands of keys the time goes to waiting for memory. A Map follows several
  * pointers for each look-up, where this learns that a key is new from one word of a small table.
  */
-import type { Key } from '../keys.js'
+import type { Key } from '../keys/keys.js'
 
 /** A key, or a number other than NaN, which is made a key only when its entry is written. */
 export type LooseKey = Key | number | bigint

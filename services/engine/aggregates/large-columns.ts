@@ -2,9 +2,9 @@
  * `countDistinct`, `collect` and exact percentiles grow with their input. Past a few items they move to a map under their key, so that a record
  * touches one entry, and a checkpoint logs that one.
  */
-import type { Key } from '../keys.js'
-import { recordCause } from '../order.js'
-import { parseSortableNumber, sortableCount, sortableNumber } from '../sortable.js'
+import type { Key } from '../keys/keys.js'
+import { parseSortableNumber, sortableCount, sortableNumber } from '../keys/sortable.js'
+import { recordCause } from '../records/order.js'
 import type { KeyedMaps, Section } from '../state/keyed-maps.js'
 import type { StageState } from '../state/stage-state.js'
 import type { Placed } from './accumulators.js'

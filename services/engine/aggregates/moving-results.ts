@@ -3,8 +3,8 @@
  * older rows each have the partial result from them on, the newer ones share one, and a result merges two. It is only a
  * cache: it is never stored, and is made again from the rows once the older ones have all gone.
  */
-import type { Order } from '../order.js'
-import type { Row } from '../schema.js'
+import type { Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import type { Aggregation } from './agg.js'
 import { CELLS } from './cells.js'
 import { Partials } from './partials.js'

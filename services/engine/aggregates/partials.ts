@@ -1,10 +1,10 @@
 /** Partial results of one aggregate step, in numbered slots: cells where they fit, and plain states for the rest. */
 import type { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
-import { generate, pathCode } from '../generate.js'
-import type { Order } from '../order.js'
-import type { Row } from '../schema.js'
+import type { Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { copyValue, readValue, writeValue } from '../values/codec.js'
+import { generate, pathCode } from '../values/codegen.js'
 import { toNumeric } from '../values/numeric.js'
 import type { Aggregation } from './agg.js'
 import { CELLS, type Cells } from './cells.js'

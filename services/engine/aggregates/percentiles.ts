@@ -2,7 +2,7 @@
  * Percentiles of doubles, interpolated between the two values around their rank, as SQL's `percentile_cont`. The approximate one is
  * the same of values that are rounded to seven bits, so that there are few to keep, whatever their number and their order.
  */
-import { sortableNumber } from '../sortable.js'
+import { sortableNumber } from '../keys/sortable.js'
 import { toNumeric } from '../values/numeric.js'
 import type { Accumulator } from './accumulators.js'
 import type { Aggregation } from './agg.js'

@@ -2,7 +2,7 @@
  * A percentile over values that lie in a map under their key. It keeps its place among them, and a change moves that by one
  * value at most, so a result reads a few entries however many there are.
  */
-import { parseSortableNumber } from '../sortable.js'
+import { parseSortableNumber } from '../keys/sortable.js'
 import type { CountedItems } from './counted-items.js'
 import { RankPicker } from './rank-picker.js'
 

@@ -1,8 +1,8 @@
-import { generate, literalCode, rowMaker } from '../generate.js'
-import { type Key, valueOfKey, valuesOfKey } from '../keys.js'
-import { asRow } from '../operators/failures.js'
+import { type Key, valueOfKey, valuesOfKey } from '../keys/keys.js'
+import { asRow } from '../operators/step-errors.js'
 import type { AggregateStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import type { Row } from '../records/schema.js'
+import { generate, literalCode, rowMaker } from '../values/codegen.js'
 import { CELLS } from './cells.js'
 import type { Partials } from './partials.js'
 

@@ -2,11 +2,12 @@
  * Each aggregate over a table, where rows are also taken back. A sender gathers a group's `Change`, and the group's task applies
  * it to the `State`. Both are plain data. Null values never get here.
  */
-import { fieldReader } from '../generate.js'
-import { type Key, keyOfValue, keyWithoutLongs } from '../keys.js'
-import { Stamp } from '../order.js'
-import type { Row } from '../schema.js'
+
+import { type Key, keyOfValue, keyWithoutLongs } from '../keys/keys.js'
+import { Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { copyValue } from '../values/codec.js'
+import { fieldReader } from '../values/codegen.js'
 import { toNumeric } from '../values/numeric.js'
 import { sortableRank } from '../values/ranks.js'
 import type { Accumulator } from './accumulators.js'

@@ -1,6 +1,6 @@
-import { generate, pathCode } from '../generate.js'
-import { Stamp } from '../order.js'
-import type { Row } from '../schema.js'
+import { Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
+import { generate, pathCode } from '../values/codegen.js'
 import { isNumeric } from '../values/numeric.js'
 import type { Aggregation } from './agg.js'
 

@@ -1,6 +1,6 @@
 /** Checks the columns and the order that a step is given against its rows. */
 import type { Aggregation } from '../aggregates/agg.js'
-import { UsageError } from '../errors.js'
+import { UsageError } from '../diagnostics/errors.js'
 import type { AggregateStep, SortField } from '../plan/steps.js'
 import { checkFields, type Flow, listOf } from './flow.js'
 

@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js'
-import type { AnySchema } from '../schema.js'
+import { UsageError } from '../diagnostics/errors.js'
+import type { AnySchema } from '../records/schema.js'
 import { fieldNamesOf, typeAt } from '../types/value-type.js'
 import type { Graph } from './graph.js'
 

@@ -1,8 +1,9 @@
 /** A source's options for topics that others own: its message field, and which topics it reads. */
-import { UsageError } from '../errors.js'
-import { checkOptions } from '../options.js'
+
+import { checkOptions } from '../diagnostics/check-options.js'
+import { UsageError } from '../diagnostics/errors.js'
 import type { MessageField } from '../plan/message-field.js'
-import type { AnySchema, Schema } from '../schema.js'
+import type { AnySchema, Schema } from '../records/schema.js'
 import { typeOfSchema } from '../types/schema-type.js'
 import { asRecord } from '../types/value-type.js'
 

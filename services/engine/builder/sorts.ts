@@ -1,4 +1,4 @@
-import { UsageError } from '../errors.js'
+import { UsageError } from '../diagnostics/errors.js'
 import type { SortStep } from '../plan/steps.js'
 import { sortFieldsOf } from './columns.js'
 import type { Flow } from './flow.js'

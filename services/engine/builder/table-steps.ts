@@ -1,9 +1,9 @@
 /** Adds the stateful steps that give a table. */
 import type { Aggregation } from '../aggregates/agg.js'
-import { UsageError } from '../errors.js'
-import { checkOptions } from '../options.js'
+import { checkOptions } from '../diagnostics/check-options.js'
+import { UsageError } from '../diagnostics/errors.js'
 import type { TableStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import type { Row } from '../records/schema.js'
 import { fieldNamesOf } from '../types/value-type.js'
 import { columnsOf, sortFieldsOf } from './columns.js'
 import { checkFields, type Flow, needsStream } from './flow.js'

@@ -1,6 +1,6 @@
 import type { Aggregator, Field, TakesBack } from '../aggregates/agg.js'
 import type { ToStreamStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import type { Row } from '../records/schema.js'
 import { attach, checkFields, type Flow, flowOf, handleOf, needsStream } from './flow.js'
 import type { AnyJoinOptions, JoinOperator } from './joins.js'
 import { merging, Rows } from './rows.js'

@@ -1,8 +1,8 @@
 /** The options and row types of the builder. */
 import type { Aggregator, Field, ValueAt } from '../aggregates/agg.js'
-import type { Duration } from '../duration.js'
 import type { FieldType, ProcessContext } from '../plan/steps.js'
-import type { Format, Schema } from '../schema.js'
+import type { Format, Schema } from '../records/schema.js'
+import type { Duration } from '../time/duration.js'
 import type { FixedWindow } from '../time/windows.js'
 import type { Decimal } from '../values/decimal.js'
 

@@ -1,9 +1,9 @@
 /** Joins a record with its table's row as of the record's time. At equal times the table's rows have come first. */
-import { holdsNull } from '../keys.js'
-import { NANOSECOND_LANES, nanosOf, type Order } from '../order.js'
+import { holdsNull } from '../keys/keys.js'
 import type { JoinReach, JoinStep } from '../plan/steps.js'
+import { NANOSECOND_LANES, nanosOf, type Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { SECOND_INPUT } from '../runs/block.js'
-import type { Row } from '../schema.js'
 import { latestRowBefore } from '../time/tombstone.js'
 import { joinRows } from './join-rows.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'

@@ -4,18 +4,18 @@
  */
 import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { formatDuration } from '../duration.js'
-import { copyEnvelope } from '../envelope.js'
-import { messageOf } from '../errors.js'
-import { Limiter } from '../limiter.js'
-import { recordCause, Stamp } from '../order.js'
+import { messageOf } from '../diagnostics/errors.js'
 import type { CallStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import { copyEnvelope } from '../records/envelope.js'
+import { recordCause, Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
+import { Limiter } from '../task/semaphore.js'
+import { formatDuration } from '../time/duration.js'
 import { copyValue, encodeValue } from '../values/codec.js'
-import { rowExtender } from '../values/shape.js'
-import { stepError } from './failures.js'
+import { rowExtender } from '../values/row-shape.js'
 import type { Push } from './operator.js'
 import type { StepCounts } from './step-counts.js'
+import { stepError } from './step-errors.js'
 
 const LONGEST_BACKOFF = 30_000
 

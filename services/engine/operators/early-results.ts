@@ -4,17 +4,17 @@ import { type LargeColumns, largeColumnsOf } from '../aggregates/large-columns.j
 import { Partials } from '../aggregates/partials.js'
 import { ResultRows } from '../aggregates/result-rows.js'
 import type { ByteWriter } from '../bytes/writer.js'
-import type { Key } from '../keys.js'
+import type { Key } from '../keys/keys.js'
+import { parseSortableNumber, sortableNumber } from '../keys/sortable.js'
 import type { AggregateStep } from '../plan/steps.js'
+import type { Row } from '../records/schema.js'
 import { type Block, EntryCursor } from '../runs/block.js'
-import type { Row } from '../schema.js'
-import { parseSortableNumber, sortableNumber } from '../sortable.js'
-import { entryKey, splitEntryKey } from '../state/owners.js'
+import { entryKey, splitEntryKey } from '../state/entry-keys.js'
 import type { SortedTable } from '../state/store.js'
 import { endsHolding, type WindowMath } from '../time/window-math.js'
 import { Emitter } from './emitter.js'
-import { stepError } from './failures.js'
 import type { OperatorContext } from './operator.js'
+import { stepError } from './step-errors.js'
 
 /** Roughly, for the room that deleting one frees. */
 const RESULT_BYTES = 40

@@ -1,10 +1,10 @@
-import { unpackHeaders } from '../envelope.js'
-import type { Key } from '../keys.js'
-import { DERIVED_LANE, keyCause, NANOSECOND_LANES, nanosOf, type Order, recordCause, Stamp } from '../order.js'
+import type { Key } from '../keys/keys.js'
+import { sortableText } from '../keys/sortable.js'
 import { ownerOf } from '../plan/steps.js'
+import { unpackHeaders } from '../records/envelope.js'
+import { DERIVED_LANE, keyCause, NANOSECOND_LANES, nanosOf, type Order, recordCause, Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { type EntryCursor, HAS_HEADERS } from '../runs/block.js'
-import type { Row } from '../schema.js'
-import { sortableText } from '../sortable.js'
 import type { OperatorContext, Push, PushChange } from './operator.js'
 
 /** Gives a step's results their place in the order: time, step name, cause. Causes are empty where nothing looks at them. */

@@ -1,22 +1,22 @@
 /** Steps that work on a key's whole window, or whole bounded input, at once: a function over groups, and window joins. */
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
-import { fieldReader } from '../generate.js'
-import { holdsNull } from '../keys.js'
+import { holdsNull } from '../keys/keys.js'
+import { sortableCount, sortableNumber } from '../keys/sortable.js'
 import type { GroupsStep, JoinStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
-import { sortableCount, sortableNumber } from '../sortable.js'
+import type { Row } from '../records/schema.js'
 import { emptyList, isEmpty, type List, type Lists, WALKED } from '../state/lists.js'
 import { windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
 import { typeAt } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
+import { fieldReader } from '../values/codegen.js'
 import { compareRanks, rankOf, ranksAsText } from '../values/ranks.js'
-import { rowExtender } from '../values/shape.js'
-import { asRow, refusePromise } from './failures.js'
+import { rowExtender } from '../values/row-shape.js'
 import { joinRows } from './join-rows.js'
 import { type ClosedWindow, closingWindow, type OpenWindows, openWindows, removeClosed } from './open-windows.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
+import { asRow, refusePromise } from './step-errors.js'
 
 type Sides = List<Row>[]
 

@@ -1,7 +1,7 @@
 /** Joins a left row with the right rows from `lower` to `upper` after it. Each side keeps its rows while a match can come. */
-import { holdsNull } from '../keys.js'
+import { holdsNull } from '../keys/keys.js'
 import type { JoinStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import type { Row } from '../records/schema.js'
 import { emptyList, isEmpty, type List } from '../state/lists.js'
 import { joinRows } from './join-rows.js'
 import type { OperatorContext } from './operator.js'

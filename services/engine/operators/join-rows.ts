@@ -1,7 +1,7 @@
-import { fieldReader, rowMaker } from '../generate.js'
 import type { JoinStep, TableJoinStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
-import { rowExtender } from '../values/shape.js'
+import type { Row } from '../records/schema.js'
+import { fieldReader, rowMaker } from '../values/codegen.js'
+import { rowExtender } from '../values/row-shape.js'
 
 /** A join's results: the left row's fields, with the right row nested in one more. */
 export interface JoinRows {

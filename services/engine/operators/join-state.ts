@@ -1,7 +1,7 @@
 /** What a join or a coGroup does with each entry's key before it looks at its state. */
 
-import type { Key } from '../keys.js'
-import { decimalSpellingsOf, joinKeyOf } from '../keys.js'
+import type { Key } from '../keys/keys.js'
+import { decimalSpellingsOf, joinKeyOf } from '../keys/keys.js'
 import type { StateTable } from '../state/store.js'
 import type { CheckKey } from '../types/join-keys.js'
 import { keyChecker, keyTypesOf } from '../types/join-keys.js'

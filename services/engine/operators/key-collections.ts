@@ -2,12 +2,13 @@
  * The maps and lists of one key of a `process`. Each is a section of the key's map in the store, and has a head in the key's
  * value. Entries with a time to live are also listed in one more section, by when they expire.
  */
-import { toPositiveMillis } from '../duration.js'
-import { type Key, keyOfValue, keyWithoutLongs, valueOfKey } from '../keys.js'
-import type { CollectionOptions, EntryRange, MapKey, StateList, StateMap } from '../plan/collections.js'
-import { parseSortableNumber, SORTABLE_NUMBER_LENGTH, sortableNumber, sortableText } from '../sortable.js'
+
+import { type Key, keyOfValue, keyWithoutLongs, valueOfKey } from '../keys/keys.js'
+import { parseSortableNumber, SORTABLE_NUMBER_LENGTH, sortableNumber, sortableText } from '../keys/sortable.js'
+import type { CollectionOptions, EntryRange, MapKey, StateList, StateMap } from '../plan/process-collections.js'
 import type { KeyedMaps, Section } from '../state/keyed-maps.js'
 import type { ScanRange } from '../state/store.js'
+import { toPositiveMillis } from '../time/duration.js'
 
 export interface Head {
   readonly kind: 'map' | 'list'

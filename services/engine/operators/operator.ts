@@ -1,12 +1,12 @@
 /** The one contract between a task and what runs after a shuffle. Live runs, replays and the test driver all use it. */
 import type { Layouts } from '../aggregates/columns.js'
-import type { Key } from '../keys.js'
-import type { Stamp } from '../order.js'
+import type { Key } from '../keys/keys.js'
 import type { Mode, Stage } from '../plan/plan.js'
+import type { Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import type { Block } from '../runs/block.js'
-import type { Row } from '../schema.js'
-import type { Slice } from '../slice.js'
 import type { StageState } from '../state/stage-state.js'
+import type { Slice } from '../task/work-slice.js'
 import type { ValueRules } from '../values/rules.js'
 
 export type Push = (row: Row, stamp: Stamp) => void

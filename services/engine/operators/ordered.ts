@@ -2,21 +2,21 @@
  * Runs an ordered step. Records wait in sorted runs until the watermark has passed them, and then run in one order with the
  * timers. So a step's logic is written as if all its input had arrived sorted.
  */
-import type { Key } from '../keys.js'
-import type { Order } from '../order.js'
+import type { Key } from '../keys/keys.js'
+import type { Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { type Block, type EntryCursor, type EntryHead, inEventOrder, SECOND_INPUT, TIMER } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import { Heap } from '../runs/heap.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
-import type { Row } from '../schema.js'
-import { Slice } from '../slice.js'
 import type { StateTable } from '../state/store.js'
+import { Slice } from '../task/work-slice.js'
 import { END_OF_INPUT } from '../time/window-math.js'
 import { Emitter } from './emitter.js'
-import { stepError } from './failures.js'
 import type { JoinStateKeys } from './join-state.js'
 import { joinKeysOf } from './join-state.js'
 import type { Clock, Operator, OperatorContext, PlacedRow } from './operator.js'
+import { stepError } from './step-errors.js'
 
 export interface OrderedLogic<S> {
   /** How far before the record or timer that causes it a result's time may be. */

@@ -1,15 +1,16 @@
 /** The user's own keyed logic, with its state, timers and time to live. */
-import { rowMaker } from '../generate.js'
-import { valuesOfKey } from '../keys.js'
-import type { CollectionOptions, MapKey, StateList, StateMap } from '../plan/collections.js'
+
+import { valuesOfKey } from '../keys/keys.js'
+import { sortableCount } from '../keys/sortable.js'
+import type { CollectionOptions, MapKey, StateList, StateMap } from '../plan/process-collections.js'
 import type { ProcessContext, ProcessStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
-import { sortableCount } from '../sortable.js'
-import { asRow, refusePromise } from './failures.js'
+import type { Row } from '../records/schema.js'
+import { rowMaker } from '../values/codegen.js'
 import { type Heads, KeyCollections, type Stored } from './key-collections.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
 import { StateSchemas } from './state-schemas.js'
+import { asRow, refusePromise } from './step-errors.js'
 
 interface State {
   value: unknown

@@ -1,18 +1,18 @@
 /** Joins records with a table that has no time. They wait until the table has been read to its end, and after that for nothing. */
-import { holdsNull, type Key } from '../keys.js'
-import { compareOrders, copyOrder, type Order } from '../order.js'
+import { holdsNull, type Key } from '../keys/keys.js'
 import type { JoinStep } from '../plan/steps.js'
+import { compareOrders, copyOrder, type Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { type Block, byRound, EntryCursor, inEventOrder, LATE, REMOVAL, SECOND_INPUT } from '../runs/block.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
-import type { Row } from '../schema.js'
-import type { Slice } from '../slice.js'
 import type { StateTable } from '../state/store.js'
+import type { Slice } from '../task/work-slice.js'
 import { Emitter } from './emitter.js'
-import { stepError } from './failures.js'
 import { type JoinRows, joinRows } from './join-rows.js'
 import type { JoinStateKeys } from './join-state.js'
 import { joinKeysOf } from './join-state.js'
 import type { Clock, Operator, OperatorContext } from './operator.js'
+import { stepError } from './step-errors.js'
 
 /** A deleted row keeps its order, so that an earlier row that arrives later does not bring it back. */
 interface Latest {

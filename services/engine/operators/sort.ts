@@ -1,16 +1,16 @@
 /** `orderBy` and `limit`. Each sender sorts its own rows into blocks, and one task merges them when the input has ended. */
-import { keyOfValues } from '../keys.js'
-import { compareOrders } from '../order.js'
+import { keyOfValues } from '../keys/keys.js'
+import { sortableCount } from '../keys/sortable.js'
 import type { SortStep } from '../plan/steps.js'
+import { compareOrders } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import type { Block, CompareEntries } from '../runs/block.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
-import type { Row } from '../schema.js'
-import type { Slice } from '../slice.js'
-import { sortableCount } from '../sortable.js'
 import type { Note } from '../state/store.js'
+import type { Slice } from '../task/work-slice.js'
 import { Emitter } from './emitter.js'
-import { stepError } from './failures.js'
 import type { Clock, Operator, OperatorContext } from './operator.js'
+import { stepError } from './step-errors.js'
 
 /** All the rows have it, so they meet in one task, and a replay writes them in the order that they come. */
 export const SORTED_KEY = keyOfValues([])

@@ -1,4 +1,4 @@
-import type { AnySchema, Row } from '../schema.js'
+import type { AnySchema, Row } from '../records/schema.js'
 import type { Note } from '../state/store.js'
 import type { OperatorContext } from './operator.js'
 

@@ -1,10 +1,11 @@
 /** Each of these wraps the push that follows it. Only the user's own function is guarded, not what comes after. */
+
+import { sortableCount } from '../keys/sortable.js'
 import type { FunctionStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
-import { sortableCount } from '../sortable.js'
-import { asRow, FunctionError, refusePromise } from './failures.js'
+import type { Row } from '../records/schema.js'
 import type { Push } from './operator.js'
 import type { StepCounts } from './step-counts.js'
+import { asRow, FunctionError, refusePromise } from './step-errors.js'
 
 export function mapping({ id, apply }: Pick<FunctionStep, 'id' | 'apply'>, counts: StepCounts, next: Push): Push {
   return (row, stamp) => {

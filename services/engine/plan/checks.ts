@@ -1,5 +1,5 @@
 /** What a plan must have before it can run in a mode. Each refusal says what to add. */
-import { UsageError } from '../errors.js'
+import { UsageError } from '../diagnostics/errors.js'
 import { firstTimeDependent, type Mode, type Plan, type Stage, stagesAfter, tableEndsOf } from './plan.js'
 import { type KeyedStep, ownerOf, type SourceStep, tableKeyOf } from './steps.js'
 

@@ -1,5 +1,5 @@
 /** The field in which a source shows its messages' keys, headers and places, and where such fields are in later rows. */
-import type { AnySchema, AvroRecord } from '../schema.js'
+import type { AnySchema, AvroRecord } from '../records/schema.js'
 import { typeOfSchema } from '../types/schema-type.js'
 import type { ValueType } from '../types/value-type.js'
 import { asRecord, EPOCH_MILLIS, orNull, recordType } from '../types/value-type.js'

@@ -1,8 +1,8 @@
-import { formatDuration } from '../duration.js'
-import type { PlanOutline } from '../report.js'
+import type { PlanOutline } from '../reports/job.js'
+import { formatDuration } from '../time/duration.js'
 import { describeWindow } from '../time/windows.js'
 import type { Plan } from './plan.js'
-import { describeOrder } from './shape.js'
+import { describeOrder } from './state-shape.js'
 import { isKeyed, type JoinReach, type Step } from './steps.js'
 
 export function outlineOf(plan: Plan): PlanOutline {

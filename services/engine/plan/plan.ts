@@ -1,9 +1,9 @@
 /** A topology with its parameters applied: its steps, and the stages that they fall into. */
-import { UsageError } from '../errors.js'
+import { UsageError } from '../diagnostics/errors.js'
 import { isFixed } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
-import type { Sightings } from './sightings.js'
-import { sightingsOf } from './sightings.js'
+import type { Sightings } from './missing-fields.js'
+import { sightingsOf } from './missing-fields.js'
 import { isKeyed, isTableStep, type KeyedStep, merges, type SinkStep, type SourceStep, type Step } from './steps.js'
 
 /** In a bounded run, which a replay is, time stands still until the input ends. */

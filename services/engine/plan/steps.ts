@@ -1,12 +1,12 @@
 /** The steps of a plan: tagged plain data, apart from the user's functions. The builder makes them and `wiring` runs them. */
 
 import type { Aggregation } from '../aggregates/agg.js'
-import type { AnySchema, Format, Row } from '../schema.js'
+import type { AnySchema, Format, Row } from '../records/schema.js'
 import type { FixedWindow, Window } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
-import type { CollectionOptions, MapKey, StateList, StateMap } from './collections.js'
 import type { MessageField } from './message-field.js'
-import type { Sightings } from './sightings.js'
+import type { Sightings } from './missing-fields.js'
+import type { CollectionOptions, MapKey, StateList, StateMap } from './process-collections.js'
 
 interface StepBase {
   /** `source:NAME`, `sink:NAME`, a stateful step's name, or `map#3`. Only names are ever stored. */

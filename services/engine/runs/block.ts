@@ -7,11 +7,11 @@
  */
 import { ByteReader } from '../bytes/reader.js'
 import { ByteWriter } from '../bytes/writer.js'
-import type { Key } from '../keys.js'
-import { compareOrders, nanosOf, type Order } from '../order.js'
-import type { Row } from '../schema.js'
+import type { Key } from '../keys/keys.js'
+import { compareOrders, nanosOf, type Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { readText, readValue } from '../values/codec.js'
-import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/shape.js'
+import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/row-shape.js'
 
 export type Block = Buffer
 

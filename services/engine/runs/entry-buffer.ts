@@ -1,10 +1,10 @@
 import { ByteWriter } from '../bytes/writer.js'
-import { type Envelope, packHeaders } from '../envelope.js'
-import type { Key } from '../keys.js'
-import type { Order } from '../order.js'
-import type { Row } from '../schema.js'
+import type { Key } from '../keys/keys.js'
+import { type Envelope, packHeaders } from '../records/envelope.js'
+import type { Order } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { encodeValue, writeText } from '../values/codec.js'
-import { PLAIN_SHAPE, type Shape, shapeOf } from '../values/shape.js'
+import { PLAIN_SHAPE, type Shape, shapeOf } from '../values/row-shape.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */

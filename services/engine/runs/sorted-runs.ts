@@ -3,9 +3,9 @@
  * read. A block is logged once and deleted whole, and each run's cursor is saved, so a restore brings nothing back.
  */
 
-import type { Key } from '../keys.js'
-import type { Slice } from '../slice.js'
+import type { Key } from '../keys/keys.js'
 import type { BlockTable, Note, ScanRange, StateStore } from '../state/store.js'
+import type { Slice } from '../task/work-slice.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead, inRound } from './block.js'
 import { BLOCK_BYTES, EntryBuffer } from './entry-buffer.js'
 import { Heap } from './heap.js'

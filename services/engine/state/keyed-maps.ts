@@ -1,8 +1,8 @@
 /** An ordered map under each key, stored entry by entry. Values go in and come out as copies. */
 import type { ByteWriter } from '../bytes/writer.js'
-import type { Key } from '../keys.js'
+import type { Key } from '../keys/keys.js'
 import { readValue, writeValue } from '../values/codec.js'
-import { entryKey, pastPrefix } from './owners.js'
+import { entryKey, pastPrefix } from './entry-keys.js'
 import type { ScanRange, SortedTable } from './store.js'
 
 /** Up to so many entries are deleted one by one, so that cleared ranges stay few. */

@@ -1,7 +1,7 @@
 /** Lists in a key's state that may grow without bound. All but the newest items are kept in chunks, each an entry of its own. */
-import type { Key } from '../keys.js'
-import { sortableCount } from '../sortable.js'
-import { entryKey } from './owners.js'
+import type { Key } from '../keys/keys.js'
+import { sortableCount } from '../keys/sortable.js'
+import { entryKey } from './entry-keys.js'
 import type { StateTable } from './store.js'
 
 interface Chunks {

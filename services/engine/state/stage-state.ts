@@ -2,12 +2,12 @@
  * A stage's state, as the named collections that its operator declares. The store, the changelog, the state API, the metrics
  * and snapshots work from these alone. Every entry but a note belongs to one key, which its place in the collection gives.
  */
-import type { Key } from '../keys.js'
+import type { Key } from '../keys/keys.js'
 import type { Block } from '../runs/block.js'
 import { type RunsOptions, SortedRuns } from '../runs/sorted-runs.js'
+import { ownersIn } from './entry-keys.js'
 import { KeyedMaps } from './keyed-maps.js'
 import { Lists } from './lists.js'
-import { ownersIn } from './owners.js'
 import type { Note, ScanRange, SortedTable, StateStore, StateTable } from './store.js'
 
 export type CollectionKind = 'values' | 'maps' | 'lists' | 'runs'

@@ -2,15 +2,15 @@
 import { Columns } from '../aggregates/columns.js'
 import { CountedItems } from '../aggregates/counted-items.js'
 import type { TableColumn } from '../aggregates/table-columns.js'
-import { rowMaker } from '../generate.js'
-import { type Key, valuesOfKey } from '../keys.js'
+import { type Key, valuesOfKey } from '../keys/keys.js'
+import { sortableCount } from '../keys/sortable.js'
 import type { OperatorContext } from '../operators/operator.js'
 import type { TableAggregateStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
-import { sortableCount } from '../sortable.js'
+import type { Row } from '../records/schema.js'
 import { readValue, writeValue } from '../values/codec.js'
-import { NOT_REPEATABLE } from './changes.js'
-import type { KeyLogic, TableScope } from './key-by-key.js'
+import { rowMaker } from '../values/codegen.js'
+import { NOT_REPEATABLE } from './change-entries.js'
+import type { KeyLogic, TableScope } from './table-operator.js'
 
 /** A group's state, or a change to it: its number of rows, and a part for each column's id. */
 export type Group = [rows: number, columns: unknown[]]

@@ -2,18 +2,18 @@
  * Joins two tables. Both sides' rows are kept under the key that they are joined on, and a change to one side is paired with the
  * other side's rows as it reads them, so a key with a million rows needs no more memory than one with two.
  */
-import { holdsNull, joinKeyOf, type Key, keyOfValues, valuesOfKey } from '../keys.js'
+import { holdsNull, joinKeyOf, type Key, keyOfValues, valuesOfKey } from '../keys/keys.js'
 import { type JoinRows, joinRows } from '../operators/join-rows.js'
 import type { OperatorContext, PlacedRow } from '../operators/operator.js'
 import type { TableJoinStep } from '../plan/steps.js'
+import type { Row } from '../records/schema.js'
 import type { EntryCursor } from '../runs/block.js'
-import type { Row } from '../schema.js'
-import { entryKey, pastPrefix, splitEntryKey } from '../state/owners.js'
+import { entryKey, pastPrefix, splitEntryKey } from '../state/entry-keys.js'
 import type { SortedTable } from '../state/store.js'
 import { type CheckKey, keyChecker } from '../types/join-keys.js'
-import { LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from './changes.js'
-import type { KeyLogic, TableScope } from './key-by-key.js'
+import { LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from './change-entries.js'
 import { PackedRows, unpack } from './packed-rows.js'
+import type { KeyLogic, TableScope } from './table-operator.js'
 
 type Keyed = readonly [key: Key, row: Row]
 

@@ -4,17 +4,17 @@
  */
 import type { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
-import { joinKeyOf, type Key } from '../keys.js'
+import { joinKeyOf, type Key } from '../keys/keys.js'
 import type { OperatorContext, PlacedRow } from '../operators/operator.js'
-import { compareOrders, copyOrder, NANOSECOND_LANES, type Order } from '../order.js'
 import type { LatestStep } from '../plan/steps.js'
+import { compareOrders, copyOrder, NANOSECOND_LANES, type Order } from '../records/order.js'
 import { type EntryCursor, REMOVAL, TRUNCATION } from '../runs/block.js'
 import type { Note, SortedTable } from '../state/store.js'
 import { isBeforeTruncation } from '../time/log-position.js'
 import { latestRowBefore } from '../time/tombstone.js'
 import { readText, readValue, writeText, writeValue } from '../values/codec.js'
-import type { KeyLogic, TableScope } from './key-by-key.js'
 import { isSamePacked, type PackedRow, PackedRows, unpack } from './packed-rows.js'
+import type { KeyLogic, TableScope } from './table-operator.js'
 
 /** The last of a partition's tombstones in a table with a time, with the greatest of their times. */
 type Tombstone = [lane: number, seq: number, time: number]

@@ -1,11 +1,11 @@
 /** Rows in the store as they come from the shuffle: the id of their shape, then their values, which need no decoding on the way. */
 import type { ByteReader } from '../bytes/reader.js'
 import { ByteWriter } from '../bytes/writer.js'
-import { partitionOfText } from '../murmur2.js'
-import type { Row } from '../schema.js'
+import { partitionOfText } from '../keys/murmur2.js'
+import type { Row } from '../records/schema.js'
 import type { StageState } from '../state/stage-state.js'
 import type { Note } from '../state/store.js'
-import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/shape.js'
+import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/row-shape.js'
 
 /** A row's values, in a block or a page. */
 export interface PackedRow {

@@ -1,7 +1,7 @@
 /** Brings a join's old and new row of each key together, so that a row that has only moved is never seen to be gone. */
-import type { Row } from '../schema.js'
-import { readChange } from './changes.js'
-import type { KeyLogic, TableScope } from './key-by-key.js'
+import type { Row } from '../records/schema.js'
+import { readChange } from './change-entries.js'
+import type { KeyLogic, TableScope } from './table-operator.js'
 
 type Work = { before: Row | null; after: Row | null }
 

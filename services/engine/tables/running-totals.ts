@@ -4,12 +4,12 @@ import { largeColumnsOf } from '../aggregates/large-columns.js'
 import { Partials } from '../aggregates/partials.js'
 import { ResultRows } from '../aggregates/result-rows.js'
 import type { ByteWriter } from '../bytes/writer.js'
-import type { Key } from '../keys.js'
+import type { Key } from '../keys/keys.js'
 import type { OperatorContext } from '../operators/operator.js'
 import type { AggregateStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import type { Row } from '../records/schema.js'
 import { END_OF_INPUT } from '../time/window-math.js'
-import type { KeyLogic, TableScope } from './key-by-key.js'
+import type { KeyLogic, TableScope } from './table-operator.js'
 
 interface Work {
   before: Row | null

@@ -1,18 +1,18 @@
 /** The first rows of each group. All rows are kept in order, so that the next can move up when one goes. */
 import { CountedItems, type Leaders, noLeaders } from '../aggregates/counted-items.js'
-import { fieldReader } from '../generate.js'
-import { type Key, keyOfValues, valuesOfKey } from '../keys.js'
+import { type Key, keyOfValues, valuesOfKey } from '../keys/keys.js'
 import type { OperatorContext } from '../operators/operator.js'
 import type { Stage } from '../plan/plan.js'
 import type { TopStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import type { Row } from '../records/schema.js'
 import { typeAt } from '../types/value-type.js'
 import { readValue, writeValue } from '../values/codec.js'
+import { fieldReader } from '../values/codegen.js'
+import { sameValue } from '../values/equality.js'
 import { rankOf, ranksAsText, sortableRank } from '../values/ranks.js'
-import { sameValue } from '../values/same.js'
-import { rowExtender } from '../values/shape.js'
-import { readChange } from './changes.js'
-import type { KeyLogic, TableScope } from './key-by-key.js'
+import { rowExtender } from '../values/row-shape.js'
+import { readChange } from './change-entries.js'
+import type { KeyLogic, TableScope } from './table-operator.js'
 
 interface Work {
   readonly before: readonly Row[]

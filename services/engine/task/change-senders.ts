@@ -2,23 +2,32 @@
 import { Columns } from '../aggregates/columns.js'
 import type { TableColumn } from '../aggregates/table-columns.js'
 import { valueCheck } from '../aggregates/value-check.js'
-import { BadValueError } from '../errors.js'
-import { fieldReader } from '../generate.js'
-import { holdsNull, joinKeyOf, type Key, keyOfValue, keyOfValues, keyReader, textOfKey, valuesOfKey } from '../keys.js'
-import { refusal, stepError } from '../operators/failures.js'
-import { Stamp } from '../order.js'
+import { BadValueError } from '../diagnostics/errors.js'
+import {
+  holdsNull,
+  joinKeyOf,
+  type Key,
+  keyOfValue,
+  keyOfValues,
+  keyReader,
+  textOfKey,
+  valuesOfKey,
+} from '../keys/keys.js'
+import { refusal, stepError } from '../operators/step-errors.js'
 import { stagesAfter } from '../plan/plan.js'
 import { isTableStep, ownerOf, type TableAggregateStep, type TableJoinStep, type TableStep } from '../plan/steps.js'
-import type { Row } from '../schema.js'
+import { Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import type { Group } from '../tables/aggregate.js'
-import { BOTH_ROWS, LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from '../tables/changes.js'
-import { entryOrderOf } from '../tables/key-by-key.js'
+import { BOTH_ROWS, LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from '../tables/change-entries.js'
+import { entryOrderOf } from '../tables/table-operator.js'
 import { rankReader } from '../tables/top.js'
 import { keyChecker, meetingKeys } from '../types/join-keys.js'
 import { encodeValue, writeValue } from '../values/codec.js'
-import { sameValue } from '../values/same.js'
-import { PLAIN_SHAPE, shapeOf } from '../values/shape.js'
-import { Outgoing, type Route, type Sender } from './outgoing.js'
+import { fieldReader } from '../values/codegen.js'
+import { sameValue } from '../values/equality.js'
+import { PLAIN_SHAPE, shapeOf } from '../values/row-shape.js'
+import { Outgoing, type Route, type Sender } from './shuffle-buffers.js'
 
 /** Gives the key by which a row is sent, from the row and its own key. It throws BadValueError for one that the step cannot take. */
 type ReadKey = (row: Row, own: Key) => Key

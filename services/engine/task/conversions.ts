@@ -1,9 +1,9 @@
 /** Where rows change type on their way: into a merge, a `convert`, a `reshape` or a sink. */
 import type { Push } from '../operators/operator.js'
 import type { ConvertStep, MergeStep, SourceStep } from '../plan/steps.js'
-import type { Format, Row } from '../schema.js'
-import { likelyTypeOf, withEarlierTimes } from '../types/likely-types.js'
-import { refuseLostTimes } from '../types/lost-times.js'
+import type { Format, Row } from '../records/schema.js'
+import { likelyTypeOf, withEarlierTimes } from '../types/guessed-types.js'
+import { refuseLostTimes } from '../types/schemaless-times.js'
 import type { ValueType } from '../types/value-type.js'
 import { asRecord, EPOCH_MILLIS, isTemporal, recordType, typeAt, UNKNOWN } from '../types/value-type.js'
 import type { TaskOptions } from './ports.js'

@@ -1,20 +1,20 @@
 /** One stage as a task sees it: its senders, the watermarks that go with them, and the operator at the far end. */
-import { createOperator } from '../operators/create.js'
+import { createOperator } from '../operators/create-operator.js'
 import type { Clock, Operator, OperatorContext, Push } from '../operators/operator.js'
 import type { StepCounts } from '../operators/step-counts.js'
-import { DERIVED_LANE, Stamp } from '../order.js'
-import { feedsSinks } from '../plan/feeders.js'
-import { type Omission, omissionOf } from '../plan/gaps.js'
+import { type Omission, omissionOf } from '../plan/missed-input.js'
 import { firstTimeDependent, isCurrentTable, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
+import { feedsSinks } from '../plan/sink-inputs.js'
+import { DERIVED_LANE, Stamp } from '../records/order.js'
 import { type Block, inRound } from '../runs/block.js'
-import type { Slice } from '../slice.js'
 import { StageState } from '../state/stage-state.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
-import type { Sender } from './outgoing.js'
 import type { TaskOptions, WatermarkMessage } from './ports.js'
 import { RoundWatermarks, type RoundWatermarksSnapshot } from './round-watermarks.js'
 import { createSender } from './senders.js'
+import type { Sender } from './shuffle-buffers.js'
+import type { Slice } from './work-slice.js'
 
 export interface ExchangeSnapshot {
   /** By input, then by the task that sent it. */

@@ -1,9 +1,9 @@
 /** What happens when a result fails in the stateless steps after a keyed step or a `call`, where no source record can be set aside. */
-import { BadValueError } from '../errors.js'
-import { stepError } from '../operators/failures.js'
+import { BadValueError } from '../diagnostics/errors.js'
 import type { Push } from '../operators/operator.js'
 import type { StepCounts } from '../operators/step-counts.js'
-import { DERIVED_LANE, isFileLane, LANES_OF_A_KIND, NANOSECOND_LANES, type Stamp } from '../order.js'
+import { stepError } from '../operators/step-errors.js'
+import { DERIVED_LANE, isFileLane, LANES_OF_A_KIND, NANOSECOND_LANES, type Stamp } from '../records/order.js'
 import type { RecordOrigin, TaskOptions } from './ports.js'
 
 export function guarding(step: string, counts: StepCounts, options: TaskOptions, next: Push): Push {

@@ -1,12 +1,13 @@
 /** The near side of the shuffle before `orderBy` or `limit`. */
-import { refusal } from '../operators/failures.js'
+
 import { byRank, SORTED_KEY } from '../operators/sort.js'
-import type { Stamp } from '../order.js'
+import { refusal } from '../operators/step-errors.js'
 import type { SortStep } from '../plan/steps.js'
+import type { Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import type { EntryHead } from '../runs/block.js'
-import type { Row } from '../schema.js'
 import { rankReader } from '../tables/top.js'
-import { Outgoing, type Route, type Sender } from './outgoing.js'
+import { Outgoing, type Route, type Sender } from './shuffle-buffers.js'
 
 /** Under a greater limit every row is sent, as the places of the first would take too much memory. */
 const MOST_PLACES = 50_000

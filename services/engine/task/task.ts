@@ -4,22 +4,22 @@
  * Its driver pushes records into `sources` and hands it what other tasks sent. Before a checkpoint it calls `drain`, then
  * `save`. What the task has sent, written and stored by then, with the snapshot and the positions read, must commit together.
  */
-import { UsageError } from '../errors.js'
-import { joinKeyOf, type Key } from '../keys.js'
+import { UsageError } from '../diagnostics/errors.js'
+import { joinKeyOf, type Key } from '../keys/keys.js'
 import { Calls } from '../operators/call.js'
 import { StepCounts } from '../operators/step-counts.js'
 import { isCurrentTable, isReference, stageNamed, timedInputs } from '../plan/plan.js'
-import type { CollectionReport, StepReport } from '../report.js'
+import type { CollectionReport, StepReport } from '../reports/job.js'
 import type { Block } from '../runs/block.js'
-import { Slice } from '../slice.js'
 import type { StageState } from '../state/stage-state.js'
 import { Exchange, type ExchangeParts, type ExchangeSnapshot, type Frontier } from './exchange.js'
-import type { Sender } from './outgoing.js'
-import { OwedRows } from './owed-rows.js'
 import type { ProgressMessage, TaskOptions } from './ports.js'
 import { Rounds, type RoundsSnapshot, SOURCES } from './rounds.js'
+import type { Sender } from './shuffle-buffers.js'
 import { SourceInput, type SourceSnapshot } from './source-input.js'
+import { OwedRows } from './unpublished-rows.js'
 import { type Fittings, wireListing, wireSource, wireStage } from './wiring.js'
+import { Slice } from './work-slice.js'
 
 /** What a task must remember besides its store, by source name and by stage id. */
 export interface TaskSnapshot {

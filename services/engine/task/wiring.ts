@@ -1,15 +1,15 @@
 /** Turns the stateless steps after a source or stage into one chain of pushes, up to the shuffles and sinks where they end. */
-import { addresser, messageFieldRemover } from '../operators/addressing.js'
+
+import { sortableCount } from '../keys/sortable.js'
 import type { Calls } from '../operators/call.js'
 import { converting } from '../operators/convert.js'
-import { refusal, stepError } from '../operators/failures.js'
 import type { Push, PushChange } from '../operators/operator.js'
+import { addresser, messageFieldRemover } from '../operators/sink-addressing.js'
 import { fanningOut, filtering, flatMapping, mapping, merging } from '../operators/stateless.js'
 import type { StepCounts } from '../operators/step-counts.js'
-import type { Stamp } from '../order.js'
+import { refusal, stepError } from '../operators/step-errors.js'
+import { sightingsKey } from '../plan/missing-fields.js'
 import { downstreamOf, type Edge, type Stage } from '../plan/plan.js'
-import { sightingsKey } from '../plan/sightings.js'
-import { sliceBetween } from '../plan/slices.js'
 import {
   isKeyed,
   type KeyedStep,
@@ -22,15 +22,16 @@ import {
   type ToStreamStep,
   tableKeyOf,
 } from '../plan/steps.js'
-import type { Row } from '../schema.js'
-import { sortableCount } from '../sortable.js'
+import { sliceBetween } from '../plan/time-slices.js'
+import type { Stamp } from '../records/order.js'
+import type { Row } from '../records/schema.js'
 import { typeOfSchema } from '../types/schema-type.js'
 import { checkingTimes, conversion, intoMerge, timestampsOf } from './conversions.js'
 import { guarding, skippingBadRows } from './failed-rows.js'
-import { HeldRows } from './held-rows.js'
-import type { Sender } from './outgoing.js'
+import { HeldRows } from './fork-buffer.js'
 import type { SinkTerminal, TaskOptions, Terminal } from './ports.js'
-import { type ChangeEnd, givingChanges, replacingRows } from './table-ends.js'
+import { type ChangeEnd, givingChanges, replacingRows } from './retractions.js'
+import type { Sender } from './shuffle-buffers.js'
 
 export interface Fittings {
   readonly options: TaskOptions

@@ -1,6 +1,6 @@
 /** Times as bare counts since 1970: their units, the years that they may fall in, and the signs of a count in a wrong unit. */
 
-import { BadValueError } from '../errors.js'
+import { BadValueError } from '../diagnostics/errors.js'
 import type { TimeUnit } from '../types/value-type.js'
 import { Decimal } from '../values/decimal.js'
 

@@ -2,8 +2,9 @@
  * A captured change's position in its database's log. A truncation is in one partition of the topic and deletes the rows of them
  * all, so Kafka's order cannot place it. It travels as the rest of the order.
  */
-import { compareOrders, isFileLane, NANOSECOND_LANES, type Order } from '../order.js'
-import { SORTABLE_NUMBER_LENGTH, sortableNumber } from '../sortable.js'
+
+import { SORTABLE_NUMBER_LENGTH, sortableNumber } from '../keys/sortable.js'
+import { compareOrders, isFileLane, NANOSECOND_LANES, type Order } from '../records/order.js'
 
 export function positionMark(position: number): string {
   return sortableNumber(position)

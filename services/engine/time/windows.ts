@@ -1,8 +1,8 @@
 /** Windows as the user declares them. They are plain data; `window-math.ts` does the arithmetic. */
 
-import { type Duration, formatDuration, toMillis, toPositiveMillis } from '../duration.js'
-import { UsageError } from '../errors.js'
-import { checkOptions } from '../options.js'
+import { checkOptions } from '../diagnostics/check-options.js'
+import { UsageError } from '../diagnostics/errors.js'
+import { type Duration, formatDuration, toMillis, toPositiveMillis } from './duration.js'
 import { zoneNamed } from './zone.js'
 
 export const DAY = 86_400_000

@@ -2,7 +2,7 @@
  * Named time zones. A *wall time* is what a local clock shows, held as the epoch milliseconds at which a UTC clock
  * shows the same. Intl takes microseconds for each answer, so it is asked about each day once.
  */
-import { UsageError } from '../errors.js'
+import { UsageError } from '../diagnostics/errors.js'
 
 const DAY = 86_400_000
 const LAST_INSTANT = 8.64e15

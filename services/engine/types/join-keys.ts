@@ -1,14 +1,14 @@
 /** Refuses a join whose keys can never be equal: by their types where those are known, and else by their values. */
 
-import { BadValueError, UsageError } from '../errors.js'
-import type { Key } from '../keys.js'
-import { keyOfValues, valuesOfKey } from '../keys.js'
+import { BadValueError, UsageError } from '../diagnostics/errors.js'
+import type { Key } from '../keys/keys.js'
+import { keyOfValues, valuesOfKey } from '../keys/keys.js'
 import type { Plan, Stage } from '../plan/plan.js'
 import type { KeyedStep } from '../plan/steps.js'
 import { joinsTable } from '../plan/steps.js'
 import type { StateStore } from '../state/store.js'
-import { CONFUSIONS, NEITHER, spellsBoolean } from './confusions.js'
-import { keyText, spellingOf, strayFinder } from './stray-keys.js'
+import { CONFUSIONS, NEITHER, spellsBoolean } from './ambiguous-keys.js'
+import { keyText, spellingOf, strayFinder } from './mismatched-keys.js'
 import type { ValueType } from './value-type.js'
 import { countsAlike, isNumberType, isTemporal, typeAt, UNKNOWN } from './value-type.js'
 

@@ -1,6 +1,6 @@
 /** The type that an Avro schema describes. It reads the JSON alone, so a plan has its types before any codec is loaded. */
-import type { AvroJson } from '../schema.js'
-import { declaredBy } from '../schema.js'
+import type { AvroJson } from '../records/schema.js'
+import { declaredBy } from '../records/schema.js'
 import type { Attributes, Logical } from './logical-types.js'
 import { isHeldAsBigint, LONGS_SETTING, logicalTypeOf } from './logical-types.js'
 import type { ValueType } from './value-type.js'

@@ -5,8 +5,8 @@
 import { ByteReader } from '../bytes/reader.js'
 import { shortAscii } from '../bytes/text.js'
 import { ByteWriter } from '../bytes/writer.js'
-import { BadValueError } from '../errors.js'
-import type { Row } from '../schema.js'
+import { BadValueError } from '../diagnostics/errors.js'
+import type { Row } from '../records/schema.js'
 import { Decimal } from './decimal.js'
 import { ObjectLayouts } from './object-layouts.js'
 

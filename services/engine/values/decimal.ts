@@ -1,4 +1,4 @@
-import { BadValueError } from '../errors.js'
+import { BadValueError } from '../diagnostics/errors.js'
 
 const MAX_EXPONENT = 1000
 

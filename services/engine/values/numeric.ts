@@ -1,4 +1,4 @@
-import { BadValueError } from '../errors.js'
+import { BadValueError } from '../diagnostics/errors.js'
 import { Decimal } from './decimal.js'
 
 export type Numeric = number | bigint | Decimal

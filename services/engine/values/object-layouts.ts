@@ -4,8 +4,8 @@
  */
 import type { ByteReader } from '../bytes/reader.js'
 import { ByteWriter } from '../bytes/writer.js'
-import { fieldCode, generate, literalCode } from '../generate.js'
-import type { Row } from '../schema.js'
+import type { Row } from '../records/schema.js'
+import { fieldCode, generate, literalCode } from './codegen.js'
 
 export interface ObjectLayout {
   readonly names: readonly string[]

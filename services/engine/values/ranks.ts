@@ -1,6 +1,6 @@
 /** How values of any type rank: null first, then numbers by their value, then the rest as keys sort. */
-import { type Key, keyOfValue } from '../keys.js'
-import { sortableNumber, sortableText } from '../sortable.js'
+import { type Key, keyOfValue } from '../keys/keys.js'
+import { sortableNumber, sortableText } from '../keys/sortable.js'
 import type { ValueType } from '../types/value-type.js'
 import { Decimal } from './decimal.js'
 import { compareNumerics, isNumeric, type Numeric, numberOfText, spellsNumber } from './numeric.js'

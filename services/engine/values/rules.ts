@@ -1,4 +1,4 @@
-import type { AnySchema, Format, Row } from '../schema.js'
+import type { AnySchema, Format, Row } from '../records/schema.js'
 import type { ParseTime } from '../time/event-time.js'
 import type { ValueType } from '../types/value-type.js'
 

@@ -1,6 +1,6 @@
 /** The one rule by which a loose record's names are matched to a schema's fields. */
 
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { RecordType } from '../avro/types.js'
 import { fullNameOf } from '../avro/types.js'
 import { matchNames } from '../text/names.js'

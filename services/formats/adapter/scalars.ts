@@ -3,7 +3,7 @@
  * of a query or a message's key. Each reader throws BadValueError.
  */
 
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { inWrongUnit, outsideYears, plainUnitOf, yearsIn } from '../../engine/time/epoch.js'
 import type { Logical } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'

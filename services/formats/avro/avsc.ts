@@ -1,7 +1,7 @@
 /** avsc, with what it gets wrong put right: exact longs, checked ints, and counts and nesting that have bounds. */
 import avsc, { type Options, type Type } from 'avsc/lib/types.js'
 import utils from 'avsc/lib/utils.js'
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { Attributes } from '../../engine/types/logical-types.js'
 import { MAX_EMPTY_VALUES, MAX_NESTING, MAX_VALUES, tooDeep, tooManyValues } from './limits.js'
 import { escapedName } from './names.js'

@@ -1,7 +1,7 @@
 /** Avro values to and from bytes, with no framing: the generated code first, and the plain codec for what it gives up on. */
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError } from '../../engine/errors.js'
-import type { Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { Row } from '../../engine/records/schema.js'
 import { EndsEarly } from './avsc.js'
 import { type FastDecode, generateDecoder } from './fast-decoder.js'
 import { type FastEncode, generateEncoder } from './fast-encoder.js'

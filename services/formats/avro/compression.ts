@@ -1,6 +1,6 @@
 /** The codecs of container files. None of them inflates a block past the limit. */
 import { snappyLength, zstdBound } from '../../engine/bytes/compressed-sizes.js'
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { MAX_BLOCK_BYTES } from './limits.js'
 
 export type CodecName = 'null' | 'deflate' | 'snappy' | 'zstandard'

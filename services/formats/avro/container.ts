@@ -4,8 +4,8 @@
  */
 import { createHash } from 'node:crypto'
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError, messageOf } from '../../engine/errors.js'
-import type { AvroJson, Row } from '../../engine/schema.js'
+import { BadValueError, messageOf } from '../../engine/diagnostics/errors.js'
+import type { AvroJson, Row } from '../../engine/records/schema.js'
 import { EndsEarly, StrictTap } from './avsc.js'
 import type { AvroDecoder } from './codec.js'
 import { type BlockCodec, blockTooLarge, CODEC_NAMES, type CodecName, isCodecName } from './compression.js'

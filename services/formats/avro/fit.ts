@@ -1,6 +1,6 @@
 /// <reference lib="es2024.string" />
 /** What a writer takes for each type. Every format writes through these, so all of them refuse the same values. */
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { isNumeric } from '../../engine/values/numeric.js'

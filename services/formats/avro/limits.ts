@@ -1,4 +1,4 @@
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 
 /** One record, as Avro or as JSON. */
 export const MAX_RECORD_BYTES = 16 * 2 ** 20

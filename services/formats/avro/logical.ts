@@ -1,5 +1,5 @@
 /** The values of the logical types that are stored as bytes. */
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { StrictTap } from './avsc.js'

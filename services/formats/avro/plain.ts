@@ -1,5 +1,5 @@
 /** The plain codec: avsc reads and writes the bytes, and these functions turn its values into rows and back. */
-import { BadValueError, messageOf } from '../../engine/errors.js'
+import { BadValueError, messageOf } from '../../engine/diagnostics/errors.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { EndsEarly, StrictTap } from './avsc.js'
 import {

@@ -3,7 +3,7 @@
  * the specification instead: an exact branch wins, and what the reader lacks is an error only when the data has it.
  */
 
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { typeOfLogical } from '../../engine/types/schema-type.js'
 import type { TemporalShape } from '../../engine/types/value-type.js'
 import { timeConverter } from '../conversion/times.js'

@@ -1,6 +1,6 @@
 /** Schemas to and from the text of `.avsc` files, container headers and the registry. */
-import type { AvroJson } from '../../engine/schema.js'
-import { declaredBy, ORIGINALS } from '../../engine/schema.js'
+import type { AvroJson } from '../../engine/records/schema.js'
+import { declaredBy, ORIGINALS } from '../../engine/records/schema.js'
 import { LONGS_SETTING } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { parseJson } from '../json/parse.js'

@@ -1,6 +1,6 @@
 /** A union's value is plain, so a writer finds its branch from the value. One of several records says which it is. */
 
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { isNumeric } from '../../engine/values/numeric.js'

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { shortAscii } from '../../engine/bytes/text.js'
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 
 /** The text of `bytes[start, end)`. Node would put U+FFFD for bytes that are not UTF-8; here they are an error. */
 export function strictUtf8(bytes: Buffer, start: number, end: number): string {

@@ -3,11 +3,11 @@
  * exactly or refuses it. A row that needs no change is not copied.
  */
 
-import { fieldReader } from '../../engine/generate.js'
-import type { Row } from '../../engine/schema.js'
+import type { Row } from '../../engine/records/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { asRecord, isNumberType, isTemporal, TYPE_FIELD, typesIn, UNKNOWN } from '../../engine/types/value-type.js'
-import { rowExtender } from '../../engine/values/shape.js'
+import { fieldReader } from '../../engine/values/codegen.js'
+import { rowExtender } from '../../engine/values/row-shape.js'
 import { inField, isMapValue, MAP_ENTRY, within } from '../avro/fit.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import type { ConvertValue } from './times.js'

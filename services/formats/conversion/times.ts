@@ -1,6 +1,6 @@
 /** A time of one type as one of another, or as text. Each function that these give throws BadValueError. */
 
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { NANOS_IN, outsideYears, plainUnitOf, yearsIn } from '../../engine/time/epoch.js'
 import type { TemporalShape, TimeUnit } from '../../engine/types/value-type.js'
 import { typeText } from '../../engine/types/value-type.js'

@@ -1,6 +1,6 @@
 /** A captured row's columns as a row of the table. What a value means is in Kafka Connect's schema, in Avro's, or nowhere. */
-import { BadValueError } from '../../engine/errors.js'
-import type { AvroRecord, Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { AvroRecord, Row } from '../../engine/records/schema.js'
 import type { Logical } from '../../engine/types/logical-types.js'
 import { asRecord, isTemporal, UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
 import { isPlainObject } from '../../engine/values/codec.js'

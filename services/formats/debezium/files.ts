@@ -1,6 +1,6 @@
 /** Debezium's events in files: each by itself, or as the value of a message, as tools that save a topic write it. */
 import type { SourceStep } from '../../engine/plan/steps.js'
-import type { Row } from '../../engine/schema.js'
+import type { Row } from '../../engine/records/schema.js'
 import type { MessageTarget } from '../../engine/task/source-input.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { isEnvelope } from '../json/connect.js'

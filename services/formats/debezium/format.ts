@@ -1,4 +1,4 @@
-import type { Format } from '../../engine/schema.js'
+import type { Format } from '../../engine/records/schema.js'
 import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { TimeOptions } from '../text/parse-time.js'
 

@@ -3,8 +3,8 @@
  * sends a placeholder. So the reader of each partition remembers the large values of the rows that are large enough to have any.
  */
 import { createHash } from 'node:crypto'
-import { BadValueError } from '../../engine/errors.js'
-import type { Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { Row } from '../../engine/records/schema.js'
 import type { StateTable } from '../../engine/state/store.js'
 import { plain } from './columns.js'
 

@@ -1,7 +1,7 @@
 /** Debezium's events in a topic. Whether they are JSON or Avro, each message's first byte tells. */
 
-import type { Envelope } from '../../engine/envelope.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
+import type { Envelope } from '../../engine/records/envelope.js'
 import type { MessageTarget } from '../../engine/task/source-input.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { parseJson } from '../json/parse.js'

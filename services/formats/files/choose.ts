@@ -1,7 +1,7 @@
 /** Which format a path has, and the code for it, loaded when it is first needed. */
 import { extname } from 'node:path'
-import { UsageError } from '../../engine/errors.js'
-import type { Format } from '../../engine/schema.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { Format } from '../../engine/records/schema.js'
 import { isS3Url, objectAt } from '../s3/url.js'
 import { avroFile, csv, excel, type FileFormat, jsonArray, jsonLines, parquet, tsv, xml } from './formats.js'
 import type { FormatReader } from './read/contract.js'

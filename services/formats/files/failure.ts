@@ -1,5 +1,5 @@
 import { getSystemErrorMap } from 'node:util'
-import { messageOf, TidemarkError } from '../../engine/errors.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 
 /** A failed system call in plain words. The product's own errors pass through. */
 export function fileFailure(action: 'read' | 'write', path: string, error: unknown): TidemarkError {

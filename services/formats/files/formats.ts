@@ -1,5 +1,5 @@
 /** What a topology says about its files, as plain data. Nothing here loads a reader or a writer. */
-import type { Format } from '../../engine/schema.js'
+import type { Format } from '../../engine/records/schema.js'
 import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { DecimalMark } from '../text/parse-number.js'
 import type { TimeOptions } from '../text/parse-time.js'

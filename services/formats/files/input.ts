@@ -1,5 +1,5 @@
 /** Reading: plan an input on one thread, read its splits on any, and turn a position back into a place. */
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 import { zoneNamed } from '../../engine/time/zone.js'
 import { typeOfSchema } from '../../engine/types/schema-type.js'
 import type { ValueType } from '../../engine/types/value-type.js'

@@ -1,6 +1,6 @@
 /** Writing: plan an output, encode its rows on any thread, and write them on one. All outputs appear, or none. */
 import { statSync } from 'node:fs'
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 import { typeAt, UNKNOWN } from '../../engine/types/value-type.js'
 import { isS3Url, objectAt } from '../s3/url.js'
 import type { SqlTableFormat } from '../sql/formats.js'

@@ -1,6 +1,6 @@
 /** A JSON Schema and all that it refers to as one document, in which every `$ref` is a plain pointer. Nothing is fetched. */
 import { posix } from 'node:path'
-import { messageOf, UsageError } from '../../engine/errors.js'
+import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
 import { isObject } from '../avro/fit.js'
 import { fileOfReference, type Original } from '../schemas/languages.js'
 

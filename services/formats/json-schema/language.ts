@@ -1,7 +1,7 @@
 /** JSON Schema in Confluent's framing: after the schema's id comes plain JSON. */
 import { Ajv, type ValidateFunction } from 'ajv'
-import { BadValueError, messageOf, UsageError } from '../../engine/errors.js'
-import type { AvroJson, Row } from '../../engine/schema.js'
+import { BadValueError, messageOf, UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson, Row } from '../../engine/records/schema.js'
 import { fieldOf, inField, isMapValue, MAP_ENTRY, misfit } from '../avro/fit.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
 import { type AvroType, fullNameOf, nameOf } from '../avro/types.js'

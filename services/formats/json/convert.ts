@@ -1,8 +1,8 @@
 /** Parsed JSON to values of a type. A union's value may be plain, or wrapped in its branch's name as in Avro's own JSON. */
 
-import { BadValueError } from '../../engine/errors.js'
-import type { Sightings } from '../../engine/plan/sightings.js'
-import type { Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { Row } from '../../engine/records/schema.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { spellsNumber } from '../../engine/values/numeric.js'

@@ -1,5 +1,5 @@
 /** JSON text to values, without rounding a long or a decimal. */
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { Numeric } from '../../engine/values/numeric.js'
 import { LONGEST_NUMBER, numberOfText } from '../../engine/values/numeric.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, MAX_VALUES, tooDeep, tooLarge, tooManyValues } from '../avro/limits.js'

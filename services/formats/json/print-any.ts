@@ -1,6 +1,6 @@
 /** JSON for values with no schema. Unlike `JSON.stringify`, it never writes null or `{}` for what it cannot hold. */
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { isMapValue, within } from '../avro/fit.js'
 import { MAX_NESTING, tooDeep } from '../avro/limits.js'

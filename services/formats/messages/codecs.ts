@@ -1,9 +1,9 @@
 /** The codecs of topics. One `MessageCodecs` serves a thread, so that its sources share what the registry has said. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import { UsageError } from '../../engine/errors.js'
-import type { Sightings } from '../../engine/plan/sightings.js'
-import type { AvroJson, AvroRecord, Format, Row } from '../../engine/schema.js'
-import { ORIGINALS } from '../../engine/schema.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { AvroJson, AvroRecord, Format, Row } from '../../engine/records/schema.js'
+import { ORIGINALS } from '../../engine/records/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { AvroEncoder } from '../avro/codec.js'
 import { fingerprintOf } from '../avro/fingerprint.js'

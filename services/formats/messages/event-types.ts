@@ -1,6 +1,6 @@
 /** Which of a source's record types a message has, where a topic has several or is not in Avro. */
-import { OtherTypeError } from '../../engine/errors.js'
-import type { AvroJson } from '../../engine/schema.js'
+import { OtherTypeError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson } from '../../engine/records/schema.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { unqualified } from '../avro/names.js'
 import { resolve } from '../avro/resolve.js'

@@ -1,7 +1,7 @@
 /** How a topic's values are encoded. These are plain data, and importing them loads no codec. */
-import { BadValueError, UsageError } from '../../engine/errors.js'
-import type { AnySchema, AvroJson, Format, Row } from '../../engine/schema.js'
-import { noteDeclared } from '../../engine/user-code.js'
+import { BadValueError, UsageError } from '../../engine/diagnostics/errors.js'
+import { noteDeclared } from '../../engine/diagnostics/user-stack.js'
+import type { AnySchema, AvroJson, Format, Row } from '../../engine/records/schema.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { TimeOptions } from '../text/parse-time.js'

@@ -1,4 +1,4 @@
-import type { AvroJson } from '../../engine/schema.js'
+import type { AvroJson } from '../../engine/records/schema.js'
 import { AvroDecoder } from '../avro/codec.js'
 import { fingerprintOf } from '../avro/fingerprint.js'
 import { valueFromBytes } from '../avro/logical.js'

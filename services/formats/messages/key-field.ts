@@ -1,5 +1,5 @@
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
 import type { Field } from '../avro/types.js'
 import { type AvroType, fullNameOf, isScalar, withoutNull } from '../avro/types.js'

@@ -1,8 +1,8 @@
 /** The ways in which producers spell a row's key fields in a message's key. */
 
 import { isUtf8 } from 'node:buffer'
-import { BadValueError } from '../../engine/errors.js'
-import { keyOfValues } from '../../engine/keys.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import { keyOfValues } from '../../engine/keys/keys.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { isMapValue } from '../avro/fit.js'
 import { isEnvelope, payloadOf } from '../json/connect.js'

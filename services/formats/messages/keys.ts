@@ -1,8 +1,8 @@
 /** Message keys, to and from the values of a row's key fields. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError, UsageError } from '../../engine/errors.js'
+import { BadValueError, UsageError } from '../../engine/diagnostics/errors.js'
 import { FUNCTION_KEY } from '../../engine/plan/steps.js'
-import type { AvroJson, AvroRecord } from '../../engine/schema.js'
+import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
 import { fitScalar, fitString, inField, isMapValue } from '../avro/fit.js'

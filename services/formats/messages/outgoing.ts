@@ -1,10 +1,10 @@
 /** A sink's row as a message: its key, value and headers. A live job, a replay, `verify` and the test driver all make it here. */
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { passHeaders, writeHeaders } from '../../engine/envelope.js'
-import { valuesOfKey } from '../../engine/keys.js'
-import type { Address } from '../../engine/operators/addressing.js'
-import type { Stamp } from '../../engine/order.js'
-import type { Row } from '../../engine/schema.js'
+import { valuesOfKey } from '../../engine/keys/keys.js'
+import type { Address } from '../../engine/operators/sink-addressing.js'
+import { passHeaders, writeHeaders } from '../../engine/records/envelope.js'
+import type { Stamp } from '../../engine/records/order.js'
+import type { Row } from '../../engine/records/schema.js'
 import type { MessageEncoder } from './codecs.js'
 import { isQuotesOnly } from './keys.js'
 

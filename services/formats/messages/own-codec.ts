@@ -1,8 +1,8 @@
 /** Values in a format of the user's own. With a schema, rows pass through it on their way, so they are what their type says. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError, OtherTypeError, UsageError } from '../../engine/errors.js'
-import { asRow, FunctionError } from '../../engine/operators/failures.js'
-import type { AvroRecord, Row } from '../../engine/schema.js'
+import { BadValueError, OtherTypeError, UsageError } from '../../engine/diagnostics/errors.js'
+import { asRow, FunctionError } from '../../engine/operators/step-errors.js'
+import type { AvroRecord, Row } from '../../engine/records/schema.js'
 import { describeType } from '../../engine/values/numeric.js'
 import { conformer } from '../avro/codec.js'
 import { parseSchema } from '../avro/parse.js'

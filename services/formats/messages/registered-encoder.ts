@@ -1,8 +1,8 @@
 /** Values in Confluent's framing, under any of its three ways of naming subjects. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import { UsageError } from '../../engine/errors.js'
-import type { AvroRecord, Row } from '../../engine/schema.js'
-import { declaredBy } from '../../engine/schema.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroRecord, Row } from '../../engine/records/schema.js'
+import { declaredBy } from '../../engine/records/schema.js'
 import { AvroEncoder } from '../avro/codec.js'
 import { parseSchema } from '../avro/parse.js'
 import { fullNameOf, type RecordType } from '../avro/types.js'

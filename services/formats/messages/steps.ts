@@ -1,9 +1,9 @@
 /** A plan's sources and sinks on topics: their codecs, and a record's way into its source. */
 
 import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
-import type { Envelope } from '../../engine/envelope.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
-import type { Row } from '../../engine/schema.js'
+import type { Envelope } from '../../engine/records/envelope.js'
+import type { Row } from '../../engine/records/schema.js'
 import type { MessageTarget } from '../../engine/task/source-input.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { EPOCH_MILLIS, recordType, UNKNOWN } from '../../engine/types/value-type.js'

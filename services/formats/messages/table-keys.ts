@@ -3,11 +3,11 @@
  * The first row shows how keys are spelt, and a row whose key is not spelt that way is remembered by itself.
  */
 
-import { BadValueError } from '../../engine/errors.js'
-import { fieldReader } from '../../engine/generate.js'
-import { joinKeyOf, keyOfValues } from '../../engine/keys.js'
-import type { Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import { joinKeyOf, keyOfValues } from '../../engine/keys/keys.js'
+import type { Row } from '../../engine/records/schema.js'
 import type { StateTable } from '../../engine/state/store.js'
+import { fieldReader } from '../../engine/values/codegen.js'
 import { inField } from '../avro/fit.js'
 import type { Spelling } from './key-spellings.js'
 import { isKeyValue, KeySpellings, SPELLINGS } from './key-spellings.js'

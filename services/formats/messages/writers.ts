@@ -1,6 +1,6 @@
 /** Finds the schema that a message was written with, by its id in the registry or by its fingerprint. */
-import { BadValueError, messageOf, UsageError } from '../../engine/errors.js'
-import type { AvroJson, AvroRecord } from '../../engine/schema.js'
+import { BadValueError, messageOf, UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
 import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import type { Registered, RegistryClient } from '../registry/client.js'

@@ -5,7 +5,7 @@ import descriptor, {
   type IFieldDescriptorProto,
   type IFileDescriptorProto,
 } from 'protobufjs/ext/descriptor.js'
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 
 /** By `FieldDescriptorProto.Type`. */
 const SCALARS =

@@ -1,8 +1,8 @@
 /** Protobuf in Confluent's framing: after the schema's id come the message's indexes in its file, and then its bytes. */
 import type { Type } from 'protobufjs'
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError, messageOf } from '../../engine/errors.js'
-import type { AvroJson, Row } from '../../engine/schema.js'
+import { BadValueError, messageOf } from '../../engine/diagnostics/errors.js'
+import type { AvroJson, Row } from '../../engine/records/schema.js'
 import { conformer } from '../avro/codec.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
 import { parseWriterSchema } from '../avro/parse.js'

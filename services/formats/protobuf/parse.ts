@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import protobuf, { type Root, type Type } from 'protobufjs'
 import type { IDescriptorProto } from 'protobufjs/ext/descriptor.js'
-import { messageOf, UsageError } from '../../engine/errors.js'
+import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
 import type { Original } from '../schemas/languages.js'
 import { descriptorIn, printDescriptor } from './descriptor.js'
 

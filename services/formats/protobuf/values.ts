@@ -1,7 +1,7 @@
 /** Each Protobuf type as an Avro type, and its values to and from those of rows. The library's side is that of `toObject`. */
 import protobuf, { type Enum, type Field, type Type } from 'protobufjs'
-import { BadValueError } from '../../engine/errors.js'
-import type { AvroJson, Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson, Row } from '../../engine/records/schema.js'
 import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import {

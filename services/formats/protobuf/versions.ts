@@ -3,8 +3,8 @@
  * a word: a sint32 of -3 is an int32 of 5. The writer's schema is at hand, so the two readings are compared.
  */
 import protobuf, { type Field, type Type } from 'protobufjs'
-import { BadValueError } from '../../engine/errors.js'
-import type { Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { Row } from '../../engine/records/schema.js'
 import { fieldOf, inField } from '../avro/fit.js'
 
 const messageOf = ({ resolvedType }: Field): Type | undefined =>

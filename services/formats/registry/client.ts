@@ -1,6 +1,6 @@
 /** Confluent's Schema Registry API. A failure here is a TidemarkError that stops the job, never a bad record. */
-import { messageOf, TidemarkError } from '../../engine/errors.js'
-import type { AvroJson } from '../../engine/schema.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson } from '../../engine/records/schema.js'
 import { sameEncoding } from '../avro/fingerprint.js'
 import { parseWriterSchema } from '../avro/parse.js'
 import { schemaFromText, schemaToText } from '../avro/schema-text.js'

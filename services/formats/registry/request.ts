@@ -1,8 +1,8 @@
 /** One call to the registry's REST API, repeated through outages. It uses node:http, since `fetch` takes no private CA. */
 import type { IncomingMessage } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { messageOf, TidemarkError } from '../../engine/errors.js'
-import type { Log } from '../../engine/log.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
+import type { Log } from '../../engine/diagnostics/log.js'
 import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import type { RegistryConfig } from './config.js'
 

@@ -1,6 +1,6 @@
 /** The one S3 client of a thread, and its failures in plain words. */
 import { S3Client } from '@aws-sdk/client-s3'
-import { messageOf, TidemarkError } from '../../engine/errors.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 
 /** With the SDK's backoff, these outlast a server's restart. */
 const DEFAULT_ATTEMPTS = 8

@@ -2,7 +2,7 @@
 import type { Readable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DeleteObjectCommand, GetObjectCommand, HeadObjectCommand, ListObjectsV2Command } from '@aws-sdk/client-s3'
-import { messageOf, TidemarkError } from '../../engine/errors.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import { attempts, request, statusOf } from './client.js'
 import { objectAt } from './url.js'
 

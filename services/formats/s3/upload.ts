@@ -8,7 +8,7 @@ import {
   PutObjectCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3'
-import { Limiter } from '../../engine/limiter.js'
+import { Limiter } from '../../engine/task/semaphore.js'
 import { inParallel } from '../parallel.js'
 import { request } from './client.js'
 import { objectAt } from './url.js'

@@ -1,5 +1,5 @@
 /** `s3://BUCKET/KEY`. Nothing here loads the SDK. */
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 
 export interface ObjectName {
   readonly Bucket: string

@@ -1,9 +1,9 @@
 /** `.avsc` files. A file may use a named type from any other in its folder. */
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { BadValueError, messageOf, UsageError } from '../../engine/errors.js'
-import type { AvroJson, AvroRecord } from '../../engine/schema.js'
-import { rowSchemaOf } from '../../engine/schema.js'
+import { BadValueError, messageOf, UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
+import { rowSchemaOf } from '../../engine/records/schema.js'
 import { parseSchema } from '../avro/parse.js'
 import { schemaFromText } from '../avro/schema-text.js'
 import { holdsRows } from '../avro/types.js'

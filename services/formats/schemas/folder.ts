@@ -1,8 +1,8 @@
 /** All of a project's schemas, as Avro: its `.avsc`, `.proto` and `.schema.json` files, and the unions that `.union.json` files list. */
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { messageOf, UsageError } from '../../engine/errors.js'
-import type { AvroJson } from '../../engine/schema.js'
+import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson } from '../../engine/records/schema.js'
 import { parseSchema } from '../avro/parse.js'
 import { fullNameOf, holdsRows } from '../avro/types.js'
 import { completed, readJson, readSchemaFolder, type SchemaFile } from './files.js'

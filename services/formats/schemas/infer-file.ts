@@ -1,6 +1,6 @@
 import { basename } from 'node:path'
-import { TidemarkError, UsageError } from '../../engine/errors.js'
-import type { AvroRecord } from '../../engine/schema.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroRecord } from '../../engine/records/schema.js'
 import { parseSchema } from '../avro/parse.js'
 import { planInput, readSplit } from '../files/input.js'
 import { recordName, Shape } from './infer.js'

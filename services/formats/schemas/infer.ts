@@ -1,6 +1,6 @@
 /** The narrowest schema that holds every value seen, exactly. What only looks like a number, such as `007`, is text. */
-import { TidemarkError } from '../../engine/errors.js'
-import type { AvroField, AvroJson, AvroRecord, Row } from '../../engine/schema.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
+import type { AvroField, AvroJson, AvroRecord, Row } from '../../engine/records/schema.js'
 import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'

@@ -3,8 +3,8 @@
  * keeps its original text for the registry. A language is loaded when one of its schemas is first met.
  */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import type { AvroJson, AvroRecord, Row } from '../../engine/schema.js'
-import { ORIGINALS } from '../../engine/schema.js'
+import type { AvroJson, AvroRecord, Row } from '../../engine/records/schema.js'
+import { ORIGINALS } from '../../engine/records/schema.js'
 import type { RecordType } from '../avro/types.js'
 
 /** As a registry's `schemaType`. */

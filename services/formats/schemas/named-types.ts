@@ -1,5 +1,5 @@
 /** Schemas that use named types defined elsewhere: in another file, or under another subject of a registry. */
-import type { AvroJson } from '../../engine/schema.js'
+import type { AvroJson } from '../../engine/records/schema.js'
 import type { Attributes } from '../../engine/types/logical-types.js'
 import { isObject } from '../avro/fit.js'
 

@@ -1,8 +1,8 @@
 /** The source of `schemas/index.ts`: a type for each named type, and a value for each record. */
 import { basename } from 'node:path'
-import { UsageError } from '../../engine/errors.js'
-import type { AvroJson } from '../../engine/schema.js'
-import { ORIGINALS } from '../../engine/schema.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson } from '../../engine/records/schema.js'
+import { ORIGINALS } from '../../engine/records/schema.js'
 import { LONGS_SETTING } from '../../engine/types/logical-types.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { sameEncoding } from '../avro/fingerprint.js'

@@ -1,4 +1,4 @@
-import type { AvroField, AvroJson, AvroRecord } from '../../engine/schema.js'
+import type { AvroField, AvroJson, AvroRecord } from '../../engine/records/schema.js'
 import { definitionsIn, selfContained } from './named-types.js'
 
 /** What holds the rows of all these writers, which come newest first: one record, or a union of each type's. */

@@ -1,6 +1,6 @@
 /** A row on its way to a table: one line of JSON, in which what JSON would not hold exactly is tagged. */
-import { BadValueError } from '../../engine/errors.js'
-import type { AvroRecord } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { AvroRecord } from '../../engine/records/schema.js'
 import { fieldOf, fitScalar, inField } from '../avro/fit.js'
 import { parseRecordSchema } from '../avro/parse.js'
 import { type AvroType, isScalar, withoutNull } from '../avro/types.js'

@@ -1,5 +1,5 @@
 /** A database converts a value to its column's type, and says nothing. These find the exact values that it would change. */
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'
 import { printsDouble } from '../avro/fit.js'

@@ -2,8 +2,8 @@
  * Named connections to PostgreSQL, MySQL, MariaDB and SQLite, which behave alike. Parameters are `$1`, `$2` and so on, and are bound.
  * Values are exact: an integer is a number, or a bigint beyond 2^53; a `numeric` is a Decimal; a time is ISO 8601 text.
  */
-import { BadValueError, messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
-import type { Row } from '../../engine/schema.js'
+import { BadValueError, messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
+import type { Row } from '../../engine/records/schema.js'
 import { setEntry, within } from '../avro/fit.js'
 import { secretFrom } from '../secrets.js'
 import type { Batch, Dialect, Driver } from './driver.js'

@@ -1,4 +1,4 @@
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { parseJson } from '../json/parse.js'
 import { printAny } from '../text/values.js'

@@ -1,7 +1,8 @@
 /** A query as a source and a table as a sink, as plain data. A name that is bound to a file uses the file instead. */
-import { type Duration, toPositiveMillis } from '../../engine/duration.js'
-import { UsageError } from '../../engine/errors.js'
-import type { Format } from '../../engine/schema.js'
+
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { Format } from '../../engine/records/schema.js'
+import { type Duration, toPositiveMillis } from '../../engine/time/duration.js'
 import type { IfExists } from '../files/formats.js'
 import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { TimeOptions } from '../text/parse-time.js'

@@ -2,7 +2,7 @@
  * A row holds a JSON column's string as text and its null as null. A table would read that text as JSON, and store that
  * null as SQL's, so these tell it where the two came from, or that this is no longer known.
  */
-import type { Row } from '../../engine/schema.js'
+import type { Row } from '../../engine/records/schema.js'
 import { asRecord, type ValueType } from '../../engine/types/value-type.js'
 
 /** A null or a text on its way to a table, with what it is to a JSON column. */

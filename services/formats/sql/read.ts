@@ -1,7 +1,7 @@
 /** A query's rows as an input. Their position is their number. */
-import { BadValueError } from '../../engine/errors.js'
-import type { Sightings } from '../../engine/plan/sightings.js'
-import type { AvroRecord, Row } from '../../engine/schema.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
+import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { AvroRecord, Row } from '../../engine/records/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { recordType, UNKNOWN } from '../../engine/types/value-type.js'
 import { matchFields, soughtByName } from '../adapter/fields.js'

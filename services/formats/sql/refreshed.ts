@@ -1,5 +1,5 @@
 /** A query that a live job runs again and again. What differs goes through a topic of the job's own, which its source then reads. */
-import type { Format, Row } from '../../engine/schema.js'
+import type { Format, Row } from '../../engine/records/schema.js'
 import { decodeValue } from '../../engine/values/codec.js'
 import type { CodecMessages } from '../messages/formats.js'
 import type { SqlQueryFormat } from './formats.js'

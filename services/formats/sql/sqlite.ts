@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TextDecoder } from 'node:util'
 import Database from 'libsql'
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { type Driver, parameterText } from './driver.js'
 

@@ -5,7 +5,7 @@
 import { mkdirSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { UsageError } from '../../engine/errors.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
 import { Aside } from '../files/write/aside.js'
 import type { PendingOutput, TableOutputPlan } from '../files/write/contract.js'
 import { FileOutput } from '../files/write/file-output.js'

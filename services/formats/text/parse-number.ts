@@ -1,5 +1,5 @@
 /** Numbers and booleans from text, in every spelling that has one meaning. Each function throws BadValueError. */
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { LONGEST_NUMBER } from '../../engine/values/numeric.js'
 

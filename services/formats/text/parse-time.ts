@@ -1,5 +1,5 @@
 /** Times and dates from text, in every spelling that has one meaning. Each function throws BadValueError. */
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { EpochUnit } from '../../engine/time/epoch.js'
 import { floorDivide, NANOS_IN } from '../../engine/time/epoch.js'
 import type { ParseTime } from '../../engine/time/event-time.js'

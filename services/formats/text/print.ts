@@ -1,6 +1,6 @@
 /** Numbers and times as text. A `write` function gives the bytes of its `format` function without making a string. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { TimeUnit } from '../../engine/types/value-type.js'
 import { DAY_MILLIS, DAY_SECONDS, FRACTION_DIGITS, PER_SECOND } from './calendar.js'
 

@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks'
-import { messageOf } from '../../engine/errors.js'
+import { messageOf } from '../../engine/diagnostics/errors.js'
 
 /** In session storage, not a cookie: a browser sends a cookie for any page that asks, and this only for ours. */
 const TOKEN = 'tidemark-token'

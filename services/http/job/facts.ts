@@ -1,5 +1,5 @@
 /** What a verdict is drawn from. */
-import type { JobStatus, PlanOutline, TaskCondition, WorkerReport } from '../../engine/report.js'
+import type { JobStatus, PlanOutline, TaskCondition, WorkerReport } from '../../engine/reports/job.js'
 
 /** Records a second. */
 export interface Pace {

@@ -1,5 +1,5 @@
 /** Why results may not be coming out of a job that reads all that it is given. Each answer completes "Results are held back:". */
-import type { PlanOutline, StepOutline } from '../../engine/report.js'
+import type { PlanOutline, StepOutline } from '../../engine/reports/job.js'
 import { type Facts, nameOf } from './facts.js'
 import { sum } from './reports.js'
 import { counted, span } from './words.js'

@@ -1,4 +1,4 @@
-import type { WorkerReport } from '../../engine/report.js'
+import type { WorkerReport } from '../../engine/reports/job.js'
 import { partitionsOf, secondsBehind, sum, tasksOf } from './reports.js'
 
 export const SAMPLE_MILLIS = 2000

@@ -1,4 +1,4 @@
-import type { JobControl, JobStatus, WorkerReport } from '../../engine/report.js'
+import type { JobControl, JobStatus, WorkerReport } from '../../engine/reports/job.js'
 import { within } from '../deadline.js'
 import type { Pace } from './facts.js'
 import { History, type Point } from './history.js'

@@ -1,5 +1,5 @@
 /** Small questions about workers' reports, which the metrics, the API and the console all ask. */
-import type { JobStatus, PartitionReport, TaskReport, WorkerReport } from '../../engine/report.js'
+import type { JobStatus, PartitionReport, TaskReport, WorkerReport } from '../../engine/reports/job.js'
 
 export function sum<Item>(items: readonly Item[], value: (item: Item) => number): number {
   return items.reduce((total, item) => total + value(item), 0)

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify'
-import type { Log } from '../../engine/log.js'
-import type { JobControl, StateQuery } from '../../engine/report.js'
+import type { Log } from '../../engine/diagnostics/log.js'
+import type { JobControl, StateQuery } from '../../engine/reports/job.js'
 import { within } from '../deadline.js'
 import { answers, boolean, exactJson, integer, type JsonSchema, list, object, text } from '../json.js'
 import type { Monitor } from './monitor.js'

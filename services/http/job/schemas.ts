@@ -1,4 +1,4 @@
-/** The shapes of engine/report.ts and of the status, for the OpenAPI document. */
+/** The shapes of engine/reports/job.ts and of the status, for the OpenAPI document. */
 import { boolean, integer, type JsonSchema, list, nullable, number, object, oneOf, text, time } from '../json.js'
 
 const place = { source: text, topic: text, partition: integer }

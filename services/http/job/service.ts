@@ -1,5 +1,5 @@
-import type { Log } from '../../engine/log.js'
-import type { JobControl, WorkerReport } from '../../engine/report.js'
+import type { Log } from '../../engine/diagnostics/log.js'
+import type { JobControl, WorkerReport } from '../../engine/reports/job.js'
 import { JOB_METRICS } from '../metrics/job.js'
 import { readMetrics } from '../metrics/metric.js'
 import { serve } from '../server.js'

@@ -1,5 +1,5 @@
 /** The whole job from one process's point of view: its own partitions and tasks as of now, and the rest as last published. */
-import type { JobStatus, RecordTotals, TaskCondition, WorkerReport } from '../../engine/report.js'
+import type { JobStatus, RecordTotals, TaskCondition, WorkerReport } from '../../engine/reports/job.js'
 import { partitionsOf, sum, tasksOf } from './reports.js'
 
 export type Partition = JobStatus['partitions'][number]

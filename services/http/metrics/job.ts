@@ -1,4 +1,4 @@
-import { CHECKPOINT_SECONDS, type TaskReport, type WorkerReport } from '../../engine/report.js'
+import { CHECKPOINT_SECONDS, type TaskReport, type WorkerReport } from '../../engine/reports/job.js'
 import { partitionsOf, secondsBehind, sum, tasksOf } from '../job/reports.js'
 import { type Metric, metricsOf, type Reading, toSeconds } from './metric.js'
 

@@ -1,8 +1,8 @@
 /** A replay ends before anything could scrape it, so it leaves its metrics where Prometheus will find them. */
 import { rename, writeFile } from 'node:fs/promises'
 import type { Registry } from 'prom-client'
-import { messageOf, TidemarkError } from '../../engine/errors.js'
-import type { ReplayReport } from '../../engine/report.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
+import type { ReplayReport } from '../../engine/reports/job.js'
 import { readMetrics } from './metric.js'
 import { registryOf } from './registry.js'
 import { REPLAY_METRICS } from './replay.js'

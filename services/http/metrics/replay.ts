@@ -1,4 +1,4 @@
-import type { ReplayReport } from '../../engine/report.js'
+import type { ReplayReport } from '../../engine/reports/job.js'
 import { type Metric, metricsOf, toSeconds } from './metric.js'
 
 // All gauges: each run replaces the last one's values.

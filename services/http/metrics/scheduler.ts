@@ -5,7 +5,7 @@ import {
   type RunTally,
   type SchedulerHealth,
   type WorkflowSummary,
-} from '../../engine/workflows.js'
+} from '../../engine/reports/workflows.js'
 import { type Metric, metricsOf, toSeconds } from './metric.js'
 
 /** Runs are counted in the history, so they outlast a restart, and every scheduler on one history reports the same. */

@@ -5,8 +5,8 @@ import type {
   RunFilter,
   SchedulerControl,
   StartRequest,
-} from '../../engine/workflows.js'
-import { RUN_STATUSES } from '../../engine/workflows.js'
+} from '../../engine/reports/workflows.js'
+import { RUN_STATUSES } from '../../engine/reports/workflows.js'
 import { answers, boolean, integer, type JsonSchema, list, nullable, object, oneOf, text, time } from '../json.js'
 import { GRID, mapOf, RUN, RUN_DETAIL, WORKFLOW } from './schemas.js'
 

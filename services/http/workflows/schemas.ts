@@ -1,5 +1,5 @@
 /** The shapes of what the scheduler's routes answer. */
-import { RUN_CAUSES, RUN_STATUSES } from '../../engine/workflows.js'
+import { RUN_CAUSES, RUN_STATUSES } from '../../engine/reports/workflows.js'
 import { boolean, integer, type JsonSchema, list, nullable, object, oneOf, text, time } from '../json.js'
 
 export const mapOf = (values: JsonSchema): JsonSchema => ({ type: 'object', additionalProperties: values })

@@ -1,4 +1,4 @@
-import type { SchedulerControl } from '../../engine/workflows.js'
+import type { SchedulerControl } from '../../engine/reports/workflows.js'
 import { within } from '../deadline.js'
 import { readMetrics } from '../metrics/metric.js'
 import { SCHEDULER_METRICS } from '../metrics/scheduler.js'

@@ -1,4 +1,4 @@
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { PermissionError, type Resource } from '../errors.js'
 import { Retry } from '../retry.js'
 import { errorCodes } from './kafkajs.js'

@@ -1,5 +1,5 @@
 import { crc32c } from '@node-rs/crc32'
-import { messageOf } from '../../engine/errors.js'
+import { messageOf } from '../../engine/diagnostics/errors.js'
 import { COMPRESSIONS, NO_EPOCH, type TopicPartition } from '../config.js'
 import { UnreadableBatchError } from '../errors.js'
 import { readInt64 } from '../protocol/wire.js'

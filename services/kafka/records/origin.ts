@@ -1,5 +1,5 @@
 /** The header in which `load` writes a record's place in its files, as `FILE.ROW`. It ranks before partition and offset. */
-import { LANES_OF_A_KIND } from '../../engine/order.js'
+import { LANES_OF_A_KIND } from '../../engine/records/order.js'
 import type { RecordCursor } from './cursor.js'
 
 export const ORIGIN_HEADER = 'tidemark.origin'

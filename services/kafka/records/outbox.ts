@@ -1,6 +1,6 @@
 import { Copier } from '../../engine/bytes/copier.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { type Header, writeHeaders } from '../../engine/envelope.js'
+import { type Header, writeHeaders } from '../../engine/records/envelope.js'
 import type { Compression } from '../config.js'
 import { RecordTooLargeError, TopicMissingError } from '../errors.js'
 import type { Batch } from './batch.js'

@@ -2,7 +2,14 @@
  * Reads across runs, of which a history may hold hundreds of thousands. A test that is written as an expression, such as
  * `status || ''`, is one whose index would be the slower choice.
  */
-import type { Interval, RunFilter, RunRecord, RunTally, RunWithSteps, StepStatus } from '../../engine/workflows.js'
+import type {
+  Interval,
+  RunFilter,
+  RunRecord,
+  RunTally,
+  RunWithSteps,
+  StepStatus,
+} from '../../engine/reports/workflows.js'
 import type { Sql } from './database.js'
 import { numberOrNull, runOf } from './records.js'
 

@@ -1,5 +1,5 @@
 /** The history's tables, in SQL that SQLite and PostgreSQL both take. A released migration is never edited: add one. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Sql } from './database.js'
 
 const MIGRATIONS: readonly (readonly string[])[] = [

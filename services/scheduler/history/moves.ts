@@ -9,10 +9,10 @@
  *
  * A run with an owner holds a lease, which the owner renews. One with none is for any scheduler.
  */
-import { UsageError } from '../../engine/errors.js'
-import type { ParamTexts } from '../../engine/params.js'
-import type { Row } from '../../engine/schema.js'
-import { FAILURES, type Interval, type RunRecord, type RunStatus } from '../../engine/workflows.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../../engine/plan/params.js'
+import type { Row } from '../../engine/records/schema.js'
+import { FAILURES, type Interval, type RunRecord, type RunStatus } from '../../engine/reports/workflows.js'
 import type { Entry } from '../entry.js'
 import type { Wait } from '../rest.js'
 import type { Outcome } from '../scope.js'

@@ -1,7 +1,7 @@
 /** Reads one run and its steps, as they are stored. */
-import { UsageError } from '../../engine/errors.js'
-import type { Row } from '../../engine/schema.js'
-import type { FailedBlock, RunRecord, StepRecord } from '../../engine/workflows.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { Row } from '../../engine/records/schema.js'
+import type { FailedBlock, RunRecord, StepRecord } from '../../engine/reports/workflows.js'
 import type { StoredStep } from '../journal.js'
 import type { Start } from '../scope.js'
 import type { Sql } from './database.js'

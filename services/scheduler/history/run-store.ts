@@ -1,5 +1,5 @@
 /** The history as one turn of a run sees it. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Clock } from '../clock.js'
 import type { RunStore } from '../scope.js'
 import type { History, Sql } from './database.js'

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto'
 import { type Stats, statSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { expand } from '../../formats/files/read/expand.js'
 import { findObjects } from '../../formats/files/read/find.js'
 import { isS3Url } from '../../formats/s3/url.js'

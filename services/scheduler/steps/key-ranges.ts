@@ -1,5 +1,5 @@
 /** Which of a query's rows are still to do, as ranges of a key column. A range leaves when its block has succeeded. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { quoteIdentifier } from '../../formats/sql/connection.js'
 import type { Dialect } from '../../formats/sql/driver.js'

@@ -1,5 +1,5 @@
 /** Steps with steps inside them: another workflow, or a few steps for each item of a list. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { checkWhole } from '../checks.js'
 import { given } from '../context.js'
 import type { StoredStep } from '../journal.js'

@@ -1,4 +1,4 @@
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Secrets } from '../secrets.js'
 
 const MOST_CHARACTERS = 1024 * 1024

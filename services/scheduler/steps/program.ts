@@ -1,7 +1,7 @@
 /** Runs an outside program, which gets no secret that its step does not name, and stops with all that it started. */
 import { once } from 'node:events'
 import { PassThrough, type Readable } from 'node:stream'
-import { messageOf, TidemarkError } from '../../engine/errors.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import { type Clock, later, onAbort } from '../clock.js'
 import { KILL_GRACE, MARK_PREFIX, ProcessFamily } from '../process-family.js'
 import type { Secrets } from '../secrets.js'

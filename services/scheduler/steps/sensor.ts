@@ -1,5 +1,5 @@
 /** Steps that wait for something. Between two looks the run may rest, so all that a sensor knows is in the history. */
-import { toLength, toPositiveMillis } from '../../engine/duration.js'
+import { toLength, toPositiveMillis } from '../../engine/time/duration.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { given } from '../context.js'
 import { isOwnLook, type Probe } from '../rest.js'

@@ -1,6 +1,6 @@
 /** One attempt at a SQL step: its rows go to the user's code in blocks. With `resumeBy`, each block's end is recorded. */
-import { messageOf, TidemarkError } from '../../engine/errors.js'
-import type { Row } from '../../engine/schema.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
+import type { Row } from '../../engine/records/schema.js'
 import { connectionUrl, dialectOf } from '../../formats/sql/connection.js'
 import { checkWhole } from '../checks.js'
 import { given } from '../context.js'

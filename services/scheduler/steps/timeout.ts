@@ -1,7 +1,7 @@
 /** Gives an attempt a signal of its own, which its timeout and the run's signal abort. */
 import { setMaxListeners } from 'node:events'
-import { formatDuration } from '../../engine/duration.js'
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
+import { formatDuration } from '../../engine/time/duration.js'
 import { later, onAbort } from '../clock.js'
 import { stepContext } from '../context.js'
 import { KILL_GRACE } from '../process-family.js'

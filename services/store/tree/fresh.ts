@@ -1,7 +1,7 @@
 /** A tree's changes since its last flush. Values lie in one buffer, so that an entry is no object. */
 import { ByteReader } from '../../engine/bytes/reader.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { sortByKey } from '../../engine/sort-keys.js'
+import { sortByKey } from '../../engine/keys/radix-sort.js'
 import type { Range } from './binary.js'
 import type { Found } from './page.js'
 import type { RunWriter } from './run-writer.js'

@@ -1,10 +1,10 @@
 /** Publishes this process's standings, follows everyone else's, and works out how far the whole job has come. */
 import { isDeepStrictEqual } from 'node:util'
-import { formatDuration } from '../../engine/duration.js'
-import type { Log } from '../../engine/log.js'
+import type { Log } from '../../engine/diagnostics/log.js'
 import { firstTimeDependent, type Plan } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
-import { jobProgress, sourcesMetBy } from '../../engine/time/quiet.js'
+import { formatDuration } from '../../engine/time/duration.js'
+import { jobProgress, sourcesMetBy } from '../../engine/time/idleness.js'
 import type { Admin, GroupMember } from '../../kafka/index.js'
 import { Bell } from '../../kafka/retry.js'
 import type { Job } from '../job/prepare.js'

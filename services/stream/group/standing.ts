@@ -2,7 +2,7 @@
  * Where each partition stands, as tasks tell each other through the group's offsets. It is a copy for lag tools and for the
  * rules of quiet and far-ahead partitions. It may be stale or gone, and no position is ever taken from it.
  */
-import type { RecordTotals, TaskCondition } from '../../engine/report.js'
+import type { RecordTotals, TaskCondition } from '../../engine/reports/job.js'
 import type { GroupOffset } from '../../kafka/index.js'
 
 export interface Standing {

@@ -1,5 +1,5 @@
 /** The job as every task needs to see it, which a process's main thread works out from the standings. Plain data. */
-import type { JobProgress } from '../../engine/time/quiet.js'
+import type { JobProgress } from '../../engine/time/idleness.js'
 
 /** Among the partitions of a source and of those that it meets in a step. */
 export interface SourceTime extends JobProgress {

@@ -1,5 +1,5 @@
 /** Reads each task's latest checkpoint from outside the job, without fencing anyone. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, type Cluster, readPartition } from '../../kafka/index.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from '../task/checkpoint-record.js'
 import type { JobRecord } from './record.js'

@@ -1,5 +1,5 @@
 /** A job as Kafka has it, for the commands that look at one from outside. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import type { MessageSettings } from '../../formats/messages/settings.js'
 import { Admin, type Cluster } from '../../kafka/index.js'

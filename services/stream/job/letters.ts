@@ -3,7 +3,7 @@
  * retries topic, which is thus also the list of those that have been retried.
  */
 
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import {
   Admin,
   type Cluster,

@@ -1,5 +1,5 @@
 /** All that happens before a worker joins its group or fences anyone, so that a worker that does not fit disturbs nothing. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf } from '../../kafka/index.js'
 import { type LiveSettings, ROUTED } from '../settings.js'

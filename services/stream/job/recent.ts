@@ -1,7 +1,7 @@
 /** Reads late and bad records back, for people to look at. */
-import { BadValueError } from '../../engine/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
-import type { KeptRecord } from '../../engine/report.js'
+import type { KeptRecord } from '../../engine/reports/job.js'
 import { printJson } from '../../formats/json/print-any.js'
 import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../../formats/messages/codecs.js'
 import type { MessageSettings } from '../../formats/messages/settings.js'

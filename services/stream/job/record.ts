@@ -3,7 +3,7 @@
  * each append their own, and the first of a generation stands.
  */
 
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Mode } from '../../engine/plan/plan.js'
 import type { Encoding } from '../../formats/messages/steps.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'

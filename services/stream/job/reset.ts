@@ -1,5 +1,5 @@
 /** Starts a stopped job over, or deletes it. State never outlives a move: it would count records twice, or lack some. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, TransactionalProducer } from '../../kafka/index.js'
 import { holdsRecords } from '../../kafka/topic-records.js'
 import { ROUTED } from '../settings.js'

@@ -1,5 +1,5 @@
 /** Follows which partitions a running job's sources have. A new topic is recorded in the job's topic before anyone reads it. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, type Cluster, type TopicDescription } from '../../kafka/index.js'
 import { namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js'
 import { named } from '../../upgrade/stored-parts.js'

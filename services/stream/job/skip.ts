@@ -1,5 +1,5 @@
 /** Moves a stopped job past input that cannot be read, and keeps its state. The job's record says for good what was passed over. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, Fetcher, LogTruncatedError, OffsetOutOfRangeError, type ReadFrom } from '../../kafka/index.js'
 import { readCheckpoints } from './checkpoints.js'
 import type { Deployed, LetterFilter } from './letters.js'

@@ -1,4 +1,4 @@
-import type { JobStatus } from '../../engine/report.js'
+import type { JobStatus } from '../../engine/reports/job.js'
 import type { Admin } from '../../kafka/index.js'
 import { type Allotment, fromBytes, type Subscription } from '../group/membership.js'
 import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/standing.js'

@@ -1,5 +1,5 @@
 /** A job's own topics: their names, how they are made, and what is asked of ones that an administrator made. */
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { refreshedQueryOf } from '../../formats/sql/refreshed.js'
 import type { Admin, OutputTopic } from '../../kafka/index.js'

@@ -1,6 +1,6 @@
 /** The job that a plan would be if it were new. Nothing here changes anything in Kafka. */
 
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { isReference, type Plan } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
 import { offsetsFrom } from '../../kafka/event-time.js'

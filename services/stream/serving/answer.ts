@@ -1,7 +1,7 @@
 /** A task's owner answers questions about its state from the last checkpoint that Kafka has confirmed. */
-import { messageOf } from '../../engine/errors.js'
-import type { Key } from '../../engine/keys.js'
-import { createOperator } from '../../engine/operators/create.js'
+import { messageOf } from '../../engine/diagnostics/errors.js'
+import type { Key } from '../../engine/keys/keys.js'
+import { createOperator } from '../../engine/operators/create-operator.js'
 import { StageState } from '../../engine/state/stage-state.js'
 import type { ScanRange } from '../../engine/state/store.js'
 import { encodeValue } from '../../engine/values/codec.js'

@@ -3,7 +3,7 @@
  * another, and no login but Kafka's.
  */
 import { randomUUID } from 'node:crypto'
-import { messageOf, TidemarkError } from '../../engine/errors.js'
+import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import {
   Admin,

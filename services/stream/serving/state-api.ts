@@ -1,9 +1,9 @@
 /** Turns a user's look-up, range or prefix into questions for tasks. */
-import { UsageError } from '../../engine/errors.js'
-import { joinKeyOf, type Key, keyOfValues, keyPrefixOf, taskOfKey, valuesOfKey } from '../../engine/keys.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import { joinKeyOf, type Key, keyOfValues, keyPrefixOf, taskOfKey, valuesOfKey } from '../../engine/keys/keys.js'
 import { type Plan, type Stage, stageNamed } from '../../engine/plan/plan.js'
 import { ownerOf } from '../../engine/plan/steps.js'
-import type { JobControl, StatePage, StateQuery } from '../../engine/report.js'
+import type { JobControl, StatePage, StateQuery } from '../../engine/reports/job.js'
 import type { ScanRange } from '../../engine/state/store.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { isNumeric, spellsNumber } from '../../engine/values/numeric.js'

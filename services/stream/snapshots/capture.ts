@@ -1,5 +1,5 @@
 /** A live job, running or stopped, as a snapshot. Nothing here changes anything in Kafka. */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { isReference, type Plan, type Stage } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
 import type { TaskSnapshot } from '../../engine/task/task.js'

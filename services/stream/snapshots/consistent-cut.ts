@@ -4,7 +4,7 @@
  * one instant do, so moving each sender on to its next checkpoint until they fit comes to an end.
  */
 import { isDeepStrictEqual } from 'node:util'
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, OffsetOutOfRangeError, Outbox, readPartition } from '../../kafka/index.js'
 import { sleep } from '../../kafka/retry.js'
 import type { Mail } from '../../snapshot/settle.js'

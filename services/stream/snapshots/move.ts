@@ -6,7 +6,7 @@
  * moving, which is also written to each task's checkpoint. A worker that read the job before stands by when it meets that. One that reads
  * it afterwards proposes the next generation, as the move does, and only the first of the two stands.
  */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Plan, Stage } from '../../engine/plan/plan.js'
 import { Admin, FencedError, Outbox, type OutputTopic, partitionsOf, TransactionalProducer } from '../../kafka/index.js'
 import { committedRecords } from '../../kafka/topic-records.js'

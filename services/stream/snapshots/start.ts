@@ -2,7 +2,7 @@
  * Makes a new job from a snapshot. Its first generation says that it is being loaded, which keeps other workers off. Its second is
  * committed under the one transactional id that all loaders share, so a loader that another has fenced cannot start the job.
  */
-import { TidemarkError } from '../../engine/errors.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import {
   Admin,

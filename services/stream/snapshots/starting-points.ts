@@ -1,5 +1,5 @@
 /** Where a job that begins from a snapshot starts to read each source. */
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { isReference } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
 import { refreshedQueryOf } from '../../formats/sql/refreshed.js'

@@ -1,4 +1,4 @@
-import type { RecordTotals } from '../../engine/report.js'
+import type { RecordTotals } from '../../engine/reports/job.js'
 import type { TaskSnapshot } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { NO_EPOCH } from '../../kafka/config.js'

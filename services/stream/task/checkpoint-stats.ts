@@ -1,4 +1,4 @@
-import { CHECKPOINT_SECONDS, type CheckpointReport } from '../../engine/report.js'
+import { CHECKPOINT_SECONDS, type CheckpointReport } from '../../engine/reports/job.js'
 
 /** What a worker remembers of a task's checkpoints, also through a failure. */
 export class CheckpointStats {

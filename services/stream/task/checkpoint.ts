@@ -4,8 +4,8 @@
  */
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
-import type { Slice } from '../../engine/slice.js'
 import type { Task } from '../../engine/task/task.js'
+import type { Slice } from '../../engine/task/work-slice.js'
 import type { Outbox, TransactionalProducer, Written } from '../../kafka/index.js'
 import { sleep, unlessAborted } from '../../kafka/retry.js'
 import type { CachedStore } from '../../store/cached-store.js'

@@ -1,4 +1,4 @@
-import type { Log } from '../../engine/log.js'
+import type { Log } from '../../engine/diagnostics/log.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import type { ValueRules } from '../../engine/values/rules.js'
 import type { Admin, Cluster, CommitStep, Fetcher } from '../../kafka/index.js'

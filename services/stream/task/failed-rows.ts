@@ -1,4 +1,4 @@
-import { textOfKey } from '../../engine/keys.js'
+import { textOfKey } from '../../engine/keys/keys.js'
 import { describeOrigin } from '../../engine/task/failed-rows.js'
 import type { FailedRow } from '../../engine/task/ports.js'
 import { printJson } from '../../formats/json/print-any.js'

@@ -1,9 +1,9 @@
 /** All that a task reads: its share of each source's partitions, and its partition of the shuffle topic. */
 import type { SourceStep } from '../../engine/plan/steps.js'
-import type { Slice } from '../../engine/slice.js'
 import { NO_PARTITION, type SourceInput, type SourcePartition } from '../../engine/task/source-input.js'
 import type { Task } from '../../engine/task/task.js'
-import { sourcesMetBy } from '../../engine/time/quiet.js'
+import type { Slice } from '../../engine/task/work-slice.js'
+import { sourcesMetBy } from '../../engine/time/idleness.js'
 import { type Feed, type FetchResult, type Outbox, TopicReplacedError } from '../../kafka/index.js'
 import { placeKey } from '../group/standing.js'
 import { timeOfSource } from '../group/view.js'

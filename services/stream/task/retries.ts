@@ -1,5 +1,5 @@
 /** Reads the dead letters that `tidemark dead-letters retry` has handed back to a task. Its position commits with the rest. */
-import type { Slice } from '../../engine/slice.js'
+import type { Slice } from '../../engine/task/work-slice.js'
 import type { Feed, FetchResult } from '../../kafka/index.js'
 import { placeKey } from '../group/standing.js'
 import { isCurrent, type Kept, readKept } from '../job/kept.js'

@@ -1,5 +1,5 @@
 /** The topics that sinks' functions name. A step cannot wait for Kafka, so the first rows for a new one wait for the checkpoint. */
-import { BadValueError, TidemarkError } from '../../engine/errors.js'
+import { BadValueError, TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { SinkStep } from '../../engine/plan/steps.js'
 import type { OutputTopic } from '../../kafka/index.js'
 import { selects } from '../../kafka/topic-selection.js'

@@ -5,8 +5,8 @@
  *       ^           |
  *       +- recovering   (fenced, a commit of unknown outcome, a damaged disk)
  */
-import { messageOf } from '../../engine/errors.js'
-import type { TaskCondition, TaskReport } from '../../engine/report.js'
+import { messageOf } from '../../engine/diagnostics/errors.js'
+import type { TaskCondition, TaskReport } from '../../engine/reports/job.js'
 import {
   FencedError,
   LogTruncatedError,

@@ -5,10 +5,10 @@
  *   emitting <-> reading -> finished
  */
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { missingFields, warnOfMissingFields } from '../../engine/plan/sightings.js'
-import type { TaskReport } from '../../engine/report.js'
-import type { Slice } from '../../engine/slice.js'
+import { missingFields, warnOfMissingFields } from '../../engine/plan/missing-fields.js'
+import type { TaskReport } from '../../engine/reports/job.js'
 import { Task } from '../../engine/task/task.js'
+import type { Slice } from '../../engine/task/work-slice.js'
 import { refreshedQueryOf } from '../../formats/sql/refreshed.js'
 import { Outbox, type TransactionalProducer } from '../../kafka/index.js'
 import { unlessAborted } from '../../kafka/retry.js'

@@ -5,8 +5,8 @@
  */
 import { ByteReader } from '../../engine/bytes/reader.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { TidemarkError } from '../../engine/errors.js'
-import { textOfKey } from '../../engine/keys.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
+import { textOfKey } from '../../engine/keys/keys.js'
 import { type Block, EntryCursor } from '../../engine/runs/block.js'
 import type { ProgressMessage, ShufflePort } from '../../engine/task/ports.js'
 import type { Task } from '../../engine/task/task.js'

@@ -1,4 +1,4 @@
-import type { SlowStep, StepReport } from '../../engine/report.js'
+import type { SlowStep, StepReport } from '../../engine/reports/job.js'
 
 const SPAN_MS = 3000
 /** A thread may have dozens of tasks, whose shares of one step add up. */

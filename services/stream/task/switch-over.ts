@@ -2,7 +2,7 @@
  * Commits a task's going over to this worker's generation: it deletes the state that the generation drops, and migrates state of
  * format 1. That may take many transactions. Each one's checkpoint says what is left, so that after a crash the next owner goes on.
  */
-import { JUMP_MS } from '../../engine/time/progress.js'
+import { JUMP_MS } from '../../engine/time/partition-time.js'
 import { Outbox, readPartition, type TransactionalProducer } from '../../kafka/index.js'
 import { createCache } from '../../store/cache.js'
 import { CachedStore } from '../../store/cached-store.js'

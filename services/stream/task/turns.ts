@@ -4,7 +4,7 @@
  * A commit needs several turns. If a user's function makes each slice take seconds, the transaction times out, its work is
  * done again, and that never ends. So for a while after a slow slice, commits get the thread to themselves.
  */
-import { Slice } from '../../engine/slice.js'
+import { Slice } from '../../engine/task/work-slice.js'
 import { Bell } from '../../kafka/retry.js'
 
 /** The longest that one task keeps the thread from the others. */

@@ -1,4 +1,4 @@
-import type { Log } from '../../engine/log.js'
+import type { Log } from '../../engine/diagnostics/log.js'
 
 const GAP_MS = 10_000
 

@@ -1,8 +1,8 @@
 /** A process's threads, and which task is on which. A task starts on a thread only once it has stopped on any other. */
 
-import { TidemarkError } from '../../engine/errors.js'
-import type { Log } from '../../engine/log.js'
-import type { TaskReport } from '../../engine/report.js'
+import { TidemarkError } from '../../engine/diagnostics/errors.js'
+import type { Log } from '../../engine/diagnostics/log.js'
+import type { TaskReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
 import { assignTasks } from '../group/assign.js'
 import type { Standing } from '../group/standing.js'

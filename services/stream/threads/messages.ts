@@ -1,7 +1,7 @@
 /** What the main thread and a worker thread tell each other. */
 
-import type { Log } from '../../engine/log.js'
-import type { TaskReport, WorkerReport } from '../../engine/report.js'
+import type { Log } from '../../engine/diagnostics/log.js'
+import type { TaskReport, WorkerReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
 import type { Standing } from '../group/standing.js'
 import type { JobView } from '../group/view.js'

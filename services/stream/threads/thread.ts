@@ -1,6 +1,6 @@
 /** A worker as the main thread sees it. A topology or a login given as an object cannot cross threads, so its worker runs on this one. */
 import { Worker as NodeWorker } from 'node:worker_threads'
-import { TidemarkError, UsageError } from '../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { isPlainData } from '../../kafka/config.js'
 import type { Program } from '../../program.js'
 import { setHeapFloor } from '../../store/heap-floor.js'

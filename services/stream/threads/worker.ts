@@ -1,7 +1,7 @@
 /** One event loop that runs tasks. The main thread tells it which; it has its own connections, cache and copy of the plan. */
 import { setMaxListeners } from 'node:events'
-import { messageOf, TidemarkError, UsageError } from '../../engine/errors.js'
-import type { Log } from '../../engine/log.js'
+import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
+import type { Log } from '../../engine/diagnostics/log.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
 import { Admin, Cluster, Fetcher } from '../../kafka/index.js'
 import { unlessAborted } from '../../kafka/retry.js'

@@ -2,7 +2,7 @@
 
 import { Random } from '../../../dev/random.js'
 import { planOf } from '../../../services/engine/builder/topology.js'
-import { Slice } from '../../../services/engine/slice.js'
+import { Slice } from '../../../services/engine/task/work-slice.js'
 import { valueRulesFor } from '../../../services/formats/value-rules.js'
 import { createCache } from '../../../services/store/cache.js'
 import { CachedStore } from '../../../services/store/cached-store.js'

@@ -1,9 +1,9 @@
 /** Avro container files. Blocks state their size and their count of records, so a file is cut between any two. */
 import { isDeepStrictEqual } from 'node:util'
 import { ByteWriter } from '../../../engine/bytes/writer.js'
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import type { Sightings } from '../../../engine/plan/sightings.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { Sightings } from '../../../engine/plan/missing-fields.js'
+import type { Row } from '../../../engine/records/schema.js'
 import { typeOfSchema } from '../../../engine/types/schema-type.js'
 import { AvroDecoder } from '../../avro/codec.js'
 import { loadCodec } from '../../avro/compression.js'

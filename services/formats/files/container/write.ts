@@ -1,6 +1,6 @@
 import { ByteWriter } from '../../../engine/bytes/writer.js'
-import { UsageError } from '../../../engine/errors.js'
-import type { AvroRecord } from '../../../engine/schema.js'
+import { UsageError } from '../../../engine/diagnostics/errors.js'
+import type { AvroRecord } from '../../../engine/records/schema.js'
 import { AvroEncoder } from '../../avro/codec.js'
 import { CODEC_NAMES, isCodecName, loadCodec } from '../../avro/compression.js'
 import { containerHeader, writeBlock } from '../../avro/container.js'

@@ -3,7 +3,7 @@
  * quotes, two quotes are one, and separators and line ends are text. `cuts.ts` and `generate.ts` must agree with this.
  */
 import { shortAscii } from '../../../engine/bytes/text.js'
-import { UsageError } from '../../../engine/errors.js'
+import { UsageError } from '../../../engine/diagnostics/errors.js'
 import type { CsvOptions } from '../formats.js'
 import { CR, LF } from '../read/lines.js'
 

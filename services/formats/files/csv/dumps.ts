@@ -1,5 +1,5 @@
 /** The text that PostgreSQL's COPY writes by default: no quotes, `\N` for null, and backslashes for tabs and line ends. */
-import { BadValueError } from '../../../engine/errors.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import type { ReadText } from '../../adapter/scalars.js'
 import type { Quoting } from './cells.js'
 

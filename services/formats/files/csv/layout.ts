@@ -1,6 +1,6 @@
 /** What the top of a file says about the rest: its separator, which column is which field, and how its values are spelt. */
 import { isUtf8 } from 'node:buffer'
-import { messageOf, TidemarkError, UsageError } from '../../../engine/errors.js'
+import { messageOf, TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import type { Sought } from '../../adapter/fields.js'
 import { matchFields } from '../../adapter/fields.js'
 import { parseRecordSchema } from '../../avro/parse.js'

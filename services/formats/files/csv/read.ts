@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
 import type { CsvFormat } from '../formats.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'

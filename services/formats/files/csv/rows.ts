@@ -1,6 +1,6 @@
 /** The plain way from cells to a row. It reads every row that can be read, and says what is wrong with the others. */
-import { BadValueError } from '../../../engine/errors.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import type { ReadText, TextOptions } from '../../adapter/scalars.js'
 import { inField, setEntry } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'

@@ -3,7 +3,7 @@
  * will be. So each row is labelled with its own columns, and the thread that writes compares them.
  */
 import { ByteWriter } from '../../../engine/bytes/writer.js'
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { within } from '../../avro/fit.js'
 import type { CsvFormat } from '../formats.js'
 import { LF } from '../read/lines.js'

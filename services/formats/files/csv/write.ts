@@ -1,5 +1,5 @@
 import { ByteWriter } from '../../../engine/bytes/writer.js'
-import type { AvroRecord } from '../../../engine/schema.js'
+import type { AvroRecord } from '../../../engine/records/schema.js'
 import { Code, fieldAccess } from '../../avro/code.js'
 import { within } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'

@@ -1,5 +1,5 @@
 /** A sheet's rows, as cells. */
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { DAY_MILLIS } from '../../text/calendar.js'
 import { DAYS_TO_1904, type DateKind, FIRST_SURE_SERIAL, unescapedText, wallTimeOf } from './values.js'
 import { type Attributes, type Sheet, visitXml } from './workbook.js'

@@ -1,5 +1,5 @@
 /** Which row of a sheet is its header, and what its columns are called. */
-import { TidemarkError } from '../../../engine/errors.js'
+import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { matchFields, type Sought } from '../../adapter/fields.js'
 import { type Cell, DateCell, type SheetRow } from './cells.js'
 

@@ -1,10 +1,10 @@
 /** A sheet of an Excel workbook. A row's position is its number in the sheet. */
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import { rowMaker } from '../../../engine/generate.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import type { TemporalShape, ValueType } from '../../../engine/types/value-type.js'
 import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
+import { rowMaker } from '../../../engine/values/codegen.js'
 import { matchFields, soughtByName } from '../../adapter/fields.js'
 import { misfit, within } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'

@@ -2,7 +2,7 @@
 import { posix } from 'node:path'
 import { unzipSync } from 'fflate'
 import { SaxesParser } from 'saxes'
-import { messageOf, TidemarkError } from '../../../engine/errors.js'
+import { messageOf, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import type { ExcelFormat } from '../formats.js'
 import type { InputFile } from '../read/contract.js'
 import { readRange, sizeOf } from '../read/ranges.js'

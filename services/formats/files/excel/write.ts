@@ -1,6 +1,6 @@
 /** A workbook of one sheet. Text is always written as text, so no value can become a formula. */
 import { Zip, ZipDeflate } from 'fflate'
-import { BadValueError, TidemarkError, UsageError } from '../../../engine/errors.js'
+import { BadValueError, TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { NANOS_IN } from '../../../engine/time/epoch.js'
 import { zoneNamed } from '../../../engine/time/zone.js'
 import type { TemporalShape, ValueType } from '../../../engine/types/value-type.js'

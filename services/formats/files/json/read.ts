@@ -1,7 +1,7 @@
 /** JSON Lines, and JSON that is an array of objects or objects one after another. Each is cut into texts of one row. */
 import { isUtf8 } from 'node:buffer'
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import { parseSchema } from '../../avro/parse.js'
 import { jsonBytesReader } from '../../json/read.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'

@@ -1,6 +1,6 @@
 /** From a column's pages to its value in each row, by the levels of Dremel's encoding. */
-import { BadValueError } from '../../../engine/errors.js'
-import { rowMaker } from '../../../engine/generate.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
+import { rowMaker } from '../../../engine/values/codegen.js'
 import { setEntry } from '../../avro/fit.js'
 import { type Column, type LeafColumn, leavesOf } from './columns.js'
 import type { Values } from './leaves.js'

@@ -1,6 +1,6 @@
 /** How a value that holds no others is declared in a file, and what is handed to the library's encoders for it. */
 import type { SchemaElement } from 'hyparquet'
-import { BadValueError } from '../../../engine/errors.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import type { TemporalShape, ValueType } from '../../../engine/types/value-type.js'
 import { EPOCH_MILLIS, isTemporal } from '../../../engine/types/value-type.js'
 import { Decimal } from '../../../engine/values/decimal.js'

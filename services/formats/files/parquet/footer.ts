@@ -1,7 +1,7 @@
 /** What a file says of itself, at its end. */
 import type { FileMetaData, RowGroup } from 'hyparquet'
 import { parquetMetadata, parquetSchema } from 'hyparquet/src/metadata.js'
-import { messageOf, TidemarkError } from '../../../engine/errors.js'
+import { messageOf, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { NANOS_IN } from '../../../engine/time/epoch.js'
 import { zoneNamed } from '../../../engine/time/zone.js'
 import type { ValueType } from '../../../engine/types/value-type.js'

@@ -1,7 +1,7 @@
 /** What a column of Parquet's primitive values means, and its values as rows hold them. */
 import type { DecodedArray, SchemaElement } from 'hyparquet'
 import { parseFloat16 } from 'hyparquet/src/convert.js'
-import { BadValueError } from '../../../engine/errors.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import type { TimeUnit, ValueType } from '../../../engine/types/value-type.js'
 import { Decimal } from '../../../engine/values/decimal.js'
 import { signedFrom } from '../../avro/logical.js'

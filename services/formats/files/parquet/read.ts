@@ -1,8 +1,8 @@
 /** Parquet files. Only the chunks of the wanted columns are fetched, and a file is cut between any two row groups. */
 import type { RowGroup } from 'hyparquet'
-import { BadValueError } from '../../../engine/errors.js'
-import { generate, literalCode } from '../../../engine/generate.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
+import { generate, literalCode } from '../../../engine/values/codegen.js'
 import { within } from '../../avro/fit.js'
 import { printJson } from '../../json/print-any.js'
 import { badRow } from '../read/bad-row.js'

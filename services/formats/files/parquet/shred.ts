@@ -1,7 +1,7 @@
 /** From rows to columns: a file's schema, and each leaf's values with the levels of Dremel's encoding. */
 import type { SchemaElement } from 'hyparquet'
-import { BadValueError } from '../../../engine/errors.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import type { RecordShape, ValueType } from '../../../engine/types/value-type.js'
 import { UNKNOWN } from '../../../engine/types/value-type.js'
 import { fieldOf, within } from '../../avro/fit.js'

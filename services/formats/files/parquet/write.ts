@@ -3,7 +3,7 @@ import type { ColumnChunk, CompressionCodec, FileMetaData, KeyValue, RowGroup } 
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js'
 import { writeColumn } from 'hyparquet-writer/src/column.js'
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js'
-import { UsageError } from '../../../engine/errors.js'
+import { UsageError } from '../../../engine/diagnostics/errors.js'
 import type { ParquetFormat } from '../formats.js'
 import type { FormatWriter, Framing } from '../write/contract.js'
 import { TypedRows, typedRowEncoder } from '../write/typed-rows.js'

@@ -1,4 +1,4 @@
-import { BadValueError } from '../../../engine/errors.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import { nameOf } from './chunks.js'
 import type { BadRow, InputFile } from './contract.js'
 

@@ -1,7 +1,7 @@
 /** What a replay and `load` see of an input, and what each format provides. All but the receiver is plain data. */
 
-import type { Sightings } from '../../../engine/plan/sightings.js'
-import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { Sightings } from '../../../engine/plan/missing-fields.js'
+import type { AvroRecord, Format, Row } from '../../../engine/records/schema.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import type { SqlQueryFormat } from '../../sql/formats.js'
 import type { JsonSeen } from '../../sql/json-scalars.js'

@@ -2,7 +2,7 @@
 import { readdirSync, realpathSync, type Stats, statSync } from 'node:fs'
 import { join } from 'node:path'
 import picomatch from 'picomatch'
-import { TidemarkError } from '../../../engine/errors.js'
+import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { refuseUrl } from '../choose.js'
 import { fileFailure } from '../failure.js'
 

@@ -1,5 +1,5 @@
 /** From a binding to its files, on disk or in a bucket. */
-import { TidemarkError } from '../../../engine/errors.js'
+import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { asFolderUrl, isS3Url, objectAt } from '../../s3/url.js'
 import { expand, type Found, inNameOrder, isHidden, matcherOf } from './expand.js'
 

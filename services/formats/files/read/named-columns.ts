@@ -1,5 +1,5 @@
 /** Which of a typed file's columns fills each field, by the rule for a CSV's header. */
-import { TidemarkError } from '../../../engine/errors.js'
+import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { matchFields, type Sought, soughtByName } from '../../adapter/fields.js'
 import type { Field } from '../../avro/types.js'
 import { matchNames } from '../../text/names.js'

@@ -1,6 +1,6 @@
 /** A folder such as `day=2024-03-01` gives a field to the rows of every file below it, unless the file has that field itself. */
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import type { AvroField, AvroRecord, Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { AvroField, AvroRecord, Row } from '../../../engine/records/schema.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import { recordType } from '../../../engine/types/value-type.js'
 import { matchFields, soughtByName } from '../../adapter/fields.js'

@@ -1,6 +1,6 @@
 /** Any part of a file or an object, for the formats that are not read from their start. */
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
-import { TidemarkError, UsageError } from '../../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { isS3Url } from '../../s3/url.js'
 import { fileFailure } from '../failure.js'
 import { nameOf } from './chunks.js'

@@ -1,5 +1,5 @@
 /** With no schema, a time is a count in some files and text in others. All the rows of one input must hold it in one way. */
-import { UsageError } from '../../../engine/errors.js'
+import { UsageError } from '../../../engine/diagnostics/errors.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import { asRecord, isTemporal, recordType, typeText } from '../../../engine/types/value-type.js'
 import { rowConverter } from '../../conversion/rows.js'

@@ -2,8 +2,8 @@
  * A window that slides over a text split. A format consumes whole records from its front; what is left moves up, and
  * more is read behind it. So memory is one chunk, or one row if that is longer.
  */
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import { badRow } from './bad-row.js'
 import { CHUNK_BYTES, nameOf, utf8Chunks } from './chunks.js'
 import type { FileSplit, Receiver } from './contract.js'

@@ -1,7 +1,7 @@
 /** Refuses outputs that would overwrite an input, a module, a schema or each other, under any name. */
 import { readFileSync, statSync } from 'node:fs'
 import { dirname, relative } from 'node:path'
-import { UsageError } from '../../../engine/errors.js'
+import { UsageError } from '../../../engine/diagnostics/errors.js'
 import { fileFailure } from '../failure.js'
 import type { FileOutputPlan, OutputPlan } from './contract.js'
 import { fitsPattern, hasSubfolders } from './file-names.js'

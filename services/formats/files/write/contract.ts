@@ -1,6 +1,6 @@
 /** What a replay and `dump` see of an output, and what each format provides. */
 import type { ByteWriter } from '../../../engine/bytes/writer.js'
-import type { AvroRecord, Format, Row } from '../../../engine/schema.js'
+import type { AvroRecord, Format, Row } from '../../../engine/records/schema.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import type { SqlTableFormat } from '../../sql/formats.js'
 import type { JsonSeen } from '../../sql/json-scalars.js'

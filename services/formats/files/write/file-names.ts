@@ -1,6 +1,6 @@
 /** The names of an output folder's files. */
 
-import { BadValueError, UsageError } from '../../../engine/errors.js'
+import { BadValueError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { NULL_PARTITION } from '../partition-names.js'
 import type { FolderPlan } from './contract.js'
 

@@ -12,7 +12,7 @@ import {
   writeSync,
 } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
-import { CancelledError, UsageError } from '../../../engine/errors.js'
+import { CancelledError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { isS3Url } from '../../s3/url.js'
 import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'

@@ -1,10 +1,10 @@
 /** Which of an output folder's files a row goes to, and what is left of it there. */
 import { types } from 'node:util'
-import { BadValueError, UsageError } from '../../../engine/errors.js'
-import { fieldReader } from '../../../engine/generate.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, UsageError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import { asRecord, isTemporal, recordType, typeAt, UNKNOWN } from '../../../engine/types/value-type.js'
+import { fieldReader } from '../../../engine/values/codegen.js'
 import { inField, setEntry } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { timeSpeller } from '../../conversion/times.js'

@@ -3,8 +3,8 @@
  * schema as stored values, and become columns there.
  */
 import { ByteReader } from '../../../engine/bytes/reader.js'
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import { typeOfLogical } from '../../../engine/types/schema-type.js'
 import type { RecordShape, ValueType } from '../../../engine/types/value-type.js'
 import { asRecord, UNKNOWN } from '../../../engine/types/value-type.js'

@@ -1,5 +1,5 @@
 /** Elements to be written, and their text. */
-import { BadValueError } from '../../../engine/errors.js'
+import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import { INSTANCE_NAMESPACE, NAME, type Step } from './paths.js'
 
 const IS_NAME = new RegExp(`^${NAME}$`, 'u')

@@ -1,6 +1,6 @@
 /** The part of XPath that names a place in a record: `college/id`, `@lat`, `g:hr`, `phone[2]`, `a[@k='v']` and `.`. */
-import { UsageError } from '../../../engine/errors.js'
-import type { AvroRecord } from '../../../engine/schema.js'
+import { UsageError } from '../../../engine/diagnostics/errors.js'
+import type { AvroRecord } from '../../../engine/records/schema.js'
 import { looseName } from '../../text/names.js'
 import type { XmlFormat } from '../formats.js'
 

@@ -1,7 +1,7 @@
 /** XML, streamed: only the record being read is a tree. saxes reads no DTD, so no entity is fetched or expanded. */
 import { SaxesParser, type SaxesTagNS } from 'saxes'
-import { BadValueError, TidemarkError } from '../../../engine/errors.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
+import type { Row } from '../../../engine/records/schema.js'
 import { MAX_NESTING } from '../../avro/limits.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import type { XmlFormat } from '../formats.js'

@@ -1,7 +1,7 @@
 /** From a record's element to a row. The schema alone says what is text, a number or a list. */
-import { BadValueError, UsageError } from '../../../engine/errors.js'
-import type { Sightings } from '../../../engine/plan/sightings.js'
-import type { Row } from '../../../engine/schema.js'
+import { BadValueError, UsageError } from '../../../engine/diagnostics/errors.js'
+import type { Sightings } from '../../../engine/plan/missing-fields.js'
+import type { Row } from '../../../engine/records/schema.js'
 import { noneOfOurs } from '../../adapter/fields.js'
 import type { ReadText, TextOptions } from '../../adapter/scalars.js'
 import { inField, isObject, MAP_ENTRY, misfit, setEntry } from '../../avro/fit.js'

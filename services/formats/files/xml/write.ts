@@ -1,5 +1,5 @@
 /** Rows as nested elements, in the shape that the same format reads. */
-import { BadValueError, UsageError } from '../../../engine/errors.js'
+import { BadValueError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { TYPE_FIELD } from '../../../engine/types/value-type.js'
 import { fieldOf, inField, isMapValue, isObject, MAP_ENTRY, misfit } from '../../avro/fit.js'
 import { MAX_NESTING, tooDeep } from '../../avro/limits.js'

@@ -1,4 +1,4 @@
-import { TidemarkError, UsageError } from '../../../engine/errors.js'
+import { TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { type AvroType, isDecimal, isScalar } from '../../avro/types.js'
 import { type Column, mysqlFit } from '../column-fit.js'
 import { quoteIdentifier, type SqlError } from '../connection.js'

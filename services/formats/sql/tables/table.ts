@@ -1,7 +1,7 @@
 /** One table that a run writes: its checks, its making, and its filling from the rows that have waited. */
 import { createReadStream } from 'node:fs'
 import { createInterface } from 'node:readline'
-import { BadValueError, TidemarkError, UsageError } from '../../../engine/errors.js'
+import { BadValueError, TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { isNullable, withoutNull } from '../../avro/types.js'
 import type { TableOutputPlan } from '../../files/write/contract.js'

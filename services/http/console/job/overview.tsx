@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { PlanOutline, StepOutline } from '../../../engine/report.js'
+import type { PlanOutline, StepOutline } from '../../../engine/reports/job.js'
 import type { Point } from '../../job/history.js'
 import type { Status } from '../../job/monitor.js'
 import { isOwn, secondsBehind, sum, tasksOf } from '../../job/reports.js'

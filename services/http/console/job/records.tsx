@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { KeptRecord } from '../../../engine/report.js'
+import type { KeptRecord } from '../../../engine/reports/job.js'
 import { instant } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, type Column, Notice, Table } from '../parts/basics.js'

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { JobControl, PlanOutline, StepOutline } from '../../../engine/report.js'
+import type { JobControl, PlanOutline, StepOutline } from '../../../engine/reports/job.js'
 import { amount } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, Notice } from '../parts/basics.js'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { JobStatus, TaskReport, WorkerReport } from '../../../engine/report.js'
+import type { JobStatus, TaskReport, WorkerReport } from '../../../engine/reports/job.js'
 import type { Status } from '../../job/monitor.js'
 import { isOwn, tasksOf } from '../../job/reports.js'
 import { amount, span } from '../../job/words.js'

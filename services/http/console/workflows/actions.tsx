@@ -1,7 +1,7 @@
 /** Buttons and forms that change something, each of them once however it is clicked. */
 import type { ComponentChildren, VNode } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { messageOf } from '../../../engine/errors.js'
+import { messageOf } from '../../../engine/diagnostics/errors.js'
 import { request } from '../api.js'
 import { Notice } from '../parts/basics.js'
 

@@ -1,7 +1,7 @@
 import './workflows.css'
 import type { VNode } from 'preact'
 import { useLayoutEffect } from 'preact/hooks'
-import type { SchedulerHealth } from '../../../engine/workflows.js'
+import type { SchedulerHealth } from '../../../engine/reports/workflows.js'
 import { usePoll } from '../api.js'
 import { Banner } from '../parts/basics.js'
 import { type About, type Page, Shell } from '../parts/shell.js'

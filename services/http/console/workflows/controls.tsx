@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { WorkflowSummary } from '../../../engine/workflows.js'
+import type { WorkflowSummary } from '../../../engine/reports/workflows.js'
 import { useAction } from './actions.js'
 import { BackfillForm, StartForm } from './forms.js'
 

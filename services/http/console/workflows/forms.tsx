@@ -1,9 +1,9 @@
 /** The forms that queue runs. */
 import type { VNode } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
-import { messageOf } from '../../../engine/errors.js'
-import type { ParamTexts } from '../../../engine/params.js'
-import type { BackfillAnswer, RunDetail, WorkflowSummary } from '../../../engine/workflows.js'
+import { messageOf } from '../../../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../../../engine/plan/params.js'
+import type { BackfillAnswer, RunDetail, WorkflowSummary } from '../../../engine/reports/workflows.js'
 import { request } from '../api.js'
 import { FormDialog, useAction } from './actions.js'
 import { addressOf, openRun } from './address.js'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { RunStatus, RunWithSteps, StepStatus } from '../../../engine/workflows.js'
+import type { RunStatus, RunWithSteps, StepStatus } from '../../../engine/reports/workflows.js'
 import { instant } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Notice } from '../parts/basics.js'

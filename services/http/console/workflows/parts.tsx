@@ -5,7 +5,7 @@ import {
   type RunStatus,
   type StepRecord,
   type StepStatus,
-} from '../../../engine/workflows.js'
+} from '../../../engine/reports/workflows.js'
 import { span } from '../../job/words.js'
 import { Badge, type Tone } from '../parts/basics.js'
 

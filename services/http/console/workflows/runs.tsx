@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import { RUN_STATUSES, type RunRecord, type WorkflowSummary } from '../../../engine/workflows.js'
+import { RUN_STATUSES, type RunRecord, type WorkflowSummary } from '../../../engine/reports/workflows.js'
 import { instant } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Card, type Column, Notice, Table } from '../parts/basics.js'

@@ -1,7 +1,7 @@
 /** A run's steps as bars on one axis of time. Each opens to show its log. */
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { RunDetail, StepRecord } from '../../../engine/workflows.js'
+import type { RunDetail, StepRecord } from '../../../engine/reports/workflows.js'
 import { instant, span } from '../../job/words.js'
 import { Log } from './log.js'
 import { pairs, RunLink, Status, Text, TONES, took } from './parts.js'

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { WorkflowSummary } from '../../../engine/workflows.js'
+import type { WorkflowSummary } from '../../../engine/reports/workflows.js'
 import { instant } from '../../job/words.js'
 import { usePoll } from '../api.js'
 import { Badge, Card, Notice } from '../parts/basics.js'

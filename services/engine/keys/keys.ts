@@ -1,0 +1,150 @@
+/**
+ * A key is one string that stands for the decoded values of the key fields, and sorts as they do. A single text is its
+ * own key, which is the common case and costs nothing. Every other key starts with NUL and a tag.
+ */
+import { BadValueError } from '../diagnostics/errors.js'
+import type { Row } from '../records/schema.js'
+import { fieldReader } from '../values/codegen.js'
+import { Decimal } from '../values/decimal.js'
+import { exactInteger } from '../values/numeric.js'
+import { partitionOfText } from './murmur2.js'
+import {
+  parseSortableNumber,
+  parseSortableTexts,
+  SORTABLE_NUMBER_LENGTH,
+  sortableNumber,
+  sortableText,
+} from './sortable.js'
+
+export type Key = string
+
+const NULL = '\0a'
+const BOOLEAN = '\0b'
+const SEVERAL = '\0c'
+const NUMBER = '\0n'
+const TEXT = '\0s'
+const BYTES = '\0x'
+const NUMBER_END = NUMBER.length + SORTABLE_NUMBER_LENGTH
+
+export function keyOfValue(value: unknown): Key {
+  if (typeof value === 'string') return value.charCodeAt(0) === 0 ? TEXT + value : value
+  if (typeof value === 'number') return NUMBER + sortableNumber(value)
+  if (value === null || value === undefined) return NULL
+  if (typeof value === 'bigint') return `${NUMBER}${sortableNumber(Number(value))}L${value}`
+  if (typeof value === 'boolean') return BOOLEAN + Number(value)
+  if (value instanceof Uint8Array) return BYTES + Buffer.from(value).toString('hex')
+  if (value instanceof Decimal) {
+    const digits = value.scale > 0 ? value.toString().replace(/\.?0*$/, '') : value.toString()
+    return `${NUMBER}${sortableNumber(value.toNumber())}D${digits}`
+  }
+  throw new BadValueError('a key field must hold text, a number, a boolean, a decimal, bytes or null')
+}
+
+export function keyOfValues(values: readonly unknown[]): Key {
+  if (values.length === 1) return keyOfValue(values[0])
+  let key = SEVERAL
+  for (const value of values) key += sortableText(keyOfValue(value))
+  return key
+}
+
+/** What the keys of so many fields begin with, whose first values are these. The last field's text may be cut short. */
+export function keyPrefixOf(values: readonly unknown[], fields: number): string {
+  if (fields === 1) return keyOfValue(values[0])
+  const key = SEVERAL + values.map((value) => sortableText(keyOfValue(value))).join('')
+  return values.length === fields ? key.slice(0, -2) : key
+}
+
+export function valueOfKey(key: Key): unknown {
+  if (key.charCodeAt(0) !== 0) return key
+  switch (key.slice(0, 2)) {
+    case NULL:
+      return null
+    case BOOLEAN:
+      return key[2] === '1'
+    case TEXT:
+      return key.slice(2)
+    case BYTES:
+      return Buffer.from(key.slice(2), 'hex')
+    default:
+      if (key.length === NUMBER_END) return parseSortableNumber(key, NUMBER.length)
+      return key[NUMBER_END] === 'L' ? BigInt(key.slice(NUMBER_END + 1)) : Decimal.from(key.slice(NUMBER_END + 1))
+  }
+}
+
+/** One value for each key field. */
+export function valuesOfKey(key: Key): unknown[] {
+  return key.startsWith(SEVERAL) ? parseSortableTexts(key.slice(2)).map(valueOfKey) : [valueOfKey(key)]
+}
+
+export function keyReader(fields: readonly string[]): (row: Row) => Key {
+  const readers = fields.map(fieldReader)
+  const [only] = readers
+  return readers.length === 1 ? (row) => keyOfValue(only(row)) : (row) => keyOfValues(readers.map((read) => read(row)))
+}
+
+/** A row that lacks a key field altogether could replace no row, and no join could find it. */
+export function tableKeyReader(fields: readonly string[]): (row: Row) => Key {
+  const keyOf = keyReader(fields)
+  const readers = fields.map(fieldReader)
+  return (row) => {
+    const key = keyOf(row)
+    const lacking = key.includes(NULL) ? readers.findIndex((read) => read(row) === undefined) : -1
+    if (lacking >= 0) throw new BadValueError("is missing, and is the table's key", fields[lacking])
+    return key
+  }
+}
+
+export function isNumberKey(key: Key): boolean {
+  return key.charCodeAt(0) === 0 && key[1] === NUMBER[1]
+}
+
+function asSafeNumber(value: unknown): unknown {
+  return typeof value === 'bigint' ? exactInteger(value) : value
+}
+
+/** One id may come as an int and as a long. */
+export function keyWithoutLongs(key: Key): Key {
+  return key.charCodeAt(0) !== 0 || !key.includes('L') ? key : keyOfValues(valuesOfKey(key).map(asSafeNumber))
+}
+
+/**
+ * Equal numbers of any type have one key in a join. Groups keep the difference, to give back the type they were given.
+ * A key's text stays the same, and so does its task.
+ */
+export function joinKeyOf(key: Key): Key {
+  if (key.charCodeAt(0) !== 0 || (key.length === NUMBER_END && isNumberKey(key))) return key
+  if (!key.includes('D')) return keyWithoutLongs(key)
+  const plain = (value: unknown): unknown => {
+    if (!(value instanceof Decimal)) return asSafeNumber(value)
+    if (value.scale === 0) return asSafeNumber(value.unscaled)
+    return String(value.toNumber()) === value.toString() ? value.toNumber() : value
+  }
+  return keyOfValues(valuesOfKey(key).map(plain))
+}
+
+/** The other keys that `joinKeyOf` makes this one of: those with some of its numbers as decimals. */
+export function decimalSpellingsOf(key: Key): Key[] {
+  let spellings: unknown[][] = [[]]
+  for (const value of valuesOfKey(key)) {
+    const ways = typeof value === 'bigint' || Number.isFinite(value) ? [value, Decimal.from(value as number)] : [value]
+    spellings = spellings.flatMap((before) => ways.map((way) => [...before, way]))
+  }
+  return spellings.slice(1).map(keyOfValues)
+}
+
+/** Such a key matches nothing in a join. */
+export function holdsNull(key: Key): boolean {
+  return key.charCodeAt(0) === 0 && (key === NULL || (key.startsWith(SEVERAL) && valuesOfKey(key).includes(null)))
+}
+
+/** For messages, and for choosing a task: what a producer would use as its string key. */
+export function textOfKey(key: Key): string {
+  if (key.charCodeAt(0) !== 0) return key
+  const texts = valuesOfKey(key).map((value) => (value instanceof Buffer ? value.toString('hex') : String(value)))
+  return texts.length === 1 ? texts[0] : JSON.stringify(texts)
+}
+
+/** Java's choice of partition for a string key, so that input keyed the usual way is already with its task. */
+export function taskOfKey(key: Key, taskCount: number): number {
+  return taskCount === 1 ? 0 : partitionOfText(textOfKey(key), taskCount)
+}

@@ -1,0 +1,67 @@
+import type { JoinStep } from '../plan/steps.js'
+import { tableAggregate } from '../tables/aggregate.js'
+import { TableJoin } from '../tables/join.js'
+import { Latest } from '../tables/latest.js'
+import { rekey } from '../tables/rekey.js'
+import { runningTotals } from '../tables/running-totals.js'
+import { KeyByKey } from '../tables/table-operator.js'
+import { top } from '../tables/top.js'
+import { windowMath } from '../time/window-math.js'
+import { isFixed } from '../time/windows.js'
+import { asOfJoin } from './as-of-join.js'
+import { dedupe } from './dedupe.js'
+import { wholeGroups, windowJoin } from './groups.js'
+import { intervalJoin } from './interval-join.js'
+import { MergedWindows } from './merged-windows.js'
+import type { Operator, OperatorContext } from './operator.js'
+import { OrderedOperator } from './ordered.js'
+import { orderedAggregate } from './ordered-aggregates.js'
+import { processing } from './process.js'
+import { ReferenceJoin } from './reference-join.js'
+import { Sort } from './sort.js'
+
+export function createOperator(context: OperatorContext): Operator {
+  const { step, kind } = context.stage
+  switch (step.kind) {
+    case 'aggregate': {
+      if (kind === 'ordered') return new OrderedOperator(orderedAggregate(step, context), context)
+      if (step.window === undefined && context.isLasting)
+        return new KeyByKey(context, (scope) => runningTotals(step, context, scope))
+      return new MergedWindows(step, windowMath(isFixed(step.window) ? step.window : undefined), context)
+    }
+    case 'join':
+      return createJoin(step, context)
+    case 'groups':
+      return new OrderedOperator(wholeGroups(step, context), context)
+    case 'process':
+      return new OrderedOperator(processing(step, context), context)
+    case 'dedupe':
+      return new OrderedOperator(dedupe(step), context)
+    case 'sort':
+      return new Sort(step, context)
+    case 'latest':
+      return new KeyByKey(context, (scope) => new Latest(step, context, scope))
+    case 'tableAggregate':
+      return new KeyByKey(context, (scope) => tableAggregate(step, context, scope))
+    case 'tableJoin':
+      return new KeyByKey(context, (scope) => new TableJoin(step, context, scope))
+    case 'top':
+      return new KeyByKey(context, (scope) => top(step, context, scope))
+    case 'rekey':
+      return new KeyByKey(context, rekey)
+  }
+}
+
+function createJoin(step: JoinStep, context: OperatorContext): Operator {
+  const { reach } = step
+  switch (reach.kind) {
+    case 'interval':
+      return new OrderedOperator(intervalJoin(step, reach, context), context)
+    case 'asOf':
+      return new OrderedOperator(asOfJoin(step, reach), context)
+    case 'window':
+      return new OrderedOperator(windowJoin(step, reach.window, context), context)
+    case 'reference':
+      return new ReferenceJoin(step, context)
+  }
+}

@@ -1,0 +1,44 @@
+/** Where a record's way forks, its rows wait here until it has passed every function and check, so a bad record reaches no branch. */
+
+import type { Push } from '../operators/operator.js'
+import { stepError } from '../operators/step-errors.js'
+import type { Row } from '../records/schema.js'
+
+export interface Destination {
+  readonly step: string
+  readonly isSink: boolean
+  readonly push: Push
+  readonly check?: Push
+}
+
+export class HeldRows {
+  private readonly items: { readonly to: Destination; readonly row: Row; readonly rest: string }[] = []
+
+  holding(to: Destination): Push {
+    return (row, { rest }) => void this.items.push({ to, row, rest })
+  }
+
+  releasing(chain: Push): Push {
+    const { items } = this
+    return (row, stamp) => {
+      const { rest } = stamp
+      items.length = 0
+      chain(row, stamp)
+      // The first to be pushed is its own check. A sink's is the dearest, as it means encoding the row.
+      const first = items.find(({ to }) => to.isSink) ?? items[0]
+      for (const item of items) if (item !== first) item.to.check?.(item.row, stamp)
+      if (first === undefined) return
+      stamp.rest = first.rest
+      first.to.push(first.row, stamp)
+      for (const item of items) {
+        stamp.rest = item.rest
+        try {
+          if (item !== first) item.to.push(item.row, stamp)
+        } catch (error) {
+          throw stepError(item.to.step, stamp.key, stamp.time, error)
+        }
+      }
+      stamp.rest = rest
+    }
+  }
+}

@@ -1,0 +1,58 @@
+/** What every sender has: a buffer of entries for each task, which goes out as blocks. */
+import type { Key } from '../keys/keys.js'
+import { taskOfKey } from '../keys/keys.js'
+import type { StepCounts } from '../operators/step-counts.js'
+import type { Plan, Stage } from '../plan/plan.js'
+import type { Block, CompareEntries } from '../runs/block.js'
+import { EntryBuffer } from '../runs/entry-buffer.js'
+import { meetingKeys } from '../types/join-keys.js'
+import type { TaskOptions, Terminal } from './ports.js'
+
+export interface Sender extends Terminal {
+  /** It takes a table's old rows too, with a weight of -1, and is told when a change is over. */
+  endChange?(): void
+  flush(): void
+  /** About how much it holds. */
+  bytes(): number
+}
+
+export interface Route
+  extends Pick<
+    TaskOptions,
+    'mode' | 'carrying' | 'index' | 'taskCount' | 'bufferBytes' | 'store' | 'keepsBadRecords' | 'layoutsOf'
+  > {
+  readonly plan: Plan
+  readonly stage: Stage
+  readonly counts: StepCounts
+  /** Set if its rows are a table's that goes by rounds. It gives the present one, which is then their order. */
+  readonly roundOfRows?: () => number
+  deliver(task: number, block: Block): void
+}
+
+export class Outgoing {
+  private readonly buffers: EntryBuffer[] = []
+  /** Only in a replay, whose tasks have no number, and keep nothing for a later run. */
+  private readonly meetingKey: ((key: Key) => Key) | undefined
+
+  /** With no `compare`, the caller adds each task's entries in order. */
+  constructor(
+    private readonly route: Route,
+    private readonly compare?: CompareEntries,
+  ) {
+    this.meetingKey = route.index < 0 ? meetingKeys(route.stage) : undefined
+  }
+
+  toTask(task: number): EntryBuffer {
+    this.buffers[task] ??= new EntryBuffer(this.compare)
+    return this.buffers[task]
+  }
+
+  toOwner(key: Key): EntryBuffer {
+    return this.toTask(taskOfKey(this.meetingKey?.(key) ?? key, this.route.taskCount))
+  }
+
+  flush(): void {
+    for (const [task, buffer] of this.buffers.entries())
+      for (const block of buffer?.seal() ?? []) this.route.deliver(task, block)
+  }
+}

@@ -15,7 +15,7 @@ import {
   type OutputTopic,
   partitionsOf,
 } from '../../services/kafka/index.js'
-import { INTERNAL_KINDS, internalTopic } from '../../services/stream/job/topics.js'
+import { INTERNAL_KINDS, internalTopic } from '../../services/stream/job/internal-topics.js'
 import { startKafka } from '../kafka-broker.js'
 import { singleObjectCodec } from '../market-codecs.js'
 import { type TradeRow, writeCsv } from '../market-data.js'

@@ -4,8 +4,8 @@ import { UsageError } from '../engine/diagnostics/errors.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'
 import { loadPlan, type Program, programOf } from '../program.js'
-import type { Deployed } from '../stream/job/letters.js'
-import { checkAppId } from '../stream/job/topics.js'
+import { checkAppId } from '../stream/job/internal-topics.js'
+import type { Deployed } from '../stream/side-outputs/dead-letters.js'
 import { withCluster } from './cluster.js'
 import { switchFlag } from './flags.js'
 import { addJobFlags, type JobFlags } from './job-flags.js'
@@ -43,7 +43,7 @@ export async function withJob(
   const appId = checkAppId(name)
   const messages = { registry: registryConfig(flags, COMMAND_PATIENCE_MS) }
   await withCluster(kafkaConfigOf(flags), async (cluster, signal) => {
-    const { deployedJob } = await import('../stream/job/deployed.js')
+    const { deployedJob } = await import('../stream/job/deployed-job.js')
     await work({ cluster, appId, signal, program, plan, messages, record: await deployedJob(cluster, appId, signal) })
   })
 }

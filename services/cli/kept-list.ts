@@ -2,8 +2,8 @@
 import type { Command } from 'commander'
 import { UsageError } from '../engine/diagnostics/errors.js'
 import type { KeptRecord } from '../engine/reports/job.js'
-import type { LetterFilter } from '../stream/job/letters.js'
-import type { Letter } from '../stream/job/recent.js'
+import type { LetterFilter } from '../stream/side-outputs/dead-letters.js'
+import type { Letter } from '../stream/side-outputs/recent.js'
 import { countFlag, flag } from './flags.js'
 import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from './job-command.js'
 import type { JobFlags } from './job-flags.js'
@@ -40,8 +40,8 @@ export function defineList(command: Command, kind: KeptRecord['kind'], example: 
 function list(kind: KeptRecord['kind'], topology: string | undefined, flags: ListFlags): Promise<void> {
   return withJob(topology, flags, async (job) => {
     const [{ letters, waitingLetters }, { newestOf, shower }] = await Promise.all([
-      import('../stream/job/letters.js'),
-      import('../stream/job/recent.js'),
+      import('../stream/side-outputs/dead-letters.js'),
+      import('../stream/side-outputs/recent.js'),
     ])
     const filter = filterOf(flags, job.record.sources)
     let newest: Letter[] = []

@@ -1,9 +1,9 @@
 import type { Topology } from '../engine/builder/topology.js'
 import { UsageError } from '../engine/diagnostics/errors.js'
-import { refuseOtherPlan } from '../stream/job/deployed.js'
+import { refuseOtherPlan } from '../stream/job/deployed-job.js'
 import { MOST_TASKS } from '../stream/settings.js'
 import { capture } from '../stream/snapshots/capture.js'
-import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/move.js'
+import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/move-state.js'
 import { maintaining } from './job.js'
 import type { MaintenanceOptions } from './options.js'
 

@@ -19,19 +19,19 @@ import { Admin, Cluster, type GroupMember } from '../kafka/index.js'
 import { Bell, unlessAborted } from '../kafka/retry.js'
 import type { Program } from '../program.js'
 import { StateDirectory } from '../store/state-directory.js'
-import { Board } from './group/board.js'
-import { followEnds } from './group/ends.js'
+import { followEnds } from './group/end-offsets.js'
 import { type Allotment, fromBytes, joinGroup } from './group/membership.js'
+import { Board } from './group/progress-tracker.js'
+import { Roster } from './job/partition-discovery.js'
+import { withWayOut } from './job/position-errors.js'
 import { type Job, prepareJob } from './job/prepare.js'
-import { Roster } from './job/roster.js'
 import { jobStatus } from './job/status.js'
-import { withWayOut } from './job/way-out.js'
-import { Relay } from './serving/relay.js'
-import { StateApi } from './serving/state-api.js'
+import { Relay } from './lookups/relay.js'
+import { StateApi } from './lookups/state-api.js'
 import type { LiveSettings } from './settings.js'
 import { addToSummary, emptySummary, type RunSummary } from './summary.js'
 import type { WorkerContext } from './task/context.js'
-import { Crew } from './threads/crew.js'
+import { Crew } from './threads/task-placement.js'
 
 /** A task's disk is kept this long after it has moved away, as it often comes back after a restart. */
 const KEEP_DISK_MS = 600_000
@@ -274,7 +274,7 @@ export class LiveJob implements JobControl {
   }
 
   async recent(kind: KeptRecord['kind'], limit: number, skip = 0): Promise<KeptRecord[]> {
-    const { recentKept } = await import('./job/recent.js')
+    const { recentKept } = await import('./side-outputs/recent.js')
     const query = { appId: this.appId, kind, limit, skip, plan: this.steps, messages: this.settings.messages }
     return recentKept(this.need().cluster, query, AbortSignal.timeout(QUERY_MS))
   }

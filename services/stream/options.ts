@@ -8,7 +8,7 @@ import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import type { KafkaConfig } from '../kafka/config.js'
 import { isSelection } from '../kafka/topic-selection.js'
 import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
-import { checkAppId, queryTopic } from './job/topics.js'
+import { checkAppId, queryTopic } from './job/internal-topics.js'
 import {
   DEFAULT_MAX_BAD_IN_A_ROW,
   DEFAULT_STATE_DIR,

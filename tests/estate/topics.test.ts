@@ -1,6 +1,6 @@
 import { agg, topology, tumbling } from 'tidemark'
 import { expect, it } from 'vitest'
-import { placesOf, withJoinings } from '../../services/stream/job/places.js'
+import { placesOf, withJoinings } from '../../services/stream/job/source-partitions.js'
 import { audit, tidemark } from '../operations/support.js'
 import { setUpJob, until } from '../stream/support.js'
 import { describeKafka, javaProduce, uniqueName } from '../support/kafka.js'

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { Outbox, TransactionalProducer } from '../../services/kafka/index.js'
-import { retryLetters } from '../../services/stream/job/letters.js'
+import { retryLetters } from '../../services/stream/side-outputs/dead-letters.js'
 import { until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'

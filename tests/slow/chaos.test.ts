@@ -1,6 +1,6 @@
 import { afterAll, expect, it } from 'vitest'
 import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
-import { INTERNAL_KINDS } from '../../services/stream/job/topics.js'
+import { INTERNAL_KINDS } from '../../services/stream/job/internal-topics.js'
 import { runChaos } from '../chaos/chaos.js'
 import { EVERY_FAULT } from '../chaos/faults.js'
 import { describeKafka, kafkaTool } from '../support/kafka.js'

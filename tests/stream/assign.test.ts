@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { Random } from '../../dev/random.js'
-import { assignTasks, type Candidate } from '../../services/stream/group/assign.js'
+import { assignTasks, type Candidate } from '../../services/stream/group/sticky-assignor.js'
 
 const fresh = (threads = 1, stored: number[] = []): Candidate => ({ threads, running: [], stored })
 

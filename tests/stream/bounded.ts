@@ -1,7 +1,7 @@
 // Files through Kafka and back: load, run --bounded, dump. Each way of running must give the replay's rows.
 import { expect, it } from 'vitest'
 import { runTidemark } from '../../dev/workers.js'
-import { ensureInternalTopics } from '../../services/stream/job/topics.js'
+import { ensureInternalTopics } from '../../services/stream/job/internal-topics.js'
 import { uniqueName } from '../support/kafka.js'
 import { outboxOf, type useKafka } from '../support/kafka-layer.js'
 import { setUpJob, until } from './support.js'

@@ -5,7 +5,7 @@ import { type RunOptions, run, type Topology } from 'tidemark'
 import { expect, onTestFinished, type TestContext } from 'vitest'
 import { Outbox, type OutputTopic } from '../../services/kafka/index.js'
 // A job loads this when it starts, which on a busy machine would use up a test's patience.
-import '../../services/stream/threads/worker.js'
+import '../../services/stream/threads/stream-thread.js'
 import { startTidemark } from '../../dev/workers.js'
 import { uniqueName } from '../support/kafka.js'
 import { PATIENTLY, type useKafka } from '../support/kafka-layer.js'

@@ -15,7 +15,7 @@ export function define(command: Command): void {
 
 function retry(topology: string | undefined, flags: FilterFlags): Promise<void> {
   return withJob(topology, flags, async (job) => {
-    const { retryLetters } = await import('../../stream/job/letters.js')
+    const { retryLetters } = await import('../../stream/side-outputs/dead-letters.js')
     const { count, left } = await retryLetters(job, filterOf(flags, job.record.sources))
     console.log(
       count === 0

@@ -45,7 +45,7 @@ async function run(topology: string, flags: PlanFlags): Promise<void> {
   }
 
   checkPlan(plan, settings.mode)
-  const { checkUpgrade } = await import('../../stream/job/deployed.js')
+  const { checkUpgrade } = await import('../../stream/job/deployed-job.js')
   const found = await withCluster(settings.kafka, (cluster, signal) =>
     checkUpgrade(cluster, plan, { ...settings, ...upgradeOptionsOf(flags) }, signal),
   )

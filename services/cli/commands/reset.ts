@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
-import type { JobRecord } from '../../stream/job/record.js'
+import type { JobRecord } from '../../stream/job/job-record.js'
 import { confirm } from '../confirm.js'
 import { flag, switchFlag } from '../flags.js'
 import { addJobArguments, timeText, withJob } from '../job-command.js'

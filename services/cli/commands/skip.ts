@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
-import { placeNumbered } from '../../stream/job/places.js'
+import { placeNumbered } from '../../stream/job/source-partitions.js'
 import { confirm } from '../confirm.js'
 import { countFlag, flag, switchFlag } from '../flags.js'
 import { addJobArguments, counted, withJob } from '../job-command.js'

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import type { JobStatus } from '../../engine/reports/job.js'
-import { placeNumbered } from '../../stream/job/places.js'
-import { isReset, type JobRecord, type Skip } from '../../stream/job/record.js'
+import { isReset, type JobRecord, type Skip } from '../../stream/job/job-record.js'
+import { placeNumbered } from '../../stream/job/source-partitions.js'
 import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'
 import type { JobFlags } from '../job-flags.js'
 import { print, table } from '../print.js'
@@ -25,7 +25,7 @@ function run(name: string | undefined, flags: JobFlags & JsonFlags): Promise<voi
   return withJob(name, flags, async ({ cluster, appId, record, signal }) => {
     const [{ Admin }, { readCheckpoints }, { jobStatus }] = await Promise.all([
       import('../../kafka/index.js'),
-      import('../../stream/job/checkpoints.js'),
+      import('../../stream/job/read-checkpoints.js'),
       import('../../stream/job/status.js'),
     ])
     const { checkpoints, upgrading } = await readCheckpoints(cluster, appId, record, 'lastStable', signal)

@@ -2,9 +2,9 @@
 import { hostname } from 'node:os'
 import { isDeepStrictEqual } from 'node:util'
 import { type Cluster, GroupMember, type Share, type Subscriber } from '../../kafka/index.js'
-import { placesOf } from '../job/places.js'
 import type { Job } from '../job/prepare.js'
-import { type Duties, dutiesOf, type Member } from './duties.js'
+import { placesOf } from '../job/source-partitions.js'
+import { type Duties, dutiesOf, type Member } from './assignment.js'
 
 export interface Subscription extends Member {
   readonly host: string

@@ -4,7 +4,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
 import { encodingClash, encodingOf } from '../../formats/messages/steps.js'
 import { named } from '../../upgrade/stored-parts.js'
-import type { JobRecord } from './record.js'
+import type { JobRecord } from './job-record.js'
 
 export function withEncodings(record: JobRecord, plan: Plan, hasRegistry: boolean): JobRecord {
   const marked = <Part>(

@@ -3,11 +3,11 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf } from '../../kafka/index.js'
 import { type LiveSettings, ROUTED } from '../settings.js'
-import { historyOf } from './deployed.js'
-import { isLoading, type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
-import { ensureInternalTopics, ensureQueryTopics, type MadeTopics } from './topics.js'
+import { historyOf } from './deployed-job.js'
+import { describeEnds, type Ends, mapValues } from './desired-job.js'
+import { ensureInternalTopics, ensureQueryTopics, type MadeTopics } from './internal-topics.js'
+import { isLoading, type JobRecord, proposeJobRecord, readJobHistory } from './job-record.js'
 import { planUpgrade } from './upgrade.js'
-import { describeEnds, type Ends, mapValues } from './wanted.js'
 
 const MOST_TASKS_BY_DEFAULT = 64
 
@@ -42,7 +42,7 @@ export async function prepareJob(
     (topic) => admin.outputTopic(topic, undefined, signal),
   )
   if (settings.fromState !== undefined)
-    await (await import('../snapshots/start.js')).startFromSnapshot({
+    await (await import('../snapshots/start-job.js')).startFromSnapshot({
       cluster,
       plan,
       settings,

@@ -3,10 +3,10 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, TransactionalProducer } from '../../kafka/index.js'
 import { holdsRecords } from '../../kafka/topic-records.js'
 import { ROUTED } from '../settings.js'
-import { historyOf } from './deployed.js'
-import type { Deployed } from './letters.js'
-import { isReset, type JobRecord, proposeJobRecord, readJobHistory } from './record.js'
-import { INTERNAL_KINDS, internalTopic, queryTopic, transactionalId } from './topics.js'
+import type { Deployed } from '../side-outputs/dead-letters.js'
+import { historyOf } from './deployed-job.js'
+import { INTERNAL_KINDS, internalTopic, queryTopic, transactionalId } from './internal-topics.js'
+import { isReset, type JobRecord, proposeJobRecord, readJobHistory } from './job-record.js'
 
 export async function refuseRunning({ cluster, appId, signal }: Deployed): Promise<void> {
   const { members } = await new Admin(cluster).describeGroup(appId, signal)

@@ -1,13 +1,13 @@
 /** Moves a stopped job past input that cannot be read, and keeps its state. The job's record says for good what was passed over. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, Fetcher, LogTruncatedError, OffsetOutOfRangeError, type ReadFrom } from '../../kafka/index.js'
-import { readCheckpoints } from './checkpoints.js'
-import type { Deployed, LetterFilter } from './letters.js'
-import { placeNumbered } from './places.js'
-import { JOB_FORMAT, proposeJobRecord, readJobHistory, type Skip } from './record.js'
+import type { Deployed, LetterFilter } from '../side-outputs/dead-letters.js'
+import { internalTopic } from './internal-topics.js'
+import { JOB_FORMAT, proposeJobRecord, readJobHistory, type Skip } from './job-record.js'
+import { isPositionError, type PositionError } from './position-errors.js'
+import { readCheckpoints } from './read-checkpoints.js'
 import { shutOutTasks } from './reset.js'
-import { internalTopic } from './topics.js'
-import { isPositionError, type PositionError } from './way-out.js'
+import { placeNumbered } from './source-partitions.js'
 
 export interface SourceSkip extends Skip {
   readonly source: string

@@ -1,11 +1,11 @@
 import type { JobStatus } from '../../engine/reports/job.js'
 import type { Admin } from '../../kafka/index.js'
 import { type Allotment, fromBytes, type Subscription } from '../group/membership.js'
-import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/standing.js'
+import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/partition-status.js'
 import { type Checkpoint, totalsOf } from '../task/checkpoint-record.js'
-import { placesOf, presentIn, type SourcePlace } from './places.js'
-import type { JobRecord, StoredSource } from './record.js'
-import { internalTopic } from './topics.js'
+import { internalTopic } from './internal-topics.js'
+import type { JobRecord, StoredSource } from './job-record.js'
+import { placesOf, presentIn, type SourcePlace } from './source-partitions.js'
 
 /** The job as its group and its sources' ends show it. It needs no running worker. Group offsets expire, and checkpoints do not. */
 export async function jobStatus(

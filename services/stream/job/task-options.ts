@@ -1,6 +1,6 @@
 import type { TaskOptions } from '../../engine/task/ports.js'
-import { placeNumbered } from './places.js'
-import type { JobRecord, StoredSource } from './record.js'
+import type { JobRecord, StoredSource } from './job-record.js'
+import { placeNumbered } from './source-partitions.js'
 
 /** What a job's record says to each of its tasks. `latest` gives a source with the topics that have joined it since. */
 export function optionsOfJob(

@@ -7,12 +7,12 @@ import { withoutIds } from '../../upgrade/columns.js'
 import { lostState, type StateChange } from '../../upgrade/compare.js'
 import { named } from '../../upgrade/stored-parts.js'
 import type { UpgradeSettings } from '../settings.js'
-import { compare } from './compare.js'
+import { compare } from './compare-plans.js'
+import { type JobTopics, wantedRecord } from './desired-job.js'
 import { encodingClashes, withEncodings } from './encodings.js'
-import { Permits } from './permits.js'
-import { isReset, type JobRecord } from './record.js'
-import { type JobTopics, wantedRecord } from './wanted.js'
-import { DELETE_JOB } from './way-out.js'
+import { isReset, type JobRecord } from './job-record.js'
+import { DELETE_JOB } from './position-errors.js'
+import { Permits } from './upgrade-approvals.js'
 
 export interface Upgrade {
   /** The latest of the history itself, if nothing changes. */

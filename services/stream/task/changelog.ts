@@ -2,7 +2,7 @@
 import { Outbox, type OutputTopic, type TransactionalProducer, type Written } from '../../kafka/index.js'
 import type { Change } from '../../store/disk.js'
 import type { DiskMark } from '../../store/lmdb-disk.js'
-import { LostRecordsError } from '../job/way-out.js'
+import { LostRecordsError } from '../job/position-errors.js'
 import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint } from './checkpoint-record.js'
 
 /** Only ever deleted. */

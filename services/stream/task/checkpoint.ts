@@ -14,10 +14,10 @@ import type { WriteBehind } from '../../store/write-behind.js'
 import type { Changelog } from './changelog.js'
 import type { Checkpoint } from './checkpoint-record.js'
 import type { CheckpointStats } from './checkpoint-stats.js'
+import type { Pace } from './checkpoint-trigger.js'
 import type { WorkerContext } from './context.js'
 import type { Inputs } from './inputs.js'
-import type { Pace } from './pace.js'
-import type { Routes } from './routes.js'
+import type { Routes } from './routed-topics.js'
 
 /** The longest that a checkpoint waits for results that are still being emitted. */
 const FIRING_MS = 1000

@@ -3,7 +3,7 @@ import { describeOrigin } from '../../engine/task/failed-rows.js'
 import type { FailedRow } from '../../engine/task/ports.js'
 import { printJson } from '../../formats/json/print-any.js'
 import type { Outbox } from '../../kafka/index.js'
-import { keptRecord, NOT_A_RETRY } from '../job/kept.js'
+import { keptRecord, NOT_A_RETRY } from '../side-outputs/headers.js'
 import type { WorkerContext } from './context.js'
 
 /** Keeps a result as a dead letter, in JSON, in the transaction that would have held it. */

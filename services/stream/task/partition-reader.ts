@@ -14,13 +14,13 @@ import type { SourceCodec } from '../../formats/messages/steps.js'
 import { deliverMessage } from '../../formats/messages/steps.js'
 import type { FeedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } from '../../kafka/index.js'
 import { originOf } from '../../kafka/records/origin.js'
-import { placeKey, type Standing } from '../group/standing.js'
-import { timeOfSource } from '../group/view.js'
-import { type Kept, keptRecord, NOT_A_RETRY } from '../job/kept.js'
+import { timeOfSource } from '../group/job-view.js'
+import { placeKey, type Standing } from '../group/partition-status.js'
 import { DEFAULT_MAX_BAD_IN_A_ROW } from '../settings.js'
+import { type Kept, keptRecord, NOT_A_RETRY } from '../side-outputs/headers.js'
 import { type SourcePosition, totalsOf } from './checkpoint-record.js'
 import type { WorkerContext } from './context.js'
-import { Lead } from './lead.js'
+import { Lead } from './watermark-alignment.js'
 
 export interface RecordCounts {
   admitted: number

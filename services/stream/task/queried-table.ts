@@ -18,7 +18,7 @@ import type { SqlQueryFormat } from '../../formats/sql/formats.js'
 import type { Outbox, OutputTopic } from '../../kafka/index.js'
 import { Bell, sleep } from '../../kafka/retry.js'
 import { QUERIED } from '../../snapshot/source-state.js'
-import { queryTopic } from '../job/topics.js'
+import { queryTopic } from '../job/internal-topics.js'
 import type { WorkerContext } from './context.js'
 
 export interface QueriedTableParts {

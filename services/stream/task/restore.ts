@@ -11,14 +11,14 @@ import type { OpenTransaction } from '../../kafka/open-transaction.js'
 import type { BulkLoad } from '../../store/bulk-load.js'
 import { type Change, DamagedDiskError, taskFolder } from '../../store/disk.js'
 import { type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
-import { fromGroupOffset } from '../group/standing.js'
-import { LostRecordsError } from '../job/way-out.js'
+import { fromGroupOffset } from '../group/partition-status.js'
+import { LostRecordsError } from '../job/position-errors.js'
 import { budgetOf } from '../settings.js'
 import type { Changelog } from './changelog.js'
+import { Tail } from './changelog-tail.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
 import type { CheckpointStats } from './checkpoint-stats.js'
 import type { WorkerContext } from './context.js'
-import { Tail } from './tail.js'
 
 export interface Restored {
   readonly disk: LmdbDisk

@@ -1,9 +1,9 @@
 /** Reads the dead letters that `tidemark dead-letters retry` has handed back to a task. Its position commits with the rest. */
 import type { Slice } from '../../engine/task/work-slice.js'
 import type { Feed, FetchResult } from '../../kafka/index.js'
-import { placeKey } from '../group/standing.js'
-import { isCurrent, type Kept, readKept } from '../job/kept.js'
+import { placeKey } from '../group/partition-status.js'
 import type { Job } from '../job/prepare.js'
+import { isCurrent, type Kept, readKept } from '../side-outputs/headers.js'
 import type { PartitionReader } from './partition-reader.js'
 
 export class Retries {

@@ -14,8 +14,8 @@ import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { placeOf } from '../../kafka/config.js'
 import { maxRecordBytes, type Outbox, type OutputTopic, type RecordCursor } from '../../kafka/index.js'
 import { named, refuseNewerFormat } from '../../upgrade/stored-parts.js'
+import { LostRecordsError } from '../job/position-errors.js'
 import type { Job } from '../job/prepare.js'
-import { LostRecordsError } from '../job/way-out.js'
 import type { ShufflePosition } from './checkpoint-record.js'
 
 export const SHUFFLE_FORMAT = 2

@@ -19,7 +19,7 @@ import {
 } from '../../kafka/index.js'
 import { withTimeHeader } from '../../kafka/records/time-header.js'
 import type { WorkerContext } from './context.js'
-import type { Routes } from './routes.js'
+import type { Routes } from './routed-topics.js'
 
 const LONGEST_TIME_HEADER = 40
 /** What a row takes as an object, beside its bytes. */

@@ -3,10 +3,10 @@
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { TaskReport, WorkerReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
-import type { Standing } from '../group/standing.js'
-import type { JobView } from '../group/view.js'
+import type { JobView } from '../group/job-view.js'
+import type { Standing } from '../group/partition-status.js'
 import type { Job } from '../job/prepare.js'
-import type { Question } from '../serving/answer.js'
+import type { Question } from '../lookups/answer.js'
 import type { LiveSettings } from '../settings.js'
 
 export interface WorkerSetup {

@@ -12,14 +12,14 @@ import { Admin, FencedError, Outbox, type OutputTopic, partitionsOf, Transaction
 import { committedRecords } from '../../kafka/topic-records.js'
 import type { Snapshot } from '../../snapshot/snapshot.js'
 import { named } from '../../upgrade/stored-parts.js'
-import { type Checkpoints, readCheckpoints } from '../job/checkpoints.js'
-import { historyOf } from '../job/deployed.js'
-import { readKept } from '../job/kept.js'
-import type { Deployed } from '../job/letters.js'
-import { numberOfPlace } from '../job/places.js'
-import { advanceJob, type JobRecord, proposeJobRecord, readJobHistory } from '../job/record.js'
+import { historyOf } from '../job/deployed-job.js'
+import { ensureInternalTopics, internalTopic, MOVING_KINDS, transactionalId } from '../job/internal-topics.js'
+import { advanceJob, type JobRecord, proposeJobRecord, readJobHistory } from '../job/job-record.js'
+import { type Checkpoints, readCheckpoints } from '../job/read-checkpoints.js'
 import { refuseRunning, topicSetsOf } from '../job/reset.js'
-import { ensureInternalTopics, internalTopic, MOVING_KINDS, transactionalId } from '../job/topics.js'
+import { numberOfPlace } from '../job/source-partitions.js'
+import type { Deployed } from '../side-outputs/dead-letters.js'
+import { readKept } from '../side-outputs/headers.js'
 import {
   CHECKPOINT_KEY,
   type Checkpoint,

@@ -3,7 +3,7 @@ import { BadValueError, TidemarkError } from '../../engine/diagnostics/errors.js
 import type { SinkStep } from '../../engine/plan/steps.js'
 import type { OutputTopic } from '../../kafka/index.js'
 import { selects } from '../../kafka/topic-selection.js'
-import { isInternalTopic } from '../job/topics.js'
+import { isInternalTopic } from '../job/internal-topics.js'
 import type { WorkerContext } from './context.js'
 
 /** The task starts again from its checkpoint, and its thread then knows what it did not know in time. */

@@ -4,12 +4,12 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { TaskReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
-import { assignTasks } from '../group/assign.js'
-import type { Standing } from '../group/standing.js'
-import type { Question } from '../serving/answer.js'
+import type { Standing } from '../group/partition-status.js'
+import { assignTasks } from '../group/sticky-assignor.js'
+import type { Question } from '../lookups/answer.js'
 import type { LiveSettings } from '../settings.js'
 import type { FromWorker, ThreadReport, ToWorker } from './messages.js'
-import { errorOf, startThread, type Thread, type ThreadEvents } from './thread.js'
+import { errorOf, startThread, type Thread, type ThreadEvents } from './thread-handle.js'
 
 /** Longer than a task waits for its last checkpoint, and shorter than the 30 s after which Kubernetes kills a pod. */
 const STOP_MS = 22_000

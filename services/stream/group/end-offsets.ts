@@ -1,7 +1,7 @@
 import { type Admin, TopicMissingError, TopicReplacedError } from '../../kafka/index.js'
 import { sleep } from '../../kafka/retry.js'
-import type { Roster } from '../job/roster.js'
-import { placeKey } from './standing.js'
+import type { Roster } from '../job/partition-discovery.js'
+import { placeKey } from './partition-status.js'
 
 const BUSY_MS = 1000
 /** A partition at rest has a fetch waiting at the broker, which tells of the next record at once. */

@@ -15,7 +15,7 @@ import {
   type OutputTopic,
 } from '../../kafka/index.js'
 import { sleep } from '../../kafka/retry.js'
-import { createInternalTopics, internalTopic } from '../job/topics.js'
+import { createInternalTopics, internalTopic } from '../job/internal-topics.js'
 import type { Answer, Question } from './answer.js'
 
 /** Undefined if this worker does not run the task. */

@@ -8,7 +8,7 @@ import {
   type RecordCursor,
 } from '../../kafka/index.js'
 import { named } from '../../upgrade/stored-parts.js'
-import type { JobRecord } from './record.js'
+import type { JobRecord } from '../job/job-record.js'
 
 export interface Kept {
   readonly source: string

@@ -8,7 +8,7 @@ import type { Mode } from '../../engine/plan/plan.js'
 import type { Encoding } from '../../formats/messages/steps.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
 import { type KnownSource, type Part, refuseNewerFormat, type StoredStage } from '../../upgrade/stored-parts.js'
-import { type Joining, withJoinings } from './places.js'
+import { type Joining, withJoinings } from './source-partitions.js'
 
 export const JOB_FORMAT = 2
 

@@ -3,10 +3,10 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, type Cluster, type TopicDescription } from '../../kafka/index.js'
 import { namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js'
 import { named } from '../../upgrade/stored-parts.js'
-import { type Joining, placesOf, presentIn, type SourcePlace } from './places.js'
+import { isInternalTopic } from './internal-topics.js'
+import { type JobRecord, proposeJoinings, readJobHistory, type StoredSource } from './job-record.js'
 import type { Job } from './prepare.js'
-import { type JobRecord, proposeJoinings, readJobHistory, type StoredSource } from './record.js'
-import { isInternalTopic } from './topics.js'
+import { type Joining, placesOf, presentIn, type SourcePlace } from './source-partitions.js'
 
 /** Far longer than a broker takes to hear of a new topic. */
 const SPREAD_MS = 30_000

@@ -6,11 +6,11 @@ import { Admin, type Cluster } from '../../kafka/index.js'
 import { named } from '../../upgrade/stored-parts.js'
 import { type JobOptions, jobSettingsOf } from '../options.js'
 import { type JobSettings, ROUTED, type UpgradeSettings } from '../settings.js'
-import type { Deployed } from './letters.js'
-import { isLoading, isReset, type JobRecord, readJobHistory } from './record.js'
-import { internalTopic } from './topics.js'
+import type { Deployed } from '../side-outputs/dead-letters.js'
+import { describeEnds } from './desired-job.js'
+import { internalTopic } from './internal-topics.js'
+import { isLoading, isReset, type JobRecord, readJobHistory } from './job-record.js'
 import { planUpgrade, type Upgrade } from './upgrade.js'
-import { describeEnds } from './wanted.js'
 
 export async function historyOf(cluster: Cluster, appId: string, signal: AbortSignal): Promise<JobRecord[]> {
   const [topic] = await new Admin(cluster).describeTopics([internalTopic(appId, 'job')], signal)

@@ -36,7 +36,7 @@ export function startThread(
   const advancedAt = (): number => pulse[0]
 
   if ('topology' in program || !isPlainData(settings.kafka)) {
-    const worker = import('./worker.js').then(({ Worker }) => new Worker(setup, onMessage, onStep))
+    const worker = import('./stream-thread.js').then(({ Worker }) => new Worker(setup, onMessage, onStep))
     const send = (message: ToWorker): Promise<void> => worker.then((loaded) => loaded.receive(message)).catch(onDeath)
     return { send, advancedAt, close: () => send({ type: 'close' }) }
   }

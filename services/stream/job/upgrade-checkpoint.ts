@@ -6,7 +6,7 @@ import { DAY } from '../../engine/time/windows.js'
 import { NO_EPOCH } from '../../kafka/config.js'
 import { named } from '../../upgrade/stored-parts.js'
 import type { Checkpoint, SourcePosition } from '../task/checkpoint-record.js'
-import type { JobRecord } from './record.js'
+import type { JobRecord } from './job-record.js'
 
 export function switched(checkpoint: Checkpoint, record: JobRecord, now: number): Checkpoint {
   const { generation, positions, snapshot } = checkpoint

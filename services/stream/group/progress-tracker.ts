@@ -7,10 +7,10 @@ import { formatDuration } from '../../engine/time/duration.js'
 import { jobProgress, sourcesMetBy } from '../../engine/time/idleness.js'
 import type { Admin, GroupMember } from '../../kafka/index.js'
 import { Bell } from '../../kafka/retry.js'
+import type { Roster } from '../job/partition-discovery.js'
 import type { Job } from '../job/prepare.js'
-import type { Roster } from '../job/roster.js'
-import { fromGroupOffset, holderOfTime, placeKey, type Standing, toGroupOffset, unheardOf } from './standing.js'
-import { EMPTY_VIEW, type JobView, type SourceTime } from './view.js'
+import { EMPTY_VIEW, type JobView, type SourceTime } from './job-view.js'
+import { fromGroupOffset, holderOfTime, placeKey, type Standing, toGroupOffset, unheardOf } from './partition-status.js'
 
 const PUBLISH_GAP_MS = 50
 const POLL_MS = { live: 500, bounded: 100 }

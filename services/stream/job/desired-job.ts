@@ -8,8 +8,8 @@ import { type Admin, partitionsOf, type TopicDescription } from '../../kafka/ind
 import { isOneTopic, namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js'
 import { knownSource, storedStages } from '../../upgrade/stored-parts.js'
 import { type JobSettings, ROUTED } from '../settings.js'
-import { JOB_FORMAT, type JobRecord, type StoredSource } from './record.js'
-import { isInternalTopic, queryTopic } from './topics.js'
+import { isInternalTopic, queryTopic } from './internal-topics.js'
+import { JOB_FORMAT, type JobRecord, type StoredSource } from './job-record.js'
 
 /** For several topics, its name and id are their list or pattern, and its partitions those of them all. */
 export interface SourceTopics extends TopicDescription {

@@ -3,8 +3,8 @@ import type { Plan } from '../../engine/plan/plan.js'
 import { namedIn, selects } from '../../kafka/topic-selection.js'
 import { type Comparison, compareParts, type Rules } from '../../upgrade/compare.js'
 import { named } from '../../upgrade/stored-parts.js'
-import { presentIn } from './places.js'
-import type { JobRecord, StoredSource } from './record.js'
+import type { JobRecord, StoredSource } from './job-record.js'
+import { presentIn } from './source-partitions.js'
 
 /** `deleted` are topics that a source with several has read, and that are no longer there. */
 export function compare(

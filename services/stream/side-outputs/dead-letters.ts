@@ -13,10 +13,10 @@ import {
   TransactionalProducer,
 } from '../../kafka/index.js'
 import { committedRecords } from '../../kafka/topic-records.js'
-import { isCurrent, type Kept, readKept } from './kept.js'
-import { numberOfPlace } from './places.js'
-import type { JobRecord } from './record.js'
-import { internalTopic, transactionalId } from './topics.js'
+import { internalTopic, transactionalId } from '../job/internal-topics.js'
+import type { JobRecord } from '../job/job-record.js'
+import { numberOfPlace } from '../job/source-partitions.js'
+import { isCurrent, type Kept, readKept } from './headers.js'
 
 /** In a retry, which dead letter it is: that topic's id, the partition and the offset. */
 const LETTER_HEADER = 'tidemark.letter'

@@ -2,7 +2,7 @@
  * Who runs each task, and who follows it. A task with much state stays where it is until the worker that should have it has caught
  * up with its changelog. That worker then asks for another rebalance.
  */
-import { assignTasks, type Candidate } from './assign.js'
+import { assignTasks, type Candidate } from './sticky-assignor.js'
 
 /** A worker of an earlier release gives none of these. */
 export interface Member extends Candidate {

@@ -2,9 +2,9 @@
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, type Cluster, readPartition } from '../../kafka/index.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from '../task/checkpoint-record.js'
-import type { JobRecord } from './record.js'
-import { switched } from './switch.js'
-import { internalTopic } from './topics.js'
+import { internalTopic } from './internal-topics.js'
+import type { JobRecord } from './job-record.js'
+import { switched } from './upgrade-checkpoint.js'
 
 /** By task. One that has never committed has none. */
 export type Checkpoints = readonly (Checkpoint | undefined)[]

@@ -3,7 +3,7 @@
  * so a generation keeps the flags that it was made with. `NAME@GENERATION` permits the upgrade from that generation alone.
  */
 import { named } from '../../upgrade/stored-parts.js'
-import type { JobRecord } from './record.js'
+import type { JobRecord } from './job-record.js'
 
 export type PermitFlag = 'drop-state' | 'keep-state' | 'move-sink'
 

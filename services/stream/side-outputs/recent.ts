@@ -7,8 +7,8 @@ import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../../formats/me
 import type { MessageSettings } from '../../formats/messages/settings.js'
 import { messageShapeOf } from '../../formats/messages/steps.js'
 import { Admin, type Cluster, partitionsOf, readPartition } from '../../kafka/index.js'
-import { type Kept, readKept } from './kept.js'
-import { internalTopic } from './topics.js'
+import { internalTopic } from '../job/internal-topics.js'
+import { type Kept, readKept } from './headers.js'
 
 const LONGEST_SHOWN = 2000
 

@@ -9,7 +9,13 @@ const NODE = { outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', ta
 const ENTRIES = [
   ...['index', 'testing', 'loader', 'program'],
   ...['cli/main', 'cli/commands/*', 'cli/workflow-process', 'scheduler/inspect-thread', 'stream/threads/thread-main'],
-  ...['batch/bindings', 'batch/replay', 'batch/thread', 'batch/*-source', 'batch/*-sink'],
+  ...[
+    'batch/replay',
+    'batch/threads/thread-main',
+    'batch/connectors/bindings',
+    'batch/connectors/*-source',
+    'batch/connectors/*-sink',
+  ],
 ]
 const IN_CONSOLE = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib']
 

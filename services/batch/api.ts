@@ -4,11 +4,11 @@ import { UsageError } from '../engine/diagnostics/errors.js'
 import type { TimeRange } from '../engine/plan/missed-input.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { ReplayReport } from '../engine/reports/job.js'
-import type { Bindings } from './bindings.js'
-import { Control } from './control.js'
+import type { Bindings } from './connectors/bindings.js'
+import { DEFAULT_MAX_REJECTED } from './max-rejected.js'
 import type { ReplayProgress } from './progress.js'
-import { DEFAULT_MAX_REJECTED } from './rejects.js'
-import type { StateOptions } from './snapshots.js'
+import type { StateOptions } from './state/snapshots.js'
+import { Control } from './threads/control.js'
 
 /**
  * What `replay()` takes: what each source reads and each sink writes, and how to run.
@@ -86,7 +86,7 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   const [{ programOf, loadPlan }, { checkPlan }, { bindPorts }, { runReplay }, { LEAST_MEMORY }] = await Promise.all([
     import('../program.js'),
     import('../engine/plan/checks.js'),
-    import('./bindings.js'),
+    import('./connectors/bindings.js'),
     import('./replay.js'),
     import('../store/memory.js'),
   ])
@@ -108,7 +108,7 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   if (options.saveState !== undefined && options.sample !== undefined)
     throw new UsageError('A sample is no state to go on from. Leave out --save-state.')
   const snapshots = carries
-    ? await (await import('./snapshots.js')).ReplaySnapshots.open(plan, options, slice)
+    ? await (await import('./state/snapshots.js')).ReplaySnapshots.open(plan, options, slice)
     : undefined
   const ports = await bindPorts(plan, { ...options, ...snapshots?.range }, control.signal, moduleFiles, (source) =>
     snapshots?.cutOf(source),
@@ -117,7 +117,7 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   const report = await runReplay(
     program,
     plan,
-    onFirstRow ? (await import('./preview.js')).withPreview(plan, ports, onFirstRow) : ports,
+    onFirstRow ? (await import('./connectors/preview.js')).withPreview(plan, ports, onFirstRow) : ports,
     {
       threads,
       memory,

@@ -11,14 +11,14 @@ import type { OutputWriter } from '../formats/files/output.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
 import { createArena, type Extent, Spill } from '../store/spill.js'
-import type { CarriedState, Carry, Pending } from './carrying.js'
-import { Control } from './control.js'
-import { Crew, canUseThreads } from './crew.js'
-import type { Job, Settings, Yield } from './jobs.js'
-import { mergeBlocks } from './merge.js'
-import type { Ports } from './ports.js'
+import type { Ports } from './connectors/ports.js'
+import { mergeBlocks } from './merge-blocks.js'
 import { Meter, type ReplayProgress } from './progress.js'
 import { defaultThreads, sizesFor } from './sizing.js'
+import type { CarriedState, Carry, Pending } from './state/carried-state.js'
+import { Control } from './threads/control.js'
+import { Crew, canUseThreads } from './threads/executors.js'
+import type { Job, Settings, Yield } from './threads/work-items.js'
 import { Totals } from './totals.js'
 
 /** Each job ends with a sorted run for every bucket, so thousands of small files share jobs. */
@@ -79,7 +79,7 @@ export async function runReplay(
       isSaved: carry.to !== undefined,
     },
   }
-  const carried = carry && new (await import('./carrying.js')).CarriedState()
+  const carried = carry && new (await import('./state/carried-state.js')).CarriedState()
   const outputs = await ports.open()
   const run = new Run(plan, settings, control, outputs.writers, onProgress, carried)
   let crew: Crew | undefined

@@ -4,9 +4,9 @@ import { describeMissing, mergeSightings } from '../engine/plan/missing-fields.j
 import type { Plan } from '../engine/plan/plan.js'
 import type { ReplayReport } from '../engine/reports/job.js'
 import type { LineKind } from '../formats/files/read/contract.js'
-import type { SourceTally, Tally } from './jobs.js'
-import type { SourcePort } from './ports.js'
-import { checkRejected } from './rejects.js'
+import type { SourcePort } from './connectors/ports.js'
+import { checkRejected } from './max-rejected.js'
+import type { SourceTally, Tally } from './threads/work-items.js'
 
 /** The tallies of all of a replay's tasks, added up. */
 export class Totals {

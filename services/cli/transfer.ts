@@ -1,7 +1,7 @@
 /** The flags and the set-up that `load` and `dump` share. */
 import type { Command } from 'commander'
-import { Control } from '../batch/control.js'
-import { checkTopicName, type Transfer } from '../batch/topics.js'
+import { Control } from '../batch/threads/control.js'
+import { checkTopicName, type Transfer } from '../batch/transfer/transfer.js'
 import { messageFieldOf } from '../engine/builder/messages.js'
 import { CancelledError, UsageError } from '../engine/diagnostics/errors.js'
 import { type Log, silentLog } from '../engine/diagnostics/log.js'

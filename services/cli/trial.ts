@@ -3,7 +3,7 @@
 import { statSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type ReplayOptions, replay } from '../batch/api.js'
-import { isTopicBinding } from '../batch/bindings.js'
+import { isTopicBinding } from '../batch/connectors/bindings.js'
 import { CancelledError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import type { ReplayReport } from '../engine/reports/job.js'
 import { expand, isStandardInput } from '../formats/files/read/expand.js'

@@ -1,7 +1,7 @@
 /** A source's whole past for a rebuild: files up to the time from which its topic is whole, and the topic from then on as the job took it. */
 
-import { RECORD_BYTES } from '../batch/kafka-source.js'
-import type { Intake, SourcePort } from '../batch/ports.js'
+import { RECORD_BYTES } from '../batch/connectors/kafka-source.js'
+import type { Intake, SourcePort } from '../batch/connectors/ports.js'
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { firstTimeDependent, isReference } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'

@@ -1,9 +1,9 @@
 /** Computes some steps' state by a replay of a job's past, which stops exactly where the job and its other steps stand. */
-import { bindPorts } from '../batch/bindings.js'
-import type { Carry } from '../batch/carrying.js'
-import { Control } from '../batch/control.js'
-import type { EncodeRow, Ports, SinkPort, SourcePort } from '../batch/ports.js'
+import { bindPorts } from '../batch/connectors/bindings.js'
+import type { EncodeRow, Ports, SinkPort, SourcePort } from '../batch/connectors/ports.js'
 import { runReplay } from '../batch/replay.js'
+import type { Carry } from '../batch/state/carried-state.js'
+import { Control } from '../batch/threads/control.js'
 import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { taskOfKey } from '../engine/keys/keys.js'
 import { type Plan, without } from '../engine/plan/plan.js'

@@ -1,7 +1,7 @@
 /** The keys that a table's topic holds, and that the rebuilt table does not have. Publishing its rows again would leave them standing. */
-import { keyingOf, recordEncoders } from '../batch/kafka-sink.js'
-import { mergeBlocks } from '../batch/merge.js'
-import type { EncodeRow } from '../batch/ports.js'
+import { keyingOf, recordEncoders } from '../batch/connectors/kafka-sink.js'
+import type { EncodeRow } from '../batch/connectors/ports.js'
+import { mergeBlocks } from '../batch/merge-blocks.js'
 import type { SinkStep } from '../engine/plan/steps.js'
 import { byTimeAndKey, EntryCursor, REMOVAL } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'

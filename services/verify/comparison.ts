@@ -1,6 +1,6 @@
 /** Compares a sink's rows with a replay's, by sorting both together by key, time and text. Memory is bounded. */
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { Sorter } from '../batch/merge.js'
+import { Sorter } from '../batch/merge-blocks.js'
 import { sortableNumber, sortableText } from '../engine/keys/sortable.js'
 import type { EntryCursor } from '../engine/runs/block.js'
 import { readValue, writeValue } from '../engine/values/codec.js'

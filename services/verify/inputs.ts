@@ -1,6 +1,6 @@
 /** A job's input as the job took it: up to its positions, without its dead letters, with its retries, and late where it was. */
-import { eachRecord, pushRecord, type Stretch, timestampOrder } from '../batch/kafka-source.js'
-import type { Intake } from '../batch/ports.js'
+import { eachRecord, pushRecord, type Stretch, timestampOrder } from '../batch/connectors/kafka-source.js'
+import type { Intake } from '../batch/connectors/ports.js'
 import { BadValueError, OtherTypeError, TidemarkError } from '../engine/diagnostics/errors.js'
 import { isReference } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'

@@ -1,7 +1,7 @@
 /** One sink's rows, as the job wrote them and as the replay gives them, in a form in which equal rows are equal texts. */
-import { keyingOf, recordEncoders, type TakeRecord } from '../batch/kafka-sink.js'
-import { eachRecord } from '../batch/kafka-source.js'
-import type { EncodeRow } from '../batch/ports.js'
+import { keyingOf, recordEncoders, type TakeRecord } from '../batch/connectors/kafka-sink.js'
+import { eachRecord } from '../batch/connectors/kafka-source.js'
+import type { EncodeRow } from '../batch/connectors/ports.js'
 import { BadValueError } from '../engine/diagnostics/errors.js'
 import { feedersOf } from '../engine/plan/sink-inputs.js'
 import type { SinkStep } from '../engine/plan/steps.js'

@@ -10,12 +10,12 @@
  * The replay reads up to the positions of `last`. Each of its rows is then one that the sink must have, may have, or cannot.
  */
 
-import type { Carry } from '../batch/carrying.js'
-import { Control } from '../batch/control.js'
-import { RECORD_BYTES } from '../batch/kafka-source.js'
-import type { Ports } from '../batch/ports.js'
+import { RECORD_BYTES } from '../batch/connectors/kafka-source.js'
+import type { Ports } from '../batch/connectors/ports.js'
 import { runReplay } from '../batch/replay.js'
-import { beginningOf } from '../batch/snapshots.js'
+import type { Carry } from '../batch/state/carried-state.js'
+import { beginningOf } from '../batch/state/snapshots.js'
+import { Control } from '../batch/threads/control.js'
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { type Plan, without } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { dump } from '../../batch/dump.js'
+import { dump } from '../../batch/transfer/dump.js'
 import { knownExtension } from '../../formats/files/choose.js'
 import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf } from '../file-flags.js'
 import { flag, switchFlag } from '../flags.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { load } from '../../batch/load.js'
+import { load } from '../../batch/transfer/load.js'
 import { knownExtension } from '../../formats/files/choose.js'
 import { fileFormatFlag } from '../file-flags.js'
 import { countFlag, flag, switchFlag } from '../flags.js'

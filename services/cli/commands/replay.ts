@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { type ReplayOptions, replay } from '../../batch/api.js'
-import { isTopicBinding } from '../../batch/bindings.js'
-import type { StateOptions } from '../../batch/snapshots.js'
+import { isTopicBinding } from '../../batch/connectors/bindings.js'
+import type { StateOptions } from '../../batch/state/snapshots.js'
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { ReplayReport } from '../../engine/reports/job.js'
 import {

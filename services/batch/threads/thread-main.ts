@@ -1,11 +1,11 @@
 /** The main module of a replay's thread. */
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
-import { messageOf } from '../engine/diagnostics/errors.js'
-import { loadPlan } from '../program.js'
+import { messageOf } from '../../engine/diagnostics/errors.js'
+import { loadPlan } from '../../program.js'
 import { Control } from './control.js'
-import type { Job } from './jobs.js'
-import { Runner } from './runner.js'
-import { ERROR_TYPES, type ThreadMessage, type ThreadSetup } from './threads.js'
+import { Runner } from './executor.js'
+import { ERROR_TYPES, type ThreadMessage, type ThreadSetup } from './remote-executor.js'
+import type { Job } from './work-items.js'
 
 const port = parentPort as MessagePort
 const tell = (message: ThreadMessage): void => port.postMessage(message)

@@ -1,14 +1,14 @@
 /** What a replay needs of its inputs and outputs. `bindings.ts` provides it for files, databases and topics. */
-import type { ByteWriter } from '../engine/bytes/writer.js'
-import type { Address } from '../engine/operators/sink-addressing.js'
-import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
-import type { Stamp } from '../engine/records/order.js'
-import type { Row } from '../engine/records/schema.js'
-import type { Origin } from '../engine/task/ports.js'
-import type { MessageTarget } from '../engine/task/source-input.js'
-import type { ValueType } from '../engine/types/value-type.js'
-import type { Outputs } from '../formats/files/output.js'
-import type { InputFile, LineKind } from '../formats/files/read/contract.js'
+import type { ByteWriter } from '../../engine/bytes/writer.js'
+import type { Address } from '../../engine/operators/sink-addressing.js'
+import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
+import type { Stamp } from '../../engine/records/order.js'
+import type { Row } from '../../engine/records/schema.js'
+import type { Origin } from '../../engine/task/ports.js'
+import type { MessageTarget } from '../../engine/task/source-input.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import type { Outputs } from '../../formats/files/output.js'
+import type { InputFile, LineKind } from '../../formats/files/read/contract.js'
 
 interface Driver {
   /** The module that exports it as `driver`, for other threads. If any driver has none, the calling thread does all. */

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
-import { CancelledError } from '../engine/diagnostics/errors.js'
+import { CancelledError } from '../../engine/diagnostics/errors.js'
 
 const RUNNING = 0
 const PAUSED = 1

@@ -1,15 +1,15 @@
 /** A topic as a replay's source: its committed records, up to where it ends at the start. */
-import { BadValueError, OtherTypeError, TidemarkError } from '../engine/diagnostics/errors.js'
-import { StepError } from '../engine/operators/step-errors.js'
-import { isReference } from '../engine/plan/plan.js'
-import type { SourceStep } from '../engine/plan/steps.js'
-import { fileLane, partitionLane } from '../engine/records/order.js'
-import { tableTime } from '../engine/time/table-order.js'
-import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
-import type { MessageSettings } from '../formats/messages/settings.js'
-import { deliverMessage, type SourceCodec, sourceCodec } from '../formats/messages/steps.js'
-import { isPlainData, type KafkaConfig, placeOf } from '../kafka/config.js'
-import { offsetsFrom } from '../kafka/event-time.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../../engine/diagnostics/errors.js'
+import { StepError } from '../../engine/operators/step-errors.js'
+import { isReference } from '../../engine/plan/plan.js'
+import type { SourceStep } from '../../engine/plan/steps.js'
+import { fileLane, partitionLane } from '../../engine/records/order.js'
+import { tableTime } from '../../engine/time/table-order.js'
+import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../../formats/messages/codecs.js'
+import type { MessageSettings } from '../../formats/messages/settings.js'
+import { deliverMessage, type SourceCodec, sourceCodec } from '../../formats/messages/steps.js'
+import { isPlainData, type KafkaConfig, placeOf } from '../../kafka/config.js'
+import { offsetsFrom } from '../../kafka/event-time.js'
 import {
   Admin,
   Cluster,
@@ -18,13 +18,13 @@ import {
   type RecordCursor,
   readPartition,
   TopicMissingError,
-} from '../kafka/index.js'
-import { latestRecords } from '../kafka/latest-records.js'
-import { originOf } from '../kafka/records/origin.js'
-import { isSelection, namedIn, selectedTopics } from '../kafka/topic-selection.js'
-import { shortOfCut } from '../snapshot/reach.js'
+} from '../../kafka/index.js'
+import { latestRecords } from '../../kafka/latest-records.js'
+import { originOf } from '../../kafka/records/origin.js'
+import { isSelection, namedIn, selectedTopics } from '../../kafka/topic-selection.js'
+import { shortOfCut } from '../../snapshot/reach.js'
+import { checkTopicName } from '../transfer/transfer.js'
 import type { Intake, SourceDriver, SourcePort } from './ports.js'
-import { checkTopicName } from './topics.js'
 
 /** Plain data. It holds secrets. */
 export interface TopicBinding {

@@ -1,14 +1,14 @@
 /** The records of a dump, as they wait in the spill. */
 
-import { fileLane, partitionLane, Stamp } from '../engine/records/order.js'
-import type { EntryCursor } from '../engine/runs/block.js'
-import { readValue, writeValue } from '../engine/values/codec.js'
-import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../formats/messages/framing.js'
-import type { KeptFields } from '../formats/messages/message-fields.js'
-import type { RecordCursor } from '../kafka/index.js'
-import { originOf } from '../kafka/records/origin.js'
-import type { Spill } from '../store/spill.js'
-import { Sorter } from './merge.js'
+import { fileLane, partitionLane, Stamp } from '../../engine/records/order.js'
+import type { EntryCursor } from '../../engine/runs/block.js'
+import { readValue, writeValue } from '../../engine/values/codec.js'
+import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../../formats/messages/framing.js'
+import type { KeptFields } from '../../formats/messages/message-fields.js'
+import type { RecordCursor } from '../../kafka/index.js'
+import { originOf } from '../../kafka/records/origin.js'
+import type { Spill } from '../../store/spill.js'
+import { Sorter } from '../merge-blocks.js'
 
 /**
  * The first two put loaded records first, in their files' order, and are the orders in which a live job takes records.

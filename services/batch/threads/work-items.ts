@@ -1,13 +1,13 @@
 /** What the calling thread and the others tell each other, as plain data. */
-import type { TimeRange } from '../engine/plan/missed-input.js'
-import type { FieldSighting } from '../engine/plan/missing-fields.js'
-import type { StepReport } from '../engine/reports/job.js'
-import type { ValueType } from '../engine/types/value-type.js'
-import type { LineKind } from '../formats/files/read/contract.js'
-import type { SavedState } from '../snapshot/snapshot.js'
-import type { Extent } from '../store/spill.js'
-import type { CarrySettings } from './carrying.js'
-import type { Sizes } from './sizing.js'
+import type { TimeRange } from '../../engine/plan/missed-input.js'
+import type { FieldSighting } from '../../engine/plan/missing-fields.js'
+import type { StepReport } from '../../engine/reports/job.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import type { LineKind } from '../../formats/files/read/contract.js'
+import type { SavedState } from '../../snapshot/snapshot.js'
+import type { Extent } from '../../store/spill.js'
+import type { Sizes } from '../sizing.js'
+import type { CarrySettings } from '../state/carried-state.js'
 
 export type Job =
   | { readonly kind: 'read'; readonly source: number; readonly splits: readonly unknown[]; readonly state?: SavedState }

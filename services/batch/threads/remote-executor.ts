@@ -1,8 +1,8 @@
 /** A runner on a thread of its own, as the calling thread sees it. */
 import { Worker } from 'node:worker_threads'
-import { CancelledError, messageOf, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
-import type { Program } from '../program.js'
-import type { Hand, Job, OnRead, Settings, Yield } from './jobs.js'
+import { CancelledError, messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
+import type { Program } from '../../program.js'
+import type { Hand, Job, OnRead, Settings, Yield } from './work-items.js'
 
 export interface ThreadSetup extends Settings {
   readonly program: Program
@@ -28,7 +28,7 @@ export class Thread implements Hand {
   /** `onDeath` hears of a thread that ends by itself, even between jobs, as its spill is gone with it. */
   constructor(setup: ThreadSetup, onRead: OnRead, onDeath: (error: unknown) => void) {
     // Flags that say how to run the main script, such as --input-type, do not hold for a thread's.
-    this.worker = new Worker(new URL('thread.js', import.meta.url), { workerData: setup, execArgv: [] })
+    this.worker = new Worker(new URL('thread-main.js', import.meta.url), { workerData: setup, execArgv: [] })
     this.worker.on('message', (message: ThreadMessage) => {
       if (message.kind === 'read') return onRead(message.bytes, message.records)
       const { waiting } = this

@@ -2,33 +2,33 @@
 
 import { statSync } from 'node:fs'
 import { relative, sep } from 'node:path'
-import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
-import { UsageError } from '../engine/diagnostics/errors.js'
-import type { TimeRange } from '../engine/plan/missed-input.js'
-import type { Plan } from '../engine/plan/plan.js'
-import { fieldsUsed } from '../engine/plan/projection.js'
-import type { SinkStep, SourceStep } from '../engine/plan/steps.js'
-import { firstNeeded, rangeAround } from '../engine/plan/time-slices.js'
-import type { Format } from '../engine/records/schema.js'
-import { likelyTypeOf } from '../engine/types/guessed-types.js'
-import { checkJoinKeys } from '../engine/types/join-keys.js'
-import { refuseBareCounts } from '../engine/types/raw-time-counts.js'
-import { refuseLostTimes } from '../engine/types/schemaless-times.js'
-import { UNKNOWN } from '../engine/types/value-type.js'
-import { capturedFormatOf } from '../formats/debezium/format.js'
-import { asFileFormat, knownExtension } from '../formats/files/choose.js'
-import type { IfExists } from '../formats/files/formats.js'
-import { type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
-import type { Slice } from '../formats/files/read/contract.js'
-import { isHidden, isStandardInput } from '../formats/files/read/expand.js'
-import { refuseOverDatabase } from '../formats/files/write/clashes.js'
-import { destinationOf, isStream } from '../formats/files/write/file-output.js'
-import type { RegistryConfig } from '../formats/registry/config.js'
-import { isS3Url } from '../formats/s3/url.js'
-import { filesOf } from '../formats/sql/connection.js'
-import { bindsItself } from '../formats/sql/formats.js'
-import { newJsonSeen } from '../formats/sql/json-scalars.js'
-import type { KafkaConfig } from '../kafka/config.js'
+import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { TimeRange } from '../../engine/plan/missed-input.js'
+import type { Plan } from '../../engine/plan/plan.js'
+import { fieldsUsed } from '../../engine/plan/projection.js'
+import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
+import { firstNeeded, rangeAround } from '../../engine/plan/time-slices.js'
+import type { Format } from '../../engine/records/schema.js'
+import { likelyTypeOf } from '../../engine/types/guessed-types.js'
+import { checkJoinKeys } from '../../engine/types/join-keys.js'
+import { refuseBareCounts } from '../../engine/types/raw-time-counts.js'
+import { refuseLostTimes } from '../../engine/types/schemaless-times.js'
+import { UNKNOWN } from '../../engine/types/value-type.js'
+import { capturedFormatOf } from '../../formats/debezium/format.js'
+import { asFileFormat, knownExtension } from '../../formats/files/choose.js'
+import type { IfExists } from '../../formats/files/formats.js'
+import { type OutputPlan, openOutputs, planOutput } from '../../formats/files/output.js'
+import type { Slice } from '../../formats/files/read/contract.js'
+import { isHidden, isStandardInput } from '../../formats/files/read/expand.js'
+import { refuseOverDatabase } from '../../formats/files/write/clashes.js'
+import { destinationOf, isStream } from '../../formats/files/write/file-output.js'
+import type { RegistryConfig } from '../../formats/registry/config.js'
+import { isS3Url } from '../../formats/s3/url.js'
+import { filesOf } from '../../formats/sql/connection.js'
+import { bindsItself } from '../../formats/sql/formats.js'
+import { newJsonSeen } from '../../formats/sql/json-scalars.js'
+import type { KafkaConfig } from '../../kafka/config.js'
 import { dividedByTopic, driver as sinkDriver } from './file-sink.js'
 import { fileSource } from './file-source.js'
 import type { TopicSink } from './kafka-sink.js'
@@ -103,7 +103,7 @@ export async function bindPorts(
     }
     const { schema, meta } = source
     if (capturedFormatOf(source)) {
-      const { capturedFiles } = await import('./captured-source.js')
+      const { capturedFiles } = await import('./debezium-source.js')
       const port = await capturedFiles({
         binding,
         format: declaredFormat(source, true),
@@ -119,7 +119,7 @@ export async function bindPorts(
       formatName: binding.every(knownExtension) ? undefined : bindings.inFormat,
       schema:
         meta && schema
-          ? (await import('../formats/messages/message-fields.js')).withKeptFields(schema.avro, meta.as)
+          ? (await import('../../formats/messages/message-fields.js')).withKeptFields(schema.avro, meta.as)
           : schema?.avro,
       expected: schema ? undefined : fieldsUsed(plan, source).named.filter((path) => path.split('.')[0] !== meta?.as),
       jsonSeen,

@@ -1,28 +1,28 @@
 /** Writes a topic's committed records to a file. They are fetched and put in order first, and decoded after. */
-import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
-import { ByteWriter } from '../engine/bytes/writer.js'
-import { BadValueError, OtherTypeError, TidemarkError } from '../engine/diagnostics/errors.js'
-import type { AvroJson, AvroRecord } from '../engine/records/schema.js'
-import { asReaderSchema, parseWriterSchema } from '../formats/avro/parse.js'
-import { holdsRows } from '../formats/avro/types.js'
-import type { IfExists } from '../formats/files/formats.js'
-import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../formats/files/output.js'
-import { type KeyDecoder, type MessageShape, SchemaNeeded, type ValueDecoder } from '../formats/messages/codecs.js'
-import { avro, json } from '../formats/messages/formats.js'
-import { isConfluent } from '../formats/messages/framing.js'
+import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
+import { ByteWriter } from '../../engine/bytes/writer.js'
+import { BadValueError, OtherTypeError, TidemarkError } from '../../engine/diagnostics/errors.js'
+import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
+import { asReaderSchema, parseWriterSchema } from '../../formats/avro/parse.js'
+import { holdsRows } from '../../formats/avro/types.js'
+import type { IfExists } from '../../formats/files/formats.js'
+import { createEncoder, type OutputPlan, openOutputs, planOutput } from '../../formats/files/output.js'
+import { type KeyDecoder, type MessageShape, SchemaNeeded, type ValueDecoder } from '../../formats/messages/codecs.js'
+import { avro, json } from '../../formats/messages/formats.js'
+import { isConfluent } from '../../formats/messages/framing.js'
 import {
   type KeptFields,
   keptFieldsOf,
   keyTextOf,
   lacking,
   withKeptFields,
-} from '../formats/messages/message-fields.js'
-import { holdingAll } from '../formats/schemas/versions.js'
-import { Admin, type RecordCursor } from '../kafka/index.js'
-import { committedRecords } from '../kafka/topic-records.js'
+} from '../../formats/messages/message-fields.js'
+import { holdingAll } from '../../formats/schemas/versions.js'
+import { Admin, type RecordCursor } from '../../kafka/index.js'
+import { committedRecords } from '../../kafka/topic-records.js'
+import { checkRejected } from '../max-rejected.js'
 import { type DumpOrder, type HeldRecord, HeldRecords } from './dump-records.js'
-import { checkRejected } from './rejects.js'
-import { type Transfer, type Transferred, transferSpill } from './topics.js'
+import { type Transfer, type Transferred, transferSpill } from './transfer.js'
 
 export interface DumpRequest extends Transfer {
   readonly out: string

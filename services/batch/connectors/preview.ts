@@ -1,8 +1,8 @@
 /** Keeps the first rows of each sink for showing, in the order in which its output has them. */
-import { WINDOW_FIELDS } from '../engine/aggregates/result-rows.js'
-import type { Plan } from '../engine/plan/plan.js'
-import { planOutput } from '../formats/files/output.js'
-import { beginPart, bufferOf, endPart, forEachLabelled } from '../formats/files/write/labels.js'
+import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
+import type { Plan } from '../../engine/plan/plan.js'
+import { planOutput } from '../../formats/files/output.js'
+import { beginPart, bufferOf, endPart, forEachLabelled } from '../../formats/files/write/labels.js'
 import { driver as fileDriver } from './file-sink.js'
 import type { EncodeRow, Ports, SinkPort } from './ports.js'
 

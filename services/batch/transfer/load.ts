@@ -1,15 +1,15 @@
 /** Loads files into a topic. Every row is read and encoded before the first is sent, so a bad one leaves no trace. */
-import { messageOf, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
-import { partitionOfBytes } from '../engine/keys/murmur2.js'
-import { LANES_OF_A_KIND } from '../engine/records/order.js'
-import { openOutputs, planOutput } from '../formats/files/output.js'
-import { withKeptFields } from '../formats/messages/message-fields.js'
-import { BulkWriter, PART_HEADER_BYTES } from '../kafka/bulk-writer.js'
-import { Admin, encodeHeaders, maxRecordBytes, type OutputTopic, type TopicDescription } from '../kafka/index.js'
-import { ORIGIN_HEADER, originOf } from '../kafka/records/origin.js'
-import { fileSource } from './file-source.js'
+import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
+import { partitionOfBytes } from '../../engine/keys/murmur2.js'
+import { LANES_OF_A_KIND } from '../../engine/records/order.js'
+import { openOutputs, planOutput } from '../../formats/files/output.js'
+import { withKeptFields } from '../../formats/messages/message-fields.js'
+import { BulkWriter, PART_HEADER_BYTES } from '../../kafka/bulk-writer.js'
+import { Admin, encodeHeaders, maxRecordBytes, type OutputTopic, type TopicDescription } from '../../kafka/index.js'
+import { ORIGIN_HEADER, originOf } from '../../kafka/records/origin.js'
+import { fileSource } from '../connectors/file-source.js'
 import { StagedRows, type Staging } from './load-rows.js'
-import { type Transfer, type Transferred, transferSpill } from './topics.js'
+import { type Transfer, type Transferred, transferSpill } from './transfer.js'
 
 export interface LoadRequest extends Transfer, Staging {
   readonly files: readonly string[]

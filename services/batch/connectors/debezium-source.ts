@@ -1,9 +1,9 @@
 /** Files of Debezium's events as a replay's source. A row may need the large columns of an earlier one, so one thread reads them all. */
-import { fileLane } from '../engine/records/order.js'
-import type { ValueType } from '../engine/types/value-type.js'
-import { capturedRows } from '../formats/debezium/files.js'
-import { capturedFormatOf, type DebeziumFormat } from '../formats/debezium/format.js'
-import type { InputRequest } from '../formats/files/input.js'
+import { fileLane } from '../../engine/records/order.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import { capturedRows } from '../../formats/debezium/files.js'
+import { capturedFormatOf, type DebeziumFormat } from '../../formats/debezium/format.js'
+import type { InputRequest } from '../../formats/files/input.js'
 import { type FileSource, fileSource, type NumberedSplit, readFiles } from './file-source.js'
 import type { SourceDriver } from './ports.js'
 

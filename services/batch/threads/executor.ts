@@ -1,19 +1,19 @@
-import { fieldSightings } from '../engine/plan/missing-fields.js'
-import type { Plan } from '../engine/plan/plan.js'
-import { fieldsWanted } from '../engine/plan/projection.js'
-import { Task } from '../engine/task/task.js'
-import { Slice } from '../engine/task/work-slice.js'
-import type { ValueRules } from '../engine/values/rules.js'
-import type { OutputWriter } from '../formats/files/output.js'
-import { valueRulesFor } from '../formats/value-rules.js'
-import type { SavedState } from '../snapshot/snapshot.js'
-import { Spill } from '../store/spill.js'
-import { SpillStore } from '../store/spill-store.js'
+import { fieldSightings } from '../../engine/plan/missing-fields.js'
+import type { Plan } from '../../engine/plan/plan.js'
+import { fieldsWanted } from '../../engine/plan/projection.js'
+import { Task } from '../../engine/task/task.js'
+import { Slice } from '../../engine/task/work-slice.js'
+import type { ValueRules } from '../../engine/values/rules.js'
+import type { OutputWriter } from '../../formats/files/output.js'
+import { valueRulesFor } from '../../formats/value-rules.js'
+import type { SavedState } from '../../snapshot/snapshot.js'
+import { Spill } from '../../store/spill.js'
+import { SpillStore } from '../../store/spill-store.js'
+import type { Intake, Rejected, SinkPort, SourceDriver } from '../connectors/ports.js'
+import type { RunnerState } from '../state/thread-state.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
-import type { Hand, Job, OnRead, PassedOver, Settings, Tally, Yield } from './jobs.js'
-import type { Intake, Rejected, SinkPort, SourceDriver } from './ports.js'
-import type { RunnerState } from './runner-state.js'
+import type { Hand, Job, OnRead, PassedOver, Settings, Tally, Yield } from './work-items.js'
 
 const MOST_OPEN_CALLS = 4096
 const SLICE_MS = 100
@@ -53,7 +53,7 @@ export class Runner implements Hand {
     for (const [at, type] of options.inputTypes.entries()) if (type) plan.rowTypes.learnInput(plan.sources[at].id, type)
     const encoders = await Promise.all(sinks.map(({ driver, setup }, at) => driver.encoders(setup, plan.sinks[at])))
     const spill = new Spill(arena)
-    const carried = carry && new (await import('./runner-state.js')).RunnerState(plan, carry, spill, control)
+    const carried = carry && new (await import('../state/thread-state.js')).RunnerState(plan, carry, spill, control)
     return new Runner(options, await valueRulesFor(plan), spill, new Collector(plan, encoders, spill, writers), carried)
   }
 

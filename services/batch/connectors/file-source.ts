@@ -1,13 +1,13 @@
 /** Files and queries as a replay's source. */
-import { BadValueError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
-import { StepError } from '../engine/operators/step-errors.js'
-import type { SourceStep } from '../engine/plan/steps.js'
-import { fileLane, LANES_OF_A_KIND } from '../engine/records/order.js'
-import type { Row } from '../engine/records/schema.js'
-import { eventTimeReader } from '../engine/time/event-time.js'
-import type { ValueType } from '../engine/types/value-type.js'
-import { TYPE_FIELD, UNKNOWN } from '../engine/types/value-type.js'
-import { hasTypedColumns, isGzip } from '../formats/files/choose.js'
+import { BadValueError, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
+import { StepError } from '../../engine/operators/step-errors.js'
+import type { SourceStep } from '../../engine/plan/steps.js'
+import { fileLane, LANES_OF_A_KIND } from '../../engine/records/order.js'
+import type { Row } from '../../engine/records/schema.js'
+import { eventTimeReader } from '../../engine/time/event-time.js'
+import type { ValueType } from '../../engine/types/value-type.js'
+import { TYPE_FIELD, UNKNOWN } from '../../engine/types/value-type.js'
+import { hasTypedColumns, isGzip } from '../../formats/files/choose.js'
 import {
   type BadRow,
   COMPRESSION,
@@ -18,14 +18,14 @@ import {
   planInput,
   readSplit,
   type Split,
-} from '../formats/files/input.js'
-import { badRow, hasColumns } from '../formats/files/read/bad-row.js'
-import type { InputFile } from '../formats/files/read/contract.js'
-import { LineCounter } from '../formats/files/read/lines.js'
-import { printJson } from '../formats/json/print-any.js'
-import { eventTimeParser } from '../formats/text/parse-time.js'
-import { formatTimestamp } from '../formats/text/print.js'
-import { timeOptionsOf } from '../formats/value-rules.js'
+} from '../../formats/files/input.js'
+import { badRow, hasColumns } from '../../formats/files/read/bad-row.js'
+import type { InputFile } from '../../formats/files/read/contract.js'
+import { LineCounter } from '../../formats/files/read/lines.js'
+import { printJson } from '../../formats/json/print-any.js'
+import { eventTimeParser } from '../../formats/text/parse-time.js'
+import { formatTimestamp } from '../../formats/text/print.js'
+import { timeOptionsOf } from '../../formats/value-rules.js'
 import type { Intake, SourceDriver, SourcePort } from './ports.js'
 
 export interface NumberedSplit {
@@ -84,7 +84,7 @@ export const driver: SourceDriver<NumberedSplit> = {
     if (source.meta === undefined)
       return readFiles(split, (row, position) => partition.push(row, lane, position), intake, source)
     const { envelopeOf, headersKeptIn, keptFieldsReader, messageFieldAdder } = await import(
-      '../formats/messages/message-fields.js'
+      '../../formats/messages/message-fields.js'
     )
     const [read, add] = [keptFieldsReader(source.meta.as, source.schema !== undefined), messageFieldAdder(source.meta)]
     const push = (row: Row, position: number): void => {

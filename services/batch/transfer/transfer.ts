@@ -1,11 +1,11 @@
 /** What `load` and `dump` share. */
-import { UsageError } from '../engine/diagnostics/errors.js'
-import type { AvroRecord, Format } from '../engine/records/schema.js'
-import type { MessageCodecs } from '../formats/messages/codecs.js'
-import type { Cluster } from '../kafka/index.js'
-import { defaultMemory } from '../store/memory.js'
-import { createArena, Spill } from '../store/spill.js'
-import type { Control } from './control.js'
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { AvroRecord, Format } from '../../engine/records/schema.js'
+import type { MessageCodecs } from '../../formats/messages/codecs.js'
+import type { Cluster } from '../../kafka/index.js'
+import { defaultMemory } from '../../store/memory.js'
+import { createArena, Spill } from '../../store/spill.js'
+import type { Control } from '../threads/control.js'
 
 export interface TransferProgress {
   readonly phase: 'reading' | 'writing'

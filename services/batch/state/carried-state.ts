@@ -1,13 +1,13 @@
 /** A replay's side of snapshots: the state that it begins with, and what it leaves open at its cut. */
-import type { Plan } from '../engine/plan/plan.js'
-import type { SourceBounds } from '../engine/task/ports.js'
-import { OWED } from '../engine/task/unpublished-rows.js'
-import { meetingKeys } from '../engine/types/join-keys.js'
-import { divide, routerOf } from '../snapshot/divide.js'
-import { bytesOf, type Description, type SavedState, united } from '../snapshot/snapshot.js'
-import type { Rest } from '../snapshot/transfer.js'
-import type { Spill } from '../store/spill.js'
-import type { SourceTally } from './jobs.js'
+import type { Plan } from '../../engine/plan/plan.js'
+import type { SourceBounds } from '../../engine/task/ports.js'
+import { OWED } from '../../engine/task/unpublished-rows.js'
+import { meetingKeys } from '../../engine/types/join-keys.js'
+import { divide, routerOf } from '../../snapshot/divide.js'
+import { bytesOf, type Description, type SavedState, united } from '../../snapshot/snapshot.js'
+import type { Rest } from '../../snapshot/transfer.js'
+import type { Spill } from '../../store/spill.js'
+import type { SourceTally } from '../threads/work-items.js'
 
 /** Plain data. */
 export interface CarrySettings {

@@ -1,10 +1,10 @@
 /** The threads of one replay, or the calling thread alone, and the sharing out of jobs among them. */
-import type { Plan } from '../engine/plan/plan.js'
-import type { OutputWriter } from '../formats/files/output.js'
-import type { Program } from '../program.js'
+import type { Plan } from '../../engine/plan/plan.js'
+import type { OutputWriter } from '../../formats/files/output.js'
+import type { Program } from '../../program.js'
+import type { Ports } from '../connectors/ports.js'
 import type { Control } from './control.js'
-import type { Hand, Job, OnRead, Settings, Yield } from './jobs.js'
-import type { Ports } from './ports.js'
+import type { Hand, Job, OnRead, Settings, Yield } from './work-items.js'
 
 export interface CrewOptions {
   readonly program: Program
@@ -30,11 +30,11 @@ export class Crew {
   static async start({ program, plan, ports, settings, control, writers, onRead }: CrewOptions): Promise<Crew> {
     const drivers = ports.sources.map(({ driver }) => driver)
     if (settings.sizes.threads === 1) {
-      const { Runner } = await import('./runner.js')
+      const { Runner } = await import('./executor.js')
       const options = { ...settings, plan, sources: drivers, sinks: ports.sinks, control, onRead, writers }
       return new Crew([await Runner.create(options)], control)
     }
-    const { Thread } = await import('./threads.js')
+    const { Thread } = await import('./remote-executor.js')
     const setup = {
       ...settings,
       program,

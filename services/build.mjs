@@ -8,7 +8,13 @@ const NODE = { outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', ta
 /** What is loaded by its path. The rest is joined into chunks, as each file costs every thread a millisecond to load. */
 const ENTRIES = [
   ...['index', 'testing', 'loader', 'program'],
-  ...['cli/main', 'cli/commands/*', 'cli/workflow-process', 'scheduler/inspect-thread', 'stream/threads/thread-main'],
+  ...[
+    'cli/main',
+    'cli/commands/*',
+    'cli/workflow-process',
+    'scheduler/catalogue/inspect-thread',
+    'stream/threads/thread-main',
+  ],
   ...[
     'batch/replay',
     'batch/threads/thread-main',

@@ -64,8 +64,8 @@ export type {
   Workflow,
   WorkflowOptions,
   WorkOptions,
-} from './scheduler/types.js'
-export { type WorkflowBuilder, workflow } from './scheduler/workflow.js'
+} from './scheduler/builder/types.js'
+export { type WorkflowBuilder, workflow } from './scheduler/builder/workflow.js'
 export type { RunningJob, RunOptions } from './stream/run.js'
 export type { StateProgress } from './stream/snapshots/progress.js'
 

@@ -6,7 +6,7 @@ import {
   type StepRecord,
   type WorkflowSummary,
 } from '../engine/reports/workflows.js'
-import { withIsoTimes } from '../scheduler/views.js'
+import { withIsoTimes } from '../scheduler/api/views.js'
 import { table } from './print.js'
 
 function time(millis: number | null): string {

@@ -1,9 +1,9 @@
 /** The main module of a workflow run's process. */
 import { replay } from '../batch/api.js'
 import type { FileOptions } from '../formats/files/formats.js'
-import { textsOf } from '../scheduler/params.js'
-import { serveRun } from '../scheduler/run-process.js'
-import { DEFAULT_MAX_RUNS } from '../scheduler/settings.js'
+import { textsOf } from '../scheduler/builder/params.js'
+import { DEFAULT_MAX_RUNS } from '../scheduler/catalogue/settings.js'
+import { serveRun } from '../scheduler/processes/run-process.js'
 import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
 
 // Several runs may be replaying on this machine at once.

@@ -3,10 +3,10 @@ import type { Command } from 'commander'
 import { UsageError } from '../engine/diagnostics/errors.js'
 import type { Log } from '../engine/diagnostics/log.js'
 import { secretFrom } from '../formats/secrets.js'
-import type { Launcher } from '../scheduler/dispatcher.js'
+import type { Launcher } from '../scheduler/dispatch/dispatcher.js'
 import { type History, openHistory } from '../scheduler/history/database.js'
-import { markInterrupted } from '../scheduler/history/moves.js'
-import { processLauncher } from '../scheduler/launcher.js'
+import { markInterrupted } from '../scheduler/history/run-transitions.js'
+import { processLauncher } from '../scheduler/processes/launcher.js'
 import { flag } from './flags.js'
 
 export interface HistoryFlags {

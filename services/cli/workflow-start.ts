@@ -5,17 +5,24 @@ import { CancelledError, TidemarkError, UsageError } from '../engine/diagnostics
 import type { Row } from '../engine/records/schema.js'
 import type { RunRecord } from '../engine/reports/workflows.js'
 import { listModules } from '../loader.js'
-import { Catalogue } from '../scheduler/catalogue.js'
-import { systemClock } from '../scheduler/clock.js'
-import { nameOf } from '../scheduler/dispatcher.js'
-import type { Entry } from '../scheduler/entry.js'
-import { runInForeground } from '../scheduler/foreground.js'
+import { readRun, withIsoTimes } from '../scheduler/api/views.js'
+import { Catalogue } from '../scheduler/catalogue/catalogue.js'
+import type { Entry } from '../scheduler/catalogue/served-workflow.js'
+import { readSettings } from '../scheduler/catalogue/settings.js'
+import { nameOf } from '../scheduler/dispatch/dispatcher.js'
+import { runInForeground } from '../scheduler/dispatch/foreground.js'
+import type { Served } from '../scheduler/dispatch/limits.js'
 import type { History, Sql } from '../scheduler/history/database.js'
 import { runOf, runRow } from '../scheduler/history/records.js'
-import type { Served } from '../scheduler/limits.js'
-import { type Enqueue, requestBackfill, requestRerun, requestRun, slotsBetween, timeOf } from '../scheduler/requests.js'
-import { readSettings } from '../scheduler/settings.js'
-import { readRun, withIsoTimes } from '../scheduler/views.js'
+import { systemClock } from '../scheduler/time/clock.js'
+import {
+  type Enqueue,
+  requestBackfill,
+  requestRerun,
+  requestRun,
+  slotsBetween,
+  timeOf,
+} from '../scheduler/triggers/requests.js'
 import { createLog, type LogFlags } from './logging.js'
 import { type ParamFlags, paramsOf } from './params.js'
 import { plain, print } from './print.js'

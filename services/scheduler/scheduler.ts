@@ -2,13 +2,13 @@
 import { messageOf } from '../engine/diagnostics/errors.js'
 import type { Log } from '../engine/diagnostics/log.js'
 import type { SchedulerHealth } from '../engine/reports/workflows.js'
-import { type Channel, sendAlerts } from './alerts.js'
-import { Arrivals } from './arrivals.js'
-import type { Catalogue } from './catalogue.js'
-import { type Clock, later, onAbort } from './clock.js'
-import { Dispatcher, type Launcher } from './dispatcher.js'
+import { type Channel, sendAlerts } from './alerts/alerts.js'
+import type { Catalogue } from './catalogue/catalogue.js'
+import { Dispatcher, type Launcher } from './dispatch/dispatcher.js'
 import type { History } from './history/database.js'
 import { prune } from './history/prune.js'
+import { type Clock, later, onAbort } from './time/clock.js'
+import { Arrivals } from './triggers/file-arrivals.js'
 
 /** How long one module that is slow to load may hold up the others. */
 const LOAD_PATIENCE = 3000

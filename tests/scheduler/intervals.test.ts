@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { Random } from '../../dev/random.js'
-import { Calendar } from '../../services/scheduler/calendar.js'
+import { Calendar } from '../../services/scheduler/time/cron.js'
 import { everyMinute, iso, MINUTE, world } from './world.js'
 
 const HOUR = 60 * MINUTE

@@ -3,10 +3,10 @@ import { join } from 'node:path'
 import { workflow } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { connectTo } from '../../services/formats/sql/connection.js'
-import type { StoredStep } from '../../services/scheduler/journal.js'
-import { HandOver } from '../../services/scheduler/scope.js'
+import type { StepContext } from '../../services/scheduler/builder/types.js'
+import type { StoredStep } from '../../services/scheduler/run/journal.js'
+import { HandOver } from '../../services/scheduler/run/scope.js'
 import { STOP_GRACE } from '../../services/scheduler/steps/timeout.js'
-import type { StepContext } from '../../services/scheduler/types.js'
 import { eventually, folderWith, ManualClock, runHere } from './support.js'
 
 const afterCrash = (steps: StoredStep[]) =>

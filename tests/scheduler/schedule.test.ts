@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { Calendar } from '../../services/scheduler/calendar.js'
-import { addRun, askToCancel, LEASE, setPaused } from '../../services/scheduler/history/moves.js'
 import { prune } from '../../services/scheduler/history/prune.js'
 import { readReruns } from '../../services/scheduler/history/records.js'
 import { runStore } from '../../services/scheduler/history/run-store.js'
+import { addRun, askToCancel, LEASE, setPaused } from '../../services/scheduler/history/run-transitions.js'
+import { Calendar } from '../../services/scheduler/time/cron.js'
 import { everyMinute, iso, MINUTE, world } from './world.js'
 
 describe('over a clock change in New York each local time fires once', () => {

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import fc from 'fast-check'
 import { workflow } from 'tidemark'
 import { expect, test } from 'vitest'
-import { Secrets } from '../../services/scheduler/secrets.js'
+import { Secrets } from '../../services/scheduler/run/secrets.js'
 import { folderWith, json, moduleOf, runHere, tidemark } from './support.js'
 
 const SHOP = 'postgres://app:hunter%32two@db.example.com/shop'

@@ -11,10 +11,10 @@ import {
 import { join } from 'node:path'
 import { workflow } from 'tidemark'
 import { describe, expect, test } from 'vitest'
-import { Arrivals } from '../../services/scheduler/arrivals.js'
 import { hasSucceeded } from '../../services/scheduler/history/lists.js'
 import { runStore } from '../../services/scheduler/history/run-store.js'
 import { filesAt, lookAtFiles, type Sighting } from '../../services/scheduler/steps/file.js'
+import { Arrivals } from '../../services/scheduler/triggers/file-arrivals.js'
 import { eventually, folderWith, ManualClock, moduleOf, runHere, runToEnd, startScheduler } from './support.js'
 import { MINUTE, world } from './world.js'
 

@@ -5,7 +5,7 @@ import { setTimeout } from 'node:timers/promises'
 import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
 import { type Connection, connectTo, type SqlError } from '../../formats/sql/connection.js'
-import { Pool } from '../pool.js'
+import { Pool } from '../steps/connection-pool.js'
 import { migrate } from './migrations.js'
 
 /** A template tag: its values are bound, and never become part of the statement. */

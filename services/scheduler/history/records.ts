@@ -2,8 +2,8 @@
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
 import type { FailedBlock, RunRecord, StepRecord } from '../../engine/reports/workflows.js'
-import type { StoredStep } from '../journal.js'
-import type { Start } from '../scope.js'
+import type { StoredStep } from '../run/journal.js'
+import type { Start } from '../run/scope.js'
 import type { Sql } from './database.js'
 
 export const numberOrNull = (value: unknown): number | null => (value === null ? null : Number(value))

@@ -1,11 +1,11 @@
 /** The history as one turn of a run sees it. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
-import type { Clock } from '../clock.js'
-import type { RunStore } from '../scope.js'
+import type { RunStore } from '../run/scope.js'
+import type { Clock } from '../time/clock.js'
 import type { History, Sql } from './database.js'
 import { hasSucceeded } from './lists.js'
-import { LEASE } from './moves.js'
 import { numberOrNull } from './records.js'
+import { LEASE } from './run-transitions.js'
 
 /** A sensor's one row among the files that have started runs. No file's path ends in a slash. */
 const deliveryKey = (step: string): string => `${step}/`

@@ -1,6 +1,7 @@
 /** What a SQL step's functions are handed. It notes what they count, and whether they could have heard of a stop. */
-import type { Secrets } from '../secrets.js'
-import type { AnyParams, StepContext } from '../types.js'
+
+import type { AnyParams, StepContext } from '../builder/types.js'
+import type { Secrets } from '../run/secrets.js'
 import type { OwnCounts } from './key-ranges.js'
 
 type Counts = Map<string, number>

@@ -8,8 +8,8 @@ import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
 import { type Connection, connect, connectTo } from '../../formats/sql/connection.js'
 import type { Batch } from '../../formats/sql/driver.js'
-import { onAbort } from '../clock.js'
-import { Pool } from '../pool.js'
+import { onAbort } from '../time/clock.js'
+import { Pool } from './connection-pool.js'
 
 const CONNECTIONS_EACH = 8
 

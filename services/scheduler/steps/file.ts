@@ -6,7 +6,7 @@ import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { expand } from '../../formats/files/read/expand.js'
 import { findObjects } from '../../formats/files/read/find.js'
 import { isS3Url } from '../../formats/s3/url.js'
-import { isBeingWritten } from '../open-files.js'
+import { isBeingWritten } from './open-files.js'
 
 export const DEFAULT_STABLE_FOR = '10s'
 /** Each look there is a request that is paid for. */

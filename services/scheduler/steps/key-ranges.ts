@@ -3,7 +3,7 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { quoteIdentifier } from '../../formats/sql/connection.js'
 import type { Dialect } from '../../formats/sql/driver.js'
-import type { BlockTotals } from '../types.js'
+import type { BlockTotals } from '../builder/types.js'
 
 /** A key as JSON. SQLite would compare a large integer that came back as text with no number. */
 export type Key = string | number | { readonly integer: string }

@@ -1,5 +1,5 @@
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
-import type { Secrets } from '../secrets.js'
+import type { Secrets } from '../run/secrets.js'
 
 const MOST_CHARACTERS = 1024 * 1024
 

@@ -1,11 +1,11 @@
 /** One attempt at each kind of step that does work of its own. */
 
-import { checkKeys } from '../checks.js'
-import { given } from '../context.js'
-import { mailerFrom } from '../mail.js'
-import type { Result, Scope } from '../scope.js'
-import type { ActionOf, AnyParams, ReplaySettings, StepContext, StepNode } from '../types.js'
-import { REPLAY_SETTINGS } from '../workflow.js'
+import { mailerFrom } from '../alerts/mail.js'
+import { checkKeys } from '../builder/checks.js'
+import type { ActionOf, AnyParams, ReplaySettings, StepContext, StepNode } from '../builder/types.js'
+import { REPLAY_SETTINGS } from '../builder/workflow.js'
+import type { Result, Scope } from '../run/scope.js'
+import { given } from '../run/step-context.js'
 import { runProgram } from './program.js'
 import { runQuery } from './sql.js'
 import { withTimeout } from './timeout.js'

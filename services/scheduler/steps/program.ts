@@ -2,10 +2,10 @@
 import { once } from 'node:events'
 import { PassThrough, type Readable } from 'node:stream'
 import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
-import { type Clock, later, onAbort } from '../clock.js'
-import { KILL_GRACE, MARK_PREFIX, ProcessFamily } from '../process-family.js'
-import type { Secrets } from '../secrets.js'
-import type { ProgramOutput } from '../types.js'
+import type { ProgramOutput } from '../builder/types.js'
+import { KILL_GRACE, MARK_PREFIX, ProcessFamily } from '../processes/process-tree.js'
+import type { Secrets } from '../run/secrets.js'
+import { type Clock, later, onAbort } from '../time/clock.js'
 
 export interface Launch {
   readonly command: readonly string[]

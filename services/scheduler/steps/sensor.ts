@@ -1,10 +1,10 @@
 /** Steps that wait for something. Between two looks the run may rest, so all that a sensor knows is in the history. */
 import { toLength, toPositiveMillis } from '../../engine/time/duration.js'
 import { Decimal } from '../../engine/values/decimal.js'
-import { given } from '../context.js'
-import { isOwnLook, type Probe } from '../rest.js'
-import type { Result, RunSetting, Scope } from '../scope.js'
-import type { Action, ActionOf, AnyParams, StepContext, StepNode } from '../types.js'
+import type { Action, ActionOf, AnyParams, StepContext, StepNode } from '../builder/types.js'
+import { isOwnLook, type Probe } from '../run/deferral.js'
+import type { Result, RunSetting, Scope } from '../run/scope.js'
+import { given } from '../run/step-context.js'
 import { DEFAULT_STABLE_FOR, type Delivery, EVERY_IN_BUCKET, lookAtFiles, SECOND_LOOK } from './file.js'
 import { deadlineOf, timeoutError, withTimeout } from './timeout.js'
 

@@ -2,13 +2,13 @@
 import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
 import { connectionUrl, dialectOf } from '../../formats/sql/connection.js'
-import { checkWhole } from '../checks.js'
-import { given } from '../context.js'
-import { inLanes } from '../lanes.js'
-import type { Result, Scope } from '../scope.js'
-import type { ActionOf, AnyParams, BlockTotals, StepContext } from '../types.js'
+import { checkWhole } from '../builder/checks.js'
+import type { ActionOf, AnyParams, BlockTotals, StepContext } from '../builder/types.js'
+import type { Result, Scope } from '../run/scope.js'
+import { given } from '../run/step-context.js'
 import { BlockContexts } from './block-context.js'
 import { type BlockProgress, isSameKey, type Key, type KeyRange, KeyRanges, keyOf, queryWithin } from './key-ranges.js'
+import { inLanes } from './lanes.js'
 
 interface Block {
   readonly rows: Row[]

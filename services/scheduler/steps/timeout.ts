@@ -2,11 +2,11 @@
 import { setMaxListeners } from 'node:events'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { formatDuration } from '../../engine/time/duration.js'
-import { later, onAbort } from '../clock.js'
-import { stepContext } from '../context.js'
-import { KILL_GRACE } from '../process-family.js'
-import type { Scope } from '../scope.js'
-import type { AnyParams, StepContext, StepNode } from '../types.js'
+import type { AnyParams, StepContext, StepNode } from '../builder/types.js'
+import { KILL_GRACE } from '../processes/process-tree.js'
+import type { Scope } from '../run/scope.js'
+import { stepContext } from '../run/step-context.js'
+import { later, onAbort } from '../time/clock.js'
 
 /** How long an attempt that was told to stop is waited for. A program is dead by then; a function may not be. */
 export const STOP_GRACE = KILL_GRACE + 1000

@@ -1,0 +1,71 @@
+/** A workflow with the settings laid over it and every default filled in. */
+
+import { UsageError } from '../../engine/diagnostics/errors.js'
+import type { ParamTexts } from '../../engine/plan/params.js'
+import { toLength, toPositiveMillis } from '../../engine/time/duration.js'
+import type { ModuleRef } from '../../loader.js'
+import { checkChoice, checkKeys } from '../builder/checks.js'
+import type { Outline } from '../builder/outline.js'
+import { textsOf } from '../builder/params.js'
+import type { Schedule, Timing } from '../builder/types.js'
+import { DEFAULT_STABLE_FOR, type FileWatch } from '../steps/file.js'
+import { Calendar } from '../time/cron.js'
+import type { Settings } from './settings.js'
+
+export interface Slots {
+  readonly calendar: Calendar
+  readonly missed: NonNullable<Schedule['missed']>
+  readonly grace: number
+}
+
+export interface Entry extends Pick<Outline, 'name' | 'params' | 'awaits'> {
+  readonly module: ModuleRef
+  readonly description: string | null
+  readonly group: string | null
+  readonly after: string | null
+  readonly onFile: FileWatch | null
+  readonly slots: Slots | null
+  readonly overlap: NonNullable<Timing['overlap']>
+  readonly overdueAfter: number | null
+  /** Its parameters in the settings file. */
+  readonly settings: ParamTexts
+}
+
+export function entryOf(outline: Outline, module: ModuleRef, settings: Settings): Entry {
+  const { name, params, awaits, description = null, group = null, after = null, onFile } = outline
+  const what = `Workflow ${name}`
+  const own = settings.workflows?.[name] ?? {}
+  const { overlap, overdueAfter, schedule } = { ...outline, ...own }
+  if (outline.schedule) checkKeys(`${what}: schedule`, outline.schedule)
+  return {
+    name,
+    params,
+    awaits,
+    module,
+    description,
+    group,
+    after,
+    onFile: onFile === undefined ? null : watchOf(`${what}: onFile`, onFile),
+    slots: schedule ? slotsOf(`${what}: schedule`, { ...outline.schedule, ...schedule }) : null,
+    overlap: checkChoice(`${what}: overlap`, overlap, ['queue', 'skip', 'allow']),
+    overdueAfter: overdueAfter === undefined ? null : toPositiveMillis(overdueAfter, `${what}: overdueAfter`),
+    settings: textsOf(own.params),
+  }
+}
+
+function watchOf(what: string, onFile: NonNullable<Outline['onFile']>): FileWatch {
+  checkKeys(what, onFile, ['path', 'stableFor'])
+  const { path, stableFor = DEFAULT_STABLE_FOR } = onFile
+  if (typeof path !== 'string' || path === '') throw new UsageError(`${what} needs "path", such as "inbox/*.csv".`)
+  return { path, stableFor: toLength(stableFor, `${what}: stableFor`) }
+}
+
+function slotsOf(what: string, schedule: Schedule): Slots {
+  checkKeys(what, schedule, ['cron', 'zone', 'missed', 'grace'])
+  if (typeof schedule.cron !== 'string') throw new UsageError(`${what} needs "cron", such as "30 2 * * *".`)
+  return {
+    calendar: new Calendar(schedule.cron, schedule.zone ?? 'UTC', what),
+    missed: checkChoice(`${what}: missed`, schedule.missed, ['all', 'latest', 'skip']),
+    grace: toPositiveMillis(schedule.grace ?? '30s', `${what}: grace`),
+  }
+}

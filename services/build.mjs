@@ -11,7 +11,7 @@ const ENTRIES = [
   ...[
     'cli/main',
     'cli/commands/*',
-    'cli/workflow-process',
+    'cli/workflows/process-main',
     'scheduler/catalogue/inspect-thread',
     'stream/threads/thread-main',
   ],

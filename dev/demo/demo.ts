@@ -4,7 +4,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { kafkaConfigOf } from '../../services/cli/kafka-flags.js'
+import { kafkaConfigOf } from '../../services/cli/flags/kafka.js'
 import { TidemarkError } from '../../services/engine/diagnostics/errors.js'
 import {
   Admin,

@@ -1,15 +1,15 @@
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { type Log, silentLog } from '../engine/diagnostics/log.js'
-import { Channel, type Dialer } from './channel.js'
+import { Channel, type Dialer } from './broker-connections.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig } from './config.js'
 import { Connection } from './connection.js'
+import { gatherOpinions, newestOf, withoutFenced } from './cross-checked-metadata.js'
 import { Leaders } from './leaders.js'
-import { type Login, loginOf } from './logins.js'
-import { gatherOpinions, newestOf, withoutFenced } from './opinions.js'
 import { FETCH_API } from './protocol/fetch.js'
 import { type Metadata, metadataCall } from './protocol/metadata.js'
 import type { Call } from './protocol/wire.js'
 import { ConnectionFailure, type Retry } from './retry.js'
+import { type Login, loginOf } from './sasl.js'
 
 const METADATA_TIMEOUT_MS = 5000
 const WARN_AFTER_MS = 2000

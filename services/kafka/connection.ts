@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net'
 import { messageOf } from '../engine/diagnostics/errors.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig, tlsFor } from './config.js'
-import type { Login } from './logins.js'
 import { type ApiVersions, KafkajsConnection, openSocket, type SaslExchange, silentLogger } from './protocol/kafkajs.js'
 import { type Call, WireWriter } from './protocol/wire.js'
 import { ConnectionFailure } from './retry.js'
+import type { Login } from './sasl.js'
 
 const OPEN_TIMEOUT_MS = 5000
 const TICKS = 10

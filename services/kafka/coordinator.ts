@@ -1,4 +1,4 @@
-import type { Channel } from './channel.js'
+import type { Channel } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { check, type Purpose } from './protocol/codes.js'
 import { kafkajsCall } from './protocol/kafkajs.js'

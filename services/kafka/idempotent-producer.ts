@@ -1,9 +1,9 @@
-import type { Channel } from './channel.js'
+import { Sender, type Written } from './batch-sender.js'
+import type { Channel } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { check } from './protocol/codes.js'
 import { initProducerCall, NO_PRODUCER } from './protocol/produce.js'
 import type { Outbox } from './records/outbox.js'
-import { Sender, type Written } from './sender.js'
 
 /** Writes with no transaction. Retries never double or reorder a record. */
 export class IdempotentProducer {

@@ -1,5 +1,6 @@
 export type { Header } from '../engine/records/envelope.js'
 export { Admin, type NewTopic, partitionsOf, type TopicDescription } from './admin.js'
+export type { Written } from './batch-sender.js'
 export { Cluster, type ConnectOptions } from './cluster.js'
 export { type Compression, type KafkaConfig, NO_EPOCH, type TopicPartition } from './config.js'
 export {
@@ -14,12 +15,12 @@ export {
   TopicReplacedError,
   UnreadableBatchError,
 } from './errors.js'
-export type { Feed, FeedPartition, FetchResult, ReadFrom } from './feed.js'
+export type { Feed, FeedPartition, FetchResult, ReadFrom } from './fetch-buffer.js'
 export { Fetcher, readPartition } from './fetcher.js'
 export type { GroupDescription, MemberDescription } from './group-admin.js'
+export { type Assignment, GroupMember, type MemberOptions, type Share, type Subscriber } from './group-member.js'
 export { IdempotentProducer } from './idempotent-producer.js'
 export type { PartitionOf } from './leaders.js'
-export { type Assignment, GroupMember, type MemberOptions, type Share, type Subscriber } from './member.js'
 export type { OffsetKind } from './offsets.js'
 export type { GroupOffset } from './protocol/group.js'
 export type { RecordCursor } from './records/cursor.js'
@@ -32,5 +33,4 @@ export {
   type OutputTopic,
   type PartitionOutbox,
 } from './records/outbox.js'
-export type { Written } from './sender.js'
 export { type CommitStep, type TransactionalOptions, TransactionalProducer } from './transactional-producer.js'

@@ -1,5 +1,5 @@
 import type { Cluster } from './cluster.js'
-import type { ReadFrom } from './feed.js'
+import type { ReadFrom } from './fetch-buffer.js'
 import { readPartition } from './fetcher.js'
 
 type Stretch = ReadFrom & { readonly endOffset: number }

@@ -1,4 +1,5 @@
-import type { Channel } from './channel.js'
+import { producerErrorOf, Sender, type Written } from './batch-sender.js'
+import type { Channel } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { placeOf } from './config.js'
 import { Coordinator } from './coordinator.js'
@@ -9,7 +10,6 @@ import { initProducerCall, NO_PRODUCER, type ProducerIdentity } from './protocol
 import { byTopic } from './protocol/wire.js'
 import type { Outbox, Parcel } from './records/outbox.js'
 import { ConnectionFailure, sleep } from './retry.js'
-import { producerErrorOf, Sender, type Written } from './sender.js'
 
 /** The hook is called before each of the first three, and `committed` after the last. */
 export type CommitStep = 'addPartitions' | 'produce' | 'endTransaction' | 'committed'

@@ -4,7 +4,7 @@ import { downstreamOf, isReference, type Stage, without } from '../engine/plan/p
 import { ownerOf } from '../engine/plan/steps.js'
 import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import { Admin } from '../kafka/index.js'
-import { keptState } from '../snapshot/fit.js'
+import { keptState } from '../snapshot/compatibility.js'
 import { type Description, finite, type SavedPartition, type SavedSource, united } from '../snapshot/snapshot.js'
 import { checkUpgrade, settingsOfJob } from '../stream/job/deployed-job.js'
 import { mapValues } from '../stream/job/desired-job.js'

@@ -1,7 +1,7 @@
 import type { Topology } from '../engine/builder/topology.js'
 import { UsageError } from '../engine/diagnostics/errors.js'
-import { SnapshotFolder } from '../snapshot/folder.js'
 import { bytesOf, type SavedPartition, type SavedSource } from '../snapshot/snapshot.js'
+import { SnapshotFolder } from '../snapshot/snapshot-files.js'
 import { refuseOtherPlan } from '../stream/job/deployed-job.js'
 import { mapValues } from '../stream/job/desired-job.js'
 import type { Deployed } from '../stream/side-outputs/dead-letters.js'

@@ -13,9 +13,9 @@ import { createCache } from '../store/cache.js'
 import { CachedStore } from '../store/cached-store.js'
 import type { Extent, Spill } from '../store/spill.js'
 import type { SpillDisk } from '../store/spill-store.js'
+import { exportStep, type Rest } from './export-import.js'
 import { type SavedState, type SavedStep, united } from './snapshot.js'
 import { stateOfSource } from './source-state.js'
-import { exportStep, type Rest } from './transfer.js'
 
 export type Mail = { readonly stage: string; readonly block: Extent } | ProgressMessage
 

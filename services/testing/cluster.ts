@@ -6,7 +6,7 @@ import { Slice } from '../engine/task/work-slice.js'
 import { jobProgress, sourcesMetBy } from '../engine/time/idleness.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import { createCache } from '../store/cache.js'
-import { Runner } from './runner.js'
+import { Runner } from './test-task.js'
 import type { InputMessage, Topics } from './topics.js'
 
 export interface Layout {

@@ -7,7 +7,7 @@ import { type Duration, toPositiveMillis } from '../engine/time/duration.js'
 import { parseTimestamp } from '../formats/text/parse-time.js'
 import { valueRulesFor } from '../formats/value-rules.js'
 import { Cluster } from './cluster.js'
-import { type TestInput, type TestOutput, testInput, testOutput } from './ends.js'
+import { type TestInput, type TestOutput, testInput, testOutput } from './inputs-outputs.js'
 import type { FailedResult } from './topics.js'
 
 /**

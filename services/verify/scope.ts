@@ -5,7 +5,7 @@ import { isCurrentTable, type Plan, type Stage } from '../engine/plan/plan.js'
 import { type Feeder, feedersOf } from '../engine/plan/sink-inputs.js'
 import type { SinkStep, SourceStep, Step } from '../engine/plan/steps.js'
 import type { Inputs } from './inputs.js'
-import type { Progress } from './progress.js'
+import type { Progress } from './job-progress.js'
 import type { Audit } from './verify.js'
 
 /** `rows`: every row counts. `table`: each key's last row does. `early`: the last row of each key and window does. */

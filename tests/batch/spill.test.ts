@@ -10,7 +10,7 @@ import { Folder, jsonLinesOf } from './support.js'
 const built = (module: string) => createRequire(import.meta.url)(resolve('dist/services', module))
 const [{ programOf, loadPlan }, { bindPorts }, { runReplay }] = [
   'program.js',
-  'batch/bindings.js',
+  'batch/connectors/bindings.js',
   'batch/replay.js',
 ].map(built)
 

@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { Command } from 'commander'
 import { afterEach, describe, expect, it, vi } from 'vitest'
-import { addHttpFlags, type HttpFlags, httpOptions } from '../../services/cli/http-flags.js'
+import { addHttpFlags, type HttpFlags, httpOptions } from '../../services/cli/flags/http.js'
 import { options } from './fixture.js'
 import { tempFolder } from './prometheus.js'
 
@@ -47,7 +47,7 @@ describe("the server's flags", () => {
 
 it("logs JSON to standard error, at a level that can change, and without an error's own fields", () => {
   const program = `
-    import { createLog } from ${JSON.stringify(resolve('services/cli/logging.ts'))}
+    import { createLog } from ${JSON.stringify(resolve('services/cli/terminal/logging.ts'))}
     import { BadValueError } from ${JSON.stringify(resolve('services/engine/diagnostics/errors.ts'))}
     const log = await createLog({ logLevel: 'info' })
     log.debug({}, 'hidden')

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest'
 import type { PartitionReport, TaskReport, WorkerReport } from '../../services/engine/reports/job.js'
-import { SAMPLE_MILLIS } from '../../services/http/job/history.js'
 import { Monitor } from '../../services/http/job/monitor.js'
+import { SAMPLE_MILLIS } from '../../services/http/job/rate-history.js'
 import { FakeJob, partition, statusOf, task, WATERMARK, worker } from './fixture.js'
 
 beforeEach(() => void vi.useFakeTimers({ now: WATERMARK }))

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Command } from 'commander'
 import { afterAll, describe, expect, it, vi } from 'vitest'
-import { addKafkaFlags, kafkaConfigOf } from '../../services/cli/kafka-flags.js'
+import { addKafkaFlags, kafkaConfigOf } from '../../services/cli/flags/kafka.js'
 import { UsageError } from '../../services/engine/diagnostics/errors.js'
 import { tlsFor } from '../../services/kafka/config.js'
 

@@ -1,6 +1,6 @@
 import { agg, hopping, session, topology, tumbling } from 'tidemark'
 import { describe, expect, it } from 'vitest'
-import { planMermaid, viewOf } from '../../services/cli/plan-print.js'
+import { planMermaid, viewOf } from '../../services/cli/terminal/print-plan.js'
 import { planOf } from '../../services/engine/builder/topology.js'
 import { gapOf, omissionOf } from '../../services/engine/plan/missed-input.js'
 import type { JobRecord } from '../../services/stream/job/job-record.js'

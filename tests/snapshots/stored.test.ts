@@ -1,7 +1,7 @@
 /** `fixtures/format-N` is the first hour of the scenario, saved by the release that brought that format. MAKE_FIXTURE=1 writes the present one. */
 import { replay } from 'tidemark'
 import { expect, it } from 'vitest'
-import { SNAPSHOT_FORMAT } from '../../services/snapshot/folder.js'
+import { SNAPSHOT_FORMAT } from '../../services/snapshot/snapshot-files.js'
 import { scratch } from '../stream/support.js'
 import everyState from './every-state.js'
 import { comparable, minute, rowsIn, SINKS, scenario } from './support.js'

@@ -1,6 +1,6 @@
 import { csv } from 'tidemark'
 import { describe, expect, test } from 'vitest'
-import { summaryOf } from '../../services/cli/progress-bar.js'
+import { summaryOf } from '../../services/cli/terminal/progress-bar.js'
 import { copying, decimal, lines, replayed, resultOf, rowsLike } from './support.js'
 
 const Pet = rowsLike({ name: 'string', age: 'int', kind: 'string' })

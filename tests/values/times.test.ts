@@ -1,7 +1,7 @@
 import { agg, csv, hopping, json, jsonLines, topology, tumbling } from 'tidemark'
 import { testDriver } from 'tidemark/testing'
 import { describe, expect, test } from 'vitest'
-import { viewOf } from '../../services/cli/plan-print.js'
+import { viewOf } from '../../services/cli/terminal/print-plan.js'
 import { planOf } from '../../services/engine/builder/topology.js'
 import { avroLong, container, copying, lines, record, resultOf, rowsLike, timestamp } from './support.js'
 

@@ -1,7 +1,7 @@
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import { asRecord, recordType, typeAt, type ValueType } from '../../engine/types/value-type.js'
 import { rowSpeller } from '../../formats/conversion/rows.js'
-import { hasTypedColumns } from '../../formats/files/choose.js'
+import { hasTypedColumns } from '../../formats/files/format-table.js'
 import { createEncoder, type OutputPlan } from '../../formats/files/output.js'
 import { type Encode, TOPIC_FIELD } from '../../formats/files/write/contract.js'
 import { isStream } from '../../formats/files/write/file-output.js'

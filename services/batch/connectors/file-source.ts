@@ -7,7 +7,7 @@ import type { Row } from '../../engine/records/schema.js'
 import { eventTimeReader } from '../../engine/time/event-time.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { TYPE_FIELD, UNKNOWN } from '../../engine/types/value-type.js'
-import { hasTypedColumns, isGzip } from '../../formats/files/choose.js'
+import { hasTypedColumns, isGzip } from '../../formats/files/format-table.js'
 import {
   type BadRow,
   COMPRESSION,

@@ -7,9 +7,8 @@ import { fileLane, partitionLane } from '../../engine/records/order.js'
 import { tableTime } from '../../engine/time/table-order.js'
 import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../../formats/messages/codecs.js'
 import type { MessageSettings } from '../../formats/messages/settings.js'
-import { deliverMessage, type SourceCodec, sourceCodec } from '../../formats/messages/steps.js'
+import { deliverMessage, type SourceCodec, sourceCodec } from '../../formats/messages/step-codecs.js'
 import { isPlainData, type KafkaConfig, placeOf } from '../../kafka/config.js'
-import { offsetsFrom } from '../../kafka/event-time.js'
 import {
   Admin,
   Cluster,
@@ -20,9 +19,10 @@ import {
   TopicMissingError,
 } from '../../kafka/index.js'
 import { latestRecords } from '../../kafka/latest-records.js'
+import { offsetsFrom } from '../../kafka/offsets-for-time.js'
 import { originOf } from '../../kafka/records/origin.js'
 import { isSelection, namedIn, selectedTopics } from '../../kafka/topic-selection.js'
-import { shortOfCut } from '../../snapshot/reach.js'
+import { shortOfCut } from '../../snapshot/retention.js'
 import { checkTopicName } from '../transfer/transfer.js'
 import type { Intake, SourceDriver, SourcePort } from './ports.js'
 

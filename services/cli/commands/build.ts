@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, r
 import { join, relative, resolve, sep } from 'node:path'
 import type { Command } from 'commander'
 import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
-import { readSchemas } from '../../formats/schemas/folder.js'
+import { readSchemas } from '../../formats/schemas/project-schemas.js'
 import { generateTypes, isGenerated, longsIn } from '../../formats/schemas/typescript.js'
 import { isBundled, listModules } from '../../loader.js'
 import { bundle } from '../project/bundle.js'

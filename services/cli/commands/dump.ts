@@ -1,11 +1,11 @@
 import type { Command } from 'commander'
 import { dump } from '../../batch/transfer/dump.js'
-import { knownExtension } from '../../formats/files/choose.js'
-import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf } from '../file-flags.js'
-import { flag, switchFlag } from '../flags.js'
-import { counted, guardedCells } from '../progress-bar.js'
-import { addRegistryFlags } from '../registry-flags.js'
-import { addTransferFlags, runTransfer, type TransferFlags } from '../transfer.js'
+import { knownExtension } from '../../formats/files/format-table.js'
+import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf } from '../flags/files.js'
+import { flag, switchFlag } from '../flags/flag.js'
+import { addRegistryFlags } from '../flags/registry.js'
+import { addTransferFlags, runTransfer, type TransferFlags } from '../shared/transfer-command.js'
+import { counted, guardedCells } from '../terminal/progress-bar.js'
 
 interface DumpFlags extends TransferFlags, IfExistsFlags {
   readonly out: string

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { defineList } from '../kept-list.js'
+import { defineList } from '../shared/side-output-command.js'
 
 const EXAMPLE = 'tidemark late list candles --brokers localhost:9092'
 

@@ -1,11 +1,11 @@
 import type { Command } from 'commander'
 import { load } from '../../batch/transfer/load.js'
-import { knownExtension } from '../../formats/files/choose.js'
-import { fileFormatFlag } from '../file-flags.js'
-import { countFlag, flag, switchFlag } from '../flags.js'
-import { counted } from '../progress-bar.js'
-import { addRegistryFlags } from '../registry-flags.js'
-import { addTransferFlags, runTransfer, type TransferFlags } from '../transfer.js'
+import { knownExtension } from '../../formats/files/format-table.js'
+import { fileFormatFlag } from '../flags/files.js'
+import { countFlag, flag, switchFlag } from '../flags/flag.js'
+import { addRegistryFlags } from '../flags/registry.js'
+import { addTransferFlags, runTransfer, type TransferFlags } from '../shared/transfer-command.js'
+import { counted } from '../terminal/progress-bar.js'
 
 interface LoadFlags extends TransferFlags {
   readonly key?: string

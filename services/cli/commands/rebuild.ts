@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
-import { flag, groupedPairs, type Pairs, pairsFlag } from '../flags.js'
-import { type JobFlags, jobOptionsOf } from '../job-flags.js'
-import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../maintenance.js'
-import { plain, table } from '../print.js'
-import { addStateFlags, moveSinkFlag, type UpgradeFlags } from '../upgrade-flags.js'
+import { flag, groupedPairs, type Pairs, pairsFlag } from '../flags/flag.js'
+import { type JobFlags, jobOptionsOf } from '../flags/job.js'
+import { addStateFlags, moveSinkFlag, type UpgradeFlags } from '../flags/upgrade.js'
+import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../shared/maintenance-command.js'
+import { plain, table } from '../terminal/print.js'
 
 interface RebuildFlags extends MaintenanceFlags, JobFlags, UpgradeFlags {
   readonly history?: Pairs

@@ -11,16 +11,16 @@ import {
   ifExistsOf,
   maxRejectedFlag,
   quietFlag,
-} from '../file-flags.js'
-import { countFlag, flag, groupedPairs, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags.js'
-import { interruptible } from '../interrupt.js'
-import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from '../kafka-flags.js'
-import { addMetricsFlags, type MetricsFlags, metricsPublisher } from '../metrics-flags.js'
-import { addParamFlags, type ParamFlags, paramsOf } from '../params.js'
-import { ProgressBar, summaryOf } from '../progress-bar.js'
-import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../registry-flags.js'
-import { timeFlag } from '../time-flag.js'
-import { addStateFlags } from '../upgrade-flags.js'
+} from '../flags/files.js'
+import { countFlag, flag, groupedPairs, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags/flag.js'
+import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from '../flags/kafka.js'
+import { addMetricsFlags, type MetricsFlags, metricsPublisher } from '../flags/metrics.js'
+import { addParamFlags, type ParamFlags, paramsOf } from '../flags/params.js'
+import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../flags/registry.js'
+import { timeFlag } from '../flags/time.js'
+import { addStateFlags } from '../flags/upgrade.js'
+import { interruptible } from '../terminal/interrupt.js'
+import { ProgressBar, summaryOf } from '../terminal/progress-bar.js'
 
 interface ReplayFlags extends ParamFlags, MetricsFlags, IfExistsFlags, KafkaFlags, RegistryFlags, StateOptions {
   readonly from?: number
@@ -120,7 +120,7 @@ async function run(topology: string, flags: ReplayFlags): Promise<void> {
       if (report && !quiet) console.error(summaryOf(report, rejects))
     }
     if (watches || sample !== undefined)
-      return (await import('../trial.js')).tryOut({ topology, options, watches, signal, onEnd })
+      return (await import('../shared/sample-and-watch.js')).tryOut({ topology, options, watches, signal, onEnd })
     const report = await replay(topology, options).finally(() => bar.clear())
     onEnd(report)
     await publish(report)

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import { MOST_TASKS } from '../../stream/settings.js'
-import { countFlag } from '../flags.js'
-import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../maintenance.js'
-import { counted } from '../progress-bar.js'
+import { countFlag } from '../flags/flag.js'
+import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../shared/maintenance-command.js'
+import { counted } from '../terminal/progress-bar.js'
 
 const EXAMPLE = `
 Example:

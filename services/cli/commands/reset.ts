@@ -1,12 +1,12 @@
 import type { Command } from 'commander'
 import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { JobRecord } from '../../stream/job/job-record.js'
-import { confirm } from '../confirm.js'
-import { flag, switchFlag } from '../flags.js'
-import { addJobArguments, timeText, withJob } from '../job-command.js'
-import type { JobFlags } from '../job-flags.js'
-import { plain } from '../print.js'
-import { parseTimeArgument } from '../time-flag.js'
+import { flag, switchFlag } from '../flags/flag.js'
+import type { JobFlags } from '../flags/job.js'
+import { parseTimeArgument } from '../flags/time.js'
+import { addJobArguments, timeText, withJob } from '../shared/job-command.js'
+import { confirm } from '../terminal/confirm.js'
+import { plain } from '../terminal/print.js'
 
 interface ResetFlags extends JobFlags {
   readonly to?: number | 'earliest'

@@ -13,11 +13,11 @@ import { Catalogue } from '../../scheduler/catalogue/catalogue.js'
 import { readSettings } from '../../scheduler/catalogue/settings.js'
 import { Scheduler } from '../../scheduler/scheduler.js'
 import { systemClock } from '../../scheduler/time/clock.js'
-import { flag } from '../flags.js'
-import { addHttpFlags, type HttpFlags, httpOptions } from '../http-flags.js'
-import { interruptible } from '../interrupt.js'
-import { createLog, type LogFlags, logLevelFlag } from '../logging.js'
-import { addHistoryFlags, type HistoryFlags, launcherOf, withHistory } from '../workflow-setup.js'
+import { flag } from '../flags/flag.js'
+import { addHttpFlags, type HttpFlags, httpOptions } from '../flags/http.js'
+import { interruptible } from '../terminal/interrupt.js'
+import { createLog, type LogFlags, logLevelFlag } from '../terminal/logging.js'
+import { addHistoryFlags, type HistoryFlags, launcherOf, withHistory } from '../workflows/setup.js'
 
 interface Flags extends HistoryFlags, HttpFlags, LogFlags {
   readonly keep: string

@@ -4,12 +4,12 @@ import type { Command } from 'commander'
 import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { schemaToFileText } from '../../formats/avro/schema-text.js'
 import { RegistryClient } from '../../formats/registry/client.js'
-import { readSchemas } from '../../formats/schemas/folder.js'
 import type { InferOptions } from '../../formats/schemas/infer-file.js'
 import { fileOfReference, languageNamed } from '../../formats/schemas/languages.js'
+import { readSchemas } from '../../formats/schemas/project-schemas.js'
 import { generateTypes, isGenerated, type Longs, longsIn } from '../../formats/schemas/typescript.js'
-import { countFlag, flag, switchFlag } from '../flags.js'
-import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../registry-flags.js'
+import { countFlag, flag, switchFlag } from '../flags/flag.js'
+import { addRegistryFlags, COMMAND_PATIENCE_MS, type RegistryFlags, registryConfig } from '../flags/registry.js'
 
 interface SaveFlags {
   readonly save?: string

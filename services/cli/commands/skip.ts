@@ -1,11 +1,11 @@
 import type { Command } from 'commander'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { placeNumbered } from '../../stream/job/source-partitions.js'
-import { confirm } from '../confirm.js'
-import { countFlag, flag, switchFlag } from '../flags.js'
-import { addJobArguments, counted, withJob } from '../job-command.js'
-import { type FilterFlags, filterOf } from '../kept-list.js'
-import { plain } from '../print.js'
+import { countFlag, flag, switchFlag } from '../flags/flag.js'
+import { addJobArguments, counted, withJob } from '../shared/job-command.js'
+import { type FilterFlags, filterOf } from '../shared/side-output-command.js'
+import { confirm } from '../terminal/confirm.js'
+import { plain } from '../terminal/print.js'
 
 const EXAMPLE = `
 Example:

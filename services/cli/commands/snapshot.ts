@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import { UsageError } from '../../engine/diagnostics/errors.js'
-import type { Manifest } from '../../snapshot/folder.js'
-import { addJsonFlag, type JsonFlags, timeText } from '../job-command.js'
-import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../maintenance.js'
-import { plain, print, table } from '../print.js'
-import { counted, grouped, sizeText } from '../progress-bar.js'
+import type { Manifest } from '../../snapshot/snapshot-files.js'
+import { addJsonFlag, type JsonFlags, timeText } from '../shared/job-command.js'
+import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../shared/maintenance-command.js'
+import { plain, print, table } from '../terminal/print.js'
+import { counted, grouped, sizeText } from '../terminal/progress-bar.js'
 
 interface SnapshotFlags extends MaintenanceFlags, JsonFlags {
   readonly out?: string
@@ -42,7 +42,7 @@ async function run(topology: string, folder: string | undefined, flags: Snapshot
 }
 
 async function show(location: string, flags: JsonFlags): Promise<void> {
-  const folder = await (await import('../../snapshot/folder.js')).SnapshotFolder.at(location)
+  const folder = await (await import('../../snapshot/snapshot-files.js')).SnapshotFolder.at(location)
   const manifest = await folder.manifest()
   let bytes = 0
   for await (const file of folder.files(manifest)) bytes += file.length

@@ -2,9 +2,9 @@ import type { Command } from 'commander'
 import type { JobStatus } from '../../engine/reports/job.js'
 import { isReset, type JobRecord, type Skip } from '../../stream/job/job-record.js'
 import { placeNumbered } from '../../stream/job/source-partitions.js'
-import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'
-import type { JobFlags } from '../job-flags.js'
-import { print, table } from '../print.js'
+import type { JobFlags } from '../flags/job.js'
+import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../shared/job-command.js'
+import { print, table } from '../terminal/print.js'
 
 const EXAMPLE = `
 Examples:

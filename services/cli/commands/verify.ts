@@ -3,11 +3,11 @@ import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { defaultMemory, LEAST_MEMORY } from '../../store/memory.js'
 import type { Fault } from '../../verify/comparison.js'
 import type { SinkVerdict } from '../../verify/sink-audit.js'
-import { flag, sizeFlag } from '../flags.js'
-import { addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../job-command.js'
-import { addJobFlags, type JobFlags } from '../job-flags.js'
-import { print } from '../print.js'
-import { timeFlag } from '../time-flag.js'
+import { flag, sizeFlag } from '../flags/flag.js'
+import { addJobFlags, type JobFlags } from '../flags/job.js'
+import { timeFlag } from '../flags/time.js'
+import { addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../shared/job-command.js'
+import { print } from '../terminal/print.js'
 
 interface VerifyFlags extends JobFlags, JsonFlags {
   readonly from?: number

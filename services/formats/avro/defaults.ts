@@ -1,8 +1,8 @@
-import { fieldOf, heldScalar, isObject, misfit, symbolIndex } from './fit.js'
 import { valueFromBytes } from './logical.js'
 import { EXACT_LONG } from './schema-text.js'
 import { type AvroType, nameOf, type ScalarType } from './types.js'
 import { tagged } from './unions.js'
+import { fieldOf, heldScalar, isObject, misfit, symbolIndex } from './value-checks.js'
 
 /** The value of a default, which a schema writes in Avro's JSON. A union's is of the first branch that it fits. */
 export function defaultValue(type: AvroType, json: unknown): unknown {

@@ -7,13 +7,13 @@
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { leastValues } from './avsc.js'
 import { Code, quote } from './code.js'
-import { fitDouble, longAsNumber, setEntry } from './fit.js'
 import { MAX_NESTING, MAX_VALUES } from './limits.js'
 import { valueFromBytes } from './logical.js'
 import type { Cursor } from './plain.js'
 import { type Reading, type RecordReading, resolve } from './resolve.js'
 import type { AvroType, ScalarType } from './types.js'
 import { strictUtf8 } from './utf8.js'
+import { fitDouble, longAsNumber, setEntry } from './value-checks.js'
 
 export type FastDecode = (bytes: Buffer, start: number, end: number) => unknown
 

@@ -4,11 +4,21 @@
  */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { Code, fieldAccess } from './code.js'
-import { fitDouble, fitFloat, fitInt, fitLong, fitScalar, fitString, isMapValue, isObject, symbolIndex } from './fit.js'
 import { MAX_NESTING } from './limits.js'
 import { valueToBytes } from './logical.js'
 import type { AvroType, RecordType, ScalarType } from './types.js'
 import { branchOf } from './unions.js'
+import {
+  fitDouble,
+  fitFloat,
+  fitInt,
+  fitLong,
+  fitScalar,
+  fitString,
+  isMapValue,
+  isObject,
+  symbolIndex,
+} from './value-checks.js'
 
 export type FastEncode = (value: unknown, out: ByteWriter) => void
 

@@ -2,6 +2,13 @@
 import { BadValueError, messageOf } from '../../engine/diagnostics/errors.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { EndsEarly, StrictTap } from './avsc.js'
+import { MAX_NESTING, tooDeep } from './limits.js'
+import { valueFromBytes, valueToBytes } from './logical.js'
+import { escapedName, unescapedName } from './names.js'
+import { type Reading, unknownSymbol } from './resolve.js'
+import { type AvroType, nameOf, type ScalarType } from './types.js'
+import { branchOf } from './unions.js'
+import { strictUtf8 } from './utf8.js'
 import {
   fieldOf,
   fitDouble,
@@ -14,14 +21,7 @@ import {
   MAP_ENTRY,
   misfit,
   symbolIndex,
-} from './fit.js'
-import { MAX_NESTING, tooDeep } from './limits.js'
-import { valueFromBytes, valueToBytes } from './logical.js'
-import { escapedName, unescapedName } from './names.js'
-import { type Reading, unknownSymbol } from './resolve.js'
-import { type AvroType, nameOf, type ScalarType } from './types.js'
-import { branchOf } from './unions.js'
-import { strictUtf8 } from './utf8.js'
+} from './value-checks.js'
 
 /** Where a decoder leaves the position after the value that it read. */
 export interface Cursor {

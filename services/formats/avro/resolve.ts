@@ -8,7 +8,6 @@ import { typeOfLogical } from '../../engine/types/schema-type.js'
 import type { TemporalShape } from '../../engine/types/value-type.js'
 import { timeConverter } from '../conversion/times.js'
 import { declarationOf } from './avsc.js'
-import { heldScalar, within } from './fit.js'
 import { unqualified } from './names.js'
 import {
   type AvroType,
@@ -22,6 +21,7 @@ import {
   type ScalarType,
   type UnionType,
 } from './types.js'
+import { heldScalar, within } from './value-checks.js'
 
 export type Reading =
   | { readonly kind: 'scalar'; readonly writer: ScalarType; readonly reader: ScalarType }

@@ -4,7 +4,6 @@ import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { isNumeric } from '../../engine/values/numeric.js'
-import { fieldOf, fitScalar, isMapValue, isObject, misfit } from './fit.js'
 import { unqualified } from './names.js'
 import {
   type AvroType,
@@ -16,6 +15,7 @@ import {
   type ScalarType,
   type UnionType,
 } from './types.js'
+import { fieldOf, fitScalar, isMapValue, isObject, misfit } from './value-checks.js'
 
 const NO = 0
 /** It can be written, but would be read back as another kind of value, or without some of its fields. */

@@ -6,7 +6,7 @@ import type { ValueType } from '../../engine/types/value-type.js'
 import { commonType, typeAt, UNKNOWN } from '../../engine/types/value-type.js'
 import { inParallel } from '../parallel.js'
 import type { SqlQueryFormat } from '../sql/formats.js'
-import { inputFormatOf, readerOf, withoutSheet } from './choose.js'
+import { inputFormatOf, readerOf, withoutSheet } from './format-table.js'
 import type { FileFormat } from './formats.js'
 import { isSeekable, nameOf } from './read/chunks.js'
 import type {
@@ -19,11 +19,11 @@ import type {
   Split,
   SqlSplit,
 } from './read/contract.js'
-import type { Found } from './read/expand.js'
 import { findFiles } from './read/find.js'
+import type { Found } from './read/globs.js'
 import { LineCounter } from './read/lines.js'
+import { overlaps, periodOf } from './read/partition-periods.js'
 import { addingFolderFields, withFolderFields, withFolderTypes } from './read/partitions.js'
-import { overlaps, periodOf } from './read/periods.js'
 import { countingTimes, TimeColumns } from './read/time-columns.js'
 
 export type { BadRow, InputPlan, InputRequest, ReadOptions, Receiver, Split } from './read/contract.js'

@@ -5,6 +5,7 @@ import { typeAt, UNKNOWN } from '../../engine/types/value-type.js'
 import { isS3Url, objectAt } from '../s3/url.js'
 import type { SqlTableFormat } from '../sql/formats.js'
 import { formatTimestamp } from '../text/print.js'
+import { fileFailure } from './failure.js'
 import {
   asFileFormat,
   extensionOf,
@@ -14,11 +15,9 @@ import {
   refuseUrl,
   withoutSheet,
   writerOf,
-} from './choose.js'
-import { fileFailure } from './failure.js'
+} from './format-table.js'
 import type { FileFormat } from './formats.js'
 import { csv, excel } from './formats.js'
-import { refuseClashes } from './write/clashes.js'
 import type {
   Encode,
   FileOutputPlan,
@@ -32,8 +31,9 @@ import { LocalFolder } from './write/destination.js'
 import { freeName, patternOf } from './write/file-names.js'
 import { FileOutput } from './write/file-output.js'
 import { FolderOutput } from './write/folder-output.js'
-import { contentOf, withFileName } from './write/splitting.js'
-import { afterSurvey } from './write/surveyed-output.js'
+import { refuseClashes } from './write/overwrite-checks.js'
+import { contentOf, withFileName } from './write/partitioning.js'
+import { afterSurvey } from './write/two-pass-output.js'
 
 export type { Encode, OutputPlan, OutputRequest, OutputWriter } from './write/contract.js'
 

@@ -3,9 +3,9 @@ import { mkdir, readdir, readFile, rename, rm, rmdir, writeFile } from 'node:fs/
 import { dirname, join, relative } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 import { asFolderUrl, isS3Url } from '../s3/url.js'
-import { refuseUrl } from './choose.js'
 import { fileFailure } from './failure.js'
-import { asideName } from './write/aside.js'
+import { refuseUrl } from './format-table.js'
+import { asideName } from './write/staging.js'
 
 /** Names are relative to the folder, and may hold `/`. Each method throws a TidemarkError that names the file. */
 export interface Storage {

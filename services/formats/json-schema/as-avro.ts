@@ -1,7 +1,7 @@
 /** The Avro type that holds a JSON Schema's values. What Avro cannot say, such as a minimum, is left to the validator. */
 import type { AvroJson } from '../../engine/records/schema.js'
 import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
-import { isObject } from '../avro/fit.js'
+import { isObject } from '../avro/value-checks.js'
 import { fieldName, recordName } from '../schemas/infer.js'
 import type { Bundle, Node } from './bundle.js'
 

@@ -1,7 +1,7 @@
 /** A JSON Schema and all that it refers to as one document, in which every `$ref` is a plain pointer. Nothing is fetched. */
 import { posix } from 'node:path'
 import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
-import { isObject } from '../avro/fit.js'
+import { isObject } from '../avro/value-checks.js'
 import { fileOfReference, type Original } from '../schemas/languages.js'
 
 export type Node = Readonly<Record<string, unknown>>

@@ -2,8 +2,8 @@
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
-import { isMapValue, within } from '../avro/fit.js'
 import { MAX_NESTING, tooDeep } from '../avro/limits.js'
+import { isMapValue, within } from '../avro/value-checks.js'
 import { writeNumber } from '../text/print.js'
 
 export const QUOTE = 0x22

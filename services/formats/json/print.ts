@@ -2,6 +2,16 @@
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
+import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
+import {
+  type AvroType,
+  fullNameOf,
+  hasSeveralRecords,
+  nameOf,
+  type RecordType,
+  type ScalarType,
+} from '../avro/types.js'
+import { branchOf } from '../avro/unions.js'
 import {
   fitDouble,
   fitFloat,
@@ -15,17 +25,7 @@ import {
   misfit,
   symbolIndex,
   within,
-} from '../avro/fit.js'
-import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
-import {
-  type AvroType,
-  fullNameOf,
-  hasSeveralRecords,
-  nameOf,
-  type RecordType,
-  type ScalarType,
-} from '../avro/types.js'
-import { branchOf } from '../avro/unions.js'
+} from '../avro/value-checks.js'
 import {
   formatDate,
   formatFloat32,

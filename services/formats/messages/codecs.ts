@@ -13,6 +13,7 @@ import { jsonPrinter } from '../json/print.js'
 import { RegistryClient } from '../registry/client.js'
 import type { CallContext } from '../registry/request.js'
 import { type Original, originalOf } from '../schemas/languages.js'
+import { ownDecoder, ownEncoder } from './custom-codec.js'
 import { recordsOf } from './event-types.js'
 import {
   type AvroMessages,
@@ -27,15 +28,14 @@ import {
 } from './formats.js'
 import { confluentHeader, singleObjectHeader } from './framing.js'
 import { avroKeyEncoder, type EncodeKey, KeyDecoder, stringKeyEncoder } from './keys.js'
-import { ownDecoder, ownEncoder } from './own-codec.js'
 import { registeredEncoder } from './registered-encoder.js'
 import type { MessageSettings } from './settings.js'
 import { ValueDecoder } from './value-decoder.js'
-import { Writers } from './writers.js'
+import { Writers } from './writer-schemas.js'
 
 export type { KeyDecoder } from './keys.js'
 export type { ValueDecoder } from './value-decoder.js'
-export { SchemaNeeded } from './writers.js'
+export { SchemaNeeded } from './writer-schemas.js'
 
 /** What a source or sink says about its records. A format that is for files is ignored. */
 export interface MessageShape {

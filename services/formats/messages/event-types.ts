@@ -7,7 +7,7 @@ import { resolve } from '../avro/resolve.js'
 import { type AvroType, fullNameOf, type RecordType } from '../avro/types.js'
 import { jsonBytesReader } from '../json/read.js'
 import { originalOf, type ReadValue, type WrittenType } from '../schemas/languages.js'
-import type { OtherWriter } from './writers.js'
+import type { OtherWriter } from './writer-schemas.js'
 
 const SKIP = "To pass such records over, give the source otherTypes: 'skip'"
 

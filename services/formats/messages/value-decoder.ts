@@ -5,15 +5,15 @@ import { typeOfSchema } from '../../engine/types/schema-type.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { TYPE_FIELD, UNKNOWN } from '../../engine/types/value-type.js'
 import { AvroDecoder } from '../avro/codec.js'
-import { isMapValue } from '../avro/fit.js'
 import { parseSchema } from '../avro/parse.js'
 import { withOptionalFields } from '../avro/types.js'
+import { isMapValue } from '../avro/value-checks.js'
 import { jsonBytesReader } from '../json/read.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import type { FramedReading } from './framed.js'
 import { FramedReader } from './framed.js'
 import { type Encoding, isConfluent, isSingleObject, looksLikeJson, wrongFormat } from './framing.js'
-import type { SchemaNeeded, Writers } from './writers.js'
+import type { SchemaNeeded, Writers } from './writer-schemas.js'
 
 export interface ValueReading extends TimeOptions, FramedReading {
   readonly schema?: AvroRecord

@@ -4,6 +4,10 @@ import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { AvroJson, Row } from '../../engine/records/schema.js'
 import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
+import { MAX_NESTING, tooDeep } from '../avro/limits.js'
+import { signedFrom, valueToBytes } from '../avro/logical.js'
+import { parseSchema } from '../avro/parse.js'
+import type { ScalarType } from '../avro/types.js'
 import {
   fieldOf,
   fitDouble,
@@ -17,11 +21,7 @@ import {
   MAP_ENTRY,
   misfit,
   within,
-} from '../avro/fit.js'
-import { MAX_NESTING, tooDeep } from '../avro/limits.js'
-import { signedFrom, valueToBytes } from '../avro/logical.js'
-import { parseSchema } from '../avro/parse.js'
-import type { ScalarType } from '../avro/types.js'
+} from '../avro/value-checks.js'
 import { fullNameOfMessage } from './parse.js'
 
 /** `read` takes undefined for a value that is not on the wire. */

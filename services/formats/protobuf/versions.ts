@@ -5,7 +5,7 @@
 import protobuf, { type Field, type Type } from 'protobufjs'
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
-import { fieldOf, inField } from '../avro/fit.js'
+import { fieldOf, inField } from '../avro/value-checks.js'
 
 const messageOf = ({ resolvedType }: Field): Type | undefined =>
   resolvedType instanceof protobuf.Type ? resolvedType : undefined

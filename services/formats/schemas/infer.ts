@@ -4,7 +4,7 @@ import type { AvroField, AvroJson, AvroRecord, Row } from '../../engine/records/
 import { MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'
-import { isMapValue, printsDouble } from '../avro/fit.js'
+import { isMapValue, printsDouble } from '../avro/value-checks.js'
 import { provenMark } from '../text/parse-number.js'
 import { parseBigTimestamp, parseDate } from '../text/parse-time.js'
 

@@ -1,7 +1,7 @@
 /** Schemas that use named types defined elsewhere: in another file, or under another subject of a registry. */
 import type { AvroJson } from '../../engine/records/schema.js'
 import type { Attributes } from '../../engine/types/logical-types.js'
-import { isObject } from '../avro/fit.js'
+import { isObject } from '../avro/value-checks.js'
 
 const NAMED = new Set<unknown>(['record', 'error', 'enum', 'fixed'])
 

@@ -21,10 +21,10 @@ import {
   typesWithin,
 } from '../avro/types.js'
 import type { SchemaFile } from './files.js'
-import type { SchemaFolder } from './folder.js'
 import { recordName } from './infer.js'
 import type { Originals } from './languages.js'
 import { definitionsIn, selfContained } from './named-types.js'
+import type { SchemaFolder } from './project-schemas.js'
 
 export type Longs = 'bigint' | 'number'
 

@@ -1,9 +1,9 @@
 /** A row on its way to a table: one line of JSON, in which what JSON would not hold exactly is tagged. */
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { AvroRecord } from '../../engine/records/schema.js'
-import { fieldOf, fitScalar, inField } from '../avro/fit.js'
 import { parseRecordSchema } from '../avro/parse.js'
 import { type AvroType, isScalar, withoutNull } from '../avro/types.js'
+import { fieldOf, fitScalar, inField } from '../avro/value-checks.js'
 import type { Encode } from '../files/write/contract.js'
 import { formatNumber } from '../text/print.js'
 import { textPrinter } from '../text/values.js'

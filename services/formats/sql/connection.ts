@@ -4,7 +4,7 @@
  */
 import { BadValueError, messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
-import { setEntry, within } from '../avro/fit.js'
+import { setEntry, within } from '../avro/value-checks.js'
 import { secretFrom } from '../secrets.js'
 import type { Batch, Dialect, Driver } from './driver.js'
 

@@ -1,8 +1,8 @@
 /** Why results may not be coming out of a job that reads all that it is given. Each answer completes "Results are held back:". */
 import type { PlanOutline, StepOutline } from '../../engine/reports/job.js'
-import { type Facts, nameOf } from './facts.js'
+import { counted, span } from './figures.js'
+import { type Facts, nameOf } from './health-facts.js'
 import { sum } from './reports.js'
-import { counted, span } from './words.js'
 
 const HELD_BACK_SECONDS = 60
 

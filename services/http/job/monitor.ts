@@ -1,9 +1,9 @@
 import type { JobControl, JobStatus, WorkerReport } from '../../engine/reports/job.js'
 import { within } from '../deadline.js'
-import type { Pace } from './facts.js'
-import { History, type Point } from './history.js'
+import { type Verdict, verdictOf } from './health.js'
+import type { Pace } from './health-facts.js'
+import { History, type Point } from './rate-history.js'
 import { isOwn, sum, tasksOf } from './reports.js'
-import { type Verdict, verdictOf } from './verdict.js'
 import { allPartitions, allTasks, type Partition, partitionsElsewhere, type Totals, totalsOf } from './whole-job.js'
 
 export interface Status {

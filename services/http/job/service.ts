@@ -4,8 +4,8 @@ import { JOB_METRICS } from '../metrics/job.js'
 import { readMetrics } from '../metrics/metric.js'
 import { serve } from '../server.js'
 import type { HttpOptions, HttpServer, Service } from '../service.js'
-import { SAMPLE_MILLIS } from './history.js'
 import { Monitor } from './monitor.js'
+import { SAMPLE_MILLIS } from './rate-history.js'
 import { addJobRoutes } from './routes.js'
 
 function whyUnready(workers: readonly WorkerReport[]): string | undefined {

@@ -2,7 +2,7 @@
 
 import type { Plan } from '../../engine/plan/plan.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
-import { encodingClash, encodingOf } from '../../formats/messages/steps.js'
+import { encodingClash, encodingOf } from '../../formats/messages/step-codecs.js'
 import { named } from '../../upgrade/stored-parts.js'
 import type { JobRecord } from './job-record.js'
 

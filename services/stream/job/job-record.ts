@@ -5,7 +5,7 @@
 
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Mode } from '../../engine/plan/plan.js'
-import type { Encoding } from '../../formats/messages/steps.js'
+import type { Encoding } from '../../formats/messages/step-codecs.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
 import { type KnownSource, type Part, refuseNewerFormat, type StoredStage } from '../../upgrade/stored-parts.js'
 import { type Joining, withJoinings } from './source-partitions.js'

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import type { Rest } from '../../snapshot/transfer.js'
+import type { Rest } from '../../snapshot/export-import.js'
 import { createArena, Spill } from '../../store/spill.js'
 
 /**

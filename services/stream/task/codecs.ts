@@ -4,7 +4,7 @@ import { fieldsWanted } from '../../engine/plan/projection.js'
 import { feedersOf } from '../../engine/plan/sink-inputs.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
 import { MessageCodecs, type MessageEncoder } from '../../formats/messages/codecs.js'
-import { messageShapeOf, type SourceCodec, sourceCodec } from '../../formats/messages/steps.js'
+import { messageShapeOf, type SourceCodec, sourceCodec } from '../../formats/messages/step-codecs.js'
 import type { JobSettings } from '../settings.js'
 
 /** A thread's decoders and encoders. */

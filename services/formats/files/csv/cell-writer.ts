@@ -1,11 +1,11 @@
 import type { ByteWriter } from '../../../engine/bytes/writer.js'
-import { fitString } from '../../avro/fit.js'
+import { fitString } from '../../avro/value-checks.js'
 import { writeNumber } from '../../text/print.js'
 import { printAny } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import { SPACE, separatorByte } from './cells.js'
-import { DUMP_NULL } from './dumps.js'
 import { guardFormula } from './formulas.js'
+import { DUMP_NULL } from './postgres-copy.js'
 
 /** Any of the usual separators is quoted, since a spreadsheet may split at one that this file does not use. */
 const NEEDS_QUOTES = /[",;|\t\r\n]|^[ \ufeff]| $|^sep=/

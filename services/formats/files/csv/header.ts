@@ -5,7 +5,7 @@ import type { CsvFormat } from '../formats.js'
 import { afterLine } from '../read/lines.js'
 import type { Cell, CutRow, Quoting } from './cells.js'
 import { CellCutter, isEmpty, isNullWord, separatorByte } from './cells.js'
-import { DUMP_NULL, DUMP_QUOTING, showsDump } from './dumps.js'
+import { DUMP_NULL, DUMP_QUOTING, showsDump } from './postgres-copy.js'
 
 const SEPARATORS = [',', ';', '\t', '|']
 const HEADER_WITHIN_ROWS = 30

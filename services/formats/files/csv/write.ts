@@ -1,16 +1,16 @@
 import { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { AvroRecord } from '../../../engine/records/schema.js'
 import { Code, fieldAccess } from '../../avro/code.js'
-import { within } from '../../avro/fit.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { type Field, isScalar, withoutNull } from '../../avro/types.js'
+import { within } from '../../avro/value-checks.js'
 import { writeDouble, writeNumber, writeTimestamp } from '../../text/print.js'
 import { hasEmptyValue, isNumericType, textPrinter } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { Encode, FormatWriter } from '../write/contract.js'
 import { enclosed } from '../write/frames.js'
 import { CellWriter } from './cell-writer.js'
-import { looseEncoder, looseFraming } from './write-loose.js'
+import { looseEncoder, looseFraming } from './write-schemaless.js'
 
 export const csvWriter: FormatWriter = {
   encoder({ schema, format, tellsEmptyFromNull = false }) {

@@ -6,9 +6,9 @@ import { parseSchema } from '../../avro/parse.js'
 import { jsonBytesReader } from '../../json/read.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
 import type { FileSplit, FormatReader, ReadOptions, Receiver } from '../read/contract.js'
-import { cutsAt } from '../read/cuts.js'
 import { afterLastLine, markLength } from '../read/lines.js'
-import { TextWindow } from '../read/window.js'
+import { cutsAt } from '../read/split-points.js'
+import { TextWindow } from '../read/text-buffer.js'
 import { ValueCutter } from './values.js'
 
 const SPACE = 0x20

@@ -1,7 +1,7 @@
 /** From a column's pages to its value in each row, by the levels of Dremel's encoding. */
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import { rowMaker } from '../../../engine/values/codegen.js'
-import { setEntry } from '../../avro/fit.js'
+import { setEntry } from '../../avro/value-checks.js'
 import { type Column, type LeafColumn, leavesOf } from './columns.js'
 import type { Values } from './leaves.js'
 import type { Page } from './pages.js'

@@ -9,8 +9,8 @@ import { bufferOf } from '../write/labels.js'
 import type { Chunk } from './chunks.js'
 import { MAX_PAGE_BYTES, type PageCodec } from './codecs.js'
 import type { LeafColumn } from './columns.js'
+import { dictionaryValues, lookUp, plainValues, type ReadValues, roomLike, slicesOf } from './fast-pages.js'
 import { leafDecoder, type Values } from './leaves.js'
-import { dictionaryValues, lookUp, plainValues, type ReadValues, roomLike, slicesOf } from './usual-pages.js'
 
 /** It is good until the next is asked for. */
 export interface Page {

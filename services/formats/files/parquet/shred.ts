@@ -4,7 +4,7 @@ import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import type { Row } from '../../../engine/records/schema.js'
 import type { RecordShape, ValueType } from '../../../engine/types/value-type.js'
 import { UNKNOWN } from '../../../engine/types/value-type.js'
-import { fieldOf, within } from '../../avro/fit.js'
+import { fieldOf, within } from '../../avro/value-checks.js'
 import { type Declaration, type LeafElement, leafElementOf } from './elements.js'
 import { annotationOf } from './leaves.js'
 

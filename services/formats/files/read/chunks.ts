@@ -7,10 +7,10 @@ import { isMainThread } from 'node:worker_threads'
 import { createGunzip } from 'node:zlib'
 import { messageOf, TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { isS3Url } from '../../s3/url.js'
-import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'
+import { isGzip } from '../format-table.js'
 import type { FileSplit, InputFile, Receiver } from './contract.js'
-import { isStandardInput } from './expand.js'
+import { isStandardInput } from './globs.js'
 
 export const CHUNK_BYTES = 256 * 1024
 

@@ -1,7 +1,7 @@
 /** From a binding to its files, on disk or in a bucket. */
 import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { asFolderUrl, isS3Url, objectAt } from '../../s3/url.js'
-import { expand, type Found, inNameOrder, isHidden, matcherOf } from './expand.js'
+import { expand, type Found, inNameOrder, isHidden, matcherOf } from './globs.js'
 
 export async function findFiles(binding: string): Promise<Found[]> {
   if (!isS3Url(binding)) return expand(binding)

@@ -6,11 +6,11 @@ import { inParallel } from '../../parallel.js'
 import { deleteObject, findObject, listObjects } from '../../s3/objects.js'
 import { putObject, Upload } from '../../s3/upload.js'
 import { asFolderUrl } from '../../s3/url.js'
-import { isHidden } from '../read/expand.js'
-import { Aside } from './aside.js'
+import { isHidden } from '../read/globs.js'
 import type { FileOutputPlan, Framing, PendingOutput } from './contract.js'
 import type { Destination } from './destination.js'
 import { FileOutput, refuseAppend } from './file-output.js'
+import { Aside } from './staging.js'
 
 const REQUESTS_AT_ONCE = 16
 const MARKER = '_SUCCESS'

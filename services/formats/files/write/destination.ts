@@ -1,8 +1,8 @@
 /** Where finished files go, once the whole run has succeeded. */
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { isHidden } from '../read/expand.js'
-import { Aside } from './aside.js'
+import { isHidden } from '../read/globs.js'
+import { Aside } from './staging.js'
 
 /** Names are paths from the output's folder. */
 export interface Destination {

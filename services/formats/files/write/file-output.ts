@@ -14,11 +14,11 @@ import {
 import { basename, dirname, join, resolve } from 'node:path'
 import { CancelledError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { isS3Url } from '../../s3/url.js'
-import { isGzip } from '../choose.js'
 import { fileFailure } from '../failure.js'
-import { Aside } from './aside.js'
+import { isGzip } from '../format-table.js'
 import type { FileOutputPlan, Framing, PendingOutput } from './contract.js'
 import { FileBody } from './file-body.js'
+import { Aside } from './staging.js'
 
 /** The open descriptor that a path stands for. Even if a shell has pointed it at a file, that file is not replaced. */
 export function descriptorOf(path: string): number | undefined {

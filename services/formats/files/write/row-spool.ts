@@ -2,7 +2,7 @@
 import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { ByteWriter } from '../../../engine/bytes/writer.js'
-import { asideName } from './aside.js'
+import { asideName } from './staging.js'
 
 const MOST_HELD_BYTES = 8 * 1024 * 1024
 const CHUNK_BYTES = 256 * 1024

@@ -13,7 +13,7 @@ import { AvroDecoder, AvroEncoder } from '../../avro/codec.js'
 import { asReaderSchema, parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isNullable, isScalar, withoutNull } from '../../avro/types.js'
 import type { Encode, FileOutputPlan, Framings } from './contract.js'
-import { needsSurvey, Survey } from './survey.js'
+import { needsSurvey, Survey } from './type-inference.js'
 
 const MOST_COLUMNS = 16_384
 

@@ -8,7 +8,7 @@ import type { XmlFormat } from '../formats.js'
 import { badRow } from '../read/bad-row.js'
 import { byteChunks, nameOf, textChunks } from '../read/chunks.js'
 import type { FileSplit, FormatReader, Receiver } from '../read/contract.js'
-import { DEFAULT_MAX_ROW_BYTES, tooLong } from '../read/window.js'
+import { DEFAULT_MAX_ROW_BYTES, tooLong } from '../read/text-buffer.js'
 import { Paths, XML_NAMESPACE, type XmlNode } from './paths.js'
 import { checkFields, looseRow, TypedRows } from './rows.js'
 

@@ -1,10 +1,10 @@
 /** Rows as nested elements, in the shape that the same format reads. */
 import { BadValueError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { TYPE_FIELD } from '../../../engine/types/value-type.js'
-import { fieldOf, inField, isMapValue, isObject, MAP_ENTRY, misfit } from '../../avro/fit.js'
 import { MAX_NESTING, tooDeep } from '../../avro/limits.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isNullable, nameOf, withoutNull } from '../../avro/types.js'
+import { fieldOf, inField, isMapValue, isObject, MAP_ENTRY, misfit } from '../../avro/value-checks.js'
 import { looseName } from '../../text/names.js'
 import { type PrintText, printAny, textPrinter } from '../../text/values.js'
 import type { XmlFormat } from '../formats.js'

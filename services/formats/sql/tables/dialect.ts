@@ -1,6 +1,6 @@
 /** What differs between databases when a table is written. */
 import type { AvroType } from '../../avro/types.js'
-import type { Column, ColumnFit } from '../column-fit.js'
+import type { Column, ColumnFit } from '../column-checks.js'
 import { type Connection, quoteIdentifier, quoteTable } from '../connection.js'
 
 export interface Target {

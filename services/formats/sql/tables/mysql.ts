@@ -1,6 +1,6 @@
 import { TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { type AvroType, isDecimal, isScalar } from '../../avro/types.js'
-import { type Column, mysqlFit } from '../column-fit.js'
+import { type Column, mysqlFit } from '../column-checks.js'
 import { quoteIdentifier, type SqlError } from '../connection.js'
 import { inserting, keysOf, type Load, type TableDialect, type Target, tableName } from './dialect.js'
 

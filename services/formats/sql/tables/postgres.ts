@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { type AvroType, isScalar } from '../../avro/types.js'
-import { type Column, postgresFit } from '../column-fit.js'
+import { type Column, postgresFit } from '../column-checks.js'
 import { parameterText } from '../driver.js'
 import { columnList, keysOf, type Load, onConflict, type TableDialect, type Target, tableName } from './dialect.js'
 

@@ -1,5 +1,5 @@
 import { isScalar } from '../../avro/types.js'
-import { type Column, sqliteFit } from '../column-fit.js'
+import { type Column, sqliteFit } from '../column-checks.js'
 import { inserting, keysOf, onConflict, type TableDialect, type Target } from './dialect.js'
 
 const TYPES: Readonly<Record<string, string>> = {

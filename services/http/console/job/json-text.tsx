@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
-import { instant } from '../../job/words.js'
+import { instant } from '../../job/figures.js'
 
 /** JSON holds no types, so a time is known by its field's name, and by being milliseconds from 1973 to 2286. */
 const TIME_FIELD = /("\w*(?:[tT]ime\w*|Start|End|At|_at|[dD]ate|expires|until|\bts|_ts|Ts)":\s*\d{12,13})(?![\d.])/

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
+import { amount, instant, span } from '../../job/figures.js'
 import type { Status } from '../../job/monitor.js'
 import { partitionsOf, secondsBehind } from '../../job/reports.js'
-import { amount, instant, span } from '../../job/words.js'
 import { Badge, Card, type Column, Table } from '../parts/basics.js'
 
 type Partition = Status['partitions'][number]

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { KeptRecord } from '../../../engine/reports/job.js'
-import { instant } from '../../job/words.js'
+import { instant } from '../../job/figures.js'
 import { usePoll } from '../api.js'
 import { Card, type Column, Notice, Table } from '../parts/basics.js'
 import { JsonText } from './json-text.js'

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { JobControl, PlanOutline, StepOutline } from '../../../engine/reports/job.js'
-import { amount } from '../../job/words.js'
+import { amount } from '../../job/figures.js'
 import { usePoll } from '../api.js'
 import { Card, Notice } from '../parts/basics.js'
 import { JsonText } from './json-text.js'

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact'
 import type { JobStatus, TaskReport, WorkerReport } from '../../../engine/reports/job.js'
+import { amount, span } from '../../job/figures.js'
 import type { Status } from '../../job/monitor.js'
 import { isOwn, tasksOf } from '../../job/reports.js'
-import { amount, span } from '../../job/words.js'
 import { Badge, Card, type Column, Table, type Tone } from '../parts/basics.js'
 
 const PHASE_TONES: Record<TaskReport['phase'], Tone> = {

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useEffect, useRef } from 'preact/hooks'
 import UPlot from 'uplot'
-import { instant } from '../../job/words.js'
+import { instant } from '../../job/figures.js'
 
 export interface Line<Sample> {
   readonly label: string

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { RunStatus, RunWithSteps, StepStatus } from '../../../engine/reports/workflows.js'
-import { instant } from '../../job/words.js'
+import { instant } from '../../job/figures.js'
 import { usePoll } from '../api.js'
 import { Notice } from '../parts/basics.js'
 import { TONES } from './parts.js'

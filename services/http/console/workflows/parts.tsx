@@ -6,7 +6,7 @@ import {
   type StepRecord,
   type StepStatus,
 } from '../../../engine/reports/workflows.js'
-import { span } from '../../job/words.js'
+import { span } from '../../job/figures.js'
 import { Badge, type Tone } from '../parts/basics.js'
 
 export const TONES: Record<RunStatus | StepStatus, Tone | 'accent'> = {

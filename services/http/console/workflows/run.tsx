@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { FailedBlock, RunDetail, StepRecord, WorkflowSummary } from '../../../engine/reports/workflows.js'
-import { instant, span } from '../../job/words.js'
+import { instant, span } from '../../job/figures.js'
 import { usePoll } from '../api.js'
 import { Card, type Column, Notice, Table } from '../parts/basics.js'
 import { Graph, type GraphNode } from '../parts/graph.js'

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { RUN_STATUSES, type RunRecord, type WorkflowSummary } from '../../../engine/reports/workflows.js'
-import { instant } from '../../job/words.js'
+import { instant } from '../../job/figures.js'
 import { usePoll } from '../api.js'
 import { Card, type Column, Notice, Table } from '../parts/basics.js'
 import { addressOf, type RunsView } from './address.js'

@@ -2,7 +2,7 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { RunDetail, StepRecord } from '../../../engine/reports/workflows.js'
-import { instant, span } from '../../job/words.js'
+import { instant, span } from '../../job/figures.js'
 import { Log } from './log.js'
 import { pairs, RunLink, Status, Text, TONES, took } from './parts.js'
 

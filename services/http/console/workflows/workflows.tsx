@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { WorkflowSummary } from '../../../engine/reports/workflows.js'
-import { instant } from '../../job/words.js'
+import { instant } from '../../job/figures.js'
 import { usePoll } from '../api.js'
 import { Badge, Card, Notice } from '../parts/basics.js'
 import { addressOf } from './address.js'

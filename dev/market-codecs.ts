@@ -16,8 +16,18 @@ function fingerprint(canonical: string): Buffer {
   return bytes
 }
 
-export function singleObjectCodec(name: 'trade' | 'quote' | 'candle' | 'quoted-trade') {
-  const json = JSON.parse(readFileSync(new URL(`../schemas/${name}.avsc`, import.meta.url), 'utf8'))
+const SCHEMA_FOLDERS = {
+  trade: '../schemas',
+  quote: '../schemas',
+  candle: '../schemas',
+  'quoted-trade': '../schemas',
+  total: '.',
+}
+
+export type MarketSchema = keyof typeof SCHEMA_FOLDERS
+
+export function singleObjectCodec(name: MarketSchema) {
+  const json = JSON.parse(readFileSync(new URL(`${SCHEMA_FOLDERS[name]}/${name}.avsc`, import.meta.url), 'utf8'))
   const fields = json.fields.map(({ name, type }: any) => ({ name, type: type.type ?? type }))
   const canonical = JSON.stringify({ name: `${json.namespace}.${json.name}`, type: 'record', fields })
   const header = Buffer.concat([Buffer.of(0xc3, 0x01), fingerprint(canonical)])

@@ -6,7 +6,7 @@ import { Random } from '../../dev/random.js'
 import { type Cluster, IdempotentProducer, Outbox, readPartition } from '../../services/kafka/index.js'
 import { Job, PARTITIONS, peakAnonMegabytes, report, reportPeak } from './rig.js'
 
-const BANK = fileURLToPath(new URL('../../tests/tables/bank.ts', import.meta.url))
+const BANK = fileURLToPath(new URL('../../dev/bank.ts', import.meta.url))
 const BATCH = 20_000
 const TRANSFERS_A_SECOND = 4000
 

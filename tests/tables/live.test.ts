@@ -10,7 +10,7 @@ import { scratch, setUpJob, until } from '../stream/support.js'
 import { describeKafka, javaConsume } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 
-const BANK = fileURLToPath(new URL('bank.ts', import.meta.url))
+const BANK = fileURLToPath(new URL('../../dev/bank.ts', import.meta.url))
 
 describeKafka('tables on Kafka', () => {
   const kafka = useKafka()

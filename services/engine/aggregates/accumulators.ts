@@ -16,6 +16,8 @@ export interface Accumulator<S = unknown> {
   /** Without it the aggregate needs its records in order. */
   merge?(state: S, other: S): S
   result(state: S): unknown
+  /** A state that can change apart from this one, where that is cheaper than a deep copy. */
+  copy?(state: S): S
   /** About what a value adds to its state, where that does not depend on the value. */
   readonly valueBytes?: number
 }
@@ -132,5 +134,6 @@ export function ranking(count: number, field: string, sign: number): Accumulator
       return best
     },
     result: (best) => best.map((item) => copyValue(item.row)),
+    copy: (best) => best.slice(),
   }
 }

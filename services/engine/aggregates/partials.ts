@@ -12,9 +12,6 @@ import { Columns, type PlainStates } from './columns.js'
 import { growsWithInput } from './large-columns.js'
 import { readCells, writeCells } from './packed-cells.js'
 
-/** A slot as a value that can be stored. */
-export type SavedPartial = [cells: number[], states: PlainStates | undefined]
-
 interface Layout {
   readonly initial: Float64Array
   readonly columns: readonly { readonly cells: Cells | undefined; readonly offset: number }[]
@@ -221,17 +218,16 @@ export class Partials {
     return slot
   }
 
-  /** It shares the slot's plain states, so it is good only until the slot next changes. */
-  save(slot: number): SavedPartial {
-    const cells: number[] = []
-    for (let index = 0; index < this.width; index++) cells.push(this.cells[slot * this.width + index])
-    return [cells, this.plain.get(slot)]
-  }
-
-  /** Merges a copy of what `save` gave into a slot. */
-  absorbSaved(slot: number, [cells, states]: SavedPartial): void {
-    this.incoming.set(cells)
-    this.mergeIncoming(slot, copyValue(states))
+  /** Merges a copy of a slot of `from`, which has the same columns and no stored items, into one of its own. */
+  absorbSlot(slot: number, from: Partials, fromSlot: number): void {
+    const { incoming, width, aggregations } = this
+    for (let index = 0; index < width; index++) incoming[index] = from.cells[fromSlot * width + index]
+    this.layout.merge(this, this.cells, slot, incoming)
+    const states = from.statesOf(fromSlot)
+    for (let index = 0; states !== undefined && index < aggregations.length; index++) {
+      const { copy = copyValue } = aggregations[index].accumulator
+      if (states[index] !== undefined) this.mergePlain(slot, index, copy(states[index]))
+    }
   }
 
   private mergeIncoming(slot: number, states: PlainStates | undefined): void {

@@ -1,50 +1,55 @@
 /**
  * Fixed windows of aggregates that merge. Partial results wait in sorted runs, untouched, and are merged when their window
- * closes. Where windows overlap they arrive by pane, and a pane is merged into each of its windows once it is complete.
+ * closes. Where windows overlap they arrive by pane, and a pane goes on to its windows once it is complete:
+ * by `PaneSpans` if they are many, and otherwise by `PaneSpreader`.
  */
 import { Columns } from '../aggregates/columns.js'
 import {
   addItem,
   closeItems,
   columnOfItem,
-  type Item,
   isItem,
   splitItems,
   stateOfItem,
   takeItem,
   weightOf,
 } from '../aggregates/distinct-items.js'
-import { PartialTable } from '../aggregates/partial-table.js'
+import { growsWithInput } from '../aggregates/large-columns.js'
 import { Partials } from '../aggregates/partials.js'
 import { ResultRows } from '../aggregates/result-rows.js'
-import { ByteReader } from '../bytes/reader.js'
 import { ByteWriter } from '../bytes/writer.js'
 import { TidemarkError } from '../diagnostics/errors.js'
 import type { Key } from '../keys/keys.js'
 import type { AggregateStep } from '../plan/steps.js'
 import { type Block, byTimeAndKey, type EntryCursor } from '../runs/block.js'
-import { EntryBuffer } from '../runs/entry-buffer.js'
+import type { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Entries, SortedRuns } from '../runs/sorted-runs.js'
 import type { Slice } from '../task/work-slice.js'
 import { END_OF_INPUT, endsHolding, type WindowMath } from '../time/window-math.js'
 import { EarlyResults } from './early-results.js'
 import { Emitter } from './emitter.js'
-import type { Clock, Operator, OperatorContext } from './operator.js'
 import { stepError } from './step-errors.js'
+import type { Clock, Operator, OperatorContext } from './operator.js'
+import { latestPaneFirst, PaneSpans } from './pane-spans.js'
+import { PaneSpreader } from './pane-spreader.js'
 
 /** Low, because every run may hold every key of a long window. */
 const FAN_IN = 8
+const SUFFIX_FAN_IN = 32
 /** Of one key's partial results. As entries of their own, its values take many times as much. */
 const MERGED_BYTES = 1024 * 1024
 const MOST_SHOWN_ITEMS = 500_000
+const NEW_SLOT = -1
+
+const isBefore = (a: EntryCursor, b: EntryCursor): boolean => (a.time === b.time ? a.key < b.key : a.time < b.time)
 
 export class MergedWindows implements Operator {
   private readonly windows: SortedRuns
   private readonly panes: SortedRuns | undefined
-  private readonly spreading: PartialTable
-  /** By the end of their window. */
-  private readonly spreadItems = new Map<number, EntryBuffer>()
-  private spreadItemBytes = 0
+  private readonly spreader: PaneSpreader
+  private readonly spans: PaneSpans | undefined
+  /** Where new panes go. A column that grows with its input is cut into items, which cannot be carried whole. */
+  private readonly paneTaker: PaneSpreader | PaneSpans
   private readonly early: EarlyResults | undefined
   private readonly scratch: Partials
   private readonly rows: ResultRows
@@ -53,7 +58,7 @@ export class MergedWindows implements Operator {
   constructor(
     private readonly step: AggregateStep,
     private readonly math: WindowMath,
-    private readonly context: OperatorContext,
+    context: OperatorContext,
   ) {
     const columns = new Columns(step.aggregations, context.layouts)
     const runs = (name: string): SortedRuns => {
@@ -66,7 +71,13 @@ export class MergedWindows implements Operator {
     }
     this.windows = runs('windows')
     this.panes = math.overlaps ? runs('panes') : undefined
-    this.spreading = new PartialTable(step.aggregations, 1, columns)
+    this.spreader = new PaneSpreader(step.aggregations, columns, math, this.windows, context.combineBytes)
+    if (math.many !== undefined) {
+      const suffixes = context.state.runs('suffixes', { compare: latestPaneFirst, fanIn: SUFFIX_FAN_IN })
+      const spanRuns = { windows: this.windows, prefixes: runs('prefixes'), suffixes }
+      this.spans = new PaneSpans(step, columns, math, spanRuns, context.combineBytes)
+    }
+    this.paneTaker = this.spans === undefined || step.aggregations.some(growsWithInput) ? this.spreader : this.spans
     this.early = step.early && context.isLasting ? new EarlyResults(step, math, context) : undefined
     this.scratch = new Partials(step.aggregations, columns)
     this.rows = new ResultRows(step)
@@ -79,10 +90,15 @@ export class MergedWindows implements Operator {
   }
 
   fire(clock: Clock, slice: Slice): boolean {
+    const { spans } = this
     const final = clock.watermark === Infinity
     const finished =
       (this.panes === undefined ||
         (this.panes.compact(slice, final) && this.spread(this.panes, clock.watermark, slice))) &&
+      (spans === undefined ||
+        (spans.runs.suffixes.compact(slice, final) &&
+          spans.release(clock.watermark, slice) &&
+          spans.runs.prefixes.compact(slice, final))) &&
       this.windows.compact(slice, final) &&
       this.close(clock, slice)
     this.early?.fire()
@@ -104,23 +120,23 @@ export class MergedWindows implements Operator {
       if (states !== undefined)
         for (const block of splitItems(states, this.step.aggregations, columns, time, key)) runs.add(block)
     }
-    const slot = this.mergeLeast(from, split)
+    const slot = this.mergeLeast(from, NEW_SLOT, split)
     split(slot)
     scratch.write(slot, into.open({ time, lane: columns.number, seq: 0, rest: '' }, key, 0))
     into.close()
   }
 
-  /** Merges the partial results that have the least one's time and key into a fresh slot of `scratch`. `relieve` is called as that grows. */
-  private mergeLeast(entries: Entries, relieve?: (slot: number) => void): number {
+  /** Merges the partial results that have the least one's time and key into a slot of `scratch`. `relieve` is called as that grows. */
+  private mergeLeast(entries: Entries, into = NEW_SLOT, relieve?: (slot: number) => void): number {
     const { scratch } = this
-    scratch.clear()
-    let slot = -1
+    if (into === NEW_SLOT) scratch.clear()
+    let slot = into
     let bytes = 0
     let entry = entries.peek()
     const { time, key } = entry as EntryCursor
     while (entry !== undefined && entry.time === time && entry.key === key && !isItem(entry)) {
       try {
-        if (slot < 0) slot = scratch.read(entry.reader, entry.lane)
+        if (slot === NEW_SLOT) slot = scratch.read(entry.reader, entry.lane)
         else scratch.absorb(slot, entry.reader, entry.lane)
       } catch (error) {
         throw stepError(this.step.id, key, time, error)
@@ -137,53 +153,32 @@ export class MergedWindows implements Operator {
   }
 
   private spread(panes: SortedRuns, watermark: number, slice: Slice): boolean {
-    const { spreading } = this
     const merged = new ByteWriter()
-    let reader = new ByteReader(merged.bytes)
     for (let pane = panes.peek(); pane !== undefined && pane.time <= watermark; pane = panes.peek()) {
       if (!slice.allows()) return false
       if (isItem(pane)) {
-        this.spreadItem(takeItem(panes))
+        this.spreader.addItem(takeItem(panes))
         continue
       }
       const { time, key } = pane
       merged.length = 0
       this.scratch.write(this.mergeLeast(panes), merged)
-      if (reader.bytes !== merged.bytes) reader = new ByteReader(merged.bytes)
-      for (const end of endsHolding(this.math, time - 1)) {
-        reader.at = 0
-        spreading.partials.absorb(spreading.slotOf(spreading.numberOfTime(end), key), reader)
-      }
-      if (spreading.byteEstimate > this.context.combineBytes) this.storeSpread()
+      this.paneTaker.add(time, key, merged)
     }
-    this.storeSpread()
+    this.spreader.flush()
+    this.spans?.flush()
     return true
   }
 
-  private spreadItem(item: Item): void {
-    for (const end of endsHolding(this.math, item.time - 1)) {
-      const buffer = this.spreadItems.get(end) ?? new EntryBuffer(byTimeAndKey)
-      this.spreadItems.set(end, buffer)
-      this.spreadItemBytes -= buffer.byteLength
-      addItem(buffer, { ...item, time: end })
-      this.spreadItemBytes += buffer.byteLength
-    }
-    if (this.spreadItemBytes > this.context.combineBytes) this.storeSpread()
-  }
-
-  private storeSpread(): void {
-    const buffer = new EntryBuffer()
-    this.spreading.drain(() => buffer)
-    for (const each of [buffer, ...this.spreadItems.values()]) for (const block of each.seal()) this.windows.add(block)
-    this.spreadItems.clear()
-    this.spreadItemBytes = 0
-  }
-
   private close({ watermark, greatest }: Clock, slice: Slice): boolean {
-    const { windows, rows, emitter } = this
+    const { windows, rows, emitter, spans } = this
     let start = Number.NaN
     let end = Number.NaN
-    for (let entry = windows.peek(); entry !== undefined && entry.time <= watermark; entry = windows.peek()) {
+    for (;;) {
+      const stored = windows.peek()
+      const prefix = spans?.runs.prefixes.peek()
+      const entry = prefix !== undefined && (stored === undefined || !isBefore(stored, prefix)) ? prefix : stored
+      if (entry === undefined || entry.time > watermark) return true
       if (!slice.allows()) return false
       const { key } = entry
       if (entry.time !== end) {
@@ -191,7 +186,12 @@ export class MergedWindows implements Operator {
         start = this.math.startOf(end)
       }
       const time = end === END_OF_INPUT ? greatest : end - 1
-      const slot = this.mergeLeast(windows)
+      let slot = NEW_SLOT
+      if (spans !== undefined && entry === prefix) {
+        slot = this.mergeLeast(spans.runs.prefixes)
+        spans.carry(end, key, this.scratch, slot)
+      }
+      if (stored?.time === end && stored.key === key) slot = this.mergeLeast(windows, slot)
       const next = windows.peek()
       const complete = next !== undefined && isItem(next) ? this.withItems(slot, end, key) : undefined
       this.early?.forget(key, end)
@@ -201,7 +201,6 @@ export class MergedWindows implements Operator {
         throw stepError(this.step.id, key, time, error)
       }
     }
-    return true
   }
 
   private withItems(slot: number, end: number, key: Key): (values: unknown[], from: number) => void {
@@ -214,18 +213,18 @@ export class MergedWindows implements Operator {
   }
 
   save(): void {
-    if (this.panes !== undefined) this.storeSpread()
-    this.panes?.save()
-    this.windows.save()
+    if (this.panes !== undefined) this.spreader.flush()
+    this.spans?.flush()
+    for (const runs of [this.panes, this.spans?.runs.prefixes, this.spans?.runs.suffixes, this.windows]) runs?.save()
   }
 
   inspect(key: Key): unknown[] {
     const partials = new Partials(this.step.aggregations, this.scratch.columns)
     let items = 0
     const slots = new Map<number, number>()
-    const gather = (endsOf: (time: number) => number[]) => (entry: EntryCursor) => {
+    const gather = (endsOf: (time: number, seq: number) => number[]) => (entry: EntryCursor) => {
       const payload = entry.reader.at
-      for (const end of endsOf(entry.time)) {
+      for (const end of endsOf(entry.time, entry.seq)) {
         if (!slots.has(end)) slots.set(end, partials.allocate())
         const slot = slots.get(end) as number
         entry.reader.at = payload
@@ -249,6 +248,15 @@ export class MergedWindows implements Operator {
     this.panes?.scanKey(
       key,
       gather((paneEnd) => endsHolding(this.math, paneEnd - 1)),
+    )
+    const { spans } = this
+    spans?.runs.prefixes.scanKey(
+      key,
+      gather((end) => spans.endsOfPrefix(end)),
+    )
+    spans?.runs.suffixes.scanKey(
+      key,
+      gather((spanEnd, before) => spans.endsOfSuffix(spanEnd, before)),
     )
     return [...slots]
       .sort(([a], [b]) => a - b)

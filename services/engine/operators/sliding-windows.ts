@@ -16,6 +16,11 @@ interface Recent {
   latest: number
 }
 
+const MANY_ROWS = 24
+
+const isLong = ({ chunks, tail, start }: Recent['records']): boolean =>
+  chunks !== null || tail.length - start >= MANY_ROWS
+
 export function slidingWindows(step: AggregateStep, size: number, { state }: OperatorContext): OrderedLogic<Recent> {
   const { aggregations } = step
   const lists = state.lists<[Order, Row]>('lists')
@@ -24,15 +29,18 @@ export function slidingWindows(step: AggregateStep, size: number, { state }: Ope
   const scratch = new Partials(aggregations)
   /** For long windows only. Each goes when its key's state leaves memory. */
   const moving = new WeakMap<Recent, MovingResults>()
+  const tooLarge = new WeakSet<Recent>()
+  const moves = canMove(aggregations)
 
   function resultOf(recent: Recent, key: Key, end: number): Row {
     const { records } = recent
     let results = moving.get(recent)
-    if (results === undefined && records.chunks !== null && canMove(aggregations)) {
-      results = new MovingResults(aggregations, lists.toArray(records))
-      moving.set(recent, results)
+    if (results === undefined && isLong(records) && moves && !tooLarge.has(recent)) {
+      results = new MovingResults(aggregations, (visit) => lists.walk(records, 0, visit))
+      if (results.isTooLarge) tooLarge.add(recent)
+      else moving.set(recent, results)
     }
-    if (results !== undefined) return rows.ofSlot(scratch, results.mergeInto(scratch), key, end - size, end)
+    if (results?.isTooLarge === false) return rows.ofSlot(scratch, results.mergeInto(scratch), key, end - size, end)
     const states = folder.init()
     lists.walk(records, 0, ([order, row]) => {
       folder.add(states, row, order, key)

@@ -8,6 +8,8 @@ export const END_OF_INPUT = Number.MAX_VALUE
 export interface WindowMath {
   /** Whether a record can be in more than one window. */
   readonly overlaps: boolean
+  /** Where many windows overlap: about how many hold a record, and a length that none is shorter than. */
+  readonly many?: { readonly count: number; readonly span: number }
   /** A pane is a stretch of time that no window's bound cuts. */
   paneStart(time: number): number
   paneEnd(time: number): number
@@ -16,11 +18,17 @@ export interface WindowMath {
   startOf(end: number): number
 }
 
+const MANY = 4
+const LEAST_UNIT = { ms: 1, day: DAY, week: 7 * DAY, month: 28 * DAY }
+
 export function windowMath(window: FixedWindow | undefined): WindowMath {
   if (window === undefined) return WHOLE_INPUT
   if (window.kind === 'hopping') return hoppingMath(window)
   const panes = window.unit === 'ms' ? clockMath(window) : calendarMath(window)
-  return window.hops === undefined ? panes : overlapping(panes, window.hops)
+  if (window.hops === undefined) return panes
+  // A change of the clocks shortens one pane, and never half of many.
+  const span = Math.floor((window.hops * window.count * LEAST_UNIT[window.unit]) / 2)
+  return { ...overlapping(panes, window.hops), many: window.hops < 2 * MANY ? undefined : { count: window.hops, span } }
 }
 
 /** The ends of the windows that hold `time`, earliest first. */
@@ -52,7 +60,7 @@ const WHOLE_INPUT: WindowMath = {
   startOf: () => -Infinity,
 }
 
-function floorTo(value: number, step: number): number {
+export function floorTo(value: number, step: number): number {
   const whole = Math.floor(value)
   const over = whole % step
   return whole - (over < 0 ? over + step : over)
@@ -67,6 +75,7 @@ function hoppingMath({ size, hop, offset = 0 }: HoppingWindow): WindowMath {
   const paneStart = (time: number): number => floorTo(Math.floor(time) - offset, pane) + offset
   return {
     overlaps: size > hop,
+    many: size < MANY * hop ? undefined : { count: Math.ceil(size / hop), span: size },
     paneStart,
     paneEnd: (time) => paneStart(time) + pane,
     nextEnd: (time) => floorTo(Math.floor(time) - offset - size, hop) + hop + size + offset,

@@ -213,9 +213,20 @@ export function decodeValue(bytes: Buffer): unknown {
   return readValue(new ByteReader(bytes))
 }
 
+function isFlatObject(value: object): boolean {
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false
+  for (const name in value) {
+    const held = (value as Row)[name]
+    const type = typeof held
+    if (type !== 'number' && type !== 'string' && type !== 'bigint' && type !== 'boolean' && held !== null) return false
+  }
+  return true
+}
+
 /** A value that is kept while user code goes on is copied, so that changing the original cannot reach it. */
 export function copyValue<T>(value: T): T {
   if (typeof value !== 'object' || value === null) return value
+  if (isFlatObject(value)) return { ...value }
   scratch.length = 0
   writeValue(scratch, value)
   return readValue(new ByteReader(scratch.bytes)) as T

@@ -3,8 +3,9 @@
  * is deleted in the transaction that adds its successor, so a migration that is cut short goes on from what is left.
  * Blocks, their runs and the schemas of a `process` are the same in both formats, and its columns are the first layout.
  */
+
+import type { PlainStates } from '../../engine/aggregates/columns.js'
 import { writeCells } from '../../engine/aggregates/packed-cells.js'
-import type { SavedPartial } from '../../engine/aggregates/partials.js'
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { parseSortableNumber, SORTABLE_NUMBER_LENGTH } from '../../engine/keys/sortable.js'
 import { resultId } from '../../engine/operators/early-results.js'
@@ -62,6 +63,8 @@ export async function migrateEntry(
   }
   store.entries.set(key, null)
 }
+
+type SavedPartial = [cells: number[], states: PlainStates | undefined]
 
 function writeResult(out: ByteWriter, [cells, states]: SavedPartial): void {
   out.varint(0)

@@ -28,10 +28,10 @@ import type { Slice } from '../task/work-slice.js'
 import { END_OF_INPUT, endsHolding, type WindowMath } from '../time/window-math.js'
 import { EarlyResults } from './early-results.js'
 import { Emitter } from './emitter.js'
-import { stepError } from './step-errors.js'
 import type { Clock, Operator, OperatorContext } from './operator.js'
 import { latestPaneFirst, PaneSpans } from './pane-spans.js'
 import { PaneSpreader } from './pane-spreader.js'
+import { stepError } from './step-errors.js'
 
 /** Low, because every run may hold every key of a long window. */
 const FAN_IN = 8

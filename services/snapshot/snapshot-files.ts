@@ -1,6 +1,6 @@
 /**
  * A snapshot as a folder: `manifest.json`, and files of state in a subfolder that is named after the snapshot's id. The manifest is
- * written last and in one step, so the folder holds the old snapshot or the new one. `docs/stored-formats.md` has the layout.
+ * written last and in one step, so the folder holds the old snapshot or the new one. `docs/internals/stored-formats.md` has the layout.
  */
 import { createHash, randomUUID } from 'node:crypto'
 import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'

@@ -1,4 +1,4 @@
-/** Cases from the tests of Kafka Streams and Flink. Where a rule differs on purpose, docs/coming-from.md says so too. */
+/** Cases from the tests of Kafka Streams and Flink. Where a rule differs on purpose, docs/start/coming-from.md says so too. */
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { agg, hopping, session, sliding, tumbling } from 'tidemark'

@@ -25,7 +25,7 @@ function blocksOf(page: string) {
   return [...text.matchAll(/^```(.*)\n([\s\S]*?)^```$/gm)].map(({ 1: kind, 2: code, index }) => ({
     kind,
     code,
-    name: `${page}-line-${text.slice(0, index).split('\n').length}`,
+    name: `${page.replace('/', '-')}-line-${text.slice(0, index).split('\n').length}`,
   }))
 }
 
@@ -33,8 +33,8 @@ const asTopology = (name: string, lines: string[]) =>
   write(`tests/${name}.ts`, [IMPORTS, "export default topology('example', (t) => {", ...lines, '})'].join('\n'))
 
 describe.each([
-  ['operators', 'counts'],
-  ['tables', 'revenue'],
+  ['reference/operators', 'counts'],
+  ['concepts/tables', 'revenue'],
 ])('docs/%s.md', (page, sink) => {
   const blocks = blocksOf(page)
   const [whole, ...examples] = blocks.filter(({ kind }) => kind === 'ts')
@@ -59,13 +59,16 @@ describe.each([
   }
 })
 
-describe('docs/testing.md', async () => {
-  for (const { kind, name, code } of blocksOf('testing'))
+describe('docs/guides/testing.md', async () => {
+  for (const { kind, name, code } of blocksOf('guides/testing'))
     if (kind === 'ts') await import(write(`tests/${name}.ts`, code))
 })
 
 it('every example compiles', () => {
-  const fragments = [...blocksOf('time'), ...blocksOf('tables').filter(({ kind }) => kind === 'ts query')]
+  const fragments = [
+    ...blocksOf('concepts/time'),
+    ...blocksOf('concepts/tables').filter(({ kind }) => kind === 'ts query'),
+  ]
   for (const { name, code } of fragments) asTopology(name, [code])
   write('package.json', '{ "type": "module" }')
   const config = {

@@ -46,7 +46,7 @@ async function read(of: Schema | undefined, bytes: Buffer): Promise<Row> {
 }
 
 it("generates types that tell the events apart, with which the manual's examples compile", () => {
-  const examples = [...readFileSync('docs/topics.md', 'utf8').matchAll(/^```ts\n(.*?)^```/gms)]
+  const examples = [...readFileSync('docs/guides/topics.md', 'utf8').matchAll(/^```ts\n(.*?)^```/gms)]
   expect(examples.length).toBeGreaterThan(5)
   for (const [at, [, code]] of examples.entries())
     here.write(`examples/${at}.ts`, topologyOf(code, "import { OrderEvent, Viewed } from '../schemas/index.js'"))

@@ -182,7 +182,7 @@ describeWith(['helm', 'promtool'], "the chart's templates", () => {
   })
 
   it('render every example of values in the manual, which names every value', () => {
-    const manual = read('docs/deploying.md')
+    const manual = read('docs/operating/deploying.md')
     const examples = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => parse(text))
     expect(examples.length).toBeGreaterThan(3)
     for (const values of examples) expect(render(values.mode ? values : { ...LEAST, ...values })).not.toEqual([])

@@ -74,7 +74,12 @@ describe('the catalogue', () => {
   })
 
   it("has every metric that a page or a dashboard's variable names", () => {
-    for (const file of [METRICS_PAGE, 'docs/runbook.md', 'docs/http.md', ...filesIn(DASHBOARDS_FOLDER)]) {
+    for (const file of [
+      METRICS_PAGE,
+      'docs/operating/runbook.md',
+      'docs/reference/http.md',
+      ...filesIn(DASHBOARDS_FOLDER),
+    ]) {
       const named = captures(read(file), /\b(tidemark_\w+)/g)
       const unknown = named.filter((name) => !labelsBySeries.has(name) && !labelsBySeries.has(`${name}_sum`))
       expect(unknown, file).toEqual([])
@@ -84,9 +89,11 @@ describe('the catalogue', () => {
 
 describe('the alerts', () => {
   it('each link to their own runbook entry, and the runbook has no other', () => {
-    expect(captures(read('docs/runbook.md'), /^### (\w+)$/gm).sort()).toEqual(alerts.map(({ alert }) => alert).sort())
+    expect(captures(read('docs/operating/runbook.md'), /^### (\w+)$/gm).sort()).toEqual(
+      alerts.map(({ alert }) => alert).sort(),
+    )
     for (const { alert, annotations } of alerts)
-      expect(annotations.runbook).toBe(`docs/runbook.md#${alert.toLowerCase()}`)
+      expect(annotations.runbook).toBe(`docs/operating/runbook.md#${alert.toLowerCase()}`)
   })
 
   it('each have a test for silence and one for firing', () => {
@@ -115,6 +122,6 @@ it("lists a job's routes in the docs", async () => {
   const routes = Object.keys(paths).flatMap((path) =>
     Object.keys(paths[path]).map((verb) => `${verb.toUpperCase()} ${path}`),
   )
-  const [, table] = read('docs/http.md').split(/^## Routes$|^## Access$/m)
+  const [, table] = read('docs/reference/http.md').split(/^## Routes$|^## Access$/m)
   expect(captures(table, /^\| `(\w+ \/\S+)`/gm).sort()).toEqual(routes.sort())
 })

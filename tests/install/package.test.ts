@@ -30,7 +30,12 @@ describeWith(['git', ...NODES], 'the package', () => {
 
       await shell('npx tidemark workflow run fetch-and-summarize && npx tidemark init made', folder, env)
       const samples = readdirSync('topologies/samples', { recursive: true }).map((file) => `topologies/samples/${file}`)
-      for (const path of [...samples, 'dist/console/main.js', 'helm/tidemark/templates/_pod.tpl', 'docs/tutorial.md']) {
+      for (const path of [
+        ...samples,
+        'dist/console/main.js',
+        'helm/tidemark/templates/_pod.tpl',
+        'docs/start/tutorial.md',
+      ]) {
         expect(existsSync(join(folder, 'node_modules/tidemark', path)), path).toBe(true)
       }
       expect(readdirSync(join(folder, 'made'))).toEqual(expect.arrayContaining(['.gitignore', 'vendor', 'schemas']))

@@ -22,7 +22,7 @@ import { buildImage } from './dockerfile.js'
 import { shell, suiteFolder, USER_ENV } from './support.js'
 
 const LONG_MS = 600_000
-const TUTORIAL = readFileSync('docs/tutorial.md', 'utf8')
+const TUTORIAL = readFileSync('docs/start/tutorial.md', 'utf8')
 const blocksOf = (language: string) =>
   [...TUTORIAL.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs'))].map(([, text]) => text)
 const [init, replay, test, load, live, dump, verify, build, docker, helm, ...unrun] = blocksOf('sh')

@@ -21,7 +21,7 @@ const files = readdirSync(FOLDER).filter((name) => name.endsWith('.json'))
 
 it('has a fixture of the present formats, and the manual gives their versions', () => {
   expect(files).toContain(`format-${Math.max(JOB_FORMAT, CHECKPOINT_FORMAT, DISK_FORMAT)}.json`)
-  const manual = readFileSync(new URL('../../docs/stored-formats.md', import.meta.url), 'utf8')
+  const manual = readFileSync(new URL('../../docs/internals/stored-formats.md', import.meta.url), 'utf8')
   const versions = {
     'Job record': JOB_FORMAT,
     Changelog: CHECKPOINT_FORMAT,

@@ -90,9 +90,9 @@ test('a long replay leaves the scheduler ticking, and cancelling it writes nothi
 })
 
 describe("the docs' examples", () => {
-  const [nightly, ...fragments] = [...readFileSync('docs/workflows.md', 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(
-    ([, code]) => code,
-  )
+  const [nightly, ...fragments] = [
+    ...readFileSync('docs/guides/workflows.md', 'utf8').matchAll(/```ts\n(.*?)```/gs),
+  ].map(([, code]) => code)
 
   test('the first one runs', async () => {
     const trades = ['2024-02-29T12:00Z', '2024-03-01T12:00Z', '2024-03-02T12:00Z'].map(

@@ -19,7 +19,7 @@ const { Kafka, AclOperationTypes, AclResourceTypes, ResourcePatternTypes, logLev
   'kafkajs',
 )
 
-const DOCS = readFileSync(new URL('../../docs/security.md', import.meta.url), 'utf8')
+const DOCS = readFileSync(new URL('../../docs/operating/security.md', import.meta.url), 'utf8')
 const GRANTS = [
   ...DOCS.matchAll(/^\| (topic|group|transactional id) +\| `(.+?)` +\| (literal|prefixed) +\| ([\w, ]+?) +\|/gm),
 ].flatMap(([, resource, name, pattern, operations]) =>

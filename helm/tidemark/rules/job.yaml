@@ -10,7 +10,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "No process of {{ $labels.app_id }} answers."
-          runbook: docs/runbook.md#tidemarkjobgone
+          runbook: docs/operating/runbook.md#tidemarkjobgone
 
       - alert: TidemarkProcessDown
         expr: |
@@ -20,7 +20,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The process of {{ $labels.app_id }} at {{ $labels.instance }} does not answer."
-          runbook: docs/runbook.md#tidemarkprocessdown
+          runbook: docs/operating/runbook.md#tidemarkprocessdown
 
       - alert: TidemarkStalled
         expr: max by (namespace, app_id, instance) (tidemark_worker_stalled_seconds{app_id!=""}) > 60
@@ -28,7 +28,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "A thread of {{ $labels.app_id }} at {{ $labels.instance }} has stood still for {{ $value | humanizeDuration }}."
-          runbook: docs/runbook.md#tidemarkstalled
+          runbook: docs/operating/runbook.md#tidemarkstalled
 
       - alert: TidemarkKafkaUnreachable
         expr: min by (namespace, app_id, instance) (tidemark_worker_connected{app_id!=""}) == 0
@@ -36,7 +36,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.app_id }} at {{ $labels.instance }} cannot reach Kafka."
-          runbook: docs/runbook.md#tidemarkkafkaunreachable
+          runbook: docs/operating/runbook.md#tidemarkkafkaunreachable
 
       - alert: TidemarkNotReady
         expr: |
@@ -47,7 +47,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.app_id }} at {{ $labels.instance }} is still joining or restoring."
-          runbook: docs/runbook.md#tidemarknotready
+          runbook: docs/operating/runbook.md#tidemarknotready
 
       # More than a minute's reading waits, and it is not shrinking. Transaction markers alone never reach 1,000.
       - alert: TidemarkFallingBehind
@@ -59,7 +59,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.app_id }} is falling behind: {{ $value | humanize }} records wait."
-          runbook: docs/runbook.md#tidemarkfallingbehind
+          runbook: docs/operating/runbook.md#tidemarkfallingbehind
 
       # By source, since sources differ in grace, and not against the clock, which leaves every quiet job behind.
       - alert: TidemarkTimeHeldBack
@@ -70,7 +70,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A partition of {{ $labels.source }} in {{ $labels.app_id }} trails the others by {{ $value | humanizeDuration }}."
-          runbook: docs/runbook.md#tidemarktimeheldback
+          runbook: docs/operating/runbook.md#tidemarktimeheldback
 
       # The second half is for records that came before a new series' first scrape, which increase() cannot see.
       - alert: TidemarkBadRecords
@@ -82,7 +82,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.app_id }} has sent records of {{ $labels.source }} to its dead-letter topic."
-          runbook: docs/runbook.md#tidemarkbadrecords
+          runbook: docs/operating/runbook.md#tidemarkbadrecords
 
       - alert: TidemarkLateRecords
         expr: |
@@ -92,7 +92,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $value | humanizePercentage }} of {{ $labels.source }} in {{ $labels.app_id }} is late."
-          runbook: docs/runbook.md#tidemarklaterecords
+          runbook: docs/operating/runbook.md#tidemarklaterecords
 
       # A rebalance or a broker's restart fails each task once or twice, and is over before this fires.
       - alert: TidemarkCheckpointsFailing
@@ -101,7 +101,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Checkpoints of {{ $labels.app_id }} keep failing."
-          runbook: docs/runbook.md#tidemarkcheckpointsfailing
+          runbook: docs/operating/runbook.md#tidemarkcheckpointsfailing
 
       - alert: TidemarkRebalancing
         expr: max by (namespace, app_id) (increase(tidemark_worker_rebalances_total{app_id!=""}[10m])) > 0
@@ -109,7 +109,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.app_id }} has been rebalancing again and again for half an hour."
-          runbook: docs/runbook.md#tidemarkrebalancing
+          runbook: docs/operating/runbook.md#tidemarkrebalancing
 
       - alert: TidemarkPaused
         expr: max by (namespace, app_id, instance) (tidemark_worker_paused{app_id!=""}) == 1
@@ -117,4 +117,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.app_id }} at {{ $labels.instance }} has been paused for half an hour."
-          runbook: docs/runbook.md#tidemarkpaused
+          runbook: docs/operating/runbook.md#tidemarkpaused

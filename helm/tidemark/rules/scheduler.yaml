@@ -11,21 +11,21 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A run of {{ $labels.workflow }} failed."
-          runbook: docs/runbook.md#tidemarkworkflowfailed
+          runbook: docs/operating/runbook.md#tidemarkworkflowfailed
 
       - alert: TidemarkWorkflowOverdue
         expr: max by (namespace, workflow) (tidemark_workflow_overdue_runs) > 0
         labels: { severity: warning }
         annotations:
           summary: "A run of {{ $labels.workflow }} is taking too long."
-          runbook: docs/runbook.md#tidemarkworkflowoverdue
+          runbook: docs/operating/runbook.md#tidemarkworkflowoverdue
 
       - alert: TidemarkWorkflowMissed
         expr: max by (namespace, workflow) (tidemark_workflow_miss_time_seconds > 0) > time() - 3600
         labels: { severity: warning }
         annotations:
           summary: "A scheduled run of {{ $labels.workflow }} was missed."
-          runbook: docs/runbook.md#tidemarkworkflowmissed
+          runbook: docs/operating/runbook.md#tidemarkworkflowmissed
 
       - alert: TidemarkSchedulerStopped
         expr: time() - max by (namespace, job) (max_over_time(tidemark_scheduler_tick_time_seconds[1d])) > 120
@@ -33,7 +33,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "No scheduler of {{ $labels.job }} is starting runs."
-          runbook: docs/runbook.md#tidemarkschedulerstopped
+          runbook: docs/operating/runbook.md#tidemarkschedulerstopped
 
       - alert: TidemarkSchedulerMisconfigured
         expr: max by (namespace, job) (tidemark_scheduler_problems) > 0
@@ -41,4 +41,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A scheduler of {{ $labels.job }} cannot use a workflow or its settings."
-          runbook: docs/runbook.md#tidemarkschedulermisconfigured
+          runbook: docs/operating/runbook.md#tidemarkschedulermisconfigured

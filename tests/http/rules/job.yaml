@@ -16,7 +16,7 @@ tests:
           - exp_labels: { app_id: candles, severity: critical }
             exp_annotations:
               summary: "No process of candles answers."
-              runbook: docs/runbook.md#tidemarkjobgone
+              runbook: docs/operating/runbook.md#tidemarkjobgone
 
   - name: a short restart, then a crash; another program is down throughout
     interval: 1m
@@ -33,7 +33,7 @@ tests:
           - exp_labels: { app_id: candles, instance: a, job: t, severity: warning }
             exp_annotations:
               summary: "The process of candles at a does not answer."
-              runbook: docs/runbook.md#tidemarkprocessdown
+              runbook: docs/operating/runbook.md#tidemarkprocessdown
 
   - name: a slow function, then a hang
     interval: 1m
@@ -51,7 +51,7 @@ tests:
           - exp_labels: { app_id: candles, instance: a, severity: critical }
             exp_annotations:
               summary: "A thread of candles at a has stood still for 3m 0s."
-              runbook: docs/runbook.md#tidemarkstalled
+              runbook: docs/operating/runbook.md#tidemarkstalled
 
   - name: a broker's restart, then an outage
     interval: 1m
@@ -66,7 +66,7 @@ tests:
           - exp_labels: { app_id: candles, instance: a, severity: critical }
             exp_annotations:
               summary: "candles at a cannot reach Kafka."
-              runbook: docs/runbook.md#tidemarkkafkaunreachable
+              runbook: docs/operating/runbook.md#tidemarkkafkaunreachable
 
   - name: a restore of ten minutes, then one that does not end; an outage has its own alert
     interval: 1m
@@ -84,7 +84,7 @@ tests:
           - exp_labels: { app_id: candles, instance: a, severity: warning }
             exp_annotations:
               summary: "candles at a is still joining or restoring."
-              runbook: docs/runbook.md#tidemarknotready
+              runbook: docs/operating/runbook.md#tidemarknotready
 
   - name: a steady lag of ten seconds
     interval: 1m
@@ -123,7 +123,7 @@ tests:
           - exp_labels: { app_id: candles, severity: critical }
             exp_annotations:
               summary: "candles is falling behind: 1M records wait."
-              runbook: docs/runbook.md#tidemarkfallingbehind
+              runbook: docs/operating/runbook.md#tidemarkfallingbehind
 
   - name: a backlog that nothing reads
     interval: 1m
@@ -137,7 +137,7 @@ tests:
           - exp_labels: { app_id: candles, severity: critical }
             exp_annotations:
               summary: "candles is falling behind: 5k records wait."
-              runbook: docs/runbook.md#tidemarkfallingbehind
+              runbook: docs/operating/runbook.md#tidemarkfallingbehind
 
   - name: all input goes quiet, and another source has a longer grace
     interval: 1m
@@ -176,7 +176,7 @@ tests:
           - exp_labels: { app_id: candles, source: trades, severity: warning }
             exp_annotations:
               summary: "A partition of trades in candles trails the others by 30m 0s."
-              runbook: docs/runbook.md#tidemarktimeheldback
+              runbook: docs/operating/runbook.md#tidemarktimeheldback
 
   - name: one bad record
     interval: 1m
@@ -191,7 +191,7 @@ tests:
           - exp_labels: { app_id: candles, source: trades, severity: warning }
             exp_annotations:
               summary: "candles has sent records of trades to its dead-letter topic."
-              runbook: docs/runbook.md#tidemarkbadrecords
+              runbook: docs/operating/runbook.md#tidemarkbadrecords
 
   - name: a bad record before the first scrape
     interval: 1m
@@ -205,7 +205,7 @@ tests:
           - exp_labels: { app_id: candles, source: trades, severity: warning }
             exp_annotations:
               summary: "candles has sent records of trades to its dead-letter topic."
-              runbook: docs/runbook.md#tidemarkbadrecords
+              runbook: docs/operating/runbook.md#tidemarkbadrecords
 
   - name: one in a thousand is late, then one in twenty
     interval: 1m
@@ -220,7 +220,7 @@ tests:
           - exp_labels: { app_id: candles, source: trades, severity: warning }
             exp_annotations:
               summary: "5% of trades in candles is late."
-              runbook: docs/runbook.md#tidemarklaterecords
+              runbook: docs/operating/runbook.md#tidemarklaterecords
 
   - name: a burst of failures, then a steady run of them
     interval: 1m
@@ -235,7 +235,7 @@ tests:
           - exp_labels: { app_id: candles, severity: warning }
             exp_annotations:
               summary: "Checkpoints of candles keep failing."
-              runbook: docs/runbook.md#tidemarkcheckpointsfailing
+              runbook: docs/operating/runbook.md#tidemarkcheckpointsfailing
 
   - name: a rolling restart, then a worker that keeps dropping out
     interval: 1m
@@ -250,7 +250,7 @@ tests:
           - exp_labels: { app_id: candles, severity: warning }
             exp_annotations:
               summary: "candles has been rebalancing again and again for half an hour."
-              runbook: docs/runbook.md#tidemarkrebalancing
+              runbook: docs/operating/runbook.md#tidemarkrebalancing
 
   - name: a short pause, then a forgotten one
     interval: 1m
@@ -265,4 +265,4 @@ tests:
           - exp_labels: { app_id: candles, instance: a, severity: warning }
             exp_annotations:
               summary: "candles at a has been paused for half an hour."
-              runbook: docs/runbook.md#tidemarkpaused
+              runbook: docs/operating/runbook.md#tidemarkpaused

@@ -22,11 +22,11 @@ tests:
             exp_labels: { workflow: lasting, severity: warning }
             exp_annotations:
               summary: "A run of lasting failed."
-              runbook: docs/runbook.md#tidemarkworkflowfailed
+              runbook: docs/operating/runbook.md#tidemarkworkflowfailed
           - exp_labels: { workflow: once, severity: warning }
             exp_annotations:
               summary: "A run of once failed."
-              runbook: docs/runbook.md#tidemarkworkflowfailed
+              runbook: docs/operating/runbook.md#tidemarkworkflowfailed
       - alertname: TidemarkWorkflowFailed
         eval_time: 50m
         exp_alerts:
@@ -45,7 +45,7 @@ tests:
           - exp_labels: { workflow: orders, severity: warning }
             exp_annotations:
               summary: "A run of orders is taking too long."
-              runbook: docs/runbook.md#tidemarkworkflowoverdue
+              runbook: docs/operating/runbook.md#tidemarkworkflowoverdue
 
   - name: a missed slot alerts for an hour
     interval: 1m
@@ -60,7 +60,7 @@ tests:
           - exp_labels: { workflow: orders, severity: warning }
             exp_annotations:
               summary: "A scheduled run of orders was missed."
-              runbook: docs/runbook.md#tidemarkworkflowmissed
+              runbook: docs/operating/runbook.md#tidemarkworkflowmissed
 
   - name: one scheduler loses the history, and later the other dies
     interval: 1m
@@ -75,7 +75,7 @@ tests:
           - exp_labels: { job: s, severity: critical }
             exp_annotations:
               summary: "No scheduler of s is starting runs."
-              runbook: docs/runbook.md#tidemarkschedulerstopped
+              runbook: docs/operating/runbook.md#tidemarkschedulerstopped
 
   - name: a broken edit that is mended at once, and one that is not
     interval: 1m
@@ -89,4 +89,4 @@ tests:
           - exp_labels: { job: s, severity: warning }
             exp_annotations:
               summary: "A scheduler of s cannot use a workflow or its settings."
-              runbook: docs/runbook.md#tidemarkschedulermisconfigured
+              runbook: docs/operating/runbook.md#tidemarkschedulermisconfigured

@@ -2,7 +2,7 @@
 import { byTimeAndKey, type EntryCursor } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { SortedRuns } from '../engine/runs/sorted-runs.js'
-import { Slice } from '../engine/task/work-slice.js'
+import { WorkSlice } from '../engine/task/work-slice.js'
 import type { Extent, Spill } from '../store/spill.js'
 import { SpillStore } from '../store/spill-store.js'
 
@@ -26,7 +26,7 @@ export async function mergeBlocks(
     runs.add(store.lend(block))
     if (index % BLOCKS_BETWEEN_RESTS === 0) await rest(0)
   }
-  while (!runs.compact(new Slice(() => true, ENTRIES_BETWEEN_RESTS), true)) await rest(0)
+  while (!runs.compact(new WorkSlice(() => true, ENTRIES_BETWEEN_RESTS), true)) await rest(0)
   while (runs.peek() !== undefined) await rest(visitSome(runs, visit))
 }
 

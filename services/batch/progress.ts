@@ -18,7 +18,7 @@ export interface ReplayProgress {
 const TELL_EVERY_MS = 100
 
 /** Tells a listener when a phase starts, and then a few times a second. */
-export class Meter {
+export class ProgressMeter {
   read = 0
   private phase: ReplayProgress['phase'] = 'reading'
   private done = 0

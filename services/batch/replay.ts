@@ -6,25 +6,25 @@ import type { TimeRange } from '../engine/plan/missed-input.js'
 import type { Plan } from '../engine/plan/plan.js'
 import { rangeAround } from '../engine/plan/time-slices.js'
 import type { ReplayReport } from '../engine/reports/job.js'
-import { OWED } from '../engine/task/unpublished-rows.js'
+import { UNPUBLISHED } from '../engine/task/unpublished-rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
 import { createArena, type Extent, Spill } from '../store/spill.js'
 import type { Ports } from './connectors/ports.js'
 import { mergeBlocks } from './merge-blocks.js'
-import { Meter, type ReplayProgress } from './progress.js'
+import { ProgressMeter, type ReplayProgress } from './progress.js'
 import { defaultThreads, sizesFor } from './sizing.js'
-import type { CarriedState, Carry, Pending } from './state/carried-state.js'
+import type { CarriedState, Carry, PendingSnapshot } from './state/carried-state.js'
 import { Control } from './threads/control.js'
-import { Crew, canUseThreads } from './threads/executors.js'
-import type { Job, Settings, Yield } from './threads/work-items.js'
-import { Totals } from './totals.js'
+import { canUseThreads, Executors } from './threads/executors.js'
+import type { ExecutorSettings, WorkItem, WorkResult } from './threads/work-items.js'
+import { ReplayTotals } from './totals.js'
 
 /** Each job ends with a sorted run for every bucket, so thousands of small files share jobs. */
 const MOST_READS_A_THREAD = 32
 
-export interface RunOptions {
+export interface ReplayRunOptions {
   readonly threads?: number
   /** In bytes. */
   readonly memory?: number
@@ -60,7 +60,7 @@ export async function runReplay(
     carry,
     maxRejected = 1,
     needsFields,
-  }: RunOptions = {},
+  }: ReplayRunOptions = {},
 ): Promise<ReplayReport> {
   const weight = sumOf([...ports.sources.map((source) => source.weight), carry?.from?.bytes ?? 0])
   const count = canUseThreads(program, ports) ? (threads ?? defaultThreads(weight, memory)) : 1
@@ -82,14 +82,22 @@ export async function runReplay(
   const carried = carry && new (await import('./state/carried-state.js')).CarriedState()
   const outputs = await ports.open()
   const run = new Run(plan, settings, control, outputs.writers, onProgress, carried)
-  let crew: Crew | undefined
-  let pending: Pending | undefined
+  let executors: Executors | undefined
+  let pending: PendingSnapshot | undefined
   try {
-    crew = await Crew.start({ program, plan, ports, settings, control, writers: run.writers, onRead: run.onRead })
+    executors = await Executors.start({
+      program,
+      plan,
+      ports,
+      settings,
+      control,
+      writers: run.writers,
+      onRead: run.onRead,
+    })
     if (carry?.from) await run.load(carry.from)
-    await run.read(crew, ports)
+    await run.read(executors, ports)
     run.totals.checkRejected(maxRejected)
-    await run.compute(crew, horizons, carry?.to?.stops(run.totals.sources))
+    await run.compute(executors, horizons, carry?.to?.stops(run.totals.sources))
     if (needsFields) run.totals.checkFields()
     await run.write()
     pending = carry?.to && (await run.save(carry.to))
@@ -102,7 +110,7 @@ export async function runReplay(
     return run.totals.report(run.meter.seconds, run.written, ports.sources)
   } finally {
     control.stop()
-    await crew?.close()
+    await executors?.close()
     run.spill.close()
     await outputs.abort()
     await pending?.discard()
@@ -114,8 +122,8 @@ function sumOf(sizes: readonly (number | null)[]): number | null {
 }
 
 class Run {
-  readonly totals: Totals
-  readonly meter: Meter
+  readonly totals: ReplayTotals
+  readonly meter: ProgressMeter
   readonly spill: Spill
   /** By output. The last may be the rejects. */
   readonly written: number[]
@@ -128,14 +136,14 @@ class Run {
 
   constructor(
     private readonly plan: Plan,
-    private readonly settings: Settings,
+    private readonly settings: ExecutorSettings,
     private readonly control: Control,
     writers: readonly OutputWriter[],
-    onProgress: RunOptions['onProgress'],
+    onProgress: ReplayRunOptions['onProgress'],
     private readonly carried: CarriedState | undefined,
   ) {
     control.signal.addEventListener('abort', () => (this.isOver = true))
-    this.totals = new Totals(plan)
+    this.totals = new ReplayTotals(plan)
     this.spill = new Spill(settings.arena)
     this.written = writers.map(() => 0)
     this.results = plan.sinks.map(() => [])
@@ -148,7 +156,7 @@ class Run {
         this.written[output] += rows
       },
     }))
-    this.meter = new Meter(
+    this.meter = new ProgressMeter(
       () => sumOf(this.written.slice(0, plan.sinks.length)) ?? 0,
       (progress) => {
         try {
@@ -177,33 +185,37 @@ class Run {
     await this.carried?.load(plan, await read(spill, rest), this.settings.sizes.buckets, spill, rest)
   }
 
-  async save({ prepare }: NonNullable<Carry['to']>): Promise<Pending> {
+  async save({ prepare }: NonNullable<Carry['to']>): Promise<PendingSnapshot> {
     const { bytes, whole } = this.carried as CarriedState
     this.meter.begin('saving', bytes)
     return prepare(whole, this.totals.sources, this.spill, this.rest)
   }
 
-  async read(crew: Crew, { sources }: Ports): Promise<void> {
+  async read(executors: Executors, { sources }: Ports): Promise<void> {
     this.meter.begin('reading', sumOf(sources.map(({ bytes }) => bytes)))
     const { splitBytes, threads } = this.settings.sizes
-    const jobs: Job[] = []
+    const items: WorkItem[] = []
     for (const [source, port] of sources.entries()) {
       const splits = await port.splits(port.isSequential ? Infinity : splitBytes)
       const step = Math.ceil(splits.length / (port.isSequential ? 1 : threads * MOST_READS_A_THREAD))
       for (let at = 0; at < splits.length; at += step) {
         const state = port.isSequential ? this.carried?.takeSource(this.plan.sources[source].id) : undefined
-        jobs.push({ kind: 'read', source, splits: splits.slice(at, at + step), state })
+        items.push({ kind: 'read', source, splits: splits.slice(at, at + step), state })
       }
     }
-    await crew.run(jobs, (made) => this.take(made))
-    for (const made of await crew.onEach({ kind: 'endReading' })) await this.take(made)
+    await executors.run(items, (made) => this.take(made))
+    for (const made of await executors.onEach({ kind: 'endReading' })) await this.take(made)
   }
 
-  async compute(crew: Crew, horizons: RunOptions['horizons'], pauses?: ReadonlyMap<string, number>): Promise<void> {
+  async compute(
+    executors: Executors,
+    horizons: ReplayRunOptions['horizons'],
+    pauses?: ReadonlyMap<string, number>,
+  ): Promise<void> {
     const { plan, carried, settings } = this
     const { stages } = plan
     if (stages.length > 0) this.meter.begin('computing', stages.length)
-    for (const { id: stage, sources, step } of [{ id: OWED.id, sources: [], step: undefined }, ...stages]) {
+    for (const { id: stage, sources, step } of [{ id: UNPUBLISHED.id, sources: [], step: undefined }, ...stages]) {
       // A sort orders the rows that this run gives, and keeps none.
       const stops = step?.kind === 'sort' ? undefined : pauses
       const greatest = Math.max(
@@ -211,7 +223,7 @@ class Run {
         ...sources.map((source) => this.totals.sources[plan.sources.indexOf(source)].greatest),
         ...sources.map(({ name }) => settings.carry?.description.sources[name].greatest ?? -Infinity),
       )
-      const filled = Array.from({ length: settings.sizes.buckets }, (_, bucket): Job[] => {
+      const filled = Array.from({ length: settings.sizes.buckets }, (_, bucket): WorkItem[] => {
         const blocks = this.buckets.get(stage)?.[bucket] ?? []
         const state = carried?.shareOf(stage, bucket)
         return blocks.length > 0 || carried?.mustRun(stage, bucket)
@@ -219,7 +231,7 @@ class Run {
           : []
       }).flat()
       this.buckets.delete(stage)
-      await crew.run(filled, async (made) => {
+      await executors.run(filled, async (made) => {
         await this.take(made)
         this.meter.advance(1 / filled.length)
       })
@@ -235,7 +247,7 @@ class Run {
     this.meter.end()
   }
 
-  private async take({ shuffled, sorted, rows, tally, state, firstRejected }: Yield): Promise<void> {
+  private async take({ shuffled, sorted, rows, tally, state, firstRejected }: WorkResult): Promise<void> {
     if (state) this.carried?.add(state)
     if (firstRejected && !this.totals.firstErrors.has(firstRejected[0])) this.totals.firstErrors.set(...firstRejected)
     for (const [stage, bucket, block] of shuffled) this.buckets.get(stage)?.[bucket].push(block)

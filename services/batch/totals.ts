@@ -1,6 +1,6 @@
 import { TidemarkError } from '../engine/diagnostics/errors.js'
-import type { FieldSighting } from '../engine/plan/missing-fields.js'
-import { describeMissing, mergeSightings } from '../engine/plan/missing-fields.js'
+import type { FieldPresence } from '../engine/plan/missing-fields.js'
+import { describeMissing, mergeFieldPresence } from '../engine/plan/missing-fields.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { ReplayReport } from '../engine/reports/job.js'
 import type { LineKind } from '../formats/files/read/contract.js'
@@ -9,12 +9,12 @@ import { checkRejected } from './max-rejected.js'
 import type { SourceTally, Tally } from './threads/work-items.js'
 
 /** The tallies of all of a replay's tasks, added up. */
-export class Totals {
+export class ReplayTotals {
   readonly sources: { -readonly [Name in keyof SourceTally]: SourceTally[Name] }[]
   /** By source. */
   readonly firstErrors = new Map<string, string>()
   private readonly guarded: number[]
-  private fields: FieldSighting[] = []
+  private fields: FieldPresence[] = []
   private readonly steps: { id: string; recordsIn: number; recordsOut: number; deadLetters: number; watermark: null }[]
   private readonly counters = new Map<string, number>()
 
@@ -33,7 +33,7 @@ export class Totals {
   }
 
   add({ sources, steps, counters, fields, guarded }: Tally): void {
-    this.fields = mergeSightings([...this.fields, ...fields])
+    this.fields = mergeFieldPresence([...this.fields, ...fields])
     for (const [index, count] of guarded.entries()) this.guarded[index] += count
     for (const [index, total] of this.sources.entries()) {
       total.read += sources[index].read

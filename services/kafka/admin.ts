@@ -4,7 +4,7 @@ import { TopicMissingError } from './errors.js'
 import { GroupAdmin } from './group-admin.js'
 import { exists, type PartitionOf } from './leaders.js'
 import { askLeaders, listOffsets, type OffsetKind } from './offsets.js'
-import { Code, check } from './protocol/codes.js'
+import { check, ErrorCode } from './protocol/codes.js'
 import { kafkajsCall } from './protocol/kafkajs.js'
 import { REPLICATION_TIMEOUT_MS as timeout } from './protocol/produce.js'
 import { byTopic, type Call } from './protocol/wire.js'
@@ -140,7 +140,7 @@ export class Admin extends GroupAdmin {
     if (doomed.length === 0) return
     const topics = doomed.map((topic) => topic.name)
     const call = await kafkajsCall<TopicErrors>('DeleteTopics', 1, { topics, timeout })
-    await this.changeTopics(call, 'Delete', [Code.unknownTopicOrPartition], signal)
+    await this.changeTopics(call, 'Delete', [ErrorCode.unknownTopicOrPartition], signal)
     await this.untilSpread(topics, (topic) => doomed.every(({ id }) => id !== topic?.id), signal)
   }
 
@@ -155,7 +155,7 @@ export class Admin extends GroupAdmin {
       for (const { topic, partitions } of (await this.cluster.background.send(address, call, signal)).topics) {
         for (const { partition, errorCode } of partitions) {
           // The log has been cut short, which its reader reports.
-          if (errorCode === Code.offsetOutOfRange) continue
+          if (errorCode === ErrorCode.offsetOutOfRange) continue
           check(errorCode, { action: `trim ${placeOf({ topic, partition })}`, operation: 'Delete', topic })
         }
       }
@@ -187,7 +187,7 @@ export class Admin extends GroupAdmin {
     const codes = await this.changeTopics(
       { ...call, apiVersion: 4 },
       'Create',
-      [Code.topicAlreadyExists, ...mayRefuse],
+      [ErrorCode.topicAlreadyExists, ...mayRefuse],
       signal,
     )
     const refused = missing.filter(({ name }) => mayRefuse.includes(codes.get(name) as number))

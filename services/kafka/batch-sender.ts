@@ -1,10 +1,10 @@
 import { TidemarkError } from '../engine/diagnostics/errors.js'
-import type { Channel } from './broker-connections.js'
+import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { placeOf, type TopicPartition } from './config.js'
 import { FencedError, OutcomeUnknownError, RecordTooLargeError } from './errors.js'
 import type { PartitionOf } from './leaders.js'
-import { Code, errorOf, nameOfCode, type Purpose } from './protocol/codes.js'
+import { ErrorCode, errorOf, nameOfCode, type Purpose } from './protocol/codes.js'
 import { type ProducerIdentity, produceCall } from './protocol/produce.js'
 import { groupBy } from './protocol/wire.js'
 import { seal } from './records/batch.js'
@@ -32,20 +32,20 @@ const SEQUENCE_WRAP = 2 ** 31
 export function producerErrorOf(code: number, purpose: Purpose): Error {
   const refusal = `Kafka refused to ${purpose.action}: ${nameOfCode(code)}.`
   switch (code) {
-    case Code.invalidProducerEpoch:
-    case Code.producerFenced:
+    case ErrorCode.invalidProducerEpoch:
+    case ErrorCode.producerFenced:
       return new FencedError(`${refusal} Another producer has taken over, or the transaction timed out.`)
-    case Code.corruptMessage:
-    case Code.outOfOrderSequence:
-    case Code.duplicateSequence:
-    case Code.invalidTxnState:
-    case Code.invalidProducerIdMapping:
-    case Code.unknownProducerId:
-    case Code.transactionAbortable:
+    case ErrorCode.corruptMessage:
+    case ErrorCode.outOfOrderSequence:
+    case ErrorCode.duplicateSequence:
+    case ErrorCode.invalidTxnState:
+    case ErrorCode.invalidProducerIdMapping:
+    case ErrorCode.unknownProducerId:
+    case ErrorCode.transactionAbortable:
       return new OutcomeUnknownError(`${refusal} Some of the records may have been written.`)
-    case Code.invalidRecord:
+    case ErrorCode.invalidRecord:
       return new TidemarkError(`${refusal} If the topic is compacted, every record needs a key.`)
-    case Code.invalidTimestamp:
+    case ErrorCode.invalidTimestamp:
       return new TidemarkError(`${refusal} A timestamp is further from the broker's clock than the topic allows.`)
     default:
       return errorOf(code, purpose)
@@ -53,12 +53,12 @@ export function producerErrorOf(code: number, purpose: Purpose): Error {
 }
 
 /** Writes batches for one epoch of one producer: each exactly once and in order, with one in flight for a partition. */
-export class Sender {
+export class BatchSender {
   private readonly sequences = new Map<string, number>()
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly channel: Channel,
+    private readonly channel: BrokerConnections,
     readonly identity: ProducerIdentity,
     private readonly transactionalId: string | null,
   ) {}
@@ -106,7 +106,7 @@ export class Sender {
     return answers.flatMap(({ code, baseOffset, ...place }) => {
       const batch = sent.get(placeOf(place))
       if (!batch) return []
-      if (code !== Code.none) return [this.refusal(code, place, batch.bytes.length)]
+      if (code !== ErrorCode.none) return [this.refusal(code, place, batch.bytes.length)]
       const { delivery } = batch
       delivery.lastOffset = baseOffset + delivery.parcel.batches[delivery.delivered++].count - 1
       delivery.sealed = undefined
@@ -124,7 +124,8 @@ export class Sender {
 
   private refusal(code: number, place: TopicPartition, size: number): Error {
     const { topic } = place
-    if (code === Code.messageTooLarge || code === Code.recordListTooLarge) return new RecordTooLargeError(topic, size)
+    if (code === ErrorCode.messageTooLarge || code === ErrorCode.recordListTooLarge)
+      return new RecordTooLargeError(topic, size)
     const purpose = { action: `write to ${placeOf(place)}`, operation: 'Write', topic }
     return producerErrorOf(code, { ...purpose, 'transactional id': this.transactionalId ?? undefined })
   }

@@ -14,14 +14,14 @@ export interface Dialer {
   noteRetry(reason: Retry, since: number): void
   /** A quota bars a connection until then. */
   noteThrottle(address: string, until: number): void
-  release(channel: Channel): void
+  release(channel: BrokerConnections): void
 }
 
 /**
  * At most one connection to each broker, made on demand and replaced when it fails. A broker answers a connection's
  * requests in turn, so whatever may wait long, or must not be kept waiting, has a channel of its own.
  */
-export class Channel {
+export class BrokerConnections {
   private readonly connections = new Map<string, Connection>()
   private readonly closing = new AbortController()
   readonly closed: AbortSignal = this.closing.signal

@@ -1,9 +1,9 @@
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { type Log, silentLog } from '../engine/diagnostics/log.js'
-import { Channel, type Dialer } from './broker-connections.js'
+import { BrokerConnections, type Dialer } from './broker-connections.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig } from './config.js'
 import { Connection } from './connection.js'
-import { gatherOpinions, newestOf, withoutFenced } from './cross-checked-metadata.js'
+import { gatherMetadata, newestOf, withoutFenced } from './cross-checked-metadata.js'
 import { Leaders } from './leaders.js'
 import { FETCH_API } from './protocol/fetch.js'
 import { type Metadata, metadataCall } from './protocol/metadata.js'
@@ -31,16 +31,16 @@ export interface ConnectOptions {
 export class Cluster implements Dialer {
   readonly leaders: Leaders
   /** For short requests. */
-  readonly shared: Channel
+  readonly shared: BrokerConnections
   /** For requests that wait for every replica, and that nothing else should wait for. */
-  readonly background: Channel
+  readonly background: BrokerConnections
   /** When the last quota that barred a connection ends, or ended. */
   throttledUntil = 0
   /** Whether every broker met so far can fetch by topic id. */
   fetchesById = true
-  private readonly channels = new Set<Channel>()
+  private readonly channels = new Set<BrokerConnections>()
   /** Apart from `shared`, where a change to topics can hold up the queue. */
-  private readonly lookups: Channel
+  private readonly lookups: BrokerConnections
   private brokers = new Map<number, string>()
   /** Where to ask for metadata. An address that fails goes to the back. */
   private candidates: readonly string[]
@@ -103,8 +103,8 @@ export class Cluster implements Dialer {
 
   // The rest is for this layer's own use.
 
-  channel(): Channel {
-    const channel = new Channel(this)
+  channel(): BrokerConnections {
+    const channel = new BrokerConnections(this)
     this.channels.add(channel)
     if (this.isClosed) channel.close()
     return channel
@@ -121,14 +121,14 @@ export class Cluster implements Dialer {
     const advertised = new Set(this.brokers.values())
     const addresses = this.candidates.toSorted((a, b) => Number(advertised.has(b)) - Number(advertised.has(a)))
     const ask = (address: string): Promise<Metadata> => this.lookup(metadataCall(topics), signal, address)
-    const opinions = await gatherOpinions(addresses, advertised.size > 1 ? 2 : 1, ask)
-    const current = withoutFenced(opinions)
+    const answers = await gatherMetadata(addresses, advertised.size > 1 ? 2 : 1, ask)
+    const current = withoutFenced(answers)
     const metadata = newestOf(current)
     this.learnBrokers(
       metadata,
       current.map(({ address }) => address),
     )
-    return { ...metadata, isConfirmed: opinions.length > 1 }
+    return { ...metadata, isConfirmed: answers.length > 1 }
   }
 
   /** One attempt, for a question that any broker can answer at once. */
@@ -200,7 +200,7 @@ export class Cluster implements Dialer {
     )
   }
 
-  release(channel: Channel): void {
+  release(channel: BrokerConnections): void {
     this.channels.delete(channel)
   }
 }

@@ -1,4 +1,4 @@
-import type { Channel } from './broker-connections.js'
+import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { check, type Purpose } from './protocol/codes.js'
 import { kafkajsCall } from './protocol/kafkajs.js'
@@ -18,7 +18,7 @@ export class Coordinator {
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly channel: Channel,
+    private readonly channel: BrokerConnections,
     private readonly kind: 'group' | 'transactional id',
     private readonly id: string,
     /** The permission to name if the lookup is denied. Each implies Describe, which is all that the lookup needs. */

@@ -2,7 +2,7 @@ import { NO_EPOCH, type TopicPartition } from './config.js'
 import type { Leader, PartitionOf } from './leaders.js'
 import { type OpenTransaction, TransactionWait } from './open-transaction.js'
 import type { RecordCursor } from './records/cursor.js'
-import { Bell } from './retry.js'
+import { Notifier } from './retry.js'
 
 export interface FetchResult extends TopicPartition {
   readonly records: RecordCursor
@@ -28,7 +28,7 @@ export interface ReadFrom extends PartitionOf {
 }
 
 /** One partition of a feed. */
-export interface FeedPartition extends TopicPartition {
+export interface BufferedPartition extends TopicPartition {
   readonly paused: boolean
   /** The transaction that reading has been waiting for, once that has lasted a few seconds. */
   readonly blockedBy: OpenTransaction | undefined
@@ -51,7 +51,7 @@ export interface Supplier {
 const MOST_WAITING = 2
 
 /** A partition's position and waiting results. */
-export class Reader implements FeedPartition {
+export class Reader implements BufferedPartition {
   readonly topic: string
   readonly partition: number
   readonly endOffset: number
@@ -79,7 +79,7 @@ export class Reader implements FeedPartition {
   private failure?: { readonly error: unknown }
 
   constructor(
-    readonly feed: Feed,
+    readonly feed: FetchBuffer,
     private readonly supplier: Supplier,
     from: ReadFrom,
   ) {
@@ -164,17 +164,17 @@ export class Reader implements FeedPartition {
 }
 
 /** The partitions of one consumer, such as a task. Its failures, pauses and end touch no other feed. */
-export class Feed {
+export class FetchBuffer {
   /** For this layer's own use. The reader that was served longest ago comes first. */
   readonly readers = new Set<Reader>()
-  private readonly bell = new Bell()
+  private readonly notifier = new Notifier()
 
   constructor(
     private readonly supplier: Supplier,
     private readonly closed: AbortSignal,
   ) {}
 
-  add(from: ReadFrom): FeedPartition {
+  add(from: ReadFrom): BufferedPartition {
     const reader = new Reader(this, this.supplier, from)
     this.readers.add(reader)
     this.supplier.readers.add(reader)
@@ -218,7 +218,7 @@ export class Feed {
   async ready(timeoutMs = Number.POSITIVE_INFINITY, signal?: AbortSignal): Promise<void> {
     let isReady = false
     for (const reader of this.readers) isReady ||= reader.isReady
-    if (!isReady) await this.bell.wait(timeoutMs, [signal, this.closed])
+    if (!isReady) await this.notifier.wait(timeoutMs, [signal, this.closed])
     await new Promise(setImmediate)
     signal?.throwIfAborted()
     this.closed.throwIfAborted()
@@ -226,7 +226,7 @@ export class Feed {
 
   /** Ends the wait of whoever is in `ready`. */
   wake(): void {
-    this.bell.ring()
+    this.notifier.notify()
   }
 
   close(): void {

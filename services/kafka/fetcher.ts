@@ -1,12 +1,12 @@
-import type { Channel } from './broker-connections.js'
+import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { placeOf } from './config.js'
 import { LogTruncatedError, OffsetOutOfRangeError } from './errors.js'
-import { Feed, type FetchResult, type Reader, type ReadFrom, type Supplier } from './fetch-buffer.js'
+import { FetchBuffer, type FetchResult, type Reader, type ReadFrom, type Supplier } from './fetch-buffer.js'
 import { type Leader, MAX_AGE_MS } from './leaders.js'
 import { listOffsets } from './offsets.js'
 import { describeOpenTransaction, type OpenTransaction } from './open-transaction.js'
-import { Code, check } from './protocol/codes.js'
+import { check, ErrorCode } from './protocol/codes.js'
 import { type FetchedPartition, type FetchFrom, fetchCall, refusal } from './protocol/fetch.js'
 import { metadataCall, NO_TOPIC_ID } from './protocol/metadata.js'
 import { groupBy } from './protocol/wire.js'
@@ -24,7 +24,7 @@ const PREFETCH_BYTES = 32 * 2 ** 20
 const SILENT_LEADER_AGE_MS = 1000
 
 interface Lane {
-  readonly channel: Channel
+  readonly channel: BrokerConnections
   readonly maxWaitMs: number
   /** The brokers at which it has a fetch. */
   readonly busyAt: Set<string>
@@ -61,8 +61,8 @@ export class Fetcher implements Supplier {
     return this.long.channel.closed
   }
 
-  feed(): Feed {
-    return new Feed(this, this.closed)
+  feed(): FetchBuffer {
+    return new FetchBuffer(this, this.closed)
   }
 
   close(): void {
@@ -76,7 +76,7 @@ export class Fetcher implements Supplier {
     for (const reader of this.readers) waitingBytes += reader.waitingBytes
     const now = Date.now()
     const wanting: Routed[] = []
-    const fed = new Set<Feed>()
+    const fed = new Set<FetchBuffer>()
     for (const reader of this.readers) {
       if (reader.busy || !reader.wantsMore) continue
       if (waitingBytes > this.prefetchBytes && (reader.waitingBytes > 0 || reader.isBehind)) {
@@ -137,7 +137,7 @@ export class Fetcher implements Supplier {
     return wanted.map(({ topic, topicId }, index) =>
       topics.some(({ name, id }) => name === topic && id === topicId)
         ? answers[index]
-        : refusal(Code.inconsistentTopicId),
+        : refusal(ErrorCode.inconsistentTopicId),
     )
   }
 
@@ -146,7 +146,7 @@ export class Fetcher implements Supplier {
     if (!answer) return
     const { topic, partition, offset, endOffset } = reader
     const { code, batches, aborted, highWatermark, lastStableOffset, divergesAt } = answer
-    if (code === Code.offsetOutOfRange) return void this.explainRange(reader)
+    if (code === ErrorCode.offsetOutOfRange) return void this.explainRange(reader)
     try {
       check(code, { action: `read ${placeOf(reader)}`, operation: 'Read', topic })
       if (divergesAt !== undefined)

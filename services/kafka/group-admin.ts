@@ -2,7 +2,7 @@ import { TidemarkError } from '../engine/diagnostics/errors.js'
 import type { Cluster } from './cluster.js'
 import type { TopicPartition } from './config.js'
 import { Coordinator, type Send } from './coordinator.js'
-import { Code, check, type Purpose } from './protocol/codes.js'
+import { check, ErrorCode, type Purpose } from './protocol/codes.js'
 import {
   decodeAssignment,
   decodeSubscription,
@@ -54,10 +54,10 @@ interface Committed {
 }
 
 const NOT_A_MEMBER_NOW: readonly number[] = [
-  Code.illegalGeneration,
-  Code.unknownMemberId,
-  Code.rebalanceInProgress,
-  Code.fencedInstanceId,
+  ErrorCode.illegalGeneration,
+  ErrorCode.unknownMemberId,
+  ErrorCode.rebalanceInProgress,
+  ErrorCode.fencedInstanceId,
 ]
 
 export function groupPurpose(verb: string, operation: string, group: string): Purpose {
@@ -73,7 +73,7 @@ export async function commitOffsets(
   for (const { topic, code } of await send(offsetCommitCall(member, offsets))) {
     if (NOT_A_MEMBER_NOW.includes(code)) return false
     // Waiting for a deleted topic would never end, and whoever reads it reports the loss.
-    if (code === Code.unknownTopicOrPartition) continue
+    if (code === ErrorCode.unknownTopicOrPartition) continue
     check(code, { ...groupPurpose('store the offsets of', 'Read', member.groupId), topic })
   }
   return true
@@ -112,8 +112,8 @@ export class GroupAdmin {
     const call = await kafkajsCall<{ results: { errorCode: number }[] }>('DeleteGroups', 1, [groupId])
     await this.coordinator(groupId).retry(async (send) => {
       const [{ errorCode }] = (await send(call)).results
-      if (errorCode === Code.nonEmptyGroup) throw stillRunning(groupId)
-      if (errorCode !== Code.groupIdNotFound) check(errorCode, groupPurpose('delete', 'Delete', groupId))
+      if (errorCode === ErrorCode.nonEmptyGroup) throw stillRunning(groupId)
+      if (errorCode !== ErrorCode.groupIdNotFound) check(errorCode, groupPurpose('delete', 'Delete', groupId))
     }, signal)
   }
 

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto'
 import { TidemarkError } from '../engine/diagnostics/errors.js'
-import type { Channel } from './broker-connections.js'
+import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import type { TopicPartition } from './config.js'
 import { Coordinator, type Send } from './coordinator.js'
 import { InstanceFencedError } from './errors.js'
 import { commitOffsets, groupPurpose } from './group-admin.js'
-import { Code, check } from './protocol/codes.js'
+import { check, ErrorCode } from './protocol/codes.js'
 import {
   decodeAssignment,
   decodeSubscription,
@@ -14,13 +14,13 @@ import {
   encodeSubscription,
   type GroupOffset,
   heartbeatCall,
-  type Joined,
+  type JoinResponse,
   joinCall,
   leaveCall,
   type MemberIdentity,
   syncCall,
 } from './protocol/group.js'
-import { Bell, unlessAborted } from './retry.js'
+import { Notifier, unlessAborted } from './retry.js'
 
 export interface Subscriber {
   readonly memberId: string
@@ -66,10 +66,10 @@ const LEAVE_TIMEOUT_MS = 3000
 
 /** A static member of a consumer group, on connections of its own. */
 export class GroupMember {
-  private readonly channel: Channel
+  private readonly channel: BrokerConnections
   private readonly coordinator: Coordinator
   /** For offsets and leaving, which must not queue behind a join. */
-  private readonly sideChannel: Channel
+  private readonly sideChannel: BrokerConnections
   private readonly sideCoordinator: Coordinator
   private readonly sessionMs: number
   private identity: MemberIdentity
@@ -77,7 +77,7 @@ export class GroupMember {
   /** Part of the subscription. The broker starts a rebalance for a follower's join only if its subscription changed. */
   private nonce = ''
   private joinedNonce?: string
-  private readonly bell = new Bell()
+  private readonly notifier = new Notifier()
   private unconfirmed: ((assignment: Assignment) => void)[] = []
   private readonly ended = new AbortController()
 
@@ -104,7 +104,7 @@ export class GroupMember {
       for (;;) {
         await this.coordinator.retry((send) => (this.mustJoin ? this.join(send) : this.heartbeat(send)), signal)
         if (this.mustJoin || this.unconfirmed.length > 0) continue
-        await this.bell.wait(heartbeatIntervalMs, [signal, this.channel.closed])
+        await this.notifier.wait(heartbeatIntervalMs, [signal, this.channel.closed])
       }
     } catch (error) {
       this.ended.abort(error)
@@ -117,7 +117,7 @@ export class GroupMember {
   /** Makes the whole group join again, with fresh user data, and its leader assign anew. */
   rebalance(): void {
     this.nonce = randomUUID()
-    this.bell.ring()
+    this.notifier.notify()
   }
 
   /**
@@ -128,7 +128,7 @@ export class GroupMember {
     // A deposed coordinator goes on answering heartbeats.
     this.coordinator.forget()
     const confirmed = new Promise<Assignment>((resolve) => this.unconfirmed.push(resolve))
-    this.bell.ring()
+    this.notifier.notify()
     return unlessAborted(confirmed, [signal, this.ended.signal])
   }
 
@@ -150,7 +150,7 @@ export class GroupMember {
     try {
       await this.sideCoordinator.retry(async (send) => {
         const code = await send(leaveCall(this.identity))
-        if (code !== Code.unknownMemberId) check(code, purpose)
+        if (code !== ErrorCode.unknownMemberId) check(code, purpose)
       }, signal)
     } catch (error) {
       if (!signal.aborted && !this.sideChannel.closed.aborted) throw error
@@ -176,7 +176,7 @@ export class GroupMember {
     const rebalanceMs = this.sessionMs * 1.5
     const subscription = encodeSubscription(options.topics, nonce, options.userData())
     const joined = await send(joinCall(this.identity, this.sessionMs, rebalanceMs, subscription), rebalanceMs + 5000)
-    if (joined.code === Code.none || joined.code === Code.memberIdRequired) {
+    if (joined.code === ErrorCode.none || joined.code === ErrorCode.memberIdRequired) {
       this.identity = { ...this.identity, memberId: joined.memberId, generation: joined.generation }
     }
     if (!this.stands(joined.code)) return
@@ -191,7 +191,7 @@ export class GroupMember {
     options.onAssigned(this.assignment)
   }
 
-  private async lead({ members, generation }: Joined): Promise<[string, Buffer][]> {
+  private async lead({ members, generation }: JoinResponse): Promise<[string, Buffer][]> {
     const subscribers = members.map(({ metadata, ...ids }) => ({
       ...ids,
       userData: decodeSubscription(metadata).userData,
@@ -215,26 +215,26 @@ export class GroupMember {
   private stands(code: number): boolean {
     const { groupId, instanceId } = this.identity
     switch (code) {
-      case Code.none:
+      case ErrorCode.none:
         return true
-      case Code.fencedInstanceId:
+      case ErrorCode.fencedInstanceId:
         throw new InstanceFencedError(
           `Another worker joined group "${groupId}" with this one's id, ${instanceId}. ` +
             'Give each worker a state directory of its own, and never a copy of one.',
         )
-      case Code.inconsistentGroupProtocol:
+      case ErrorCode.inconsistentGroupProtocol:
         throw new TidemarkError(
           `Group "${groupId}" is in use by consumers that are not Tidemark. Choose another --app-id.`,
         )
-      case Code.unknownMemberId:
+      case ErrorCode.unknownMemberId:
         this.identity = { ...this.identity, memberId: '', generation: -1 }
         this.lose()
         break
-      case Code.illegalGeneration:
+      case ErrorCode.illegalGeneration:
         this.lose()
         break
-      case Code.rebalanceInProgress:
-      case Code.memberIdRequired:
+      case ErrorCode.rebalanceInProgress:
+      case ErrorCode.memberIdRequired:
         break
       default:
         check(code, groupPurpose('keep this worker in', 'Read', groupId))

@@ -1,5 +1,5 @@
-import { Sender, type Written } from './batch-sender.js'
-import type { Channel } from './broker-connections.js'
+import { BatchSender, type Written } from './batch-sender.js'
+import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { check } from './protocol/codes.js'
 import { initProducerCall, NO_PRODUCER } from './protocol/produce.js'
@@ -7,8 +7,8 @@ import type { Outbox } from './records/outbox.js'
 
 /** Writes with no transaction. Retries never double or reorder a record. */
 export class IdempotentProducer {
-  private readonly channel: Channel
-  private sender?: Sender
+  private readonly channel: BrokerConnections
+  private sender?: BatchSender
   private last: Promise<Written[]> = Promise.resolve([])
 
   constructor(private readonly cluster: Cluster) {
@@ -32,12 +32,12 @@ export class IdempotentProducer {
     this.channel.close()
   }
 
-  private start(signal?: AbortSignal): Promise<Sender> {
+  private start(signal?: AbortSignal): Promise<BatchSender> {
     const call = initProducerCall(null, 2 ** 31 - 1, NO_PRODUCER)
     return this.channel.retry(async () => {
       const { code, ...identity } = await this.channel.send(this.cluster.anyBroker, call, signal)
       check(code, { action: 'give out a producer id', operation: 'Write on a topic, or IdempotentWrite' })
-      return new Sender(this.cluster, this.channel, identity, null)
+      return new BatchSender(this.cluster, this.channel, identity, null)
     }, signal)
   }
 }

@@ -15,7 +15,7 @@ export {
   TopicReplacedError,
   UnreadableBatchError,
 } from './errors.js'
-export type { Feed, FeedPartition, FetchResult, ReadFrom } from './fetch-buffer.js'
+export type { BufferedPartition, FetchBuffer, FetchResult, ReadFrom } from './fetch-buffer.js'
 export { Fetcher, readPartition } from './fetcher.js'
 export type { GroupDescription, MemberDescription } from './group-admin.js'
 export { type Assignment, GroupMember, type MemberOptions, type Share, type Subscriber } from './group-member.js'

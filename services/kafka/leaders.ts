@@ -2,7 +2,7 @@ import { TidemarkError } from '../engine/diagnostics/errors.js'
 import type { CheckedMetadata, Cluster } from './cluster.js'
 import { NO_EPOCH, placeOf, type TopicPartition } from './config.js'
 import { TopicMissingError, TopicReplacedError } from './errors.js'
-import { Code, check } from './protocol/codes.js'
+import { check, ErrorCode } from './protocol/codes.js'
 import type { TopicMetadata } from './protocol/metadata.js'
 import { Retry, unlessAborted } from './retry.js'
 
@@ -29,8 +29,8 @@ export interface PartitionOf extends TopicPartition {
 
 /** Whether the topic exists. Throws for any other failure. */
 export function exists({ code, name }: TopicMetadata): boolean {
-  if (code === Code.unknownTopicOrPartition) return false
-  if (code === Code.invalidTopic) {
+  if (code === ErrorCode.unknownTopicOrPartition) return false
+  if (code === ErrorCode.invalidTopic) {
     throw new TidemarkError(`"${name}" cannot be a topic's name. Use up to 249 letters, digits, ".", "_" and "-".`)
   }
   check(code, { action: `describe topic "${name}"`, operation: 'Describe', topic: name })

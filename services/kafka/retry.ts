@@ -51,10 +51,10 @@ export function unlessAborted<T>(work: Promise<T>, signals: Signals): Promise<T>
 }
 
 /** Something to wait for, again and again. A ring that nobody waits for is not remembered. */
-export class Bell {
+export class Notifier {
   private readonly waiting = new Set<() => void>()
 
-  ring(): void {
+  notify(): void {
     for (const wake of this.waiting) wake()
   }
 
@@ -76,5 +76,5 @@ export class Bell {
 }
 
 export function sleep(ms: number, signals: Signals): Promise<void> {
-  return new Bell().wait(ms, signals)
+  return new Notifier().wait(ms, signals)
 }

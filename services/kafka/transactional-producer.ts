@@ -1,10 +1,10 @@
-import { producerErrorOf, Sender, type Written } from './batch-sender.js'
-import type { Channel } from './broker-connections.js'
+import { BatchSender, producerErrorOf, type Written } from './batch-sender.js'
+import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { placeOf } from './config.js'
 import { Coordinator } from './coordinator.js'
 import { OutcomeUnknownError } from './errors.js'
-import { Code, type Purpose } from './protocol/codes.js'
+import { ErrorCode, type Purpose } from './protocol/codes.js'
 import { kafkajsCall } from './protocol/kafkajs.js'
 import { initProducerCall, NO_PRODUCER, type ProducerIdentity } from './protocol/produce.js'
 import { byTopic } from './protocol/wire.js'
@@ -29,7 +29,7 @@ interface Added {
 }
 
 interface Ready {
-  readonly sender: Sender
+  readonly sender: BatchSender
   readonly needsNewEpoch: boolean
   /** The partitions of the open transaction. */
   readonly added: Set<string>
@@ -37,9 +37,9 @@ interface Ready {
 
 /** Commits outboxes, each whole or not at all, on connections of its own. One call at a time. */
 export class TransactionalProducer {
-  private readonly channel: Channel
+  private readonly channel: BrokerConnections
   /** Apart from the one for records, which a quota may bar for longer than a transaction may stay open. */
-  private readonly coordinatorChannel: Channel
+  private readonly coordinatorChannel: BrokerConnections
   private readonly coordinator: Coordinator
   /** Present only between a call that succeeded and the next call, so any failure bars further commits. */
   private ready?: Ready
@@ -125,12 +125,12 @@ export class TransactionalProducer {
     this.coordinatorChannel.close()
   }
 
-  private newEpoch(current: ProducerIdentity, signal?: AbortSignal): Promise<Sender> {
+  private newEpoch(current: ProducerIdentity, signal?: AbortSignal): Promise<BatchSender> {
     const { transactionalId, transactionTimeoutMs = TRANSACTION_TIMEOUT_MS } = this.options
     return this.coordinator.retry(async (send) => {
       const { code, ...identity } = await send(initProducerCall(transactionalId, transactionTimeoutMs, current))
-      if (code !== Code.none) throw producerErrorOf(code, this.purpose('start'))
-      return new Sender(this.cluster, this.channel, identity, transactionalId)
+      if (code !== ErrorCode.none) throw producerErrorOf(code, this.purpose('start'))
+      return new BatchSender(this.cluster, this.channel, identity, transactionalId)
     }, signal)
   }
 
@@ -147,8 +147,8 @@ export class TransactionalProducer {
       for (const { topic, partitionErrors } of (await send(call)).errors) {
         for (const { partition, errorCode } of partitionErrors) {
           // "Not attempted" means that another partition in the answer holds the cause.
-          if (errorCode === Code.none || errorCode === Code.operationNotAttempted) continue
-          if (errorCode === Code.unknownTopicOrPartition) {
+          if (errorCode === ErrorCode.none || errorCode === ErrorCode.operationNotAttempted) continue
+          if (errorCode === ErrorCode.unknownTopicOrPartition) {
             // This throws once the topic is surely gone.
             this.cluster.leaders.forget(topic)
             await this.cluster.leaders.of({ topic, partition }, signal)
@@ -172,7 +172,7 @@ export class TransactionalProducer {
         unanswered ||= error instanceof ConnectionFailure
         throw error
       })
-      if (errorCode !== Code.none) throw producerErrorOf(errorCode, this.purpose('commit for'))
+      if (errorCode !== ErrorCode.none) throw producerErrorOf(errorCode, this.purpose('commit for'))
     }, signal)
     return unanswered
   }

@@ -13,7 +13,7 @@ import { Admin } from '../kafka/index.js'
 import { wholeFrom } from '../snapshot/retention.js'
 import type { SavedSource } from '../snapshot/snapshot.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
-import type { Inputs } from '../verify/inputs.js'
+import type { AuditedInputs } from '../verify/inputs.js'
 import type { Maintained } from './job.js'
 
 const iso = (time: number): string => new Date(time).toISOString()
@@ -22,7 +22,7 @@ export interface Past {
   readonly saved: SavedSource
   readonly positions: readonly SourcePosition[]
   readonly files: SourcePort | undefined
-  readonly inputs: Inputs
+  readonly inputs: AuditedInputs
   readonly keepsRejects: boolean
   /** What is left of its topic does not tell the times of what is gone, so the files must have all that the job has read. */
   readonly isDisordered: boolean

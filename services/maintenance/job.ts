@@ -11,11 +11,11 @@ import { defaultMemory, LEAST_MEMORY } from '../store/memory.js'
 import { deployedJob } from '../stream/job/deployed-job.js'
 import { checkAppId } from '../stream/job/internal-topics.js'
 import { JOB_FORMAT } from '../stream/job/job-record.js'
-import type { Deployed } from '../stream/side-outputs/dead-letters.js'
-import { onWorkbench, StateMeter, type Workbench } from '../stream/snapshots/progress.js'
+import type { DeployedJob } from '../stream/side-outputs/dead-letters.js'
+import { inWorkspace, StateMeter, type StateWorkspace } from '../stream/snapshots/progress.js'
 import type { MaintenanceOptions } from './options.js'
 
-export interface Maintained extends Deployed {
+export interface Maintained extends DeployedJob {
   readonly program: Program
   readonly plan: Plan
   readonly messages: MessageSettings
@@ -24,7 +24,7 @@ export interface Maintained extends Deployed {
 export async function maintaining<T>(
   topology: string | Topology,
   options: MaintenanceOptions,
-  work: (job: Maintained, bench: Workbench) => Promise<T>,
+  work: (job: Maintained, workspace: StateWorkspace) => Promise<T>,
 ): Promise<T> {
   const { kafka, registry, memory = defaultMemory(), log = silentLog, signal = new AbortController().signal } = options
   if (memory < LEAST_MEMORY) throw new UsageError(`--memory must be at least ${LEAST_MEMORY / 2 ** 20}m.`)
@@ -40,7 +40,7 @@ export async function maintaining<T>(
       throw new TidemarkError(`Job "${appId}" is of an earlier release. Run it with this one first.`)
     checkPlan(plan, 'live')
     const job = { cluster, appId, record, signal, program, plan, messages: { registry } }
-    return await onWorkbench(memory, meter, (bench) => work(job, bench))
+    return await inWorkspace(memory, meter, (workspace) => work(job, workspace))
   } finally {
     cluster.close()
   }

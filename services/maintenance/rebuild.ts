@@ -5,17 +5,23 @@ import { ownerOf } from '../engine/plan/steps.js'
 import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import { Admin } from '../kafka/index.js'
 import { keptState } from '../snapshot/compatibility.js'
-import { type Description, finite, type SavedPartition, type SavedSource, united } from '../snapshot/snapshot.js'
+import {
+  finite,
+  type SavedPartition,
+  type SavedSource,
+  type SnapshotDescription,
+  united,
+} from '../snapshot/snapshot.js'
 import { checkUpgrade, settingsOfJob } from '../stream/job/deployed-job.js'
 import { mapValues } from '../stream/job/desired-job.js'
 import { isReset, type JobRecord } from '../stream/job/job-record.js'
 import { refuseRunning } from '../stream/job/reset.js'
-import { placesOf } from '../stream/job/source-partitions.js'
+import { numberedPartitionsOf } from '../stream/job/source-partitions.js'
 import type { LiveOptions } from '../stream/options.js'
-import type { Deployed } from '../stream/side-outputs/dead-letters.js'
+import type { DeployedJob } from '../stream/side-outputs/dead-letters.js'
 import { type Captured, capture } from '../stream/snapshots/capture.js'
 import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/move-state.js'
-import type { Workbench } from '../stream/snapshots/progress.js'
+import type { StateWorkspace } from '../stream/snapshots/progress.js'
 import { NOTHING_READ, type SourcePosition } from '../stream/task/checkpoint-record.js'
 import type { StateChange } from '../upgrade/compare.js'
 import { named } from '../upgrade/stored-parts.js'
@@ -55,7 +61,7 @@ export interface RebuildReport {
 }
 
 export function rebuild(topology: string | Topology, options: RebuildOptions): Promise<RebuildReport> {
-  return maintaining(topology, options, async (job, bench) => {
+  return maintaining(topology, options, async (job, workspace) => {
     const { appId, plan } = job
     if (isReset(job.record)) throw new TidemarkError(`Job "${appId}" has no state yet.`)
     const unknown = options.steps?.find((name) => !plan.stages.some(({ id }) => ownerOf(id) === name))
@@ -65,8 +71,8 @@ export function rebuild(topology: string | Topology, options: RebuildOptions): P
     const rebuilt = new Set(changes.flatMap(({ id, fate }) => (fate === 'rebuilt' ? id : [])))
     // The same command may have been killed just after its move.
     if (rebuilt.size === 0) await deleteOtherTopics(job)
-    else await rebuildSteps(job, record, rebuilt, options, bench)
-    return { appId, changes, seconds: bench.meter.seconds }
+    else await rebuildSteps(job, record, rebuilt, options, workspace)
+    return { appId, changes, seconds: workspace.meter.seconds }
   })
 }
 
@@ -109,25 +115,25 @@ async function rebuildSteps(
   planned: JobRecord,
   rebuilt: ReadonlySet<string>,
   options: RebuildOptions,
-  bench: Workbench,
+  workspace: StateWorkspace,
 ): Promise<void> {
   const record = oneLater(planned, rebuilt)
   const files = await bindHistory({ ...job, record }, rebuilt, options)
-  await holdingStill(job, (held) => moveRebuilt(job, held, record, rebuilt, files, bench))
+  await holdingStill(job, (held) => moveRebuilt(job, held, record, rebuilt, files, workspace))
 }
 
 async function moveRebuilt(
   job: Maintained,
-  held: Deployed,
+  held: DeployedJob,
   record: JobRecord,
   rebuilt: ReadonlySet<string>,
   files: HistoryFiles,
-  bench: Workbench,
+  workspace: StateWorkspace,
 ): Promise<void> {
   const { plan } = job
   // The checkpoints lose what begins anew, as at an upgrade, and the rest is brought to rest.
   const kept = without(plan, ({ id }) => rebuilt.has(id))
-  const captured = await capture(held, kept, bench, record)
+  const captured = await capture(held, kept, workspace, record)
   refuseUnfinished(job, rebuilt, captured)
   const { checkpoints } = captured
   const tables = await newTables({ ...job, record }, withAncestors(plan, rebuilt))
@@ -135,7 +141,7 @@ async function moveRebuilt(
     ...captured.positions,
     ...tables.flatMap(({ name, partitions }) => partitions.map((each) => positionOf(name, each))),
   ]
-  const withTables = (greatestOf: (name: string) => number | undefined): Description['sources'] => ({
+  const withTables = (greatestOf: (name: string) => number | undefined): SnapshotDescription['sources'] => ({
     ...captured.description.sources,
     ...Object.fromEntries(
       tables.map(({ name, partitions }): [string, SavedSource] => {
@@ -153,7 +159,7 @@ async function moveRebuilt(
   const { state, stale, greatest } = await recompute(
     { job: past, rebuilt, description: atRest, checkpoints, positions },
     files,
-    bench,
+    workspace,
   )
 
   const missed = [...rebuilt].flatMap((id) => (record.from === undefined ? [] : [[id, record.from - 1]]))
@@ -180,7 +186,7 @@ async function moveRebuilt(
         for (const keys of stale) await keys.delete(producer, Math.max(0, ...reached.values()))
       },
     },
-    bench,
+    workspace,
   )
 }
 
@@ -228,7 +234,7 @@ async function newTables(
         `Table "${source.name}" is new, and only a worker runs its query. Deploy it without the steps that use it first.`,
       )
     const stored = record.sources[source.name]
-    const places = placesOf(stored, stored.loaded?.length)
+    const places = numberedPartitionsOf(stored, stored.loaded?.length)
     const ends = await admin.listOffsets(places, 'lastStable', signal)
     tables.push({
       name: source.name,

@@ -7,18 +7,18 @@ import { Control } from '../batch/threads/control.js'
 import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { taskOfKey } from '../engine/keys/keys.js'
 import { type Plan, without } from '../engine/plan/plan.js'
-import { feedersOf } from '../engine/plan/sink-inputs.js'
+import { inputsOfSink } from '../engine/plan/sink-inputs.js'
 import { isKeyed, ownerOf, type SinkStep } from '../engine/plan/steps.js'
 import type { Stamp } from '../engine/records/order.js'
 import type { Origin } from '../engine/task/ports.js'
 import { blankDescription } from '../snapshot/compatibility.js'
-import { OwedResults } from '../snapshot/settle.js'
-import { type Description, type SavedState, united } from '../snapshot/snapshot.js'
+import { UnpublishedResults } from '../snapshot/settle.js'
+import { type SavedState, type SnapshotDescription, united } from '../snapshot/snapshot.js'
 import type { Spill } from '../store/spill.js'
 import type { Checkpoints } from '../stream/job/read-checkpoints.js'
-import type { Workbench } from '../stream/snapshots/progress.js'
+import type { StateWorkspace } from '../stream/snapshots/progress.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
-import { Inputs } from '../verify/inputs.js'
+import { AuditedInputs } from '../verify/inputs.js'
 import { DisorderedError, pastOf } from './history.js'
 import type { Maintained } from './job.js'
 import type { History } from './options.js'
@@ -30,7 +30,7 @@ export interface Recomputing {
   /** By id. */
   readonly rebuilt: ReadonlySet<string>
   /** Of the job at rest. */
-  readonly description: Description
+  readonly description: SnapshotDescription
   readonly checkpoints: Checkpoints
   readonly positions: readonly SourcePosition[]
 }
@@ -89,10 +89,14 @@ export async function bindHistory(
   }
 }
 
-export async function recompute(recomputing: Recomputing, files: HistoryFiles, bench: Workbench): Promise<Recomputed> {
+export async function recompute(
+  recomputing: Recomputing,
+  files: HistoryFiles,
+  workspace: StateWorkspace,
+): Promise<Recomputed> {
   for (const disordered = new Set<string>(); ; ) {
     try {
-      return await replayPast(recomputing, files, disordered, bench)
+      return await replayPast(recomputing, files, disordered, workspace)
     } catch (error) {
       if (!(error instanceof DisorderedError)) throw error
       disordered.add(error.source)
@@ -104,16 +108,16 @@ async function replayPast(
   recomputing: Recomputing,
   files: HistoryFiles,
   disordered: ReadonlySet<string>,
-  bench: Workbench,
+  workspace: StateWorkspace,
 ): Promise<Recomputed> {
   const { rebuilt, description, checkpoints, positions } = recomputing
-  const { spill, memory, meter } = bench
+  const { spill, memory, meter } = workspace
   const needed = withAncestors(recomputing.job.plan, rebuilt)
   const plan = without(recomputing.job.plan, (step) => step.kind === 'call' || (isKeyed(step) && !needed.has(step.id)))
   const job = { ...recomputing.job, plan }
   const { record, signal } = job
   const positionsOf = (name: string): SourcePosition[] => positions.filter(({ source }) => source === name)
-  const inputs = await Inputs.of(
+  const inputs = await AuditedInputs.of(
     { ...job, isStrict: true },
     { positionsOf, before: checkpoints, last: checkpoints },
     spill,
@@ -135,7 +139,7 @@ async function replayPast(
     const care = { keepsRejects: files.rejects !== undefined, isDisordered: disordered.has(name) }
     sources.push(needed.has(id) ? await pastOf(job, source, { ...past, ...care }) : UNREAD)
   }
-  const owed = new OwedResults(spill)
+  const owed = new UnpublishedResults(spill)
   const stale: StaleKeys[] = []
   const sinks = plan.sinks.map((sink): SinkPort => {
     const keys = isRebuiltWhole(recomputing, sink) ? new StaleKeys(job, sink, spill) : undefined
@@ -200,7 +204,7 @@ async function replayPast(
 const UNREAD: SourcePort = { driver: { async read() {} }, bytes: 0, weight: 0, splits: async () => [] }
 
 /** The steps that are kept have closed what lies before a snapshot's cut, though the job's own time may not have begun to move. */
-function watermarkOf({ sources }: Description, name: string): number {
+function watermarkOf({ sources }: SnapshotDescription, name: string): number {
   const { watermark = -Infinity, cut = -Infinity } = sources[name].live ?? {}
   return Math.max(watermark, cut)
 }
@@ -209,7 +213,7 @@ function watermarkOf({ sources }: Description, name: string): number {
 function isRebuiltWhole({ job: { plan, record }, rebuilt }: Recomputing, sink: SinkStep): boolean {
   const { topic } = record.sinks[sink.name]
   const isAlone = !sink.topicOf && Object.values(record.sinks).filter((each) => each.topic === topic).length === 1
-  return isAlone && feedersOf(plan, sink).every(({ id, isTable }) => isTable && rebuilt.has(id))
+  return isAlone && inputsOfSink(plan, sink).every(({ id, isTable }) => isTable && rebuilt.has(id))
 }
 
 /** A step that the job had under this name has published what its watermark had released, which may differ from task to task. */
@@ -217,15 +221,15 @@ function owing(
   { job, rebuilt, checkpoints }: Recomputing,
   sink: SinkStep,
   origin: Origin,
-  owed: OwedResults,
+  owed: UnpublishedResults,
 ): EncodeRow {
-  const feeder = feedersOf(job.plan, sink).find(({ id }) => id === origin.id)
+  const sinkInput = inputsOfSink(job.plan, sink).find(({ id }) => id === origin.id)
   const marks = checkpoints.map((checkpoint) =>
     Math.min(...(checkpoint?.snapshot.stages.get(origin.id)?.received.flat() ?? [])),
   )
-  if (!rebuilt.has(origin.id) || !feeder?.stage?.timeDependent || feeder.isTable) return () => {}
+  if (!rebuilt.has(origin.id) || !sinkInput?.stage?.timeDependent || sinkInput.isTable) return () => {}
   const { push } = owed.writer.terminal(sink, origin)
-  const cut = Math.min(...feeder.stage.sources.map(({ name }) => job.record.sources[name].cut ?? -Infinity))
+  const cut = Math.min(...sinkInput.stage.sources.map(({ name }) => job.record.sources[name].cut ?? -Infinity))
   const isOwed = ({ dueAt, key = '' }: Stamp): boolean => dueAt >= Math.max(cut, marks[taskOfKey(key, marks.length)])
   return (row, _out, stamp, address) => {
     if (isOwed(stamp)) push(row, stamp, address)

@@ -34,19 +34,19 @@ export async function rescale(topology: string | Topology, options: RescaleOptio
   const { tasks } = options
   if (!(Number.isInteger(tasks) && tasks >= 1 && tasks <= MOST_TASKS))
     throw new UsageError(`A job has from 1 to ${MOST_TASKS} tasks, not ${tasks}.`)
-  return maintaining(topology, options, async (job, bench) => {
+  return maintaining(topology, options, async (job, workspace) => {
     const { appId, plan, messages, record } = job
     await refuseOtherPlan(job, plan, messages)
     // The same command may have been killed just after its move.
     if (tasks === record.taskCount) await deleteOtherTopics(job)
     else {
       await holdingStill(job, async (held) => {
-        const { description, ...captured } = await capture(held, plan, bench)
+        const { description, ...captured } = await capture(held, plan, workspace)
         const generation = held.record.generation + 1
         const move = { ...captured, plan, description: { ...description, generation }, isListed: () => false }
-        await moveState(held, { ...move, record: { ...held.record, generation, taskCount: tasks } }, bench)
+        await moveState(held, { ...move, record: { ...held.record, generation, taskCount: tasks } }, workspace)
       })
     }
-    return { appId, tasksBefore: record.taskCount, tasks, seconds: bench.meter.seconds }
+    return { appId, tasksBefore: record.taskCount, tasks, seconds: workspace.meter.seconds }
   })
 }

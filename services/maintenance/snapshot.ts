@@ -4,7 +4,7 @@ import { bytesOf, type SavedPartition, type SavedSource } from '../snapshot/snap
 import { SnapshotFolder } from '../snapshot/snapshot-files.js'
 import { refuseOtherPlan } from '../stream/job/deployed-job.js'
 import { mapValues } from '../stream/job/desired-job.js'
-import type { Deployed } from '../stream/side-outputs/dead-letters.js'
+import type { DeployedJob } from '../stream/side-outputs/dead-letters.js'
 import { bookmarkAt } from '../stream/snapshots/bookmarks.js'
 import { capture } from '../stream/snapshots/capture.js'
 import { maintaining } from './job.js'
@@ -35,7 +35,7 @@ export interface SnapshotReport {
 }
 
 export function snapshot(topology: string | Topology, options: SnapshotOptions): Promise<SnapshotReport> {
-  return maintaining(topology, options, async (job, bench) => {
+  return maintaining(topology, options, async (job, workspace) => {
     const { appId, plan, messages } = job
     const folder = await SnapshotFolder.at(options.out)
     const earlier = await folder.checkWritable(plan.name)
@@ -44,20 +44,20 @@ export function snapshot(topology: string | Topology, options: SnapshotOptions):
         `${options.out} holds a snapshot that is no backup of job "${appId}". Give this one another folder.`,
       )
     await refuseOtherPlan(job, plan, messages)
-    const { description, state } = await capture(job, plan, bench)
+    const { description, state } = await capture(job, plan, workspace)
     const sources = await mapValues(description.sources, (source) => withBookmarks(job, source))
     const bytes = bytesOf(state.values())
     const prepared = await folder.prepare(
       { description: { ...description, sources }, state },
-      bench.spill,
-      bench.meter.begin('saving', bytes),
+      workspace.spill,
+      workspace.meter.begin('saving', bytes),
     )
     await prepared.commit()
-    return { appId, id: prepared.manifest.id, bytes, seconds: bench.meter.seconds }
+    return { appId, id: prepared.manifest.id, bytes, seconds: workspace.meter.seconds }
   })
 }
 
-async function withBookmarks({ cluster, signal }: Deployed, source: SavedSource): Promise<SavedSource> {
+async function withBookmarks({ cluster, signal }: DeployedJob, source: SavedSource): Promise<SavedSource> {
   const partitions: SavedPartition[] = []
   for (const saved of source.live?.partitions ?? []) {
     const { topic, topicId, partition, offset } = saved

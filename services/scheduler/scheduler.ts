@@ -2,25 +2,25 @@
 import { messageOf } from '../engine/diagnostics/errors.js'
 import type { Log } from '../engine/diagnostics/log.js'
 import type { SchedulerHealth } from '../engine/reports/workflows.js'
-import { type Channel, sendAlerts } from './alerts/alerts.js'
+import { type AlertChannel, sendAlerts } from './alerts/alerts.js'
 import type { Catalogue } from './catalogue/catalogue.js'
 import { Dispatcher, type Launcher } from './dispatch/dispatcher.js'
-import type { History } from './history/database.js'
+import type { RunHistory } from './history/database.js'
 import { prune } from './history/prune.js'
 import { type Clock, later, onAbort } from './time/clock.js'
-import { Arrivals } from './triggers/file-arrivals.js'
+import { FileArrivals } from './triggers/file-arrivals.js'
 
 /** How long one module that is slow to load may hold up the others. */
 const LOAD_PATIENCE = 3000
 
 export interface SchedulerOptions {
   readonly catalogue: Catalogue
-  readonly history: History
+  readonly history: RunHistory
   readonly launch: Launcher
   readonly clock: Clock
   readonly log: Log
   /** Where alerts go. */
-  readonly channels: readonly Channel[]
+  readonly channels: readonly AlertChannel[]
   /** How long an ended run stays in the history. */
   readonly keep: number
   /** How long the steps under way get to finish when it is asked to stop. */
@@ -29,12 +29,12 @@ export interface SchedulerOptions {
 
 export class Scheduler {
   readonly #dispatcher: Dispatcher
-  readonly #arrivals: Arrivals
+  readonly #arrivals: FileArrivals
   #reported: readonly string[] = []
 
   constructor(readonly options: SchedulerOptions) {
     this.#dispatcher = new Dispatcher({ ...options, role: 'scheduler', served: options.catalogue })
-    this.#arrivals = new Arrivals(options.history, options.clock)
+    this.#arrivals = new FileArrivals(options.history, options.clock)
   }
 
   /** Works until `stop` is aborted and its runs have been put down. */

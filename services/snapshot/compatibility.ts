@@ -1,12 +1,12 @@
 /** Whether a snapshot can be loaded into a topology, which may have been edited since. The rules are those of an upgrade. */
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { isReference, type Plan } from '../engine/plan/plan.js'
-import { OWED } from '../engine/task/unpublished-rows.js'
-import { type Comparison, compareParts, lostState } from '../upgrade/compare.js'
+import { UNPUBLISHED } from '../engine/task/unpublished-rows.js'
+import { compareParts, lostState, type PlanComparison } from '../upgrade/compare.js'
 import { knownSource, named, storedStages } from '../upgrade/stored-parts.js'
-import type { Description, SavedSource, SavedState } from './snapshot.js'
+import type { SavedSource, SavedState, SnapshotDescription } from './snapshot.js'
 
-export interface Permitted {
+export interface ApprovedChanges {
   /** The steps, and sources as `source:NAME`, whose state is left behind if it cannot be kept. */
   readonly dropState?: readonly string[]
   /** The table steps whose functions have been edited, and give the rows that they gave. */
@@ -14,13 +14,18 @@ export interface Permitted {
 }
 
 /** What a topology is before it has read anything. */
-export function blankDescription(plan: Plan, generation = 1): Description {
+export function blankDescription(plan: Plan, generation = 1): SnapshotDescription {
   const sources = Object.fromEntries(plan.sources.map((step) => [step.name, knownSource(step, generation)]))
   return { topology: plan.name, generation, sources, stages: storedStages(plan, generation), round: 0, missed: {} }
 }
 
 /** Describes the snapshot as the plan takes it over. What begins anew has the new description's generation as its `since`. */
-export function fitted(plan: Plan, saved: Description, location: string, permitted: Permitted): Description {
+export function fitted(
+  plan: Plan,
+  saved: SnapshotDescription,
+  location: string,
+  permitted: ApprovedChanges,
+): SnapshotDescription {
   if (saved.topology !== plan.name)
     throw new TidemarkError(
       `The snapshot in ${location} is of topology "${saved.topology}", and this is "${plan.name}".`,
@@ -37,15 +42,15 @@ export function fitted(plan: Plan, saved: Description, location: string, permitt
 }
 
 /** The same for an audit, whose job has been through the upgrades already. */
-export function takenOver(plan: Plan, saved: Description): Description {
+export function takenOver(plan: Plan, saved: SnapshotDescription): SnapshotDescription {
   return compared(plan, saved, { keepState: Object.values(saved.stages).map(({ step }) => step) }).description
 }
 
 function compared(
   plan: Plan,
-  saved: Description,
-  { dropState = [], keepState = [] }: Permitted,
-): Omit<Comparison<SavedSource>, 'merged'> & { readonly description: Description } {
+  saved: SnapshotDescription,
+  { dropState = [], keepState = [] }: ApprovedChanges,
+): Omit<PlanComparison<SavedSource>, 'merged'> & { readonly description: SnapshotDescription } {
   const { merged, ...found } = compareParts<SavedSource>(plan, saved, blankDescription(plan, saved.generation + 1), {
     ...{ dropState, keepState, remedy: 'Replay the history into a new snapshot.' },
     // Its cut, and its records' order, went by the earlier time.
@@ -67,8 +72,8 @@ function compared(
 }
 
 /** Leaves out the state of what has begun anew, or is gone. */
-export function keptState(state: SavedState, { generation, sources, stages }: Description): SavedState {
+export function keptState(state: SavedState, { generation, sources, stages }: SnapshotDescription): SavedState {
   const sinceOf = (id: string): number | undefined =>
     (named(stages, id) ?? named(sources, id.replace(/^source:/, '')))?.since
-  return new Map([...state].filter(([id]) => id === OWED.id || (sinceOf(id) ?? generation) < generation))
+  return new Map([...state].filter(([id]) => id === UNPUBLISHED.id || (sinceOf(id) ?? generation) < generation))
 }

@@ -14,7 +14,7 @@ export interface TreeStore extends StateStore {
 }
 
 /** Awaited after every few hundred kilobytes, with how many they were. */
-export type Rest = (bytes: number) => Promise<void>
+export type YieldPoint = (bytes: number) => Promise<void>
 
 const ENTRIES_BETWEEN_RESTS = 16_384
 
@@ -24,7 +24,7 @@ export async function exportStep(
   declared: StageState,
   store: TreeStore,
   spill: Spill,
-  rest: Rest,
+  rest: YieldPoint,
 ): Promise<SavedStep> {
   const notes = new Map<string, Uint8Array>()
   for (const { name, portable } of declared.notes) if (portable() != null) notes.set(name, encodeValue(portable()))
@@ -38,7 +38,7 @@ export async function exportStep(
   return { collections, notes }
 }
 
-async function exportRuns(blocks: Iterable<Buffer>, spill: Spill, rest: Rest): Promise<SavedCollection> {
+async function exportRuns(blocks: Iterable<Buffer>, spill: Spill, rest: YieldPoint): Promise<SavedCollection> {
   const part = []
   let entries = 0
   for (const block of blocks) {
@@ -53,7 +53,7 @@ async function exportTree(
   { kind, portable }: Collection,
   tree: Tree,
   spill: Spill,
-  rest: Rest,
+  rest: YieldPoint,
 ): Promise<SavedCollection> {
   const writer = new PartWriter(spill)
   let bytes = 0
@@ -69,7 +69,7 @@ async function exportTree(
 }
 
 /** `share` is one task's, as `divide` gives it. The store must have nothing of these steps yet, and `rest` may flush it. */
-export async function importShare(share: SavedState, store: TreeStore, spill: Spill, rest: Rest): Promise<void> {
+export async function importShare(share: SavedState, store: TreeStore, spill: Spill, rest: YieldPoint): Promise<void> {
   for (const [id, { collections, notes }] of share) {
     for (const [name, note] of notes) store.note(id, name).set(decodeValue(Buffer.from(note)))
     for (const [name, { kind, parts }] of collections) {

@@ -9,7 +9,7 @@ import { decodeValue } from '../engine/values/codec.js'
 import { outranksOtherTasks } from '../formats/messages/table-keys.js'
 import type { Extent, Spill } from '../store/spill.js'
 import { textOf } from '../store/tree/binary.js'
-import type { Rest } from './export-import.js'
+import type { YieldPoint } from './export-import.js'
 import { CHUNK_BYTES, PartCursor, PartWriter } from './pages.js'
 import type { SavedCollection, SavedState, SavedStep } from './snapshot.js'
 
@@ -30,12 +30,12 @@ export function routerOf(plan: Plan, id: string, count: number, meetingKey?: (ke
 }
 
 /** Each share has all the notes, and one part of each collection by key. */
-export async function divide(
+export async function repartition(
   state: SavedState,
   count: number,
   routerFor: (id: string) => Router,
   spill: Spill,
-  rest: Rest,
+  rest: YieldPoint,
 ): Promise<SavedState[]> {
   const shares = Array.from({ length: count }, () => new Map<string, SavedStep>())
   const chunkBytes = Math.min(CHUNK_BYTES, BUFFER_BYTES / count)
@@ -57,7 +57,7 @@ interface Dividing extends SavedCollection {
   readonly count: number
   readonly chunkBytes: number
   readonly spill: Spill
-  readonly rest: Rest
+  readonly rest: YieldPoint
   taskOf(key: Key): number
 }
 

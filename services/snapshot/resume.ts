@@ -5,7 +5,7 @@ import { SOURCES } from '../engine/task/rounds.js'
 import { NO_PARTITION, type SourceSnapshot } from '../engine/task/source-input.js'
 import type { TaskSnapshot } from '../engine/task/task.js'
 import { named } from '../upgrade/stored-parts.js'
-import type { Description, SavedSource } from './snapshot.js'
+import type { SavedSource, SnapshotDescription } from './snapshot.js'
 
 /**
  * No stage has heard a watermark. The sources' are kept, so they are sent anew and release nothing twice. `isListed` says which
@@ -13,7 +13,7 @@ import type { Description, SavedSource } from './snapshot.js'
  */
 export function resumedTask(
   plan: Plan,
-  { generation, sources, stages, missed, round }: Description,
+  { generation, sources, stages, missed, round }: SnapshotDescription,
   task: number,
   taskCount: number,
   isListed: (stage: Stage) => boolean,

@@ -6,25 +6,25 @@ import type { Block } from '../engine/runs/block.js'
 import type { ProgressMessage, TaskOptions } from '../engine/task/ports.js'
 import { SOURCES } from '../engine/task/rounds.js'
 import { Task, type TaskSnapshot } from '../engine/task/task.js'
-import { OWED, OwedRowsWriter } from '../engine/task/unpublished-rows.js'
-import { Slice } from '../engine/task/work-slice.js'
+import { UNPUBLISHED, UnpublishedRowsWriter } from '../engine/task/unpublished-rows.js'
+import { WorkSlice } from '../engine/task/work-slice.js'
 import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import { createCache } from '../store/cache.js'
 import { CachedStore } from '../store/cached-store.js'
 import type { Extent, Spill } from '../store/spill.js'
 import type { SpillDisk } from '../store/spill-store.js'
-import { exportStep, type Rest } from './export-import.js'
+import { exportStep, type YieldPoint } from './export-import.js'
 import { type SavedState, type SavedStep, united } from './snapshot.js'
 import { stateOfSource } from './source-state.js'
 
-export type Mail = { readonly stage: string; readonly block: Extent } | ProgressMessage
+export type InFlightMessages = { readonly stage: string; readonly block: Extent } | ProgressMessage
 
 /** A task as of a checkpoint. All of them together must be a state that the job could have been in. */
 export interface StoppedTask {
   readonly disk: SpillDisk
   readonly snapshot: TaskSnapshot | undefined
   /** What had been sent to it, and it had not read. */
-  readonly mail: Mail[]
+  readonly mail: InFlightMessages[]
   readonly missedBy: TaskOptions['missedBy']
 }
 
@@ -33,7 +33,7 @@ export interface Settling {
   readonly spill: Spill
   /** In bytes. */
   readonly memory: number
-  readonly rest: Rest
+  readonly rest: YieldPoint
 }
 
 export interface Settled {
@@ -46,18 +46,18 @@ export interface Settled {
 const MOST_OPEN_CALLS = 1024
 
 /** Collects results as state. */
-export class OwedResults {
-  readonly writer: OwedRowsWriter
+export class UnpublishedResults {
+  readonly writer: UnpublishedRowsWriter
   private readonly blocks: Extent[] = []
 
   constructor(spill: Spill) {
-    this.writer = new OwedRowsWriter((block) => this.blocks.push(spill.put(block)))
+    this.writer = new UnpublishedRowsWriter((block) => this.blocks.push(spill.put(block)))
   }
 
   seal(): SavedState {
     const entries = this.writer.seal()
-    const collections = new Map([[OWED.collection, { kind: 'runs' as const, parts: [this.blocks], entries }]])
-    return new Map(entries === 0 ? [] : [[OWED.id, { collections, notes: new Map() }]])
+    const collections = new Map([[UNPUBLISHED.collection, { kind: 'runs' as const, parts: [this.blocks], entries }]])
+    return new Map(entries === 0 ? [] : [[UNPUBLISHED.id, { collections, notes: new Map() }]])
   }
 }
 
@@ -66,7 +66,7 @@ export async function settle(
   { options, spill, memory, rest }: Settling,
 ): Promise<Settled> {
   const { plan } = options
-  const owed = new OwedResults(spill)
+  const owed = new UnpublishedResults(spill)
   const cache = createCache(memory / 8)
   const members = stopped.map(({ disk, snapshot, mail, missedBy }, index) => {
     const store = new CachedStore(cache, disk)
@@ -98,7 +98,8 @@ export async function settle(
 
   try {
     // The rows that were owed before come first.
-    for (const { task, isFull, checkpoint } of members) while (!task.publishOwed(new Slice(isFull))) await checkpoint()
+    for (const { task, isFull, checkpoint } of members)
+      while (!task.publishOwed(new WorkSlice(isFull))) await checkpoint()
     for (let due = members; due.length > 0; due = members.filter(({ mail }) => mail.length > 0)) {
       for (const { task, mail, isFull, checkpoint } of due) {
         for (const message of mail.splice(0)) {
@@ -106,7 +107,7 @@ export async function settle(
           else task.hear(message)
           if (isFull()) await checkpoint()
         }
-        while (!task.advance(new Slice(isFull))) await checkpoint()
+        while (!task.advance(new WorkSlice(isFull))) await checkpoint()
         await checkpoint()
       }
     }

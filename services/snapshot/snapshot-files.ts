@@ -8,8 +8,8 @@ import type { CollectionKind } from '../engine/state/stage-state.js'
 import { openStorage, type Storage } from '../formats/files/storage.js'
 import type { Extent, Spill } from '../store/spill.js'
 import { refuseNewerFormat } from '../upgrade/stored-parts.js'
-import type { Rest } from './export-import.js'
-import type { Description, SavedState, Snapshot } from './snapshot.js'
+import type { YieldPoint } from './export-import.js'
+import type { SavedState, Snapshot, SnapshotDescription } from './snapshot.js'
 
 export const SNAPSHOT_FORMAT = 1
 const KIND = 'tidemark snapshot'
@@ -26,7 +26,7 @@ interface ListedStep {
   readonly notes: Readonly<Record<string, string>>
 }
 
-export interface Manifest extends Description {
+export interface SnapshotManifest extends SnapshotDescription {
   readonly kind: typeof KIND
   readonly format: number
   readonly id: string
@@ -48,16 +48,16 @@ export class SnapshotFolder {
     return new SnapshotFolder(location, await openStorage(location))
   }
 
-  async manifest(): Promise<Manifest> {
+  async manifest(): Promise<SnapshotManifest> {
     const manifest = await this.findManifest()
     if (manifest) return manifest
     throw new TidemarkError(`There is no snapshot in ${this.location}: it has no ${MANIFEST}.`)
   }
 
-  async findManifest(): Promise<Manifest | undefined> {
+  async findManifest(): Promise<SnapshotManifest | undefined> {
     const bytes = await this.storage.read(MANIFEST)
     if (bytes === undefined) return undefined
-    let parsed: Manifest & { readonly sha256: string }
+    let parsed: SnapshotManifest & { readonly sha256: string }
     try {
       parsed = Object(JSON.parse(String(bytes)))
     } catch {
@@ -72,7 +72,7 @@ export class SnapshotFolder {
   }
 
   /** Each file's bytes, once they have matched their checksum. */
-  async *files({ files }: Manifest): AsyncGenerator<Buffer> {
+  async *files({ files }: SnapshotManifest): AsyncGenerator<Buffer> {
     for (const { name, sha256: sum } of files) {
       const bytes = STATE_FILE.test(name) ? await this.storage.read(name) : undefined
       if (bytes === undefined) throw this.damaged(`${name} is missing`)
@@ -81,7 +81,7 @@ export class SnapshotFolder {
     }
   }
 
-  async read(manifest: Manifest, spill: Spill, rest: Rest): Promise<SavedState> {
+  async read(manifest: SnapshotManifest, spill: Spill, rest: YieldPoint): Promise<SavedState> {
     const chunks: Extent[] = []
     for await (const bytes of this.files(manifest)) {
       for (let at = 0; at < bytes.length; at += 4 + bytes.readUInt32LE(at))
@@ -104,7 +104,7 @@ export class SnapshotFolder {
   }
 
   /** Before any work is done: a folder is written only if it is empty, or holds a snapshot of this topology, which it gives. */
-  async checkWritable(topology: string): Promise<Manifest | undefined> {
+  async checkWritable(topology: string): Promise<SnapshotManifest | undefined> {
     const other = (await this.storage.list()).find((name) => name !== MANIFEST && !STATE_FILE.test(name))
     const manifest = await this.findManifest()
     if (manifest === undefined && other !== undefined)
@@ -117,9 +117,9 @@ export class SnapshotFolder {
   }
 
   /** Writes all but the manifest. */
-  async prepare({ description, state }: Snapshot, spill: Spill, rest: Rest): Promise<Prepared> {
+  async prepare({ description, state }: Snapshot, spill: Spill, rest: YieldPoint): Promise<PreparedSnapshot> {
     const id = randomUUID()
-    const files: Manifest['files'][number][] = []
+    const files: SnapshotManifest['files'][number][] = []
     const discard = async (): Promise<void> => {
       for (const { name } of files) await this.storage.remove(name)
     }
@@ -147,7 +147,7 @@ export class SnapshotFolder {
       throw error
     }
     const takenAt = new Date().toISOString()
-    const manifest: Manifest = {
+    const manifest: SnapshotManifest = {
       kind: KIND,
       format: SNAPSHOT_FORMAT,
       id,
@@ -159,7 +159,7 @@ export class SnapshotFolder {
     return { manifest, discard, commit: () => this.commit(manifest) }
   }
 
-  private async commit(manifest: Manifest): Promise<void> {
+  private async commit(manifest: SnapshotManifest): Promise<void> {
     const text = JSON.stringify({ ...manifest, sha256: sha256(JSON.stringify(manifest)) }, null, 2)
     await this.storage.write(MANIFEST, Buffer.from(`${text}\n`))
     for (const name of await this.storage.list())
@@ -171,14 +171,14 @@ export class SnapshotFolder {
   }
 }
 
-export interface Prepared {
-  readonly manifest: Manifest
+export interface PreparedSnapshot {
+  readonly manifest: SnapshotManifest
   /** Makes it the folder's snapshot, and deletes the files of the one before. */
   commit(): Promise<void>
   discard(): Promise<void>
 }
 
-function listed(state: SavedState): Manifest['state'] {
+function listed(state: SavedState): SnapshotManifest['state'] {
   return [...state].map(([id, { collections, notes }]) => ({
     id,
     collections: Object.fromEntries(

@@ -75,7 +75,7 @@ export interface SavedSource extends KnownSource {
   }
 }
 
-export interface Description extends StoredParts<SavedSource> {
+export interface SnapshotDescription extends StoredParts<SavedSource> {
   readonly topology: string
   /** No record of this time or later is in it. Unset if no record with a time has been read. */
   readonly cut?: number
@@ -90,7 +90,7 @@ export interface Description extends StoredParts<SavedSource> {
 }
 
 export interface Snapshot {
-  readonly description: Description
+  readonly description: SnapshotDescription
   readonly state: SavedState
 }
 

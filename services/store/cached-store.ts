@@ -5,8 +5,8 @@
 import type { BlockTable, Note, StateStore, StateTable } from '../engine/state/store.js'
 import type { StateCache, StoreCounts } from './cache.js'
 import type { RunningDigest } from './digest.js'
-import type { Change, Disk } from './disk.js'
-import { Entries } from './entries.js'
+import type { Disk, DiskChange } from './disk.js'
+import { StoreEntries } from './entries.js'
 import { type Manifest, Tree } from './tree/tree.js'
 import { ValueTable } from './value-table.js'
 
@@ -20,7 +20,7 @@ export class CachedStore implements StateStore, StoreCounts {
   pinnedBytes = 0
   hits = 0
   misses = 0
-  readonly entries: Entries
+  readonly entries: StoreEntries
   // Two views of one collection would each hold changes of their own, and one would overwrite the other's.
   private readonly tables = new Map<string, ValueTable<unknown>>()
   private readonly trees = new Map<string, Tree>()
@@ -32,7 +32,7 @@ export class CachedStore implements StateStore, StoreCounts {
     disk: Disk,
     readonly digest?: RunningDigest,
   ) {
-    this.entries = new Entries({ disk, cache, cachePrefix: this.cachePrefix, counts: this, digest })
+    this.entries = new StoreEntries({ disk, cache, cachePrefix: this.cachePrefix, counts: this, digest })
   }
 
   table<T>(stage: string, name: string, revive = (value: T): T => value): StateTable<T> {
@@ -62,7 +62,7 @@ export class CachedStore implements StateStore, StoreCounts {
   }
 
   /** Unpins everything and gives what changed. The changes stay readable until `written` says that the disk has them. */
-  flush(mergeBytes = MERGE_BYTES): Change[] {
+  flush(mergeBytes = MERGE_BYTES): DiskChange[] {
     for (const table of this.tables.values()) table.flush()
     let left = Math.max(LEAST_MERGE_BYTES, Math.min(mergeBytes, MERGE_BYTES))
     // Those that are behind come first, or a busy one could keep them waiting for good.
@@ -77,7 +77,7 @@ export class CachedStore implements StateStore, StoreCounts {
     return [...this.trees.values()].some((tree) => tree.isBehind)
   }
 
-  written(changes: readonly Change[]): void {
+  written(changes: readonly DiskChange[]): void {
     this.entries.written(changes)
   }
 

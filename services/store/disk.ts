@@ -11,7 +11,7 @@ export function taskFolder(workerFolder: string, task: number): string {
 }
 
 /** One changed entry of a task's state. */
-export interface Change {
+export interface DiskChange {
   /** The stage, the part and the entry's own key, with NUL between them. */
   readonly key: string
   /** Null when the entry is deleted. */
@@ -22,7 +22,7 @@ export interface Change {
 const CHANGE_BYTES = 500
 
 /** What a change takes while it waits for the disk. */
-export function memoryOf({ value }: Change): number {
+export function memoryOf({ value }: DiskChange): number {
   return CHANGE_BYTES + (value?.length ?? 0)
 }
 
@@ -39,7 +39,7 @@ export class MemoryDisk implements Disk {
     return this.entries.get(key)
   }
 
-  write(changes: readonly Change[]): void {
+  write(changes: readonly DiskChange[]): void {
     for (const { key, value } of changes) {
       if (value === null) this.entries.delete(key)
       else this.entries.set(key, value)

@@ -7,7 +7,7 @@ import type { BlockTable, Note } from '../engine/state/store.js'
 import { decodeValue, encodeValue } from '../engine/values/codec.js'
 import { ENTRY_OVERHEAD, type StateCache, type StoreCounts } from './cache.js'
 import { checksumOf, type RunningDigest } from './digest.js'
-import { type Change, DamagedDiskError, type Disk } from './disk.js'
+import { DamagedDiskError, type Disk, type DiskChange } from './disk.js'
 
 /** A larger block is cut, so that it fits any topic's messages. A piece of just this size may have another after it. */
 const PIECE_BYTES = 96_000
@@ -28,9 +28,9 @@ export interface EntriesParts {
   readonly digest: RunningDigest | undefined
 }
 
-export class Entries {
+export class StoreEntries {
   private readonly pending = new Map<string, Pending>()
-  private readonly unwritten = new Map<string, Change>()
+  private readonly unwritten = new Map<string, DiskChange>()
   /** Of the blocks that have been read and are about to be deleted, so that deleting one need not read it again. */
   private readonly checksums = new Map<string, number>()
 
@@ -105,9 +105,9 @@ export class Entries {
   }
 
   /** Gives what has changed. It stays readable until `written`. */
-  flush(): Change[] {
+  flush(): DiskChange[] {
     const { digest, cache, cachePrefix } = this.parts
-    const changes: Change[] = []
+    const changes: DiskChange[] = []
     for (const [key, { value, before }] of this.pending) {
       if (value === null) cache.delete(cachePrefix + key)
       else cache.set(cachePrefix + key, { value, size: value.length + ENTRY_OVERHEAD })
@@ -121,7 +121,7 @@ export class Entries {
     return changes
   }
 
-  written(changes: readonly Change[]): void {
+  written(changes: readonly DiskChange[]): void {
     for (const change of changes) if (this.unwritten.get(change.key) === change) this.unwritten.delete(change.key)
   }
 

@@ -15,7 +15,7 @@ import { open, type RootDatabase } from 'lmdb'
 import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
 import { type Digest, mixedChecksum, RunningDigest } from './digest.js'
-import { type Change, DamagedDiskError, type Disk } from './disk.js'
+import { DamagedDiskError, type Disk, type DiskChange } from './disk.js'
 import { checkedValue, DISK_FORMAT, diskKey, diskValue, hashOf, isSoundKey } from './disk-format.js'
 
 /** How far the disk has come in which changelog. It is written after the entries that it covers. */
@@ -126,7 +126,7 @@ export class LmdbDisk implements Disk {
   }
 
   /** Writes on lmdb's own thread. */
-  async write(changes: readonly Change[], mark: DiskMark): Promise<void> {
+  async write(changes: readonly DiskChange[], mark: DiskMark): Promise<void> {
     const { db } = this
     this.isEmpty = false
     try {
@@ -236,7 +236,7 @@ export class LmdbDisk implements Disk {
 }
 
 /** Neighbours then share a transaction, so that each page is written once. The changes of one key keep their order. */
-function inDiskOrder(changes: readonly Change[]): Change[] {
+function inDiskOrder(changes: readonly DiskChange[]): DiskChange[] {
   const ranks = new Float64Array(changes.length)
   for (const [index, { key }] of changes.entries()) {
     const bytes = Buffer.from(key)

@@ -4,7 +4,7 @@ import type { Block } from '../engine/runs/block.js'
 import type { BlockTable, Note, StateStore, StateTable } from '../engine/state/store.js'
 import { createCache } from './cache.js'
 import { CachedStore } from './cached-store.js'
-import type { Change, Disk } from './disk.js'
+import type { Disk, DiskChange } from './disk.js'
 import { type Extent, readExtent, type Spill, SpillFile } from './spill.js'
 import type { Tree } from './tree/tree.js'
 
@@ -27,7 +27,7 @@ export class SpillDisk implements Disk {
     return readExtent(this.file.extent(offset + 4, length))
   }
 
-  write(changes: readonly Change[]): void {
+  write(changes: readonly DiskChange[]): void {
     const out = new ByteWriter()
     const append = (): void => {
       this.file.append(out.bytes.subarray(0, out.length))

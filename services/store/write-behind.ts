@@ -1,4 +1,4 @@
-import { type Change, type Disk, memoryOf } from './disk.js'
+import { type Disk, type DiskChange, memoryOf } from './disk.js'
 import type { DiskMark, LmdbDisk } from './lmdb-disk.js'
 
 /** A crash costs about this much of the changelog's tail. */
@@ -10,7 +10,7 @@ interface Confirmed {
   readonly mark: DiskMark
   readonly at: number
   /** Those that no later checkpoint has replaced. */
-  readonly changes: Map<string, Change>
+  readonly changes: Map<string, DiskChange>
 }
 
 /**
@@ -21,7 +21,7 @@ interface Confirmed {
 export class WriteBehind implements Disk {
   private readonly queue: Confirmed[] = []
   private readonly holders = new Map<string, Confirmed>()
-  private readonly beingWritten = new Map<string, Change>()
+  private readonly beingWritten = new Map<string, DiskChange>()
   private bytes = 0
   private failed = false
   private unfinishedWrites = 0
@@ -44,12 +44,12 @@ export class WriteBehind implements Disk {
   }
 
   /** Resolves at once, unless the disk has fallen behind. That is the back-pressure of a slow disk. */
-  async add(changes: readonly Change[], mark: DiskMark): Promise<void> {
+  async add(changes: readonly DiskChange[], mark: DiskMark): Promise<void> {
     const confirmed: Confirmed = { mark, at: Date.now(), changes: new Map() }
     this.queue.push(confirmed)
     for (const change of changes) {
       const earlier = this.holders.get(change.key)?.changes
-      this.bytes += memoryOf(change) - (earlier ? memoryOf(earlier.get(change.key) as Change) : 0)
+      this.bytes += memoryOf(change) - (earlier ? memoryOf(earlier.get(change.key) as DiskChange) : 0)
       earlier?.delete(change.key)
       confirmed.changes.set(change.key, change)
       this.holders.set(change.key, confirmed)
@@ -74,7 +74,7 @@ export class WriteBehind implements Disk {
   }
 
   private writeWhile(isDue: (oldest: Confirmed) => boolean): void {
-    const changes: Change[] = []
+    const changes: DiskChange[] = []
     let last: DiskMark | undefined
     for (; this.queue.length > 0 && isDue(this.queue[0]); this.queue.shift()) {
       last = this.queue[0].mark
@@ -95,7 +95,7 @@ export class WriteBehind implements Disk {
   }
 
   /** After a failure nothing more is written, as the mark would then cover a gap. */
-  private async write(changes: readonly Change[], mark: DiskMark): Promise<void> {
+  private async write(changes: readonly DiskChange[], mark: DiskMark): Promise<void> {
     if (this.failed) return
     try {
       await this.disk.write(changes, mark)

@@ -8,30 +8,30 @@ import type { Plan } from '../engine/plan/plan.js'
 import type {
   JobControl,
   JobStatus,
-  KeptRecord,
   PlanOutline,
+  SideOutputRecord,
   StatePage,
   StateQuery,
   TaskReport,
   WorkerReport,
 } from '../engine/reports/job.js'
 import { Admin, Cluster, type GroupMember } from '../kafka/index.js'
-import { Bell, unlessAborted } from '../kafka/retry.js'
+import { Notifier, unlessAborted } from '../kafka/retry.js'
 import type { Program } from '../program.js'
 import { StateDirectory } from '../store/state-directory.js'
-import { followEnds } from './group/end-offsets.js'
-import { type Allotment, fromBytes, joinGroup } from './group/membership.js'
-import { Board } from './group/progress-tracker.js'
-import { Roster } from './job/partition-discovery.js'
-import { withWayOut } from './job/position-errors.js'
-import { type Job, prepareJob } from './job/prepare.js'
+import { followEndOffsets } from './group/end-offsets.js'
+import { fromBytes, joinGroup, type MemberAssignment } from './group/membership.js'
+import { ProgressTracker } from './group/progress-tracker.js'
+import { PartitionDiscovery } from './job/partition-discovery.js'
+import { withRecoveryAdvice } from './job/position-errors.js'
+import { type PreparedJob, prepareJob } from './job/prepare.js'
 import { jobStatus } from './job/status.js'
-import { Relay } from './lookups/relay.js'
+import { LookupRelay } from './lookups/relay.js'
 import { StateApi } from './lookups/state-api.js'
 import type { LiveSettings } from './settings.js'
 import { addToSummary, emptySummary, type RunSummary } from './summary.js'
-import type { WorkerContext } from './task/context.js'
-import { Crew } from './threads/task-placement.js'
+import type { ThreadContext } from './task/context.js'
+import { TaskPlacement } from './threads/task-placement.js'
 
 /** A task's disk is kept this long after it has moved away, as it often comes back after a restart. */
 const KEEP_DISK_MS = 600_000
@@ -45,12 +45,12 @@ const REBALANCE_MS = 4000
 
 interface Connected {
   readonly cluster: Cluster
-  readonly job: Job
-  readonly roster: Roster
-  readonly board: Board
+  readonly job: PreparedJob
+  readonly discovery: PartitionDiscovery
+  readonly tracker: ProgressTracker
   readonly member: GroupMember
   readonly directory: StateDirectory
-  readonly relay: Relay
+  readonly relay: LookupRelay
 }
 
 export class LiveJob implements JobControl {
@@ -58,14 +58,14 @@ export class LiveJob implements JobControl {
   readonly plan: PlanOutline
   /** Resolves when a bounded run has finished or the job was stopped, and rejects with what ended it otherwise. */
   readonly done: Promise<RunSummary>
-  private readonly crew: Crew
+  private readonly placement: TaskPlacement
   private readonly ending = new AbortController()
   private readonly closed = new AbortController()
   private failure: { readonly error: unknown } | undefined
   private connected: Connected | undefined
-  private readonly joined = new Bell()
+  private readonly joined = new Notifier()
   private summary = emptySummary()
-  private allotment: Allotment | undefined
+  private assigned: MemberAssignment | undefined
   /** Set while it hands its tasks over. */
   private handOver: { readonly startedAt: number; timer: NodeJS.Timeout } | undefined
   private paused = false
@@ -78,21 +78,21 @@ export class LiveJob implements JobControl {
     private readonly steps: Plan,
     private readonly settings: LiveSettings,
     private readonly log: Log,
-    onStep?: WorkerContext['onStep'],
+    onStep?: ThreadContext['onStep'],
   ) {
     this.appId = settings.appId
     this.plan = outlineOf(steps)
     setMaxListeners(0, this.closed.signal)
-    this.crew = new Crew(program, settings, {
+    this.placement = new TaskPlacement(program, settings, {
       log,
       onStep,
       onFailure: (error) => this.fail(error),
-      onStandings: (standings) => this.connected?.board.post(standings),
+      onStatuses: (statuses) => this.connected?.tracker.post(statuses),
       onStopped: (report) => this.stopped(report),
       onWarm: () => this.claimAwaited(),
       confirm: async (task) => {
         const assignment = await this.need().member.confirm(this.ending.signal)
-        return fromBytes<Allotment>(assignment.userData).tasks.includes(task)
+        return fromBytes<MemberAssignment>(assignment.userData).tasks.includes(task)
       },
     })
     this.done = this.run()
@@ -114,7 +114,7 @@ export class LiveJob implements JobControl {
   }
 
   private get heavy(): number[] {
-    return this.crew.tasksOver(this.settings.memory * HEAVY_SHARE)
+    return this.placement.tasksOver(this.settings.memory * HEAVY_SHARE)
   }
 
   private fail(error: unknown): void {
@@ -134,10 +134,10 @@ export class LiveJob implements JobControl {
       cluster = await Cluster.connect(this.settings.kafka, { log: this.log, signal })
       const job = await prepareJob(cluster, this.steps, this.settings, signal)
       directory = StateDirectory.claim(this.settings.stateDir, this.appId)
-      this.crew.tell({ type: 'job', job, folder: directory.folder })
-      await unlessAborted(this.crew.prepared, [signal])
-      const { board } = this.join(cluster, job, directory)
-      await board.following(new Admin(cluster), signal)
+      this.placement.tell({ type: 'job', job, folder: directory.folder })
+      await unlessAborted(this.placement.prepared, [signal])
+      const { tracker } = this.join(cluster, job, directory)
+      await tracker.following(new Admin(cluster), signal)
       finished = !signal.aborted
     } catch (error) {
       this.fail(error)
@@ -146,88 +146,90 @@ export class LiveJob implements JobControl {
     await this.leave().catch((error) => this.fail(error))
     this.closed.abort()
     for (const timer of this.removals.values()) clearTimeout(timer)
-    await this.crew.close()
+    await this.placement.close()
     cluster?.close()
     directory?.release()
     if (this.failure) throw this.failure.error
     return { ...this.summary, finished, seconds: (performance.now() - startedAt) / 1000 }
   }
 
-  private join(cluster: Cluster, job: Job, directory: StateDirectory): Connected {
-    const { appId, crew, log } = this
-    const roster = new Roster(cluster, appId, job)
-    const board = new Board(appId, job, roster, this.steps, log, (view) => crew.tell({ type: 'view', view }))
+  private join(cluster: Cluster, job: PreparedJob, directory: StateDirectory): Connected {
+    const { appId, placement, log } = this
+    const discovery = new PartitionDiscovery(cluster, appId, job)
+    const tracker = new ProgressTracker(appId, job, discovery, this.steps, log, (view) =>
+      placement.tell({ type: 'view', view }),
+    )
     const member = joinGroup(cluster, {
       appId,
       instanceId: directory.id,
       job,
       candidate: () => ({
         ...{ threads: this.settings.threads, standbys: this.settings.standbys, isLeaving: this.handOver !== undefined },
-        ...{ running: crew.tasks, stored: directory.tasks(), warm: crew.warm, heavy: this.heavy },
+        ...{ running: placement.tasks, stored: directory.tasks(), warm: placement.warm, heavy: this.heavy },
       }),
-      onAllotment: (allotment) => this.take(allotment, job, directory),
+      onAssignment: (assigned) => this.take(assigned, job, directory),
     })
     const { signal } = this.closed
-    const relay = new Relay(cluster, appId, (question) => crew.ask(question), signal)
-    this.connected = { cluster, job, roster, board, member, directory, relay }
-    this.joined.ring()
+    const relay = new LookupRelay(cluster, appId, (question) => placement.ask(question), signal)
+    this.connected = { cluster, job, discovery, tracker, member, directory, relay }
+    this.joined.notify()
     if (this.steps.stages.length > 0) void relay.run()
-    const onEnds = (ends: ReadonlyMap<string, number>): void => crew.tell({ type: 'ends', ends })
-    const ends = followEnds(new Admin(cluster), roster, onEnds, signal)
-    for (const work of [member.run(signal), board.publishing(member, signal), ends])
-      work.catch((error) => this.fail(withWayOut(error, job)))
+    const onEnds = (ends: ReadonlyMap<string, number>): void => placement.tell({ type: 'ends', ends })
+    const ends = followEndOffsets(new Admin(cluster), discovery, onEnds, signal)
+    for (const work of [member.run(signal), tracker.publishing(member, signal), ends])
+      work.catch((error) => this.fail(withRecoveryAdvice(error, job)))
     return this.connected
   }
 
-  private take(allotment: Allotment | undefined, { record }: Job, directory: StateDirectory): void {
+  private take(assigned: MemberAssignment | undefined, { record }: PreparedJob, directory: StateDirectory): void {
     if (this.ending.signal.aborted) return
     const { appId, log, handOver } = this
-    const { tasks = [], follows = [] } = allotment ?? {}
-    this.allotment = allotment
-    this.rebalances += Number(allotment !== undefined)
+    const { tasks = [], follows = [] } = assigned ?? {}
+    this.assigned = assigned
+    this.rebalances += Number(assigned !== undefined)
     const copies = follows.length > 0 ? `, and keeps a copy of ${follows.length}` : ''
-    if (allotment)
+    if (assigned)
       log.info(
         { tasks, follows },
         `This worker has ${tasks.length} of the ${record.taskCount} tasks of job "${appId}"${copies}`,
       )
     else log.warn({}, 'The group has gone on without this worker, which drops its tasks and joins again')
     // With nobody to take them, it keeps its tasks for their last checkpoints.
-    if (handOver && allotment?.hasHeirs === false) {
+    if (handOver && assigned?.hasHeirs === false) {
       this.end()
       return
     }
     this.expireDisks(directory, [...tasks, ...follows])
-    this.crew.assign(tasks, follows)
+    this.placement.assign(tasks, follows)
     this.claimAwaited()
     if (handOver && tasks.length === 0) this.end()
-    else if (handOver && allotment?.isLeaving) {
+    else if (handOver && assigned?.isLeaving) {
       clearTimeout(handOver.timer)
       handOver.timer = setTimeout(() => this.end(), handOver.startedAt + HAND_OVER_MS - Date.now())
     }
   }
 
   private claimAwaited(): void {
-    const { allotment } = this
-    const { warm } = this.crew
-    if (!allotment?.awaits?.length || !allotment.awaits.every((task) => warm.includes(task))) return
-    this.allotment = { ...allotment, awaits: [] }
+    const { assigned } = this
+    const { warm } = this.placement
+    if (!assigned?.awaits?.length || !assigned.awaits.every((task) => warm.includes(task))) return
+    this.assigned = { ...assigned, awaits: [] }
     this.connected?.member.rebalance()
   }
 
   /** Heartbeats go on until the last checkpoints are made. */
   private async leave(): Promise<void> {
-    await this.crew.stopAll(this.failure === undefined).catch((error) => this.fail(error))
+    await this.placement.stopAll(this.failure === undefined).catch((error) => this.fail(error))
     if (this.connected === undefined) return
-    const { board, member } = this.connected
+    const { tracker, member } = this.connected
     // The offsets are only a copy, and Kafka may be away.
-    await board.publish(member, AbortSignal.timeout(LAST_PUBLISH_MS)).catch(() => {})
+    await tracker.publish(member, AbortSignal.timeout(LAST_PUBLISH_MS)).catch(() => {})
     await member.leave()
   }
 
   private stopped(report: TaskReport): void {
     this.summary = addToSummary(this.summary, report)
-    if (!this.ending.signal.aborted) this.connected?.board.forget(report.task)
+    if (!this.ending.signal.aborted) this.connected?.tracker.forget(report.task)
   }
 
   private expireDisks(directory: StateDirectory, tasks: readonly number[]): void {
@@ -244,39 +246,39 @@ export class LiveJob implements JobControl {
   }
 
   workers(): readonly WorkerReport[] {
-    const { crew, paused, rebalances } = this
-    return crew.reports.map((report, thread) => ({
+    const { placement, paused, rebalances } = this
+    return placement.reports.map((report, thread) => ({
       ...report,
       thread,
       memberId: this.connected?.directory.id ?? null,
-      ready: this.allotment !== undefined && !this.handOver && !this.ending.signal.aborted && crew.isReady(thread),
+      ready: this.assigned !== undefined && !this.handOver && !this.ending.signal.aborted && placement.isReady(thread),
       paused,
-      advancedAt: crew.threads[thread].advancedAt(),
+      advancedAt: placement.threads[thread].advancedAt(),
       rebalances,
     }))
   }
 
   pause(): void {
     this.paused = true
-    this.crew.tell({ type: 'pause', paused: true })
+    this.placement.tell({ type: 'pause', paused: true })
   }
 
   resume(): void {
     this.paused = false
-    this.crew.tell({ type: 'pause', paused: false })
+    this.placement.tell({ type: 'pause', paused: false })
   }
 
   async status(): Promise<JobStatus> {
-    const { cluster, roster } = this.need()
+    const { cluster, discovery } = this.need()
     const signal = AbortSignal.timeout(QUERY_MS)
-    await roster.catchUp(signal)
-    return jobStatus(new Admin(cluster), this.appId, roster.record, signal)
+    await discovery.catchUp(signal)
+    return jobStatus(new Admin(cluster), this.appId, discovery.record, signal)
   }
 
-  async recent(kind: KeptRecord['kind'], limit: number, skip = 0): Promise<KeptRecord[]> {
-    const { recentKept } = await import('./side-outputs/recent.js')
+  async recent(kind: SideOutputRecord['kind'], limit: number, skip = 0): Promise<SideOutputRecord[]> {
+    const { recentSideOutput } = await import('./side-outputs/recent.js')
     const query = { appId: this.appId, kind, limit, skip, plan: this.steps, messages: this.settings.messages }
-    return recentKept(this.need().cluster, query, AbortSignal.timeout(QUERY_MS))
+    return recentSideOutput(this.need().cluster, query, AbortSignal.timeout(QUERY_MS))
   }
 
   async state(step: string, key: readonly unknown[]): ReturnType<JobControl['state']> {

@@ -33,7 +33,7 @@ export interface UpgradeSettings extends JobSettings {
 }
 
 /** A number is a Kafka timestamp. */
-export type Start = 'earliest' | 'latest' | number
+export type JobStart = 'earliest' | 'latest' | number
 
 export interface LiveSettings extends UpgradeSettings {
   /** Of a new job. The default is the partition count of the widest source. */
@@ -41,7 +41,7 @@ export interface LiveSettings extends UpgradeSettings {
   /** The snapshot that a new job begins from. */
   readonly fromState?: string
   /** By source: where such a job begins to read it. */
-  readonly start?: Readonly<Record<string, Start>>
+  readonly start?: Readonly<Record<string, JobStart>>
   readonly threads: number
   readonly stateDir: string
   /** In bytes, for the whole process. */

@@ -2,14 +2,14 @@
 import { checkPlan } from '../engine/plan/checks.js'
 import type { Mode, Plan } from '../engine/plan/plan.js'
 import { NO_PARTITION } from '../engine/task/source-input.js'
-import { Slice } from '../engine/task/work-slice.js'
+import { WorkSlice } from '../engine/task/work-slice.js'
 import { jobProgress, sourcesMetBy } from '../engine/time/idleness.js'
 import type { ValueRules } from '../engine/values/rules.js'
 import { createCache } from '../store/cache.js'
-import { Runner } from './test-task.js'
+import { TestTask } from './test-task.js'
 import type { InputMessage, Topics } from './topics.js'
 
-export interface Layout {
+export interface TestLayout {
   readonly mode: Mode
   /** As the plan's sources. */
   readonly partitions: readonly number[]
@@ -21,9 +21,9 @@ export interface Layout {
 /** How often a worker with nothing to read asks again. */
 const POLL_MS = 500
 
-export class Cluster {
+export class TestCluster {
   readonly topics: Topics
-  readonly runners: readonly Runner[]
+  readonly runners: readonly TestTask[]
   now = 0
   /** Bounded input will get no more messages. */
   ended = false
@@ -31,7 +31,7 @@ export class Cluster {
   constructor(
     readonly plan: Plan,
     values: ValueRules,
-    readonly layout: Layout,
+    readonly layout: TestLayout,
   ) {
     checkPlan(plan, layout.mode)
     const sources = layout.partitions.map((count) => {
@@ -46,7 +46,7 @@ export class Cluster {
     const shuffle = Array.from({ length: layout.tasks }, () => [])
     this.topics = { sources, shuffle, failed: [], sinks: new Map(plan.sinks.map(({ name }) => [name, []])) }
     const job = { ...layout, plan, values, topics: this.topics, cache: createCache(layout.cacheBytes) }
-    this.runners = shuffle.map((_, index) => new Runner(job, index))
+    this.runners = shuffle.map((_, index) => new TestTask(job, index))
   }
 
   /** Every task does all that it can without another's checkpoint. */
@@ -57,7 +57,7 @@ export class Cluster {
     this.follow()
     for (const runner of this.runners) {
       runner.receive(Infinity)
-      while (!runner.task.advance(new Slice(() => false))) await runner.task.settle()
+      while (!runner.task.advance(new WorkSlice(() => false))) await runner.task.settle()
     }
   }
 

@@ -6,7 +6,7 @@ import type { AnySchema, Row, Schema } from '../engine/records/schema.js'
 import { type Duration, toPositiveMillis } from '../engine/time/duration.js'
 import { parseTimestamp } from '../formats/text/parse-time.js'
 import { valueRulesFor } from '../formats/value-rules.js'
-import { Cluster } from './cluster.js'
+import { TestCluster } from './cluster.js'
 import { type TestInput, type TestOutput, testInput, testOutput } from './inputs-outputs.js'
 import type { FailedResult } from './topics.js'
 
@@ -136,7 +136,7 @@ export async function testDriver(topology: Topology, options: TestOptions = {}):
     throw new UsageError('partitions and tasks are whole numbers from 1 to 1000.')
   }
   const values = await valueRulesFor(plan, true)
-  const cluster = new Cluster(plan, values, {
+  const cluster = new TestCluster(plan, values, {
     mode: bounded ? 'bounded' : 'live',
     partitions: widths,
     tasks,

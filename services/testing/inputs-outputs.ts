@@ -8,7 +8,7 @@ import type { Row } from '../engine/records/schema.js'
 import { fieldReader } from '../engine/values/codegen.js'
 import { printJson } from '../formats/json/print-any.js'
 import { envelopeOf } from '../formats/messages/message-fields.js'
-import type { Cluster } from './cluster.js'
+import type { TestCluster } from './cluster.js'
 import type { BadRecord, InputMessage, LateRecord, OutputMessage } from './topics.js'
 
 /**
@@ -113,7 +113,7 @@ export interface TestOutput<R = Row> {
   table(): Map<string | null, R>
 }
 
-export function testInput(cluster: Cluster, source: SourceStep, proceed: () => Promise<void>): TestInput<unknown> {
+export function testInput(cluster: TestCluster, source: SourceStep, proceed: () => Promise<void>): TestInput<unknown> {
   const { name, tableKey, time } = source
   const topic = cluster.topics.sources[source.index]
   const count = cluster.layout.partitions[source.index]

@@ -19,7 +19,7 @@ import { CachedStore } from '../store/cached-store.js'
 import { MemoryDisk } from '../store/disk.js'
 import type { InputMessage, ShuffleMessage, SourceTopic, Topics } from './topics.js'
 
-export interface Job {
+export interface TestJob {
   readonly plan: Plan
   readonly mode: Mode
   readonly topics: Topics
@@ -29,7 +29,7 @@ export interface Job {
 }
 
 /** A task's place in one source partition. */
-export interface Reader {
+export interface TestReader {
   readonly source: SourceStep
   readonly topic: SourceTopic
   readonly number: number
@@ -45,9 +45,9 @@ interface Checkpoint {
   readonly received: number
 }
 
-export class Runner {
+export class TestTask {
   task!: Task
-  readers: Reader[] = []
+  readers: TestReader[] = []
   readonly disk = new MemoryDisk()
   private store!: CachedStore
   private received = 0
@@ -56,7 +56,7 @@ export class Runner {
   private committed: Checkpoint = { snapshot: undefined, positions: [], received: 0 }
 
   constructor(
-    private readonly job: Job,
+    private readonly job: TestJob,
     private readonly index: number,
   ) {
     this.start()
@@ -131,14 +131,17 @@ export class Runner {
   }
 
   /** `ended` says that bounded input will get no more messages. */
-  read(reader: Reader, most: number, ended: boolean): void {
+  read(reader: TestReader, most: number, ended: boolean): void {
     const { messages, partition } = reader
     const end = Math.min(messages.length, reader.position + most)
     for (; reader.position < end; reader.position++) this.take(reader, messages[reader.position])
     if (end === messages.length && (this.job.mode === 'bounded' ? ended : isReference(reader.source))) partition.end()
   }
 
-  private take({ source, topic, number, partition, conform, position: offset }: Reader, message: InputMessage): void {
+  private take(
+    { source, topic, number, partition, conform, position: offset }: TestReader,
+    message: InputMessage,
+  ): void {
     if (message.kind === 'time') {
       partition.reach(message.time)
       return

@@ -13,7 +13,7 @@ export interface StoredColumn extends Column {
   readonly isFiltered: boolean
 }
 
-export function columnsOf({ step }: Stage): StoredColumn[] | undefined {
+export function storedColumnsOf({ step }: Stage): StoredColumn[] | undefined {
   if (!('aggregations' in step)) return undefined
   return step.aggregations.map(({ kind, field = '', where }, id) => ({
     id,

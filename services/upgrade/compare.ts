@@ -36,7 +36,7 @@ export interface Rules<Source> {
   startOf(is: Source): string
 }
 
-export interface Comparison<Source extends KnownSource> {
+export interface PlanComparison<Source extends KnownSource> {
   readonly changes: readonly StateChange[]
   /** Sentences on what no `--drop-state` mends. */
   readonly problems: readonly string[]
@@ -49,7 +49,7 @@ export function compareParts<Source extends KnownSource>(
   stored: StoredParts<Source>,
   wanted: StoredParts<Source>,
   rules: Rules<Source>,
-): Comparison<Source> {
+): PlanComparison<Source> {
   const { dropState, keepState, rebuilds } = rules
   const changes: StateChange[] = []
   const problems: string[] = []

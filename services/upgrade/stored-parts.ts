@@ -2,18 +2,18 @@
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { fingerprintOfFunctions } from '../engine/plan/function-fingerprint.js'
 import type { Plan } from '../engine/plan/plan.js'
-import { type Shape, shapeOfSource, shapeOfStage } from '../engine/plan/state-shape.js'
+import { type StateShape, shapeOfSource, shapeOfStage } from '../engine/plan/state-shape.js'
 import { ownerOf, type SourceStep } from '../engine/plan/steps.js'
 import type { AvroRecord } from '../engine/records/schema.js'
-import { columnsOf, type StoredColumn } from './columns.js'
+import { type StoredColumn, storedColumnsOf } from './columns.js'
 
 /** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */
-export interface Part {
+export interface StoredPart {
   readonly since: number
 }
 
-export interface KnownSource extends Part {
-  readonly shape: Shape
+export interface KnownSource extends StoredPart {
+  readonly shape: StateShape
   /** Whether its records have an event time. */
   readonly timed: boolean
   /** The generation since which its time has been the same field. */
@@ -22,10 +22,10 @@ export interface KnownSource extends Part {
   readonly index: number
 }
 
-export interface StoredStage extends Part {
+export interface StoredStage extends StoredPart {
   /** What the user calls it. A table can be two stages. */
   readonly step: string
-  readonly shape: Shape
+  readonly shape: StateShape
   /** Of a `process`: every schema that its state may have, the present one last. */
   readonly schemas: readonly AvroRecord[]
   /** Of a table step: a hash of the functions that its rows have been through. */
@@ -50,7 +50,7 @@ export function storedStages(plan: Plan, since: number): Record<string, StoredSt
   const stages = plan.stages.map((stage) => {
     const { step } = stage
     const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
-    const columns = columnsOf(stage)
+    const columns = storedColumnsOf(stage)
     const followsTable = stage.kind === 'table' && (step.kind === 'latest' ? step.ofTable : step.kind !== 'rekey')
     const functions = followsTable ? fingerprintOfFunctions(plan, step) : undefined
     return [

@@ -5,7 +5,7 @@ import { sortableNumber, sortableText } from '../engine/keys/sortable.js'
 import type { EntryCursor } from '../engine/runs/block.js'
 import { readValue, writeValue } from '../engine/values/codec.js'
 import type { Spill } from '../store/spill.js'
-import type { Scope, Way } from './scope.js'
+import type { AuditScope, ComparisonMode } from './scope.js'
 
 export interface SinkRow {
   /** Its bytes, one to a character. */
@@ -34,9 +34,12 @@ export interface Fault {
 
 type FaultKind = 'missing' | 'extra' | 'different'
 
-export type Outcome = { readonly agreed: number } & Record<FaultKind, { count: number; readonly first: Fault[] }>
+export type ComparisonOutcome = { readonly agreed: number } & Record<
+  FaultKind,
+  { count: number; readonly first: Fault[] }
+>
 
-interface Rules extends Scope {
+interface Rules extends AuditScope {
   readonly excusesMissing: 'never' | 'beforeFirstOfKey' | 'always'
 }
 
@@ -49,7 +52,7 @@ interface Entry extends SinkRow {
 
 const FIRST_SHOWN = 5
 
-export class Comparison {
+export class RowComparison {
   private readonly sorter: Sorter
   private readonly outcome = {
     agreed: 0,
@@ -60,7 +63,7 @@ export class Comparison {
   private expectedCount = 0
 
   constructor(
-    readonly way: Way,
+    readonly way: ComparisonMode,
     spill: Spill,
   ) {
     this.sorter = new Sorter(spill)
@@ -83,7 +86,7 @@ export class Comparison {
     this.sorter.close()
   }
 
-  async run(rules: Rules, signal: AbortSignal): Promise<Outcome> {
+  async run(rules: Rules, signal: AbortSignal): Promise<ComparisonOutcome> {
     if (rules.unchecked !== undefined) return this.outcome
     let id: string | undefined
     let group: Group | undefined

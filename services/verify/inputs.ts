@@ -6,7 +6,7 @@ import { isReference } from '../engine/plan/plan.js'
 import type { SourceStep } from '../engine/plan/steps.js'
 import { forwardingTo } from '../engine/task/source-input.js'
 import { eventTimeReader } from '../engine/time/event-time.js'
-import { deadlineReader } from '../engine/time/lateness.js'
+import { latenessDeadlineReader } from '../engine/time/lateness.js'
 import { MessageCodecs } from '../formats/messages/codecs.js'
 import { type SourceCodec, sourceCodec } from '../formats/messages/step-codecs.js'
 import { eventTimeParser } from '../formats/text/parse-time.js'
@@ -15,11 +15,16 @@ import { placeOf } from '../kafka/config.js'
 import { Admin, partitionsOf, type RecordCursor, type TopicPartition } from '../kafka/index.js'
 import type { Spill } from '../store/spill.js'
 import { internalTopic } from '../stream/job/internal-topics.js'
-import { numberOfPlace, placeNumbered } from '../stream/job/source-partitions.js'
-import { type Deployed, letters } from '../stream/side-outputs/dead-letters.js'
-import { isCurrent, type Kept, NOT_A_RETRY, readKept } from '../stream/side-outputs/headers.js'
+import { numberOfPartition, partitionNumbered } from '../stream/job/source-partitions.js'
+import { type DeployedJob, readSideOutput } from '../stream/side-outputs/dead-letters.js'
+import {
+  isCurrent,
+  NOT_A_RETRY,
+  readSideOutputHeaders,
+  type SideOutputHeaders,
+} from '../stream/side-outputs/headers.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
-import type { Progress } from './job-progress.js'
+import type { CommittedProgress } from './job-progress.js'
 import { OffsetList } from './offset-list.js'
 import type { Audit } from './verify.js'
 
@@ -27,13 +32,13 @@ type Fate = 'late' | 'deadLetters'
 /** Whether a record of a source partition was kept, by its offset. */
 type Fates = Readonly<Record<Fate, OffsetList>>
 
-export type Reader = Pick<Audit, keyof Deployed | 'plan' | 'messages'> & {
+export type InputReader = Pick<Audit, keyof DeployedJob | 'plan' | 'messages'> & {
   /** A record that the job took, and that the topology now refuses, is an error. Otherwise it is left out. */
   readonly isStrict?: boolean
 }
-type Positions = Pick<Progress, 'positionsOf' | 'before' | 'last'>
+type Positions = Pick<CommittedProgress, 'positionsOf' | 'before' | 'last'>
 
-export class Inputs {
+export class AuditedInputs {
   /** Whether the job had committed the record that is being replayed before its sinks were read. */
   isDue = false
   /** Which records were late is no longer known. */
@@ -53,17 +58,17 @@ export class Inputs {
   private readonly admin: Admin
 
   private constructor(
-    private readonly audit: Reader,
+    private readonly audit: InputReader,
     private readonly progress: Positions,
     private readonly spill: Spill,
   ) {
     this.admin = new Admin(audit.cluster)
   }
 
-  static async of(audit: Reader, progress: Positions, spill: Spill): Promise<Inputs> {
-    const inputs = new Inputs(audit, progress, spill)
+  static async of(audit: InputReader, progress: Positions, spill: Spill): Promise<AuditedInputs> {
+    const inputs = new AuditedInputs(audit, progress, spill)
     for (const fate of ['deadLetters', 'late'] as const) {
-      for await (const { kept } of letters(audit, fate)) {
+      for await (const { kept } of readSideOutput(audit, fate)) {
         if (kept.step !== '') continue
         if (kept.retry === NOT_A_RETRY) inputs.fatesOf(kept.source, kept)[fate].add(kept.offset)
         else inputs.retryFates.set(idOf(kept), [...(inputs.retryFates.get(idOf(kept)) ?? []), fate])
@@ -107,7 +112,7 @@ export class Inputs {
     const { source } = intake
     const { partition, topicId, offset: endOffset } = position
     const { starts, loaded, index, shifts, cut = -Infinity } = job.sources[source.name]
-    const found = placeNumbered(job.sources[source.name], partition)
+    const found = partitionNumbered(job.sources[source.name], partition)
     if (found === undefined) return
     const { topic } = found
     const place = { topic, topicId, partition: found.partition }
@@ -121,7 +126,7 @@ export class Inputs {
     // The first record that was in time shows how far the watermark had come, and so the records before it.
     const [timeOf, deadlineOf] = [
       eventTimeReader(source, eventTimeParser(timeOptionsOf(source.formats))),
-      deadlineReader(plan, source),
+      latenessDeadlineReader(plan, source),
     ]
     let firstDeadline: number | undefined
     const into: Intake['partition'] = {
@@ -184,10 +189,10 @@ export class Inputs {
         endOffset: checkpoint?.retryOffset ?? 0,
       }
       await this.each(stretch, intake, codecOf(stretch.topic), (record) => {
-        const kept = readKept(record)
+        const kept = readSideOutputHeaders(record)
         const number =
           kept.source === source.name && isCurrent(kept, job)
-            ? numberOfPlace(job.sources[source.name], kept)
+            ? numberOfPartition(job.sources[source.name], kept)
             : undefined
         if (number === undefined) return
         if (isReference(source)) this.changed.add(source.name)
@@ -240,4 +245,5 @@ export class Inputs {
   }
 }
 
-const idOf = ({ source, topic, partition, offset }: Kept): string => `${partition} ${offset} ${topic} ${source}`
+const idOf = ({ source, topic, partition, offset }: SideOutputHeaders): string =>
+  `${partition} ${offset} ${topic} ${source}`

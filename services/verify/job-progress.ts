@@ -23,7 +23,7 @@ const snapshotsOf = (checkpoints: Checkpoints, { id }: Stage): (ExchangeSnapshot
 const watermarkOf = (snapshot: ExchangeSnapshot | undefined): number =>
   snapshot ? Math.min(...snapshot.received.flat()) : -Infinity
 
-export class Progress {
+export class CommittedProgress {
   private constructor(
     private readonly plan: Plan,
     private readonly isLive: boolean,
@@ -34,7 +34,12 @@ export class Progress {
     readonly isAtRest: boolean,
   ) {}
 
-  static async of(audit: Audit, before: Checkpoints, after: Checkpoints, last: Checkpoints): Promise<Progress> {
+  static async of(
+    audit: Audit,
+    before: Checkpoints,
+    after: Checkpoints,
+    last: Checkpoints,
+  ): Promise<CommittedProgress> {
     const { plan, record } = audit
     const readBy = (checkpoints: Checkpoints): string =>
       JSON.stringify(checkpoints.map((each) => [each?.positions.map(({ count }) => count), each?.retryOffset]))
@@ -47,7 +52,7 @@ export class Progress {
       !isInMidRound(plan, before) &&
       !before.some((each) => each?.hasWork)
     const isAtRest = isStill && !(await hasRowsInShuffle(audit, before))
-    return new Progress(plan, record.mode === 'live', before, after, last, isAtRest)
+    return new CommittedProgress(plan, record.mode === 'live', before, after, last, isAtRest)
   }
 
   positionsOf(source: string, checkpoints = this.last): SourcePosition[] {

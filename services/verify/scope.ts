@@ -2,16 +2,16 @@
 
 import { gapOf } from '../engine/plan/missed-input.js'
 import { isCurrentTable, type Plan, type Stage } from '../engine/plan/plan.js'
-import { type Feeder, feedersOf } from '../engine/plan/sink-inputs.js'
+import { inputsOfSink, type SinkInput } from '../engine/plan/sink-inputs.js'
 import type { SinkStep, SourceStep, Step } from '../engine/plan/steps.js'
-import type { Inputs } from './inputs.js'
-import type { Progress } from './job-progress.js'
+import type { AuditedInputs } from './inputs.js'
+import type { CommittedProgress } from './job-progress.js'
 import type { Audit } from './verify.js'
 
 /** `rows`: every row counts. `table`: each key's last row does. `early`: the last row of each key and window does. */
-export type Way = 'rows' | 'table' | 'early'
+export type ComparisonMode = 'rows' | 'table' | 'early'
 
-export interface Scope {
+export interface AuditScope {
   /** Why no rows are compared. */
   readonly unchecked?: string
   /** The event times that are compared: from this one, and in full until that one. */
@@ -35,7 +35,10 @@ function stagesUpTo(plan: Plan, stage: Stage | undefined): Stage[] {
 }
 
 /** How a sink is compared, or a sentence's end on why it cannot be. */
-export function wayOf({ plan, record }: Audit, sink: SinkStep): Way | { readonly unchecked: string } {
+export function comparisonModeOf(
+  { plan, record }: Audit,
+  sink: SinkStep,
+): ComparisonMode | { readonly unchecked: string } {
   const { topic } = record.sinks[sink.name]
   if (sink.topicOf) return { unchecked: 'a function names its topics' }
   if (Object.values(record.sinks).filter((each) => each.topic === topic).length > 1)
@@ -43,17 +46,17 @@ export function wayOf({ plan, record }: Audit, sink: SinkStep): Way | { readonly
   if (upstreamOf(plan, sink).some(({ kind }) => kind === 'call'))
     return { unchecked: 'it depends on a call to another system' }
   if (record.mode === 'bounded') return 'rows'
-  const feeders = feedersOf(plan, sink)
-  if (feeders.some(({ stage, isTable }) => stage && isCurrentTable(stage) && !isTable))
+  const sinkInputs = inputsOfSink(plan, sink)
+  if (sinkInputs.some(({ stage, isTable }) => stage && isCurrentTable(stage) && !isTable))
     return { unchecked: 'it has the changes of a table with no time, which depend on when they were read' }
-  const ways = feeders.map(({ stage, isTable }): Way => {
+  const ways = sinkInputs.map(({ stage, isTable }): ComparisonMode => {
     if (isTable) return 'table'
     return stage?.step.kind === 'aggregate' && stage.step.early ? 'early' : 'rows'
   })
   if (ways.every((way) => way === 'rows')) return 'rows'
-  if (feeders.length > 1) return { unchecked: 'it mixes rows that replace one another with other rows' }
+  if (sinkInputs.length > 1) return { unchecked: 'it mixes rows that replace one another with other rows' }
   if (ways[0] === 'table') {
-    const waits = stagesUpTo(plan, feeders[0].stage).some(({ timeDependent }) => timeDependent)
+    const waits = stagesUpTo(plan, sinkInputs[0].stage).some(({ timeDependent }) => timeDependent)
     return waits
       ? { unchecked: 'it is a table that waits for the watermark, where a replay gives its final rows' }
       : 'table'
@@ -63,10 +66,10 @@ export function wayOf({ plan, record }: Audit, sink: SinkStep): Way | { readonly
   return isPlain ? 'early' : { unchecked: 'its early results are filtered or keyed anew' }
 }
 
-export function scopeOf(audit: Audit, sink: SinkStep, progress: Progress, inputs: Inputs): Scope {
-  const way = wayOf(audit, sink)
-  const scopes = feedersOf(audit.plan, sink).map((feeder) =>
-    feederScope(audit, sink, feeder, way === 'table', progress, inputs),
+export function scopeOf(audit: Audit, sink: SinkStep, progress: CommittedProgress, inputs: AuditedInputs): AuditScope {
+  const way = comparisonModeOf(audit, sink)
+  const scopes = inputsOfSink(audit.plan, sink).map((sinkInput) =>
+    sinkInputScope(audit, sink, sinkInput, way === 'table', progress, inputs),
   )
   return {
     unchecked: typeof way === 'object' ? way.unchecked : scopes.find(({ unchecked }) => unchecked)?.unchecked,
@@ -77,14 +80,14 @@ export function scopeOf(audit: Audit, sink: SinkStep, progress: Progress, inputs
   }
 }
 
-function feederScope(
+function sinkInputScope(
   { plan, record, from }: Audit,
   sink: SinkStep,
-  { id, stage }: Feeder,
+  { id, stage }: SinkInput,
   isTable: boolean,
-  progress: Progress,
-  inputs: Inputs,
-): Scope {
+  progress: CommittedProgress,
+  inputs: AuditedInputs,
+): AuditScope {
   const stages = stagesUpTo(plan, stage)
   const origins = [id, ...stages.flatMap((each) => each.origins.flat())]
   const sources = plan.sources.filter((source) => origins.includes(source.id))

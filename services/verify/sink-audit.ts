@@ -3,7 +3,7 @@ import { keyingOf, recordEncoders, type TakeRecord } from '../batch/connectors/k
 import { eachRecord } from '../batch/connectors/kafka-source.js'
 import type { EncodeRow } from '../batch/connectors/ports.js'
 import { BadValueError } from '../engine/diagnostics/errors.js'
-import { feedersOf } from '../engine/plan/sink-inputs.js'
+import { inputsOfSink } from '../engine/plan/sink-inputs.js'
 import type { SinkStep } from '../engine/plan/steps.js'
 import { type HeaderBytes, headersOf } from '../engine/records/envelope.js'
 import type { Origin } from '../engine/task/ports.js'
@@ -15,13 +15,13 @@ import { messageShapeOf } from '../formats/messages/step-codecs.js'
 import { Admin, partitionsOf, type RecordCursor } from '../kafka/index.js'
 import { TIME_HEADER } from '../kafka/records/time-header.js'
 import type { Spill } from '../store/spill.js'
-import { Comparison, type Outcome } from './comparison.js'
-import type { Inputs } from './inputs.js'
-import type { Progress } from './job-progress.js'
-import { type Scope, wayOf } from './scope.js'
+import { type ComparisonOutcome, RowComparison } from './comparison.js'
+import type { AuditedInputs } from './inputs.js'
+import type { CommittedProgress } from './job-progress.js'
+import { type AuditScope, comparisonModeOf } from './scope.js'
 import type { Audit } from './verify.js'
 
-export interface SinkVerdict extends Outcome, Omit<Scope, 'excusesExtra'> {
+export interface SinkVerdict extends ComparisonOutcome, Omit<AuditScope, 'excusesExtra'> {
   readonly sink: string
   readonly topic: string
 }
@@ -30,7 +30,7 @@ const TIME = Buffer.from(TIME_HEADER)
 const HEADER_BYTES = { confluent: CONFLUENT_BYTES, 'single-object': SINGLE_OBJECT_BYTES, bare: 0 }
 
 export class SinkAudit {
-  private readonly comparison: Comparison
+  private readonly comparison: RowComparison
   private readonly isCompared: boolean
   private readonly codecs: MessageCodecs
   private readonly shape: MessageShape
@@ -47,9 +47,9 @@ export class SinkAudit {
     readonly step: SinkStep,
     spill: Spill,
   ) {
-    const way = wayOf(audit, step)
+    const way = comparisonModeOf(audit, step)
     this.isCompared = typeof way === 'string'
-    this.comparison = new Comparison(typeof way === 'string' ? way : 'rows', spill)
+    this.comparison = new RowComparison(typeof way === 'string' ? way : 'rows', spill)
     this.codecs = new MessageCodecs(audit.messages, { signal: audit.signal })
     this.shape = messageShapeOf(step)
     const format = formatOf(this.shape)
@@ -100,13 +100,13 @@ export class SinkAudit {
     this.comparison.addActual({ key, time, text }, { partition, offset, timestamp })
   }
 
-  async expecting(progress: Progress, inputs: Inputs): Promise<(origin: Origin) => EncodeRow> {
+  async expecting(progress: CommittedProgress, inputs: AuditedInputs): Promise<(origin: Origin) => EncodeRow> {
     if (!this.isCompared) return () => () => {}
     const { audit, step, bare, codecs, comparison } = this
     const decoder = bare && codecs.decoder(bare)
-    const feeders = feedersOf(audit.plan, step)
-    const takerFor = (feeder: string): TakeRecord => {
-      const stage = feeders.find(({ id }) => id === feeder)?.stage
+    const sinkInputs = inputsOfSink(audit.plan, step)
+    const takerFor = (sinkInput: string): TakeRecord => {
+      const stage = sinkInputs.find(({ id }) => id === sinkInput)?.stage
       const bounds = stage && comparison.way !== 'table' ? progress.boundsOf(stage) : undefined
       return ({ bytes, keyEnd, valueEnd, headerCount, hasKey, hasValue }, _out, { time }) => {
         if (bounds && time >= bounds.limit) return
@@ -122,9 +122,9 @@ export class SinkAudit {
     return ({ id }) => encoders.get(id) as EncodeRow
   }
 
-  async compare(scope: Scope): Promise<SinkVerdict> {
+  async compare(scope: AuditScope): Promise<SinkVerdict> {
     const { audit, step, mayLackRows } = this
-    const [{ stage }, ...others] = feedersOf(audit.plan, step)
+    const [{ stage }, ...others] = inputsOfSink(audit.plan, step)
     const keysAreInOrder =
       others.length === 0 && step.key === undefined && stage !== undefined && stage.step.kind !== 'join'
     const excusesMissing = !mayLackRows ? 'never' : keysAreInOrder ? 'beforeFirstOfKey' : 'always'

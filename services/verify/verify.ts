@@ -25,13 +25,13 @@ import { SnapshotFolder } from '../snapshot/snapshot-files.js'
 import { createArena, Spill } from '../store/spill.js'
 import { refuseOtherPlan } from '../stream/job/deployed-job.js'
 import { type Checkpoints, readCheckpoints } from '../stream/job/read-checkpoints.js'
-import type { Deployed } from '../stream/side-outputs/dead-letters.js'
-import { Inputs } from './inputs.js'
-import { Progress } from './job-progress.js'
+import type { DeployedJob } from '../stream/side-outputs/dead-letters.js'
+import { AuditedInputs } from './inputs.js'
+import { CommittedProgress } from './job-progress.js'
 import { scopeOf } from './scope.js'
 import { SinkAudit, type SinkVerdict } from './sink-audit.js'
 
-export interface Audit extends Deployed {
+export interface Audit extends DeployedJob {
   readonly program: Program
   readonly plan: Plan
   readonly messages: MessageSettings
@@ -56,8 +56,8 @@ export async function verify(audit: Audit): Promise<SinkVerdict[]> {
     const sinks = plan.sinks.map((sink) => new SinkAudit(audit, sink, spill))
     const before = await look()
     for (const sink of sinks) await sink.readActual()
-    const progress = await Progress.of(audit, before, await look(), await look())
-    const inputs = await Inputs.of(audit, progress, spill)
+    const progress = await CommittedProgress.of(audit, before, await look(), await look())
+    const inputs = await AuditedInputs.of(audit, progress, spill)
     if (carry === undefined) inputs.loseHistory()
 
     const ports: Ports = {

@@ -12,7 +12,7 @@ import { compareOrders, recordCause } from '../../services/engine/records/order.
 import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
 import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
 import { SortedRuns } from '../../services/engine/runs/sorted-runs.js'
-import { Slice } from '../../services/engine/task/work-slice.js'
+import { WorkSlice } from '../../services/engine/task/work-slice.js'
 import { copyValue, decodeValue, encodeValue } from '../../services/engine/values/codec.js'
 import { PLAIN_SHAPE, rowExtender, shapeOf } from '../../services/engine/values/row-shape.js'
 import { createCache } from '../../services/store/cache.js'
@@ -217,7 +217,7 @@ it('sorted runs are a priority queue, through compaction, flushes and restores',
       expect(bounds).toEqual(bounds.toSorted(inEventOrder))
       plain = [...plain, ...rows].sort((a, b) => a.time - b.time || a.seq - b.seq)
       let units = random.int(1, 200)
-      runs.compact(new Slice(() => --units <= 0, 1), false)
+      runs.compact(new WorkSlice(() => --units <= 0, 1), false)
       for (let count = random.int(0, 30); count > 0; count--) popOne()
       if (random.chance(0.4)) {
         runs.save()

@@ -1,6 +1,6 @@
 import { agg, topology, tumbling } from 'tidemark'
 import { expect, it } from 'vitest'
-import { placesOf, withJoinings } from '../../services/stream/job/source-partitions.js'
+import { numberedPartitionsOf, withTopicChanges } from '../../services/stream/job/source-partitions.js'
 import { audit, tidemark } from '../operations/support.js'
 import { setUpJob, until } from '../stream/support.js'
 import { describeKafka, javaProduce, uniqueName } from '../support/kafka.js'
@@ -11,12 +11,14 @@ const NOON = Date.UTC(2024, 0, 2, 12)
 
 it('keeps the numbers of partitions as topics join, grow and go', () => {
   const topic = (name: string, partitions: number, isGone?: boolean) => ({ name, id: name, partitions, at: 0, isGone })
-  const joined = withJoinings(
+  const joined = withTopicChanges(
     [topic('b', 2)],
     [topic('a', 1), topic('a', 1), topic('b', 3), topic('b', 2), topic('c', 1), topic('a', 1, true), topic('a', 2)],
   )
   expect(
-    placesOf({ topic: '*', id: '*', joined }).map(({ topic, partition, number }) => `${topic}${partition}=${number}`),
+    numberedPartitionsOf({ topic: '*', id: '*', joined }).map(
+      ({ topic, partition, number }) => `${topic}${partition}=${number}`,
+    ),
   ).toEqual(['b0=0', 'b1=1', 'b2=3', 'c0=4'])
 })
 

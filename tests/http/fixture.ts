@@ -4,9 +4,9 @@ import { silentLog } from '../../services/engine/diagnostics/log.js'
 import type {
   JobControl,
   JobStatus,
-  KeptRecord,
   PartitionReport,
   PlanOutline,
+  SideOutputRecord,
   TaskReport,
   WorkerReport,
 } from '../../services/engine/reports/job.js'
@@ -119,7 +119,7 @@ export class FakeJob implements JobControl {
     ],
   }
   paused = false
-  kept: KeptRecord[] = []
+  kept: SideOutputRecord[] = []
   entries: unknown[] = []
   lookups: unknown[] = []
 
@@ -134,7 +134,7 @@ export class FakeJob implements JobControl {
     this.paused = false
   }
 
-  async recent(kind: KeptRecord['kind'], limit: number, skip = 0) {
+  async recent(kind: SideOutputRecord['kind'], limit: number, skip = 0) {
     return this.kept.filter((record) => record.kind === kind).slice(skip, skip + limit)
   }
 
@@ -149,7 +149,7 @@ export class FakeJob implements JobControl {
   }
 }
 
-export function kept(kind: KeptRecord['kind'], changes: Partial<KeptRecord> = {}): KeptRecord {
+export function kept(kind: SideOutputRecord['kind'], changes: Partial<SideOutputRecord> = {}): SideOutputRecord {
   const origin = { source: 'trades', topic: 'trades', partition: 1, offset: 41, keptAt: WATERMARK }
   return {
     kind,

@@ -3,7 +3,7 @@ import { expect, it, onTestFinished } from 'vitest'
 import { partitionOfBytes } from '../../services/engine/keys/murmur2.js'
 import { COMPRESSIONS } from '../../services/kafka/config.js'
 import {
-  type Feed,
+  type FetchBuffer,
   Fetcher,
   type FetchResult,
   IdempotentProducer,
@@ -18,7 +18,10 @@ import { outboxOf, PATIENTLY, useKafka, valuesOf } from '../support/kafka-layer.
 import { Api } from '../support/kafka-proxy.js'
 import { describeWith } from '../support/programs.js'
 
-async function nextResult(feed: Feed, wanted: (result: FetchResult) => boolean = () => true): Promise<FetchResult> {
+async function nextResult(
+  feed: FetchBuffer,
+  wanted: (result: FetchResult) => boolean = () => true,
+): Promise<FetchResult> {
   for (;;) {
     await feed.ready()
     const result = feed.take()
@@ -26,7 +29,7 @@ async function nextResult(feed: Feed, wanted: (result: FetchResult) => boolean =
   }
 }
 
-async function nextValues(feed: Feed, count: number): Promise<string[]> {
+async function nextValues(feed: FetchBuffer, count: number): Promise<string[]> {
   const values: string[] = []
   while (values.length < count) {
     const { records } = await nextResult(feed)

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module'
 import { type AddressInfo, createServer } from 'node:net'
 import { inspect } from 'node:util'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { Code, nameOfCode } from '../../services/kafka/protocol/codes.js'
+import { ErrorCode, nameOfCode } from '../../services/kafka/protocol/codes.js'
 import {
   KafkajsConnection,
   kafkajsCall,
@@ -92,7 +92,7 @@ describe('kafkajs internals', () => {
   })
 
   it('name error codes', () => {
-    expect([Code.concurrentTransactions, Code.transactionAbortable].map(nameOfCode)).toEqual([
+    expect([ErrorCode.concurrentTransactions, ErrorCode.transactionAbortable].map(nameOfCode)).toEqual([
       'CONCURRENT_TRANSACTIONS',
       'error 120',
     ])

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { Outbox, TransactionalProducer } from '../../services/kafka/index.js'
-import { retryLetters } from '../../services/stream/side-outputs/dead-letters.js'
+import { retryDeadLetters } from '../../services/stream/side-outputs/dead-letters.js'
 import { until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
@@ -43,7 +43,7 @@ describeKafka('dead letters and late records', () => {
 
     const one = await tidemark('dead-letters', 'retry', ...job.which, '--offset', '2')
     expect(one).toMatchObject({ status: 0, stdout: expect.stringContaining('Handed 1 record back') })
-    const retry = async () => retryLetters(await deployed(kafka, job.appId), {})
+    const retry = async () => retryDeadLetters(await deployed(kafka, job.appId), {})
     expect([await retry(), await retry()]).toMatchObject([{ count: 2 }, { count: 0 }])
 
     const mended = await job.run(edit)

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { Random } from '../../dev/random.js'
-import { Calendar } from '../../services/scheduler/time/cron.js'
+import { CronSchedule } from '../../services/scheduler/time/cron.js'
 import { everyMinute, iso, MINUTE, world } from './world.js'
 
 const HOUR = 60 * MINUTE
@@ -32,7 +32,7 @@ test('the previous slot is the one that comes before in the list of slots, aroun
   }
   for (const cron of ['30 2 * * *', '30 1,2 * * *', '*/20 * * * *', '0 0 * * *', '0 0 29 2 *']) {
     for (const [zone, times] of Object.entries(changes)) {
-      const calendar = new Calendar(cron, zone, 'w')
+      const calendar = new CronSchedule(cron, zone, 'w')
       for (const time of times) {
         const slots = calendar.slots(Date.parse(time) - (cron.startsWith('*') ? 1.5 : 50) * HOUR, Number.MAX_VALUE, 7)
         for (const [index, until] of slots.slice(1, -1).entries()) {

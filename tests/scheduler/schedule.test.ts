@@ -3,7 +3,7 @@ import { prune } from '../../services/scheduler/history/prune.js'
 import { readReruns } from '../../services/scheduler/history/records.js'
 import { runStore } from '../../services/scheduler/history/run-store.js'
 import { addRun, askToCancel, LEASE, setPaused } from '../../services/scheduler/history/run-transitions.js'
-import { Calendar } from '../../services/scheduler/time/cron.js'
+import { CronSchedule } from '../../services/scheduler/time/cron.js'
 import { everyMinute, iso, MINUTE, world } from './world.js'
 
 describe('over a clock change in New York each local time fires once', () => {
@@ -40,15 +40,15 @@ describe('cron', () => {
     ['0 5 * * 1', '2026-01-05T05:00'],
     ['0 5/20 * * * ?', '2026-01-02T00:05'],
   ])('%s next fires at %s', (cron, next) => {
-    expect(iso(new Calendar(cron, 'UTC', 'w').next(Date.parse('2026-01-02')))).toBe(next)
+    expect(iso(new CronSchedule(cron, 'UTC', 'w').next(Date.parse('2026-01-02')))).toBe(next)
   })
 
   test.each(['', '61 * * * *', '0 0 30 2 *', '* * * *', '2030-01-01T00:00:00'])('"%s" is refused', (cron) => {
-    expect(() => new Calendar(cron, 'UTC', 'w')).toThrow(/is not a cron expression that can run/)
+    expect(() => new CronSchedule(cron, 'UTC', 'w')).toThrow(/is not a cron expression that can run/)
   })
 
   test('an unknown zone is refused', () => {
-    expect(() => new Calendar('* * * * *', 'Mars/Base', 'w')).toThrow(/Mars\/Base/)
+    expect(() => new CronSchedule('* * * * *', 'Mars/Base', 'w')).toThrow(/Mars\/Base/)
   })
 })
 

@@ -13,8 +13,8 @@ import { workflow } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { hasSucceeded } from '../../services/scheduler/history/lists.js'
 import { runStore } from '../../services/scheduler/history/run-store.js'
-import { filesAt, lookAtFiles, type Sighting } from '../../services/scheduler/steps/file.js'
-import { Arrivals } from '../../services/scheduler/triggers/file-arrivals.js'
+import { type FileObservation, filesAt, lookAtFiles } from '../../services/scheduler/steps/file.js'
+import { FileArrivals } from '../../services/scheduler/triggers/file-arrivals.js'
 import { eventually, folderWith, ManualClock, moduleOf, runHere, runToEnd, startScheduler } from './support.js'
 import { MINUTE, world } from './world.js'
 
@@ -22,7 +22,7 @@ describe('files', () => {
   function watching(path: string, marker?: string) {
     const folder = folderWith()
     const watch = { path: join(folder, path), marker: marker && join(folder, marker), stableFor: 10_000 }
-    let [now, last]: [number, Sighting?] = [Date.now()]
+    let [now, last]: [number, FileObservation?] = [Date.now()]
     return {
       folder,
       write: (name: string) => appendFileSync(join(folder, name), 'row\n'),
@@ -271,7 +271,7 @@ test('a run that has waited for a day raises an alert, as later runs wait behind
 test('each file that arrives starts one run, across schedulers, and new content under its name another', async () => {
   const folder = folderWith({ 'old.csv': 'a' })
   const w = await world(new Date().toISOString(), { w: { onFile: { path: `${folder}/*.csv` }, overlap: 'skip' } })
-  let schedulers = [1, 2].map(() => new Arrivals(w.history, w.clock))
+  let schedulers = [1, 2].map(() => new FileArrivals(w.history, w.clock))
   async function filesAfter(...waits: number[]) {
     for (const millis of waits) {
       w.clock.time += millis
@@ -285,7 +285,7 @@ test('each file that arrives starts one run, across schedulers, and new content 
     expect(await filesAfter(9000, 9000)).toHaveLength(1)
   }
   expect(await filesAfter(1000)).toEqual(['old.csv queued', 'new.csv queued'])
-  schedulers = [new Arrivals(w.history, w.clock)]
+  schedulers = [new FileArrivals(w.history, w.clock)]
   expect(await filesAfter(0, MINUTE)).toHaveLength(2)
   writeFileSync(join(folder, 'old.csv'), 'b')
   utimesSync(join(folder, 'old.csv'), 1, 1)

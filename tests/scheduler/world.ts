@@ -2,14 +2,14 @@ import { type WorkflowOptions, workflow } from 'tidemark'
 import { onTestFinished } from 'vitest'
 import { silentLog } from '../../services/engine/diagnostics/log.js'
 import type { RunRecord } from '../../services/engine/reports/workflows.js'
-import { outlineOf } from '../../services/scheduler/builder/outline.js'
-import { entryOf } from '../../services/scheduler/catalogue/served-workflow.js'
-import type { Settings } from '../../services/scheduler/catalogue/settings.js'
+import { outlineOfWorkflow } from '../../services/scheduler/builder/outline.js'
+import { servedWorkflowOf } from '../../services/scheduler/catalogue/served-workflow.js'
+import type { SchedulerSettings } from '../../services/scheduler/catalogue/settings.js'
 import { Dispatcher } from '../../services/scheduler/dispatch/dispatcher.js'
 import { openHistory } from '../../services/scheduler/history/database.js'
 import { listRuns } from '../../services/scheduler/history/lists.js'
 import { setPaused } from '../../services/scheduler/history/run-transitions.js'
-import type { Outcome } from '../../services/scheduler/run/scope.js'
+import type { RunOutcome } from '../../services/scheduler/run/scope.js'
 import { requestBackfill, requestRun, slotsBetween } from '../../services/scheduler/triggers/requests.js'
 import { folderWith, ManualClock } from './support.js'
 
@@ -21,24 +21,24 @@ export const everyMinute = (more = {}) => ({ schedule: { cron: '* * * * *', ...m
 export async function world(
   start: string,
   flows: Record<string, WorkflowOptions<object>>,
-  settings: Settings = {},
+  settings: SchedulerSettings = {},
   hold = false,
 ) {
   const clock = new ManualClock(Date.parse(start))
   const history = await openHistory(folderWith(), undefined)
   onTestFinished(() => history.close())
-  const entriesOf = (current: Settings) =>
+  const entriesOf = (current: SchedulerSettings) =>
     Object.entries(flows).map(([name, options]) =>
-      entryOf(
-        outlineOf(workflow(name, options, (w) => w.call('a', { run() {} }))),
+      servedWorkflowOf(
+        outlineOfWorkflow(workflow(name, options, (w) => w.call('a', { run() {} }))),
         { path: name, url: '', files: [] },
         current,
       ),
     )
   const served = { entries: entriesOf(settings), settings }
-  const started: (RunRecord & { signal: AbortSignal; end(outcome?: Outcome['status'] | Outcome): void })[] = []
+  const started: (RunRecord & { signal: AbortSignal; end(outcome?: RunOutcome['status'] | RunOutcome): void })[] = []
   const launch = ({ run }: { run: RunRecord }, _: unknown, { signal }: { signal: AbortSignal }) =>
-    new Promise<Outcome>((resolve) => {
+    new Promise<RunOutcome>((resolve) => {
       const end = (outcome: any = 'succeeded') => resolve(outcome.status ? outcome : { status: outcome, error: null })
       started.push({ ...run, signal, end })
       if (!hold) end()
@@ -62,7 +62,8 @@ export async function world(
     another,
     pass,
     runs,
-    configure: (current: Settings) => Object.assign(served, { entries: entriesOf(current), settings: current }),
+    configure: (current: SchedulerSettings) =>
+      Object.assign(served, { entries: entriesOf(current), settings: current }),
     statuses: async () => (await runs()).map(({ status }) => status),
     alerts: async () =>
       (await history.sql`select run, kind from tidemark_alerts`).map(({ run, kind }) => `${run} ${kind}`),

@@ -1,6 +1,6 @@
 /** One seed: a random job, fed and struck at random, and then left in peace until it has the model's answer. */
 import { createHash } from 'node:crypto'
-import { Slice } from '../../services/engine/task/work-slice.js'
+import { WorkSlice } from '../../services/engine/task/work-slice.js'
 import { describeSpec } from '../engine/model/lines.js'
 import { isTableStep } from '../engine/model/tables.js'
 import { FAULTS, type FaultName, LOSSES, type Scene } from './faults.js'
@@ -32,8 +32,8 @@ const ORDINARY_EXIT =
 
 /** Jobs here are too small to fill a slice, so slices are cut at random, by a pause that also makes a checkpoint due. */
 let isPaused = () => false
-const { allows } = Slice.prototype
-Slice.prototype.allows = function () {
+const { allows } = WorkSlice.prototype
+WorkSlice.prototype.allows = function () {
   const allowed = allows.call(this)
   if (allowed && isPaused()) this.end()
   return allowed

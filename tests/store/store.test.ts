@@ -6,7 +6,7 @@ import { Random } from '../../dev/random.js'
 import { BulkLoad } from '../../services/store/bulk-load.js'
 import { createCache } from '../../services/store/cache.js'
 import { CachedStore } from '../../services/store/cached-store.js'
-import { type Change, DamagedDiskError, MemoryDisk } from '../../services/store/disk.js'
+import { DamagedDiskError, type DiskChange, MemoryDisk } from '../../services/store/disk.js'
 import { checkedValue, diskKey, hashOf } from '../../services/store/disk-format.js'
 import { LmdbDisk } from '../../services/store/lmdb-disk.js'
 import { StateDirectory } from '../../services/store/state-directory.js'
@@ -50,7 +50,7 @@ const KEYS = (() => {
   ]
 })()
 
-function randomChanges(random: Random, count: number, model: Map<string, string>): Change[] {
+function randomChanges(random: Random, count: number, model: Map<string, string>): DiskChange[] {
   return random.list(count, (index) => {
     const key = random.pick(random.chance(0.2) ? KEYS.slice(0, 13) : KEYS)
     const value = random.chance(0.25) ? null : `${index} `.repeat(random.pick([0, 1, 1, 1, 5, 3000]))
@@ -60,7 +60,7 @@ function randomChanges(random: Random, count: number, model: Map<string, string>
   })
 }
 
-function addAll(bulk: BulkLoad, changes: readonly Change[]): BulkLoad {
+function addAll(bulk: BulkLoad, changes: readonly DiskChange[]): BulkLoad {
   for (const { key, value } of changes) {
     const bytes = Buffer.concat([Buffer.from(`.${key}`), value ?? Buffer.alloc(0)])
     const keyEnd = 1 + Buffer.byteLength(key)

@@ -184,7 +184,7 @@ describeKafka('state', () => {
     const [held, free] = [await job.start(counts), await job.start(counts)]
     await job.until(() => [held.tasks().length, free.tasks().length]).toEqual([1, 1])
     // What it reads before it has heard that the other is behind is no lead, and that news takes up to a second.
-    const leastUnreadAsHeard = () => (free as any).connected.board.view.sources.get('events')?.leastUnread
+    const leastUnreadAsHeard = () => (free as any).connected.tracker.view.sources.get('events')?.leastUnread
     await job.until(leastUnreadAsHeard).toBe(Infinity)
     held.pause()
     await job.send('events', held.tasks()[0], { key: 1, ts: 0 }, { key: 1, ts: 1000 })

@@ -11,7 +11,7 @@ import { MessageCodecs } from '../../services/formats/messages/codecs.js'
 import { deliverMessage, sourceCodec } from '../../services/formats/messages/step-codecs.js'
 import { valueRulesFor } from '../../services/formats/value-rules.js'
 import { Outbox } from '../../services/kafka/index.js'
-import { Cluster } from '../../services/testing/cluster.js'
+import { TestCluster } from '../../services/testing/cluster.js'
 import { decodeLearning as read } from '../formats/avro/support.js'
 import { setUpJob } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
@@ -134,7 +134,7 @@ test("a join's row that is stored under a decimal's own key is still found, by a
         .to('out'),
     ),
   )
-  const cluster = new Cluster(plan, await valueRulesFor(plan), {
+  const cluster = new TestCluster(plan, await valueRulesFor(plan), {
     mode: 'live',
     partitions: [1, 1],
     tasks: 1,

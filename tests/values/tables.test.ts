@@ -1,12 +1,12 @@
 import { join } from 'node:path'
 import { agg, sqlQuery, sqlTable } from 'tidemark'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
-import { type Connection, connect } from '../../services/formats/sql/connection.js'
+import { connect, type SqlConnection } from '../../services/formats/sql/connection.js'
 import { POSTGRES, type Postgres, startPostgres } from '../support/postgres.js'
 import { describeWith } from '../support/programs.js'
 import { newFolder, replayed, rowsLike } from './support.js'
 
-let db: Connection
+let db: SqlConnection
 const table = (name: string) => ({ format: sqlTable({ connection: 'db', table: name, ifExists: 'replace' }) })
 const query = (text: string) => ({ format: sqlQuery({ connection: 'db', query: text }) })
 const fill = (name: string, files: Record<string, string>, options = {}) =>

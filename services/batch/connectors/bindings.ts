@@ -19,7 +19,7 @@ import { capturedFormatOf } from '../../formats/debezium/format.js'
 import { asFileFormat, knownExtension } from '../../formats/files/format-table.js'
 import type { IfExists } from '../../formats/files/formats.js'
 import { type OutputPlan, openOutputs, planOutput } from '../../formats/files/output.js'
-import type { Slice } from '../../formats/files/read/contract.js'
+import type { TimeSlice } from '../../formats/files/read/contract.js'
 import { isHidden, isStandardInput } from '../../formats/files/read/globs.js'
 import { destinationOf, isStream } from '../../formats/files/write/file-output.js'
 import { refuseOverDatabase } from '../../formats/files/write/overwrite-checks.js'
@@ -209,7 +209,7 @@ function boundTo<Binding extends string | readonly string[]>(
 }
 
 /** The event times that a source's rows are needed for, if not all. */
-function sliceOf(plan: Plan, { id, time, tableKey }: SourceStep, range: TimeRange): Slice | undefined {
+function sliceOf(plan: Plan, { id, time, tableKey }: SourceStep, range: TimeRange): TimeSlice | undefined {
   // A table's rows from before the slice still hold in it.
   const from = tableKey ? -Infinity : firstNeeded(plan, id, range.from ?? -Infinity)
   const { until = Infinity } = rangeAround(plan, range)

@@ -174,7 +174,7 @@ export async function readFiles(
     await readSplit(
       split,
       { row, bad, progress, passedOver, outside, typed, takeRaw: (given) => (rawOf = given) },
-      { wanted, sightings: source?.sightings },
+      { wanted, fieldTracker: source?.fieldTracker },
     )
   } catch (failure) {
     throw failure instanceof FailureAt ? await located(split, failure) : failure

@@ -5,7 +5,7 @@ import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/e
 import { partitionOfBytes } from '../../engine/keys/murmur2.js'
 import type { Address } from '../../engine/operators/sink-addressing.js'
 import type { Plan } from '../../engine/plan/plan.js'
-import { feedersOf } from '../../engine/plan/sink-inputs.js'
+import { inputsOfSink } from '../../engine/plan/sink-inputs.js'
 import type { SinkStep } from '../../engine/plan/steps.js'
 import { LANES_OF_A_KIND, type Stamp } from '../../engine/records/order.js'
 import type { Row } from '../../engine/records/schema.js'
@@ -29,7 +29,7 @@ const HAS_VALUE = 2
 type Keying = readonly { readonly id: string; readonly keyFields: readonly string[]; readonly isTable: boolean }[]
 
 export function keyingOf(plan: Plan, sink: SinkStep): Keying {
-  return feedersOf(plan, sink).map(({ id, keyFields, isTable }) => ({ id, keyFields, isTable }))
+  return inputsOfSink(plan, sink).map(({ id, keyFields, isTable }) => ({ id, keyFields, isTable }))
 }
 
 /** The message is valid only during the call. */
@@ -41,7 +41,7 @@ export async function recordEncoders(
   topic: string | undefined,
   shape: MessageShape,
   keying: Keying,
-  takerFor: (feeder: string) => TakeRecord,
+  takerFor: (sinkInput: string) => TakeRecord,
 ): Promise<Map<string, EncodeRow>> {
   const message = new OutgoingMessage()
   const encoders = new Map<string, EncodeRow>()

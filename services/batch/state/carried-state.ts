@@ -1,18 +1,18 @@
 /** A replay's side of snapshots: the state that it begins with, and what it leaves open at its cut. */
 import type { Plan } from '../../engine/plan/plan.js'
 import type { SourceBounds } from '../../engine/task/ports.js'
-import { OWED } from '../../engine/task/unpublished-rows.js'
+import { UNPUBLISHED } from '../../engine/task/unpublished-rows.js'
 import { meetingKeys } from '../../engine/types/join-keys.js'
-import type { Rest } from '../../snapshot/export-import.js'
-import { divide, routerOf } from '../../snapshot/repartition.js'
-import { bytesOf, type Description, type SavedState, united } from '../../snapshot/snapshot.js'
+import type { YieldPoint } from '../../snapshot/export-import.js'
+import { repartition, routerOf } from '../../snapshot/repartition.js'
+import { bytesOf, type SavedState, type SnapshotDescription, united } from '../../snapshot/snapshot.js'
 import type { Spill } from '../../store/spill.js'
 import type { SourceTally } from '../threads/work-items.js'
 
 /** Plain data. */
 export interface CarrySettings {
   /** As the plan takes the snapshot over, or blank. */
-  readonly description: Description
+  readonly description: SnapshotDescription
   /** By source. */
   readonly bounds: readonly SourceBounds[]
   /** The round that its input belongs to. */
@@ -23,18 +23,23 @@ export interface CarrySettings {
 export interface Carry extends Omit<CarrySettings, 'isSaved'> {
   readonly from?: {
     readonly bytes: number
-    read(spill: Spill, rest: Rest): Promise<SavedState>
+    read(spill: Spill, rest: YieldPoint): Promise<SavedState>
   }
   /** Without it the input ends, and all that is open is closed. */
   readonly to?: {
     /** Each source's watermark by its id, once all input has been read. */
     stops(sources: readonly SourceTally[]): ReadonlyMap<string, number>
     /** The state is good until the replay ends. What it gives is committed after the outputs. */
-    prepare(state: SavedState, sources: readonly SourceTally[], spill: Spill, rest: Rest): Promise<Pending>
+    prepare(
+      state: SavedState,
+      sources: readonly SourceTally[],
+      spill: Spill,
+      rest: YieldPoint,
+    ): Promise<PendingSnapshot>
   }
 }
 
-export interface Pending {
+export interface PendingSnapshot {
   commit(): Promise<void>
   discard(): Promise<void>
 }
@@ -45,14 +50,14 @@ export class CarriedState {
   private sources = new Map<string, SavedState>()
   private readonly saved: SavedState[] = []
 
-  async load(plan: Plan, state: SavedState, buckets: number, spill: Spill, rest: Rest): Promise<void> {
+  async load(plan: Plan, state: SavedState, buckets: number, spill: Spill, rest: YieldPoint): Promise<void> {
     const only = (has: (id: string) => boolean): SavedState => new Map([...state].filter(([id]) => has(id)))
     const routerFor = (id: string): ReturnType<typeof routerOf> => {
       const stage = plan.stages.find((each) => each.id === id)
       return routerOf(plan, id, buckets, stage && meetingKeys(stage))
     }
     const isSource = (id: string): boolean => plan.sources.some((source) => source.id === id)
-    this.shares = await divide(
+    this.shares = await repartition(
       only((id) => !isSource(id)),
       buckets,
       routerFor,
@@ -63,7 +68,7 @@ export class CarriedState {
       this.sources.set(
         id,
         (
-          await divide(
+          await repartition(
             only((other) => other === id),
             1,
             () => () => 0,
@@ -90,7 +95,7 @@ export class CarriedState {
   /** The first bucket always runs, so that the stage's notes are kept. */
   mustRun(id: string, bucket: number): boolean {
     const step = this.shares[bucket]?.get(id)
-    return step !== undefined && (step.collections.size > 0 || (bucket === 0 && id !== OWED.id))
+    return step !== undefined && (step.collections.size > 0 || (bucket === 0 && id !== UNPUBLISHED.id))
   }
 
   add(state: SavedState): void {

@@ -8,15 +8,15 @@ import { LANES_OF_A_KIND } from '../../engine/records/order.js'
 import type { ReplayReport } from '../../engine/reports/job.js'
 import { byteChunks } from '../../formats/files/read/chunks.js'
 import type { InputFile } from '../../formats/files/read/contract.js'
-import { blankDescription, fitted, keptState, type Permitted } from '../../snapshot/compatibility.js'
-import { type Description, finite, type SavedSource } from '../../snapshot/snapshot.js'
-import { type Manifest, SnapshotFolder } from '../../snapshot/snapshot-files.js'
+import { type ApprovedChanges, blankDescription, fitted, keptState } from '../../snapshot/compatibility.js'
+import { finite, type SavedSource, type SnapshotDescription } from '../../snapshot/snapshot.js'
+import { SnapshotFolder, type SnapshotManifest } from '../../snapshot/snapshot-files.js'
 import type { Bindings } from '../connectors/bindings.js'
 import type { SourcePort } from '../connectors/ports.js'
 import type { SourceTally } from '../threads/work-items.js'
 import type { Carry } from './carried-state.js'
 
-export interface StateOptions extends Permitted {
+export interface StateOptions extends ApprovedChanges {
   /** A snapshot's folder, or its `s3://` URL. The replay goes on from its state and its cut. */
   readonly fromState?: string
   /** Where to save the state at the cut, which is `until` or else just after the latest time read. What is open then stays open. */
@@ -37,7 +37,11 @@ function refuseWholeInput(plan: Plan): void {
 }
 
 /** A snapshot as a replay begins from it. */
-export function beginningOf(folder: SnapshotFolder, manifest: Manifest, description: Description): Carry['from'] {
+export function beginningOf(
+  folder: SnapshotFolder,
+  manifest: SnapshotManifest,
+  description: SnapshotDescription,
+): Carry['from'] {
   return {
     bytes: manifest.files.reduce((sum, { bytes }) => sum + bytes, 0),
     read: async (spill, rest) => keptState(await folder.read(manifest, spill, rest), description),
@@ -52,7 +56,7 @@ export class ReplaySnapshots {
     private readonly plan: Plan,
     /** The times that are read. */
     readonly range: TimeRange,
-    private readonly description: Description,
+    private readonly description: SnapshotDescription,
     private readonly from: Carry['from'],
     private readonly target: SnapshotFolder | undefined,
   ) {}
@@ -118,7 +122,7 @@ export class ReplaySnapshots {
       return { cut: this.cutOf(source), from: range.from, until: target && range.until, files, greatest }
     })
     const round = description.round + 1
-    const after = (tallies: readonly SourceTally[]): Description => {
+    const after = (tallies: readonly SourceTally[]): SnapshotDescription => {
       const sources = plan.sources.map(
         (source, at) => [source.name, this.sourceAfter(source, ports[at], tallies[at], hashes[at])] as const,
       )

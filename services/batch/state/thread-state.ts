@@ -3,7 +3,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import type { TaskOptions } from '../../engine/task/ports.js'
 import type { MessageTarget, SourceInput } from '../../engine/task/source-input.js'
 import type { Task, TaskSnapshot } from '../../engine/task/task.js'
-import { OWED } from '../../engine/task/unpublished-rows.js'
+import { UNPUBLISHED } from '../../engine/task/unpublished-rows.js'
 import { exportStep, importShare } from '../../snapshot/export-import.js'
 import { resumedTask } from '../../snapshot/resume.js'
 import type { SavedState, SavedStep } from '../../snapshot/snapshot.js'
@@ -13,7 +13,7 @@ import type { SpillStore } from '../../store/spill-store.js'
 import type { Control } from '../threads/control.js'
 import type { CarrySettings } from './carried-state.js'
 
-export class RunnerState {
+export class ExecutorState {
   readonly options: Pick<TaskOptions, 'carrying' | 'boundsOf' | 'layoutsOf'>
 
   constructor(
@@ -57,7 +57,7 @@ export class RunnerState {
   }
 
   async saveStage(id: string, task: Task, store: SpillStore): Promise<SavedState | undefined> {
-    if (id === OWED.id) return undefined
+    if (id === UNPUBLISHED.id) return undefined
     task.save()
     store.flush()
     return new Map([[id, await exportStep(id, task.stateOf(id), store, this.spill, () => this.control.pass())]])

@@ -11,7 +11,7 @@ import type { OutputWriter } from '../../formats/files/output.js'
 import { printJson } from '../../formats/json/print-any.js'
 import type { Spill } from '../../store/spill.js'
 import type { EncodeRow, Rejected } from '../connectors/ports.js'
-import type { Yield } from './work-items.js'
+import type { WorkResult } from './work-items.js'
 
 const ROWS_BYTES = 256 * 1024
 const SORTED_BYTES = 1024 * 1024
@@ -27,7 +27,7 @@ export class Collector {
     send: (bucket, stage, block) => this.made.shuffled.push([stage, bucket, this.spill.put(block)]),
     broadcast() {},
   }
-  private made: Yield = { shuffled: [], sorted: [], rows: [] }
+  private made: WorkResult = { shuffled: [], sorted: [], rows: [] }
   /** For each sink, then for the rejects. */
   private readonly pending: readonly Pending[]
   private readonly guards: EncodeRow['takeGuarded'][] = []
@@ -113,7 +113,7 @@ export class Collector {
   }
 
   /** All that was made since the last call. */
-  take(): Yield {
+  take(): WorkResult {
     for (const output of this.pending.keys()) {
       this.release(output)
       this.seal(output)

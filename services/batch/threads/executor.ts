@@ -1,8 +1,8 @@
-import { fieldSightings } from '../../engine/plan/missing-fields.js'
+import { fieldPresenceOf } from '../../engine/plan/missing-fields.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { fieldsWanted } from '../../engine/plan/projection.js'
 import { Task } from '../../engine/task/task.js'
-import { Slice } from '../../engine/task/work-slice.js'
+import { WorkSlice } from '../../engine/task/work-slice.js'
 import type { ValueRules } from '../../engine/values/rules.js'
 import type { OutputWriter } from '../../formats/files/output.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
@@ -10,17 +10,17 @@ import type { SavedState } from '../../snapshot/snapshot.js'
 import { Spill } from '../../store/spill.js'
 import { SpillStore } from '../../store/spill-store.js'
 import type { Intake, Rejected, SinkPort, SourceDriver } from '../connectors/ports.js'
-import type { RunnerState } from '../state/thread-state.js'
+import type { ExecutorState } from '../state/thread-state.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
-import type { Hand, Job, OnRead, PassedOver, Settings, Tally, Yield } from './work-items.js'
+import type { ExecutorSettings, OnRead, PassedOver, Tally, WorkExecutor, WorkItem, WorkResult } from './work-items.js'
 
 const MOST_OPEN_CALLS = 4096
 const SLICE_MS = 100
 /** No task has this number, so none hands anything over in memory. */
 const NO_BUCKET = -1
 
-export interface RunnerOptions extends Settings {
+export interface ExecutorOptions extends ExecutorSettings {
   readonly plan: Plan
   readonly sources: readonly SourceDriver[]
   readonly sinks: readonly SinkPort[]
@@ -29,7 +29,7 @@ export interface RunnerOptions extends Settings {
   readonly writers?: readonly OutputWriter[]
 }
 
-export class Runner implements Hand {
+export class Executor implements WorkExecutor {
   private task: Task | undefined
   /** What the sources' formats remember. */
   private readerStore: SpillStore | undefined
@@ -38,31 +38,37 @@ export class Runner implements Hand {
   private readonly filled: Set<number>[]
 
   private constructor(
-    private readonly options: RunnerOptions,
+    private readonly options: ExecutorOptions,
     private readonly values: ValueRules,
     private readonly spill: Spill,
     private readonly collector: Collector,
-    private readonly carried: RunnerState | undefined,
+    private readonly carried: ExecutorState | undefined,
   ) {
     this.rejected = options.sources.map(() => 0)
     this.filled = options.sources.map(() => new Set())
   }
 
-  static async create(options: RunnerOptions): Promise<Runner> {
+  static async create(options: ExecutorOptions): Promise<Executor> {
     const { plan, sinks, arena, writers, carry, control } = options
     for (const [at, type] of options.inputTypes.entries()) if (type) plan.rowTypes.learnInput(plan.sources[at].id, type)
     const encoders = await Promise.all(sinks.map(({ driver, setup }, at) => driver.encoders(setup, plan.sinks[at])))
     const spill = new Spill(arena)
-    const carried = carry && new (await import('../state/thread-state.js')).RunnerState(plan, carry, spill, control)
-    return new Runner(options, await valueRulesFor(plan), spill, new Collector(plan, encoders, spill, writers), carried)
+    const carried = carry && new (await import('../state/thread-state.js')).ExecutorState(plan, carry, spill, control)
+    return new Executor(
+      options,
+      await valueRulesFor(plan),
+      spill,
+      new Collector(plan, encoders, spill, writers),
+      carried,
+    )
   }
 
-  async run(job: Job): Promise<Yield> {
+  async run(item: WorkItem): Promise<WorkResult> {
     let state: SavedState | undefined
-    if (job.kind === 'read') await this.read(job)
-    else if (job.kind === 'bucket') state = await this.reduce(job)
+    if (item.kind === 'read') await this.read(item)
+    else if (item.kind === 'bucket') state = await this.reduce(item)
     else if (this.readerStore) state = await this.carried?.saveSources(this.readerStore)
-    return { ...this.collector.take(), state, tally: job.kind === 'read' ? undefined : this.endTask() }
+    return { ...this.collector.take(), state, tally: item.kind === 'read' ? undefined : this.endTask() }
   }
 
   async close(): Promise<void> {
@@ -71,7 +77,7 @@ export class Runner implements Hand {
     this.spill.close()
   }
 
-  private async read({ source: index, splits, state }: Extract<Job, { kind: 'read' }>): Promise<void> {
+  private async read({ source: index, splits, state }: Extract<WorkItem, { kind: 'read' }>): Promise<void> {
     const { plan, sources, keepsRejects, control, onRead } = this.options
     this.readerStore ??= new SpillStore(this.spill, this.options.sizes.stateBytes)
     const store = this.readerStore
@@ -122,7 +128,7 @@ export class Runner implements Hand {
     greatest,
     state,
     stops,
-  }: Extract<Job, { kind: 'bucket' }>): Promise<SavedState | undefined> {
+  }: Extract<WorkItem, { kind: 'bucket' }>): Promise<SavedState | undefined> {
     const { sizes, control } = this.options
     const store = new SpillStore(this.spill, sizes.stateBytes)
     try {
@@ -144,7 +150,7 @@ export class Runner implements Hand {
         if (isOver()) await rest()
       }
       task.endInput(stage, greatest, stops)
-      while (!task.advance(new Slice(isOver, 256))) await rest()
+      while (!task.advance(new WorkSlice(isOver, 256))) await rest()
       return stops && (await this.carried?.saveStage(stage, task, store))
     } finally {
       store.close()
@@ -197,7 +203,7 @@ export class Runner implements Hand {
     return {
       ...task.report(),
       sources,
-      fields: fieldSightings(this.options.plan),
+      fields: fieldPresenceOf(this.options.plan),
       guarded: this.collector.takeGuarded(),
     }
   }

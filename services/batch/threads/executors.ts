@@ -4,13 +4,13 @@ import type { OutputWriter } from '../../formats/files/output.js'
 import type { Program } from '../../program.js'
 import type { Ports } from '../connectors/ports.js'
 import type { Control } from './control.js'
-import type { Hand, Job, OnRead, Settings, Yield } from './work-items.js'
+import type { ExecutorSettings, OnRead, WorkExecutor, WorkItem, WorkResult } from './work-items.js'
 
-export interface CrewOptions {
+export interface ExecutorsOptions {
   readonly program: Program
   readonly plan: Plan
   readonly ports: Ports
-  readonly settings: Settings
+  readonly settings: ExecutorSettings
   readonly control: Control
   readonly writers: readonly OutputWriter[]
   readonly onRead: OnRead
@@ -21,20 +21,28 @@ export function canUseThreads(program: Program, { sources, sinks }: Ports): bool
   return 'module' in program && [...sources, ...sinks].every(({ driver }) => driver.url !== undefined)
 }
 
-export class Crew {
+export class Executors {
   private constructor(
-    private readonly hands: readonly Hand[],
+    private readonly executors: readonly WorkExecutor[],
     private readonly control: Control,
   ) {}
 
-  static async start({ program, plan, ports, settings, control, writers, onRead }: CrewOptions): Promise<Crew> {
+  static async start({
+    program,
+    plan,
+    ports,
+    settings,
+    control,
+    writers,
+    onRead,
+  }: ExecutorsOptions): Promise<Executors> {
     const drivers = ports.sources.map(({ driver }) => driver)
     if (settings.sizes.threads === 1) {
-      const { Runner } = await import('./executor.js')
+      const { Executor } = await import('./executor.js')
       const options = { ...settings, plan, sources: drivers, sinks: ports.sinks, control, onRead, writers }
-      return new Crew([await Runner.create(options)], control)
+      return new Executors([await Executor.create(options)], control)
     }
-    const { Thread } = await import('./remote-executor.js')
+    const { RemoteExecutor } = await import('./remote-executor.js')
     const setup = {
       ...settings,
       program,
@@ -42,37 +50,37 @@ export class Crew {
       sinks: ports.sinks.map(({ driver, setup }) => ({ url: driver.url as string, setup })),
       control: control.shared,
     }
-    const startThread = (): Hand => new Thread(setup, onRead, (error) => control.stop(error))
-    return new Crew(Array.from({ length: settings.sizes.threads }, startThread), control)
+    const startThread = (): WorkExecutor => new RemoteExecutor(setup, onRead, (error) => control.stop(error))
+    return new Executors(Array.from({ length: settings.sizes.threads }, startThread), control)
   }
 
   /** Gives what the jobs made in the jobs' order, so the failure that is reported is the first in the input. */
-  async run(jobs: readonly Job[], take: (made: Yield) => Promise<void>): Promise<void> {
-    const started: (Promise<Yield> | undefined)[] = []
+  async run(items: readonly WorkItem[], take: (made: WorkResult) => Promise<void>): Promise<void> {
+    const started: (Promise<WorkResult> | undefined)[] = []
     let failed = false
-    const work = (hand: Hand): void => {
-      if (failed || started.length === jobs.length) return
-      const making = hand.run(jobs[started.length])
+    const work = (executor: WorkExecutor): void => {
+      if (failed || started.length === items.length) return
+      const making = executor.run(items[started.length])
       started.push(making)
       making.then(
-        () => work(hand),
+        () => work(executor),
         () => {
           failed = true
         },
       )
     }
-    for (const hand of this.hands) work(hand)
-    for (let index = 0; index < jobs.length; index++) {
-      await take(await this.control.race(started[index] as Promise<Yield>))
+    for (const executor of this.executors) work(executor)
+    for (let index = 0; index < items.length; index++) {
+      await take(await this.control.race(started[index] as Promise<WorkResult>))
       started[index] = undefined
     }
   }
 
-  onEach(job: Job): Promise<Yield[]> {
-    return this.control.race(Promise.all(this.hands.map((hand) => hand.run(job))))
+  onEach(item: WorkItem): Promise<WorkResult[]> {
+    return this.control.race(Promise.all(this.executors.map((executor) => executor.run(item))))
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.hands.map((hand) => hand.close()))
+    await Promise.all(this.executors.map((executor) => executor.close()))
   }
 }

@@ -2,9 +2,9 @@
 import { Worker } from 'node:worker_threads'
 import { CancelledError, messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { Program } from '../../program.js'
-import type { Hand, Job, OnRead, Settings, Yield } from './work-items.js'
+import type { ExecutorSettings, OnRead, WorkExecutor, WorkItem, WorkResult } from './work-items.js'
 
-export interface ThreadSetup extends Settings {
+export interface ThreadSetup extends ExecutorSettings {
   readonly program: Program
   /** The modules of the drivers. */
   readonly sources: readonly string[]
@@ -14,16 +14,16 @@ export interface ThreadSetup extends Settings {
 
 export type ThreadMessage =
   | { readonly kind: 'read'; readonly bytes: number; readonly records: number }
-  | { readonly kind: 'done'; readonly made: Yield }
+  | { readonly kind: 'done'; readonly made: WorkResult }
   /** An error loses its class on the way, so `type` is its place in ERROR_TYPES. */
   | { readonly kind: 'failed'; readonly type: number; readonly error: unknown }
 
 export const ERROR_TYPES = [UsageError, CancelledError, TidemarkError]
 
-export class Thread implements Hand {
+export class RemoteExecutor implements WorkExecutor {
   private readonly worker: Worker
   private readonly exited: Promise<void>
-  private waiting: { resolve(made: Yield): void; reject(error: unknown): void } | undefined
+  private waiting: { resolve(made: WorkResult): void; reject(error: unknown): void } | undefined
 
   /** `onDeath` hears of a thread that ends by itself, even between jobs, as its spill is gone with it. */
   constructor(setup: ThreadSetup, onRead: OnRead, onDeath: (error: unknown) => void) {
@@ -47,10 +47,10 @@ export class Thread implements Hand {
     })
   }
 
-  run(job: Job): Promise<Yield> {
+  run(item: WorkItem): Promise<WorkResult> {
     return new Promise((resolve, reject) => {
       this.waiting = { resolve, reject }
-      this.worker.postMessage(job)
+      this.worker.postMessage(item)
     })
   }
 

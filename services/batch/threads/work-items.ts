@@ -1,6 +1,6 @@
 /** What the calling thread and the others tell each other, as plain data. */
 import type { TimeRange } from '../../engine/plan/missed-input.js'
-import type { FieldSighting } from '../../engine/plan/missing-fields.js'
+import type { FieldPresence } from '../../engine/plan/missing-fields.js'
 import type { StepReport } from '../../engine/reports/job.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import type { LineKind } from '../../formats/files/read/contract.js'
@@ -9,7 +9,7 @@ import type { Extent } from '../../store/spill.js'
 import type { Sizes } from '../sizing.js'
 import type { CarrySettings } from '../state/carried-state.js'
 
-export type Job =
+export type WorkItem =
   | { readonly kind: 'read'; readonly source: number; readonly splits: readonly unknown[]; readonly state?: SavedState }
   /** Sent to every thread, for its tally of the splits that it read. */
   | { readonly kind: 'endReading' }
@@ -39,7 +39,7 @@ export type PassedOver = Partial<Record<LineKind, number>>
 
 export interface Tally {
   /** All that the thread has seen so far. */
-  readonly fields: readonly FieldSighting[]
+  readonly fields: readonly FieldPresence[]
   /** By sink. */
   readonly guarded: readonly number[]
   readonly steps: readonly StepReport[]
@@ -48,7 +48,7 @@ export interface Tally {
 }
 
 /** What a job made, each list in the order in which it was made. Outputs are numbered as `Ports.open` gives them. */
-export interface Yield {
+export interface WorkResult {
   readonly shuffled: [stage: string, bucket: number, block: Extent][]
   /** Blocks of encoded rows that are still to be merged. */
   readonly sorted: [output: number, block: Extent][]
@@ -61,7 +61,7 @@ export interface Yield {
   firstRejected?: [source: string, error: string]
 }
 
-export interface Settings {
+export interface ExecutorSettings {
   readonly sizes: Sizes
   readonly arena: SharedArrayBuffer
   readonly keepsRejects: boolean
@@ -75,8 +75,8 @@ export interface Settings {
 export type OnRead = (bytes: number, records: number) => void
 
 /** Something that does jobs, one at a time. */
-export interface Hand {
-  run(job: Job): Promise<Yield>
+export interface WorkExecutor {
+  run(item: WorkItem): Promise<WorkResult>
   /** Its extents cannot be read after this. */
   close(): Promise<void>
 }

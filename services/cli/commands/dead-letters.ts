@@ -15,8 +15,8 @@ export function define(command: Command): void {
 
 function retry(topology: string | undefined, flags: FilterFlags): Promise<void> {
   return withJob(topology, flags, async (job) => {
-    const { retryLetters } = await import('../../stream/side-outputs/dead-letters.js')
-    const { count, left } = await retryLetters(job, filterOf(flags, job.record.sources))
+    const { retryDeadLetters } = await import('../../stream/side-outputs/dead-letters.js')
+    const { count, left } = await retryDeadLetters(job, filterOf(flags, job.record.sources))
     console.log(
       count === 0
         ? `Job "${job.appId}" has no such dead letter left to retry.`

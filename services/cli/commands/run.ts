@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { CancelledError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { HttpServer } from '../../http/service.js'
-import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR, MOST_TASKS, type Start } from '../../stream/settings.js'
+import { DEFAULT_MAX_BAD_IN_A_ROW, DEFAULT_STATE_DIR, type JobStart, MOST_TASKS } from '../../stream/settings.js'
 import { countFlag, flag, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags/flag.js'
 import { addHttpFlags, type HttpFlags, httpOptions } from '../flags/http.js'
 import { addJobFlags, type JobFlags, jobOptionsOf } from '../flags/job.js'
@@ -63,7 +63,7 @@ export function define(command: Command): void {
     .action(run)
 }
 
-function startOf(source: string, place: string): Start {
+function startOf(source: string, place: string): JobStart {
   try {
     return place === 'earliest' || place === 'latest' ? place : parseTimeArgument(place)
   } catch {

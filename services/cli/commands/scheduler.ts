@@ -6,7 +6,7 @@ import { secretFrom } from '../../formats/secrets.js'
 import { serve } from '../../http/server.js'
 import { schedulerService } from '../../http/workflows/service.js'
 import { findModule, listModules } from '../../loader.js'
-import { type Channel, mailChannel, webhookChannel } from '../../scheduler/alerts/alerts.js'
+import { type AlertChannel, mailChannel, webhookChannel } from '../../scheduler/alerts/alerts.js'
 import { checkAddress, mailerFrom } from '../../scheduler/alerts/mail.js'
 import { controlOf } from '../../scheduler/api/control.js'
 import { Catalogue } from '../../scheduler/catalogue/catalogue.js'
@@ -64,7 +64,7 @@ async function run(modules: readonly string[], flags: Flags, stop: AbortSignal):
   })
 }
 
-function channelsOf({ alertTo }: Flags): Channel[] {
+function channelsOf({ alertTo }: Flags): AlertChannel[] {
   const webhook = webhookUrl()
   const to = alertTo ? alertTo.split(',').map((address) => checkAddress('--alert-to', address.trim())) : []
   return [...(webhook ? [webhookChannel(webhook)] : []), ...(to.length > 0 ? [mailChannel(mailerFrom(), to)] : [])]

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
-import { placeNumbered } from '../../stream/job/source-partitions.js'
+import { partitionNumbered } from '../../stream/job/source-partitions.js'
 import { countFlag, flag, switchFlag } from '../flags/flag.js'
 import { addJobArguments, counted, withJob } from '../shared/job-command.js'
 import { type FilterFlags, filterOf } from '../shared/side-output-command.js'
@@ -36,7 +36,7 @@ function run(topology: string | undefined, flags: FilterFlags & { readonly yes?:
     }
     const moves = skips.map(
       ({ source, partition, from, to, reason }) =>
-        `Partition ${placeNumbered(record.sources[source], partition)?.partition} of source "${source}" goes from offset ${from} to ${to}. ${reason}`,
+        `Partition ${partitionNumbered(record.sources[source], partition)?.partition} of source "${source}" goes from offset ${from} to ${to}. ${reason}`,
     )
     console.log(plain([`This moves job "${appId}", which keeps its state:`, ...moves].join('\n  - ')))
     if (!flags.yes) await confirm(appId, signal)

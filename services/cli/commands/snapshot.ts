@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { UsageError } from '../../engine/diagnostics/errors.js'
-import type { Manifest } from '../../snapshot/snapshot-files.js'
+import type { SnapshotManifest } from '../../snapshot/snapshot-files.js'
 import { addJsonFlag, type JsonFlags, timeText } from '../shared/job-command.js'
 import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../shared/maintenance-command.js'
 import { plain, print, table } from '../terminal/print.js'
@@ -49,7 +49,7 @@ async function show(location: string, flags: JsonFlags): Promise<void> {
   print(flags, manifest, textOf(manifest, bytes))
 }
 
-function textOf({ id, topology, format, takenAt, cut, job, sources, state }: Manifest, bytes: number): string {
+function textOf({ id, topology, format, takenAt, cut, job, sources, state }: SnapshotManifest, bytes: number): string {
   const how = job ? `of job "${job.appId}"` : `by a replay${cut === undefined ? '' : `, cut at ${timeText(cut)}`}`
   const read = Object.entries(sources).map(([name, { timed, greatest, files, live }]) => [
     name,

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import type { JobStatus } from '../../engine/reports/job.js'
 import { isReset, type JobRecord, type Skip } from '../../stream/job/job-record.js'
-import { placeNumbered } from '../../stream/job/source-partitions.js'
+import { partitionNumbered } from '../../stream/job/source-partitions.js'
 import type { JobFlags } from '../flags/job.js'
 import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../shared/job-command.js'
 import { print, table } from '../terminal/print.js'
@@ -36,7 +36,7 @@ function run(name: string | undefined, flags: JobFlags & JsonFlags): Promise<voi
         stored.skipped?.map((skip) => ({
           source,
           ...skip,
-          partition: placeNumbered(stored, skip.partition)?.partition ?? skip.partition,
+          partition: partitionNumbered(stored, skip.partition)?.partition ?? skip.partition,
         })) ?? [],
     )
     const status = { ...found, topology, mode, generation, upgrading, skipped }

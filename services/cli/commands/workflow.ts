@@ -3,7 +3,7 @@ import { UsageError } from '../../engine/diagnostics/errors.js'
 import { RUN_STATUSES, type RunFilter, type RunRecord } from '../../engine/reports/workflows.js'
 import { readRun, summarize, withIsoTimes } from '../../scheduler/api/views.js'
 import { Catalogue } from '../../scheduler/catalogue/catalogue.js'
-import type { Entry } from '../../scheduler/catalogue/served-workflow.js'
+import type { ServedWorkflow } from '../../scheduler/catalogue/served-workflow.js'
 import type { Sql } from '../../scheduler/history/database.js'
 import { listRuns } from '../../scheduler/history/lists.js'
 import { runRow } from '../../scheduler/history/records.js'
@@ -78,7 +78,7 @@ function withSignal<F>(action: (name: string, flags: F) => Promise<void>): (name
   return (name, flags) => interruptible((signal) => action(name, { ...flags, signal }))
 }
 
-async function entriesOf(names: readonly string[], flags: Flags): Promise<readonly Entry[]> {
+async function entriesOf(names: readonly string[], flags: Flags): Promise<readonly ServedWorkflow[]> {
   const { settings, group } = flags
   const modules: string[] = []
   // Only by loading them can workflows be told from topologies, to offer for a name that is no module's.

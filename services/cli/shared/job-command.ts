@@ -5,7 +5,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import type { MessageSettings } from '../../formats/messages/settings.js'
 import { loadPlan, type Program, programOf } from '../../program.js'
 import { checkAppId } from '../../stream/job/internal-topics.js'
-import type { Deployed } from '../../stream/side-outputs/dead-letters.js'
+import type { DeployedJob } from '../../stream/side-outputs/dead-letters.js'
 import { switchFlag } from '../flags/flag.js'
 import { addJobFlags, type JobFlags } from '../flags/job.js'
 import { kafkaConfigOf } from '../flags/kafka.js'
@@ -13,7 +13,7 @@ import { paramsOf } from '../flags/params.js'
 import { COMMAND_PATIENCE_MS, registryConfig } from '../flags/registry.js'
 import { withCluster } from './cluster.js'
 
-export interface NamedJob extends Deployed {
+export interface NamedJob extends DeployedJob {
   readonly program: Program | undefined
   readonly plan: Plan | undefined
   readonly messages: MessageSettings

@@ -1,15 +1,15 @@
 /** The listing of late and of bad records. */
 import type { Command } from 'commander'
 import { UsageError } from '../../engine/diagnostics/errors.js'
-import type { KeptRecord } from '../../engine/reports/job.js'
-import type { LetterFilter } from '../../stream/side-outputs/dead-letters.js'
-import type { Letter } from '../../stream/side-outputs/recent.js'
+import type { SideOutputRecord } from '../../engine/reports/job.js'
+import type { SideOutputFilter } from '../../stream/side-outputs/dead-letters.js'
+import type { ShownRecord } from '../../stream/side-outputs/recent.js'
 import { countFlag, flag } from '../flags/flag.js'
 import type { JobFlags } from '../flags/job.js'
 import { print } from '../terminal/print.js'
 import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from './job-command.js'
 
-export interface FilterFlags extends JobFlags, LetterFilter {}
+export interface FilterFlags extends JobFlags, SideOutputFilter {}
 
 interface ListFlags extends FilterFlags, JsonFlags {
   readonly limit: number
@@ -22,12 +22,12 @@ export function addFilterFlags(command: Command): Command {
     .addOption(countFlag('--offset <number>', 'only the one at this offset of it', 0, Number.MAX_SAFE_INTEGER))
 }
 
-export function filterOf({ source, partition, offset }: FilterFlags, sources: object): LetterFilter {
+export function filterOf({ source, partition, offset }: FilterFlags, sources: object): SideOutputFilter {
   if (source === undefined || Object.hasOwn(sources, source)) return { source, partition, offset }
   throw new UsageError(`The job has no source "${source}". Its sources: ${Object.keys(sources).join(', ')}.`)
 }
 
-export function defineList(command: Command, kind: KeptRecord['kind'], example: string): void {
+export function defineList(command: Command, kind: SideOutputRecord['kind'], example: string): void {
   addJsonFlag(addFilterFlags(command))
     .addOption(countFlag('--limit <count>', 'how many of the newest to show', 1, 100_000).default(20))
     .addHelpText(
@@ -37,23 +37,25 @@ export function defineList(command: Command, kind: KeptRecord['kind'], example: 
     .action((topology, flags) => list(kind, topology, flags))
 }
 
-function list(kind: KeptRecord['kind'], topology: string | undefined, flags: ListFlags): Promise<void> {
+function list(kind: SideOutputRecord['kind'], topology: string | undefined, flags: ListFlags): Promise<void> {
   return withJob(topology, flags, async (job) => {
-    const [{ letters, waitingLetters }, { newestOf, shower }] = await Promise.all([
+    const [{ readSideOutput, unretriedDeadLetters }, { newestRecords, recordPresenter }] = await Promise.all([
       import('../../stream/side-outputs/dead-letters.js'),
       import('../../stream/side-outputs/recent.js'),
     ])
     const filter = filterOf(flags, job.record.sources)
-    let newest: Letter[] = []
+    let newest: ShownRecord[] = []
     let count = 0
-    for await (const { kept, cursor } of kind === 'late' ? letters(job, 'late', filter) : waitingLetters(job, filter)) {
+    for await (const { kept, cursor } of kind === 'late'
+      ? readSideOutput(job, 'late', filter)
+      : unretriedDeadLetters(job, filter)) {
       count++
       newest.push({ ...kept, keptAt: cursor.timestamp, key: cursor.key(), value: cursor.value() })
-      if (newest.length > 2 * flags.limit) newest = newestOf(newest, flags.limit)
+      if (newest.length > 2 * flags.limit) newest = newestRecords(newest, flags.limit)
     }
-    const show = shower({ ...job, kind }, job.signal)
-    const records: KeptRecord[] = []
-    for (const letter of newestOf(newest, flags.limit)) records.push(await show(letter))
+    const show = recordPresenter({ ...job, kind }, job.signal)
+    const records: SideOutputRecord[] = []
+    for (const letter of newestRecords(newest, flags.limit)) records.push(await show(letter))
     const total = `Job "${job.appId}" has ${counted(count, kind === 'late' ? 'late record' : 'dead letter')}.`
     const more = count > records.length ? ` These are the newest ${records.length}; --limit shows more.` : ''
     print(
@@ -68,7 +70,7 @@ function list(kind: KeptRecord['kind'], topology: string | undefined, flags: Lis
 }
 
 function recordText(
-  { source, topic, partition, offset, keptAt, reason, key, value }: KeptRecord,
+  { source, topic, partition, offset, keptAt, reason, key, value }: SideOutputRecord,
   namesTopic: boolean,
 ): string {
   const line = (label: string, text: string): string => `  ${label.padEnd(7)}${text.replaceAll('\n', '\\n')}`

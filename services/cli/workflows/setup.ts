@@ -4,7 +4,7 @@ import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import { secretFrom } from '../../formats/secrets.js'
 import type { Launcher } from '../../scheduler/dispatch/dispatcher.js'
-import { type History, openHistory } from '../../scheduler/history/database.js'
+import { openHistory, type RunHistory } from '../../scheduler/history/database.js'
 import { markInterrupted } from '../../scheduler/history/run-transitions.js'
 import { processLauncher } from '../../scheduler/processes/launcher.js'
 import { flag } from '../flags/flag.js'
@@ -28,7 +28,7 @@ function historyUrlOf({ historyUrl }: HistoryFlags): string | undefined {
   throw new UsageError('Anyone on this machine can read a flag. Put a URL with a password in TIDEMARK_HISTORY_URL.')
 }
 
-export async function withHistory<T>(flags: HistoryFlags, work: (history: History) => Promise<T>): Promise<T> {
+export async function withHistory<T>(flags: HistoryFlags, work: (history: RunHistory) => Promise<T>): Promise<T> {
   const history = await openHistory(flags.stateDir, historyUrlOf(flags))
   try {
     // So that a crash shows in the history even when no scheduler is there to notice it.
@@ -39,6 +39,6 @@ export async function withHistory<T>(flags: HistoryFlags, work: (history: Histor
   }
 }
 
-export function launcherOf(flags: HistoryFlags, history: History, log: Log): Launcher {
+export function launcherOf(flags: HistoryFlags, history: RunHistory, log: Log): Launcher {
   return processLauncher(new URL('process-main.js', import.meta.url), history, flags.stateDir, log)
 }

@@ -7,12 +7,12 @@ import type { RunRecord } from '../../engine/reports/workflows.js'
 import { listModules } from '../../loader.js'
 import { readRun, withIsoTimes } from '../../scheduler/api/views.js'
 import { Catalogue } from '../../scheduler/catalogue/catalogue.js'
-import type { Entry } from '../../scheduler/catalogue/served-workflow.js'
+import type { ServedWorkflow } from '../../scheduler/catalogue/served-workflow.js'
 import { readSettings } from '../../scheduler/catalogue/settings.js'
-import { nameOf } from '../../scheduler/dispatch/dispatcher.js'
+import { nameOfRun } from '../../scheduler/dispatch/dispatcher.js'
 import { runInForeground } from '../../scheduler/dispatch/foreground.js'
 import type { Served } from '../../scheduler/dispatch/limits.js'
-import type { History, Sql } from '../../scheduler/history/database.js'
+import type { RunHistory, Sql } from '../../scheduler/history/database.js'
 import { runOf, runRow } from '../../scheduler/history/records.js'
 import { systemClock } from '../../scheduler/time/clock.js'
 import {
@@ -85,7 +85,7 @@ export function moduleOf({ module, workflow }: Row): string {
 }
 
 interface Chosen extends Served {
-  readonly entry: Entry
+  readonly entry: ServedWorkflow
 }
 
 export const namesModule = (name: string): boolean => listModules().has(name) || /^\.m?[jt]s$/.test(extname(name))
@@ -101,7 +101,7 @@ export async function choose(name: string, flags: HistoryFlags): Promise<Chosen>
   return { entry, entries: [entry], settings }
 }
 
-async function start(history: History, chosen: Chosen, flags: StartFlags, request: Enqueue): Promise<RunRecord[]> {
+async function start(history: RunHistory, chosen: Chosen, flags: StartFlags, request: Enqueue): Promise<RunRecord[]> {
   const enqueue = (sql: Sql, owner?: string): Promise<RunRecord[]> => request(sql, Date.now(), owner)
   let ids: string[]
   if (flags.queue) ids = (await history.locked(enqueue)).map(({ id }) => id)
@@ -115,7 +115,7 @@ async function start(history: History, chosen: Chosen, flags: StartFlags, reques
   return runs
 }
 
-async function runOne(history: History, chosen: Chosen, flags: StartFlags, enqueue: Enqueue): Promise<void> {
+async function runOne(history: RunHistory, chosen: Chosen, flags: StartFlags, enqueue: Enqueue): Promise<void> {
   const [{ id }] = await start(history, chosen, flags, enqueue)
   const run = await readRun(history.sql, id, chosen)
   print(flags, runJson(run), stepsText(run))
@@ -124,12 +124,12 @@ async function runOne(history: History, chosen: Chosen, flags: StartFlags, enque
 
 function throwIfAnyFailed(runs: readonly RunRecord[]): void {
   const cancelled = runs.find(({ status }) => status === 'cancelled')
-  if (cancelled) throw new CancelledError(`${nameOf(cancelled)} was cancelled.`)
+  if (cancelled) throw new CancelledError(`${nameOfRun(cancelled)} was cancelled.`)
   const failed = runs.filter(({ error }) => error !== null)
   if (failed.length === 0) return
   const [first] = failed
   throw new TidemarkError(
-    `${failed.length > 1 ? `${failed.length} runs did not succeed. ` : ''}${nameOf(first)}: ${first.status}. ${plain(first.error ?? '')}\n` +
+    `${failed.length > 1 ? `${failed.length} runs did not succeed. ` : ''}${nameOfRun(first)}: ${first.status}. ${plain(first.error ?? '')}\n` +
       `"tidemark workflow show ${first.id}" has its logs, and "tidemark workflow rerun ${first.id}" resumes it.`,
   )
 }

@@ -6,12 +6,12 @@ import type { ScanRange } from '../state/store.js'
 export type ItemChange = [weight: number, value?: unknown]
 
 /** The first so many items by name. It has all up to `upTo`, which is null if there are none beyond. */
-export interface Leaders {
+export interface LeadingItems {
   readonly items: [name: string, value: unknown][]
   upTo: string | null
 }
 
-export const noLeaders = (): Leaders => ({ items: [], upTo: null })
+export const noLeadingItems = (): LeadingItems => ({ items: [], upTo: null })
 
 /** Roughly, for the room that deleting one frees. */
 const VALUE_BYTES = 16
@@ -32,7 +32,7 @@ export class CountedItems {
   }
 
   /** The same, keeping the first `count` at hand, so that most changes read no others. */
-  changeAmong(leaders: Leaders, count: number, name: string, change: ItemChange): void {
+  changeAmong(leaders: LeadingItems, count: number, name: string, change: ItemChange): void {
     const { is, value } = this.change(name, change)
     const { items, upTo } = leaders
     if (upTo !== null && name > upTo) return
@@ -46,7 +46,7 @@ export class CountedItems {
   }
 
   /** Their values, once those that have gone are made up for. */
-  first(leaders: Leaders, count: number): unknown[] {
+  first(leaders: LeadingItems, count: number): unknown[] {
     const { items, upTo } = leaders
     if (items.length < count && upTo !== null) {
       leaders.upTo = null

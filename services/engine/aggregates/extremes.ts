@@ -4,7 +4,7 @@ import { compareNumerics, isNumeric, type Numeric, numberOfText, spellsNumber, t
 import { compareRanks, rankOf, reversed, sortableRank } from '../values/ranks.js'
 import { millisOfText } from '../values/time-ranks.js'
 import type { Aggregation } from './agg.js'
-import type { Leaders } from './counted-items.js'
+import type { LeadingItems } from './counted-items.js'
 import { leading, notingItems } from './table-columns.js'
 
 type Extreme = Numeric | string
@@ -58,7 +58,7 @@ export function extreme(
         return [sign > 0 ? reversed(name) : name, value]
       }),
       ...leading(1),
-      result: (leaders: Leaders, items) => items.first(leaders, 1)[0] ?? null,
+      result: (leaders: LeadingItems, items) => items.first(leaders, 1)[0] ?? null,
     },
   }
 }

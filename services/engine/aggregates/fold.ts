@@ -28,7 +28,7 @@ function adderOf(aggregations: readonly Aggregation[]): Add {
 }
 
 /** Runs a step's aggregations in their plain form, as ordered steps do. States of an earlier layout are converted in place. */
-export class Folder {
+export class AggregateFold {
   private readonly addToEach: Add
   private readonly rows: ResultRows
 

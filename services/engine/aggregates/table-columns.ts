@@ -11,7 +11,7 @@ import { fieldReader } from '../values/codegen.js'
 import { toNumeric } from '../values/numeric.js'
 import { sortableRank } from '../values/ranks.js'
 import type { Accumulator } from './accumulators.js'
-import { type CountedItems, type ItemChange, type Leaders, noLeaders } from './counted-items.js'
+import { type CountedItems, type ItemChange, type LeadingItems, noLeadingItems } from './counted-items.js'
 import type { ExactSum } from './exact-sum.js'
 import { addSigned, asExactSum, emptySignedSum, mergeSigned, type SignedSum } from './signed-sum.js'
 
@@ -74,9 +74,9 @@ export function notingItems(
   }
 }
 
-export function leading(count: number): Pick<TableColumn<ItemChanges, Leaders>, 'init' | 'apply'> {
+export function leading(count: number): Pick<TableColumn<ItemChanges, LeadingItems>, 'init' | 'apply'> {
   return {
-    init: noLeaders,
+    init: noLeadingItems,
     apply(leaders, changes, items) {
       for (const [name, change] of changes) items.changeAmong(leaders, count, name, change)
       return leaders
@@ -85,7 +85,7 @@ export function leading(count: number): Pick<TableColumn<ItemChanges, Leaders>, 
 }
 
 /** The row with the lesser key wins a tie. */
-export function rankingOnTable(count: number, field: string, sign: number): TableColumn<ItemChanges, Leaders> {
+export function rankingOnTable(count: number, field: string, sign: number): TableColumn<ItemChanges, LeadingItems> {
   const read = fieldReader(field)
   return {
     ...notingItems((row, key) => {

@@ -7,7 +7,7 @@ import { addSink } from './sinks.js'
 import { addLimit, addOrderBy } from './sorts.js'
 import type { Stream } from './stream.js'
 import type { Table, TableRows } from './table.js'
-import type { Conversions, ConvertedFields, Fits, SinkOptions, SortField, With } from './types.js'
+import type { Conversions, ConvertedFields, Fits, SinkOptions, SortBy, With } from './types.js'
 
 const FIELD_TYPE = /^(string|number|integer|long|decimal|boolean|timestamp)\??$/
 
@@ -135,7 +135,7 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
    * @example
    * orders.orderBy('-cents', 'user').to('report')
    */
-  orderBy(...fields: readonly (SortField<R> | readonly SortField<R>[])[]): Stream<R> {
+  orderBy(...fields: readonly (SortBy<R> | readonly SortBy<R>[])[]): Stream<R> {
     return handleOf(addOrderBy(flowOf(this), fields.flat() as string[]))
   }
 

@@ -236,7 +236,7 @@ function addSource(graph: Graph, operator: 'source' | 'table', ...[name, second,
     topics: topicsText(name, options.topics),
     otherTypes,
     rowTypes: graph.rowTypes,
-    sightings: schema && optionalFieldsOf(id, schema, tableKey),
+    fieldTracker: schema && optionalFieldsOf(id, schema, tableKey),
   })
   checkFields({ graph, id }, id, [...(tableKey ?? []), ...(typeof time === 'function' ? [] : listOf(time))])
   const flow: Flow = { graph, id, table: tableKey && { key: tableKey, reference: time === undefined } }

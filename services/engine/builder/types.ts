@@ -158,16 +158,16 @@ export interface ProcessOptions<R, Key, State, Out> {
 
 export interface GroupOptions<R> {
   /** Fields to sort each group by; `'-price'` is descending. The default, and the order of ties, is event order. */
-  readonly sortBy?: SortField<R> | readonly SortField<R>[]
+  readonly sortBy?: SortBy<R> | readonly SortBy<R>[]
 }
 
 export interface TopOptions<R> {
   /** Fields to rank by; `'-cents'` puts the greatest first. Ties break by the rows' keys. */
-  readonly by: SortField<R> | readonly SortField<R>[]
+  readonly by: SortBy<R> | readonly SortBy<R>[]
 }
 
 export interface TableJoinOptions<L, R> {
   readonly on: NoInfer<JoinKeys<L, R>>
 }
 
-export type SortField<R> = Field<R> | `-${Field<R>}`
+export type SortBy<R> = Field<R> | `-${Field<R>}`

@@ -9,7 +9,7 @@ import type { CallStep } from '../plan/steps.js'
 import { copyEnvelope } from '../records/envelope.js'
 import { recordCause, Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
-import { Limiter } from '../task/semaphore.js'
+import { Semaphore } from '../task/semaphore.js'
 import { formatDuration } from '../time/duration.js'
 import { copyValue, encodeValue } from '../values/codec.js'
 import { rowExtender } from '../values/row-shape.js'
@@ -20,7 +20,7 @@ import { stepError } from './step-errors.js'
 const LONGEST_BACKOFF = 30_000
 
 /** The tasks of a thread share a plan, and so each step's limit. */
-const limiters = new WeakMap<CallStep, Limiter>()
+const limiters = new WeakMap<CallStep, Semaphore>()
 
 export class Calls {
   /** Each resolves to what passes its result on, or throws its failure. */
@@ -36,7 +36,7 @@ export class Calls {
   }
 
   calling(step: CallStep, counts: StepCounts, next: Push): Push {
-    const limiter = limiters.get(step) ?? new Limiter(step.concurrency)
+    const limiter = limiters.get(step) ?? new Semaphore(step.concurrency)
     limiters.set(step, limiter)
     const extend = rowExtender(step.as)
     let open = 0

@@ -4,7 +4,7 @@ import { TableJoin } from '../tables/join.js'
 import { Latest } from '../tables/latest.js'
 import { rekey } from '../tables/rekey.js'
 import { runningTotals } from '../tables/running-totals.js'
-import { KeyByKey } from '../tables/table-operator.js'
+import { TableOperator } from '../tables/table-operator.js'
 import { top } from '../tables/top.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
@@ -26,7 +26,7 @@ export function createOperator(context: OperatorContext): Operator {
     case 'aggregate': {
       if (kind === 'ordered') return new OrderedOperator(orderedAggregate(step, context), context)
       if (step.window === undefined && context.isLasting)
-        return new KeyByKey(context, (scope) => runningTotals(step, context, scope))
+        return new TableOperator(context, (scope) => runningTotals(step, context, scope))
       return new MergedWindows(step, windowMath(isFixed(step.window) ? step.window : undefined), context)
     }
     case 'join':
@@ -40,15 +40,15 @@ export function createOperator(context: OperatorContext): Operator {
     case 'sort':
       return new Sort(step, context)
     case 'latest':
-      return new KeyByKey(context, (scope) => new Latest(step, context, scope))
+      return new TableOperator(context, (scope) => new Latest(step, context, scope))
     case 'tableAggregate':
-      return new KeyByKey(context, (scope) => tableAggregate(step, context, scope))
+      return new TableOperator(context, (scope) => tableAggregate(step, context, scope))
     case 'tableJoin':
-      return new KeyByKey(context, (scope) => new TableJoin(step, context, scope))
+      return new TableOperator(context, (scope) => new TableJoin(step, context, scope))
     case 'top':
-      return new KeyByKey(context, (scope) => top(step, context, scope))
+      return new TableOperator(context, (scope) => top(step, context, scope))
     case 'rekey':
-      return new KeyByKey(context, rekey)
+      return new TableOperator(context, rekey)
   }
 }
 

@@ -24,11 +24,11 @@ import type { AggregateStep } from '../plan/steps.js'
 import { type Block, byTimeAndKey, type EntryCursor } from '../runs/block.js'
 import type { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Entries, SortedRuns } from '../runs/sorted-runs.js'
-import type { Slice } from '../task/work-slice.js'
+import type { WorkSlice } from '../task/work-slice.js'
 import { END_OF_INPUT, endsHolding, type WindowMath } from '../time/window-math.js'
 import { EarlyResults } from './early-results.js'
 import { Emitter } from './emitter.js'
-import type { Clock, Operator, OperatorContext } from './operator.js'
+import type { Operator, OperatorContext, StageClock } from './operator.js'
 import { latestPaneFirst, PaneSpans } from './pane-spans.js'
 import { PaneSpreader } from './pane-spreader.js'
 import { stepError } from './step-errors.js'
@@ -89,7 +89,7 @@ export class MergedWindows implements Operator {
     this.early?.receive(block)
   }
 
-  fire(clock: Clock, slice: Slice): boolean {
+  fire(clock: StageClock, slice: WorkSlice): boolean {
     const { spans } = this
     const final = clock.watermark === Infinity
     const finished =
@@ -152,7 +152,7 @@ export class MergedWindows implements Operator {
     return slot
   }
 
-  private spread(panes: SortedRuns, watermark: number, slice: Slice): boolean {
+  private spread(panes: SortedRuns, watermark: number, slice: WorkSlice): boolean {
     const merged = new ByteWriter()
     for (let pane = panes.peek(); pane !== undefined && pane.time <= watermark; pane = panes.peek()) {
       if (!slice.allows()) return false
@@ -170,7 +170,7 @@ export class MergedWindows implements Operator {
     return true
   }
 
-  private close({ watermark, greatest }: Clock, slice: Slice): boolean {
+  private close({ watermark, greatest }: StageClock, slice: WorkSlice): boolean {
     const { windows, rows, emitter, spans } = this
     let start = Number.NaN
     let end = Number.NaN
@@ -208,7 +208,7 @@ export class MergedWindows implements Operator {
     return closeItems(windows, end, key, scratch.statesOf(slot), step.aggregations, scratch.columns)
   }
 
-  watermarkAfter({ watermark }: Clock): number {
+  watermarkAfter({ watermark }: StageClock): number {
     return Number.isFinite(watermark) ? this.math.nextEnd(watermark) - 1 : watermark
   }
 

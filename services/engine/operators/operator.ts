@@ -6,7 +6,7 @@ import type { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import type { Block } from '../runs/block.js'
 import type { StageState } from '../state/stage-state.js'
-import type { Slice } from '../task/work-slice.js'
+import type { WorkSlice } from '../task/work-slice.js'
 import type { ValueRules } from '../values/rules.js'
 
 export type Push = (row: Row, stamp: Stamp) => void
@@ -14,7 +14,7 @@ export type Push = (row: Row, stamp: Stamp) => void
 /** A table's row is replaced. `before` is null for a new row, and `after` for a deleted one. */
 export type PushChange = (before: Row | null, after: Row | null, stamp: Stamp) => void
 
-export interface Clock {
+export interface StageClock {
   /** For each input: no record with an earlier time will come. */
   readonly inputs: readonly number[]
   /** The least of them. */
@@ -31,11 +31,11 @@ export interface Operator {
   /** Takes entries from the shuffle. It emits nothing. */
   receive(block: Block): void
   /** Emits what the clock releases, for as long as the slice allows. Returns whether that was all of it. */
-  fire(clock: Clock, slice: Slice): boolean
+  fire(clock: StageClock, slice: WorkSlice): boolean
   /** For one that holds blocks until their round is complete: the first round of which it could emit anything. */
-  nextRound?(clock: Clock): number
+  nextRound?(clock: StageClock): number
   /** Once `fire` has finished: no later result will have an earlier time than this. */
-  watermarkAfter(clock: Clock): number
+  watermarkAfter(clock: StageClock): number
   /** Puts in the store whatever it holds only in memory. */
   save(): void
   /** Of a table as it is now: its rows from a place on, of which the first is empty. Rows that share a place are given together. */

@@ -10,12 +10,12 @@ import { EntryBuffer } from '../runs/entry-buffer.js'
 import { Heap } from '../runs/heap.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
 import type { StateTable } from '../state/store.js'
-import { Slice } from '../task/work-slice.js'
+import { WorkSlice } from '../task/work-slice.js'
 import { END_OF_INPUT } from '../time/window-math.js'
 import { Emitter } from './emitter.js'
 import type { JoinStateKeys } from './join-state.js'
 import { joinKeysOf } from './join-state.js'
-import type { Clock, Operator, OperatorContext, PlacedRow } from './operator.js'
+import type { Operator, OperatorContext, PlacedRow, StageClock } from './operator.js'
 import { stepError } from './step-errors.js'
 
 export interface OrderedLogic<S> {
@@ -79,7 +79,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   recordBytes = 0
   /** What the state may have grown by since it was last kept. */
   private growth = 0
-  private slice = Slice.none()
+  private slice = WorkSlice.none()
   private isPaused = false
   private lacksEndTimers: boolean
   private readonly asked = new Map<Key, number>()
@@ -100,7 +100,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
     this.waiting.add(block)
   }
 
-  fire(clock: Clock, slice: Slice): boolean {
+  fire(clock: StageClock, slice: WorkSlice): boolean {
     if (this.context.mode === 'bounded') this.greatest = clock.greatest
     if (this.lacksEndTimers && clock.watermark === Infinity) this.setEndTimers()
     try {
@@ -127,7 +127,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
     }
   }
 
-  private release(watermark: number, slice: Slice): boolean {
+  private release(watermark: number, slice: WorkSlice): boolean {
     const { waiting, freshTimers, logic } = this
     this.slice = slice
     this.isPaused = false
@@ -187,7 +187,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
     for (const block of buffer.seal()) this.waiting.add(block)
   }
 
-  watermarkAfter({ watermark }: Clock): number {
+  watermarkAfter({ watermark }: StageClock): number {
     return watermark - (this.logic.delay ?? 0)
   }
 

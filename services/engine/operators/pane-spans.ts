@@ -18,7 +18,7 @@ import type { Key } from '../keys/keys.js'
 import { byTimeAndKey, type CompareEntries } from '../runs/block.js'
 import { BLOCK_BYTES, EntryBuffer } from '../runs/entry-buffer.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
-import type { Slice } from '../task/work-slice.js'
+import type { WorkSlice } from '../task/work-slice.js'
 import { endsHolding, floorTo, type WindowMath } from '../time/window-math.js'
 import { stepError } from './step-errors.js'
 
@@ -132,7 +132,7 @@ export class PaneSpans {
   }
 
   /** Gives the windows their suffixes of the spans that have ended. Returns whether it finished. */
-  release(watermark: number, slice: Slice): boolean {
+  release(watermark: number, slice: WorkSlice): boolean {
     const { suffixes } = this.runs
     for (let next = suffixes.peek(); next !== undefined && next.time <= watermark; next = suffixes.peek()) {
       if (!slice.allows()) return false

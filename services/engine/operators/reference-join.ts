@@ -6,12 +6,12 @@ import type { Row } from '../records/schema.js'
 import { type Block, byRound, EntryCursor, inEventOrder, LATE, REMOVAL, SECOND_INPUT } from '../runs/block.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
 import type { StateTable } from '../state/store.js'
-import type { Slice } from '../task/work-slice.js'
+import type { WorkSlice } from '../task/work-slice.js'
 import { Emitter } from './emitter.js'
 import { type JoinRows, joinRows } from './join-rows.js'
 import type { JoinStateKeys } from './join-state.js'
 import { joinKeysOf } from './join-state.js'
-import type { Clock, Operator, OperatorContext } from './operator.js'
+import type { Operator, OperatorContext, StageClock } from './operator.js'
 import { stepError } from './step-errors.js'
 
 /** A deleted row keeps its order, so that an earlier row that arrives later does not bring it back. */
@@ -59,7 +59,7 @@ export class ReferenceJoin implements Operator {
     } while (entry.next())
   }
 
-  fire({ inputs: [, table], round }: Clock, slice: Slice): boolean {
+  fire({ inputs: [, table], round }: StageClock, slice: WorkSlice): boolean {
     const { waiting, emitter, step } = this
     if (!waiting.compact(slice, table === Infinity)) return false
     if (table < Infinity) return true
@@ -83,11 +83,11 @@ export class ReferenceJoin implements Operator {
     return true
   }
 
-  nextRound({ inputs: [, table] }: Clock): number {
+  nextRound({ inputs: [, table] }: StageClock): number {
     return table < Infinity ? Infinity : (this.waiting.peek()?.round ?? Infinity)
   }
 
-  watermarkAfter({ inputs: [stream, table] }: Clock): number {
+  watermarkAfter({ inputs: [stream, table] }: StageClock): number {
     return table === Infinity ? stream : -Infinity
   }
 

@@ -1,5 +1,5 @@
 /** At each time that a key has a record, the aggregate of its records in the `size` that ends there. */
-import { Folder } from '../aggregates/fold.js'
+import { AggregateFold } from '../aggregates/fold.js'
 import { canMove, MovingResults } from '../aggregates/moving-results.js'
 import { Partials } from '../aggregates/partials.js'
 import { ResultRows } from '../aggregates/result-rows.js'
@@ -24,7 +24,7 @@ const isLong = ({ chunks, tail, start }: Recent['records']): boolean =>
 export function slidingWindows(step: AggregateStep, size: number, { state }: OperatorContext): OrderedLogic<Recent> {
   const { aggregations } = step
   const lists = state.lists<[Order, Row]>('lists')
-  const folder = new Folder(step)
+  const folding = new AggregateFold(step)
   const rows = new ResultRows(step)
   const scratch = new Partials(aggregations)
   /** For long windows only. Each goes when its key's state leaves memory. */
@@ -41,12 +41,12 @@ export function slidingWindows(step: AggregateStep, size: number, { state }: Ope
       else moving.set(recent, results)
     }
     if (results?.isTooLarge === false) return rows.ofSlot(scratch, results.mergeInto(scratch), key, end - size, end)
-    const states = folder.init()
+    const states = folding.init()
     lists.walk(records, 0, ([order, row]) => {
-      folder.add(states, row, order, key)
+      folding.add(states, row, order, key)
       return true
     })
-    return folder.result(states, key, end - size, end)
+    return folding.result(states, key, end - size, end)
   }
 
   return {

@@ -7,9 +7,9 @@ import type { Row } from '../records/schema.js'
 import type { Block, CompareEntries } from '../runs/block.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
 import type { Note } from '../state/store.js'
-import type { Slice } from '../task/work-slice.js'
+import type { WorkSlice } from '../task/work-slice.js'
 import { Emitter } from './emitter.js'
-import type { Clock, Operator, OperatorContext } from './operator.js'
+import type { Operator, OperatorContext, StageClock } from './operator.js'
 import { stepError } from './step-errors.js'
 
 /** All the rows have it, so they meet in one task, and a replay writes them in the order that they come. */
@@ -38,7 +38,7 @@ export class Sort implements Operator {
     this.waiting.add(block)
   }
 
-  fire({ watermark, greatest }: Clock, slice: Slice): boolean {
+  fire({ watermark, greatest }: StageClock, slice: WorkSlice): boolean {
     const { step, waiting, emitter } = this
     if (!waiting.compact(slice, watermark === Infinity)) return false
     if (watermark < Infinity) return true
@@ -59,7 +59,7 @@ export class Sort implements Operator {
     return true
   }
 
-  watermarkAfter({ watermark }: Clock): number {
+  watermarkAfter({ watermark }: StageClock): number {
     return watermark === Infinity ? watermark : -Infinity
   }
 

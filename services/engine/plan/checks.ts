@@ -1,6 +1,6 @@
 /** What a plan must have before it can run in a mode. Each refusal says what to add. */
 import { UsageError } from '../diagnostics/errors.js'
-import { firstTimeDependent, type Mode, type Plan, type Stage, stagesAfter, tableEndsOf } from './plan.js'
+import { firstTimeDependent, type Mode, type Plan, type Stage, stagesAfter, tableConsumersOf } from './plan.js'
 import { type KeyedStep, ownerOf, type SourceStep, tableKeyOf } from './steps.js'
 
 export function checkPlan(plan: Plan, mode: Mode): void {
@@ -102,7 +102,7 @@ function checkTableKeys(plan: Plan): void {
   for (const step of plan.steps) {
     const key = tableKeyOf(step)
     if (key === undefined) continue
-    for (const sink of tableEndsOf(plan, step.id)) {
+    for (const sink of tableConsumersOf(plan, step.id)) {
       if (sink.kind !== 'sink' || sink.key === undefined || String(sink.key) === String(key)) continue
       throw new UsageError(
         `Sink "${sink.name}" takes a table, whose rows replace one another by ${key.join(', ')}. Remove its key option.`,

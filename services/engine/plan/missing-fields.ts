@@ -10,7 +10,7 @@ import type { Step } from './steps.js'
 import { fieldsNamedBy, isKeyed, joinsTable } from './steps.js'
 
 /** Plain data. */
-export interface FieldSighting {
+export interface FieldPresence {
   readonly step: string
   readonly field: string
   readonly hasDefault: boolean
@@ -21,7 +21,7 @@ export interface FieldSighting {
 }
 
 /** The tasks of a thread share it, as they share the plan. */
-export class Sightings {
+export class FieldTracker {
   /** By field. Readers set these themselves, and `hadRows`. */
   readonly seen: Uint8Array
   hadRows = false
@@ -64,7 +64,7 @@ export class Sightings {
     }
   }
 
-  report(): FieldSighting[] {
+  report(): FieldPresence[] {
     return (this.hadRows ? this.fields : []).map((field, at) => ({
       step: this.step,
       field,
@@ -84,51 +84,51 @@ function hasPath(value: unknown, path: string): boolean {
 }
 
 /** The fields of a schema that its input or its rows may leave out. A table's key may come from the message's. */
-export function optionalFieldsOf(step: string, { avro }: AnySchema, but: readonly string[] = []): Sightings {
+export function optionalFieldsOf(step: string, { avro }: AnySchema, but: readonly string[] = []): FieldTracker {
   const optional = avro.fields.filter(
     (field) => !but.includes(field.name) && ('default' in field || [field.type].flat().includes('null')),
   )
   const names = (fields: readonly AvroField[]): string[] => fields.map(({ name }) => name)
-  return new Sightings(step, names(optional), names(optional.filter((field) => 'default' in field)))
+  return new FieldTracker(step, names(optional), names(optional.filter((field) => 'default' in field)))
 }
 
-/** By `sightingsKey`. */
-export function sightingsOf(steps: readonly Step[], rowTypes: RowTypes): Map<string, Sightings> {
-  const all = new Map<string, Sightings>()
+/** By `fieldTrackerKey`. */
+export function fieldTrackersOf(steps: readonly Step[], rowTypes: RowTypes): Map<string, FieldTracker> {
+  const all = new Map<string, FieldTracker>()
   for (const step of steps) {
-    if (step.kind === 'source' && step.sightings) all.set(step.id, step.sightings)
+    if (step.kind === 'source' && step.fieldTracker) all.set(step.id, step.fieldTracker)
     for (const [input, id] of step.inputs.entries()) {
       const type = rowTypes.of(id)
-      const key = sightingsKey(step, input)
+      const key = fieldTrackerKey(step, input)
       if (step.kind === 'sink' && step.schema && fieldNamesOf(type) === undefined)
         all.set(key, optionalFieldsOf(step.id, step.schema))
       // A table's rows are looked up by the key that they had at its source.
       const named = isKeyed(step) && input === 1 && joinsTable(step) ? [] : fieldsNamedBy(step, input)
       const unsure = [...new Set(named)].filter((field) => typeAt(type, field)?.kind === 'unknown')
-      if (unsure.length > 0 && isKeyed(step)) all.set(key, new Sightings(step.id, unsure))
+      if (unsure.length > 0 && isKeyed(step)) all.set(key, new FieldTracker(step.id, unsure))
     }
   }
   return all
 }
 
-export function sightingsKey(step: Step, input: number): string {
+export function fieldTrackerKey(step: Step, input: number): string {
   return `${input} ${step.id}`
 }
 
 /** What the plan's steps have seen on this thread so far. */
-export function fieldSightings({ sightings }: Pick<Plan, 'sightings'>): FieldSighting[] {
-  return [...sightings.values()].flatMap((each) => each.report())
+export function fieldPresenceOf({ fieldTrackers }: Pick<Plan, 'fieldTrackers'>): FieldPresence[] {
+  return [...fieldTrackers.values()].flatMap((each) => each.report())
 }
 
 /** Those that no row on this thread has had so far. */
-export function missingFields(plan: Pick<Plan, 'sightings'>): FieldSighting[] {
-  return fieldSightings(plan).filter(({ seen }) => !seen)
+export function missingFields(plan: Pick<Plan, 'fieldTrackers'>): FieldPresence[] {
+  return fieldPresenceOf(plan).filter(({ seen }) => !seen)
 }
 
 const warned = new WeakMap<object, Set<string>>()
 
 /** A live job goes on, as the field may yet come. Each is warned of once on a thread. */
-export function warnOfMissingFields(plan: Pick<Plan, 'sightings'>, log: Log): void {
+export function warnOfMissingFields(plan: Pick<Plan, 'fieldTrackers'>, log: Log): void {
   const said = warned.get(plan) ?? new Set()
   warned.set(plan, said)
   for (const missing of missingFields(plan)) {
@@ -138,7 +138,7 @@ export function warnOfMissingFields(plan: Pick<Plan, 'sightings'>, log: Log): vo
   }
 }
 
-export function describeMissing({ step, field, hasDefault }: FieldSighting): string {
+export function describeMissing({ step, field, hasDefault }: FieldPresence): string {
   const remedy = hasDefault
     ? 'It takes its default'
     : `Check its spelling${step.startsWith('source:') ? ', or give it a default' : '. A nested field is named as in payload.id'}`
@@ -146,8 +146,8 @@ export function describeMissing({ step, field, hasDefault }: FieldSighting): str
 }
 
 /** One for each field, from those of several threads. */
-export function mergeSightings(reports: readonly FieldSighting[]): FieldSighting[] {
-  const merged = new Map<string, FieldSighting>()
+export function mergeFieldPresence(reports: readonly FieldPresence[]): FieldPresence[] {
+  const merged = new Map<string, FieldPresence>()
   for (const report of reports) {
     const id = `${report.step}\0${report.field}`
     const { seen, lackedByFile } = merged.get(id) ?? report

@@ -2,8 +2,8 @@
 import { UsageError } from '../diagnostics/errors.js'
 import { isFixed } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
-import type { Sightings } from './missing-fields.js'
-import { sightingsOf } from './missing-fields.js'
+import type { FieldTracker } from './missing-fields.js'
+import { fieldTrackersOf } from './missing-fields.js'
 import { isKeyed, isTableStep, type KeyedStep, merges, type SinkStep, type SourceStep, type Step } from './steps.js'
 
 /** In a bounded run, which a replay is, time stands still until the input ends. */
@@ -59,7 +59,7 @@ export interface Plan {
   readonly consumers: ReadonlyMap<string, readonly Edge[]>
   readonly counters: readonly CounterCell[]
   readonly rowTypes: RowTypes
-  readonly sightings: ReadonlyMap<string, Sightings>
+  readonly fieldTrackers: ReadonlyMap<string, FieldTracker>
   /** The module that it was made from, if that was compiled here. */
   readonly code?: string
 }
@@ -79,10 +79,10 @@ export function downstreamOf(plan: Pick<Plan, 'consumers'>, id: string): Step[] 
 }
 
 /** The same for a table's rows as a table, and not as the stream that `versions` or `changes` makes of them. */
-export function tableEndsOf(plan: Pick<Plan, 'consumers'>, id: string): Step[] {
+export function tableConsumersOf(plan: Pick<Plan, 'consumers'>, id: string): Step[] {
   const reached = (plan.consumers.get(id) ?? []).flatMap(({ step }) => {
     if (step.kind === 'versions' || step.kind === 'changes') return []
-    return isKeyed(step) ? [step] : [step, ...tableEndsOf(plan, step.id)]
+    return isKeyed(step) ? [step] : [step, ...tableConsumersOf(plan, step.id)]
   })
   return [...new Set(reached)]
 }
@@ -130,7 +130,7 @@ export function makePlan({
     consumers,
     counters,
     rowTypes,
-    sightings: sightingsOf(steps, rowTypes),
+    fieldTrackers: fieldTrackersOf(steps, rowTypes),
   }
 }
 

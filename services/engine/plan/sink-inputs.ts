@@ -1,8 +1,8 @@
-import { downstreamOf, isCurrentTable, type Plan, type Stage, tableEndsOf } from './plan.js'
+import { downstreamOf, isCurrentTable, type Plan, type Stage, tableConsumersOf } from './plan.js'
 import { resultKeyOf, type SinkStep } from './steps.js'
 
 /** A source or stage whose rows reach a sink. */
-export interface Feeder {
+export interface SinkInput {
   readonly id: string
   /** Undefined for a source. */
   readonly stage: Stage | undefined
@@ -12,7 +12,7 @@ export interface Feeder {
   readonly isTable: boolean
 }
 
-export function feedersOf(plan: Plan, sink: SinkStep): Feeder[] {
+export function inputsOfSink(plan: Plan, sink: SinkStep): SinkInput[] {
   const reaches = (id: string): boolean => downstreamOf(plan, id).includes(sink)
   return [
     ...plan.sources
@@ -24,14 +24,14 @@ export function feedersOf(plan: Plan, sink: SinkStep): Feeder[] {
         id: stage.id,
         stage,
         keyFields: sink.key ?? resultKeyOf(stage.step) ?? [],
-        isTable: isCurrentTable(stage) && tableEndsOf(plan, stage.id).includes(sink),
+        isTable: isCurrentTable(stage) && tableConsumersOf(plan, stage.id).includes(sink),
       })),
   ]
 }
 
 /** Whether a table's rows reach any sink or sort as a table's. A join's do so through its `rekey`, which keeps none. */
-export function feedsSinks(plan: Plan, { id }: Pick<Stage, 'id'>): boolean {
-  return tableEndsOf(plan, id).some(
-    (step) => step.kind === 'sink' || step.kind === 'sort' || (step.kind === 'rekey' && feedsSinks(plan, step)),
+export function reachesSinks(plan: Plan, { id }: Pick<Stage, 'id'>): boolean {
+  return tableConsumersOf(plan, id).some(
+    (step) => step.kind === 'sink' || step.kind === 'sort' || (step.kind === 'rekey' && reachesSinks(plan, step)),
   )
 }

@@ -5,20 +5,20 @@ import type { Stage } from './plan.js'
 import type { JoinReach, KeyedStep, SortField, SourceStep } from './steps.js'
 
 /** Each entry is something that a user can recognise in their topology. The texts are stored: never reword them. */
-export type Shape = Readonly<Record<string, string>>
+export type StateShape = Readonly<Record<string, string>>
 
-export function shapeOfSource({ operator, time, tableKey }: SourceStep): Shape {
+export function shapeOfSource({ operator, time, tableKey }: SourceStep): StateShape {
   const timeText = typeof time === 'function' ? 'a function' : time === undefined ? 'none' : `field ${time}`
   return { operator, time: timeText, key: tableKey?.join(', ') ?? 'none' }
 }
 
-export function shapeOfStage({ step, kind, origins }: Stage): Shape {
+export function shapeOfStage({ step, kind, origins }: Stage): StateShape {
   const key = step.keys.map((fields) => fields.join(', ')).join(' = ')
   const input = origins.map((ids) => ids.toSorted().join(' + ')).join(', ')
   return { operator: step.operator, 'way of running': kind, key, input, ...settingsOf(step) }
 }
 
-function settingsOf(step: KeyedStep): Shape {
+function settingsOf(step: KeyedStep): StateShape {
   switch (step.kind) {
     case 'aggregate':
       return {
@@ -65,7 +65,7 @@ function describeReach(reach: JoinReach): string {
 }
 
 /** Says how two shapes differ, or nothing if they do not. */
-export function shapeChanges(stored: Shape, wanted: Shape): string[] {
+export function shapeChanges(stored: StateShape, wanted: StateShape): string[] {
   const names = stored.operator === wanted.operator ? Object.keys(wanted) : ['operator']
   return names
     .filter((name) => stored[name] !== wanted[name])

@@ -5,7 +5,7 @@ import type { AnySchema, Format, Row } from '../records/schema.js'
 import type { FixedWindow, Window } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
 import type { MessageField } from './message-field.js'
-import type { Sightings } from './missing-fields.js'
+import type { FieldTracker } from './missing-fields.js'
 import type { CollectionOptions, MapKey, StateList, StateMap } from './process-collections.js'
 
 interface StepBase {
@@ -31,7 +31,7 @@ export interface SourceStep extends StepBase {
   readonly tableKey: readonly string[] | undefined
   readonly rowTypes: RowTypes
   /** Of the fields that its schema lets the input leave out. */
-  readonly sightings: Sightings | undefined
+  readonly fieldTracker: FieldTracker | undefined
   readonly meta: MessageField | undefined
   /** Those that it reads unless it is bound to others, as `--in` would give them. */
   readonly topics: string | undefined

@@ -201,7 +201,7 @@ export interface JobStatus {
 }
 
 /** A late or bad record, read back from the topic that keeps it. */
-export interface KeptRecord {
+export interface SideOutputRecord {
   readonly kind: 'late' | 'bad'
   readonly source: string
   readonly topic: string
@@ -255,7 +255,7 @@ export interface JobControl {
    * @example
    * for (const { offset, reason } of await job.recent('bad', 10)) console.log(offset, reason)
    */
-  recent(kind: KeptRecord['kind'], limit: number, skip?: number): Promise<KeptRecord[]>
+  recent(kind: SideOutputRecord['kind'], limit: number, skip?: number): Promise<SideOutputRecord[]>
   /**
    * Gives the committed state of a key, which has one value for each key field. It rejects with a UsageError for an
    * unknown step.

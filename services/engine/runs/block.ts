@@ -11,7 +11,7 @@ import type { Key } from '../keys/keys.js'
 import { compareOrders, nanosOf, type Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { readText, readValue } from '../values/codec.js'
-import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/row-shape.js'
+import { PLAIN_SHAPE, type RowShape, shapeNamed } from '../values/row-shape.js'
 
 export type Block = Buffer
 
@@ -85,7 +85,7 @@ export class EntryCursor implements EntryHead {
 
   constructor(
     bytes: Buffer,
-    private readonly shapes: readonly Shape[],
+    private readonly shapes: readonly RowShape[],
     from: number,
     private readonly limit: number,
     readonly round = 0,

@@ -4,7 +4,7 @@ import { type Envelope, packHeaders } from '../records/envelope.js'
 import type { Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { encodeValue, writeText } from '../values/codec.js'
-import { PLAIN_SHAPE, type Shape, shapeOf } from '../values/row-shape.js'
+import { PLAIN_SHAPE, type RowShape, shapeOf } from '../values/row-shape.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
@@ -37,7 +37,7 @@ class Head implements EntryHead {
 /** Collects entries in any order, as bytes, and seals them into sorted blocks. Entries that came in order are not sorted. */
 export class EntryBuffer {
   private out = new ByteWriter(256)
-  private shapes: Shape[] = []
+  private shapes: RowShape[] = []
   private shape = PLAIN_SHAPE
   private shapeNumber = -1
   private latest = new Head()
@@ -113,7 +113,7 @@ export class EntryBuffer {
     this.close()
   }
 
-  private useShape(shape: Shape): void {
+  private useShape(shape: RowShape): void {
     this.shape = shape
     this.shapeNumber = this.shapes.indexOf(shape)
     if (this.shapeNumber < 0) this.shapeNumber = this.shapes.push(shape) - 1

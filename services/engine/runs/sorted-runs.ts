@@ -5,7 +5,7 @@
 
 import type { Key } from '../keys/keys.js'
 import type { BlockTable, Note, ScanRange, StateStore } from '../state/store.js'
-import type { Slice } from '../task/work-slice.js'
+import type { WorkSlice } from '../task/work-slice.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead, inRound } from './block.js'
 import { BLOCK_BYTES, EntryBuffer } from './entry-buffer.js'
 import { Heap } from './heap.js'
@@ -157,7 +157,7 @@ export class SortedRuns implements Entries {
   }
 
   /** Merges runs until no level has too many. It can stop after any entry; it returns whether it finished. */
-  compact(slice: Slice, final: boolean): boolean {
+  compact(slice: WorkSlice, final: boolean): boolean {
     const fanIn = final ? FINAL_FAN_IN : this.options.fanIn
     for (let crowd = this.crowdedLevel(fanIn); crowd !== undefined; crowd = this.crowdedLevel(fanIn)) {
       if (!slice.allows() || !this.merge(crowd, slice)) return false
@@ -175,7 +175,7 @@ export class SortedRuns implements Entries {
     return levels.find((runs) => runs?.length >= fanIn)?.slice(0, FINAL_FAN_IN)
   }
 
-  private merge(runs: readonly Run[], slice: Slice): boolean {
+  private merge(runs: readonly Run[], slice: WorkSlice): boolean {
     const heap = this.heapOf(runs)
     const from: Entries = { peek: () => heap.least()?.cursor, pop: () => this.advance(heap) }
     const into = new EntryBuffer()

@@ -10,7 +10,7 @@ import type { Row } from '../records/schema.js'
 import { readValue, writeValue } from '../values/codec.js'
 import { rowMaker } from '../values/codegen.js'
 import { NOT_REPEATABLE } from './change-entries.js'
-import type { KeyLogic, TableScope } from './table-operator.js'
+import type { TableLogic, TableScope } from './table-operator.js'
 
 /** A group's state, or a change to it: its number of rows, and a part for each column's id. */
 export type Group = [rows: number, columns: unknown[]]
@@ -27,7 +27,7 @@ export function tableAggregate(
   step: TableAggregateStep,
   { state, layouts }: OperatorContext,
   scope: TableScope,
-): KeyLogic<Work> {
+): TableLogic<Work> {
   const groups = state.packed('groups', 'values')
   const maps = state.maps<[number, unknown]>('items')
   const { present, number: layout } = new Columns(step.aggregations, layouts)

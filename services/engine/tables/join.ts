@@ -13,7 +13,7 @@ import type { SortedTable } from '../state/store.js'
 import { type CheckKey, keyChecker } from '../types/join-keys.js'
 import { LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from './change-entries.js'
 import { PackedRows, unpack } from './packed-rows.js'
-import type { KeyLogic, TableScope } from './table-operator.js'
+import type { TableLogic, TableScope } from './table-operator.js'
 
 type Keyed = readonly [key: Key, row: Row]
 
@@ -70,7 +70,7 @@ class Side {
   }
 }
 
-export class TableJoin implements KeyLogic<Work> {
+export class TableJoin implements TableLogic<Work> {
   readonly canPause = true
   private readonly left: Side
   private readonly right: Side

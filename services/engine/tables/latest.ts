@@ -14,7 +14,7 @@ import { isBeforeTruncation } from '../time/log-position.js'
 import { latestRowBefore } from '../time/tombstone.js'
 import { readText, readValue, writeText, writeValue } from '../values/codec.js'
 import { isSamePacked, type PackedRow, PackedRows, unpack } from './packed-rows.js'
-import type { KeyLogic, TableScope } from './table-operator.js'
+import type { TableLogic, TableScope } from './table-operator.js'
 
 /** The last of a partition's tombstones in a table with a time, with the greatest of their times. */
 type Tombstone = [lane: number, seq: number, time: number]
@@ -39,7 +39,7 @@ const HAS_ROW = 1
 const HAS_REST = 2
 const HAS_TOMBSTONES = 4
 
-export class Latest implements KeyLogic<true> {
+export class Latest implements TableLogic<true> {
   readonly canPause: boolean
   private readonly table: SortedTable
   private readonly packed: PackedRows

@@ -5,11 +5,11 @@ import { partitionOfText } from '../keys/murmur2.js'
 import type { Row } from '../records/schema.js'
 import type { StageState } from '../state/stage-state.js'
 import type { Note } from '../state/store.js'
-import { PLAIN_SHAPE, type Shape, shapeNamed } from '../values/row-shape.js'
+import { PLAIN_SHAPE, type RowShape, shapeNamed } from '../values/row-shape.js'
 
 /** A row's values, in a block or a page. */
 export interface PackedRow {
-  shape: Shape
+  shape: RowShape
   reader: ByteReader
   start: number
   end: number
@@ -65,13 +65,13 @@ export class PackedRows {
 
   /** It is good for as long as the reader is. */
   read(reader: ByteReader): PackedRow {
-    const shape = this.shapes.get(reader.view.getInt32(reader.at, true)) as Shape
+    const shape = this.shapes.get(reader.view.getInt32(reader.at, true)) as RowShape
     reader.at += 4
     const length = reader.varint()
     return { shape, reader, start: reader.at, end: reader.at + length }
   }
 
-  private register(shape: Shape): number | undefined {
+  private register(shape: RowShape): number | undefined {
     const text = JSON.stringify(shape.names)
     const id = partitionOfText(text, 2 ** 31 - 2) + 1
     const known = this.shapes.get(id)
@@ -82,7 +82,7 @@ export class PackedRows {
     return id
   }
 
-  private learn(id: number, shape: Shape): void {
+  private learn(id: number, shape: RowShape): void {
     this.shapes.set(id, shape)
     this.ids.set(shape, id)
   }

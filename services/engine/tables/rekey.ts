@@ -1,11 +1,11 @@
 /** Brings a join's old and new row of each key together, so that a row that has only moved is never seen to be gone. */
 import type { Row } from '../records/schema.js'
 import { readChange } from './change-entries.js'
-import type { KeyLogic, TableScope } from './table-operator.js'
+import type { TableLogic, TableScope } from './table-operator.js'
 
 type Work = { before: Row | null; after: Row | null }
 
-export function rekey(scope: TableScope): KeyLogic<Work> {
+export function rekey(scope: TableScope): TableLogic<Work> {
   return {
     canPause: false,
     begin: () => ({ before: null, after: null }),

@@ -9,7 +9,7 @@ import type { OperatorContext } from '../operators/operator.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
 import { END_OF_INPUT } from '../time/window-math.js'
-import type { KeyLogic, TableScope } from './table-operator.js'
+import type { TableLogic, TableScope } from './table-operator.js'
 
 interface Work {
   before: Row | null
@@ -17,7 +17,7 @@ interface Work {
   slot: number
 }
 
-export function runningTotals(step: AggregateStep, context: OperatorContext, scope: TableScope): KeyLogic<Work> {
+export function runningTotals(step: AggregateStep, context: OperatorContext, scope: TableScope): TableLogic<Work> {
   const { aggregations } = step
   const columns = new Columns(aggregations, context.layouts)
   /** A value is its layout's number and a partial result. */

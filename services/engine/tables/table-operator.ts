@@ -5,7 +5,7 @@
  */
 import type { Key } from '../keys/keys.js'
 import { Emitter } from '../operators/emitter.js'
-import type { Clock, Operator, OperatorContext, PlacedRow } from '../operators/operator.js'
+import type { Operator, OperatorContext, PlacedRow, StageClock } from '../operators/operator.js'
 import { stepError } from '../operators/step-errors.js'
 import type { Stage } from '../plan/plan.js'
 import { ownerOf } from '../plan/steps.js'
@@ -15,10 +15,10 @@ import type { Row } from '../records/schema.js'
 import { type Block, type CompareEntries, type EntryCursor, TRUNCATION } from '../runs/block.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
 import type { Note } from '../state/store.js'
-import { Slice } from '../task/work-slice.js'
+import { WorkSlice } from '../task/work-slice.js'
 
 /** `Work` is what it has gathered of one key. Where it can pause, that is plain data, and is stored meanwhile. */
-export interface KeyLogic<Work> {
+export interface TableLogic<Work> {
   /** A checkpoint may come between two of a key's entries, and wherever it asks `mustPause`. */
   readonly canPause: boolean
   begin(): Work
@@ -62,15 +62,15 @@ type Paused<Work> = [moment: number, key: Key, time: number, work: Work] | null
 /** A run for each task that sends, and for each of its blocks that is out of order with the one before. */
 const FAN_IN = 128
 
-export class KeyByKey<Work> implements Operator, TableScope {
+export class TableOperator<Work> implements Operator, TableScope {
   key: Key = ''
   time = -Infinity
   readonly isOnlyMoment: boolean
   moment = Number.NaN
   private work: Work | undefined
   private greatest = Infinity
-  private slice = Slice.none()
-  private readonly logic: KeyLogic<Work>
+  private slice = WorkSlice.none()
+  private readonly logic: TableLogic<Work>
   private readonly waiting: SortedRuns
   private readonly paused: Note<Paused<Work>>
   private readonly emitter: Emitter
@@ -78,7 +78,7 @@ export class KeyByKey<Work> implements Operator, TableScope {
 
   constructor(
     private readonly context: OperatorContext,
-    logicOf: (scope: TableScope) => KeyLogic<Work>,
+    logicOf: (scope: TableScope) => TableLogic<Work>,
   ) {
     const { state, stage, isLasting } = context
     this.inEventTime = stage.timeDependent
@@ -99,7 +99,7 @@ export class KeyByKey<Work> implements Operator, TableScope {
     return this.inEventTime ? Infinity : (this.waiting.peek()?.round ?? Infinity)
   }
 
-  fire(clock: Clock, slice: Slice): boolean {
+  fire(clock: StageClock, slice: WorkSlice): boolean {
     const hasEnded = this.context.mode === 'bounded' && clock.watermark === Infinity
     if (!this.waiting.compact(slice, hasEnded)) return false
     if (this.isOnlyMoment && !hasEnded) return true
@@ -154,7 +154,7 @@ export class KeyByKey<Work> implements Operator, TableScope {
   }
 
   /** Out of event time it tells only that reference data has been read to its end. */
-  watermarkAfter({ watermark }: Clock): number {
+  watermarkAfter({ watermark }: StageClock): number {
     return this.inEventTime || watermark === Infinity ? watermark : -Infinity
   }
 

@@ -1,5 +1,5 @@
 /** The first rows of each group. All rows are kept in order, so that the next can move up when one goes. */
-import { CountedItems, type Leaders, noLeaders } from '../aggregates/counted-items.js'
+import { CountedItems, type LeadingItems, noLeadingItems } from '../aggregates/counted-items.js'
 import { type Key, keyOfValues, valuesOfKey } from '../keys/keys.js'
 import type { OperatorContext } from '../operators/operator.js'
 import type { Stage } from '../plan/plan.js'
@@ -12,11 +12,11 @@ import { sameValue } from '../values/equality.js'
 import { rankOf, ranksAsText, sortableRank } from '../values/ranks.js'
 import { rowExtender } from '../values/row-shape.js'
 import { readChange } from './change-entries.js'
-import type { KeyLogic, TableScope } from './table-operator.js'
+import type { TableLogic, TableScope } from './table-operator.js'
 
 interface Work {
   readonly before: readonly Row[]
-  readonly leaders: Leaders
+  readonly leaders: LeadingItems
 }
 
 /** Roughly, for the room that deleting them frees. */
@@ -35,19 +35,19 @@ export function rankReader(
   return (row) => fields.map(({ read, sign, isText }) => sortableRank(rankOf(read(row), isText), sign)).join('')
 }
 
-export function top(step: TopStep, { state, stage }: OperatorContext, scope: TableScope): KeyLogic<Work> {
+export function top(step: TopStep, { state, stage }: OperatorContext, scope: TableScope): TableLogic<Work> {
   const { count } = step
   const table = state.packed('leaders', 'values')
   const maps = state.maps<[number, unknown]>('rows')
   const readRank = rankReader(step, stage.rowTypes)
   const withRank = rowExtender('rank')
   const itemsOf = (owner: Key): CountedItems => new CountedItems(maps, { owner, prefix: 'r' })
-  const load = (key: Key): Leaders => {
+  const load = (key: Key): LeadingItems => {
     const reader = table.read(key)
-    return reader ? (readValue(reader) as Leaders) : noLeaders()
+    return reader ? (readValue(reader) as LeadingItems) : noLeadingItems()
   }
   const rankedKey = (key: Key, at: number): Key => keyOfValues([...valuesOfKey(key), at + 1])
-  const rowsOf = ({ items }: Leaders): Row[] => items.map(([, row]) => row as Row)
+  const rowsOf = ({ items }: LeadingItems): Row[] => items.map(([, row]) => row as Row)
 
   return {
     canPause: true,
@@ -80,7 +80,7 @@ export function top(step: TopStep, { state, stage }: OperatorContext, scope: Tab
     },
     *list(from) {
       for (const [key, reader] of table.scan({ from }))
-        for (const [at, row] of rowsOf(readValue(reader) as Leaders).entries())
+        for (const [at, row] of rowsOf(readValue(reader) as LeadingItems).entries())
           yield [key, rankedKey(key, at), withRank(row, at + 1)]
     },
     inspect: (key) => rowsOf(load(key)).map((row, at) => withRank(row, at + 1)),

@@ -27,7 +27,7 @@ import { encodeValue, writeValue } from '../values/codec.js'
 import { fieldReader } from '../values/codegen.js'
 import { sameValue } from '../values/equality.js'
 import { PLAIN_SHAPE, shapeOf } from '../values/row-shape.js'
-import { Outgoing, type Route, type Sender } from './shuffle-buffers.js'
+import { type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 
 /** Gives the key by which a row is sent, from the row and its own key. It throws BadValueError for one that the step cannot take. */
 type ReadKey = (row: Row, own: Key) => Key
@@ -109,7 +109,7 @@ function refusing(route: Route, input: number): (row: Row, stamp: Stamp) => Key 
 export function changeSender(step: TableStep, route: Route, input: number): Sender {
   const { stage, counts } = route
   const keyOf = refusing(route, input)
-  const outgoing = new Outgoing(route, entryOrderOf(stage))
+  const outgoing = new ShuffleBuffers(route, entryOrderOf(stage))
   const meetingKey = route.index < 0 ? meetingKeys(stage) : undefined
   const isLeft = step.kind === 'tableJoin' && input === 0
   const announces = isLeft && step.gives.right
@@ -191,7 +191,7 @@ const MOST_ROWS_IN_AN_ENTRY = 32
 export function groupChangeSender(step: TableAggregateStep, route: Route): Sender {
   const { stage, counts } = route
   const keyOf = refusing(route, 0)
-  const outgoing = new Outgoing(route, entryOrderOf(stage))
+  const outgoing = new ShuffleBuffers(route, entryOrderOf(stage))
   const { present } = new Columns(step.aggregations, route.layoutsOf?.(stage))
   const columns = step.aggregations.map(({ field, where, onTable }, at) => ({
     id: present[at].id,

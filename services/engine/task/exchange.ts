@@ -1,10 +1,10 @@
 /** One stage as a task sees it: its senders, the watermarks that go with them, and the operator at the far end. */
 import { createOperator } from '../operators/create-operator.js'
-import type { Clock, Operator, OperatorContext, Push } from '../operators/operator.js'
+import type { Operator, OperatorContext, Push, StageClock } from '../operators/operator.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import { type Omission, omissionOf } from '../plan/missed-input.js'
 import { firstTimeDependent, isCurrentTable, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
-import { feedsSinks } from '../plan/sink-inputs.js'
+import { reachesSinks } from '../plan/sink-inputs.js'
 import { DERIVED_LANE, Stamp } from '../records/order.js'
 import { type Block, inRound } from '../runs/block.js'
 import { StageState } from '../state/stage-state.js'
@@ -14,7 +14,7 @@ import type { TaskOptions, WatermarkMessage } from './ports.js'
 import { RoundWatermarks, type RoundWatermarksSnapshot } from './round-watermarks.js'
 import { createSender } from './senders.js'
 import type { Sender } from './shuffle-buffers.js'
-import type { Slice } from './work-slice.js'
+import type { WorkSlice } from './work-slice.js'
 
 export interface ExchangeSnapshot {
   /** By input, then by the task that sent it. */
@@ -184,7 +184,7 @@ export class Exchange implements Frontier {
     return this.state.greatest
   }
 
-  get clock(): Clock {
+  get clock(): StageClock {
     const inputs = this.state.received.map((byTask) => byTask.reduce((least, next) => Math.min(least, next)))
     return {
       inputs,
@@ -287,7 +287,7 @@ export class Exchange implements Frontier {
     this.endedAt = greatest
   }
 
-  fire(slice: Slice): boolean {
+  fire(slice: WorkSlice): boolean {
     const { clock } = this
     // A total that needs no rounds is listed before it takes more, as steady input might leave it no turn afterwards.
     const listsFirst = this.options.mode === 'live' && !this.inRounds
@@ -299,14 +299,14 @@ export class Exchange implements Frontier {
     return true
   }
 
-  private list(slice: Slice): boolean {
+  private list(slice: WorkSlice): boolean {
     const { listing } = this.state
     if (listing === undefined || (this.options.mode === 'bounded' && this.endedAt === undefined)) return true
     this.toSinks ??= this.parts.wireListing()
     const stamp = Object.assign(new Stamp(), { lane: DERIVED_LANE, seq: 0 })
     const time = this.endedAt ?? this.state.greatest
     let last: string | undefined
-    for (const [place, key, row] of feedsSinks(this.options.plan, this.stage)
+    for (const [place, key, row] of reachesSinks(this.options.plan, this.stage)
       ? (this.operator.list?.(listing.from) ?? [])
       : []) {
       if (place !== last && !slice.allows()) {

@@ -4,17 +4,17 @@ import type { Push } from '../operators/operator.js'
 import { stepError } from '../operators/step-errors.js'
 import type { Row } from '../records/schema.js'
 
-export interface Destination {
+export interface ForkTarget {
   readonly step: string
   readonly isSink: boolean
   readonly push: Push
   readonly check?: Push
 }
 
-export class HeldRows {
-  private readonly items: { readonly to: Destination; readonly row: Row; readonly rest: string }[] = []
+export class ForkBuffer {
+  private readonly items: { readonly to: ForkTarget; readonly row: Row; readonly rest: string }[] = []
 
-  holding(to: Destination): Push {
+  holding(to: ForkTarget): Push {
     return (row, { rest }) => void this.items.push({ to, row, rest })
   }
 

@@ -101,7 +101,7 @@ export interface SourceBounds {
 }
 
 /** A replay that begins from a snapshot, or ends in one. Its tables go to their sinks once, whole, at its end. */
-export interface Carrying {
+export interface SnapshotReplay {
   /** All its input is of this one. */
   readonly round: number
 }
@@ -133,7 +133,7 @@ export interface TaskOptions {
   /** Only the results of these times are given. See `plan/slices.ts`. */
   readonly slice?: TimeRange
   boundsOf?(source: SourceStep): SourceBounds | undefined
-  readonly carrying?: Carrying
+  readonly carrying?: SnapshotReplay
   /** Every layout that an aggregate's columns have had in this job. Without it they have had one. */
   layoutsOf?(stage: Stage): Layouts | undefined
   /** For a stage that is new to a running job: the greatest time that this task had read without it. */

@@ -8,7 +8,7 @@ import type { Row } from '../records/schema.js'
 import { sameValue } from '../values/equality.js'
 import type { Terminal } from './ports.js'
 
-export interface ChangeEnd {
+export interface ChangeConsumer {
   readonly push: Push
   /** Both rows have been through. */
   endChange(stamp: Stamp): void
@@ -17,7 +17,7 @@ export interface ChangeEnd {
 type Take = (before: readonly Row[], after: readonly Row[], stamp: Stamp, rests: readonly string[]) => void
 
 /** `take` is called for a change that alters what arrives here, in the fields that count. */
-function gathering(take: Take, check?: Push, fields?: readonly string[]): ChangeEnd {
+function gathering(take: Take, check?: Push, fields?: readonly string[]): ChangeConsumer {
   const before: Row[] = []
   const after: Row[] = []
   const rests: string[] = []
@@ -46,7 +46,7 @@ function gathering(take: Take, check?: Push, fields?: readonly string[]): Change
 }
 
 /** With `check`, a row that the end cannot take is refused in its own pass, where it counts as filtered out. */
-export function replacingRows({ push, remove }: Terminal, check?: Push, fields?: readonly string[]): ChangeEnd {
+export function replacingRows({ push, remove }: Terminal, check?: Push, fields?: readonly string[]): ChangeConsumer {
   const take: Take = (_, after, stamp, rests) => {
     if (after.length === 0) remove?.(stamp)
     for (let at = 0; at < after.length; at++) {
@@ -57,6 +57,6 @@ export function replacingRows({ push, remove }: Terminal, check?: Push, fields?:
   return gathering(take, check, fields)
 }
 
-export function givingChanges(push: Push): ChangeEnd {
+export function givingChanges(push: Push): ChangeConsumer {
   return gathering(([before = null], [after = null], stamp) => push({ before, after }, stamp))
 }

@@ -1,5 +1,5 @@
 /** Lets so many callers work at a time, and the others wait in order. */
-export class Limiter {
+export class Semaphore {
   private readonly waiting: (() => void)[] = []
 
   constructor(private free: number) {}

@@ -16,7 +16,7 @@ import { isFixed } from '../time/windows.js'
 import { keyChecker } from '../types/join-keys.js'
 import { fieldReader } from '../values/codegen.js'
 import { changeSender, checkAhead, groupChangeSender } from './change-senders.js'
-import { Outgoing, type Route, type Sender } from './shuffle-buffers.js'
+import { type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 import { sortSender } from './sort-sender.js'
 
 export function createSender(route: Route, input: number): Sender {
@@ -45,7 +45,7 @@ function rowSender(route: Route, input: number): Sender {
   const joins = isLatest || step.inputs.length > 1
   const keepsHeaders = input === 0 && passesHeaders(step)
   const limit = route.bufferBytes / step.inputs.length
-  const outgoing = new Outgoing(route, isLatest ? entryOrderOf(stage) : inEventOrder)
+  const outgoing = new ShuffleBuffers(route, isLatest ? entryOrderOf(stage) : inEventOrder)
   let buffered = 0
 
   const flush = (): void => {
@@ -133,7 +133,7 @@ function combiner(step: AggregateStep, route: Route): Sender {
   )
   const { partials } = table
   const readKey = looseKeyReader(step.keys[0])
-  const outgoing = new Outgoing(route)
+  const outgoing = new ShuffleBuffers(route)
   // Records mostly come in order, so the pane of one is usually that of the next.
   const pane = { start: Infinity, end: -Infinity, greatestEnd: -Infinity, latest: -Infinity, number: 0 }
   // A live table has no window end to go by: its changes carry the time of the latest record among them.

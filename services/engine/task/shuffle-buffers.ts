@@ -29,7 +29,7 @@ export interface Route
   deliver(task: number, block: Block): void
 }
 
-export class Outgoing {
+export class ShuffleBuffers {
   private readonly buffers: EntryBuffer[] = []
   /** Only in a replay, whose tasks have no number, and keep nothing for a later run. */
   private readonly meetingKey: ((key: Key) => Key) | undefined

@@ -7,7 +7,7 @@ import type { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import type { EntryHead } from '../runs/block.js'
 import { rankReader } from '../tables/top.js'
-import { Outgoing, type Route, type Sender } from './shuffle-buffers.js'
+import { type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 
 /** Under a greater limit every row is sent, as the places of the first would take too much memory. */
 const MOST_PLACES = 50_000
@@ -15,7 +15,7 @@ const MOST_PLACES = 50_000
 export function sortSender(step: SortStep, route: Route): Sender {
   const { limit } = step
   const readRank = rankReader(step, route.stage.rowTypes)
-  const outgoing = new Outgoing(route, byRank)
+  const outgoing = new ShuffleBuffers(route, byRank)
   const buffer = outgoing.toOwner(SORTED_KEY)
   /** Of the first rows that it has sent. No row behind `last` can be within the limit. */
   const places: EntryHead[] = []

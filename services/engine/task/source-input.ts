@@ -12,10 +12,10 @@ import type { Row } from '../records/schema.js'
 import type { StateTable } from '../state/store.js'
 import type { EventTimeReader } from '../time/event-time.js'
 import { eventTimeReader } from '../time/event-time.js'
-import { type JobProgress, type PartitionProgress, Silence } from '../time/idleness.js'
-import { deadlineReader } from '../time/lateness.js'
+import { IdleTimer, type JobProgress, type PartitionProgress } from '../time/idleness.js'
+import { latenessDeadlineReader } from '../time/lateness.js'
 import { positionMark } from '../time/log-position.js'
-import { Progress } from '../time/partition-time.js'
+import { PartitionTime } from '../time/partition-time.js'
 import { tableTime } from '../time/table-order.js'
 import { tombstoneMark } from '../time/tombstone.js'
 import type { Frontier } from './exchange.js'
@@ -75,10 +75,10 @@ export class SourceInput implements Frontier {
     this.files = step.tableKey
       ? { time: Math.floor(greatest) + 1, lanes: 0 }
       : { time: 0, lanes: step.time ? 0 : files }
-    this.deadlineOf = deadlineReader(options.plan, step)
+    this.deadlineOf = latenessDeadlineReader(options.plan, step)
     this.greatest = snapshot?.greatest ?? -Infinity
     for (const [number, progress, watermark, jumps] of snapshot?.partitions ?? []) {
-      this.partitions.set(number, new SourcePartition(this, new Progress(progress, jumps), watermark))
+      this.partitions.set(number, new SourcePartition(this, new PartitionTime(progress, jumps), watermark))
     }
   }
 
@@ -93,7 +93,7 @@ export class SourceInput implements Frontier {
   partition(number: number): SourcePartition {
     let partition = this.partitions.get(number)
     if (partition === undefined) {
-      partition = new SourcePartition(this, new Progress(), this.watermark)
+      partition = new SourcePartition(this, new PartitionTime(), this.watermark)
       this.partitions.delete(NO_PARTITION)
       this.partitions.set(number, partition)
     }
@@ -126,15 +126,15 @@ export class SourcePartition implements PartitionProgress {
   /** How far the latest record's event time was ahead of its timestamp, which then holds time back. */
   aheadOfTimestamp = 0
   private position = ''
-  private readonly silence: Silence
+  private readonly silence: IdleTimer
   private readonly grace: number
 
   constructor(
     private readonly input: SourceInput,
-    private readonly reached: Progress,
+    private readonly reached: PartitionTime,
     public watermark: number,
   ) {
-    this.silence = new Silence(input.step)
+    this.silence = new IdleTimer(input.step)
     this.grace = input.step.grace ?? 0
   }
 

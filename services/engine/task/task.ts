@@ -17,9 +17,9 @@ import type { ProgressMessage, TaskOptions } from './ports.js'
 import { Rounds, type RoundsSnapshot, SOURCES } from './rounds.js'
 import type { Sender } from './shuffle-buffers.js'
 import { SourceInput, type SourceSnapshot } from './source-input.js'
-import { OwedRows } from './unpublished-rows.js'
-import { type Fittings, wireListing, wireSource, wireStage } from './wiring.js'
-import { Slice } from './work-slice.js'
+import { UnpublishedRows } from './unpublished-rows.js'
+import { type WiringParts, wireListing, wireSource, wireStage } from './wiring.js'
+import { WorkSlice } from './work-slice.js'
 
 /** What a task must remember besides its store, by source name and by stage id. */
 export interface TaskSnapshot {
@@ -41,7 +41,7 @@ export class Task {
   private readonly counters: Record<string, number> = Object.create(null)
   private readonly calls: Calls
   private readonly rounds: Rounds
-  private readonly owed: OwedRows
+  private readonly owed: UnpublishedRows
   /** Whether any stage works in rounds. */
   private readonly hasRounds: boolean
   /** A listing waits for the first round of this run, and so do blocks that were sent before their stage worked in rounds. */
@@ -54,7 +54,7 @@ export class Task {
     const { plan } = options
     this.calls = new Calls(options.job)
     this.rounds = new Rounds(options, snapshot?.rounds)
-    const fittings: Fittings = {
+    const wiringParts: WiringParts = {
       options,
       calls: this.calls,
       countsOf: (id) => this.countsOf(id),
@@ -67,8 +67,8 @@ export class Task {
       const parts: ExchangeParts = {
         options,
         counts: this.countsOf(stage.id),
-        wire: () => wireStage(stage, fittings),
-        wireListing: () => wireListing(stage, fittings),
+        wire: () => wireStage(stage, wiringParts),
+        wireListing: () => wireListing(stage, wiringParts),
         roundOf: (origin) => this.exchanges.get(origin)?.round ?? this.rounds.own(SOURCES) + 1,
       }
       const exchange = new Exchange(stage, parts, snapshot?.stages.get(stage.id))
@@ -82,9 +82,9 @@ export class Task {
         owesListing || (snapshot?.stages.has(stage.id) && !snapshot.stages.get(stage.id)?.rounds),
     )
     this.owesRound ||= this.hasRounds && snapshot?.hasOpenRound === true
-    this.owed = new OwedRows(fittings)
+    this.owed = new UnpublishedRows(wiringParts)
     this.sources = plan.sources.map((step) => {
-      const next = wireSource(step, fittings)
+      const next = wireSource(step, wiringParts)
       const source = new SourceInput(step, options, this.countsOf(step.id), next, snapshot?.sources.get(step.name))
       this.frontiers.set(step.id, source)
       return source
@@ -154,7 +154,7 @@ export class Task {
    * Stage by stage: sends on what is buffered, then the watermarks, then emits what they release for as long as the slice
    * allows. It stops at open calls, whose rows no watermark may pass. Returns whether nothing is left to do.
    */
-  advance(slice: Slice): boolean {
+  advance(slice: WorkSlice): boolean {
     if (!this.publishOwed(slice)) return false
     let finished = true
     if (this.prolongsRound) this.owesRound = this.hasRounds
@@ -170,7 +170,7 @@ export class Task {
   }
 
   /** Gives whether no result of a snapshot's is left to publish. */
-  publishOwed(slice: Slice): boolean {
+  publishOwed(slice: WorkSlice): boolean {
     return this.owed.publish(slice)
   }
 
@@ -200,7 +200,7 @@ export class Task {
     return [...this.exchanges.values()].filter((next) => next.inRounds && next.endRoundOf(origin, frontier)).length > 0
   }
 
-  private fireRounds(exchange: Exchange, slice: Slice): boolean {
+  private fireRounds(exchange: Exchange, slice: WorkSlice): boolean {
     const { rounds, exchanges } = this
     const { id, origins } = exchange.stage
     const complete = rounds.complete(origins.flat().map((origin) => (exchanges.has(origin) ? origin : SOURCES)))
@@ -214,7 +214,7 @@ export class Task {
   }
 
   /** The functions after a stage run within its firing, and their time is their own. */
-  private fire(exchange: Exchange, slice: Slice): boolean {
+  private fire(exchange: Exchange, slice: WorkSlice): boolean {
     const clock = (): number => {
       let ms = performance.now()
       for (const { busyMs } of this.counts.values()) ms -= busyMs
@@ -231,7 +231,7 @@ export class Task {
   async drain(): Promise<boolean> {
     for (;;) {
       await this.settle()
-      const finished = this.advance(Slice.none())
+      const finished = this.advance(WorkSlice.none())
       if (this.calls.count === 0) return finished
     }
   }

@@ -6,7 +6,7 @@
 import { BadValueError } from '../diagnostics/errors.js'
 import type { Key } from '../keys/keys.js'
 import type { Address } from '../operators/sink-addressing.js'
-import { feedersOf } from '../plan/sink-inputs.js'
+import { inputsOfSink } from '../plan/sink-inputs.js'
 import type { SinkStep } from '../plan/steps.js'
 import { type Envelope, packHeaders, unpackHeaders } from '../records/envelope.js'
 import { DERIVED_LANE, Stamp } from '../records/order.js'
@@ -17,11 +17,11 @@ import { SortedRuns } from '../runs/sorted-runs.js'
 import { readValue, writeValue } from '../values/codec.js'
 import { guarding } from './failed-rows.js'
 import type { FailedRow, Origin, SinkTerminal } from './ports.js'
-import type { Fittings } from './wiring.js'
-import type { Slice } from './work-slice.js'
+import type { WiringParts } from './wiring.js'
+import type { WorkSlice } from './work-slice.js'
 
 /** Where they are stored. No stage has this id. */
-export const OWED = { id: 'owed:', collection: 'rows' }
+export const UNPUBLISHED = { id: 'owed:', collection: 'rows' }
 
 /** With no row it is a deletion. */
 interface Result {
@@ -37,7 +37,7 @@ type Owed =
   Result | { readonly failed: Omit<FailedRow, 'error'>; readonly error: ConstructorParameters<typeof BadValueError> }
 
 /** Packs them in the order in which they came. An entry's time is its number. */
-export class OwedRowsWriter {
+export class UnpublishedRowsWriter {
   private readonly buffer = new EntryBuffer()
   private count = 0
 
@@ -71,20 +71,20 @@ export class OwedRowsWriter {
   }
 }
 
-export class OwedRows {
+export class UnpublishedRows {
   private readonly runs: SortedRuns
   private readonly ways = new Map<string, (result: Result, stamp: Stamp) => void>()
   private readonly stamp = Object.assign(new Stamp(), { lane: DERIVED_LANE, seq: 0 })
 
-  constructor(private readonly fittings: Fittings) {
-    this.runs = new SortedRuns(fittings.options.store, OWED.id, OWED.collection, {
+  constructor(private readonly wiringParts: WiringParts) {
+    this.runs = new SortedRuns(wiringParts.options.store, UNPUBLISHED.id, UNPUBLISHED.collection, {
       compare: byTimeAndKey,
       fanIn: Infinity,
     })
   }
 
   /** Gives whether none is left. */
-  publish(slice: Slice): boolean {
+  publish(slice: WorkSlice): boolean {
     for (let entry = this.runs.peek(); entry !== undefined; entry = this.runs.peek()) {
       if (!slice.allows()) return false
       this.take(entry)
@@ -97,7 +97,7 @@ export class OwedRows {
     const owed = readValue(reader) as Owed
     if ('failed' in owed) {
       const error = new BadValueError(...owed.error)
-      const { deadLetter } = this.fittings.options
+      const { deadLetter } = this.wiringParts.options
       if (deadLetter === undefined) throw error
       deadLetter({ ...owed.failed, error })
       return
@@ -110,11 +110,11 @@ export class OwedRows {
 
   /** A sink that is gone is owed nothing, and neither is one that will be given all its table's rows but for a deletion. */
   private wayOf({ sink: name, origin }: Result): (result: Result, stamp: Stamp) => void {
-    const { options, countsOf, owesListing } = this.fittings
+    const { options, countsOf, owesListing } = this.wiringParts
     const step = options.plan.sinks.find((sink) => sink.name === name)
     if (step === undefined) return () => {}
     const isListed =
-      owesListing(origin.id) && feedersOf(options.plan, step).some(({ id, isTable }) => isTable && id === origin.id)
+      owesListing(origin.id) && inputsOfSink(options.plan, step).some(({ id, isTable }) => isTable && id === origin.id)
     const sink = options.sink(step, origin)
     const counts = countsOf(step.id)
     return ({ row, address }, stamp) => {

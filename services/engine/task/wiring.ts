@@ -8,7 +8,7 @@ import { addresser, messageFieldRemover } from '../operators/sink-addressing.js'
 import { fanningOut, filtering, flatMapping, mapping, merging } from '../operators/stateless.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import { refusal, stepError } from '../operators/step-errors.js'
-import { sightingsKey } from '../plan/missing-fields.js'
+import { fieldTrackerKey } from '../plan/missing-fields.js'
 import { downstreamOf, type Edge, type Stage } from '../plan/plan.js'
 import {
   isKeyed,
@@ -28,12 +28,12 @@ import type { Row } from '../records/schema.js'
 import { typeOfSchema } from '../types/schema-type.js'
 import { checkingTimes, conversion, intoMerge, timestampsOf } from './conversions.js'
 import { guarding, skippingBadRows } from './failed-rows.js'
-import { HeldRows } from './fork-buffer.js'
+import { ForkBuffer } from './fork-buffer.js'
 import type { SinkTerminal, TaskOptions, Terminal } from './ports.js'
-import { type ChangeEnd, givingChanges, replacingRows } from './retractions.js'
+import { type ChangeConsumer, givingChanges, replacingRows } from './retractions.js'
 import type { Sender } from './shuffle-buffers.js'
 
-export interface Fittings {
+export interface WiringParts {
   readonly options: TaskOptions
   readonly calls: Calls
   countsOf(step: string): StepCounts
@@ -55,14 +55,14 @@ interface End extends Terminal {
  */
 type Form = 'rows' | 'changes' | 'stream' | 'listing'
 
-export function wireSource(source: SourceStep, fittings: Fittings): Entry {
-  const entry = new Wiring(source, fittings).forRows()
-  return { ...entry, push: checkingTimes(fittings.options, source, entry.push) }
+export function wireSource(source: SourceStep, wiringParts: WiringParts): Entry {
+  const entry = new Wiring(source, wiringParts).forRows()
+  return { ...entry, push: checkingTimes(wiringParts.options, source, entry.push) }
 }
 
-export function wireStage({ id, step }: Stage, fittings: Fittings): { emit: Push; emitChange: PushChange } {
-  const counts = fittings.countsOf(id)
-  const wiring = new Wiring(step, fittings)
+export function wireStage({ id, step }: Stage, wiringParts: WiringParts): { emit: Push; emitChange: PushChange } {
+  const counts = wiringParts.countsOf(id)
+  const wiring = new Wiring(step, wiringParts)
   if (tableKeyOf(step) === undefined || (step.kind === 'aggregate' && step.inEventTime)) {
     const push = wiring.guarded(step, wiring.forRows().push)
     const emit: Push = (row, stamp) => {
@@ -79,20 +79,20 @@ export function wireStage({ id, step }: Stage, fittings: Fittings): { emit: Push
   return { emit: (row, stamp) => emitChange(null, row, stamp), emitChange }
 }
 
-export function wireListing({ step }: Stage, fittings: Fittings): Push {
-  return new Wiring(step, fittings).forListing()
+export function wireListing({ step }: Stage, wiringParts: WiringParts): Push {
+  return new Wiring(step, wiringParts).forListing()
 }
 
 class Wiring {
   private readonly ends = new Map<string, End>()
   /** The ends that a table's rows reach as a table's. */
   private readonly rowEnds = new Set<End>()
-  private readonly changeEnds = new Map<object, ChangeEnd>()
+  private readonly changeEnds = new Map<object, ChangeConsumer>()
   private takesRowsBack = false
 
   constructor(
     private readonly root: SourceStep | KeyedStep,
-    private readonly fittings: Fittings,
+    private readonly wiringParts: WiringParts,
   ) {}
 
   forRows(): Entry {
@@ -115,8 +115,8 @@ class Wiring {
   }
 
   forChanges(): PushChange {
-    const { root, fittings } = this
-    const { counters, onError } = fittings.options.plan
+    const { root, wiringParts } = this
+    const { counters, onError } = wiringParts.options.plan
     const chain = this.chainAfter(root, 'changes')
     const putIn = this.guarded(root, chain)
     const ends = [...this.changeEnds.values()]
@@ -139,7 +139,7 @@ class Wiring {
   }
 
   forListing(): Push {
-    const { counters } = this.fittings.options.plan
+    const { counters } = this.wiringParts.options.plan
     const push = this.guarded(this.root, this.chainAfter(this.root, 'listing'))
     if (counters.length === 0) return push
     return (row, stamp) => {
@@ -150,32 +150,32 @@ class Wiring {
   }
 
   guarded({ id }: Step, push: Push): Push {
-    const { options, countsOf } = this.fittings
+    const { options, countsOf } = this.wiringParts
     return guarding(ownerOf(id), countsOf(id), options, push)
   }
 
   /** The steps after a source, a keyed step or a `call`, whose row must reach all of them or none if it can be set aside. */
   private chainAfter(from: Step, form: Form): Push {
-    const { plan, keepsBadRecords = true } = this.fittings.options
+    const { plan, keepsBadRecords = true } = this.wiringParts.options
     const forks = [from, ...downstreamOf(plan, from.id).filter((step) => !isKeyed(step))].some(
       (step) => step.kind === 'flatMap' || (plan.consumers.get(step.id)?.length ?? 0) > 1,
     )
     const maySetAside = from.kind === 'source' ? keepsBadRecords : plan.onError === 'dead-letter'
-    const held = forks && maySetAside ? new HeldRows() : undefined
+    const held = forks && maySetAside ? new ForkBuffer() : undefined
     const chain = this.after(from, held, form)
     return held?.releasing(chain) ?? chain
   }
 
-  private after(from: Step, held: HeldRows | undefined, form: Form): Push {
-    const edges = this.fittings.options.plan.consumers.get(from.id) ?? []
+  private after(from: Step, held: ForkBuffer | undefined, form: Form): Push {
+    const edges = this.wiringParts.options.plan.consumers.get(from.id) ?? []
     return fanningOut(edges.flatMap((edge) => this.into(edge, held, form)))
   }
 
-  private into({ step, input }: Edge, held: HeldRows | undefined, form: Form): Push[] {
+  private into({ step, input }: Edge, held: ForkBuffer | undefined, form: Form): Push[] {
     const hold = (push: Push, check?: Push): Push =>
       held?.holding({ step: step.id, isSink: step.kind === 'sink', push, check }) ?? push
     if (step.kind === 'source') return []
-    if (form === 'listing' && step.kind === 'rekey') return [hold(new Wiring(step, this.fittings).forListing())]
+    if (form === 'listing' && step.kind === 'rekey') return [hold(new Wiring(step, this.wiringParts).forListing())]
     if (
       form === 'listing' &&
       ((isKeyed(step) && step.kind !== 'sort') || step.kind === 'versions' || step.kind === 'changes')
@@ -188,7 +188,7 @@ class Wiring {
       return [hold(form === 'rows' ? marking(end) : end.push, end.check)]
     }
     if (step.kind === 'versions' || step.kind === 'changes') {
-      const counts = this.fittings.countsOf(step.id)
+      const counts = this.wiringParts.countsOf(step.id)
       if (form !== 'changes') return [merging('', counts, this.after(step, held, 'stream'))]
       const push = merging('', counts, this.guarded(this.root, this.chainAfter(step, 'stream')))
       const end = step.kind === 'changes' ? givingChanges(push) : replacingRows({ push })
@@ -196,16 +196,16 @@ class Wiring {
       return [hold(end.push)]
     }
     if (step.kind !== 'call') return [this.through(step, input, this.after(step, held, form))]
-    const { options, countsOf } = this.fittings
+    const { options, countsOf } = this.wiringParts
     return [hold(this.through(step, input, guarding(step.id, countsOf(step.id), options, this.chainAfter(step, form))))]
   }
 
   private changeEndAt(step: SinkStep | KeyedStep, input: number, end: End): Push {
-    const { plan, mode, carrying } = this.fittings.options
+    const { plan, mode, carrying } = this.wiringParts.options
     // Bounded input gives a sink each key's final row once, so there is no earlier row to replace.
     if (carrying && (step.kind === 'sink' || step.kind === 'sort')) return () => {}
     if (step.kind === 'sink' && mode === 'bounded') return end.push
-    const endChange = step.kind === 'sink' ? undefined : this.fittings.senderTo(step, input, this.root.id).endChange
+    const endChange = step.kind === 'sink' ? undefined : this.wiringParts.senderTo(step, input, this.root.id).endChange
     this.takesRowsBack ||= endChange !== undefined
     const check = plan.onError === 'dead-letter' ? end.check : undefined
     const written =
@@ -213,13 +213,13 @@ class Wiring {
     const taker =
       this.changeEnds.get(end) ?? (endChange ? { push: end.push, endChange } : replacingRows(end, check, written))
     this.changeEnds.set(end, taker)
-    const isMuted = (): boolean => this.fittings.owesListing(this.root.id)
+    const isMuted = (): boolean => this.wiringParts.owesListing(this.root.id)
     return step.kind === 'sink' && isMuted() ? (row, stamp) => isMuted() || taker.push(row, stamp) : taker.push
   }
 
   private through(step: Exclude<StatelessStep, ToStreamStep>, input: number, next: Push): Push {
-    const { options, calls } = this.fittings
-    const counts = this.fittings.countsOf(step.id)
+    const { options, calls } = this.wiringParts
+    const counts = this.wiringParts.countsOf(step.id)
     switch (step.kind) {
       case 'map':
         return mapping(step, counts, next)
@@ -261,11 +261,11 @@ class Wiring {
   }
 
   private terminalAt(step: SinkStep | KeyedStep, input: number): Terminal {
-    const { root, fittings } = this
-    const { plan, slice } = fittings.options
+    const { root, wiringParts } = this
+    const { plan, slice } = wiringParts.options
     const { push, check, remove, truncate } =
-      step.kind === 'sink' ? this.sinkOf(step) : fittings.senderTo(step, input, root.id)
-    const watched = plan.sightings.get(sightingsKey(step, input))?.watching(push) ?? push
+      step.kind === 'sink' ? this.sinkOf(step) : wiringParts.senderTo(step, input, root.id)
+    const watched = plan.fieldTrackers.get(fieldTrackerKey(step, input))?.watching(push) ?? push
     const stage = plan.stages.find(({ id }) => id === step.id)
     const times = slice && sliceBetween(plan, slice, root.id, stage)
     if (times === undefined) return { push: watched, check, remove, truncate }
@@ -280,10 +280,10 @@ class Wiring {
 
   private sinkOf(step: SinkStep): Terminal {
     const { root } = this
-    const { options } = this.fittings
+    const { options } = this.wiringParts
     const stateful = root.kind !== 'source'
     const sink = options.sink(step, { id: root.id, stateful, keyFields: resultKeyOf(root) })
-    const counts = this.fittings.countsOf(step.id)
+    const counts = this.wiringParts.countsOf(step.id)
     const { schema, formats } = step
     const convert = schema && conversion(options, step.id, () => typeOfSchema(schema.avro), formats)
     const addressOf = addresser(step)

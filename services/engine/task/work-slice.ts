@@ -1,5 +1,5 @@
 /** A bound on one synchronous stretch of work, so that a large window cannot hold up a checkpoint or fill memory. */
-export class Slice {
+export class WorkSlice {
   private countdown: number
   private over = false
 
@@ -12,8 +12,8 @@ export class Slice {
   }
 
   /** A slice that allows no work. */
-  static none(): Slice {
-    const slice = new Slice(() => true)
+  static none(): WorkSlice {
+    const slice = new WorkSlice(() => true)
     slice.end()
     return slice
   }

@@ -36,7 +36,7 @@ const SETTLE_MS = 1000
 /** The wall clock moves time in steps, as each one may cost a checkpoint. */
 const WALL_STEP_MS = 1000
 
-export class Silence {
+export class IdleTimer {
   quiet = false
   private emptySince: number | undefined
   private allQuietSince: number | undefined

@@ -4,7 +4,7 @@ import { windowMath } from './window-math.js'
 import { isFixed } from './windows.js'
 
 /** Gives the greatest watermark at which a record of a time is not late: the least over the first time-dependent steps. */
-export function deadlineReader(plan: Plan, source: SourceStep): (time: number) => number {
+export function latenessDeadlineReader(plan: Plan, source: SourceStep): (time: number) => number {
   const deadlines = firstTimeDependent(plan, source.id).map(({ kind, step }): ((time: number) => number) => {
     if (kind !== 'mergeable' || step.kind !== 'aggregate' || !isFixed(step.window)) return Math.floor
     const math = windowMath(step.window)

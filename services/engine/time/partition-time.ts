@@ -6,7 +6,7 @@
 export const JUMP_MS = 60_000
 export const AGREEING_RECORDS = 10
 
-export class Progress {
+export class PartitionTime {
   constructor(
     public time = -Infinity,
     /** Times that are over a minute ahead, and that no later record has contradicted. In ascending order. */

@@ -6,7 +6,7 @@ export const NEITHER = 0
 const ITSELF = 1
 const SPELT = 2
 
-interface Confusion {
+interface KeyAmbiguity {
   /** Of the note in which a join keeps what it has seen. */
   readonly note: string
   /** For messages: the value itself, and its other spelling. */
@@ -27,7 +27,7 @@ const typeKinds =
   (family = ''): number =>
     family === itself ? ITSELF : others.includes(family) ? SPELT : NEITHER
 
-export const CONFUSIONS: readonly Confusion[] = [
+export const KEY_AMBIGUITIES: readonly KeyAmbiguity[] = [
   {
     note: 'key-kinds',
     names: ['a number', 'text'],

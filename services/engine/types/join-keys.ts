@@ -7,8 +7,8 @@ import type { Plan, Stage } from '../plan/plan.js'
 import type { KeyedStep } from '../plan/steps.js'
 import { joinsTable } from '../plan/steps.js'
 import type { StateStore } from '../state/store.js'
-import { CONFUSIONS, NEITHER, spellsBoolean } from './ambiguous-keys.js'
-import { keyText, spellingOf, strayFinder } from './mismatched-keys.js'
+import { KEY_AMBIGUITIES, NEITHER, spellsBoolean } from './ambiguous-keys.js'
+import { keyText, mismatchFinder, spellingOf } from './mismatched-keys.js'
 import type { ValueType } from './value-type.js'
 import { countsAlike, isNumberType, isTemporal, typeAt, UNKNOWN } from './value-type.js'
 
@@ -61,14 +61,14 @@ export function keyChecker(stage: Stage, store: Pick<StateStore, 'note'>, rememb
   if (step.inputs.length < 2) return undefined
   const checkKinds = kindChecker(stage, store, remembersAll)
   const types = keyTypesOf(stage)
-  const finders = types.map((side, input) => side.map((type, at) => strayFinder(type, types[1 - input][at])))
+  const finders = types.map((side, input) => side.map((type, at) => mismatchFinder(type, types[1 - input][at])))
   if (!finders.flat().some(Boolean)) return checkKinds
   return (input, key) => {
     for (const [at, find] of finders[input].entries()) {
-      const stray = find?.(valuesOfKey(key)[at])
-      if (stray === undefined) continue
+      const mismatch = find?.(valuesOfKey(key)[at])
+      if (mismatch === undefined) continue
       throw new BadValueError(
-        `is ${stray}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${keyText(types[1 - input][at])}. ${remedy(step)}`,
+        `is ${mismatch}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${keyText(types[1 - input][at])}. ${remedy(step)}`,
         step.keys[input][at],
       )
     }
@@ -85,7 +85,7 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll
   const { id, step } = stage
   const types = keyTypesOf(stage)
   if (types.flat().every(familyOf)) return undefined
-  const notes = CONFUSIONS.map(({ note, kindOfType, kindOf, names }) => {
+  const notes = KEY_AMBIGUITIES.map(({ note, kindOfType, kindOf, names }) => {
     const kinds = store.note<number[][]>(id, note)
     const stated = types.map((side) => side.map((type) => kindOfType(familyOf(type))))
     /** Only a change of kind can bring a clash, and whoever makes it looks at the other side. */

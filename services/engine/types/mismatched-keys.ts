@@ -31,7 +31,7 @@ export function keyText(type: ValueType): string {
 const mayBeTime = (value: unknown): value is string => typeof value === 'string' && /\d/.test(value)
 
 /** As a float, 0.1 is 0.10000000149. */
-function strayFromFloats(value: unknown): string | undefined {
+function mismatchWithFloats(value: unknown): string | undefined {
   const number = isNumeric(value) ? Number(value) : 0
   const float = Math.fround(number)
   const printsFloat = float !== number && [6, 7, 8, 9].some((digits) => Number(float.toPrecision(digits)) === number)
@@ -39,8 +39,8 @@ function strayFromFloats(value: unknown): string | undefined {
 }
 
 /** What it gives describes a stray value of the side of type `own`, and is undefined for any other. */
-export function strayFinder(own: ValueType, other: ValueType): ((value: unknown) => string | undefined) | undefined {
-  if (other.kind === 'double' && other.float) return own.kind === 'double' && own.float ? undefined : strayFromFloats
+export function mismatchFinder(own: ValueType, other: ValueType): ((value: unknown) => string | undefined) | undefined {
+  if (other.kind === 'double' && other.float) return own.kind === 'double' && own.float ? undefined : mismatchWithFloats
   if (own.kind !== 'unknown' && (own.kind !== 'text' || own.spells)) return undefined
   if (other.kind === 'boolean' || other.kind === 'bytes')
     return (value) => (typeof value === 'string' && value !== '' ? 'text' : isNumeric(value) ? 'a number' : undefined)

@@ -22,7 +22,7 @@ export interface PlainCodec {
 }
 
 const PLACES = 1024
-const SIGHTINGS_NEEDED = 16
+const TIMES_SEEN_NEEDED = 16
 const MOST_LAYOUTS = 256
 const MOST_NAMES = 128
 
@@ -35,7 +35,7 @@ export class ObjectLayouts {
   private readonly layouts: (ObjectLayout | undefined)[] = new Array(PLACES).fill(undefined)
   /** For each place, the hash that was last seen there, and how many times running. */
   private readonly hashes = new Int32Array(PLACES)
-  private readonly sightings = new Int32Array(PLACES)
+  private readonly timesSeen = new Int32Array(PLACES)
   private count = 0
 
   constructor(private readonly plain: PlainCodec) {}
@@ -76,9 +76,9 @@ export class ObjectLayouts {
   }
 
   private sight(place: number, hash: number, names: readonly string[]): ObjectLayout | undefined {
-    this.sightings[place] = this.hashes[place] === hash ? this.sightings[place] + 1 : 1
+    this.timesSeen[place] = this.hashes[place] === hash ? this.timesSeen[place] + 1 : 1
     this.hashes[place] = hash
-    if (this.sightings[place] < SIGHTINGS_NEEDED || this.count === MOST_LAYOUTS) return undefined
+    if (this.timesSeen[place] < TIMES_SEEN_NEEDED || this.count === MOST_LAYOUTS) return undefined
     this.count++
     const { writeNames, writeValue, readValue } = this.plain
     const head = new ByteWriter(64)

@@ -5,14 +5,14 @@ import type { Row } from '../records/schema.js'
 import { readValue, writeValue } from './codec.js'
 import { fieldCode, generate, literalCode } from './codegen.js'
 
-export interface Shape {
+export interface RowShape {
   /** Null for the plain shape, which writes names with each row. */
   readonly names: readonly string[] | null
   write(out: ByteWriter, row: Row): void
   read(reader: ByteReader): Row
 }
 
-export const PLAIN_SHAPE: Shape = {
+export const PLAIN_SHAPE: RowShape = {
   names: null,
   write: (out, row) => writeValue(out, { ...row }),
   read: (reader) => readValue(reader) as Row,
@@ -20,13 +20,13 @@ export const PLAIN_SHAPE: Shape = {
 
 // JSON with ever new field names must not compile code without end.
 const MAX_SHAPES = 512
-const shapes = new Map<string, Shape>()
+const shapes = new Map<string, RowShape>()
 
-export function shapeNamed(names: readonly string[]): Shape {
+export function shapeNamed(names: readonly string[]): RowShape {
   const id = JSON.stringify(names)
   let shape = shapes.get(id)
   if (shape === undefined) {
-    shape = generate<Shape>(
+    shape = generate<RowShape>(
       { names, readValue, writeValue },
       `return {
         names,
@@ -40,7 +40,7 @@ export function shapeNamed(names: readonly string[]): Shape {
 }
 
 /** The shape of `row`. `likely` is tried first, at no allocation. */
-export function shapeOf(row: Row, likely: Shape): Shape {
+export function shapeOf(row: Row, likely: RowShape): RowShape {
   if (likely.names !== null && hasFields(row, likely.names)) return likely
   const names = Object.keys(row)
   return shapes.size < MAX_SHAPES ? shapeNamed(names) : (shapes.get(JSON.stringify(names)) ?? PLAIN_SHAPE)

@@ -27,7 +27,7 @@ export interface ContainerHeader {
   readonly length: number
 }
 
-export interface Block {
+export interface ContainerBlock {
   readonly count: number
   /** Still compressed, and a view of the bytes given. */
   readonly data: Buffer
@@ -88,7 +88,7 @@ function codecOf(text: Buffer | undefined): CodecName {
 }
 
 /** The block that starts at `start`, with its sync marker checked. */
-export function readBlock(bytes: Buffer, start: number, sync: Uint8Array, atEnd: boolean): Block | undefined {
+export function readBlock(bytes: Buffer, start: number, sync: Uint8Array, atEnd: boolean): ContainerBlock | undefined {
   return whole(bytes, start, atEnd, (tap) => {
     const [count, size] = [tap.readInt(), tap.readInt()]
     if (count < 0) throw new BadValueError('is damaged: a block has a negative count of records')

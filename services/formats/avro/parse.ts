@@ -10,9 +10,9 @@ import { MAX_EMPTY_VALUES } from './limits.js'
 import { isJavaName, unescapedName, unqualified } from './names.js'
 import {
   type AvroType,
-  type Field,
   fullNameOf,
   nameOf,
+  type RecordField,
   type RecordType,
   type ScalarType,
   typesWithin,
@@ -130,7 +130,7 @@ class Describer {
     if (leastValues(avsc) > MAX_EMPTY_VALUES) {
       throw new Error(`${avsc.name} always contains itself, or more than ${MAX_EMPTY_VALUES} values`)
     }
-    const fields: Field[] = []
+    const fields: RecordField[] = []
     const record: RecordType = { kind: 'record', avsc, fields }
     this.named.set(avsc, record)
     for (const [index, { name, aliases, doc, type: held }] of avsc.fields.entries()) {

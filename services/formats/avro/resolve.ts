@@ -12,11 +12,11 @@ import { unqualified } from './names.js'
 import {
   type AvroType,
   type EnumType,
-  type Field,
   fullNameOf,
   hasSeveralRecords,
   isScalar,
   nameOf,
+  type RecordField,
   type RecordType,
   type ScalarType,
   type UnionType,
@@ -44,8 +44,8 @@ export interface RecordReading {
 }
 
 export interface FieldReading {
-  readonly field: Field
-  readonly source?: { readonly field: Field; readonly reading: Reading }
+  readonly field: RecordField
+  readonly source?: { readonly field: RecordField; readonly reading: Reading }
 }
 
 /** With `wanted`, the outermost record keeps only those fields. */
@@ -147,7 +147,7 @@ class Resolver {
     const known = this.records.get(key)
     if (known) return known
     const unclaimed = new Map(writer.fields.map((field) => [field.name, field]))
-    const claim = (name: string): Field | undefined => {
+    const claim = (name: string): RecordField | undefined => {
       const field = unclaimed.get(name)
       unclaimed.delete(name)
       return field

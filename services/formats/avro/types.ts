@@ -33,7 +33,7 @@ export interface UnionType extends Parsed {
   readonly branches: readonly AvroType[]
 }
 
-export interface Field {
+export interface RecordField {
   readonly name: string
   readonly aliases: readonly string[]
   readonly doc?: string
@@ -44,7 +44,7 @@ export interface Field {
 
 export interface RecordType extends Parsed {
   readonly kind: 'record'
-  readonly fields: readonly Field[]
+  readonly fields: readonly RecordField[]
 }
 
 export type AvroType = ScalarType | EnumType | CollectionType | UnionType | RecordType

@@ -14,7 +14,7 @@ import { isEnvelope, payloadOf } from '../json/connect.js'
 import { matchNames } from '../text/names.js'
 import { named, plain, rowReader } from './columns.js'
 import type { DebeziumFormat } from './format.js'
-import { LargeColumns } from './large-columns.js'
+import { ToastedColumns } from './large-columns.js'
 
 export interface ChangePlace {
   readonly lane: number
@@ -36,7 +36,7 @@ export class CapturedChanges {
   private readonly keyReaders: readonly ((row: Row) => unknown)[]
   private readonly readRow: (columns: Row) => Row
   private readonly readKey: (columns: Row) => Row
-  private readonly large: LargeColumns
+  private readonly large: ToastedColumns
   private readonly isTimed: boolean
 
   constructor({ schema, time, tableKey = [] }: SourceStep, format: DebeziumFormat) {
@@ -47,7 +47,7 @@ export class CapturedChanges {
     this.readRow = rowReader(schema?.avro, format)
     this.readKey = rowReader(schema?.avro, format, tableKey)
     const isRead = new Map<string, boolean>()
-    this.large = new LargeColumns((column) => {
+    this.large = new ToastedColumns((column) => {
       if (!isRead.has(column)) isRead.set(column, names === undefined || matchNames(names, [column]).flat().length > 0)
       return isRead.get(column) as boolean
     })

@@ -8,7 +8,7 @@ import { Decimal } from '../../engine/values/decimal.js'
 import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'
 import { signedFrom } from '../avro/logical.js'
 import { parseRecordSchema } from '../avro/parse.js'
-import { type Field, isDecimal, isScalar, withoutNull } from '../avro/types.js'
+import { isDecimal, isScalar, type RecordField, withoutNull } from '../avro/types.js'
 import { NamedValue } from '../json/connect.js'
 import { jsonConverter } from '../json/convert.js'
 import { JsonNumber } from '../json/parse.js'
@@ -52,7 +52,7 @@ const NO_SCALE =
 const NO_UNIT =
   'The message does not give its unit: give the connector time.precision.mode=isostring, or value.converter.schemas.enable=true'
 
-function forField({ name, type }: Field, value: unknown): unknown {
+function forField({ name, type }: RecordField, value: unknown): unknown {
   const held = withoutNull(type)
   if (!isScalar(held)) return value
   const exact = variableScale(value) ?? value

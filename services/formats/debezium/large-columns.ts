@@ -45,7 +45,7 @@ export function partitionOfEntry(key: string): { readonly topic: string; readonl
   return topic === undefined ? undefined : { topic, partition: Number(partition) }
 }
 
-export class LargeColumns {
+export class ToastedColumns {
   /** `isRead` says whether the table has a column. */
   constructor(private readonly isRead: (column: string) => boolean) {}
 

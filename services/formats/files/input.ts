@@ -10,17 +10,17 @@ import { inputFormatOf, readerOf, withoutSheet } from './format-table.js'
 import type { FileFormat } from './formats.js'
 import { isSeekable, nameOf } from './read/chunks.js'
 import type {
-  Cut,
   FileSplit,
   InputPlan,
   InputRequest,
   ReadOptions,
   Receiver,
   Split,
+  SplitPoint,
   SqlSplit,
 } from './read/contract.js'
 import { findFiles } from './read/find.js'
-import type { Found } from './read/globs.js'
+import type { FoundFile } from './read/globs.js'
 import { LineCounter } from './read/lines.js'
 import { overlaps, periodOf } from './read/partition-periods.js'
 import { addingFolderFields, withFolderFields, withFolderTypes } from './read/partitions.js'
@@ -53,7 +53,7 @@ export async function planInput(request: InputRequest): Promise<InputPlan> {
 async function wholeFiles(request: InputRequest): Promise<FileSplit[]> {
   const { schema, expected, slice } = request
   const bindings = [request.binding ?? []].flat()
-  const byBinding: (Found & { format: FileFormat })[][] = []
+  const byBinding: (FoundFile & { format: FileFormat })[][] = []
   await inParallel(bindings.entries(), FILES_AT_ONCE, async ([index, binding]) => {
     const [pattern, sheet] = withoutSheet(binding)
     byBinding[index] = (await findFiles(pattern)).map((found) => ({
@@ -136,7 +136,7 @@ export async function cutInput(plan: InputPlan, splitBytes: number): Promise<Inp
   return { ...plan, splits }
 }
 
-async function cutsOf(whole: FileSplit, splitBytes: number): Promise<Cut[]> {
+async function cutsOf(whole: FileSplit, splitBytes: number): Promise<SplitPoint[]> {
   const { cuts, readsRanges } = await readerOf(whole.file.format)
   const isWorthIt = readsRanges
     ? (whole.file.size ?? 0) * COMPRESSION > splitBytes
@@ -167,7 +167,7 @@ function checked(format: FileFormat): FileFormat {
 export async function readSplit(split: Split, receiver: Receiver, options: ReadOptions = {}): Promise<void> {
   if (split.kind === 'query') return (await import('../sql/read.js')).readQuery(split, receiver, options)
   const { folderFields = [] } = split
-  options.sightings?.supply(folderFields.map(({ name }) => name))
+  options.fieldTracker?.supply(folderFields.map(({ name }) => name))
   const reader = await readerOf(split.file.format)
   const counting = countingTimes(split, receiver)
   await reader.read(split, folderFields.length > 0 ? addingFolderFields(split, counting) : counting, options)

@@ -31,9 +31,9 @@ import { LocalFolder } from './write/destination.js'
 import { freeName, patternOf } from './write/file-names.js'
 import { FileOutput } from './write/file-output.js'
 import { FolderOutput } from './write/folder-output.js'
-import { refuseClashes } from './write/overwrite-checks.js'
+import { refuseOverwrites } from './write/overwrite-checks.js'
 import { contentOf, withFileName } from './write/partitioning.js'
-import { afterSurvey } from './write/two-pass-output.js'
+import { inTwoPasses } from './write/two-pass-output.js'
 
 export type { Encode, OutputPlan, OutputRequest, OutputWriter } from './write/contract.js'
 
@@ -122,7 +122,7 @@ export async function openOutputs(
   inputs: readonly string[] = [],
   signal?: AbortSignal,
 ): Promise<Outputs> {
-  refuseClashes(
+  refuseOverwrites(
     plans.filter((plan) => plan.kind === 'file'),
     inputs,
   )
@@ -171,7 +171,7 @@ async function openFile(plan: FileOutputPlan, signal: AbortSignal | undefined): 
   try {
     if (!folder) {
       const file = bucket ? await bucket.openObject(plan, framings(), signal) : new FileOutput(plan, framings())
-      return framings.survey || framings.checkCount ? afterSurvey(file, framings, signal) : file
+      return framings.survey || framings.checkCount ? inTwoPasses(file, framings, signal) : file
     }
     const destination = bucket
       ? await bucket.BucketFolder.open(plan, signal)

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers'
 import { asFolderUrl, isS3Url } from '../s3/url.js'
 import { fileFailure } from './failure.js'
 import { refuseUrl } from './format-table.js'
-import { asideName } from './write/staging.js'
+import { stagingName } from './write/staging.js'
 
 /** Names are relative to the folder, and may hold `/`. Each method throws a TidemarkError that names the file. */
 export interface Storage {
@@ -43,7 +43,7 @@ function onDisk(root: string): Storage {
     read: (name) => reading(join(root, name), readFile(join(root, name))),
     async write(name, bytes) {
       const path = join(root, name)
-      const aside = join(dirname(path), asideName())
+      const aside = join(dirname(path), stagingName())
       try {
         await mkdir(dirname(path), { recursive: true })
         await writeFile(aside, bytes, { flush: true })

@@ -1,7 +1,7 @@
 /** Parsed JSON to values of a type. A union's value may be plain, or wrapped in its branch's name as in Avro's own JSON. */
 
 import { BadValueError } from '../../engine/diagnostics/errors.js'
-import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../engine/plan/missing-fields.js'
 import type { Row } from '../../engine/records/schema.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
@@ -12,16 +12,16 @@ import { jsonMisfit, rounds, scalarFromJson } from '../adapter/scalars.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
 import { defaultValue } from '../avro/defaults.js'
 import { unqualified } from '../avro/names.js'
-import type { AvroType, Field, RecordType, UnionType } from '../avro/types.js'
+import type { AvroType, RecordField, RecordType, UnionType } from '../avro/types.js'
 import { fullNameOf, isNullable, isScalar } from '../avro/types.js'
 import { branchNamedBy, refuseTie, tagged } from '../avro/unions.js'
 import { fitString, inField, isObject, MAP_ENTRY, symbolRead, within } from '../avro/value-checks.js'
 import { NamedValue } from './connect.js'
 import { JsonNumber } from './parse.js'
 
-/** Converts what `parseExact` gave to a value of the type. `sightings` are told of the outermost record's fields. */
-export function jsonConverter(type: AvroType, options: TextOptions = {}, sightings?: Sightings): Convert {
-  return new Converters(options, type, sightings).of(type)
+/** Converts what `parseExact` gave to a value of the type. `fieldTracker` are told of the outermost record's fields. */
+export function jsonConverter(type: AvroType, options: TextOptions = {}, fieldTracker?: FieldTracker): Convert {
+  return new Converters(options, type, fieldTracker).of(type)
 }
 
 /** The same, and what converts a record from an array that has the value of each of `keys`. */
@@ -29,14 +29,14 @@ export function recordConverters(
   type: RecordType,
   keys: readonly string[],
   options: TextOptions,
-  sightings?: Sightings,
+  fieldTracker?: FieldTracker,
 ): [ofObject: Convert, ofValues: Convert] {
-  const converters = new Converters(options, type, sightings)
+  const converters = new Converters(options, type, fieldTracker)
   return [converters.of(type), converters.fields(type, (key) => `json[${keys.indexOf(key)}]`)]
 }
 
 /** The keys that a field may be under as they stand, best first. */
-export function keysOf({ name, aliases }: Field, { fields }: RecordType): string[] {
+export function keysOf({ name, aliases }: RecordField, { fields }: RecordType): string[] {
   return [name, ...aliases.filter((alias) => !fields.some((other) => other.name === alias))]
 }
 
@@ -113,7 +113,7 @@ class Converters {
   constructor(
     private readonly options: TextOptions,
     private readonly root: AvroType,
-    private readonly sightings: Sightings | undefined,
+    private readonly fieldTracker: FieldTracker | undefined,
   ) {}
 
   of(type: AvroType): Convert {
@@ -241,14 +241,14 @@ class Converters {
   /** Builds the row as one object literal. `access` gives the code that takes a key's value from `json`. */
   fields(type: RecordType, access: (key: string) => string): Convert {
     const code = new Code()
-    const sightings = type === this.root ? this.sightings : undefined
+    const fieldTracker = type === this.root ? this.fieldTracker : undefined
     const reads = type.fields.map((field, index) => {
       const { name, type: held, makeDefault } = field
       const value = `v${index}`
       const read = `${code.bind(this.of(held))}(${value})`
       const missing = makeDefault ? `${code.bind(makeDefault)}()` : isNullable(held) ? 'null' : read
-      const watched = sightings?.fields.indexOf(name) ?? -1
-      const seen = watched < 0 ? '' : `${code.bind(sightings?.seen)}[${watched}] = 1, `
+      const watched = fieldTracker?.fields.indexOf(name) ?? -1
+      const seen = watched < 0 ? '' : `${code.bind(fieldTracker?.seen)}[${watched}] = 1, `
       const lookups = keysOf(field, type).map((key) => `if (${value} === undefined) ${value} = ${access(key)};`)
       return `field = ${quote(name)}; let ${value}; ${lookups.join(' ')} ${value} = ${value} === undefined ? ${missing} : (${seen}${read});`
     })
@@ -256,7 +256,7 @@ class Converters {
       let field;
       try {
         ${reads.join('\n')}
-        ${sightings?.fields.length ? `${code.bind(sightings)}.hadRows = true;` : ''}
+        ${fieldTracker?.fields.length ? `${code.bind(fieldTracker)}.hadRows = true;` : ''}
         return { ${type.fields.map(({ name }, index) => `${quote(name)}: v${index}`).join(', ')} };
       } catch (error) { throw ${code.bind(within)}(field, error); }
     }`)

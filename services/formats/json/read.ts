@@ -1,10 +1,10 @@
 import { BadValueError } from '../../engine/diagnostics/errors.js'
-import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../engine/plan/missing-fields.js'
 import type { Row } from '../../engine/records/schema.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import type { Convert } from '../adapter/scalars.js'
 import { MAX_RECORD_BYTES, tooLarge } from '../avro/limits.js'
-import type { AvroType, Field } from '../avro/types.js'
+import type { AvroType, RecordField } from '../avro/types.js'
 import { isDecimal, isScalar, typesWithin, withoutNull } from '../avro/types.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { isObject } from '../avro/value-checks.js'
@@ -58,12 +58,12 @@ function ofBytes(read: (text: string) => Row): ReadBytes {
 export function jsonBytesReader(
   type: AvroType | undefined,
   options: TimeOptions = {},
-  sightings?: Sightings,
+  fieldTracker?: FieldTracker,
 ): ReadBytes {
   if (type?.kind !== 'record') return ofBytes(jsonRowReader(type, options))
   const flat = type.fields.flatMap((field) => keysOf(field, type).map((key) => ({ key, time: timeOf(field, options) })))
   const keys = flat.map(({ key }) => key)
-  const [fromObject, fromValues] = recordConverters(type, keys, options, sightings)
+  const [fromObject, fromValues] = recordConverters(type, keys, options, fieldTracker)
   const plain = ofBytes(rowReader(type, fromObject, options))
   if (new Set(keys).size < keys.length) return plain
   const scanner = new FlatScanner(flat, needsDigits(type, options))
@@ -83,7 +83,7 @@ function needsDigits(type: AvroType, { epochUnit }: TimeOptions): boolean {
   )
 }
 
-function timeOf({ type }: Field, { zone, epochUnit }: TimeOptions): FlatField['time'] {
+function timeOf({ type }: RecordField, { zone, epochUnit }: TimeOptions): FlatField['time'] {
   const only = withoutNull(type)
   const logical = isScalar(only) ? only.logical : undefined
   if (logical?.name !== 'timestamp' || epochUnit !== undefined) return undefined

@@ -1,7 +1,7 @@
 /** The codecs of topics. One `MessageCodecs` serves a thread, so that its sources share what the registry has said. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { UsageError } from '../../engine/diagnostics/errors.js'
-import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../engine/plan/missing-fields.js'
 import type { AvroJson, AvroRecord, Format, Row } from '../../engine/records/schema.js'
 import { ORIGINALS } from '../../engine/records/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
@@ -11,9 +11,9 @@ import { parseSchema } from '../avro/parse.js'
 import { fullNameOf } from '../avro/types.js'
 import { jsonPrinter } from '../json/print.js'
 import { RegistryClient } from '../registry/client.js'
-import type { CallContext } from '../registry/request.js'
+import type { RequestContext } from '../registry/request.js'
 import { type Original, originalOf } from '../schemas/languages.js'
-import { ownDecoder, ownEncoder } from './custom-codec.js'
+import { customDecoder, customEncoder } from './custom-codec.js'
 import { recordsOf } from './event-types.js'
 import {
   type AvroMessages,
@@ -31,7 +31,7 @@ import { avroKeyEncoder, type EncodeKey, KeyDecoder, stringKeyEncoder } from './
 import { registeredEncoder } from './registered-encoder.js'
 import type { MessageSettings } from './settings.js'
 import { ValueDecoder } from './value-decoder.js'
-import { Writers } from './writer-schemas.js'
+import { WriterSchemas } from './writer-schemas.js'
 
 export type { KeyDecoder } from './keys.js'
 export type { ValueDecoder } from './value-decoder.js'
@@ -42,7 +42,7 @@ export interface MessageShape {
   readonly schema?: AvroRecord
   readonly format?: Format
   /** Of a source's rows. */
-  readonly sightings?: Sightings
+  readonly fieldTracker?: FieldTracker
   /** Of a table. */
   readonly keyFields?: readonly string[]
   /** With no schema: a source tells it the type of each record, and a sink spells its rows with it. */
@@ -59,19 +59,19 @@ export interface MessageEncoder {
 
 export class MessageCodecs {
   private readonly registry?: RegistryClient
-  private readonly writers: Writers
+  private readonly writers: WriterSchemas
 
-  constructor({ registry, schemaFolders = ['schemas'] }: MessageSettings = {}, context: CallContext = {}) {
+  constructor({ registry, schemaFolders = ['schemas'] }: MessageSettings = {}, context: RequestContext = {}) {
     this.registry = registry && new RegistryClient(registry, context)
-    this.writers = new Writers(this.registry, schemaFolders)
+    this.writers = new WriterSchemas(this.registry, schemaFolders)
   }
 
   /** With `wanted`, rows read from Avro have only those fields. */
   decoder(shape: MessageShape, wanted?: readonly string[], topic?: string): ValueDecoder {
-    const { schema, sightings, onType, keyFields } = shape
+    const { schema, fieldTracker, onType, keyFields } = shape
     const format = formatOf(shape)
     if (format.kind === 'codec')
-      return new ValueDecoder(this.writers, { encodings: [], own: ownDecoder(format, schema) })
+      return new ValueDecoder(this.writers, { encodings: [], own: customDecoder(format, schema) })
     // Under the other namings the subject follows from the type, which is what is being asked for.
     const { subject = topic && `${topic}-value`, naming = 'topic' } = format as SubjectOptions
     const under = naming === 'topic' ? subject : undefined
@@ -80,7 +80,7 @@ export class MessageCodecs {
       return new ValueDecoder(this.writers, {
         ...format,
         schema,
-        sightings,
+        fieldTracker,
         onType,
         subject: under,
         keyFields,
@@ -113,7 +113,8 @@ export class MessageCodecs {
       const { spell } = shape
       return { encode: spell ? (row, out) => print(spell(row), out) : print, encodeKey: stringKeyEncoder(keyFields) }
     }
-    if (format.kind === 'codec') return { encode: ownEncoder(format, schema), encodeKey: stringKeyEncoder(keyFields) }
+    if (format.kind === 'codec')
+      return { encode: customEncoder(format, schema), encodeKey: stringKeyEncoder(keyFields) }
     if (!schema) {
       const name = format.kind === 'avro' ? 'Avro' : `${format.kind}()`
       throw new UsageError(

@@ -19,7 +19,7 @@ function guarded<T>(name: string, apply: object, work: () => T): T {
   }
 }
 
-export function ownDecoder(
+export function customDecoder(
   { decode }: CodecMessages,
   schema?: AvroRecord,
 ): (bytes: Buffer, start: number, end: number) => Row {
@@ -39,7 +39,7 @@ export function ownDecoder(
     )
 }
 
-export function ownEncoder({ encode }: CodecMessages, schema?: AvroRecord): (row: Row, out: ByteWriter) => void {
+export function customEncoder({ encode }: CodecMessages, schema?: AvroRecord): (row: Row, out: ByteWriter) => void {
   if (encode === undefined) throw new UsageError('The codec has no encode function, so it can only be read.')
   const conform = conformerTo(schema)
   return (given, out) => {

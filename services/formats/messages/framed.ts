@@ -8,7 +8,7 @@ import { withOptionalFields } from '../avro/types.js'
 import type { ReadValue, WrittenType } from '../schemas/languages.js'
 import { readerOfType, refusingOtherTypes } from './event-types.js'
 import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from './framing.js'
-import type { OtherWriter, Writers } from './writer-schemas.js'
+import type { OtherWriter, WriterSchemas } from './writer-schemas.js'
 
 interface Written {
   /** Of the last message. Undefined where values are read as they come. */
@@ -45,7 +45,7 @@ export class FramedReader {
   private readonly written = new Map<number | string, Written>()
 
   constructor(
-    private readonly writers: Writers,
+    private readonly writers: WriterSchemas,
     private readonly reading: FramedReading,
   ) {}
 

@@ -1,7 +1,7 @@
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
-import type { Field } from '../avro/types.js'
+import type { RecordField } from '../avro/types.js'
 import { type AvroType, fullNameOf, isScalar, withoutNull } from '../avro/types.js'
 import { jsonConverter } from '../json/convert.js'
 import { parseExact } from '../json/parse.js'
@@ -20,7 +20,7 @@ export class KeyField {
   static at(rows: AvroType, path: string): KeyField | undefined {
     const record = withoutNull(rows)
     if (record.kind !== 'record') return undefined
-    const named = (name: string): Field | undefined => record.fields.find((field) => field.name === name)
+    const named = (name: string): RecordField | undefined => record.fields.find((field) => field.name === name)
     const [outer, inner] = path.split(/\.(.*)/s, 2)
     const field = named(path) ?? named(outer)
     if (!field) throw new UsageError(`The key field ${path} is not in the schema ${fullNameOf(record)}.`)

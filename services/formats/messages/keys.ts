@@ -16,7 +16,7 @@ import { printJson, writeJsonValue } from '../json/print-any.js'
 import { FramedReader, isRawBytes } from './framed.js'
 import { isConfluent, isSingleObject, wrongFormat } from './framing.js'
 import { KeyField } from './key-field.js'
-import type { SchemaNeeded, Writers } from './writer-schemas.js'
+import type { SchemaNeeded, WriterSchemas } from './writer-schemas.js'
 
 /** Appends the key for the key fields' values. For a null key it appends nothing and returns false. */
 export type EncodeKey = (values: readonly unknown[], out: ByteWriter) => boolean
@@ -111,7 +111,7 @@ export class KeyDecoder {
   readonly typed: readonly (KeyField | undefined)[]
 
   constructor(
-    private readonly writers: Writers,
+    private readonly writers: WriterSchemas,
     private readonly reading: KeyReading,
   ) {
     const { schema, fields, bare } = reading

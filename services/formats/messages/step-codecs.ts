@@ -34,7 +34,8 @@ export interface SourceCodec {
 export function messageShapeOf(step: SourceStep | SinkStep): MessageShape {
   const { id, schema, formats, rowTypes } = step
   const format = refreshedQueryOf(step) ? QUERIED_ROWS : formats.find(({ medium }) => medium === 'message')
-  if (schema) return { schema: schema.avro, format, sightings: step.kind === 'source' ? step.sightings : undefined }
+  if (schema)
+    return { schema: schema.avro, format, fieldTracker: step.kind === 'source' ? step.fieldTracker : undefined }
   if (step.kind === 'source') return { format, onType: (type) => rowTypes.learnRecords(id, type) }
   const speller = rowTypes.follow(id, (type) => rowSpeller(withPlainBounds(type)))
   return { format, spell: (row) => speller()?.(row, Number.NaN) ?? row }
@@ -125,13 +126,13 @@ export function deliverMessage(
 }
 
 /** What tells a step's messages from those of a schema with the same fingerprint. Plain data, for a job to store. */
-export interface Encoding {
+export interface TopicEncoding {
   readonly fingerprint: string
   readonly meanings: readonly string[]
 }
 
 /** Undefined unless the step's messages are Avro that a fingerprint, or nothing, names the schema of. */
-export function encodingOf(step: SourceStep | SinkStep, hasRegistry: boolean): Encoding | undefined {
+export function encodingOf(step: SourceStep | SinkStep, hasRegistry: boolean): TopicEncoding | undefined {
   const shape = messageShapeOf(step)
   const [{ schema }, format] = [shape, formatOf(shape)]
   const { kind, framing = hasRegistry ? 'confluent' : 'single-object' } = format as AvroMessages
@@ -141,7 +142,11 @@ export function encodingOf(step: SourceStep | SinkStep, hasRegistry: boolean): E
 }
 
 /** Why a topic that has had messages of one encoding cannot have those of the other, if it cannot. */
-export function encodingClash(name: string, was: Encoding | undefined, is: Encoding | undefined): string | undefined {
+export function encodingClash(
+  name: string,
+  was: TopicEncoding | undefined,
+  is: TopicEncoding | undefined,
+): string | undefined {
   const change = was && was.fingerprint === is?.fingerprint ? meaningChange(was.meanings, is.meanings) : undefined
   return (
     change &&

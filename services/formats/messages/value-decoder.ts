@@ -1,5 +1,5 @@
 import { BadValueError, OtherTypeError } from '../../engine/diagnostics/errors.js'
-import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../engine/plan/missing-fields.js'
 import type { AvroJson, AvroRecord, Row } from '../../engine/records/schema.js'
 import { typeOfSchema } from '../../engine/types/schema-type.js'
 import type { ValueType } from '../../engine/types/value-type.js'
@@ -13,11 +13,11 @@ import type { TimeOptions } from '../text/parse-time.js'
 import type { FramedReading } from './framed.js'
 import { FramedReader } from './framed.js'
 import { type Encoding, isConfluent, isSingleObject, looksLikeJson, wrongFormat } from './framing.js'
-import type { SchemaNeeded, Writers } from './writer-schemas.js'
+import type { SchemaNeeded, WriterSchemas } from './writer-schemas.js'
 
 export interface ValueReading extends TimeOptions, FramedReading {
   readonly schema?: AvroRecord
-  readonly sightings?: Sightings
+  readonly fieldTracker?: FieldTracker
   /** With no schema: it is told each value's type, as far as the value states it. */
   readonly onType?: (type: ValueType) => void
   /** The encodings to read. With more than one, a value's first byte tells which it has. */
@@ -38,7 +38,7 @@ export class ValueDecoder {
   private bareProbe?: AvroDecoder
 
   constructor(
-    private readonly writers: Writers,
+    private readonly writers: WriterSchemas,
     private readonly reading: ValueReading,
   ) {
     const { schema, wanted, encodings } = reading
@@ -48,7 +48,7 @@ export class ValueDecoder {
     this.framed = new FramedReader(writers, reading)
     this.bare = type && encodings.includes('bare') ? new AvroDecoder(type, type, wanted) : undefined
     this.json = encodings.includes('json')
-      ? jsonBytesReader(type && withOptionalFields(type, reading.keyFields), reading, reading.sightings)
+      ? jsonBytesReader(type && withOptionalFields(type, reading.keyFields), reading, reading.fieldTracker)
       : undefined
   }
 

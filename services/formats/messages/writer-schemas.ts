@@ -59,7 +59,7 @@ function refuseTwins([first, ...others]: readonly Local[]): void {
   }
 }
 
-export class Writers {
+export class WriterSchemas {
   private readonly known = new Map<string, Writer>()
   private readonly unknown = new Map<string, { readonly problem: string; readonly until: number }>()
   private readonly asking = new Map<string, Promise<Registered>>()

@@ -7,7 +7,7 @@ import { schemaFromText, schemaToText } from '../avro/schema-text.js'
 import { fileOfReference, type Language, type Original } from '../schemas/languages.js'
 import { definitionsIn, selfContained } from '../schemas/named-types.js'
 import type { RegistryConfig } from './config.js'
-import { type Answer, type CallContext, call } from './request.js'
+import { call, type RegistryResponse, type RequestContext } from './request.js'
 
 /** An Avro schema with its references written into it, one in another language with their texts, or the reason why there is none to read with. */
 export type Registered = { readonly schema: AvroJson } | { readonly original: Original } | { readonly problem: string }
@@ -31,7 +31,7 @@ const MAX_REFERENCES = 1000
 const CREDENTIALS = 'TIDEMARK_REGISTRY_USERNAME and TIDEMARK_REGISTRY_PASSWORD, or TIDEMARK_REGISTRY_TOKEN'
 
 /** Codes 40401 to 40499 are the registry's own. A plain 404 comes from a wrong base URL. */
-const isNotFound = ({ status, body }: Answer): boolean =>
+const isNotFound = ({ status, body }: RegistryResponse): boolean =>
   status === 404 && Math.floor(Number(body.error_code) / 100) === 404
 
 const subjectPath = (subject: string): string => `/subjects/${encodeURIComponent(subject)}`
@@ -39,7 +39,7 @@ const subjectPath = (subject: string): string => `/subjects/${encodeURIComponent
 export class RegistryClient {
   constructor(
     private readonly config: RegistryConfig,
-    private readonly context: CallContext = {},
+    private readonly context: RequestContext = {},
   ) {}
 
   /** Each context of a registry numbers its schemas by itself, and the subject tells which is meant. */
@@ -130,21 +130,21 @@ export class RegistryClient {
     return same ? this.idIn(answer, subject) : undefined
   }
 
-  private call(path: string, body?: object): Promise<Answer> {
+  private call(path: string, body?: object): Promise<RegistryResponse> {
     return call(this.config, this.context, path, body)
   }
 
-  private idIn(answer: Answer, subject: string): number {
+  private idIn(answer: RegistryResponse, subject: string): number {
     if (answer.status === 200 && Number.isInteger(answer.body.id)) return answer.body.id as number
     throw this.unexpected(answer, `the subject ${subject}`)
   }
 
-  private schemaTextIn(answer: Answer, what: string): string {
+  private schemaTextIn(answer: RegistryResponse, what: string): string {
     if (answer.status === 200 && typeof answer.body.schema === 'string') return answer.body.schema
     throw this.unexpected(answer, what)
   }
 
-  private async registered(answer: Answer, what: string): Promise<Registered> {
+  private async registered(answer: RegistryResponse, what: string): Promise<Registered> {
     const text = this.schemaTextIn(answer, what)
     const kind = answer.body.schemaType ?? 'AVRO'
     const referenced = await this.referencedTexts(answer, what)
@@ -161,9 +161,9 @@ export class RegistryClient {
     }
   }
 
-  private async referencedTexts(root: Answer, what: string): Promise<[name: string, text: string][]> {
+  private async referencedTexts(root: RegistryResponse, what: string): Promise<[name: string, text: string][]> {
     const paths = new Map<string, string>()
-    const note = ({ body }: Answer): void => {
+    const note = ({ body }: RegistryResponse): void => {
       for (const { name, subject, version } of (body.references ?? []) as Reference[])
         paths.set(`${subjectPath(subject)}/versions/${Number(version)}`, name)
     }
@@ -180,7 +180,7 @@ export class RegistryClient {
     return texts
   }
 
-  private unexpected(answer: Answer, what: string): TidemarkError {
+  private unexpected(answer: RegistryResponse, what: string): TidemarkError {
     const { status, body } = answer
     const registry = `The schema registry at ${this.config.url}`
     if (status === 401)
@@ -197,6 +197,6 @@ export class RegistryClient {
   }
 }
 
-function said({ body }: Answer): string {
+function said({ body }: RegistryResponse): string {
   return typeof body.message === 'string' ? ` (${JSON.stringify(body.message.slice(0, 500))})` : ''
 }

@@ -6,13 +6,13 @@ import type { Log } from '../../engine/diagnostics/log.js'
 import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import type { RegistryConfig } from './config.js'
 
-export interface CallContext {
+export interface RequestContext {
   /** Ends the wait for a registry that is down. The call then rejects with the signal's reason. */
   readonly signal?: AbortSignal
   readonly log?: Log
 }
 
-export interface Answer {
+export interface RegistryResponse {
   readonly status: number
   /** Empty if it was not a JSON object. */
   readonly body: Readonly<Record<string, unknown>>
@@ -27,10 +27,10 @@ const UNTRUSTED = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/
 
 export async function call(
   config: RegistryConfig,
-  { signal, log }: CallContext,
+  { signal, log }: RequestContext,
   path: string,
   body?: object,
-): Promise<Answer> {
+): Promise<RegistryResponse> {
   const started = Date.now()
   let warned = Number.NEGATIVE_INFINITY
   for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
@@ -56,7 +56,7 @@ async function attempt(
   path: string,
   body?: object,
   signal?: AbortSignal,
-): Promise<Answer | string> {
+): Promise<RegistryResponse | string> {
   try {
     const answer = await send(config, path, body, signal)
     const passing = answer.status >= 500 || answer.status === 429 || answer.status === 408
@@ -82,7 +82,7 @@ async function send(
   path: string,
   body?: object,
   signal?: AbortSignal,
-): Promise<Answer> {
+): Promise<RegistryResponse> {
   const { request } = url.startsWith('https:') ? await import('node:https') : await import('node:http')
   const headers = {
     accept: `${MEDIA_TYPE}, application/json`,
@@ -106,7 +106,7 @@ async function send(
   return { status: response.statusCode as number, body: objectIn(Buffer.concat(chunks).toString()) }
 }
 
-function objectIn(text: string): Answer['body'] {
+function objectIn(text: string): RegistryResponse['body'] {
   try {
     return Object(JSON.parse(text))
   } catch {

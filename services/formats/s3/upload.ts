@@ -8,7 +8,7 @@ import {
   PutObjectCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3'
-import { Limiter } from '../../engine/task/semaphore.js'
+import { Semaphore } from '../../engine/task/semaphore.js'
 import { inParallel } from '../parallel.js'
 import { request } from './client.js'
 import { objectAt } from './url.js'
@@ -17,7 +17,7 @@ const PART_BYTES = 8 * 1024 * 1024
 const MOST_PARTS = 10_000
 const PARTS_AT_ONCE = 4
 /** Shared by all uploads, as each large part is in memory while it is sent. */
-const largeParts = new Limiter(PARTS_AT_ONCE)
+const largeParts = new Semaphore(PARTS_AT_ONCE)
 
 /** With it, the server refuses bytes that were damaged on the way. */
 const checked = (Body: Uint8Array) => ({ Body, ContentMD5: createHash('md5').update(Body).digest('base64') })

@@ -3,7 +3,7 @@ import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { AvroRecord } from '../../engine/records/schema.js'
 import { parseSchema } from '../avro/parse.js'
 import { planInput, readSplit } from '../files/input.js'
-import { recordName, Shape } from './infer.js'
+import { InferredShape, recordName } from './infer.js'
 
 export interface InferOptions {
   readonly record?: string
@@ -14,7 +14,7 @@ export interface InferOptions {
 
 /** Reads the whole file, so that the schema fits its last row as well as its first. */
 export async function inferSchema(path: string, { record, format, nulls }: InferOptions): Promise<AvroRecord> {
-  const shape = new Shape()
+  const shape = new InferredShape()
   const nullTexts = new Set(['', ...(nulls?.split(',') ?? [])])
   for (const split of (await planInput({ binding: path, formatName: format })).splits) {
     const kind = split.kind === 'file' ? split.file.format.kind : split.kind

@@ -99,21 +99,21 @@ function unused(name: string, used: Set<string>): string {
 }
 
 /** All that has been seen in one place of the rows. */
-export class Shape {
+export class InferredShape {
   objects = 0
   private values = 0
   private fromCells = false
   /** The most years from 1970 of any date or time. */
   private reach = 0
   private readonly seen = new Set<Seen>()
-  private readonly fields = new Map<string, Shape>()
-  private items?: Shape
+  private readonly fields = new Map<string, InferredShape>()
+  private items?: InferredShape
 
   /** With `nullTexts`, strings are CSV cells, which may spell any type. */
   add(value: unknown, nullTexts?: ReadonlySet<string>): void {
     this.values++
     if (Array.isArray(value)) {
-      this.items ??= new Shape()
+      this.items ??= new InferredShape()
       for (const item of value) this.items.add(item)
     } else if (isMapValue(value)) {
       this.objects++
@@ -132,14 +132,14 @@ export class Shape {
       this.reach = Math.max(this.reach, Math.abs(Number.parseInt(String(value), 10) - 1970))
   }
 
-  private field(key: string): Shape {
-    if (!this.fields.has(key)) this.fields.set(key, new Shape())
+  private field(key: string): InferredShape {
+    if (!this.fields.has(key)) this.fields.set(key, new InferredShape())
     if (this.fields.size > MAX_FIELDS) {
       throw new TidemarkError(
         `An object has more than ${MAX_FIELDS} different keys. Write its schema by hand, as a map.`,
       )
     }
-    return this.fields.get(key) as Shape
+    return this.fields.get(key) as InferredShape
   }
 
   record(name: string, usedNames: Set<string>): AvroRecord {

@@ -116,13 +116,13 @@ function arrayFit(itemType: string): ColumnFit {
   }
 }
 
-export function postgresFit({ type, category }: Column): ColumnFit {
+export function postgresFit({ type, category }: SqlColumn): ColumnFit {
   if (type.endsWith('[]')) return arrayFit(type.slice(0, -2))
   // Booleans, times, numbers and intervals. Other categories have types of which empty text is a value.
   return fitOf(postgresCheck(type), /[BDNT]/.test(category ?? '') || /^(?:uuid|jsonb?)$/.test(type))
 }
 
-export function sqliteFit({ type }: Column): ColumnFit {
+export function sqliteFit({ type }: SqlColumn): ColumnFit {
   return fitOf(sqliteCheck(type), /INT|REAL|FLOA|DOUB|NUMERIC|DECIMAL|DATE|TIME|BOOL/i.test(type))
 }
 
@@ -150,7 +150,7 @@ function nearestFloat(value: unknown): unknown {
 }
 
 /** MySQL rounds a fraction into a whole column, and takes no `Z` after a time, and no `true` for its booleans. */
-export function mysqlFit({ type, json }: Column): ColumnFit {
+export function mysqlFit({ type, json }: SqlColumn): ColumnFit {
   if (type === 'json') {
     const rounds = (value: unknown): boolean => typeof value === 'string' && roundsInJson(parseJson(value))
     const fit = fitOf(
@@ -186,7 +186,7 @@ export function mysqlFit({ type, json }: Column): ColumnFit {
   }
 }
 
-export function takingJsonScalars(fit: ColumnFit, { json }: Column): ColumnFit {
+export function takingJsonScalars(fit: ColumnFit, { json }: SqlColumn): ColumnFit {
   return (value) => {
     if (!(value instanceof JsonScalar)) return fit(value)
     if (!json) return fit(parameterText(value.value))
@@ -199,7 +199,7 @@ export function takingJsonScalars(fit: ColumnFit, { json }: Column): ColumnFit {
   }
 }
 
-export interface Column {
+export interface SqlColumn {
   readonly name: string
   readonly type: string
   /** PostgreSQL's letter for the kind of the type. */

@@ -6,7 +6,7 @@ import { BadValueError, messageOf, TidemarkError, UsageError } from '../../engin
 import type { Row } from '../../engine/records/schema.js'
 import { setEntry, within } from '../avro/value-checks.js'
 import { secretFrom } from '../secrets.js'
-import type { Batch, Dialect, Driver } from './driver.js'
+import type { Dialect, Driver, RowBatch } from './driver.js'
 
 /** The database refused a statement, or could not be reached. */
 export class SqlError extends TidemarkError {
@@ -42,12 +42,12 @@ export function filesOf(name: string): string[] {
   return path === undefined ? [] : ['', '-wal', '-shm', '-journal'].map((suffix) => path + suffix)
 }
 
-export interface ConnectOptions {
+export interface SqlConnectOptions {
   /** Makes a SQLite file that is missing. */
   readonly create?: boolean
 }
 
-export async function connect(name: string, options: ConnectOptions = {}): Promise<Connection> {
+export async function connect(name: string, options: SqlConnectOptions = {}): Promise<SqlConnection> {
   const url = connectionUrl(name)
   if (url !== undefined) return connectTo(url, `connection ${name}`, options)
   throw new UsageError(
@@ -70,8 +70,8 @@ const OPENERS: Readonly<Record<Dialect, (url: string, create: boolean) => Promis
 export async function connectTo(
   url: string,
   label: string,
-  { create = false }: ConnectOptions = {},
-): Promise<Connection> {
+  { create = false }: SqlConnectOptions = {},
+): Promise<SqlConnection> {
   const dialect = dialectOf(url)
   if (dialect === undefined || (dialect !== 'sqlite' && !isWellFormed(url))) {
     throw new UsageError(
@@ -79,7 +79,7 @@ export async function connectTo(
     )
   }
   try {
-    return new Connection(await OPENERS[dialect](url, create), label)
+    return new SqlConnection(await OPENERS[dialect](url, create), label)
   } catch (error) {
     throw failure(`Cannot open ${label}`, error)
   }
@@ -112,7 +112,7 @@ export function quoteTable(name: string, dialect?: Dialect): string {
     .join('.')
 }
 
-export function rowsOf({ columns, rows }: Batch): Row[] {
+export function rowsOf({ columns, rows }: RowBatch): Row[] {
   const repeated = columns.find((name, index) => columns.indexOf(name) !== index)
   if (repeated !== undefined)
     throw new TidemarkError(`The query gives two columns named ${repeated}. Rename one with AS.`)
@@ -126,7 +126,7 @@ export function rowsOf({ columns, rows }: Batch): Row[] {
 }
 
 /** One session. It runs one statement, stream or transaction at a time: open another for work that overlaps. */
-export class Connection {
+export class SqlConnection {
   readonly dialect: Dialect
   private streaming = false
 
@@ -159,7 +159,7 @@ export class Connection {
   }
 
   /** As `stream`, but by position, and with at least one batch, so that the columns are known even with no rows. */
-  async *batches(sql: string, params: readonly unknown[] = [], size = 1000): AsyncGenerator<Batch> {
+  async *batches(sql: string, params: readonly unknown[] = [], size = 1000): AsyncGenerator<RowBatch> {
     this.mustBeIdle()
     this.streaming = true
     try {
@@ -177,7 +177,7 @@ export class Connection {
   }
 
   /** Commits if `work` succeeds, and rolls back if it throws. */
-  async transaction<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
+  async transaction<Result>(work: (connection: SqlConnection) => Promise<Result>): Promise<Result> {
     await this.begin()
     try {
       const result = await work(this)

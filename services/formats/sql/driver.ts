@@ -5,7 +5,7 @@ import { printAny } from '../text/values.js'
 
 export type Dialect = 'postgres' | 'sqlite' | 'mysql'
 
-export interface Batch {
+export interface RowBatch {
   readonly columns: readonly string[]
   /** A cell that cannot be read is a BadValueError, so that only its own row is bad. */
   readonly rows: readonly unknown[][]
@@ -18,10 +18,10 @@ export interface Batch {
 /** What differs between databases. It throws the database's own errors. */
 export interface Driver {
   readonly dialect: Dialect
-  query(sql: string, params: readonly unknown[]): Promise<Batch>
+  query(sql: string, params: readonly unknown[]): Promise<RowBatch>
   execute(script: string): Promise<void>
   /** Gives at least one batch. */
-  batches(sql: string, params: readonly unknown[], size: number): AsyncIterable<Batch>
+  batches(sql: string, params: readonly unknown[], size: number): AsyncIterable<RowBatch>
   /** Runs PostgreSQL's `COPY … FROM STDIN`. */
   copy?(statement: string, text: string): Promise<void>
   close(): Promise<void>
@@ -31,7 +31,7 @@ export interface Driver {
 export function parseCells(
   rows: readonly unknown[][],
   parsers: readonly (((cell: never) => unknown) | undefined)[],
-): Batch['jsonScalars'] {
+): RowBatch['jsonScalars'] {
   let jsonScalars: Map<unknown[], number[]> | undefined
   for (const [index, parse] of parsers.entries()) {
     if (parse === undefined) continue

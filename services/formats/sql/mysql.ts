@@ -7,7 +7,7 @@ import { Decimal } from '../../engine/values/decimal.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { parseJson } from '../json/parse.js'
 import { formatFloat32 } from '../text/print.js'
-import { type Batch, type Driver, parameterText, parseCells } from './driver.js'
+import { type Driver, parameterText, parseCells, type RowBatch } from './driver.js'
 import { mysqlAttempts } from './mysql-url.js'
 
 const SETTINGS: ConnectionOptions = {
@@ -66,7 +66,7 @@ function readingOf({ columnType, characterSet, extendedFormat }: FieldPacket): R
   }
 }
 
-function batchOf(fields: readonly FieldPacket[], rows: unknown[][]): Batch {
+function batchOf(fields: readonly FieldPacket[], rows: unknown[][]): RowBatch {
   const readings = fields.map(readingOf)
   return {
     columns: fields.map(({ name }) => name),

@@ -6,7 +6,7 @@ import { orNull, UNKNOWN } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { exactInteger } from '../../engine/values/numeric.js'
 import { parseJson } from '../json/parse.js'
-import { type Batch, type Driver, parameterText, parseCells } from './driver.js'
+import { type Driver, parameterText, parseCells, type RowBatch } from './driver.js'
 import { type Attempt, attemptsFor, refusesWay } from './postgres-tls.js'
 
 type Parse = (text: string) => unknown
@@ -69,7 +69,7 @@ const PARSERS = new Map(
 /** Cells arrive as text and are parsed afterwards, since pg does not catch what a parser throws within a cursor. */
 const types = { getTypeParser: () => asText } as pg.CustomTypesConfig
 
-function batchOf(fields: readonly pg.FieldDef[], rows: unknown[][]): Batch {
+function batchOf(fields: readonly pg.FieldDef[], rows: unknown[][]): RowBatch {
   return {
     columns: fields.map(({ name }) => name),
     rows,
@@ -124,7 +124,7 @@ async function connect(attempt: Attempt): Promise<Driver> {
     async *batches(text, params, size) {
       const cursor = client.query(new Cursor<unknown[]>(text, params.map(bound), { rowMode: 'array', types }))
       let fields: readonly pg.FieldDef[] = []
-      const next = (): Promise<Batch> =>
+      const next = (): Promise<RowBatch> =>
         new Promise<unknown[][]>((resolve, reject) =>
           cursor.read(size, (error, rows, result) => {
             fields = result?.fields ?? fields

@@ -1,6 +1,6 @@
 /** A query's rows as an input. Their position is their number. */
 import { BadValueError } from '../../engine/diagnostics/errors.js'
-import type { Sightings } from '../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../engine/plan/missing-fields.js'
 import type { AvroRecord, Row } from '../../engine/records/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { recordType, UNKNOWN } from '../../engine/types/value-type.js'
@@ -38,14 +38,18 @@ export async function typeOfQuery(split: SqlSplit): Promise<ValueType | undefine
   return undefined
 }
 
-export async function readQuery(split: SqlSplit, receiver: Receiver, { sightings }: ReadOptions = {}): Promise<void> {
+export async function readQuery(
+  split: SqlSplit,
+  receiver: Receiver,
+  { fieldTracker }: ReadOptions = {},
+): Promise<void> {
   const { format, name } = split
   const connection = await connect(format.connection)
   try {
     let position = 0
     let rowOf: ((values: readonly unknown[]) => Row) | undefined
     for await (const { columns, rows, types = [], jsonScalars } of connection.batches(format.query, format.params)) {
-      rowOf ??= rowMaker(split, columns, sightings)
+      rowOf ??= rowMaker(split, columns, fieldTracker)
       const names = split.schema ? fieldsFilled(split.schema, columns) : namesInRows(split, columns)
       if (!split.schema && position === 0) receiver.typed?.(recordType(names.map((column) => [column, UNKNOWN])))
       const jsonColumns = jsonFieldsOf(recordType(types.map((type, at) => [names[at], type])))
@@ -97,7 +101,7 @@ function fieldsFilled(schema: AvroRecord, columns: readonly string[]): string[] 
 function rowMaker(
   split: SqlSplit,
   columns: readonly string[],
-  sightings: Sightings | undefined,
+  fieldTracker: FieldTracker | undefined,
 ): (values: readonly unknown[]) => Row {
   const { schema, format } = split
   if (!schema) {
@@ -106,7 +110,7 @@ function rowMaker(
   }
   const { fields } = parseRecordSchema(schema)
   const matches = columnsOfFields(split.name, fields, columns)
-  sightings?.noteFile((name) => matches[fields.findIndex((field) => field.name === name)] !== undefined)
+  fieldTracker?.noteFile((name) => matches[fields.findIndex((field) => field.name === name)] !== undefined)
   const converters = fields.map(({ type }) => converter(type, format))
   return (values) => {
     const row: Row = {}

@@ -9,19 +9,19 @@ import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { PendingOutput, TableOutputPlan } from '../files/write/contract.js'
 import { FileOutput } from '../files/write/file-output.js'
 import { enclosed } from '../files/write/frames.js'
-import { Aside } from '../files/write/staging.js'
-import { type Connection, connect, connectionUrl } from './connection.js'
-import { Table } from './tables/table.js'
+import { StagedFile } from '../files/write/staging.js'
+import { connect, connectionUrl, type SqlConnection } from './connection.js'
+import { TableWriter } from './tables/table.js'
 
 /** The one transaction of a run on a connection. */
 class Session {
-  readonly tables = new Map<string, Table>()
+  readonly tables = new Map<string, TableWriter>()
   /** Before the transaction, where making one would end it. They are dropped if it fails. */
-  private made: Table[] = []
+  private made: TableWriter[] = []
   private begun: Promise<void> | undefined
   private committed: Promise<void> | undefined
 
-  constructor(readonly connection: Connection) {}
+  constructor(readonly connection: SqlConnection) {}
 
   begin(): Promise<void> {
     this.begun ??= this.makeTables().then(() => this.connection.begin())
@@ -58,7 +58,7 @@ export function tableOpener(): (plan: TableOutputPlan) => Promise<PendingOutput>
     sessions.set(url, session)
     try {
       if (session.tables.has(name)) throw new UsageError(`Two outputs would be written to the table ${name}.`)
-      const table = new Table(plan, session.connection)
+      const table = new TableWriter(plan, session.connection)
       session.tables.set(name, table)
       await table.check()
       return tableOutput(table, session)
@@ -69,8 +69,8 @@ export function tableOpener(): (plan: TableOutputPlan) => Promise<PendingOutput>
   }
 }
 
-function tableOutput(table: Table, session: Session): PendingOutput {
-  const folder = new Aside(tmpdir())
+function tableOutput(table: TableWriter, session: Session): PendingOutput {
+  const folder = new StagedFile(tmpdir())
   mkdirSync(folder.path, 0o700)
   const path = join(folder.path, 'rows')
   const waiting = new FileOutput({ path }, enclosed(''))

@@ -2,14 +2,14 @@
 import type { JobStatus, PlanOutline, TaskCondition, WorkerReport } from '../../engine/reports/job.js'
 
 /** Records a second. */
-export interface Pace {
+export interface Throughput {
   readonly read: number
   readonly lagGrowth: number
   readonly late: number
   readonly bad: number
 }
 
-export interface Facts {
+export interface HealthFacts {
   readonly now: number
   readonly workers: readonly WorkerReport[]
   /** Null when Kafka did not answer. */
@@ -21,7 +21,8 @@ export interface Facts {
   /** By the id of another worker: since when it has committed nothing, though records wait for it. */
   readonly stillSince: ReadonlyMap<string, number>
   /** Null until there are two samples to compare. */
-  readonly pace: Pace | null
+  readonly pace: Throughput | null
 }
 
-export const nameOf = ({ topic, partition }: Facts['partitions'][number]): string => `${topic} partition ${partition}`
+export const nameOfPartition = ({ topic, partition }: HealthFacts['partitions'][number]): string =>
+  `${topic} partition ${partition}`

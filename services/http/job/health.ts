@@ -1,7 +1,7 @@
 /** "Is it keeping up, and if not, why?" in one sentence. The first check that has something to say answers. */
 
 import { amount, counted, instant, span } from './figures.js'
-import { type Facts, nameOf } from './health-facts.js'
+import { type HealthFacts, nameOfPartition } from './health-facts.js'
 import { whyBlocked, whyHeldBack } from './held-back.js'
 import { greatest, sum, tasksOf } from './reports.js'
 
@@ -11,7 +11,7 @@ export interface Verdict {
   readonly reason: string
 }
 
-type Check = (facts: Facts) => Verdict | undefined
+type Check = (facts: HealthFacts) => Verdict | undefined
 
 const STALE_SECONDS = 4
 const STALLED_SECONDS = 15
@@ -26,7 +26,7 @@ const ok = (headline: string, reason: string): Verdict => ({ level: 'ok', headli
 const warning = (headline: string, reason: string): Verdict => ({ level: 'warning', headline, reason })
 const problem = (headline: string, reason: string): Verdict => ({ level: 'problem', headline, reason })
 
-const lagOf = ({ partitions }: Facts): number => sum(partitions, (partition) => partition.lag)
+const lagOf = ({ partitions }: HealthFacts): number => sum(partitions, (partition) => partition.lag)
 
 const workersCheck: Check = (facts) => {
   const { now, workers } = facts
@@ -80,7 +80,7 @@ const tasksCheck: Check = ({ workers, job }) => {
     : undefined
 }
 
-function slowStepOf({ tasks }: Facts): string | undefined {
+function slowStepOf({ tasks }: HealthFacts): string | undefined {
   const loads = tasks.flatMap(({ slowStep }) => slowStep ?? [])
   const shareOf = (step: string): number => sum(loads, ({ id, share }) => (id === step ? share : 0))
   const slow = greatest(loads, ({ id }) => shareOf(id))
@@ -90,19 +90,19 @@ function slowStepOf({ tasks }: Facts): string | undefined {
 }
 
 /** Where a backlog is, and its likeliest cause. */
-function causeOf(facts: Facts): string {
+function causeOf(facts: HealthFacts): string {
   const { partitions, workers, job, tasks } = facts
   if (tasks.some(({ throttled }) => throttled)) return "as Kafka throttles the job, so raise its client id's quota"
   const slow = slowStepOf(facts)
   if (slow) return slow
-  const worst = greatest(partitions, (partition) => partition.lag) as Facts['partitions'][number]
+  const worst = greatest(partitions, (partition) => partition.lag) as HealthFacts['partitions'][number]
   const task = tasksOf(workers).find((each) => each.task === worst.task)
   const owner = job?.workers.find((worker) => worker.tasks.includes(worst.task))
-  if (!task) return `the most in ${nameOf(worst)}, which the worker on ${owner?.name ?? 'another host'} reads`
+  if (!task) return `the most in ${nameOfPartition(worst)}, which the worker on ${owner?.name ?? 'another host'} reads`
   const { seconds, count } = task.checkpoints
   if (seconds > count && count > 0) return `and checkpoints take ${span(seconds / count)} each, so look at the brokers`
   if (partitions.length > 2 && worst.lag > 0.8 * lagOf(facts))
-    return `nearly all in ${nameOf(worst)}, so its keys may be hot`
+    return `nearly all in ${nameOfPartition(worst)}, so its keys may be hot`
   if (workers.every(({ tasks }) => tasks.length <= 1)) return 'and each task here already has a thread of its own'
   return 'so add threads or workers'
 }
@@ -147,7 +147,7 @@ const othersCheck: Check = ({ now, job, tasks, stillSince, partitions }) => {
   return undefined
 }
 
-function steadyVerdict(facts: Facts): Verdict {
+function steadyVerdict(facts: HealthFacts): Verdict {
   const { pace, partitions } = facts
   if (!pace) return ok('Caught up', 'no records wait.')
   if (pace.read === 0) {
@@ -162,7 +162,7 @@ function steadyVerdict(facts: Facts): Verdict {
   return ok('Keeping up', `${reading}, with ${amount(lagOf(facts))} waiting.`)
 }
 
-export function verdictOf(facts: Facts): Verdict {
+export function verdictOf(facts: HealthFacts): Verdict {
   return (
     workersCheck(facts) ??
     tasksCheck(facts) ??

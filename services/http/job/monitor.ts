@@ -1,10 +1,10 @@
 import type { JobControl, JobStatus, WorkerReport } from '../../engine/reports/job.js'
 import { within } from '../deadline.js'
 import { type Verdict, verdictOf } from './health.js'
-import type { Pace } from './health-facts.js'
-import { History, type Point } from './rate-history.js'
+import type { Throughput } from './health-facts.js'
+import { type Point, RateHistory } from './rate-history.js'
 import { isOwn, sum, tasksOf } from './reports.js'
-import { allPartitions, allTasks, type Partition, partitionsElsewhere, type Totals, totalsOf } from './whole-job.js'
+import { allPartitions, allTasks, type JobTotals, type Partition, partitionsElsewhere, totalsOf } from './whole-job.js'
 
 export interface Status {
   readonly appId: string
@@ -15,14 +15,14 @@ export interface Status {
   /** The whole job's, with this process's own as of now and the rest as of their last checkpoint. */
   readonly partitions: JobStatus['partitions']
   /** The whole job's, since it began. Null with `job`. */
-  readonly totals: Totals | null
+  readonly totals: JobTotals | null
   /** Records a second that the whole job reads. Null for the first few seconds. */
   readonly reading: number | null
   /** This process's threads. */
   readonly workers: readonly WorkerReport[]
   /** Records a second in this process, in all and for each step. */
   readonly rates: Pick<Point, 'read' | 'written' | 'late' | 'bad'>
-  readonly steps: readonly ReturnType<History['stepRates']>[]
+  readonly steps: readonly ReturnType<RateHistory['stepRates']>[]
 }
 
 const STATUS_WAIT_MILLIS = 2000
@@ -32,7 +32,7 @@ const LEAST_TREND_MILLIS = 3000
 
 /** Follows a job. It asks Kafka about the other workers only while somebody is watching. */
 export class Monitor {
-  private readonly history = new History()
+  private readonly history = new RateHistory()
   /** A trend says nothing across a start, a pause or a change of tasks. */
   private steady: { readonly tasks?: string; readonly since: number } = { since: 0 }
   private asking: Promise<JobStatus> | undefined
@@ -103,7 +103,7 @@ export class Monitor {
     return new Map(waiting.map(([id, { since }]) => [id, since]))
   }
 
-  private paceOf(now: number, others: readonly Partition[]): Pace | null {
+  private paceOf(now: number, others: readonly Partition[]): Throughput | null {
     const own = this.ownPace(now)
     if (others.length === 0) return own
     // Sums compare only while they are over the same partitions.
@@ -123,7 +123,7 @@ export class Monitor {
     }
   }
 
-  private ownPace(now: number): Pace | null {
+  private ownPace(now: number): Throughput | null {
     if (this.steady.tasks === undefined) return null
     const recent = this.points.filter(({ at }) => at >= Math.max(now - TREND_MILLIS, this.steady.since))
     // A backlog that appears from nothing, as at a first fetch, is a step and no trend.

@@ -46,7 +46,7 @@ export class Rates {
 }
 
 /** The last quarter of an hour, so that the console has charts and rates from the moment that it is opened. */
-export class History {
+export class RateHistory {
   points: readonly Point[] = []
   private readonly rates = new Rates()
 

@@ -4,7 +4,7 @@ import type { JobControl, StateQuery } from '../../engine/reports/job.js'
 import { within } from '../deadline.js'
 import { answers, boolean, exactJson, integer, type JsonSchema, list, object, text } from '../json.js'
 import type { Monitor } from './monitor.js'
-import { HISTORY, KEPT_RECORDS, PLAN, STATE, STATE_PAGE, STATUS } from './schemas.js'
+import { HISTORY, PLAN, SIDE_OUTPUT_RECORDS, STATE, STATE_PAGE, STATUS } from './schemas.js'
 
 const READ_WAIT_MILLIS = 30_000
 
@@ -51,7 +51,7 @@ function addDataRoutes(api: FastifyInstance, job: JobControl): void {
         schema: {
           summary: `The whole job's latest ${kind} records`,
           querystring: { type: 'object', properties: { limit, skip } },
-          response: answers('Newest first', KEPT_RECORDS),
+          response: answers('Newest first', SIDE_OUTPUT_RECORDS),
         },
       },
       (request) => within(READ_WAIT_MILLIS, job.recent(kind, request.query.limit, request.query.skip)),

@@ -123,7 +123,7 @@ export const PLAN: JsonSchema = object({
   ),
 })
 
-export const KEPT_RECORDS: JsonSchema = list(
+export const SIDE_OUTPUT_RECORDS: JsonSchema = list(
   object({
     kind: oneOf('late', 'bad'),
     ...place,

@@ -4,7 +4,7 @@ import { partitionsOf, sum, tasksOf } from './reports.js'
 
 export type Partition = JobStatus['partitions'][number]
 
-export interface Totals extends Pick<RecordTotals, 'read' | 'late' | 'bad'> {
+export interface JobTotals extends Pick<RecordTotals, 'read' | 'late' | 'bad'> {
   readonly written: number
 }
 
@@ -47,7 +47,7 @@ export function allTasks(
 }
 
 /** As committed since the job began, so they are the same from every worker, and do not fall when a task moves. */
-export function totalsOf({ partitions, tasks }: JobStatus): Totals {
+export function totalsOf({ partitions, tasks }: JobStatus): JobTotals {
   const total = (count: keyof RecordTotals): number => sum(partitions, ({ totals }) => totals[count])
   return { read: total('read'), late: total('late'), bad: total('bad'), written: sum(tasks, ({ written }) => written) }
 }

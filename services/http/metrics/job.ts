@@ -1,6 +1,6 @@
 import { CHECKPOINT_SECONDS, type TaskReport, type WorkerReport } from '../../engine/reports/job.js'
 import { partitionsOf, secondsBehind, sum, tasksOf } from '../job/reports.js'
-import { type Metric, metricsOf, type Reading, toSeconds } from './metric.js'
+import { type Metric, type MetricReading, metricsOf, toSeconds } from './metric.js'
 
 type Workers = readonly WorkerReport[]
 
@@ -32,10 +32,10 @@ const ofPartition = metricsOf(['source', 'topic', 'partition'], (workers: Worker
   partitionsOf(workers).map((each) => [{ source: each.source, topic: each.topic, partition: each.partition }, each]),
 )
 
-function checkpointDurations({ task, checkpoints: { durations, seconds } }: TaskReport): Reading[] {
+function checkpointDurations({ task, checkpoints: { durations, seconds } }: TaskReport): MetricReading[] {
   return [
     ...[...CHECKPOINT_SECONDS, '+Inf'].map(
-      (le, index): Reading => [{ task, le }, sum(durations.slice(0, index + 1), Number), '_bucket'],
+      (le, index): MetricReading => [{ task, le }, sum(durations.slice(0, index + 1), Number), '_bucket'],
     ),
     [{ task }, seconds, '_sum'],
     [{ task }, sum(durations, Number), '_count'],

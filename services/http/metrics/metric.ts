@@ -6,7 +6,7 @@
 export type Labels = Readonly<Record<string, string | number>>
 
 /** One series. A null value has none. A histogram's parts have a suffix: `_bucket`, `_sum` or `_count`. */
-export type Reading = readonly [labels: Labels, value: number | boolean | null, suffix?: string]
+export type MetricReading = readonly [labels: Labels, value: number | boolean | null, suffix?: string]
 
 export interface MetricDescription {
   readonly name: `tidemark_${string}`
@@ -16,11 +16,11 @@ export interface MetricDescription {
 }
 
 export interface Metric<Source> extends MetricDescription {
-  read(source: Source): readonly Reading[]
+  read(source: Source): readonly MetricReading[]
 }
 
 export interface Family extends MetricDescription {
-  readonly readings: readonly Reading[]
+  readonly readings: readonly MetricReading[]
 }
 
 /**
@@ -30,7 +30,7 @@ export interface Family extends MetricDescription {
 export function metricsOf<Source, Thing>(
   labels: readonly string[],
   things: (source: Source) => readonly (readonly [Labels, Thing])[],
-): (name: MetricDescription['name'], help: string, value: (thing: Thing) => Reading[1]) => Metric<Source> {
+): (name: MetricDescription['name'], help: string, value: (thing: Thing) => MetricReading[1]) => Metric<Source> {
   return (name, help, value) => ({
     name,
     type: name.endsWith('_total') ? 'counter' : 'gauge',

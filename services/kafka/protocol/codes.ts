@@ -3,7 +3,7 @@ import { PermissionError, type Resource } from '../errors.js'
 import { Retry } from '../retry.js'
 import { errorCodes } from './kafkajs.js'
 
-export const Code = {
+export const ErrorCode = {
   none: 0,
   offsetOutOfRange: 1,
   corruptMessage: 2,
@@ -46,10 +46,10 @@ export const Code = {
 const TRANSIENT = new Set([-1, 3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 56, 72, 74, 75, 78, 88, 89, 100, 103])
 
 const DENIED: Record<number, Resource | undefined> = {
-  [Code.topicAuthorizationFailed]: 'topic',
-  [Code.groupAuthorizationFailed]: 'group',
-  [Code.clusterAuthorizationFailed]: 'cluster',
-  [Code.transactionalIdAuthorizationFailed]: 'transactional id',
+  [ErrorCode.topicAuthorizationFailed]: 'topic',
+  [ErrorCode.groupAuthorizationFailed]: 'group',
+  [ErrorCode.clusterAuthorizationFailed]: 'cluster',
+  [ErrorCode.transactionalIdAuthorizationFailed]: 'transactional id',
 }
 
 /** What a request was for: enough to word its failure. */
@@ -70,12 +70,12 @@ export function errorOf(code: number, purpose: Purpose, detail?: string | null):
   if (denied) return new PermissionError(purpose.operation, denied, purpose[denied])
   const message = `Kafka refused to ${purpose.action}: ${nameOfCode(code)}`
   // The last transaction's markers are still being written, which takes a millisecond or two.
-  if (code === Code.concurrentTransactions) return new Retry(message, true)
+  if (code === ErrorCode.concurrentTransactions) return new Retry(message, true)
   if (TRANSIENT.has(code)) return new Retry(message)
   const reason = detail || errorCodes.find((known) => known.code === code)?.message
   return new TidemarkError(reason ? `${message}. ${reason}` : message)
 }
 
 export function check(code: number, purpose: Purpose, detail?: string | null): void {
-  if (code !== Code.none) throw errorOf(code, purpose, detail)
+  if (code !== ErrorCode.none) throw errorOf(code, purpose, detail)
 }

@@ -1,6 +1,6 @@
 import type { TopicPartition } from '../config.js'
 import type { AbortedTransaction } from '../records/cursor.js'
-import { Code } from './codes.js'
+import { ErrorCode } from './codes.js'
 import { byTopic, type Call, groupBy, readInt64, WireReader, WireWriter } from './wire.js'
 
 export const FETCH_API = 1
@@ -53,7 +53,7 @@ export function fetchCall(
   const call = out.call(FETCH_API, byId ? 13 : 12, (answer) => {
     const fetched = new Map<string, FetchedPartition>()
     const code = answer.skip(4).int16()
-    if (code !== Code.none) return wanted.map(() => refusal(code))
+    if (code !== ErrorCode.none) return wanted.map(() => refusal(code))
     answer.skip(4).structs(() => {
       const topic = byId ? answer.uuid() : answer.string()
       const readPartition = (): FetchedPartition => {

@@ -9,7 +9,7 @@ export interface MemberIdentity {
   readonly instanceId: string | null
 }
 
-export interface Joined {
+export interface JoinResponse {
   readonly code: number
   readonly generation: number
   readonly leader: string
@@ -35,7 +35,7 @@ export function joinCall(
   sessionMs: number,
   rebalanceMs: number,
   metadata: Buffer,
-): Call<Joined> {
+): Call<JoinResponse> {
   const out = new WireWriter().string(member.groupId).int32(sessionMs).int32(rebalanceMs)
   out.string(member.memberId).string(member.instanceId).string('consumer')
   out.array([PROTOCOL], (name) => out.string(name).bytes(metadata))

@@ -13,7 +13,7 @@ export interface Batch {
   readonly maxTimestamp: number
 }
 
-export interface Stamp extends ProducerIdentity {
+export interface ProducerStamp extends ProducerIdentity {
   readonly sequence: number
   readonly transactional: boolean
 }
@@ -22,7 +22,7 @@ export interface Stamp extends ProducerIdentity {
 const SMALLEST_COMPRESSED = 1024
 
 /** The batch as it is sent. Its buffer is used up. Compression that saves nothing is left out, so it never grows. */
-export function seal(batch: Batch, compression: Compression, stamp: Stamp): Buffer {
+export function seal(batch: Batch, compression: Compression, stamp: ProducerStamp): Buffer {
   const records = batch.bytes.subarray(At.RECORDS)
   const packed = records.length < SMALLEST_COMPRESSED ? records : compress(compression, records)
   const isPacked = packed.length < records.length

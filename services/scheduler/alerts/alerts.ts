@@ -3,8 +3,8 @@ import { messageOf } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { RunRecord } from '../../engine/reports/workflows.js'
 import { withIsoTimes } from '../api/views.js'
-import { nameOf } from '../dispatch/dispatcher.js'
-import type { History } from '../history/database.js'
+import { nameOfRun } from '../dispatch/dispatcher.js'
+import type { RunHistory } from '../history/database.js'
 import { runOf, runRow } from '../history/records.js'
 import type { AlertKind } from '../history/run-transitions.js'
 import type { Mailer } from './mail.js'
@@ -16,7 +16,7 @@ export interface Alert {
   readonly text: string
 }
 
-export interface Channel {
+export interface AlertChannel {
   /** Kept in the history, for each alert that it has taken. */
   readonly name: string
   /** Rejects in words that hold no secret. */
@@ -28,8 +28,8 @@ const RETRY_AFTER = 30_000
 const GIVE_UP_AFTER = 86_400_000
 
 export async function sendAlerts(
-  history: History,
-  channels: readonly Channel[],
+  history: RunHistory,
+  channels: readonly AlertChannel[],
   now: () => number,
   log: Log,
 ): Promise<void> {
@@ -70,10 +70,10 @@ export async function sendAlerts(
 
 function alertOf(kind: AlertKind, run: RunRecord): Alert {
   const news = { overdue: 'overdue', interrupted: `interrupted ${run.interruptions} times` }[kind as string]
-  return { kind, run, text: `${nameOf(run)}: ${news ?? run.status}` }
+  return { kind, run, text: `${nameOfRun(run)}: ${news ?? run.status}` }
 }
 
-export function webhookChannel(url: string): Channel {
+export function webhookChannel(url: string): AlertChannel {
   return {
     name: 'webhook',
     async send({ text, kind, run }, signal) {
@@ -93,7 +93,7 @@ export function webhookChannel(url: string): Channel {
   }
 }
 
-export function mailChannel(mailer: Mailer, to: readonly string[]): Channel {
+export function mailChannel(mailer: Mailer, to: readonly string[]): AlertChannel {
   return {
     name: 'mailer',
     send({ text, run }, signal) {

@@ -9,7 +9,7 @@ import { fileFailure } from '../../formats/files/failure.js'
 import { secretFrom } from '../../formats/secrets.js'
 import { onAbort } from '../time/clock.js'
 
-export interface Message {
+export interface MailMessage {
   readonly to: readonly string[]
   readonly subject: string
   readonly text: string
@@ -18,7 +18,7 @@ export interface Message {
 }
 
 /** Resolves with the message's id once the server has taken it for every recipient. */
-export type Mailer = (message: Message, signal: AbortSignal) => Promise<string>
+export type Mailer = (message: MailMessage, signal: AbortSignal) => Promise<string>
 
 const MOST_ATTACHED = 25 * 1024 * 1024
 /** The length at which the library cuts its own. */

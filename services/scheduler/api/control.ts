@@ -2,7 +2,7 @@
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { ParamTexts } from '../../engine/plan/params.js'
 import type { RunRecord, SchedulerControl } from '../../engine/reports/workflows.js'
-import type { Entry } from '../catalogue/served-workflow.js'
+import type { ServedWorkflow } from '../catalogue/served-workflow.js'
 import type { Sql } from '../history/database.js'
 import { lastRunsWithSteps, listRuns, tallyRuns } from '../history/lists.js'
 import { readLog, runOf, runRow } from '../history/records.js'
@@ -56,13 +56,13 @@ export function controlOf(scheduler: Scheduler): SchedulerControl {
   }
 }
 
-function unlocked(entry: Entry, params: ParamTexts): ParamTexts {
+function unlocked(entry: ServedWorkflow, params: ParamTexts): ParamTexts {
   const locked = entry.params.find(({ name, locked }) => locked && Object.hasOwn(params, name))
   if (!locked) return params
   throw new UsageError(`The parameter "${locked.name}" can be set only by a command or the settings file.`)
 }
 
-function lockedOf(entry: Entry, { givenParams }: RunRecord): ParamTexts {
+function lockedOf(entry: ServedWorkflow, { givenParams }: RunRecord): ParamTexts {
   const isLocked = (name: string): boolean => entry.params.some((param) => param.name === name && param.locked)
   return Object.fromEntries(Object.entries(givenParams).filter(([name]) => isLocked(name)))
 }

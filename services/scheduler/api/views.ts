@@ -1,8 +1,8 @@
 /** Workflows and runs as people and their scripts see them. */
 import type { Row } from '../../engine/records/schema.js'
 import type { RunDetail, StepRecord, WorkflowSummary } from '../../engine/reports/workflows.js'
-import type { Entry } from '../catalogue/served-workflow.js'
-import { obstacleTo, readBegun, readNextInLine, type Served } from '../dispatch/limits.js'
+import type { ServedWorkflow } from '../catalogue/served-workflow.js'
+import { obstacleTo, readActiveRuns, readNextInLine, type Served } from '../dispatch/limits.js'
 import type { Sql } from '../history/database.js'
 import { countUnmended, lastRunOf } from '../history/lists.js'
 import { readFailedBlocks, readReruns, readSteps, runOf, runRow } from '../history/records.js'
@@ -11,7 +11,7 @@ async function pausedNames(sql: Sql): Promise<unknown[]> {
   return (await sql`select workflow from tidemark_schedules where paused = 1`).map((row) => row.workflow)
 }
 
-export async function summarize(sql: Sql, now: number, entries: readonly Entry[]): Promise<WorkflowSummary[]> {
+export async function summarize(sql: Sql, now: number, entries: readonly ServedWorkflow[]): Promise<WorkflowSummary[]> {
   const allPaused = await pausedNames(sql)
   const summaries: WorkflowSummary[] = []
   for (const { name, description, group, after, onFile, slots, params, settings } of entries) {
@@ -56,7 +56,7 @@ async function whyWaiting(sql: Sql, row: Row, steps: readonly StepRecord[], serv
   const startsItself = run.startedAt === null && ['schedule', 'after', 'file'].includes(run.cause)
   if (startsItself && (await pausedNames(sql)).includes(run.workflow)) return `${run.workflow} to be resumed`
   const owner = row.owner as string | null
-  const obstacle = obstacleTo(run, owner, await readBegun(sql), served)
+  const obstacle = obstacleTo(run, owner, await readActiveRuns(sql), served)
   if (obstacle !== null) return obstacle
   const next = (await readNextInLine(sql, owner)).find(({ workflow }) => workflow === run.workflow)
   return next && next.id !== run.id ? `run ${next.id}, which is ahead of it` : 'a scheduler to start it'

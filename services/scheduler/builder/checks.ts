@@ -20,7 +20,7 @@ export function checkChoice<T extends string>(what: string, value: T | undefined
   throw new UsageError(`${what} must be one of ${choices.join(', ')}, not ${JSON.stringify(value)}.`)
 }
 
-export function checkName(what: string, name: unknown): void {
+export function checkWorkflowName(what: string, name: unknown): void {
   if (typeof name === 'string' && /^[A-Za-z0-9][\w.-]{0,99}$/.test(name)) return
   throw new UsageError(
     `${what} cannot be named ${JSON.stringify(name)}. Use up to 100 letters, digits, dots, dashes and underscores.`,

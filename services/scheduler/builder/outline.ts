@@ -5,14 +5,14 @@ import type { ParamSummary } from '../../engine/reports/workflows.js'
 import { formatDuration } from '../../engine/time/duration.js'
 import type { AnyParams, Workflow, WorkflowOptions } from './types.js'
 
-export interface Outline extends Omit<WorkflowOptions<AnyParams>, 'params' | 'lockedParams'> {
+export interface WorkflowOutline extends Omit<WorkflowOptions<AnyParams>, 'params' | 'lockedParams'> {
   readonly name: string
   readonly params: readonly ParamSummary[]
   /** The workflows that its sensors wait for. */
   readonly awaits: readonly string[]
 }
 
-export function outlineOf(workflow: Workflow): Outline {
+export function outlineOfWorkflow(workflow: Workflow): WorkflowOutline {
   const { params = {}, lockedParams = [], ...options } = workflow.options
   return {
     ...options,

@@ -185,7 +185,7 @@ export interface ReplaySettings {
   readonly memory?: number
 }
 
-export type ReplayOptions<P> = { readonly [Name in keyof ReplaySettings]: Given<ReplaySettings[Name], P> } & {
+export type ReplayStepOptions<P> = { readonly [Name in keyof ReplaySettings]: Given<ReplaySettings[Name], P> } & {
   /** A name under `topologies/`, or a module's path. */
   readonly topology: string
   /** Only these event times, such as `run.interval`. */
@@ -203,7 +203,7 @@ export interface SensorOptions {
   readonly every?: Duration
 }
 
-export interface FileOptions<P> extends SensorOptions {
+export interface FileSensorOptions<P> extends SensorOptions {
   /** A file, a folder or a pattern, as a replay reads them. */
   readonly path: Given<string, P>
   /** A file that the writer makes when it has finished, such as `_SUCCESS`. */
@@ -214,7 +214,7 @@ export interface FileOptions<P> extends SensorOptions {
   readonly acceptOld?: boolean
 }
 
-export interface FileOutput {
+export interface FileSensorOutput {
   readonly path: string
   readonly files: readonly string[]
   /** Of all the files. */
@@ -328,11 +328,11 @@ export type AnyParams = Readonly<Record<string, unknown>>
 
 export type Action =
   | ({ readonly kind: 'program' } & ProgramOptions<AnyParams>)
-  | ({ readonly kind: 'replay' } & ReplayOptions<AnyParams>)
+  | ({ readonly kind: 'replay' } & ReplayStepOptions<AnyParams>)
   | ({ readonly kind: 'sql' } & SqlOptions<Row, AnyParams>)
   | ({ readonly kind: 'mail' } & MailOptions<AnyParams>)
   | { readonly kind: 'call'; run(step: StepContext<AnyParams>): unknown }
-  | ({ readonly kind: 'waitForFile' } & FileOptions<AnyParams>)
+  | ({ readonly kind: 'waitForFile' } & FileSensorOptions<AnyParams>)
   | ({ readonly kind: 'waitForSql' } & QueryOptions<AnyParams> & SensorOptions)
   | ({ readonly kind: 'waitForWorkflow'; readonly workflow: string } & SensorOptions)
   | ({ readonly kind: 'waitUntil'; check(step: StepContext<AnyParams>): unknown } & SensorOptions)

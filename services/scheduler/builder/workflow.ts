@@ -5,22 +5,22 @@ import { refuseUnknownParams } from '../../engine/plan/params.js'
 import type { Row } from '../../engine/records/schema.js'
 import type { ReplayReport } from '../../engine/reports/job.js'
 import { toLength, toPositiveMillis } from '../../engine/time/duration.js'
-import { checkKeys, checkName, checkWhole } from './checks.js'
+import { checkKeys, checkWhole, checkWorkflowName } from './checks.js'
 import { inOrder } from './graph.js'
 import type {
   Action,
   ActionOf,
   AnyParams,
   BlockTotals,
-  FileOptions,
-  FileOutput,
+  FileSensorOptions,
+  FileSensorOutput,
   Given,
   MailOptions,
   ProgramOptions,
   ProgramOutput,
   QueryOptions,
-  ReplayOptions,
   ReplaySettings,
+  ReplayStepOptions,
   SensorOptions,
   SqlOptions,
   Step,
@@ -53,7 +53,7 @@ export interface WorkflowBuilder<P> {
    * @example
    * w.replay('sum', { topology: 'revenue', in: { orders: 'in/*.csv' }, out: (run) => ({ revenue: `out/${run.date}.csv` }) })
    */
-  replay(name: string, options: ReplayOptions<P> & WorkOptions<P>): Step<ReplayReport>
+  replay(name: string, options: ReplayStepOptions<P> & WorkOptions<P>): Step<ReplayReport>
   /**
    * Runs a function. What it returns is kept in the history, so it must be JSON.
    *
@@ -86,7 +86,7 @@ export interface WorkflowBuilder<P> {
    * @example
    * w.waitForFile('delivered', { path: (run) => `in/${run.date}/*.csv`, timeout: '6h' })
    */
-  waitForFile(name: string, options: FileOptions<P> & StepOptions<P>): Step<FileOutput>
+  waitForFile(name: string, options: FileSensorOptions<P> & StepOptions<P>): Step<FileSensorOutput>
   /**
    * Waits until a query gives a row whose first value is not null, false or 0.
    *
@@ -218,9 +218,9 @@ export function workflow<P = Record<never, never>>(
   options: WorkflowOptions<P>,
   declareSteps: (w: WorkflowBuilder<P>) => void,
 ): Workflow<P> {
-  checkName('A workflow', name)
+  checkWorkflowName('A workflow', name)
   checkKeys(`The second argument of workflow ${name}`, options, WORKFLOW_KEYS)
-  if (options.group !== undefined) checkName(`The group of workflow ${name}`, options.group)
+  if (options.group !== undefined) checkWorkflowName(`The group of workflow ${name}`, options.group)
   const locked = Object.fromEntries((options.lockedParams ?? []).map((param) => [param, '']))
   refuseUnknownParams(`Workflow ${name}`, Object.keys(options.params ?? {}), locked)
   return { kind: 'workflow', name, options, steps: stepsOf(name, declareSteps).steps }
@@ -235,7 +235,7 @@ function stepsOf<P>(
   const adder =
     (kind: Action['kind']) =>
     (step: string, given: object): Step<never> => {
-      checkName(`A step of workflow ${owner}`, step)
+      checkWorkflowName(`A step of workflow ${owner}`, step)
       if (steps.some((other) => other.name === step)) {
         throw new UsageError(`Workflow ${owner} has two steps named ${step}. Rename one.`)
       }
@@ -261,7 +261,7 @@ function actionOf(what: string, path: string, kind: Action['kind'], given: Row):
   const action = { ...given, kind } as Action
   if ('every' in action) toPositiveMillis(action.every ?? 1, `${what}: every`)
   if ('stableFor' in action) toLength(action.stableFor ?? 0, `${what}: stableFor`)
-  if (action.kind === 'waitForWorkflow') checkName(`${what}: the workflow to wait for`, action.workflow)
+  if (action.kind === 'waitForWorkflow') checkWorkflowName(`${what}: the workflow to wait for`, action.workflow)
   if (action.kind === 'workflow' && !isWorkflow(action.workflow)) {
     throw new UsageError(`${what}: "workflow" must be a workflow. Import its module's default export.`)
   }

@@ -6,10 +6,10 @@ import { isBundled, listModules } from '../../loader.js'
 import { textsOf } from '../builder/params.js'
 import type { Served } from '../dispatch/limits.js'
 import { inLanes } from '../steps/lanes.js'
-import { type Entries, withoutClashes } from './conflicts.js'
+import { type ServedByModule, withoutConflicts } from './conflicts.js'
 import { missingParam } from './inspect.js'
-import { type Entry, entryOf } from './served-workflow.js'
-import { readSettings, type Settings } from './settings.js'
+import { type ServedWorkflow, servedWorkflowOf } from './served-workflow.js'
+import { readSettings, type SchedulerSettings } from './settings.js'
 import { WatchedModule } from './watched-module.js'
 
 export interface CatalogueOptions {
@@ -23,16 +23,16 @@ export interface CatalogueOptions {
 const LOADED_AT_ONCE = 4
 
 export class Catalogue implements Served {
-  entries: readonly Entry[] = []
-  settings: Settings = {}
+  entries: readonly ServedWorkflow[] = []
+  settings: SchedulerSettings = {}
   problems: readonly string[] = []
   readonly #modules = new Map<string, WatchedModule>()
-  #served: Entries = new Map()
+  #served: ServedByModule = new Map()
 
   constructor(private readonly options: CatalogueOptions) {}
 
   /** Refuses a name that is not served. */
-  entry(name: string): Entry {
+  entry(name: string): ServedWorkflow {
     const entry = this.entries.find((other) => other.name === name)
     if (entry) return entry
     const names = this.entries.map((other) => other.name).join(', ')
@@ -59,12 +59,12 @@ export class Catalogue implements Served {
       await (patience === undefined ? loading : Promise.race([loading, setTimeout(patience, null, { ref: false })]))
     })
 
-    const wanted = new Map<string, Entry>()
+    const wanted = new Map<string, ServedWorkflow>()
     for (const key of keys) {
       const entry = this.#versionOf(key, problems)
       if (entry) wanted.set(key, entry)
     }
-    this.#served = withoutClashes(this.#served, wanted, problems)
+    this.#served = withoutConflicts(this.#served, wanted, problems)
     this.entries = [...this.#served.values()]
     this.problems = problems
   }
@@ -88,10 +88,10 @@ export class Catalogue implements Served {
   }
 
   /** The newest version of a module's workflow that is sound by itself. */
-  #versionOf(key: string, problems: string[]): Entry | undefined {
+  #versionOf(key: string, problems: string[]): ServedWorkflow | undefined {
     const { loaded, problem } = this.#modules.get(key) as WatchedModule
     const served = this.#served.get(key)
-    const keepServed = (why: string): Entry | undefined => {
+    const keepServed = (why: string): ServedWorkflow | undefined => {
       problems.push(why)
       return served
     }
@@ -110,7 +110,7 @@ export class Catalogue implements Served {
     }
     if (refusal) return keepServed(`${this.options.settingsFile} does not fit ${module.path}: ${refusal}`)
     try {
-      const entry = entryOf(outline, module, this.settings)
+      const entry = servedWorkflowOf(outline, module, this.settings)
       const why = unstartable(entry)
       return why && served && !unstartable(served) ? keepServed(why) : entry
     } catch (error) {
@@ -119,7 +119,7 @@ export class Catalogue implements Served {
   }
 }
 
-function unstartable(entry: Entry): string | undefined {
+function unstartable(entry: ServedWorkflow): string | undefined {
   const missing = (entry.slots || entry.after !== null || entry.onFile) && missingParam(entry, {})
   if (!missing) return undefined
   return `${entry.module.path}: workflow ${entry.name} starts by itself, so its parameters need defaults or settings. ${missing}`

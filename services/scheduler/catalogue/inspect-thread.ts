@@ -4,16 +4,16 @@ import { parentPort, workerData } from 'node:worker_threads'
 import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
 import { refuseUnknownParams, resolveParam } from '../../engine/plan/params.js'
 import { importDefault } from '../../loader.js'
-import { outlineOf } from '../builder/outline.js'
+import { outlineOfWorkflow } from '../builder/outline.js'
 import { isWorkflow } from '../builder/workflow.js'
-import type { Answer, Inspection, Question } from './inspect.js'
+import type { Inspection, InspectRequest, InspectResponse } from './inspect.js'
 
-async function answer({ module, params }: Question): Promise<Inspection> {
+async function answer({ module, params }: InspectRequest): Promise<Inspection> {
   const value = await importDefault(module)
   // A promise that it rejected and left is reported in this turn.
   await setImmediate()
   if (!isWorkflow(value)) return { outline: null }
-  const outline = structuredClone(outlineOf(value))
+  const outline = structuredClone(outlineOfWorkflow(value))
   const declared = value.options.params ?? {}
   const texts = (Object.hasOwn(params, value.name) && params[value.name]) || {}
   try {
@@ -26,8 +26,8 @@ async function answer({ module, params }: Question): Promise<Inspection> {
   }
 }
 
-const question: Question = workerData
-const reply: Answer = await answer(question).catch((error) => {
+const question: InspectRequest = workerData
+const reply: InspectResponse = await answer(question).catch((error) => {
   const { path } = question.module
   const message = messageOf(error)
   return { error: message.startsWith(path) ? message : `${path}: ${message}` }

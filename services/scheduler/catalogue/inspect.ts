@@ -3,11 +3,11 @@ import { Worker } from 'node:worker_threads'
 import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { ParamTexts } from '../../engine/plan/params.js'
 import type { ModuleRef } from '../../loader.js'
-import type { Outline } from '../builder/outline.js'
+import type { WorkflowOutline } from '../builder/outline.js'
 import { Secrets } from '../run/secrets.js'
-import type { Entry } from './served-workflow.js'
+import type { ServedWorkflow } from './served-workflow.js'
 
-export interface Question {
+export interface InspectRequest {
   readonly module: ModuleRef
   /** Values to try on the workflow's parameters, by the name of the workflow. */
   readonly params: Readonly<Record<string, ParamTexts | undefined>>
@@ -15,21 +15,21 @@ export interface Question {
 
 export interface Inspection {
   /** Null if the module's default export is no workflow. */
-  readonly outline: Outline | null
+  readonly outline: WorkflowOutline | null
   /** Why the values will not do. */
   readonly refusal?: string
 }
 
-export type Answer = Inspection | { readonly error: string }
+export type InspectResponse = Inspection | { readonly error: string }
 
 const LOAD_LIMIT = 20_000
 
-export async function inspect(question: Question): Promise<Inspection> {
+export async function inspect(question: InspectRequest): Promise<Inspection> {
   const { path, url } = question.module
   // What it prints is printed by each of its runs.
   const worker = new Worker(new URL('inspect-thread.js', import.meta.url), { workerData: question, stdout: true })
   let timer: NodeJS.Timeout | undefined
-  const answer = await new Promise<Answer>((resolve) => {
+  const answer = await new Promise<InspectResponse>((resolve) => {
     const fail = (what: string): void => resolve({ error: `${path} failed while loading: ${what}` })
     worker.on('message', resolve)
     worker.on('error', (error) => fail(messageOf(error).replaceAll(url, path)))
@@ -45,7 +45,7 @@ export async function inspect(question: Question): Promise<Inspection> {
 }
 
 /** Refuses what a run of `entry` would refuse. Only the workflow's own code can tell a wrong value. */
-export async function checkParams(entry: Entry, params: ParamTexts): Promise<void> {
+export async function checkParams(entry: ServedWorkflow, params: ParamTexts): Promise<void> {
   const missing = missingParam(entry, params)
   if (missing) throw new UsageError(missing)
   if (Object.keys(params).length === 0) return
@@ -53,7 +53,7 @@ export async function checkParams(entry: Entry, params: ParamTexts): Promise<voi
   if (refusal) throw new UsageError(refusal)
 }
 
-export function missingParam({ params, settings }: Entry, given: ParamTexts): string | undefined {
+export function missingParam({ params, settings }: ServedWorkflow, given: ParamTexts): string | undefined {
   const texts = { ...settings, ...given }
   const missing = params.find((param) => param.default === null && !Object.hasOwn(texts, param.name))
   return (

@@ -5,20 +5,20 @@ import type { ParamTexts } from '../../engine/plan/params.js'
 import { toLength, toPositiveMillis } from '../../engine/time/duration.js'
 import type { ModuleRef } from '../../loader.js'
 import { checkChoice, checkKeys } from '../builder/checks.js'
-import type { Outline } from '../builder/outline.js'
+import type { WorkflowOutline } from '../builder/outline.js'
 import { textsOf } from '../builder/params.js'
 import type { Schedule, Timing } from '../builder/types.js'
 import { DEFAULT_STABLE_FOR, type FileWatch } from '../steps/file.js'
-import { Calendar } from '../time/cron.js'
-import type { Settings } from './settings.js'
+import { CronSchedule } from '../time/cron.js'
+import type { SchedulerSettings } from './settings.js'
 
 export interface Slots {
-  readonly calendar: Calendar
+  readonly calendar: CronSchedule
   readonly missed: NonNullable<Schedule['missed']>
   readonly grace: number
 }
 
-export interface Entry extends Pick<Outline, 'name' | 'params' | 'awaits'> {
+export interface ServedWorkflow extends Pick<WorkflowOutline, 'name' | 'params' | 'awaits'> {
   readonly module: ModuleRef
   readonly description: string | null
   readonly group: string | null
@@ -31,7 +31,11 @@ export interface Entry extends Pick<Outline, 'name' | 'params' | 'awaits'> {
   readonly settings: ParamTexts
 }
 
-export function entryOf(outline: Outline, module: ModuleRef, settings: Settings): Entry {
+export function servedWorkflowOf(
+  outline: WorkflowOutline,
+  module: ModuleRef,
+  settings: SchedulerSettings,
+): ServedWorkflow {
   const { name, params, awaits, description = null, group = null, after = null, onFile } = outline
   const what = `Workflow ${name}`
   const own = settings.workflows?.[name] ?? {}
@@ -53,7 +57,7 @@ export function entryOf(outline: Outline, module: ModuleRef, settings: Settings)
   }
 }
 
-function watchOf(what: string, onFile: NonNullable<Outline['onFile']>): FileWatch {
+function watchOf(what: string, onFile: NonNullable<WorkflowOutline['onFile']>): FileWatch {
   checkKeys(what, onFile, ['path', 'stableFor'])
   const { path, stableFor = DEFAULT_STABLE_FOR } = onFile
   if (typeof path !== 'string' || path === '') throw new UsageError(`${what} needs "path", such as "inbox/*.csv".`)
@@ -64,7 +68,7 @@ function slotsOf(what: string, schedule: Schedule): Slots {
   checkKeys(what, schedule, ['cron', 'zone', 'missed', 'grace'])
   if (typeof schedule.cron !== 'string') throw new UsageError(`${what} needs "cron", such as "30 2 * * *".`)
   return {
-    calendar: new Calendar(schedule.cron, schedule.zone ?? 'UTC', what),
+    calendar: new CronSchedule(schedule.cron, schedule.zone ?? 'UTC', what),
     missed: checkChoice(`${what}: missed`, schedule.missed, ['all', 'latest', 'skip']),
     grace: toPositiveMillis(schedule.grace ?? '30s', `${what}: grace`),
   }

@@ -4,7 +4,7 @@ import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
 import { checkKeys, checkWhole } from '../builder/checks.js'
 import type { ParamValues, Timing } from '../builder/types.js'
 
-export interface Settings {
+export interface SchedulerSettings {
   /** Across all schedulers on one history. */
   readonly maxRuns?: number
   readonly groups?: Readonly<Record<string, { readonly maxRuns: number }>>
@@ -14,9 +14,9 @@ export interface Settings {
 export const DEFAULT_MAX_RUNS = 4
 const MOST_RUNS = 1000
 
-export function readSettings(path: string | undefined): Settings {
+export function readSettings(path: string | undefined): SchedulerSettings {
   if (path === undefined) return {}
-  let settings: Settings
+  let settings: SchedulerSettings
   try {
     settings = JSON.parse(readFileSync(path, 'utf8'))
   } catch (error) {

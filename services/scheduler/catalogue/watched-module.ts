@@ -2,7 +2,7 @@
 import { statSync } from 'node:fs'
 import { messageOf } from '../../engine/diagnostics/errors.js'
 import { findModule, type ModuleRef } from '../../loader.js'
-import { type Inspection, inspect, type Question } from './inspect.js'
+import { type Inspection, type InspectRequest, inspect } from './inspect.js'
 
 export interface Loaded extends Inspection {
   readonly module: ModuleRef
@@ -26,14 +26,14 @@ export class WatchedModule {
     private readonly directory: string | undefined,
   ) {}
 
-  refresh(params: Question['params']): Promise<void> {
+  refresh(params: InspectRequest['params']): Promise<void> {
     this.#loading ??= this.#load(params).finally(() => {
       this.#loading = undefined
     })
     return this.#loading
   }
 
-  async #load(params: Question['params']): Promise<void> {
+  async #load(params: InspectRequest['params']): Promise<void> {
     // Taken before compiling, so that an edit made meanwhile is seen the next time.
     const stamp = JSON.stringify([this.#files.map(fileStamp), params])
     if (stamp === this.#stamp && Date.now() < this.#retryAt) return

@@ -6,28 +6,28 @@ import { setMaxListeners } from 'node:events'
 import { CancelledError, messageOf } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { RunRecord } from '../../engine/reports/workflows.js'
-import type { Entry } from '../catalogue/served-workflow.js'
-import type { History, Sql } from '../history/database.js'
+import type { ServedWorkflow } from '../catalogue/served-workflow.js'
+import type { RunHistory, Sql } from '../history/database.js'
 import { newOwner } from '../history/owner.js'
 import { startOf } from '../history/records.js'
 import { endTurn, LEASE, markInterrupted, markOverdue, startRun, wakeRun } from '../history/run-transitions.js'
-import { HandOver, type Outcome, type RunSetting, type Start } from '../run/scope.js'
+import { HandOver, type RunOutcome, type RunSetting, type RunStart } from '../run/scope.js'
 import type { Clock } from '../time/clock.js'
 import { addDueRuns } from '../triggers/due-runs.js'
-import { obstacleTo, readBegun, readNextInLine, type Served } from './limits.js'
-import { Lookout } from './sensor-watcher.js'
+import { obstacleTo, readActiveRuns, readNextInLine, type Served } from './limits.js'
+import { SensorWatcher } from './sensor-watcher.js'
 
 export type Launcher = (
-  start: Start,
-  entry: Entry,
+  start: RunStart,
+  entry: ServedWorkflow,
   signals: Pick<RunSetting, 'signal' | 'draining'>,
-) => Promise<Outcome>
+) => Promise<RunOutcome>
 
 export interface DispatcherOptions {
   /** A scheduler adds the runs that are due, and starts any that nobody owns. A command starts only its own. */
   readonly role: 'scheduler' | 'command'
   readonly served: Served
-  readonly history: History
+  readonly history: RunHistory
   readonly launch: Launcher
   readonly clock: Clock
   readonly log: Log
@@ -36,7 +36,7 @@ export interface DispatcherOptions {
 interface Held {
   readonly turn: number
   readonly stop: AbortController
-  outcome?: Outcome
+  outcome?: RunOutcome
 }
 
 const TICK = 500
@@ -49,7 +49,7 @@ export class Dispatcher {
   #phase: 'working' | 'draining' | 'stopping' = 'working'
   readonly #held = new Map<string, Held>()
   readonly #draining = new AbortController()
-  readonly #lookout = new Lookout()
+  readonly #lookout = new SensorWatcher()
   #alarm = new AbortController()
   #outOfTouchAt = Number.NEGATIVE_INFINITY
 
@@ -127,7 +127,7 @@ export class Dispatcher {
       const added = working && role === 'scheduler' ? await addDueRuns(sql, now, entries) : []
       if (working) await this.#claim(sql, now, command)
       const own = await sql`select * from tidemark_runs where status = 'running' and owner = ${this.owner}`
-      const starts: Start[] = []
+      const starts: RunStart[] = []
       for (const row of own) {
         // A turn that has been given up for dead must really have ended before the next begins.
         const id = String(row.id)
@@ -138,8 +138,8 @@ export class Dispatcher {
     this.tickedAt = clock.now()
 
     for (const { id } of ended) this.#held.delete(id)
-    for (const run of overdue) log.warn({}, `${nameOf(run)} is overdue`)
-    for (const run of added) if (run.status !== 'queued') log.warn({}, `${nameOf(run)}: ${run.status}`)
+    for (const run of overdue) log.warn({}, `${nameOfRun(run)} is overdue`)
+    for (const run of added) if (run.status !== 'queued') log.warn({}, `${nameOfRun(run)}: ${run.status}`)
     for (const start of starts) this.#launch(start, entries)
     for (const [id, { turn, stop }] of this.#held) {
       const row = own.find((other) => String(other.id) === id && Number(other.turn) === turn)
@@ -152,7 +152,7 @@ export class Dispatcher {
     const { served } = this.options
     for (;;) {
       const inLine = await readNextInLine(sql, command)
-      const begun = inLine.length > 0 ? await readBegun(sql) : []
+      const begun = inLine.length > 0 ? await readActiveRuns(sql) : []
       const run = inLine.find((next) => obstacleTo(next, command, begun, served) === null)
       const entry = served.entries.find(({ name }) => name === run?.workflow)
       if (!run || !entry) return
@@ -160,7 +160,7 @@ export class Dispatcher {
     }
   }
 
-  #launch(start: Start, entries: readonly Entry[]): void {
+  #launch(start: RunStart, entries: readonly ServedWorkflow[]): void {
     const { run, turn, waits } = start
     const { launch, log } = this.options
     const held: Held = { turn, stop: new AbortController() }
@@ -168,21 +168,21 @@ export class Dispatcher {
     if (this.#phase === 'stopping') this.stop()
     // A sensor may take a turn for each look.
     const routine = waits.some(({ until }) => until !== 0) ? 'debug' : 'info'
-    log[routine]({}, `${nameOf(run)}: ${turn === 1 ? 'started' : 'goes on'}`)
+    log[routine]({}, `${nameOfRun(run)}: ${turn === 1 ? 'started' : 'goes on'}`)
     const entry = entries.find(({ name }) => name === run.workflow)
     const signals = { signal: held.stop.signal, draining: this.#draining.signal }
     void (entry ? launch(start, entry, signals) : Promise.reject(new Error('Its workflow has been removed.')))
-      .catch((error): Outcome => ({ status: 'failed', error: messageOf(error) }))
+      .catch((error): RunOutcome => ({ status: 'failed', error: messageOf(error) }))
       .then((outcome) => {
         held.outcome = outcome
         const { status } = outcome
-        if (status !== 'waiting') log[status === 'succeeded' ? 'info' : 'warn']({}, `${nameOf(run)}: ${status}`)
-        else log[routine]({}, `${nameOf(run)}: ${signals.draining.aborted ? 'left for the next scheduler' : status}`)
+        if (status !== 'waiting') log[status === 'succeeded' ? 'info' : 'warn']({}, `${nameOfRun(run)}: ${status}`)
+        else log[routine]({}, `${nameOfRun(run)}: ${signals.draining.aborted ? 'left for the next scheduler' : status}`)
         this.wake()
       })
   }
 }
 
-export function nameOf({ id, workflow }: RunRecord): string {
+export function nameOfRun({ id, workflow }: RunRecord): string {
   return `Run ${id} of ${workflow}`
 }

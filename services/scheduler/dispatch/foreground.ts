@@ -3,7 +3,7 @@ import type { RunRecord } from '../../engine/reports/workflows.js'
 import type { Sql } from '../history/database.js'
 import { endRun } from '../history/run-transitions.js'
 import { onAbort } from '../time/clock.js'
-import { Dispatcher, type DispatcherOptions, nameOf } from './dispatcher.js'
+import { Dispatcher, type DispatcherOptions, nameOfRun } from './dispatcher.js'
 
 /** `enqueue` adds runs for the owner that it is given. Resolves with their ids once all have ended. */
 export async function runInForeground(
@@ -24,7 +24,7 @@ export async function runInForeground(
       if (signal.aborted || queued.length === 0) return true
       const next = runs.find(({ id }) => id === String(queued[0].id)) as RunRecord
       if (next !== announced && queued[0].status === 'queued')
-        log.info({}, `${nameOf(next)} waits for its turn. "tidemark workflow history" shows what is running`)
+        log.info({}, `${nameOfRun(next)} waits for its turn. "tidemark workflow history" shows what is running`)
       announced = next
       return false
     }),

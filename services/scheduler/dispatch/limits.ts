@@ -1,17 +1,17 @@
 /** What keeps a queued run from starting. The dispatcher decides by it, and the console explains by it. */
 import type { RunRecord } from '../../engine/reports/workflows.js'
-import type { Entry } from '../catalogue/served-workflow.js'
-import { DEFAULT_MAX_RUNS, type Settings } from '../catalogue/settings.js'
+import type { ServedWorkflow } from '../catalogue/served-workflow.js'
+import { DEFAULT_MAX_RUNS, type SchedulerSettings } from '../catalogue/settings.js'
 import type { Sql } from '../history/database.js'
 import { runOf } from '../history/records.js'
 
 export interface Served {
-  readonly entries: readonly Entry[]
-  readonly settings: Settings
+  readonly entries: readonly ServedWorkflow[]
+  readonly settings: SchedulerSettings
 }
 
 /** A run that has started and not ended. */
-export interface Begun {
+export interface ActiveRun {
   readonly id: string
   readonly workflow: string
   readonly group: string | null
@@ -19,7 +19,7 @@ export interface Begun {
   readonly isRunning: boolean
 }
 
-export async function readBegun(sql: Sql): Promise<Begun[]> {
+export async function readActiveRuns(sql: Sql): Promise<ActiveRun[]> {
   const rows = await sql`
     select id, workflow, group_name, owner, status from tidemark_runs
     where status in ('queued', 'running', 'waiting') and started_at is not null`
@@ -49,7 +49,7 @@ export async function readNextInLine(sql: Sql, owner: string | null): Promise<Ru
 export function obstacleTo(
   run: RunRecord,
   owner: string | null,
-  begun: readonly Begun[],
+  begun: readonly ActiveRun[],
   served: Served,
 ): string | null {
   const { maxRuns = DEFAULT_MAX_RUNS, groups = {} } = served.settings

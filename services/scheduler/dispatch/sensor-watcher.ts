@@ -13,7 +13,7 @@ export interface Watched {
   readonly lookedAt: Map<string, number>
 }
 
-export class Lookout {
+export class SensorWatcher {
   #watched = new Map<string, Watched>()
 
   /** `owner` is the command whose runs to watch. A scheduler watches those of the workflows that it serves. */

@@ -4,14 +4,14 @@ import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
-import { type Connection, connectTo, type SqlError } from '../../formats/sql/connection.js'
-import { Pool } from '../steps/connection-pool.js'
+import { connectTo, type SqlConnection, type SqlError } from '../../formats/sql/connection.js'
+import { ConnectionPool } from '../steps/connection-pool.js'
 import { migrate } from './migrations.js'
 
 /** A template tag: its values are bound, and never become part of the statement. */
 export type Sql = (parts: readonly string[], ...values: readonly (string | number | null)[]) => Promise<Row[]>
 
-export interface History {
+export interface RunHistory {
   /** For reading. */
   readonly sql: Sql
   /** One transaction, under the lock. */
@@ -31,9 +31,9 @@ const SESSION = {
   sqlite: 'pragma journal_mode = wal',
 }
 
-export async function openHistory(stateDir: string, url: string | undefined): Promise<History> {
+export async function openHistory(stateDir: string, url: string | undefined): Promise<RunHistory> {
   const location = url ?? `sqlite:${fileIn(stateDir)}`
-  async function open(): Promise<Connection> {
+  async function open(): Promise<SqlConnection> {
     const connection = await connectTo(location, 'the run history', { create: true })
     await prepare(connection).catch(async (error) => {
       await connection.close()
@@ -42,8 +42,11 @@ export async function openHistory(stateDir: string, url: string | undefined): Pr
     return connection
   }
   // A page of the console asks several things at once. SQLite answers them one after another in any case.
-  const [reader, writer] = [new Pool(location.startsWith('sqlite:') ? 1 : READERS, open), new Pool(1, open)]
-  const history: History = {
+  const [reader, writer] = [
+    new ConnectionPool(location.startsWith('sqlite:') ? 1 : READERS, open),
+    new ConnectionPool(1, open),
+  ]
+  const history: RunHistory = {
     sql(parts, ...values) {
       const read = (): Promise<Row[]> => reader.use((connection) => tagOf(connection)(parts, ...values))
       // The first try may find that the connection was lost while it lay idle, and then so were the others.
@@ -67,7 +70,7 @@ export async function openHistory(stateDir: string, url: string | undefined): Pr
 }
 
 /** Of two processes that switch a new SQLite file to WAL together, one is refused without the usual wait. */
-async function prepare(connection: Connection): Promise<void> {
+async function prepare(connection: SqlConnection): Promise<void> {
   if (connection.dialect === 'mysql') throw new UsageError('The run history is kept in SQLite or PostgreSQL.')
   for (const deadline = Date.now() + 10_000; ; await setTimeout(20)) {
     try {
@@ -88,7 +91,7 @@ function fileIn(stateDir: string): string {
   return join(stateDir, 'history.db')
 }
 
-function tagOf(connection: Connection): Sql {
+function tagOf(connection: SqlConnection): Sql {
   return (parts, ...values) =>
     connection.query(
       parts.reduce((text, part, index) => `${text}$${index}${part}`),

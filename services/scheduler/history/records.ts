@@ -3,7 +3,7 @@ import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
 import type { FailedBlock, RunRecord, StepRecord } from '../../engine/reports/workflows.js'
 import type { StoredStep } from '../run/journal.js'
-import type { Start } from '../run/scope.js'
+import type { RunStart } from '../run/scope.js'
 import type { Sql } from './database.js'
 
 export const numberOrNull = (value: unknown): number | null => (value === null ? null : Number(value))
@@ -119,7 +119,7 @@ export async function readReruns(sql: Sql, id: string): Promise<Pick<RunRecord, 
   return rows.map((row) => ({ id: String(row.id), status: row.status as RunRecord['status'] }))
 }
 
-export async function startOf(sql: Sql, row: Row): Promise<Start> {
+export async function startOf(sql: Sql, row: Row): Promise<RunStart> {
   const run = runOf(row)
   return {
     run,

@@ -2,7 +2,7 @@
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { RunStore } from '../run/scope.js'
 import type { Clock } from '../time/clock.js'
-import type { History, Sql } from './database.js'
+import type { RunHistory, Sql } from './database.js'
 import { hasSucceeded } from './lists.js'
 import { numberOrNull } from './records.js'
 import { LEASE } from './run-transitions.js'
@@ -10,7 +10,7 @@ import { LEASE } from './run-transitions.js'
 /** A sensor's one row among the files that have started runs. No file's path ends in a slash. */
 const deliveryKey = (step: string): string => `${step}/`
 
-export function runStore(history: History, clock: Clock, id: string, turn: number): RunStore {
+export function runStore(history: RunHistory, clock: Clock, id: string, turn: number): RunStore {
   const run = Number(id)
   // A run that was given up for dead may be going on elsewhere. Refusing its writes holds it still until it is stopped.
   const write = (work: (sql: Sql) => Promise<unknown>): Promise<void> =>

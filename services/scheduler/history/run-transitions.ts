@@ -13,9 +13,9 @@ import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { ParamTexts } from '../../engine/plan/params.js'
 import type { Row } from '../../engine/records/schema.js'
 import { FAILURES, type Interval, type RunRecord, type RunStatus } from '../../engine/reports/workflows.js'
-import type { Entry } from '../catalogue/served-workflow.js'
+import type { ServedWorkflow } from '../catalogue/served-workflow.js'
 import type { Wait } from '../run/deferral.js'
-import type { Outcome } from '../run/scope.js'
+import type { RunOutcome } from '../run/scope.js'
 import type { Sql } from './database.js'
 import { isKnownDead } from './owner.js'
 import { runOf, runRow } from './records.js'
@@ -49,7 +49,7 @@ export function isActive({ status }: Pick<RunRecord, 'status'>): boolean {
   return status === 'queued' || status === 'running' || status === 'waiting'
 }
 
-export async function addRun(sql: Sql, now: number, entry: Entry, run: NewRun): Promise<RunRecord> {
+export async function addRun(sql: Sql, now: number, entry: ServedWorkflow, run: NewRun): Promise<RunRecord> {
   const { status = 'queued', owner = null, params = {}, zone = entry.slots?.calendar.zone ?? 'UTC' } = run
   const origin = run.origin === undefined ? null : Number(run.origin)
   const interval = run.interval ?? entry.slots?.calendar.intervalAt(run.scheduledAt)
@@ -68,7 +68,13 @@ export async function addRun(sql: Sql, now: number, entry: Entry, run: NewRun): 
 }
 
 /** Begins the next turn of a queued run. */
-export async function startRun(sql: Sql, now: number, run: RunRecord, entry: Entry, owner: string): Promise<void> {
+export async function startRun(
+  sql: Sql,
+  now: number,
+  run: RunRecord,
+  entry: ServedWorkflow,
+  owner: string,
+): Promise<void> {
   // One that was queued under format 1 has none.
   const interval = run.interval ?? entry.slots?.calendar.intervalAt(run.scheduledAt)
   const startedAt = run.startedAt ?? now
@@ -82,7 +88,7 @@ export async function startRun(sql: Sql, now: number, run: RunRecord, entry: Ent
 }
 
 /** Does nothing if the run has been taken from that turn. */
-export async function endTurn(sql: Sql, now: number, id: string, turn: number, outcome: Outcome): Promise<void> {
+export async function endTurn(sql: Sql, now: number, id: string, turn: number, outcome: RunOutcome): Promise<void> {
   const [row] =
     await sql`select * from tidemark_runs where id = ${Number(id)} and status = 'running' and turn = ${turn}`
   if (!row) return

@@ -6,14 +6,14 @@ import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
 import { messageOf } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
-import { type Launcher, nameOf } from '../dispatch/dispatcher.js'
-import type { History } from '../history/database.js'
+import { type Launcher, nameOfRun } from '../dispatch/dispatcher.js'
+import type { RunHistory } from '../history/database.js'
 import { runStore } from '../history/run-store.js'
-import { HandOver, type Outcome } from '../run/scope.js'
+import { HandOver, type RunOutcome } from '../run/scope.js'
 import { STOP_GRACE } from '../steps/timeout.js'
 import { later, onAbort, systemClock } from '../time/clock.js'
 import type { FromRun, ToRun } from './messages.js'
-import { ProcessFamily } from './process-tree.js'
+import { ProcessTree } from './process-tree.js'
 
 /** A process that does not answer a stop within this is blocked, and its steps cannot heed their signals either. */
 const ANSWER_GRACE = 1000
@@ -21,12 +21,12 @@ const ANSWER_GRACE = 1000
 const MOST_KILLS = 3
 
 /** `main` is a module that calls `serveRun`. */
-export function processLauncher(main: URL, history: History, stateDir: string, log: Log): Launcher {
+export function processLauncher(main: URL, history: RunHistory, stateDir: string, log: Log): Launcher {
   const kills = new Map<string, number>()
 
   return async (start, { module }, { signal, draining }) => {
     const { run, turn } = start
-    const family = await ProcessFamily.start(process.execPath, [...process.execArgv, fileURLToPath(main)], {
+    const family = await ProcessTree.start(process.execPath, [...process.execArgv, fileURLToPath(main)], {
       env: process.env,
       stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
       serialization: 'advanced',
@@ -37,13 +37,13 @@ export function processLauncher(main: URL, history: History, stateDir: string, l
     const send = (message: ToRun): void => void child.send(message, () => {})
     const store = runStore(history, systemClock, run.id, turn)
     const cleanUps = new Map<number | string, () => void>()
-    const stopped = (): Outcome => ({
+    const stopped = (): RunOutcome => ({
       status: signal.reason instanceof HandOver ? 'interrupted' : 'cancelled',
       error: null,
     })
     let isOrderly = false
 
-    function died(status: number | null, killedBy: string | null): Outcome {
+    function died(status: number | null, killedBy: string | null): RunOutcome {
       if (signal.aborted) return stopped()
       if (status !== null)
         return { status: 'failed', error: `Its code called process.exit(${status}). Return or throw instead.` }
@@ -55,10 +55,10 @@ export function processLauncher(main: URL, history: History, stateDir: string, l
       }
     }
 
-    const outcome = await new Promise<Outcome>((resolve) => {
+    const outcome = await new Promise<RunOutcome>((resolve) => {
       const onExit = (status: number | null, killedBy: string | null): void => resolve(died(status, killedBy))
       cleanUps.set('exit', () => child.off('exit', onExit))
-      const endAfter = (key: number | string, millis: number, outcome: Outcome): void => {
+      const endAfter = (key: number | string, millis: number, outcome: RunOutcome): void => {
         cleanUps.get(key)?.()
         cleanUps.set(
           key,
@@ -71,7 +71,7 @@ export function processLauncher(main: URL, history: History, stateDir: string, l
             isOrderly = true
             return resolve(message.outcome)
           case 'log':
-            return log[message.level](message.fields, `${nameOf(run)}: ${message.message}`)
+            return log[message.level](message.fields, `${nameOfRun(run)}: ${message.message}`)
           case 'call':
             return (store[message.method] as (...args: unknown[]) => Promise<unknown>)(...message.args).then(
               (value) => send({ kind: 'answer', id: message.id, value }),

@@ -29,7 +29,7 @@ export function eachProcess(visit: (pid: number, folder: string) => void): void 
   }
 }
 
-export class ProcessFamily {
+export class ProcessTree {
   private constructor(
     readonly child: ChildProcess,
     private readonly mark: string,
@@ -38,12 +38,12 @@ export class ProcessFamily {
   ) {}
 
   /** The family is killed if we die first: otherwise the run's next turn would work beside the orphans. */
-  static async start(program: string, args: readonly string[], options: SpawnOptions): Promise<ProcessFamily> {
+  static async start(program: string, args: readonly string[], options: SpawnOptions): Promise<ProcessTree> {
     const mark = MARK_PREFIX + randomUUID().replaceAll('-', '')
     const child = spawn(program, args, { ...options, env: { ...options.env, [mark]: '1' }, detached: true })
     const release = child.pid === undefined ? async () => {} : watch(child.pid, mark)
     await once(child, 'spawn')
-    return new ProcessFamily(child, mark, release)
+    return new ProcessTree(child, mark, release)
   }
 
   /** Sends SIGTERM once to each member. With `session` it leaves out those that have a session of their own. */

@@ -4,7 +4,7 @@ import type { Log } from '../../engine/diagnostics/log.js'
 import { importDefault } from '../../loader.js'
 import type { ReplayPort, Workflow } from '../builder/types.js'
 import { runWorkflow } from '../run/run-workflow.js'
-import { HandOver, type Outcome, type RunStore } from '../run/scope.js'
+import { HandOver, type RunOutcome, type RunStore } from '../run/scope.js'
 import { Secrets } from '../run/secrets.js'
 import { Databases } from '../steps/databases.js'
 import { systemClock } from '../time/clock.js'
@@ -20,7 +20,7 @@ export function serveRun(replay: ReplayPort): void {
   const [stop, drain] = [new AbortController(), new AbortController()]
   const calls = new Map<number, (answer: Of<'answer'>) => void>()
   let lastId = 0
-  let stray: Outcome | undefined
+  let stray: RunOutcome | undefined
 
   const caller =
     <Method extends keyof RunStore>(method: Method) =>
@@ -40,7 +40,7 @@ export function serveRun(replay: ReplayPort): void {
 
   async function run({ start, module, stateDir }: Of<'start'>): Promise<void> {
     const databases = new Databases()
-    let outcome: Outcome
+    let outcome: RunOutcome
     try {
       outcome = await runWorkflow((await importDefault(module)) as Workflow, {
         ...start,

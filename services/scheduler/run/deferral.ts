@@ -5,12 +5,12 @@
 import { setMaxListeners } from 'node:events'
 import type { Interval } from '../../engine/reports/workflows.js'
 import { isS3Url } from '../../formats/s3/url.js'
-import type { FileWatch, Sighting } from '../steps/file.js'
+import type { FileObservation, FileWatch } from '../steps/file.js'
 import { type Clock, onAbort } from '../time/clock.js'
 
 /** What a scheduler can look at for a sensor without running any of the workflow's code. */
 export type Probe = { readonly every: number } & (
-  | { readonly kind: 'files'; readonly watch: FileWatch; readonly sighting: Sighting }
+  | { readonly kind: 'files'; readonly watch: FileWatch; readonly sighting: FileObservation }
   | { readonly kind: 'workflow'; readonly workflow: string; readonly interval: Interval }
 )
 
@@ -27,12 +27,12 @@ export interface Wait {
 }
 
 /** Unwinds a step that goes on in the run's next process. */
-export class Resting extends Error {}
+export class Deferred extends Error {}
 
 /** How often a sleeping sensor asks whether the other steps have ended. */
 const GLANCE = 100
 
-export class Rest {
+export class Deferral {
   readonly waits: Wait[] = []
   readonly #begun = new AbortController()
   /** Steps that are working, or will be too soon for a new process to be worth it. */
@@ -84,6 +84,6 @@ export class Rest {
 
   #leave(wait: Wait): never {
     this.waits.push(wait)
-    throw new Resting()
+    throw new Deferred()
   }
 }

@@ -7,7 +7,7 @@ import type { Clock } from '../time/clock.js'
 import type { Secrets } from './secrets.js'
 
 /** What a step needs to go on in another process. */
-export interface Progress {
+export interface StepProgress {
   /** When the present attempt began. */
   readonly attemptAt?: number
   /** Attempts that have failed. One that a crash cut off uses up no retry. */
@@ -20,7 +20,7 @@ export interface Progress {
 }
 
 export interface StoredStep extends StepRecord {
-  readonly progress: Progress
+  readonly progress: StepProgress
 }
 
 export interface JournalStore {
@@ -71,7 +71,7 @@ export class Journal {
     this.put({ ...this.get(name), ...changes })
   }
 
-  advance(name: string, progress: Progress): void {
+  advance(name: string, progress: StepProgress): void {
     this.change(name, { progress: { ...this.get(name).progress, ...progress } })
   }
 

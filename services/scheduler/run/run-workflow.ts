@@ -12,9 +12,9 @@ import { storable } from '../steps/output.js'
 import { isRepeatable, perform } from '../steps/perform.js'
 import { isSensor, sense } from '../steps/sensor.js'
 import { onAbort } from '../time/clock.js'
-import { Rest, Resting } from './deferral.js'
+import { Deferral, Deferred } from './deferral.js'
 import { hasEnded, isCutOff, Journal } from './journal.js'
-import { CutOffError, HandOver, type Outcome, type Result, type RunSetting, type Scope } from './scope.js'
+import { CutOffError, HandOver, type Result, type RunOutcome, type RunScope, type RunSetting } from './scope.js'
 import { stepContext } from './step-context.js'
 import { byName, continueSteps, planSteps, stepsUnder } from './step-plan.js'
 
@@ -22,7 +22,7 @@ const LONGEST_BACKOFF = 3_600_000
 const CUT_OFF =
   'It was under way when its process was stopped, and it does not say "repeatable: true". Check what it did, then rerun.'
 
-export async function runWorkflow(workflow: Workflow, setting: RunSetting): Promise<Outcome> {
+export async function runWorkflow(workflow: Workflow, setting: RunSetting): Promise<RunOutcome> {
   const { run, steps, clock, signal } = setting
   const earlier = byName(setting.earlier)
   const params = resolveParams(workflow, run.params)
@@ -31,13 +31,13 @@ export async function runWorkflow(workflow: Workflow, setting: RunSetting): Prom
   for (const step of planned) journal.put(step)
   // Any number of steps, and of blocks in a step, may listen at once.
   setMaxListeners(0, signal)
-  const rest = new Rest(clock)
-  const stopListening = onAbort(setting.draining, () => rest.begin())
+  const deferral = new Deferral(clock)
+  const stopListening = onAbort(setting.draining, () => deferral.begin())
   const ended = new AbortController()
   const saving = journal.saveUntil(ended.signal)
   try {
     const deadline = Number.POSITIVE_INFINITY
-    return await runSteps({ workflow, params, prefix: '', earlier, deadline, journal, rest, setting, signal })
+    return await runSteps({ workflow, params, prefix: '', earlier, deadline, journal, deferral, setting, signal })
   } finally {
     stopListening()
     ended.abort()
@@ -45,7 +45,7 @@ export async function runWorkflow(workflow: Workflow, setting: RunSetting): Prom
   }
 }
 
-async function runSteps(scope: Scope): Promise<Outcome> {
+async function runSteps(scope: RunScope): Promise<RunOutcome> {
   const { workflow, journal, prefix, signal } = scope
   const recordOf = (name: string): StepRecord => journal.get(prefix + name)
   const statusOf = (name: string): StepStatus => recordOf(name).status
@@ -68,7 +68,7 @@ async function runSteps(scope: Scope): Promise<Outcome> {
     .map(({ name }) => recordOf(name))
   if (records.some(({ status }) => status === 'cancelled')) return { status: 'cancelled', error: null }
   if (!records.every(hasEnded)) {
-    if (!signal.aborted) return { status: 'waiting', waits: scope.rest.waits }
+    if (!signal.aborted) return { status: 'waiting', waits: scope.deferral.waits }
     return { status: signal.reason instanceof HandOver ? 'interrupted' : 'cancelled', error: null }
   }
   const troubled = records.filter(({ status }) => hasFailed(status) || status === 'partial')
@@ -89,8 +89,8 @@ function skip(journal: Journal, name: string): void {
   for (const step of [{ name }, ...stepsUnder(journal.steps, name)]) journal.change(step.name, { status: 'skipped' })
 }
 
-async function runStep(scope: Scope, step: StepNode): Promise<void> {
-  const { journal, rest, signal } = scope
+async function runStep(scope: RunScope, step: StepNode): Promise<void> {
+  const { journal, deferral, signal } = scope
   const { clock, log } = scope.setting
   const name = scope.prefix + step.name
   const record = journal.get(name)
@@ -98,27 +98,27 @@ async function runStep(scope: Scope, step: StepNode): Promise<void> {
   let result: Result
   try {
     if (record.status === 'pending') {
-      rest.throwIfBegun(name)
+      deferral.throwIfBegun(name)
       const { when } = step
-      if (when && !(await rest.busyWith(async () => when(context)))) return skip(journal, name)
+      if (when && !(await deferral.busyWith(async () => when(context)))) return skip(journal, name)
       journal.change(name, { startedAt: clock.now() })
     } else if (isCutOff(record) && !spansTurns(step)) {
-      rest.throwIfBegun(name)
-      if (!(await rest.busyWith(() => isRepeatable(step, context, scope)))) throw new CutOffError(CUT_OFF)
+      deferral.throwIfBegun(name)
+      if (!(await deferral.busyWith(() => isRepeatable(step, context, scope)))) throw new CutOffError(CUT_OFF)
       journal.append(name, `-- attempt ${record.attempts} was cut off, and the step is repeated\n`)
       journal.change(name, { startedAt: clock.now() })
     }
     result = await attemptWithRetries(scope, step)
   } catch (error) {
     if (signal.aborted && signal.reason instanceof HandOver) return
-    if (error instanceof Resting && !signal.aborted) return
+    if (error instanceof Deferred && !signal.aborted) return
     const status = error instanceof CutOffError ? 'interrupted' : 'failed'
     result = signal.aborted ? { status: 'cancelled' } : { status, error: messageOf(error) }
   }
   const endedAt = journal.get(name).endedAt ?? clock.now()
   journal.change(name, { output: null, error: null, waitsFor: null, ...result, endedAt })
   // Without this, a sensor beside it would begin the rest just before the steps that follow could start.
-  await rest.busyWith(() => journal.save())
+  await deferral.busyWith(() => journal.save())
   log.info({}, `Step ${name}: ${result.status}`)
 }
 
@@ -127,8 +127,8 @@ function spansTurns({ action }: StepNode): boolean {
   return isSensor(action) || isNesting(action)
 }
 
-async function attemptWithRetries(scope: Scope, step: StepNode): Promise<Result> {
-  const { journal, rest, signal } = scope
+async function attemptWithRetries(scope: RunScope, step: StepNode): Promise<Result> {
+  const { journal, deferral, signal } = scope
   const { clock, log, secrets } = scope.setting
   const name = scope.prefix + step.name
   for (;;) {
@@ -136,7 +136,7 @@ async function attemptWithRetries(scope: Scope, step: StepNode): Promise<Result>
     const { retryAt, failures = 0 } = progress
     if (retryAt !== undefined) {
       const wait = { step: name, until: Math.min(retryAt, scope.deadline) }
-      await rest.busyWith(() => rest.sleep(retryAt - clock.now(), wait, signal))
+      await deferral.busyWith(() => deferral.sleep(retryAt - clock.now(), wait, signal))
     }
     const isNew = attempts === 0 || retryAt !== undefined || !spansTurns(step)
     if (isNew) {
@@ -148,8 +148,8 @@ async function attemptWithRetries(scope: Scope, step: StepNode): Promise<Result>
       const result = await attemptOnce(scope, step, isNew)
       return { ...result, output: storable(result.output, secrets) }
     } catch (error) {
-      if (error instanceof Resting) journal.change(name, { status: 'waiting' })
-      if (signal.aborted || error instanceof Resting || error instanceof CutOffError) throw error
+      if (error instanceof Deferred) journal.change(name, { status: 'waiting' })
+      if (signal.aborted || error instanceof Deferred || error instanceof CutOffError) throw error
       if (error instanceof Error && !(error instanceof TidemarkError)) journal.append(name, `${traceOf(error)}\n`)
       if (failures >= step.retries) throw error
       const wait = Math.min(step.backoff * 2 ** failures, Math.max(step.backoff, LONGEST_BACKOFF))
@@ -159,7 +159,7 @@ async function attemptWithRetries(scope: Scope, step: StepNode): Promise<Result>
       journal.advance(name, { failures: failures + 1, retryAt: clock.now() + wait })
       journal.change(name, { status: 'waiting', waitsFor: `attempt ${attempt + 1}` })
       log.warn({}, `Step ${name}: ${news}`)
-      await rest.busyWith(() => journal.save())
+      await deferral.busyWith(() => journal.save())
     }
   }
 }
@@ -170,11 +170,11 @@ function traceOf(error: Error): string {
   return places.length > 0 ? [String(error), ...places].join('\n    at ') : String(error.stack)
 }
 
-function attemptOnce(scope: Scope, step: StepNode, isNew: boolean): Promise<Result> {
+function attemptOnce(scope: RunScope, step: StepNode, isNew: boolean): Promise<Result> {
   const { action } = step
   if (isNesting(action)) return runNested(scope, step, action, isNew, runSteps)
   if (isSensor(action)) return sense(scope, step, action)
-  return scope.rest.busyWith(async () => {
+  return scope.deferral.busyWith(async () => {
     await scope.journal.save()
     scope.signal.throwIfAborted()
     return perform(scope, step, action)

@@ -6,13 +6,13 @@ import type { AnyParams, ReplayPort, StepNode, Workflow } from '../builder/types
 import type { Databases } from '../steps/databases.js'
 import type { Delivery } from '../steps/file.js'
 import type { Clock } from '../time/clock.js'
-import type { Rest, Wait } from './deferral.js'
+import type { Deferral, Wait } from './deferral.js'
 import type { Journal, JournalStore, StoredStep } from './journal.js'
 import type { Secrets } from './secrets.js'
 import type { StepsByName } from './step-plan.js'
 
 /** One turn of a run: its time in one process. */
-export interface Start {
+export interface RunStart {
   readonly run: RunRecord
   /** From 1. The history refuses what an earlier turn writes. */
   readonly turn: number
@@ -24,7 +24,7 @@ export interface Start {
   readonly earlier: readonly StoredStep[]
 }
 
-export type Outcome =
+export type RunOutcome =
   | { readonly status: 'succeeded' | 'partial' | 'failed' | 'cancelled' | 'interrupted'; readonly error: string | null }
   | { readonly status: 'waiting'; readonly waits: readonly Wait[] }
 
@@ -35,7 +35,7 @@ export interface RunStore extends JournalStore {
   noteDelivery(step: string, path: string, delivery: Delivery): Promise<void>
 }
 
-export interface RunSetting extends Start {
+export interface RunSetting extends RunStart {
   readonly stateDir: string
   readonly store: RunStore
   readonly replay: ReplayPort
@@ -52,18 +52,18 @@ export interface RunSetting extends Start {
 }
 
 /** The run's own workflow, or one inside it whose steps are recorded under `prefix`. */
-export interface Scope {
+export interface RunScope {
   readonly workflow: Workflow
   readonly params: AnyParams
   readonly prefix: string
   /** For an item's steps, the step that has the list. They may read what it may. */
-  readonly list?: { readonly scope: Scope; readonly step: StepNode }
+  readonly list?: { readonly scope: RunScope; readonly step: StepNode }
   /** The steps of the run that this one reruns. */
   readonly earlier: StepsByName
   /** When the first of the steps around these times out. */
   readonly deadline: number
   readonly journal: Journal
-  readonly rest: Rest
+  readonly deferral: Deferral
   readonly setting: RunSetting
   readonly signal: AbortSignal
 }

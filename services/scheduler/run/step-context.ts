@@ -6,21 +6,21 @@ import type { StepRecord } from '../../engine/reports/workflows.js'
 import { connectionUrl } from '../../formats/sql/connection.js'
 import { ancestorsOf, hasOutput } from '../builder/graph.js'
 import type { AnyParams, Given, RunContext, Step, StepContext, StepNode } from '../builder/types.js'
-import type { Scope } from './scope.js'
+import type { RunScope } from './scope.js'
 
 export function given<T>(value: Given<T, AnyParams>, run: RunContext<AnyParams>): T {
   return typeof value === 'function' ? (value as (run: RunContext<AnyParams>) => T)(run) : value
 }
 
 /** Reading a step that merely happens to have ended would work on one day and fail on another. */
-function recordBefore({ workflow, journal, prefix, list }: Scope, step: StepNode, other: Step): StepRecord {
+function recordBefore({ workflow, journal, prefix, list }: RunScope, step: StepNode, other: Step): StepRecord {
   if (ancestorsOf(workflow, step).has(other.name)) return journal.get(prefix + other.name)
   if (list && !workflow.steps.some(({ name }) => name === other.name)) return recordBefore(list.scope, list.step, other)
   throw new TidemarkError(`It reads step ${other.name}, which it does not wait for. Add that step to its "after".`)
 }
 
 export function stepContext(
-  scope: Scope,
+  scope: RunScope,
   step: StepNode,
   attempt: number,
   signal: AbortSignal,

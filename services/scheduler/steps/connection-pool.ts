@@ -1,20 +1,20 @@
-import { type Connection, SqlError } from '../../formats/sql/connection.js'
+import { type SqlConnection, SqlError } from '../../formats/sql/connection.js'
 
 /** Lends up to `size` connections. They are opened when needed, so one that a database restart broke is replaced. */
-export class Pool {
-  readonly #idle: Connection[] = []
+export class ConnectionPool {
+  readonly #idle: SqlConnection[] = []
   readonly #waiting: (() => void)[] = []
   #lent = 0
 
   constructor(
     private readonly size: number,
-    private readonly open: () => Promise<Connection>,
+    private readonly open: () => Promise<SqlConnection>,
   ) {}
 
-  async use<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+  async use<T>(work: (connection: SqlConnection) => Promise<T>): Promise<T> {
     if (this.#lent === this.size) await new Promise<void>((turn) => this.#waiting.push(turn))
     else this.#lent++
-    let connection: Connection | undefined
+    let connection: SqlConnection | undefined
     try {
       connection = this.#idle.pop() ?? (await this.open())
       return await work(connection)

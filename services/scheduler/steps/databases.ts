@@ -6,24 +6,24 @@ import { join } from 'node:path'
 import { deserialize, serialize } from 'node:v8'
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
-import { type Connection, connect, connectTo } from '../../formats/sql/connection.js'
-import type { Batch } from '../../formats/sql/driver.js'
+import { connect, connectTo, type SqlConnection } from '../../formats/sql/connection.js'
+import type { RowBatch } from '../../formats/sql/driver.js'
 import { onAbort } from '../time/clock.js'
-import { Pool } from './connection-pool.js'
+import { ConnectionPool } from './connection-pool.js'
 
 const CONNECTIONS_EACH = 8
 
-function openConnection(name: string, create: boolean): Promise<Connection> {
+function openConnection(name: string, create: boolean): Promise<SqlConnection> {
   if (name.startsWith('sqlite:')) return connectTo(name, name, { create })
   if (!name.includes(':')) return connect(name)
   throw new UsageError('A connection is a name or sqlite:PATH. Put any other URL in TIDEMARK_CONNECTION_<NAME>.')
 }
 
 export class Databases {
-  readonly #pools = new Map<string, Pool>()
+  readonly #pools = new Map<string, ConnectionPool>()
 
   query<R>(name: string, sql: string, values: readonly unknown[]): Promise<R[]> {
-    const pool = this.#pools.get(name) ?? new Pool(CONNECTIONS_EACH, () => openConnection(name, true))
+    const pool = this.#pools.get(name) ?? new ConnectionPool(CONNECTIONS_EACH, () => openConnection(name, true))
     this.#pools.set(name, pool)
     return pool.use((connection) => connection.query<R>(sql, values))
   }
@@ -36,7 +36,7 @@ export class Databases {
   }
 
   /** With each row's values in the order of the columns. */
-  batches(name: string, sql: string, values: readonly unknown[], signal: AbortSignal): AsyncGenerator<Batch> {
+  batches(name: string, sql: string, values: readonly unknown[], signal: AbortSignal): AsyncGenerator<RowBatch> {
     return reading(name, signal, (connection) => connection.batches(sql, values))
   }
 
@@ -48,7 +48,7 @@ export class Databases {
 async function* reading<T>(
   name: string,
   signal: AbortSignal,
-  read: (connection: Connection) => AsyncIterable<T>,
+  read: (connection: SqlConnection) => AsyncIterable<T>,
 ): AsyncGenerator<T> {
   const connection = await openConnection(name, false)
   // Closing is what ends the wait for a slow query.

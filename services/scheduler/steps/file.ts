@@ -35,7 +35,7 @@ export interface File {
 }
 
 /** What one look saw, for the next to compare with. */
-export interface Sighting {
+export interface FileObservation {
   /** Empty while something is missing. */
   readonly stamp: string
   /** When the files last changed. */
@@ -78,7 +78,12 @@ function deliveryOf(files: readonly File[]): Delivery {
   return { stamp: hash.digest('base64'), changedAt: lastChangeOf(files) }
 }
 
-export function sight(files: readonly File[], stableFor: number, now: number, before?: Sighting): Sighting {
+export function observeFiles(
+  files: readonly File[],
+  stableFor: number,
+  now: number,
+  before?: FileObservation,
+): FileObservation {
   const hash = createHash('sha256')
   for (const { path, stats, version = '' } of files)
     hash.update(`${path}\0${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}${version}\n`)
@@ -90,7 +95,7 @@ export function sight(files: readonly File[], stableFor: number, now: number, be
 }
 
 export interface FileLook {
-  readonly sighting: Sighting
+  readonly sighting: FileObservation
   readonly files: readonly File[]
   /** What is still waited for, or null. */
   readonly waitsFor: string | null
@@ -116,11 +121,15 @@ async function markTimes(marker: string, marks: readonly File[], files: readonly
   return files.map(({ path }, index) => times[index] ?? (covered.has(resolve(path)) ? null : newest))
 }
 
-export async function lookAtFiles(watch: FileWatch, now: number, before?: Sighting): Promise<FileLook> {
+export async function lookAtFiles(watch: FileWatch, now: number, before?: FileObservation): Promise<FileLook> {
   const { path, marker, stableFor, after } = watch
   // The marker comes first, so that the files are listed after their writer has finished.
   const marks = marker === undefined ? [] : await filesAt(marker)
-  const lacking = (waitsFor: string): FileLook => ({ sighting: sight([], stableFor, now, before), files: [], waitsFor })
+  const lacking = (waitsFor: string): FileLook => ({
+    sighting: observeFiles([], stableFor, now, before),
+    files: [],
+    waitsFor,
+  })
   if (marker !== undefined && marks.length === 0) return lacking(marker)
   const markPaths = new Set(marks.map((mark) => resolve(mark.path)))
   const files = (await filesAt(path)).filter((file) => !markPaths.has(resolve(file.path)))
@@ -133,7 +142,7 @@ export async function lookAtFiles(watch: FileWatch, now: number, before?: Sighti
   const markedAt = marker === undefined ? [] : await markTimes(marker, marks, files)
   const unmarked = files[markedAt.indexOf(null)]
   if (unmarked) return lacking(`${marker} to mark ${unmarked.path}`)
-  const sighting = sight(files, stableFor, now, before)
+  const sighting = observeFiles(files, stableFor, now, before)
   // A marker that is older than a file may be left from an earlier delivery.
   const isMarked =
     marker !== undefined && files.every(({ stats }, index) => stats.ctimeMs <= (markedAt[index] as number))

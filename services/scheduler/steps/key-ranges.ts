@@ -6,12 +6,12 @@ import type { Dialect } from '../../formats/sql/driver.js'
 import type { BlockTotals } from '../builder/types.js'
 
 /** A key as JSON. SQLite would compare a large integer that came back as text with no number. */
-export type Key = string | number | { readonly integer: string }
+export type RangeKey = string | number | { readonly integer: string }
 
 /** The keys in (after, upTo]. A missing end is open. */
 export interface KeyRange {
-  after?: Key
-  upTo?: Key
+  after?: RangeKey
+  upTo?: RangeKey
   /** The place of its first row in the whole result, from 1. */
   firstRow: number
 }
@@ -32,16 +32,16 @@ export interface BlockProgress {
   readonly round: number | null
 }
 
-export function keyOf(row: object, column: string): Key {
+export function keyOf(row: object, column: string): RangeKey {
   const value = (row as Record<string, unknown>)[column]
-  if (typeof value === 'string' || Number.isFinite(value)) return value as Key
+  if (typeof value === 'string' || Number.isFinite(value)) return value as RangeKey
   if (typeof value === 'bigint') return { integer: String(value) }
   if (value instanceof Decimal) return String(value)
   const found = value === undefined ? 'no such column' : value === null ? 'a null in it' : 'other values in it'
   throw new TidemarkError(`resumeBy needs a number, a text or a time in the column ${column}, and a row has ${found}.`)
 }
 
-export function isSameKey(a: Key | undefined, b: Key | undefined): boolean {
+export function isSameKey(a: RangeKey | undefined, b: RangeKey | undefined): boolean {
   return typeof a === 'object' && typeof b === 'object' ? a.integer === b.integer : a === b
 }
 
@@ -56,7 +56,7 @@ export function queryWithin(
   // Qualified, as SQLite reads a quoted name that it does not know as text.
   const key = `result.${quoteIdentifier(column, dialect)}`
   const all = [...values]
-  const bound = (operator: string, end: Key | undefined): string[] =>
+  const bound = (operator: string, end: RangeKey | undefined): string[] =>
     end === undefined ? [] : [`${key} ${operator} $${all.push(typeof end === 'object' ? BigInt(end.integer) : end)}`]
   const tests = [...bound('>', after), ...bound('<=', upTo)]
   // A null key would otherwise be passed over in silence by a query that resumes.
@@ -89,7 +89,7 @@ export class KeyRanges {
   }
 
   /** Splits a block off the first untaken range. */
-  take(rows: number, lastKey: Key): KeyRange {
+  take(rows: number, lastKey: RangeKey): KeyRange {
     const [range] = this.untaken
     const block = { after: range.after, upTo: lastKey, firstRow: range.firstRow }
     Object.assign(range, { after: lastKey, firstRow: range.firstRow + rows })

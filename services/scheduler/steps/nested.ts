@@ -3,20 +3,20 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { checkWhole } from '../builder/checks.js'
 import { resolveParams } from '../builder/params.js'
 import type { Action, ActionOf, AnyParams, StepContext, StepNode } from '../builder/types.js'
-import { Resting } from '../run/deferral.js'
+import { Deferred } from '../run/deferral.js'
 import type { StoredStep } from '../run/journal.js'
-import { CutOffError, type Outcome, type Result, type Scope } from '../run/scope.js'
+import { CutOffError, type Result, type RunOutcome, type RunScope } from '../run/scope.js'
 import { given } from '../run/step-context.js'
 import { byName, continueSteps, planSteps, type StepsByName, stepsUnder } from '../run/step-plan.js'
 import { storable } from './output.js'
 import { deadlineOf, withSignal } from './timeout.js'
 
 type Nesting = ActionOf<'workflow' | 'forEach'>
-type RunSteps = (scope: Scope) => Promise<Outcome>
+type RunSteps = (scope: RunScope) => Promise<RunOutcome>
 
 interface Attempt {
   /** With the attempt's signal and deadline. */
-  readonly scope: Scope
+  readonly scope: RunScope
   readonly step: StepNode
   readonly name: string
   readonly context: StepContext<AnyParams>
@@ -33,7 +33,7 @@ export function isNesting(action: Action): action is Nesting {
 }
 
 export function runNested(
-  outer: Scope,
+  outer: RunScope,
   step: StepNode,
   action: Nesting,
   isNew: boolean,
@@ -89,7 +89,7 @@ async function runItems(attempt: Attempt, action: ActionOf<'forEach'>): Promise<
   }
   journal.change(name, { counts: { items: items.length } })
 
-  const outcomes: Outcome[] = []
+  const outcomes: RunOutcome[] = []
   const queue = items.entries()
   async function lane(): Promise<void> {
     for (const [index, item] of queue) {
@@ -144,11 +144,11 @@ function takeGroup(groups: Group[], item: string, prefix: string): StoredStep[] 
   }))
 }
 
-function resultOf({ scope, name }: Attempt, outcomes: readonly Outcome[]): Result {
+function resultOf({ scope, name }: Attempt, outcomes: readonly RunOutcome[]): Result {
   scope.signal.throwIfAborted()
   const errors: string[] = []
   for (const outcome of outcomes) {
-    if (outcome.status === 'waiting') throw new Resting()
+    if (outcome.status === 'waiting') throw new Deferred()
     if (outcome.error) errors.push(outcome.error)
   }
   const unnamed = errors.splice(MOST_ERRORS_NAMED).length

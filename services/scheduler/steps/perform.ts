@@ -4,7 +4,7 @@ import { mailerFrom } from '../alerts/mail.js'
 import { checkKeys } from '../builder/checks.js'
 import type { ActionOf, AnyParams, ReplaySettings, StepContext, StepNode } from '../builder/types.js'
 import { REPLAY_SETTINGS } from '../builder/workflow.js'
-import type { Result, Scope } from '../run/scope.js'
+import type { Result, RunScope } from '../run/scope.js'
 import { given } from '../run/step-context.js'
 import { runProgram } from './program.js'
 import { runQuery } from './sql.js'
@@ -14,13 +14,13 @@ type Work = ActionOf<'call' | 'program' | 'replay' | 'sql' | 'mail'>
 type Context = StepContext<AnyParams>
 
 /** Whether a step that a crash cut off may be run again. */
-export async function isRepeatable({ repeatable, action }: StepNode, step: Context, scope: Scope): Promise<boolean> {
+export async function isRepeatable({ repeatable, action }: StepNode, step: Context, scope: RunScope): Promise<boolean> {
   if (repeatable !== undefined) return repeatable
   if (action.kind === 'replay') return !(await scope.setting.replay.appends(action.topology, settingsOf(action, step)))
   return action.kind === 'sql' && action.resumeBy !== undefined
 }
 
-export function perform(scope: Scope, node: StepNode, action: Work): Promise<Result> {
+export function perform(scope: RunScope, node: StepNode, action: Work): Promise<Result> {
   const name = scope.prefix + node.name
   const succeeded = (output: unknown): Result => ({ status: 'succeeded', output })
   return withTimeout(scope, node, async (step) => {
@@ -39,7 +39,7 @@ export function perform(scope: Scope, node: StepNode, action: Work): Promise<Res
   })
 }
 
-async function program(action: ActionOf<'program'>, step: Context, scope: Scope, name: string): Promise<unknown> {
+async function program(action: ActionOf<'program'>, step: Context, scope: RunScope, name: string): Promise<unknown> {
   const { secrets, clock } = scope.setting
   const named = (action.secrets ?? []).map((variable) => [variable, secrets.take(variable)])
   const output = await runProgram({
@@ -64,7 +64,7 @@ function settingsOf(action: ActionOf<'replay'>, step: Context): ReplaySettings {
   return Object.fromEntries(REPLAY_SETTINGS.map((key) => [key, given<unknown>(action[key], step)]))
 }
 
-async function replay(action: ActionOf<'replay'>, step: Context, { setting }: Scope): Promise<unknown> {
+async function replay(action: ActionOf<'replay'>, step: Context, { setting }: RunScope): Promise<unknown> {
   const settings = settingsOf(action, step)
   const slice = given(action.slice, step) ?? {}
   checkKeys('Its slice', slice, ['from', 'until'])

@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { PassThrough, type Readable } from 'node:stream'
 import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { ProgramOutput } from '../builder/types.js'
-import { KILL_GRACE, MARK_PREFIX, ProcessFamily } from '../processes/process-tree.js'
+import { KILL_GRACE, MARK_PREFIX, ProcessTree } from '../processes/process-tree.js'
 import type { Secrets } from '../run/secrets.js'
 import { type Clock, later, onAbort } from '../time/clock.js'
 
@@ -82,13 +82,13 @@ async function readMasked(pipe: Readable, secrets: Secrets, take: (text: string)
   for await (const text of secrets.masked(pieces)) take(text)
 }
 
-async function start({ command, env, cwd }: Launch): Promise<ProcessFamily> {
+async function start({ command, env, cwd }: Launch): Promise<ProcessTree> {
   if (!Array.isArray(command) || command.length === 0 || command.some((word) => typeof word !== 'string')) {
     throw new TidemarkError(`The command must be a list of strings, such as ['gzip', path]. No shell reads it.`)
   }
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name))
   try {
-    return await ProcessFamily.start(command[0], command.slice(1), {
+    return await ProcessTree.start(command[0], command.slice(1), {
       cwd,
       env: { ...Object.fromEntries(inherited), ...env },
       stdio: ['ignore', 'pipe', 'pipe'],

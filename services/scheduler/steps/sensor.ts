@@ -3,7 +3,7 @@ import { toLength, toPositiveMillis } from '../../engine/time/duration.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import type { Action, ActionOf, AnyParams, StepContext, StepNode } from '../builder/types.js'
 import { isOwnLook, type Probe } from '../run/deferral.js'
-import type { Result, RunSetting, Scope } from '../run/scope.js'
+import type { Result, RunScope, RunSetting } from '../run/scope.js'
 import { given } from '../run/step-context.js'
 import { DEFAULT_STABLE_FOR, type Delivery, EVERY_IN_BUCKET, lookAtFiles, SECOND_LOOK } from './file.js'
 import { deadlineOf, timeoutError, withTimeout } from './timeout.js'
@@ -18,15 +18,15 @@ export function isSensor(action: Action): action is Sensor {
   return Object.hasOwn(DEFAULT_EVERY, action.kind)
 }
 
-export async function sense(scope: Scope, step: StepNode, action: Sensor): Promise<Result> {
-  const { journal, rest, setting, signal } = scope
+export async function sense(scope: RunScope, step: StepNode, action: Sensor): Promise<Result> {
+  const { journal, deferral, setting, signal } = scope
   const name = scope.prefix + step.name
   const every = toPositiveMillis(action.every ?? DEFAULT_EVERY[action.kind], 'every')
   const deadline = deadlineOf(scope, step)
   let probe = setting.waits.find((wait) => wait.step === name)?.probe
   for (;;) {
     // It looks before it asks the time, so that what came while no scheduler ran is not taken for a timeout.
-    const seen = await rest.busyWith(() =>
+    const seen = await deferral.busyWith(() =>
       withTimeout(scope, step, (run) => look(action, name, every, run, scope, probe)),
     )
     if ('output' in seen) return { status: 'succeeded', output: seen.output }
@@ -48,8 +48,8 @@ export async function sense(scope: Scope, step: StepNode, action: Sensor): Promi
     const millis = Math.min(pause, end - now, settlesAt - now)
     const until = Math.min(end, scope.deadline, looksItself ? now + millis : Number.POSITIVE_INFINITY)
     const wait = { step: name, until: Number.isFinite(until) ? until : null, probe }
-    if (settlesAt - now <= SECOND_LOOK) await rest.busyWith(() => rest.sleep(millis, wait, signal))
-    else await rest.idle(millis, wait, signal)
+    if (settlesAt - now <= SECOND_LOOK) await deferral.busyWith(() => deferral.sleep(millis, wait, signal))
+    else await deferral.idle(millis, wait, signal)
   }
 }
 
@@ -58,7 +58,7 @@ async function look(
   name: string,
   every: number,
   step: StepContext<AnyParams>,
-  { setting }: Scope,
+  { setting }: RunScope,
   before: Probe | undefined,
 ): Promise<Look> {
   switch (action.kind) {

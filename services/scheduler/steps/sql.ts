@@ -4,10 +4,18 @@ import type { Row } from '../../engine/records/schema.js'
 import { connectionUrl, dialectOf } from '../../formats/sql/connection.js'
 import { checkWhole } from '../builder/checks.js'
 import type { ActionOf, AnyParams, BlockTotals, StepContext } from '../builder/types.js'
-import type { Result, Scope } from '../run/scope.js'
+import type { Result, RunScope } from '../run/scope.js'
 import { given } from '../run/step-context.js'
 import { BlockContexts } from './block-context.js'
-import { type BlockProgress, isSameKey, type Key, type KeyRange, KeyRanges, keyOf, queryWithin } from './key-ranges.js'
+import {
+  type BlockProgress,
+  isSameKey,
+  type KeyRange,
+  KeyRanges,
+  keyOf,
+  queryWithin,
+  type RangeKey,
+} from './key-ranges.js'
 import { inLanes } from './lanes.js'
 
 interface Block {
@@ -23,7 +31,7 @@ const NOTHING: BlockTotals = { rows: 0, blocks: 0, failedRows: 0, failedBlocks: 
 export async function runQuery(
   action: ActionOf<'sql'>,
   step: StepContext<AnyParams>,
-  { setting, journal }: Scope,
+  { setting, journal }: RunScope,
   name: string,
 ): Promise<Result> {
   const size = checkWhole('blockSize', given(action.blockSize, step) ?? 100, 1, 1_000_000)
@@ -170,7 +178,7 @@ async function* keyedBlocks(
 
 /** A row is given only once the next is known to differ, as resuming after its key would pass over its twin. */
 async function* withUniqueKeys(batches: AsyncIterable<Row[]>, column: string): AsyncGenerator<Row[]> {
-  let last: Key | undefined
+  let last: RangeKey | undefined
   let held: Row[] = []
   for await (const batch of batches) {
     for (const row of batch) {

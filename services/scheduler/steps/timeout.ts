@@ -4,7 +4,7 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { formatDuration } from '../../engine/time/duration.js'
 import type { AnyParams, StepContext, StepNode } from '../builder/types.js'
 import { KILL_GRACE } from '../processes/process-tree.js'
-import type { Scope } from '../run/scope.js'
+import type { RunScope } from '../run/scope.js'
 import { stepContext } from '../run/step-context.js'
 import { later, onAbort } from '../time/clock.js'
 
@@ -16,12 +16,12 @@ export function timeoutError({ timeout }: StepNode, more = ''): TidemarkError {
 }
 
 /** When the present attempt times out. */
-export function deadlineOf({ journal, prefix }: Scope, { name, timeout }: StepNode): number {
+export function deadlineOf({ journal, prefix }: RunScope, { name, timeout }: StepNode): number {
   return (journal.get(prefix + name).progress.attemptAt as number) + (timeout ?? Number.POSITIVE_INFINITY)
 }
 
 export async function withSignal<T>(
-  scope: Scope,
+  scope: RunScope,
   step: StepNode,
   millis: number | undefined,
   work: (context: StepContext<AnyParams>) => Promise<T>,
@@ -44,7 +44,7 @@ export async function withSignal<T>(
 
 /** For work that may ignore its signal, or never yield. */
 export async function withTimeout<T>(
-  scope: Scope,
+  scope: RunScope,
   step: StepNode,
   work: (context: StepContext<AnyParams>) => Promise<T>,
 ): Promise<T> {

@@ -6,7 +6,7 @@ import type { Interval } from '../../engine/reports/workflows.js'
 /** The 29th of February falls on a given weekday at least every 40 years. */
 const LONGEST_GAP = 41 * 366 * 86_400_000
 
-export class Calendar {
+export class CronSchedule {
   readonly #cron: Cron
 
   /** `what` names the schedule for the error. */

@@ -4,7 +4,7 @@
  */
 import type { Row } from '../../engine/records/schema.js'
 import type { RunRecord } from '../../engine/reports/workflows.js'
-import type { Entry, Slots } from '../catalogue/served-workflow.js'
+import type { ServedWorkflow, Slots } from '../catalogue/served-workflow.js'
 import type { Sql } from '../history/database.js'
 import { numberOrNull, runOf } from '../history/records.js'
 import { addRun, isSlotTaken, type NewRun, raiseAlert } from '../history/run-transitions.js'
@@ -26,7 +26,7 @@ interface Cursors {
 }
 
 /** Under the lock. A workflow starts from when it is first seen, and stands still while it is paused. */
-export async function addDueRuns(sql: Sql, now: number, entries: readonly Entry[]): Promise<RunRecord[]> {
+export async function addDueRuns(sql: Sql, now: number, entries: readonly ServedWorkflow[]): Promise<RunRecord[]> {
   const rows = new Map((await sql`select * from tidemark_schedules`).map((row) => [row.workflow, row]))
   const lastEnd = Number((await sql`select last_end from tidemark_history`)[0].last_end)
   const added: RunRecord[] = []
@@ -55,7 +55,7 @@ export async function addDueRuns(sql: Sql, now: number, entries: readonly Entry[
 }
 
 /** A changed schedule starts from the change, also when that was made during a pause or with no scheduler running. */
-function cursorsOf(row: Row, { slots }: Entry, now: number, lastEnd: number): Cursors {
+function cursorsOf(row: Row, { slots }: ServedWorkflow, now: number, lastEnd: number): Cursors {
   const calendar = slots ? `${slots.calendar.cron} ${slots.calendar.zone}` : ''
   const slotsUntil = Number(row.slots_until ?? now)
   const lastSlot = numberOrNull(row.last_slot ?? null)
@@ -74,7 +74,7 @@ type Due = [runs: NewRun[], cursor: number]
 async function dueSlots(
   sql: Sql,
   now: number,
-  { slots, name }: Entry,
+  { slots, name }: ServedWorkflow,
   { slotsUntil, lastSlot }: Cursors,
 ): Promise<[...Due, lastSlot: number | null]> {
   const times = slots?.calendar.slots(slotsUntil, now, MOST_AT_ONCE) ?? []
@@ -100,7 +100,7 @@ function isMissed({ missed, grace, calendar }: Slots, slot: number, now: number)
   return missed === 'skip' || calendar.next(slot) <= now
 }
 
-async function newSuccesses(sql: Sql, { after }: Entry, cursor: number, lastEnd: number): Promise<Due> {
+async function newSuccesses(sql: Sql, { after }: ServedWorkflow, cursor: number, lastEnd: number): Promise<Due> {
   if (after === null || cursor === lastEnd) return [[], lastEnd]
   const rows = await sql`
     select * from tidemark_runs where status = 'succeeded' and workflow = ${after} and end_order > ${cursor}
@@ -111,7 +111,7 @@ async function newSuccesses(sql: Sql, { after }: Entry, cursor: number, lastEnd:
   return [runs, Number(rows[MOST_AT_ONCE - 1]?.end_order ?? lastEnd)]
 }
 
-async function addAll(sql: Sql, now: number, entry: Entry, due: readonly NewRun[]): Promise<RunRecord[]> {
+async function addAll(sql: Sql, now: number, entry: ServedWorkflow, due: readonly NewRun[]): Promise<RunRecord[]> {
   if (due.length === 0) return []
   const busy = entry.overlap === 'skip' && (await isBusy(sql, entry.name))
   const runs: RunRecord[] = []

@@ -1,10 +1,17 @@
 /** Starts a run for each file that arrives. The history notes the file in the same transaction, so it starts only one. */
 import { messageOf } from '../../engine/diagnostics/errors.js'
 import { isS3Url } from '../../formats/s3/url.js'
-import type { Entry } from '../catalogue/served-workflow.js'
-import type { History } from '../history/database.js'
+import type { ServedWorkflow } from '../catalogue/served-workflow.js'
+import type { RunHistory } from '../history/database.js'
 import { addRun } from '../history/run-transitions.js'
-import { EVERY_IN_BUCKET, type File, type FileWatch, filesAt, type Sighting, sight } from '../steps/file.js'
+import {
+  EVERY_IN_BUCKET,
+  type File,
+  type FileObservation,
+  type FileWatch,
+  filesAt,
+  observeFiles,
+} from '../steps/file.js'
 import { isBeingWritten } from '../steps/open-files.js'
 import type { Clock } from '../time/clock.js'
 
@@ -12,12 +19,12 @@ import type { Clock } from '../time/clock.js'
 const MOST_AT_ONCE = 200
 
 interface Seen {
-  readonly sighting: Sighting
+  readonly sighting: FileObservation
   /** The history knows this version of the file. */
   readonly isNoted: boolean
 }
 
-export class Arrivals {
+export class FileArrivals {
   /** Folders that cannot be read. */
   problems: readonly string[] = []
   /** By workflow and then by path. */
@@ -26,11 +33,11 @@ export class Arrivals {
   readonly #looks = new Map<string, { readonly at: number; readonly problem?: string }>()
 
   constructor(
-    private readonly history: History,
+    private readonly history: RunHistory,
     private readonly clock: Clock,
   ) {}
 
-  async look(entries: readonly Entry[]): Promise<void> {
+  async look(entries: readonly ServedWorkflow[]): Promise<void> {
     for (const entry of entries) {
       if (!entry.onFile) continue
       const last = this.#looks.get(entry.name)
@@ -56,7 +63,12 @@ export class Arrivals {
     const settled = files.filter((file) => {
       const last = before?.get(file.path)
       // A file that was not there at the last look is new, whatever its own times say.
-      const sighting = sight([file], stableFor, now, last?.sighting ?? (before && sight([], stableFor, now)))
+      const sighting = observeFiles(
+        [file],
+        stableFor,
+        now,
+        last?.sighting ?? (before && observeFiles([], stableFor, now)),
+      )
       const isNoted = sighting === last?.sighting && last.isNoted
       seen.set(file.path, { sighting, isNoted })
       return !isNoted && sighting.readyAt <= now
@@ -68,7 +80,7 @@ export class Arrivals {
   }
 
   /** While the workflow is paused the runs wait in the queue. */
-  async #start(entry: Entry, files: readonly File[]): Promise<void> {
+  async #start(entry: ServedWorkflow, files: readonly File[]): Promise<void> {
     await this.history.locked(async (sql) => {
       const now = this.clock.now()
       for (const { path, stats } of files) {

@@ -7,7 +7,7 @@ import type { ParamTexts } from '../../engine/plan/params.js'
 import type { Interval, RunRecord } from '../../engine/reports/workflows.js'
 import { parseTimestamp } from '../../formats/text/parse-time.js'
 import { checkParams } from '../catalogue/inspect.js'
-import type { Entry } from '../catalogue/served-workflow.js'
+import type { ServedWorkflow } from '../catalogue/served-workflow.js'
 import type { Sql } from '../history/database.js'
 import { readReruns, runOf, runRow } from '../history/records.js'
 import { addRun, isActive, isSlotTaken } from '../history/run-transitions.js'
@@ -18,7 +18,7 @@ export type Enqueue = (sql: Sql, now: number, owner?: string) => Promise<RunReco
 const MOST_SLOTS = 10_000
 
 export async function requestRun(
-  entry: Entry,
+  entry: ServedWorkflow,
   params: ParamTexts,
   { at, file }: { readonly at?: number; readonly file?: string } = {},
 ): Promise<Enqueue> {
@@ -32,7 +32,12 @@ export async function requestRun(
  * A new run with the old one's time, and `params` over today's settings. It keeps the steps that ended well, unless
  * `whole` or all did.
  */
-export async function requestRerun(entry: Entry, id: string, params: ParamTexts, whole: boolean): Promise<Enqueue> {
+export async function requestRerun(
+  entry: ServedWorkflow,
+  id: string,
+  params: ParamTexts,
+  whole: boolean,
+): Promise<Enqueue> {
   await checkParams(entry, params)
   return async (sql, now, owner) => {
     const run = runOf(await runRow(sql, id))
@@ -54,7 +59,7 @@ export async function requestRerun(entry: Entry, id: string, params: ParamTexts,
 }
 
 /** A date or a time, in the schedule's zone unless it has an offset. `what` names it for the error. */
-export function timeOf(what: string, text: string, { slots }: Entry): number {
+export function timeOf(what: string, text: string, { slots }: ServedWorkflow): number {
   try {
     if (!/^\d{4}-/.test(text))
       throw new Error(`"${text}" is not a date. Write it as 2024-03-01 or 2024-03-01T05:00:00Z`)
@@ -65,7 +70,7 @@ export function timeOf(what: string, text: string, { slots }: Entry): number {
 }
 
 /** The intervals that end at the schedule's past slots in [from, until). */
-export function slotsBetween({ slots, name }: Entry, from: number, until: number, now: number): Interval[] {
+export function slotsBetween({ slots, name }: ServedWorkflow, from: number, until: number, now: number): Interval[] {
   if (!slots) throw new UsageError(`Workflow ${name} has no schedule, so it has no slots to backfill.`)
   if (from >= until) throw new UsageError('"from" must be before "until", which the range does not include.')
   const { calendar } = slots
@@ -78,7 +83,7 @@ export function slotsBetween({ slots, name }: Entry, from: number, until: number
 }
 
 /** Those that have not succeeded and are not under way. */
-export async function openSlots(sql: Sql, { name }: Entry, slots: readonly Interval[]): Promise<Interval[]> {
+export async function openSlots(sql: Sql, { name }: ServedWorkflow, slots: readonly Interval[]): Promise<Interval[]> {
   const open: Interval[] = []
   for (const slot of slots) if (!(await isSlotTaken(sql, name, slot.until))) open.push(slot)
   return open
@@ -86,7 +91,7 @@ export async function openSlots(sql: Sql, { name }: Entry, slots: readonly Inter
 
 /** A run for each open slot, or with `again` for each slot. */
 export async function requestBackfill(
-  entry: Entry,
+  entry: ServedWorkflow,
   params: ParamTexts,
   slots: readonly Interval[],
   again: boolean,

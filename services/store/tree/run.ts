@@ -10,7 +10,7 @@ import { Filter } from './filter.js'
 import { type Found, findInPage, lastFound } from './page.js'
 
 /** What the tree's manifest holds of a run. */
-export interface RunRecord {
+export interface StoredRun {
   readonly id: number
   /** Its segments are numbered from `first` up to `end`. */
   first: number
@@ -50,7 +50,7 @@ export class Run {
   private searches = 0
 
   constructor(
-    readonly record: RunRecord,
+    readonly record: StoredRun,
     private readonly blocks: BlockTable,
     /** For a run that is still being written: the most entries that it can come to have. */
     private readonly mostEntries = 0,

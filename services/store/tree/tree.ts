@@ -9,7 +9,7 @@ import type { BlockTable, Note, ScanRange, SortedTable } from '../../engine/stat
 import { binaryOf, END, hashOfBinary, type Range, rangeHolding, textOf } from './binary.js'
 import { Fresh } from './fresh.js'
 import { dueForMerge, Merge } from './merge.js'
-import { Run, type RunRecord } from './run.js'
+import { Run, type StoredRun } from './run.js'
 import { RunCursor } from './run-cursor.js'
 import { RunWriter } from './run-writer.js'
 
@@ -215,7 +215,7 @@ export class Tree implements SortedTable {
   private newRun(mostEntries: number): Run {
     let id = 0
     while (this.runs.some(({ record }) => record.id === id)) id++
-    const record: RunRecord = { id, first: 0, end: 0, from: '', bytes: 0, entries: 0, freed: 0, cleared: [] }
+    const record: StoredRun = { id, first: 0, end: 0, from: '', bytes: 0, entries: 0, freed: 0, cleared: [] }
     return new Run(record, this.blocks, mostEntries)
   }
 }

@@ -15,14 +15,14 @@ export interface JobView {
   /** The `placeKey` of the partition that holds time back. */
   readonly holder: string | undefined
   /** By the name of the source: the version of its roll of partitions. */
-  readonly rolls: Readonly<Record<string, number>>
+  readonly discovered: Readonly<Record<string, number>>
   readonly shuffleLeaderChanges: number
 }
 
 export const EMPTY_VIEW: JobView = {
   sources: new Map(),
   holder: undefined,
-  rolls: {},
+  discovered: {},
   shuffleLeaderChanges: 0,
 }
 

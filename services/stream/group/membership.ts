@@ -2,17 +2,17 @@
 import { hostname } from 'node:os'
 import { isDeepStrictEqual } from 'node:util'
 import { type Cluster, GroupMember, type Share, type Subscriber } from '../../kafka/index.js'
-import type { Job } from '../job/prepare.js'
-import { placesOf } from '../job/source-partitions.js'
-import { type Duties, dutiesOf, type Member } from './assignment.js'
+import type { PreparedJob } from '../job/prepare.js'
+import { numberedPartitionsOf } from '../job/source-partitions.js'
+import { assignmentsOf, type GroupWorker, type TaskAssignment } from './assignment.js'
 
-export interface Subscription extends Member {
+export interface Subscription extends GroupWorker {
   readonly host: string
   readonly pid: number
 }
 
 /** A leader of an earlier release gives only `tasks` of the duties. */
-export interface Allotment extends Partial<Duties> {
+export interface MemberAssignment extends Partial<TaskAssignment> {
   readonly tasks: number[]
   /** Whether some worker is not leaving. */
   readonly hasHeirs?: boolean
@@ -26,41 +26,43 @@ export interface Allotment extends Partial<Duties> {
 export interface MembershipOptions {
   readonly appId: string
   readonly instanceId: string
-  readonly job: Job
-  candidate(): Member
+  readonly job: PreparedJob
+  candidate(): GroupWorker
   /** Undefined when the group has gone on without this worker. */
-  onAllotment(allotment: Allotment | undefined): void
+  onAssignment(assigned: MemberAssignment | undefined): void
 }
 
-const toBytes = (value: Subscription | Allotment): Buffer => Buffer.from(JSON.stringify(value))
+const toBytes = (value: Subscription | MemberAssignment): Buffer => Buffer.from(JSON.stringify(value))
 
-type Terms = Pick<Member, 'threads' | 'standbys' | 'isLeaving'>
+type Terms = Pick<GroupWorker, 'threads' | 'standbys' | 'isLeaving'>
 
 const termsOf = ({ threads, standbys = 0, isLeaving = false }: Terms): Terms => ({ threads, standbys, isLeaving })
 
-export function fromBytes<T extends Subscription | Allotment>(bytes: Buffer): T {
+export function fromBytes<T extends Subscription | MemberAssignment>(bytes: Buffer): T {
   return JSON.parse(bytes.toString())
 }
 
 export function joinGroup(
   cluster: Cluster,
-  { appId, instanceId, job, candidate, onAllotment }: MembershipOptions,
+  { appId, instanceId, job, candidate, onAssignment }: MembershipOptions,
 ): GroupMember {
   const { taskCount, changelogId } = job.record
   const { shuffle } = job.topics
   const places = [
-    ...Object.entries(job.record.sources).flatMap(([name, source]) => placesOf(source, job.sources[name].partitions)),
-    ...placesOf({ topic: shuffle.name, id: shuffle.id }, shuffle.partitions),
+    ...Object.entries(job.record.sources).flatMap(([name, source]) =>
+      numberedPartitionsOf(source, job.sources[name].partitions),
+    ),
+    ...numberedPartitionsOf({ topic: shuffle.name, id: shuffle.id }, shuffle.partitions),
   ]
 
   const assign = (members: readonly Subscriber[]): Share[] => {
     const candidates = members.map(({ userData }) => fromBytes<Subscription>(userData))
     const hasHeirs = candidates.some(({ isLeaving }) => !isLeaving)
-    return dutiesOf(candidates, taskCount).map((duties, index) => ({
+    return assignmentsOf(candidates, taskCount).map((assignments, index) => ({
       partitions: places.flatMap(({ topic, partition, number }) =>
-        duties.tasks.includes(number % taskCount) ? { topic, partition } : [],
+        assignments.tasks.includes(number % taskCount) ? { topic, partition } : [],
       ),
-      userData: toBytes({ ...duties, ...termsOf(candidates[index]), hasHeirs, changelogId }),
+      userData: toBytes({ ...assignments, ...termsOf(candidates[index]), hasHeirs, changelogId }),
     }))
   }
 
@@ -71,12 +73,12 @@ export function joinGroup(
     userData: () => toBytes({ ...candidate(), host: hostname(), pid: process.pid }),
     assign,
     onAssigned({ userData, inherited }) {
-      const allotment = fromBytes<Allotment>(userData)
-      const fits = allotment.changelogId === changelogId
-      if (inherited && (!fits || !isDeepStrictEqual(termsOf(allotment), termsOf(candidate())))) member.rebalance()
-      onAllotment(fits ? allotment : { ...termsOf(allotment), tasks: [], changelogId })
+      const assigned = fromBytes<MemberAssignment>(userData)
+      const fits = assigned.changelogId === changelogId
+      if (inherited && (!fits || !isDeepStrictEqual(termsOf(assigned), termsOf(candidate())))) member.rebalance()
+      onAssignment(fits ? assigned : { ...termsOf(assigned), tasks: [], changelogId })
     },
-    onLost: () => onAllotment(undefined),
+    onLost: () => onAssignment(undefined),
   })
   return member
 }

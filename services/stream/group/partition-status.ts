@@ -5,7 +5,7 @@
 import type { RecordTotals, TaskCondition } from '../../engine/reports/job.js'
 import type { GroupOffset } from '../../kafka/index.js'
 
-export interface Standing {
+export interface PartitionStatus {
   readonly topic: string
   readonly partition: number
   /** Committed. */
@@ -23,9 +23,10 @@ export interface Standing {
   readonly task?: TaskCondition & { readonly checkpoint: number; readonly written: number }
 }
 
-export const placeKey = ({ topic, partition }: Pick<Standing, 'topic' | 'partition'>): string => `${partition} ${topic}`
+export const partitionId = ({ topic, partition }: Pick<PartitionStatus, 'topic' | 'partition'>): string =>
+  `${partition} ${topic}`
 
-export function unheardOf(topic: string, partition: number): Standing {
+export function unknownStatus(topic: string, partition: number): PartitionStatus {
   return {
     topic,
     partition,
@@ -39,7 +40,7 @@ export function unheardOf(topic: string, partition: number): Standing {
 }
 
 export function toGroupOffset(
-  { topic, partition, offset, progress, watermark, ...flags }: Standing,
+  { topic, partition, offset, progress, watermark, ...flags }: PartitionStatus,
   job: string,
 ): GroupOffset {
   return {
@@ -54,15 +55,16 @@ export function toGroupOffset(
 export function fromGroupOffset(
   { topic, partition, offset, metadata = '' }: GroupOffset,
   job: string,
-): Standing | undefined {
+): PartitionStatus | undefined {
   if (!metadata.startsWith(`{"job":${JSON.stringify(job)},`)) return undefined
   const { job: _, progress, watermark, ...rest } = JSON.parse(metadata)
   return { topic, partition, offset, progress: Number(progress), watermark: Number(watermark), ...rest }
 }
 
 /** The partition with the least watermark. One that has ended holds nothing back. */
-export function holderOfTime<S extends Standing>(standings: readonly S[]): S | undefined {
+export function slowestPartition<S extends PartitionStatus>(statuses: readonly S[]): S | undefined {
   let least: S | undefined
-  for (const standing of standings) if (standing.watermark < (least?.watermark ?? Infinity)) least = standing
+  for (const partitionStatus of statuses)
+    if (partitionStatus.watermark < (least?.watermark ?? Infinity)) least = partitionStatus
   return least
 }

@@ -6,11 +6,18 @@ import type { SourceStep } from '../../engine/plan/steps.js'
 import { formatDuration } from '../../engine/time/duration.js'
 import { jobProgress, sourcesMetBy } from '../../engine/time/idleness.js'
 import type { Admin, GroupMember } from '../../kafka/index.js'
-import { Bell } from '../../kafka/retry.js'
-import type { Roster } from '../job/partition-discovery.js'
-import type { Job } from '../job/prepare.js'
+import { Notifier } from '../../kafka/retry.js'
+import type { PartitionDiscovery } from '../job/partition-discovery.js'
+import type { PreparedJob } from '../job/prepare.js'
 import { EMPTY_VIEW, type JobView, type SourceTime } from './job-view.js'
-import { fromGroupOffset, holderOfTime, placeKey, type Standing, toGroupOffset, unheardOf } from './partition-status.js'
+import {
+  fromGroupOffset,
+  type PartitionStatus,
+  partitionId,
+  slowestPartition,
+  toGroupOffset,
+  unknownStatus,
+} from './partition-status.js'
 
 const PUBLISH_GAP_MS = 50
 const POLL_MS = { live: 500, bounded: 100 }
@@ -18,21 +25,21 @@ const DESCRIBE_MS = 3000
 const STALL_MS = 10_000
 const STALL_REPEAT_MS = 300_000
 
-export class Board {
-  private readonly own = new Map<string, Standing>()
-  private readonly unpublished = new Map<string, Standing>()
-  private others = new Map<string, Standing>()
+export class ProgressTracker {
+  private readonly own = new Map<string, PartitionStatus>()
+  private readonly unpublished = new Map<string, PartitionStatus>()
+  private others = new Map<string, PartitionStatus>()
   private shuffleLeaderChanges = 0
   /** Each source that has a time, with the sources that it meets. */
   private readonly timed: ReadonlyMap<SourceStep, readonly SourceStep[]>
-  private readonly bell = new Bell()
+  private readonly notifier = new Notifier()
   view: JobView = EMPTY_VIEW
   private stall = { watermark: Number.NaN, since: 0, toldAt: 0 }
 
   constructor(
     private readonly appId: string,
-    private readonly job: Job,
-    private readonly roster: Roster,
+    private readonly job: PreparedJob,
+    private readonly discovery: PartitionDiscovery,
     private readonly plan: Plan,
     private readonly log: Log,
     private readonly onChange: (view: JobView) => void,
@@ -41,18 +48,18 @@ export class Board {
     this.timed = new Map(timed.map((source) => [source, sourcesMetBy(plan, source)]))
   }
 
-  post(standings: readonly Standing[]): void {
-    for (const standing of standings) {
-      this.own.set(placeKey(standing), standing)
-      this.unpublished.set(placeKey(standing), standing)
+  post(statuses: readonly PartitionStatus[]): void {
+    for (const partitionStatus of statuses) {
+      this.own.set(partitionId(partitionStatus), partitionStatus)
+      this.unpublished.set(partitionId(partitionStatus), partitionStatus)
     }
-    this.bell.ring()
+    this.notifier.notify()
     this.show()
   }
 
   /** The task has left this process, and what its next owner publishes counts. */
   forget(task: number): void {
-    const numbers = new Map(this.roster.all.map((place) => [placeKey(place), place.number]))
+    const numbers = new Map(this.discovery.all.map((place) => [partitionId(place), place.number]))
     for (const [key, { partition }] of this.own) {
       if ((numbers.get(key) ?? partition) % this.job.record.taskCount !== task) continue
       this.own.delete(key)
@@ -63,40 +70,41 @@ export class Board {
   /** Runs until the signal aborts. */
   async publishing(member: GroupMember, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      if (this.unpublished.size === 0) await this.bell.wait(Infinity, [signal])
+      if (this.unpublished.size === 0) await this.notifier.wait(Infinity, [signal])
       await this.publish(member, signal)
-      await new Bell().wait(PUBLISH_GAP_MS, [signal])
+      await new Notifier().wait(PUBLISH_GAP_MS, [signal])
     }
   }
 
   /** During a rebalance the group takes no offsets, and they wait for the next call. */
   async publish(member: GroupMember, signal: AbortSignal): Promise<void> {
-    const standings = [...this.unpublished.values()]
-    const offsets = standings.map((standing) => toGroupOffset(standing, this.job.record.changelogId))
+    const statuses = [...this.unpublished.values()]
+    const offsets = statuses.map((partitionStatus) => toGroupOffset(partitionStatus, this.job.record.changelogId))
     if (offsets.length === 0 || !(await member.commitOffsets(offsets, signal))) return
-    for (const standing of standings)
-      if (this.unpublished.get(placeKey(standing)) === standing) this.unpublished.delete(placeKey(standing))
+    for (const partitionStatus of statuses)
+      if (this.unpublished.get(partitionId(partitionStatus)) === partitionStatus)
+        this.unpublished.delete(partitionId(partitionStatus))
   }
 
   /** Runs until the signal aborts, or every task of a bounded run has finished. */
   async following(admin: Admin, signal: AbortSignal): Promise<void> {
     const { mode, changelogId, taskCount } = this.job.record
-    for (let describedAt = Date.now(); !signal.aborted; await new Bell().wait(POLL_MS[mode], [signal])) {
+    for (let describedAt = Date.now(); !signal.aborted; await new Notifier().wait(POLL_MS[mode], [signal])) {
       const shuffles = Array.from({ length: taskCount }, (_, partition) =>
-        placeKey({ topic: this.job.topics.shuffle.name, partition }),
+        partitionId({ topic: this.job.topics.shuffle.name, partition }),
       )
       if (mode === 'bounded' || !shuffles.every((key) => this.own.has(key))) {
-        const standings = (await admin.fetchGroupOffsets(this.appId, signal)).flatMap(
+        const statuses = (await admin.fetchGroupOffsets(this.appId, signal)).flatMap(
           (offset) => fromGroupOffset(offset, changelogId) ?? [],
         )
-        this.others = new Map(standings.map((standing) => [placeKey(standing), standing]))
+        this.others = new Map(statuses.map((partitionStatus) => [partitionId(partitionStatus), partitionStatus]))
       }
       // As published, so that this worker does not leave before the others can know of its part.
       if (shuffles.every((key) => this.others.get(key)?.finished)) return
       if (Date.now() - describedAt > DESCRIBE_MS) {
         const [shuffle] = await admin.topicStates([this.job.topics.shuffle.name], signal)
         this.shuffleLeaderChanges = shuffle?.leaderChanges ?? 0
-        if (mode === 'live') await this.roster.refresh(signal)
+        if (mode === 'live') await this.discovery.refresh(signal)
         describedAt = Date.now()
       }
       this.show()
@@ -104,21 +112,23 @@ export class Board {
     }
   }
 
-  private timedStandings(sources: readonly SourceStep[] = [...this.timed.keys()]): Standing[] {
+  private timedStatuses(sources: readonly SourceStep[] = [...this.timed.keys()]): PartitionStatus[] {
     return sources
-      .flatMap(({ name }) => this.roster.of(name).places)
+      .flatMap(({ name }) => this.discovery.of(name).places)
       .map(
         (place) =>
-          this.own.get(placeKey(place)) ?? this.others.get(placeKey(place)) ?? unheardOf(place.topic, place.partition),
+          this.own.get(partitionId(place)) ??
+          this.others.get(partitionId(place)) ??
+          unknownStatus(place.topic, place.partition),
       )
   }
 
   private show(): void {
-    const holder = holderOfTime(this.timedStandings())
+    const holder = slowestPartition(this.timedStatuses())
     const view: JobView = {
       sources: new Map([...this.timed].map(([source, met]) => [source.name, this.timeOf(source, met)])),
-      holder: holder && placeKey(holder),
-      rolls: Object.fromEntries(this.plan.sources.map(({ name }) => [name, this.roster.of(name).version])),
+      holder: holder && partitionId(holder),
+      discovered: Object.fromEntries(this.plan.sources.map(({ name }) => [name, this.discovery.of(name).version])),
       shuffleLeaderChanges: this.shuffleLeaderChanges,
     }
     if (!isDeepStrictEqual(view, this.view)) this.onChange(view)
@@ -126,21 +136,21 @@ export class Board {
   }
 
   private timeOf(source: SourceStep, met: readonly SourceStep[]): SourceTime {
-    const standings = this.timedStandings(met)
-    const own = this.timedStandings([source])
+    const statuses = this.timedStatuses(met)
+    const own = this.timedStatuses([source])
     return {
-      ...jobProgress(standings),
-      leastUnread: Math.min(...standings.map(({ behind, progress }) => (behind ? progress : Infinity))),
+      ...jobProgress(statuses),
+      leastUnread: Math.min(...statuses.map(({ behind, progress }) => (behind ? progress : Infinity))),
       watermark: own.length === 0 ? -Infinity : Math.min(...own.map(({ watermark }) => watermark)),
     }
   }
 
   /** Says why windows stay open, once time has stood still for a while. The owner of the partition at fault says it. */
   private explainStall(): void {
-    const standings = this.timedStandings()
-    const holder = holderOfTime(standings)
+    const statuses = this.timedStatuses()
+    const holder = slowestPartition(statuses)
     const now = Date.now()
-    const hasInput = standings.some(({ progress }) => progress > -Infinity)
+    const hasInput = statuses.some(({ progress }) => progress > -Infinity)
     if (holder === undefined || !hasInput || holder.watermark !== this.stall.watermark) {
       this.stall = { watermark: holder?.watermark ?? Number.NaN, since: now, toldAt: 0 }
       return
@@ -148,17 +158,17 @@ export class Board {
     if (
       now - this.stall.since < STALL_MS ||
       now - this.stall.toldAt < STALL_REPEAT_MS ||
-      !this.own.has(placeKey(holder))
+      !this.own.has(partitionId(holder))
     )
       return
     const source = this.plan.sources.find(({ name }) =>
-      this.roster.of(name).places.some(({ topic }) => topic === holder.topic),
+      this.discovery.of(name).places.some(({ topic }) => topic === holder.topic),
     )
     if (source === undefined || firstTimeDependent(this.plan, source.id).length === 0) return
     this.stall.toldAt = now
     const { topic, partition, quiet, watermark } = holder
     const waits = `An empty partition is waited for ${formatDuration(source.idle)}, the source's idle time`
-    const why = standings.every((standing) => standing.quiet)
+    const why = statuses.every((partitionStatus) => partitionStatus.quiet)
       ? `All input is quiet, so windows stay open until later records come, or the source's closeAfterQuiet lets the wall clock close them. ${waits}`
       : quiet
         ? waits

@@ -1,19 +1,19 @@
 /** What an edit does to a job: to its steps' state, and to its sources' positions in their topics. */
 import type { Plan } from '../../engine/plan/plan.js'
 import { namedIn, selects } from '../../kafka/topic-selection.js'
-import { type Comparison, compareParts, type Rules } from '../../upgrade/compare.js'
+import { compareParts, type PlanComparison, type Rules } from '../../upgrade/compare.js'
 import { named } from '../../upgrade/stored-parts.js'
 import type { JobRecord, StoredSource } from './job-record.js'
-import { presentIn } from './source-partitions.js'
+import { presentTopics } from './source-partitions.js'
 
 /** `deleted` are topics that a source with several has read, and that are no longer there. */
-export function compare(
+export function comparePlans(
   plan: Plan,
   stored: JobRecord,
   wanted: JobRecord,
   permitted: Pick<Rules<StoredSource>, 'dropState' | 'keepState' | 'rebuilds'>,
   deleted: readonly string[] = [],
-): Comparison<StoredSource> & { readonly merged: JobRecord } {
+): PlanComparison<StoredSource> & { readonly merged: JobRecord } {
   const comparison = compareParts(plan, stored, wanted, {
     ...permitted,
     remedy: 'Stop the job and run tidemark rebuild, which computes its state.',
@@ -37,7 +37,7 @@ function keptTopics(was: StoredSource, is: StoredSource): Partial<StoredSource> 
 function topicChanges(was: StoredSource, is: StoredSource, deleted: readonly string[]): string[] {
   if (was.joined || is.joined) {
     const now = is.joined ?? [{ name: is.topic, id: is.id }]
-    return (was.joined ? presentIn(was.joined) : [{ name: was.topic, id: was.id }]).flatMap(({ name, id }) => {
+    return (was.joined ? presentTopics(was.joined) : [{ name: was.topic, id: was.id }]).flatMap(({ name, id }) => {
       const isNamed = namedIn(is.topic).includes(name) || was.joined === undefined
       if (!selects(is.topic, name)) return deleted.includes(name) ? [] : `it no longer reads topic "${name}"`
       return isNamed && !now.some((topic) => topic.id === id)

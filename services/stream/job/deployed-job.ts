@@ -6,8 +6,8 @@ import { Admin, type Cluster } from '../../kafka/index.js'
 import { named } from '../../upgrade/stored-parts.js'
 import { type JobOptions, jobSettingsOf } from '../options.js'
 import { type JobSettings, ROUTED, type UpgradeSettings } from '../settings.js'
-import type { Deployed } from '../side-outputs/dead-letters.js'
-import { describeEnds } from './desired-job.js'
+import type { DeployedJob } from '../side-outputs/dead-letters.js'
+import { describeExternalTopics } from './desired-job.js'
 import { internalTopic } from './internal-topics.js'
 import { isLoading, isReset, type JobRecord, readJobHistory } from './job-record.js'
 import { planUpgrade, type Upgrade } from './upgrade.js'
@@ -25,7 +25,7 @@ export async function deployedJob(cluster: Cluster, appId: string, signal: Abort
 
 /** The settings that name the job's own topics, so that a command need not be given them again. */
 export function settingsOfJob(
-  { cluster, appId, record }: Deployed,
+  { cluster, appId, record }: DeployedJob,
   plan: Plan,
   messages: MessageSettings,
   given: Pick<JobOptions, 'inputs' | 'outputs'> = {},
@@ -51,7 +51,7 @@ export function settingsOfJob(
 }
 
 /** For a command that runs the job's steps on its state. */
-export async function refuseOtherPlan(job: Deployed, plan: Plan, messages: MessageSettings): Promise<void> {
+export async function refuseOtherPlan(job: DeployedJob, plan: Plan, messages: MessageSettings): Promise<void> {
   const { cluster, appId, record, signal } = job
   if (isLoading(record)) throw new TidemarkError(`Job "${appId}" is still being loaded from its snapshot.`)
   if (isReset(record)) throw new TidemarkError(`Job "${appId}" has been reset, and has not run since.`)
@@ -84,7 +84,7 @@ export async function checkUpgrade(
   const history = await historyOf(cluster, appId, signal)
   const deployed = history.at(-1)
   if (deployed === undefined || isLoading(deployed)) return undefined
-  const ends = await describeEnds(admin, settings, signal)
+  const ends = await describeExternalTopics(admin, settings, signal)
   const own = (['changelog', 'shuffle'] as const).map((kind) => internalTopic(appId, kind, deployed.topicSet))
   const [changelog, shuffle] = await admin.describeTopics(own, signal)
   return { deployed, ...(await planUpgrade(admin, plan, settings, { ...ends, changelog, shuffle }, history, signal)) }

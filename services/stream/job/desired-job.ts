@@ -17,17 +17,17 @@ export interface SourceTopics extends TopicDescription {
 }
 
 /** By the name of the source or sink. */
-export interface Ends {
+export interface ExternalTopics {
   readonly sources: Readonly<Record<string, SourceTopics>>
   readonly sinks: Readonly<Record<string, TopicDescription>>
 }
 
-export interface JobTopics extends Ends {
+export interface JobTopics extends ExternalTopics {
   readonly changelog: TopicDescription | undefined
   readonly shuffle: TopicDescription | undefined
 }
 
-export async function wantedRecord(
+export async function desiredJobRecord(
   admin: Admin,
   plan: Plan,
   topics: JobTopics,
@@ -60,7 +60,11 @@ export async function wantedRecord(
   }
 }
 
-export async function describeEnds(admin: Admin, settings: JobSettings, signal: AbortSignal): Promise<Ends> {
+export async function describeExternalTopics(
+  admin: Admin,
+  settings: JobSettings,
+  signal: AbortSignal,
+): Promise<ExternalTopics> {
   refuseSharedTopics(settings)
   const missing = (topic: string, role: string, name: string, flag: string): TidemarkError =>
     new TidemarkError(

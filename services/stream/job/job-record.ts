@@ -5,23 +5,23 @@
 
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Mode } from '../../engine/plan/plan.js'
-import type { Encoding } from '../../formats/messages/step-codecs.js'
+import type { TopicEncoding } from '../../formats/messages/step-codecs.js'
 import { type Cluster, IdempotentProducer, Outbox, type OutputTopic, readPartition } from '../../kafka/index.js'
-import { type KnownSource, type Part, refuseNewerFormat, type StoredStage } from '../../upgrade/stored-parts.js'
-import { type Joining, withJoinings } from './source-partitions.js'
+import { type KnownSource, refuseNewerFormat, type StoredPart, type StoredStage } from '../../upgrade/stored-parts.js'
+import { type TopicChange, withTopicChanges } from './source-partitions.js'
 
 export const JOB_FORMAT = 2
 
-interface StoredTopic extends Part {
+interface StoredTopic extends StoredPart {
   readonly topic: string
   readonly id: string
   /** Where a fingerprint names its messages' schema. */
-  readonly encoding?: Encoding
+  readonly encoding?: TopicEncoding
 }
 
 export interface StoredSource extends StoredTopic, KnownSource {
   /** Of a source with several topics, whose `topic` and `id` are then its list or pattern. The lists below go by `placesOf`'s numbers. */
-  readonly joined?: readonly Joining[]
+  readonly joined?: readonly TopicChange[]
   /** In a job that starts from a time or a snapshot, where each partition is first read. */
   readonly starts?: readonly number[]
   /** In a bounded run, where each partition ends. */
@@ -84,10 +84,10 @@ export interface JobRecord {
 }
 
 /** A message between the generations, which holds for every one that has the source as it has been `since`. */
-interface Joinings {
+interface TopicChanges {
   readonly source: string
   readonly since: number
-  readonly joined: readonly Joining[]
+  readonly joined: readonly TopicChange[]
 }
 
 export const isReset = ({ sources }: JobRecord): boolean => Object.keys(sources).length === 0
@@ -102,7 +102,7 @@ export async function readJobHistory(
   endOffset?: number,
 ): Promise<JobRecord[]> {
   const history: JobRecord[] = []
-  const joinings: Joinings[] = []
+  const topicChanges: TopicChanges[] = []
   for await (const { records } of readPartition(cluster, { topic, partition: 0, offset: 0, endOffset }, signal)) {
     while (records.next()) {
       const record = parseRecord(records.value())
@@ -112,16 +112,16 @@ export async function readJobHistory(
         )
       }
       refuseNewerFormat(`The job in "${topic}"`, record.format, JOB_FORMAT)
-      if ('joined' in record) joinings.push(record as object as Joinings)
+      if ('joined' in record) topicChanges.push(record as object as TopicChanges)
       else if (record.generation > (history.at(-1)?.generation ?? 0)) history.push(record)
     }
   }
   const current = (name: string, source: StoredSource): StoredSource => {
-    const more = joinings.filter((each) => each.source === name && each.since === source.since)
+    const more = topicChanges.filter((each) => each.source === name && each.since === source.since)
     return source.joined
       ? {
           ...source,
-          joined: withJoinings(
+          joined: withTopicChanges(
             source.joined,
             more.flatMap(({ joined }) => joined),
           ),
@@ -159,7 +159,7 @@ function parseRecord(value: Buffer | null): JobRecord | undefined {
 export async function proposeJobRecord(
   cluster: Cluster,
   topic: OutputTopic,
-  record: JobRecord | (Joinings & Pick<JobRecord, 'format' | 'generation'>),
+  record: JobRecord | (TopicChanges & Pick<JobRecord, 'format' | 'generation'>),
   signal?: AbortSignal,
 ): Promise<void> {
   const outbox = new Outbox()
@@ -172,11 +172,11 @@ export async function proposeJobRecord(
   }
 }
 
-export function proposeJoinings(
+export function proposeTopicChanges(
   cluster: Cluster,
   topic: OutputTopic,
-  joinings: Joinings,
+  topicChanges: TopicChanges,
   signal: AbortSignal,
 ): Promise<void> {
-  return proposeJobRecord(cluster, topic, { format: JOB_FORMAT, generation: 0, ...joinings }, signal)
+  return proposeJobRecord(cluster, topic, { format: JOB_FORMAT, generation: 0, ...topicChanges }, signal)
 }

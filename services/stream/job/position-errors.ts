@@ -6,7 +6,7 @@ import {
   UnreadableBatchError,
 } from '../../kafka/index.js'
 import { selects } from '../../kafka/topic-selection.js'
-import type { Job } from './prepare.js'
+import type { PreparedJob } from './prepare.js'
 
 export const DELETE_JOB = 'Delete the job with tidemark reset --delete, or start a new one with another --app-id.'
 
@@ -26,13 +26,13 @@ export function isPositionError(error: unknown): error is PositionError {
   return [OffsetOutOfRangeError, LogTruncatedError, UnreadableBatchError].some((kind) => error instanceof kind)
 }
 
-export function sourceOfTopic({ sources, topics }: Job, topic: string): string | undefined {
+export function sourceOfTopic({ sources, topics }: PreparedJob, topic: string): string | undefined {
   if (Object.values(topics).some(({ name }) => name === topic)) return undefined
   return Object.keys(sources).find((name) => selects(sources[name].name, topic))
 }
 
 /** A position that is lost stops every worker that meets it, so the error says what mends it. */
-export function withWayOut(error: unknown, job: Job): unknown {
+export function withRecoveryAdvice(error: unknown, job: PreparedJob): unknown {
   if (!(isPositionError(error) || error instanceof TopicReplacedError)) return error
   const topic = error instanceof TopicReplacedError ? error.topic : error.place.topic
   const source = sourceOfTopic(job, topic)

@@ -4,7 +4,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import { Admin, type Cluster, type OutputTopic, partitionsOf } from '../../kafka/index.js'
 import { type LiveSettings, ROUTED } from '../settings.js'
 import { historyOf } from './deployed-job.js'
-import { describeEnds, type Ends, mapValues } from './desired-job.js'
+import { describeExternalTopics, type ExternalTopics, mapValues } from './desired-job.js'
 import { ensureInternalTopics, ensureQueryTopics, type MadeTopics } from './internal-topics.js'
 import { isLoading, type JobRecord, proposeJobRecord, readJobHistory } from './job-record.js'
 import { planUpgrade } from './upgrade.js'
@@ -12,10 +12,10 @@ import { planUpgrade } from './upgrade.js'
 const MOST_TASKS_BY_DEFAULT = 64
 
 /** A job as a worker runs it. Plain data. */
-export interface Job extends MadeTopics {
+export interface PreparedJob extends MadeTopics {
   readonly record: JobRecord
   /** By the name of the source or sink. A `Roster` follows the sources' partitions from there. */
-  readonly sources: Ends['sources']
+  readonly sources: ExternalTopics['sources']
   readonly sinks: Readonly<Record<string, OutputTopic>>
 }
 
@@ -24,12 +24,12 @@ export async function prepareJob(
   plan: Plan,
   settings: LiveSettings,
   signal: AbortSignal,
-): Promise<Job> {
+): Promise<PreparedJob> {
   const { appId, outputs, tasks } = settings
   const { log } = cluster
   const admin = new Admin(cluster)
   await ensureQueryTopics(admin, appId, plan, signal)
-  const ends = await describeEnds(admin, settings, signal)
+  const ends = await describeExternalTopics(admin, settings, signal)
 
   for (const [source, { name, members }] of Object.entries(ends.sources))
     if (members?.length === 0)

@@ -4,7 +4,7 @@ import { Admin, type Cluster, readPartition } from '../../kafka/index.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from '../task/checkpoint-record.js'
 import { internalTopic } from './internal-topics.js'
 import type { JobRecord } from './job-record.js'
-import { switched } from './upgrade-checkpoint.js'
+import { upgradedCheckpoint } from './upgrade-checkpoint.js'
 
 /** By task. One that has never committed has none. */
 export type Checkpoints = readonly (Checkpoint | undefined)[]
@@ -51,7 +51,7 @@ export async function readCheckpoints(
     if (checkpoint && checkpoint.generation > record.generation)
       throw new TidemarkError(`Job "${appId}" was upgraded just now. Run the command again.`)
     if (checkpoint && checkpoint.generation < record.generation) upgrading.push(task)
-    checkpoints.push(checkpoint && switched(checkpoint, record, Date.now()))
+    checkpoints.push(checkpoint && upgradedCheckpoint(checkpoint, record, Date.now()))
   }
   return { checkpoints, upgrading }
 }

@@ -3,12 +3,12 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, TransactionalProducer } from '../../kafka/index.js'
 import { holdsRecords } from '../../kafka/topic-records.js'
 import { ROUTED } from '../settings.js'
-import type { Deployed } from '../side-outputs/dead-letters.js'
+import type { DeployedJob } from '../side-outputs/dead-letters.js'
 import { historyOf } from './deployed-job.js'
 import { INTERNAL_KINDS, internalTopic, queryTopic, transactionalId } from './internal-topics.js'
 import { isReset, type JobRecord, proposeJobRecord, readJobHistory } from './job-record.js'
 
-export async function refuseRunning({ cluster, appId, signal }: Deployed): Promise<void> {
+export async function refuseRunning({ cluster, appId, signal }: DeployedJob): Promise<void> {
   const { members } = await new Admin(cluster).describeGroup(appId, signal)
   if (members.length === 0) return
   throw new TidemarkError(
@@ -17,7 +17,7 @@ export async function refuseRunning({ cluster, appId, signal }: Deployed): Promi
 }
 
 /** The topics of its sinks that hold records. */
-export async function filledSinks({ cluster, record, signal }: Deployed): Promise<string[]> {
+export async function filledSinks({ cluster, record, signal }: DeployedJob): Promise<string[]> {
   const names = Object.values(record.sinks).flatMap(({ topic }) => (topic === ROUTED ? [] : topic))
   const filled: string[] = []
   for (const topic of await new Admin(cluster).describeTopics([...new Set(names)], signal)) {
@@ -27,7 +27,7 @@ export async function filledSinks({ cluster, record, signal }: Deployed): Promis
 }
 
 /** Those that exist. The job topic is last, so that a deletion that was cut short can be run again. */
-export async function ownTopics(job: Deployed): Promise<string[]> {
+export async function ownTopics(job: DeployedJob): Promise<string[]> {
   const { cluster, appId, signal } = job
   const history = await historyOf(cluster, appId, signal)
   const queried = history.flatMap(({ sources }) => Object.keys(sources).map((name) => queryTopic(appId, name)))
@@ -48,7 +48,7 @@ export function topicSetsOf(history: readonly JobRecord[]): (number | undefined)
 }
 
 /** Shuts out workers that the group has given up on, and ends their open transactions. */
-export async function shutOutTasks(job: Deployed): Promise<void> {
+export async function shutOutTasks(job: DeployedJob): Promise<void> {
   const { cluster, appId, record, signal } = job
   await refuseRunning(job)
   for (const task of [...Array(record.taskCount).keys(), 'retry' as const, 'load' as const]) {
@@ -58,12 +58,12 @@ export async function shutOutTasks(job: Deployed): Promise<void> {
 }
 
 /** Also forgets the copied offsets. */
-async function shutOut(job: Deployed): Promise<void> {
+async function shutOut(job: DeployedJob): Promise<void> {
   await shutOutTasks(job)
   await new Admin(job.cluster).deleteGroup(job.appId, job.signal)
 }
 
-export async function deleteJob(job: Deployed): Promise<void> {
+export async function deleteJob(job: DeployedJob): Promise<void> {
   const admin = new Admin(job.cluster)
   const topics = await ownTopics(job)
   await shutOut(job)
@@ -72,7 +72,7 @@ export async function deleteJob(job: Deployed): Promise<void> {
 }
 
 /** One message does it: a generation with nothing in it. Each task deletes its old state when it next starts. */
-export async function startOver(job: Deployed, from: number | undefined): Promise<void> {
+export async function startOver(job: DeployedJob, from: number | undefined): Promise<void> {
   const { cluster, appId, record, signal } = job
   const topic = await new Admin(cluster).outputTopic(internalTopic(appId, 'job'), undefined, signal)
   await shutOut(job)

@@ -1,26 +1,26 @@
 /** Moves a stopped job past input that cannot be read, and keeps its state. The job's record says for good what was passed over. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, Fetcher, LogTruncatedError, OffsetOutOfRangeError, type ReadFrom } from '../../kafka/index.js'
-import type { Deployed, LetterFilter } from '../side-outputs/dead-letters.js'
+import type { DeployedJob, SideOutputFilter } from '../side-outputs/dead-letters.js'
 import { internalTopic } from './internal-topics.js'
 import { JOB_FORMAT, proposeJobRecord, readJobHistory, type Skip } from './job-record.js'
 import { isPositionError, type PositionError } from './position-errors.js'
 import { readCheckpoints } from './read-checkpoints.js'
 import { shutOutTasks } from './reset.js'
-import { placeNumbered } from './source-partitions.js'
+import { partitionNumbered } from './source-partitions.js'
 
 export interface SourceSkip extends Skip {
   readonly source: string
 }
 
 /** Each position that the job cannot read on from, with the nearest one that it can. */
-export async function findSkips(job: Deployed, filter: LetterFilter): Promise<SourceSkip[]> {
+export async function findSkips(job: DeployedJob, filter: SideOutputFilter): Promise<SourceSkip[]> {
   const { cluster, appId, record, signal } = job
   const { checkpoints } = await readCheckpoints(cluster, appId, record, 'highWatermark', signal)
   const skips: SourceSkip[] = []
   for (const { source, ...position } of checkpoints.flatMap((checkpoint) => checkpoint?.positions ?? [])) {
     const { partition, offset: from } = position
-    const place = placeNumbered(record.sources[source], partition)
+    const place = partitionNumbered(record.sources[source], partition)
     if (!place || source !== (filter.source ?? source) || place.partition !== (filter.partition ?? place.partition))
       continue
     const error = await obstacleAt(job, { ...position, topic: place.topic, partition: place.partition })
@@ -37,7 +37,7 @@ export async function findSkips(job: Deployed, filter: LetterFilter): Promise<So
   return skips
 }
 
-async function obstacleAt({ cluster, signal }: Deployed, from: ReadFrom): Promise<PositionError | undefined> {
+async function obstacleAt({ cluster, signal }: DeployedJob, from: ReadFrom): Promise<PositionError | undefined> {
   const fetcher = new Fetcher(cluster)
   const feed = fetcher.feed()
   feed.add(from)
@@ -62,7 +62,7 @@ function offsetPast(error: PositionError): number {
 }
 
 /** One message does it: a generation that differs in these alone. Each task moves its position when it next starts. */
-export async function applySkips(job: Deployed, skips: readonly SourceSkip[]): Promise<void> {
+export async function applySkips(job: DeployedJob, skips: readonly SourceSkip[]): Promise<void> {
   const { cluster, appId, record, signal } = job
   const topic = await new Admin(cluster).outputTopic(internalTopic(appId, 'job'), undefined, signal)
   const sources = Object.entries(record.sources).map(([name, stored]) => {

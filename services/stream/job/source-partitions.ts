@@ -5,13 +5,13 @@
 import type { PartitionOf, TopicDescription } from '../../kafka/index.js'
 
 /** A topic has joined a source, has grown to so many partitions, or is gone. */
-export interface Joining extends TopicDescription {
+export interface TopicChange extends TopicDescription {
   /** When it was noticed. */
   readonly at: number
   readonly isGone?: boolean
 }
 
-export interface SourcePlace extends PartitionOf {
+export interface NumberedPartition extends PartitionOf {
   readonly topicId: string
   readonly number: number
 }
@@ -19,16 +19,16 @@ export interface SourcePlace extends PartitionOf {
 interface Topics {
   readonly topic: string
   readonly id: string
-  readonly joined?: readonly Joining[]
+  readonly joined?: readonly TopicChange[]
 }
 
 /** Each topic that the source still has, as it was last noticed. */
-export function presentIn(joined: readonly Joining[]): Joining[] {
+export function presentTopics(joined: readonly TopicChange[]): TopicChange[] {
   return [...new Map(joined.map((each) => [each.id, each])).values()].filter(({ isGone }) => !isGone)
 }
 
 /** Workers that notice the same change each record it, and only the first counts. */
-export function withJoinings(joined: readonly Joining[], more: readonly Joining[]): Joining[] {
+export function withTopicChanges(joined: readonly TopicChange[], more: readonly TopicChange[]): TopicChange[] {
   const all = [...joined]
   const latest = new Map(joined.map((each) => [each.id, each]))
   for (const each of more) {
@@ -41,8 +41,8 @@ export function withJoinings(joined: readonly Joining[], more: readonly Joining[
 }
 
 /** In the order of their numbers, without those of topics that are gone. `partitions` is for a source with one topic. */
-export function placesOf({ topic, id, joined }: Topics, partitions = 0): SourcePlace[] {
-  const places: SourcePlace[] = []
+export function numberedPartitionsOf({ topic, id, joined }: Topics, partitions = 0): NumberedPartition[] {
+  const places: NumberedPartition[] = []
   const counts = new Map<string, number>()
   for (const each of joined ?? [{ name: topic, id, partitions }]) {
     for (let partition = counts.get(each.id) ?? 0; partition < each.partitions; partition++) {
@@ -55,12 +55,12 @@ export function placesOf({ topic, id, joined }: Topics, partitions = 0): SourceP
 }
 
 /** Undefined if its topic is gone. */
-export function placeNumbered(source: Topics, number: number): SourcePlace | undefined {
+export function partitionNumbered(source: Topics, number: number): NumberedPartition | undefined {
   if (source.joined === undefined) return { topic: source.topic, topicId: source.id, partition: number, number }
-  return placesOf(source).find((place) => place.number === number)
+  return numberedPartitionsOf(source).find((place) => place.number === number)
 }
 
-export function numberOfPlace(source: Topics, { topic, partition }: PartitionOf): number | undefined {
+export function numberOfPartition(source: Topics, { topic, partition }: PartitionOf): number | undefined {
   if (source.joined === undefined) return partition
-  return placesOf(source).find((place) => place.topic === topic && place.partition === partition)?.number
+  return numberedPartitionsOf(source).find((place) => place.topic === topic && place.partition === partition)?.number
 }

@@ -1,11 +1,11 @@
 import type { JobStatus } from '../../engine/reports/job.js'
 import type { Admin } from '../../kafka/index.js'
-import { type Allotment, fromBytes, type Subscription } from '../group/membership.js'
-import { fromGroupOffset, holderOfTime, placeKey, unheardOf } from '../group/partition-status.js'
-import { type Checkpoint, totalsOf } from '../task/checkpoint-record.js'
+import { fromBytes, type MemberAssignment, type Subscription } from '../group/membership.js'
+import { fromGroupOffset, partitionId, slowestPartition, unknownStatus } from '../group/partition-status.js'
+import { type Checkpoint, recordTotalsOf } from '../task/checkpoint-record.js'
 import { internalTopic } from './internal-topics.js'
 import type { JobRecord, StoredSource } from './job-record.js'
-import { placesOf, presentIn, type SourcePlace } from './source-partitions.js'
+import { type NumberedPartition, numberedPartitionsOf, presentTopics } from './source-partitions.js'
 
 /** The job as its group and its sources' ends show it. It needs no running worker. Group offsets expire, and checkpoints do not. */
 export async function jobStatus(
@@ -16,46 +16,46 @@ export async function jobStatus(
   checkpoints: readonly (Checkpoint | undefined)[] = [],
 ): Promise<JobStatus> {
   const sources = Object.entries(record.sources)
-  const placesNow = async (source: StoredSource): Promise<SourcePlace[]> => {
+  const placesNow = async (source: StoredSource): Promise<NumberedPartition[]> => {
     if (source.joined === undefined) {
       const { id, partitions } = await admin.describeTopic(source.topic, signal)
-      return placesOf({ ...source, id }, partitions)
+      return numberedPartitionsOf({ ...source, id }, partitions)
     }
     const present = await admin.describeTopics(
-      presentIn(source.joined).map(({ name }) => name),
+      presentTopics(source.joined).map(({ name }) => name),
       signal,
     )
-    return placesOf(source).filter(({ topicId }) => present.some((topic) => topic?.id === topicId))
+    return numberedPartitionsOf(source).filter(({ topicId }) => present.some((topic) => topic?.id === topicId))
   }
-  const [group, offsets, rolls] = await Promise.all([
+  const [group, offsets, discovered] = await Promise.all([
     admin.describeGroup(appId, signal),
     admin.fetchGroupOffsets(appId, signal),
     Promise.all(sources.map(([, source]) => placesNow(source))),
   ])
-  const known = new Map(offsets.map((offset) => [placeKey(offset), fromGroupOffset(offset, record.changelogId)]))
-  const places = rolls.flatMap((roll, index) => roll.map((place) => ({ ...place, stored: sources[index] })))
+  const known = new Map(offsets.map((offset) => [partitionId(offset), fromGroupOffset(offset, record.changelogId)]))
+  const places = discovered.flatMap((roll, index) => roll.map((place) => ({ ...place, stored: sources[index] })))
   const [earliest, stable] = await Promise.all([
     admin.listOffsets(places, 'earliest', signal),
     admin.listOffsets(places, 'lastStable', signal),
   ])
-  const standings = places.map(({ topic, partition, number, stored: [source] }) => {
-    const copy = known.get(placeKey({ topic, partition })) ?? unheardOf(topic, partition)
+  const statuses = places.map(({ topic, partition, number, stored: [source] }) => {
+    const copy = known.get(partitionId({ topic, partition })) ?? unknownStatus(topic, partition)
     const { positions, snapshot } = checkpoints[number % record.taskCount] ?? {}
     const position = positions?.find((each) => each.source === source && each.partition === number)
     const clock = snapshot?.sources.get(source)?.partitions.find(([each]) => each === number)
     return {
       ...copy,
       offset: position?.offset ?? copy.offset,
-      counts: position ? totalsOf(position) : copy.counts,
+      counts: position ? recordTotalsOf(position) : copy.counts,
       watermark: Math.max(copy.watermark, clock?.[2] ?? -Infinity),
     }
   })
-  const holder = holderOfTime(standings.filter((_, index) => places[index].stored[1].timed))
+  const holder = slowestPartition(statuses.filter((_, index) => places[index].stored[1].timed))
 
   const members = group.members.map(({ memberId, host, subscriptionData, assignmentData }) => ({
     id: memberId.slice(0, 36),
     ...{ host, pid: 0, ...(subscriptionData && fromBytes<Subscription>(subscriptionData)) },
-    tasks: assignmentData ? fromBytes<Allotment>(assignmentData).tasks : [],
+    tasks: assignmentData ? fromBytes<MemberAssignment>(assignmentData).tasks : [],
   }))
 
   return {
@@ -67,13 +67,13 @@ export async function jobStatus(
     }),
     tasks: Array.from({ length: record.taskCount }, (_, task) => {
       const told = known.get(
-        placeKey({ topic: internalTopic(appId, 'shuffle', record.topicSet), partition: task }),
+        partitionId({ topic: internalTopic(appId, 'shuffle', record.topicSet), partition: task }),
       )?.task
       const { paused = false, throttled = false, blocked = null, slowStep = null, written = 0 } = told ?? {}
       return { task, written: checkpoints[task]?.written ?? written, paused, throttled, blocked, slowStep }
     }),
-    partitions: standings.map((standing, index) => {
-      const { topic, partition, offset, watermark, quiet } = standing
+    partitions: statuses.map((partitionStatus, index) => {
+      const { topic, partition, offset, watermark, quiet } = partitionStatus
       const [source, { ends, starts, loaded, timed }] = places[index].stored
       const { number } = places[index]
       const position = offset < 0 ? Math.max(earliest[index], starts?.[number] ?? 0) : offset
@@ -86,10 +86,10 @@ export async function jobStatus(
         lag: Math.max(0, (ends ? (ends[number] ?? 0) : stable[index]) - position),
         watermark: Number.isFinite(watermark) ? watermark : null,
         quiet,
-        holdsTimeBack: standing === holder,
+        holdsTimeBack: partitionStatus === holder,
         timed,
         loading: position < (loaded?.[number] ?? 0),
-        totals: standing.counts ?? { read: 0, late: 0, bad: 0, null: 0 },
+        totals: partitionStatus.counts ?? { read: 0, late: 0, bad: 0, null: 0 },
       }
     }),
   }

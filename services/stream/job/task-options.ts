@@ -1,6 +1,6 @@
 import type { TaskOptions } from '../../engine/task/ports.js'
 import type { JobRecord, StoredSource } from './job-record.js'
-import { placeNumbered } from './source-partitions.js'
+import { partitionNumbered } from './source-partitions.js'
 
 /** What a job's record says to each of its tasks. `latest` gives a source with the topics that have joined it since. */
 export function optionsOfJob(
@@ -9,7 +9,7 @@ export function optionsOfJob(
 ): Pick<TaskOptions, 'sourceNames' | 'placeOf' | 'range' | 'boundsOf' | 'layoutsOf'> {
   return {
     sourceNames: new Map(Object.entries(sources).map(([name, { index }]) => [index, name])),
-    placeOf: (source, number) => sources[source].joined && placeNumbered(latest(source), number),
+    placeOf: (source, number) => sources[source].joined && partitionNumbered(latest(source), number),
     range: from === undefined ? undefined : { from },
     boundsOf: ({ name }) => ({ cut: sources[name].cut }),
     layoutsOf: ({ id }) => stages[id].columns,

@@ -5,14 +5,14 @@
 import { named } from '../../upgrade/stored-parts.js'
 import type { JobRecord } from './job-record.js'
 
-export type PermitFlag = 'drop-state' | 'keep-state' | 'move-sink'
+export type ApprovalFlag = 'drop-state' | 'keep-state' | 'move-sink'
 
-export class Permits {
+export class UpgradeApprovals {
   private readonly spent: readonly string[]
   private readonly generation: number
 
   constructor(
-    private readonly given: Readonly<Record<PermitFlag, readonly string[]>>,
+    private readonly given: Readonly<Record<ApprovalFlag, readonly string[]>>,
     history: readonly JobRecord[],
   ) {
     const latest = history.at(-1)
@@ -26,7 +26,7 @@ export class Permits {
   }
 
   /** The names that it permits now. */
-  names(flag: PermitFlag): string[] {
+  names(flag: ApprovalFlag): string[] {
     const suffix = `@${this.generation}`
     return this.given[flag].flatMap((name) =>
       name.endsWith(suffix) ? name.slice(0, -suffix.length) : this.spent.includes(`--${flag} ${name}`) ? [] : name,
@@ -34,13 +34,13 @@ export class Permits {
   }
 
   /** What to add to the command. */
-  needed(flag: PermitFlag, name: string): string {
+  needed(flag: ApprovalFlag, name: string): string {
     const plain = `--${flag} ${name}`
     return this.spent.includes(plain) ? `${plain}@${this.generation}` : plain
   }
 
   /** A sentence for those of the names whose flag is given, and has had its upgrade. */
-  explain(flag: PermitFlag, names: readonly string[]): string[] {
+  explain(flag: ApprovalFlag, names: readonly string[]): string[] {
     const left = names.filter((name) => this.given[flag].includes(name))
     return left.map((name) => `--${flag} ${name} is left from an earlier upgrade, and applies to that one alone.`)
   }

@@ -8,7 +8,7 @@ import { named } from '../../upgrade/stored-parts.js'
 import type { Checkpoint, SourcePosition } from '../task/checkpoint-record.js'
 import type { JobRecord } from './job-record.js'
 
-export function switched(checkpoint: Checkpoint, record: JobRecord, now: number): Checkpoint {
+export function upgradedCheckpoint(checkpoint: Checkpoint, record: JobRecord, now: number): Checkpoint {
   const { generation, positions, snapshot } = checkpoint
   if (generation >= record.generation) return checkpoint
   const isKept = (since = Infinity): boolean => since <= generation

@@ -7,12 +7,12 @@ import { withoutIds } from '../../upgrade/columns.js'
 import { lostState, type StateChange } from '../../upgrade/compare.js'
 import { named } from '../../upgrade/stored-parts.js'
 import type { UpgradeSettings } from '../settings.js'
-import { compare } from './compare-plans.js'
-import { type JobTopics, wantedRecord } from './desired-job.js'
+import { comparePlans } from './compare-plans.js'
+import { desiredJobRecord, type JobTopics } from './desired-job.js'
 import { encodingClashes, withEncodings } from './encodings.js'
 import { isReset, type JobRecord } from './job-record.js'
 import { DELETE_JOB } from './position-errors.js'
-import { Permits } from './upgrade-approvals.js'
+import { UpgradeApprovals } from './upgrade-approvals.js'
 
 export interface Upgrade {
   /** The latest of the history itself, if nothing changes. */
@@ -31,12 +31,15 @@ export async function planUpgrade(
   signal: AbortSignal,
 ): Promise<Upgrade> {
   const { appId, mode, dropState = [], keepState = [], moveSink = [] } = settings
-  const permits = new Permits({ 'drop-state': dropState, 'keep-state': keepState, 'move-sink': moveSink }, history)
+  const approvals = new UpgradeApprovals(
+    { 'drop-state': dropState, 'keep-state': keepState, 'move-sink': moveSink },
+    history,
+  )
   const latest = history.at(-1)
   const from = latest ? latest.from : settings.from
   const generation = (latest?.generation ?? 0) + 1
   const wanted = withEncodings(
-    await wantedRecord(admin, plan, topics, { ...latest, generation, mode, from }, signal),
+    await desiredJobRecord(admin, plan, topics, { ...latest, generation, mode, from }, signal),
     plan,
     settings.messages?.registry !== undefined,
   )
@@ -44,11 +47,11 @@ export async function planUpgrade(
   const read = Object.values(stored.sources).flatMap(({ joined = [] }) => joined.map(({ name }) => name))
   const found = read.length === 0 ? [] : await admin.describeTopics(read, signal)
   const deleted = read.filter((_, at) => found[at] === undefined)
-  const { changes, problems, merged } = compare(
+  const { changes, problems, merged } = comparePlans(
     plan,
     stored,
     wanted,
-    { dropState: permits.names('drop-state'), keepState: permits.names('keep-state'), rebuilds: settings.rebuilds },
+    { dropState: approvals.names('drop-state'), keepState: approvals.names('keep-state'), rebuilds: settings.rebuilds },
     deleted,
   )
   const isChanged =
@@ -57,8 +60,8 @@ export async function planUpgrade(
   const refusals = [
     ...misfits(stored, wanted, isChanged && !isDeepStrictEqual(outlineOf(stored), outlineOf(asFormat1(merged)))),
     ...problems,
-    ...refusalsOf(changes, wanted, permits),
-    ...movedSinks(stored, wanted, permits),
+    ...refusalsOf(changes, wanted, approvals),
+    ...movedSinks(stored, wanted, approvals),
     ...encodingClashes(stored, wanted),
   ]
   if (settings.from !== undefined && settings.from !== from) {
@@ -75,7 +78,7 @@ export async function planUpgrade(
         'To go back, add --rollback, or stop its workers first.',
     )
   }
-  return { record: isChanged ? { ...merged, permits: permits.all } : stored, changes, refusals }
+  return { record: isChanged ? { ...merged, permits: approvals.all } : stored, changes, refusals }
 }
 
 /** Its mere migration is no change to a bounded run. */
@@ -115,27 +118,27 @@ function misfits(stored: JobRecord, wanted: JobRecord, isChanged: boolean): stri
 }
 
 /** A second worker with another `--out` would otherwise take its tasks' results from the real sink. */
-function movedSinks(stored: JobRecord, wanted: JobRecord, permits: Permits): string[] {
+function movedSinks(stored: JobRecord, wanted: JobRecord, approvals: UpgradeApprovals): string[] {
   return Object.entries(wanted.sinks).flatMap(([name, { topic }]) => {
     const was = named(stored.sinks, name)?.topic ?? topic
-    if (was === topic || stored.mode === 'bounded' || permits.names('move-sink').includes(name)) return []
+    if (was === topic || stored.mode === 'bounded' || approvals.names('move-sink').includes(name)) return []
     return [
       `Its sink "${name}" writes to topic "${was}", and this worker's to "${topic}".`,
-      ...permits.explain('move-sink', [name]),
-      `To move the sink for the whole job, add ${permits.needed('move-sink', name)}. To run a second job, give another --app-id.`,
+      ...approvals.explain('move-sink', [name]),
+      `To move the sink for the whole job, add ${approvals.needed('move-sink', name)}. To run a second job, give another --app-id.`,
     ]
   })
 }
 
-function refusalsOf(changes: readonly StateChange[], wanted: JobRecord, permits: Permits): string[] {
-  const { sentences, steps, edited } = lostState(changes, (flag, step) => permits.needed(flag, step))
+function refusalsOf(changes: readonly StateChange[], wanted: JobRecord, approvals: UpgradeApprovals): string[] {
+  const { sentences, steps, edited } = lostState(changes, (flag, step) => approvals.needed(flag, step))
   if (steps.length === 0) return []
-  const flags = steps.map((step) => permits.needed('drop-state', step)).join(' ')
+  const flags = steps.map((step) => approvals.needed('drop-state', step)).join(' ')
   const canRebuild = changes.some(({ id, fate }) => fate === 'incompatible' && named(wanted.stages, id))
   return [
     ...sentences,
-    ...permits.explain('keep-state', edited),
-    ...permits.explain('drop-state', steps),
+    ...approvals.explain('keep-state', edited),
+    ...approvals.explain('drop-state', steps),
     ...(canRebuild ? ['To compute it anew, stop the job and run tidemark rebuild.'] : []),
     `To go on without it, add ${flags}. Or start the job over with tidemark reset, or a new one with another --app-id.`,
   ]

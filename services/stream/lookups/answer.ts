@@ -8,21 +8,21 @@ import { encodeValue } from '../../engine/values/codec.js'
 import { createCache } from '../../store/cache.js'
 import { CachedStore } from '../../store/cached-store.js'
 import type { Disk } from '../../store/disk.js'
-import type { WorkerContext } from '../task/context.js'
+import type { ThreadContext } from '../task/context.js'
 
 /** For the state of some keys, or for the first keys of a range. */
-export type Question = { readonly task: number; readonly stage: string } & (
+export type LookupRequest = { readonly task: number; readonly stage: string } & (
   | { readonly keys: readonly Key[] }
   | { readonly range: ScanRange; readonly limit: number }
 )
 
 /** `found` has each key's entries, or the keys. */
-export type Answer = { readonly found: unknown[] } | { readonly error: string }
+export type LookupResponse = { readonly found: unknown[] } | { readonly error: string }
 
 const NO_CACHE = createCache(1)
 
-/** An encoded `Answer`, since a decimal cannot cross to another thread as it is. */
-export function answer(question: Question, committed: Disk, { plan, job, values }: WorkerContext): Uint8Array {
+/** An encoded `LookupResponse`, since a decimal cannot cross to another thread as it is. */
+export function answer(question: LookupRequest, committed: Disk, { plan, job, values }: ThreadContext): Uint8Array {
   try {
     const stage = plan.stages.find(({ id }) => id === question.stage)
     if (stage === undefined)
@@ -44,8 +44,8 @@ export function answer(question: Question, committed: Disk, { plan, job, values 
       'keys' in question
         ? question.keys.map((key) => operator.inspect(key))
         : state.keys(question.range, question.limit)
-    return encodeValue({ found } satisfies Answer)
+    return encodeValue({ found } satisfies LookupResponse)
   } catch (error) {
-    return encodeValue({ error: messageOf(error) } satisfies Answer)
+    return encodeValue({ error: messageOf(error) } satisfies LookupResponse)
   }
 }

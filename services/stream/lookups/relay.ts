@@ -16,10 +16,10 @@ import {
 } from '../../kafka/index.js'
 import { sleep } from '../../kafka/retry.js'
 import { createInternalTopics, internalTopic } from '../job/internal-topics.js'
-import type { Answer, Question } from './answer.js'
+import type { LookupRequest, LookupResponse } from './answer.js'
 
 /** Undefined if this worker does not run the task. */
-export type AskHere = (question: Question) => Promise<Uint8Array | undefined>
+export type AskHere = (question: LookupRequest) => Promise<Uint8Array | undefined>
 
 /** A task that is moving has no owner for a while, so a question is put again. */
 const REPEAT_MS = 1000
@@ -28,7 +28,7 @@ const RETRY_MS = 5000
 /** A message's key is one of these, and the question's id. */
 const [QUESTION, ANSWER] = ['q', 'a']
 
-export class Relay {
+export class LookupRelay {
   private readonly waiting = new Map<string, (answer: Uint8Array) => void>()
   private topic: OutputTopic | undefined
   private producer: IdempotentProducer | undefined
@@ -58,7 +58,7 @@ export class Relay {
     this.producer?.close()
   }
 
-  async ask(question: Question): Promise<unknown[]> {
+  async ask(question: LookupRequest): Promise<unknown[]> {
     const id = randomUUID()
     const relayed = new Promise<Uint8Array>((resolve) => this.waiting.set(id, resolve))
     const done = new AbortController()
@@ -69,7 +69,7 @@ export class Relay {
           this.send(QUESTION + id, encodeValue(question))
           bytes = (await Promise.race([relayed, sleep(REPEAT_MS, [this.closed, done.signal])])) ?? undefined
         }
-        const answer = bytes && (decodeValue(Buffer.from(bytes)) as Answer)
+        const answer = bytes && (decodeValue(Buffer.from(bytes)) as LookupResponse)
         if (answer && 'error' in answer) throw new TidemarkError(answer.error)
         if (answer) return answer.found
       }
@@ -100,12 +100,13 @@ export class Relay {
       while (records?.next()) {
         const key = records.bytes.toString('latin1', records.keyStart, records.keyEnd)
         if (key[0] === ANSWER) this.waiting.get(key.slice(1))?.(records.value() as Buffer)
-        else if (key[0] === QUESTION) void this.answer(key.slice(1), decodeValue(records.value() as Buffer) as Question)
+        else if (key[0] === QUESTION)
+          void this.answer(key.slice(1), decodeValue(records.value() as Buffer) as LookupRequest)
       }
     }
   }
 
-  private async answer(id: string, question: Question): Promise<void> {
+  private async answer(id: string, question: LookupRequest): Promise<void> {
     const bytes = await this.askHere(question)
     if (bytes === undefined || this.topic === undefined) return
     const error = `The answer has ${bytes.length} bytes, which is more than topic "${this.topic.name}" takes. Ask for fewer keys.`

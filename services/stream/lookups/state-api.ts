@@ -8,7 +8,7 @@ import type { ScanRange } from '../../engine/state/store.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { isNumeric, spellsNumber } from '../../engine/values/numeric.js'
 import { groupBy } from '../../kafka/protocol/wire.js'
-import type { Question } from './answer.js'
+import type { LookupRequest } from './answer.js'
 
 const PAGE_KEYS = 100
 const MOST_KEYS = 1000
@@ -17,7 +17,7 @@ export class StateApi {
   constructor(
     private readonly plan: Plan,
     private readonly taskCount: number,
-    private readonly ask: (question: Question) => Promise<unknown[]>,
+    private readonly ask: (question: LookupRequest) => Promise<unknown[]>,
   ) {}
 
   async lookUp(step: string, values: readonly unknown[]): ReturnType<JobControl['state']> {

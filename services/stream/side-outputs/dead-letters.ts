@@ -15,14 +15,14 @@ import {
 import { committedRecords } from '../../kafka/topic-records.js'
 import { internalTopic, transactionalId } from '../job/internal-topics.js'
 import type { JobRecord } from '../job/job-record.js'
-import { numberOfPlace } from '../job/source-partitions.js'
-import { isCurrent, type Kept, readKept } from './headers.js'
+import { numberOfPartition } from '../job/source-partitions.js'
+import { isCurrent, readSideOutputHeaders, type SideOutputHeaders } from './headers.js'
 
 /** In a retry, which dead letter it is: that topic's id, the partition and the offset. */
-const LETTER_HEADER = 'tidemark.letter'
+const DEAD_LETTER_HEADER = 'tidemark.letter'
 const TRANSACTION_BYTES = 4 * 2 ** 20
 
-export interface Deployed {
+export interface DeployedJob {
   readonly cluster: Cluster
   readonly appId: string
   readonly record: JobRecord
@@ -30,24 +30,24 @@ export interface Deployed {
 }
 
 /** By where the record was in its source. */
-export type LetterFilter = Partial<Pick<Kept, 'source' | 'partition' | 'offset'>>
+export type SideOutputFilter = Partial<Pick<SideOutputHeaders, 'source' | 'partition' | 'offset'>>
 
-export interface Found {
-  readonly kept: Kept
+export interface SideOutputEntry {
+  readonly kept: SideOutputHeaders
   readonly id: string
   /** It stands at the letter until the next is asked for. */
   readonly cursor: RecordCursor
 }
 
-export async function* letters(
-  { cluster, appId, record, signal }: Deployed,
+export async function* readSideOutput(
+  { cluster, appId, record, signal }: DeployedJob,
   kind: 'late' | 'deadLetters',
-  { source, partition, offset }: LetterFilter = {},
-): AsyncGenerator<Found> {
+  { source, partition, offset }: SideOutputFilter = {},
+): AsyncGenerator<SideOutputEntry> {
   const topic = await new Admin(cluster).describeTopic(internalTopic(appId, kind), signal)
   for await (const { records: cursor, partition: keptIn } of committedRecords(cluster, topic, signal)) {
     while (cursor.next()) {
-      const kept = readKept(cursor)
+      const kept = readSideOutputHeaders(cursor)
       const matches =
         kept.source === (source ?? kept.source) &&
         kept.partition === (partition ?? kept.partition) &&
@@ -58,10 +58,13 @@ export async function* letters(
 }
 
 /** The dead letters that have not been retried. One that was bad again is a new letter. */
-export async function* waitingLetters(job: Deployed, filter: LetterFilter): AsyncGenerator<Found> {
+export async function* unretriedDeadLetters(
+  job: DeployedJob,
+  filter: SideOutputFilter,
+): AsyncGenerator<SideOutputEntry> {
   const { cluster, appId, record, signal } = job
   const topic = await new Admin(cluster).describeTopic(internalTopic(appId, 'retries', record.topicSet), signal)
-  const name = Buffer.from(LETTER_HEADER)
+  const name = Buffer.from(DEAD_LETTER_HEADER)
   const retried = new Set<string>()
   for await (const { records } of committedRecords(cluster, topic, signal)) {
     while (records.next()) {
@@ -69,13 +72,13 @@ export async function* waitingLetters(job: Deployed, filter: LetterFilter): Asyn
         retried.add(records.bytes.toString('latin1', records.headerStart, records.headerEnd))
     }
   }
-  for await (const found of letters(job, 'deadLetters', filter)) if (!retried.has(found.id)) yield found
+  for await (const found of readSideOutput(job, 'deadLetters', filter)) if (!retried.has(found.id)) yield found
 }
 
 /** Gives how many it handed back, and how many it left as they are no whole source record. */
-export async function retryLetters(
-  job: Deployed,
-  filter: LetterFilter,
+export async function retryDeadLetters(
+  job: DeployedJob,
+  filter: SideOutputFilter,
 ): Promise<{ readonly count: number; readonly left: number }> {
   const { cluster, appId, record, signal } = job
   if (record.mode === 'bounded')
@@ -91,14 +94,14 @@ export async function retryLetters(
   try {
     // This settles what a killed retry left open, and stops one that still runs, before the list of the retried is read.
     await producer.fence(signal)
-    for await (const { kept, id, cursor } of waitingLetters(job, filter)) {
+    for await (const { kept, id, cursor } of unretriedDeadLetters(job, filter)) {
       const number =
-        kept.step === '' && kept.cutFrom === 0 ? numberOfPlace(record.sources[kept.source], kept) : undefined
+        kept.step === '' && kept.cutFrom === 0 ? numberOfPartition(record.sources[kept.source], kept) : undefined
       if (number === undefined) {
         left++
         continue
       }
-      const headers = [...cursor.headers(), [LETTER_HEADER, Buffer.from(id)] as const]
+      const headers = [...cursor.headers(), [DEAD_LETTER_HEADER, Buffer.from(id)] as const]
       outbox.partition(topic, number % record.taskCount).add({ key: cursor.key(), value: cursor.value(), headers })
       count++
       if (outbox.byteCount >= TRANSACTION_BYTES) await producer.commit(outbox, signal)

@@ -10,7 +10,7 @@ import {
 import { named } from '../../upgrade/stored-parts.js'
 import type { JobRecord } from '../job/job-record.js'
 
-export interface Kept {
+export interface SideOutputHeaders {
   readonly source: string
   readonly topic: string
   readonly partition: number
@@ -38,10 +38,10 @@ const CUT_BYTES = 64 * 1024
 const RETRY_HEADER_BYTES = 100
 
 /** One that the topic would not take loses its own headers, and the end of its key and value. */
-export function keptRecord(
+export function sideOutputRecord(
   topic: OutputTopic,
   own: Record<'key' | 'value', Buffer | null> & { readonly headers: readonly Header[] },
-  kept: Omit<Kept, 'cutFrom'>,
+  kept: Omit<SideOutputHeaders, 'cutFrom'>,
 ): OutgoingRecord {
   const header = (name: string, value: unknown): Header => [
     `tidemark.${name}`,
@@ -64,9 +64,9 @@ export function keptRecord(
 }
 
 /** Of two headers of one name, the later is ours. */
-export function readKept(record: RecordCursor): Kept {
+export function readSideOutputHeaders(record: RecordCursor): SideOutputHeaders {
   const headers = new Map(record.headers())
-  const text = (field: keyof Kept | 'cut'): string => String(headers.get(`tidemark.${field}`) ?? '')
+  const text = (field: keyof SideOutputHeaders | 'cut'): string => String(headers.get(`tidemark.${field}`) ?? '')
   const numbers = (['partition', 'offset', 'timestamp', 'generation', 'retry'] as const).map((field) =>
     Number(text(field)),
   )
@@ -86,7 +86,7 @@ export function readKept(record: RecordCursor): Kept {
 }
 
 /** False for one from before a reset, or before its source's positions were dropped. The job judges that record anew. */
-export function isCurrent({ source, step, generation }: Kept, { sources }: JobRecord): boolean {
+export function isCurrent({ source, step, generation }: SideOutputHeaders, { sources }: JobRecord): boolean {
   if (step !== '') return generation >= Math.min(...Object.values(sources).map(({ since }) => since))
   return generation >= (named(sources, source)?.since ?? Infinity)
 }

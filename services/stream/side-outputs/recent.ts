@@ -1,20 +1,20 @@
 /** Reads late and bad records back, for people to look at. */
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
-import type { KeptRecord } from '../../engine/reports/job.js'
+import type { SideOutputRecord } from '../../engine/reports/job.js'
 import { printJson } from '../../formats/json/print-any.js'
 import { MessageCodecs, SchemaNeeded, type ValueDecoder } from '../../formats/messages/codecs.js'
 import type { MessageSettings } from '../../formats/messages/settings.js'
 import { messageShapeOf } from '../../formats/messages/step-codecs.js'
 import { Admin, type Cluster, partitionsOf, readPartition } from '../../kafka/index.js'
 import { internalTopic } from '../job/internal-topics.js'
-import { type Kept, readKept } from './headers.js'
+import { readSideOutputHeaders, type SideOutputHeaders } from './headers.js'
 
 const LONGEST_SHOWN = 2000
 
-export interface KeptQuery {
+export interface SideOutputQuery {
   readonly appId: string
-  readonly kind: KeptRecord['kind']
+  readonly kind: SideOutputRecord['kind']
   readonly limit: number
   /** How many of the newest to pass over. */
   readonly skip: number
@@ -24,11 +24,11 @@ export interface KeptQuery {
 }
 
 /** Newest first. */
-export async function recentKept(
+export async function recentSideOutput(
   cluster: Cluster,
-  { appId, kind, limit: wanted, skip, plan, messages }: KeptQuery,
+  { appId, kind, limit: wanted, skip, plan, messages }: SideOutputQuery,
   signal?: AbortSignal,
-): Promise<KeptRecord[]> {
+): Promise<SideOutputRecord[]> {
   const admin = new Admin(cluster)
   const places = partitionsOf(
     await admin.describeTopic(internalTopic(appId, kind === 'late' ? 'late' : 'deadLetters'), signal),
@@ -37,9 +37,9 @@ export async function recentKept(
     admin.listOffsets(places, 'earliest', signal),
     admin.listOffsets(places, 'lastStable', signal),
   ])
-  const show = shower({ kind, plan, messages }, signal)
+  const show = recordPresenter({ kind, plan, messages }, signal)
   const limit = skip + wanted
-  let found: Letter[] = []
+  let found: ShownRecord[] = []
   for (const [index, place] of places.entries()) {
     // Markers and aborted records take offsets too, so it may take more than one step back.
     for (
@@ -50,34 +50,39 @@ export async function recentKept(
       const offset = Math.max(earliest[index], endOffset - step)
       for await (const { records } of readPartition(cluster, { ...place, offset, endOffset }, signal)) {
         for (; records.next(); count++) {
-          found.push({ ...readKept(records), keptAt: records.timestamp, key: records.key(), value: records.value() })
+          found.push({
+            ...readSideOutputHeaders(records),
+            keptAt: records.timestamp,
+            key: records.key(),
+            value: records.value(),
+          })
         }
-        found = newestOf(found, limit)
+        found = newestRecords(found, limit)
       }
       endOffset = offset
     }
   }
-  const shown: KeptRecord[] = []
+  const shown: SideOutputRecord[] = []
   for (const letter of found.slice(skip)) shown.push(await show(letter))
   return shown
 }
 
-export function newestOf(letters: readonly Letter[], limit: number): Letter[] {
+export function newestRecords(letters: readonly ShownRecord[], limit: number): ShownRecord[] {
   return letters
     .toSorted((a, b) => b.keptAt - a.keptAt || b.offset - a.offset || b.partition - a.partition)
     .slice(0, limit)
 }
 
-export interface Letter extends Kept {
+export interface ShownRecord extends SideOutputHeaders {
   readonly keptAt: number
   readonly key: Buffer | null
   readonly value: Buffer | null
 }
 
-export function shower(
-  { kind, plan, messages }: Pick<KeptQuery, 'kind' | 'plan' | 'messages'>,
+export function recordPresenter(
+  { kind, plan, messages }: Pick<SideOutputQuery, 'kind' | 'plan' | 'messages'>,
   signal?: AbortSignal,
-): (letter: Letter) => Promise<KeptRecord> {
+): (letter: ShownRecord) => Promise<SideOutputRecord> {
   const codecs = new MessageCodecs(messages, { signal })
   const decoders = new Map(plan?.sources.map((source) => [source.name, codecs.decoder(messageShapeOf(source))]))
   return async ({ source, topic, partition, offset, reason, keptAt, step, cutFrom, key, value }) => ({

@@ -46,7 +46,7 @@ export async function bookmarkAt(
 }
 
 /** Undefined if the partition does not have the record. */
-export async function positionAfter(
+export async function positionOfBookmark(
   cluster: Cluster,
   place: PartitionOf,
   bookmark: Bookmark,

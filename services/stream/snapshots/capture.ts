@@ -9,13 +9,13 @@ import { finite, type SavedPartition, type SavedSource, type Snapshot } from '..
 import { SpillFile } from '../../store/spill.js'
 import type { JobRecord } from '../job/job-record.js'
 import type { Checkpoints } from '../job/read-checkpoints.js'
-import { placeNumbered } from '../job/source-partitions.js'
+import { partitionNumbered } from '../job/source-partitions.js'
 import { optionsOfJob } from '../job/task-options.js'
-import { missedBefore, switched } from '../job/upgrade-checkpoint.js'
-import type { Deployed } from '../side-outputs/dead-letters.js'
+import { missedBefore, upgradedCheckpoint } from '../job/upgrade-checkpoint.js'
+import type { DeployedJob } from '../side-outputs/dead-letters.js'
 import type { SourcePosition } from '../task/checkpoint-record.js'
 import { readConsistentCut } from './consistent-cut.js'
-import type { Workbench } from './progress.js'
+import type { StateWorkspace } from './progress.js'
 
 export interface Captured extends Snapshot {
   /** As the job had them, before it was brought to rest. */
@@ -26,12 +26,17 @@ export interface Captured extends Snapshot {
 }
 
 /** With a later `record`, what begins anew in that is left out, as at an upgrade. `plan` must then lack those stages. */
-export async function capture(job: Deployed, plan: Plan, bench: Workbench, record = job.record): Promise<Captured> {
+export async function capture(
+  job: DeployedJob,
+  plan: Plan,
+  workspace: StateWorkspace,
+  record = job.record,
+): Promise<Captured> {
   const { appId } = job
   const file = new SpillFile()
   try {
-    const tasks = await readConsistentCut(job, file, bench)
-    const checkpoints = tasks.map(({ checkpoint }) => checkpoint && switched(checkpoint, record, Date.now()))
+    const tasks = await readConsistentCut(job, file, workspace)
+    const checkpoints = tasks.map(({ checkpoint }) => checkpoint && upgradedCheckpoint(checkpoint, record, Date.now()))
     refuseLoading(
       appId,
       plan.sources.filter(
@@ -48,9 +53,9 @@ export async function capture(job: Deployed, plan: Plan, bench: Workbench, recor
     }))
     const options = { plan, job: appId, values: await valueRulesFor(plan), ...optionsOfJob(record) }
     const { state, round, snapshots } = await settle(stopped, {
-      ...bench,
+      ...workspace,
       options,
-      rest: bench.meter.begin('settling', null),
+      rest: workspace.meter.begin('settling', null),
     })
 
     const sources = plan.sources.map((step) => [step.name, savedSource(step, record, checkpoints, snapshots)] as const)
@@ -105,7 +110,7 @@ function savedSource(
   const partitions = checkpoints
     .flatMap((checkpoint) => checkpoint?.positions.filter(({ source }) => source === name) ?? [])
     .flatMap(({ partition: number, offset }): SavedPartition[] => {
-      const place = placeNumbered(stored, number)
+      const place = partitionNumbered(stored, number)
       const [, progress, watermark, jumps = []] =
         clocks.flatMap((clock) => clock.partitions).find(([own]) => own === number) ?? []
       const shift = stored.shifts?.[number]

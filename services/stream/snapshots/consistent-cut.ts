@@ -7,25 +7,25 @@ import { isDeepStrictEqual } from 'node:util'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, OffsetOutOfRangeError, Outbox, readPartition } from '../../kafka/index.js'
 import { sleep } from '../../kafka/retry.js'
-import type { Mail } from '../../snapshot/settle.js'
+import type { InFlightMessages } from '../../snapshot/settle.js'
 import { checksumOf, RunningDigest } from '../../store/digest.js'
-import type { Change } from '../../store/disk.js'
+import type { DiskChange } from '../../store/disk.js'
 import type { SpillFile } from '../../store/spill.js'
 import { SpillDisk } from '../../store/spill-store.js'
 import { internalTopic } from '../job/internal-topics.js'
 import { LostRecordsError } from '../job/position-errors.js'
-import { switched } from '../job/upgrade-checkpoint.js'
-import type { Deployed } from '../side-outputs/dead-letters.js'
+import { upgradedCheckpoint } from '../job/upgrade-checkpoint.js'
+import type { DeployedJob } from '../side-outputs/dead-letters.js'
 import { CLAIM_KEY } from '../task/changelog.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint, SHUFFLE_START } from '../task/checkpoint-record.js'
 import { parseKey, Shuffle } from '../task/shuffle.js'
-import type { Workbench } from './progress.js'
+import type { StateWorkspace } from './progress.js'
 
 export interface TaskAtCut {
   readonly disk: SpillDisk
   /** As the job's generation takes it over. */
   readonly checkpoint: Checkpoint | undefined
-  readonly mail: Mail[]
+  readonly mail: InFlightMessages[]
 }
 
 /** A running job trims its shuffle and compacts its changelog, either of which can spoil an attempt. */
@@ -40,7 +40,7 @@ class Follower {
   private readonly place: { readonly topic: string; readonly topicId: string; readonly partition: number }
 
   constructor(
-    private readonly job: Deployed,
+    private readonly job: DeployedJob,
     readonly task: number,
     file: SpillFile,
   ) {
@@ -72,7 +72,7 @@ class Follower {
     const { cluster, signal } = this.job
     const stretch = { ...this.place, offset: Math.max(from, this.offset), endOffset }
     for await (const { records, nextOffset } of readPartition(cluster, stretch, signal)) {
-      const changes: Change[] = []
+      const changes: DiskChange[] = []
       let isEnough = false
       while (!isEnough && records.next()) {
         const [key, value] = [records.bytes.toString('utf8', records.keyStart, records.keyEnd), records.value()]
@@ -96,12 +96,16 @@ class Follower {
   }
 }
 
-export async function readConsistentCut(job: Deployed, file: SpillFile, bench: Workbench): Promise<TaskAtCut[]> {
+export async function readConsistentCut(
+  job: DeployedJob,
+  file: SpillFile,
+  workspace: StateWorkspace,
+): Promise<TaskAtCut[]> {
   const { appId, record } = job
   const followers = Array.from({ length: record.taskCount }, (_, task) => new Follower(job, task, file))
   const starts = await Follower.ends(followers, 'earliest')
   const sum = (offsets: readonly number[]): number => offsets.reduce((total, offset) => total + offset, 0)
-  const onRead = bench.meter.begin('reading', sum(await Follower.ends(followers, 'lastStable')))
+  const onRead = workspace.meter.begin('reading', sum(await Follower.ends(followers, 'lastStable')))
   let fault = ''
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     // The second pass is short, so the checkpoints are fresh enough for their shuffle to be there still.
@@ -117,12 +121,12 @@ export async function readConsistentCut(job: Deployed, file: SpillFile, bench: W
         throw new TidemarkError(`Job "${appId}" still has state of an earlier release. Run it with this one first.`)
     }
     try {
-      const mail = await Promise.all(followers.map(({ task }) => readMail(job, followers, task, bench)))
+      const mail = await Promise.all(followers.map(({ task }) => readMail(job, followers, task, workspace)))
       const broken = followers.find(({ isWhole }) => !isWhole)
       if (broken === undefined)
         return followers.map(({ disk, checkpoint, task }) => ({
           disk,
-          checkpoint: checkpoint && switched(checkpoint, record, Date.now()),
+          checkpoint: checkpoint && upgradedCheckpoint(checkpoint, record, Date.now()),
           mail: mail[task],
         }))
       fault = `The changelog of task ${broken.task} does not match its checkpoint.`
@@ -135,7 +139,7 @@ export async function readConsistentCut(job: Deployed, file: SpillFile, bench: W
 }
 
 async function fitTogether(
-  { signal }: Deployed,
+  { signal }: DeployedJob,
   followers: readonly Follower[],
   onRead: (offsets: number) => Promise<void>,
 ): Promise<void> {
@@ -157,16 +161,16 @@ async function fitTogether(
 
 /** The messages that the checkpoints have sent to a task, and that its own has not received. */
 async function readMail(
-  job: Deployed,
+  job: DeployedJob,
   followers: readonly Follower[],
   task: number,
-  { spill }: Workbench,
-): Promise<Mail[]> {
+  { spill }: StateWorkspace,
+): Promise<InFlightMessages[]> {
   const { cluster, appId, record, signal } = job
   const position = followers[task].checkpoint?.shuffle ?? SHUFFLE_START
   const sent = followers.map(({ checkpoint }) => checkpoint?.shuffle.sent[task] ?? 0)
   let due = sent.reduce((count, each, from) => count + each - (position.received[from] ?? 0), 0)
-  const mail: Mail[] = []
+  const mail: InFlightMessages[] = []
   if (due === 0) return mail
   const topic = await new Admin(cluster).outputTopic(
     internalTopic(appId, 'shuffle', record.topicSet),
@@ -175,7 +179,7 @@ async function readMail(
   )
   const shuffle = new Shuffle(task, position, new Outbox(), { record, topics: { shuffle: topic } })
   const box = {
-    hear: (message: Mail) => void mail.push(message),
+    hear: (message: InFlightMessages) => void mail.push(message),
     receive: (stage: string, block: Buffer) => void mail.push({ stage, block: spill.put(block) }),
   }
   const from = { topic: topic.name, topicId: record.shuffleId, partition: task, offset: position.offset }

@@ -3,7 +3,7 @@ import type { Plan, Stage } from '../../engine/plan/plan.js'
 import { partitionOfEntry } from '../../formats/debezium/large-columns.js'
 import { Outbox, type OutputTopic, type TransactionalProducer } from '../../kafka/index.js'
 import { importShare } from '../../snapshot/export-import.js'
-import { divide, EVERY_TASK, type Router, routerOf } from '../../snapshot/repartition.js'
+import { EVERY_TASK, type Router, repartition, routerOf } from '../../snapshot/repartition.js'
 import { resumedTask } from '../../snapshot/resume.js'
 import { bytesOf, type SavedState, type Snapshot } from '../../snapshot/snapshot.js'
 import { MESSAGE_KEYS } from '../../snapshot/source-state.js'
@@ -11,9 +11,9 @@ import { createCache } from '../../store/cache.js'
 import { CachedStore } from '../../store/cached-store.js'
 import { RunningDigest } from '../../store/digest.js'
 import type { JobRecord } from '../job/job-record.js'
-import { numberOfPlace } from '../job/source-partitions.js'
+import { numberOfPartition } from '../job/source-partitions.js'
 import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint, SHUFFLE_START } from '../task/checkpoint-record.js'
-import type { Workbench } from './progress.js'
+import type { StateWorkspace } from './progress.js'
 
 export interface Loading {
   readonly plan: Plan
@@ -33,7 +33,7 @@ export function sharesOf(
   plan: Plan,
   { sources, taskCount }: JobRecord,
   state: SavedState,
-  { spill, meter }: Workbench,
+  { spill, meter }: StateWorkspace,
 ): Promise<SavedState[]> {
   const routerFor = (id: string): Router => {
     const source = plan.sources.find((each) => each.id === id)
@@ -42,17 +42,17 @@ export function sharesOf(
       // The first task runs the queries.
       if (collection !== MESSAGE_KEYS) return 0
       const place = partitionOfEntry(key)
-      return place ? (numberOfPlace(sources[source.name], place) ?? 0) % taskCount : EVERY_TASK
+      return place ? (numberOfPartition(sources[source.name], place) ?? 0) % taskCount : EVERY_TASK
     }
   }
-  return divide(state, taskCount, routerFor, spill, meter.begin('dividing', bytesOf(state.values())))
+  return repartition(state, taskCount, routerFor, spill, meter.begin('dividing', bytesOf(state.values())))
 }
 
 export async function loadTasks(
   description: Snapshot['description'],
   shares: readonly SavedState[],
   loading: Loading,
-  { spill, memory, meter }: Workbench,
+  { spill, memory, meter }: StateWorkspace,
 ): Promise<void> {
   const { plan, record, changelog, producer, signal } = loading
   const rest = meter.begin('loading', bytesOf(shares.flatMap((share) => [...share.values()])))

@@ -17,19 +17,19 @@ import { ensureInternalTopics, internalTopic, MOVING_KINDS, transactionalId } fr
 import { advanceJob, type JobRecord, proposeJobRecord, readJobHistory } from '../job/job-record.js'
 import { type Checkpoints, readCheckpoints } from '../job/read-checkpoints.js'
 import { refuseRunning, topicSetsOf } from '../job/reset.js'
-import { numberOfPlace } from '../job/source-partitions.js'
-import type { Deployed } from '../side-outputs/dead-letters.js'
-import { readKept } from '../side-outputs/headers.js'
+import { numberOfPartition } from '../job/source-partitions.js'
+import type { DeployedJob } from '../side-outputs/dead-letters.js'
+import { readSideOutputHeaders } from '../side-outputs/headers.js'
 import {
   CHECKPOINT_KEY,
   type Checkpoint,
   encodeCheckpoint,
+  type GenerationSwitch,
   SHUFFLE_START,
   type SourcePosition,
-  type Switch,
 } from '../task/checkpoint-record.js'
 import { loadTasks, sharesOf } from './load.js'
-import type { Workbench } from './progress.js'
+import type { StateWorkspace } from './progress.js'
 
 export interface Move extends Snapshot {
   readonly plan: Plan
@@ -39,7 +39,7 @@ export interface Move extends Snapshot {
   readonly checkpoints: Checkpoints
   readonly positions: readonly SourcePosition[]
   /** What the new steps have not published, by source: the results up to this time. */
-  readonly reached?: Switch['reached']
+  readonly reached?: GenerationSwitch['reached']
   isListed(stage: Stage): boolean
   /** Writes to sinks in the transaction that makes the move. */
   publish?(producer: TransactionalProducer): Promise<void>
@@ -53,7 +53,7 @@ const calledOff = (appId: string): TidemarkError =>
   )
 
 /** `move` is given the job as it is from then on. If it fails, the job is let go again. */
-export async function holdingStill(job: Deployed, move: (held: Deployed) => Promise<void>): Promise<void> {
+export async function holdingStill(job: DeployedJob, move: (held: DeployedJob) => Promise<void>): Promise<void> {
   const { cluster, appId, signal } = job
   const held = await holdStill(job)
   try {
@@ -69,7 +69,7 @@ export async function holdingStill(job: Deployed, move: (held: Deployed) => Prom
   }
 }
 
-async function holdStill(job: Deployed): Promise<Deployed> {
+async function holdStill(job: DeployedJob): Promise<DeployedJob> {
   const { cluster, appId, signal } = job
   const admin = new Admin(cluster)
   await refuseRunning(job)
@@ -120,7 +120,7 @@ function blank({ generation }: JobRecord): Checkpoint {
   }
 }
 
-export async function moveState(held: Deployed, move: Move, bench: Workbench): Promise<JobRecord> {
+export async function moveState(held: DeployedJob, move: Move, workspace: StateWorkspace): Promise<JobRecord> {
   const { cluster, appId, signal } = held
   const { plan, checkpoints, isListed } = move
   const { generation: topicSet, taskCount } = move.record
@@ -132,7 +132,7 @@ export async function moveState(held: Deployed, move: Move, bench: Workbench): P
     job: jobTopic,
   } = (await ensureInternalTopics(admin, appId, taskCount, signal, topicSet)).topics
   const record = { ...move.record, topicSet, changelogId: changelog.id, shuffleId: shuffle.id, isMoving: undefined }
-  const shares = await sharesOf(plan, record, move.state, bench)
+  const shares = await sharesOf(plan, record, move.state, workspace)
   const switches = mergedSwitches(checkpoints, record, move.reached)
   const producer = new TransactionalProducer(cluster, { transactionalId: transactionalId(appId, 'load') })
   try {
@@ -143,7 +143,12 @@ export async function moveState(held: Deployed, move: Move, bench: Workbench): P
       positions: move.positions.filter(({ partition }) => partition % taskCount === task),
       ...{ switches, written: task === 0 ? written : 0, retryOffset: retryOffsets[task] ?? 0 },
     })
-    await loadTasks(move.description, shares, { plan, record, changelog, producer, signal, isListed, inherited }, bench)
+    await loadTasks(
+      move.description,
+      shares,
+      { plan, record, changelog, producer, signal, isListed, inherited },
+      workspace,
+    )
     const outbox = new Outbox()
     outbox.partition(jobTopic, 0).add({ value: JSON.stringify(record) })
     // Its place in the topic is now fixed, and readers wait for its outcome. So it stands unless another has come before it.
@@ -166,7 +171,7 @@ export async function moveState(held: Deployed, move: Move, bench: Workbench): P
 }
 
 /** Those of the job's earlier moves, and of moves that were cut short. A move that is under way keeps its own. */
-export async function deleteOtherTopics({ cluster, appId, signal }: Deployed): Promise<void> {
+export async function deleteOtherTopics({ cluster, appId, signal }: DeployedJob): Promise<void> {
   const history = await historyOf(cluster, appId, signal)
   const { topicSet, generation } = history.at(-1) as JobRecord
   const others = topicSetsOf(history).filter((set) => set !== topicSet && (set ?? 0) <= generation)
@@ -180,8 +185,8 @@ export async function deleteOtherTopics({ cluster, appId, signal }: Deployed): P
 function mergedSwitches(
   checkpoints: Checkpoints,
   record: JobRecord,
-  reachedNow: Switch['reached'] | undefined,
-): Switch[] {
+  reachedNow: GenerationSwitch['reached'] | undefined,
+): GenerationSwitch[] {
   const all = checkpoints.flatMap((checkpoint) => checkpoint?.switches ?? [])
   const beginnings = new Set(
     [...Object.values(record.stages), ...Object.values(record.sinks)].map(({ since }) => since),
@@ -196,7 +201,7 @@ function mergedSwitches(
 
 /** The topic is also the list of the dead letters that have been retried. Gives each task's offset after those that have been read. */
 async function copyRetries(
-  { cluster, appId, record: old, signal }: Deployed,
+  { cluster, appId, record: old, signal }: DeployedJob,
   checkpoints: Checkpoints,
   record: JobRecord,
   into: OutputTopic,
@@ -213,9 +218,9 @@ async function copyRetries(
     for await (const { records, partition } of committedRecords(cluster, topic, signal)) {
       while (records.next()) {
         if (records.offset < (checkpoints[partition]?.retryOffset ?? 0) !== wereRead) continue
-        const kept = readKept(records)
+        const kept = readSideOutputHeaders(records)
         const source = named(record.sources, kept.source)
-        const task = ((source && numberOfPlace(source, kept)) ?? 0) % record.taskCount
+        const task = ((source && numberOfPartition(source, kept)) ?? 0) % record.taskCount
         outbox.partition(into, task).add({ key: records.key(), value: records.value(), headers: records.headers() })
       }
       if (outbox.byteCount >= TRANSACTION_BYTES) await commit()

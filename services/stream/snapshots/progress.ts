@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import type { Rest } from '../../snapshot/export-import.js'
+import type { YieldPoint } from '../../snapshot/export-import.js'
 import { createArena, Spill } from '../../store/spill.js'
 
 /**
@@ -37,7 +37,7 @@ export class StateMeter {
   }
 
   /** What it gives is told how much of `total` has been done since it was last called. */
-  begin(phase: StateProgress['phase'], total: number | null): Rest {
+  begin(phase: StateProgress['phase'], total: number | null): YieldPoint {
     let done = 0
     this.tell(phase, total === null ? null : 0)
     return async (amount) => {
@@ -51,7 +51,7 @@ export class StateMeter {
 }
 
 /** What all work on a job's state is given. */
-export interface Workbench {
+export interface StateWorkspace {
   /** Holds the state meanwhile. */
   readonly spill: Spill
   /** In bytes. */
@@ -59,10 +59,10 @@ export interface Workbench {
   readonly meter: StateMeter
 }
 
-export async function onWorkbench<T>(
+export async function inWorkspace<T>(
   memory: number,
   meter: StateMeter,
-  work: (bench: Workbench) => Promise<T>,
+  work: (workspace: StateWorkspace) => Promise<T>,
 ): Promise<T> {
   const spill = new Spill(createArena(0))
   return work({ spill, memory, meter }).finally(() => spill.close())

@@ -17,26 +17,26 @@ import {
 import { sleep } from '../../kafka/retry.js'
 import { committedRecords } from '../../kafka/topic-records.js'
 import { fitted, keptState } from '../../snapshot/compatibility.js'
-import type { Description, SavedState } from '../../snapshot/snapshot.js'
+import type { SavedState, SnapshotDescription } from '../../snapshot/snapshot.js'
 import { SnapshotFolder } from '../../snapshot/snapshot-files.js'
 import { QUERIED } from '../../snapshot/source-state.js'
 import { named } from '../../upgrade/stored-parts.js'
 import { historyOf } from '../job/deployed-job.js'
-import { type Ends, mapValues, wantedRecord } from '../job/desired-job.js'
+import { desiredJobRecord, type ExternalTopics, mapValues } from '../job/desired-job.js'
 import { withEncodings } from '../job/encodings.js'
 import { ensureInternalTopics, internalTopic, transactionalId } from '../job/internal-topics.js'
 import { isLoading, isReset, type JobRecord, proposeJobRecord } from '../job/job-record.js'
-import { Permits } from '../job/upgrade-approvals.js'
+import { UpgradeApprovals } from '../job/upgrade-approvals.js'
 import type { LiveSettings } from '../settings.js'
 import { loadTasks, sharesOf } from './load.js'
-import { onWorkbench, StateMeter, type StateProgress, type Workbench } from './progress.js'
+import { inWorkspace, StateMeter, type StateProgress, type StateWorkspace } from './progress.js'
 import { startingPoint } from './start-offsets.js'
 
 export interface NewJob {
   readonly cluster: Cluster
   readonly plan: Plan
   readonly settings: LiveSettings
-  readonly ends: Ends
+  readonly ends: ExternalTopics
   readonly taskCount: number
   readonly signal: AbortSignal
 }
@@ -64,7 +64,7 @@ export async function startFromSnapshot(job: NewJob): Promise<void> {
   const isOwnTurn = (): Promise<boolean> => waitForTurn(job, seen)
   while (await isOwnTurn()) {
     try {
-      await onWorkbench(memory, meter, (bench) => load(job, isOwnTurn, bench))
+      await inWorkspace(memory, meter, (workspace) => load(job, isOwnTurn, workspace))
     } catch (error) {
       if (!(error instanceof FencedError || error instanceof OutcomeUnknownError)) throw error
     }
@@ -94,7 +94,7 @@ async function waitForTurn(job: NewJob, seen: { written: number; at: number }): 
   return false
 }
 
-async function load(job: NewJob, isOwnTurn: () => Promise<boolean>, bench: Workbench): Promise<void> {
+async function load(job: NewJob, isOwnTurn: () => Promise<boolean>, workspace: StateWorkspace): Promise<void> {
   const { cluster, plan, settings, ends, signal } = job
   const { appId, messages } = settings
   const admin = new Admin(cluster)
@@ -103,7 +103,13 @@ async function load(job: NewJob, isOwnTurn: () => Promise<boolean>, bench: Workb
   const fit = fitted(plan, manifest, folder.location, settings)
   const origin = { id: manifest.id, location: folder.location }
   const facts = { generation: GENERATION, mode: 'live' as const, origin }
-  const wanted = await wantedRecord(admin, plan, { ...ends, changelog: undefined, shuffle: undefined }, facts, signal)
+  const wanted = await desiredJobRecord(
+    admin,
+    plan,
+    { ...ends, changelog: undefined, shuffle: undefined },
+    facts,
+    signal,
+  )
   const points = await mapValues(wanted.sources, (source, name) => {
     const step = plan.sources.find((each) => each.name === name) as Plan['sources'][number]
     const start = settings.start && named(settings.start, name)
@@ -118,12 +124,12 @@ async function load(job: NewJob, isOwnTurn: () => Promise<boolean>, bench: Workb
       start,
     })
   })
-  const description: Description = { ...fit, sources: await mapValues(points, async ({ saved }) => saved) }
-  const read = bench.meter.begin(
+  const description: SnapshotDescription = { ...fit, sources: await mapValues(points, async ({ saved }) => saved) }
+  const read = workspace.meter.begin(
     'reading',
     manifest.files.reduce((sum, { bytes }) => sum + bytes, 0),
   )
-  const state = withNewQueries(keptState(await folder.read(manifest, bench.spill, read), fit))
+  const state = withNewQueries(keptState(await folder.read(manifest, workspace.spill, read), fit))
 
   const { changelog, shuffle, job: jobTopic } = (await ensureInternalTopics(admin, appId, job.taskCount, signal)).topics
   const record: JobRecord = withEncodings(
@@ -135,7 +141,7 @@ async function load(job: NewJob, isOwnTurn: () => Promise<boolean>, bench: Workb
         changelogId: changelog.id,
         shuffleId: shuffle.id,
       },
-      permits: new Permits(
+      permits: new UpgradeApprovals(
         { 'drop-state': settings.dropState ?? [], 'keep-state': settings.keepState ?? [], 'move-sink': [] },
         [],
       ).all,
@@ -145,7 +151,7 @@ async function load(job: NewJob, isOwnTurn: () => Promise<boolean>, bench: Workb
     plan,
     messages.registry !== undefined,
   )
-  const shares = await sharesOf(plan, record, state, bench)
+  const shares = await sharesOf(plan, record, state, workspace)
   // Another worker may have got here first.
   if (!(await isOwnTurn())) return
   await proposeJobRecord(cluster, jobTopic, { ...record, generation: 1, sources: {}, sinks: {}, stages: {} }, signal)
@@ -154,7 +160,7 @@ async function load(job: NewJob, isOwnTurn: () => Promise<boolean>, bench: Workb
     await producer.fence(signal)
     if (await isStarted(job)) return
     await forgetEarlierLoad(cluster, changelog, producer, signal)
-    await loadTasks(description, shares, { plan, record, changelog, producer, signal, isListed: () => true }, bench)
+    await loadTasks(description, shares, { plan, record, changelog, producer, signal, isListed: () => true }, workspace)
     const outbox = new Outbox()
     outbox.partition(jobTopic, 0).add({ value: JSON.stringify(record) })
     await producer.commit(outbox, signal)

@@ -7,20 +7,20 @@ import { placeOf } from '../../kafka/config.js'
 import { Admin } from '../../kafka/index.js'
 import { offsetsFrom } from '../../kafka/offsets-for-time.js'
 import { shortOfCut, type TopicReader } from '../../snapshot/retention.js'
-import type { Description, SavedPartition, SavedSource } from '../../snapshot/snapshot.js'
+import type { SavedPartition, SavedSource, SnapshotDescription } from '../../snapshot/snapshot.js'
 import type { SourceTopics } from '../job/desired-job.js'
 import type { StoredSource } from '../job/job-record.js'
-import { placesOf, type SourcePlace } from '../job/source-partitions.js'
-import type { Start } from '../settings.js'
-import { positionAfter } from './bookmarks.js'
+import { type NumberedPartition, numberedPartitionsOf } from '../job/source-partitions.js'
+import type { JobStart } from '../settings.js'
+import { positionOfBookmark } from './bookmarks.js'
 
 export interface Starting extends TopicReader {
   readonly step: SourceStep
   readonly topics: SourceTopics
   /** As a job with no snapshot would have it. */
   readonly wanted: StoredSource
-  readonly description: Description
-  readonly start: Start | undefined
+  readonly description: SnapshotDescription
+  readonly start: JobStart | undefined
 }
 
 /** The source as the job's record has it, and as its tasks go on from it. */
@@ -30,7 +30,7 @@ export async function startingPoint(
   const { cluster, step, topics, wanted, description, start, signal } = starting
   const { live, ...saved } = description.sources[step.name]
   const admin = new Admin(cluster)
-  const places = placesOf(wanted, topics.partitions)
+  const places = numberedPartitionsOf(wanted, topics.partitions)
   const isKept = saved.since < description.generation
   const cut = step.time && isKept ? (live ? live.cut : description.cut) : undefined
   const { greatest, records, rejected } = saved
@@ -82,7 +82,7 @@ const NOT_READ = { offset: 0, shift: 0 } as SavedPartition
 
 async function resumed(
   { cluster, step, topics, signal }: Starting,
-  places: readonly SourcePlace[],
+  places: readonly NumberedPartition[],
   saved: SavedPartition,
 ): Promise<SavedPartition> {
   const place = places.find(
@@ -101,7 +101,7 @@ async function resumed(
     )
   }
   const offset = saved.last
-    ? await positionAfter(cluster, place, saved.last, signal)
+    ? await positionOfBookmark(cluster, place, saved.last, signal)
     : saved.offset === 0
       ? 0
       : undefined

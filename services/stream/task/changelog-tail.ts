@@ -1,5 +1,5 @@
 import type { RecordCursor } from '../../kafka/index.js'
-import { type Change, memoryOf } from '../../store/disk.js'
+import { type DiskChange, memoryOf } from '../../store/disk.js'
 import type { DiskMark } from '../../store/lmdb-disk.js'
 import { CLAIM_KEY } from './changelog.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
@@ -10,9 +10,9 @@ const [CHECKPOINT, CLAIM] = [Buffer.from(CHECKPOINT_KEY), Buffer.from(CLAIM_KEY)
  * The stretch of the changelog that the disk lacks. Scattered writes to a large disk take seconds, so a stretch that fits in
  * memory stays there, and is written while the task already runs.
  */
-export class Tail {
+export class ChangelogTail {
   /** Undefined for an empty disk, and once it has outgrown its limit. */
-  changes: Map<string, Change> | undefined
+  changes: Map<string, DiskChange> | undefined
   entries = 0
   /** When the disk was last written. */
   readonly since: number | undefined

@@ -1,6 +1,6 @@
 /** A task's partition of the changelog, as its owner writes it. */
 import { Outbox, type OutputTopic, type TransactionalProducer, type Written } from '../../kafka/index.js'
-import type { Change } from '../../store/disk.js'
+import type { DiskChange } from '../../store/disk.js'
 import type { DiskMark } from '../../store/lmdb-disk.js'
 import { LostRecordsError } from '../job/position-errors.js'
 import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint } from './checkpoint-record.js'
@@ -31,7 +31,7 @@ export class Changelog {
   }
 
   /** Adds the checkpoint to the changes, last, and puts them all in the outbox. */
-  append(outbox: Outbox, changes: Change[], checkpoint: Checkpoint): void {
+  append(outbox: Outbox, changes: DiskChange[], checkpoint: Checkpoint): void {
     const { topic } = this
     const log = outbox.partition(topic, this.task)
     const timestamp = Date.now()

@@ -42,7 +42,7 @@ export interface ShufflePosition {
 }
 
 /** A task's going from one generation to another, with the greatest time that it had then reached in each source. */
-export interface Switch {
+export interface GenerationSwitch {
   readonly from: number
   readonly to: number
   readonly reached: ReadonlyMap<string, number>
@@ -66,7 +66,7 @@ export interface Checkpoint {
   readonly snapshot: TaskSnapshot
   /** Results were due that it had not emitted yet. */
   readonly hasWork: boolean
-  readonly switches: readonly Switch[]
+  readonly switches: readonly GenerationSwitch[]
   /** Stages whose entries are still being deleted. */
   readonly dropping: readonly string[]
   /** Some of its entries are still to be moved. */
@@ -83,7 +83,7 @@ export function decodeCheckpoint(bytes: Buffer, task: number): Checkpoint {
   return bytes[0] === 1 ? fromFormat1(stored as Format1) : (stored as Checkpoint)
 }
 
-export function totalsOf({ count, late, bad, null: nulls }: SourcePosition): RecordTotals {
+export function recordTotalsOf({ count, late, bad, null: nulls }: SourcePosition): RecordTotals {
   return { read: count, late, bad, null: nulls }
 }
 

@@ -1,5 +1,5 @@
 /** When a task's next checkpoint is due: by the clock, by memory, and by how much Kafka takes in good time. */
-import type { WorkerContext } from './context.js'
+import type { ThreadContext } from './context.js'
 
 /** A transaction costs the broker about 4 ms of CPU and us 2, so they are spaced more widely the more tasks a thread has. */
 const LEAST_INTERVAL_MS = 100
@@ -19,14 +19,14 @@ const THROTTLED_MS = 2000
 const SLOW_MS = 8000
 
 /** What waits for the next checkpoint, in bytes. */
-export interface Pending {
+export interface PendingBytes {
   /** Results and state. */
   held(): number
   /** Rows before the shuffle, which have a bound on memory of their own. */
   buffered(): number
 }
 
-export class Pace {
+export class CheckpointTrigger {
   private startedAt = 0
   private committedAt = 0
   /** The first checkpoint with input in it comes at once whatever the backlog, to show that the job runs. */
@@ -38,9 +38,9 @@ export class Pace {
 
   constructor(
     private readonly task: number,
-    private readonly pending: Pending,
+    private readonly pending: PendingBytes,
     failuresInARow: number,
-    private readonly context: Pick<WorkerContext, 'taskCount' | 'memory'>,
+    private readonly context: Pick<ThreadContext, 'taskCount' | 'memory'>,
   ) {
     this.room = context.memory.pending.roomFor(task)
     this.transactionBytes = Math.max(LEAST_BYTES, FIRST_BYTES / context.taskCount / 2 ** failuresInARow)

@@ -5,19 +5,19 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
 import type { Task } from '../../engine/task/task.js'
-import type { Slice } from '../../engine/task/work-slice.js'
+import type { WorkSlice } from '../../engine/task/work-slice.js'
 import type { Outbox, TransactionalProducer, Written } from '../../kafka/index.js'
 import { sleep, unlessAborted } from '../../kafka/retry.js'
 import type { CachedStore } from '../../store/cached-store.js'
-import type { Change } from '../../store/disk.js'
+import type { DiskChange } from '../../store/disk.js'
 import type { WriteBehind } from '../../store/write-behind.js'
 import type { Changelog } from './changelog.js'
 import type { Checkpoint } from './checkpoint-record.js'
 import type { CheckpointStats } from './checkpoint-stats.js'
-import type { Pace } from './checkpoint-trigger.js'
-import type { WorkerContext } from './context.js'
-import type { Inputs } from './inputs.js'
-import type { Routes } from './routed-topics.js'
+import type { CheckpointTrigger } from './checkpoint-trigger.js'
+import type { ThreadContext } from './context.js'
+import type { TaskInputs } from './inputs.js'
+import type { RoutedTopics } from './routed-topics.js'
 
 /** The longest that a checkpoint waits for results that are still being emitted. */
 const FIRING_MS = 1000
@@ -26,21 +26,21 @@ const VISIBLE_POLL_MS = 10
 export interface CheckpointParts {
   readonly index: number
   readonly task: Task
-  readonly inputs: Inputs
+  readonly inputs: TaskInputs
   readonly store: CachedStore
   readonly outbox: Outbox
-  readonly routes: Routes
+  readonly routes: RoutedTopics
   readonly changelog: Changelog
   readonly producer: TransactionalProducer
   readonly disk: WriteBehind
-  readonly pace: Pace
+  readonly trigger: CheckpointTrigger
   readonly stats: CheckpointStats
-  readonly context: WorkerContext
+  readonly context: ThreadContext
   /** Ends a checkpoint up to step 4. */
   readonly halt: AbortSignal
   /** Ends one after that, with its outcome unknown. */
   readonly abandon: AbortSignal
-  inSlice<T>(work: (slice: Slice) => T): Promise<{ readonly result: T }>
+  inSlice<T>(work: (slice: WorkSlice) => T): Promise<{ readonly result: T }>
   onConfirmed(checkpoint: Checkpoint): void
 }
 
@@ -61,13 +61,13 @@ export class Checkpointer {
 
   /** The task reads nothing from this call until `resume`, which is told whether results are still due. */
   async checkpoint(previous: Promise<void>, resume: (hasWork: boolean) => void): Promise<void> {
-    const { index, task, inputs, store, outbox, changelog, producer, disk, pace, stats, context, halt, abandon } =
+    const { index, task, inputs, store, outbox, changelog, producer, disk, trigger, stats, context, halt, abandon } =
       this.parts
 
     // 1. Reading has stopped. A new partition joins now, before time can leave its first records behind.
-    task.prolongsRound = pace.prolongsRound(inputs.backlog, inputs.hasReadSources)
-    pace.started()
-    const size = pace.pendingBytes
+    task.prolongsRound = trigger.prolongsRound(inputs.backlog, inputs.hasReadSources)
+    trigger.started()
+    const size = trigger.pendingBytes
     if (context.job.record.mode === 'live' && inputs.timeHasMoved) await inputs.discover(halt)
 
     // 2. Time advances: blocks go out, then the watermarks that cover them, then the results that those release.
@@ -106,26 +106,26 @@ export class Checkpointer {
 
     // The next transaction opens only once a quota lets it finish, and the disk has caught up.
     await producer.unthrottled(abandon)
-    pace.committed(Math.max(size, emitted), Date.now() - startedAt, producer.throttledUntil > startedAt)
+    trigger.committed(Math.max(size, emitted), Date.now() - startedAt, producer.throttledUntil > startedAt)
     await diskHasRoom
   }
 
   /** Gives how much was pending at the end. */
   private async emit(): Promise<number> {
-    const { task, pace, halt } = this.parts
+    const { task, trigger, halt } = this.parts
     for (const end = performance.now() + FIRING_MS; ; await nextTurn()) {
       await unlessAborted(task.settle(), [halt])
       const { result: finished } = await this.parts.inSlice((slice) => task.advance(slice))
-      if (finished || pace.isFull || performance.now() >= end) return pace.pendingBytes
+      if (finished || trigger.isFull || performance.now() >= end) return trigger.pendingBytes
     }
   }
 
   /** Undefined if nothing has happened since the last. */
-  private take(hasWork: boolean): { readonly checkpoint: Checkpoint; readonly changes: Change[] } | undefined {
-    const { task, store, inputs, outbox, pace, context } = this.parts
+  private take(hasWork: boolean): { readonly checkpoint: Checkpoint; readonly changes: DiskChange[] } | undefined {
+    const { task, store, inputs, outbox, trigger, context } = this.parts
     const { last } = this
     const snapshot = task.save()
-    const changes = store.flush(pace.mergeBytes)
+    const changes = store.flush(trigger.mergeBytes)
     const { positions, shuffle, retryOffset } = inputs.takePositions()
     const hasMoved = !isDeepStrictEqual(
       [positions, shuffle.offset, retryOffset],

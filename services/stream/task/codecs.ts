@@ -1,7 +1,7 @@
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { fieldsWanted } from '../../engine/plan/projection.js'
-import { feedersOf } from '../../engine/plan/sink-inputs.js'
+import { inputsOfSink } from '../../engine/plan/sink-inputs.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
 import { MessageCodecs, type MessageEncoder } from '../../formats/messages/codecs.js'
 import { messageShapeOf, type SourceCodec, sourceCodec } from '../../formats/messages/step-codecs.js'
@@ -40,6 +40,6 @@ export async function prepareCodecs(plan: Plan, settings: JobSettings, log: Log,
   // So that a format that cannot work is refused before the worker joins.
   for (const step of plan.sources) codecs.source(step, settings.inputs[step.name])
   for (const step of plan.sinks)
-    for (const { keyFields } of feedersOf(plan, step)) await codecs.prepare(step, keyFields)
+    for (const { keyFields } of inputsOfSink(plan, step)) await codecs.prepare(step, keyFields)
   return codecs
 }

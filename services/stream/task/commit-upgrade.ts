@@ -8,19 +8,19 @@ import { createCache } from '../../store/cache.js'
 import { CachedStore } from '../../store/cached-store.js'
 import { RunningDigest } from '../../store/digest.js'
 import { migrateEntry } from '../format-1/state.js'
-import { switched } from '../job/upgrade-checkpoint.js'
+import { upgradedCheckpoint } from '../job/upgrade-checkpoint.js'
 import type { Changelog } from './changelog.js'
 import type { Checkpoint } from './checkpoint-record.js'
 import type { Restored, RestoreParts } from './restore.js'
 
-export async function switchOver(
+export async function commitUpgrade(
   { disk, checkpoint: stored }: Restored,
   producer: TransactionalProducer,
   { index: task, changelog: writer, context, signal }: RestoreParts & { readonly changelog: Changelog },
 ): Promise<Checkpoint | undefined> {
   const { admin, cluster, job, plan, memory, log } = context
   const { changelog } = job.topics
-  const begun = stored && switched(stored, job.record, Date.now())
+  const begun = stored && upgradedCheckpoint(stored, job.record, Date.now())
   if (begun === undefined) return stored
   const { dropping, hasFormat1State, generation } = begun
   const hasEntriesToChange = dropping.length > 0 || hasFormat1State

@@ -4,35 +4,35 @@ import type { ValueRules } from '../../engine/values/rules.js'
 import type { Admin, Cluster, CommitStep, Fetcher } from '../../kafka/index.js'
 import type { StateCache } from '../../store/cache.js'
 import type { JobView } from '../group/job-view.js'
-import type { Standing } from '../group/partition-status.js'
-import type { Roster } from '../job/partition-discovery.js'
-import type { Job } from '../job/prepare.js'
+import type { PartitionStatus } from '../group/partition-status.js'
+import type { PartitionDiscovery } from '../job/partition-discovery.js'
+import type { PreparedJob } from '../job/prepare.js'
 import type { LiveSettings } from '../settings.js'
 import type { Codecs } from './codecs.js'
 import type { ThreadMemory } from './memory-budget.js'
 import type { ShuffleTrimmer } from './shuffle-trimmer.js'
-import type { Turns } from './slice-scheduler.js'
-import type { Warnings } from './throttled-warnings.js'
+import type { SliceScheduler } from './slice-scheduler.js'
+import type { ThrottledWarnings } from './throttled-warnings.js'
 
 /** The places in a checkpoint, in order, at each of which a crash must be harmless. */
 export type CheckpointStep = 'snapshot' | CommitStep | 'handedToDisk' | 'published'
 
 /** What the tasks of one thread share. */
-export interface WorkerContext {
+export interface ThreadContext {
   readonly settings: LiveSettings
-  readonly job: Job
+  readonly job: PreparedJob
   readonly plan: Plan
   readonly values: ValueRules
   readonly codecs: Codecs
   readonly cluster: Cluster
   readonly admin: Admin
-  readonly roster: Roster
+  readonly discovery: PartitionDiscovery
   readonly fetcher: Fetcher
   readonly cache: StateCache
   readonly memory: ThreadMemory
   readonly log: Log
-  readonly warnings: Warnings
-  readonly turns: Turns
+  readonly warnings: ThrottledWarnings
+  readonly slicer: SliceScheduler
   readonly trimmer: ShuffleTrimmer
   readonly folder: string
   /** These change as the job runs. */
@@ -43,7 +43,7 @@ export interface WorkerContext {
   readonly taskCount: number
   /** Tells the health check that work goes on, also while the event loop does not turn. */
   advanced(): void
-  publish(standings: readonly Standing[]): void
+  publish(statuses: readonly PartitionStatus[]): void
   /** Resolves once a fresh heartbeat has shown that this worker still owns the task. */
   confirm(task: number, signal: AbortSignal): Promise<void>
   readonly onStep?: (step: CheckpointStep, task: number) => void | Promise<void>

@@ -3,15 +3,15 @@ import { describeOrigin } from '../../engine/task/failed-rows.js'
 import type { FailedRow } from '../../engine/task/ports.js'
 import { printJson } from '../../formats/json/print-any.js'
 import type { Outbox } from '../../kafka/index.js'
-import { keptRecord, NOT_A_RETRY } from '../side-outputs/headers.js'
-import type { WorkerContext } from './context.js'
+import { NOT_A_RETRY, sideOutputRecord } from '../side-outputs/headers.js'
+import type { ThreadContext } from './context.js'
 
 /** Keeps a result as a dead letter, in JSON, in the transaction that would have held it. */
 export function keepFailedRow(
   { step, row, key, time, origin, error }: FailedRow,
   task: number,
   outbox: Outbox,
-  { job, warnings }: WorkerContext,
+  { job, warnings }: ThreadContext,
 ): void {
   const { deadLetters } = job.topics
   const what = `A result of step "${step}"${origin ? `, made from ${describeOrigin(origin)},` : ''}`
@@ -36,7 +36,7 @@ export function keepFailedRow(
       step,
     },
   }
-  outbox.partition(deadLetters, task % deadLetters.partitions).add(keptRecord(deadLetters, own, kept))
+  outbox.partition(deadLetters, task % deadLetters.partitions).add(sideOutputRecord(deadLetters, own, kept))
   warnings.warn(`failed ${step}`, () => [
     { step },
     `${what} failed, and is kept in "${deadLetters.name}": ${error.redacted}`,

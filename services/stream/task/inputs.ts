@@ -2,14 +2,14 @@
 import type { SourceStep } from '../../engine/plan/steps.js'
 import { NO_PARTITION, type SourceInput, type SourcePartition } from '../../engine/task/source-input.js'
 import type { Task } from '../../engine/task/task.js'
-import type { Slice } from '../../engine/task/work-slice.js'
+import type { WorkSlice } from '../../engine/task/work-slice.js'
 import { sourcesMetBy } from '../../engine/time/idleness.js'
-import { type Feed, type FetchResult, type Outbox, TopicReplacedError } from '../../kafka/index.js'
+import { type FetchBuffer, type FetchResult, type Outbox, TopicReplacedError } from '../../kafka/index.js'
 import { timeOfSource } from '../group/job-view.js'
-import { placeKey } from '../group/partition-status.js'
-import type { SourcePlace } from '../job/source-partitions.js'
+import { partitionId } from '../group/partition-status.js'
+import type { NumberedPartition } from '../job/source-partitions.js'
 import { type Checkpoint, NOTHING_READ, type SourcePosition } from './checkpoint-record.js'
-import type { WorkerContext } from './context.js'
+import type { ThreadContext } from './context.js'
 import { PartitionReader } from './partition-reader.js'
 import { Retries } from './retries.js'
 import { StartAgainError } from './routed-topics.js'
@@ -18,8 +18,8 @@ import type { Shuffle } from './shuffle.js'
 /** Behind a slow function one fetch can take minutes, and the shuffle and the other partitions hold time back meanwhile. */
 const LONGEST_TURN_MS = 250
 
-export class Inputs {
-  readonly feed: Feed
+export class TaskInputs {
+  readonly feed: FetchBuffer
   readonly readers = new Map<string, PartitionReader>()
   private readonly retries: Retries
   private shuffleIsBehind = false
@@ -40,7 +40,7 @@ export class Inputs {
     private readonly shuffle: Shuffle,
     private readonly checkpoint: Checkpoint | undefined,
     private readonly outbox: Outbox,
-    private readonly context: WorkerContext,
+    private readonly context: ThreadContext,
   ) {
     const { name: topic, id: topicId } = context.job.topics.shuffle
     const { offset, epoch } = shuffle.position
@@ -57,22 +57,22 @@ export class Inputs {
    * that a new partition joins before time has left its first records behind.
    */
   async discover(signal: AbortSignal): Promise<void> {
-    const { admin, job, roster } = this.context
+    const { admin, job, discovery } = this.context
     // The last owner may have known more than a broker's metadata does.
-    if (this.known.size === 0 || this.mayHaveGrown) await roster.catchUp(signal)
-    await roster.refresh(signal)
+    if (this.known.size === 0 || this.mayHaveGrown) await discovery.catchUp(signal)
+    await discovery.refresh(signal)
     for (const input of this.task.sources) {
       const { name } = input.step
       const saved = this.checkpoint?.positions.filter(({ source }) => source === name) ?? []
-      roster.grow(name, Math.max(0, ...saved.map(({ partition }) => partition + 1)))
-      const { places: all, source, version } = roster.of(name)
+      discovery.grow(name, Math.max(0, ...saved.map(({ partition }) => partition + 1)))
+      const { places: all, source, version } = discovery.of(name)
       if (version === this.known.get(name)) continue
       const { ends, starts, loaded } = source
       const own = all.filter(
         ({ number }) => number % job.record.taskCount === this.index && number < (ends?.length ?? Infinity),
       )
       this.forgetAllBut(input, own)
-      const places = own.filter((place) => !this.readers.has(placeKey(place)))
+      const places = own.filter((place) => !this.readers.has(partitionId(place)))
       const earliest = await admin.listOffsets(places, 'earliest', signal)
       for (const [at, { number, ...place }] of places.entries()) {
         const { topic, topicId } = place
@@ -90,7 +90,7 @@ export class Inputs {
         const feed = this.feed.add({ ...place, offset, epoch, endOffset: end, watchesSilence: input.ticks })
         const loadedAt = ends === undefined && loaded ? (loaded[number] ?? 0) : end
         this.readers.set(
-          placeKey(place),
+          partitionId(place),
           new PartitionReader({ input, clock, from, end, loadedAt, feed, outbox: this.outbox, context: this.context }),
         )
       }
@@ -108,7 +108,7 @@ export class Inputs {
   }
 
   /** The partitions of a topic that was deleted would hold time back for ever. */
-  private forgetAllBut(input: SourceInput, places: readonly SourcePlace[]): void {
+  private forgetAllBut(input: SourceInput, places: readonly NumberedPartition[]): void {
     const numbers = new Set([NO_PARTITION, ...places.map(({ number }) => number)])
     const gone = [...input.partitions.keys()].filter((number) => !numbers.has(number))
     if (gone.length > 0 && this.known.has(input.step.name))
@@ -117,7 +117,9 @@ export class Inputs {
   }
 
   get mayHaveGrown(): boolean {
-    return Object.entries(this.context.view.rolls).some(([source, version]) => version > (this.known.get(source) ?? 0))
+    return Object.entries(this.context.view.discovered).some(
+      ([source, version]) => version > (this.known.get(source) ?? 0),
+    )
   }
 
   get timeHasMoved(): boolean {
@@ -189,7 +191,7 @@ export class Inputs {
   }
 
   /** Reads what has been fetched, for as long as the slice allows. A promise must be awaited before reading on. */
-  read(slice: Slice): Promise<void> | undefined {
+  read(slice: WorkSlice): Promise<void> | undefined {
     const { paused, view } = this.context
     this.throttle()
     this.shuffle.noteLeaderChanges(view.shuffleLeaderChanges)
@@ -202,7 +204,7 @@ export class Inputs {
     for (let result = this.unfinished ?? this.feed.take(); result !== undefined; result = this.feed.take()) {
       if (this.unfinished === undefined) this.turnEndsAt = Date.now() + LONGEST_TURN_MS
       this.unfinished = result
-      const reader = result.topic === this.retries.topic ? this.retries : this.readers.get(placeKey(result))
+      const reader = result.topic === this.retries.topic ? this.retries : this.readers.get(partitionId(result))
       const finished = reader?.read(result, slice) ?? this.readShuffle(result, slice)
       if (finished !== true) return finished || undefined
       this.unfinished = undefined
@@ -219,7 +221,7 @@ export class Inputs {
     }
   }
 
-  private readShuffle({ records, nextOffset, lastStableOffset }: FetchResult, slice: Slice): boolean {
+  private readShuffle({ records, nextOffset, lastStableOffset }: FetchResult, slice: WorkSlice): boolean {
     this.shuffleIsBehind = nextOffset < lastStableOffset
     while (slice.allows()) {
       if (!records.next()) return true

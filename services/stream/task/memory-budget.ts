@@ -1,9 +1,9 @@
 /** A thread's memory, which its tasks share as they need it. */
-import { Bell } from '../../kafka/retry.js'
+import { Notifier } from '../../kafka/retry.js'
 import type { Budget } from '../settings.js'
 
 /** A task may take what the others leave, and always half of an even share. Together they stay within one and a half times the limit. */
-export class Pool {
+export class MemoryPool {
   private readonly holders = new Map<number, () => number>()
 
   constructor(readonly limit: number) {}
@@ -25,15 +25,15 @@ export class Pool {
 
 export class ThreadMemory {
   /** Results and state since the last checkpoint. */
-  readonly pending: Pool
+  readonly pending: MemoryPool
   /** Confirmed state that waits for the disk. */
-  readonly unwritten: Pool
+  readonly unwritten: MemoryPool
   private restores = 0
-  private readonly restored = new Bell()
+  private readonly restored = new Notifier()
 
   constructor(private readonly budget: Budget) {
-    this.pending = new Pool(budget.pendingBytes)
-    this.unwritten = new Pool(budget.cacheBytes / 2)
+    this.pending = new MemoryPool(budget.pendingBytes)
+    this.unwritten = new MemoryPool(budget.cacheBytes / 2)
   }
 
   /** A long restore has buffers of its own, so only a few run at once. */
@@ -47,7 +47,7 @@ export class ThreadMemory {
       return await work()
     } finally {
       this.restores--
-      this.restored.ring()
+      this.restored.notify()
     }
   }
 }

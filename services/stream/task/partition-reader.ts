@@ -7,20 +7,20 @@ import type { SourceStep } from '../../engine/plan/steps.js'
 import { fileLane, partitionLane } from '../../engine/records/order.js'
 import type { PartitionReport } from '../../engine/reports/job.js'
 import type { SourceInput, SourcePartition } from '../../engine/task/source-input.js'
-import type { Slice } from '../../engine/task/work-slice.js'
+import type { WorkSlice } from '../../engine/task/work-slice.js'
 import { formatDuration } from '../../engine/time/duration.js'
 import { SchemaNeeded } from '../../formats/messages/codecs.js'
 import type { SourceCodec } from '../../formats/messages/step-codecs.js'
 import { deliverMessage } from '../../formats/messages/step-codecs.js'
-import type { FeedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } from '../../kafka/index.js'
+import type { BufferedPartition, FetchResult, Outbox, OutputTopic, RecordCursor } from '../../kafka/index.js'
 import { originOf } from '../../kafka/records/origin.js'
 import { timeOfSource } from '../group/job-view.js'
-import { placeKey, type Standing } from '../group/partition-status.js'
+import { type PartitionStatus, partitionId } from '../group/partition-status.js'
 import { DEFAULT_MAX_BAD_IN_A_ROW } from '../settings.js'
-import { type Kept, keptRecord, NOT_A_RETRY } from '../side-outputs/headers.js'
-import { type SourcePosition, totalsOf } from './checkpoint-record.js'
-import type { WorkerContext } from './context.js'
-import { Lead } from './watermark-alignment.js'
+import { NOT_A_RETRY, type SideOutputHeaders, sideOutputRecord } from '../side-outputs/headers.js'
+import { recordTotalsOf, type SourcePosition } from './checkpoint-record.js'
+import type { ThreadContext } from './context.js'
+import { WatermarkAlignment } from './watermark-alignment.js'
 
 export interface RecordCounts {
   admitted: number
@@ -38,9 +38,9 @@ export interface ReaderParts {
   readonly end: number
   /** Where it stops holding time back: that end, or for a reference table the end that it had when the job first read it. */
   readonly loadedAt: number
-  readonly feed: FeedPartition
+  readonly feed: BufferedPartition
   readonly outbox: Outbox
-  readonly context: WorkerContext
+  readonly context: ThreadContext
 }
 
 /** Clocks differ a little, which is not worth a warning. */
@@ -62,7 +62,7 @@ export class PartitionReader {
   private readonly lane: number
   private readonly shift: number
   private readonly key: string
-  private readonly lead: Lead | undefined
+  private readonly alignment: WatermarkAlignment | undefined
   /** The cursor stands at a record that waited for its schema. */
   private again = false
   /** The offset in the retries topic of the record that is being read, and how many have been. */
@@ -76,13 +76,14 @@ export class PartitionReader {
     this.offset = this.taken = from.offset
     this.committed = from
     this.epoch = from.epoch
-    this.key = placeKey(parts.feed)
+    this.key = partitionId(parts.feed)
     this.badInARow = from.badInARow
     this.codec = context.codecs.source(this.step, parts.feed.topic)
     this.sourceIndex = context.job.record.sources[this.step.name].index
     this.shift = context.job.record.sources[this.step.name].shifts?.[from.partition] ?? 0
     this.lane = partitionLane(this.sourceIndex, from.partition)
-    this.lead = input.ticks && firstTimeDependent(context.plan, this.step.id).length > 0 ? new Lead() : undefined
+    this.alignment =
+      input.ticks && firstTimeDependent(context.plan, this.step.id).length > 0 ? new WatermarkAlignment() : undefined
     if (this.offset >= parts.loadedAt) this.clock.end()
   }
 
@@ -111,7 +112,7 @@ export class PartitionReader {
   }
 
   /** Reads for as long as the slice allows. Returns whether it got to the end of the fetch, or a promise to wait for first. */
-  read(result: FetchResult, slice: Slice): boolean | Promise<void> {
+  read(result: FetchResult, slice: WorkSlice): boolean | Promise<void> {
     const { records } = result
     this.stableEnd = result.lastStableOffset
     const before = this.offset
@@ -136,7 +137,7 @@ export class PartitionReader {
     this.moved(before, true)
     this.offset = result.nextOffset
     this.epoch = result.nextEpoch
-    this.lead?.read(result.byteCount, this.clock.progress)
+    this.alignment?.read(result.byteCount, this.clock.progress)
     if (this.offset >= result.lastStableOffset) this.clock.caughtUp(Date.now())
     if (this.offset >= this.parts.loadedAt) this.clock.end()
     // An open transaction may hold records of any time, so the end is the high watermark.
@@ -146,7 +147,11 @@ export class PartitionReader {
   }
 
   /** Reads a dead letter of this partition again, in its old place in the order. After a promise it must be given once more. */
-  retry(record: RecordCursor, { offset, timestamp }: Kept, retryOffset: number): Promise<void> | undefined {
+  retry(
+    record: RecordCursor,
+    { offset, timestamp }: SideOutputHeaders,
+    retryOffset: number,
+  ): Promise<void> | undefined {
     const { place } = record
     Object.assign(record, { offset, timestamp, place: this.parts.feed })
     this.retryOffset = retryOffset
@@ -173,14 +178,14 @@ export class PartitionReader {
     if (this.offset === before) return finished
     this.clock.heard()
     const ahead = this.clock.aheadOfTimestamp
-    if (this.lead !== undefined && ahead > CLOCK_SKEW_MS) {
+    if (this.alignment !== undefined && ahead > CLOCK_SKEW_MS) {
       this.warn(
         'ahead',
         `Event times in ${this.place} are ${formatDuration(Math.round(ahead / 1000) * 1000)} ahead of their Kafka timestamps, which hold time back`,
         this.offset - 1,
       )
     }
-    const early = this.lead && this.aheadOfClock(this.clock.jumps[0] ?? -Infinity)
+    const early = this.alignment && this.aheadOfClock(this.clock.jumps[0] ?? -Infinity)
     if (early)
       this.warn(
         'clock',
@@ -258,7 +263,7 @@ export class PartitionReader {
     const when = { generation: this.parts.context.job.record.generation, retry: this.retryOffset }
     const own = { key: record.key(), value: record.value(), headers: record.headers() }
     const kept = { source: this.step.name, topic, partition, offset, timestamp, reason, step: '', ...when }
-    this.parts.outbox.partition(into, partition % into.partitions).add(keptRecord(into, own, kept))
+    this.parts.outbox.partition(into, partition % into.partitions).add(sideOutputRecord(into, own, kept))
   }
 
   private warn(kind: string, message: string, offset: number): void {
@@ -273,13 +278,16 @@ export class PartitionReader {
 
   /** Its progress, if steps that wait for time are waiting for its unread records. */
   get awaitedProgress(): number {
-    return this.lead !== undefined && this.lag > 0 ? this.clock.progress : Infinity
+    return this.alignment !== undefined && this.lag > 0 ? this.clock.progress : Infinity
   }
 
   /** Stops or resumes fetching, as the user and the other partitions' progress say. */
   throttle(leastInTask: number): void {
     const { feed, context } = this.parts
-    if (context.paused || this.lead?.isFarAheadOf(leastInTask, timeOfSource(context.view, this.step.name).leastUnread))
+    if (
+      context.paused ||
+      this.alignment?.isFarAheadOf(leastInTask, timeOfSource(context.view, this.step.name).leastUnread)
+    )
       feed.pause()
     else feed.resume()
   }
@@ -299,11 +307,11 @@ export class PartitionReader {
     }
   }
 
-  standing(): Standing {
+  partitionStatus(): PartitionStatus {
     const { topic, partition } = this.parts.feed
     const { progress, watermark, quiet } = this.clock
     const behind = this.stableEnd === undefined || this.lag > 0
-    const [{ offset }, counts] = [this.committed, totalsOf(this.committed)]
+    const [{ offset }, counts] = [this.committed, recordTotalsOf(this.committed)]
     return { topic, partition, offset, progress, watermark, quiet, behind, finished: false, counts }
   }
 

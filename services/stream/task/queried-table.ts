@@ -10,23 +10,23 @@ import { fieldsUsed } from '../../engine/plan/projection.js'
 import type { Row } from '../../engine/records/schema.js'
 import type { Note, SortedTable, StateStore } from '../../engine/state/store.js'
 import type { SourceInput } from '../../engine/task/source-input.js'
-import type { Slice } from '../../engine/task/work-slice.js'
+import type { WorkSlice } from '../../engine/task/work-slice.js'
 import { toPositiveMillis } from '../../engine/time/duration.js'
 import { encodeValue, readText, writeText } from '../../engine/values/codec.js'
 import { encodeStringKey } from '../../formats/messages/keys.js'
 import type { SqlQueryFormat } from '../../formats/sql/formats.js'
 import type { Outbox, OutputTopic } from '../../kafka/index.js'
-import { Bell, sleep } from '../../kafka/retry.js'
+import { Notifier, sleep } from '../../kafka/retry.js'
 import { QUERIED } from '../../snapshot/source-state.js'
 import { queryTopic } from '../job/internal-topics.js'
-import type { WorkerContext } from './context.js'
+import type { ThreadContext } from './context.js'
 
 export interface QueriedTableParts {
   readonly input: SourceInput
   readonly format: SqlQueryFormat
   readonly store: StateStore
   readonly outbox: Outbox
-  readonly context: WorkerContext
+  readonly context: ThreadContext
   /** Has the task call `write`. */
   wake(): void
 }
@@ -44,10 +44,10 @@ export class QueriedTable {
   private readonly hashes: SortedTable
   private readonly written: Note<Written>
   private readonly key = new ByteWriter(64)
-  private readonly done = new Bell()
+  private readonly done = new Notifier()
   private topic: OutputTopic | undefined
   /** What the task is to do next. It gives false if the slice ended first. */
-  private work: ((slice: Slice) => boolean) | undefined
+  private work: ((slice: WorkSlice) => boolean) | undefined
 
   constructor(private readonly parts: QueriedTableParts) {
     const { input, store } = parts
@@ -61,10 +61,10 @@ export class QueriedTable {
   }
 
   /** To be called between checkpoints, with the number of records that the source has read from the topic. */
-  write(slice: Slice, recordsRead: number): void {
+  write(slice: WorkSlice, recordsRead: number): void {
     if (this.work?.(slice)) {
       this.work = undefined
-      this.done.ring()
+      this.done.notify()
     } else if (this.work) this.parts.wake()
     const { records = 0, isWhole = false } = this.written.get() ?? {}
     if (isWhole && recordsRead >= records) this.parts.input.isLoading = false
@@ -117,7 +117,7 @@ export class QueriedTable {
     await this.inTask((slice) => this.deleteUnseen(seen, rest, slice), signal)
   }
 
-  private async inTask(work: (slice: Slice) => boolean, signal: AbortSignal): Promise<void> {
+  private async inTask(work: (slice: WorkSlice) => boolean, signal: AbortSignal): Promise<void> {
     this.work = work
     this.parts.wake()
     while (this.work !== undefined) {
@@ -126,7 +126,7 @@ export class QueriedTable {
     }
   }
 
-  private putAll(rows: [Key, Row][], slice: Slice): boolean {
+  private putAll(rows: [Key, Row][], slice: WorkSlice): boolean {
     while (rows.length > 0 && slice.allows()) {
       const [key, row] = rows.pop() as [Key, Row]
       const value = encodeValue(row)
@@ -140,7 +140,7 @@ export class QueriedTable {
     return rows.length === 0
   }
 
-  private deleteUnseen(seen: ReadonlySet<Key>, rest: { from: Key }, slice: Slice): boolean {
+  private deleteUnseen(seen: ReadonlySet<Key>, rest: { from: Key }, slice: WorkSlice): boolean {
     for (const [key] of this.hashes.scan(rest)) {
       rest.from = key
       if (!slice.allows()) return false

@@ -9,23 +9,23 @@ import { isDeepStrictEqual } from 'node:util'
 import { readPartition } from '../../kafka/index.js'
 import type { OpenTransaction } from '../../kafka/open-transaction.js'
 import type { BulkLoad } from '../../store/bulk-load.js'
-import { type Change, DamagedDiskError, taskFolder } from '../../store/disk.js'
+import { DamagedDiskError, type DiskChange, taskFolder } from '../../store/disk.js'
 import { type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
 import { fromGroupOffset } from '../group/partition-status.js'
 import { LostRecordsError } from '../job/position-errors.js'
 import { budgetOf } from '../settings.js'
 import type { Changelog } from './changelog.js'
-import { Tail } from './changelog-tail.js'
+import { ChangelogTail } from './changelog-tail.js'
 import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
 import type { CheckpointStats } from './checkpoint-stats.js'
-import type { WorkerContext } from './context.js'
+import type { ThreadContext } from './context.js'
 
 export interface Restored {
   readonly disk: LmdbDisk
   /** Undefined for a task that has never committed. */
   readonly checkpoint: Checkpoint | undefined
   /** Confirmed changes that the disk does not have yet, and its mark once it has. */
-  unwritten?: { readonly changes: readonly Change[]; readonly mark: DiskMark }
+  unwritten?: { readonly changes: readonly DiskChange[]; readonly mark: DiskMark }
 }
 
 export interface RestoreProgress {
@@ -38,7 +38,7 @@ export interface RestoreParts {
   readonly index: number
   readonly stats: CheckpointStats
   readonly progress: RestoreProgress
-  readonly context: WorkerContext
+  readonly context: ThreadContext
   readonly signal: AbortSignal
 }
 
@@ -118,7 +118,7 @@ export class Restore {
     const { index: task, context } = this.parts
     const bulk = disk.startLoad()
     try {
-      const tail = new Tail(
+      const tail = new ChangelogTail(
         task,
         mark,
         this.isFollowing ? 0 : budgetOf(context.settings).cacheBytes / context.taskCount,
@@ -134,7 +134,7 @@ export class Restore {
     }
   }
 
-  private async read(offset: number, disk: LmdbDisk, tail: Tail, bulk: BulkLoad): Promise<void> {
+  private async read(offset: number, disk: LmdbDisk, tail: ChangelogTail, bulk: BulkLoad): Promise<void> {
     const { context, progress, signal } = this.parts
     const onBlocked = (open: OpenTransaction | undefined): void => {
       progress.blockedBy = open
@@ -153,7 +153,7 @@ export class Restore {
     }
   }
 
-  private async settle(disk: LmdbDisk, tail: Tail, bulk: BulkLoad): Promise<Restored | string> {
+  private async settle(disk: LmdbDisk, tail: ChangelogTail, bulk: BulkLoad): Promise<Restored | string> {
     const { index, context, signal } = this.parts
     const { topic, topicId } = this.place
     const { witnessed } = this.parts.stats

@@ -1,9 +1,9 @@
 /** Reads the dead letters that `tidemark dead-letters retry` has handed back to a task. Its position commits with the rest. */
-import type { Slice } from '../../engine/task/work-slice.js'
-import type { Feed, FetchResult } from '../../kafka/index.js'
-import { placeKey } from '../group/partition-status.js'
-import type { Job } from '../job/prepare.js'
-import { isCurrent, type Kept, readKept } from '../side-outputs/headers.js'
+import type { WorkSlice } from '../../engine/task/work-slice.js'
+import type { FetchBuffer, FetchResult } from '../../kafka/index.js'
+import { partitionId } from '../group/partition-status.js'
+import type { PreparedJob } from '../job/prepare.js'
+import { isCurrent, readSideOutputHeaders, type SideOutputHeaders } from '../side-outputs/headers.js'
 import type { PartitionReader } from './partition-reader.js'
 
 export class Retries {
@@ -11,15 +11,15 @@ export class Retries {
   /** The offset as of the last checkpoint that was started. */
   taken: number
   /** The record that the cursor stands at, while it waits for its schema. */
-  private current: { readonly kept: Kept; readonly offset: number } | undefined
+  private current: { readonly kept: SideOutputHeaders; readonly offset: number } | undefined
 
   constructor(
     task: number,
     /** After the last record read. */
     public offset: number,
-    feed: Feed,
+    feed: FetchBuffer,
     private readonly readers: ReadonlyMap<string, PartitionReader>,
-    private readonly job: Job,
+    private readonly job: PreparedJob,
   ) {
     const { name: topic, id: topicId } = job.topics.retries
     this.topic = topic
@@ -28,12 +28,12 @@ export class Retries {
   }
 
   /** As `PartitionReader.read`. */
-  read({ records }: FetchResult, slice: Slice): boolean | Promise<void> {
+  read({ records }: FetchResult, slice: WorkSlice): boolean | Promise<void> {
     while (slice.allows()) {
       if (this.current === undefined && !records.next()) return true
-      this.current ??= { kept: readKept(records), offset: records.offset }
+      this.current ??= { kept: readSideOutputHeaders(records), offset: records.offset }
       const { kept, offset } = this.current
-      const reader = isCurrent(kept, this.job.record) ? this.readers.get(placeKey(kept)) : undefined
+      const reader = isCurrent(kept, this.job.record) ? this.readers.get(partitionId(kept)) : undefined
       const learning = reader?.retry(records, kept, offset)
       if (learning) return learning
       this.current = undefined

@@ -4,7 +4,7 @@ import type { SinkStep } from '../../engine/plan/steps.js'
 import type { OutputTopic } from '../../kafka/index.js'
 import { selects } from '../../kafka/topic-selection.js'
 import { isInternalTopic } from '../job/internal-topics.js'
-import type { WorkerContext } from './context.js'
+import type { ThreadContext } from './context.js'
 
 /** The task starts again from its checkpoint, and its thread then knows what it did not know in time. */
 export class StartAgainError extends TidemarkError {
@@ -19,15 +19,15 @@ interface Waiting {
 }
 
 /** Each thread has one context. */
-const known = new WeakMap<WorkerContext, Map<string, OutputTopic>>()
+const known = new WeakMap<ThreadContext, Map<string, OutputTopic>>()
 
-export class Routes {
+export class RoutedTopics {
   /** About how much waits. */
   byteCount = 0
   private waiting: Waiting[] = []
   private readonly topics: Map<string, OutputTopic>
 
-  constructor(private readonly context: WorkerContext) {
+  constructor(private readonly context: ThreadContext) {
     this.topics = known.get(context) ?? new Map()
     known.set(context, this.topics)
   }

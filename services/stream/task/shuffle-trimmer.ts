@@ -1,5 +1,5 @@
 import type { Admin, OutputTopic } from '../../kafka/index.js'
-import { Bell } from '../../kafka/retry.js'
+import { Notifier } from '../../kafka/retry.js'
 
 const GAP_MS = 10_000
 
@@ -11,9 +11,9 @@ export class ShuffleTrimmer {
   /** By task: the offset to trim below, and how far that has been done. */
   private readonly wanted = new Map<number, number>()
   private readonly done = new Map<number, number>()
-  private readonly confirmed = new Bell()
-  private readonly hurried = new Bell()
-  private readonly trimmed = new Bell()
+  private readonly confirmed = new Notifier()
+  private readonly hurried = new Notifier()
+  private readonly trimmed = new Notifier()
   private isHurried = false
 
   constructor(
@@ -23,13 +23,13 @@ export class ShuffleTrimmer {
 
   confirm(task: number, offset: number): void {
     this.wanted.set(task, offset)
-    if (this.isDue(task)) this.confirmed.ring()
+    if (this.isDue(task)) this.confirmed.notify()
   }
 
   /** Trims now, and waits for that for a while. */
   async hurry(task: number, patienceMs: number, signal: AbortSignal): Promise<void> {
     this.isHurried = true
-    this.hurried.ring()
+    this.hurried.notify()
     for (const end = Date.now() + patienceMs; this.isDue(task) && Date.now() < end; )
       await this.trimmed.wait(end - Date.now(), [signal])
   }
@@ -46,7 +46,7 @@ export class ShuffleTrimmer {
         signal,
       )
       for (const [task, offset] of due) this.done.set(task, offset)
-      this.trimmed.ring()
+      this.trimmed.notify()
       if (!this.isHurried) await this.hurried.wait(GAP_MS, [signal])
     }
   }

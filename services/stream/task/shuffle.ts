@@ -15,7 +15,7 @@ import { placeOf } from '../../kafka/config.js'
 import { maxRecordBytes, type Outbox, type OutputTopic, type RecordCursor } from '../../kafka/index.js'
 import { named, refuseNewerFormat } from '../../upgrade/stored-parts.js'
 import { LostRecordsError } from '../job/position-errors.js'
-import type { Job } from '../job/prepare.js'
+import type { PreparedJob } from '../job/prepare.js'
 import type { ShufflePosition } from './checkpoint-record.js'
 
 export const SHUFFLE_FORMAT = 2
@@ -52,7 +52,7 @@ export class Shuffle implements ShufflePort {
     private readonly task: number,
     from: ShufflePosition,
     private readonly outbox: Outbox,
-    private readonly job: Pick<Job, 'record'> & { readonly topics: Pick<Job['topics'], 'shuffle'> },
+    private readonly job: Pick<PreparedJob, 'record'> & { readonly topics: Pick<PreparedJob['topics'], 'shuffle'> },
   ) {
     const forEachTask = (counts: readonly number[]): number[] =>
       Array.from({ length: job.record.taskCount }, (_, other) => counts[other] ?? 0)

@@ -1,7 +1,7 @@
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { partitionOfBytes } from '../../engine/keys/murmur2.js'
 import type { Address } from '../../engine/operators/sink-addressing.js'
-import { feedersOf } from '../../engine/plan/sink-inputs.js'
+import { inputsOfSink } from '../../engine/plan/sink-inputs.js'
 import type { SinkStep } from '../../engine/plan/steps.js'
 import { copyEnvelope } from '../../engine/records/envelope.js'
 import { isFileLane, LANES_OF_A_KIND, Stamp } from '../../engine/records/order.js'
@@ -18,8 +18,8 @@ import {
   RecordTooLargeError,
 } from '../../kafka/index.js'
 import { withTimeHeader } from '../../kafka/records/time-header.js'
-import type { WorkerContext } from './context.js'
-import type { Routes } from './routed-topics.js'
+import type { ThreadContext } from './context.js'
+import type { RoutedTopics } from './routed-topics.js'
 
 const LONGEST_TIME_HEADER = 40
 /** What a row takes as an object, beside its bytes. */
@@ -29,15 +29,15 @@ const message = new OutgoingMessage()
 export interface SinkParts {
   readonly task: number
   readonly outbox: Outbox
-  readonly routes: Routes
-  readonly context: WorkerContext
+  readonly routes: RoutedTopics
+  readonly context: ThreadContext
 }
 
 /** Encodes a sink's rows into the outbox of the task's next transaction. */
 export function topicSink(step: SinkStep, origin: Origin, parts: SinkParts): SinkTerminal {
   const { job, codecs, plan } = parts.context
   const keyFields = step.key ?? origin.keyFields ?? []
-  const isTable = feedersOf(plan, step).some((feeder) => feeder.id === origin.id && feeder.isTable)
+  const isTable = inputsOfSink(plan, step).some((sinkInput) => sinkInput.id === origin.id && sinkInput.isTable)
   const usual = codecs.sink(step, keyFields) as MessageEncoder
   if (step.topicOf === undefined) return toTopic(job.sinks[step.name], usual)
 

@@ -4,8 +4,8 @@
  * A commit needs several turns. If a user's function makes each slice take seconds, the transaction times out, its work is
  * done again, and that never ends. So for a while after a slow slice, commits get the thread to themselves.
  */
-import { Slice } from '../../engine/task/work-slice.js'
-import { Bell } from '../../kafka/retry.js'
+import { WorkSlice } from '../../engine/task/work-slice.js'
+import { Notifier } from '../../kafka/retry.js'
 
 /** The longest that one task keeps the thread from the others. */
 const SLICE_MS = 20
@@ -19,26 +19,26 @@ const SLOW_FOR_MS = 300_000
 /** A commit that takes longer waits for Kafka, and not for the thread. */
 const GIVE_WAY_MS = 5000
 
-export class Turns {
+export class SliceScheduler {
   private slowUntil = 0
   private overrunUntil = 0
   /** Those in flight, with the time until which each has the right of way. */
   private readonly commits = new Map<Promise<void>, number>()
-  private readonly landed = new Bell()
+  private readonly landed = new Notifier()
 
   /** `commit` never rejects. */
   noteCommit(commit: Promise<void>): void {
     this.commits.set(commit, performance.now() + GIVE_WAY_MS)
     void commit.then(() => {
       this.commits.delete(commit)
-      this.landed.ring()
+      this.landed.notify()
     })
   }
 
   /** The result is wrapped, as it may be a promise that the caller awaits in its own way. */
   async take<T>(
     isFull: () => boolean,
-    work: (slice: Slice) => T,
+    work: (slice: WorkSlice) => T,
     signal: AbortSignal,
   ): Promise<{ readonly result: T }> {
     const isSlow = performance.now() < this.slowUntil
@@ -46,7 +46,7 @@ export class Turns {
     const startedAt = performance.now()
     const endsAt = startedAt + (this.commits.size > 0 ? COMMITTING_SLICE_MS : SLICE_MS)
     const isOver = (): boolean => isFull() || performance.now() >= endsAt
-    const result = work(new Slice(isOver, isSlow || startedAt < this.overrunUntil ? 2 : SLICE_STRIDE))
+    const result = work(new WorkSlice(isOver, isSlow || startedAt < this.overrunUntil ? 2 : SLICE_STRIDE))
     const now = performance.now()
     if (now - startedAt > OVERRUN_MS) this.overrunUntil = now + OVERRUN_MS
     if (now - startedAt > SLOW_SLICE_MS) this.slowUntil = now + SLOW_FOR_MS

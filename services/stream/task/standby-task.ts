@@ -4,7 +4,7 @@ import { sleep } from '../../kafka/retry.js'
 import { DamagedDiskError, taskFolder } from '../../store/disk.js'
 import { LmdbDisk } from '../../store/lmdb-disk.js'
 import { CheckpointStats } from './checkpoint-stats.js'
-import type { WorkerContext } from './context.js'
+import type { ThreadContext } from './context.js'
 import { Restore } from './restore.js'
 
 const PAUSE_MS = 500
@@ -15,14 +15,14 @@ const REFRESH_MS = 600_000
 /** Compaction can take entries from under a round, which the next one finds further on. */
 const MOST_FAILURES = 3
 
-export class Follower {
+export class StandbyTask {
   private readonly halt = new AbortController()
   private reached = { end: -1, at: 0 }
   private failures = 0
 
   constructor(
     private readonly index: number,
-    private readonly context: WorkerContext,
+    private readonly context: ThreadContext,
     private readonly onWarm: () => void,
   ) {}
 

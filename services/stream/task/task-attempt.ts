@@ -8,7 +8,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import { missingFields, warnOfMissingFields } from '../../engine/plan/missing-fields.js'
 import type { TaskReport } from '../../engine/reports/job.js'
 import { Task } from '../../engine/task/task.js'
-import type { Slice } from '../../engine/task/work-slice.js'
+import type { WorkSlice } from '../../engine/task/work-slice.js'
 import { refreshedQueryOf } from '../../formats/sql/refreshed.js'
 import { Outbox, type TransactionalProducer } from '../../kafka/index.js'
 import { unlessAborted } from '../../kafka/retry.js'
@@ -22,13 +22,13 @@ import type { Changelog } from './changelog.js'
 import { Checkpointer } from './checkpoint.js'
 import { type Checkpoint, SHUFFLE_START } from './checkpoint-record.js'
 import type { CheckpointStats } from './checkpoint-stats.js'
-import { Pace } from './checkpoint-trigger.js'
-import type { WorkerContext } from './context.js'
+import { CheckpointTrigger } from './checkpoint-trigger.js'
+import type { ThreadContext } from './context.js'
 import { keepFailedRow } from './failed-rows.js'
-import { Inputs } from './inputs.js'
+import { TaskInputs } from './inputs.js'
 import { QueriedTable } from './queried-table.js'
 import type { Restored } from './restore.js'
-import { Routes } from './routed-topics.js'
+import { RoutedTopics } from './routed-topics.js'
 import { Shuffle } from './shuffle.js'
 import { topicSink } from './sinks.js'
 
@@ -41,14 +41,14 @@ const LAST_TRIM_MS = 2000
  * - `reading`: it takes input until a checkpoint is due.
  * - `finished`: its part of a bounded run is committed, and can be read.
  */
-export type SessionState = 'emitting' | 'reading' | 'finished'
+export type AttemptState = 'emitting' | 'reading' | 'finished'
 
-export interface SessionParts {
+export interface AttemptParts {
   readonly index: number
   readonly producer: TransactionalProducer
   readonly changelog: Changelog
   readonly stats: CheckpointStats
-  readonly context: WorkerContext
+  readonly context: ThreadContext
   /** Asks for a last checkpoint, and then an end. */
   readonly finish: AbortSignal
   /** Ends the session with no further checkpoint. */
@@ -59,12 +59,12 @@ export interface SessionParts {
   onProgress(): void
 }
 
-export class Session {
+export class TaskAttempt {
   /** A restored task may have results that it had not emitted yet. */
-  state: SessionState = 'emitting'
+  state: AttemptState = 'emitting'
   /** The latest that Kafka has confirmed. */
   confirmed: Checkpoint | undefined
-  readonly inputs: Inputs
+  readonly inputs: TaskInputs
   private readonly restored: Restored
   private readonly store: CachedStore
   /** To a reader, the committed state. */
@@ -72,7 +72,7 @@ export class Session {
   private readonly task: Task
   private readonly queried: readonly QueriedTable[]
   private readonly checkpointer: Checkpointer
-  private readonly pace: Pace
+  private readonly trigger: CheckpointTrigger
   private readonly failure = new AbortController()
   private readonly signal: AbortSignal
   private inFlight: Promise<void> = Promise.resolve()
@@ -80,13 +80,13 @@ export class Session {
 
   constructor(
     { unwritten, ...restored }: Restored,
-    private readonly parts: SessionParts,
+    private readonly parts: AttemptParts,
   ) {
     const { index, context } = parts
     const { plan, job, settings, values } = context
     const { checkpoint } = restored
     const outbox = new Outbox()
-    const routes = new Routes(context)
+    const routes = new RoutedTopics(context)
     const shuffle = new Shuffle(index, checkpoint?.shuffle ?? SHUFFLE_START, outbox, job)
     this.restored = restored
     this.confirmed = checkpoint
@@ -109,7 +109,7 @@ export class Session {
         store: this.store,
         sink: (step, origin) => topicSink(step, origin, { task: index, outbox, routes, context }),
         deadLetter: (failed) => keepFailedRow(failed, index, outbox, context),
-        ...optionsOfJob(job.record, (source) => context.roster.of(source).source),
+        ...optionsOfJob(job.record, (source) => context.discovery.of(source).source),
         bufferBytes: memory.pending.limit / context.taskCount / Math.max(2, plan.stages.length),
         missedBy: ({ id, sources }) => missedBefore(checkpoint, job.record.stages[id].since, sources),
       },
@@ -120,17 +120,17 @@ export class Session {
       const format = refreshedQueryOf(input.step)
       return format ? new QueriedTable({ input, format, store: this.store, outbox, context, wake }) : []
     })
-    this.inputs = new Inputs(index, this.task, shuffle, checkpoint, outbox, context)
+    this.inputs = new TaskInputs(index, this.task, shuffle, checkpoint, outbox, context)
     const { task, inputs, store, disk } = this
     const pending = {
       held: () => outbox.byteCount + routes.byteCount + store.pinnedBytes,
       buffered: () => task.bufferedBytes,
     }
     memory.pending.join(index, pending.held)
-    this.pace = new Pace(index, pending, parts.stats.failuresInARow, context)
+    this.trigger = new CheckpointTrigger(index, pending, parts.stats.failuresInARow, context)
     this.checkpointer = new Checkpointer(
       {
-        ...{ ...parts, task, inputs, store, outbox, routes, disk, pace: this.pace, halt: this.signal },
+        ...{ ...parts, task, inputs, store, outbox, routes, disk, trigger: this.trigger, halt: this.signal },
         inSlice: (work) => this.inSlice(work),
         onConfirmed: (confirmed) => this.noteConfirmed(confirmed),
       },
@@ -170,9 +170,9 @@ export class Session {
   }
 
   private async turn(): Promise<void> {
-    const { inputs, pace } = this
+    const { inputs, trigger } = this
     if (this.state !== 'emitting') await this.read()
-    if (this.state === 'emitting' || pace.isFull || (inputs.hasNews && pace.dueIn(inputs.hasBacklog) <= 0))
+    if (this.state === 'emitting' || trigger.isFull || (inputs.hasNews && trigger.dueIn(inputs.hasBacklog) <= 0))
       await this.checkpoint()
     if (Date.now() - this.keptHouseAt < HOUSEKEEPING_MS) return
     this.keptHouseAt = Date.now()
@@ -183,7 +183,7 @@ export class Session {
 
   private async read(): Promise<void> {
     const { inputs, signal } = this
-    const wait = inputs.hasNews ? Math.min(this.pace.dueIn(inputs.hasBacklog), HOUSEKEEPING_MS) : HOUSEKEEPING_MS
+    const wait = inputs.hasNews ? Math.min(this.trigger.dueIn(inputs.hasBacklog), HOUSEKEEPING_MS) : HOUSEKEEPING_MS
     if (inputs.isInMidFetch) await nextTurn()
     else await inputs.feed.ready(Math.max(0, wait), signal)
     signal.throwIfAborted()
@@ -197,12 +197,12 @@ export class Session {
     if (this.task.openCalls >= MOST_OPEN_CALLS) await unlessAborted(this.task.settle(), [signal])
   }
 
-  private inSlice<T>(work: (slice: Slice) => T): Promise<{ readonly result: T }> {
+  private inSlice<T>(work: (slice: WorkSlice) => T): Promise<{ readonly result: T }> {
     const { context } = this.parts
-    const isFull = (): boolean => this.pace.isFull || this.task.openCalls >= MOST_OPEN_CALLS
+    const isFull = (): boolean => this.trigger.isFull || this.task.openCalls >= MOST_OPEN_CALLS
     context.advanced()
-    this.pace.beforeSlice()
-    return context.turns.take(isFull, work, this.signal)
+    this.trigger.beforeSlice()
+    return context.slicer.take(isFull, work, this.signal)
   }
 
   /** Returns when reading may go on. The rest of the checkpoint runs beside the loop, and its failure ends the loop. */
@@ -214,7 +214,7 @@ export class Session {
       this.inFlight = whole.then(() => previous)
     })
     const hasWork = await unlessAborted(resumed, [this.signal])
-    context.turns.noteCommit(this.inFlight)
+    context.slicer.noteCommit(this.inFlight)
     if (this.state === 'finished') return
     this.state = hasWork ? 'emitting' : 'reading'
     if (context.job.record.mode === 'bounded' && this.task.finished) await this.finish()

@@ -20,18 +20,18 @@ import { describeOpenTransaction } from '../../kafka/open-transaction.js'
 import { sleep } from '../../kafka/retry.js'
 import { DamagedDiskError, type Disk, taskFolder } from '../../store/disk.js'
 import { LmdbDisk } from '../../store/lmdb-disk.js'
-import { unheardOf } from '../group/partition-status.js'
+import { unknownStatus } from '../group/partition-status.js'
 import { transactionalId } from '../job/internal-topics.js'
 import { sourceOfTopic } from '../job/position-errors.js'
 import { Changelog } from './changelog.js'
 import { CheckpointStats } from './checkpoint-stats.js'
-import { switchOver } from './commit-upgrade.js'
-import type { WorkerContext } from './context.js'
+import { commitUpgrade } from './commit-upgrade.js'
+import type { ThreadContext } from './context.js'
 import { Restore, type RestoreProgress } from './restore.js'
 import { StartAgainError } from './routed-topics.js'
 import { NewerPlanError } from './shuffle.js'
 import { StepLoad } from './step-load.js'
-import { Session } from './task-attempt.js'
+import { TaskAttempt } from './task-attempt.js'
 
 /** How long a last checkpoint, and then a commit in flight, may take before they are given up. Giving up loses nothing. */
 const FINISH_MS = 15_000
@@ -42,9 +42,9 @@ const THROTTLED_FOR_MS = 5000
 
 export class TaskRunner {
   private phase: 'restoring' | 'running' | 'recovering' = 'restoring'
-  private session: Session | undefined
+  private attempt: TaskAttempt | undefined
   /** Of the session that it was stopped in, for the closing summary. */
-  private lastReport: ReturnType<Session['report']> | undefined
+  private lastReport: ReturnType<TaskAttempt['report']> | undefined
   private readonly progress: RestoreProgress = { done: 0, total: 0, blockedBy: undefined }
   private readonly load = new StepLoad()
   private published = ''
@@ -56,7 +56,7 @@ export class TaskRunner {
 
   constructor(
     readonly index: number,
-    private readonly context: WorkerContext,
+    private readonly context: ThreadContext,
   ) {}
 
   /** Resolves once it has been stopped and has let go of its disk. Rejects with what must stop the job. */
@@ -85,18 +85,18 @@ export class TaskRunner {
   /** `checkpoint` commits what it has done first. Without, another worker may already own the task. */
   stop(checkpoint: boolean): void {
     this.finish.abort()
-    if (checkpoint && this.session !== undefined) setTimeout(() => this.halt.abort(), FINISH_MS).unref()
+    if (checkpoint && this.attempt !== undefined) setTimeout(() => this.halt.abort(), FINISH_MS).unref()
     else this.halt.abort()
   }
 
   /** Undefined unless it is running. */
   get committed(): Disk | undefined {
-    return this.session?.disk
+    return this.attempt?.disk
   }
 
   /** The job's view has changed. */
   wake(): void {
-    this.session?.inputs.noteView()
+    this.attempt?.inputs.noteView()
   }
 
   private async takeOver(): Promise<void> {
@@ -116,22 +116,22 @@ export class TaskRunner {
       const restored = await new Restore(parts).run(changelog)
       try {
         if ((restored.checkpoint?.generation ?? 0) > context.job.record.generation) throw new NewerPlanError()
-        const checkpoint = await switchOver(restored, producer, parts)
+        const checkpoint = await commitUpgrade(restored, producer, parts)
         const signals = { finish: this.finish.signal, halt: this.halt.signal, abandon: abandon.signal }
-        this.session = new Session(
+        this.attempt = new TaskAttempt(
           { ...restored, checkpoint },
           { index, producer, changelog, stats, context, ...signals, onProgress: () => this.publish() },
         )
         this.phase = 'running'
         // Held by this frame, they would stay in memory for as long as the task runs.
         restored.unwritten = undefined
-        await this.session.run()
+        await this.attempt.run()
       } finally {
         const timer = setTimeout(() => abandon.abort(), IN_FLIGHT_MS)
-        await this.session?.close()
+        await this.attempt?.close()
         clearTimeout(timer)
-        this.lastReport = this.finish.signal.aborted ? this.session?.report() : undefined
-        this.session = undefined
+        this.lastReport = this.finish.signal.aborted ? this.attempt?.report() : undefined
+        this.attempt = undefined
         await restored.disk.close()
       }
     } finally {
@@ -147,7 +147,7 @@ export class TaskRunner {
    */
   private forgives(error: unknown): boolean {
     if (error instanceof TopicMissingError || error instanceof TopicReplacedError)
-      return sourceOfTopic(this.context.job, error.topic) !== undefined && this.context.roster.mayGo(error.topic)
+      return sourceOfTopic(this.context.job, error.topic) !== undefined && this.context.discovery.mayGo(error.topic)
     const isOfLog = error instanceof OffsetOutOfRangeError || error instanceof LogTruncatedError
     if (!(isOfLog || error instanceof DamagedDiskError)) return false
     const what = isOfLog ? JSON.stringify([error.place, error.offset]) : `disk ${this.stats.report().count}`
@@ -169,25 +169,25 @@ export class TaskRunner {
 
   /** Tells the other workers how the task stands, if that has changed. */
   private publish(): void {
-    const { session, context, index } = this
-    const confirmed = session?.confirmed
-    if (session === undefined) return
+    const { attempt, context, index } = this
+    const confirmed = attempt?.confirmed
+    if (attempt === undefined) return
     const task = { checkpoint: confirmed?.number ?? 0, written: confirmed?.written ?? 0, ...this.condition() }
-    const standings = [
-      ...[...session.inputs.readers.values()].map((reader) => reader.standing()),
+    const statuses = [
+      ...[...attempt.inputs.readers.values()].map((reader) => reader.partitionStatus()),
       {
-        ...unheardOf(context.job.topics.shuffle.name, index),
-        ...{ offset: confirmed?.shuffle.offset ?? 0, finished: session.state === 'finished', task },
+        ...unknownStatus(context.job.topics.shuffle.name, index),
+        ...{ offset: confirmed?.shuffle.offset ?? 0, finished: attempt.state === 'finished', task },
       },
     ]
-    const text = JSON.stringify(standings)
-    if (text !== this.published) context.publish(standings)
+    const text = JSON.stringify(statuses)
+    if (text !== this.published) context.publish(statuses)
     this.published = text
   }
 
   private condition(): TaskCondition {
-    const { session, context } = this
-    const open = this.progress.blockedBy ?? session?.inputs.feed.blockedBy
+    const { attempt, context } = this
+    const open = this.progress.blockedBy ?? attempt?.inputs.feed.blockedBy
     return {
       paused: context.paused,
       throttled: Date.now() - context.cluster.throttledUntil < THROTTLED_FOR_MS,
@@ -197,14 +197,14 @@ export class TaskRunner {
   }
 
   report(): TaskReport {
-    const { session } = this
+    const { attempt } = this
     const { done, total } = this.progress
     const state = { collections: [], diskBytes: 0, cacheBytes: 0, cacheHits: 0, cacheMisses: 0 }
-    const running = session?.report() ?? this.lastReport ?? { partitions: [], steps: [], counters: {}, state }
+    const running = attempt?.report() ?? this.lastReport ?? { partitions: [], steps: [], counters: {}, state }
     this.load.note(running.steps)
     return {
       task: this.index,
-      phase: session?.state === 'finished' ? 'finished' : this.phase,
+      phase: attempt?.state === 'finished' ? 'finished' : this.phase,
       restore: { done, total },
       checkpoints: this.stats.report(),
       ...this.condition(),

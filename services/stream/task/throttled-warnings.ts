@@ -3,7 +3,7 @@ import type { Log } from '../../engine/diagnostics/log.js'
 const GAP_MS = 10_000
 
 /** Warnings that a flood of records could each cause. One of a kind is logged every ten seconds, with the count since the last. */
-export class Warnings {
+export class ThrottledWarnings {
   private readonly kinds = new Map<string, { loggedAt: number; count: number }>()
 
   constructor(private readonly log: Log) {}

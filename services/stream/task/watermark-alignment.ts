@@ -5,7 +5,7 @@ const AHEAD_IN_TASK_BYTES = 2 * MARK_BYTES
 const AHEAD_IN_JOB_BYTES = 128 * MARK_BYTES
 
 /** How much a partition has read beyond the time that the slowest partition with unread records has reached. */
-export class Lead {
+export class WatermarkAlignment {
   private readonly marks: { readonly progress: number; readonly bytes: number }[] = []
   private bytes = 0
 

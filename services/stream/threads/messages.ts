@@ -4,22 +4,22 @@ import type { Log } from '../../engine/diagnostics/log.js'
 import type { TaskReport, WorkerReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
 import type { JobView } from '../group/job-view.js'
-import type { Standing } from '../group/partition-status.js'
-import type { Job } from '../job/prepare.js'
-import type { Question } from '../lookups/answer.js'
+import type { PartitionStatus } from '../group/partition-status.js'
+import type { PreparedJob } from '../job/prepare.js'
+import type { LookupRequest } from '../lookups/answer.js'
 import type { LiveSettings } from '../settings.js'
 
-export interface WorkerSetup {
+export interface StreamThreadSetup {
   readonly program: Program
   readonly settings: LiveSettings
   /** One double, shared with the main thread: when work last advanced. */
   readonly pulse: SharedArrayBuffer
 }
 
-export type ToWorker =
-  | { readonly type: 'job'; readonly job: Job; readonly folder: string }
+export type ToThread =
+  | { readonly type: 'job'; readonly job: PreparedJob; readonly folder: string }
   | { readonly type: 'start' | 'follow'; readonly task: number }
-  | { readonly type: 'ask'; readonly id: number; readonly question: Question }
+  | { readonly type: 'ask'; readonly id: number; readonly question: LookupRequest }
   | { readonly type: 'stop'; readonly task: number; readonly checkpoint: boolean }
   | { readonly type: 'confirmed'; readonly task: number }
   | { readonly type: 'view'; readonly view: JobView }
@@ -36,14 +36,14 @@ export interface Failure {
   readonly stack: string | undefined
 }
 
-export type FromWorker =
+export type FromThread =
   | { readonly type: 'prepared' }
   /** A follower has no report. */
   | { readonly type: 'stopped'; readonly task: number; readonly report?: TaskReport }
   | { readonly type: 'warm'; readonly task: number }
   | { readonly type: 'answer'; readonly id: number; readonly answer: Uint8Array | undefined }
   | { readonly type: 'confirm'; readonly task: number }
-  | { readonly type: 'standings'; readonly standings: readonly Standing[] }
+  | { readonly type: 'statuses'; readonly statuses: readonly PartitionStatus[] }
   | { readonly type: 'report'; readonly report: ThreadReport }
   | { readonly type: 'log'; readonly level: keyof Log; readonly fields: object; readonly message: string }
   | { readonly type: 'failed'; readonly failure: Failure }

@@ -8,28 +8,28 @@ import { unlessAborted } from '../../kafka/retry.js'
 import { loadPlan } from '../../program.js'
 import { createCache } from '../../store/cache.js'
 import { EMPTY_VIEW } from '../group/job-view.js'
-import { Roster } from '../job/partition-discovery.js'
-import { withWayOut } from '../job/position-errors.js'
+import { PartitionDiscovery } from '../job/partition-discovery.js'
+import { withRecoveryAdvice } from '../job/position-errors.js'
 import { answer } from '../lookups/answer.js'
 import { budgetOf } from '../settings.js'
 import { prepareCodecs } from '../task/codecs.js'
-import type { WorkerContext } from '../task/context.js'
+import type { ThreadContext } from '../task/context.js'
 import { ThreadMemory } from '../task/memory-budget.js'
 import { ShuffleTrimmer } from '../task/shuffle-trimmer.js'
-import { Turns } from '../task/slice-scheduler.js'
-import { Follower } from '../task/standby-task.js'
+import { SliceScheduler } from '../task/slice-scheduler.js'
+import { StandbyTask } from '../task/standby-task.js'
 import { TaskRunner } from '../task/task-runner.js'
-import { Warnings } from '../task/throttled-warnings.js'
-import type { FromWorker, ToWorker, WorkerSetup } from './messages.js'
+import { ThrottledWarnings } from '../task/throttled-warnings.js'
+import type { FromThread, StreamThreadSetup, ToThread } from './messages.js'
 
 const REPORT_MS = 500
 
 type Mutable<T> = { -readonly [K in keyof T]: T[K] }
 
-export class Worker {
-  private context: Mutable<WorkerContext> | undefined
+export class StreamThread {
+  private context: Mutable<ThreadContext> | undefined
   private readonly runners = new Map<number, TaskRunner>()
-  private readonly followers = new Map<number, Follower>()
+  private readonly followers = new Map<number, StandbyTask>()
   private readonly confirming = new Map<number, () => void>()
   private readonly closing = new AbortController()
   private readonly pulse: Float64Array
@@ -38,16 +38,16 @@ export class Worker {
   private tickedAt = performance.now()
   private delaySeconds = 0
   /** What the main thread said before the context was made. */
-  private readonly early: Mutable<Pick<WorkerContext, 'paused' | 'view' | 'ends'>> = {
+  private readonly early: Mutable<Pick<ThreadContext, 'paused' | 'view' | 'ends'>> = {
     paused: false,
     view: EMPTY_VIEW,
     ends: new Map(),
   }
 
   constructor(
-    private readonly setup: WorkerSetup,
-    private readonly send: (message: FromWorker) => void,
-    private readonly onStep?: WorkerContext['onStep'],
+    private readonly setup: StreamThreadSetup,
+    private readonly send: (message: FromThread) => void,
+    private readonly onStep?: ThreadContext['onStep'],
   ) {
     const writer = (level: keyof Log) => (fields: object, message: string) =>
       send({ type: 'log', level, fields, message })
@@ -57,7 +57,7 @@ export class Worker {
     setMaxListeners(0, this.closing.signal)
   }
 
-  receive(message: ToWorker): void {
+  receive(message: ToThread): void {
     const changing = this.context ?? this.early
     switch (message.type) {
       case 'job':
@@ -74,7 +74,7 @@ export class Worker {
         this.send({
           type: 'answer',
           id: message.id,
-          answer: committed && answer(message.question, committed, this.context as WorkerContext),
+          answer: committed && answer(message.question, committed, this.context as ThreadContext),
         })
         break
       }
@@ -102,7 +102,7 @@ export class Worker {
     }
   }
 
-  private async prepare({ job, folder }: Extract<ToWorker, { type: 'job' }>): Promise<void> {
+  private async prepare({ job, folder }: Extract<ToThread, { type: 'job' }>): Promise<void> {
     const { settings, program } = this.setup
     const { log, onStep } = this
     const { signal } = this.closing
@@ -110,22 +110,36 @@ export class Worker {
     const [codecs, values] = await Promise.all([prepareCodecs(plan, settings, log, signal), valueRulesFor(plan)])
     const cluster = await Cluster.connect(settings.kafka, { log, signal })
     const admin = new Admin(cluster)
-    const roster = new Roster(cluster, settings.appId, job)
+    const discovery = new PartitionDiscovery(cluster, settings.appId, job)
     const trimmer = new ShuffleTrimmer(admin, job.topics.shuffle)
-    trimmer.run(signal).catch((error) => this.fail(withWayOut(error, job)))
+    trimmer.run(signal).catch((error) => this.fail(withRecoveryAdvice(error, job)))
     const budget = budgetOf(settings)
     this.context = {
-      ...{ settings, job, plan, values, codecs, cluster, admin, roster, trimmer, log, folder, onStep, ...this.early },
+      ...{
+        settings,
+        job,
+        plan,
+        values,
+        codecs,
+        cluster,
+        admin,
+        discovery,
+        trimmer,
+        log,
+        folder,
+        onStep,
+        ...this.early,
+      },
       fetcher: new Fetcher(cluster, budget.prefetchBytes),
       cache: createCache(budget.cacheBytes),
       memory: new ThreadMemory(budget),
-      warnings: new Warnings(log),
-      turns: new Turns(),
+      warnings: new ThrottledWarnings(log),
+      slicer: new SliceScheduler(),
       taskCount: 1,
       advanced: () => {
         this.pulse[0] = Date.now()
       },
-      publish: (standings) => this.send({ type: 'standings', standings }),
+      publish: (statuses) => this.send({ type: 'statuses', statuses }),
       confirm: (task, halt) => {
         this.send({ type: 'confirm', task })
         return unlessAborted(new Promise<void>((resolve) => this.confirming.set(task, resolve)), [halt])
@@ -136,10 +150,10 @@ export class Worker {
   }
 
   private async runTask(task: number): Promise<void> {
-    const context = this.context as Mutable<WorkerContext>
+    const context = this.context as Mutable<ThreadContext>
     const runner = new TaskRunner(task, context)
     context.taskCount = this.runners.set(task, runner).size
-    await runner.run().catch((error) => this.fail(withWayOut(error, context.job)))
+    await runner.run().catch((error) => this.fail(withRecoveryAdvice(error, context.job)))
     const report = runner.report()
     this.runners.delete(task)
     context.taskCount = Math.max(1, this.runners.size)
@@ -148,7 +162,7 @@ export class Worker {
   }
 
   private async follow(task: number): Promise<void> {
-    const follower = new Follower(task, this.context as WorkerContext, () => this.send({ type: 'warm', task }))
+    const follower = new StandbyTask(task, this.context as ThreadContext, () => this.send({ type: 'warm', task }))
     this.followers.set(task, follower)
     await follower.run().catch((error) => this.fail(error))
     this.followers.delete(task)

@@ -4,20 +4,20 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { TaskReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
-import type { Standing } from '../group/partition-status.js'
+import type { PartitionStatus } from '../group/partition-status.js'
 import { assignTasks } from '../group/sticky-assignor.js'
-import type { Question } from '../lookups/answer.js'
+import type { LookupRequest } from '../lookups/answer.js'
 import type { LiveSettings } from '../settings.js'
-import type { FromWorker, ThreadReport, ToWorker } from './messages.js'
-import { errorOf, startThread, type Thread, type ThreadEvents } from './thread-handle.js'
+import type { FromThread, ThreadReport, ToThread } from './messages.js'
+import { errorOf, startThread, type ThreadEvents, type ThreadHandle } from './thread-handle.js'
 
 /** Longer than a task waits for its last checkpoint, and shorter than the 30 s after which Kubernetes kills a pod. */
 const STOP_MS = 22_000
 
-export interface CrewEvents extends Pick<ThreadEvents, 'onStep'> {
+export interface PlacementEvents extends Pick<ThreadEvents, 'onStep'> {
   readonly log: Log
   onFailure(error: Error): void
-  onStandings(standings: readonly Standing[]): void
+  onStatuses(statuses: readonly PartitionStatus[]): void
   onStopped(report: TaskReport): void
   onWarm(): void
   /** Resolves to whether the task is still this worker's. */
@@ -32,8 +32,8 @@ interface Placement {
   stopping: boolean
 }
 
-export class Crew {
-  readonly threads: readonly Thread[]
+export class TaskPlacement {
+  readonly threads: readonly ThreadHandle[]
   readonly reports: ThreadReport[]
   /** Resolves when every thread can run tasks. */
   readonly prepared: Promise<unknown>
@@ -49,11 +49,11 @@ export class Crew {
   constructor(
     program: Program,
     settings: LiveSettings,
-    private readonly events: CrewEvents,
+    private readonly events: PlacementEvents,
   ) {
-    const threads: Thread[] = []
+    const threads: ThreadHandle[] = []
     const each = Array.from({ length: settings.threads }, (_, index) => index)
-    const start = (index: number, onPrepared: () => void): Thread =>
+    const start = (index: number, onPrepared: () => void): ThreadHandle =>
       startThread(program, settings, {
         onMessage: (message) => (message.type === 'prepared' ? onPrepared() : this.receive(index, message)),
         onDeath: (error) => this.bury(index, error),
@@ -82,7 +82,7 @@ export class Crew {
     return reports.flatMap((report) => (this.wanted.has(report.task) && sizeOf(report) >= bytes ? report.task : []))
   }
 
-  ask(question: Question): Promise<Uint8Array | undefined> {
+  ask(question: LookupRequest): Promise<Uint8Array | undefined> {
     const thread = this.wanted.get(question.task)
     if (thread === undefined) return Promise.resolve(undefined)
     const id = this.questions++
@@ -96,7 +96,7 @@ export class Crew {
     return [...this.wanted].every(([task, on]) => on !== thread || running.some((report) => report.task === task))
   }
 
-  tell(message: ToWorker): void {
+  tell(message: ToThread): void {
     for (const thread of this.threads) thread.send(message)
   }
 
@@ -158,7 +158,7 @@ export class Crew {
     if (this.placed.size === 0) this.onIdle?.()
   }
 
-  private receive(thread: number, message: Exclude<FromWorker, { type: 'prepared' }>): void {
+  private receive(thread: number, message: Exclude<FromThread, { type: 'prepared' }>): void {
     const { events } = this
     switch (message.type) {
       case 'stopped':
@@ -179,8 +179,8 @@ export class Crew {
           if (owned) this.threads[thread].send({ type: 'confirmed', task: message.task })
         }, events.onFailure)
         break
-      case 'standings':
-        events.onStandings(message.standings)
+      case 'statuses':
+        events.onStatuses(message.statuses)
         break
       case 'report':
         this.reports[thread] = message.report

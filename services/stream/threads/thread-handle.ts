@@ -5,20 +5,20 @@ import { isPlainData } from '../../kafka/config.js'
 import type { Program } from '../../program.js'
 import { setHeapFloor } from '../../store/heap-floor.js'
 import { budgetOf, type LiveSettings } from '../settings.js'
-import type { WorkerContext } from '../task/context.js'
-import type { Failure, FromWorker, ToWorker } from './messages.js'
+import type { ThreadContext } from '../task/context.js'
+import type { Failure, FromThread, ToThread } from './messages.js'
 
-export interface Thread {
-  send(message: ToWorker): void
+export interface ThreadHandle {
+  send(message: ToThread): void
   advancedAt(): number
   close(): Promise<void>
 }
 
 export interface ThreadEvents {
-  onMessage(message: FromWorker): void
+  onMessage(message: FromThread): void
   /** The thread is gone, and its tasks with it. */
   onDeath(error: Error): void
-  readonly onStep?: WorkerContext['onStep']
+  readonly onStep?: ThreadContext['onStep']
 }
 
 export function errorOf({ kind, message, stack }: Failure): Error {
@@ -30,14 +30,14 @@ export function startThread(
   program: Program,
   settings: LiveSettings,
   { onMessage, onDeath, onStep }: ThreadEvents,
-): Thread {
+): ThreadHandle {
   const pulse = new Float64Array(new SharedArrayBuffer(8)).fill(Date.now())
   const setup = { program, settings, pulse: pulse.buffer }
   const advancedAt = (): number => pulse[0]
 
   if ('topology' in program || !isPlainData(settings.kafka)) {
-    const worker = import('./stream-thread.js').then(({ Worker }) => new Worker(setup, onMessage, onStep))
-    const send = (message: ToWorker): Promise<void> => worker.then((loaded) => loaded.receive(message)).catch(onDeath)
+    const worker = import('./stream-thread.js').then(({ StreamThread }) => new StreamThread(setup, onMessage, onStep))
+    const send = (message: ToThread): Promise<void> => worker.then((loaded) => loaded.receive(message)).catch(onDeath)
     return { send, advancedAt, close: () => send({ type: 'close' }) }
   }
 

@@ -1,7 +1,7 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
-import type { ToWorker } from './messages.js'
-import { Worker } from './stream-thread.js'
+import type { ToThread } from './messages.js'
+import { StreamThread } from './stream-thread.js'
 
 const port = parentPort as MessagePort
-const worker = new Worker(workerData, (message) => port.postMessage(message))
-port.on('message', (message: ToWorker) => worker.receive(message))
+const worker = new StreamThread(workerData, (message) => port.postMessage(message))
+port.on('message', (message: ToThread) => worker.receive(message))

@@ -2,11 +2,11 @@
 
 import { Random } from '../../../dev/random.js'
 import { planOf } from '../../../services/engine/builder/topology.js'
-import { Slice } from '../../../services/engine/task/work-slice.js'
+import { WorkSlice } from '../../../services/engine/task/work-slice.js'
 import { valueRulesFor } from '../../../services/formats/value-rules.js'
 import { createCache } from '../../../services/store/cache.js'
 import { CachedStore } from '../../../services/store/cached-store.js'
-import { Cluster } from '../../../services/testing/cluster.js'
+import { TestCluster } from '../../../services/testing/cluster.js'
 import { build } from './build.js'
 import { timeOf } from './events.js'
 import { randomInput, randomScale, randomSpec, type Scale } from './generate.js'
@@ -33,9 +33,9 @@ export function randomCase(random: Random, files = false, given?: Given) {
   }
 }
 
-export async function start(random: Random, spec: Spec, input: Input, farFuture: number): Promise<Cluster> {
+export async function start(random: Random, spec: Spec, input: Input, farFuture: number): Promise<TestCluster> {
   const plan = planOf(build(spec))
-  const cluster = new Cluster(plan, await valueRulesFor(plan), {
+  const cluster = new TestCluster(plan, await valueRulesFor(plan), {
     mode: spec.bounded ? 'bounded' : 'live',
     partitions: plan.sources.map(({ name }) => input.get(name)!.length),
     tasks: random.int(1, 4),
@@ -57,7 +57,7 @@ export async function start(random: Random, spec: Spec, input: Input, farFuture:
 }
 
 /** Reads, shuffles, slices of work, checkpoints and crashes in any order, until well after the input has been read. */
-export async function stumble(random: Random, { runners, ended }: Cluster) {
+export async function stumble(random: Random, { runners, ended }: TestCluster) {
   const batch = random.pick([1, 2, 4, 30])
   const crashes = random.pick([0, 0.02, 0.06])
   const checkpoints = random.pick([0.1, 0.3])
@@ -70,14 +70,14 @@ export async function stumble(random: Random, { runners, ended }: Cluster) {
     if (random.chance(0.5)) runner.receive(random.int(1, 3 * batch))
     let units = random.pick([1, 3, 20, 1000])
     runner.task.prolongsRound = units === 3
-    if (random.chance(0.5)) runner.task.advance(new Slice(() => --units <= 0, 1))
+    if (random.chance(0.5)) runner.task.advance(new WorkSlice(() => --units <= 0, 1))
     if (random.chance(0.2)) await runner.task.settle()
     if (random.chance(checkpoints)) await runner.checkpoint()
     if (random.chance(crashes)) runner.crash()
     // Watermarks then run as close behind the records as they can, which is where one that is too early shows.
     for (const each of random.chance(catchUps) ? [...runners, ...runners] : []) {
       each.receive(Infinity)
-      each.task.advance(new Slice(() => false))
+      each.task.advance(new WorkSlice(() => false))
       await each.checkpoint()
     }
   }

@@ -6,14 +6,14 @@ import { afterAll, beforeAll, expect, test } from 'vitest'
 import { ByteWriter } from '../../../services/engine/bytes/writer.js'
 import { locate } from '../../../services/formats/files/input.js'
 import { createEncoder, openOutputs, planOutput } from '../../../services/formats/files/output.js'
-import { type Connection, connect, quoteIdentifier } from '../../../services/formats/sql/connection.js'
+import { connect, quoteIdentifier, type SqlConnection } from '../../../services/formats/sql/connection.js'
 import { EVERYTHING, Everything, newFolder, read, record, write } from '../files/support.js'
 
 export const UP_TO = 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1) SELECT i FROM n'
 const Count = record('Count', { userId: 'string', n: 'int' })
 
 export function behavesAlike(connection: string) {
-  let db: Connection
+  let db: SqlConnection
   beforeAll(async () => {
     db = await connect(connection, { create: true })
   })

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Decimal, sqlQuery, sqlTable } from 'tidemark'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
-import { type Connection, connect, connectTo } from '../../../services/formats/sql/connection.js'
+import { connect, connectTo, type SqlConnection } from '../../../services/formats/sql/connection.js'
 import { queryWithin } from '../../../services/scheduler/steps/key-ranges.js'
 import { type Mysql, startMysql } from '../../support/mysql.js'
 import { read, write } from '../files/support.js'
@@ -10,7 +10,7 @@ import { behavesAlike, UP_TO } from './alike.js'
 
 export function behavesAsMysql(mysqld?: () => Promise<string>): void {
   let server: Mysql
-  let db: Connection
+  let db: SqlConnection
   beforeAll(async () => {
     server = await startMysql(await mysqld?.())
     vi.stubEnv('TIDEMARK_CONNECTION_MY', server.url)

@@ -2,12 +2,18 @@
 import { isDeepStrictEqual } from 'node:util'
 import { ByteWriter } from '../../../engine/bytes/writer.js'
 import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
-import type { Sightings } from '../../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../../engine/plan/missing-fields.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { typeOfSchema } from '../../../engine/types/schema-type.js'
 import { AvroDecoder } from '../../avro/codec.js'
 import { loadCodec } from '../../avro/compression.js'
-import { type Block, type ContainerHeader, decodeBlock, readBlock, readContainerHeader } from '../../avro/container.js'
+import {
+  type ContainerBlock,
+  type ContainerHeader,
+  decodeBlock,
+  readBlock,
+  readContainerHeader,
+} from '../../avro/container.js'
 import { parseSchema, parseWriterSchema } from '../../avro/parse.js'
 import { resolve } from '../../avro/resolve.js'
 import { holdsRows } from '../../avro/types.js'
@@ -15,7 +21,7 @@ import { rowConverter } from '../../conversion/rows.js'
 import { printJson } from '../../json/print-any.js'
 import { badRow } from '../read/bad-row.js'
 import { byteChunks, nameOf } from '../read/chunks.js'
-import type { Cut, FileSplit, FormatReader, InputFile, Receiver } from '../read/contract.js'
+import type { FileSplit, FormatReader, InputFile, Receiver, SplitPoint } from '../read/contract.js'
 
 interface Context {
   readonly header: ContainerHeader
@@ -27,7 +33,7 @@ export const containerReader: FormatReader = {
   unit: () => 'record',
 
   async cuts(whole, step) {
-    const cuts: Cut[] = [{ start: 0 }]
+    const cuts: SplitPoint[] = [{ start: 0 }]
     let records = 0
     for await (const { header, block, start } of blocksOf(whole)) {
       if (start - cuts[cuts.length - 1].start >= step) cuts.push({ start, context: { header, records } })
@@ -42,12 +48,12 @@ export const containerReader: FormatReader = {
     return { kind: 'null' }
   },
 
-  async read(split, receiver, { sightings }) {
+  async read(split, receiver, { fieldTracker }) {
     let position = split.file.base + ((split.context as Context | undefined)?.records ?? 0)
-    let recordsOf: ((block: Block) => (Row | Misfit)[]) | undefined
+    let recordsOf: ((block: ContainerBlock) => (Row | Misfit)[]) | undefined
     for await (const { header, block } of blocksOf(split, receiver)) {
       if (recordsOf === undefined) {
-        recordsOf = await blockReader(split, header, sightings)
+        recordsOf = await blockReader(split, header, fieldTracker)
         if (!split.schema) receiver.typed?.(typeOfSchema(header.schema))
       }
       for (const record of recordsOf(block)) {
@@ -70,11 +76,11 @@ function inFile<Result>(file: InputFile, work: () => Result): Result {
 async function* blocksOf(
   split: FileSplit,
   receiver?: Receiver,
-): AsyncIterable<{ header: ContainerHeader; block: Block; start: number }> {
+): AsyncIterable<{ header: ContainerHeader; block: ContainerBlock; start: number }> {
   const pending = new ByteWriter()
   let header = (split.context as Context | undefined)?.header
   let offset = split.start
-  function* whole(atEnd: boolean): Generator<{ header: ContainerHeader; block: Block; start: number }> {
+  function* whole(atEnd: boolean): Generator<{ header: ContainerHeader; block: ContainerBlock; start: number }> {
     const bytes = pending.bytes.subarray(0, pending.length)
     let at = 0
     if (!header) {
@@ -110,8 +116,8 @@ class Misfit {
 async function blockReader(
   { file, schema, rowType }: FileSplit,
   header: ContainerHeader,
-  sightings: Sightings | undefined,
-): Promise<(block: Block) => (Row | Misfit)[]> {
+  fieldTracker: FieldTracker | undefined,
+): Promise<(block: ContainerBlock) => (Row | Misfit)[]> {
   const codec = await loadCodec(header.codec)
   const writer = parseWriterSchema(header.schema)
   if (!schema && !holdsRows(writer))
@@ -119,7 +125,7 @@ async function blockReader(
   const decoder = new AvroDecoder(schema ? parseSchema(schema) : writer, writer)
   const reading = schema && resolve(parseSchema(schema), writer)
   if (reading?.kind === 'record')
-    sightings?.noteFile((name) => reading.fields.some(({ field, source }) => source && field.name === name))
+    fieldTracker?.noteFile((name) => reading.fields.some(({ field, source }) => source && field.name === name))
   // The files of one input may have their times in different units.
   const own = typeOfSchema(header.schema)
   const convert = rowType && !isDeepStrictEqual(rowType, own) ? rowConverter(own, rowType) : undefined

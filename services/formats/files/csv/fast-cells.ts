@@ -8,7 +8,7 @@ import { FRACTION_DIGITS } from '../../text/calendar.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../../text/scan.js'
 import { isUsualQuoting, textOf } from './cells.js'
 import { isDump } from './postgres-copy.js'
-import type { Column, RowBuilder } from './rows.js'
+import type { CsvColumn, RowBuilder } from './rows.js'
 
 export interface Usual {
   /** Variables that last from row to row. */
@@ -19,12 +19,12 @@ export interface Usual {
   readonly fits: string
 }
 
-export function isText({ type }: Column): boolean {
+export function isText({ type }: CsvColumn): boolean {
   return type === undefined || type === 'text' || (type !== 'number' && type.kind === 'string')
 }
 
 /** Undefined where a number with either mark must be looked at closely. */
-export function markOf({ options }: Column): number | undefined {
+export function markOf({ options }: CsvColumn): number | undefined {
   const mark = options.decimal ?? options.usualMark ?? '.'
   return mark === 'neither' ? undefined : mark.charCodeAt(0)
 }
@@ -46,7 +46,7 @@ function toEnd({ cutter }: RowBuilder): string {
 export function usualCell(
   code: Code,
   builder: RowBuilder,
-  column: Column,
+  column: CsvColumn,
   kept: boolean,
   value: string,
 ): Usual | undefined {

@@ -11,7 +11,7 @@ import { FRACTION_DIGITS } from '../../text/calendar.js'
 import { scanDate, scanDouble, scanInteger, scanTimestamp } from '../../text/scan.js'
 import type { Receiver } from '../read/contract.js'
 import { hasNumericNull, isText, markOf, type Usual, usualCell } from './fast-cells.js'
-import type { Column, RowBuilder } from './rows.js'
+import type { CsvColumn, RowBuilder } from './rows.js'
 import { mayBeTotals } from './totals-row.js'
 
 /** Reads rows from `at` to `end`, which follows a line end. Returns `end`, or the start of a row that it leaves. */
@@ -64,7 +64,7 @@ return at; }`)
 }
 
 /** Reads the cell that was just cut, or gives undefined. */
-function cellReader(builder: RowBuilder, column: Column, kept: boolean): (bytes: Buffer) => unknown {
+function cellReader(builder: RowBuilder, column: CsvColumn, kept: boolean): (bytes: Buffer) => unknown {
   const { cutter } = builder
   if (!kept && isText(column)) return () => null
   const quick = quickReader(builder, column)
@@ -81,7 +81,7 @@ function cellReader(builder: RowBuilder, column: Column, kept: boolean): (bytes:
 
 function quickReader(
   builder: RowBuilder,
-  column: Column,
+  column: CsvColumn,
 ): ((bytes: Buffer, start: number, end: number) => number) | undefined {
   const { type, options } = column
   if (type === undefined || type === 'text' || hasNumericNull(builder)) return undefined

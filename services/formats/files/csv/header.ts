@@ -48,14 +48,14 @@ export function findTop(bytes: Buffer, format: CsvFormat, names: readonly string
 }
 
 function topWith(bytes: Buffer, format: CsvFormat, names: readonly string[], separator: string, quoting: Quoting): Top {
-  const rows = rowsOf(bytes, { separator, quoting }, format.comment, SAMPLE_ROWS)
+  const rows = topRowsOf(bytes, { separator, quoting }, format.comment, SAMPLE_ROWS)
   const { index, doubt } = format.header === false ? { index: -1 } : findHeader(rows, names)
   const sample = rows.slice(index + 1).filter((row) => filled(row) > 0)
   return { separator, quoting, header: rows[index], headerStart: rows[index - 1]?.end ?? 0, sample, doubt }
 }
 
 /** A comment is a row with no cells. */
-export function rowsOf(
+export function topRowsOf(
   bytes: Buffer,
   { separator, quoting }: Pick<Top, 'separator' | 'quoting'>,
   comment: string | undefined,

@@ -16,9 +16,9 @@ import { type CutRow, isEmpty, isNullWord } from './cells.js'
 import type { Conventions } from './conventions.js'
 import { checkUnit, conventionsOf } from './conventions.js'
 import { unguardFormula } from './formulas.js'
-import { findTop, rowsOf, type Top } from './header.js'
+import { findTop, type Top, topRowsOf } from './header.js'
 
-export interface Layout {
+export interface CsvLayout {
   readonly separator: string
   /** For each column, the field that it fills, or null. */
   readonly fields: readonly (string | null)[]
@@ -43,7 +43,7 @@ interface SoughtColumn extends Sought {
 }
 
 /** Undefined until `bytes` holds a whole row. */
-export function findLayout(bytes: Buffer, split: FileSplit): Layout | undefined {
+export function findLayout(bytes: Buffer, split: FileSplit): CsvLayout | undefined {
   const format = split.file.format as CsvFormat
   const sought = soughtIn(split, format)
   const end = beforeLastLines(bytes, afterLastLine(bytes), wholeNumber(format, 'skipLastLines'))
@@ -78,7 +78,7 @@ export function findLayout(bytes: Buffer, split: FileSplit): Layout | undefined 
   }
   let all: readonly CutRow[] | undefined
   const rows = (wantsAll: boolean): readonly CutRow[] => {
-    if (wantsAll) all ??= rowsOf(bytes.subarray(dataStart, end), top, format.comment, Infinity)
+    if (wantsAll) all ??= topRowsOf(bytes.subarray(dataStart, end), top, format.comment, Infinity)
     return (wantsAll && all) || top.sample
   }
   const headerStart = start + top.headerStart

@@ -4,14 +4,14 @@ import type { Row } from '../../../engine/records/schema.js'
 import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
 import type { CsvFormat } from '../formats.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
-import type { Cut, FileSplit, FormatReader, LineKind, ReadOptions, Receiver } from '../read/contract.js'
+import type { FileSplit, FormatReader, LineKind, ReadOptions, Receiver, SplitPoint } from '../read/contract.js'
 import { afterLastLine, afterLine, beforeLastLines, markLength } from '../read/lines.js'
-import { cutsAt } from '../read/split-points.js'
-import { TextWindow } from '../read/text-buffer.js'
+import { splitPointsAt } from '../read/split-points.js'
+import { TextBuffer } from '../read/text-buffer.js'
 import { isUsualQuoting, separatorByte } from './cells.js'
 import { generateScanner, type ScanRows } from './fast-scanner.js'
 import { isComment } from './header.js'
-import { findLayout, type Layout } from './layout.js'
+import { type CsvLayout, findLayout } from './layout.js'
 import { lastRowStart } from './row-starts.js'
 import { RowBuilder } from './rows.js'
 
@@ -21,12 +21,12 @@ export const csvReader: FormatReader = {
   read: (split, receiver, options) => readCsv(split, receiver, options, generateScanner),
 }
 
-async function cuts(whole: FileSplit, step: number): Promise<Cut[]> {
+async function cuts(whole: FileSplit, step: number): Promise<SplitPoint[]> {
   const { comment, skipLastLines } = whole.file.format as CsvFormat
   // A quote in a comment opens nothing, and only the last split would know that it is the last.
   if (comment || skipLastLines) return []
-  let layout: Layout | undefined
-  const starts = await cutsAt(whole, step, (bytes) => {
+  let layout: CsvLayout | undefined
+  const starts = await splitPointsAt(whole, step, (bytes) => {
     layout = findLayout(bytes, whole)
     if (!layout) return undefined
     const separator = separatorByte(layout.separator)
@@ -46,10 +46,10 @@ async function cuts(whole: FileSplit, step: number): Promise<Cut[]> {
 export async function readCsv(
   split: FileSplit,
   receiver: Receiver,
-  { wanted, sightings }: ReadOptions,
+  { wanted, fieldTracker }: ReadOptions,
   scannerFor: (builder: RowBuilder) => ScanRows,
 ): Promise<void> {
-  const window = new TextWindow(split, receiver)
+  const window = new TextBuffer(split, receiver)
   let reading: { builder: RowBuilder; scan: ScanRows } | undefined
   const { comment, skipLastLines = 0 } = split.file.format as CsvFormat
   const passOver = (bytes: Buffer, from: number, to: number, kind: LineKind, last: boolean): void => {
@@ -61,7 +61,7 @@ export async function readCsv(
   await window.slide((bytes, last) => {
     let at = 0
     if (!reading) {
-      const layout = (split.context as Layout | undefined) ?? findLayout(bytes, split)
+      const layout = (split.context as CsvLayout | undefined) ?? findLayout(bytes, split)
       if (!layout && last) passOver(bytes, 0, noRows(split, bytes), 'title', last)
       if (!layout) return last ? bytes.length : 0
       if (split.start === 0) {
@@ -70,7 +70,7 @@ export async function readCsv(
         if (layout.headerLine !== '') receiver.passedOver?.('header', headerLines(layout))
         at = layout.dataStart
       }
-      sightings?.noteFile((field) => layout.fields.includes(field))
+      fieldTracker?.noteFile((field) => layout.fields.includes(field))
       if (!split.schema) receiver.typed?.(recordType(layout.fields.map((name) => [String(name), UNKNOWN])))
       const builder = new RowBuilder(split, layout, wanted)
       reading = { builder, scan: scannerFor(builder) }
@@ -122,7 +122,7 @@ export async function readCsv(
 }
 
 /** A name in quotes may hold line ends. */
-function headerLines({ headerLine }: Layout): number {
+function headerLines({ headerLine }: CsvLayout): number {
   return headerLine.split(/\r\n?|\n/).length
 }
 

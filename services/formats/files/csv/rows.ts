@@ -14,11 +14,11 @@ import { CR, LF, markLength } from '../read/lines.js'
 import { type Cell, CellCutter, isEmpty, isNullWord, separatorByte, swallowsRows } from './cells.js'
 import { unguardFormula } from './formulas.js'
 import { isComment } from './header.js'
-import type { Layout } from './layout.js'
+import type { CsvLayout } from './layout.js'
 import { DUMP_NULL, doubtfulNull, dumpReader, isDump } from './postgres-copy.js'
 import { isTotals } from './totals-row.js'
 
-export interface Column {
+export interface CsvColumn {
   /** Its type without null; `number` and `text` with no schema; undefined if it fills no field. */
   readonly type: AvroType | 'number' | 'text' | undefined
   /** The format's, and what the file's first rows show of this column. */
@@ -28,12 +28,12 @@ export interface Column {
 }
 
 /** A field of the rows, from a column or from its default. */
-export type Member = { readonly name: string } & ({ readonly column: number } | { readonly make: () => unknown })
+export type CsvMember = { readonly name: string } & ({ readonly column: number } | { readonly make: () => unknown })
 
 export class RowBuilder {
   readonly cutter: CellCutter
-  readonly columns: readonly Column[]
-  readonly members: readonly Member[]
+  readonly columns: readonly CsvColumn[]
+  readonly members: readonly CsvMember[]
   readonly format: CsvFormat
   /**
    * A row of separators alone, which in one column is an empty line, is a row of nulls, as every column may be null.
@@ -44,7 +44,7 @@ export class RowBuilder {
 
   constructor(
     { file, schema }: Pick<FileSplit, 'file' | 'schema'>,
-    readonly layout: Layout,
+    readonly layout: CsvLayout,
     wanted?: readonly string[],
   ) {
     this.format = file.format as CsvFormat
@@ -62,7 +62,7 @@ export class RowBuilder {
         usualMark,
         unitsChecked: true,
       }
-      const column = (type: Column['type'], nullable: boolean, isText: boolean, parse: ReadText): Column => ({
+      const column = (type: CsvColumn['type'], nullable: boolean, isText: boolean, parse: ReadText): CsvColumn => ({
         type,
         options,
         read: this.reader(
@@ -95,7 +95,7 @@ export class RowBuilder {
   }
 
   /** Quotes make text of an empty cell or a word for null, in a column that can hold text. */
-  private reader(type: Column['type'], nullable: boolean, isText: boolean, parse: ReadText): Column['read'] {
+  private reader(type: CsvColumn['type'], nullable: boolean, isText: boolean, parse: ReadText): CsvColumn['read'] {
     const { nulls = [], guardFormulas = true } = this.format
     const emptyIsNull = type !== 'text' || nulls.includes('')
     const quotesMakeText = isText && !this.layout.allQuoted

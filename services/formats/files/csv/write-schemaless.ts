@@ -7,12 +7,12 @@ import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors
 import { within } from '../../avro/value-checks.js'
 import type { CsvFormat } from '../formats.js'
 import { LF } from '../read/lines.js'
-import type { Encode, Framing } from '../write/contract.js'
+import type { Encode, FileFraming } from '../write/contract.js'
 import { beginPart, endPart, forEachLabelled, writeLabel } from '../write/labels.js'
 import { CellWriter } from './cell-writer.js'
 import { CellCutter } from './cells.js'
 
-export function looseEncoder(cells: CellWriter, tellsEmptyFromNull: boolean): Encode {
+export function schemalessEncoder(cells: CellWriter, tellsEmptyFromNull: boolean): Encode {
   let columns: readonly string[] = []
   let label = Buffer.alloc(0)
   return (row, out) => {
@@ -39,7 +39,7 @@ export function looseEncoder(cells: CellWriter, tellsEmptyFromNull: boolean): En
   }
 }
 
-export function looseFraming(format: CsvFormat, path: string): Framing {
+export function schemalessFraming(format: CsvFormat, path: string): FileFraming {
   const cells = new CellWriter(format, false)
   const cutter = new CellCutter(cells.separator)
   let columns = format.columns

@@ -2,7 +2,7 @@ import { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { AvroRecord } from '../../../engine/records/schema.js'
 import { Code, fieldAccess } from '../../avro/code.js'
 import { parseRecordSchema } from '../../avro/parse.js'
-import { type Field, isScalar, withoutNull } from '../../avro/types.js'
+import { isScalar, type RecordField, withoutNull } from '../../avro/types.js'
 import { within } from '../../avro/value-checks.js'
 import { writeDouble, writeNumber, writeTimestamp } from '../../text/print.js'
 import { hasEmptyValue, isNumericType, textPrinter } from '../../text/values.js'
@@ -10,19 +10,19 @@ import type { CsvFormat } from '../formats.js'
 import type { Encode, FormatWriter } from '../write/contract.js'
 import { enclosed } from '../write/frames.js'
 import { CellWriter } from './cell-writer.js'
-import { looseEncoder, looseFraming } from './write-schemaless.js'
+import { schemalessEncoder, schemalessFraming } from './write-schemaless.js'
 
 export const csvWriter: FormatWriter = {
   encoder({ schema, format, tellsEmptyFromNull = false }) {
     const csv = format as CsvFormat
     const cells = new CellWriter(csv, schema !== undefined || tellsEmptyFromNull || (csv.nulls?.includes('') ?? false))
-    return Object.assign(schema ? typedEncoder(schema, csv, cells) : looseEncoder(cells, tellsEmptyFromNull), {
+    return Object.assign(schema ? typedEncoder(schema, csv, cells) : schemalessEncoder(cells, tellsEmptyFromNull), {
       takeGuarded: cells.takeGuarded,
     })
   },
   async framings({ schema, format, path }) {
     const csv = format as CsvFormat
-    if (!schema) return () => looseFraming(csv, path)
+    if (!schema) return () => schemalessFraming(csv, path)
     const header = new ByteWriter()
     const cells = new CellWriter(csv, true)
     if (csv.header !== false)
@@ -55,7 +55,7 @@ if (out.length - start === ${fields.length - 1}) { out.length = start; out.utf8(
 out.byte(10); }`)
 }
 
-function usualValue(code: Code, cells: CellWriter, field: Field): [test: string, write: string] | undefined {
+function usualValue(code: Code, cells: CellWriter, field: RecordField): [test: string, write: string] | undefined {
   const type = withoutNull(field.type)
   if (type.kind === 'string') return ["typeof v === 'string'", `${code.bind(cells)}.text(out, v)`]
   if (!isScalar(type) || !cells.plainNumbers) return undefined
@@ -72,7 +72,7 @@ function usualValue(code: Code, cells: CellWriter, field: Field): [test: string,
     : undefined
 }
 
-function cellOf(cells: CellWriter, { type, makeDefault }: Field): (out: ByteWriter, value: unknown) => void {
+function cellOf(cells: CellWriter, { type, makeDefault }: RecordField): (out: ByteWriter, value: unknown) => void {
   const print = textPrinter(type)
   const numeric = isNumericType(withoutNull(type))
   return (out, value) => {

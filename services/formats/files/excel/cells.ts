@@ -2,7 +2,7 @@
 import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { DAY_MILLIS } from '../../text/calendar.js'
 import { DAYS_TO_1904, type DateKind, FIRST_SURE_SERIAL, unescapedText, wallTimeOf } from './values.js'
-import { type Attributes, type Sheet, visitXml } from './workbook.js'
+import { type Sheet, visitXml, type XmlAttributes } from './workbook.js'
 
 export const MOST_ROWS = 1_048_576
 const MOST_COLUMNS = 16_384
@@ -21,22 +21,22 @@ export class DateCell {
 }
 
 /** A BadValueError stands for a cell such as `#DIV/0!`, and undefined for an empty one. */
-export type Cell = string | number | boolean | DateCell | BadValueError | undefined
+export type SheetCell = string | number | boolean | DateCell | BadValueError | undefined
 
 export interface SheetRow {
   /** As the sheet shows it. */
   readonly number: number
-  readonly cells: readonly Cell[]
+  readonly cells: readonly SheetCell[]
 }
 
 /** The rows that hold anything, some at a time, with the share of the sheet that is done. */
-export function* rowsOf(sheet: Sheet): Generator<{ rows: SheetRow[]; done: number }> {
+export function* sheetRowsOf(sheet: Sheet): Generator<{ rows: SheetRow[]; done: number }> {
   let rows: SheetRow[] = []
-  let cells: Cell[] = []
-  let cell: Attributes = {}
+  let cells: SheetCell[] = []
+  let cell: XmlAttributes = {}
   let text: string | undefined
   let [number, column, isValue, isGuide, hasFormula] = [0, -1, false, false, false]
-  const open = (name: string, attributes: Attributes): void => {
+  const open = (name: string, attributes: XmlAttributes): void => {
     isGuide ||= name === 'rPh'
     isValue = name === 'v' || (name === 't' && !isGuide)
     if (name === 'f') hasFormula = true
@@ -81,9 +81,9 @@ function columnOf(reference: string): number {
 
 function cellOf(
   { strings, dateKinds, countsFrom1904 }: Sheet,
-  { t: type = 'n', s: style }: Attributes,
+  { t: type = 'n', s: style }: XmlAttributes,
   text: string,
-): Cell {
+): SheetCell {
   if (type === 's') return strings[Number(text)] ?? new BadValueError('refers to text that the file lacks')
   if (type === 'b') return text === '1' || text === 'true'
   if (type === 'e') return new BadValueError('is an error of the spreadsheet', undefined, text)

@@ -1,11 +1,11 @@
 /** Which row of a sheet is its header, and what its columns are called. */
 import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { matchFields, type Sought } from '../../adapter/fields.js'
-import { type Cell, DateCell, type SheetRow } from './cells.js'
+import { DateCell, type SheetCell, type SheetRow } from './cells.js'
 
 export const ROWS_SEARCHED = 30
 
-export interface Header {
+export interface SheetHeader {
   /** Of its row. */
   readonly number: number
   /** By column. One with no name is `column3`, and a name that repeats gains `_2`. */
@@ -16,12 +16,12 @@ export interface Header {
 
 const filled = ({ cells }: SheetRow): number => cells.filter((cell) => cell !== undefined).length
 
-function textOf(cell: Cell): string {
+function textOf(cell: SheetCell): string {
   return cell instanceof DateCell ? cell.spelt() : cell instanceof Error ? '' : String(cell ?? '').trim()
 }
 
 /** `top` is the first rows that hold anything. */
-export function headerOf(place: string, top: readonly SheetRow[], sought: readonly Sought[]): Header {
+export function headerOf(place: string, top: readonly SheetRow[], sought: readonly Sought[]): SheetHeader {
   const scores = top.map(
     ({ cells }) => matchFields(sought, Array.from(cells, textOf)).filter(({ length }) => length).length,
   )

@@ -16,8 +16,8 @@ import { badRow } from '../read/bad-row.js'
 import type { FileSplit, FormatReader, InputFile, ReadOptions } from '../read/contract.js'
 import { columnsOfFields, namesInRows } from '../read/named-columns.js'
 import { sizeOf } from '../read/ranges.js'
-import { type Cell, DateCell, rowsOf, type SheetRow } from './cells.js'
-import { type Header, headerOf, ROWS_SEARCHED } from './header.js'
+import { DateCell, type SheetCell, type SheetRow, sheetRowsOf } from './cells.js'
+import { headerOf, ROWS_SEARCHED, type SheetHeader } from './header.js'
 import type { DateKind } from './values.js'
 import { openSheet, type Sheet } from './workbook.js'
 
@@ -45,7 +45,7 @@ export const excelReader: FormatReader = {
     if (columns) receiver.typed?.(typeOfColumns(columns))
     const build = columns ? looseRows(split, columns) : schemaRows(split, sheet.place, header, options)
     let [last, reported] = [0, 0]
-    for (const { rows, done } of rowsOf(sheet)) {
+    for (const { rows, done } of sheetRowsOf(sheet)) {
       for (const { number, cells } of rows) {
         if (number > last + 1) receiver.passedOver?.('empty', number - last - 1)
         last = number
@@ -89,14 +89,14 @@ function sheetOf(split: FileSplit): Promise<Sheet> {
 function topOf(sheet: Sheet, { format }: InputFile): SheetRow[] {
   const { headerRow } = format as ExcelFormat
   let top: SheetRow[] = []
-  for (const { rows } of rowsOf(sheet)) {
+  for (const { rows } of sheetRowsOf(sheet)) {
     top = top.concat(rows.filter(({ number }) => number === (headerRow ?? number)))
     if (top.length >= (headerRow ? 1 : ROWS_SEARCHED)) break
   }
   return top.slice(0, ROWS_SEARCHED)
 }
 
-function findHeader({ file, schema, expected = [] }: FileSplit, sheet: Sheet): Header {
+function findHeader({ file, schema, expected = [] }: FileSplit, sheet: Sheet): SheetHeader {
   const { headerRow } = file.format as ExcelFormat
   const top = topOf(sheet, file)
   if (top.length === 0)
@@ -108,20 +108,20 @@ function findHeader({ file, schema, expected = [] }: FileSplit, sheet: Sheet): H
 }
 
 /** `Total` with nothing but numbers after it. */
-function isTotal(cells: readonly Cell[], { named }: Header): boolean {
+function isTotal(cells: readonly SheetCell[], { named }: SheetHeader): boolean {
   const [label, ...rest] = cells.filter((cell) => cell !== undefined)
   return (
     typeof label === 'string' && TOTAL.test(label) && named.length > 1 && rest.every((cell) => typeof cell === 'number')
   )
 }
 
-function rawOf(cells: readonly Cell[]): string {
-  const plain = (cell: Cell): unknown =>
+function rawOf(cells: readonly SheetCell[]): string {
+  const plain = (cell: SheetCell): unknown =>
     cell instanceof DateCell ? cell.spelt() : cell instanceof BadValueError ? cell.shown : cell
   return printJson(Array.from(cells, plain))
 }
 
-const isNull = (cell: Cell, { nulls }: ExcelFormat): boolean =>
+const isNull = (cell: SheetCell, { nulls }: ExcelFormat): boolean =>
   cell === undefined ||
   (nulls?.includes(cell instanceof BadValueError ? (cell.shown ?? '') : (cell as string)) ?? false)
 
@@ -135,13 +135,13 @@ interface LooseColumn {
 const surveys = new WeakMap<InputFile, LooseColumn[]>()
 
 /** With no schema, a column has a type if all its cells agree, and one with no name counts if it has any. */
-async function surveyed({ file, expected = [] }: FileSplit, sheet: Sheet, header: Header): Promise<LooseColumn[]> {
+async function surveyed({ file, expected = [] }: FileSplit, sheet: Sheet, header: SheetHeader): Promise<LooseColumn[]> {
   const format = file.format as ExcelFormat
   const known = surveys.get(file)
   if (known) return known
   const kinds: Set<string>[] = []
   for (const index of header.named) kinds[index] = new Set()
-  for (const { rows } of rowsOf(sheet)) {
+  for (const { rows } of sheetRowsOf(sheet)) {
     for (const { number, cells } of rows) {
       if (number <= header.number || (!format.keepTotals && isTotal(cells, header))) continue
       cells.forEach((cell, index) => {
@@ -175,7 +175,7 @@ function typeOfColumns(columns: readonly LooseColumn[]): ValueType {
   return recordType(columns.map(({ name, type }) => [name, type]))
 }
 
-type BuildRow = (cells: readonly Cell[]) => Row
+type BuildRow = (cells: readonly SheetCell[]) => Row
 
 function looseRows({ file }: FileSplit, columns: readonly LooseColumn[]): BuildRow {
   const make = rowMaker(columns.map(({ name }) => name))
@@ -190,10 +190,15 @@ function looseRows({ file }: FileSplit, columns: readonly LooseColumn[]): BuildR
     )
 }
 
-function schemaRows({ file, schema }: FileSplit, place: string, header: Header, { sightings }: ReadOptions): BuildRow {
+function schemaRows(
+  { file, schema }: FileSplit,
+  place: string,
+  header: SheetHeader,
+  { fieldTracker }: ReadOptions,
+): BuildRow {
   const { fields } = parseRecordSchema(schema as NonNullable<typeof schema>)
   const indexes = columnsOfFields(place, fields, header.names)
-  sightings?.noteFile((name) => indexes[fields.findIndex((field) => field.name === name)] !== undefined)
+  fieldTracker?.noteFile((name) => indexes[fields.findIndex((field) => field.name === name)] !== undefined)
   const readers = fields.map(({ type }) => cellReader(type, file.format as ExcelFormat))
   const make = rowMaker(fields.map(({ name }) => name))
   return (cells) =>
@@ -209,7 +214,7 @@ function schemaRows({ file, schema }: FileSplit, place: string, header: Header, 
     )
 }
 
-function cellReader(type: AvroType, format: ExcelFormat): (cell: Cell) => unknown {
+function cellReader(type: AvroType, format: ExcelFormat): (cell: SheetCell) => unknown {
   const held = withoutNull(type)
   const logical = isScalar(held) ? held.logical?.name : undefined
   const ofText = textReader(type, format)

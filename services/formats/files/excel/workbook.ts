@@ -12,11 +12,11 @@ import { type DateKind, dateKindOf, unescapedText } from './values.js'
 export const MAX_SHEET_BYTES = 256 * 1024 * 1024
 const SLICE_BYTES = 256 * 1024
 
-export type Attributes = Readonly<Record<string, string | undefined>>
+export type XmlAttributes = Readonly<Record<string, string | undefined>>
 
 /** Names come without their prefixes. */
 export interface XmlVisitor {
-  open(name: string, attributes: Attributes): void
+  open(name: string, attributes: XmlAttributes): void
   text?(text: string): void
   close?(name: string): void
 }
@@ -35,7 +35,7 @@ export interface Sheet {
 export function* visitXml(place: string, xml: Uint8Array, visitor: XmlVisitor): Generator<number> {
   const local = (name: string): string => name.slice(name.indexOf(':') + 1)
   const parser = new SaxesParser({ position: false })
-  parser.on('opentag', ({ name, attributes }) => visitor.open(local(name), attributes as Attributes))
+  parser.on('opentag', ({ name, attributes }) => visitor.open(local(name), attributes as XmlAttributes))
   parser.on('text', (text) => visitor.text?.(text))
   parser.on('cdata', (text) => visitor.text?.(text))
   parser.on('closetag', ({ name }) => visitor.close?.(local(name)))
@@ -78,8 +78,8 @@ export async function openSheet(file: InputFile, fits?: (sheet: Sheet) => boolea
   const visit = (part: string | undefined, visitor: XmlVisitor): void => {
     for (const _ of visitXml(path, unpack(part) ?? Buffer.from('<none/>'), visitor));
   }
-  const elementsOf = (part: string | undefined): [name: string, attributes: Attributes][] => {
-    const found: [string, Attributes][] = []
+  const elementsOf = (part: string | undefined): [name: string, attributes: XmlAttributes][] => {
+    const found: [string, XmlAttributes][] = []
     visit(part, { open: (name, attributes) => found.push([name, attributes]) })
     return found
   }
@@ -162,7 +162,7 @@ function stringsVisitor(strings: string[]): XmlVisitor {
   }
 }
 
-function dateKindsOf(styles: readonly (readonly [string, Attributes])[]): (DateKind | undefined)[] {
+function dateKindsOf(styles: readonly (readonly [string, XmlAttributes])[]): (DateKind | undefined)[] {
   const codes = new Map<string | undefined, string | undefined>()
   const kinds: (DateKind | undefined)[] = []
   let list = ''

@@ -13,7 +13,7 @@ import { DAY_MILLIS } from '../../text/calendar.js'
 import { formatFloat32 } from '../../text/print.js'
 import { printAny } from '../../text/values.js'
 import type { ExcelFormat } from '../formats.js'
-import type { FileOutputPlan, FormatWriter, Framing } from '../write/contract.js'
+import type { FileFraming, FileOutputPlan, FormatWriter } from '../write/contract.js'
 import { TypedRows, typedRowEncoder } from '../write/typed-rows.js'
 import { MOST_ROWS } from './cells.js'
 import { otherParts, SHEET_END, SHEET_PART, STYLE, sheetStart } from './parts.js'
@@ -47,7 +47,7 @@ export const excelWriter: FormatWriter = {
   },
 }
 
-class Workbook implements Framing {
+class Workbook implements FileFraming {
   private output: Uint8Array[] = []
   private readonly zip = new Zip((error, bytes) => {
     if (error) throw error

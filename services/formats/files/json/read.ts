@@ -7,8 +7,8 @@ import { jsonBytesReader } from '../../json/read.js'
 import { nameOf, notInEncoding } from '../read/chunks.js'
 import type { FileSplit, FormatReader, ReadOptions, Receiver } from '../read/contract.js'
 import { afterLastLine, markLength } from '../read/lines.js'
-import { cutsAt } from '../read/split-points.js'
-import { TextWindow } from '../read/text-buffer.js'
+import { splitPointsAt } from '../read/split-points.js'
+import { TextBuffer } from '../read/text-buffer.js'
 import { ValueCutter } from './values.js'
 
 const SPACE = 0x20
@@ -16,10 +16,10 @@ const SPACE = 0x20
 /** What takes the row in `bytes[start, end)`. */
 function rowTaker(
   { schema, file }: FileSplit,
-  window: TextWindow,
-  { sightings }: ReadOptions,
+  window: TextBuffer,
+  { fieldTracker }: ReadOptions,
 ): (bytes: Buffer, start: number, end: number) => void {
-  const read = jsonBytesReader(schema && parseSchema(schema), file.format, sightings)
+  const read = jsonBytesReader(schema && parseSchema(schema), file.format, fieldTracker)
   let rowEnd = 0
   window.offerRaw(() => rowEnd)
   return (bytes, start, end) => {
@@ -48,11 +48,11 @@ export const jsonLinesReader: FormatReader = {
 
   async cuts(whole, step) {
     const lastStart = (bytes: Buffer, from: number): number => Math.max(from, afterLastLine(bytes))
-    return (await cutsAt(whole, step, () => ({ first: 0, lastStart }))).map((start) => ({ start }))
+    return (await splitPointsAt(whole, step, () => ({ first: 0, lastStart }))).map((start) => ({ start }))
   },
 
   async read(split, receiver, options) {
-    const window = new TextWindow(split, receiver)
+    const window = new TextBuffer(split, receiver)
     const take = rowTaker(split, window, options)
     await window.slide((bytes, last) => {
       const lines = bytes.subarray(0, afterLastLine(bytes))
@@ -73,7 +73,7 @@ export const jsonArrayReader: FormatReader = {
   unit: (seekable) => (seekable ? 'byte' : 'record'),
 
   async read(split: FileSplit, receiver: Receiver, options: ReadOptions) {
-    const window = new TextWindow(split, receiver)
+    const window = new TextBuffer(split, receiver)
     const take = rowTaker(split, window, options)
     const values = new ValueCutter((at, problem) => window.fatal(at, problem))
     await window.slide((bytes, last) => {

@@ -2,15 +2,15 @@
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import { rowMaker } from '../../../engine/values/codegen.js'
 import { setEntry } from '../../avro/value-checks.js'
-import { type Column, type LeafColumn, leavesOf } from './columns.js'
-import type { Values } from './leaves.js'
+import { type LeafColumn, leavesOf, type ParquetColumn } from './columns.js'
+import type { LeafValues } from './leaves.js'
 import type { Page } from './pages.js'
 
 const NESTED_BATCH = 1024
 
 /** A column's values for the next rows, at least one. A BadValueError stands for one that makes its row bad. */
-export interface Batch {
-  readonly values: Values
+export interface ColumnBatch {
+  readonly values: LeafValues
   readonly hasBad: boolean
 }
 
@@ -23,7 +23,7 @@ function nextPage(pages: Pages): Page {
 }
 
 /** For a column of plain values, whose pages are batches as they stand. `forNull` is what a null becomes. */
-export function flatBatches(pages: Pages, forNull: unknown): () => Batch {
+export function flatBatches(pages: Pages, forNull: unknown): () => ColumnBatch {
   return () => {
     const page = nextPage(pages)
     const { count, values, definitionLevels } = page
@@ -69,16 +69,16 @@ class Cursor {
 
 /** `convert` is given each whole value, or null, and may throw a BadValueError. */
 export function nestedBatches(
-  root: Column,
+  root: ParquetColumn,
   rows: number,
   pagesOf: (leaf: LeafColumn) => Pages,
   convert: (value: unknown) => unknown,
-): () => Batch {
+): () => ColumnBatch {
   const cursors = new Map(leavesOf(root).map((leaf) => [leaf, new Cursor(pagesOf(leaf))]))
   // A bad value is noted and not thrown, since the rest of its row must still be passed.
   let bad: BadValueError | undefined
 
-  const readerOf = (column: Column): (() => unknown) => {
+  const readerOf = (column: ParquetColumn): (() => unknown) => {
     const own = leavesOf(column).map((leaf) => cursors.get(leaf) as Cursor)
     const [first] = own
     const { defined } = column

@@ -17,12 +17,12 @@ export interface Chunk {
   readonly codec: PageCodec
 }
 
-export type Chunks = ReadonlyMap<LeafColumn, Chunk>
+export type ColumnChunks = ReadonlyMap<LeafColumn, Chunk>
 
 export class ChunkFetcher {
   /** They take turns. A new buffer for each row group would bring on full collections. */
   private readonly buffers: Buffer[] = [Buffer.alloc(0), Buffer.alloc(0)]
-  private ahead: Promise<Chunks> | undefined
+  private ahead: Promise<ColumnChunks> | undefined
   private fetched = 0
 
   /** `tail` is the end of the file, which may be all of a small one. */
@@ -34,7 +34,7 @@ export class ChunkFetcher {
   ) {}
 
   /** Those of the next of `groups`, good until the next call. From a bucket, the ones after them come meanwhile. */
-  async next(): Promise<Chunks> {
+  async next(): Promise<ColumnChunks> {
     const chunks = await (this.ahead ?? this.fetch(0))
     this.ahead = isS3Url(this.file.path) && this.fetched < this.groups.length ? this.fetch(this.fetched % 2) : undefined
     // Its failure is reported when it is waited for.
@@ -42,7 +42,7 @@ export class ChunkFetcher {
     return chunks
   }
 
-  private async fetch(turn: number): Promise<Chunks> {
+  private async fetch(turn: number): Promise<ColumnChunks> {
     const { file, tail } = this
     const group = this.groups[this.fetched++]
     const places = this.leaves.map((leaf) => placeOf(group, leaf, sizeOf(file))).sort((a, b) => a.start - b.start)

@@ -23,28 +23,28 @@ export interface LeafColumn extends Common {
 /** A map's item is a record of its key and its value. */
 interface RepeatedColumn extends Common {
   readonly form: 'list' | 'map'
-  readonly item: Column
+  readonly item: ParquetColumn
   /** The repetition level of its second and later items. */
   readonly repeats: number
 }
 
 export interface RecordColumn extends Common {
   readonly form: 'record'
-  readonly fields: readonly Column[]
+  readonly fields: readonly ParquetColumn[]
 }
 
-export type Column = LeafColumn | RepeatedColumn | RecordColumn
+export type ParquetColumn = LeafColumn | RepeatedColumn | RecordColumn
 
-export function leavesOf(column: Column): LeafColumn[] {
+export function leavesOf(column: ParquetColumn): LeafColumn[] {
   if (column.form === 'leaf') return [column]
   return column.form === 'record' ? column.fields.flatMap(leavesOf) : leavesOf(column.item)
 }
 
-export function columnsOf(root: SchemaTree): RecordColumn {
+export function parquetColumnsOf(root: SchemaTree): RecordColumn {
   let leaves = 0
 
   /** The value of the last node of `path`, where it is known to be there. */
-  const present = (path: SchemaTree[], defined: number, repeats: number): Column => {
+  const present = (path: SchemaTree[], defined: number, repeats: number): ParquetColumn => {
     const { element, children } = path[path.length - 1]
     const { name, repetition_type, num_children, field_id, ...stored } = element
     if (path.length > MOST_DEPTH) throw new Error(`its columns nest more than ${MOST_DEPTH} deep`)
@@ -89,7 +89,7 @@ export function columnsOf(root: SchemaTree): RecordColumn {
     return { form: 'record', name: element.name, defined, fields, type: { kind: 'record', fields: types, stored: {} } }
   }
 
-  const column = (path: SchemaTree[], defined: number, repeats: number): Column => {
+  const column = (path: SchemaTree[], defined: number, repeats: number): ParquetColumn => {
     const { name, repetition_type } = path[path.length - 1].element
     if (repetition_type === 'REPEATED') {
       const item = present(path, defined + 1, repeats + 1)

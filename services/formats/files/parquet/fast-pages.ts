@@ -4,7 +4,7 @@
  */
 import type { DecodedArray, ParquetType, SchemaElement } from 'hyparquet'
 import { readPlain } from 'hyparquet/src/plain.js'
-import type { Values } from './leaves.js'
+import type { LeafValues } from './leaves.js'
 
 const SLICE = 8192
 const NO_LEVELS = new Int32Array(0)
@@ -81,13 +81,13 @@ export class HybridReader {
 }
 
 /** Gives a page's next `count` values. What it gives is good until it is called again. */
-export type ReadValues = (count: number) => Values
+export type ReadValues = (count: number) => LeafValues
 
 /** `decode` is the column's plain way from raw values to its own. `asNumbers` says that it gives numbers for small ones. */
 export function plainValues(
   bytes: Uint8Array,
   { type, type_length }: SchemaElement,
-  decode: (raw: DecodedArray) => Values,
+  decode: (raw: DecodedArray) => LeafValues,
   asNumbers: boolean,
 ): ReadValues {
   const reader = { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 }
@@ -121,10 +121,10 @@ function readSmallLongs(view: DataView, offset: number, out: Float64Array): bool
   return highs >>> 21 === 0
 }
 
-export function dictionaryValues(bytes: Uint8Array, dictionary: Values): ReadValues {
+export function dictionaryValues(bytes: Uint8Array, dictionary: LeafValues): ReadValues {
   const reader = new HybridReader(bytes.subarray(1), bytes[0] ?? 0)
   let indexes = NO_LEVELS
-  let values: Values = []
+  let values: LeafValues = []
   return (count) => {
     if (values.length !== count) {
       indexes = new Int32Array(count)
@@ -136,12 +136,12 @@ export function dictionaryValues(bytes: Uint8Array, dictionary: Values): ReadVal
   }
 }
 
-export function roomLike(dictionary: Values, count: number): Values {
+export function roomLike(dictionary: LeafValues, count: number): LeafValues {
   return dictionary instanceof Float64Array ? new Float64Array(count) : new Array<unknown>(count)
 }
 
 /** Doubles have a loop of their own, as one that also saw plain arrays would box each. */
-export function lookUp(indexes: ArrayLike<number>, dictionary: Values, values: Values): void {
+export function lookUp(indexes: ArrayLike<number>, dictionary: LeafValues, values: LeafValues): void {
   const [count, size] = [indexes.length, dictionary.length]
   let at = 0
   if (dictionary instanceof Float64Array)
@@ -152,7 +152,7 @@ export function lookUp(indexes: ArrayLike<number>, dictionary: Values, values: V
 
 export interface PageSlice {
   readonly count: number
-  readonly values: Values
+  readonly values: LeafValues
   /** Empty if every value is there. */
   readonly definitionLevels: ArrayLike<number>
 }

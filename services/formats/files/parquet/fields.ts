@@ -8,18 +8,18 @@ import { misfit } from '../../avro/value-checks.js'
 import { rowConverter } from '../../conversion/rows.js'
 import { timeSpeller } from '../../conversion/times.js'
 import { parseBigTimestamp } from '../../text/parse-time.js'
-import { type Fitting, fittingOf } from '../read/coercion.js'
+import { type Coercion, coercionOf } from '../read/coercion.js'
 import type { FileSplit } from '../read/contract.js'
 import { columnsOfFields, namesInRows } from '../read/named-columns.js'
-import type { Column } from './columns.js'
+import type { ParquetColumn } from './columns.js'
 import type { Footer } from './footer.js'
 
 export interface FieldSource {
   readonly name: string
   /** With none, the field takes its default. */
-  readonly column?: Column
+  readonly column?: ParquetColumn
   readonly makeDefault?: () => unknown
-  readonly fitting?: Fitting
+  readonly fitting?: Coercion
   /** What a null becomes: null, or the BadValueError of a field that takes none. */
   readonly forNull: unknown
 }
@@ -44,7 +44,7 @@ export function fieldSources(split: FileSplit, footer: Footer): FieldSource[] {
     const { name, type, makeDefault } = fields[index]
     const column = at === undefined ? undefined : columns[at]
     const forNull = isNullable(type) ? null : misfit(nameOf(type), null)
-    return { name, column, makeDefault, forNull, fitting: column && fittingOf(column.type, type, file.format) }
+    return { name, column, makeDefault, forNull, fitting: column && coercionOf(column.type, type, file.format) }
   })
 }
 

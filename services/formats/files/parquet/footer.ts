@@ -7,7 +7,7 @@ import { zoneNamed } from '../../../engine/time/zone.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import type { InputFile, Period } from '../read/contract.js'
 import { readRange, sizeOf } from '../read/ranges.js'
-import { type Column, columnsOf, type RecordColumn } from './columns.js'
+import { type ParquetColumn, parquetColumnsOf, type RecordColumn } from './columns.js'
 
 const TAIL_BYTES = 64 * 1024
 const MAX_FOOTER_BYTES = 256 * 1024 * 1024
@@ -61,13 +61,17 @@ async function readFooter(file: InputFile): Promise<Footer> {
       dateFromDays: asCount,
     },
   })
-  const root = columnsOf(parquetSchema(metadata))
+  const root = parquetColumnsOf(parquetSchema(metadata))
   const kept = metadata.key_value_metadata?.filter(({ key }) => KEPT_METADATA.includes(key))
   return { groups: metadata.row_groups, root, tail, type: { ...root.type, stored: { metadata: kept } } }
 }
 
 /** The times of a column in a row group, by its statistics. Undefined if they do not tell. */
-export function timesIn(group: RowGroup, column: Column | undefined, zone: string | undefined): Period | undefined {
+export function timesIn(
+  group: RowGroup,
+  column: ParquetColumn | undefined,
+  zone: string | undefined,
+): Period | undefined {
   if (column?.form !== 'leaf' || column.type.stored?.type === 'INT96') return undefined
   const { type } = column
   if (type.kind !== 'timestamp' && type.kind !== 'date') return undefined

@@ -7,7 +7,7 @@ import { Decimal } from '../../../engine/values/decimal.js'
 import { signedFrom } from '../../avro/logical.js'
 import { strictUtf8 } from '../../avro/utf8.js'
 
-export type Values = ArrayLike<unknown>
+export type LeafValues = ArrayLike<unknown>
 
 /** The Julian day of 1 January 1970, from which an INT96 counts. */
 export const JULIAN_EPOCH = 2_440_588n
@@ -45,7 +45,7 @@ export function leafTypeOf(element: SchemaElement): ValueType {
 }
 
 /** Turns a page's physical values into those of `leafTypeOf`. One that cannot be held becomes a BadValueError. */
-export function leafDecoder(element: SchemaElement, type: ValueType): (raw: DecodedArray) => Values {
+export function leafDecoder(element: SchemaElement, type: ValueType): (raw: DecodedArray) => LeafValues {
   const annotation = annotationOf(element)
   if (type.kind === 'decimal') {
     const scale = type.scale ?? 0
@@ -80,7 +80,7 @@ export function leafDecoder(element: SchemaElement, type: ValueType): (raw: Deco
   return ofBytes(type.kind === 'text' ? strictUtf8 : (bytes, start, end) => Buffer.from(bytes.subarray(start, end)))
 }
 
-function ofBytes(read: (bytes: Buffer, start: number, end: number) => unknown): (raw: DecodedArray) => Values {
+function ofBytes(read: (bytes: Buffer, start: number, end: number) => unknown): (raw: DecodedArray) => LeafValues {
   return (raw) => {
     let page: Buffer = Buffer.alloc(0)
     return (raw as Uint8Array[]).map(({ buffer, byteOffset, length }) => {
@@ -96,7 +96,7 @@ function ofBytes(read: (bytes: Buffer, start: number, end: number) => unknown): 
 }
 
 /** Numbers, and bigints for those beyond 2^53. It goes by halves, as a bigint for each value would double a page's cost. */
-function exactNumbers(raw: DecodedArray, unsigned: boolean): Values {
+function exactNumbers(raw: DecodedArray, unsigned: boolean): LeafValues {
   if (!(raw instanceof BigInt64Array)) return raw
   const halves = new Int32Array(raw.buffer, raw.byteOffset, raw.length * 2)
   const numbers = new Float64Array(raw.length)

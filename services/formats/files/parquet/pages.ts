@@ -10,14 +10,14 @@ import type { Chunk } from './chunks.js'
 import { MAX_PAGE_BYTES, type PageCodec } from './codecs.js'
 import type { LeafColumn } from './columns.js'
 import { dictionaryValues, lookUp, plainValues, type ReadValues, roomLike, slicesOf } from './fast-pages.js'
-import { leafDecoder, type Values } from './leaves.js'
+import { type LeafValues, leafDecoder } from './leaves.js'
 
 /** It is good until the next is asked for. */
 export interface Page {
   /** Its nulls and empty lists count too. */
   readonly count: number
   /** Those that are not null. */
-  readonly values: Values
+  readonly values: LeafValues
   /** Whether a value may be a BadValueError. */
   readonly hasBad: boolean
   /** Each is empty where it would be all zeros. */
@@ -25,14 +25,14 @@ export interface Page {
   readonly repetitionLevels: ArrayLike<number>
 }
 
-const holdsBad = (values: Values): boolean =>
+const holdsBad = (values: LeafValues): boolean =>
   Array.isArray(values) && values.some((value) => value instanceof BadValueError)
 
 /** `convert` is given the decoded values: those of a dictionary only once. It may change them in place. */
 export function* pagesOf(
   column: LeafColumn,
   { metadata: chunk, bytes, codec }: Chunk,
-  convert: (values: Values) => Values = (values) => values,
+  convert: (values: LeafValues) => LeafValues = (values) => values,
 ): Generator<Page, undefined> {
   const { element } = column.path[column.path.length - 1]
   const decoder = {
@@ -45,7 +45,7 @@ export function* pagesOf(
   const decode = leafDecoder(element, column.type)
   const reader = { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 }
   const isFlat = column.path.length === 2 && element.repetition_type !== 'REPEATED'
-  let dictionary: Values = []
+  let dictionary: LeafValues = []
   let dictionaryHasBad = false
   for (let left = Number(chunk.num_values); left > 0; ) {
     const header = parquetHeader(reader)

@@ -6,16 +6,16 @@ import { generate, literalCode } from '../../../engine/values/codegen.js'
 import { within } from '../../avro/value-checks.js'
 import { printJson } from '../../json/print-any.js'
 import { badRow } from '../read/bad-row.js'
-import type { Fitting } from '../read/coercion.js'
-import type { Cut, FileSplit, FormatReader, InputFile, Period, Receiver } from '../read/contract.js'
+import type { Coercion } from '../read/coercion.js'
+import type { FileSplit, FormatReader, InputFile, Period, Receiver, SplitPoint } from '../read/contract.js'
 import { overlaps } from '../read/partition-periods.js'
 import { sizeOf } from '../read/ranges.js'
-import { type Batch, flatBatches, nestedBatches } from './assemble.js'
-import { type Chunk, ChunkFetcher, type Chunks } from './chunks.js'
+import { type ColumnBatch, flatBatches, nestedBatches } from './assemble.js'
+import { type Chunk, ChunkFetcher, type ColumnChunks } from './chunks.js'
 import { type LeafColumn, leavesOf } from './columns.js'
 import { type FieldSource, fieldSources, typeOfRows } from './fields.js'
 import { damaged, type Footer, footerOf, timesIn } from './footer.js'
-import type { Values } from './leaves.js'
+import type { LeafValues } from './leaves.js'
 import { type Page, pagesOf } from './pages.js'
 
 const ROWS_BETWEEN_RESTS = 16_384
@@ -27,7 +27,7 @@ export const parquetReader: FormatReader = {
 
   async cuts({ file }, step) {
     const { groups } = await footerOf(file)
-    const cuts: Cut[] = []
+    const cuts: SplitPoint[] = []
     let bytes = step
     for (const [start, group] of groups.entries()) {
       if (bytes >= step) {
@@ -50,7 +50,7 @@ export const parquetReader: FormatReader = {
       : times.reduce((a, b) => ({ from: Math.min(a.from, b.from), until: Math.max(a.until, b.until) }))
   },
 
-  async read(split, receiver, { wanted, sightings }) {
+  async read(split, receiver, { wanted, fieldTracker }) {
     const { file, start, end, slice } = split
     const footer = await footerOf(file)
     const { groups } = footer
@@ -60,7 +60,7 @@ export const parquetReader: FormatReader = {
     const rowsBefore = [0]
     for (const [at, { num_rows }] of groups.entries()) rowsBefore.push(rowsBefore[at] + Number(num_rows))
     const total = rowsBefore[groups.length]
-    if (total > 0) sightings?.noteFile((name) => all.some((field) => field.name === name && field.column))
+    if (total > 0) fieldTracker?.noteFile((name) => all.some((field) => field.name === name && field.column))
     if (!split.schema) receiver.typed?.(typeOfRows(split, footer))
 
     let done = rowsBefore[start]
@@ -115,12 +115,12 @@ function timesReader(split: FileSplit, footer: Footer): (group: RowGroup) => Per
 
 /** A field's place in its batches. */
 class ColumnReader {
-  batch: Batch = { values: [], hasBad: false }
+  batch: ColumnBatch = { values: [], hasBad: false }
   at = 0
 
   constructor(
     private readonly file: InputFile,
-    private readonly next: () => Batch,
+    private readonly next: () => ColumnBatch,
   ) {}
 
   /** How many values it has at hand, at least one. */
@@ -138,8 +138,13 @@ class ColumnReader {
 }
 
 /** A reader for each field that has a column. */
-function openColumns(file: InputFile, rows: number, chunks: Chunks, fields: readonly FieldSource[]): ColumnReader[] {
-  const pages = (leaf: LeafColumn, convert?: (values: Values) => Values): Iterator<Page, undefined> =>
+function openColumns(
+  file: InputFile,
+  rows: number,
+  chunks: ColumnChunks,
+  fields: readonly FieldSource[],
+): ColumnReader[] {
+  const pages = (leaf: LeafColumn, convert?: (values: LeafValues) => LeafValues): Iterator<Page, undefined> =>
     pagesOf(leaf, chunks.get(leaf) as Chunk, convert)
   return fields.flatMap(({ column, fitting, forNull }) => {
     if (!column) return []
@@ -159,7 +164,7 @@ function openColumns(file: InputFile, rows: number, chunks: Chunks, fields: read
 /** Converts them in place if all are usual. */
 function convertsUsual(
   values: Float64Array | Int32Array,
-  { divisor, least, limit }: NonNullable<Fitting['usual']>,
+  { divisor, least, limit }: NonNullable<Coercion['usual']>,
 ): boolean {
   for (let at = 0; at < values.length; at++) {
     const count = Math.floor(values[at] / divisor)
@@ -172,7 +177,7 @@ function convertsUsual(
   return true
 }
 
-function fitted(values: Values, { convert, usual }: Fitting): Values {
+function fitted(values: LeafValues, { convert, usual }: Coercion): LeafValues {
   if (usual && (values instanceof Float64Array || values instanceof Int32Array) && convertsUsual(values, usual))
     return values
   const converted = new Array<unknown>(values.length)

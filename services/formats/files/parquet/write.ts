@@ -5,7 +5,7 @@ import { writeColumn } from 'hyparquet-writer/src/column.js'
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js'
 import { UsageError } from '../../../engine/diagnostics/errors.js'
 import type { ParquetFormat } from '../formats.js'
-import type { FormatWriter, Framing } from '../write/contract.js'
+import type { FileFraming, FormatWriter } from '../write/contract.js'
 import { TypedRows, typedRowEncoder } from '../write/typed-rows.js'
 import { type PageCodec, pageCodec } from './codecs.js'
 import { type Leaf, Shredder } from './shred.js'
@@ -56,7 +56,7 @@ function asUtf8(texts: readonly unknown[]): (Buffer | null)[] {
   })
 }
 
-class ParquetFile implements Framing {
+class ParquetFile implements FileFraming {
   private readonly out = new ByteWriter()
   private readonly groups: RowGroup[] = []
   private written = 0

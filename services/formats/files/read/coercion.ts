@@ -15,7 +15,7 @@ import { PER_SECOND } from '../../text/calendar.js'
 import { formatFloat32 } from '../../text/print.js'
 import { printAny, takesAnyText, textReader } from '../../text/values.js'
 
-export interface Fitting {
+export interface Coercion {
   /** It is not given null, and throws BadValueError. */
   readonly convert: (value: unknown) => unknown
   /** What it comes to for usual numbers: one that `divisor` divides into a count in `[least, limit)` becomes that count. */
@@ -23,7 +23,7 @@ export interface Fitting {
 }
 
 /** Undefined if every value is already right. */
-export function fittingOf(from: ValueType, field: AvroType, options: TextOptions): Fitting | undefined {
+export function coercionOf(from: ValueType, field: AvroType, options: TextOptions): Coercion | undefined {
   const to = withoutNull(field)
   const ofText = textReader(field, options)
   const ofDigits = textReader(field, { ...options, decimal: '.' })

@@ -1,6 +1,6 @@
 /** What a replay and `load` see of an input, and what each format provides. All but the receiver is plain data. */
 
-import type { Sightings } from '../../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../../engine/plan/missing-fields.js'
 import type { AvroRecord, Format, Row } from '../../../engine/records/schema.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import type { SqlQueryFormat } from '../../sql/formats.js'
@@ -22,7 +22,7 @@ export interface InputRequest {
   /** For a query, if the run writes a table. */
   readonly jsonSeen?: JsonSeen
   /** Only rows of these event times are wanted. Others may still be read. */
-  readonly slice?: Slice
+  readonly slice?: TimeSlice
 }
 
 /** `[from, until)`, in epoch milliseconds. */
@@ -31,7 +31,7 @@ export interface Period {
   readonly until: number
 }
 
-export interface Slice extends Period {
+export interface TimeSlice extends Period {
   /** The event time's, unless a function gives it. */
   readonly field?: string
 }
@@ -52,7 +52,7 @@ export interface InputFile {
 }
 
 /** Where a format may cut a file. */
-export interface Cut {
+export interface SplitPoint {
   readonly start: number
   /** Whatever the format needs in order to start there, such as the header's columns. */
   readonly context?: unknown
@@ -66,7 +66,7 @@ export interface FolderField {
   readonly type: ValueType
 }
 
-export interface FileSplit extends Cut, Pick<InputRequest, 'slice'> {
+export interface FileSplit extends SplitPoint, Pick<InputRequest, 'slice'> {
   readonly kind: 'file'
   readonly file: InputFile
   /** Null for the end of the file. */
@@ -139,7 +139,7 @@ export interface ReadOptions {
   /** The only fields that will be looked at. Others may be left out of rows, but are still checked. */
   readonly wanted?: readonly string[]
   /** They are told which of the schema's fields the input has. */
-  readonly sightings?: Sightings
+  readonly fieldTracker?: FieldTracker
 }
 
 export interface FormatReader {
@@ -148,7 +148,7 @@ export interface FormatReader {
   /** It can cut a file without reading all of it, so an object in a bucket too. */
   readonly readsRanges?: boolean
   /** Proven starts of records, about `step` bytes apart, from the first on. Otherwise only asked of a seekable file. */
-  cuts?(whole: FileSplit, step: number): Promise<Cut[]>
+  cuts?(whole: FileSplit, step: number): Promise<SplitPoint[]>
   read(split: FileSplit, receiver: Receiver, options: ReadOptions): Promise<void>
   /** The type that the file states for its rows. Only asked of a file that can be read again. */
   typeOf?(whole: FileSplit): Promise<ValueType | undefined>

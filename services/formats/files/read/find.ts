@@ -1,9 +1,9 @@
 /** From a binding to its files, on disk or in a bucket. */
 import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { asFolderUrl, isS3Url, objectAt } from '../../s3/url.js'
-import { expand, type Found, inNameOrder, isHidden, matcherOf } from './globs.js'
+import { expand, type FoundFile, inNameOrder, isHidden, matcherOf } from './globs.js'
 
-export async function findFiles(binding: string): Promise<Found[]> {
+export async function findFiles(binding: string): Promise<FoundFile[]> {
   if (!isS3Url(binding)) return expand(binding)
   const found = await findObjects(binding)
   if (found.length > 0) return found
@@ -11,12 +11,12 @@ export async function findFiles(binding: string): Promise<Found[]> {
 }
 
 /** The objects of a URL, a folder at any depth, or a pattern, by the rules for files. */
-export async function findObjects(url: string): Promise<Found[]> {
+export async function findObjects(url: string): Promise<FoundFile[]> {
   const { findObject, listObjects } = await import('../../s3/objects.js')
   const { Key: key } = objectAt(url)
   const listed = async (prefix: string, depth: 'deep' | 'shallow', accepts: (rest: string) => boolean) => {
     const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1)
-    const found: Found[] = []
+    const found: FoundFile[] = []
     for await (const object of listObjects(prefix, depth))
       if (accepts(object.path.slice(folder.length))) found.push(object)
     return inNameOrder(found)

@@ -6,7 +6,7 @@ import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { fileFailure } from '../failure.js'
 import { refuseUrl } from '../format-table.js'
 
-export interface Found {
+export interface FoundFile {
   readonly path: string
   readonly size: number | null
   /** An object's ETag. */
@@ -23,7 +23,7 @@ export function isStandardInput(path: string): boolean {
 }
 
 /** The files of a path, a folder at any depth, or a pattern, with `part-2` before `part-10`. */
-export function expand(binding: string): Found[] {
+export function expand(binding: string): FoundFile[] {
   if (isStandardInput(binding)) return [{ path: binding, size: null }]
   refuseUrl(binding)
   try {
@@ -38,14 +38,14 @@ export function expand(binding: string): Found[] {
   }
 }
 
-export function inNameOrder(files: readonly Found[]): Found[] {
+export function inNameOrder(files: readonly FoundFile[]): FoundFile[] {
   return files
     .map((file) => ({ file, key: sortKey(file.path) }))
     .sort((a, b) => (a.key < b.key ? -1 : 1))
     .map(({ file }) => file)
 }
 
-function found(path: string, stats: Stats): Found {
+function found(path: string, stats: Stats): FoundFile {
   return { path, size: stats.isFile() ? stats.size : null, modifiedAt: stats.mtimeMs }
 }
 
@@ -54,7 +54,7 @@ function sortKey(path: string): string {
   return `${path.replace(/\d+/g, (digits) => digits.padStart(24, '0'))}\0${path}`
 }
 
-function matching(pattern: string): Found[] {
+function matching(pattern: string): FoundFile[] {
   // The folders that exist are taken as they are written, whatever characters their names hold.
   const parts = pattern.split('/')
   let folder = pattern.startsWith('/') ? '/' : '.'
@@ -84,8 +84,8 @@ function walk(
   depth: number,
   accepts: (relative: string) => boolean,
   isNamed: (hidden: string) => boolean = () => false,
-): Found[] {
-  const visit = (relative: string, above: readonly string[]): Found[] => {
+): FoundFile[] {
+  const visit = (relative: string, above: readonly string[]): FoundFile[] => {
     const real = realpathSync(join(root, relative))
     if (above.includes(real)) return []
     return readdirSync(real)

@@ -1,13 +1,13 @@
 /** Which of a typed file's columns fills each field, by the rule for a CSV's header. */
 import { TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { matchFields, type Sought, soughtByName } from '../../adapter/fields.js'
-import type { Field } from '../../avro/types.js'
+import type { RecordField } from '../../avro/types.js'
 import { matchNames } from '../../text/names.js'
 
 /** For each field, its column's index, or undefined if it takes its default. `place` names what has the columns. */
 export function columnsOfFields(
   place: string,
-  fields: readonly (Sought & Pick<Field, 'makeDefault'>)[],
+  fields: readonly (Sought & Pick<RecordField, 'makeDefault'>)[],
   columns: readonly string[],
 ): (number | undefined)[] {
   const matches = matchFields(fields, columns)

@@ -1,6 +1,6 @@
 import type { FileSplit, Receiver } from './contract.js'
 import { LF } from './lines.js'
-import { TextWindow } from './text-buffer.js'
+import { TextBuffer } from './text-buffer.js'
 
 export interface RowStarts {
   /** Where the first row starts. */
@@ -12,12 +12,12 @@ export interface RowStarts {
 const NOBODY: Receiver = { row() {}, bad() {} }
 
 /** Row starts about `step` apart, from 0. `begin` sees the top of the file, and gives undefined to see more of it. */
-export async function cutsAt(
+export async function splitPointsAt(
   whole: FileSplit,
   step: number,
   begin: (top: Buffer) => RowStarts | undefined,
 ): Promise<number[]> {
-  const window = new TextWindow(whole, NOBODY)
+  const window = new TextBuffer(whole, NOBODY)
   const cuts = [0]
   let rows: RowStarts | undefined
   await window.slide((bytes) => {

@@ -14,7 +14,7 @@ export const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024
 /** Takes records from the front of `bytes`, and returns how many bytes it is done with. The `last` bytes end in LF. */
 export type Consumer = (bytes: Buffer, last: boolean) => number
 
-export class TextWindow {
+export class TextBuffer {
   /** Of the window's first byte, in the file's text. */
   offset: number
   /** Takes a row with `origin` plus its index in the window, and gives it to the receiver with its position. */

@@ -7,10 +7,10 @@ import { deleteObject, findObject, listObjects } from '../../s3/objects.js'
 import { putObject, Upload } from '../../s3/upload.js'
 import { asFolderUrl } from '../../s3/url.js'
 import { isHidden } from '../read/globs.js'
-import type { FileOutputPlan, Framing, PendingOutput } from './contract.js'
-import type { Destination } from './destination.js'
+import type { FileFraming, FileOutputPlan, PendingOutput } from './contract.js'
+import type { OutputDestination } from './destination.js'
 import { FileOutput, refuseAppend } from './file-output.js'
-import { Aside } from './staging.js'
+import { StagedFile } from './staging.js'
 
 const REQUESTS_AT_ONCE = 16
 const MARKER = '_SUCCESS'
@@ -23,9 +23,9 @@ async function checkWritable(url: string): Promise<void> {
   await trial.abort().catch(() => {})
 }
 
-export class BucketFolder implements Destination {
+export class BucketFolder implements OutputDestination {
   readonly staging: string
-  private readonly aside = new Aside(tmpdir())
+  private readonly stagedFile = new StagedFile(tmpdir())
   private readonly uploads: Upload[] = []
 
   private constructor(
@@ -33,7 +33,7 @@ export class BucketFolder implements Destination {
     private readonly overwrites: boolean,
     private readonly signal: AbortSignal | undefined,
   ) {
-    this.staging = this.aside.folder()
+    this.staging = this.stagedFile.folder()
   }
 
   static async open({ path, ifExists }: FileOutputPlan, signal?: AbortSignal): Promise<BucketFolder> {
@@ -67,11 +67,11 @@ export class BucketFolder implements Destination {
     await inParallel(this.uploads, REQUESTS_AT_ONCE, (upload) => upload.complete({ overwrites }))
     await inParallel(stale, REQUESTS_AT_ONCE, (name) => deleteObject(root + name))
     await putObject(root + MARKER, Buffer.alloc(0))
-    this.aside.remove()
+    this.stagedFile.remove()
   }
 
   async discard(): Promise<void> {
-    this.aside.remove()
+    this.stagedFile.remove()
     // If the server is away, one failure is enough to know it.
     await inParallel(this.uploads.splice(0), REQUESTS_AT_ONCE, (upload) => upload.abort()).catch(() => {})
   }
@@ -82,11 +82,15 @@ export class BucketFolder implements Destination {
 }
 
 /** An output that is one object. */
-export async function openObject(plan: FileOutputPlan, framing: Framing, signal?: AbortSignal): Promise<PendingOutput> {
+export async function openObject(
+  plan: FileOutputPlan,
+  framing: FileFraming,
+  signal?: AbortSignal,
+): Promise<PendingOutput> {
   if (plan.ifExists === 'append' && (await findObject(plan.path))) refuseAppend(plan.path)
   await checkWritable(plan.path)
-  const aside = new Aside(tmpdir())
-  const path = join(aside.folder(), basename(plan.path).slice(-64))
+  const stagedFile = new StagedFile(tmpdir())
+  const path = join(stagedFile.folder(), basename(plan.path).slice(-64))
   const file = new FileOutput({ path }, framing)
   const upload = new Upload(plan.path)
   return {
@@ -95,12 +99,12 @@ export async function openObject(plan: FileOutputPlan, framing: Framing, signal?
       await file.finish()
       await file.publish()
       await upload.send(path, signal)
-      aside.remove()
+      stagedFile.remove()
     },
     publish: () => upload.complete({ overwrites: plan.ifExists !== 'append' }),
     async discard() {
       await file.discard()
-      aside.remove()
+      stagedFile.remove()
       await upload.abort().catch(() => {})
     },
   }

@@ -84,7 +84,7 @@ export interface PendingOutput extends OutputWriter {
 }
 
 /** Turns one file's encoded rows into its bytes. */
-export interface Framing {
+export interface FileFraming {
   /** The bytes for the next `count` rows, at least one, with the header if they are the first. */
   block(rows: Buffer, count: number): readonly Uint8Array[]
   /** The rest of the file: all of it, if there were no rows. */
@@ -92,8 +92,8 @@ export interface Framing {
 }
 
 /** Makes the framing of each of an output's files. They are written one after another. */
-export interface Framings {
-  (): Framing
+export interface FileFramings {
+  (): FileFraming
   /** If it is there, it must be shown all of the output's encoded rows before any is framed. */
   readonly survey?: (rows: Buffer, start: number, end: number) => void
   /** Throws if one file cannot hold so many rows. */
@@ -103,5 +103,5 @@ export interface Framings {
 /** Both throw UsageError for a plan that the format cannot write. */
 export interface FormatWriter {
   encoder(plan: FileOutputPlan): Encode
-  framings(plan: FileOutputPlan): Promise<Framings>
+  framings(plan: FileOutputPlan): Promise<FileFramings>
 }

@@ -2,10 +2,10 @@
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { isHidden } from '../read/globs.js'
-import { Aside } from './staging.js'
+import { StagedFile } from './staging.js'
 
 /** Names are paths from the output's folder. */
-export interface Destination {
+export interface OutputDestination {
   /** A local folder for files in the making. */
   readonly staging: string
   /** The names directly in one of its folders, without the folder. */
@@ -20,9 +20,9 @@ export interface Destination {
   discard(): Promise<void>
 }
 
-export class LocalFolder implements Destination {
+export class LocalFolder implements OutputDestination {
   readonly staging: string
-  private readonly aside: Aside
+  private readonly stagedFile: StagedFile
   private readonly prepared: [staged: string, name: string][] = []
 
   /** `freeName` gives another name for a file, if another run has taken its own by then. */
@@ -30,8 +30,8 @@ export class LocalFolder implements Destination {
     private readonly root: string,
     private readonly freeName: (name: string, isTaken: (name: string) => boolean) => string,
   ) {
-    this.aside = new Aside(root)
-    this.staging = this.aside.folder()
+    this.stagedFile = new StagedFile(root)
+    this.staging = this.stagedFile.folder()
   }
 
   async namesIn(folder: string): Promise<string[]> {
@@ -58,10 +58,10 @@ export class LocalFolder implements Destination {
       renameSync(staged, join(root, free))
     }
     for (const name of stale) rmSync(join(root, name), { force: true })
-    this.aside.published()
+    this.stagedFile.published()
   }
 
   async discard(): Promise<void> {
-    this.aside.remove()
+    this.stagedFile.remove()
   }
 }

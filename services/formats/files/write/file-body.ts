@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib'
 import { ByteWriter } from '../../../engine/bytes/writer.js'
-import type { Framing } from './contract.js'
+import type { FileFraming } from './contract.js'
 import { bufferOf } from './labels.js'
 
 const BLOCK_BYTES = 256 * 1024
@@ -11,7 +11,7 @@ export class FileBody {
   private rows = 0
 
   constructor(
-    private readonly framing: Framing,
+    private readonly framing: FileFraming,
     private readonly gzip: boolean,
     private readonly emit: (bytes: Uint8Array) => void,
   ) {}

@@ -16,9 +16,9 @@ import { CancelledError, UsageError } from '../../../engine/diagnostics/errors.j
 import { isS3Url } from '../../s3/url.js'
 import { fileFailure } from '../failure.js'
 import { isGzip } from '../format-table.js'
-import type { FileOutputPlan, Framing, PendingOutput } from './contract.js'
+import type { FileFraming, FileOutputPlan, PendingOutput } from './contract.js'
 import { FileBody } from './file-body.js'
-import { Aside } from './staging.js'
+import { StagedFile } from './staging.js'
 
 /** The open descriptor that a path stands for. Even if a shell has pointed it at a file, that file is not replaced. */
 export function descriptorOf(path: string): number | undefined {
@@ -53,9 +53,9 @@ export class FileOutput implements PendingOutput {
   private readonly body: FileBody
   private readonly descriptor: number
   private mustClose: boolean
-  private readonly staged?: { readonly aside: Aside; readonly target: string }
+  private readonly staged?: { readonly stagedFile: StagedFile; readonly target: string }
 
-  constructor({ path, ifExists }: Pick<FileOutputPlan, 'path' | 'ifExists'>, framing: Framing) {
+  constructor({ path, ifExists }: Pick<FileOutputPlan, 'path' | 'ifExists'>, framing: FileFraming) {
     this.path = path
     this.body = new FileBody(framing, isGzip(path), (bytes) => this.attempt(() => this.emit(bytes)))
     this.mustClose = descriptorOf(path) === undefined
@@ -67,11 +67,11 @@ export class FileOutput implements PendingOutput {
       const target = destinationOf(path)
       const earlier = statSync(target, { throwIfNoEntry: false })
       if (earlier && ifExists === 'append') refuseAppend(path)
-      this.staged = { aside: new Aside(dirname(target)), target }
-      this.descriptor = openSync(this.staged.aside.path, 'wx', earlier?.mode)
+      this.staged = { stagedFile: new StagedFile(dirname(target)), target }
+      this.descriptor = openSync(this.staged.stagedFile.path, 'wx', earlier?.mode)
       if (earlier) fchmodSync(this.descriptor, earlier.mode)
     } catch (error) {
-      this.staged?.aside.remove()
+      this.staged?.stagedFile.remove()
       throw fileFailure('write', path, error)
     }
   }
@@ -91,12 +91,12 @@ export class FileOutput implements PendingOutput {
   async publish(): Promise<void> {
     const { staged } = this
     if (!staged) return
-    this.attempt(() => renameSync(staged.aside.path, staged.target))
-    staged.aside.published()
+    this.attempt(() => renameSync(staged.stagedFile.path, staged.target))
+    staged.stagedFile.published()
   }
 
   async discard(): Promise<void> {
-    this.staged?.aside.remove()
+    this.staged?.stagedFile.remove()
     try {
       this.close()
     } catch {

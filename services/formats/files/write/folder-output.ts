@@ -6,12 +6,12 @@ import { appendFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
-import { Limiter } from '../../../engine/task/semaphore.js'
+import { Semaphore } from '../../../engine/task/semaphore.js'
 import { inParallel } from '../../parallel.js'
 import { fileFailure } from '../failure.js'
 import { isGzip } from '../format-table.js'
-import type { FileOutputPlan, FolderPlan, Framings, PendingOutput } from './contract.js'
-import type { Destination } from './destination.js'
+import type { FileFramings, FileOutputPlan, FolderPlan, PendingOutput } from './contract.js'
+import type { OutputDestination } from './destination.js'
 import { FileBody } from './file-body.js'
 import { fitsPattern, freeName, hasSubfolders, isPartOfOtherWriter, originalName } from './file-names.js'
 import { bufferOf, forEachLabelled } from './labels.js'
@@ -28,8 +28,8 @@ export class FolderOutput implements PendingOutput {
   constructor(
     private readonly plan: FileOutputPlan,
     private readonly names: FolderPlan,
-    private readonly framings: Framings,
-    private readonly destination: Destination,
+    private readonly framings: FileFramings,
+    private readonly destination: OutputDestination,
     private readonly signal?: AbortSignal,
   ) {
     this.spool = new RowSpool(destination.staging)
@@ -61,7 +61,7 @@ export class FolderOutput implements PendingOutput {
       if (this.names.fields.length === 0) this.laneOf(this.names.texts[0])
       const targets = await this.targets()
       // Files are sent several at a time, but made one at a time.
-      const making = new Limiter(1)
+      const making = new Semaphore(1)
       await inParallel([...this.files].entries(), REQUESTS_AT_ONCE, async ([number, [name, lane]]) => {
         const staged = join(this.destination.staging, String(number))
         await making.run(() => this.make(staged, name, lane))

@@ -42,7 +42,7 @@ function identityOf(path: string): string {
   return stats ? `${stats.dev}:${stats.ino}` : destinationOf(path)
 }
 
-export function refuseClashes(outputs: readonly FileOutputPlan[], inputs: readonly string[]): void {
+export function refuseOverwrites(outputs: readonly FileOutputPlan[], inputs: readonly string[]): void {
   const read = new Set(inputs.map((path) => identityOf(path === '-' ? '/dev/stdin' : path)))
   const written = new Set<string>()
   for (const output of outputs) {

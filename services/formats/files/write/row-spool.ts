@@ -2,7 +2,7 @@
 import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { ByteWriter } from '../../../engine/bytes/writer.js'
-import { asideName } from './staging.js'
+import { stagingName } from './staging.js'
 
 const MOST_HELD_BYTES = 8 * 1024 * 1024
 const CHUNK_BYTES = 256 * 1024
@@ -20,7 +20,7 @@ export class Lane {
   rows = 0
 }
 
-export type Rows = readonly [bytes: Buffer, count: number]
+export type SpooledRows = readonly [bytes: Buffer, count: number]
 
 export class RowSpool {
   private readonly held = new ByteWriter()
@@ -50,7 +50,7 @@ export class RowSpool {
   }
 
   /** The lane's rows in order. Each chunk is good until the next is asked for. */
-  *read(lane: Lane): Generator<Rows> {
+  *read(lane: Lane): Generator<SpooledRows> {
     const chunks: [at: number, length: number, rows: number][] = []
     for (let at = lane.lastChunk; at !== NONE; ) {
       const head = this.bytesAt(at, CHUNK_HEAD)
@@ -66,7 +66,7 @@ export class RowSpool {
     this.descriptor = undefined
   }
 
-  private *heldRows({ firstPiece }: Lane, out: ByteWriter): Generator<Rows> {
+  private *heldRows({ firstPiece }: Lane, out: ByteWriter): Generator<SpooledRows> {
     const { bytes, view } = this.held
     for (let piece = firstPiece; piece !== NONE; ) {
       let rows = 0
@@ -80,7 +80,7 @@ export class RowSpool {
 
   private spill(): void {
     if (this.descriptor === undefined) {
-      const path = join(this.folder, asideName())
+      const path = join(this.folder, stagingName())
       this.descriptor = openSync(path, 'wx+', 0o600)
       unlinkSync(path)
     }

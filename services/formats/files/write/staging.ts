@@ -3,17 +3,17 @@ import { randomBytes } from 'node:crypto'
 import { existsSync, mkdirSync, rmdirSync, rmSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 
-const unfinished = new Set<Aside>()
+const unfinished = new Set<StagedFile>()
 
 function removeAll(): void {
-  for (const aside of [...unfinished].reverse()) aside.remove()
+  for (const stagedFile of [...unfinished].reverse()) stagedFile.remove()
 }
 
-export function asideName(): string {
+export function stagingName(): string {
   return `.tidemark-${randomBytes(6).toString('hex')}.tmp`
 }
 
-export class Aside {
+export class StagedFile {
   readonly path: string
   /** The folders that were made for it, innermost first. */
   private readonly made: string[] = []
@@ -21,7 +21,7 @@ export class Aside {
   constructor(folder: string) {
     for (let missing = resolve(folder); !existsSync(missing); missing = dirname(missing)) this.made.push(missing)
     for (const missing of this.made.toReversed()) mkdirSync(missing)
-    this.path = join(folder, asideName())
+    this.path = join(folder, stagingName())
     if (unfinished.size === 0) process.on('exit', removeAll)
     unfinished.add(this)
   }

@@ -1,14 +1,14 @@
 import { tmpdir } from 'node:os'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { fileFailure } from '../failure.js'
-import type { Framings, PendingOutput } from './contract.js'
+import type { FileFramings, PendingOutput } from './contract.js'
 import { bufferOf } from './labels.js'
 import { Lane, RowSpool } from './row-spool.js'
 
 /** Holds a file's rows back until its format has seen or counted them all. */
-export function afterSurvey(
+export function inTwoPasses(
   output: PendingOutput,
-  { survey, checkCount }: Framings,
+  { survey, checkCount }: FileFramings,
   signal?: AbortSignal,
 ): PendingOutput {
   const [spool, lane] = [new RowSpool(tmpdir()), new Lane()]

@@ -33,7 +33,7 @@ export function isPlausible(count: number, type: TemporalShape): boolean {
   return type.kind !== 'time' && millis >= 2.6e11 && millis < 2.6e14
 }
 
-export function needsSurvey(type: ValueType): boolean {
+export function needsInference(type: ValueType): boolean {
   return [...typesIn(type)].some(
     (held) =>
       held.kind === 'unknown' ||
@@ -44,10 +44,10 @@ export function needsSurvey(type: ValueType): boolean {
 }
 
 /** What has been seen at one place in the rows. */
-export class Survey {
+export class TypeInference {
   private readonly kinds = new Set<Kind>()
-  private readonly fields = new Map<string, Survey>()
-  private items: Survey | undefined
+  private readonly fields = new Map<string, TypeInference>()
+  private items: TypeInference | undefined
   private greatest = 0
   private scale = 0
   private isMisspelt = false
@@ -79,7 +79,7 @@ export class Survey {
   /** The stated type, with all that it leaves open settled. Values of no one type stay unknown. */
   type(around: readonly unknown[] = []): ValueType {
     const { stated } = this
-    if (!needsSurvey(stated) || around.includes(Object(stated).fields)) return stated
+    if (!needsInference(stated) || around.includes(Object(stated).fields)) return stated
     if (stated.kind === 'list' || stated.kind === 'map') return { ...stated, items: this.item().type(around) }
     if (stated.kind === 'record') return { ...stated, ...this.record([...around, stated.fields]) }
     return { ...this.found(around), nullable: true }
@@ -90,7 +90,7 @@ export class Survey {
     const only = (...allowed: Kind[]): boolean => [...kinds].every((kind) => allowed.includes(kind))
     const decimal: ValueType = { kind: 'decimal', scale: Math.max(this.scale, Object(likely).scale ?? 0) }
     if (stated.kind === 'decimal') return decimal
-    if (kinds.size === 0) return needsSurvey(likely) || likely.kind === 'null' ? { kind: 'text' } : bare(likely)
+    if (kinds.size === 0) return needsInference(likely) || likely.kind === 'null' ? { kind: 'text' } : bare(likely)
     if (only('whole', 'bigint')) {
       if (isTemporal(likely) && isPlausible(this.greatest, likely)) return bare(likely)
       const wasWhole = likely.kind === 'integer' || likely.kind === 'long'
@@ -130,19 +130,19 @@ export class Survey {
     }
   }
 
-  private field(name: string): Survey {
+  private field(name: string): TypeInference {
     const inner = (type: ValueType): ValueType => (type.kind === 'record' && type.fields.get(name)) || UNKNOWN
     let field = this.fields.get(name)
     if (!field) {
-      field = new Survey(inner(this.stated), inner(this.likely), this.isPart)
+      field = new TypeInference(inner(this.stated), inner(this.likely), this.isPart)
       this.fields.set(name, field)
     }
     return field
   }
 
-  private item(): Survey {
+  private item(): TypeInference {
     const inner = (type: ValueType): ValueType => ('items' in type ? type.items : UNKNOWN)
-    this.items ??= new Survey(inner(this.stated), inner(this.likely), this.isPart)
+    this.items ??= new TypeInference(inner(this.stated), inner(this.likely), this.isPart)
     return this.items
   }
 }

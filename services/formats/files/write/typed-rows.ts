@@ -12,8 +12,8 @@ import { readValue, writeValue } from '../../../engine/values/codec.js'
 import { AvroDecoder, AvroEncoder } from '../../avro/codec.js'
 import { asReaderSchema, parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isNullable, isScalar, withoutNull } from '../../avro/types.js'
-import type { Encode, FileOutputPlan, Framings } from './contract.js'
-import { needsSurvey, Survey } from './type-inference.js'
+import type { Encode, FileFramings, FileOutputPlan } from './contract.js'
+import { needsInference, TypeInference } from './type-inference.js'
 
 const MOST_COLUMNS = 16_384
 
@@ -25,7 +25,7 @@ export function typedRowEncoder({ schema }: FileOutputPlan): Encode {
 
 export class TypedRows {
   /** Set if the columns are known only once it has been shown every row. */
-  readonly survey: Framings['survey']
+  readonly survey: FileFramings['survey']
   private readonly decoder: AvroDecoder | undefined
   private readonly settle: () => ValueType
   private settled: ValueType | undefined
@@ -34,7 +34,8 @@ export class TypedRows {
     const { schema, rowType = UNKNOWN, likelyType = UNKNOWN, folder } = plan
     this.decoder = schema && new AvroDecoder(parseRecordSchema(asReaderSchema(schema)))
     const stated = schema ? typeOfAvro(parseRecordSchema(schema)) : (asRecord(rowType) as ValueType)
-    const survey = schema || !needsSurvey(stated) ? undefined : new Survey(stated, likelyType, !!folder, MOST_COLUMNS)
+    const survey =
+      schema || !needsInference(stated) ? undefined : new TypeInference(stated, likelyType, !!folder, MOST_COLUMNS)
     this.settle = () => survey?.type() ?? stated
     this.survey =
       survey &&

@@ -1,6 +1,6 @@
 /** Elements to be written, and their text. */
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
-import { INSTANCE_NAMESPACE, NAME, type Step } from './paths.js'
+import { INSTANCE_NAMESPACE, NAME, type PathStep } from './paths.js'
 
 const IS_NAME = new RegExp(`^${NAME}$`, 'u')
 const NOT_XML = /[^\t\n\r\x20-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u
@@ -30,7 +30,7 @@ export class Element {
 
   constructor(
     readonly name: string,
-    readonly step?: Step,
+    readonly step?: PathStep,
   ) {
     if (step?.where) this.setAttribute(step.where.local, step.where.text)
   }
@@ -49,14 +49,14 @@ export class Element {
     this.setAttribute('xmlns:xsi', INSTANCE_NAMESPACE).setAttribute('xsi:nil', 'true')
   }
 
-  add(name: string, step?: Step): Element {
+  add(name: string, step?: PathStep): Element {
     const child = new Element(name, step)
     this.children.push(child)
     return child
   }
 
   /** The child that the step leads to, which fields with the same step share. */
-  child(step: Step): Element {
+  child(step: PathStep): Element {
     const isSame = ({ name, step: own }: Element): boolean =>
       name === step.name && own?.index === step.index && own?.where?.text === step.where?.text
     return this.children.find(isSame) ?? this.add(step.name, step)

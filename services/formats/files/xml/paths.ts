@@ -13,7 +13,7 @@ export interface XmlNode {
   text: string
 }
 
-export interface Step {
+export interface PathStep {
   /** As it was written, with its prefix. */
   readonly name: string
   readonly local: string
@@ -31,7 +31,7 @@ const STEP = new RegExp(
   'guy',
 )
 
-function stepsOf(path: string, { namespaces = {} }: XmlFormat): Step[] {
+function stepsOf(path: string, { namespaces = {} }: XmlFormat): PathStep[] {
   const plain = path.replace(/^\/\/?|^\.\/|(?:^|\/)(?:\.|text\(\))$/g, '')
   const matches = [...plain.matchAll(STEP)]
   if (matches.map(([whole]) => whole).join('') !== plain || matches.slice(0, -1).some(([, at]) => at)) {
@@ -54,11 +54,11 @@ export const INSTANCE_NAMESPACE = 'http://www.w3.org/2001/XMLSchema-instance'
 /** Where a format's records and fields are. */
 export class Paths {
   /** Empty if nothing names a record's element. */
-  readonly record: readonly Step[]
+  readonly record: readonly PathStep[]
   /** The record's path starts at the root. */
   readonly rooted: boolean
   /** By a field's name, after those of the records around it and a dot. Each starts at the element of its record. */
-  readonly fields = new Map<string, readonly Step[]>()
+  readonly fields = new Map<string, readonly PathStep[]>()
 
   constructor(format: XmlFormat, schema?: AvroRecord) {
     const fields = Object.entries(format.fields ?? {})
@@ -101,7 +101,7 @@ function loosely(name: string): string {
 /** The nodes of the step's name, or if there are none, of that name in another spelling. */
 export function named(
   nodes: readonly XmlNode[],
-  { local, uri, where, index }: Pick<Step, 'local' | 'uri' | 'where' | 'index'>,
+  { local, uri, where, index }: Pick<PathStep, 'local' | 'uri' | 'where' | 'index'>,
 ): XmlNode[] {
   let found = nodes.filter((node) => node.local === local)
   if (found.length === 0) found = nodes.filter((node) => loosely(node.local) === loosely(local))
@@ -111,7 +111,7 @@ export function named(
 }
 
 /** An empty path gives the element itself, or its own text if it has any. */
-export function select(from: XmlNode, path: readonly Step[]): XmlNode[] {
+export function select(from: XmlNode, path: readonly PathStep[]): XmlNode[] {
   if (path.length === 0) return [{ ...from, children: from.text.trim() === '' ? from.children : [] }]
   return path.reduce(
     (nodes, step) => nodes.flatMap((node) => named(step.isAttribute ? node.attributes : node.children, step)),

@@ -10,7 +10,7 @@ import { byteChunks, nameOf, textChunks } from '../read/chunks.js'
 import type { FileSplit, FormatReader, Receiver } from '../read/contract.js'
 import { DEFAULT_MAX_ROW_BYTES, tooLong } from '../read/text-buffer.js'
 import { Paths, XML_NAMESPACE, type XmlNode } from './paths.js'
-import { checkFields, looseRow, TypedRows } from './rows.js'
+import { checkXmlFields, looseRow, XmlRowReader } from './rows.js'
 
 /** Input is parsed as a fragment, so that it may have many roots. These are saxes's objections to their prologs. */
 const IN_PROLOG = /XML declaration|expected (?:one of|the name)|inappropriately located doctype/i
@@ -25,12 +25,12 @@ interface FoundRecord {
 export const xmlReader: FormatReader = {
   unit: () => 'record',
 
-  async read(split, receiver, { sightings }) {
+  async read(split, receiver, { fieldTracker }) {
     const format = split.file.format as XmlFormat
     const paths = new Paths(format, split.schema)
     const type = split.schema && parseRecordSchema(split.schema)
-    if (type) checkFields(paths, type)
-    const typed = new TypedRows(paths, format, sightings)
+    if (type) checkXmlFields(paths, type)
+    const typed = new XmlRowReader(paths, format, fieldTracker)
     let latest = ''
     receiver.takeRaw?.(() => latest.trim())
     for await (const records of recordsOf(split, paths, receiver)) {

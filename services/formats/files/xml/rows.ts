@@ -1,10 +1,10 @@
 /** From a record's element to a row. The schema alone says what is text, a number or a list. */
 import { BadValueError, UsageError } from '../../../engine/diagnostics/errors.js'
-import type { Sightings } from '../../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../../engine/plan/missing-fields.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { noneOfOurs } from '../../adapter/fields.js'
 import type { ReadText, TextOptions } from '../../adapter/scalars.js'
-import { type AvroType, type Field, isNullable, nameOf, type RecordType, withoutNull } from '../../avro/types.js'
+import { type AvroType, isNullable, nameOf, type RecordField, type RecordType, withoutNull } from '../../avro/types.js'
 import { inField, isObject, MAP_ENTRY, misfit, setEntry } from '../../avro/value-checks.js'
 import { takesAnyText, textReader } from '../../text/values.js'
 import { INSTANCE_NAMESPACE, named, type Paths, select, XML_NAMESPACE, type XmlNode } from './paths.js'
@@ -26,7 +26,7 @@ function textOf(node: XmlNode): string {
 }
 
 /** Refuses a path for a field that the schema lacks, which would leave the field that was meant empty. */
-export function checkFields(paths: Paths, type: RecordType): void {
+export function checkXmlFields(paths: Paths, type: RecordType): void {
   const inner = (held: AvroType | undefined): AvroType | undefined =>
     held && 'items' in held ? inner(withoutNull(held.items)) : held
   for (const key of paths.fields.keys()) {
@@ -38,21 +38,21 @@ export function checkFields(paths: Paths, type: RecordType): void {
   }
 }
 
-export class TypedRows {
+export class XmlRowReader {
   private readonly readers = new Map<AvroType, ReadText>()
 
   constructor(
     private readonly paths: Paths,
     private readonly options: TextOptions,
-    private readonly sightings?: Sightings,
+    private readonly fieldTracker?: FieldTracker,
   ) {}
 
   record(type: RecordType, node: XmlNode, prefix = ''): Row {
     const others = [...node.children, ...node.attributes.filter(({ uri }) => uri === '')].map(({ local }) => local)
-    const isOurs = (field: Field): boolean =>
+    const isOurs = (field: RecordField): boolean =>
       this.paths.fields.has(prefix + field.name) || nodesOf(field, type, node).length > 0
     if (others.length > 0 && type.fields.length > 0 && !type.fields.some(isOurs)) throw noneOfOurs(type, others)
-    if (this.sightings) this.sightings.hadRows = true
+    if (this.fieldTracker) this.fieldTracker.hadRows = true
     const row: Row = {}
     for (const field of type.fields)
       setEntry(
@@ -63,7 +63,7 @@ export class TypedRows {
     return row
   }
 
-  private field(field: Field, owner: RecordType, parent: XmlNode, key: string): unknown {
+  private field(field: RecordField, owner: RecordType, parent: XmlNode, key: string): unknown {
     const { type, makeDefault } = field
     const path = this.paths.fields.get(key)
     const nodes = path ? select(parent, path) : nodesOf(field, owner, parent)
@@ -75,8 +75,8 @@ export class TypedRows {
       throw misfit(nameOf(type), undefined)
     }
 
-    const watched = this.sightings?.fields.indexOf(key) ?? -1
-    if (this.sightings && watched >= 0) this.sightings.seen[watched] = 1
+    const watched = this.fieldTracker?.fields.indexOf(key) ?? -1
+    if (this.fieldTracker && watched >= 0) this.fieldTracker.seen[watched] = 1
     if (held.kind === 'array' && (path || nodes.length > 1 || !holdsItems(nodes[0], held.items)))
       return this.items(held.items, nodes, key)
     if (nodes.length > 1)
@@ -120,7 +120,7 @@ export class TypedRows {
 }
 
 /** The elements of the field's name, or else the attribute; but none that has the very name of another field. */
-function nodesOf({ name, aliases }: Field, owner: RecordType, parent: XmlNode): XmlNode[] {
+function nodesOf({ name, aliases }: RecordField, owner: RecordType, parent: XmlNode): XmlNode[] {
   const exact = parent.children.filter(({ local }) => local === name)
   if (exact.length > 0) return exact
   const isOurs = ({ local }: XmlNode): boolean => local === name || !owner.fields.some((other) => other.name === local)

@@ -12,7 +12,7 @@ import type { FileOutputPlan, FormatWriter } from '../write/contract.js'
 import { enclosed } from '../write/frames.js'
 import { Element, isName } from './elements.js'
 import { Paths } from './paths.js'
-import { checkFields } from './rows.js'
+import { checkXmlFields } from './rows.js'
 
 /** The paths, and the elements around the records, outermost first. */
 function outlineOf(plan: FileOutputPlan): { paths: Paths; around: Element[] } {
@@ -35,7 +35,7 @@ export const xmlWriter: FormatWriter = {
   encoder(plan) {
     const { paths, around } = outlineOf(plan)
     const type = plan.schema && parseRecordSchema(plan.schema)
-    if (type) checkFields(paths, type)
+    if (type) checkXmlFields(paths, type)
     const filler = new Filler(paths)
     const step = paths.record.at(-1)
     const indent = '  '.repeat(around.length)

@@ -1,10 +1,10 @@
 /** What differs between databases when a table is written. */
 import type { AvroType } from '../../avro/types.js'
-import type { Column, ColumnFit } from '../column-checks.js'
-import { type Connection, quoteIdentifier, quoteTable } from '../connection.js'
+import type { ColumnFit, SqlColumn } from '../column-checks.js'
+import { quoteIdentifier, quoteTable, type SqlConnection } from '../connection.js'
 
 export interface Target {
-  readonly connection: Connection
+  readonly connection: SqlConnection
   /** `name` or `schema.name`. */
   readonly table: string
   /** The columns to upsert by. With none, rows are inserted. */
@@ -21,12 +21,12 @@ export interface TableDialect {
   /** The type of a new column that holds the field's values exactly. It is given the field's type without null. */
   columnType(type: AvroType, isKey: boolean): string
   /** What follows the columns of a new table. */
-  tableOptions?(connection: Connection): Promise<string>
+  tableOptions?(connection: SqlConnection): Promise<string>
   /** None if the table is missing. Throws UsageError for one that cannot be written in a transaction. */
-  columns(target: Target): Promise<Column[]>
+  columns(target: Target): Promise<SqlColumn[]>
   /** The columns of each unique index that covers every row. */
   uniqueKeys(target: Target): Promise<string[][]>
-  fit(column: Column): ColumnFit
+  fit(column: SqlColumn): ColumnFit
   /** Keeps another run from finding the table empty too. */
   lock?(target: Target): Promise<void>
   loader(target: Target): Promise<Load>

@@ -1,6 +1,6 @@
 import { TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { type AvroType, isDecimal, isScalar } from '../../avro/types.js'
-import { type Column, mysqlFit } from '../column-checks.js'
+import { mysqlFit, type SqlColumn } from '../column-checks.js'
 import { quoteIdentifier, type SqlError } from '../connection.js'
 import { inserting, keysOf, type Load, type TableDialect, type Target, tableName } from './dialect.js'
 
@@ -34,7 +34,7 @@ function columnType(type: AvroType, isKey: boolean): string {
   return /record|array|map/.test(type.kind) && !holdsDecimal(type) ? 'json' : (TYPES[type.kind] ?? text)
 }
 
-async function columns(target: Target): Promise<Column[]> {
+async function columns(target: Target): Promise<SqlColumn[]> {
   const { connection, table } = target
   const [name, schema = null] = table.split('.').reverse()
   const where = 'WHERE table_name = $1 AND table_schema = COALESCE($2, DATABASE())'

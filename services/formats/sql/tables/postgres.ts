@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { type AvroType, isScalar } from '../../avro/types.js'
-import { type Column, postgresFit } from '../column-checks.js'
+import { postgresFit, type SqlColumn } from '../column-checks.js'
 import { parameterText } from '../driver.js'
 import { columnList, keysOf, type Load, onConflict, type TableDialect, type Target, tableName } from './dialect.js'
 
@@ -75,7 +75,7 @@ export const postgresTables: TableDialect = {
   valuesAtOnce: 100_000,
   columnType,
   columns: (target) =>
-    target.connection.query<Column>(
+    target.connection.query<SqlColumn>(
       `SELECT attname AS name, format_type(atttypid, atttypmod) AS type, typcategory AS category,
          typoutput::text IN ('json_out', 'jsonb_out') AS json
        FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid

@@ -1,5 +1,5 @@
 import { isScalar } from '../../avro/types.js'
-import { type Column, sqliteFit } from '../column-checks.js'
+import { type SqlColumn, sqliteFit } from '../column-checks.js'
 import { inserting, keysOf, onConflict, type TableDialect, type Target } from './dialect.js'
 
 const TYPES: Readonly<Record<string, string>> = {
@@ -18,7 +18,7 @@ export const sqliteTables: TableDialect = {
   // It would round a decimal that is not text.
   columnType: (type) => (isScalar(type) && !type.logical && TYPES[type.kind]) || 'TEXT',
   columns: (target) =>
-    target.connection.query<Column>('SELECT name, type FROM pragma_table_info($1, $2)', placeOf(target)),
+    target.connection.query<SqlColumn>('SELECT name, type FROM pragma_table_info($1, $2)', placeOf(target)),
   async uniqueKeys(target) {
     // An integer primary key has no index.
     const query = `SELECT NULL AS id, name FROM pragma_table_info($1, $2) WHERE pk > 0 UNION ALL

@@ -7,8 +7,8 @@ import { isNullable, withoutNull } from '../../avro/types.js'
 import type { TableOutputPlan } from '../../files/write/contract.js'
 import { matchNames } from '../../text/names.js'
 import { decodeRow } from '../cells.js'
-import { type Column, takingJsonScalars } from '../column-checks.js'
-import { type Connection, SqlError } from '../connection.js'
+import { type SqlColumn, takingJsonScalars } from '../column-checks.js'
+import { type SqlConnection, SqlError } from '../connection.js'
 import { columnList, type Load, type TableDialect, type Target, tableName } from './dialect.js'
 import { mysqlTables } from './mysql.js'
 import { postgresTables } from './postgres.js'
@@ -18,18 +18,18 @@ const DIALECTS = { postgres: postgresTables, sqlite: sqliteTables, mysql: mysqlT
 /** The least `max_allowed_packet` in use is 4 MB, and a character may take three bytes. */
 const CHARACTERS_AT_ONCE = 1_000_000
 
-export class Table {
+export class TableWriter {
   readonly dialect: TableDialect
   private readonly name: string
   private readonly keyFields: readonly string[]
   private target: Target
   /** None while it is missing. */
-  private columns: readonly Column[] = []
+  private columns: readonly SqlColumn[] = []
   private written = 0
 
   constructor(
     private readonly plan: TableOutputPlan,
-    private readonly connection: Connection,
+    private readonly connection: SqlConnection,
   ) {
     const { table, upsertBy = [] } = plan.format
     this.dialect = DIALECTS[connection.dialect]
@@ -118,7 +118,7 @@ export class Table {
     await this.write(load, batch.names, batch.values)
   }
 
-  private columnsFor(fields: readonly string[]): Column[] {
+  private columnsFor(fields: readonly string[]): SqlColumn[] {
     const names = this.columns.map(({ name }) => name)
     return matchNames(fields, names).map((match, index) => {
       if (match.length === 1) return this.columns[match[0]]

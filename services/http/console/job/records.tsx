@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { KeptRecord } from '../../../engine/reports/job.js'
+import type { SideOutputRecord } from '../../../engine/reports/job.js'
 import { instant } from '../../job/figures.js'
 import { usePoll } from '../api.js'
 import { Card, type Column, Notice, Table } from '../parts/basics.js'
@@ -8,7 +8,7 @@ import { JsonText } from './json-text.js'
 
 const PAGE = 50
 
-const COLUMNS: Column<KeptRecord>[] = [
+const COLUMNS: Column<SideOutputRecord>[] = [
   { title: 'Kept at (UTC)', cell: (record) => instant(record.keptAt) },
   {
     title: 'Origin',
@@ -39,10 +39,10 @@ const COLUMNS: Column<KeptRecord>[] = [
 ]
 
 /** It does not refresh by itself, so that a record stays put while it is being read. */
-function Kept({ kind, title }: { kind: KeptRecord['kind']; title: string }): VNode {
+function Kept({ kind, title }: { kind: SideOutputRecord['kind']; title: string }): VNode {
   const [skip, setSkip] = useState(0)
   // One more than a page tells whether there is another.
-  const { data, error, refresh } = usePoll<KeptRecord[]>(`${kind}?limit=${PAGE + 1}&skip=${skip}`)
+  const { data, error, refresh } = usePoll<SideOutputRecord[]>(`${kind}?limit=${PAGE + 1}&skip=${skip}`)
   const rows = data?.slice(0, PAGE) ?? []
   const hasOlder = (data?.length ?? 0) > PAGE
   const buttons = (

@@ -1,12 +1,10 @@
 /** Each aggregate in its plain form. State is plain data, so that it can be stored. Null values never get here. */
 
 import { keyOfValue, keyWithoutLongs } from '../keys/keys.js'
-import { compareOrders, copyOrder, type Order } from '../records/order.js'
-import type { Row } from '../records/schema.js'
+import { compareOrders, type Order } from '../records/order.js'
 import { copyValue } from '../values/codec.js'
-import { fieldReader } from '../values/codegen.js'
 import { Decimal } from '../values/decimal.js'
-import { compareNumerics, type Numeric, toNumeric } from '../values/numeric.js'
+import { toNumeric } from '../values/numeric.js'
 import { addToSum, type ExactSum, emptySum, mergeSums, totalOf } from './exact-sum.js'
 
 /** `add` and `merge` may change their first argument, and return the state. `merge` may keep parts of its second. */
@@ -95,45 +93,4 @@ export const countingDistinct: Accumulator<Set<string>> = {
     return seen
   },
   result: (seen) => seen.size,
-}
-
-interface Ranked {
-  readonly score: Numeric
-  readonly order: Order
-  readonly row: Row
-}
-
-/** The `count` rows with the greatest (`sign` 1) or least (-1) value of a field, best first; the earlier wins a tie. */
-export function ranking(count: number, field: string, sign: number): Accumulator<Ranked[]> {
-  const read = fieldReader(field)
-  const placeFor = (best: readonly Ranked[], score: Numeric, order: Order): number => {
-    let at = best.length
-    while (
-      at > 0 &&
-      (sign * compareNumerics(best[at - 1].score, score) || compareOrders(order, best[at - 1].order)) < 0
-    )
-      at--
-    return at
-  }
-  const insert = (best: Ranked[], at: number, item: Ranked): void => {
-    best.splice(at, 0, item)
-    if (best.length > count) best.pop()
-  }
-  return {
-    init: () => [],
-    add(best, row, order) {
-      const value = read(row as Row)
-      const score = value === null || value === undefined ? null : toNumeric(value, field)
-      if (score === null) return best
-      const at = placeFor(best, score, order)
-      if (at < count) insert(best, at, { score, order: copyOrder(order), row: copyValue({ ...(row as Row) }) })
-      return best
-    },
-    merge(best, others) {
-      for (const item of others) insert(best, placeFor(best, item.score, item.order), item)
-      return best
-    },
-    result: (best) => best.map((item) => copyValue(item.row)),
-    copy: (best) => best.slice(),
-  }
 }

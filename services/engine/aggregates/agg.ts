@@ -12,18 +12,17 @@ import {
   counting,
   countingDistinct,
   outermost,
-  ranking,
   summing,
 } from './accumulators.js'
 import { extreme } from './extremes.js'
 import { estimatingDistinct } from './hyperloglog.js'
 import { approxPercentile, percentile } from './percentiles.js'
+import { ranking, rankingOnTable } from './ranking.js'
 import {
   collectOnTable,
   countDistinctOnTable,
   countOnTable,
   customOnTable,
-  rankingOnTable,
   sumOnTable,
   type TableColumn,
 } from './table-columns.js'
@@ -177,7 +176,17 @@ interface OneValue {
   ): Aggregator<R, Exclude<ValueAt<R, K>, undefined> | null> & OnlyAdds
 }
 
-type Ranking = <R = Row>(count: number, by: NumericField<R>, options?: Where<R>) => Aggregator<R, R[]>
+export interface RankingOptions<R> extends Partial<Where<R>> {
+  /**
+   * Also gives every row that ties with the last, as SQL's `WITH TIES` does. They must fit in memory.
+   *
+   * @example
+   * orders.groupBy().window(tumbling('1m')).aggregate('largest', { orders: agg.top(1, 'cents', { withTies: true }) })
+   */
+  readonly withTies?: boolean
+}
+
+type Ranking = <R = Row>(count: number, by: NumericField<R>, options?: RankingOptions<R>) => Aggregator<R, R[]>
 
 export interface Aggregators {
   /**
@@ -277,14 +286,14 @@ export interface Aggregators {
    */
   readonly last: OneValue
   /**
-   * The whole rows with the greatest values, greatest first. The earlier row wins a tie.
+   * The whole rows with the greatest values, greatest first. The earlier row wins a tie, unless `withTies` keeps both.
    *
    * @example
    * orders.groupBy('user').aggregate('largest', { orders: agg.top(3, 'cents') })
    */
   readonly top: Ranking
   /**
-   * The whole rows with the least values, least first. The earlier row wins a tie.
+   * The whole rows with the least values, least first. The earlier row wins a tie, unless `withTies` keeps both.
    *
    * @example
    * orders.groupBy('user').aggregate('smallest', { orders: agg.bottom(3, 'cents') })
@@ -376,12 +385,15 @@ const ofFieldOrRows =
 
 const ranked =
   (kind: string, sign: number) =>
-  (count: number, by: string, options: Options): Aggregation => {
+  (count: number, by: string, options?: RankingOptions<Row>): Aggregation => {
     if (!Number.isInteger(count) || count < 1)
       throw new UsageError(`agg.${kind} takes a count of 1 or more, not ${count}.`)
     if (typeof by !== 'string') throw new UsageError(`agg.${kind} takes a count and the name of a field.`)
-    const ways = { accumulator: ranking(count, by, sign), onTable: rankingOnTable(count, by, sign) }
-    return { kind: `${kind}(${count}, ${by})`, field: undefined, by, where: whereOf(kind, options), ...ways }
+    checkOptions(`agg.${kind}`, options, ['where', 'withTies'])
+    const { where, withTies = false } = options ?? {}
+    const rule = { count, by, sign, withTies }
+    const ways = { accumulator: ranking(rule), onTable: rankingOnTable(rule) }
+    return { kind: `${kind}(${count}, ${by}${withTies ? ', with ties' : ''})`, field: undefined, by, where, ...ways }
   }
 
 function custom(definition: CustomAggregate<Row, unknown, unknown>): Aggregation {

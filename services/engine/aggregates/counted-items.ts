@@ -59,6 +59,14 @@ export class CountedItems {
     return items.map(([, value]) => value)
   }
 
+  /** The values of the items after a name, for as long as theirs begin with `prefix`. */
+  *after(name: string, prefix: string): Generator<unknown> {
+    for (const [next, [, value]] of this.maps.scan(this.section, { from: `${name}\0` })) {
+      if (!next.startsWith(prefix)) return
+      yield value
+    }
+  }
+
   *counts(range: ScanRange): Generator<[name: string, count: number]> {
     for (const [name, [count]] of this.maps.scan(this.section, range)) yield [name, count]
   }

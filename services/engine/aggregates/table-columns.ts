@@ -7,9 +7,7 @@ import { type Key, keyOfValue, keyWithoutLongs } from '../keys/keys.js'
 import { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { copyValue } from '../values/codec.js'
-import { fieldReader } from '../values/codegen.js'
 import { toNumeric } from '../values/numeric.js'
-import { sortableRank } from '../values/ranks.js'
 import type { Accumulator } from './accumulators.js'
 import { type CountedItems, type ItemChange, type LeadingItems, noLeadingItems } from './counted-items.js'
 import type { ExactSum } from './exact-sum.js'
@@ -81,19 +79,6 @@ export function leading(count: number): Pick<TableColumn<ItemChanges, LeadingIte
       for (const [name, change] of changes) items.changeAmong(leaders, count, name, change)
       return leaders
     },
-  }
-}
-
-/** The row with the lesser key wins a tie. */
-export function rankingOnTable(count: number, field: string, sign: number): TableColumn<ItemChanges, LeadingItems> {
-  const read = fieldReader(field)
-  return {
-    ...notingItems((row, key) => {
-      const score = toNumeric(read(row as Row) ?? '', field)
-      return score === null ? undefined : [sortableRank(score, -sign) + key, { ...(row as Row) }]
-    }),
-    ...leading(count),
-    result: (leaders, items) => copyValue(items.first(leaders, count)),
   }
 }
 

@@ -51,19 +51,26 @@ export function describeType(value: unknown): string {
 
 /** A total order, so that the least and greatest do not depend on arrival: NaN is greatest, and -0 is below 0. */
 export function compareNumerics(a: Numeric, b: Numeric): number {
+  return (
+    compareByValue(a, b) || (a instanceof Decimal && b instanceof Decimal ? a.scale - b.scale : tieRank(a) - tieRank(b))
+  )
+}
+
+/** 0 for one number in two forms, such as 1, 1n and 1.00. */
+export function compareByValue(a: Numeric, b: Numeric): number {
   if (typeof a === 'number' && typeof b === 'number' && (a < b || a > b)) return a < b ? -1 : 1
-  if (a instanceof Decimal && b instanceof Decimal) return a.compare(b) || a.scale - b.scale
+  if (a instanceof Decimal && b instanceof Decimal) return a.compare(b)
   const hasDigits = (value: Numeric): boolean => typeof value !== 'number' || Number.isFinite(value)
   if ((a instanceof Decimal || b instanceof Decimal) && hasDigits(a) && hasDigits(b))
-    return Decimal.from(a).compare(Decimal.from(b)) || tieRank(a) - tieRank(b)
+    return Decimal.from(a).compare(Decimal.from(b))
   const x = a instanceof Decimal ? a.toNumber() : a
   const y = b instanceof Decimal ? b.toNumber() : b
   if (x < y) return -1
   if (x > y) return 1
-  return tieRank(a) - tieRank(b)
+  return Number(Number.isNaN(x)) - Number(Number.isNaN(y))
 }
 
 function tieRank(value: Numeric): number {
   if (typeof value !== 'number') return typeof value === 'bigint' ? 2 : 3
-  return Number.isNaN(value) ? 4 : Object.is(value, -0) ? 0 : 1
+  return Object.is(value, -0) ? 0 : 1
 }

@@ -73,11 +73,15 @@ class Run {
       memory: random.pick([10, 20_000, 2 ** 28]),
       standbys: random.int(0, 1),
     }
-    // The release has other rules for the order of a table's rows, and no steps that follow their changes.
+    // The release has other rules for the order of a table's rows, no steps that follow their changes, and no `withTies`.
     this.migrates =
       random.chance(0.3) &&
       !this.workload.spec.nodes.some(
-        (node) => (node.op === 'source' && node.tableKey) || isTableStep(node) || node.op === 'changes',
+        (node) =>
+          (node.op === 'source' && node.tableKey) ||
+          isTableStep(node) ||
+          node.op === 'changes' ||
+          ('columns' in node && node.columns.some(({ withTies }) => withTies)),
       )
     this.workers = random.list(random.int(1, 3), () =>
       world.start(this.workload.topology, options, { isRelease: this.migrates }),

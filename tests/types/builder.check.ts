@@ -62,10 +62,11 @@ const job = topology('types', (t) => {
 
   const lists = bySymbol.aggregate('a', {
     top: agg.top(3, 'price'),
+    tied: agg.bottom(1, 'price', { withTies: true, where: (trade) => trade.size > 0 }),
     sizes: agg.collect('size'),
     own: agg.custom({ init: () => 0, add: (sum, trade) => sum + trade.size, result: String }),
   })
-  rows(lists).are<{ symbol: string; top: Trade[]; sizes: number[]; own: string }>(true)
+  rows(lists).are<{ symbol: string; top: Trade[]; tied: Trade[]; sizes: number[]; own: string }>(true)
 
   const shared = { n: agg.count(), total: agg.sum('size') }
   field(bySymbol.aggregate('a', shared), 'total').is<number | bigint | null>(true)

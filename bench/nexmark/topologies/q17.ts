@@ -1,6 +1,6 @@
 import { agg, topology } from 'tidemark'
 import { events } from '../events.js'
-import { dayOf, high, low, middle } from './shared.js'
+import { bidCounts, dayOf } from './statistics.js'
 
 /** Auction statistics: each day's bids on an auction, and their prices. */
 export default topology('q17', (t) => {
@@ -8,10 +8,7 @@ export default topology('q17', (t) => {
     .bids.map(({ ts, auction, price }) => ({ auction, day: dayOf(ts), price }))
     .groupBy('auction', 'day')
     .aggregate('statistics', {
-      bids: agg.count(),
-      lowBids: agg.count(low),
-      middleBids: agg.count(middle),
-      highBids: agg.count(high),
+      ...bidCounts,
       minPrice: agg.min('price'),
       maxPrice: agg.max('price'),
       avgPrice: agg.avg('price'),

@@ -1,6 +1,5 @@
 import { agg, topology } from 'tidemark'
 import { events } from '../events.js'
-import { validBids } from './shared.js'
 
 /** Winning bids: each auction with its highest bid, of which the earliest wins. */
 export default topology('q9', (t) => {
@@ -20,7 +19,10 @@ export default topology('q9', (t) => {
     'extra',
   )
 
-  validBids(bids, auctions)
+  // No auction lasts a second.
+  bids
+    .join('lots', auctions, { on: { auction: 'id' }, as: 'lot', within: ['-1s', '0s'] })
+    .filter(({ ts, lot }) => ts <= lot.expires)
     .groupBy('auction')
     .aggregate('winning', { best: agg.top(1, 'price') })
     .map(({ best: [{ auction, bidder, price, ts, extra, lot }] }) => {

@@ -29,12 +29,13 @@ function windowOf(window: user.Window | undefined) {
   }
 }
 
-function aggregator({ kind, where }: user.Column) {
+function aggregator({ kind, where, withTies }: user.Column) {
   const options = where === undefined ? undefined : { where: user.passes(where) }
   const [name, field] = kind.split(' ')
   if (name === 'inAnyOrder' || name === 'inOrder')
     return agg.custom({ ...((name === 'inOrder' ? user.inOrder : user.inAnyOrder) as any), ...options })
-  if (name === 'top' || name === 'bottom') return (agg[name] as any)(2, field, options)
+  if (name === 'top' || name === 'bottom')
+    return (agg[name] as any)(2, field, withTies ? { ...options, withTies } : options)
   return field ? (agg as any)[name](field, options) : (agg as any)[name](options)
 }
 

@@ -72,11 +72,13 @@ export function windowsAt(window: Window | undefined, time: number): [number, nu
 const exactSum = (values: number[]) =>
   Number(values.reduce((sum, value) => sum + BigInt(value * 2 ** 70), 0n)) / 2 ** 70
 
-export function columnOf({ kind, where }: Column, all: any[]): unknown {
+export function columnOf({ kind, where, withTies }: Column, all: any[]): unknown {
   const [name, field] = kind.split(' ')
   const rows = all.filter((row) => (where === undefined || passes(where)(row)) && (!field || row[field] !== null))
   const values = field ? rows.map((row) => row[field]) : rows
   const unlessEmpty = (value: () => unknown) => (values.length === 0 ? null : value())
+  const firstTwo = (ranked: any[]) =>
+    ranked.filter((row, at) => at < 2 || (withTies && row[field] === ranked[1][field]))
   const results: Record<string, () => unknown> = {
     count: () => values.length,
     countDistinct: () => new Set(values).size,
@@ -87,8 +89,8 @@ export function columnOf({ kind, where }: Column, all: any[]): unknown {
     max: () => unlessEmpty(() => Math.max(...values)),
     first: () => values[0],
     last: () => values.at(-1),
-    top: () => rows.toSorted((a, b) => b[field] - a[field]).slice(0, 2),
-    bottom: () => rows.toSorted((a, b) => a[field] - b[field]).slice(0, 2),
+    top: () => firstTwo(rows.toSorted((a, b) => b[field] - a[field])),
+    bottom: () => firstTwo(rows.toSorted((a, b) => a[field] - b[field])),
     inAnyOrder: () => rows.reduce(inAnyOrder.add, 0),
     inOrder: () => rows.reduce(inOrder.add, inOrder.init()).s,
   }

@@ -69,10 +69,14 @@ export function randomSpec(random: Random, { unit }: Scale, bounded: boolean, on
 
   const wholeOrFixed = () => (bounded && random.chance(0.3) ? undefined : fixedWindow())
   const columns = (kinds = COLUMNS) =>
-    random.list(random.int(1, 4), () => ({
-      kind: random.pick(kinds),
-      where: random.chance(0.2) ? salt() : undefined,
-    }))
+    random.list(random.int(1, 4), (at) => {
+      const kind = random.pick(kinds)
+      return {
+        kind,
+        where: random.chance(0.2) ? salt() : undefined,
+        withTies: /^(top|bottom)/.test(kind) && at % 2 === 1,
+      }
+    })
 
   const hasPlainKey = (node: Node) => /^(k|j|k,j)$/.test(String(tableKeyOf(node)))
   const isReference = (node: Node): boolean =>

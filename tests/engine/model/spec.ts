@@ -19,6 +19,8 @@ export interface Column {
   kind: string
   /** Only rows that pass `passes(salt)`. */
   where?: number
+  /** Of `top` and `bottom`. */
+  withTies?: boolean
 }
 
 export type Operation =

@@ -1,6 +1,6 @@
 # `make help` lists each target that has a ## comment.
 .DEFAULT_GOAL := help
-.PHONY: help build check test conformance simulate chaos bench bench-recovery bench-console demo kafka image clean
+.PHONY: help build check test conformance simulate chaos bench bench-kafka bench-report bench-recovery bench-console demo kafka image clean
 
 BIN := node_modules/.bin
 # Runs a TypeScript script of this repository.
@@ -36,8 +36,14 @@ simulate: build ## 10,000 faults on a simulated Kafka; SEED=n replays one job, a
 chaos: build ## the slow tests: three brokers under faults, Kafka 3.0, a real registry, MySQL and LibreOffice
 	$(BIN)/vitest run tests/slow --no-file-parallelism
 
-bench: build ## measure beside Flink, Kafka Streams and DuckDB; narrow it with WORKLOAD=, ENGINE= and RUNS=
+bench: build ## measure beside Flink, Kafka Streams and DuckDB; narrow it with WORKLOAD=, ENGINE=, RUNS= and SCALE=
 	@$(SCRIPT) bench/main.ts
+
+bench-kafka: build ## keep a broker for make bench BROKERS=, which then fills its input topics only once; on 9092, or on PORT
+	@$(SCRIPT) bench/keep-broker.ts $(PORT)
+
+bench-report: build ## print the tables and draw the chart of an earlier benchmark: make bench-report RESULTS=FILE
+	@$(SCRIPT) bench/report-again.ts
 
 bench-recovery: build ## measure restarts, takeovers, a restore and state beyond memory; narrow it with ONLY="restart idle"
 	@$(SCRIPT) bench/recovery/main.ts $(ONLY)

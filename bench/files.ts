@@ -1,52 +1,50 @@
 /** Runs over files, start-up included. */
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { trades, WORKLOADS, writeCsv } from '../dev/market-data.js'
-import type { BenchJob } from './jobs.js'
-import { type Files, type Oracle, quoted, viewsOf } from './oracle.js'
+import { readFileSync, rmSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { trades, writeCsv } from '../dev/market-data.js'
+import { cachedFile, type Files, filesOf } from './input-files.js'
+import { checkFor, quoted, viewsOf } from './oracle.js'
 import { Measured, type Usage } from './process.js'
 import { type Rig, TIDEMARK } from './rig.js'
+import type { Workload } from './workload.js'
+
+const DUCKDB = [process.execPath, 'bench/duckdb.mjs']
 
 export async function runOverFiles(
   rig: Rig,
   engine: 'replay' | 'duckdb',
-  job: BenchJob,
-  oracle: Oracle,
-  files: Files = rig.files(job.workload),
-  flags: readonly string[] = [],
+  workload: Workload,
+  options: { files?: Files; flags?: readonly string[] } = {},
 ): Promise<Usage> {
+  const { files = await filesOf(workload), flags = [] } = options
+  const check = await checkFor(workload, files)
   const output = join(rig.scratch, 'output.csv')
   const command =
     engine === 'duckdb'
-      ? [process.execPath, 'bench/duckdb.mjs', `${viewsOf(job, files)} COPY (${job.sql}) TO ${quoted(output)} (HEADER)`]
+      ? [...DUCKDB, `${viewsOf(workload, files)} COPY (${workload.sql}) TO ${quoted(output)} (HEADER)`]
       : [
-          ...TIDEMARK,
-          'replay',
-          ...job.topology,
-          ...job.sources.flatMap((name) => ['--in', `${name}=${files[name]}`]),
-          '--out',
-          `${job.sink}=${output}`,
-          '--threads',
-          '2',
-          ...flags,
+          ...[...TIDEMARK, 'replay', ...workload.topology, '--threads', '2', ...flags],
+          ...Object.entries(files).flatMap(([source, path]) => ['--in', `${source}=${path}`]),
+          ...['--out', `${workload.sink}=${output}`],
         ]
+  rmSync(output, { force: true })
   const usage = await new Measured(command).finished()
-  await oracle.check(output, engine === 'duckdb' ? 'epoch' : 'text', `The output of ${engine}`)
+  await check(output)
   return usage
 }
 
-/** The job's trades as DuckDB writes Parquet by default, so many times over, each copy after the one before. */
-export async function writeParquet(rig: Rig, job: BenchJob, copies: number): Promise<Files> {
-  const path = join(rig.scratch, `trades-${copies}.parquet`)
+/** The workload's trades as DuckDB writes Parquet by default, so many times over, each copy after the one before. */
+export async function parquetOf(workload: Workload, copies: number): Promise<Files> {
+  const files = await filesOf(workload)
   const shifted = (copy: number): string =>
-    `SELECT * REPLACE (epoch_ms(ts + ${copy * WORKLOADS[job.workload].trades}) AS ts) FROM trades`
+    `SELECT * REPLACE (epoch_ms(ts + ${copy * workload.inputs.trades.count}) AS ts) FROM trades`
   const rows = Array.from({ length: copies }, (_, copy) => shifted(copy)).join(' UNION ALL ')
-  const sql = `${viewsOf(job, rig.files(job.workload))} COPY (${rows}) TO ${quoted(path)}`
-  await new Measured([process.execPath, 'bench/duckdb.mjs', sql]).finished()
-  return { trades: path }
+  const sql = `SET preserve_insertion_order = true; ${viewsOf(workload, files)} COPY (${rows}) TO`
+  const write = (draft: string) => new Measured([...DUCKDB, `${sql} ${quoted(draft)}`]).finished()
+  return { trades: await cachedFile(`${basename(files.trades, '.csv')}-${copies}.parquet`, write) }
 }
 
-/** Writes the input of `prices`, and gives a function that replays it once. */
+/** Gives a function that replays `prices` once, with no flag, over input that it writes the first time. */
 export function pricesRun(rig: Rig, rows: number): () => Promise<Usage> {
   const expected = new Map<string, number[]>()
   function* input(): Generator<object> {
@@ -56,18 +54,12 @@ export function pricesRun(rig: Rig, rows: number): () => Promise<Usage> {
       yield { time: ts, stock: symbol, price, shares: size }
     }
   }
-  const path = writeCsv(join(rig.scratch, `stocks-${rows}.csv`), input())
   const output = join(rig.scratch, 'prices.csv')
+  let path: string | undefined
   return async () => {
-    const usage = await new Measured([
-      ...TIDEMARK,
-      'replay',
-      'prices',
-      '--in',
-      `trades=${path}`,
-      '--out',
-      `prices=${output}`,
-    ]).finished()
+    path ??= writeCsv(join(rig.scratch, `stocks-${rows}.csv`), input())
+    const command = [...TIDEMARK, 'replay', 'prices', '--in', `trades=${path}`, '--out', `prices=${output}`]
+    const usage = await new Measured(command).finished()
     const lines = readFileSync(output, 'utf8').trim().split('\n').slice(1)
     if (String(lines.sort()) !== String([...expected].map(String).sort()))
       throw new Error('The output of prices is wrong.')

@@ -2,10 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { singleObjectCodec } from '../dev/market-codecs.js'
 import { Fetcher, IdempotentProducer, Outbox, partitionsOf } from '../services/kafka/index.js'
-import { shapeTopology } from './jobs.js'
 import { cpuSecondsOf, Measured } from './process.js'
-import type { Rig } from './rig.js'
+import { type Rig, untilRunning } from './rig.js'
 import { createTopic, PARTITIONS } from './topics.js'
+import { shapeTopology } from './workloads/market.js'
 
 const RECORDS_A_MILLISECOND = 10
 const WARM_UP_MS = 5000
@@ -14,7 +14,7 @@ const SEND_EVERY_MS = 5
 const SYMBOLS = 997
 const SCRAPES = 200
 
-export interface LatencyFigures {
+export type LatencyFigures = {
   readonly p50: number
   readonly p99: number
   /** The CPU time that one request for /metrics takes the job, in milliseconds. */
@@ -27,16 +27,9 @@ export async function runLatency(rig: Rig, shape: 'stateless' | 'shuffled'): Pro
   const [input, table, output] = await Promise.all(
     ['trades', 'quotes', 'results'].map((name) => createTopic(admin, `${appId}-${name}`)),
   )
-  const job = {
-    topology: shapeTopology(shape),
-    sources: shape === 'shuffled' ? (['trades', 'quotes'] as const) : (['trades'] as const),
-    sink: 'results',
-  }
-  const running = new Measured([
-    ...(await rig.runCommand(job, appId, output.name, [input.name, table.name])),
-    '--port',
-    '0',
-  ])
+  const sources = { trades: input.name, ...(shape === 'shuffled' && { quotes: table.name }) }
+  const job = { topology: shapeTopology(shape), sink: 'results' }
+  const running = new Measured(await rig.runCommand(job, { appId, sources, sink: output.name }))
   const { header, type, encode } = singleObjectCodec('trade')
   const producer = new IdempotentProducer(cluster)
   const fetcher = new Fetcher(cluster)
@@ -79,10 +72,7 @@ export async function runLatency(rig: Rig, shape: 'stateless' | 'shuffled'): Pro
   }
 
   try {
-    while (!/has 4 of the 4 tasks/.test(running.output) || !/"url"/.test(running.output)) {
-      if (running.status !== undefined) throw running.failure()
-      await sleep(50)
-    }
+    await untilRunning(running, PARTITIONS)
     const url = /"url":"(.*?)"/.exec(running.output)![1]
     const [delays] = await Promise.all([consume(), produce()])
     const before = cpuSecondsOf(`/proc/${running.pid}`)
@@ -92,7 +82,7 @@ export async function runLatency(rig: Rig, shape: 'stateless' | 'shuffled'): Pro
   } finally {
     fetcher.close()
     producer.close()
-    await running.stop()
+    await running.stop('SIGTERM')
     await rig.cleanUp(appId)
   }
 }

@@ -2,15 +2,16 @@
 import { spawn } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 
-export interface Usage {
+export type Usage = {
   readonly seconds: number
   readonly cpuSeconds: number
-  /** The peak resident set, mapped files included. */
+  /** The peak of `RssAnon`, which is the resident set less mapped files. */
   readonly megabytes: number
 }
 
 const TICKS_A_SECOND = 100
 const SAMPLE_MS = 20
+const STOP_MS = 30_000
 
 export class Measured {
   readonly exited: Promise<number | null>
@@ -26,7 +27,7 @@ export class Measured {
     this.child = spawn(command[0], command.slice(1), { stdio: ['ignore', 'pipe', 'pipe'] })
     for (const stream of [this.child.stdout, this.child.stderr]) {
       stream.on('data', (text) => {
-        this.output = (this.output + text).slice(-8000)
+        this.output = (this.output + text).slice(-65_536)
       })
     }
     const timer = setInterval(() => this.sample(), SAMPLE_MS)
@@ -46,8 +47,8 @@ export class Measured {
 
   private sample(): void {
     try {
-      const peak = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${this.pid}/status`, 'latin1'))
-      this.megabytes = Math.max(this.megabytes, Number(peak?.[1] ?? 0) / 1024)
+      const resident = /RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${this.pid}/status`, 'latin1'))
+      this.megabytes = Math.max(this.megabytes, Number(resident?.[1] ?? 0) / 1024)
       this.cpuSeconds = cpuSecondsOf(`/proc/${this.pid}`)
     } catch {
       // It has just ended.
@@ -61,7 +62,9 @@ export class Measured {
   }
 
   failure(): Error {
-    return new Error(`${this.command.slice(0, 4).join(' ')} … ended with status ${this.status}:\n${this.output}`)
+    return new Error(
+      `${this.command.slice(0, 4).join(' ')} … ended with status ${this.status}:\n${this.output.slice(-8000)}`,
+    )
   }
 
   async finished(): Promise<Usage> {
@@ -69,9 +72,12 @@ export class Measured {
     return this.usage()
   }
 
+  /** After SIGTERM, Node writes the profiles that it was asked for. */
   async stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
     this.child.kill(signal)
+    const timer = setTimeout(() => this.child.kill('SIGKILL'), STOP_MS)
     await this.exited
+    clearTimeout(timer)
   }
 }
 

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 import avsc from 'avsc'
 import kafkajs from 'kafkajs'
 
-const [brokers, groupId, , topic] = process.argv.slice(2)
+const [brokers, groupId, topic] = process.argv.slice(2)
 const SINGLE_OBJECT_HEADER = 10
 const Trade = avsc.Type.forSchema(JSON.parse(readFileSync('schemas/trade.avsc', 'utf8')))
 const consumer = new kafkajs.Kafka({ brokers: [brokers], logLevel: kafkajs.logLevel.ERROR }).consumer({ groupId })

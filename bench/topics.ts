@@ -1,8 +1,7 @@
-/** Fills input topics and reads output topics. Values go through stock avsc, not through the codecs being measured. */
+/** Fills input topics and reads output topics. Values go through stock avsc and JSON, not through the codecs being measured. */
 import { closeSync, openSync, writeFileSync } from 'node:fs'
 import type avsc from 'avsc'
 import { singleObjectCodec } from '../dev/market-codecs.js'
-import { START } from '../dev/market-data.js'
 import { partitionOfText } from '../services/engine/keys/murmur2.js'
 import {
   Admin,
@@ -10,74 +9,117 @@ import {
   IdempotentProducer,
   Outbox,
   type OutputTopic,
+  partitionsOf,
+  type RecordCursor,
   readPartition,
 } from '../services/kafka/index.js'
-import type { BenchJob } from './jobs.js'
+import { idOf } from './input-files.js'
+import type { Input, Row, Workload } from './workload.js'
 
 export const PARTITIONS = 4
+/** The symbols of closing records begin with this, and their own results are not checked. */
+export const CLOSING_MARK = '~'
 /** As a producer that is tuned for throughput writes them. */
 const BATCH_BYTES = 64 * 1024
 /** A producer with no key stays with one partition for a batch. */
 const UNKEYED_RUN = 400
-/** Each partition ends with a record of such a symbol, a day later, which closes every window in every engine. */
-const LAST_SYMBOL = '~'
 
-export async function createTopic(admin: Admin, name: string): Promise<OutputTopic> {
-  // Kafka Streams dates its results by event time, so they would expire before they are checked.
-  await admin.createTopics([{ name, partitions: PARTITIONS, configs: { 'retention.ms': '-1' } }])
+export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0)
+
+export async function createTopic(admin: Admin, name: string, partitions = PARTITIONS): Promise<OutputTopic> {
+  // Messages are dated by event time, so they would expire before they are read.
+  await admin.createTopics([{ name, partitions, configs: { 'retention.ms': '-1' } }])
   return { ...(await admin.outputTopic(name, 'none')), maxMessageBytes: BATCH_BYTES }
 }
 
-export async function fillTopic(
-  cluster: Cluster,
-  name: string,
-  source: 'trades' | 'quotes',
-  rows: Iterable<{ symbol: string }>,
-  keyed: boolean,
-): Promise<void> {
-  const topic = await createTopic(new Admin(cluster), name)
-  const { header, type } = singleObjectCodec(source === 'trades' ? 'trade' : 'quote')
+/** The name of an input's topic, which is filled unless the broker has all of it already. */
+export async function inputTopic(cluster: Cluster, input: Input): Promise<string> {
+  const admin = new Admin(cluster)
+  const { key, avro, closing, message } = input
+  const name = `bench-input-${idOf(input, (row) => [row, key, avro, closing, message?.(row)])}`
+  const [found] = await admin.describeTopics([name])
+  if (found) {
+    const held = sum(await admin.listOffsets(partitionsOf(found), 'highWatermark'))
+    if (held === input.count + (closing ? PARTITIONS : 0)) return name
+    await admin.deleteTopics([name])
+  }
+  await fill(cluster, await createTopic(admin, name), input)
+  return name
+}
+
+async function fill(cluster: Cluster, topic: OutputTopic, input: Input): Promise<void> {
+  const codec = input.avro && singleObjectCodec(input.avro)
   const producer = new IdempotentProducer(cluster)
   const outbox = new Outbox()
-  const bytes = Buffer.concat([header], 256)
-  const add = (row: { symbol: string }, partition: number): void => {
-    const end = type.encode(row, bytes, header.length)
-    const keyEnd = end + bytes.write(row.symbol, end, 'latin1')
-    outbox.partition(topic, partition).append(Date.now(), keyed ? bytes : null, end, keyEnd, bytes, 0, end)
+  const bytes = Buffer.alloc(BATCH_BYTES)
+  codec?.header.copy(bytes)
+  const add = (row: Row, partition: number): void => {
+    const value = input.message ? input.message(row) : row
+    const end =
+      value === null
+        ? 0
+        : codec
+          ? codec.type.encode(value, bytes, codec.header.length)
+          : bytes.write(JSON.stringify(value))
+    const keyEnd = input.key ? end + bytes.write(String(row[input.key]), end) : end
+    outbox.partition(topic, partition).append(row.ts, input.key ? bytes : null, end, keyEnd, value && bytes, 0, end)
   }
   let count = 0
-  for (const row of rows) {
-    add(row, keyed ? partitionOfText(row.symbol, PARTITIONS) : Math.floor(count++ / UNKEYED_RUN) % PARTITIONS)
+  for (const row of input.rows()) {
+    const run = Math.floor(count++ / UNKEYED_RUN)
+    add(row, input.key ? partitionOfText(String(row[input.key]), PARTITIONS) : run % PARTITIONS)
     if (outbox.byteCount > 2 ** 22) await producer.send(outbox)
   }
-  for (let partition = 0; partition < PARTITIONS; partition++) {
-    const last = { symbol: `${LAST_SYMBOL}${source}`, ts: START + 86_400_000, price: 1, size: 100, bid: 1, ask: 1 }
-    add(last, partition)
-  }
+  for (let partition = 0; input.closing && partition < PARTITIONS; partition++) add(input.closing, partition)
   await producer.send(outbox)
   producer.close()
 }
 
-/** Writes a topic's committed rows to a CSV file. */
-export async function saveTopic(
+/** How results are written to a file: Avro as CSV, and JSON as the bytes that it came in, for which Latin-1 stands. */
+function linesOf({ avro }: Workload): { ending: string; heading: string; lineOf(record: RecordCursor): string } {
+  if (avro === undefined) {
+    const lineOf = ({ bytes, valueStart, valueEnd }: RecordCursor) =>
+      `${bytes.toString('latin1', valueStart, valueEnd)}\n`
+    return { ending: 'jsonl', heading: '', lineOf }
+  }
+  const { header, type } = singleObjectCodec(avro)
+  return {
+    ending: 'csv',
+    heading: `${(type as avsc.types.RecordType).fields.map(({ name }) => name)}\n`,
+    lineOf({ bytes, valueStart }) {
+      const row = type.decode(bytes, valueStart + header.length).value
+      return row.symbol.startsWith(CLOSING_MARK) ? '' : `${Object.values(row)}\n`
+    },
+  }
+}
+
+/** Writes the committed results before `endOffsets` to a file, and gives each partition's last offset that holds one, or -1. */
+export async function saveResults(
   cluster: Cluster,
+  workload: Workload,
   topic: string,
-  schema: BenchJob['schema'],
-  path: string,
-): Promise<void> {
-  const { header, type } = singleObjectCodec(schema)
+  endOffsets: readonly number[],
+  pathWithoutEnding: string,
+): Promise<{ path: string; lastOffsets: number[] }> {
+  const { ending, heading, lineOf } = linesOf(workload)
+  const path = `${pathWithoutEnding}.${ending}`
   const file = openSync(path, 'w')
-  writeFileSync(file, `${(type as avsc.types.RecordType).fields.map(({ name }) => name)}\n`)
-  for (let partition = 0; partition < PARTITIONS; partition++) {
-    const [endOffset] = await new Admin(cluster).listOffsets([{ topic, partition }], 'lastStable')
+  const lastOffsets = endOffsets.map(() => -1)
+  writeFileSync(file, heading)
+  for (const [partition, endOffset] of endOffsets.entries()) {
+    const table = new Map<string, string>()
     for await (const { records } of readPartition(cluster, { topic, partition, offset: 0, endOffset })) {
       let text = ''
       while (records.next()) {
-        const row = type.decode(records.bytes, records.valueStart + header.length).value
-        if (!row.symbol.startsWith(LAST_SYMBOL)) text += `${Object.values(row)}\n`
+        lastOffsets[partition] = records.offset
+        const line = records.valueIsNull ? '' : lineOf(records)
+        if (workload.isTable) table.set(records.bytes.toString('latin1', records.keyStart, records.keyEnd), line)
+        else text += line
       }
-      writeFileSync(file, text)
+      writeFileSync(file, text, 'latin1')
     }
+    writeFileSync(file, [...table.values()].join(''), 'latin1')
   }
   closeSync(file)
+  return { path, lastOffsets }
 }

@@ -1,6 +1,5 @@
-/** The benchmark's inputs. One row for each millisecond, symbols uniform at random, and the same for the same seed. */
-import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+/** Trades and quotes. One row for each millisecond, symbols uniform at random, and the same for the same seed. */
+import { closeSync, openSync, writeFileSync } from 'node:fs'
 
 export interface TradeRow {
   readonly symbol: string
@@ -15,20 +14,6 @@ export interface QuoteRow {
   readonly bid: number
   readonly ask: number
 }
-
-export interface Workload {
-  readonly topology: 'candles' | 'quoted-trades'
-  readonly trades: number
-  /** 0 if the topology reads none. */
-  readonly quotes: number
-  readonly symbols: number
-}
-
-export const WORKLOADS = {
-  narrow: { topology: 'candles', trades: 10_000_000, quotes: 0, symbols: 1000 },
-  wide: { topology: 'candles', trades: 2_000_000, quotes: 0, symbols: 100_000 },
-  join: { topology: 'quoted-trades', trades: 2_000_000, quotes: 2_000_000, symbols: 1000 },
-} as const satisfies Record<string, Workload>
 
 /** The time of the first row. */
 export const START = Date.UTC(2024, 0, 2)
@@ -77,16 +62,4 @@ export function writeCsv(path: string, rows: Iterable<object>): string {
   writeFileSync(descriptor, text ?? '')
   closeSync(descriptor)
   return path
-}
-
-/** Writes a CSV file for each of the workload's sources, and gives their paths by source. */
-export function writeWorkload(workload: Workload, folder: string, seed = 1): { trades: string; quotes?: string } {
-  const { symbols } = workload
-  mkdirSync(folder, { recursive: true })
-  return {
-    trades: writeCsv(join(folder, 'trades.csv'), trades(workload.trades, symbols, seed)),
-    ...(workload.quotes > 0 && {
-      quotes: writeCsv(join(folder, 'quotes.csv'), quotes(workload.quotes, symbols, seed)),
-    }),
-  }
 }

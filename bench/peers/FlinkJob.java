@@ -1,17 +1,23 @@
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
-import java.util.Map;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.AggregateFunction;
+import org.apache.flink.api.common.functions.OpenContext;
+import org.apache.flink.api.common.functions.RichMapFunction;
 import org.apache.flink.api.common.serialization.AbstractDeserializationSchema;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
-import org.apache.flink.configuration.Configuration;
+import org.apache.flink.api.common.state.ValueState;
+import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.KafkaSourceBuilder;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.DataStreamUtils;
+import org.apache.flink.streaming.api.datastream.KeyedStream;
+import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.co.ProcessJoinFunction;
 import org.apache.flink.streaming.api.functions.windowing.WindowFunction;
@@ -20,69 +26,76 @@ import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
-/**
- * Arguments: BROKERS APP SINK TRADES [QUOTES]. State on the heap, POJOs, object reuse, and parallelism 1, which is the
- * faster on two cores.
- */
+/** The market's jobs on the DataStream API, with POJOs and bounded sources. Event time is the messages' own. */
 public class FlinkJob {
-  static final String ONE_MEGABYTE = "1048576";
-
   public static void main(String[] args) throws Exception {
-    Configuration settings = Configuration.fromMap(Map.of(
-        "execution.checkpointing.dir", "file://" + System.getProperty("java.io.tmpdir") + "/state",
-        "restart-strategy.type", "none"));
-    StreamExecutionEnvironment env = StreamExecutionEnvironment.getExecutionEnvironment(settings);
-    env.setParallelism(1);
-    env.enableCheckpointing(1000);
-    env.getConfig().enableObjectReuse();
-    if (args.length == 4) candles(env, args);
-    else join(env, args);
-    env.execute();
+    var env = Flink.environment();
+    switch (args[0]) {
+      case "candles" -> candles(env);
+      case "join" -> join(env);
+      case "totals" -> totals(env);
+      default -> throw new IllegalArgumentException("There is no job " + args[0]);
+    }
+    env.execute(Run.APP);
+    Flink.exit();
   }
 
-  static void candles(StreamExecutionEnvironment env, String[] args) {
-    var times = WatermarkStrategy.<Market.Trade>forBoundedOutOfOrderness(Duration.ofSeconds(5)).withTimestampAssigner((trade, at) -> trade.ts);
-    var candles = env.fromSource(source(args, args[3], new Trades(), ONE_MEGABYTE), times, "trades")
-        .keyBy(trade -> trade.symbol)
-        .window(TumblingEventTimeWindows.of(Duration.ofMinutes(1)))
-        .aggregate(new Ohlcv(), new WithWindow());
-    sink(args, candles);
+  static void candles(StreamExecutionEnvironment env) {
+    var trades = env.fromSource(source("trades", new Trades()).build(), WatermarkStrategy.forBoundedOutOfOrderness(Duration.ofSeconds(5)), "trades");
+    sink(keyed(trades, trade -> trade.symbol).window(TumblingEventTimeWindows.of(Duration.ofMinutes(1))).aggregate(new Ohlcv(), new WithWindow()));
   }
 
   /** Its cost grows with the rows that wait for a watermark, so watermarks are prompt and fetches small. */
-  static void join(StreamExecutionEnvironment env, String[] args) {
+  static void join(StreamExecutionEnvironment env) {
     env.getConfig().setAutoWatermarkInterval(20);
-    var tradeTimes = WatermarkStrategy.<Market.Trade>forMonotonousTimestamps().withTimestampAssigner((trade, at) -> trade.ts);
-    var quoteTimes = WatermarkStrategy.<Market.Quote>forMonotonousTimestamps().withTimestampAssigner((quote, at) -> quote.ts);
-    var trades = env.fromSource(source(args, args[3], new Trades(), "65536"), tradeTimes, "trades").keyBy(trade -> trade.symbol);
-    var quotes = env.fromSource(source(args, args[4], new Quotes(), "65536"), quoteTimes, "quotes").keyBy(quote -> quote.symbol);
-    sink(args, trades.intervalJoin(quotes).between(Duration.ofSeconds(-1), Duration.ZERO).process(new Quoted()));
+    var trades = env.fromSource(inSmallFetches(source("trades", new Trades())), WatermarkStrategy.forMonotonousTimestamps(), "trades");
+    var quotes = env.fromSource(inSmallFetches(source("quotes", new Quotes())), WatermarkStrategy.forMonotonousTimestamps(), "quotes");
+    sink(keyed(trades, trade -> trade.symbol)
+        .intervalJoin(keyed(quotes, quote -> quote.symbol))
+        .between(Duration.ofSeconds(-1), Duration.ZERO)
+        .process(new Quoted()));
   }
 
-  static <T> KafkaSource<T> source(String[] args, String topic, DeserializationSchema<T> values, String fetchBytes) {
+  static void totals(StreamExecutionEnvironment env) {
+    env.getConfig().setAutoWatermarkInterval(0);
+    var trades = env.fromSource(source("trades", new Trades()).build(), WatermarkStrategy.noWatermarks(), "trades");
+    sink(keyed(trades, trade -> trade.symbol).map(new RunningTotal()));
+  }
+
+  /** At parallelism 1 the one task owns every key, so the shuffle can be skipped. */
+  static <T> KeyedStream<T, String> keyed(DataStream<T> rows, KeySelector<T, String> key) {
+    return rows.getParallelism() == 1 ? DataStreamUtils.reinterpretAsKeyedStream(rows, key) : rows.keyBy(key);
+  }
+
+  static <T> KafkaSourceBuilder<T> source(String name, DeserializationSchema<T> values) {
     return KafkaSource.<T>builder()
-        .setBootstrapServers(args[0])
-        .setGroupId(args[1])
-        .setClientIdPrefix(topic)
-        .setTopics(topic)
+        .setBootstrapServers(Run.BROKERS)
+        .setGroupId(Run.APP)
+        .setClientIdPrefix(name)
+        .setTopics(Run.topicOf(name))
         .setStartingOffsets(OffsetsInitializer.earliest())
         .setBounded(OffsetsInitializer.latest())
         .setProperty("isolation.level", "read_committed")
+        .setProperty("enable.metrics.push", "false")
         .setProperty("max.poll.records", "10000")
-        .setProperty("max.partition.fetch.bytes", fetchBytes)
-        .setValueOnlyDeserializer(values)
-        .build();
+        .setProperty("receive.buffer.bytes", "1048576")
+        .setValueOnlyDeserializer(values);
   }
 
-  static <T> void sink(String[] args, DataStream<T> rows) {
+  static <T> KafkaSource<T> inSmallFetches(KafkaSourceBuilder<T> source) {
+    return source.setProperty("max.poll.records", "2000").setProperty("max.partition.fetch.bytes", "65536").build();
+  }
+
+  static <T extends Market.Row> void sink(DataStream<T> rows) {
     rows.sinkTo(KafkaSink.<T>builder()
-        .setBootstrapServers(args[0])
+        .setBootstrapServers(Run.BROKERS)
         .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
-        .setTransactionalIdPrefix(args[1])
+        .setTransactionalIdPrefix(Run.APP)
         .setProperty("transaction.timeout.ms", "120000")
+        .setProperty("enable.metrics.push", "false")
         .setProperty("batch.size", "262144")
-        .setProperty("linger.ms", "50")
-        .setRecordSerializer(new Results<>(args[2]))
+        .setProperty("linger.ms", "100")
+        .setRecordSerializer(new Results<>())
         .build());
   }
 
@@ -100,16 +113,12 @@ public class FlinkJob {
     @Override public Market.Quote deserialize(byte[] value) { return codec.quote(value); }
   }
 
-  public static class Results<T> implements KafkaRecordSerializationSchema<T> {
-    private final String topic;
+  public static class Results<T extends Market.Row> implements KafkaRecordSerializationSchema<T> {
     private transient Market.Codec codec;
-
-    Results(String topic) { this.topic = topic; }
 
     @Override public ProducerRecord<byte[], byte[]> serialize(T row, KafkaSinkContext context, Long time) {
       if (codec == null) codec = new Market.Codec();
-      String symbol = row instanceof Market.Candle candle ? candle.symbol : ((Market.QuotedTrade) row).symbol;
-      return new ProducerRecord<>(topic, symbol.getBytes(StandardCharsets.UTF_8), codec.write(row));
+      return new ProducerRecord<>(Run.SINK, row.symbol.getBytes(StandardCharsets.UTF_8), codec.write(row));
     }
   }
 
@@ -129,6 +138,22 @@ public class FlinkJob {
   public static class Quoted extends ProcessJoinFunction<Market.Trade, Market.Quote, Market.QuotedTrade> {
     @Override public void processElement(Market.Trade trade, Market.Quote quote, Context context, Collector<Market.QuotedTrade> out) {
       out.collect(Market.quoted(trade, quote));
+    }
+  }
+
+  /** Gives each update at once. Few symbols change twice between two checkpoints, so holding updates back would save little. */
+  public static class RunningTotal extends RichMapFunction<Market.Trade, Market.Total> {
+    private transient ValueState<long[]> state;
+
+    @Override public void open(OpenContext context) { state = getRuntimeContext().getState(new ValueStateDescriptor<>("total", long[].class)); }
+
+    @Override public Market.Total map(Market.Trade trade) throws Exception {
+      long[] sums = state.value();
+      if (sums == null) sums = new long[2];
+      sums[0]++;
+      sums[1] += trade.size;
+      state.update(sums);
+      return Market.total(trade.symbol, sums);
     }
   }
 }

@@ -12,12 +12,13 @@ import org.apache.avro.util.Utf8;
 
 /** The market's records for both JVM engines: plain classes, read and written field by field with reused Avro coders. */
 public class Market {
-  public static class Trade { public String symbol; public long ts; public double price; public int size; }
-  public static class Quote { public String symbol; public long ts; public double bid, ask; }
-  public static class QuotedTrade { public String symbol; public long ts, quoteTs; public double price, bid, ask; public int size; }
+  public static class Row { public String symbol; }
+  public static class Trade extends Row { public long ts; public double price; public int size; }
+  public static class Quote extends Row { public long ts; public double bid, ask; }
+  public static class QuotedTrade extends Row { public long ts, quoteTs; public double price, bid, ask; public int size; }
+  public static class Total extends Row { public long n, size; }
 
-  public static class Candle {
-    public String symbol;
+  public static class Candle extends Row {
     public long windowStart, windowEnd, volume, firstTs = Long.MAX_VALUE, lastTs = Long.MIN_VALUE;
     public double open, close, high = Double.NEGATIVE_INFINITY, low = Double.POSITIVE_INFINITY;
 
@@ -50,12 +51,21 @@ public class Market {
     return row;
   }
 
+  static Total total(String symbol, long[] sums) {
+    Total row = new Total();
+    row.symbol = symbol;
+    row.n = sums[0];
+    row.size = sums[1];
+    return row;
+  }
+
   private static final int HEADER_BYTES = 10;
-  private static final byte[] TRADE = header("trade"), QUOTE = header("quote"), CANDLE = header("candle"), QUOTED = header("quoted-trade");
+  private static final byte[] TRADE = header("schemas/trade"), QUOTE = header("schemas/quote"), TOTAL = header("dev/total");
+  private static final byte[] CANDLE = header("schemas/candle"), QUOTED = header("schemas/quoted-trade");
 
   private static byte[] header(String name) {
     try {
-      byte[] fingerprint = SchemaNormalization.parsingFingerprint("CRC-64-AVRO", new Schema.Parser().parse(new File("schemas/" + name + ".avsc")));
+      byte[] fingerprint = SchemaNormalization.parsingFingerprint("CRC-64-AVRO", new Schema.Parser().parse(new File(name + ".avsc")));
       byte[] header = {(byte) 0xc3, 1, 0, 0, 0, 0, 0, 0, 0, 0};
       System.arraycopy(fingerprint, 0, header, 2, 8);
       return header;
@@ -103,7 +113,7 @@ public class Market {
       }
     }
 
-    byte[] write(Object row) {
+    byte[] write(Row row) {
       try {
         bytes.reset();
         if (row instanceof Trade t) {
@@ -129,6 +139,9 @@ public class Market {
           out.writeLong(r.quoteTs);
           out.writeDouble(r.bid);
           out.writeDouble(r.ask);
+        } else if (row instanceof Total t) {
+          begin(TOTAL, t.symbol, t.n);
+          out.writeLong(t.size);
         }
         out.flush();
         return bytes.toByteArray();
@@ -137,10 +150,10 @@ public class Market {
       }
     }
 
-    private void begin(byte[] header, String symbol, long time) throws IOException {
+    private void begin(byte[] header, String symbol, long first) throws IOException {
       out.writeFixed(header);
       out.writeString(symbol);
-      out.writeLong(time);
+      out.writeLong(first);
     }
   }
 }

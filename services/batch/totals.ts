@@ -1,5 +1,5 @@
 import { TidemarkError } from '../engine/diagnostics/errors.js'
-import type { FieldPresence } from '../engine/plan/missing-fields.js'
+import type { FieldPresence } from '../engine/plan/field-tracker.js'
 import { describeMissing, mergeFieldPresence } from '../engine/plan/missing-fields.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { ReplayReport } from '../engine/reports/job.js'

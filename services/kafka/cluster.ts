@@ -3,7 +3,7 @@ import { type Log, silentLog } from '../engine/diagnostics/log.js'
 import { BrokerConnections, type Dialer } from './broker-connections.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig } from './config.js'
 import { Connection } from './connection.js'
-import { gatherMetadata, newestOf, withoutFenced } from './cross-checked-metadata.js'
+import { type CheckedMetadata, gatherMetadata, newestOf, withoutFenced } from './cross-checked-metadata.js'
 import { Leaders } from './leaders.js'
 import { FETCH_API } from './protocol/fetch.js'
 import { type Metadata, metadataCall } from './protocol/metadata.js'
@@ -15,11 +15,6 @@ const METADATA_TIMEOUT_MS = 5000
 const WARN_AFTER_MS = 2000
 const WARN_EVERY_MS = 10_000
 const WARN_OF_QUOTA_EVERY_MS = 60_000
-
-export interface CheckedMetadata extends Metadata {
-  /** Whether two brokers answered. */
-  readonly isConfirmed: boolean
-}
 
 export interface ConnectOptions {
   readonly log?: Log

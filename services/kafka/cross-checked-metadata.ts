@@ -75,3 +75,8 @@ function newerTopic(a: TopicMetadata, b: TopicMetadata): TopicMetadata {
   )
   return { ...a, partitions }
 }
+
+export interface CheckedMetadata extends Metadata {
+  /** Whether two brokers answered. */
+  readonly isConfirmed: boolean
+}

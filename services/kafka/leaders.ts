@@ -1,6 +1,6 @@
 import { TidemarkError } from '../engine/diagnostics/errors.js'
-import type { CheckedMetadata, Cluster } from './cluster.js'
 import { NO_EPOCH, placeOf, type TopicPartition } from './config.js'
+import type { CheckedMetadata } from './cross-checked-metadata.js'
 import { TopicMissingError, TopicReplacedError } from './errors.js'
 import { check, ErrorCode } from './protocol/codes.js'
 import type { TopicMetadata } from './protocol/metadata.js'
@@ -37,6 +37,11 @@ export function exists({ code, name }: TopicMetadata): boolean {
   return true
 }
 
+interface MetadataSource {
+  metadata(topics: readonly string[]): Promise<CheckedMetadata>
+  addressOf(broker: number): string | undefined
+}
+
 /** Which broker leads each partition. Topics are looked up one by one, so that trouble with one touches no other. */
 export class Leaders {
   private readonly topics = new Map<string, { readonly metadata: Promise<CheckedMetadata>; askedAt: number }>()
@@ -44,7 +49,7 @@ export class Leaders {
   private readonly epochs = new Map<string, number>()
   private readonly doubts = new Map<string, { readonly since: number; readonly last: number }>()
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(private readonly cluster: MetadataSource) {}
 
   /** One attempt. With `since`, a leader that could have been deposed is one that the brokers named at that time or later. */
   async of(place: PartitionOf, signal?: AbortSignal, since = -Infinity): Promise<Leader> {

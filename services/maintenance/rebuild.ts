@@ -12,13 +12,12 @@ import {
   type SnapshotDescription,
   united,
 } from '../snapshot/snapshot.js'
-import { checkUpgrade, settingsOfJob } from '../stream/job/deployed-job.js'
+import { checkUpgrade, type DeployedJob, settingsOfJob } from '../stream/job/deployed-job.js'
 import { mapValues } from '../stream/job/desired-job.js'
 import { isReset, type JobRecord } from '../stream/job/job-record.js'
 import { refuseRunning } from '../stream/job/reset.js'
 import { numberedPartitionsOf } from '../stream/job/source-partitions.js'
 import type { LiveOptions } from '../stream/options.js'
-import type { DeployedJob } from '../stream/side-outputs/dead-letters.js'
 import { type Captured, capture } from '../stream/snapshots/capture.js'
 import { deleteOtherTopics, holdingStill, moveState } from '../stream/snapshots/move-state.js'
 import type { StateWorkspace } from '../stream/snapshots/progress.js'

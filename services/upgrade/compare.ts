@@ -6,7 +6,7 @@ import { joinsTable, ownerOf, type SourceStep } from '../engine/plan/steps.js'
 import type { AvroRecord } from '../engine/records/schema.js'
 import { parseSchema } from '../formats/avro/parse.js'
 import { whyUnreadable } from '../formats/avro/resolve.js'
-import { columnChanges } from './columns.js'
+import { columnChanges } from './column-changes.js'
 import { type KnownSource, named, type StoredParts, type StoredStage } from './stored-parts.js'
 
 export interface StateChange {

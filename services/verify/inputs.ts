@@ -14,9 +14,10 @@ import { timeOptionsOf } from '../formats/value-rules.js'
 import { placeOf } from '../kafka/config.js'
 import { Admin, partitionsOf, type RecordCursor, type TopicPartition } from '../kafka/index.js'
 import type { Spill } from '../store/spill.js'
+import type { DeployedJob } from '../stream/job/deployed-job.js'
 import { internalTopic } from '../stream/job/internal-topics.js'
 import { numberOfPartition, partitionNumbered } from '../stream/job/source-partitions.js'
-import { type DeployedJob, readSideOutput } from '../stream/side-outputs/dead-letters.js'
+import { readSideOutput } from '../stream/side-outputs/dead-letters.js'
 import {
   isCurrent,
   NOT_A_RETRY,
@@ -24,9 +25,9 @@ import {
   type SideOutputHeaders,
 } from '../stream/side-outputs/headers.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
+import type { Audit } from './audit.js'
 import type { CommittedProgress } from './job-progress.js'
 import { OffsetList } from './offset-list.js'
-import type { Audit } from './verify.js'
 
 type Fate = 'late' | 'deadLetters'
 /** Whether a record of a source partition was kept, by its offset. */

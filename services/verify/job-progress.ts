@@ -9,7 +9,7 @@ import type { Checkpoints } from '../stream/job/read-checkpoints.js'
 import { missedBefore } from '../stream/job/upgrade-checkpoint.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
 import { parseKey } from '../stream/task/shuffle.js'
-import type { Audit } from './verify.js'
+import type { Audit } from './audit.js'
 
 /** Of a stage's results, the sink must have those before `due`, and cannot have those from `limit` on. */
 export interface Bounds {

@@ -4,9 +4,9 @@ import { gapOf } from '../engine/plan/missed-input.js'
 import { isCurrentTable, type Plan, type Stage } from '../engine/plan/plan.js'
 import { inputsOfSink, type SinkInput } from '../engine/plan/sink-inputs.js'
 import type { SinkStep, SourceStep, Step } from '../engine/plan/steps.js'
+import type { Audit } from './audit.js'
 import type { AuditedInputs } from './inputs.js'
 import type { CommittedProgress } from './job-progress.js'
-import type { Audit } from './verify.js'
 
 /** `rows`: every row counts. `table`: each key's last row does. `early`: the last row of each key and window does. */
 export type ComparisonMode = 'rows' | 'table' | 'early'

@@ -15,11 +15,11 @@ import { messageShapeOf } from '../formats/messages/step-codecs.js'
 import { Admin, partitionsOf, type RecordCursor } from '../kafka/index.js'
 import { TIME_HEADER } from '../kafka/records/time-header.js'
 import type { Spill } from '../store/spill.js'
+import type { Audit } from './audit.js'
 import { type ComparisonOutcome, RowComparison } from './comparison.js'
 import type { AuditedInputs } from './inputs.js'
 import type { CommittedProgress } from './job-progress.js'
 import { type AuditScope, comparisonModeOf } from './scope.js'
-import type { Audit } from './verify.js'
 
 export interface SinkVerdict extends ComparisonOutcome, Omit<AuditScope, 'excusesExtra'> {
   readonly sink: string

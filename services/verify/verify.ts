@@ -17,31 +17,17 @@ import type { Carry } from '../batch/state/carried-state.js'
 import { beginningOf } from '../batch/state/snapshots.js'
 import { Control } from '../batch/threads/control.js'
 import { TidemarkError } from '../engine/diagnostics/errors.js'
-import { type Plan, without } from '../engine/plan/plan.js'
-import type { MessageSettings } from '../formats/messages/settings.js'
-import type { Program } from '../program.js'
+import { without } from '../engine/plan/plan.js'
 import { takenOver } from '../snapshot/compatibility.js'
 import { SnapshotFolder } from '../snapshot/snapshot-files.js'
 import { createArena, Spill } from '../store/spill.js'
 import { refuseOtherPlan } from '../stream/job/deployed-job.js'
 import { type Checkpoints, readCheckpoints } from '../stream/job/read-checkpoints.js'
-import type { DeployedJob } from '../stream/side-outputs/dead-letters.js'
+import type { Audit } from './audit.js'
 import { AuditedInputs } from './inputs.js'
 import { CommittedProgress } from './job-progress.js'
 import { scopeOf } from './scope.js'
 import { SinkAudit, type SinkVerdict } from './sink-audit.js'
-
-export interface Audit extends DeployedJob {
-  readonly program: Program
-  readonly plan: Plan
-  readonly messages: MessageSettings
-  /** Results before this event time are not compared. */
-  readonly from?: number
-  /** Where the snapshot that the job began from is now, if it has been moved. */
-  readonly fromState?: string
-  /** In bytes. */
-  readonly memory: number
-}
 
 export async function verify(audit: Audit): Promise<SinkVerdict[]> {
   const { cluster, appId, record, plan, program, memory, signal } = audit

@@ -1,7 +1,8 @@
 /** The faults. Each strikes as a broker takes up a request, and the worker that sent it is the one that suffers. */
 import { rmSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
-import { CHECKPOINT_KEY, decodeCheckpoint } from '../../services/stream/task/checkpoint-record.js'
+import { decodeCheckpoint } from '../../services/stream/task/checkpoint-codec.js'
+import { CHECKPOINT_KEY } from '../../services/stream/task/checkpoint-record.js'
 import type { StoredRecord } from './kafka/batches.js'
 import type { Fate } from './kafka/connection.js'
 import { Errors } from './kafka/wire.js'

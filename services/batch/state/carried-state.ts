@@ -1,24 +1,12 @@
 /** A replay's side of snapshots: the state that it begins with, and what it leaves open at its cut. */
 import type { Plan } from '../../engine/plan/plan.js'
-import type { SourceBounds } from '../../engine/task/ports.js'
 import { UNPUBLISHED } from '../../engine/task/unpublished-rows.js'
 import { meetingKeys } from '../../engine/types/join-keys.js'
 import type { YieldPoint } from '../../snapshot/export-import.js'
 import { repartition, routerOf } from '../../snapshot/repartition.js'
-import { bytesOf, type SavedState, type SnapshotDescription, united } from '../../snapshot/snapshot.js'
+import { bytesOf, type SavedState, united } from '../../snapshot/snapshot.js'
 import type { Spill } from '../../store/spill.js'
-import type { SourceTally } from '../threads/work-items.js'
-
-/** Plain data. */
-export interface CarrySettings {
-  /** As the plan takes the snapshot over, or blank. */
-  readonly description: SnapshotDescription
-  /** By source. */
-  readonly bounds: readonly SourceBounds[]
-  /** The round that its input belongs to. */
-  readonly round: number
-  readonly isSaved: boolean
-}
+import type { CarrySettings, SourceTally } from '../threads/work-items.js'
 
 export interface Carry extends Omit<CarrySettings, 'isSaved'> {
   readonly from?: {

@@ -11,7 +11,7 @@ import { notingQueriedKeys, stateOfSource } from '../../snapshot/source-state.js
 import type { Spill } from '../../store/spill.js'
 import type { SpillStore } from '../../store/spill-store.js'
 import type { Control } from '../threads/control.js'
-import type { CarrySettings } from './carried-state.js'
+import type { CarrySettings } from '../threads/work-items.js'
 
 export class ExecutorState {
   readonly options: Pick<TaskOptions, 'carrying' | 'boundsOf' | 'layoutsOf'>

@@ -1,13 +1,14 @@
 /** What the calling thread and the others tell each other, as plain data. */
+
+import type { FieldPresence } from '../../engine/plan/field-tracker.js'
 import type { TimeRange } from '../../engine/plan/missed-input.js'
-import type { FieldPresence } from '../../engine/plan/missing-fields.js'
 import type { StepReport } from '../../engine/reports/job.js'
+import type { SourceBounds } from '../../engine/task/ports.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import type { LineKind } from '../../formats/files/read/contract.js'
-import type { SavedState } from '../../snapshot/snapshot.js'
+import type { SavedState, SnapshotDescription } from '../../snapshot/snapshot.js'
 import type { Extent } from '../../store/spill.js'
 import type { Sizes } from '../sizing.js'
-import type { CarrySettings } from '../state/carried-state.js'
 
 export type WorkItem =
   | { readonly kind: 'read'; readonly source: number; readonly splits: readonly unknown[]; readonly state?: SavedState }
@@ -79,4 +80,15 @@ export interface WorkExecutor {
   run(item: WorkItem): Promise<WorkResult>
   /** Its extents cannot be read after this. */
   close(): Promise<void>
+}
+
+/** Plain data. */
+export interface CarrySettings {
+  /** As the plan takes the snapshot over, or blank. */
+  readonly description: SnapshotDescription
+  /** By source. */
+  readonly bounds: readonly SourceBounds[]
+  /** The round that its input belongs to. */
+  readonly round: number
+  readonly isSaved: boolean
 }

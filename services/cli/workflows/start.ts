@@ -12,8 +12,9 @@ import { readSettings } from '../../scheduler/catalogue/settings.js'
 import { nameOfRun } from '../../scheduler/dispatch/dispatcher.js'
 import { runInForeground } from '../../scheduler/dispatch/foreground.js'
 import type { Served } from '../../scheduler/dispatch/limits.js'
-import type { RunHistory, Sql } from '../../scheduler/history/database.js'
+import type { RunHistory } from '../../scheduler/history/database.js'
 import { runOf, runRow } from '../../scheduler/history/records.js'
+import type { Sql } from '../../scheduler/history/sql.js'
 import { systemClock } from '../../scheduler/time/clock.js'
 import {
   type Enqueue,

@@ -2,7 +2,7 @@
  * Stored partial results have their columns by position, and say which layout that is. The job's record has every layout that a
  * step has had, so a result is brought to the present one, column by column, when it is next read.
  */
-import type { Aggregation } from './agg.js'
+import type { Aggregation } from './aggregation.js'
 import { CELLS } from './cells.js'
 import type { Ranks } from './ranked-items.js'
 

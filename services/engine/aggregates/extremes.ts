@@ -3,7 +3,7 @@ import { BadValueError } from '../diagnostics/errors.js'
 import { compareNumerics, isNumeric, type Numeric, numberOfText, spellsNumber, toNumeric } from '../values/numeric.js'
 import { compareRanks, rankOf, reversed, sortableRank } from '../values/ranks.js'
 import { millisOfText } from '../values/time-ranks.js'
-import type { Aggregation } from './agg.js'
+import type { Aggregation } from './aggregation.js'
 import type { LeadingItems } from './counted-items.js'
 import { leading, notingItems } from './table-columns.js'
 

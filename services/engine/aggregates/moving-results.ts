@@ -8,7 +8,7 @@
 import { ByteWriter } from '../bytes/writer.js'
 import type { Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
-import type { Aggregation } from './agg.js'
+import type { Aggregation } from './aggregation.js'
 import { growsWithInput } from './large-columns.js'
 import { Partials } from './partials.js'
 

@@ -5,7 +5,7 @@
 import { sortableNumber } from '../keys/sortable.js'
 import { toNumeric } from '../values/numeric.js'
 import type { Accumulator } from './accumulators.js'
-import type { Aggregation } from './agg.js'
+import type { Aggregation } from './aggregation.js'
 import { RankPicker } from './rank-picker.js'
 import { changeRanked, noRanks, percentileAt, type Ranks, seekRank } from './ranked-items.js'
 import { type ItemChanges, notingItems, type TableColumn } from './table-columns.js'

@@ -2,7 +2,7 @@ import { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { generate, pathCode } from '../values/codegen.js'
 import { isNumeric } from '../values/numeric.js'
-import type { Aggregation } from './agg.js'
+import type { Aggregation } from './aggregation.js'
 
 /** These take any text. */
 const TAKES_TEXT = ['first', 'last', 'collect', 'countDistinct', 'approxCountDistinct']

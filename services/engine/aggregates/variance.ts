@@ -5,7 +5,7 @@
 import { Decimal } from '../values/decimal.js'
 import { type Numeric, toNumeric } from '../values/numeric.js'
 import type { Accumulator } from './accumulators.js'
-import type { Aggregation } from './agg.js'
+import type { Aggregation } from './aggregation.js'
 import { addPart, exactDecimal } from './exact-sum.js'
 import type { TableColumn } from './table-columns.js'
 

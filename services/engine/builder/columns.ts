@@ -1,8 +1,9 @@
 /** Checks the columns and the order that a step is given against its rows. */
-import type { Aggregation } from '../aggregates/agg.js'
+import type { Aggregation } from '../aggregates/aggregation.js'
 import { UsageError } from '../diagnostics/errors.js'
 import type { AggregateStep, SortField } from '../plan/steps.js'
-import { checkFields, type Flow, listOf } from './flow.js'
+import { checkFields, listOf } from './flow.js'
+import type { Flow } from './graph.js'
 
 /** `taken` are the names that the result has already. */
 export function columnsOf(

@@ -1,17 +1,7 @@
 import { UsageError } from '../diagnostics/errors.js'
 import type { AnySchema } from '../records/schema.js'
 import { fieldNamesOf, typeAt } from '../types/value-type.js'
-import type { Graph } from './graph.js'
-
-/** What the builder knows of a step's rows at run time. */
-export interface Flow {
-  readonly graph: Graph
-  readonly id: string
-  /** Set while rows replace one another by key. `reference` is for a table that comes of tables with no time alone. */
-  readonly table: { readonly key: readonly string[]; readonly reference: boolean } | undefined
-  /** It is no table, and some of its rows are a table's, so only a sink can take them. */
-  readonly fromTable?: boolean
-}
+import type { Flow } from './graph.js'
 
 export function isFromTable({ table, fromTable }: Flow): boolean {
   return table !== undefined || fromTable === true

@@ -7,7 +7,6 @@ import { withTableSteps } from '../plan/tables.js'
 import { checkJoinKeys } from '../types/join-keys.js'
 import { refuseBareCounts } from '../types/raw-time-counts.js'
 import { RowTypes } from '../types/row-types.js'
-import type { Flow } from './flow.js'
 
 const NAME = /^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$/
 
@@ -68,9 +67,26 @@ export class Graph {
       throw new UsageError(`Topology "${name}" has no sink. End it with .to(...).`)
     const planned = withTableSteps(withLimitsInSorts(steps))
     this.steps.splice(0, Infinity, ...planned.map((step) => withFieldTypes(step, this.rowTypes)))
-    const plan = makePlan({ name, steps: this.steps, counters: this.counters, onError, params })
+    const plan = makePlan({
+      name,
+      steps: this.steps,
+      counters: this.counters,
+      onError,
+      params,
+      rowTypes: this.rowTypes,
+    })
     checkJoinKeys(plan)
     refuseBareCounts(plan)
     return plan
   }
+}
+
+/** What the builder knows of a step's rows at run time. */
+export interface Flow {
+  readonly graph: Graph
+  readonly id: string
+  /** Set while rows replace one another by key. `reference` is for a table that comes of tables with no time alone. */
+  readonly table: { readonly key: readonly string[]; readonly reference: boolean } | undefined
+  /** It is no table, and some of its rows are a table's, so only a sink can take them. */
+  readonly fromTable?: boolean
 }

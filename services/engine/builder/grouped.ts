@@ -1,4 +1,5 @@
-import { type Aggregation, type Aggregator, agg } from '../aggregates/agg.js'
+import { type Aggregator, agg } from '../aggregates/agg.js'
+import type { Aggregation } from '../aggregates/aggregation.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { checkOptions } from '../diagnostics/check-options.js'
 import { UsageError } from '../diagnostics/errors.js'
@@ -7,13 +8,14 @@ import type { Row } from '../records/schema.js'
 import { type Duration, toPositiveMillis } from '../time/duration.js'
 import { isFixed, type Window } from '../time/windows.js'
 import { columnsOf, sortFieldsOf } from './columns.js'
-import { attach, type Flow, flowOf, handleOf } from './flow.js'
-import type { Stream } from './stream.js'
+import { attach, flowOf, handleOf } from './flow.js'
+import type { Flow } from './graph.js'
+import type { Kinds } from './kinds.js'
 import type { Table } from './table.js'
 import type { Flat, GroupOptions, NoFields, ProcessOptions, Results, WindowBounds, With } from './types.js'
 
 /** With no window, an aggregate is a table. */
-type Result<Bounds, R> = Bounds extends WindowBounds ? Stream<R> : Table<R>
+type Result<Bounds, R> = Bounds extends WindowBounds ? Kinds<R>['stream'] : Table<R>
 
 export interface Grouping {
   readonly keys: readonly string[]
@@ -80,7 +82,7 @@ export class Groups<R, Key, Bounds> {
     name: string,
     apply: (rows: R[], group: Flat<Key & Bounds>) => Iterable<Out>,
     options?: GroupOptions<R>,
-  ): Stream<Out> {
+  ): Kinds<Out>['stream'] {
     return gathering('mapGroups', name, [this], options, ([rows], group) =>
       apply(rows as R[], group as Flat<Key & Bounds>),
     )
@@ -100,7 +102,7 @@ export class Groups<R, Key, Bounds> {
     other: Grouped<Other, OtherKey>,
     apply: (rows: R[], others: Other[], group: Flat<Key & Bounds>) => Iterable<Out>,
     options?: GroupOptions<NoInfer<R | Other>>,
-  ): Stream<Out> {
+  ): Kinds<Out>['stream'] {
     return gathering('coGroup', name, [this, other], options, ([rows, others], group) =>
       apply(rows as R[], others as Other[], group as Flat<Key & Bounds>),
     )
@@ -135,7 +137,7 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
    * @example
    * orders.groupBy('id').dedupe('once', { within: '1h' })
    */
-  dedupe(name: string, options: { readonly within?: Duration } = {}): Stream<R> {
+  dedupe(name: string, options: { readonly within?: Duration } = {}): Kinds<R>['stream'] {
     checkOptions(`Step "${name}"`, options, ['within'])
     const { within } = options
     const millis = within === undefined ? undefined : toPositiveMillis(within, 'within')
@@ -154,7 +156,7 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
   process<State = unknown, Out extends object = Row>(
     name: string,
     options: ProcessOptions<R, Key, State, Out>,
-  ): Stream<Out> {
+  ): Kinds<Out>['stream'] {
     checkOptions(`Step "${name}"`, options, ['state', 'output', 'ttl', 'onRecord', 'onTimer'])
     if (typeof options?.onRecord !== 'function') throw new UsageError(`Step "${name}" needs an onRecord function.`)
     const { state, output, ttl, onRecord, onTimer } = options
@@ -214,7 +216,7 @@ function gathering<Out>(
   sides: readonly object[],
   options: { readonly sortBy?: string | readonly string[] } | undefined,
   apply: GroupsStep['apply'],
-): Stream<Out> {
+): Kinds<Out>['stream'] {
   const base = common(operator, name, sides)
   checkOptions(`Step "${base.id}"`, options, ['sortBy'])
   const { window, early, keys } = groupingOf(sides[0])

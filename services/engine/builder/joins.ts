@@ -5,7 +5,8 @@ import type { Row } from '../records/schema.js'
 import { toLength, toMillis } from '../time/duration.js'
 import { isFixed } from '../time/windows.js'
 import { fieldNamesOf } from '../types/value-type.js'
-import { checkFields, type Flow, listOf, needsStream } from './flow.js'
+import { checkFields, listOf, needsStream } from './flow.js'
+import type { Flow } from './graph.js'
 import type { JoinOptions } from './types.js'
 
 export const GIVES = {

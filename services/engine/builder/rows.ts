@@ -2,20 +2,14 @@ import { UsageError } from '../diagnostics/errors.js'
 import { noteDeclared } from '../diagnostics/user-stack.js'
 import type { ConvertStep, FunctionStep } from '../plan/steps.js'
 import type { AnySchema, Row, Schema } from '../records/schema.js'
-import { attach, checkFields, type Flow, flowOf, handleOf, isFromTable } from './flow.js'
+import { attach, checkFields, flowOf, handleOf, isFromTable } from './flow.js'
+import type { Flow } from './graph.js'
+import type { Kinds } from './kinds.js'
 import { addSink } from './sinks.js'
 import { addLimit, addOrderBy } from './sorts.js'
-import type { Stream } from './stream.js'
-import type { Table, TableRows } from './table.js'
 import type { Conversions, ConvertedFields, Fits, SinkOptions, SortBy, With } from './types.js'
 
 const FIELD_TYPE = /^(string|number|integer|long|decimal|boolean|timestamp)\??$/
-
-interface Kinds<R> {
-  stream: Stream<R>
-  table: Table<R>
-  tableRows: TableRows<R>
-}
 
 /** The steps that streams and tables share. Functions must not change the rows that they are given. */
 export abstract class Rows<R, Kind extends keyof Kinds<R>> {
@@ -135,7 +129,7 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
    * @example
    * orders.orderBy('-cents', 'user').to('report')
    */
-  orderBy(...fields: readonly (SortBy<R> | readonly SortBy<R>[])[]): Stream<R> {
+  orderBy(...fields: readonly (SortBy<R> | readonly SortBy<R>[])[]): Kinds<R>['stream'] {
     return handleOf(addOrderBy(flowOf(this), fields.flat() as string[]))
   }
 
@@ -145,7 +139,7 @@ export abstract class Rows<R, Kind extends keyof Kinds<R>> {
    * @example
    * orders.orderBy('-cents').limit(10).to('largest')
    */
-  limit(count: number): Stream<R> {
+  limit(count: number): Kinds<R>['stream'] {
     return handleOf(addLimit(flowOf(this), count))
   }
 

@@ -3,8 +3,8 @@ import { UsageError } from '../diagnostics/errors.js'
 import { noteDeclared } from '../diagnostics/user-stack.js'
 import { FUNCTION_KEY } from '../plan/steps.js'
 import type { AnySchema, Row } from '../records/schema.js'
-import { checkFields, type Flow, isFromTable, listOf, schemaAndOptions } from './flow.js'
-import { checkName } from './graph.js'
+import { checkFields, isFromTable, listOf, schemaAndOptions } from './flow.js'
+import { checkName, type Flow } from './graph.js'
 import type { SinkOptions } from './types.js'
 
 export function addSink(flow: Flow, name: string, second?: AnySchema | object, third?: object): void {

@@ -1,7 +1,7 @@
 import { UsageError } from '../diagnostics/errors.js'
 import type { SortStep } from '../plan/steps.js'
 import { sortFieldsOf } from './columns.js'
-import type { Flow } from './flow.js'
+import type { Flow } from './graph.js'
 
 /** It keeps no state from one run to another, so it needs no name. After `#` a number would be taken for a part of a step. */
 const idOf = ({ graph }: Flow, operator: string): string => graph.numbered(operator).replace('#', ':')

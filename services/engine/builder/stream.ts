@@ -186,3 +186,9 @@ function joining<Out>(operator: JoinOperator, name: string, left: object, right:
   const flow = flowOf(left)
   return new Stream(addJoin(operator, name, flow, flowOf(right, flow), { ...options } as AnyJoinOptions))
 }
+
+declare module './kinds.js' {
+  interface Kinds<R> {
+    stream: Stream<R>
+  }
+}

@@ -1,12 +1,13 @@
 /** Adds the stateful steps that give a table. */
-import type { Aggregation } from '../aggregates/agg.js'
+import type { Aggregation } from '../aggregates/aggregation.js'
 import { checkOptions } from '../diagnostics/check-options.js'
 import { UsageError } from '../diagnostics/errors.js'
 import type { TableStep } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
 import { fieldNamesOf } from '../types/value-type.js'
 import { columnsOf, sortFieldsOf } from './columns.js'
-import { checkFields, type Flow, needsStream } from './flow.js'
+import { checkFields, needsStream } from './flow.js'
+import type { Flow } from './graph.js'
 import { type AnyJoinOptions, GIVES, type JoinOperator, keyPairs, NEEDS_ON } from './joins.js'
 import type { TopOptions } from './types.js'
 

@@ -1,10 +1,11 @@
 import type { Aggregator, Field, TakesBack } from '../aggregates/agg.js'
 import type { ToStreamStep } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
-import { attach, checkFields, type Flow, flowOf, handleOf, needsStream } from './flow.js'
+import { attach, checkFields, flowOf, handleOf, needsStream } from './flow.js'
+import type { Flow } from './graph.js'
 import type { AnyJoinOptions, JoinOperator } from './joins.js'
+import type { Kinds } from './kinds.js'
 import { merging, Rows } from './rows.js'
-import type { Stream } from './stream.js'
 import { addTableAggregate, addTableJoin, addTop } from './table-steps.js'
 import type { Flat, KeyOf, Results, TableJoinOptions, TopOptions, Unmatched, With } from './types.js'
 
@@ -39,7 +40,7 @@ export class TableRows<R, Kind extends 'table' | 'tableRows' = 'tableRows'> exte
    * const { large, rest } = accounts.branch({ large: (account) => account.cents > 10_000 })
    * large.merge(rest.filter((account) => account.status === 'open')).to('watched')
    */
-  merge(...others: readonly (Stream<R> | Table<R> | TableRows<R>)[]): TableRows<R> {
+  merge(...others: readonly (Kinds<R>['stream'] | Table<R> | TableRows<R>)[]): TableRows<R> {
     return merging(this, others)
   }
 
@@ -51,7 +52,7 @@ export class TableRows<R, Kind extends 'table' | 'tableRows' = 'tableRows'> exte
    */
   pipe<Out>(name: string, assembly: (rows: this) => Out): Out
   /** One that is written for a stream may take a table if it has no stateful step. */
-  pipe<Out>(name: string, assembly: (rows: Stream<R>) => Stream<Out>): TableRows<Out>
+  pipe<Out>(name: string, assembly: (rows: Kinds<R>['stream']) => Kinds<Out>['stream']): TableRows<Out>
   pipe(name: string, assembly: (rows: never) => unknown): unknown {
     return flowOf(this).graph.within(name, () => assembly(this as never))
   }
@@ -155,7 +156,7 @@ export class Table<R> extends TableRows<R, 'table'> {
    * @example
    * accounts.changes().filter(({ after }) => after === null).to('deleted')
    */
-  changes(): Stream<Change<R>> {
+  changes(): Kinds<Change<R>>['stream'] {
     return toStream(this, 'changes')
   }
 
@@ -165,7 +166,7 @@ export class Table<R> extends TableRows<R, 'table'> {
    * @example
    * accounts.versions().groupBy('user').window(tumbling('1h')).aggregate('edits', { n: agg.count() })
    */
-  versions(): Stream<R> {
+  versions(): Kinds<R>['stream'] {
     return toStream(this, 'versions')
   }
 }
@@ -232,5 +233,12 @@ for (const [{ prototype }, methods] of [
       throw needsStream(typeof name === 'string' && method !== 'groupBy' ? `Step "${name}"` : method)
     }
     Object.defineProperty(prototype, method, { value })
+  }
+}
+
+declare module './kinds.js' {
+  interface Kinds<R> {
+    table: Table<R>
+    tableRows: TableRows<R>
   }
 }

@@ -10,7 +10,7 @@
  *
  * Both parts only ever add to a window, so work can stop after any entry, and a pane that comes in parts needs no care.
  */
-import type { Aggregation } from '../aggregates/agg.js'
+import type { Aggregation } from '../aggregates/aggregation.js'
 import type { Columns } from '../aggregates/columns.js'
 import { Partials } from '../aggregates/partials.js'
 import { ByteWriter } from '../bytes/writer.js'

@@ -1,5 +1,5 @@
 /** The plain way from panes to windows: each pane is merged into every window that holds it. */
-import type { Aggregation } from '../aggregates/agg.js'
+import type { Aggregation } from '../aggregates/aggregation.js'
 import type { Columns } from '../aggregates/columns.js'
 import { addItem, type Item } from '../aggregates/distinct-items.js'
 import { PartialTable } from '../aggregates/partial-table.js'

@@ -2,7 +2,7 @@
 import { UsageError } from '../diagnostics/errors.js'
 import { isFixed } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
-import type { FieldTracker } from './missing-fields.js'
+import type { FieldTracker } from './field-tracker.js'
 import { fieldTrackersOf } from './missing-fields.js'
 import { isKeyed, isTableStep, type KeyedStep, merges, type SinkStep, type SourceStep, type Step } from './steps.js'
 
@@ -93,10 +93,10 @@ export function makePlan({
   counters,
   onError,
   params,
-}: Pick<Plan, 'name' | 'steps' | 'counters' | 'onError' | 'params'>): Plan {
+  rowTypes,
+}: Pick<Plan, 'name' | 'steps' | 'counters' | 'onError' | 'params' | 'rowTypes'>): Plan {
   const consumers = consumersOf(steps)
   const sources = steps.filter((step) => step.kind === 'source')
-  const [{ rowTypes }] = sources
   const byId = new Map(steps.map((step) => [step.id, step]))
   const stages: Stage[] = []
 

@@ -1,11 +1,11 @@
 /** The steps of a plan: tagged plain data, apart from the user's functions. The builder makes them and `wiring` runs them. */
 
-import type { Aggregation } from '../aggregates/agg.js'
+import type { Aggregation } from '../aggregates/aggregation.js'
 import type { AnySchema, Format, Row } from '../records/schema.js'
 import type { FixedWindow, Window } from '../time/windows.js'
-import type { RowTypes } from '../types/row-types.js'
+import type { RowTypeLookup } from '../types/row-type-lookup.js'
+import type { FieldTracker } from './field-tracker.js'
 import type { MessageField } from './message-field.js'
-import type { FieldTracker } from './missing-fields.js'
 import type { CollectionOptions, MapKey, StateList, StateMap } from './process-collections.js'
 
 interface StepBase {
@@ -29,7 +29,7 @@ export interface SourceStep extends StepBase {
   readonly closeAfterQuiet: number | false | undefined
   /** The key fields of a table. */
   readonly tableKey: readonly string[] | undefined
-  readonly rowTypes: RowTypes
+  readonly rowTypes: RowTypeLookup
   /** Of the fields that its schema lets the input leave out. */
   readonly fieldTracker: FieldTracker | undefined
   readonly meta: MessageField | undefined
@@ -52,7 +52,7 @@ export interface SinkStep extends StepBase {
   readonly headersOf: ((row: Row) => unknown) | undefined
   readonly topicOf: ((row: Row) => unknown) | undefined
   readonly timestamp: 'write' | 'event'
-  readonly rowTypes: RowTypes
+  readonly rowTypes: RowTypeLookup
 }
 
 export interface FunctionStep extends StepBase {

@@ -1,20 +1,21 @@
 /** The type of each step's rows, carried from the sources through every step that is not a function of the user's. */
-import type { Aggregation } from '../aggregates/agg.js'
+import type { Aggregation } from '../aggregates/aggregation.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { withMessageField } from '../plan/message-field.js'
-import type {
-  AggregateStep,
-  FieldType,
-  JoinStep,
-  KeyedStep,
-  SourceStep,
-  Step,
-  TableAggregateStep,
-  TableJoinStep,
+import {
+  type AggregateStep,
+  type FieldType,
+  isKeyed,
+  type JoinStep,
+  type KeyedStep,
+  type SourceStep,
+  type Step,
+  type TableAggregateStep,
+  type TableJoinStep,
+  windowOf,
 } from '../plan/steps.js'
-import { isKeyed, windowOf } from '../plan/steps.js'
+import type { RowTypeLookup } from './row-type-lookup.js'
 import { typeOfSchema } from './schema-type.js'
-import type { ValueType } from './value-type.js'
 import {
   asRecord,
   commonType,
@@ -25,6 +26,7 @@ import {
   recordType,
   typeAt,
   UNKNOWN,
+  type ValueType,
 } from './value-type.js'
 
 const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
@@ -39,7 +41,7 @@ const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
 
 const passesAtOnce = ({ kind }: Step): boolean => ['filter', 'convert', 'versions', 'sink'].includes(kind)
 
-export class RowTypes {
+export class RowTypes implements RowTypeLookup {
   private readonly known = new Map<string, ValueType>()
   private readonly ofInputs = new Map<string, ValueType>()
   private readonly ofLatest = new Map<string, ValueType>()

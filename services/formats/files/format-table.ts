@@ -1,11 +1,9 @@
-/** Which format a path has, and the code for it, loaded when it is first needed. */
+/** Which format a path has, by its extension and by what the topology states. */
 import { extname } from 'node:path'
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { Format } from '../../engine/records/schema.js'
 import { isS3Url, objectAt } from '../s3/url.js'
 import { avroFile, csv, excel, type FileFormat, jsonArray, jsonLines, parquet, tsv, xml } from './formats.js'
-import type { FormatReader } from './read/contract.js'
-import type { FormatWriter } from './write/contract.js'
 
 const BY_EXTENSION = new Map<string, FileFormat>([
   ['csv', csv()],
@@ -112,42 +110,4 @@ export function inputFormatOf(path: string, declared: Format | undefined, name?:
   const format = formatOf(path, declared, name)
   const byName = format.kind === 'csv' && format.separator === '\t' && Object(declared).separator === undefined
   return byName ? { ...format, separator: undefined, likelySeparator: '\t' } : format
-}
-
-export async function readerOf({ kind }: FileFormat): Promise<FormatReader> {
-  switch (kind) {
-    case 'csv':
-      return (await import('./csv/read.js')).csvReader
-    case 'jsonLines':
-      return (await import('./json/read.js')).jsonLinesReader
-    case 'jsonArray':
-      return (await import('./json/read.js')).jsonArrayReader
-    case 'avroFile':
-      return (await import('./avro/read.js')).containerReader
-    case 'xml':
-      return (await import('./xml/read.js')).xmlReader
-    case 'parquet':
-      return (await import('./parquet/read.js')).parquetReader
-    case 'excel':
-      return (await import('./excel/read.js')).excelReader
-  }
-}
-
-export async function writerOf({ kind }: FileFormat): Promise<FormatWriter> {
-  switch (kind) {
-    case 'csv':
-      return (await import('./csv/write.js')).csvWriter
-    case 'jsonLines':
-      return (await import('./json/write.js')).jsonLinesWriter
-    case 'jsonArray':
-      return (await import('./json/write.js')).jsonArrayWriter
-    case 'avroFile':
-      return (await import('./avro/write.js')).containerWriter
-    case 'xml':
-      return (await import('./xml/write.js')).xmlWriter
-    case 'parquet':
-      return (await import('./parquet/write.js')).parquetWriter
-    case 'excel':
-      return (await import('./excel/write.js')).excelWriter
-  }
 }

@@ -2,12 +2,12 @@
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import { zoneNamed } from '../../engine/time/zone.js'
 import { typeOfSchema } from '../../engine/types/schema-type.js'
-import type { ValueType } from '../../engine/types/value-type.js'
-import { commonType, typeAt, UNKNOWN } from '../../engine/types/value-type.js'
+import { commonType, typeAt, UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
 import { inParallel } from '../parallel.js'
 import type { SqlQueryFormat } from '../sql/formats.js'
-import { inputFormatOf, readerOf, withoutSheet } from './format-table.js'
+import { inputFormatOf, withoutSheet } from './format-table.js'
 import type { FileFormat } from './formats.js'
+import { readerOf } from './load-format.js'
 import { isSeekable, nameOf } from './read/chunks.js'
 import type {
   FileSplit,

@@ -14,10 +14,9 @@ import {
   knownExtension,
   refuseUrl,
   withoutSheet,
-  writerOf,
 } from './format-table.js'
-import type { FileFormat } from './formats.js'
-import { csv, excel } from './formats.js'
+import { csv, excel, type FileFormat } from './formats.js'
+import { writerOf } from './load-format.js'
 import type {
   Encode,
   FileOutputPlan,

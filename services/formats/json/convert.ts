@@ -1,19 +1,25 @@
 /** Parsed JSON to values of a type. A union's value may be plain, or wrapped in its branch's name as in Avro's own JSON. */
 
 import { BadValueError } from '../../engine/diagnostics/errors.js'
-import type { FieldTracker } from '../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../engine/plan/field-tracker.js'
 import type { Row } from '../../engine/records/schema.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { spellsNumber } from '../../engine/values/numeric.js'
 import { matchFields, noneOfOurs } from '../adapter/fields.js'
-import type { Convert, TextOptions } from '../adapter/scalars.js'
-import { jsonMisfit, rounds, scalarFromJson } from '../adapter/scalars.js'
+import { type Convert, jsonMisfit, rounds, scalarFromJson, type TextOptions } from '../adapter/scalars.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
 import { defaultValue } from '../avro/defaults.js'
 import { unqualified } from '../avro/names.js'
-import type { AvroType, RecordField, RecordType, UnionType } from '../avro/types.js'
-import { fullNameOf, isNullable, isScalar } from '../avro/types.js'
+import {
+  type AvroType,
+  fullNameOf,
+  isNullable,
+  isScalar,
+  type RecordField,
+  type RecordType,
+  type UnionType,
+} from '../avro/types.js'
 import { branchNamedBy, refuseTie, tagged } from '../avro/unions.js'
 import { fitString, inField, isObject, MAP_ENTRY, symbolRead, within } from '../avro/value-checks.js'
 import { NamedValue } from './connect.js'

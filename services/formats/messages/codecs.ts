@@ -1,9 +1,8 @@
 /** The codecs of topics. One `MessageCodecs` serves a thread, so that its sources share what the registry has said. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { UsageError } from '../../engine/diagnostics/errors.js'
-import type { FieldTracker } from '../../engine/plan/missing-fields.js'
-import type { AvroJson, AvroRecord, Format, Row } from '../../engine/records/schema.js'
-import { ORIGINALS } from '../../engine/records/schema.js'
+import type { FieldTracker } from '../../engine/plan/field-tracker.js'
+import { type AvroJson, type AvroRecord, type Format, ORIGINALS, type Row } from '../../engine/records/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { AvroEncoder } from '../avro/codec.js'
 import { fingerprintOf } from '../avro/fingerprint.js'

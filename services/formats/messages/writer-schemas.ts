@@ -4,9 +4,9 @@ import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
 import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import type { Registered, RegistryClient } from '../registry/client.js'
-import type { SchemaFile } from '../schemas/files.js'
-import { readSchemaTree } from '../schemas/files.js'
-import { type Language, languageNamed, type Original } from '../schemas/languages.js'
+import { readSchemaTree, type SchemaFile } from '../schemas/files.js'
+import type { Language, Original } from '../schemas/languages.js'
+import { languageNamed } from '../schemas/load-language.js'
 
 /** Thrown for a record whose schema must be fetched first. Await the decoder's `learn`, then decode the record again. */
 export class SchemaNeeded extends Error {

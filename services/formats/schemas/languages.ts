@@ -1,10 +1,9 @@
 /**
  * Protobuf and JSON Schema. Each of their types is described as an Avro record, which gives its rows their types everywhere, and
- * keeps its original text for the registry. A language is loaded when one of its schemas is first met.
+ * keeps its original text for the registry.
  */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import type { AvroJson, AvroRecord, Row } from '../../engine/records/schema.js'
-import { ORIGINALS } from '../../engine/records/schema.js'
+import { type AvroJson, type AvroRecord, ORIGINALS, type Row } from '../../engine/records/schema.js'
 import type { RecordType } from '../avro/types.js'
 
 /** As a registry's `schemaType`. */
@@ -50,11 +49,6 @@ export interface Language {
   encoder(original: Original, type: RecordType, registered: Original): (row: Row, out: ByteWriter) => void
   /** What Confluent's record naming calls the type. */
   recordName(original: Original, type: RecordType): string
-}
-
-export async function languageNamed(name: LanguageName): Promise<Language> {
-  return (name === 'PROTOBUF' ? await import('../protobuf/language.js') : await import('../json-schema/language.js'))
-    .language
 }
 
 export const languageOfFile = (name: string): LanguageName => (name.endsWith('.proto') ? 'PROTOBUF' : 'JSON')

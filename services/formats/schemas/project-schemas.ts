@@ -6,7 +6,8 @@ import type { AvroJson } from '../../engine/records/schema.js'
 import { parseSchema } from '../avro/parse.js'
 import { fullNameOf, holdsRows } from '../avro/types.js'
 import { completed, readJson, readSchemaFolder, type SchemaFile } from './files.js'
-import { fileOfReference, languageNamed, languageOfFile, type Originals } from './languages.js'
+import { fileOfReference, languageOfFile, type Originals } from './languages.js'
+import { languageNamed } from './load-language.js'
 import { definitionsIn } from './named-types.js'
 
 export interface SchemaFolder {

@@ -1,9 +1,8 @@
 /** A query's rows as an input. Their position is their number. */
 import { BadValueError } from '../../engine/diagnostics/errors.js'
-import type { FieldTracker } from '../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../engine/plan/field-tracker.js'
 import type { AvroRecord, Row } from '../../engine/records/schema.js'
-import type { ValueType } from '../../engine/types/value-type.js'
-import { recordType, UNKNOWN } from '../../engine/types/value-type.js'
+import { recordType, UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
 import { matchFields, soughtByName } from '../adapter/fields.js'
 import { parseRecordSchema } from '../avro/parse.js'
 import { type AvroType, isNullable, isScalar, nameOf, withoutNull } from '../avro/types.js'

@@ -3,9 +3,9 @@ import type { Row } from '../../engine/records/schema.js'
 import type { RunDetail, StepRecord, WorkflowSummary } from '../../engine/reports/workflows.js'
 import type { ServedWorkflow } from '../catalogue/served-workflow.js'
 import { obstacleTo, readActiveRuns, readNextInLine, type Served } from '../dispatch/limits.js'
-import type { Sql } from '../history/database.js'
 import { countUnmended, lastRunOf } from '../history/lists.js'
 import { readFailedBlocks, readReruns, readSteps, runOf, runRow } from '../history/records.js'
+import type { Sql } from '../history/sql.js'
 
 async function pausedNames(sql: Sql): Promise<unknown[]> {
   return (await sql`select workflow from tidemark_schedules where paused = 1`).map((row) => row.workflow)

@@ -1,7 +1,7 @@
 /** Runs what a command asked for in the command's own process, under the same history and limits as a scheduler's runs. */
 import type { RunRecord } from '../../engine/reports/workflows.js'
-import type { Sql } from '../history/database.js'
 import { endRun } from '../history/run-transitions.js'
+import type { Sql } from '../history/sql.js'
 import { onAbort } from '../time/clock.js'
 import { Dispatcher, type DispatcherOptions, nameOfRun } from './dispatcher.js'
 

@@ -2,8 +2,8 @@
 import type { RunRecord } from '../../engine/reports/workflows.js'
 import type { ServedWorkflow } from '../catalogue/served-workflow.js'
 import { DEFAULT_MAX_RUNS, type SchedulerSettings } from '../catalogue/settings.js'
-import type { Sql } from '../history/database.js'
 import { runOf } from '../history/records.js'
+import type { Sql } from '../history/sql.js'
 
 export interface Served {
   readonly entries: readonly ServedWorkflow[]

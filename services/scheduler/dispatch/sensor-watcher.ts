@@ -1,6 +1,7 @@
 /** Watches for waiting runs, which have no process of their own, and tells which should have one again. */
-import type { Sql } from '../history/database.js'
+
 import { hasSucceeded } from '../history/lists.js'
+import type { Sql } from '../history/sql.js'
 import { isOwnLook, type Probe, type Wait } from '../run/deferral.js'
 import { lookAtFiles } from '../steps/file.js'
 

@@ -7,9 +7,7 @@ import type { Row } from '../../engine/records/schema.js'
 import { connectTo, type SqlConnection, type SqlError } from '../../formats/sql/connection.js'
 import { ConnectionPool } from '../steps/connection-pool.js'
 import { migrate } from './migrations.js'
-
-/** A template tag: its values are bound, and never become part of the statement. */
-export type Sql = (parts: readonly string[], ...values: readonly (string | number | null)[]) => Promise<Row[]>
+import type { Sql } from './sql.js'
 
 export interface RunHistory {
   /** For reading. */

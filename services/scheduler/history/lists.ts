@@ -10,8 +10,8 @@ import type {
   RunWithSteps,
   StepStatus,
 } from '../../engine/reports/workflows.js'
-import type { Sql } from './database.js'
 import { numberOrNull, runOf } from './records.js'
+import type { Sql } from './sql.js'
 
 const WEEK = 7 * 86_400_000
 

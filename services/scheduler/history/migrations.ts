@@ -1,6 +1,6 @@
 /** The history's tables, in SQL that SQLite and PostgreSQL both take. A released migration is never edited: add one. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
-import type { Sql } from './database.js'
+import type { Sql } from './sql.js'
 
 const MIGRATIONS: readonly (readonly string[])[] = [
   [

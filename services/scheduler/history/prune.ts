@@ -1,4 +1,4 @@
-import type { Sql } from './database.js'
+import type { Sql } from './sql.js'
 
 /** Under the lock. Forgets some runs that ended before `time`, and says whether there may be more. */
 export async function prune(sql: Sql, time: number): Promise<boolean> {

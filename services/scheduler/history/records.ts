@@ -4,7 +4,7 @@ import type { Row } from '../../engine/records/schema.js'
 import type { FailedBlock, RunRecord, StepRecord } from '../../engine/reports/workflows.js'
 import type { StoredStep } from '../run/journal.js'
 import type { RunStart } from '../run/scope.js'
-import type { Sql } from './database.js'
+import type { Sql } from './sql.js'
 
 export const numberOrNull = (value: unknown): number | null => (value === null ? null : Number(value))
 const idOrNull = (value: unknown): string | null => (value === null ? null : String(value))

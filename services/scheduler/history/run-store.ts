@@ -2,10 +2,11 @@
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { RunStore } from '../run/scope.js'
 import type { Clock } from '../time/clock.js'
-import type { RunHistory, Sql } from './database.js'
+import type { RunHistory } from './database.js'
 import { hasSucceeded } from './lists.js'
 import { numberOrNull } from './records.js'
 import { LEASE } from './run-transitions.js'
+import type { Sql } from './sql.js'
 
 /** A sensor's one row among the files that have started runs. No file's path ends in a slash. */
 const deliveryKey = (step: string): string => `${step}/`

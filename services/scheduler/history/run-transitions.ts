@@ -16,9 +16,9 @@ import { FAILURES, type Interval, type RunRecord, type RunStatus } from '../../e
 import type { ServedWorkflow } from '../catalogue/served-workflow.js'
 import type { Wait } from '../run/deferral.js'
 import type { RunOutcome } from '../run/scope.js'
-import type { Sql } from './database.js'
 import { isKnownDead } from './owner.js'
 import { runOf, runRow } from './records.js'
+import type { Sql } from './sql.js'
 
 export const LEASE = 30_000
 /** A run that has lost its process this often may be what kills it. */

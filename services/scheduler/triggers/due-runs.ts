@@ -5,9 +5,9 @@
 import type { Row } from '../../engine/records/schema.js'
 import type { RunRecord } from '../../engine/reports/workflows.js'
 import type { ServedWorkflow, Slots } from '../catalogue/served-workflow.js'
-import type { Sql } from '../history/database.js'
 import { numberOrNull, runOf } from '../history/records.js'
 import { addRun, isSlotTaken, type NewRun, raiseAlert } from '../history/run-transitions.js'
+import type { Sql } from '../history/sql.js'
 
 /** For each workflow in one tick, so that catching up on a long outage never holds the lock for long. */
 const MOST_AT_ONCE = 200

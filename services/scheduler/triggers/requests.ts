@@ -8,9 +8,9 @@ import type { Interval, RunRecord } from '../../engine/reports/workflows.js'
 import { parseTimestamp } from '../../formats/text/parse-time.js'
 import { checkParams } from '../catalogue/inspect.js'
 import type { ServedWorkflow } from '../catalogue/served-workflow.js'
-import type { Sql } from '../history/database.js'
 import { readReruns, runOf, runRow } from '../history/records.js'
 import { addRun, isActive, isSlotTaken } from '../history/run-transitions.js'
+import type { Sql } from '../history/sql.js'
 
 /** Call under the lock. With no `owner` the runs are left to a scheduler. */
 export type Enqueue = (sql: Sql, now: number, owner?: string) => Promise<RunRecord[]>

@@ -2,7 +2,7 @@
 import { hostname } from 'node:os'
 import { isDeepStrictEqual } from 'node:util'
 import { type Cluster, GroupMember, type Share, type Subscriber } from '../../kafka/index.js'
-import type { PreparedJob } from '../job/prepare.js'
+import type { PreparedJob } from '../job/prepared-job.js'
 import { numberedPartitionsOf } from '../job/source-partitions.js'
 import { assignmentsOf, type GroupWorker, type TaskAssignment } from './assignment.js'
 

@@ -8,7 +8,7 @@ import { jobProgress, sourcesMetBy } from '../../engine/time/idleness.js'
 import type { Admin, GroupMember } from '../../kafka/index.js'
 import { Notifier } from '../../kafka/retry.js'
 import type { PartitionDiscovery } from '../job/partition-discovery.js'
-import type { PreparedJob } from '../job/prepare.js'
+import type { PreparedJob } from '../job/prepared-job.js'
 import { EMPTY_VIEW, type JobView, type SourceTime } from './job-view.js'
 import {
   fromGroupOffset,

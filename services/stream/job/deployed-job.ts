@@ -6,7 +6,6 @@ import { Admin, type Cluster } from '../../kafka/index.js'
 import { named } from '../../upgrade/stored-parts.js'
 import { type JobOptions, jobSettingsOf } from '../options.js'
 import { type JobSettings, ROUTED, type UpgradeSettings } from '../settings.js'
-import type { DeployedJob } from '../side-outputs/dead-letters.js'
 import { describeExternalTopics } from './desired-job.js'
 import { internalTopic } from './internal-topics.js'
 import { isLoading, isReset, type JobRecord, readJobHistory } from './job-record.js'
@@ -88,4 +87,11 @@ export async function checkUpgrade(
   const own = (['changelog', 'shuffle'] as const).map((kind) => internalTopic(appId, kind, deployed.topicSet))
   const [changelog, shuffle] = await admin.describeTopics(own, signal)
   return { deployed, ...(await planUpgrade(admin, plan, settings, { ...ends, changelog, shuffle }, history, signal)) }
+}
+
+export interface DeployedJob {
+  readonly cluster: Cluster
+  readonly appId: string
+  readonly record: JobRecord
+  readonly signal: AbortSignal
 }

@@ -5,7 +5,7 @@ import { namedIn, selectedTopics, selects } from '../../kafka/topic-selection.js
 import { named } from '../../upgrade/stored-parts.js'
 import { isInternalTopic } from './internal-topics.js'
 import { type JobRecord, proposeTopicChanges, readJobHistory, type StoredSource } from './job-record.js'
-import type { PreparedJob } from './prepare.js'
+import type { PreparedJob } from './prepared-job.js'
 import { type NumberedPartition, numberedPartitionsOf, presentTopics, type TopicChange } from './source-partitions.js'
 
 /** Far longer than a broker takes to hear of a new topic. */

@@ -6,7 +6,7 @@ import {
   UnreadableBatchError,
 } from '../../kafka/index.js'
 import { selects } from '../../kafka/topic-selection.js'
-import type { PreparedJob } from './prepare.js'
+import type { PreparedJob } from './prepared-job.js'
 
 export const DELETE_JOB = 'Delete the job with tidemark reset --delete, or start a new one with another --app-id.'
 

@@ -1,23 +1,16 @@
 /** All that happens before a worker joins its group or fences anyone, so that a worker that does not fit disturbs nothing. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
-import { Admin, type Cluster, type OutputTopic, partitionsOf } from '../../kafka/index.js'
+import { Admin, type Cluster, partitionsOf } from '../../kafka/index.js'
 import { type LiveSettings, ROUTED } from '../settings.js'
 import { historyOf } from './deployed-job.js'
-import { describeExternalTopics, type ExternalTopics, mapValues } from './desired-job.js'
-import { ensureInternalTopics, ensureQueryTopics, type MadeTopics } from './internal-topics.js'
-import { isLoading, type JobRecord, proposeJobRecord, readJobHistory } from './job-record.js'
+import { describeExternalTopics, mapValues } from './desired-job.js'
+import { ensureInternalTopics, ensureQueryTopics } from './internal-topics.js'
+import { isLoading, proposeJobRecord, readJobHistory } from './job-record.js'
+import type { PreparedJob } from './prepared-job.js'
 import { planUpgrade } from './upgrade.js'
 
 const MOST_TASKS_BY_DEFAULT = 64
-
-/** A job as a worker runs it. Plain data. */
-export interface PreparedJob extends MadeTopics {
-  readonly record: JobRecord
-  /** By the name of the source or sink. A `Roster` follows the sources' partitions from there. */
-  readonly sources: ExternalTopics['sources']
-  readonly sinks: Readonly<Record<string, OutputTopic>>
-}
 
 export async function prepareJob(
   cluster: Cluster,

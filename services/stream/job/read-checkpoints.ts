@@ -1,7 +1,8 @@
 /** Reads each task's latest checkpoint from outside the job, without fencing anyone. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, type Cluster, readPartition } from '../../kafka/index.js'
-import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from '../task/checkpoint-record.js'
+import { decodeCheckpoint } from '../task/checkpoint-codec.js'
+import { CHECKPOINT_KEY, type Checkpoint } from '../task/checkpoint-record.js'
 import { internalTopic } from './internal-topics.js'
 import type { JobRecord } from './job-record.js'
 import { upgradedCheckpoint } from './upgrade-checkpoint.js'

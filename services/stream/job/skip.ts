@@ -1,7 +1,8 @@
 /** Moves a stopped job past input that cannot be read, and keeps its state. The job's record says for good what was passed over. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, Fetcher, LogTruncatedError, OffsetOutOfRangeError, type ReadFrom } from '../../kafka/index.js'
-import type { DeployedJob, SideOutputFilter } from '../side-outputs/dead-letters.js'
+import type { SideOutputFilter } from '../side-outputs/dead-letters.js'
+import type { DeployedJob } from './deployed-job.js'
 import { internalTopic } from './internal-topics.js'
 import { JOB_FORMAT, proposeJobRecord, readJobHistory, type Skip } from './job-record.js'
 import { isPositionError, type PositionError } from './position-errors.js'

@@ -4,30 +4,16 @@
  */
 
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
-import {
-  Admin,
-  type Cluster,
-  FencedError,
-  Outbox,
-  type RecordCursor,
-  TransactionalProducer,
-} from '../../kafka/index.js'
+import { Admin, FencedError, Outbox, type RecordCursor, TransactionalProducer } from '../../kafka/index.js'
 import { committedRecords } from '../../kafka/topic-records.js'
+import type { DeployedJob } from '../job/deployed-job.js'
 import { internalTopic, transactionalId } from '../job/internal-topics.js'
-import type { JobRecord } from '../job/job-record.js'
 import { numberOfPartition } from '../job/source-partitions.js'
 import { isCurrent, readSideOutputHeaders, type SideOutputHeaders } from './headers.js'
 
 /** In a retry, which dead letter it is: that topic's id, the partition and the offset. */
 const DEAD_LETTER_HEADER = 'tidemark.letter'
 const TRANSACTION_BYTES = 4 * 2 ** 20
-
-export interface DeployedJob {
-  readonly cluster: Cluster
-  readonly appId: string
-  readonly record: JobRecord
-  readonly signal: AbortSignal
-}
 
 /** By where the record was in its source. */
 export type SideOutputFilter = Partial<Pick<SideOutputHeaders, 'source' | 'partition' | 'offset'>>

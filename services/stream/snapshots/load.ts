@@ -12,7 +12,8 @@ import { CachedStore } from '../../store/cached-store.js'
 import { RunningDigest } from '../../store/digest.js'
 import type { JobRecord } from '../job/job-record.js'
 import { numberOfPartition } from '../job/source-partitions.js'
-import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint, SHUFFLE_START } from '../task/checkpoint-record.js'
+import { encodeCheckpoint } from '../task/checkpoint-codec.js'
+import { CHECKPOINT_KEY, type Checkpoint, SHUFFLE_START } from '../task/checkpoint-record.js'
 import type { StateWorkspace } from './progress.js'
 
 export interface Loading {

@@ -12,18 +12,17 @@ import { Admin, FencedError, Outbox, type OutputTopic, partitionsOf, Transaction
 import { committedRecords } from '../../kafka/topic-records.js'
 import type { Snapshot } from '../../snapshot/snapshot.js'
 import { named } from '../../upgrade/stored-parts.js'
-import { historyOf } from '../job/deployed-job.js'
+import { type DeployedJob, historyOf } from '../job/deployed-job.js'
 import { ensureInternalTopics, internalTopic, MOVING_KINDS, transactionalId } from '../job/internal-topics.js'
 import { advanceJob, type JobRecord, proposeJobRecord, readJobHistory } from '../job/job-record.js'
 import { type Checkpoints, readCheckpoints } from '../job/read-checkpoints.js'
 import { refuseRunning, topicSetsOf } from '../job/reset.js'
 import { numberOfPartition } from '../job/source-partitions.js'
-import type { DeployedJob } from '../side-outputs/dead-letters.js'
 import { readSideOutputHeaders } from '../side-outputs/headers.js'
+import { encodeCheckpoint } from '../task/checkpoint-codec.js'
 import {
   CHECKPOINT_KEY,
   type Checkpoint,
-  encodeCheckpoint,
   type GenerationSwitch,
   SHUFFLE_START,
   type SourcePosition,

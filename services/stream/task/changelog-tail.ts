@@ -2,7 +2,8 @@ import type { RecordCursor } from '../../kafka/index.js'
 import { type DiskChange, memoryOf } from '../../store/disk.js'
 import type { DiskMark } from '../../store/lmdb-disk.js'
 import { CLAIM_KEY } from './changelog.js'
-import { CHECKPOINT_KEY, type Checkpoint, decodeCheckpoint } from './checkpoint-record.js'
+import { decodeCheckpoint } from './checkpoint-codec.js'
+import { CHECKPOINT_KEY, type Checkpoint } from './checkpoint-record.js'
 
 const [CHECKPOINT, CLAIM] = [Buffer.from(CHECKPOINT_KEY), Buffer.from(CLAIM_KEY)]
 

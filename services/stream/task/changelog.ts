@@ -3,7 +3,8 @@ import { Outbox, type OutputTopic, type TransactionalProducer, type Written } fr
 import type { DiskChange } from '../../store/disk.js'
 import type { DiskMark } from '../../store/lmdb-disk.js'
 import { LostRecordsError } from '../job/position-errors.js'
-import { CHECKPOINT_KEY, type Checkpoint, encodeCheckpoint } from './checkpoint-record.js'
+import { encodeCheckpoint } from './checkpoint-codec.js'
+import { CHECKPOINT_KEY, type Checkpoint } from './checkpoint-record.js'
 
 /** Only ever deleted. */
 export const CLAIM_KEY = '\0claim'

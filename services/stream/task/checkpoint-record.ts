@@ -1,10 +1,7 @@
 import type { RecordTotals } from '../../engine/reports/job.js'
 import type { TaskSnapshot } from '../../engine/task/task.js'
-import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import { NO_EPOCH } from '../../kafka/config.js'
 import type { Digest } from '../../store/digest.js'
-import { refuseNewerFormat } from '../../upgrade/stored-parts.js'
-import { type Format1, fromFormat1 } from '../format-1/checkpoint.js'
 
 /** The format of the checkpoint record and of all the state that it covers. */
 export const CHECKPOINT_FORMAT = 2
@@ -71,16 +68,6 @@ export interface Checkpoint {
   readonly dropping: readonly string[]
   /** Some of its entries are still to be moved. */
   readonly hasFormat1State?: boolean
-}
-
-export function encodeCheckpoint(checkpoint: Checkpoint): Buffer {
-  return Buffer.concat([Buffer.of(CHECKPOINT_FORMAT), encodeValue(checkpoint)])
-}
-
-export function decodeCheckpoint(bytes: Buffer, task: number): Checkpoint {
-  refuseNewerFormat(`The checkpoint of task ${task}`, bytes[0], CHECKPOINT_FORMAT)
-  const stored = decodeValue(bytes.subarray(1))
-  return bytes[0] === 1 ? fromFormat1(stored as Format1) : (stored as Checkpoint)
 }
 
 export function recordTotalsOf({ count, late, bad, null: nulls }: SourcePosition): RecordTotals {

@@ -2,7 +2,7 @@
 import type { WorkSlice } from '../../engine/task/work-slice.js'
 import type { FetchBuffer, FetchResult } from '../../kafka/index.js'
 import { partitionId } from '../group/partition-status.js'
-import type { PreparedJob } from '../job/prepare.js'
+import type { PreparedJob } from '../job/prepared-job.js'
 import { isCurrent, readSideOutputHeaders, type SideOutputHeaders } from '../side-outputs/headers.js'
 import type { PartitionReader } from './partition-reader.js'
 

@@ -15,7 +15,7 @@ import { placeOf } from '../../kafka/config.js'
 import { maxRecordBytes, type Outbox, type OutputTopic, type RecordCursor } from '../../kafka/index.js'
 import { named, refuseNewerFormat } from '../../upgrade/stored-parts.js'
 import { LostRecordsError } from '../job/position-errors.js'
-import type { PreparedJob } from '../job/prepare.js'
+import type { PreparedJob } from '../job/prepared-job.js'
 import type { ShufflePosition } from './checkpoint-record.js'
 
 export const SHUFFLE_FORMAT = 2

@@ -5,7 +5,7 @@ import type { TaskReport, WorkerReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
 import type { JobView } from '../group/job-view.js'
 import type { PartitionStatus } from '../group/partition-status.js'
-import type { PreparedJob } from '../job/prepare.js'
+import type { PreparedJob } from '../job/prepared-job.js'
 import type { LookupRequest } from '../lookups/answer.js'
 import type { LiveSettings } from '../settings.js'
 

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { ByteWriter } from '../../../engine/bytes/writer.js'
 import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
-import type { FieldTracker } from '../../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../../engine/plan/field-tracker.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { typeOfSchema } from '../../../engine/types/schema-type.js'
 import { AvroDecoder } from '../../avro/codec.js'

@@ -1,6 +1,6 @@
 /** What a replay and `load` see of an input, and what each format provides. All but the receiver is plain data. */
 
-import type { FieldTracker } from '../../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../../engine/plan/field-tracker.js'
 import type { AvroRecord, Format, Row } from '../../../engine/records/schema.js'
 import type { ValueType } from '../../../engine/types/value-type.js'
 import type { SqlQueryFormat } from '../../sql/formats.js'

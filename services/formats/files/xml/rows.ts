@@ -1,6 +1,6 @@
 /** From a record's element to a row. The schema alone says what is text, a number or a list. */
 import { BadValueError, UsageError } from '../../../engine/diagnostics/errors.js'
-import type { FieldTracker } from '../../../engine/plan/missing-fields.js'
+import type { FieldTracker } from '../../../engine/plan/field-tracker.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { noneOfOurs } from '../../adapter/fields.js'
 import type { ReadText, TextOptions } from '../../adapter/scalars.js'

@@ -67,7 +67,7 @@ describe('docs/guides/testing.md', async () => {
 it('every example compiles', () => {
   const fragments = [
     ...blocksOf('concepts/time'),
-    ...blocksOf('concepts/tables').filter(({ kind }) => kind === 'ts query'),
+    ...blocksOf('reference/databases').filter(({ kind }) => kind === 'ts query'),
   ]
   for (const { name, code } of fragments) asTopology(name, [code])
   write('package.json', '{ "type": "module" }')

@@ -76,6 +76,7 @@ describe('the catalogue', () => {
   it("has every metric that a page or a dashboard's variable names", () => {
     for (const file of [
       METRICS_PAGE,
+      'docs/operating/monitoring.md',
       'docs/operating/runbook.md',
       'docs/reference/http.md',
       ...filesIn(DASHBOARDS_FOLDER),

@@ -5,7 +5,7 @@ import { dashboardJson } from './grafana.js'
 import { ONE_JOB } from './one-job.js'
 
 export const DASHBOARDS_FOLDER = 'helm/tidemark/dashboards'
-export const METRICS_PAGE = 'docs/operating/monitoring.md'
+export const METRICS_PAGE = 'docs/reference/metrics.md'
 
 /** By file name. */
 export const DASHBOARDS: Readonly<Record<string, object>> = Object.fromEntries(

@@ -3,6 +3,7 @@ import { parquetOf, pricesRun, runOverFiles } from './files.js'
 import { runLatency } from './latency.js'
 import { runLightLoad } from './light-load.js'
 import { runLive } from './live.js'
+import { NEXMARK } from './nexmark/workloads.js'
 import type { Figures } from './results.js'
 import type { Rig } from './rig.js'
 import { type Peer, scaled, type Workload } from './workload.js'
@@ -59,6 +60,7 @@ export function allContests(rig: Rig): Contest[] {
     [...live(narrow), stockConsumer, ...variations(narrow), ...overFiles(narrow)],
     ...[wide, join].map((workload) => [...live(workload), ...variations(workload), ...overFiles(workload)]),
     ...[totals, views].map((workload) => [...live(workload), ...overFiles(workload)]),
+    ...NEXMARK.map(chieflyLive),
     ownGroup('light-load', 'tidemark', {
       '4 tasks': () => runLightLoad(rig, 4),
       '64 tasks': () => runLightLoad(rig, 64),

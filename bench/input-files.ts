@@ -41,7 +41,7 @@ export async function filesOf({ inputs }: Workload): Promise<Files> {
   return files
 }
 
-function writeJsonLines(path: string, rows: Iterable<Row>): void {
+export function writeJsonLines(path: string, rows: Iterable<Row>): void {
   const file = openSync(path, 'w')
   let text = ''
   for (const row of rows) {

@@ -2,7 +2,6 @@
  * Nexmark's input, with the benchmark's default proportions, skew and sizes. The same seed gives the same events, and a shorter
  * input is the beginning of a longer one.
  */
-import { closeSync, openSync, writeFileSync } from 'node:fs'
 import { Random } from '../../dev/random.js'
 import type { Auction, Bid, Event, Person } from './events.js'
 
@@ -125,18 +124,3 @@ export function* generate(count: number, seed = 1): Generator<Event> {
 }
 
 export const timeOf = (number: number): number => START + Math.floor(number / EVENTS_A_MILLISECOND)
-
-/** Writes JSON Lines, and gives the path. */
-export function writeEvents(path: string, count: number, seed = 1): string {
-  const file = openSync(path, 'w')
-  let text = ''
-  for (const event of generate(count, seed)) {
-    text += `${JSON.stringify(event)}\n`
-    if (text.length < 65_536) continue
-    writeFileSync(file, text)
-    text = ''
-  }
-  writeFileSync(file, text)
-  closeSync(file)
-  return path
-}

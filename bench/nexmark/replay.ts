@@ -8,14 +8,16 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { DuckDBInstance } from '@duckdb/node-api'
 import { replay } from 'tidemark'
+import { writeJsonLines } from '../input-files.js'
 import { quoted } from '../oracle.js'
-import { writeEvents } from './generator.js'
+import { generate } from './generator.js'
 import { QUERIES, sqlOf } from './queries.js'
 
 const [count, ...names] = process.argv.slice(2)
 const folder = mkdtempSync(join(tmpdir(), 'tidemark-nexmark-'))
 try {
-  const events = writeEvents(join(folder, 'events.jsonl'), Number(count))
+  const events = join(folder, 'events.jsonl')
+  writeJsonLines(events, generate(Number(count)))
   const db = await (await DuckDBInstance.create()).connect()
   await db.run(`CREATE TABLE events AS FROM read_json(${quoted(events)})`)
   const countOf = async (rows: string) =>

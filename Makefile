@@ -22,6 +22,7 @@ build: node_modules/.installed ## install and build; the command is then dist/se
 check: build ## lint and type check
 	npm run --silent lint
 	npm run --silent typecheck
+	$(BIN)/tsc -p bench
 
 test: check ## lint, type check and all tests, on a real Kafka where they need one
 	$(BIN)/vitest run --exclude 'tests/slow/**' --exclude 'tests/conformance/**'

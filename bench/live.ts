@@ -35,11 +35,11 @@ interface Note extends Usage {
 
 const POLL_MS = 50
 /** How long no offset must have moved before the output is checked, if the engine has exited, is idle or is still busy. */
-const QUIET_SECONDS = { exited: 0.3, idle: 1.5, busy: 5 }
+const QUIET_SECONDS = { exited: 0.3, idle: 1.5, busy: 8 }
 const IDLE_CORES = 0.25
 /** How long more results are waited for, if the output is not right yet. */
-const STRAGGLER_SECONDS = 10
-const STALL_SECONDS = 120
+const STRAGGLER_SECONDS = { exited: 5, idle: 15, busy: 60 }
+const STALL_SECONDS = 300
 
 class Progress {
   readonly notes: Note[] = []
@@ -80,7 +80,7 @@ class Progress {
     return this.notes.at(-1)
   }
 
-  get quietSeconds(): number {
+  private get quietSeconds(): number {
     return (performance.now() - this.moved.at) / 1000
   }
 
@@ -88,11 +88,11 @@ class Progress {
     return (this.last?.read ?? 0) >= this.total
   }
 
-  get seemsDone(): boolean {
+  isQuietFor(limits: typeof QUIET_SECONDS): boolean {
     const { quietSeconds, engine } = this
-    if (engine.status === 0) return quietSeconds > QUIET_SECONDS.exited
+    if (engine.status === 0) return quietSeconds > limits.exited
     const isIdle = engine.usage().cpuSeconds - this.moved.cpuSeconds < IDLE_CORES * quietSeconds
-    return this.hasReadAll && quietSeconds > (isIdle ? QUIET_SECONDS.idle : QUIET_SECONDS.busy)
+    return this.hasReadAll && quietSeconds > (isIdle ? limits.idle : limits.busy)
   }
 
   async until(holds: () => boolean): Promise<void> {
@@ -148,7 +148,7 @@ export async function runLive(rig: Rig, engine: LiveEngine, workload: Workload):
       return progress.figuresAt(progress.last!)
     }
     for (;;) {
-      await progress.until(() => progress.seemsDone)
+      await progress.until(() => progress.isQuietFor(QUIET_SECONDS))
       const checked = progress.last!
       const output = join(rig.folderOf(appId), 'output')
       const { path, lastOffsets } = await saveResults(kafka.cluster, workload, sink.name, checked.written, output)
@@ -156,7 +156,7 @@ export async function runLive(rig: Rig, engine: LiveEngine, workload: Workload):
         await check(path)
       } catch (error) {
         if (!(error instanceof WrongOutputError)) throw error
-        await progress.until(() => progress.last !== checked || progress.quietSeconds > STRAGGLER_SECONDS)
+        await progress.until(() => progress.last !== checked || progress.isQuietFor(STRAGGLER_SECONDS))
         if (progress.last === checked) throw error
         continue
       }

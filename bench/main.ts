@@ -1,4 +1,13 @@
-/** `make bench`. The performance page of the manual describes its variables. */
+/**
+ * `make bench`, which reads these variables.
+ *
+ * - WORKLOAD and ENGINE narrow it to the names that they list. A wrong name shows the choices.
+ * - RUNS is the number of runs, and SLOW_RUNS another for Kafka Streams and the stock consumer.
+ * - SCALE multiplies the size of every input.
+ * - RESULTS is the file that each result is added to, and that the report is made from. By default it is a new one.
+ * - BROKERS names a running broker, such as that of `make bench-kafka`, and BROKER_PID its process.
+ * - NODE_FLAGS go to Tidemark's process, as in NODE_FLAGS="--cpu-prof --cpu-prof-dir=.cache/profiles".
+ */
 import { cpus, totalmem } from 'node:os'
 import { UsageError } from '../services/engine/diagnostics/errors.js'
 import { allContests, type Contender } from './contests.js'

@@ -12,7 +12,7 @@ export default topology('holders', (t) => {
   const events = t.source<Event>('events', { time: 'ts', grace: 0, closeAfterQuiet: false })
   const sides = () => events.branch({ left: (row) => row.side === 'left' })
   const within = ['-1000h', '1000h'] as const
-  const ways = {
+  const ways: Record<string, () => { to(sink: string): void }> = {
     countDistinct: () => events.groupBy('key').aggregate('held', { n: agg.countDistinct('id') }),
     map: () =>
       events.groupBy('key').process('held', {
@@ -27,5 +27,5 @@ export default topology('holders', (t) => {
       return left.join('held', rest, { on: 'key', as: 'other', within }).map(({ other }) => ({ ts: other.ts }))
     },
   }
-  ways[t.param('in', param.string({ default: 'map' })) as keyof typeof ways]().to('out')
+  ways[t.param('in', param.string({ default: 'map' }))]().to('out')
 })

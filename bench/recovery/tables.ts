@@ -122,7 +122,7 @@ function withView(
     return (performance.now() - startedAt) / 1000
   }
   const onRow = (sink: string, key: string, row: any): unknown => sink === 'leaders' && leaders.set(key, row)
-  return withJob(job, { sources: ['orders', 'customers'], sinks: ['revenue', 'leaders'] }, onRow, (send) =>
+  return withJob<string>(job, { sources: ['orders', 'customers'], sinks: ['revenue', 'leaders'] }, onRow, (send) =>
     work(job, send, reach),
   )
 }

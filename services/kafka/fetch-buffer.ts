@@ -49,6 +49,8 @@ export interface Supplier {
 
 /** One result is being read while the next waits, and the one after that is on its way. */
 const MOST_WAITING = 2
+/** One partition's record ends the fetch of all. Their consumers need not hear each time that they have nothing. */
+const SILENCE_WAKE_MS = 250
 
 /** A partition's position and waiting results. */
 export class Reader implements BufferedPartition {
@@ -76,6 +78,7 @@ export class Reader implements BufferedPartition {
   private readonly waiting: FetchResult[] = []
   /** The latest fetch that found nothing, unless one has found something since. */
   private empty?: FetchResult
+  private wokeAt = 0
   private failure?: { readonly error: unknown }
 
   constructor(
@@ -115,7 +118,9 @@ export class Reader implements BufferedPartition {
     this.foundNothing = !found
     this.isBehind = result.nextOffset < result.lastStableOffset
     this.wait.note(result, this.offset < this.endOffset)
-    if (!this.paused) this.feed.wake()
+    if (this.paused || (!found && Date.now() - this.wokeAt < SILENCE_WAKE_MS)) return
+    this.wokeAt = found ? 0 : Date.now()
+    this.feed.wake()
   }
 
   putBack(result: FetchResult): void {

@@ -18,6 +18,9 @@ const SHORT_POLL_MS = 20
 const FEW_READERS = 16
 /** A new leader's end can lag for a moment, and this is far longer. */
 const SHORT_LOG_MS = 10_000
+/** A fetch costs both ends for each partition that it names, so with many that have caught up, fetches are spaced by so much for each. */
+const LINGER_MS = 1.5
+const MOST_LINGER_MS = 200
 const PREFETCH_BYTES = 32 * 2 ** 20
 
 /** A deposed leader also says that there is nothing to read, so who leads a silent partition is asked this often. */
@@ -47,6 +50,8 @@ export class Fetcher implements Supplier {
   private readonly long: Lane
   private readonly short: Lane
   private isSupplyDue = false
+  /** The brokers that are not asked again just yet. */
+  private readonly lingering = new Set<string>()
 
   /** Past `prefetchBytes`, it fetches only for partitions that have caught up, and for one of each feed that has nothing to read. */
   constructor(
@@ -87,7 +92,7 @@ export class Fetcher implements Supplier {
       else void this.route(reader)
     }
     for (const [address, routed] of groupBy(wanting, ({ leader }) => leader.address)) {
-      if (this.short.busyAt.has(address)) continue
+      if (this.short.busyAt.has(address) || this.lingering.has(address)) continue
       const lane = this.long.busyAt.has(address) ? this.short : this.long
       // Two feeds may read one partition, but a request can name it only once.
       const once = groupBy(routed, ({ reader }) => placeOf(reader)).map(([, same]) => same[0])
@@ -124,8 +129,19 @@ export class Fetcher implements Supplier {
       if (failure) void this.route(reader, failure)
       else this.accept(reader, answers[index], leader.isReplicated ? leader.askedAt : sentAt)
     })
+    if (routed.length > FEW_READERS && !failure && ![...this.readers].some(({ isBehind }) => isBehind))
+      this.linger(address, sentAt + Math.min(routed.length * LINGER_MS, MOST_LINGER_MS) - Date.now())
     // Before any consumer wakes, so that the broker reads while they decode.
     this.supply()
+  }
+
+  private linger(address: string, ms: number): void {
+    if (ms <= 0 || this.lingering.has(address)) return
+    this.lingering.add(address)
+    setTimeout(() => {
+      this.lingering.delete(address)
+      this.supply()
+    }, ms)
   }
 
   private async ask(lane: Lane, address: string, wanted: FetchFrom[]): Promise<(FetchedPartition | undefined)[]> {

@@ -72,6 +72,7 @@ export async function settle(
     const store = new CachedStore(cache, disk)
     const shuffle = {
       send: (to: number, stage: string, block: Block) => stopped[to].mail.push({ stage, block: spill.put(block) }),
+      tell: (to: number, message: ProgressMessage) => stopped[to].mail.push(message),
       broadcast(message: ProgressMessage) {
         for (const other of stopped) if (other.mail !== mail) other.mail.push(message)
       },

@@ -78,6 +78,7 @@ export class TestTask {
         store: this.store,
         shuffle: {
           send: (task, stage, block) => send(task, { stage, block }),
+          tell: send,
           broadcast(message) {
             for (const task of shuffle.keys()) if (task !== index) send(task, message)
           },

@@ -90,13 +90,13 @@ scene('a restore behind a hanging transaction names it and the remedy, and goes 
 })
 
 /** The next commit to that partition is lost, as when its marker never arrives and a later abort takes it along. */
-function loseNextCommit(world: World, topic: string, partition: number) {
+function loseNextCommit(world: World, topic: string, partition: number, movesLeader = true) {
   const { transactions } = world.kafka
   const lost = world.kafka.topic(topic).partitions[partition]
   transactions.losesCommit = (log) => {
     if (log !== lost.log) return false
     transactions.losesCommit = () => false
-    world.kafka.moveLeader(lost)
+    if (movesLeader) world.kafka.moveLeader(lost)
     return true
   }
 }
@@ -110,6 +110,26 @@ scene('a hole in the shuffle stops the job, also when no record follows it', asy
     () => worker.exit,
     /Kafka has lost messages (\d+) to \1 from task 0 to task 1.*reset --delete/,
   )
+})
+
+scene('a hole in the shuffle stops the job before a watermark from the hub closes a window over it', async (world) => {
+  topics(world, { events: 2, 'events-out': 1 })
+  const start = Date.now() - (Date.now() % 10_000)
+  const send = (partition: number, key: number, ts: number) => world.send('events', partition, { key, ts: start + ts })
+  const job = topology('job', (t) => {
+    t.source('events', { time: 'ts', grace: 0 }).groupBy('key').window(tumbling('10s')).aggregate('w', { n: agg.count() }).to('events-out')
+  })
+  const worker = world.start(job, { tasks: 9 })
+  for (const key of range(0, 30)) send(0, key, 0)
+  send(1, 0, 0)
+  await world.sleep(15_000)
+  loseNextCommit(world, 'job-shuffle', 5, false)
+  for (const key of range(0, 30)) send(1, key, 1)
+  await world.sleep(5000)
+  expect(world.kafka.transactions.losesCommit(world.kafka.topic('job-shuffle').partitions[5].log)).toBe(false)
+  for (const partition of [0, 1]) send(partition, 0, 10_000)
+  await eventually(world, () => worker.exit, /Kafka has lost messages (\d+) to \d+ from task 1 to task 5/)
+  expect(world.rows('events-out').filter(({ n }) => n === 1)).toEqual([])
 })
 
 scene('a repeat in the shuffle stops the job', async (world) => {

@@ -11,6 +11,8 @@ import type { Worker } from './worker.js'
 import { APP, Workload } from './workload.js'
 import { simulate, type World } from './world.js'
 
+const TASKS_WITHOUT_A_HUB = 8
+
 export interface Outcome {
   seed: number
   /** Each fault, and whether it struck during a transaction or a restore. */
@@ -68,7 +70,7 @@ class Run {
     }
     network.onRequest = (arrival) => this.strike(arrival)
     const options = {
-      tasks: random.int(1, 4),
+      tasks: random.int(1, 4) + (world.seed % 12 === 11 ? TASKS_WITHOUT_A_HUB : 0),
       bounded: this.workload.spec.bounded,
       memory: random.pick([10, 20_000, 2 ** 28]),
       standbys: random.int(0, 1),

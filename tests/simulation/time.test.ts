@@ -199,3 +199,30 @@ scene('windows come out behind a slow map, while one long fetch is still being r
   world.start(counting)
   await eventually(world, () => world.kafka.committed('out').length >= 7, true, 40)
 })
+
+const sessions = topology('job', (t) => {
+  t.source('events', { time: 'ts', grace: '1s', closeAfterQuiet: '5s' })
+    .groupBy('key')
+    .window(sim.session('20s'))
+    .aggregate('visits', { n: sim.agg.count() })
+    .groupBy()
+    .window(sim.tumbling('1m'))
+    .aggregate('minutes', { n: sim.agg.sum('n') })
+    .to('out')
+})
+
+for (const tasks of [3, 10]) {
+  scene(`with ${tasks} tasks, the wall clock closes all that is open, and the job then writes nothing`, async (world) => {
+    topics(world, { events: 2, out: 1 })
+    world.start(sessions, { tasks })
+    const written = () => ['job-shuffle', 'job-changelog'].map((topic) => world.kafka.topic(topic).partitions.map(({ log }) => log.end))
+    for (const total of [6, 12]) {
+      for (const key of range(0, 6)) write(world, 'events', key % 2, { key, ts: Date.now() }, Date.now())
+      await eventually(world, () => [counted(world, 'out'), late(world)], [total, 0], 100)
+      await world.sleep(5000)
+      const before = written()
+      await world.sleep(20_000)
+      expect(written()).toEqual(before)
+    }
+  })
+}

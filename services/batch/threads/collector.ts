@@ -25,6 +25,7 @@ interface Pending {
 export class Collector {
   readonly shuffle: ShufflePort = {
     send: (bucket, stage, block) => this.made.shuffled.push([stage, bucket, this.spill.put(block)]),
+    tell() {},
     broadcast() {},
   }
   private made: WorkResult = { shuffled: [], sorted: [], rows: [] }

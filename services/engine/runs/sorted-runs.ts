@@ -73,6 +73,10 @@ export class SortedRuns implements Entries {
     }
   }
 
+  get isEmpty(): boolean {
+    return this.runs.size === 0
+  }
+
   add(block: Block, level = 0): void {
     const [first, last] = EntryCursor.bounds(block)
     const run = this.runBefore(first, level) ?? this.newRun(level)

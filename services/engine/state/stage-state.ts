@@ -18,6 +18,8 @@ export interface Collection {
   bytes(): number
   /** The first so many keys of the range that own an entry, in order. It sees what has been flushed. */
   owners(range: ScanRange, limit: number): Key[]
+  /** Of runs. */
+  isEmpty?(): boolean
   /** Of runs: takes every entry out, in order. */
   drain?(): Iterable<Block>
   /** Of values that lean on a note of their own task's: gives one as any task can read it. */
@@ -72,6 +74,7 @@ export class StageState {
       kind: 'runs',
       bytes: () => runs.bytes,
       owners: (range, limit) => runs.owners(range, limit),
+      isEmpty: () => runs.isEmpty,
       drain: () => runs.drain(),
     })
     return runs

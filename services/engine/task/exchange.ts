@@ -10,7 +10,7 @@ import { type Block, inRound } from '../runs/block.js'
 import { StageState } from '../state/stage-state.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
-import type { TaskOptions, WatermarkMessage } from './ports.js'
+import { EVERY_TASK, type TaskOptions, type WatermarkMessage } from './ports.js'
 import { RoundWatermarks, type RoundWatermarksSnapshot } from './round-watermarks.js'
 import { createSender } from './senders.js'
 import type { Sender } from './shuffle-buffers.js'
@@ -276,8 +276,20 @@ export class Exchange implements Frontier {
       return
     }
     const byTask = this.state.received[input]
-    if (watermark > byTask[from]) byTask[from] = watermark
+    for (const task of from === EVERY_TASK ? byTask.keys() : [from]) byTask[task] = Math.max(byTask[task], watermark)
     this.state.greatest = Math.max(this.state.greatest, greatest)
+  }
+
+  /** By input: what all tasks together have promised. */
+  leastWatermarks(): WatermarkMessage[] {
+    const { greatest, missed } = this.state
+    const all = { stage: this.stage.id, from: EVERY_TASK, greatest, missed }
+    return this.clock.inputs.map((watermark, input) => ({ ...all, input, watermark }))
+  }
+
+  /** As of the last `save`: records, timers or windows wait in it. */
+  get holdsAnything(): boolean {
+    return this.allDeclared.collections.some(({ isEmpty }) => isEmpty?.() === false)
   }
 
   /** With `watermarks`, by input, the input only pauses there, and all that is open stays open. */

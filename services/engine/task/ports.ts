@@ -38,6 +38,9 @@ export interface Origin {
   readonly keyFields: readonly string[] | undefined
 }
 
+/** In place of a sender: the watermark is the least of all tasks'. See `progress-hub.ts`. */
+export const EVERY_TASK = -1
+
 export interface WatermarkMessage {
   readonly stage: string
   readonly input: number
@@ -57,11 +60,18 @@ export interface RoundsMessage {
   readonly finished: readonly (readonly [origin: string, round: number])[]
 }
 
-export type ProgressMessage = WatermarkMessage | RoundsMessage
+/** The same for all tasks at once: by origin, then by task. */
+export interface AllRoundsMessage {
+  readonly byOrigin: readonly (readonly [origin: string, rounds: readonly number[]])[]
+}
+
+export type ProgressMessage = WatermarkMessage | RoundsMessage | AllRoundsMessage
 
 /** What one task sends another must arrive in the order sent. */
 export interface ShufflePort {
   send(task: number, stage: string, block: Block): void
+  /** To a task that passes it on. */
+  tell(task: number, message: ProgressMessage): void
   /** To every other task. */
   broadcast(message: ProgressMessage): void
 }

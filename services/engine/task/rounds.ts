@@ -6,7 +6,7 @@
  * A task ends a round when it has read something, or when another task has ended it. So a job with no input writes nothing.
  * Rounds are never taken together: two tasks could group them differently, and no later stage would find a common end.
  */
-import type { RoundsMessage, TaskOptions } from './ports.js'
+import type { AllRoundsMessage, RoundsMessage, TaskOptions } from './ports.js'
 
 /** The origin that stands for all of a task's sources. */
 export const SOURCES = ''
@@ -60,8 +60,16 @@ export class Rounds {
     this.options.shuffle.broadcast({ from: this.options.index, finished })
   }
 
-  hear({ from, finished }: RoundsMessage): void {
-    for (const [origin, round] of finished) this.byTask(origin)[from] = round
+  hear(message: RoundsMessage | AllRoundsMessage): void {
+    const reach = (origin: string, task: number, round: number): void => {
+      this.byTask(origin)[task] = Math.max(this.byTask(origin)[task], round)
+    }
+    if ('finished' in message) for (const [origin, round] of message.finished) reach(origin, message.from, round)
+    else for (const [origin, rounds] of message.byOrigin) for (const [task, round] of rounds.entries()) reach(origin, task, round)
+  }
+
+  awaitedByTask(): AllRoundsMessage['byOrigin'] {
+    return [...this.finished].flatMap(([origin, rounds]) => (this.awaited.has(origin) ? [[origin, [...rounds]] as const] : []))
   }
 
   save(): RoundsSnapshot {

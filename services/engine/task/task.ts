@@ -14,6 +14,7 @@ import type { Block } from '../runs/block.js'
 import type { StageState } from '../state/stage-state.js'
 import { Exchange, type ExchangeParts, type ExchangeSnapshot, type Frontier } from './exchange.js'
 import type { ProgressMessage, TaskOptions } from './ports.js'
+import { type ProgressHub, progressHubOf } from './progress-hub.js'
 import { Rounds, type RoundsSnapshot, SOURCES } from './rounds.js'
 import type { Sender } from './shuffle-buffers.js'
 import { SourceInput, type SourceSnapshot } from './source-input.js'
@@ -39,6 +40,8 @@ export class Task {
   private readonly frontiers = new Map<string, Frontier>()
   private readonly counts = new Map<string, StepCounts>()
   private readonly counters: Record<string, number> = Object.create(null)
+  private readonly options: TaskOptions
+  private readonly hub: ProgressHub | undefined
   private readonly calls: Calls
   private readonly rounds: Rounds
   private readonly owed: UnpublishedRows
@@ -48,9 +51,12 @@ export class Task {
   private owesRound: boolean
 
   constructor(
-    private readonly options: TaskOptions,
+    given: TaskOptions,
     snapshot?: TaskSnapshot,
   ) {
+    this.hub = progressHubOf(given)
+    const options = this.hub === undefined ? given : { ...given, shuffle: this.hub.port }
+    this.options = options
     const { plan } = options
     this.calls = new Calls(options.job)
     this.rounds = new Rounds(options, snapshot?.rounds)
@@ -97,8 +103,11 @@ export class Task {
   }
 
   hear(message: ProgressMessage): void {
-    if ('finished' in message) this.rounds.hear(message)
-    else this.exchanges.get(message.stage)?.hear(message)
+    // The hub gives a task its own watermarks back.
+    if ('from' in message && message.from === this.options.index) return
+    if ('stage' in message) this.exchanges.get(message.stage)?.hear(message)
+    else this.rounds.hear(message)
+    this.hub?.forward(message)
   }
 
   /**
@@ -127,6 +136,11 @@ export class Task {
   /** A stage's collections and notes. */
   stateOf(stage: string): StageState {
     return (this.exchanges.get(stage) as Exchange).allDeclared
+  }
+
+  /** As of the last `save`: a window is open, or a record or a timer waits for time to pass. */
+  get waitsForTime(): boolean {
+    return [...this.exchanges.values()].some(({ stage, holdsAnything }) => stage.timeDependent && holdsAnything)
   }
 
   /** How many `call`s are open. The driver bounds them, by `settle`. */
@@ -166,6 +180,7 @@ export class Task {
       if (!(exchange.inRounds ? this.fireRounds(exchange, slice) : this.fire(exchange, slice))) finished = false
     }
     this.rounds.tell()
+    this.hub?.sumUp(this.exchanges.values(), this.rounds)
     return finished && this.calls.count === 0
   }
 

@@ -13,6 +13,8 @@ export interface JobProgress {
   /** The least progress among the partitions that are not quiet, or the greatest of all when every one is. */
   readonly target: number
   readonly allQuiet: boolean
+  /** No task has a window, a record or a timer that waits for time. Moving it by the wall clock would then only cost checkpoints. */
+  readonly hasNothingOpen?: boolean
 }
 
 /** The sources whose partitions may move this one's quiet partitions: itself, and those that it meets in a step that waits for time. */
@@ -66,7 +68,7 @@ export class IdleTimer {
 
     this.allQuietSince = job.allQuiet ? (this.allQuietSince ?? now) : undefined
     const silent = sentAt - (this.allQuietSince ?? Infinity)
-    if (typeof closeAfterQuiet !== 'number' || silent < closeAfterQuiet) return reached
+    if (typeof closeAfterQuiet !== 'number' || silent < closeAfterQuiet || job.hasNothingOpen) return reached
     return Math.max(reached, job.target + silent - ((silent - closeAfterQuiet) % WALL_STEP_MS))
   }
 }

@@ -17,6 +17,8 @@ export interface PartitionStatus {
   readonly behind: boolean
   /** On a task's partition of the shuffle topic: its part of a bounded run is committed and can be read. */
   readonly finished: boolean
+  /** On the same: it has an open window, or a record or a timer that waits for time. */
+  readonly waitsForTime?: boolean
   /** On a source's partition, as committed. */
   readonly counts?: RecordTotals
   /** On a task's partition of the shuffle topic: its latest checkpoint's number, and the rows that it has written. */

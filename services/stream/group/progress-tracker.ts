@@ -30,6 +30,8 @@ export class ProgressTracker {
   private readonly unpublished = new Map<string, PartitionStatus>()
   private others = new Map<string, PartitionStatus>()
   private shuffleLeaderChanges = 0
+  /** Each task's own status is that of its partition of the shuffle topic. */
+  private readonly shuffleIds: readonly string[]
   /** Each source that has a time, with the sources that it meets. */
   private readonly timed: ReadonlyMap<SourceStep, readonly SourceStep[]>
   private readonly notifier = new Notifier()
@@ -44,6 +46,8 @@ export class ProgressTracker {
     private readonly log: Log,
     private readonly onChange: (view: JobView) => void,
   ) {
+    const topic = job.topics.shuffle.name
+    this.shuffleIds = Array.from({ length: job.record.taskCount }, (_, partition) => partitionId({ topic, partition }))
     const timed = plan.sources.filter(({ time }) => time !== undefined)
     this.timed = new Map(timed.map((source) => [source, sourcesMetBy(plan, source)]))
   }
@@ -88,19 +92,16 @@ export class ProgressTracker {
 
   /** Runs until the signal aborts, or every task of a bounded run has finished. */
   async following(admin: Admin, signal: AbortSignal): Promise<void> {
-    const { mode, changelogId, taskCount } = this.job.record
+    const { mode, changelogId } = this.job.record
     for (let describedAt = Date.now(); !signal.aborted; await new Notifier().wait(POLL_MS[mode], [signal])) {
-      const shuffles = Array.from({ length: taskCount }, (_, partition) =>
-        partitionId({ topic: this.job.topics.shuffle.name, partition }),
-      )
-      if (mode === 'bounded' || !shuffles.every((key) => this.own.has(key))) {
+      if (mode === 'bounded' || !this.shuffleIds.every((key) => this.own.has(key))) {
         const statuses = (await admin.fetchGroupOffsets(this.appId, signal)).flatMap(
           (offset) => fromGroupOffset(offset, changelogId) ?? [],
         )
         this.others = new Map(statuses.map((partitionStatus) => [partitionId(partitionStatus), partitionStatus]))
       }
       // As published, so that this worker does not leave before the others can know of its part.
-      if (shuffles.every((key) => this.others.get(key)?.finished)) return
+      if (this.shuffleIds.every((key) => this.others.get(key)?.finished)) return
       if (Date.now() - describedAt > DESCRIBE_MS) {
         const [shuffle] = await admin.topicStates([this.job.topics.shuffle.name], signal)
         this.shuffleLeaderChanges = shuffle?.leaderChanges ?? 0
@@ -140,6 +141,7 @@ export class ProgressTracker {
     const own = this.timedStatuses([source])
     return {
       ...jobProgress(statuses),
+      hasNothingOpen: this.shuffleIds.every((id) => (this.own.get(id) ?? this.others.get(id))?.waitsForTime === false),
       leastUnread: Math.min(...statuses.map(({ behind, progress }) => (behind ? progress : Infinity))),
       watermark: own.length === 0 ? -Infinity : Math.min(...own.map(({ watermark }) => watermark)),
     }

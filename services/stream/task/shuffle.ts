@@ -2,6 +2,9 @@
  * Messages of the shuffle topic. The key is four varints (the format, the plan's generation, the sending task, and the message's
  * number among that task's to this one), and for a block the stage's id. The value is then the block; with no id it is a
  * watermark or the rounds that are finished, as an encoded value, or null. The numbers are what shows that Kafka has lost or repeated something.
+ *
+ * Progress that goes through the hub would not show a gap in the blocks that it covers. So it comes with the sender's numbers, and the
+ * hub gives each task its own, as a count to check, ahead of that progress.
  */
 import { ByteReader } from '../../engine/bytes/reader.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
@@ -38,6 +41,9 @@ function lastKeyOf(block: Block): string {
   return EntryCursor.bounds(block)[1].key
 }
 
+type Counts = readonly (readonly [task: number, sent: number])[]
+type Value = (ProgressMessage & { readonly sent?: Counts }) | { readonly expected: readonly [from: number, count: number] }
+
 /** A task's two ends of the shuffle topic. */
 export class Shuffle implements ShufflePort {
   /** After the last message read. Markers do not move it, or every commit would cause another. */
@@ -46,6 +52,8 @@ export class Shuffle implements ShufflePort {
   private leaderChanges: number
   private readonly sent: number[]
   private readonly received: number[]
+  /** The numbers that the hub has been given. After a restart it is given them all again. */
+  private readonly told: number[] = []
   private readonly key = new ByteWriter(64)
 
   constructor(
@@ -73,6 +81,12 @@ export class Shuffle implements ShufflePort {
     if (LONGEST_NUMBERS + Buffer.byteLength(stage) + block.length >= maxRecordBytes(shuffle))
       throw oversized(stage, lastKeyOf(block), block.length, shuffle)
     this.add(to, stage, block)
+  }
+
+  tell(hub: number, message: ProgressMessage): void {
+    const sent = [...this.sent.entries()].filter(([to, count]) => to !== hub && count > (this.told[to] ?? 0))
+    for (const [to, count] of sent) this.told[to] = count
+    this.add(hub, '', encodeValue({ ...message, sent } satisfies Value))
   }
 
   broadcast(message: ProgressMessage): void {
@@ -108,12 +122,23 @@ export class Shuffle implements ShufflePort {
     this.epoch = cursor.epoch
     if (cursor.valueIsNull) return
     const value = new ByteReader(cursor.bytes, cursor.valueStart).copy(cursor.valueEnd - cursor.valueStart)
-    const progress = blockFor === '' ? (decodeValue(value) as ProgressMessage) : undefined
+    const decoded = blockFor === '' ? (decodeValue(value) as Value) : undefined
+    if (decoded && 'expected' in decoded) return this.expect(...decoded.expected, cursor.offset)
+    const progress = decoded && this.passCountsOn(decoded, numbered?.sender ?? 0)
     const stage = progress && 'stage' in progress ? progress.stage : blockFor
     // It was meant for a step whose state has been dropped since.
     if (stage !== '' && generation < (named(record.stages, stage)?.since ?? Infinity)) return
     if (progress) task.hear(progress)
     else task.receive(stage, value)
+  }
+
+  private passCountsOn({ sent = [], ...message }: Exclude<Value, { expected: unknown }>, from: number): ProgressMessage {
+    for (const [to, count] of sent) this.add(to, '', encodeValue({ expected: [from, count] } satisfies Value))
+    return message
+  }
+
+  private expect(sender: number, count: number, offset: number): void {
+    if (this.received[sender] < count) this.count(sender, count + 1, offset)
   }
 
   private count(sender: number, number: number, offset: number): void {

@@ -138,6 +138,10 @@ export class TaskAttempt {
     )
   }
 
+  get waitsForTime(): boolean {
+    return this.task.waitsForTime
+  }
+
   async run(): Promise<void> {
     const { finish, context } = this.parts
     const wake = (): void => this.inputs.feed.wake()

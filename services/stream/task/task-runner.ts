@@ -178,6 +178,7 @@ export class TaskRunner {
       {
         ...unknownStatus(context.job.topics.shuffle.name, index),
         ...{ offset: confirmed?.shuffle.offset ?? 0, finished: attempt.state === 'finished', task },
+        waitsForTime: attempt.waitsForTime,
       },
     ]
     const text = JSON.stringify(statuses)

@@ -38,7 +38,7 @@ export async function start(random: Random, spec: Spec, input: Input, farFuture:
   const cluster = new TestCluster(plan, await valueRulesFor(plan), {
     mode: spec.bounded ? 'bounded' : 'live',
     partitions: plan.sources.map(({ name }) => input.get(name)!.length),
-    tasks: random.int(1, 4),
+    tasks: random.pick([1, 1, 2, 2, 3, 3, 4, 9]),
     cacheBytes: random.pick([1, 2000, 1 << 20]),
     bufferBytes: random.pick([1, 300, 1 << 20]),
   })

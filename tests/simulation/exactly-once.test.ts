@@ -117,7 +117,11 @@ scene('a hole in the shuffle stops the job before a watermark from the hub close
   const start = Date.now() - (Date.now() % 10_000)
   const send = (partition: number, key: number, ts: number) => world.send('events', partition, { key, ts: start + ts })
   const job = topology('job', (t) => {
-    t.source('events', { time: 'ts', grace: 0 }).groupBy('key').window(tumbling('10s')).aggregate('w', { n: agg.count() }).to('events-out')
+    t.source('events', { time: 'ts', grace: 0 })
+      .groupBy('key')
+      .window(tumbling('10s'))
+      .aggregate('w', { n: agg.count() })
+      .to('events-out')
   })
   const worker = world.start(job, { tasks: 9 })
   for (const key of range(0, 30)) send(0, key, 0)

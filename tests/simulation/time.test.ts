@@ -2,7 +2,7 @@ import { expect } from 'vitest'
 import { eventually, range, scene, sim, stop, topics, windows } from './scenes.js'
 import type { World } from './world.js'
 
-const { topology } = sim
+const { topology, agg, session, tumbling } = sim
 const MINUTE = 60_000
 
 const late = (world: World) => world.kafka.committed('job-late').length
@@ -194,7 +194,7 @@ scene('windows come out behind a slow map, while one long fetch is still being r
   }
   const counting = sim.topology('job', (t) => {
     const rows = t.source<any>('events', { time: 'ts', grace: '1s' }).map(slow)
-    rows.groupBy('k').window(sim.tumbling('2s')).aggregate('n', { n: sim.agg.count() }).to('out')
+    rows.groupBy('k').window(tumbling('2s')).aggregate('n', { n: agg.count() }).to('out')
   })
   world.start(counting)
   await eventually(world, () => world.kafka.committed('out').length >= 7, true, 40)
@@ -203,26 +203,30 @@ scene('windows come out behind a slow map, while one long fetch is still being r
 const sessions = topology('job', (t) => {
   t.source('events', { time: 'ts', grace: '1s', closeAfterQuiet: '5s' })
     .groupBy('key')
-    .window(sim.session('20s'))
-    .aggregate('visits', { n: sim.agg.count() })
+    .window(session('20s'))
+    .aggregate('visits', { n: agg.count() })
     .groupBy()
-    .window(sim.tumbling('1m'))
-    .aggregate('minutes', { n: sim.agg.sum('n') })
+    .window(tumbling('1m'))
+    .aggregate('minutes', { n: agg.sum('n') })
     .to('out')
 })
 
 for (const tasks of [3, 10]) {
-  scene(`with ${tasks} tasks, the wall clock closes all that is open, and the job then writes nothing`, async (world) => {
-    topics(world, { events: 2, out: 1 })
-    world.start(sessions, { tasks })
-    const written = () => ['job-shuffle', 'job-changelog'].map((topic) => world.kafka.topic(topic).partitions.map(({ log }) => log.end))
-    for (const total of [6, 12]) {
-      for (const key of range(0, 6)) write(world, 'events', key % 2, { key, ts: Date.now() }, Date.now())
-      await eventually(world, () => [counted(world, 'out'), late(world)], [total, 0], 100)
-      await world.sleep(5000)
-      const before = written()
-      await world.sleep(20_000)
-      expect(written()).toEqual(before)
-    }
-  })
+  scene(
+    `with ${tasks} tasks, the wall clock closes all that is open, and the job then writes nothing`,
+    async (world) => {
+      topics(world, { events: 2, out: 1 })
+      world.start(sessions, { tasks })
+      const written = () =>
+        ['job-shuffle', 'job-changelog'].map((topic) => world.kafka.topic(topic).partitions.map(({ log }) => log.end))
+      for (const total of [6, 12]) {
+        for (const key of range(0, 6)) write(world, 'events', key % 2, { key, ts: Date.now() }, Date.now())
+        await eventually(world, () => [counted(world, 'out'), late(world)], [total, 0], 100)
+        await world.sleep(5000)
+        const before = written()
+        await world.sleep(20_000)
+        expect(written()).toEqual(before)
+      }
+    },
+  )
 }

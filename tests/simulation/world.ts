@@ -21,7 +21,10 @@ export class World {
   readonly trace: string[] = []
   private workers = 0
 
-  constructor(readonly seed: number, brokers: number) {
+  constructor(
+    readonly seed: number,
+    brokers: number,
+  ) {
     this.random = new Random(seed)
     this.clock = new Clock(new Random(~seed))
     this.kafka = new SimulatedKafka(Array.from({ length: brokers }, (_, id) => 9092 + id))

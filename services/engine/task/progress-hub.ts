@@ -15,7 +15,9 @@ const HUB = 0
 
 /** Undefined if tasks tell each other directly. */
 export function progressHubOf(options: TaskOptions): ProgressHub | undefined {
-  return options.index >= 0 && options.taskCount > MOST_DIRECT_TASKS ? new ProgressHub(options.index, options.shuffle) : undefined
+  return options.index >= 0 && options.taskCount > MOST_DIRECT_TASKS
+    ? new ProgressHub(options.index, options.shuffle)
+    : undefined
 }
 
 /** One task's part. All but the hub itself use only `port`. */
@@ -46,7 +48,8 @@ export class ProgressHub {
     if (this.index !== HUB) return
     for (const exchange of exchanges)
       for (const message of exchange.inRounds ? [] : exchange.leastWatermarks())
-        if (this.hasMoved(`${message.input} ${message.stage}`, message.watermark, -Infinity)) this.shuffle.broadcast(message)
+        if (this.hasMoved(`${message.input} ${message.stage}`, message.watermark, -Infinity))
+          this.shuffle.broadcast(message)
     const byOrigin = rounds.awaitedByTask().filter(([origin]) => {
       const begun = origin === SOURCES ? rounds.furthest(origin) : 0
       return this.hasMoved(`rounds ${origin}`, rounds.complete([origin]) + begun, 0)

@@ -65,11 +65,15 @@ export class Rounds {
       this.byTask(origin)[task] = Math.max(this.byTask(origin)[task], round)
     }
     if ('finished' in message) for (const [origin, round] of message.finished) reach(origin, message.from, round)
-    else for (const [origin, rounds] of message.byOrigin) for (const [task, round] of rounds.entries()) reach(origin, task, round)
+    else
+      for (const [origin, rounds] of message.byOrigin)
+        for (const [task, round] of rounds.entries()) reach(origin, task, round)
   }
 
   awaitedByTask(): AllRoundsMessage['byOrigin'] {
-    return [...this.finished].flatMap(([origin, rounds]) => (this.awaited.has(origin) ? [[origin, [...rounds]] as const] : []))
+    return [...this.finished].flatMap(([origin, rounds]) =>
+      this.awaited.has(origin) ? [[origin, [...rounds]] as const] : [],
+    )
   }
 
   save(): RoundsSnapshot {

@@ -50,10 +50,7 @@ export class Task {
   /** A listing waits for the first round of this run, and so do blocks that were sent before their stage worked in rounds. */
   private owesRound: boolean
 
-  constructor(
-    given: TaskOptions,
-    snapshot?: TaskSnapshot,
-  ) {
+  constructor(given: TaskOptions, snapshot?: TaskSnapshot) {
     this.hub = progressHubOf(given)
     const options = this.hub === undefined ? given : { ...given, shuffle: this.hub.port }
     this.options = options

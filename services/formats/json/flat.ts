@@ -1,24 +1,52 @@
 /**
- * The members of a flat JSON object, straight from bytes, several times faster than `JSON.parse` of their text. It
- * gives up on nesting, escapes and whatever is not JSON; the parser of text then has the last word.
+ * The members of a flat JSON object, straight from bytes, several times faster than `JSON.parse` of their text. It gives up on
+ * nesting and on whatever is not JSON; the parser of text then has the last word.
+ *
+ * A producer writes its keys in much the same order each time. So the scanner remembers which keys have followed which, and compares
+ * the bytes between two values with those, four at a time. Only the fields that are asked for become values.
  */
 import { isUtf8 } from 'node:buffer'
+import { shortAscii } from '../../engine/bytes/text.js'
 import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { looseName } from '../text/names.js'
-import { scanDouble, scanTimestamp } from '../text/scan.js'
+import { POWERS_OF_TEN, scanTimestamp } from '../text/scan.js'
 import { JsonNumber } from './parse.js'
 
-const [OPEN, CLOSE, QUOTE, BACKSLASH, COMMA, COLON, MINUS, POINT, ZERO, DOLLAR] = Buffer.from('{}"\\,:-.0$')
+const OPEN = 0x7b
+const CLOSE = 0x7d
+const QUOTE = 0x22
+const BACKSLASH = 0x5c
+const COMMA = 0x2c
+const COLON = 0x3a
+const MINUS = 0x2d
+const POINT = 0x2e
+const ZERO = 0x30
 const WORDS = [null, true, false].map((value) => ({ value, bytes: Buffer.from(String(value)) }))
 const GIVE_UP = -1
 const SHORT_NUMBER = 15
 const LONGEST_NUMBER = 40
+/** Objects that serve as dictionaries have ever new keys. */
+const MOST_KEYS = 1024
+const MOST_FOLLOWERS = 8
+const LONGEST_KEPT_KEY = 256
 
 export interface FlatField {
   readonly key: string
   /** For a timestamp: how to read it from a string, sparing the string. */
   readonly time?: { readonly digits: number; readonly bareIsUtc: boolean }
+}
+
+/** The bytes from the end of one value to the colon before the next. There are at least four. */
+interface KeyBytes {
+  readonly length: number
+  /** Four bytes each. The last ends with the colon, and may overlap the one before. */
+  readonly words: Int32Array
+  /** Of its field, or -1. */
+  readonly index: number
+  /** It is no field's key, but would be in another case or spacing. */
+  readonly isMisspelt: boolean
+  readonly followers: KeyBytes[]
 }
 
 function pastSpace(bytes: Buffer, from: number, end: number): number {
@@ -30,132 +58,187 @@ function pastSpace(bytes: Buffer, from: number, end: number): number {
   return at
 }
 
-function pastDigits(bytes: Buffer, from: number, end: number): number {
-  let at = from
-  while (at < end && (bytes[at] - ZERO) >>> 0 <= 9) at++
-  return at
-}
-
-function holdsAt(bytes: Buffer, at: number, end: number, expected: Buffer): boolean {
-  const { length } = expected
-  if (at + length > end) return false
-  for (let index = 0; index < length; index++) if (bytes[at + index] !== expected[index]) return false
-  return true
-}
-
-/** The same for ASCII names that have one `looseName`. */
-function looseHash(bytes: Buffer, start: number, end: number): number {
-  let hash = 0
-  for (let at = start; at < end; at++)
-    if (bytes[at] >= ZERO && bytes[at] !== 0x5f) hash = (hash * 31 + (bytes[at] | 0x20)) & 0xfffffff
-  return hash
+function followerAt(view: DataView, at: number, end: number, followers: readonly KeyBytes[]): KeyBytes | undefined {
+  for (let each = 0; each < followers.length; each++) {
+    const key = followers[each]
+    const { words, length } = key
+    const last = words.length - 1
+    if (at + length > end || view.getInt32(at + length - 4, true) !== words[last]) continue
+    let same = 0
+    while (same < last && view.getInt32(at + 4 * same, true) === words[same]) same++
+    if (same === last) return key
+  }
+  return undefined
 }
 
 export class FlatScanner {
   /** After a scan, each field's value as the parser would give it, or undefined if the object lacks it. */
   readonly values: unknown[]
-  private readonly keys: readonly Buffer[]
-  private bits = 0
-  private readonly looseHashes: ReadonlySet<number>
+  private readonly looseNames: ReadonlySet<string>
+  private readonly firstKeys: KeyBytes[] = []
+  private readonly known = new Map<string, KeyBytes>()
+  private bytes: Buffer = Buffer.alloc(0)
+  private view: DataView = new DataView(this.bytes.buffer)
+  /** Whether the last string had escapes or was not ASCII, and whether any of the object's did. */
+  private isUnusual = false
+  private hasUnusual = false
 
   /** With `exact`, long numbers come as from `parseExact`, and without it as from `parseRounded`. */
   constructor(
     private readonly fields: readonly FlatField[],
     private readonly exact: boolean,
   ) {
-    this.keys = fields.map(({ key }) => Buffer.from(JSON.stringify(key)))
     this.values = fields.map(() => undefined)
-    this.looseHashes = new Set(
-      fields.map(({ key }) => Buffer.from(looseName(key))).map((key) => looseHash(key, 0, key.length)),
-    )
+    this.looseNames = new Set(fields.map(({ key }) => looseName(key)))
   }
 
-  /** False if it gives up. It may also throw, for a string that is not UTF-8. */
+  /** False if it gives up. It may also throw, for a string that is not valid. */
   scan(bytes: Buffer, start: number, end: number): boolean {
-    const { keys, values } = this
+    if (end - start > MAX_RECORD_BYTES) return false
+    if (bytes !== this.bytes) {
+      this.bytes = bytes
+      this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+    }
+    const { values, view } = this
     for (let index = 0; index < values.length; index++) values[index] = undefined
-    this.bits = 0
-    let at = pastSpace(bytes, start, end)
-    if (bytes[at] !== OPEN || end - start > MAX_RECORD_BYTES) return false
-    let likely = 0
+    this.hasUnusual = false
+    let hasOurs = values.length === 0
     let mayBeMisspelt = false
+    let followers = this.firstKeys
+    let at = start
     do {
-      at = pastSpace(bytes, at + 1, end)
-      const index = this.keyAt(bytes, at, end, likely)
-      const keyStart = at
-      at = index < 0 ? this.pastString(bytes, at, end) : at + keys[index].length
-      // A `$type` is for the plain reader to check.
-      if (at === GIVE_UP || (index < 0 && bytes[keyStart + 1] === DOLLAR)) return false
-      if (index < 0) mayBeMisspelt ||= this.bits >= 0x80 || this.looseHashes.has(looseHash(bytes, keyStart + 1, at - 1))
-      at = pastSpace(bytes, at, end)
-      if (bytes[at] !== COLON) return false
-      at = this.value(bytes, pastSpace(bytes, at + 1, end), end, index)
+      const key = followerAt(view, at, end, followers) ?? this.learnKey(at, end, followers)
+      if (key === undefined) return false
+      const { index } = key
+      if (index >= 0) hasOurs = true
+      else if (key.isMisspelt) mayBeMisspelt = true
+      followers = key.followers
+      at += key.length
+      if (bytes[at] <= 0x20) at = pastSpace(bytes, at, end)
+      const first = bytes[at]
+      if (first === QUOTE) at = this.string(at, end, index)
+      else at = first <= ZERO + 9 ? this.number(at, end, index) : this.word(at, end, index)
       if (at === GIVE_UP) return false
-      at = pastSpace(bytes, at, end)
-      if (index >= 0) likely = index + 1
+      if (bytes[at] <= 0x20) at = pastSpace(bytes, at, end)
     } while (at < end && bytes[at] === COMMA)
     if (at >= end || bytes[at] !== CLOSE || pastSpace(bytes, at + 1, end) !== end) return false
     // Keys in another spelling, and an object with none of ours, are for the plain reader.
-    if ((likely === 0 && keys.length > 0) || (mayBeMisspelt && values.includes(undefined))) return false
-    return this.bits < 0x80 || isUtf8(bytes.subarray(start, end))
+    if (!hasOurs || (mayBeMisspelt && values.includes(undefined))) return false
+    return !this.hasUnusual || isUtf8(bytes.subarray(start, end))
   }
 
-  /** Keys usually come in the schema's order, so the search starts after the last one. */
-  private keyAt(bytes: Buffer, at: number, end: number, likely: number): number {
-    const { keys } = this
-    for (let index = likely; index < keys.length; index++) if (holdsAt(bytes, at, end, keys[index])) return index
-    for (let index = 0; index < likely; index++) if (holdsAt(bytes, at, end, keys[index])) return index
-    return -1
+  private learnKey(start: number, end: number, followers: KeyBytes[]): KeyBytes | undefined {
+    const { bytes, view } = this
+    const mark = pastSpace(bytes, start, end)
+    const open = pastSpace(bytes, mark + 1, end)
+    if (bytes[mark] !== (followers === this.firstKeys ? OPEN : COMMA) || bytes[open] !== QUOTE) return undefined
+    const close = this.pastString(open, end)
+    const colon = close === GIVE_UP ? end : pastSpace(bytes, close, end)
+    if (colon >= end || bytes[colon] !== COLON) return undefined
+    const length = colon + 1 - start
+    const id = bytes.toString('latin1', start, colon + 1)
+    let key = this.known.get(id)
+    if (key === undefined) {
+      const name: string = JSON.parse(strictUtf8(bytes, open, close))
+      const index = this.fields.findIndex((field) => field.key === name)
+      // A `$type` is for the plain reader to check.
+      if (index < 0 && name.startsWith('$')) return undefined
+      const words = new Int32Array(Math.ceil(length / 4))
+      for (const word of words.keys()) words[word] = view.getInt32(start + Math.min(4 * word, length - 4), true)
+      key = { length, words, index, isMisspelt: index < 0 && this.looseNames.has(looseName(name)), followers: [] }
+      if (this.known.size === MOST_KEYS || length > LONGEST_KEPT_KEY) return key
+      this.known.set(id, key)
+    }
+    if (followers.length < MOST_FOLLOWERS) followers.push(key)
+    return key
   }
 
-  private pastString(bytes: Buffer, start: number, end: number): number {
-    if (bytes[start] !== QUOTE) return GIVE_UP
-    let bits = 0
-    for (let at = start + 1; at < end; at++) {
+  private pastString(start: number, end: number): number {
+    const { bytes, view } = this
+    this.isUnusual = false
+    let at = start + 1
+    for (; at + 4 <= end; at += 4) {
+      const word = view.getInt32(at, true)
+      // The lowest bit that is set marks the first byte that is a control, a quote, a backslash or not ASCII.
+      const found =
+        (word | (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101)) &
+        0x80808080
+      if (found === 0) continue
+      at += (31 - Math.clz32(found & -found)) >> 3
+      break
+    }
+    for (; at < end; at++) {
       const byte = bytes[at]
-      if (byte === QUOTE) {
-        this.bits |= bits
-        return at + 1
-      }
-      if (byte < 0x20 || byte === BACKSLASH) break
-      bits |= byte
+      if (byte === QUOTE) return at + 1
+      if (byte < 0x20) break
+      if (byte === BACKSLASH) at++
+      if (byte === BACKSLASH || byte >= 0x80) this.isUnusual = this.hasUnusual = true
     }
     return GIVE_UP
   }
 
-  /** Keeps the value for the field `index`, if that is one, and returns where it ends. */
-  private value(bytes: Buffer, start: number, end: number, index: number): number {
-    if (bytes[start] === QUOTE) {
-      const past = this.pastString(bytes, start, end)
-      if (past === GIVE_UP || index < 0) return past
+  /** These three keep the value for the field `index`, if that is one, and return where it ends. */
+  private string(start: number, end: number, index: number): number {
+    const { bytes } = this
+    const past = this.pastString(start, end)
+    if (past === GIVE_UP) return past
+    if (this.isUnusual) {
+      const hasEscapes = bytes.subarray(start, past).includes(BACKSLASH)
+      // Parsing checks the escapes, so it is done for a string that nobody wants too.
+      const parsed = hasEscapes ? JSON.parse(strictUtf8(bytes, start, past)) : undefined
+      if (index >= 0) this.values[index] = parsed ?? strictUtf8(bytes, start + 1, past - 1)
+    } else if (index >= 0) {
       const { time } = this.fields[index]
       const count = time ? scanTimestamp(bytes, start + 1, past - 1, time.digits, time.bareIsUtc) : Number.NaN
-      this.values[index] = Number.isNaN(count) ? strictUtf8(bytes, start + 1, past - 1) : count
-      return past
-    }
-    if (bytes[start] <= ZERO + 9) return this.number(bytes, start, end, index)
-    for (const word of WORDS) {
-      if (!holdsAt(bytes, start, end, word.bytes)) continue
-      if (index >= 0) this.values[index] = word.value
-      return start + word.bytes.length
-    }
-    return GIVE_UP
-  }
-
-  /** An exponent is left behind, where it makes the caller give up. */
-  private number(bytes: Buffer, start: number, end: number, index: number): number {
-    const first = bytes[start] === MINUS ? start + 1 : start
-    const point = pastDigits(bytes, first, end)
-    if (point === first || (bytes[first] === ZERO && point > first + 1)) return GIVE_UP
-    const past = point < end && bytes[point] === POINT ? pastDigits(bytes, point + 1, end) : point
-    if (past === point + 1 || past - first > LONGEST_NUMBER) return GIVE_UP
-    if (index < 0) return past
-    if (past - first <= SHORT_NUMBER) {
-      this.values[index] = scanDouble(bytes, start, past)
-    } else {
-      const text = bytes.toString('latin1', start, past)
-      this.values[index] = this.exact ? new JsonNumber(text) : Number(text)
+      this.values[index] = Number.isNaN(count)
+        ? (shortAscii(bytes, start + 1, past - 1) ?? bytes.toString('latin1', start + 1, past - 1))
+        : count
     }
     return past
+  }
+
+  /** An exponent is left behind, where it makes the caller give up. One division of two exact doubles rounds as `Number` does. */
+  private number(start: number, end: number, index: number): number {
+    const { bytes } = this
+    const first = bytes[start] === MINUS ? start + 1 : start
+    let value = 0
+    let point = -1
+    let at = first
+    for (; at < end; at++) {
+      const digit = bytes[at] - ZERO
+      if (digit >>> 0 <= 9) value = value * 10 + digit
+      else if (digit === POINT - ZERO && point < 0) point = at
+      else break
+    }
+    const wholeDigits = (point < 0 ? at : point) - first
+    if (wholeDigits === 0 || point === at - 1 || (bytes[first] === ZERO && wholeDigits > 1)) return GIVE_UP
+    if (at - first > SHORT_NUMBER) return at - first > LONGEST_NUMBER ? GIVE_UP : this.longNumber(start, at, index)
+    if (index < 0) return at
+    if (point >= 0) value /= POWERS_OF_TEN[at - point - 1]
+    else if (first === start && value <= 0x3fffffff) {
+      // As a small integer it needs no box.
+      this.values[index] = value | 0
+      return at
+    }
+    this.values[index] = first === start ? value : -value
+    return at
+  }
+
+  private longNumber(start: number, past: number, index: number): number {
+    if (index < 0) return past
+    const text = this.bytes.toString('latin1', start, past)
+    this.values[index] = this.exact ? new JsonNumber(text) : Number(text)
+    return past
+  }
+
+  private word(start: number, end: number, index: number): number {
+    for (const { value, bytes: spelt } of WORDS) {
+      let same = 0
+      while (same < spelt.length && start + same < end && this.bytes[start + same] === spelt[same]) same++
+      if (same < spelt.length) continue
+      if (index >= 0) this.values[index] = value
+      return start + same
+    }
+    return GIVE_UP
   }
 }

@@ -44,13 +44,14 @@ import {
   writeJsonString,
   writeJsonValue,
 } from './print-any.js'
+import { literal, schemalessRowWriter } from './print-rows.js'
 
 /**
  * Appends a value as compact JSON, with no newline. If the value does not fit, the printer appends nothing and throws
  * a BadValueError with the field's path.
  */
 export function jsonPrinter(type: AvroType | undefined): (value: unknown, out: ByteWriter) => void {
-  const write = type ? writerOf(type, new Map()) : writeJsonValue
+  const write = type ? writerOf(type, new Map()) : schemalessRowWriter()
   return (value, out) => {
     const start = out.length
     try {
@@ -122,16 +123,6 @@ try { ${writes.join('\n')} } catch (error) { throw ${code.bind(within)}(field, e
 ${literal('}')} }`)
   records.set(type, write)
   return write
-}
-
-/** Code that appends fixed text, four bytes at a time. */
-function literal(text: string): string {
-  const bytes = Buffer.from(text)
-  const padded = Buffer.concat([bytes], Math.ceil(bytes.length / 4) * 4)
-  const stores = Array.from({ length: padded.length / 4 }, (_, word) => {
-    return `out.view.setInt32(out.length + ${word * 4}, ${padded.readInt32LE(word * 4)}, true);`
-  })
-  return `out.reserve(${padded.length}); ${stores.join(' ')} out.length += ${bytes.length};`
 }
 
 function timeWriter({ logical }: ScalarType): WriteJson | undefined {

@@ -42,7 +42,8 @@ function lastKeyOf(block: Block): string {
 }
 
 type Counts = readonly (readonly [task: number, sent: number])[]
-type Value = (ProgressMessage & { readonly sent?: Counts }) | { readonly expected: readonly [from: number, count: number] }
+type Value =
+  (ProgressMessage & { readonly sent?: Counts }) | { readonly expected: readonly [from: number, count: number] }
 
 /** A task's two ends of the shuffle topic. */
 export class Shuffle implements ShufflePort {
@@ -132,7 +133,10 @@ export class Shuffle implements ShufflePort {
     else task.receive(stage, value)
   }
 
-  private passCountsOn({ sent = [], ...message }: Exclude<Value, { expected: unknown }>, from: number): ProgressMessage {
+  private passCountsOn(
+    { sent = [], ...message }: Exclude<Value, { expected: unknown }>,
+    from: number,
+  ): ProgressMessage {
     for (const [to, count] of sent) this.add(to, '', encodeValue({ expected: [from, count] } satisfies Value))
     return message
   }

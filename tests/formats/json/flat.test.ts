@@ -2,8 +2,11 @@ import { deepStrictEqual } from 'node:assert'
 import { isUtf8 } from 'node:buffer'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { ByteWriter } from '../../../services/engine/bytes/writer.js'
 import { parseSchema } from '../../../services/formats/avro/parse.js'
 import { FlatScanner } from '../../../services/formats/json/flat.js'
+import { jsonPrinter } from '../../../services/formats/json/print.js'
+import { printJson } from '../../../services/formats/json/print-any.js'
 import { jsonBytesReader, jsonRowReader } from '../../../services/formats/json/read.js'
 import { field, record } from '../avro/support.js'
 
@@ -42,6 +45,10 @@ const odd = fc.constantFrom(
   '"12"',
   '""',
   'nul',
+  '1.2.3',
+  '"\\x"',
+  '"a long way to \\u00e9\\/"',
+  '"\\ud800"',
 )
 const VALUES: Record<string, fc.Arbitrary<string>> = {
   s: string,
@@ -58,6 +65,8 @@ const VALUES: Record<string, fc.Arbitrary<string>> = {
   m: fraction,
   other: fc.oneof(string, fraction),
   sé: string,
+  '\\u0073': string,
+  S: string,
 }
 const member = fc
   .constantFrom(...Object.keys(VALUES))
@@ -108,9 +117,26 @@ test.each([
         outcome(() => fromBytes(...range)),
         expected,
       )
-      if (scanner.scan(...range)) scanned++
+      if (outcome(() => scanner.scan(...range)) === true) scanned++
     }),
     { seed: 6, numRuns: 2500 },
   )
   expect(scanned).toBeGreaterThan(500)
+})
+
+test('rows with no schema are printed as the plain writer prints them', () => {
+  const print = jsonPrinter(undefined)
+  const name = fc.constantFrom('a', 'é"\n', '0', '__proto__', 'constructor', '\ud800', '')
+  const value = fc.oneof(fc.jsonValue({ maxDepth: 1 }), fc.bigInt(), fc.double(), fc.constantFrom(undefined, new Map()))
+  fc.assert(
+    fc.property(fc.array(fc.tuple(name, value), { maxLength: 3 }), (fields) => {
+      const [row, out] = [Object.fromEntries(fields), new ByteWriter(1)]
+      const printed = outcome(() => {
+        print(row, out)
+        return String(out.take())
+      })
+      expect(printed).toBe(outcome(() => printJson(row)))
+    }),
+    { seed: 1, numRuns: 500 },
+  )
 })

@@ -124,7 +124,11 @@ export class Shuffle implements ShufflePort {
     if (cursor.valueIsNull) return
     const value = new ByteReader(cursor.bytes, cursor.valueStart).copy(cursor.valueEnd - cursor.valueStart)
     const decoded = blockFor === '' ? (decodeValue(value) as Value) : undefined
-    if (decoded && 'expected' in decoded) return this.expect(...decoded.expected, cursor.offset)
+    if (decoded && 'expected' in decoded) {
+      const [sender, count] = decoded.expected
+      if (this.received[sender] < count) this.count(sender, count + 1, cursor.offset)
+      return
+    }
     const progress = decoded && this.passCountsOn(decoded, numbered?.sender ?? 0)
     const stage = progress && 'stage' in progress ? progress.stage : blockFor
     // It was meant for a step whose state has been dropped since.
@@ -139,10 +143,6 @@ export class Shuffle implements ShufflePort {
   ): ProgressMessage {
     for (const [to, count] of sent) this.add(to, '', encodeValue({ expected: [from, count] } satisfies Value))
     return message
-  }
-
-  private expect(sender: number, count: number, offset: number): void {
-    if (this.received[sender] < count) this.count(sender, count + 1, offset)
   }
 
   private count(sender: number, number: number, offset: number): void {

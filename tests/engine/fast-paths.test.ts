@@ -7,7 +7,16 @@ import { addToSum, emptySum, mergeSums, totalOf } from '../../services/engine/ag
 import { Partials } from '../../services/engine/aggregates/partials.js'
 import { ByteReader } from '../../services/engine/bytes/reader.js'
 import { ByteWriter } from '../../services/engine/bytes/writer.js'
-import { holdsNull, keyOfValue, keyOfValues, valuesOfKey } from '../../services/engine/keys/keys.js'
+import {
+  holdsNull,
+  keyOfValue,
+  keyOfValues,
+  taskOfKey,
+  textOfKey,
+  valuesOfKey,
+} from '../../services/engine/keys/keys.js'
+import { partitionOfText } from '../../services/engine/keys/murmur2.js'
+import { sortableNumber, sortableText } from '../../services/engine/keys/sortable.js'
 import { compareOrders, recordCause } from '../../services/engine/records/order.js'
 import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
 import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
@@ -232,4 +241,18 @@ it('sorted runs are a priority queue, through compaction, flushes and restores',
     disk.write(store.flush())
     expect([runs.peek(), [...disk.entries.keys()]]).toEqual([undefined, ['stage\0part-runs\0']])
   }
+})
+
+it('keys of numbers and short texts, and their tasks, are what the plain spelling gives', () => {
+  const usual = fc.oneof(fc.nat(), fc.maxSafeInteger(), fc.double(), fc.string(), scalar)
+  fc.assert(
+    fc.property(fc.array(usual, { maxLength: 5 }), fc.integer({ min: 2, max: 1024 }), (values, tasks) => {
+      const plain = values.map((each) => (typeof each === 'number' ? `\0n${sortableNumber(each)}` : keyOfValue(each)))
+      const key = keyOfValues(values)
+      expect(key).toBe(values.length === 1 ? plain[0] : `\0c${plain.map(sortableText).join('')}`)
+      expect(valuesOfKey(key)).toEqual(values.map((each) => (each === 0 ? 0 : each)))
+      expect(taskOfKey(key, tasks)).toBe(partitionOfText(textOfKey(key), tasks))
+    }),
+    { numRuns: 2000 },
+  )
 })

@@ -37,6 +37,7 @@ export function shortAscii(bytes: Buffer, start: number, end: number): string | 
 }
 
 const fromCodes = String.fromCharCode
+const nativeMaker = (length: number) => (b: Buffer, at: number) => b.toString('latin1', at, at + length)
 
 /** By length. They are functions apart so that none is inlined: the first text of a rare length would undo its caller's code. */
 const MAKERS: readonly ((b: Buffer, at: number) => string)[] = [
@@ -49,8 +50,22 @@ const MAKERS: readonly ((b: Buffer, at: number) => string)[] = [
   (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5]),
   (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6]),
   (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6], b[at + 7]),
-  ...Array.from(
-    { length: LONGEST_CACHED - 8 },
-    (_, more) => (b: Buffer, at: number) => b.toString('latin1', at, at + 9 + more),
-  ),
+  ...[9, 10, 11].map(nativeMaker),
+  // The length of a number's key.
+  (b, at) =>
+    fromCodes(
+      b[at],
+      b[at + 1],
+      b[at + 2],
+      b[at + 3],
+      b[at + 4],
+      b[at + 5],
+      b[at + 6],
+      b[at + 7],
+      b[at + 8],
+      b[at + 9],
+      b[at + 10],
+      b[at + 11],
+    ),
+  ...Array.from({ length: LONGEST_CACHED - 12 }, (_, more) => nativeMaker(13 + more)),
 ]

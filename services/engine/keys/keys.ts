@@ -7,10 +7,11 @@ import type { Row } from '../records/schema.js'
 import { fieldReader } from '../values/codegen.js'
 import { Decimal } from '../values/decimal.js'
 import { exactInteger } from '../values/numeric.js'
+import { usualCompoundKey, usualTaskOf } from './fast-keys.js'
 import { partitionOfText } from './murmur2.js'
 import {
+  parseEscapedNumber,
   parseSortableNumber,
-  parseSortableTexts,
   SORTABLE_NUMBER_LENGTH,
   sortableNumber,
   sortableText,
@@ -26,9 +27,23 @@ const TEXT = '\0s'
 const BYTES = '\0x'
 const NUMBER_END = NUMBER.length + SORTABLE_NUMBER_LENGTH
 
+/** Ids recur. A key that was made before costs no allocation, and already has its hash for the Map that it is looked up in. */
+const RECENT_NUMBERS = 4096
+const recentNumbers = new Float64Array(RECENT_NUMBERS).fill(Number.NaN)
+const recentKeys: Key[] = new Array(RECENT_NUMBERS).fill('')
+
+function keyOfNumber(value: number): Key {
+  const place = value & (RECENT_NUMBERS - 1)
+  if (recentNumbers[place] !== value) {
+    recentNumbers[place] = value
+    recentKeys[place] = NUMBER + sortableNumber(value)
+  }
+  return recentKeys[place]
+}
+
 export function keyOfValue(value: unknown): Key {
   if (typeof value === 'string') return value.charCodeAt(0) === 0 ? TEXT + value : value
-  if (typeof value === 'number') return NUMBER + sortableNumber(value)
+  if (typeof value === 'number') return keyOfNumber(value)
   if (value === null || value === undefined) return NULL
   if (typeof value === 'bigint') return `${NUMBER}${sortableNumber(Number(value))}L${value}`
   if (typeof value === 'boolean') return BOOLEAN + Number(value)
@@ -42,9 +57,7 @@ export function keyOfValue(value: unknown): Key {
 
 export function keyOfValues(values: readonly unknown[]): Key {
   if (values.length === 1) return keyOfValue(values[0])
-  let key = SEVERAL
-  for (const value of values) key += sortableText(keyOfValue(value))
-  return key
+  return usualCompoundKey(values) ?? SEVERAL + values.map((value) => sortableText(keyOfValue(value))).join('')
 }
 
 /** What the keys of so many fields begin with, whose first values are these. The last field's text may be cut short. */
@@ -56,6 +69,7 @@ export function keyPrefixOf(values: readonly unknown[], fields: number): string 
 
 export function valueOfKey(key: Key): unknown {
   if (key.charCodeAt(0) !== 0) return key
+  if (key.length === NUMBER_END && isNumberKey(key)) return parseSortableNumber(key, NUMBER.length)
   switch (key.slice(0, 2)) {
     case NULL:
       return null
@@ -66,14 +80,24 @@ export function valueOfKey(key: Key): unknown {
     case BYTES:
       return Buffer.from(key.slice(2), 'hex')
     default:
-      if (key.length === NUMBER_END) return parseSortableNumber(key, NUMBER.length)
       return key[NUMBER_END] === 'L' ? BigInt(key.slice(NUMBER_END + 1)) : Decimal.from(key.slice(NUMBER_END + 1))
   }
 }
 
+const isCompound = (key: Key): boolean => key.charCodeAt(0) === 0 && key[1] === SEVERAL[1]
+const unescaped = (text: string): string => (text.includes('\0') ? text.replaceAll('\0\x01', '\0') : text)
+
 /** One value for each key field. */
 export function valuesOfKey(key: Key): unknown[] {
-  return key.startsWith(SEVERAL) ? parseSortableTexts(key.slice(2)).map(valueOfKey) : [valueOfKey(key)]
+  if (!isCompound(key)) return [valueOfKey(key)]
+  const values: unknown[] = []
+  for (let at = SEVERAL.length, end = at; at < key.length; at = end += 2) {
+    while (end < key.length && (key.charCodeAt(end) !== 0 || key.charCodeAt(end + 1) === 1)) end++
+    const isNumber = key.charCodeAt(at) === 0 && end > at && key[at + 2] === NUMBER[1]
+    const number = isNumber ? parseEscapedNumber(key, at + 3, end) : undefined
+    values.push(number ?? valueOfKey(unescaped(key.slice(at, end))))
+  }
+  return values
 }
 
 export function keyReader(fields: readonly string[]): (row: Row) => Key {
@@ -104,7 +128,8 @@ function asSafeNumber(value: unknown): unknown {
 
 /** One id may come as an int and as a long. */
 export function keyWithoutLongs(key: Key): Key {
-  return key.charCodeAt(0) !== 0 || !key.includes('L') ? key : keyOfValues(valuesOfKey(key).map(asSafeNumber))
+  const isPlain = key.charCodeAt(0) !== 0 || (key.length === NUMBER_END && isNumberKey(key)) || !key.includes('L')
+  return isPlain ? key : keyOfValues(valuesOfKey(key).map(asSafeNumber))
 }
 
 /**
@@ -113,13 +138,14 @@ export function keyWithoutLongs(key: Key): Key {
  */
 export function joinKeyOf(key: Key): Key {
   if (key.charCodeAt(0) !== 0 || (key.length === NUMBER_END && isNumberKey(key))) return key
-  if (!key.includes('D')) return keyWithoutLongs(key)
+  const values = valuesOfKey(key)
+  if (!values.some((value) => typeof value === 'bigint' || value instanceof Decimal)) return key
   const plain = (value: unknown): unknown => {
     if (!(value instanceof Decimal)) return asSafeNumber(value)
     if (value.scale === 0) return asSafeNumber(value.unscaled)
     return String(value.toNumber()) === value.toString() ? value.toNumber() : value
   }
-  return keyOfValues(valuesOfKey(key).map(plain))
+  return keyOfValues(values.map(plain))
 }
 
 /** The other keys that `joinKeyOf` makes this one of: those with some of its numbers as decimals. */
@@ -134,7 +160,7 @@ export function decimalSpellingsOf(key: Key): Key[] {
 
 /** Such a key matches nothing in a join. */
 export function holdsNull(key: Key): boolean {
-  return key.charCodeAt(0) === 0 && (key === NULL || (key.startsWith(SEVERAL) && valuesOfKey(key).includes(null)))
+  return key.charCodeAt(0) === 0 && (key === NULL || (isCompound(key) && valuesOfKey(key).includes(null)))
 }
 
 /** For messages, and for choosing a task: what a producer would use as its string key. */
@@ -146,5 +172,7 @@ export function textOfKey(key: Key): string {
 
 /** Java's choice of partition for a string key, so that input keyed the usual way is already with its task. */
 export function taskOfKey(key: Key, taskCount: number): number {
-  return taskCount === 1 ? 0 : partitionOfText(textOfKey(key), taskCount)
+  if (taskCount === 1) return 0
+  const usual = key.charCodeAt(0) === 0 ? usualTaskOf(valuesOfKey(key), taskCount) : undefined
+  return usual ?? partitionOfText(textOfKey(key), taskCount)
 }

@@ -2,20 +2,60 @@
 const bits = new DataView(new ArrayBuffer(8))
 export const SORTABLE_NUMBER_LENGTH = 10
 
-export function sortableNumber(value: number): string {
-  bits.setFloat64(0, value + 0)
+/** Leaves in `bits` two halves that sort as the number does. */
+function setSortableBits(value: number): void {
   // A NaN has many bit patterns, and they are one key.
-  let high = Number.isNaN(value) ? 0x7ff80000 : bits.getInt32(0)
-  let low = Number.isNaN(value) ? 0 : bits.getInt32(4)
-  if (high < 0) {
-    high = ~high
-    low = ~low
-  } else high ^= 0x80000000
+  if (Number.isNaN(value)) bits.setBigUint64(0, 0x7ff8n << 48n)
+  else bits.setFloat64(0, value + 0)
+  const high = bits.getInt32(0)
+  bits.setInt32(0, high < 0 ? ~high : high ^ 0x80000000)
+  if (high < 0) bits.setInt32(4, ~bits.getInt32(4))
+}
+
+export function sortableNumber(value: number): string {
+  setSortableBits(value)
+  const high = bits.getInt32(0)
+  const low = bits.getInt32(4)
   // biome-ignore format: five digits of each half
   return String.fromCharCode(
     high >>> 28, (high >>> 21) & 127, (high >>> 14) & 127, (high >>> 7) & 127, high & 127,
     low >>> 28, (low >>> 21) & 127, (low >>> 14) & 127, (low >>> 7) & 127, low & 127,
   )
+}
+
+/** Writes the number as `sortableText` would give its `sortableNumber`, with no end mark. Returns where it ends. */
+export function writeEscapedNumber(bytes: Uint8Array, start: number, value: number): number {
+  setSortableBits(value)
+  let at = start
+  for (let half = 0; half < 8; half += 4) {
+    const word = bits.getInt32(half)
+    for (let shift = 28; shift >= 0; shift -= 7) {
+      const digit = (word >>> shift) & 127
+      bytes[at++] = digit
+      if (digit === 0) bytes[at++] = 1
+    }
+  }
+  return at
+}
+
+function numberOfHalves(high: number, low: number): number {
+  bits.setInt32(0, high < 0 ? high ^ 0x80000000 : ~high)
+  bits.setInt32(4, high < 0 ? low : ~low)
+  return bits.getFloat64(0)
+}
+
+/** Reads what `writeEscapedNumber` wrote. Undefined unless it ends just at `end`. */
+export function parseEscapedNumber(text: string, start: number, end: number): number | undefined {
+  let high = 0
+  let low = 0
+  let at = start
+  for (let index = 0; index < SORTABLE_NUMBER_LENGTH; index++) {
+    const digit = text.charCodeAt(at)
+    at += digit === 0 ? 2 : 1
+    if (index < 5) high = (high << 7) | digit
+    else low = (low << 7) | digit
+  }
+  return at === end ? numberOfHalves(high, low) : undefined
 }
 
 export function parseSortableNumber(text: string, at: number): number {
@@ -25,9 +65,7 @@ export function parseSortableNumber(text: string, at: number): number {
     high = (high << 7) | text.charCodeAt(index)
     low = (low << 7) | text.charCodeAt(index + 5)
   }
-  bits.setInt32(0, high < 0 ? high ^ 0x80000000 : ~high)
-  bits.setInt32(4, high < 0 ? low : ~low)
-  return bits.getFloat64(0)
+  return numberOfHalves(high, low)
 }
 
 /** A whole number from zero up: its count of digits, then the digits. */
@@ -39,11 +77,4 @@ export function sortableCount(value: number): string {
 
 export function sortableText(text: string): string {
   return `${text.includes('\0') ? text.replaceAll('\0', '\0\x01') : text}\0\0`
-}
-
-/** The texts that `sortableText` wrote one after another. */
-export function parseSortableTexts(joined: string): string[] {
-  const texts = joined.split('\0\0')
-  texts.pop()
-  return texts.map((text) => text.replaceAll('\0\x01', '\0'))
 }

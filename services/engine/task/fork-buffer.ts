@@ -22,12 +22,13 @@ export class ForkBuffer {
     const { items } = this
     return (row, stamp) => {
       const { rest } = stamp
-      items.length = 0
+      // Setting the length is a call into the runtime.
+      while (items.length > 0) items.pop()
       chain(row, stamp)
+      if (items.length === 0) return
       // The first to be pushed is its own check. A sink's is the dearest, as it means encoding the row.
-      const first = items.find(({ to }) => to.isSink) ?? items[0]
+      const first = items.length === 1 ? items[0] : (items.find(({ to }) => to.isSink) ?? items[0])
       for (const item of items) if (item !== first) item.to.check?.(item.row, stamp)
-      if (first === undefined) return
       stamp.rest = first.rest
       first.to.push(first.row, stamp)
       for (const item of items) {

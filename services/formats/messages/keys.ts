@@ -33,6 +33,7 @@ export const encodeStringKey: EncodeKey = (values, out) => {
   if (isNullKey(values)) return false
   const [only] = values
   if (values.length === 1 && typeof only === 'string') out.utf8(fitString(only))
+  else if (values.length === 1 && Number.isFinite(only)) writeJsonValue(out, only)
   else if (values.length === 1) out.utf8(printJson(only).replace(/^"(.*)"$/, '$1'))
   else writeJsonValue(out, values)
   return true

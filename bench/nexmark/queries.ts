@@ -83,8 +83,8 @@ export const QUERIES: Readonly<Record<string, Query>> = {
   },
   q19: {
     isTable: true,
-    sql: `SELECT ${WHOLE_BID}, row_number() OVER (PARTITION BY auction ORDER BY price DESC, number) place FROM bids b
-          QUALIFY place <= 10`,
+    sql: `SELECT ${WHOLE_BID}, row_number() OVER (PARTITION BY auction ORDER BY price DESC, number) rank FROM bids b
+          QUALIFY rank <= 10`,
   },
   q20: { sql: `SELECT ${WHOLE_BID}, ${LOT} FROM bids b JOIN auctions a ON b.auction = a.id WHERE a.category = 10` },
 }

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Plan, Stage } from '../engine/plan/plan.js'
 import { shapeChanges } from '../engine/plan/state-shape.js'
-import { joinsTable, ownerOf, type SourceStep } from '../engine/plan/steps.js'
+import { joinsTable, ownerOf, type SourceStep, tabulatesStream } from '../engine/plan/steps.js'
 import type { AvroRecord } from '../engine/records/schema.js'
 import { parseSchema } from '../formats/avro/parse.js'
 import { whyUnreadable } from '../formats/avro/resolve.js'
@@ -188,5 +188,5 @@ function unreadable([reader]: readonly AvroRecord[], writers: readonly AvroRecor
 /** The origins whose tables a stage has all the rows of. */
 function tablesKeptBy({ step, kind, origins }: Stage): readonly string[] {
   if (kind !== 'table') return joinsTable(step) ? origins[1] : []
-  return step.kind === 'rekey' || (step.kind === 'latest' && !step.ofTable) ? [] : origins.flat()
+  return step.kind === 'rekey' || tabulatesStream(step) ? [] : origins.flat()
 }

@@ -3,7 +3,7 @@ import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { fingerprintOfFunctions } from '../engine/plan/function-fingerprint.js'
 import type { Plan } from '../engine/plan/plan.js'
 import { type StateShape, shapeOfSource, shapeOfStage } from '../engine/plan/state-shape.js'
-import { ownerOf, type SourceStep } from '../engine/plan/steps.js'
+import { ownerOf, type SourceStep, tabulatesStream } from '../engine/plan/steps.js'
 import type { AvroRecord } from '../engine/records/schema.js'
 import { type StoredColumn, storedColumnsOf } from './columns.js'
 
@@ -51,7 +51,7 @@ export function storedStages(plan: Plan, since: number): Record<string, StoredSt
     const { step } = stage
     const schemas = step.kind === 'process' && step.state ? [step.state.avro] : []
     const columns = storedColumnsOf(stage)
-    const followsTable = stage.kind === 'table' && (step.kind === 'latest' ? step.ofTable : step.kind !== 'rekey')
+    const followsTable = stage.kind === 'table' && step.kind !== 'rekey' && !tabulatesStream(step)
     const functions = followsTable ? fingerprintOfFunctions(plan, step) : undefined
     return [
       stage.id,

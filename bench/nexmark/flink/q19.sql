@@ -1,7 +1,7 @@
 -- Top prices.
-CREATE TABLE results (auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, ts BIGINT, extra STRING, place BIGINT,
-  PRIMARY KEY (auction, place) NOT ENFORCED)
+CREATE TABLE results (auction BIGINT, bidder BIGINT, price BIGINT, channel STRING, url STRING, ts BIGINT, extra STRING, `rank` BIGINT,
+  PRIMARY KEY (auction, `rank`) NOT ENFORCED)
 WITH ('connector' = 'upsert-kafka', 'key.format' = 'json', 'sink.buffer-flush.max-rows' = '100000', 'sink.buffer-flush.interval' = '1 s', ${sink});
 
-INSERT INTO results SELECT auction, bidder, price, channel, url, ts, extra, place
-FROM (SELECT *, row_number() OVER (PARTITION BY auction ORDER BY price DESC, ts) AS place FROM bids) WHERE place <= 10;
+INSERT INTO results SELECT auction, bidder, price, channel, url, ts, extra, `rank`
+FROM (SELECT *, row_number() OVER (PARTITION BY auction ORDER BY price DESC, ts) AS `rank` FROM bids) WHERE `rank` <= 10;

@@ -12,7 +12,8 @@ import { attach, flowOf, handleOf } from './flow.js'
 import type { Flow } from './graph.js'
 import type { Kinds } from './kinds.js'
 import type { Table } from './table.js'
-import type { Flat, GroupOptions, NoFields, ProcessOptions, Results, WindowBounds, With } from './types.js'
+import { addTop } from './table-steps.js'
+import type { Flat, GroupOptions, NoFields, ProcessOptions, Results, TopOptions, WindowBounds, With } from './types.js'
 
 /** With no window, an aggregate is a table. */
 type Result<Bounds, R> = Bounds extends WindowBounds ? Kinds<R>['stream'] : Table<R>
@@ -128,6 +129,17 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
     checkOptions('window', options, ['early'])
     if (typeof window?.kind !== 'string') throw new UsageError("window takes a window, such as tumbling('1m').")
     return new Groups(flowOf(this), { ...groupingOf(this), window, early: options.early ?? false })
+  }
+
+  /**
+   * Gives the first `count` rows of each group so far, with a `rank` from 1, as a table that is keyed by group and rank.
+   * The earlier row wins a tie. It keeps no other rows.
+   *
+   * @example
+   * orders.groupBy('item').top('largest', 10, { by: '-cents' }).to('largest-orders')
+   */
+  top(name: string, count: number, options: TopOptions<R>): Table<With<R, { rank: number }>> {
+    return handleOf(addTop(flowOf(this), name, groupingOf(this).keys, count, options as TopOptions<Row>))
   }
 
   /**

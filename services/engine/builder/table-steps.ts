@@ -60,7 +60,8 @@ export function addTop(
       `Step "${id}" takes a count of 1 or more and an order, as in top('${name}', 3, { by: '-cents' }).`,
     )
   if (key.includes('rank')) throw new UsageError(`Step "${id}" adds the field "rank", so it cannot be grouped by that.`)
-  return addTableStep([flow], { kind: 'top', id, operator: 'top', keys: [key], tableKey: [...key, 'rank'], count, by })
+  const step = { id, operator: 'top', keys: [key], tableKey: [...key, 'rank'], count, by }
+  return addTableStep([flow], { kind: 'top', ofTable: flow.table !== undefined, ...step })
 }
 
 export function addTableJoin(

@@ -162,7 +162,7 @@ export interface GroupOptions<R> {
 }
 
 export interface TopOptions<R> {
-  /** Fields to rank by; `'-cents'` puts the greatest first. Ties break by the rows' keys. */
+  /** Fields to rank by; `'-cents'` puts the greatest first. Ties break by a table's keys, or by a stream's event order. */
   readonly by: SortBy<R> | readonly SortBy<R>[]
 }
 

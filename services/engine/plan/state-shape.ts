@@ -41,7 +41,7 @@ function settingsOf(step: KeyedStep): StateShape {
     case 'tableJoin':
       return { 'keys of its tables': step.inputKeys.map((fields) => fields.join(', ')).join(' and ') }
     case 'top':
-      return { count: String(step.count), order: describeOrder(step.by) }
+      return { count: step.ofTable ? String(step.count) : `${step.count} of a stream`, order: describeOrder(step.by) }
     default:
       return {}
   }

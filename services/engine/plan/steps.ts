@@ -163,6 +163,8 @@ export interface SortField {
 
 export interface TopStep extends TableBase {
   readonly kind: 'top'
+  /** Its input is a table, whose rows may be taken back. Of a stream's rows it keeps only the first. */
+  readonly ofTable: boolean
   readonly count: number
   readonly by: readonly SortField[]
 }
@@ -282,6 +284,11 @@ export type Step = SourceStep | SinkStep | StatelessStep | KeyedStep
 
 export function isKeyed(step: Step): step is KeyedStep {
   return 'keys' in step
+}
+
+/** Whether a step that gives a table makes it from a stream's rows. */
+export function tabulatesStream(step: Step): boolean {
+  return (step.kind === 'latest' || step.kind === 'top') && !step.ofTable
 }
 
 export function isTableStep(step: Step): step is TableStep {

@@ -71,7 +71,8 @@ export function withTableSteps(written: readonly Step[]): Step[] {
     const { inEventTime } = demand
     const eachRecord = demand.eachRecord && step.kind === 'latest'
     const own = id + (eachRecord ? '#changes' : inEventTime ? '#versions' : '')
-    if (step.kind === 'aggregate') return once(own, () => ({ ...step, id: own, inEventTime }))
+    if (step.kind === 'aggregate' || (step.kind === 'top' && !step.ofTable))
+      return once(own, () => ({ ...step, id: own, inEventTime }))
     if (step.kind === 'latest') return once(own, () => ({ ...step, id: own, inEventTime, eachRecord }))
     const needs = { inEventTime, eachRecord: false, byKey: false }
     const nameOf = (side: number): string => `${own}#${step.inputs.length > 1 ? SIDES[side] : 'rows'}`

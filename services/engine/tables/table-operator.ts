@@ -8,7 +8,7 @@ import { Emitter } from '../operators/emitter.js'
 import type { Operator, OperatorContext, PlacedRow, StageClock } from '../operators/operator.js'
 import { stepError } from '../operators/step-errors.js'
 import type { Stage } from '../plan/plan.js'
-import { ownerOf } from '../plan/steps.js'
+import { ownerOf, tabulatesStream } from '../plan/steps.js'
 import type { Order } from '../records/order.js'
 import { compareOrders } from '../records/order.js'
 import type { Row } from '../records/schema.js'
@@ -48,7 +48,7 @@ export interface TableScope {
 export function entryOrderOf({ step, timeDependent }: Stage): CompareEntries {
   // The others' entries have their turn within the key as their lane, and their row's key as their rest.
   const withinKey: CompareEntries =
-    step.kind === 'latest'
+    step.kind === 'latest' || tabulatesStream(step)
       ? (a, b) => (b.flags & TRUNCATION) - (a.flags & TRUNCATION) || compareOrders(a, b)
       : (a, b) => a.lane - b.lane || (a.rest === b.rest ? a.seq - b.seq : a.rest < b.rest ? -1 : 1)
   return (a, b) => {

@@ -1,9 +1,10 @@
-/** The first rows of each group. All rows are kept in order, so that the next can move up when one goes. */
+/** The first rows of each group. All of a table's rows are kept in order, so that the next can move up when one goes. */
 import { CountedItems, type LeadingItems, noLeadingItems } from '../aggregates/counted-items.js'
 import { type Key, keyOfValues, valuesOfKey } from '../keys/keys.js'
 import type { OperatorContext } from '../operators/operator.js'
 import type { Stage } from '../plan/plan.js'
 import type { TopStep } from '../plan/steps.js'
+import { recordCause } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { typeAt } from '../types/value-type.js'
 import { readValue, writeValue } from '../values/codec.js'
@@ -56,6 +57,13 @@ export function top(step: TopStep, { state, stage }: OperatorContext, scope: Tab
       return { before: rowsOf(leaders), leaders }
     },
     take({ leaders }, entry) {
+      if (!step.ofTable) {
+        const row = entry.shape.read(entry.reader)
+        const name = readRank(row) + recordCause(entry)
+        leaders.items.splice(leaders.items.findLastIndex(([other]) => other <= name) + 1, 0, [name, row])
+        if (leaders.items.length > count) leaders.items.pop()
+        return true
+      }
       const [before, after] = readChange(entry)
       const items = itemsOf(entry.key)
       if (before !== null) items.changeAmong(leaders, count, readRank(before) + entry.rest, [-1])
@@ -69,6 +77,7 @@ export function top(step: TopStep, { state, stage }: OperatorContext, scope: Tab
     end({ before, leaders }) {
       const { key } = scope
       const after = itemsOf(key).first(leaders, count) as Row[]
+      if (after.length === before.length && after.every((row, at) => row === before[at]) && !step.ofTable) return true
       if (after.length > 0) table.write(key, leaders, writeValue)
       else table.delete(key, before.length * LEADER_BYTES)
       for (let at = 0; at < Math.max(before.length, after.length); at++) {

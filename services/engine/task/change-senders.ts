@@ -94,7 +94,7 @@ export function checkAhead(route: Route): ReadKey | undefined {
   return checkedKeyReader({ ...route, stage: next }, next.step.inputs.indexOf(stage.id))
 }
 
-function refusing(route: Route, input: number): (row: Row, stamp: Stamp) => Key {
+export function refusing(route: Route, input: number): (row: Row, stamp: Stamp) => Key {
   const read = checkedKeyReader(route, input)
   return (row, { key, time }) => {
     try {

@@ -18,10 +18,12 @@ import { fieldReader } from '../values/codegen.js'
 import { changeSender, checkAhead, groupChangeSender } from './change-senders.js'
 import { type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 import { sortSender } from './sort-sender.js'
+import { topSender } from './top-sender.js'
 
 export function createSender(route: Route, input: number): Sender {
   const { step, kind } = route.stage
   if (step.kind === 'sort') return sortSender(step, route)
+  if (step.kind === 'top' && !step.ofTable) return topSender(step, route)
   if (step.kind === 'tableAggregate') return groupChangeSender(step, route)
   if (isTableStep(step) && step.kind !== 'latest') return changeSender(step, route, input)
   return kind === 'mergeable' && step.kind === 'aggregate' ? combiner(step, route) : rowSender(route, input)

@@ -81,6 +81,7 @@ function keyed(node: any, name: string, [first, second]: any[]) {
 
 /** Whether an input is taken as a stream, which of a table is its versions. */
 function takesStream(node: any, side: number): boolean {
+  if (node.ofStream) return true
   if (['regroup', 'top', 'tableJoin', 'changes'].includes(node.op) || (node.op === 'join' && side === 1)) return false
   return 'keys' in node || ['merge', 'flatMap'].includes(node.op)
 }

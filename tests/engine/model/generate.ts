@@ -2,7 +2,7 @@
 import type { Random } from '../../../dev/random.js'
 import { rootsOf } from './model.js'
 import { type Input, itemOf, type Message, type Node, type Operation, type Spec, type Window } from './spec.js'
-import { tableKeyOf } from './tables.js'
+import { tableKeyOf, tabulatesStream } from './tables.js'
 
 const HOUR = 3_600_000
 const COLUMNS =
@@ -82,7 +82,7 @@ export function randomSpec(random: Random, { unit }: Scale, bounded: boolean, on
   const isReference = (node: Node): boolean =>
     node.op === 'source'
       ? !node.timed && node.tableKey !== undefined
-      : node.op !== 'toTable' && !!tableKeyOf(node) && node.inputs.every(isReference)
+      : !tabulatesStream(node) && !!tableKeyOf(node) && node.inputs.every(isReference)
   const addOnTables = (operation: Operation, inputs: Node[]) =>
     add(
       operation,
@@ -118,10 +118,12 @@ export function randomSpec(random: Random, { unit }: Scale, bounded: boolean, on
     joinTables,
     (_, keys) => addOnTables({ op: 'regroup', keys, columns: columns(TABLE_COLUMNS) }, [anyTable()]),
     (_, keys) => addOnTables({ op: 'regroup', keys, columns: columns(TABLE_COLUMNS) }, [anyTable()]),
-    (_, keys) =>
-      addOnTables({ op: 'top', keys, count: random.int(1, 3), by: random.pick([['v'], ['-v'], ['-k', 'j']]) }, [
-        anyTable(),
-      ]),
+    (_, keys) => {
+      const top: Operation = { op: 'top', keys, count: random.int(1, 3), by: random.pick([['v'], ['-v'], ['-k', 'j']]) }
+      return top.count === 2
+        ? add({ ...top, ofStream: true }, [onlyTables ? source(true) : recent()])
+        : addOnTables(top, [anyTable()])
+    },
   ]
 
   function tableJoin(left: Node) {

@@ -2,7 +2,7 @@
 import { type Event, inOrderOf, keyOf, timeOf, windowsAt } from './events.js'
 import { runKeyed } from './keyed.js'
 import * as user from './spec.js'
-import { isRunning, isTableStep, runTable } from './tables.js'
+import { isRunning, isTableStep, runTable, tabulatesStream } from './tables.js'
 
 type Node = user.Node
 
@@ -25,7 +25,7 @@ export function model(spec: user.Spec, input: user.Input, judged?: Set<string>) 
 
   /** A stream's step takes its versions, or those of a table that is made of it. */
   const isWantedInTime = (table: Node): boolean =>
-    keyedAfter(table).some((node) => node.op === 'toTable' || !isTableStep(node) || isWantedInTime(node))
+    keyedAfter(table).some((node) => tabulatesStream(node) || !isTableStep(node) || isWantedInTime(node))
 
   function findsLate(root: Node, time: number, watermark: number): boolean {
     return keyedAfter(root).some((node: any) => {
@@ -134,8 +134,8 @@ export function model(spec: user.Spec, input: user.Input, judged?: Set<string>) 
     if (isTableStep(node) || node.op === 'changes') {
       const isFinal = forSink && node.op !== 'changes'
       const inputs = node.inputs.map((from) =>
-        eventsOf(from, isFinal && node.op !== 'toTable').filter(
-          ({ row, late }) => (isFinal || !late) && (row || node.op !== 'toTable'),
+        eventsOf(from, isFinal && !tabulatesStream(node)).filter(
+          ({ row, late }) => (isFinal || !late) && (row || !tabulatesStream(node)),
         ),
       )
       if (!judged && !isFinal && inputs.flat().length > 200) throw new TooLarge()

@@ -36,7 +36,7 @@ export type Operation =
   | { op: 'process'; keys: string[]; ttl?: number; unit: number; repeats: boolean }
   | { op: 'toTable' | 'changes'; keys: string[] }
   | { op: 'regroup'; keys: string[]; columns: Column[] }
-  | { op: 'top'; keys: string[]; count: number; by: string[] }
+  | { op: 'top'; keys: string[]; count: number; by: string[]; ofStream?: boolean }
   | { op: 'tableJoin'; keys: string[]; rightKeys: string[]; kind: JoinKind }
 
 /** `name` has a slash if the step is in a sub-assembly. */

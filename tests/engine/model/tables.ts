@@ -7,6 +7,7 @@ type Join = Extract<Node, { op: 'tableJoin' }>
 
 export const isRunning = (node: Node) => (node.op === 'aggregate' || node.op === 'reduce') && !node.window
 export const isTableStep = ({ op }: Node) => ['toTable', 'regroup', 'top', 'tableJoin'].includes(op)
+export const tabulatesStream = (node: Node) => node.op === 'toTable' || (node.op === 'top' && !!node.ofStream)
 
 /** The key of the table that a node's rows still are. */
 export function tableKeyOf(node: Node): string[] | undefined {
@@ -114,7 +115,15 @@ function differences(before: Keyed[], after: Keyed[]) {
 
 /** With `isFinal`, its final rows. Otherwise its changes in event time: each record's if its rows are records, or each time's. */
 export function runTable(node: Node, given: Event[][], isFinal: boolean): Event[] {
-  const inputs = node.op === 'toTable' ? [given[0].map((event) => ({ ...event, key: keyOf(node.keys, event) }))] : given
+  // To a top, each of a stream's rows is a row of its own, whose key is its place in the order.
+  const inputs = tabulatesStream(node)
+    ? [
+        inOrderOf(given[0]).map((event, at) => ({
+          ...event,
+          key: node.op === 'toTable' ? keyOf(node.keys, event) : [at],
+        })),
+      ]
+    : given
   const stateAt = (keeps: (event: Event) => boolean) =>
     resultsOf(
       node,

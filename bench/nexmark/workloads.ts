@@ -27,10 +27,10 @@ function inputOf(name: string, events: number): Input {
   }
 }
 
-const LONG = inputOf('nexmark', 5_000_000)
+const LONG = inputOf('nexmark', 6_000_000)
 const SHORT = inputOf('nexmark-short', 2_000_000)
 /** These cost Flink much more for each event, so they take only the beginning of the input. */
-const HEAVY = ['q4', 'q6', 'q9', 'q11', 'q15', 'q16', 'q17', 'q18', 'q19', 'q20']
+const HEAVY = ['q4', 'q6', 'q9', 'q11', 'q16', 'q18', 'q19', 'q20']
 
 /** The table declares only the columns that the query names, so that Flink's parser skips the rest, and a watermark only if it needs one. */
 function flinkScriptOf(name: string): string {

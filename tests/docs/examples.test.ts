@@ -1,80 +1,96 @@
-/** The examples in the manual are compiled, and run against the output printed under them. */
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { join, resolve } from 'node:path'
-import { replay } from 'tidemark'
-import { testDriver } from 'tidemark/testing'
-import { afterAll, describe, expect, it } from 'vitest'
+/** Every example in the manual is compiled and run, as far as it can be with no server. README.md here has the rules. */
+import { resolve } from 'node:path'
+import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import { parse as parseYaml } from 'yaml'
 import { tsc } from '../support/tsc.js'
+import { type Block, blocksOf, MANUAL } from './pages.js'
+import { projectFor, workspace, write } from './project.js'
+import { commandsOf, parse, Terminal } from './shell.js'
+import { exampleOf, isTest, runExample } from './typescript.js'
 
-const IMPORTS =
-  "import { agg, count, hopping, param, schema, session, sliding, sqlQuery, topology, tumbling } from 'tidemark'"
+const root = workspace()
+const checkout = resolve('.')
+const modules: string[] = []
 
-const project = mkdtempSync(join(tmpdir(), 'tidemark-docs-'))
-afterAll(() => rmSync(project, { recursive: true }))
-mkdirSync(join(project, 'tests'))
-for (const name of ['node_modules', 'schemas', 'topologies']) symlinkSync(resolve(name), join(project, name))
-
-function write(name: string, text: string): string {
-  writeFileSync(join(project, name), text)
-  return join(project, name)
+/** What is checked of a block that is neither TypeScript nor shell. Any other language fails. */
+const CHECKS: Record<string, (block: Block) => unknown> = {
+  json: ({ code }) => JSON.parse(code),
+  jsonl: ({ code }) =>
+    code
+      .trimEnd()
+      .split('\n')
+      .map((line) => JSON.parse(line)),
+  yaml: ({ code }) => parseYaml(code),
+  csv: ({ file }) => expect(file).toBeDefined(),
+  proto: ({ file }) => expect(file).toBeDefined(),
+  sql: ({ file }) => expect(file).toBeDefined(),
+  text: holdsNoCode,
+  '': holdsNoCode,
 }
 
-function blocksOf(page: string) {
-  const text = readFileSync(`docs/${page}.md`, 'utf8')
-  return [...text.matchAll(/^```(.*)\n([\s\S]*?)^```$/gm)].map(({ 1: kind, 2: code, index }) => ({
-    kind,
-    code,
-    name: `${page.replace('/', '-')}-line-${text.slice(0, index).split('\n').length}`,
-  }))
+function holdsNoCode({ code, place }: Block): void {
+  expect(code, `${place} needs its language`).not.toMatch(/^(import |export |(npx )?tidemark )|\bt\.(source|table)\(/m)
 }
 
-const asTopology = (name: string, lines: string[]) =>
-  write(`tests/${name}.ts`, [IMPORTS, "export default topology('example', (t) => {", ...lines, '})'].join('\n'))
-
-describe.each([
-  ['reference/operators', 'counts'],
-  ['concepts/tables', 'revenue'],
-])('docs/%s.md', (page, sink) => {
+describe.each(['README.md', ...MANUAL].filter((page) => blocksOf(page).length > 0))('%s', async (page) => {
   const blocks = blocksOf(page)
-  const [whole, ...examples] = blocks.filter(({ kind }) => kind === 'ts')
-  const blockOf = (kind: string) => blocks.find((block) => block.kind === kind)!.code
-  const sources = [...blockOf('ts sources').matchAll(/^const (\w+).*/gm)]
-  const types = blockOf('ts sources').match(/^type .*/gm)!
-  const wholePath = write(`tests/${whole.name}.ts`, whole.code)
+  const folder = projectFor(root, page, blocks)
+  const terminal = new Terminal(folder)
+  // A page's tests are imported to be collected, so the types that they import must be there by then.
+  const generating = blocks.filter(({ code }) => /^(npx )?tidemark schema types\n$/.test(code))
+  for (const block of generating) await terminal.follow(block, undefined)
 
-  it('opens with a topology that can run live', async () => {
-    expect((await testDriver((await import(wholePath)).default)).output(sink).rows()).toEqual([])
+  for (const [at, block] of blocks.entries()) {
+    if (block.language !== 'ts') {
+      it(block.place, async () => {
+        if (block.language !== 'sh') {
+          expect(Object.keys(CHECKS), 'a language that these tests do not know').toContain(block.language)
+          CHECKS[block.language](block)
+        }
+        if (!generating.includes(block)) await terminal.follow(block, blocks[at + 1])
+      })
+      continue
+    }
+    const example = exampleOf(folder, block, blocks)
+    modules.push(example.path)
+    if (!isTest(example)) it(block.place, () => runExample(folder, example, blocks))
+    else
+      describe(block.place, async () => {
+        beforeAll(() => process.chdir(folder))
+        afterAll(() => process.chdir(checkout))
+        await import(example.path)
+      })
+  }
+})
+
+it('compiles every example', () => {
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    skipLibCheck: true,
+    target: 'ES2023',
+    module: 'NodeNext',
+    types: ['node'],
+  }
+  const config = { compilerOptions, files: modules }
+  expect(tsc('-p', write(root, 'tsconfig.json', JSON.stringify(config)))).toBe('')
+})
+
+describe('the check of commands', () => {
+  const block = (code: string): Block => ({ place: 'a page', language: 'sh', code })
+
+  it('splits lines into words as a shell does', () => {
+    expect(commandsOf(block(`a 'b c' \\\n  --d="e f" && g | h # i\n`))).toEqual([['a', 'b c', '--d=e f'], ['g'], ['h']])
   })
 
-  for (const example of examples) {
-    const used = sources.filter(([, name]) => new RegExp(`\\b${name}\\b`).test(example.code))
-    const path = asTopology(example.name, [...types, ...used.map(([line]) => line), example.code])
-    it(example.name, async () => {
-      const inputs = used.map(([, name]) => [name, write(`${name}.jsonl`, blockOf(`jsonl ${name}`))])
-      const out = join(project, 'out.jsonl')
-      await replay((await import(path)).default, { in: Object.fromEntries(inputs), out: { out } })
-      expect(readFileSync(out, 'utf8')).toBe(blocks[blocks.indexOf(example) + 1].code)
-    })
-  }
-})
+  it.each(['run candles --broker x', 'run', 'workflow histroy', 'replay candles --threads many', 'rnu candles'])(
+    'refuses tidemark %s',
+    (line) => expect(parse(line.split(' '))).rejects.toThrow(),
+  )
 
-describe('docs/guides/testing.md', async () => {
-  for (const { kind, name, code } of blocksOf('guides/testing'))
-    if (kind === 'ts') await import(write(`tests/${name}.ts`, code))
-})
-
-it('every example compiles', () => {
-  const fragments = [
-    ...blocksOf('concepts/time'),
-    ...blocksOf('reference/databases').filter(({ kind }) => kind === 'ts query'),
-  ]
-  for (const { name, code } of fragments) asTopology(name, [code])
-  write('package.json', '{ "type": "module" }')
-  const config = {
-    extends: resolve('tsconfig.json'),
-    compilerOptions: { noEmit: true, rootDir: '/' },
-    include: ['tests', resolve('services/**/*.d.ts')],
-  }
-  expect(tsc('-p', write('tsconfig.json', JSON.stringify(config)))).toBe('')
+  it('refuses a program that it does not know, and output that differs', async () => {
+    const terminal = new Terminal(root)
+    await expect(terminal.follow(block('tidemrak run candles\n'), undefined)).rejects.toThrow('do not know')
+    await expect(terminal.follow(block('cat package.json\n'), { ...block('{}'), language: 'text' })).rejects.toThrow()
+  })
 })

@@ -1,21 +1,14 @@
 /** Every relative link in the project's Markdown leads to a file that exists, and to a heading that the file has. */
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, it } from 'vitest'
+import { MANUAL, markdownIn, proseOf } from './pages.js'
 
-const markdownIn = (folder: string, recursive: boolean) =>
-  readdirSync(folder, { recursive, encoding: 'utf8' })
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => join(folder, name))
-
-const manual = markdownIn('docs', true)
 const pages = [
   ...markdownIn('.', false),
-  ...manual,
-  ...['helm', 'services'].flatMap((folder) => markdownIn(folder, true)),
+  ...MANUAL,
+  ...['helm', 'services', 'tests/docs'].flatMap((folder) => markdownIn(folder, true)),
 ]
-
-const proseOf = (page: string) => readFileSync(page, 'utf8').replace(/^ *```[\s\S]*?^ *```$/gm, '')
 
 /** The anchors that GitHub gives the headings. A heading that is repeated gets a number. */
 function anchorsOf(page: string): Set<string> {
@@ -51,5 +44,5 @@ it.each(pages)('%s has no broken link', (page) => {
 
 it('lists every page of the manual in its index', () => {
   const listed = ['docs/README.md', ...linksOf('docs/README.md').map(({ file }) => file)]
-  expect(manual.filter((page) => !listed.includes(page))).toEqual([])
+  expect(MANUAL.filter((page) => !listed.includes(page))).toEqual([])
 })

@@ -1,5 +1,5 @@
 // Quick checks on bytes written out by hand. tests/slow/estate.test.ts has Confluent's clients and a real registry.
-import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { cpSync, readdirSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { avro, Decimal, json, protobuf, schema } from 'tidemark'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
@@ -45,11 +45,7 @@ async function read(of: Schema | undefined, bytes: Buffer): Promise<Row> {
   }
 }
 
-it("generates types that tell the events apart, with which the manual's examples compile", () => {
-  const examples = [...readFileSync('docs/guides/topics.md', 'utf8').matchAll(/^```ts\n(.*?)^```/gms)]
-  expect(examples.length).toBeGreaterThan(5)
-  for (const [at, [, code]] of examples.entries())
-    here.write(`examples/${at}.ts`, topologyOf(code, "import { OrderEvent, Viewed } from '../schemas/index.js'"))
+it('generates types that tell the events apart', () => {
   here.write(
     'job.ts',
     `import { topology } from 'tidemark'
@@ -66,7 +62,7 @@ it("generates types that tell the events apart, with which the manual's examples
   const config = {
     extends: resolve('tsconfig.json'),
     compilerOptions: { noEmit: true, noUnusedLocals: false, rootDir: '/' },
-    include: ['job.ts', 'examples', resolve('services/**/*.d.ts')],
+    include: ['job.ts', resolve('services/**/*.d.ts')],
   }
   here.write('tsconfig.json', JSON.stringify(config))
   expect(tsc('-p', join(here.folder, 'tsconfig.json'))).toBe('')

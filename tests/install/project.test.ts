@@ -52,7 +52,6 @@ const read = (name: string) => readFileSync(join(project, name), 'utf8')
 describe('a new project', () => {
   it("replays and passes its test by the tutorial's commands", async () => {
     expect(unrun).toEqual([])
-    expect(read('topologies/revenue.ts')).toContain(blocksOf('ts')[0])
     expect(JSON.parse(read('package.json')).dependencies.tidemark).toMatch(/^file:vendor\//)
     expect((await shell(replay, project)).stdout).toBe(replayed)
     expect((await shell(test, project)).stdout).toContain('1 passed')

@@ -89,12 +89,10 @@ test('a long replay leaves the scheduler ticking, and cancelling it writes nothi
   expect(existsSync(join(cwd, 'out.csv'))).toBe(false)
 })
 
-describe("the docs' examples", () => {
-  const [nightly, ...fragments] = [
-    ...readFileSync('docs/guides/workflows.md', 'utf8').matchAll(/```ts\n(.*?)```/gs),
-  ].map(([, code]) => code)
+describe("the manual's nightly workflow", () => {
+  const [, nightly] = /```ts\n(.*?)```/s.exec(readFileSync('docs/guides/workflows.md', 'utf8'))!
 
-  test('the first one runs', async () => {
+  test('runs', async () => {
     const trades = ['2024-02-29T12:00Z', '2024-03-01T12:00Z', '2024-03-02T12:00Z'].map(
       (ts) => `${JSON.stringify({ symbol: 'ACME', ts, price: 10, size: 1 })}\n`,
     )
@@ -110,7 +108,7 @@ describe("the docs' examples", () => {
     expect(received).toMatchObject([{ attachments: [{ filename: 'candles-2024-03-02.csv' }] }])
   })
 
-  test('they compile, and a misspelt parameter or output does not', () => {
+  test('a misspelt parameter or output does not compile', () => {
     const compilerOptions = {
       strict: true,
       noEmit: true,
@@ -138,7 +136,7 @@ describe("the docs' examples", () => {
       'package.json': '{ "type": "module" }',
       'tsconfig.json': JSON.stringify({ compilerOptions }),
       'nightly.ts': nightly,
-      'other.ts': `import nightly from './nightly.js'\n${moduleOf('other', '{ params: { size: param.integer() } }', fragments.join('') + wrong)}`,
+      'other.ts': `import nightly from './nightly.js'\n${moduleOf('other', '{ params: { size: param.integer() } }', wrong)}`,
     })
     const { stdout, status } = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', cwd], {
       encoding: 'utf8',

@@ -1,0 +1,90 @@
+/** Makes a module of each TypeScript block, and runs it. */
+import { readFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { transformSync } from 'esbuild'
+import * as tidemark from 'tidemark'
+import { expect } from 'vitest'
+import { run } from '../../dev/kafka-jars.js'
+import { planOf } from '../../services/engine/builder/topology.js'
+import { checkPlan } from '../../services/engine/plan/checks.js'
+import { isWorkflow } from '../../services/scheduler/builder/workflow.js'
+import type { Block } from './pages.js'
+import { write } from './project.js'
+
+const isWhole = ({ code }: Block): boolean => /^import /m.test(code)
+const mentions = (code: string, name: string): boolean => new RegExp(`\\b${name}\\b`).test(code)
+const declares = (code: string, name: string): boolean => new RegExp(`\\b(const|type|function) ${name}\\b`).test(code)
+
+export interface Example {
+  readonly block: Block
+  readonly path: string
+  readonly code: string
+  /** The page's sources that it reads. */
+  readonly sources: readonly string[]
+}
+
+/** A fragment becomes the body of a topology or a workflow, after the lines of the page's `ts sources` blocks that it needs. */
+export function exampleOf(folder: string, block: Block, page: readonly Block[]): Example {
+  const name = block.file ?? `tests/${block.place.replace(/\W/g, '-')}.ts`
+  if (isWhole(block)) return { block, path: write(folder, name, block.code), code: block.code, sources: [] }
+
+  const shared = page
+    .filter((each) => each.label === 'sources' && each !== block)
+    .flatMap(({ code }) => code.split(/\n(?=\w)/))
+  const sources: string[] = []
+  let body = block.code
+  for (const statement of shared.reverse()) {
+    const [, kind, declared] = /^(const|type) (\w+)/.exec(statement) ?? []
+    // A name in quotes, or of a property, is no use of the variable.
+    const used = body.replace(/'[^'\n]*'|(?<!\.)\.\w+/g, '')
+    if (declared === undefined || !mentions(used, declared) || declares(body, declared)) continue
+    body = `${statement}\n${body}`
+    if (kind === 'const' && /\bt\.(source|table)\b/.test(statement)) sources.push(declared)
+  }
+  const importOf = (names: string[], from: string) =>
+    `import { ${names.filter((each) => mentions(body, each)).join(', ')} } from '${from}'`
+  const schemas = [...readFileSync(join(folder, 'schemas/index.ts'), 'utf8').matchAll(/^export const (\w+)/gm)]
+  const opening = /^(const \w+ = )?w\./m.test(body)
+    ? "workflow('example', {}, (w) => {"
+    : "topology('example', (t) => {"
+  body = `export default ${opening}\n${body}})\n`
+  const imports = [
+    importOf(Object.keys(tidemark), 'tidemark'),
+    importOf(
+      schemas.map(([, each]) => each),
+      '../schemas/index.js',
+    ),
+  ]
+  const code = [...imports, body].join('\n')
+  return { block, path: write(folder, name, code), code, sources }
+}
+
+export const isTest = ({ code }: Example): boolean => code.includes("from 'vitest'")
+
+/** A script is run by Node, unless it needs a server. A topology is planned, and replayed if the page shows its output. */
+export async function runExample(folder: string, example: Example, page: readonly Block[]): Promise<void> {
+  const { block, path, code, sources } = example
+  if (!/^export /m.test(code)) {
+    if (/\bbrokers\b|:\/\//.test(code)) return
+    const script = write(dirname(path), 'script.mjs', transformSync(code, { loader: 'ts' }).code)
+    return void (await run(process.execPath, [script], { cwd: folder }))
+  }
+  // A workflow is checked as it is declared, and the compiler checks any other export.
+  const { default: exported } = await import(path)
+  if (isWorkflow(exported) || !code.includes('export default topology(')) return
+
+  const shown = page[page.indexOf(block) + 1]
+  if (shown?.language === 'jsonl' && shown.label === undefined) {
+    const rowsOf = (source: string) =>
+      page.find(({ language, label }) => language === 'jsonl' && label === source)!.code
+    const inputs = sources.map((source) => [source, write(folder, `${source}.jsonl`, rowsOf(source))])
+    const out = join(folder, 'out.jsonl')
+    await tidemark.replay(exported, { in: Object.fromEntries(inputs), out: { out } })
+    expect(readFileSync(out, 'utf8')).toBe(shown.code)
+  } else if (code.includes('.to(')) {
+    checkPlan(planOf(exported), code.includes('grace:') && isWhole(block) ? 'live' : 'bounded')
+  } else {
+    // With no sink there is no plan, but the builder has checked every call by the time that it says so.
+    expect(() => planOf(exported)).toThrow(/go nowhere|has no sink/)
+  }
+}

@@ -3,6 +3,7 @@
  * mistake: each is split into words here, and only the programs below are ever started.
  */
 import { readFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { isAbsolute, join } from 'node:path'
 import { Command } from 'commander'
 import Database from 'libsql'
@@ -18,6 +19,8 @@ const KAFKA_FLAGS = /--brokers|--check|=kafka:/
 /** These reach another server, go on until they are stopped, or are run by tests/install. */
 const NEVER_RUN = /^(scheduler|init|build)\b|s3:\/\/|--(registry|pushgateway|watch)\b/
 const READERS_BROKERS = 'localhost:9092'
+/** Vitest would transform every module that a command imports, which takes seconds. */
+const loadBuilt = createRequire(import.meta.url)
 
 /** The commands of a block, each as its words. In a block of output, they are the lines after a prompt. */
 export function commandsOf({ language, code }: Block): string[][] {
@@ -37,7 +40,7 @@ export function commandsOf({ language, code }: Block): string[][] {
 /** Gives the arguments to the command's own parser, with its action taken out. It throws what the command would. */
 export async function parse([name, ...args]: readonly string[]): Promise<void> {
   const program = new Command('tidemark').exitOverride().configureOutput({ writeErr() {} })
-  const { define } = await import(`../../dist/services/cli/commands/${name}.js`)
+  const { define } = loadBuilt(`../../dist/services/cli/commands/${name}.js`)
   define(program.command(name))
   const disarm = (command: Command): void => {
     if (command.commands.length === 0 || command.registeredArguments.length > 0) command.action(() => {})

@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process'
 import { copyFileSync, readFileSync, rmSync } from 'node:fs'
 import { basename, relative, sep } from 'node:path'
-import { build } from 'esbuild'
+import { build, transform } from 'esbuild'
 
 const NODE = { outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', target: 'node20' }
 /** What is loaded by its path. The rest is joined into chunks, as each file costs every thread a millisecond to load. */
@@ -25,20 +25,22 @@ const ENTRIES = [
 ]
 const IN_CONSOLE = ['preact', 'uplot', '@dagrejs/dagre', '@dagrejs/graphlib']
 
-/** A module finds entries by their place beside it, so its `import.meta.url` is the one that it would have as a file. */
-const keepModuleUrls = {
-  name: 'module-urls',
+// Node 20 imports no TypeScript.
+const compiled = await transform(readFileSync('services/module-urls.ts', 'utf8'), { loader: 'ts' })
+const { keepModuleUrls } = await import(`data:text/javascript,${encodeURIComponent(compiled.code)}`)
+
+/** A module finds entries by their place beside it, so its URL is the one that it would have as a file under dist/. */
+function placeInDist(path) {
+  const built = JSON.stringify(relative('.', path).replaceAll(sep, '/').replace(/ts$/, 'js'))
+  return { url: '__url', banner: `import __dist from 'dist-url'; const __url = new URL(${built}, __dist).href;` }
+}
+
+/** Several entries share this module, so it lands in a chunk, and those lie directly in dist/. */
+const distUrl = {
+  name: 'dist-url',
   setup(plugin) {
     plugin.onResolve({ filter: /^dist-url$/ }, ({ path }) => ({ path, namespace: 'built' }))
-    // Several entries share it, so it lands in a chunk, and those lie directly in dist/.
     plugin.onLoad({ filter: /./, namespace: 'built' }, () => ({ contents: 'export default import.meta.url' }))
-    plugin.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      const source = readFileSync(path, 'utf8')
-      if (!source.includes('import.meta.url')) return undefined
-      const built = JSON.stringify(relative('.', path).replaceAll(sep, '/').replace(/ts$/, 'js'))
-      const code = source.replace(/(?<!['`])import\.meta\.url/g, `new URL(${built}, distUrl).href`)
-      return { contents: `import distUrl from 'dist-url';${code}`, loader: 'ts' }
-    })
   },
 }
 
@@ -86,7 +88,7 @@ await build({
   bundle: true,
   splitting: true,
   packages: 'external',
-  plugins: [keepModuleUrls, loadOnFirstCall, requireCommonJs],
+  plugins: [keepModuleUrls(placeInDist), distUrl, loadOnFirstCall, requireCommonJs],
 })
 await build({ ...NODE, entryPoints: ['schemas/**/*.ts', 'topologies/**/*.ts'] })
 await build({

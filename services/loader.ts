@@ -1,11 +1,12 @@
 /** Finds a user's module by name or path, and makes it importable by any thread. */
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, statSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { dirname, extname, join, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { BuildFailure, Plugin } from 'esbuild'
 import { messageOf, TidemarkError, UsageError } from './engine/diagnostics/errors.js'
 import { atUserCode, noteSourceMap } from './engine/diagnostics/user-stack.js'
+import { keepModuleUrls, type ModulePlace } from './module-urls.js'
 
 /** Plain data. Every thread imports the same `url`, so an edit during a run cannot give them different code. */
 export interface ModuleRef {
@@ -86,7 +87,7 @@ async function compile(path: string): Promise<ModuleRef> {
       target: 'node20',
       conditions: [],
       logLevel: 'silent',
-      plugins: [leavePackagesOutside, keepModuleUrls],
+      plugins: [leavePackagesOutside, keepModuleUrls(absolutePlace)],
     })
     // A data URL needs no writable folder. The name keeps it out of stack traces.
     const [map, compiled] = outputFiles
@@ -100,9 +101,7 @@ async function compile(path: string): Promise<ModuleRef> {
       sourceMap: map.text,
     }
   } catch (error) {
-    const problems = (error as Partial<BuildFailure>).errors?.map(
-      ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,
-    )
+    const problems = compileProblems(error)
     if (!problems) throw error
     throw new TidemarkError(`${path} does not compile. Fix this and run it again:\n${problems.slice(0, 5).join('\n')}`)
   }
@@ -123,23 +122,14 @@ const leavePackagesOutside: Plugin = {
   },
 }
 
-/** Each file keeps its own `import.meta.url`, by which it finds files beside it. */
-const keepModuleUrls: Plugin = {
-  name: 'module-urls',
-  setup(build) {
-    build.onLoad({ filter: /\.m?[jt]s$/ }, async ({ path }) => {
-      const source = readFileSync(path, 'utf8')
-      if (!source.includes('import.meta.')) return undefined
-      const define = {
-        'import.meta.url': JSON.stringify(pathToFileURL(path).href),
-        'import.meta.filename': JSON.stringify(path),
-        'import.meta.dirname': JSON.stringify(dirname(path)),
-      }
-      return {
-        contents: (
-          await build.esbuild.transform(source, { loader: 'ts', sourcefile: path, sourcemap: 'inline', define })
-        ).code,
-      }
-    })
-  },
+function absolutePlace(path: string): ModulePlace {
+  const [url, filename, folder] = [pathToFileURL(path).href, path, dirname(path)].map((text) => JSON.stringify(text))
+  return { url, filename, dirname: folder }
+}
+
+/** A line for each error of a failed esbuild run. Undefined for any other failure. */
+export function compileProblems(error: unknown): string[] | undefined {
+  return (error as Partial<BuildFailure>).errors?.map(
+    ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,
+  )
 }

@@ -1,7 +1,8 @@
+import { sleep, unlessAborted } from '../engine/concurrency/abort.js'
 import { CancelledError } from '../engine/diagnostics/errors.js'
 import type { Connection } from './connection.js'
 import type { Call } from './protocol/wire.js'
-import { ConnectionFailure, pauseAfter, Retry, sleep, unlessAborted } from './retry.js'
+import { ConnectionFailure, pauseAfter, Retry } from './retry.js'
 
 const REQUEST_TIMEOUT_MS = 15_000
 

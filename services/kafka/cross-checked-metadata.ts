@@ -2,9 +2,11 @@
  * Metadata from more than one broker. A broker that is cut off from the controller goes on answering as if it still led its
  * partitions, and nothing in its own answers shows that. Only a second broker can tell that it has been deposed.
  */
+
+import { Notifier } from '../engine/concurrency/abort.js'
 import { ErrorCode } from './protocol/codes.js'
 import type { Metadata, TopicMetadata } from './protocol/metadata.js'
-import { Notifier, Retry } from './retry.js'
+import { Retry } from './retry.js'
 
 /** After this long with no answer, one more broker is asked. */
 const PATIENCE_MS = 300

@@ -1,8 +1,8 @@
+import { Notifier } from '../engine/concurrency/abort.js'
 import { NO_EPOCH, type TopicPartition } from './config.js'
 import type { Leader, PartitionOf } from './leaders.js'
 import { type OpenTransaction, TransactionWait } from './open-transaction.js'
 import type { RecordCursor } from './records/cursor.js'
-import { Notifier } from './retry.js'
 
 export interface FetchResult extends TopicPartition {
   readonly records: RecordCursor

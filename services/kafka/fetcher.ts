@@ -1,3 +1,4 @@
+import { sleep } from '../engine/concurrency/abort.js'
 import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
 import { placeOf } from './config.js'
@@ -11,7 +12,7 @@ import { type FetchedPartition, type FetchFrom, fetchCall, refusal } from './pro
 import { metadataCall, NO_TOPIC_ID } from './protocol/metadata.js'
 import { groupBy } from './protocol/wire.js'
 import { positionAfter, RecordCursor } from './records/cursor.js'
-import { pauseAfter, Retry, sleep } from './retry.js'
+import { pauseAfter, Retry } from './retry.js'
 
 const LONG_POLL_MS = 500
 const SHORT_POLL_MS = 20

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { Notifier, unlessAborted } from '../engine/concurrency/abort.js'
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
@@ -20,7 +21,6 @@ import {
   type MemberIdentity,
   syncCall,
 } from './protocol/group.js'
-import { Notifier, unlessAborted } from './retry.js'
 
 export interface Subscriber {
   readonly memberId: string

@@ -1,10 +1,11 @@
+import { unlessAborted } from '../engine/concurrency/abort.js'
 import { TidemarkError } from '../engine/diagnostics/errors.js'
 import { NO_EPOCH, placeOf, type TopicPartition } from './config.js'
 import type { CheckedMetadata } from './cross-checked-metadata.js'
 import { TopicMissingError, TopicReplacedError } from './errors.js'
 import { check, ErrorCode } from './protocol/codes.js'
 import type { TopicMetadata } from './protocol/metadata.js'
-import { Retry, unlessAborted } from './retry.js'
+import { Retry } from './retry.js'
 
 export const MAX_AGE_MS = 10_000
 /** Brokers learn of changes at different times, so a topic counts as gone only when it stays gone. */

@@ -1,3 +1,4 @@
+import { sleep } from '../engine/concurrency/abort.js'
 import { BatchSender, producerErrorOf, type Written } from './batch-sender.js'
 import type { BrokerConnections } from './broker-connections.js'
 import type { Cluster } from './cluster.js'
@@ -9,7 +10,7 @@ import { kafkajsCall } from './protocol/kafkajs.js'
 import { initProducerCall, NO_PRODUCER, type ProducerIdentity } from './protocol/produce.js'
 import { byTopic } from './protocol/wire.js'
 import type { Outbox, Parcel } from './records/outbox.js'
-import { ConnectionFailure, sleep } from './retry.js'
+import { ConnectionFailure } from './retry.js'
 
 /** The hook is called before each of the first three, and `committed` after the last. */
 export type CommitStep = 'addPartitions' | 'produce' | 'endTransaction' | 'committed'

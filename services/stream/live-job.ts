@@ -1,6 +1,7 @@
 /** A process's part in a live job. This thread holds its place in the group; its threads run the tasks. */
 
 import { setMaxListeners } from 'node:events'
+import { Notifier, unlessAborted } from '../engine/concurrency/abort.js'
 import { CancelledError, TidemarkError } from '../engine/diagnostics/errors.js'
 import type { Log } from '../engine/diagnostics/log.js'
 import { outlineOf } from '../engine/plan/outline.js'
@@ -16,7 +17,6 @@ import type {
   WorkerReport,
 } from '../engine/reports/job.js'
 import { Admin, Cluster, type GroupMember } from '../kafka/index.js'
-import { Notifier, unlessAborted } from '../kafka/retry.js'
 import type { Program } from '../program.js'
 import { StateDirectory } from '../store/state-directory.js'
 import { followEndOffsets } from './group/end-offsets.js'
@@ -254,7 +254,7 @@ export class LiveJob implements JobControl {
       memberId: this.connected?.directory.id ?? null,
       ready: this.assigned !== undefined && !this.handOver && !this.ending.signal.aborted && placement.isReady(thread),
       paused,
-      advancedAt: placement.threads[thread].advancedAt(),
+      advancedAt: placement.threads.advancedAt(thread),
       rebalances,
     }))
   }

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
+import { unlessAborted } from '../../engine/concurrency/abort.js'
 import { CancelledError } from '../../engine/diagnostics/errors.js'
 
 const RUNNING = 0
@@ -46,12 +47,6 @@ export class Control {
 
   /** For work that may be waiting on a pipe or a server: it rejects as soon as the replay is stopped. */
   race<T>(work: Promise<T>): Promise<T> {
-    const { signal } = this
-    return new Promise((resolve, reject) => {
-      const onAbort = (): void => reject(signal.reason)
-      if (signal.aborted) onAbort()
-      signal.addEventListener('abort', onAbort)
-      work.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort))
-    })
+    return unlessAborted(work, [this.signal])
   }
 }

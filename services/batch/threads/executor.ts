@@ -13,7 +13,7 @@ import type { Intake, Rejected, SinkPort, SourceDriver } from '../connectors/por
 import type { ExecutorState } from '../state/thread-state.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
-import type { ExecutorSettings, OnRead, PassedOver, Tally, WorkExecutor, WorkItem, WorkResult } from './work-items.js'
+import type { ExecutorSettings, OnRead, PassedOver, Tally, WorkItem, WorkResult } from './work-items.js'
 
 const MOST_OPEN_CALLS = 4096
 const SLICE_MS = 100
@@ -29,7 +29,7 @@ export interface ExecutorOptions extends ExecutorSettings {
   readonly writers?: readonly OutputWriter[]
 }
 
-export class Executor implements WorkExecutor {
+export class Executor {
   private task: Task | undefined
   /** What the sources' formats remember. */
   private readerStore: SpillStore | undefined

@@ -1,10 +1,10 @@
-/** The threads of one replay, or the calling thread alone, and the sharing out of jobs among them. */
+/** The threads of one replay, or the calling thread alone, and the sharing out of work among them. */
 import type { Plan } from '../../engine/plan/plan.js'
 import type { OutputWriter } from '../../formats/files/output.js'
 import type { Program } from '../../program.js'
 import type { Ports } from '../connectors/ports.js'
 import type { Control } from './control.js'
-import type { ExecutorSettings, OnRead, WorkExecutor, WorkItem, WorkResult } from './work-items.js'
+import type { ExecutorSettings, OnRead, WorkExecutors, WorkItem, WorkResult } from './work-items.js'
 
 export interface ExecutorsOptions {
   readonly program: Program
@@ -23,7 +23,7 @@ export function canUseThreads(program: Program, { sources, sinks }: Ports): bool
 
 export class Executors {
   private constructor(
-    private readonly executors: readonly WorkExecutor[],
+    private readonly executors: WorkExecutors,
     private readonly control: Control,
   ) {}
 
@@ -40,9 +40,10 @@ export class Executors {
     if (settings.sizes.threads === 1) {
       const { Executor } = await import('./executor.js')
       const options = { ...settings, plan, sources: drivers, sinks: ports.sinks, control, onRead, writers }
-      return new Executors([await Executor.create(options)], control)
+      const only = await Executor.create(options)
+      return new Executors({ count: 1, run: (_, item) => only.run(item), close: () => only.close() }, control)
     }
-    const { RemoteExecutor } = await import('./remote-executor.js')
+    const { remoteExecutors } = await import('./remote-executors.js')
     const setup = {
       ...settings,
       program,
@@ -50,17 +51,19 @@ export class Executors {
       sinks: ports.sinks.map(({ driver, setup }) => ({ url: driver.url as string, setup })),
       control: control.shared,
     }
-    const startThread = (): WorkExecutor => new RemoteExecutor(setup, onRead, (error) => control.stop(error))
-    return new Executors(Array.from({ length: settings.sizes.threads }, startThread), control)
+    return new Executors(
+      remoteExecutors(setup, onRead, (error) => control.stop(error)),
+      control,
+    )
   }
 
-  /** Gives what the jobs made in the jobs' order, so the failure that is reported is the first in the input. */
+  /** Gives what the items made in their order, so the failure that is reported is the first in the input. */
   async run(items: readonly WorkItem[], take: (made: WorkResult) => Promise<void>): Promise<void> {
     const started: (Promise<WorkResult> | undefined)[] = []
     let failed = false
-    const work = (executor: WorkExecutor): void => {
+    const work = (executor: number): void => {
       if (failed || started.length === items.length) return
-      const making = executor.run(items[started.length])
+      const making = this.executors.run(executor, items[started.length])
       started.push(making)
       making.then(
         () => work(executor),
@@ -69,7 +72,7 @@ export class Executors {
         },
       )
     }
-    for (const executor of this.executors) work(executor)
+    for (let executor = 0; executor < this.executors.count; executor++) work(executor)
     for (let index = 0; index < items.length; index++) {
       await take(await this.control.race(started[index] as Promise<WorkResult>))
       started[index] = undefined
@@ -77,10 +80,11 @@ export class Executors {
   }
 
   onEach(item: WorkItem): Promise<WorkResult[]> {
-    return this.control.race(Promise.all(this.executors.map((executor) => executor.run(item))))
+    const results = Array.from({ length: this.executors.count }, (_, executor) => this.executors.run(executor, item))
+    return this.control.race(Promise.all(results))
   }
 
-  async close(): Promise<void> {
-    await Promise.all(this.executors.map((executor) => executor.close()))
+  close(): Promise<void> {
+    return this.executors.close()
   }
 }

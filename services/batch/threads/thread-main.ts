@@ -1,16 +1,16 @@
 /** The main module of a replay's thread. */
-import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
-import { messageOf } from '../../engine/diagnostics/errors.js'
+import { workerData } from 'node:worker_threads'
 import { loadPlan } from '../../program.js'
+import { failureOf } from '../../threads/failure.js'
+import { receiveFromPool, sendToPool } from '../../threads/pool.js'
 import { Control } from './control.js'
 import { Executor } from './executor.js'
-import { ERROR_TYPES, type ThreadMessage, type ThreadSetup } from './remote-executor.js'
+import type { ExecutorSetup, FromExecutor } from './remote-executors.js'
 import type { WorkItem } from './work-items.js'
 
-const port = parentPort as MessagePort
-const tell = (message: ThreadMessage): void => port.postMessage(message)
+const tell = sendToPool<FromExecutor>
 
-async function start(setup: ThreadSetup): Promise<Executor> {
+async function start(setup: ExecutorSetup): Promise<Executor> {
   const driverAt = async <Driver>(url: string): Promise<Driver> => (await import(url)).driver
   return Executor.create({
     ...setup,
@@ -23,15 +23,13 @@ async function start(setup: ThreadSetup): Promise<Executor> {
 }
 
 const starting = start(workerData)
-// The first job reports the failure.
+// The first item reports the failure.
 starting.catch(() => {})
 
-port.on('message', async (item: WorkItem | null) => {
-  if (item === null) process.exit()
+receiveFromPool(async (item: WorkItem) => {
   try {
     tell({ kind: 'done', made: await (await starting).run(item) })
   } catch (error) {
-    const type = ERROR_TYPES.findIndex((Type) => error instanceof Type)
-    tell({ kind: 'failed', type, error: type < 0 && error instanceof Error ? error : messageOf(error) })
+    tell({ kind: 'failed', failure: failureOf(error) })
   }
 })

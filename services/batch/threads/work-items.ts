@@ -48,7 +48,7 @@ export interface Tally {
   readonly sources: readonly SourceTally[]
 }
 
-/** What a job made, each list in the order in which it was made. Outputs are numbered as `Ports.open` gives them. */
+/** What an item made, each list in the order in which it was made. Outputs are numbered as `Ports.open` gives them. */
 export interface WorkResult {
   readonly shuffled: [stage: string, bucket: number, block: Extent][]
   /** Blocks of encoded rows that are still to be merged. */
@@ -75,10 +75,11 @@ export interface ExecutorSettings {
 
 export type OnRead = (bytes: number, records: number) => void
 
-/** Something that does jobs, one at a time. */
-export interface WorkExecutor {
-  run(item: WorkItem): Promise<WorkResult>
-  /** Its extents cannot be read after this. */
+/** Numbered executors, each of which does one item at a time. */
+export interface WorkExecutors {
+  readonly count: number
+  run(executor: number, item: WorkItem): Promise<WorkResult>
+  /** Their extents cannot be read after this. */
   close(): Promise<void>
 }
 

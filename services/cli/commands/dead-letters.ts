@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
-import { counted, withJob } from '../shared/job-command.js'
+import { withJob } from '../shared/job-command.js'
 import { addFilterFlags, defineList, type FilterFlags, filterOf } from '../shared/side-output-command.js'
+import { counted } from '../terminal/print.js'
 
 const LIST = 'tidemark dead-letters list candles --brokers localhost:9092'
 const RETRY = 'tidemark dead-letters retry candles --brokers localhost:9092 --source trades --partition 0 --offset 5'

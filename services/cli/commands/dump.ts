@@ -5,7 +5,8 @@ import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf } from '.
 import { flag, switchFlag } from '../flags/flag.js'
 import { addRegistryFlags } from '../flags/registry.js'
 import { addTransferFlags, runTransfer, type TransferFlags } from '../shared/transfer-command.js'
-import { counted, guardedCells } from '../terminal/progress-bar.js'
+import { counted } from '../terminal/print.js'
+import { guardedCells } from '../terminal/progress-bar.js'
 
 interface DumpFlags extends TransferFlags, IfExistsFlags {
   readonly out: string

@@ -5,7 +5,7 @@ import { fileFormatFlag } from '../flags/files.js'
 import { countFlag, flag, switchFlag } from '../flags/flag.js'
 import { addRegistryFlags } from '../flags/registry.js'
 import { addTransferFlags, runTransfer, type TransferFlags } from '../shared/transfer-command.js'
-import { counted } from '../terminal/progress-bar.js'
+import { counted } from '../terminal/print.js'
 
 interface LoadFlags extends TransferFlags {
   readonly key?: string

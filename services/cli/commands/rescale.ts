@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { MOST_TASKS } from '../../stream/settings.js'
 import { countFlag } from '../flags/flag.js'
 import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../shared/maintenance-command.js'
-import { counted } from '../terminal/progress-bar.js'
+import { counted } from '../terminal/print.js'
 
 const EXAMPLE = `
 Example:

@@ -2,10 +2,10 @@ import type { Command } from 'commander'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { partitionNumbered } from '../../stream/job/source-partitions.js'
 import { countFlag, flag, switchFlag } from '../flags/flag.js'
-import { addJobArguments, counted, withJob } from '../shared/job-command.js'
+import { addJobArguments, withJob } from '../shared/job-command.js'
 import { type FilterFlags, filterOf } from '../shared/side-output-command.js'
 import { confirm } from '../terminal/confirm.js'
-import { plain } from '../terminal/print.js'
+import { counted, plain } from '../terminal/print.js'
 
 const EXAMPLE = `
 Example:

@@ -3,8 +3,7 @@ import { UsageError } from '../../engine/diagnostics/errors.js'
 import type { SnapshotManifest } from '../../snapshot/snapshot-files.js'
 import { addJsonFlag, type JsonFlags, timeText } from '../shared/job-command.js'
 import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../shared/maintenance-command.js'
-import { plain, print, table } from '../terminal/print.js'
-import { counted, grouped, sizeText } from '../terminal/progress-bar.js'
+import { counted, grouped, plain, print, sizeText, table } from '../terminal/print.js'
 
 interface SnapshotFlags extends MaintenanceFlags, JsonFlags {
   readonly out?: string

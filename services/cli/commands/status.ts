@@ -3,8 +3,8 @@ import type { JobStatus } from '../../engine/reports/job.js'
 import { isReset, type JobRecord, type Skip } from '../../stream/job/job-record.js'
 import { partitionNumbered } from '../../stream/job/source-partitions.js'
 import type { JobFlags } from '../flags/job.js'
-import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../shared/job-command.js'
-import { print, table } from '../terminal/print.js'
+import { addJobArguments, addJsonFlag, type JsonFlags, timeText, withJob } from '../shared/job-command.js'
+import { counted, print, table } from '../terminal/print.js'
 
 const EXAMPLE = `
 Examples:

@@ -6,8 +6,8 @@ import type { SinkVerdict } from '../../verify/sink-audit.js'
 import { flag, sizeFlag } from '../flags/flag.js'
 import { addJobFlags, type JobFlags } from '../flags/job.js'
 import { timeFlag } from '../flags/time.js'
-import { addJsonFlag, counted, type JsonFlags, timeText, withJob } from '../shared/job-command.js'
-import { print } from '../terminal/print.js'
+import { addJsonFlag, type JsonFlags, timeText, withJob } from '../shared/job-command.js'
+import { counted, print } from '../terminal/print.js'
 
 interface VerifyFlags extends JobFlags, JsonFlags {
   readonly from?: number

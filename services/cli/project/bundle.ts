@@ -1,9 +1,11 @@
 /** Bundles each of a project's topologies and workflows with the project's own code that it imports. */
-import { readFileSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { basename, dirname, join, relative, sep } from 'node:path'
-import { type BuildFailure, build, type Plugin } from 'esbuild'
+import { build, type Plugin } from 'esbuild'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
+import { compileProblems } from '../../loader.js'
+import { keepModuleUrls, type ModulePlace } from '../../module-urls.js'
 import { installedPackage, manifestOf } from './packages.js'
 
 /** `modules` are paths by name, all directly under the project's `topologies/`. */
@@ -22,13 +24,14 @@ export async function bundle(project: string, modules: Record<string, string>, o
       target: 'node20',
       conditions: [],
       logLevel: 'silent',
-      plugins: [leaveDependenciesOutside(project), keepPlaces(join(project, 'topologies'))],
+      plugins: [
+        leaveDependenciesOutside(project),
+        keepModuleUrls((path) => placeFrom(join(project, 'topologies'), path)),
+      ],
     })
     for (const { path, contents } of outputFiles) writeFileSync(join(output, relative(project, path)), contents)
   } catch (error) {
-    const problems = (error as Partial<BuildFailure>).errors?.map(
-      ({ text, location: at }) => `  ${at ? `${at.file}:${at.line}:${at.column + 1}: ` : ''}${text}`,
-    )
+    const problems = compileProblems(error)
     if (!problems) throw error
     throw new TidemarkError(`The project cannot be bundled:\n${problems.join('\n')}`)
   }
@@ -57,24 +60,13 @@ function leaveDependenciesOutside(project: string): Plugin {
   }
 }
 
-/** Each file keeps its own `import.meta.url`, relative to the bundle, by which it finds the files beside it. */
-function keepPlaces(bundles: string): Plugin {
-  const define = { 'import.meta.url': '__url', 'import.meta.filename': '__file', 'import.meta.dirname': '__folder' }
-  return {
-    name: 'places',
-    setup(plugin) {
-      plugin.onLoad({ filter: /\.m?[jt]s$/ }, async ({ path }) => {
-        const source = readFileSync(path, 'utf8')
-        if (!source.includes('import.meta.')) return undefined
-        const folder = JSON.stringify(relative(bundles, dirname(path)).replaceAll(sep, '/'))
-        const banner = `import { join as __join } from 'node:path'
-          import { pathToFileURL as __toUrl } from 'node:url'
-          const __folder = __join(import.meta.dirname, ${folder})
-          const __file = __join(__folder, ${JSON.stringify(basename(path))})
-          const __url = __toUrl(__file).href`
-        const options = { loader: 'ts', sourcefile: path, sourcemap: 'inline', define, banner } as const
-        return { contents: (await plugin.esbuild.transform(source, options)).code }
-      })
-    },
-  }
+/** The built folder may be moved, so a file's place is worked out from its bundle's when that is loaded. */
+function placeFrom(bundles: string, path: string): ModulePlace {
+  const folder = JSON.stringify(relative(bundles, dirname(path)).replaceAll(sep, '/'))
+  const banner = `import { join as __join } from 'node:path'
+    import { pathToFileURL as __toUrl } from 'node:url'
+    const __folder = __join(import.meta.dirname, ${folder})
+    const __file = __join(__folder, ${JSON.stringify(basename(path))})
+    const __url = __toUrl(__file).href`
+  return { url: '__url', filename: '__file', dirname: '__folder', banner }
 }

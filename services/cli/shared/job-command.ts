@@ -49,6 +49,3 @@ export async function withJob(
 }
 
 export const timeText = (millis: number): string => new Date(millis).toISOString().replace('.000Z', 'Z')
-
-export const counted = (count: number, noun: string): string =>
-  `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`

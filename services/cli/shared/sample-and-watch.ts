@@ -11,8 +11,7 @@ import { parseJson } from '../../formats/json/parse.js'
 import { printJson } from '../../formats/json/print-any.js'
 import { bindsItself } from '../../formats/sql/formats.js'
 import { loadPlan, programOf } from '../../program.js'
-import { plain, table } from '../terminal/print.js'
-import { counted } from '../terminal/progress-bar.js'
+import { counted, plain, table } from '../terminal/print.js'
 
 const POLL_MS = 200
 const WIDEST_CELL = 40

@@ -6,8 +6,8 @@ import type { SideOutputFilter } from '../../stream/side-outputs/dead-letters.js
 import type { ShownRecord } from '../../stream/side-outputs/recent.js'
 import { countFlag, flag } from '../flags/flag.js'
 import type { JobFlags } from '../flags/job.js'
-import { print } from '../terminal/print.js'
-import { addJobArguments, addJsonFlag, counted, type JsonFlags, timeText, withJob } from './job-command.js'
+import { counted, print } from '../terminal/print.js'
+import { addJobArguments, addJsonFlag, type JsonFlags, timeText, withJob } from './job-command.js'
 
 export interface FilterFlags extends JobFlags, SideOutputFilter {}
 

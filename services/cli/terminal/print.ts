@@ -22,3 +22,16 @@ export function plain(text: string): string {
 export function print(flags: { readonly json?: boolean }, json: unknown, text: string): void {
   console.log(flags.json ? JSON.stringify(json, null, 2) : plain(text))
 }
+
+/** Not `toLocaleString`, whose first call takes longer than a small replay. */
+export function grouped(count: number): string {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',')
+}
+
+export function counted(count: number, noun: string): string {
+  return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`
+}
+
+export function sizeText(bytes: number): string {
+  return bytes < 1e6 ? `${grouped(Math.ceil(bytes / 1000))} kB` : `${grouped(bytes / 1e6)} MB`
+}

@@ -1,22 +1,10 @@
 import type { ReplayProgress } from '../../batch/progress.js'
 import type { ReplayReport } from '../../engine/reports/job.js'
+import { counted, grouped } from './print.js'
 
 const BAR_WIDTH = 24
 /** A run that is over sooner shows no bar. */
 const QUIET_SECONDS = 0.3
-
-/** Not `toLocaleString`, whose first call takes longer than a small replay. */
-export function grouped(count: number): string {
-  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',')
-}
-
-export function counted(count: number, noun: string): string {
-  return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`
-}
-
-export function sizeText(bytes: number): string {
-  return bytes < 1e6 ? `${grouped(Math.ceil(bytes / 1000))} kB` : `${grouped(bytes / 1e6)} MB`
-}
 
 /** One line on standard error that is drawn over and over, if that is a terminal. */
 export class ProgressBar {

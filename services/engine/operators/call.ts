@@ -4,12 +4,12 @@
  */
 import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { Semaphore } from '../concurrency/semaphore.js'
 import { messageOf } from '../diagnostics/errors.js'
 import type { CallStep } from '../plan/steps.js'
 import { copyEnvelope } from '../records/envelope.js'
 import { recordCause, Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
-import { Semaphore } from '../task/semaphore.js'
 import { formatDuration } from '../time/duration.js'
 import { copyValue, encodeValue } from '../values/codec.js'
 import { rowExtender } from '../values/row-shape.js'

@@ -1,9 +1,10 @@
 /** Reading: plan an input on one thread, read its splits on any, and turn a position back into a place. */
+
+import { inParallel } from '../../engine/concurrency/in-parallel.js'
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import { zoneNamed } from '../../engine/time/zone.js'
 import { typeOfSchema } from '../../engine/types/schema-type.js'
 import { commonType, typeAt, UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
-import { inParallel } from '../parallel.js'
 import type { SqlQueryFormat } from '../sql/formats.js'
 import { inputFormatOf, withoutSheet } from './format-table.js'
 import type { FileFormat } from './formats.js'

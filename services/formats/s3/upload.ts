@@ -8,8 +8,8 @@ import {
   PutObjectCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3'
-import { Semaphore } from '../../engine/task/semaphore.js'
-import { inParallel } from '../parallel.js'
+import { inParallel } from '../../engine/concurrency/in-parallel.js'
+import { Semaphore } from '../../engine/concurrency/semaphore.js'
 import { request } from './client.js'
 import { objectAt } from './url.js'
 

@@ -1,11 +1,11 @@
 /** The workflows that are served, and their settings, kept up with their files. What breaks keeps its last good version. */
 import { parse } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
+import { inParallel } from '../../engine/concurrency/in-parallel.js'
 import { messageOf, UsageError } from '../../engine/diagnostics/errors.js'
 import { isBundled, listModules } from '../../loader.js'
 import { textsOf } from '../builder/params.js'
 import type { Served } from '../dispatch/limits.js'
-import { inLanes } from '../steps/lanes.js'
 import { type ServedByModule, withoutConflicts } from './conflicts.js'
 import { missingParam } from './inspect.js'
 import { type ServedWorkflow, servedWorkflowOf } from './served-workflow.js'
@@ -54,7 +54,7 @@ export class Catalogue implements Served {
     for (const key of keys) if (!this.#modules.has(key)) this.#modules.set(key, new WatchedModule(key, directory))
     const own = Object.entries(this.settings.workflows ?? {})
     const params = Object.fromEntries(own.map(([name, { params }]) => [name, textsOf(params)]))
-    await inLanes(this.#modules.values(), LOADED_AT_ONCE, async (module) => {
+    await inParallel(this.#modules.values(), LOADED_AT_ONCE, async (module) => {
       const loading = module.refresh(params)
       await (patience === undefined ? loading : Promise.race([loading, setTimeout(patience, null, { ref: false })]))
     })

@@ -1,19 +1,23 @@
+import { Semaphore } from '../../engine/concurrency/semaphore.js'
 import { type SqlConnection, SqlError } from '../../formats/sql/connection.js'
 
 /** Lends up to `size` connections. They are opened when needed, so one that a database restart broke is replaced. */
 export class ConnectionPool {
   readonly #idle: SqlConnection[] = []
-  readonly #waiting: (() => void)[] = []
-  #lent = 0
+  readonly #lent: Semaphore
 
   constructor(
-    private readonly size: number,
+    size: number,
     private readonly open: () => Promise<SqlConnection>,
-  ) {}
+  ) {
+    this.#lent = new Semaphore(size)
+  }
 
-  async use<T>(work: (connection: SqlConnection) => Promise<T>): Promise<T> {
-    if (this.#lent === this.size) await new Promise<void>((turn) => this.#waiting.push(turn))
-    else this.#lent++
+  use<T>(work: (connection: SqlConnection) => Promise<T>): Promise<T> {
+    return this.#lent.run(() => this.#lend(work))
+  }
+
+  async #lend<T>(work: (connection: SqlConnection) => Promise<T>): Promise<T> {
     let connection: SqlConnection | undefined
     try {
       connection = this.#idle.pop() ?? (await this.open())
@@ -26,9 +30,6 @@ export class ConnectionPool {
       throw error
     } finally {
       if (connection) this.#idle.push(connection)
-      const next = this.#waiting.shift()
-      if (next) next()
-      else this.#lent--
     }
   }
 

@@ -78,7 +78,7 @@ function withoutEnding(query: string): string {
 }
 
 export class KeyRanges {
-  /** What the lanes have yet to take. */
+  /** What no parallel block has taken yet. */
   readonly untaken: KeyRange[]
   readonly #taken = new Set<KeyRange>()
   readonly #failed: KeyRange[]

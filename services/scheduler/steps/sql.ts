@@ -1,4 +1,6 @@
 /** One attempt at a SQL step: its rows go to the user's code in blocks. With `resumeBy`, each block's end is recorded. */
+
+import { inParallel } from '../../engine/concurrency/in-parallel.js'
 import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
 import { connectionUrl, dialectOf } from '../../formats/sql/connection.js'
@@ -16,7 +18,6 @@ import {
   queryWithin,
   type RangeKey,
 } from './key-ranges.js'
-import { inLanes } from './lanes.js'
 
 interface Block {
   readonly rows: Row[]
@@ -116,7 +117,7 @@ export async function runQuery(
     column === undefined
       ? plainBlocks(read(action.query, values), size)
       : keyedBlocks(ranges, column, size, (range) => read(...queryWithin(action.query, values, column, range, dialect)))
-  await inLanes(blocks, parallel, workOn)
+  await inParallel(blocks, parallel, workOn)
   step.signal.throwIfAborted()
   await record()
 

@@ -1,5 +1,5 @@
+import { sleep } from '../../engine/concurrency/abort.js'
 import { type Admin, TopicMissingError, TopicReplacedError } from '../../kafka/index.js'
-import { sleep } from '../../kafka/retry.js'
 import type { PartitionDiscovery } from '../job/partition-discovery.js'
 import { partitionId } from './partition-status.js'
 

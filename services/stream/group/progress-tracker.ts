@@ -1,12 +1,12 @@
 /** Publishes this process's standings, follows everyone else's, and works out how far the whole job has come. */
 import { isDeepStrictEqual } from 'node:util'
+import { Notifier, sleep } from '../../engine/concurrency/abort.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import { firstTimeDependent, type Plan } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
 import { formatDuration } from '../../engine/time/duration.js'
 import { jobProgress, sourcesMetBy } from '../../engine/time/idleness.js'
 import type { Admin, GroupMember } from '../../kafka/index.js'
-import { Notifier } from '../../kafka/retry.js'
 import type { PartitionDiscovery } from '../job/partition-discovery.js'
 import type { PreparedJob } from '../job/prepared-job.js'
 import { EMPTY_VIEW, type JobView, type SourceTime } from './job-view.js'
@@ -76,7 +76,7 @@ export class ProgressTracker {
     while (!signal.aborted) {
       if (this.unpublished.size === 0) await this.notifier.wait(Infinity, [signal])
       await this.publish(member, signal)
-      await new Notifier().wait(PUBLISH_GAP_MS, [signal])
+      await sleep(PUBLISH_GAP_MS, [signal])
     }
   }
 
@@ -93,7 +93,7 @@ export class ProgressTracker {
   /** Runs until the signal aborts, or every task of a bounded run has finished. */
   async following(admin: Admin, signal: AbortSignal): Promise<void> {
     const { mode, changelogId } = this.job.record
-    for (let describedAt = Date.now(); !signal.aborted; await new Notifier().wait(POLL_MS[mode], [signal])) {
+    for (let describedAt = Date.now(); !signal.aborted; await sleep(POLL_MS[mode], [signal])) {
       if (mode === 'bounded' || !this.shuffleIds.every((key) => this.own.has(key))) {
         const statuses = (await admin.fetchGroupOffsets(this.appId, signal)).flatMap(
           (offset) => fromGroupOffset(offset, changelogId) ?? [],

@@ -3,6 +3,7 @@
  * another, and no login but Kafka's.
  */
 import { randomUUID } from 'node:crypto'
+import { sleep } from '../../engine/concurrency/abort.js'
 import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
 import {
@@ -14,7 +15,6 @@ import {
   Outbox,
   type OutputTopic,
 } from '../../kafka/index.js'
-import { sleep } from '../../kafka/retry.js'
 import { createInternalTopics, internalTopic } from '../job/internal-topics.js'
 import type { LookupRequest, LookupResponse } from './answer.js'
 

@@ -4,9 +4,9 @@
  * one instant do, so moving each sender on to its next checkpoint until they fit comes to an end.
  */
 import { isDeepStrictEqual } from 'node:util'
+import { sleep } from '../../engine/concurrency/abort.js'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { Admin, OffsetOutOfRangeError, Outbox, readPartition } from '../../kafka/index.js'
-import { sleep } from '../../kafka/retry.js'
 import type { InFlightMessages } from '../../snapshot/settle.js'
 import { checksumOf, RunningDigest } from '../../store/digest.js'
 import type { DiskChange } from '../../store/disk.js'

@@ -2,6 +2,8 @@
  * Makes a new job from a snapshot. Its first generation says that it is being loaded, which keeps other workers off. Its second is
  * committed under the one transactional id that all loaders share, so a loader that another has fenced cannot start the job.
  */
+
+import { sleep } from '../../engine/concurrency/abort.js'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import {
@@ -14,7 +16,6 @@ import {
   partitionsOf,
   TransactionalProducer,
 } from '../../kafka/index.js'
-import { sleep } from '../../kafka/retry.js'
 import { committedRecords } from '../../kafka/topic-records.js'
 import { fitted, keptState } from '../../snapshot/compatibility.js'
 import type { SavedState, SnapshotDescription } from '../../snapshot/snapshot.js'

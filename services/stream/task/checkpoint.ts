@@ -4,10 +4,10 @@
  */
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
+import { sleep, unlessAborted } from '../../engine/concurrency/abort.js'
 import type { Task } from '../../engine/task/task.js'
 import type { WorkSlice } from '../../engine/task/work-slice.js'
 import type { Outbox, TransactionalProducer, Written } from '../../kafka/index.js'
-import { sleep, unlessAborted } from '../../kafka/retry.js'
 import type { CachedStore } from '../../store/cached-store.js'
 import type { DiskChange } from '../../store/disk.js'
 import type { WriteBehind } from '../../store/write-behind.js'

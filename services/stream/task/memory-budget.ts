@@ -1,5 +1,5 @@
 /** A thread's memory, which its tasks share as they need it. */
-import { Notifier } from '../../kafka/retry.js'
+import { Notifier } from '../../engine/concurrency/abort.js'
 import type { Budget } from '../settings.js'
 
 /** A task may take what the others leave, and always half of an even share. Together they stay within one and a half times the limit. */

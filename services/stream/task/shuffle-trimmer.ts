@@ -1,5 +1,5 @@
+import { Notifier } from '../../engine/concurrency/abort.js'
 import type { Admin, OutputTopic } from '../../kafka/index.js'
-import { Notifier } from '../../kafka/retry.js'
 
 const GAP_MS = 10_000
 

@@ -4,8 +4,9 @@
  * A commit needs several turns. If a user's function makes each slice take seconds, the transaction times out, its work is
  * done again, and that never ends. So for a while after a slow slice, commits get the thread to themselves.
  */
+
+import { Notifier } from '../../engine/concurrency/abort.js'
 import { WorkSlice } from '../../engine/task/work-slice.js'
-import { Notifier } from '../../kafka/retry.js'
 
 /** The longest that one task keeps the thread from the others. */
 const SLICE_MS = 20

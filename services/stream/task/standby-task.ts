@@ -1,6 +1,7 @@
 /** Keeps a task's disk close to the end of its changelog while another worker owns the task, so that taking it over is quick. */
+
+import { sleep } from '../../engine/concurrency/abort.js'
 import { messageOf } from '../../engine/diagnostics/errors.js'
-import { sleep } from '../../kafka/retry.js'
 import { DamagedDiskError, taskFolder } from '../../store/disk.js'
 import { LmdbDisk } from '../../store/lmdb-disk.js'
 import { CheckpointStats } from './checkpoint-stats.js'

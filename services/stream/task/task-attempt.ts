@@ -5,13 +5,13 @@
  *   emitting <-> reading -> finished
  */
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { unlessAborted } from '../../engine/concurrency/abort.js'
 import { missingFields, warnOfMissingFields } from '../../engine/plan/missing-fields.js'
 import type { TaskReport } from '../../engine/reports/job.js'
 import { Task } from '../../engine/task/task.js'
 import type { WorkSlice } from '../../engine/task/work-slice.js'
 import { refreshedQueryOf } from '../../formats/sql/refreshed.js'
 import { Outbox, type TransactionalProducer } from '../../kafka/index.js'
-import { unlessAborted } from '../../kafka/retry.js'
 import { CachedStore } from '../../store/cached-store.js'
 import { RunningDigest } from '../../store/digest.js'
 import { WriteBehind } from '../../store/write-behind.js'

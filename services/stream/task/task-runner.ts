@@ -5,6 +5,8 @@
  *       ^           |
  *       +- recovering   (fenced, a commit of unknown outcome, a damaged disk)
  */
+
+import { sleep } from '../../engine/concurrency/abort.js'
 import { messageOf } from '../../engine/diagnostics/errors.js'
 import type { TaskCondition, TaskReport } from '../../engine/reports/job.js'
 import {
@@ -17,7 +19,6 @@ import {
   TransactionalProducer,
 } from '../../kafka/index.js'
 import { describeOpenTransaction } from '../../kafka/open-transaction.js'
-import { sleep } from '../../kafka/retry.js'
 import { DamagedDiskError, type Disk, taskFolder } from '../../store/disk.js'
 import { LmdbDisk } from '../../store/lmdb-disk.js'
 import { unknownStatus } from '../group/partition-status.js'

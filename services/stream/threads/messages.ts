@@ -3,6 +3,7 @@
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { TaskReport, WorkerReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
+import type { ThreadFailure } from '../../threads/failure.js'
 import type { JobView } from '../group/job-view.js'
 import type { PartitionStatus } from '../group/partition-status.js'
 import type { PreparedJob } from '../job/prepared-job.js'
@@ -29,16 +30,9 @@ export type ToThread =
 
 export type ThreadReport = Pick<WorkerReport, 'connected' | 'eventLoopDelaySeconds' | 'tasks'>
 
-export interface Failure {
-  /** A TidemarkError's message is for the user, and any other error is a bug that keeps its stack. */
-  readonly kind: 'usage' | 'tidemark' | 'bug'
-  readonly message: string
-  readonly stack: string | undefined
-}
-
 export type FromThread =
   | { readonly type: 'prepared' }
-  /** A follower has no report. */
+  /** A standby task has no report. */
   | { readonly type: 'stopped'; readonly task: number; readonly report?: TaskReport }
   | { readonly type: 'warm'; readonly task: number }
   | { readonly type: 'answer'; readonly id: number; readonly answer: Uint8Array | undefined }
@@ -46,4 +40,4 @@ export type FromThread =
   | { readonly type: 'statuses'; readonly statuses: readonly PartitionStatus[] }
   | { readonly type: 'report'; readonly report: ThreadReport }
   | { readonly type: 'log'; readonly level: keyof Log; readonly fields: object; readonly message: string }
-  | { readonly type: 'failed'; readonly failure: Failure }
+  | { readonly type: 'failed'; readonly failure: ThreadFailure }

@@ -1,12 +1,12 @@
 /** One event loop that runs tasks. The main thread tells it which; it has its own connections, cache and copy of the plan. */
 import { setMaxListeners } from 'node:events'
-import { messageOf, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
+import { unlessAborted } from '../../engine/concurrency/abort.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
 import { Admin, Cluster, Fetcher } from '../../kafka/index.js'
-import { unlessAborted } from '../../kafka/retry.js'
 import { loadPlan } from '../../program.js'
 import { createCache } from '../../store/cache.js'
+import { failureOf } from '../../threads/failure.js'
 import { EMPTY_VIEW } from '../group/job-view.js'
 import { PartitionDiscovery } from '../job/partition-discovery.js'
 import { withRecoveryAdvice } from '../job/position-errors.js'
@@ -29,7 +29,7 @@ type Mutable<T> = { -readonly [K in keyof T]: T[K] }
 export class StreamThread {
   private context: Mutable<ThreadContext> | undefined
   private readonly runners = new Map<number, TaskRunner>()
-  private readonly followers = new Map<number, StandbyTask>()
+  private readonly standbys = new Map<number, StandbyTask>()
   private readonly confirming = new Map<number, () => void>()
   private readonly closing = new AbortController()
   private readonly pulse: Float64Array
@@ -79,7 +79,7 @@ export class StreamThread {
         break
       }
       case 'stop':
-        this.followers.get(message.task)?.stop()
+        this.standbys.get(message.task)?.stop()
         this.runners.get(message.task)?.stop(message.checkpoint)
         break
       case 'confirmed':
@@ -162,10 +162,10 @@ export class StreamThread {
   }
 
   private async follow(task: number): Promise<void> {
-    const follower = new StandbyTask(task, this.context as ThreadContext, () => this.send({ type: 'warm', task }))
-    this.followers.set(task, follower)
-    await follower.run().catch((error) => this.fail(error))
-    this.followers.delete(task)
+    const standby = new StandbyTask(task, this.context as ThreadContext, () => this.send({ type: 'warm', task }))
+    this.standbys.set(task, standby)
+    await standby.run().catch((error) => this.fail(error))
+    this.standbys.delete(task)
     this.send({ type: 'stopped', task })
   }
 
@@ -185,10 +185,6 @@ export class StreamThread {
 
   private fail(error: unknown): void {
     if (this.closing.signal.aborted) return
-    const kind = error instanceof UsageError ? 'usage' : error instanceof TidemarkError ? 'tidemark' : 'bug'
-    this.send({
-      type: 'failed',
-      failure: { kind, message: messageOf(error), stack: (error as Error | undefined)?.stack },
-    })
+    this.send({ type: 'failed', failure: failureOf(error) })
   }
 }

@@ -4,12 +4,13 @@ import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { TaskReport } from '../../engine/reports/job.js'
 import type { Program } from '../../program.js'
+import { errorOfFailure } from '../../threads/failure.js'
 import type { PartitionStatus } from '../group/partition-status.js'
 import { assignTasks } from '../group/sticky-assignor.js'
 import type { LookupRequest } from '../lookups/answer.js'
 import type { LiveSettings } from '../settings.js'
 import type { FromThread, ThreadReport, ToThread } from './messages.js'
-import { errorOf, startThread, type ThreadEvents, type ThreadHandle } from './thread-handle.js'
+import { type StreamThreads, startThreads, type ThreadEvents } from './start-threads.js'
 
 /** Longer than a task waits for its last checkpoint, and shorter than the 30 s after which Kubernetes kills a pod. */
 const STOP_MS = 22_000
@@ -33,13 +34,13 @@ interface Placement {
 }
 
 export class TaskPlacement {
-  readonly threads: readonly ThreadHandle[]
+  readonly threads: StreamThreads
   readonly reports: ThreadReport[]
   /** Resolves when every thread can run tasks. */
   readonly prepared: Promise<unknown>
   private readonly placed = new Map<number, Placement>()
   /** The thread that each task should be on. */
-  private wanted = new Map<number, number>()
+  private assigned = new Map<number, number>()
   /** The same for the tasks that it follows. */
   private followed = new Map<number, number>()
   private readonly asked = new Map<number, (answer: Uint8Array | undefined) => void>()
@@ -51,23 +52,20 @@ export class TaskPlacement {
     settings: LiveSettings,
     private readonly events: PlacementEvents,
   ) {
-    const threads: ThreadHandle[] = []
-    const each = Array.from({ length: settings.threads }, (_, index) => index)
-    const start = (index: number, onPrepared: () => void): ThreadHandle =>
-      startThread(program, settings, {
-        onMessage: (message) => (message.type === 'prepared' ? onPrepared() : this.receive(index, message)),
-        onDeath: (error) => this.bury(index, error),
-        onStep: events.onStep,
-      })
-    this.prepared = Promise.all(
-      each.map((index) => new Promise<void>((resolve) => threads.push(start(index, resolve)))),
-    )
-    this.threads = threads
+    const onPrepared: (() => void)[] = []
+    const each = Array.from({ length: settings.threads }, () => new Promise<void>((done) => onPrepared.push(done)))
+    this.prepared = Promise.all(each)
+    this.threads = startThreads(program, settings, {
+      onMessage: (thread, message) =>
+        message.type === 'prepared' ? onPrepared[thread]() : this.receive(thread, message),
+      onDeath: (thread, error) => this.loseThread(thread, error),
+      onStep: events.onStep,
+    })
     this.reports = each.map(() => ({ connected: true, eventLoopDelaySeconds: 0, tasks: [] }))
   }
 
   get tasks(): number[] {
-    return [...this.wanted.keys()]
+    return [...this.assigned.keys()]
   }
 
   /** The tasks that it follows, and has nearly caught up with. */
@@ -79,38 +77,38 @@ export class TaskPlacement {
   tasksOver(bytes: number): number[] {
     const reports = this.reports.flatMap(({ tasks }) => tasks)
     const sizeOf = ({ state }: TaskReport): number => state.collections.reduce((sum, each) => sum + each.bytes, 0)
-    return reports.flatMap((report) => (this.wanted.has(report.task) && sizeOf(report) >= bytes ? report.task : []))
+    return reports.flatMap((report) => (this.assigned.has(report.task) && sizeOf(report) >= bytes ? report.task : []))
   }
 
   ask(question: LookupRequest): Promise<Uint8Array | undefined> {
-    const thread = this.wanted.get(question.task)
+    const thread = this.assigned.get(question.task)
     if (thread === undefined) return Promise.resolve(undefined)
     const id = this.questions++
-    this.threads[thread].send({ type: 'ask', id, question })
+    this.threads.pool.send(thread, { type: 'ask', id, question })
     return new Promise((resolve) => this.asked.set(id, resolve))
   }
 
   /** Whether each task that the thread should have is restored. */
   isReady(thread: number): boolean {
     const running = this.reports[thread].tasks.filter(({ phase }) => phase === 'running' || phase === 'finished')
-    return [...this.wanted].every(([task, on]) => on !== thread || running.some((report) => report.task === task))
+    return [...this.assigned].every(([task, on]) => on !== thread || running.some((report) => report.task === task))
   }
 
   tell(message: ToThread): void {
-    for (const thread of this.threads) thread.send(message)
+    this.threads.pool.broadcast(message)
   }
 
   /** A task that is taken away stops at once: its new owner has fenced it, or is about to. */
   assign(tasks: readonly number[], follows: readonly number[]): void {
-    this.followed = new Map(follows.map((task) => [task, task % this.threads.length]))
-    const candidates = this.threads.map((_, thread) => ({
+    this.followed = new Map(follows.map((task) => [task, task % this.reports.length]))
+    const candidates = this.reports.map((_, thread) => ({
       threads: 1,
-      running: tasks.flatMap((task, index) => (this.wanted.get(task) === thread ? index : [])),
+      running: tasks.flatMap((task, index) => (this.assigned.get(task) === thread ? index : [])),
       stored: [],
     }))
     const shares = assignTasks(candidates, tasks.length)
-    this.wanted = new Map(shares.flatMap((share, thread) => share.map((index) => [tasks[index], thread] as const)))
-    this.reconcile((task) => this.wanted.has(task))
+    this.assigned = new Map(shares.flatMap((share, thread) => share.map((index) => [tasks[index], thread] as const)))
+    this.reconcile((task) => this.assigned.has(task))
   }
 
   /** Rejects if a thread does not answer. `close` ends it all the same. */
@@ -126,7 +124,7 @@ export class TaskPlacement {
   }
 
   private release(): void {
-    this.wanted = new Map()
+    this.assigned = new Map()
     this.followed = new Map()
     for (const resolve of this.asked.values()) resolve(undefined)
   }
@@ -139,21 +137,21 @@ export class TaskPlacement {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.threads.map((thread) => thread.close()))
+    await this.threads.pool.close()
   }
 
   private reconcile(mayCheckpoint: (task: number) => boolean): void {
     for (const [task, placement] of this.placed) {
-      if (placement.stopping || (placement.follows ? this.followed : this.wanted).get(task) === placement.thread)
+      if (placement.stopping || (placement.follows ? this.followed : this.assigned).get(task) === placement.thread)
         continue
       placement.stopping = true
-      this.threads[placement.thread].send({ type: 'stop', task, checkpoint: mayCheckpoint(task) })
+      this.threads.pool.send(placement.thread, { type: 'stop', task, checkpoint: mayCheckpoint(task) })
     }
-    for (const [task, thread] of [...this.wanted, ...this.followed]) {
+    for (const [task, thread] of [...this.assigned, ...this.followed]) {
       if (this.placed.has(task)) continue
-      const follows = !this.wanted.has(task)
+      const follows = !this.assigned.has(task)
       this.placed.set(task, { thread, follows, isWarm: false, stopping: false })
-      this.threads[thread].send({ type: follows ? 'follow' : 'start', task })
+      this.threads.pool.send(thread, { type: follows ? 'follow' : 'start', task })
     }
     if (this.placed.size === 0) this.onIdle?.()
   }
@@ -176,7 +174,7 @@ export class TaskPlacement {
         break
       case 'confirm':
         events.confirm(message.task).then((owned) => {
-          if (owned) this.threads[thread].send({ type: 'confirmed', task: message.task })
+          if (owned) this.threads.pool.send(thread, { type: 'confirmed', task: message.task })
         }, events.onFailure)
         break
       case 'statuses':
@@ -190,11 +188,11 @@ export class TaskPlacement {
         break
       case 'failed':
         this.release()
-        events.onFailure(errorOf(message.failure))
+        events.onFailure(errorOfFailure(message.failure))
     }
   }
 
-  private bury(thread: number, error: Error): void {
+  private loseThread(thread: number, error: Error): void {
     this.release()
     for (const [task, placement] of this.placed) if (placement.thread === thread) this.placed.delete(task)
     this.events.onFailure(error)

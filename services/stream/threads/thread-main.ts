@@ -1,7 +1,8 @@
-import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
+/** The main module of a live worker's thread. */
+import { workerData } from 'node:worker_threads'
+import { receiveFromPool, sendToPool } from '../../threads/pool.js'
 import type { ToThread } from './messages.js'
 import { StreamThread } from './stream-thread.js'
 
-const port = parentPort as MessagePort
-const worker = new StreamThread(workerData, (message) => port.postMessage(message))
-port.on('message', (message: ToThread) => worker.receive(message))
+const thread = new StreamThread(workerData, sendToPool)
+receiveFromPool((message: ToThread) => thread.receive(message))

@@ -1,6 +1,6 @@
 /** Fetches the chunks of some columns, a row group at a time. */
 import type { ColumnMetaData, RowGroup } from 'hyparquet'
-import { inParallel } from '../../parallel.js'
+import { inParallel } from '../../../engine/concurrency/in-parallel.js'
 import { isS3Url } from '../../s3/url.js'
 import type { InputFile } from '../read/contract.js'
 import { readRange, sizeOf } from '../read/ranges.js'

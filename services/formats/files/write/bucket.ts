@@ -2,7 +2,7 @@
 import { rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { basename, join } from 'node:path'
-import { inParallel } from '../../parallel.js'
+import { inParallel } from '../../../engine/concurrency/in-parallel.js'
 import { deleteObject, findObject, listObjects } from '../../s3/objects.js'
 import { putObject, Upload } from '../../s3/upload.js'
 import { asFolderUrl } from '../../s3/url.js'

@@ -3,20 +3,21 @@ import type { Aggregation } from '../aggregates/aggregation.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { checkOptions } from '../diagnostics/check-options.js'
 import { UsageError } from '../diagnostics/errors.js'
-import type { GroupsStep, KeyedStep, ProcessStep } from '../plan/steps.js'
+import type { GroupsStep, KeyedStep, ProcessStep, StepTraits } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
-import { type Duration, toPositiveMillis } from '../time/duration.js'
+import { type Duration, formatDuration, toPositiveMillis } from '../time/duration.js'
 import { isFixed, type Window } from '../time/windows.js'
+import { typeOfSchema } from '../types/schema-type.js'
+import { asRecord, UNKNOWN } from '../types/value-type.js'
 import { columnsOf, sortFieldsOf } from './columns.js'
 import { attach, flowOf, handleOf } from './flow.js'
 import type { Flow } from './graph.js'
 import type { Kinds } from './kinds.js'
-import type { Table } from './table.js'
 import { addTop } from './table-steps.js'
 import type { Flat, GroupOptions, NoFields, ProcessOptions, Results, TopOptions, WindowBounds, With } from './types.js'
 
 /** With no window, an aggregate is a table. */
-type Result<Bounds, R> = Bounds extends WindowBounds ? Kinds<R>['stream'] : Table<R>
+type Result<Bounds, R> = Bounds extends WindowBounds ? Kinds<R>['stream'] : Kinds<R>['table']
 
 export interface Grouping {
   readonly keys: readonly string[]
@@ -138,7 +139,7 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
    * @example
    * orders.groupBy('item').top('largest', 10, { by: '-cents' }).to('largest-orders')
    */
-  top(name: string, count: number, options: TopOptions<R>): Table<With<R, { rank: number }>> {
+  top(name: string, count: number, options: TopOptions<R>): Kinds<With<R, { rank: number }>>['table'] {
     return handleOf(addTop(flowOf(this), name, groupingOf(this).keys, count, options as TopOptions<Row>))
   }
 
@@ -153,7 +154,14 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
     checkOptions(`Step "${name}"`, options, ['within'])
     const { within } = options
     const millis = within === undefined ? undefined : toPositiveMillis(within, 'within')
-    return adding(this, { kind: 'dedupe', ...common('dedupe', name, [this]), within: millis })
+    const traits: StepTraits = {
+      settings: { within: millis === undefined ? 'for ever' : formatDuration(millis) },
+      details: millis === undefined ? [] : [`within ${formatDuration(millis)}`],
+      measuresTime: millis !== undefined,
+      reportsAbsence: false,
+      rowType: 'input',
+    }
+    return adding(this, { kind: 'dedupe', ...common('dedupe', name, [this]), within: millis, traits })
   }
 
   /**
@@ -171,13 +179,25 @@ export class Grouped<R, Key> extends Groups<R, Key, NoFields> {
   ): Kinds<Out>['stream'] {
     checkOptions(`Step "${name}"`, options, ['state', 'output', 'ttl', 'onRecord', 'onTimer'])
     if (typeof options?.onRecord !== 'function') throw new UsageError(`Step "${name}" needs an onRecord function.`)
-    const { state, output, ttl, onRecord, onTimer } = options
+    const { state, output, onRecord, onTimer } = options
+    const ttl = options.ttl === undefined ? undefined : toPositiveMillis(options.ttl, 'ttl')
+    const traits: StepTraits = {
+      settings: {
+        'time to live': ttl === undefined ? 'none' : formatDuration(ttl),
+        state: state ? 'with a schema' : 'with no schema',
+      },
+      details: ttl === undefined ? [] : [`ttl ${formatDuration(ttl)}`],
+      measuresTime: ttl !== undefined || onTimer !== undefined,
+      reportsAbsence: onTimer !== undefined,
+      rowType: output ? { ...asRecord(typeOfSchema(output.avro)), open: true } : UNKNOWN,
+    }
     const step: ProcessStep = {
       kind: 'process',
       ...common('process', name, [this]),
       state,
       output,
-      ttl: ttl === undefined ? undefined : toPositiveMillis(ttl, 'ttl'),
+      ttl,
+      traits,
       onRecord: onRecord.bind(options) as ProcessStep['onRecord'],
       onTimer: onTimer?.bind(options) as ProcessStep['onTimer'],
     }

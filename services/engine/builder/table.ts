@@ -3,6 +3,7 @@ import type { ToStreamStep } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
 import { attach, checkFields, flowOf, handleOf, needsStream } from './flow.js'
 import type { Flow } from './graph.js'
+import { Grouped, Groups } from './grouped.js'
 import type { AnyJoinOptions, JoinOperator } from './joins.js'
 import type { Kinds } from './kinds.js'
 import { merging, Rows } from './rows.js'
@@ -223,10 +224,12 @@ function toStream<Out>(table: object, kind: ToStreamStep['kind']): Out {
   })
 }
 
+const groupMethods = [Groups, Grouped].flatMap(({ prototype }) => Object.getOwnPropertyNames(prototype))
+
 // Topologies are compiled without checking types, so what does not compile is also refused by name.
 for (const [{ prototype }, methods] of [
   [TableRows, ['call', 'toTable', 'groupBy', 'join', 'leftJoin', 'rightJoin', 'outerJoin', 'antiJoin']],
-  [GroupedTable, ['window', 'reduce', 'mapGroups', 'coGroup', 'dedupe', 'process']],
+  [GroupedTable, groupMethods.filter((method) => !(method in GroupedTable.prototype))],
 ] as const) {
   for (const method of methods) {
     const value = (name: unknown): never => {

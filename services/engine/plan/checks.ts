@@ -38,16 +38,13 @@ function refuseTimeAfter(plan: Plan, sort: KeyedStep, origin: string): void {
 
 /** The others need only an order, which bounded input has even with no time. */
 function measuresTime(step: KeyedStep): boolean {
+  if ('traits' in step) return step.traits.measuresTime
   switch (step.kind) {
     case 'aggregate':
     case 'groups':
       return step.window !== undefined && step.window.kind !== 'count'
     case 'join':
       return step.reach.kind === 'interval' || (step.reach.kind === 'window' && step.reach.window !== undefined)
-    case 'process':
-      return step.ttl !== undefined || step.onTimer !== undefined
-    case 'dedupe':
-      return step.within !== undefined
     default:
       return false
   }
@@ -81,8 +78,8 @@ function checkCanEnd(plan: Plan, { step, sources }: Stage): void {
     )
   }
   const reportsAbsence =
-    step.kind === 'process'
-      ? step.onTimer !== undefined
+    'traits' in step
+      ? step.traits.reportsAbsence
       : step.kind === 'join' &&
         ['interval', 'window'].includes(step.reach.kind) &&
         (step.gives.left || step.gives.right)

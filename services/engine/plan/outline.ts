@@ -25,6 +25,7 @@ const lasting = (label: string, millis: number | undefined): string | undefined 
 
 function detailsOf(step: Step): (string | undefined)[] {
   const by = isKeyed(step) && step.keys[0].length > 0 ? `by ${step.keys[0].join(' and ')}` : undefined
+  if ('traits' in step) return [by, ...step.traits.details]
   switch (step.kind) {
     case 'source':
       return [
@@ -48,10 +49,6 @@ function detailsOf(step: Step): (string | undefined)[] {
       return [by, `first ${step.count} by ${describeOrder(step.by)}`]
     case 'sort':
       return [describeOrder(step.by), step.limit < Infinity ? `first ${step.limit}` : '']
-    case 'process':
-      return [by, lasting('ttl', step.ttl)]
-    case 'dedupe':
-      return [by, lasting('within', step.within)]
     case 'call':
       return [`${step.concurrency} at a time`]
     case 'convert':

@@ -19,6 +19,7 @@ export function shapeOfStage({ step, kind, origins }: Stage): StateShape {
 }
 
 function settingsOf(step: KeyedStep): StateShape {
+  if ('traits' in step) return step.traits.settings
   switch (step.kind) {
     case 'aggregate':
       return {
@@ -31,13 +32,6 @@ function settingsOf(step: KeyedStep): StateShape {
       return { order: describeOrder(step.by), limit: String(step.limit) }
     case 'groups':
       return { window: step.window ? describeWindow(step.window) : 'none' }
-    case 'process':
-      return {
-        'time to live': step.ttl === undefined ? 'none' : formatDuration(step.ttl),
-        state: step.state ? 'with a schema' : 'with no schema',
-      }
-    case 'dedupe':
-      return { within: step.within === undefined ? 'for ever' : formatDuration(step.within) }
     case 'tableJoin':
       return { 'keys of its tables': step.inputKeys.map((fields) => fields.join(', ')).join(' and ') }
     case 'top':

@@ -4,6 +4,7 @@ import type { Aggregation } from '../aggregates/aggregation.js'
 import type { AnySchema, Format, Row } from '../records/schema.js'
 import type { FixedWindow, Window } from '../time/windows.js'
 import type { RowTypeLookup } from '../types/row-type-lookup.js'
+import type { ValueType } from '../types/value-type.js'
 import type { FieldTracker } from './field-tracker.js'
 import type { MessageField } from './message-field.js'
 import type { CollectionOptions, MapKey, StateList, StateMap } from './process-collections.js'
@@ -256,7 +257,28 @@ export interface ProcessContext<State, Out, Key> {
   clearTimer(id: string): void
 }
 
-export interface ProcessStep extends KeyedBase {
+/**
+ * What the plan must know of a step that runs its own logic for each key. The builder states it in one place, so that no check,
+ * type rule or printer needs a case for such a step.
+ */
+export interface StepTraits {
+  /** What its state depends on, beside its key and input. An upgrade compares these texts, and they are stored: never reword them. */
+  readonly settings: Readonly<Record<string, string>>
+  /** For `tidemark plan` and the console. */
+  readonly details: readonly string[]
+  /** It measures lengths of event time. A step that needs only an order can also run on bounded input that has no time. */
+  readonly measuresTime: boolean
+  /** It gives results when nothing happens, so its sources must say what time does while they are quiet. */
+  readonly reportsAbsence: boolean
+  /** The type of its results. With `input` they are rows of its input as they came, and keep their headers. */
+  readonly rowType: ValueType | 'input'
+}
+
+interface StepWithTraits extends KeyedBase {
+  readonly traits: StepTraits
+}
+
+export interface ProcessStep extends StepWithTraits {
   readonly kind: 'process'
   readonly state: AnySchema | undefined
   readonly output: AnySchema | undefined
@@ -265,7 +287,7 @@ export interface ProcessStep extends KeyedBase {
   readonly onTimer: ((id: string, context: ProcessContext<unknown, unknown, Row>) => unknown) | undefined
 }
 
-export interface DedupeStep extends KeyedBase {
+export interface DedupeStep extends StepWithTraits {
   readonly kind: 'dedupe'
   readonly within: number | undefined
 }
@@ -322,7 +344,7 @@ export function joinsTable(step: KeyedStep): boolean {
 
 /** Whether each result stands for one row of its first input, and so keeps that row's headers. */
 export function passesHeaders(step: KeyedStep): boolean {
-  return step.kind === 'dedupe' || joinsTable(step)
+  return 'traits' in step ? step.traits.rowType === 'input' : joinsTable(step)
 }
 
 export function windowOf(step: KeyedStep): Window | undefined {

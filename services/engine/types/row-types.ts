@@ -143,6 +143,7 @@ export class RowTypes implements RowTypeLookup {
 
   private derive(step: Step, typeOf: (id: string) => ValueType): ValueType {
     const [input, other] = step.inputs.map(typeOf)
+    if ('traits' in step) return step.traits.rowType === 'input' ? input : step.traits.rowType
     switch (step.kind) {
       case 'source':
         return withMessageField(
@@ -151,7 +152,6 @@ export class RowTypes implements RowTypeLookup {
         )
       case 'sink':
       case 'filter':
-      case 'dedupe':
       case 'sort':
       case 'latest':
       case 'rekey':
@@ -165,8 +165,6 @@ export class RowTypes implements RowTypeLookup {
       case 'flatMap':
       case 'groups':
         return UNKNOWN
-      case 'process':
-        return step.output ? { ...asRecord(typeOfSchema(step.output.avro)), open: true } : UNKNOWN
       case 'reshape':
         return typeOfSchema(step.schema.avro)
       case 'convert':

@@ -103,6 +103,7 @@ async function start(topology: Topology | string, options: ReplayOptions, contro
   const plan = await loadPlan(program)
   checkPlan(plan, 'bounded')
   const slice = rangeOf(plan, options)
+  if (slice && options.saveState === undefined) refuseTimelessSinks(plan, options)
   const moduleFiles = 'module' in program ? program.module.files : []
   const carries = options.fromState !== undefined || options.saveState !== undefined
   if (options.saveState !== undefined && options.sample !== undefined)
@@ -137,7 +138,20 @@ function rangeOf({ sources }: Plan, { from, until }: TimeRange): TimeRange | und
   if (![from, until].every((time) => time === undefined || Number.isSafeInteger(time)))
     throw new UsageError('A replay goes from and until times in whole milliseconds.')
   if ((from ?? -Infinity) >= (until ?? Infinity)) throw new UsageError('--from must be earlier than --until.')
-  const timeless = sources.find(({ time, tableKey }) => time === undefined && tableKey === undefined)
+  const hasTime = sources.some(({ time }) => time !== undefined)
+  const timeless = sources.find(({ time, tableKey }) => time === undefined && (tableKey === undefined || !hasTime))
   if (timeless) throw new UsageError(`--from and --until go by event time, and source "${timeless.name}" has none.`)
   return { from, until }
+}
+
+/** A table with no time may serve the records of a slice, and has no slice of its own. */
+function refuseTimelessSinks({ steps, sinks }: Plan, { out = {} }: Bindings): void {
+  const timed = new Set<string>()
+  for (const step of steps)
+    if (step.kind === 'source' ? step.time : step.inputs.some((input) => timed.has(input))) timed.add(step.id)
+  const sink = sinks.find(({ id, name }) => !timed.has(id) && out[name] !== '/dev/null')
+  if (sink === undefined) return
+  throw new UsageError(
+    `--from and --until go by event time, and the sink "${sink.name}" has only rows of tables with none. Give those a time, or add --out ${sink.name}=/dev/null.`,
+  )
 }

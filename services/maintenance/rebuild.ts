@@ -27,6 +27,7 @@ import { named } from '../upgrade/stored-parts.js'
 import { type Maintained, maintaining } from './job.js'
 import type { History, MaintenanceOptions } from './options.js'
 import { bindHistory, type HistoryFiles, recompute, withAncestors } from './recompute.js'
+import { refuseStaleKeys } from './stale-keys.js'
 
 /**
  * What `rebuild()` takes.
@@ -43,6 +44,10 @@ export interface RebuildOptions
   readonly rejects?: string
   /** Steps to rebuild although no edit shows, as after a change to a function before them. */
   readonly steps?: readonly string[]
+  /** Tables with no time that have changed, and that all past records may be joined with as they are now. */
+  readonly tablesAsNow?: readonly string[]
+  /** Sinks whose rebuilt table has every key that it had. It must be said of one that shares its topic with other rows. */
+  readonly sameKeys?: readonly string[]
 }
 
 /**
@@ -117,8 +122,9 @@ async function rebuildSteps(
   workspace: StateWorkspace,
 ): Promise<void> {
   const record = oneLater(planned, rebuilt)
+  refuseStaleKeys({ ...job, record }, rebuilt, options.sameKeys ?? [])
   const files = await bindHistory({ ...job, record }, rebuilt, options)
-  await holdingStill(job, (held) => moveRebuilt(job, held, record, rebuilt, files, workspace))
+  await holdingStill(job, (held) => moveRebuilt(job, held, record, rebuilt, files, options, workspace))
 }
 
 async function moveRebuilt(
@@ -127,6 +133,7 @@ async function moveRebuilt(
   record: JobRecord,
   rebuilt: ReadonlySet<string>,
   files: HistoryFiles,
+  { tablesAsNow = [] }: RebuildOptions,
   workspace: StateWorkspace,
 ): Promise<void> {
   const { plan } = job
@@ -156,7 +163,7 @@ async function moveRebuilt(
   const past = { ...job, record: { ...record, topicSet: held.record.topicSet, sources } }
   const atRest = { ...captured.description, sources: withTables(() => undefined) }
   const { state, stale, greatest } = await recompute(
-    { job: past, rebuilt, description: atRest, checkpoints, positions },
+    { job: past, rebuilt, description: atRest, checkpoints, positions, tablesAsNow },
     files,
     workspace,
   )

@@ -1,4 +1,5 @@
 /** Computes some steps' state by a replay of a job's past, which stops exactly where the job and its other steps stand. */
+
 import { bindPorts } from '../batch/connectors/bindings.js'
 import type { EncodeRow, Ports, SinkPort, SourcePort } from '../batch/connectors/ports.js'
 import { runReplay } from '../batch/replay.js'
@@ -22,7 +23,7 @@ import { AuditedInputs } from '../verify/inputs.js'
 import { DisorderedError, pastOf } from './history.js'
 import type { Maintained } from './job.js'
 import type { History } from './options.js'
-import { StaleKeys } from './stale-keys.js'
+import { isRebuiltWhole, StaleKeys } from './stale-keys.js'
 
 export interface Recomputing {
   /** With the record that it will have, and the topics that it has. */
@@ -33,6 +34,8 @@ export interface Recomputing {
   readonly description: SnapshotDescription
   readonly checkpoints: Checkpoints
   readonly positions: readonly SourcePosition[]
+  /** The tables with no time that past records may meet as they are now. */
+  readonly tablesAsNow: readonly string[]
 }
 
 export interface Recomputed {
@@ -140,12 +143,14 @@ async function replayPast(
     sources.push(needed.has(id) ? await pastOf(job, source, { ...past, ...care }) : UNREAD)
   }
   const owed = new UnpublishedResults(spill)
-  const stale: StaleKeys[] = []
+  const stale = new Map<string, StaleKeys>()
   const sinks = plan.sinks.map((sink): SinkPort => {
-    const keys = isRebuiltWhole(recomputing, sink) ? new StaleKeys(job, sink, spill) : undefined
-    if (keys) stale.push(keys)
+    const { topic } = record.sinks[sink.name]
+    const isWhole = isRebuiltWhole(recomputing.job, rebuilt, sink)
+    const keys = isWhole ? (stale.get(topic) ?? new StaleKeys(job, record.sinks[sink.name], spill)) : undefined
+    if (keys) stale.set(topic, keys)
     const encoders = async (): Promise<(origin: Origin) => EncodeRow> => {
-      const ofTables = await keys?.encoders()
+      const ofTables = await keys?.encoders(sink)
       return (origin) => ofTables?.get(origin.id) ?? owing(recomputing, sink, origin, owed)
     }
     return { driver: { encoders }, setup: undefined }
@@ -188,17 +193,27 @@ async function replayPast(
     ...{ memory, control, carry, needsFields: true },
     onProgress: ({ phase, fraction }) => meter.tell(phase === 'reading' ? phase : 'computing', fraction),
   })
-  for (const keys of stale) await keys.find()
+  refuseChangedTables(recomputing, plan, inputs.changed)
+  for (const keys of stale.values()) await keys.find()
+  return { state: united([state, owed.seal()]), stale: [...stale.values()], greatest }
+}
+
+/** Nothing has recorded which row of such a table a record met. It matters only to the steps that keep what a look-up gave. */
+function refuseChangedTables({ rebuilt, tablesAsNow }: Recomputing, plan: Plan, changed: ReadonlySet<string>): void {
+  const keeping = plan.stages.flatMap(({ id, kind }) => (rebuilt.has(id) && kind !== 'lookup' ? id : []))
+  const kept = withAncestors(plan, new Set(keeping))
   for (const { id, kind, origins } of plan.stages) {
-    const tables = kind === 'lookup' ? withAncestors(plan, new Set(origins[1])) : undefined
-    const changed = plan.sources.find((source) => tables?.has(source.id) && inputs.changed.has(source.name))
-    if (changed)
-      job.cluster.log.warn(
-        { step: id },
-        `Table "${changed.name}" has changed while the job ran. In step "${id}" all past records meet it as it is now`,
-      )
+    if (kind !== 'lookup' || !kept.has(id)) continue
+    const tables = withAncestors(plan, new Set(origins[1]))
+    const table = plan.sources.find(
+      ({ id, name }) => tables.has(id) && changed.has(name) && !tablesAsNow.includes(name),
+    )
+    if (table === undefined) continue
+    throw new TidemarkError(
+      `Table "${table.name}" has no time, and has changed while the job ran, so it is not known which of its rows past records met in step "${ownerOf(id)}". ` +
+        `To join them all with the table as it is now, add --table-as-now ${table.name}. A table with a time keeps its past.`,
+    )
   }
-  return { state: united([state, owed.seal()]), stale, greatest }
 }
 
 const UNREAD: SourcePort = { driver: { async read() {} }, bytes: 0, weight: 0, splits: async () => [] }
@@ -207,13 +222,6 @@ const UNREAD: SourcePort = { driver: { async read() {} }, bytes: 0, weight: 0, s
 function watermarkOf({ sources }: SnapshotDescription, name: string): number {
   const { watermark = -Infinity, cut = -Infinity } = sources[name].live ?? {}
   return Math.max(watermark, cut)
-}
-
-/** Whether all that its topic holds is of tables that are rebuilt. */
-function isRebuiltWhole({ job: { plan, record }, rebuilt }: Recomputing, sink: SinkStep): boolean {
-  const { topic } = record.sinks[sink.name]
-  const isAlone = !sink.topicOf && Object.values(record.sinks).filter((each) => each.topic === topic).length === 1
-  return isAlone && inputsOfSink(plan, sink).every(({ id, isTable }) => isTable && rebuilt.has(id))
 }
 
 /** A step that the job had under this name has published what its watermark had released, which may differ from task to task. */

@@ -9,13 +9,13 @@ import type { SavedSource, SavedState, SnapshotDescription } from './snapshot.js
 export interface ApprovedChanges {
   /** The steps, and sources as `source:NAME`, whose state is left behind if it cannot be kept. */
   readonly dropState?: readonly string[]
-  /** The table steps whose functions have been edited, and give the rows that they gave. */
+  /** The table steps, and sources as `source:NAME`, whose functions have been edited and give what they gave. */
   readonly keepState?: readonly string[]
 }
 
 /** What a topology is before it has read anything. */
 export function blankDescription(plan: Plan, generation = 1): SnapshotDescription {
-  const sources = Object.fromEntries(plan.sources.map((step) => [step.name, knownSource(step, generation)]))
+  const sources = Object.fromEntries(plan.sources.map((step) => [step.name, knownSource(plan, step, generation)]))
   return { topology: plan.name, generation, sources, stages: storedStages(plan, generation), round: 0, missed: {} }
 }
 
@@ -43,7 +43,8 @@ export function fitted(
 
 /** The same for an audit, whose job has been through the upgrades already. */
 export function takenOver(plan: Plan, saved: SnapshotDescription): SnapshotDescription {
-  return compared(plan, saved, { keepState: Object.values(saved.stages).map(({ step }) => step) }).description
+  const keepState = [...Object.values(saved.stages).map(({ step }) => step), ...plan.sources.map(({ id }) => id)]
+  return compared(plan, saved, { keepState }).description
 }
 
 function compared(
@@ -54,8 +55,10 @@ function compared(
   const { merged, ...found } = compareParts<SavedSource>(plan, saved, blankDescription(plan, saved.generation + 1), {
     ...{ dropState, keepState, remedy: 'Replay the history into a new snapshot.' },
     // Its cut, and its records' order, went by the earlier time.
-    faultsOf: (was, is) =>
-      was.shape.time === is.shape.time ? [] : [`its time was "${was.shape.time}" and is "${is.shape.time}"`],
+    faultsOf: (was, is, ofTimeFunction) =>
+      was.shape.time === is.shape.time
+        ? ofTimeFunction
+        : [`its time was "${was.shape.time}" and is "${is.shape.time}"`],
     editsOf: () => ({}),
     startOf: () => 'it is read from its start',
   })

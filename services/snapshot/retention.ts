@@ -16,6 +16,7 @@ import { CachedStore } from '../store/cached-store.js'
 import { MESSAGE_KEYS } from './source-state.js'
 
 const FIRST_RECORDS = 3
+const MOST_RECORDS = 100_000
 
 export interface TopicReader {
   readonly cluster: Cluster
@@ -23,10 +24,38 @@ export interface TopicReader {
   readonly signal: AbortSignal
 }
 
-/**
- * The time from which a trimmed partition of a source with a time has every record, or Infinity if it has none left to tell by. A
- * record that is gone came before the first that is left in time, and so was no more than the grace ahead of it. Any one record may be late, so a few are looked at.
- */
+/** What the oldest records of a partition show of the times of those that were before them. */
+class Survivors {
+  count = 0
+  private firstTime = -Infinity
+  private firstTimestamp = -Infinity
+  private progress = -Infinity
+  private leastDelay = Infinity
+
+  /** `disorder` is how far behind an earlier record one has been, which is at first what the source allows. */
+  constructor(private disorder: number) {}
+
+  add(time: number, timestamp: number): void {
+    if (this.count++ < FIRST_RECORDS) {
+      this.firstTime = Math.max(this.firstTime, time)
+      this.firstTimestamp = Math.max(this.firstTimestamp, timestamp)
+    }
+    this.disorder = Math.max(this.disorder, this.progress - time)
+    this.progress = Math.max(this.progress, Math.min(time, timestamp))
+    this.leastDelay = Math.min(this.leastDelay, Math.max(0, timestamp - time))
+  }
+
+  /**
+   * A record that is gone was no further ahead of the first that are left than records are out of order. Those may all be late, though. So
+   * it may also have been as recent, when they were written, as any record has been.
+   */
+  get wholeFrom(): number {
+    if (this.count === 0) return Infinity
+    return Math.floor(Math.max(this.firstTime + this.disorder, this.firstTimestamp - this.leastDelay)) + 1
+  }
+}
+
+/** The time from which a trimmed partition of a source with a time has every record, or Infinity if it has none left to tell by. */
 export async function wholeFrom(
   { cluster, messages, signal }: TopicReader,
   source: SourceStep,
@@ -34,13 +63,12 @@ export async function wholeFrom(
 ): Promise<number> {
   const timeOf = eventTimeReader(source, eventTimeParser(timeOptionsOf(source.formats))) as (row: Row) => number
   const codec = sourceCodec(new MessageCodecs(messages, { signal }), source, undefined, place.topic)
-  const times: number[] = []
-  const bound = (): number => (times.length === 0 ? Infinity : Math.floor(Math.max(...times) + (source.grace ?? 0)) + 1)
+  const survivors = new Survivors(source.grace ?? 0)
   const into: MessageTarget = {
     messageKeys: new CachedStore(createCache(1), { get: () => undefined }).table(source.id, MESSAGE_KEYS),
     ...{ atPosition() {}, remove: () => true, truncate: () => true },
-    push(row) {
-      times.push(timeOf(row))
+    push(row, _lane, _seq, timestamp) {
+      survivors.add(timeOf(row), timestamp as number)
       return true
     },
   }
@@ -55,11 +83,11 @@ export async function wholeFrom(
         }
         if (!(error instanceof BadValueError)) throw error
       }
-      if (times.length >= FIRST_RECORDS) return bound()
+      if (survivors.count >= MOST_RECORDS) return survivors.wholeFrom
       more = records.next()
     }
   }
-  return bound()
+  return survivors.wholeFrom
 }
 
 /** A sentence on the first of a source's partitions that may have lost records from the cut on. */

@@ -61,6 +61,8 @@ export interface SavedSource extends KnownSource {
   /** Of one with no time: how many files it has read, and for a stream a hash of each one's bytes. */
   readonly files?: number
   readonly hashes?: readonly string[]
+  /** It holds rows that no hash stands for: of a pipe, a query or a topic. */
+  readonly hasUnhashedRows?: boolean
   /** A replay has read it from a topic. */
   readonly hasReadTopic?: boolean
   /** Of a live job. */

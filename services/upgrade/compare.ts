@@ -19,6 +19,7 @@ export interface StateChange {
 }
 
 const EDITED_FUNCTIONS = 'a function or a parameter that its rows have been through has been edited'
+const EDITED_TIME = 'its time function has been edited'
 const GONE = 'it is no longer in the topology'
 
 export interface Rules<Source> {
@@ -28,8 +29,8 @@ export interface Rules<Source> {
   readonly rebuilds?: readonly string[]
   /** A sentence on how a new step can get the rows of a table. */
   readonly remedy: string
-  /** Why the source cannot be read on from where it is. */
-  faultsOf(was: Source, is: Source): string[]
+  /** Why the source cannot be read on from where it is. The last argument tells of an edit to its time function. */
+  faultsOf(was: Source, is: Source, ofTimeFunction: string[]): string[]
   /** What a source that is kept takes from the new plan. */
   editsOf(was: Source, is: Source): Partial<Source>
   /** How a new source starts. */
@@ -71,12 +72,15 @@ export function compareParts<Source extends KnownSource>(
   for (const { id, name } of plan.sources) {
     const [was, is] = [named(stored.sources, name), wanted.sources[name]]
     sources.set(name, { ...is, index: was?.index ?? freeIndex++ })
+    const isRetimed =
+      was?.timeFunction && is.timeFunction && was.timeFunction !== is.timeFunction && !keepState.includes(id)
+    const ofTimeFunction = isRetimed ? [EDITED_TIME] : []
     if (was === undefined) changes.push({ id, step: id, fate: 'new', why: rules.startOf(is) })
-    else if (judge(id, id, rules.faultsOf(was, is), 'it reads on from its positions')) {
-      const edits = shapeChanges(was.shape, is.shape)
-      if (edits.length > 0) breaks.set(id, `source "${name}" has changed: ${edits.join(' and ')}`)
+    else if (judge(id, id, rules.faultsOf(was, is, ofTimeFunction), 'it reads on from its positions')) {
+      const edits = [...shapeChanges(was.shape, is.shape), ...ofTimeFunction]
+      if (edits.length > 0) breaks.set(id, sourceChanged(id, edits))
       const { shape, timed, timedSince } = edits.length > 0 ? is : was
-      sources.set(name, { ...was, ...rules.editsOf(was, is), shape, timed, timedSince })
+      sources.set(name, { ...was, ...rules.editsOf(was, is), shape, timed, timedSince, timeFunction: is.timeFunction })
     }
   }
 
@@ -161,12 +165,22 @@ export function lostState(
   const lost = changes.filter(({ fate }) => fate === 'incompatible')
   const steps = [...new Set(lost.map(({ step }) => step))]
   const edited = [...new Set(lost.filter(({ why }) => why === EDITED_FUNCTIONS).map(({ step }) => step))]
+  const retimed = changes.flatMap(({ id }) =>
+    lost.some((each) => each.why.includes(each.id === id ? EDITED_TIME : sourceChanged(id, [EDITED_TIME]))) &&
+    id.startsWith('source:')
+      ? id
+      : [],
+  )
   const sentences = [
     ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
     ...edited.map((step) => `If "${step}" is still given the same rows, add ${flagFor('keep-state', step)}.`),
+    ...retimed.map((id) => `If that function still gives the same times, add ${flagFor('keep-state', id)}.`),
   ]
-  return { sentences, steps, edited }
+  return { sentences, steps, edited: [...edited, ...retimed] }
 }
+
+const sourceChanged = (id: string, edits: readonly string[]): string =>
+  `source "${id.replace('source:', '')}" has changed: ${edits.join(' and ')}`
 
 /** A hidden step is named after the one that it serves, so the table is told by what feeds it. */
 function tableNamed(plan: Plan, origin: string): string {

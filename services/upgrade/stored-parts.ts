@@ -1,6 +1,7 @@
 /** What is kept beside state to say what it is the state of, in a job's record and in a snapshot alike. */
+
 import { TidemarkError } from '../engine/diagnostics/errors.js'
-import { fingerprintOfFunctions } from '../engine/plan/function-fingerprint.js'
+import { fingerprintOfFunctions, fingerprintOfTime } from '../engine/plan/function-fingerprint.js'
 import type { Plan } from '../engine/plan/plan.js'
 import { type StateShape, shapeOfSource, shapeOfStage } from '../engine/plan/state-shape.js'
 import { ownerOf, type SourceStep, tabulatesStream } from '../engine/plan/steps.js'
@@ -16,7 +17,9 @@ export interface KnownSource extends StoredPart {
   readonly shape: StateShape
   /** Whether its records have an event time. */
   readonly timed: boolean
-  /** The generation since which its time has been the same field. */
+  /** A hash of its time function. Format 1 has none. */
+  readonly timeFunction?: string
+  /** The generation since which its time has been the same field or function. */
   readonly timedSince: number
   /** Orders records of equal time. It is the source's place as declared at first, and stays when others come or go. */
   readonly index: number
@@ -42,8 +45,9 @@ export interface StoredParts<Source extends KnownSource> {
   readonly stages: Readonly<Record<string, StoredStage>>
 }
 
-export function knownSource(step: SourceStep, since: number): KnownSource {
-  return { since, shape: shapeOfSource(step), index: step.index, timed: step.time !== undefined, timedSince: since }
+export function knownSource(plan: Plan, step: SourceStep, since: number): KnownSource {
+  const time = { timed: step.time !== undefined, timeFunction: fingerprintOfTime(plan, step), timedSince: since }
+  return { since, shape: shapeOfSource(step), index: step.index, ...time }
 }
 
 export function storedStages(plan: Plan, since: number): Record<string, StoredStage> {

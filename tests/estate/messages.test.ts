@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { codec, text, topology } from 'tidemark'
 import { expect, it } from 'vitest'
+import { runTidemark } from '../../dev/workers.js'
 import { messageFieldOf } from '../../services/engine/builder/messages.js'
 import { asHeaders } from '../../services/engine/operators/sink-addressing.js'
 import { audit } from '../operations/support.js'
@@ -213,6 +214,9 @@ describeKafka('keys and headers', () => {
       'n ist größer als 255',
     ])
     await until(running.partitions).toMatchObject([{ read: 4, admitted: 2, bad: 1, otherType: 1 }])
+    await until(
+      async () => (await runTidemark(['status', '--app-id', job.appId, '--brokers', kafka.brokers])).stdout,
+    ).toContain('Source "in" has passed over 1 record of other types.')
     expect(running.said()).toMatch(/the codec's decode failed \(at tests\/estate\/messages\.test\.ts:\d+/)
     expect(await audit(kafka, job.appId, own)).toEqual({ out: '2 agree' })
   })

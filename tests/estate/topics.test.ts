@@ -163,6 +163,7 @@ describeKafka('a source with several topics', () => {
     ).toEqual([1, 2, 6, 3, 4, 5, 7])
     expect((await replay('--sample', '3')).stdout).toBe(`\n${base}-out: 3 rows\nn\n6\n5\n7\n`)
     expect(await kafka.admin.describeTopics([`${base}-out`])).toEqual([undefined])
-    await expect(replay('--sample', '3', '--out', `${base}-out=x.csv`)).rejects.toThrow('writes nothing')
+    await expect(replay('--sample', '3', '--out', `${base}-out=x.csv`)).rejects.toThrow('writes no results')
+    expect((await replay('--sample', '3', '--rejects', 'bad.jsonl')).stdout).toContain('3 rows')
   })
 })

@@ -37,3 +37,17 @@ it('replays again when an import or an input changes, outlasts a mistake, and sh
   await until(() => watching.stdout).toContain('1  -1\n2  -2\n')
   expect(await watching.kill('SIGINT')).toBe(0)
 })
+
+it('ends at Ctrl-C while a function loops for ever', async () => {
+  const here = project({
+    'job.ts': topologyOf(
+      "t.source('in').map(() => { writeSync(2, 'looping'); for (;;); }).to('out')",
+      "import { writeSync } from 'node:fs'",
+    ),
+    'in.csv': 'n\n1\n',
+  })
+  const watching = here.start('replay', 'job.ts', '--in', 'in=in.csv', '--watch')
+  onTestFinished(async () => void (await watching.kill()))
+  await until(() => watching.stderr).toContain('looping')
+  expect(await watching.kill('SIGINT')).toBe('SIGINT')
+})

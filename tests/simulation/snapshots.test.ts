@@ -515,3 +515,104 @@ scene('a rebuild loses no record when the first that are left of a topic are far
   await eventually(world, () => table(world, 'totals'), totalsOf(50, { most: true }))
   expect(worker.said).not.toContain('called off')
 })
+
+scene('an edit to a time function is refused by a live job, unless the user vouches for it', async (world) => {
+  const job = (time: (order: Order) => number) =>
+    topology('job', (t) => {
+      const orders = t.source<Order>('orders', { time, grace: '2s' })
+      orders.groupBy('shop').window(tumbling('20s')).aggregate('sums', { n: agg.count() }).to('sums')
+    })
+  topics(world, { orders: 2, sums: 1 })
+  send(world, 0, 50)
+  const worker = world.start(job((order) => order.ts))
+  await eventually(world, () => sums(world), sumsOf(0, 40))
+  await stop(world, worker)
+  const edited = job((order) => Math.floor(order.ts))
+  worker.start({}, edited)
+  await eventually(world, () => worker.exit, /"sums" cannot be kept.*time function.*add --keep-state source:orders/)
+  send(world, 50, 90)
+  worker.start({ keepState: ['source:orders'] }, edited)
+  await eventually(world, () => sums(world), sumsOf(0, 80))
+  await stop(world, worker)
+  send(world, 90, 110)
+  worker.start({}, edited)
+  await eventually(world, () => sums(world), sumsOf(0, 100))
+})
+
+for (const [sign, written] of [
+  ['later ones are as far out of order', [[150], [10], [11], [12], [13], [160], [14]]],
+  ['they were written long after their time', [[150], [10, 151], [11, 151], [12, 151], [160]]],
+] as const) {
+  scene(`a trimmed topic is refused though its first records are before the cut, if ${sign}`, async (world) => {
+    topics(world, { orders: 1, ...SINKS })
+    const fromState = await saved(world, 100)
+    for (const [id, sent = id] of written)
+      world.kafka.write('orders', 0, [{ value: JSON.stringify(order(id)), timestamp: order(sent).ts }])
+    await world.command((cluster) =>
+      new sim.Admin(cluster).deleteRecords([{ topic: 'orders', partition: 0, offset: 1 }]),
+    )
+    const refused = world.start(shop(), { fromState })
+    await eventually(world, () => refused.exit, /is whole only from/)
+  })
+}
+
+scene('a rebuild does not join the past with a table that has changed, unless it is told to', async (world) => {
+  const job = topology('job', (t) => {
+    t.source<Order>('orders')
+      .join('open', t.table<any>('shops', { key: 'shop' }), { on: 'shop', as: 'is' })
+      .groupBy('shop')
+      .aggregate('totals', { cents: agg.sum('cents') })
+      .to('totals')
+  })
+  topics(world, { orders: 2, shops: 1, totals: 2 })
+  send(world, 0, 50)
+  world.send('shops', 0, { shop: 's1' })
+  const worker = world.start(job)
+  const totalsIn = (...shops: string[]) => totalsOf(50, { keeps: ({ shop }) => shops.includes(shop) })
+  await eventually(world, () => table(world, 'totals'), totalsIn('s1'))
+  world.send('shops', 0, { shop: 's2' })
+  await world.sleep(3000)
+  await stop(world, worker)
+  const rebuild = (more = {}) =>
+    command(world, (options) => sim.rebuild(job, { ...options, steps: ['totals'], ...more }))
+  await expect(rebuild()).rejects.toThrow(/has changed while the job ran.*--table-as-now shops/)
+  await rebuild({ tablesAsNow: ['shops'] })
+  worker.start()
+  await eventually(world, () => table(world, 'totals'), totalsIn('s1', 's2'))
+})
+
+scene(
+  'tables that share a topic lose their stale keys if they are rebuilt together, and are refused apart',
+  async (world) => {
+    const job = (keeps: (order: Order) => boolean) =>
+      topology('job', (t) => {
+        const orders = t.source<Order>('orders').filter(keeps)
+        for (const name of ['low', 'high']) {
+          const own = orders.filter(({ shop }) => shop < 's3' === (name === 'low'))
+          own
+            .groupBy('shop')
+            .aggregate(name, { cents: agg.sum('cents') })
+            .to(name)
+        }
+      })
+    topics(world, { orders: 2, totals: 2 })
+    send(world, 0, 50)
+    const outputs = { low: 'totals', high: 'totals' }
+    const worker = world.start(
+      job(() => true),
+      { outputs },
+    )
+    await eventually(world, () => table(world, 'totals'), totalsOf(50))
+    await stop(world, worker)
+    const keeps = ({ shop }: Order) => shop !== 's1' && shop !== 's5'
+    const rebuild = (more: object) => command(world, (options) => sim.rebuild(job(keeps), { ...options, ...more }))
+    await expect(rebuild({ steps: ['low'] })).rejects.toThrow(/cannot be found and deleted.*--same-keys low/)
+    await rebuild({ steps: ['low', 'high'] })
+    worker.start({ outputs }, job(keeps))
+    await eventually(world, () => table(world, 'totals'), totalsOf(50, { keeps }))
+    await stop(world, worker)
+    expect((await rebuild({ steps: ['low'], sameKeys: ['low'] })).changes).toContainEqual(
+      expect.objectContaining({ id: 'low', fate: 'rebuilt' }),
+    )
+  },
+)

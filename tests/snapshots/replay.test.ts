@@ -1,7 +1,18 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { agg, debezium, type ReplayOptions, replay, schema, session, type Topology, topology, tumbling } from 'tidemark'
-import { describe, expect, it } from 'vitest'
+import {
+  agg,
+  debezium,
+  type ReplayOptions,
+  replay,
+  schema,
+  session,
+  sqlQuery,
+  type Topology,
+  topology,
+  tumbling,
+} from 'tidemark'
+import { describe, expect, it, vi } from 'vitest'
 import { runTidemark } from '../../dev/workers.js'
 import { differences } from '../lake/support.js'
 import { scratch } from '../stream/support.js'
@@ -95,6 +106,24 @@ describe('a nightly replay', () => {
     appendFileSync(file, '{"user":"b"}\n')
     await expect(night(untimed, file)).rejects.toThrow('The snapshot already holds')
     expect(await night(untimed, [at(0, 'a', 2)])).toEqual([{ user: 'a', last: 2 }])
+  })
+
+  it('takes rows with no time from a query only if they are said to be new', async () => {
+    const { night, folder } = nights()
+    vi.stubEnv('TIDEMARK_CONNECTION_NIGHTLY', `sqlite:${join(folder, 'db.sqlite')}`)
+    writeFileSync(join(folder, 'db.sqlite'), '')
+    const format = sqlQuery({ connection: 'nightly', query: "SELECT 'a' AS user, 5 AS cents" })
+    const queried = job(summing(), { format })
+    await night(queried, [], { in: {} })
+    await expect(night(queried, [], { in: {} })).rejects.toThrow(/could count twice.*--new-rows rows/)
+    await expect(night(queried, [at(0)])).rejects.toThrow('could count twice')
+    expect(await night(queried, [], { in: {}, newRows: ['rows'] })).toEqual([{ user: 'a', cents: 10 }])
+  })
+
+  it('refuses ids as numbers where the snapshot has them as text', async () => {
+    const { night } = nights()
+    await night(totals, [at(0, '7')])
+    await expect(night(totals, [at(1, 7 as never)])).rejects.toThrow('user: is a number, and has been digits as text')
   })
 
   it("lets a table's rows replace the earlier ones, and sorts all of them each time", async () => {

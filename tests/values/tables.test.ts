@@ -140,6 +140,7 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
     ['"at":"3.4.24 10:00"', /the day or the month first/],
     ['"d":9007199254740993', /would be rounded/],
     ['"d":1234567890123456.7891', /would be rounded/],
+    ['"r":16777217', /would be rounded/],
     ['"r":"9007199254740993"', /would be rounded/],
     ['"cents":[1.255]', /1.255 would be rounded/],
   ])('%s is refused by a column that would change it', async (entry, message) => {

@@ -1,9 +1,21 @@
+import { join } from 'node:path'
 import { agg, csv, hopping, json, jsonLines, topology, tumbling } from 'tidemark'
 import { testDriver } from 'tidemark/testing'
 import { describe, expect, test } from 'vitest'
 import { viewOf } from '../../services/cli/terminal/print-plan.js'
 import { planOf } from '../../services/engine/builder/topology.js'
-import { avroLong, container, copying, lines, record, resultOf, rowsLike, timestamp } from './support.js'
+import {
+  avroLong,
+  container,
+  copying,
+  lines,
+  newFolder,
+  record,
+  replayed,
+  resultOf,
+  rowsLike,
+  timestamp,
+} from './support.js'
 
 const [MILLIS, MICROS, NANOS] = ['millis', 'micros', 'nanos'].map(timestamp)
 const NOON = Date.UTC(2025, 5, 9, 12)
@@ -326,4 +338,22 @@ test.each([
       .to('out', rowsLike({ at: timestamp('micros') }))
   await expect(resultOf(define(1), { 'in.csv': `at\n${text}\n` })).rejects.toThrow(refusal)
   expect((await resultOf(define(factor), { 'in.csv': `at\n${text}\n` }))[0].at).toMatch(/^2024-03-04T/)
+})
+
+test('a slice is refused where a sink would have the whole of a table with no time', async () => {
+  const files = { 'shops.jsonl': '{"id":1}\n', 'in.jsonl': '{"id":1,"ts":5}\n{"id":1,"ts":50}\n' }
+  const job = (t: any) => {
+    const shops = t.table('shops', { key: 'id' })
+    shops.to('out')
+    t.source('in', { time: 'ts' }).join('shop', shops, { on: 'id', as: 'shop' }).to('joined')
+  }
+  const out = { out: join(newFolder(), 'out.csv'), joined: join(newFolder(), 'joined.csv') }
+  await expect(replayed(job, files, { until: 10, out })).rejects.toThrow(
+    'the sink "out" has only rows of tables with none',
+  )
+  const { report } = await replayed(job, files, { until: 10, out: { ...out, out: '/dev/null' } })
+  expect(report.sinks.find(({ name }) => name === 'joined')?.written).toBe(1)
+  await expect(
+    replayed((t) => t.table('shops', { key: 'id' }).to('out'), { 'shops.jsonl': '' }, { from: 1 }),
+  ).rejects.toThrow('source "shops" has none')
 })

@@ -21,6 +21,8 @@ export interface StateOptions extends ApprovedChanges {
   readonly fromState?: string
   /** Where to save the state at the cut, which is `until` or else just after the latest time read. What is open then stays open. */
   readonly saveState?: string
+  /** The streams with no time whose rows are all new to the snapshot, where that cannot be checked, as for a pipe or a query. */
+  readonly newRows?: readonly string[]
 }
 
 const iso = (time: number): string => new Date(time).toISOString()
@@ -59,6 +61,7 @@ export class ReplaySnapshots {
     private readonly description: SnapshotDescription,
     private readonly from: Carry['from'],
     private readonly target: SnapshotFolder | undefined,
+    private readonly newRows: readonly string[] = [],
   ) {}
 
   static async open(
@@ -67,6 +70,8 @@ export class ReplaySnapshots {
     range: TimeRange = {},
   ): Promise<ReplaySnapshots> {
     refuseWholeInput(plan)
+    const unknown = options.newRows?.find((name) => !plan.sources.some((source) => source.name === name))
+    if (unknown !== undefined) throw new UsageError(`Topology "${plan.name}" has no source "${unknown}".`)
     const target = options.saveState === undefined ? undefined : await SnapshotFolder.at(options.saveState)
     const earlier = await target?.checkWritable(plan.name)
     if (earlier && options.fromState === undefined && options.ifExists !== 'replace')
@@ -99,6 +104,7 @@ export class ReplaySnapshots {
       description,
       beginningOf(folder, manifest, description),
       target,
+      options.newRows,
     )
   }
 
@@ -175,6 +181,7 @@ export class ReplaySnapshots {
         ...(before.hashes ?? []),
         ...tally.filled.toSorted((a, b) => a - b).flatMap((file) => hashes[file] ?? []),
       ],
+      hasUnhashedRows: before.hasUnhashedRows || live !== undefined || (tally.read > 0 && !areHashable(files)),
       hasReadTopic: before.hasReadTopic || live !== undefined || files === undefined,
     }
   }
@@ -184,11 +191,18 @@ export class ReplaySnapshots {
     { name, time, tableKey }: SourceStep,
     { files }: SourcePort,
   ): Promise<(string | undefined)[]> {
-    const { live, hasReadTopic, hashes = [] } = this.description.sources[name]
+    const { live, hasReadTopic, hasUnhashedRows, hashes = [] } = this.description.sources[name]
     const isPlaceless = time === undefined && tableKey === undefined
     if (files === undefined && (live ? time !== undefined || isPlaceless : isPlaceless && hasReadTopic)) {
       throw new UsageError(
         `The snapshot has read source "${name}" from a topic, and a replay cannot tell where to go on in it. Bind it to files, or go on with tidemark run.`,
+      )
+    }
+    const isUnchecked = live || hasUnhashedRows || (hashes.length > 0 && !areHashable(files))
+    if (isPlaceless && isUnchecked && !this.newRows.includes(name)) {
+      throw new UsageError(
+        `Source "${name}" has no time, and rows of a pipe, a query or a topic cannot be compared with others, so those that the snapshot holds could count twice. ` +
+          `Give it a time. Or, if all these rows are new, add --new-rows ${name}.`,
       )
     }
     const found: (string | undefined)[] = []
@@ -198,6 +212,10 @@ export class ReplaySnapshots {
     return found
   }
 }
+
+/** A topic has no list of files, a query an empty one, and a pipe no size. */
+const areHashable = (files: SourcePort['files']): boolean =>
+  files !== undefined && files.length > 0 && files.every(({ size }) => size !== null)
 
 /** Its length and the start of its SHA-256. A file that has only grown is known by its first bytes. */
 async function hashOfNew(file: InputFile, known: readonly string[]): Promise<string> {

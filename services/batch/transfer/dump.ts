@@ -65,7 +65,7 @@ export async function dump(request: DumpRequest): Promise<Dumped & { readonly to
 async function keptOf(record: RecordCursor, keys: KeyDecoder): Promise<KeptFields> {
   const { place, offset, timestamp } = record
   try {
-    return keptFieldsOf(record, keyTextOf(record, keys), {
+    return keptFieldsOf(record, keyTextOf(record, keys, true), {
       topic: place.topic,
       partition: place.partition,
       offset,

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { flag, groupedPairs, type Pairs, pairsFlag } from '../flags/flag.js'
+import { flag, groupedPairs, namesFlag, type Pairs, pairsFlag } from '../flags/flag.js'
 import { type JobFlags, jobOptionsOf } from '../flags/job.js'
 import { addStateFlags, moveSinkFlag, type UpgradeFlags } from '../flags/upgrade.js'
 import { addMaintenanceFlags, type MaintenanceFlags, maintain } from '../shared/maintenance-command.js'
@@ -9,6 +9,8 @@ interface RebuildFlags extends MaintenanceFlags, JobFlags, UpgradeFlags {
   readonly history?: Pairs
   readonly rejects?: string
   readonly step?: readonly string[]
+  readonly tableAsNow?: readonly string[]
+  readonly sameKeys?: readonly string[]
 }
 
 const EXAMPLE = `
@@ -28,13 +30,17 @@ export function define(command: Command): void {
       (name, earlier: string[] = []) => [...earlier, name],
     )
     .addOption(flag('--rejects <file>', 'keep the bad records of those files in this one, and carry on'))
+    .addOption(
+      namesFlag('--table-as-now <table>', 'join past records with this changed table as it is now (repeatable)'),
+    )
+    .addOption(namesFlag('--same-keys <sink>', 'say that the table in this shared topic loses no key (repeatable)'))
     .addOption(moveSinkFlag())
   addMaintenanceFlags(addStateFlags(command), true).addHelpText('after', EXAMPLE).action(run)
 }
 
 async function run(topology: string, flags: RebuildFlags): Promise<void> {
   const { rebuild } = await import('../../maintenance/rebuild.js')
-  const { dropState, keepState, moveSink, rejects, step: steps } = flags
+  const { dropState, keepState, moveSink, rejects, step: steps, tableAsNow: tablesAsNow, sameKeys } = flags
   const { inputs, outputs } = jobOptionsOf(flags)
   await maintain(flags, async (options) => {
     const history = groupedPairs(flags.history ?? [])
@@ -46,6 +52,8 @@ async function run(topology: string, flags: RebuildFlags): Promise<void> {
       keepState,
       moveSink,
       steps,
+      tablesAsNow,
+      sameKeys,
       history,
       rejects,
     })

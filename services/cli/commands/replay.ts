@@ -12,7 +12,7 @@ import {
   maxRejectedFlag,
   quietFlag,
 } from '../flags/files.js'
-import { countFlag, flag, groupedPairs, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags/flag.js'
+import { countFlag, flag, groupedPairs, namesFlag, type Pairs, pairsFlag, sizeFlag, switchFlag } from '../flags/flag.js'
 import { addKafkaFlags, type KafkaFlags, kafkaConfigOf } from '../flags/kafka.js'
 import { addMetricsFlags, type MetricsFlags, metricsPublisher } from '../flags/metrics.js'
 import { addParamFlags, type ParamFlags, paramsOf } from '../flags/params.js'
@@ -62,6 +62,7 @@ export function define(command: Command): void {
       '--save-state <folder>',
       'stop at --until, or after the latest time read, and save what is open as a snapshot',
     ),
+    namesFlag('--new-rows <source>', 'say that the snapshot holds none of these rows, which have no time (repeatable)'),
     flag('--rejects <file>', 'keep bad records in this file, as JSON Lines, and carry on'),
     maxRejectedFlag(),
     countFlag('--threads <n>', "threads to work on (default: by the input's size and the cores)", 1, 256),
@@ -72,7 +73,7 @@ export function define(command: Command): void {
     switchFlag('--watch', "run again when the topology or its input changes, and show each sink's first rows"),
     countFlag(
       '--sample <n>',
-      "try it on so many of each topic's latest records, show the first rows, and write nothing",
+      "try it on so many of each topic's latest records, show the first rows, and write no results",
       1,
       1_000_000,
     ),
@@ -87,7 +88,7 @@ export function define(command: Command): void {
 
 async function run(topology: string, flags: ReplayFlags): Promise<void> {
   const { inFormat, outFormat, rejects, threads, memory, quiet, sample, watch: watches = false } = flags
-  const { fromState, saveState, dropState, keepState } = flags
+  const { fromState, saveState, newRows, dropState, keepState } = flags
   if (watches && saveState !== undefined)
     throw new UsageError('A trial saves no state. Leave out --watch or --save-state.')
   const publish = metricsPublisher(flags)
@@ -103,7 +104,7 @@ async function run(topology: string, flags: ReplayFlags): Promise<void> {
       ...(usesTopics && { kafka: kafkaConfigOf(flags), registry: registryConfig(flags, COMMAND_PATIENCE_MS) }),
       from: flags.from,
       until: flags.until,
-      ...{ fromState, saveState, dropState, keepState },
+      ...{ fromState, saveState, newRows, dropState, keepState },
       inFormat,
       outFormat,
       ifExists: ifExistsOf(flags),

@@ -75,6 +75,8 @@ function statusText({
       [quiet && 'quiet', loading && 'loading', holdsTimeBack && 'holds time back'].filter(Boolean).join(', '),
     ],
   )
+  const otherTypes = new Map<string, number>()
+  for (const { source, totals } of partitions) otherTypes.set(source, (otherTypes.get(source) ?? 0) + totals.otherType)
   return [
     `Job "${appId}" (${mode}, generation ${generation}, ${counted(taskCount, 'task')}) ${state}. Its lag is ${counted(lag, 'offset')}.`,
     upgrading.length > 0 && `These tasks still wait for a worker of generation ${generation}: ${upgrading.join(' ')}.`,
@@ -82,6 +84,10 @@ function statusText({
     table(['SOURCE', 'PARTITION', 'TASK', 'POSITION', 'LAG', 'WATERMARK', 'NOTE'], partitionRows),
     holder && `Event time is held back by partition ${holder.partition} of "${holder.topic}": ${whyHeld(holder)}.`,
     ...(workers.length === 0 ? [] : tasks).map(({ task, blocked }) => blocked && `Task ${task} waits, as ${blocked}`),
+    ...[...otherTypes].map(
+      ([source, count]) =>
+        count > 0 && `Source "${source}" has passed over ${counted(count, 'record')} of other types.`,
+    ),
     ...skipped.map(
       ({ source, partition, from, to }) =>
         `Partition ${partition} of source "${source}" was moved from offset ${from} to ${to} by tidemark skip.`,

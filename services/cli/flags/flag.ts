@@ -57,3 +57,11 @@ export function sizeFlag(flags: string, description: string): Option {
     return Math.floor(Number(match[1]) * SIZE_UNITS[match[2].toLowerCase() as keyof typeof SIZE_UNITS])
   })
 }
+
+/** A flag that may be given several times, each with a name. */
+export function namesFlag(flags: string, description: string): Option {
+  return flag(flags, description).argParser((text, earlier: string[] = []) => [
+    ...earlier,
+    ...text.split('\n').filter(Boolean),
+  ])
+}

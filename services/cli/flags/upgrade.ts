@@ -1,27 +1,26 @@
 import type { Command, Option } from 'commander'
 import type { LiveOptions } from '../../stream/options.js'
-import { flag, switchFlag } from './flag.js'
+import { namesFlag, switchFlag } from './flag.js'
 import { timeFlag } from './time.js'
 
 export type UpgradeFlags = Pick<LiveOptions, 'dropState' | 'keepState' | 'moveSink' | 'rollback' | 'from'>
 
-function namesFlag(flags: string, description: string): Option {
-  return flag(flags, `${description}, in one upgrade (repeatable)`).argParser((text, earlier: string[] = []) => [
-    ...earlier,
-    ...text.split('\n').filter(Boolean),
-  ])
-}
+const permitFlag = (flags: string, description: string): Option =>
+  namesFlag(flags, `${description}, in one upgrade (repeatable)`)
 
 /** For all that takes state over from another plan. */
 export function addStateFlags(command: Command): Command {
   return command
-    .addOption(namesFlag('--drop-state <step>', 'let this step, or source:NAME, lose state that cannot be kept'))
+    .addOption(permitFlag('--drop-state <step>', 'let this step, or source:NAME, lose state that cannot be kept'))
     .addOption(
-      namesFlag('--keep-state <step>', 'say that the edited functions before this table step give the same rows'),
+      permitFlag(
+        '--keep-state <step>',
+        'say that the edited functions of this table step, or source:NAME, give the same results',
+      ),
     )
 }
 
-export const moveSinkFlag = (): Option => namesFlag('--move-sink <sink>', 'let this sink go to another topic')
+export const moveSinkFlag = (): Option => permitFlag('--move-sink <sink>', 'let this sink go to another topic')
 
 /** A worker takes these, and so does the check that comes before it. */
 export function addUpgradeFlags(command: Command): Command {

@@ -11,6 +11,7 @@ import { parseJson } from '../../formats/json/parse.js'
 import { printJson } from '../../formats/json/print-any.js'
 import { bindsItself } from '../../formats/sql/formats.js'
 import { loadPlan, programOf } from '../../program.js'
+import { endedBySignals } from '../terminal/interrupt.js'
 import { counted, plain, table } from '../terminal/print.js'
 
 const POLL_MS = 200
@@ -29,12 +30,12 @@ export async function tryOut(trial: Trial): Promise<void> {
   const inputs = Object.values(options.in ?? {}).flat()
   refuseMisfits(trial, inputs)
   const modules = new Set([trial.topology])
-  if (!trial.watches) return once(trial, options, modules)
+  if (!trial.watches) return endedBySignals(() => once(trial, options, modules))
   const look = (): Map<string, string> => versionsOf([...modules, ...inputs.filter((input) => !isTopicBinding(input))])
   for (let { ifExists } = options; ; ) {
     const [startedAt, before] = [Date.now(), look()]
     try {
-      await once(trial, { ...options, ifExists }, modules)
+      await endedBySignals(() => once(trial, { ...options, ifExists }, modules))
       // What it finds in its outputs from now on is its own.
       ifExists = 'replace'
     } catch (error) {
@@ -63,8 +64,8 @@ export async function tryOut(trial: Trial): Promise<void> {
 
 function refuseMisfits({ options, watches }: Trial, inputs: readonly string[]): void {
   const outputs = Object.values(options.out ?? {})
-  if (options.sample !== undefined && (outputs.length > 0 || options.rejects !== undefined))
-    throw new UsageError('--sample writes nothing. Leave out --out and --rejects.')
+  if (options.sample !== undefined && outputs.length > 0)
+    throw new UsageError('--sample writes no results. Leave out --out.')
   if (watches && inputs.some(isStandardInput))
     throw new UsageError('--watch reads its input again, and standard input can be read once. Give a file.')
   if (watches && (outputs.some(isTopicBinding) || options.ifExists === 'append'))

@@ -14,3 +14,14 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
     setTimeout(() => process.exit(), LINGER_MS).unref()
   }
 }
+
+/** Lets a signal end the process at once meanwhile. No handler could run while a user's function is in an endless loop on this thread. */
+export async function endedBySignals<T>(work: () => Promise<T>): Promise<T> {
+  const handlers = SIGNALS.flatMap((name) => process.listeners(name).map((handler) => [name, handler] as const))
+  for (const [name, handler] of handlers) process.off(name, handler)
+  try {
+    return await work()
+  } finally {
+    for (const [name, handler] of handlers) process.on(name, handler)
+  }
+}

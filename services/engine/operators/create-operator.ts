@@ -1,4 +1,7 @@
+import type { Key } from '../keys/keys.js'
 import type { JoinStep } from '../plan/steps.js'
+import { ownerOf } from '../plan/steps.js'
+import type { Stamp } from '../records/order.js'
 import { tableAggregate } from '../tables/aggregate.js'
 import { TableJoin } from '../tables/join.js'
 import { Latest } from '../tables/latest.js'
@@ -8,6 +11,7 @@ import { TableOperator } from '../tables/table-operator.js'
 import { top } from '../tables/top.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
+import { groupKeyChecker } from '../types/group-keys.js'
 import { asOfJoin } from './as-of-join.js'
 import { dedupe } from './dedupe.js'
 import { wholeGroups, windowJoin } from './groups.js'
@@ -19,8 +23,35 @@ import { orderedAggregate } from './ordered-aggregates.js'
 import { processing } from './process.js'
 import { ReferenceJoin } from './reference-join.js'
 import { Sort } from './sort.js'
+import { stepError } from './step-errors.js'
 
-export function createOperator(context: OperatorContext): Operator {
+/** An ordered step checks the key of each record, and any other those of its results, which are fewer. */
+function checkingKeys(context: OperatorContext): OperatorContext {
+  const { stage, state, emit, emitChange } = context
+  const check = stage.kind === 'ordered' ? undefined : groupKeyChecker(stage, { note: (_, name) => state.note(name) })
+  if (check === undefined) return context
+  const checkKey = ({ key, time }: Stamp): void => {
+    try {
+      check(key as Key)
+    } catch (error) {
+      throw stepError(ownerOf(stage.id), key, time, error)
+    }
+  }
+  return {
+    ...context,
+    emit(row, stamp) {
+      checkKey(stamp)
+      emit(row, stamp)
+    },
+    emitChange(before, after, stamp) {
+      if (after !== null) checkKey(stamp)
+      emitChange(before, after, stamp)
+    },
+  }
+}
+
+export function createOperator(given: OperatorContext): Operator {
+  const context = checkingKeys(given)
   const { step, kind } = context.stage
   switch (step.kind) {
     case 'aggregate': {

@@ -1,8 +1,9 @@
-/** What a join or a coGroup does with each entry's key before it looks at its state. */
+/** What an ordered step, and above all a join or a coGroup, does with each entry's key before it looks at its state. */
 
 import type { Key } from '../keys/keys.js'
 import { decimalSpellingsOf, joinKeyOf } from '../keys/keys.js'
 import type { StateTable } from '../state/store.js'
+import { groupKeyChecker } from '../types/group-keys.js'
 import type { CheckKey } from '../types/join-keys.js'
 import { keyChecker, keyTypesOf } from '../types/join-keys.js'
 import type { OperatorContext } from './operator.js'
@@ -23,7 +24,10 @@ export function joinKeysOf(
   { stage, state, startsEmpty, isLasting }: OperatorContext,
   states: StateTable<unknown>,
 ): JoinStateKeys | undefined {
-  if (stage.step.inputs.length < 2) return undefined
+  if (stage.step.inputs.length < 2) {
+    const check = groupKeyChecker(stage, { note: (_, name) => state.note(name) })
+    return check && { check: (_, key) => check(key), search: (key) => key, find: (key) => key }
+  }
   const mayBeDecimal = keyTypesOf(stage)
     .flat()
     .some(({ kind }) => ['decimal', 'unknown', 'union'].includes(kind))

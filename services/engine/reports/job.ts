@@ -142,7 +142,7 @@ export interface TaskCondition {
 }
 
 /** Of one partition, since the job began. */
-export type RecordTotals = Pick<PartitionReport, 'read' | 'late' | 'bad' | 'null'>
+export type RecordTotals = Pick<PartitionReport, 'read' | 'late' | 'bad' | 'null' | 'otherType'>
 
 export interface TaskReport extends TaskCondition {
   readonly task: number

@@ -1,4 +1,5 @@
 /** The near side of the shuffle before a step that follows a table's changes. */
+
 import { Columns } from '../aggregates/columns.js'
 import type { TableColumn } from '../aggregates/table-columns.js'
 import { valueCheck } from '../aggregates/value-check.js'
@@ -27,7 +28,7 @@ import { encodeValue, writeValue } from '../values/codec.js'
 import { fieldReader } from '../values/codegen.js'
 import { sameValue } from '../values/equality.js'
 import { PLAIN_SHAPE, shapeOf } from '../values/row-shape.js'
-import { type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
+import { liveGroupKeyChecker, type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 
 /** Gives the key by which a row is sent, from the row and its own key. It throws BadValueError for one that the step cannot take. */
 type ReadKey = (row: Row, own: Key) => Key
@@ -38,6 +39,7 @@ function checkedKeyReader(route: Route, input: number): ReadKey {
   if (step.kind === 'tableJoin') return matchReader(step, input, keyChecker(stage, store))
   if (step.kind === 'rekey') return (_, own) => own
   const read = keyReader(step.keys[0])
+  const checkGroupKey = liveGroupKeyChecker(route)
   const check =
     step.kind === 'top'
       ? rankReader(step, stage.rowTypes)
@@ -48,7 +50,9 @@ function checkedKeyReader(route: Route, input: number): ReadKey {
     if (step.kind === 'top' && row.rank !== undefined)
       throw new BadValueError('is the field that top adds. Give it another name with a map before the step', 'rank')
     check?.(row)
-    return read(row)
+    const key = read(row)
+    checkGroupKey?.(key)
+    return key
   }
 }
 

@@ -1,4 +1,5 @@
 /** The near side of a shuffle: rows are packed, or combined, for the task that owns their key. */
+
 import { Columns } from '../aggregates/columns.js'
 import type { LooseKey } from '../aggregates/key-slots.js'
 import { PartialTable } from '../aggregates/partial-table.js'
@@ -16,7 +17,7 @@ import { isFixed } from '../time/windows.js'
 import { keyChecker } from '../types/join-keys.js'
 import { fieldReader } from '../values/codegen.js'
 import { changeSender, checkAhead, groupChangeSender } from './change-senders.js'
-import { type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
+import { liveGroupKeyChecker, type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 import { sortSender } from './sort-sender.js'
 import { topSender } from './top-sender.js'
 
@@ -42,6 +43,7 @@ function rowSender(route: Route, input: number): Sender {
   const isTable = isLatest ? step.ofTable : input === 1 && joinsTable(step)
   // Live, a stray key is refused while its record can still be set aside. A replay leaves it to the join, on any thread.
   const checkKey = route.mode === 'live' ? keyChecker(stage, route.store) : undefined
+  const checkGroupKey = liveGroupKeyChecker(route)
   const flags = input | (isTable ? TABLE_ROW : STREAM_RECORD)
   const readKey = (isLatest ? tableKeyReader : keyReader)(step.keys[input])
   const joins = isLatest || step.inputs.length > 1
@@ -64,6 +66,7 @@ function rowSender(route: Route, input: number): Sender {
       if (joins) key = joinKeyOf(key)
       if (row === null) return key
       checkKey?.(input, key)
+      checkGroupKey?.(key)
       checkValues?.(row)
       checkForNextStep?.(row, key)
       return key
@@ -167,12 +170,14 @@ function combiner(step: AggregateStep, route: Route): Sender {
   }
 
   const checkValues = valueCheckOf(route)
+  const checkGroupKey = liveGroupKeyChecker(route)
   const shown = (key: LooseKey | undefined): Key | undefined =>
     typeof key === 'string' || key === undefined ? key : keyOfValue(key)
   const checkedKey = (row: Row, { time }: Stamp): LooseKey => {
     let key: LooseKey | undefined
     try {
       key = readKey(row)
+      checkGroupKey?.(key)
       checkValues?.(row)
       return key
     } catch (error) {

@@ -1,10 +1,12 @@
 /** What every sender has: a buffer of entries for each task, which goes out as blocks. */
+
 import type { Key } from '../keys/keys.js'
 import { taskOfKey } from '../keys/keys.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import type { Plan, Stage } from '../plan/plan.js'
 import type { Block, CompareEntries } from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
+import { type CheckGroupKey, groupKeyChecker } from '../types/group-keys.js'
 import { meetingKeys } from '../types/join-keys.js'
 import type { TaskOptions, Terminal } from './ports.js'
 
@@ -55,4 +57,9 @@ export class ShuffleBuffers {
     for (const [task, buffer] of this.buffers.entries())
       for (const block of buffer?.seal() ?? []) this.route.deliver(task, block)
   }
+}
+
+/** A replay leaves the check to the key's owner, so that no record's fate depends on its thread. */
+export function liveGroupKeyChecker({ mode, stage, store }: Route): CheckGroupKey | undefined {
+  return mode === 'live' ? groupKeyChecker(stage, store) : undefined
 }

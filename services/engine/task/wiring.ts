@@ -26,6 +26,7 @@ import { sliceBetween } from '../plan/time-slices.js'
 import type { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { typeOfSchema } from '../types/schema-type.js'
+import { timeRounder } from '../types/time-aggregates.js'
 import { checkingTimes, conversion, intoMerge, timestampsOf } from './conversions.js'
 import { guarding, skippingBadRows } from './failed-rows.js'
 import { ForkBuffer } from './fork-buffer.js'
@@ -163,7 +164,9 @@ class Wiring {
     const maySetAside = from.kind === 'source' ? keepsBadRecords : plan.onError === 'dead-letter'
     const held = forks && maySetAside ? new ForkBuffer() : undefined
     const chain = this.after(from, held, form)
-    return held?.releasing(chain) ?? chain
+    const push = held?.releasing(chain) ?? chain
+    const round = timeRounder(from, plan.rowTypes.of(from.id))
+    return round ? (row, stamp) => push(round(row), stamp) : push
   }
 
   private after(from: Step, held: ForkBuffer | undefined, form: Form): Push {

@@ -1,6 +1,8 @@
 /** Refuses the steps after which a time's count, such as 19783, would stand where text such as 2024-03-01 is meant. */
+
 import { UsageError } from '../diagnostics/errors.js'
 import type { Plan } from '../plan/plan.js'
+import { refuseTimeAggregates } from './time-aggregates.js'
 import type { ValueType } from './value-type.js'
 import { asRecord, isTemporal, typeAt, typeText, UNKNOWN } from './value-type.js'
 
@@ -9,6 +11,7 @@ const named = (type: ValueType): string => typeText({ ...type, nullable: false }
 export function refuseBareCounts({ steps, rowTypes }: Plan): void {
   for (const step of steps) {
     const inputs = step.inputs.map((id) => rowTypes.of(id))
+    refuseTimeAggregates(step, inputs[0])
     if (step.kind === 'merge') refuseTextBesideTime(step.id, inputs)
     if (step.kind !== 'convert') continue
     for (const [name, wanted] of Object.entries(step.types)) {

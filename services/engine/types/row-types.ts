@@ -207,12 +207,17 @@ function aggregated(step: AggregateStep | TableAggregateStep, input: ValueType):
   return recordType([...keys, ...boundsOf(step), ...columns], spread)
 }
 
+/** Whether an aggregate gives a double that lies among its values. */
+export const isMiddle = (kind: string): boolean => kind === 'avg' || kind.startsWith('percentile')
+
 function resultOf({ kind, field, by, where }: Aggregation, input: ValueType): ValueType {
   const value = field === undefined ? input : (typeAt(input, field) ?? UNKNOWN)
   const mayLack = value.nullable || where || value.kind === 'unknown'
   const like = (type: ValueType): ValueType => (mayLack ? orNull(type) : type)
   if (by !== undefined || kind === 'collect') return { kind: 'list', items: { ...value, nullable: false } }
   if (kind === 'count' || kind === 'countDistinct' || kind === 'approxCountDistinct') return { kind: 'integer' }
+  if (isMiddle(kind) && isTemporal(value))
+    return like({ ...value, ...(value.kind !== 'date' && { big: false }), stored: undefined })
   if (kind === 'avg' || (kind === 'sum' && value.kind === 'double')) return like({ kind: 'double' })
   if (kind === 'variance' || kind === 'stddev') return orNull({ kind: 'double' })
   if (/^(?:approxP|p)ercentile/.test(kind)) return like({ kind: 'double' })

@@ -2,11 +2,13 @@
  * A message that is read with no schema has its writer's type, and that does not wait with it in a stateful step or a `call`.
  * This refuses the type of which a time would then be taken for another.
  */
+
 import { UsageError } from '../diagnostics/errors.js'
 import type { Plan } from '../plan/plan.js'
 import type { SourceStep, Step } from '../plan/steps.js'
 import { isKeyed } from '../plan/steps.js'
 import { typeOfSchema } from './schema-type.js'
+import { refuseTimeAggregates } from './time-aggregates.js'
 import type { TemporalShape, ValueType } from './value-type.js'
 import { asRecord, countsAlike, EPOCH_MILLIS, isTemporal, recordType, typeAt, typeText, UNKNOWN } from './value-type.js'
 
@@ -58,6 +60,7 @@ export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueTy
   const { rowTypes, consumers } = plan
   const follow = (id: string, held: ValueType, waited: Step | undefined): void => {
     for (const { step, input } of consumers.get(id) ?? []) {
+      refuseTimeAggregates(step, held)
       const waits = waited ?? (isKeyed(step) || step.kind === 'call' ? step : undefined)
       const [path, time] = (waits && lostAt(step, input, held, plan)) ?? []
       if (time !== undefined) {

@@ -23,7 +23,7 @@ export interface FileOptions extends TimeOptions {
   readonly ifExists?: IfExists
   /** Of an input: false if a folder such as `day=2024-03-01` is to give no field. */
   readonly partitions?: boolean
-  /** Of an input: false if a slice must open every partition, because its folders do not go by event time. */
+  /** Of an input: true if its folders go by event time, so that a slice need not open those outside it. */
   readonly skipPartitions?: boolean
 }
 

@@ -73,7 +73,10 @@ async function wholeFiles(request: InputRequest): Promise<FileSplit[]> {
   return splits
 }
 
-/** Leaves out the partitions that are named for times outside the slice, unless a file in the others belies its name. */
+/**
+ * Where the format vouches for their names, leaves out the partitions that are named for times outside the slice, unless a file in the
+ * others belies its name. Without that all are opened, as any may hold a late event, or go by another clock.
+ */
 async function withinSlice(all: readonly FileSplit[]): Promise<readonly FileSplit[]> {
   const { slice, schema } = all[0]
   if (!slice) return all
@@ -82,7 +85,7 @@ async function withinSlice(all: readonly FileSplit[]): Promise<readonly FileSpli
     schema && slice.field && typeAt(typeOfSchema(all[0].wholeSchema ?? schema), slice.field)?.kind === 'date'
   const named = all.map((split) => {
     const { partitions, skipPartitions, zone } = split.file.format
-    const skips = partitions !== false && skipPartitions !== false
+    const skips = partitions !== false && skipPartitions === true
     const period = skips ? periodOf(split.file.path, slice.field, isDate ? undefined : zone) : undefined
     return { ...split, file: { ...split.file, period } }
   })

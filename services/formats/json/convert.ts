@@ -7,10 +7,10 @@ import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { spellsNumber } from '../../engine/values/numeric.js'
 import { matchFields, noneOfOurs } from '../adapter/fields.js'
+import { typeChecker } from '../adapter/other-types.js'
 import { type Convert, jsonMisfit, rounds, scalarFromJson, type TextOptions } from '../adapter/scalars.js'
 import { Code, fieldAccess, quote } from '../avro/code.js'
 import { defaultValue } from '../avro/defaults.js'
-import { unqualified } from '../avro/names.js'
 import {
   type AvroType,
   fullNameOf,
@@ -95,21 +95,11 @@ function respeller(type: RecordType): (json: Row) => Row {
   }
 }
 
-/** .NET's `$type`, such as `Shop.Order, Shop`, is no such name. */
-const TYPE_NAME = /^[\w.$-]+$/
-
-/** A row that says it is a refund must not be read as a charge that has the same fields. */
 function otherTypeRefuser(type: RecordType): ((json: Row) => void) | undefined {
   if (type.fields.some((field) => keysOf(field, type).includes(TYPE_FIELD))) return undefined
-  const plain = (name: string): string => unqualified(name).toLowerCase()
-  const own = [fullNameOf(type), ...type.avsc.aliases].map(plain)
+  const check = typeChecker(type)
   return ({ [TYPE_FIELD]: tag }) => {
-    if (typeof tag !== 'string' || own.includes(plain(tag)) || !TYPE_NAME.test(tag)) return
-    throw new BadValueError(
-      `is not ${fullNameOf(type)}. If they are the same, add it to the schema's aliases. To pass such records over, give the source otherTypes: 'skip'`,
-      TYPE_FIELD,
-      tag,
-    )
+    if (tag !== undefined) inField(TYPE_FIELD, () => check(tag))
   }
 }
 

@@ -51,9 +51,11 @@ export class KeySpellings {
       const values = this.read(spelling, key)
       return values?.every(isKeyValue) ? [{ spelling, values }] : []
     })
-    // Bytes that are no text may still be valid UTF-8, as a small number in Java's binary is.
-    const binaryFirst = all.length > 1 && !this.decoder.isAvro(key) && all.at(-1)?.spelling === 'binary'
-    const readings = (binaryFirst ? all.toReversed() : all).map(({ values }) => values)
+    // Bytes that are no text may still be valid UTF-8, as a small number in Java's binary is, or spell a schema's id.
+    const isDoubtful = all.length > 1 && all.at(-1)?.spelling === 'binary'
+    const isAvro = isDoubtful && this.decoder.isAvro(key)
+    const likely = isAvro ? (this.decoder.mayBeLong(key) ? all.slice(-1) : all.slice(0, -1)) : all
+    const readings = (isDoubtful ? likely.toReversed() : likely).map(({ values }) => values)
     if (readings.length === 0) return [this.decoder.decode(key, 0, key.length)]
     return [...new Map(readings.map((values) => [keyOfValues(values), values])).values()]
   }

@@ -1,4 +1,5 @@
 /** Message keys, to and from the values of a row's key fields. */
+
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, UsageError } from '../../engine/diagnostics/errors.js'
 import { FUNCTION_KEY } from '../../engine/plan/steps.js'
@@ -7,8 +8,9 @@ import { exactInteger } from '../../engine/values/numeric.js'
 import { AvroDecoder, AvroEncoder } from '../avro/codec.js'
 import { valueToBytes } from '../avro/logical.js'
 import { unqualified } from '../avro/names.js'
-import { parseSchema } from '../avro/parse.js'
+import { parseSchema, parseWriterSchema } from '../avro/parse.js'
 import type { RecordType, ScalarType } from '../avro/types.js'
+import { fullNameOf } from '../avro/types.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { fitScalar, fitString, inField, isMapValue } from '../avro/value-checks.js'
 import { parseExact, parseJson } from '../json/parse.js'
@@ -124,6 +126,20 @@ export class KeyDecoder {
   /** Whether a key that can be read is read as Avro. */
   isAvro(key: Buffer): boolean {
     return this.bare !== undefined || isSingleObject(key, 0, key.length) || isConfluent(key, 0, key.length)
+  }
+
+  /**
+   * Of a key that has been read as framed: whether it could as well be of Java's `LongSerializer`, whose bytes from 2^24 on spell a schema's id.
+   * It could not if the registry has a subject for the topic's keys, by any of Confluent's ways to name one. It throws SchemaNeeded.
+   */
+  mayBeLong(key: Buffer): boolean {
+    const { subject } = this.reading
+    if (key.length !== 8 || key[0] !== 0 || this.bare || subject === undefined) return false
+    const schema = this.framed.last?.schema
+    const type = schema === undefined ? undefined : parseWriterSchema(schema)
+    const ofRecord =
+      type?.kind === 'record' ? [fullNameOf(type), subject.slice(0, -'key'.length) + fullNameOf(type)] : []
+    return !this.writers.hasSubject(key.readInt32BE(1), [subject, ...ofRecord])
   }
 
   /** The key as it was written, for display: text, or an Avro value. It throws as `ValueDecoder.decode` does. */

@@ -1,4 +1,5 @@
 /** A source's message field, from a record of a topic or from what a file has kept of one. Both give the same. */
+
 import { isUtf8 } from 'node:buffer'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, UsageError } from '../../engine/diagnostics/errors.js'
@@ -10,6 +11,7 @@ import { parseSchema } from '../avro/parse.js'
 import { inField } from '../avro/value-checks.js'
 import { printJson } from '../json/print-any.js'
 import { jsonValueReader } from '../json/read.js'
+import { unrolled } from '../schemas/named-types.js'
 import type { KeyDecoder } from './keys.js'
 
 export interface Place {
@@ -49,7 +51,7 @@ const KEPT = {
   ],
 }
 
-/** The schema of a file whose rows have the field. */
+/** The schema of a file whose rows have the field. The records within a recursive one do not. */
 export function withKeptFields(schema: AvroRecord, name: string): AvroRecord {
   let isDefined = false
   const extend = (record: AvroJson): AvroRecord => {
@@ -63,7 +65,9 @@ export function withKeptFields(schema: AvroRecord, name: string): AvroRecord {
     return { ...(record as AvroRecord), fields: [...fields, field] as AvroRecord['fields'] }
   }
   const declared = declaredBy(schema)
-  return Array.isArray(declared) ? { ...schema, ...rowSchemaOf(declared.map(extend)) } : extend(schema)
+  return Array.isArray(declared)
+    ? { ...schema, ...rowSchemaOf(declared.map(extend)) }
+    : extend(unrolled(schema, 'tidemark.dump'))
 }
 
 /** Base64 keeps different bytes different, where replacement characters would not. */
@@ -72,17 +76,23 @@ export const bytesAsText = (bytes: Buffer): string => bytes.toString(isUtf8(byte
 const keyBytesOf = ({ bytes, keyIsNull, keyStart, keyEnd }: Envelope): Buffer | null =>
   keyIsNull ? null : bytes.subarray(keyStart, keyEnd)
 
-/** A key that has a schema is shown as its value: a record as JSON. It throws SchemaNeeded. */
-export function keyTextOf(envelope: Envelope, decoder: KeyDecoder): string | null {
+/** A key that has a schema is shown as its value: a record as JSON. It throws SchemaNeeded, and BadValueError if that is in doubt. */
+export function keyTextOf(envelope: Envelope, decoder: KeyDecoder, keepsBytes = false): string | null {
   const key = keyBytesOf(envelope)
   if (key === null || !decoder.isAvro(key)) return key && bytesAsText(key)
+  let value: unknown
   try {
-    const value = decoder.asWritten(key, 0, key.length)
-    return typeof value === 'string' ? value : printJson(value).replace(/^"(.*)"$/, '$1')
+    value = decoder.asWritten(key, 0, key.length)
   } catch (error) {
     if (error instanceof BadValueError) return bytesAsText(key)
     throw error
   }
+  if (!decoder.mayBeLong(key)) return typeof value === 'string' ? value : printJson(value).replace(/^"(.*)"$/, '$1')
+  if (keepsBytes) return bytesAsText(key)
+  throw new BadValueError(
+    "may be a Long in Java's binary, or have Confluent's framing. For a Long, give the source's meta key: 'bytes'. Otherwise register its schema under the subject TOPIC-key",
+    'key',
+  )
 }
 
 export function headersByName<Value>(envelope: HeaderBytes, show: (bytes: Buffer) => Value): Record<string, Value> {

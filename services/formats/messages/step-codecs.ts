@@ -1,6 +1,7 @@
 /** A plan's sources and sinks on topics: their codecs, and a record's way into its source. */
 
 import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { SinkStep, SourceStep } from '../../engine/plan/steps.js'
 import type { Envelope } from '../../engine/records/envelope.js'
 import type { Row } from '../../engine/records/schema.js'
@@ -10,6 +11,7 @@ import { EPOCH_MILLIS, recordType, UNKNOWN } from '../../engine/types/value-type
 import { fingerprintOf, meaningChange, meaningsOf } from '../avro/fingerprint.js'
 import { parseSchema } from '../avro/parse.js'
 import { rowSpeller } from '../conversion/rows.js'
+import { CHANGE_EVENT, isChangeEvent } from '../debezium/detect.js'
 import { capturedFormatOf } from '../debezium/format.js'
 import { CapturedMessages } from '../debezium/messages.js'
 import { QUERIED_ROWS, refreshedQueryOf } from '../sql/refreshed.js'
@@ -116,13 +118,25 @@ export function deliverMessage(
     let row = values.decode(bytes, message.valueStart, message.valueEnd)
     if (addField !== undefined) row = addField(row, message)
     if (keys && memory) row = keys.complete(row, bytes, keyIsNull ? 0 : keyStart, keyIsNull ? 0 : keyEnd, memory)
-    return into.push(row, lane, seq, timestamp, late, message)
+    try {
+      return into.push(row, lane, seq, timestamp, late, message)
+    } catch (error) {
+      throw withEventHint(error, row)
+    }
   }
   if (!keys || !memory || keyIsNull) return true
   return keys
     .deleted(bytes.subarray(keyStart, keyEnd), memory)
     .map((key) => into.remove(key, lane, seq, timestamp, late, message))
     .every(Boolean)
+}
+
+/** With no schema, such an event is a row, which lacks the fields of the table's rows. */
+function withEventHint(error: unknown, row: Row): unknown {
+  const isLacking = error instanceof BadValueError && error.field !== undefined && !(error.field.split('.')[0] in row)
+  return isLacking && isChangeEvent(row)
+    ? new BadValueError(`${error.reason}. The record is ${CHANGE_EVENT}`, error.field, error.shown)
+    : error
 }
 
 /** What tells a step's messages from those of a schema with the same fingerprint. Plain data, for a job to store. */

@@ -9,6 +9,7 @@ import type { Row } from '../../engine/records/schema.js'
 import type { StateTable } from '../../engine/state/store.js'
 import { fieldReader } from '../../engine/values/codegen.js'
 import { inField } from '../avro/value-checks.js'
+import { CHANGE_EVENT, isChangeEvent } from '../debezium/detect.js'
 import type { Spelling } from './key-spellings.js'
 import { isKeyValue, KeySpellings, SPELLINGS } from './key-spellings.js'
 import type { KeyDecoder } from './keys.js'
@@ -60,6 +61,7 @@ export class TableKeys {
       this.remember(key, given, learnt, memory)
       return row
     }
+    if (isChangeEvent(row)) throw new BadValueError(`is ${CHANGE_EVENT}`)
     const values = start === end ? given : inField(this.fields[lacking], () => this.rowKeysOf(key, learnt)[0])
     // A group of nulls has them in its key too: among several values, or as an empty key.
     const saysNull = start < end ? this.fields.length > 1 : start > 0 && this.fields.length === 1

@@ -7,6 +7,7 @@ import { AvroDecoder } from '../avro/codec.js'
 import { parseSchema } from '../avro/parse.js'
 import { withOptionalFields } from '../avro/types.js'
 import { isMapValue } from '../avro/value-checks.js'
+import { areEventFields, CHANGE_EVENT, isChangeEvent } from '../debezium/detect.js'
 import { jsonBytesReader } from '../json/read.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import { FramedReader, type FramedReading } from './framed.js'
@@ -88,8 +89,10 @@ export class ValueDecoder {
   }
 
   private explained(error: BadValueError, bytes: Buffer, start: number, end: number): BadValueError {
-    if (error instanceof OtherTypeError) return error
+    if (error instanceof OtherTypeError)
+      return this.isChangeEvent(bytes, start, end) ? new OtherTypeError(`is ${CHANGE_EVENT}`) : error
     if (error.field === TYPE_FIELD) return new OtherTypeError(error.reason, error.field, error.shown)
+    if (this.isChangeEvent(bytes, start, end)) return new BadValueError(`is ${CHANGE_EVENT}`)
     const seems = start === end ? undefined : this.encodingOf(bytes, start, end)
     if (seems === undefined || this.reading.encodings.includes(seems)) return error
     const setting = { hasSchema: this.reading.schema !== undefined, hasRegistry: this.writers.registry !== undefined }
@@ -98,6 +101,21 @@ export class ValueDecoder {
     return this.bare
       ? new BadValueError(`${error.reason}. The record ${hint}`, error.field, error.shown)
       : new BadValueError(hint)
+  }
+
+  /** Where the source's schema is not that of such events. */
+  private isChangeEvent(bytes: Buffer, start: number, end: number): boolean {
+    const isEvent = (schema: AvroJson | undefined): boolean =>
+      areEventFields((schema as Partial<AvroRecord> | undefined)?.fields?.map(({ name }) => name) ?? [])
+    if (this.reading.schema === undefined || isEvent(this.reading.schema)) return false
+    if (isConfluent(bytes, start, end)) return isEvent(this.writerSchema)
+    try {
+      return (
+        bytes.subarray(start, end).includes('"op"') && isChangeEvent(JSON.parse(bytes.toString('utf8', start, end)))
+      )
+    } catch {
+      return false
+    }
   }
 
   private encodingOf(bytes: Buffer, start: number, end: number): Encoding | undefined {

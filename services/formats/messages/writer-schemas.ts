@@ -15,6 +15,8 @@ export class SchemaNeeded extends Error {
   constructor(
     readonly id: number,
     readonly subject?: string,
+    /** If set, it is these that must be looked for, and the schema is known. */
+    readonly sought?: readonly string[],
   ) {
     super(`The schema with id ${id} has not been fetched yet.`)
   }
@@ -63,6 +65,7 @@ export class WriterSchemas {
   private readonly known = new Map<string, Writer>()
   private readonly unknown = new Map<string, { readonly problem: string; readonly until: number }>()
   private readonly asking = new Map<string, Promise<Registered>>()
+  private readonly subjects = new Map<string, boolean>()
   private local?: Map<string, Local[]>
 
   constructor(
@@ -80,7 +83,18 @@ export class WriterSchemas {
     throw new BadValueError(`was written with schema id ${id}, which ${problem}`)
   }
 
-  async learn({ id, subject }: SchemaNeeded): Promise<void> {
+  /** Whether the registry has any of these subjects, which a message with this id has raised the question of. */
+  hasSubject(id: number, names: readonly string[]): boolean {
+    if (names.some((name) => !this.subjects.has(name))) throw new SchemaNeeded(id, undefined, names)
+    return names.some((name) => this.subjects.get(name))
+  }
+
+  async learn({ id, subject, sought }: SchemaNeeded): Promise<void> {
+    if (sought) {
+      for (const name of sought)
+        this.subjects.set(name, !('problem' in (await (this.registry as RegistryClient).schemaOfSubject(name))))
+      return
+    }
     const name = `${id} ${subject}`
     if (!this.asking.has(name)) this.asking.set(name, (this.registry as RegistryClient).schemaById(id, subject))
     const found = await (this.asking.get(name) as Promise<Registered>)

@@ -1,5 +1,6 @@
 /** Schemas that use named types defined elsewhere: in another file, or under another subject of a registry. */
-import type { AvroJson } from '../../engine/records/schema.js'
+
+import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
 import type { Attributes } from '../../engine/types/logical-types.js'
 import { isObject } from '../avro/value-checks.js'
 
@@ -65,4 +66,23 @@ export function selfContained(schema: AvroJson, definitions: ReadonlyMap<string,
     return mapChildren(json, (child) => visit(child, namespaceOf(name)))
   }
   return visit(schema, '') as AvroJson
+}
+
+/** A record under another namespace, whose own name within it still means the record as it was. One that does not hold itself stays. */
+export function unrolled(record: AvroRecord, namespace: string): AvroRecord {
+  const definitions = definitionsIn(record)
+  const [[name]] = definitions
+  const defined = new Map(definitions)
+  let isRecursive = false
+  /** Gives a type with full names in place of the named types in it. */
+  const byName = (json: unknown, around: string): unknown => {
+    const own = typeof json === 'string' ? qualified(json, around) : fullNameOf(json, around)
+    if (own === undefined) return mapChildren(json, (child) => byName(child, around))
+    if (typeof json === 'string') isRecursive ||= own === name
+    else mapChildren(json, (child) => byName(child, namespaceOf(own)))
+    return !defined.has(own) ? json : own.includes('.') ? own : `.${own}`
+  }
+  const outer = mapChildren(record, (child) => byName(child, namespaceOf(name))) as AvroRecord
+  if (!isRecursive) return record
+  return selfContained({ ...outer, name: name.slice(name.lastIndexOf('.') + 1), namespace }, defined) as AvroRecord
 }

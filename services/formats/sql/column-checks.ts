@@ -1,7 +1,8 @@
 /** A database converts a value to its column's type, and says nothing. These find the exact values that it would change. */
+
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
-import { numberOfText, spellsNumber } from '../../engine/values/numeric.js'
+import { isNumeric, numberOfText, spellsNumber } from '../../engine/values/numeric.js'
 import { printsDouble } from '../avro/value-checks.js'
 import { parseJson } from '../json/parse.js'
 import { printJson } from '../json/print-any.js'
@@ -24,7 +25,7 @@ const WIDEN = 'Round it first, or widen the column'
 
 const digitsAfterPoint = (fraction = ''): number => fraction.replace(/0+$/, '').length
 
-/** A double is an approximation already, so any column may round it. Decimals are bound as text. */
+/** A double with a fraction is an approximation already, so any column may round it. Decimals are bound as text. */
 function roundsNumber(type: string): ((value: unknown) => boolean) | undefined {
   const [, scale] = /^numeric\(\d+,(\d+)\)$/.exec(type) ?? []
   if (scale !== undefined) {
@@ -34,12 +35,15 @@ function roundsNumber(type: string): ((value: unknown) => boolean) | undefined {
       digitsAfterPoint(String(Decimal.from(value)).split('.')[1]) > Number(scale)
   }
   if (type !== 'real' && type !== 'double precision') return undefined
-  const held = type === 'real' ? Math.fround : Number
+  const [held, sureDigits] = type === 'real' ? [Math.fround, 6] : [Number, 15]
   return (value) => {
-    const number = typeof value === 'string' && spellsNumber(value) ? numberOfText(value) : value
-    if (number instanceof Decimal) return !printsDouble(number)
-    if (typeof number !== 'bigint') return false
-    return !printsDouble(Decimal.from(number), held(Number(number)))
+    if (typeof value === 'number' && (held(value) === value || !Number.isSafeInteger(value))) return false
+    if (typeof value === 'string' ? value.length <= sureDigits || !spellsNumber(value) : !isNumeric(value)) return false
+    if (typeof value === 'string' && String(held(Number(value))) === value) return false
+    const exact = Decimal.from(value as string)
+    // So many digits of a fraction are a double's, as a file spells it.
+    const spellsDouble = exact.scale > 0 && String(exact.unscaled).replace(/^-|0+$/g, '').length > 15
+    return !printsDouble(exact, spellsDouble ? Number(value) : held(Number(value)))
   }
 }
 
@@ -172,7 +176,10 @@ export function mysqlFit({ type, json }: SqlColumn): ColumnFit {
     MYSQL_TYPES.reduce((name, [own, postgres]) => name.replace(own, postgres), type),
     type,
   )
-  const fit = fitOf(check, check !== undefined || json === true)
+  // Such a column rounds to its scale, and then to its bits.
+  const [, bits] = /^(float|double)\(/.exec(type) ?? []
+  const checkBits = bits ? postgresCheck(bits === 'float' ? 'real' : 'double precision', type) : undefined
+  const fit = fitOf((value) => check?.(value) ?? checkBits?.(value), check !== undefined || json === true)
   if (check === undefined) return (value) => fit(value instanceof Uint8Array ? value : parameterText(value))
   // The greatest float's usual digits are a little more than it, which MySQL refuses.
   if (type === 'float') return (value) => (fit(value) === null ? null : nearestFloat(value))

@@ -1,12 +1,14 @@
 /** A query's rows as an input. Their position is their number. */
+
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { FieldTracker } from '../../engine/plan/field-tracker.js'
 import type { AvroRecord, Row } from '../../engine/records/schema.js'
-import { recordType, UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
+import { recordType, TYPE_FIELD, UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
 import { matchFields, soughtByName } from '../adapter/fields.js'
+import { typeColumnOf } from '../adapter/other-types.js'
 import { parseRecordSchema } from '../avro/parse.js'
 import { type AvroType, isNullable, isScalar, nameOf, withoutNull } from '../avro/types.js'
-import { heldScalar, misfit, setEntry, within } from '../avro/value-checks.js'
+import { heldScalar, inField, misfit, setEntry, within } from '../avro/value-checks.js'
 import { badRow } from '../files/read/bad-row.js'
 import type { ReadOptions, Receiver, SqlSplit } from '../files/read/contract.js'
 import { columnsOfFields, soughtColumns } from '../files/read/named-columns.js'
@@ -111,7 +113,9 @@ function rowMaker(
   const matches = columnsOfFields(split.name, fields, columns)
   fieldTracker?.noteFile((name) => matches[fields.findIndex((field) => field.name === name)] !== undefined)
   const converters = fields.map(({ type }) => converter(type, format))
+  const typeColumn = typeColumnOf(schema, columns)
   return (values) => {
+    if (typeColumn) inField(TYPE_FIELD, () => typeColumn.check(values[typeColumn.index]))
     const row: Row = {}
     for (const [index, { name, makeDefault }] of fields.entries()) {
       const column = matches[index]

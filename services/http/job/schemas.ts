@@ -17,7 +17,7 @@ const partitions = list(
     task: integer,
     timed: boolean,
     loading: boolean,
-    totals: object({ ...totals, null: integer }),
+    totals: object({ ...totals, null: integer, otherType: integer }),
   }),
 )
 const condition = {
@@ -42,6 +42,7 @@ const task = object({
       late: integer,
       bad: integer,
       null: integer,
+      otherType: integer,
       paused: boolean,
     }),
   ),

@@ -178,6 +178,7 @@ export interface ReplaySettings {
   readonly outFormat?: string
   readonly fromState?: string
   readonly saveState?: string
+  readonly newRows?: readonly string[]
   readonly dropState?: readonly string[]
   readonly keepState?: readonly string[]
   readonly threads?: number

@@ -162,6 +162,7 @@ export const REPLAY_SETTINGS: readonly (keyof ReplaySettings)[] = [
   'params',
   'fromState',
   'saveState',
+  'newRows',
   'dropState',
   'keepState',
   'rejects',

@@ -40,7 +40,7 @@ export async function desiredJobRecord(
   const sources = await mapValues(topics.sources, async (topic, name): Promise<StoredSource> => {
     const step = plan.sources.find((each) => each.name === name) as SourceStep
     return {
-      ...{ topic: topic.name, id: topic.id, ...knownSource(step, since) },
+      ...{ topic: topic.name, id: topic.id, ...knownSource(plan, step, since) },
       ...(topic.members && { joined: topic.members.map((member) => ({ ...member, at: Date.now() })) }),
       starts: from === undefined ? undefined : await offsetsFrom(admin, topic.members ?? [topic], step, from, signal),
       ends: mode === 'bounded' ? await endsOf(topic) : undefined,

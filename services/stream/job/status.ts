@@ -89,7 +89,7 @@ export async function jobStatus(
         holdsTimeBack: partitionStatus === holder,
         timed,
         loading: position < (loaded?.[number] ?? 0),
-        totals: partitionStatus.counts ?? { read: 0, late: 0, bad: 0, null: 0 },
+        totals: { read: 0, late: 0, bad: 0, null: 0, otherType: 0, ...partitionStatus.counts },
       }
     }),
   }

@@ -84,7 +84,8 @@ export async function planUpgrade(
 /** Its mere migration is no change to a bounded run. */
 function asFormat1(record: JobRecord): JobRecord {
   const stages = Object.entries(record.stages).map(([id, stage]) => [id, { ...stage, columns: undefined }])
-  return { ...record, format: 1, stages: Object.fromEntries(stages) }
+  const sources = Object.entries(record.sources).map(([name, source]) => [name, { ...source, timeFunction: undefined }])
+  return { ...record, format: 1, sources: Object.fromEntries(sources), stages: Object.fromEntries(stages) }
 }
 
 /** What tells one plan from another, without the history of its parts. */
@@ -92,7 +93,7 @@ function outlineOf({ format, sources, sinks, stages }: JobRecord): unknown {
   const each = <T>(parts: Readonly<Record<string, T>>, pick: (part: T) => unknown): Map<string, unknown> =>
     new Map(Object.entries(parts).map(([name, part]) => [name, pick(part)]))
   return [
-    each(sources, ({ id, shape }) => [id, shape]),
+    each(sources, ({ id, shape, timeFunction }) => [id, shape, timeFunction]),
     each(sinks, ({ id }) => id),
     each(stages, ({ shape, schemas, columns, functions }) => [
       shape,

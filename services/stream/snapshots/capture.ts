@@ -105,7 +105,7 @@ function savedSource(
 ): SavedSource {
   const { name } = step
   const stored = record.sources[name]
-  const { since, shape, timed, timedSince, index, cut } = stored
+  const { since, shape, timed, timeFunction, timedSince, index, cut } = stored
   const clocks = snapshots.flatMap(({ sources }) => sources.get(name) ?? [])
   const partitions = checkpoints
     .flatMap((checkpoint) => checkpoint?.positions.filter(({ source }) => source === name) ?? [])
@@ -121,7 +121,7 @@ function savedSource(
     clock.partitions.length === 0 ? -Infinity : clock.partitions.map(([, , watermark]) => watermark),
   )
   return {
-    ...{ since, shape, timed, timedSince, index },
+    ...{ since, shape, timed, timeFunction, timedSince, index },
     greatest: finite(Math.max(...clocks.map(({ greatest }) => greatest))),
     files: stored.history && isReference(step) ? 1 : undefined,
     live: {

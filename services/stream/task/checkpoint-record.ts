@@ -20,10 +20,11 @@ export interface SourcePosition {
   readonly badInARow: number
   /** How many records have been read, from which `verify` learns that some are gone. */
   readonly count: number
-  /** How many of those were late, bad and null. */
+  /** How many of those were late, bad, null and passed over for their type. */
   readonly late: number
   readonly bad: number
   readonly null: number
+  readonly otherType?: number
 }
 
 /** A task's place in the shuffle. */
@@ -70,8 +71,8 @@ export interface Checkpoint {
   readonly hasFormat1State?: boolean
 }
 
-export function recordTotalsOf({ count, late, bad, null: nulls }: SourcePosition): RecordTotals {
-  return { read: count, late, bad, null: nulls }
+export function recordTotalsOf({ count, late, bad, null: nulls, otherType = 0 }: SourcePosition): RecordTotals {
+  return { read: count, late, bad, null: nulls, otherType }
 }
 
 export const SHUFFLE_START: ShufflePosition = { offset: 0, epoch: NO_EPOCH, sent: [], received: [], leaderChanges: 0 }

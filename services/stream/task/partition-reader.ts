@@ -304,6 +304,7 @@ export class PartitionReader {
       late: from.late + this.counts.late,
       bad: from.bad + this.counts.bad,
       null: from.null + this.counts.null,
+      otherType: (from.otherType ?? 0) + this.counts.otherType,
     }
   }
 

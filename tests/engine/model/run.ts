@@ -110,7 +110,7 @@ export async function runSeed(seed: number, given?: Given) {
       .filter(([stage, part]) => {
         if (part === 'waiting' || !mustBeFree.includes(stage)) return part === 'waiting'
         if (part.endsWith('-tree')) return !store.sorted(stage, part.slice(0, -'-tree'.length)).scan({}).next().done
-        return !/-runs$|-pages$|^key-(kinds|booleans|bytes|spelling)$/.test(part)
+        return !/-runs$|-pages$|^key-(kinds|booleans|bytes|spellings?)$/.test(part)
       })
   })
   return {

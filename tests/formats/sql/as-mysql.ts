@@ -58,6 +58,9 @@ export function behavesAsMysql(mysqld?: () => Promise<string>): void {
     [{ id: '1.5' }, /column id: 1.5 would be rounded/],
     [{ id: -1 }, /row 1: Out of range value for column 'id'/],
     [{ d: '1.2345' }, /column d: 1.2345 would be rounded by its type, decimal/],
+    [{ f: 16777217 }, /column f: 16777217 would be rounded by its type, float/],
+    [{ f: '16777217' }, /column f: 16777217 would be rounded/],
+    [{ f: Decimal.from('1234567.89') }, /column f: 1234567.89 would be rounded/],
     [{ f: Number.NaN }, /row 1/],
     [{ whole: '2024-01-01T10:00:00.5Z' }, /column whole: .* would be rounded by its type, datetime/],
     [{ whole: 20240101 }, /column whole: 20240101 is a number/],
@@ -67,6 +70,18 @@ export function behavesAsMysql(mysqld?: () => Promise<string>): void {
     [{ doc: '{' }, /JSON|CONSTRAINT/],
   ])('%j is refused by a column that would change it', async (row, message) => {
     await expect(into('kinds', [row])).rejects.toThrow(message)
+  })
+
+  test('a float takes what it gives back, and rounds only a fraction of a double', async () => {
+    await db.execute('CREATE TABLE floats (f float, scaled float(20, 2))')
+    await into(
+      'floats',
+      [16777216, '1e10', '1234.56', 1 / 3].map((f) => ({ f, scaled: null })),
+    )
+    expect((await db.query<any>('SELECT f + 0e0 AS f FROM floats')).map(({ f }) => f)).toEqual(
+      [16777216, 1e10, 1234.56, 1 / 3].map(Math.fround),
+    )
+    await expect(into('floats', [{ scaled: 16777217 }])).rejects.toThrow('rounded by its type, float(20,2)')
   })
 
   test('a table that cannot undo a failed run is refused', async () => {

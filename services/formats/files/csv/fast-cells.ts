@@ -19,8 +19,9 @@ export interface Usual {
   readonly fits: string
 }
 
-export function isText({ type }: CsvColumn): boolean {
-  return type === undefined || type === 'text' || (type !== 'number' && type.kind === 'string')
+export function isText({ type, namesType }: CsvColumn): boolean {
+  if (type === undefined) return !namesType
+  return type === 'text' || (type !== 'number' && type.kind === 'string')
 }
 
 /** Undefined where a number with either mark must be looked at closely. */

@@ -1,6 +1,9 @@
 /** The plain way from cells to a row. It reads every row that can be read, and says what is wrong with the others. */
+
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import type { Row } from '../../../engine/records/schema.js'
+import { TYPE_FIELD } from '../../../engine/types/value-type.js'
+import { type TypeColumn, typeColumnOf } from '../../adapter/other-types.js'
 import type { ReadText, TextOptions } from '../../adapter/scalars.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isNullable, withoutNull } from '../../avro/types.js'
@@ -23,6 +26,8 @@ export interface CsvColumn {
   readonly type: AvroType | 'number' | 'text' | undefined
   /** The format's, and what the file's first rows show of this column. */
   readonly options: TextOptions
+  /** It fills no field, and says of which type the row is. */
+  readonly namesType?: boolean
   /** Throws BadValueError. */
   readonly read: (text: string, quoted: boolean) => unknown
 }
@@ -41,6 +46,7 @@ export class RowBuilder {
    */
   private readonly takesNullRows: boolean
   private readonly header: Buffer
+  private readonly typeColumn: TypeColumn | undefined
 
   constructor(
     { file, schema }: Pick<FileSplit, 'file' | 'schema'>,
@@ -53,6 +59,8 @@ export class RowBuilder {
     const mayRepeat = this.format.repeatsHeader ?? (layout.headerIsNoRow || layout.fields.length > 1)
     this.header = Buffer.from(mayRepeat ? layout.headerLine : '', 'latin1')
     const fields = schema && parseRecordSchema(schema).fields
+    const typeColumn = typeColumnOf(schema, layout.names)
+    this.typeColumn = typeColumn
     this.columns = layout.fields.map((name, at) => {
       const { decimal, dateOrder, usualMark, assumedMark } = layout.conventions[at]
       const options = {
@@ -72,6 +80,8 @@ export class RowBuilder {
           assumedMark && !options.decimal ? keepingMark(assumedMark, parse) : parse,
         ),
       })
+      if (at === typeColumn?.index)
+        return { type: undefined, options, namesType: true, read: (text) => typeColumn.check(text) ?? null }
       if (name === null) return { type: undefined, options, read: () => null }
       const type = fields?.find((field) => field.name === name)?.type
       if (type) return column(withoutNull(type), isNullable(type), hasEmptyValue(type), textReader(type, options))
@@ -147,7 +157,7 @@ export class RowBuilder {
 
   /** Undefined for an empty row. Throws BadValueError. */
   build(cells: readonly Cell[]): Row | undefined {
-    const { columns, layout } = this
+    const { columns, layout, typeColumn } = this
     const isNullRow = this.takesNullRows && cells.length === columns.length
     if (!isNullRow && cells.every((cell) => isEmpty(cell) || (layout.allQuoted && cell.text === ''))) return undefined
     const broken = cells.findIndex((cell) => cell.broken)
@@ -181,6 +191,8 @@ export class RowBuilder {
         "the row looks like a spreadsheet's totals. Delete it, or if it is data, set the format's keepTotals",
       )
     }
+    // A row of another type need not fit the other columns.
+    if (typeColumn) inField(TYPE_FIELD, () => typeColumn.check(cells[typeColumn.index].text))
     const values = columns.map(({ read }, at) =>
       inField(layout.names[at], () => read(cells[at].text, cells[at].quoted)),
     )

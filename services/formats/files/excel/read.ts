@@ -1,14 +1,16 @@
 /** A sheet of an Excel workbook. A row's position is its number in the sheet. */
+
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import type { Row } from '../../../engine/records/schema.js'
 import type { TemporalShape, ValueType } from '../../../engine/types/value-type.js'
-import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
+import { recordType, TYPE_FIELD, UNKNOWN } from '../../../engine/types/value-type.js'
 import { rowMaker } from '../../../engine/values/codegen.js'
 import { matchFields, soughtByName } from '../../adapter/fields.js'
+import { typeColumnOf } from '../../adapter/other-types.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isDecimal, isNullable, isScalar, nameOf, withoutNull } from '../../avro/types.js'
-import { misfit, within } from '../../avro/value-checks.js'
+import { inField, misfit, within } from '../../avro/value-checks.js'
 import { printJson } from '../../json/print-any.js'
 import { takesAnyText, textReader } from '../../text/values.js'
 import type { ExcelFormat } from '../formats.js'
@@ -201,8 +203,10 @@ function schemaRows(
   fieldTracker?.noteFile((name) => indexes[fields.findIndex((field) => field.name === name)] !== undefined)
   const readers = fields.map(({ type }) => cellReader(type, file.format as ExcelFormat))
   const make = rowMaker(fields.map(({ name }) => name))
-  return (cells) =>
-    make(
+  const typeColumn = typeColumnOf(schema, header.names)
+  return (cells) => {
+    if (typeColumn) inField(TYPE_FIELD, () => typeColumn.check(cells[typeColumn.index]))
+    return make(
       indexes.map((index, at) => {
         if (index === undefined) return fields[at].makeDefault?.()
         try {
@@ -212,6 +216,7 @@ function schemaRows(
         }
       }),
     )
+  }
 }
 
 function cellReader(type: AvroType, format: ExcelFormat): (cell: SheetCell) => unknown {

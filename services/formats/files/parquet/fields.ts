@@ -1,7 +1,9 @@
 /** Where each field of a file's rows comes from, and what is done to its values. */
+
 import { isDeepStrictEqual } from 'node:util'
 import type { ValueType } from '../../../engine/types/value-type.js'
-import { asRecord, recordType } from '../../../engine/types/value-type.js'
+import { asRecord, recordType, TYPE_FIELD } from '../../../engine/types/value-type.js'
+import { typeColumnOf } from '../../adapter/other-types.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { isNullable, nameOf } from '../../avro/types.js'
 import { misfit } from '../../avro/value-checks.js'
@@ -79,4 +81,15 @@ function inCommonUnit(own: ValueType, common: ValueType | undefined): Convert | 
     return undefined
   const convert = rowConverter(recordType([['', own]]), recordType([['', common]]))
   return convert && ((value) => convert({ '': value }, Number.NaN)[''])
+}
+
+/** The column in which rows say their type, as a field that is bad in the rows of another. */
+export function typeSource({ schema }: FileSplit, { root }: Footer): FieldSource | undefined {
+  const found = typeColumnOf(
+    schema,
+    root.fields.map(({ name }) => name),
+  )
+  if (found === undefined) return undefined
+  const convert = (tag: unknown): null => found.check(tag instanceof Buffer ? tag.toString() : tag) ?? null
+  return { name: TYPE_FIELD, column: root.fields[found.index], fitting: { convert }, forNull: null }
 }

@@ -1,7 +1,9 @@
 /** Parquet files. Only the chunks of the wanted columns are fetched, and a file is cut between any two row groups. */
+
 import type { RowGroup } from 'hyparquet'
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import type { Row } from '../../../engine/records/schema.js'
+import { TYPE_FIELD } from '../../../engine/types/value-type.js'
 import { generate, literalCode } from '../../../engine/values/codegen.js'
 import { within } from '../../avro/value-checks.js'
 import { printJson } from '../../json/print-any.js'
@@ -13,7 +15,7 @@ import { sizeOf } from '../read/ranges.js'
 import { type ColumnBatch, flatBatches, nestedBatches } from './assemble.js'
 import { type Chunk, ChunkFetcher, type ColumnChunks } from './chunks.js'
 import { type LeafColumn, leavesOf } from './columns.js'
-import { type FieldSource, fieldSources, typeOfRows } from './fields.js'
+import { type FieldSource, fieldSources, typeOfRows, typeSource } from './fields.js'
 import { damaged, type Footer, footerOf, timesIn } from './footer.js'
 import type { LeafValues } from './leaves.js'
 import { type Page, pagesOf } from './pages.js'
@@ -55,7 +57,8 @@ export const parquetReader: FormatReader = {
     const footer = await footerOf(file)
     const { groups } = footer
     const all = fieldSources(split, footer)
-    const fields = all.filter(({ name }) => wanted?.includes(name) ?? true)
+    const tag = typeSource(split, footer)
+    const fields = [...(tag ? [tag] : []), ...all.filter(({ name }) => wanted?.includes(name) ?? true)]
     const timesOf = timesReader(split, footer)
     const rowsBefore = [0]
     for (const [at, { num_rows }] of groups.entries()) rowsBefore.push(rowsBefore[at] + Number(num_rows))
@@ -69,7 +72,8 @@ export const parquetReader: FormatReader = {
       done += rows
       await receiver.progress?.(bytesAt(done) - bytesAt(done - rows))
     }
-    const give = rowGiver(file, fields, receiver)
+    const untagging: Receiver['row'] = ({ [TYPE_FIELD]: _, ...row }, position) => receiver.row(row, position)
+    const give = rowGiver(file, fields, tag ? { ...receiver, row: untagging } : receiver)
     const own = groups.slice(start, end ?? undefined).filter(({ num_rows }) => num_rows > 0n)
     const isOutside = (group: RowGroup): boolean => {
       const times = timesOf(group)

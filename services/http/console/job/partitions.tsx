@@ -11,7 +11,7 @@ export function Partitions({ status: { now, partitions, workers, verdict } }: { 
   const reportOf = ({ topic, partition }: Partition): ReturnType<typeof own.get> => own.get(`${partition} ${topic}`)
   // Some partition always has the least watermark.
   const isHeldBack = verdict.headline === 'Results are held back'
-  const count = (title: string, field: 'read' | 'late' | 'bad' | 'null'): Column<Partition> => ({
+  const count = (title: string, field: keyof Partition['totals']): Column<Partition> => ({
     title,
     kind: 'figure',
     cell: (row) => amount(row.totals[field]),
@@ -49,6 +49,7 @@ export function Partitions({ status: { now, partitions, workers, verdict } }: { 
     count('Late', 'late'),
     count('Bad', 'bad'),
     count('Null', 'null'),
+    ...(partitions.some(({ totals }) => totals.otherType > 0) ? [count('Other types', 'otherType')] : []),
   ]
   return (
     <Card title="Partitions" note="results wait for the least watermark">

@@ -1,3 +1,8 @@
+/**
+ * The public API. Whatever runs a topology is loaded at its first call, so that importing a topology stays quick on
+ * every thread.
+ */
+
 export { type Replay, type ReplayOptions, replay } from './batch/api.js'
 export type { ReplayProgress } from './batch/progress.js'
 export { type Aggregator, agg } from './engine/aggregates/agg.js'

@@ -1,4 +1,9 @@
 #!/usr/bin/env node
+/**
+ * The `tidemark` command. It loads only the module of the command that is asked for, and turns errors into messages and
+ * exit statuses.
+ */
+
 import { Command, CommanderError } from 'commander'
 import { CancelledError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { placeInUserCode } from '../engine/diagnostics/user-stack.js'

@@ -1,3 +1,8 @@
+/**
+ * The one way from the engine into the formats. The engine imports no format, so each driver hands it these rules, by
+ * which a value means the same in a step as in a file or a topic.
+ */
+
 import type { Plan } from '../engine/plan/plan.js'
 import type { Format } from '../engine/records/schema.js'
 import { statedOption } from '../engine/records/schema.js'

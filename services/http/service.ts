@@ -1,3 +1,8 @@
+/**
+ * The HTTP server knows neither the live worker nor the scheduler. Each is served as a `Service`, through the plain
+ * reports and ports of `engine/reports/`.
+ */
+
 import type { FastifyInstance } from 'fastify'
 import type { Log } from '../engine/diagnostics/log.js'
 import type { Family } from './metrics/metric.js'

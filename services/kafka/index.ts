@@ -1,3 +1,9 @@
+/**
+ * Tidemark's Kafka client. kafkajs provides the sockets, logins and most request codecs. Fetching, transactions and the
+ * group are written here, since exactly-once results must hold while leaders move. Start at `cluster.ts`, on which all
+ * the rest is made.
+ */
+
 export type { Header } from '../engine/records/envelope.js'
 export { Admin, type NewTopic, partitionsOf, type TopicDescription } from './admin.js'
 export type { Written } from './batch-sender.js'

@@ -1,4 +1,8 @@
-/** What every command on a live job's state begins with. */
+/**
+ * What `snapshot`, `rescale` and `rebuild` begin with. They work on a job from outside, through its topics, and only
+ * with the topology that fits it. `stream/snapshots/move-state.ts` says why one that is killed leaves a whole job.
+ */
+
 import type { Topology } from '../engine/builder/topology.js'
 import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { silentLog } from '../engine/diagnostics/log.js'

@@ -142,7 +142,7 @@ async function replayPast(
     const care = { keepsRejects: files.rejects !== undefined, isDisordered: disordered.has(name) }
     sources.push(needed.has(id) ? await pastOf(job, source, { ...past, ...care }) : UNREAD)
   }
-  const owed = new UnpublishedResults(spill)
+  const unpublished = new UnpublishedResults(spill)
   const stale = new Map<string, StaleKeys>()
   const sinks = plan.sinks.map((sink): SinkPort => {
     const { topic } = record.sinks[sink.name]
@@ -151,7 +151,7 @@ async function replayPast(
     if (keys) stale.set(topic, keys)
     const encoders = async (): Promise<(origin: Origin) => EncodeRow> => {
       const ofTables = await keys?.encoders(sink)
-      return (origin) => ofTables?.get(origin.id) ?? owing(recomputing, sink, origin, owed)
+      return (origin) => ofTables?.get(origin.id) ?? owing(recomputing, sink, origin, unpublished)
     }
     return { driver: { encoders }, setup: undefined }
   })
@@ -195,7 +195,7 @@ async function replayPast(
   })
   refuseChangedTables(recomputing, plan, inputs.changed)
   for (const keys of stale.values()) await keys.find()
-  return { state: united([state, owed.seal()]), stale: [...stale.values()], greatest }
+  return { state: united([state, unpublished.seal()]), stale: [...stale.values()], greatest }
 }
 
 /** Nothing has recorded which row of such a table a record met. It matters only to the steps that keep what a look-up gave. */
@@ -229,18 +229,18 @@ function owing(
   { job, rebuilt, checkpoints }: Recomputing,
   sink: SinkStep,
   origin: Origin,
-  owed: UnpublishedResults,
+  unpublished: UnpublishedResults,
 ): EncodeRow {
   const sinkInput = inputsOfSink(job.plan, sink).find(({ id }) => id === origin.id)
   const marks = checkpoints.map((checkpoint) =>
     Math.min(...(checkpoint?.snapshot.stages.get(origin.id)?.received.flat() ?? [])),
   )
   if (!rebuilt.has(origin.id) || !sinkInput?.stage?.timeDependent || sinkInput.isTable) return () => {}
-  const { push } = owed.writer.terminal(sink, origin)
+  const { push } = unpublished.writer.terminal(sink, origin)
   const cut = Math.min(...sinkInput.stage.sources.map(({ name }) => job.record.sources[name].cut ?? -Infinity))
-  const isOwed = ({ dueAt, key = '' }: Stamp): boolean => dueAt >= Math.max(cut, marks[taskOfKey(key, marks.length)])
+  const isUnpublished = ({ dueAt, key = '' }: Stamp): boolean => dueAt >= Math.max(cut, marks[taskOfKey(key, marks.length)])
   return (row, _out, stamp, address) => {
-    if (isOwed(stamp)) push(row, stamp, address)
+    if (isUnpublished(stamp)) push(row, stamp, address)
   }
 }
 

@@ -1,4 +1,9 @@
-/** The long-running service: a dispatcher, and the chores around it. */
+/**
+ * The long-running scheduler: it adds the runs that are due, has the dispatcher start them, and sends alerts. All that
+ * it decides is decided in the history under one lock, so several schedulers can share a history, and any of them may
+ * die.
+ */
+
 import { messageOf } from '../engine/diagnostics/errors.js'
 import type { Log } from '../engine/diagnostics/log.js'
 import type { SchedulerHealth } from '../engine/reports/workflows.js'

@@ -66,7 +66,7 @@ export async function settle(
   { options, spill, memory, rest }: Settling,
 ): Promise<Settled> {
   const { plan } = options
-  const owed = new UnpublishedResults(spill)
+  const unpublished = new UnpublishedResults(spill)
   const cache = createCache(memory / 8)
   const members = stopped.map(({ disk, snapshot, mail, missedBy }, index) => {
     const store = new CachedStore(cache, disk)
@@ -80,7 +80,10 @@ export async function settle(
     const task = new Task(
       {
         ...{ ...options, mode: 'live', index, taskCount: stopped.length, store, shuffle, missedBy },
-        ...{ sink: (step, origin) => owed.writer.terminal(step, origin), deadLetter: owed.writer.deadLetter },
+        ...{
+          sink: (step, origin) => unpublished.writer.terminal(step, origin),
+          deadLetter: unpublished.writer.deadLetter,
+        },
         bufferBytes: memory / 16 / Math.max(2, plan.stages.length),
       },
       snapshot,
@@ -100,7 +103,7 @@ export async function settle(
   try {
     // The rows that were owed before come first.
     for (const { task, isFull, checkpoint } of members)
-      while (!task.publishOwed(new WorkSlice(isFull))) await checkpoint()
+      while (!task.emitUnpublished(new WorkSlice(isFull))) await checkpoint()
     for (let due = members; due.length > 0; due = members.filter(({ mail }) => mail.length > 0)) {
       for (const { task, mail, isFull, checkpoint } of due) {
         for (const message of mail.splice(0)) {
@@ -117,7 +120,7 @@ export async function settle(
   }
 
   const snapshots = members.map(({ task }) => task.save())
-  const states = [owed.seal()]
+  const states = [unpublished.seal()]
   for (const { task, store } of members) {
     const steps = new Map<string, SavedStep>()
     for (const { id } of plan.stages) steps.set(id, await exportStep(id, task.stateOf(id), store, spill, rest))

@@ -1,4 +1,8 @@
-/** A process's part in a live job. This thread holds its place in the group; its threads run the tasks. */
+/**
+ * A worker: one process's part in a live job. It checks the plan against the stored job, joins the group, and gives the
+ * tasks that it is assigned to its threads. This thread keeps the place in the group and runs no task of a compiled
+ * topology, so a slow function cannot cost the worker its tasks.
+ */
 
 import { setMaxListeners } from 'node:events'
 import { Notifier, unlessAborted } from '../engine/concurrency/abort.js'

@@ -74,7 +74,7 @@ export class CarriedState {
     return state
   }
 
-  /** Of a stage, or of the results that are owed. */
+  /** Of a stage, or of the unpublished rows. */
   shareOf(id: string, bucket: number): SavedState | undefined {
     const step = this.shares[bucket]?.get(id)
     return step && new Map([[id, step]])

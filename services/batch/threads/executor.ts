@@ -1,3 +1,8 @@
+/**
+ * One thread's part in a replay. It runs the engine's own task over a split or a bucket, and leaves what that gives in
+ * the spill.
+ */
+
 import { fieldPresenceOf } from '../../engine/plan/missing-fields.js'
 import type { Plan } from '../../engine/plan/plan.js'
 import { fieldsWanted } from '../../engine/plan/projection.js'

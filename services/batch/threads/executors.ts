@@ -1,4 +1,9 @@
-/** The threads of one replay, or the calling thread alone, and the sharing out of work among them. */
+/**
+ * Shares a replay's work items out among its executors, which run on a pool of threads or else on the calling one.
+ * Results are taken in the order of the items, and not as they finish, so the output is the same on any number of
+ * threads.
+ */
+
 import type { Plan } from '../../engine/plan/plan.js'
 import type { OutputWriter } from '../../formats/files/output.js'
 import type { Program } from '../../program.js'

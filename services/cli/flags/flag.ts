@@ -1,3 +1,8 @@
+/**
+ * How flags are declared. Each other file here adds one group of them to a command, and turns their values into
+ * settings.
+ */
+
 import { InvalidArgumentError, Option } from 'commander'
 
 /** An option that can also be set by its variable: `--app-id` by TIDEMARK_APP_ID. */

@@ -1,3 +1,9 @@
+/**
+ * An aggregate's columns. Each has an accumulator for streams, and may have a second form for tables, which takes rows
+ * back. The common ones also have a fast path in `cells.ts`, which must give the same result. `agg.ts` has the
+ * functions that make them.
+ */
+
 import type { Row } from '../records/schema.js'
 import type { ValueType } from '../types/value-type.js'
 import type { Accumulator } from './accumulators.js'

@@ -1,3 +1,9 @@
+/**
+ * The builder starts here. A topology is a function that adds steps to a `Graph`, through the methods of streams and
+ * tables. It is run anew for each plan, on every thread. Topologies are compiled without checking types, so each method
+ * also checks its arguments.
+ */
+
 import { checkOptions } from '../diagnostics/check-options.js'
 import { messageOf, TidemarkError, UsageError } from '../diagnostics/errors.js'
 import { atUserCode } from '../diagnostics/user-stack.js'

@@ -1,4 +1,8 @@
-/** Waiting that a signal can end. */
+/**
+ * Waits that a signal can end. They reject with the signal's own reason and leave no listener behind, since a job's
+ * signal outlives millions of them.
+ */
+
 import { setMaxListeners } from 'node:events'
 
 export type Signals = readonly (AbortSignal | undefined)[]

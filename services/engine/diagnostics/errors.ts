@@ -1,4 +1,8 @@
 /**
+ * The errors that a user meets. An error's class decides how it is shown and the exit status. Any other error is a bug.
+ */
+
+/**
  * A failure that the user can act on. Its message says what happened, where and what to do, so it is shown with no
  * stack.
  *

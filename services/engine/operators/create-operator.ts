@@ -1,3 +1,8 @@
+/**
+ * Picks the operator that runs a stage. The switch is exhaustive, so a new kind of keyed step does not compile without
+ * its case.
+ */
+
 import type { Key } from '../keys/keys.js'
 import type { JoinStep } from '../plan/steps.js'
 import { ownerOf } from '../plan/steps.js'

@@ -1,4 +1,9 @@
-/** A topology with its parameters applied: its steps, and the stages that they fall into. */
+/**
+ * A plan is a topology with its parameters applied: its steps, and the stages that they fall into. Apart from the
+ * user's functions it is data, so it can be printed, checked before anything runs, and compared with what a job has
+ * stored.
+ */
+
 import { UsageError } from '../diagnostics/errors.js'
 import { isFixed } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'

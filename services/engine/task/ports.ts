@@ -140,7 +140,7 @@ export interface TaskOptions {
   readonly bufferBytes: number
   /** Records outside it are passed over, and so are the windows that it cuts. */
   readonly range?: TimeRange
-  /** Only the results of these times are given. See `plan/slices.ts`. */
+  /** Only the results of these times are given. See `plan/time-slices.ts`. */
   readonly slice?: TimeRange
   boundsOf?(source: SourceStep): SourceBounds | undefined
   readonly carrying?: SnapshotReplay

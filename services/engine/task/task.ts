@@ -44,7 +44,7 @@ export class Task {
   private readonly hub: ProgressHub | undefined
   private readonly calls: Calls
   private readonly rounds: Rounds
-  private readonly owed: UnpublishedRows
+  private readonly unpublished: UnpublishedRows
   /** Whether any stage works in rounds. */
   private readonly hasRounds: boolean
   /** A listing waits for the first round of this run, and so do blocks that were sent before their stage worked in rounds. */
@@ -85,7 +85,7 @@ export class Task {
         owesListing || (snapshot?.stages.has(stage.id) && !snapshot.stages.get(stage.id)?.rounds),
     )
     this.owesRound ||= this.hasRounds && snapshot?.hasOpenRound === true
-    this.owed = new UnpublishedRows(wiringParts)
+    this.unpublished = new UnpublishedRows(wiringParts)
     this.sources = plan.sources.map((step) => {
       const next = wireSource(step, wiringParts)
       const source = new SourceInput(step, options, this.countsOf(step.id), next, snapshot?.sources.get(step.name))
@@ -166,7 +166,7 @@ export class Task {
    * allows. It stops at open calls, whose rows no watermark may pass. Returns whether nothing is left to do.
    */
   advance(slice: WorkSlice): boolean {
-    if (!this.publishOwed(slice)) return false
+    if (!this.emitUnpublished(slice)) return false
     let finished = true
     if (this.prolongsRound) this.owesRound = this.hasRounds
     else if (this.hasRounds && this.calls.count === 0 && !this.isLoadingTables) this.endSourcesRound()
@@ -182,8 +182,8 @@ export class Task {
   }
 
   /** Gives whether no result of a snapshot's is left to publish. */
-  publishOwed(slice: WorkSlice): boolean {
-    return this.owed.publish(slice)
+  emitUnpublished(slice: WorkSlice): boolean {
+    return this.unpublished.publish(slice)
   }
 
   /** A table is listed as of its first round, which therefore holds all that the tables with no time had at the start. */
@@ -255,7 +255,7 @@ export class Task {
 
   /** Puts all state in the store, and gives the rest. */
   save(): TaskSnapshot {
-    this.owed.save()
+    this.unpublished.save()
     return {
       sources: new Map(this.sources.map((source) => [source.step.name, source.save()])),
       stages: new Map([...this.exchanges].map(([id, exchange]) => [id, exchange.save()])),

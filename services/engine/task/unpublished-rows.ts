@@ -33,7 +33,7 @@ interface Result {
   readonly address: Address | undefined
 }
 
-type Owed =
+type UnpublishedRow =
   Result | { readonly failed: Omit<FailedRow, 'error'>; readonly error: ConstructorParameters<typeof BadValueError> }
 
 /** Packs them in the order in which they came. An entry's time is its number. */
@@ -56,9 +56,9 @@ export class UnpublishedRowsWriter {
     )
   }
 
-  private add(owed: Owed, key: Key = '', envelope?: Envelope): void {
+  private add(unpublished: UnpublishedRow, key: Key = '', envelope?: Envelope): void {
     const out = this.buffer.open({ time: this.count++, lane: 0, seq: 0, rest: '' }, key, 0)
-    writeValue(out, owed)
+    writeValue(out, unpublished)
     out.byte(Number(envelope !== undefined && packHeaders(envelope, out)))
     this.buffer.close()
     if (this.buffer.byteLength >= BLOCK_BYTES) this.seal()
@@ -94,18 +94,21 @@ export class UnpublishedRows {
   }
 
   private take({ reader, end }: EntryCursor): void {
-    const owed = readValue(reader) as Owed
-    if ('failed' in owed) {
-      const error = new BadValueError(...owed.error)
+    const unpublished = readValue(reader) as UnpublishedRow
+    if ('failed' in unpublished) {
+      const error = new BadValueError(...unpublished.error)
       const { deadLetter } = this.wiringParts.options
       if (deadLetter === undefined) throw error
-      deadLetter({ ...owed.failed, error })
+      deadLetter({ ...unpublished.failed, error })
       return
     }
     const envelope = reader.bytes[end - 1] === 1 ? unpackHeaders(reader.bytes, end - 1) : undefined
-    const id = `${owed.origin.id}\0${owed.sink}`
-    if (!this.ways.has(id)) this.ways.set(id, this.wayOf(owed))
-    this.ways.get(id)?.(owed, Object.assign(this.stamp, { key: owed.key, time: owed.time, envelope }))
+    const id = `${unpublished.origin.id}\0${unpublished.sink}`
+    if (!this.ways.has(id)) this.ways.set(id, this.wayOf(unpublished))
+    this.ways.get(id)?.(
+      unpublished,
+      Object.assign(this.stamp, { key: unpublished.key, time: unpublished.time, envelope }),
+    )
   }
 
   /** A sink that is gone is owed nothing, and neither is one that will be given all its table's rows but for a deletion. */

@@ -1,3 +1,8 @@
+/**
+ * The rule for lateness. A record is late once the watermark has passed its own time or, if only fixed windows that
+ * merge follow, the end of its first window. `task/source-input.ts` applies the rule, once for each record.
+ */
+
 import { firstTimeDependent, type Plan } from '../plan/plan.js'
 import type { SourceStep } from '../plan/steps.js'
 import { windowMath } from './window-math.js'

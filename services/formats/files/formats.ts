@@ -1,4 +1,9 @@
-/** What a topology says about its files, as plain data. Nothing here loads a reader or a writer. */
+/**
+ * What a topology says about its files, as plain data. Nothing here loads a reader or a writer. `input.ts` and
+ * `output.ts` do what is common to all formats, and each format's folder fulfils `read/contract.ts` and
+ * `write/contract.ts`.
+ */
+
 import type { Format } from '../../engine/records/schema.js'
 import { checkFormatOptions, TIME_OPTIONS } from '../options.js'
 import type { DecimalMark } from '../text/parse-number.js'

@@ -1,3 +1,8 @@
+/**
+ * JSON text as rows, for files and topics alike. A number is never rounded on its way to a field that can hold it
+ * exactly.
+ */
+
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { FieldTracker } from '../../engine/plan/field-tracker.js'
 import type { Row } from '../../engine/records/schema.js'

@@ -1,3 +1,5 @@
+/** A live job as a service: its probes, metrics, API and console. */
+
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { JobControl, WorkerReport } from '../../engine/reports/job.js'
 import { JOB_METRICS } from '../metrics/job.js'

@@ -1,3 +1,5 @@
+/** A scheduler as a service: its probes, metrics, API and console. */
+
 import type { SchedulerControl } from '../../engine/reports/workflows.js'
 import { within } from '../deadline.js'
 import { readMetrics } from '../metrics/metric.js'

@@ -1,3 +1,8 @@
+/**
+ * Reads Kafka's record batches in place, and leaves out aborted transactions and control records. `outbox.ts` writes
+ * them.
+ */
+
 import { crc32c } from '@node-rs/crc32'
 import { messageOf } from '../../engine/diagnostics/errors.js'
 import { COMPRESSIONS, NO_EPOCH, type TopicPartition } from '../config.js'

@@ -1,4 +1,4 @@
-/** The workflow builder. It only describes steps, and imports nothing heavy; `runner.ts` runs them. */
+/** The workflow builder. It only describes steps, and imports nothing heavy; `run/run-workflow.ts` runs them. */
 
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import { refuseUnknownParams } from '../../engine/plan/params.js'

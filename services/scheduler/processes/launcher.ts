@@ -1,5 +1,5 @@
 /**
- * Each turn of a run has a process of its own. A replay or a busy function then cannot stall leases, cleanUps or HTTP, a
+ * Each turn of a run has a process of its own. A replay or a busy function then cannot stall leases, timers or HTTP, a
  * crash ends one run only, and a function that ignores its signal, or waits in `execSync`, can still be stopped.
  */
 import { once } from 'node:events'

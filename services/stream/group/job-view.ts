@@ -1,4 +1,4 @@
-/** The job as every task needs to see it, which a process's main thread works out from the standings. Plain data. */
+/** The job as every task needs to see it, which a process's main thread works out from the partitions' statuses. Plain data. */
 import type { JobProgress } from '../../engine/time/idleness.js'
 
 /** Among the partitions of a source and of those that it meets in a step. */
@@ -14,7 +14,7 @@ export interface JobView {
   readonly sources: ReadonlyMap<string, SourceTime>
   /** The `placeKey` of the partition that holds time back. */
   readonly holder: string | undefined
-  /** By the name of the source: the version of its roll of partitions. */
+  /** By the name of the source: the version of its discovered partitions. */
   readonly discovered: Readonly<Record<string, number>>
   readonly shuffleLeaderChanges: number
 }

@@ -1,4 +1,8 @@
-/** Publishes this process's standings, follows everyone else's, and works out how far the whole job has come. */
+/**
+ * Publishes the status of this worker's partitions, follows the other workers', and works out how far the whole job has
+ * come.
+ */
+
 import { isDeepStrictEqual } from 'node:util'
 import { Notifier, sleep } from '../../engine/concurrency/abort.js'
 import type { Log } from '../../engine/diagnostics/log.js'

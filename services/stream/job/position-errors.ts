@@ -1,3 +1,5 @@
+/** Errors that stop a job because records or a position are lost, and the advice that says how to go on from each. */
+
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import {
   LogTruncatedError,

@@ -33,7 +33,9 @@ export async function jobStatus(
     Promise.all(sources.map(([, source]) => placesNow(source))),
   ])
   const known = new Map(offsets.map((offset) => [partitionId(offset), fromGroupOffset(offset, record.changelogId)]))
-  const places = discovered.flatMap((roll, index) => roll.map((place) => ({ ...place, stored: sources[index] })))
+  const places = discovered.flatMap((partitions, index) =>
+    partitions.map((place) => ({ ...place, stored: sources[index] })),
+  )
   const [earliest, stable] = await Promise.all([
     admin.listOffsets(places, 'earliest', signal),
     admin.listOffsets(places, 'lastStable', signal),

@@ -1,4 +1,8 @@
-/** Turns a user's look-up, range or prefix into questions for tasks. */
+/**
+ * Turns a user's look-up, range or prefix into requests to tasks. `relay.ts` takes each to the worker that owns the
+ * task, which answers from its last confirmed checkpoint. So a look-up never shows state that a crash could undo.
+ */
+
 import { UsageError } from '../../engine/diagnostics/errors.js'
 import { joinKeyOf, type Key, keyOfValues, keyPrefixOf, taskOfKey, valuesOfKey } from '../../engine/keys/keys.js'
 import { type Plan, type Stage, stageNamed } from '../../engine/plan/plan.js'

@@ -34,7 +34,7 @@ const ATTEMPTS = 8
 const WAIT_MS = 50
 const PATIENCE_MS = 60_000
 
-class Follower {
+class ChangelogReader {
   readonly disk: SpillDisk
   checkpoint: Checkpoint | undefined
   private offset = 0
@@ -54,10 +54,10 @@ class Follower {
     }
   }
 
-  static async ends(followers: readonly Follower[], kind: 'earliest' | 'lastStable'): Promise<number[]> {
-    const { cluster, signal } = followers[0].job
+  static async ends(readers: readonly ChangelogReader[], kind: 'earliest' | 'lastStable'): Promise<number[]> {
+    const { cluster, signal } = readers[0].job
     return new Admin(cluster).listOffsets(
-      followers.map(({ place }) => place),
+      readers.map(({ place }) => place),
       kind,
       signal,
     )
@@ -103,29 +103,29 @@ export async function readConsistentCut(
   workspace: StateWorkspace,
 ): Promise<TaskAtCut[]> {
   const { appId, record } = job
-  const followers = Array.from({ length: record.taskCount }, (_, task) => new Follower(job, task, file))
-  const starts = await Follower.ends(followers, 'earliest')
+  const readers = Array.from({ length: record.taskCount }, (_, task) => new ChangelogReader(job, task, file))
+  const starts = await ChangelogReader.ends(readers, 'earliest')
   const sum = (offsets: readonly number[]): number => offsets.reduce((total, offset) => total + offset, 0)
-  const onRead = workspace.meter.begin('reading', sum(await Follower.ends(followers, 'lastStable')))
+  const onRead = workspace.meter.begin('reading', sum(await ChangelogReader.ends(readers, 'lastStable')))
   let fault = ''
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     // The second pass is short, so the checkpoints are fresh enough for their shuffle to be there still.
     for (const _pass of [1, 2]) {
-      const ends = await Follower.ends(followers, 'lastStable')
-      for (const follower of followers) await follower.read(starts[follower.task], ends[follower.task], onRead)
+      const ends = await ChangelogReader.ends(readers, 'lastStable')
+      for (const reader of readers) await reader.read(starts[reader.task], ends[reader.task], onRead)
     }
-    await fitTogether(job, followers, onRead)
-    for (const { checkpoint } of followers) {
+    await fitTogether(job, readers, onRead)
+    for (const { checkpoint } of readers) {
       if (checkpoint && checkpoint.generation > record.generation)
         throw new TidemarkError(`Job "${appId}" was changed just now. Run the command again.`)
       if (checkpoint && (checkpoint.digest === undefined || checkpoint.hasFormat1State))
         throw new TidemarkError(`Job "${appId}" still has state of an earlier release. Run it with this one first.`)
     }
     try {
-      const mail = await Promise.all(followers.map(({ task }) => readMail(job, followers, task, workspace)))
-      const broken = followers.find(({ isWhole }) => !isWhole)
+      const mail = await Promise.all(readers.map(({ task }) => readInFlight(job, readers, task, workspace)))
+      const broken = readers.find(({ isWhole }) => !isWhole)
       if (broken === undefined)
-        return followers.map(({ disk, checkpoint, task }) => ({
+        return readers.map(({ disk, checkpoint, task }) => ({
           disk,
           checkpoint: checkpoint && upgradedCheckpoint(checkpoint, record, Date.now()),
           mail: mail[task],
@@ -141,19 +141,19 @@ export async function readConsistentCut(
 
 async function fitTogether(
   { signal }: DeployedJob,
-  followers: readonly Follower[],
+  readers: readonly ChangelogReader[],
   onRead: (offsets: number) => Promise<void>,
 ): Promise<void> {
   const hasSent = (from: number, checkpoint: Checkpoint | undefined): boolean =>
-    followers.every((to) => (to.checkpoint?.shuffle.received[from] ?? 0) <= (checkpoint?.shuffle.sent[to.task] ?? 0))
+    readers.every((to) => (to.checkpoint?.shuffle.received[from] ?? 0) <= (checkpoint?.shuffle.sent[to.task] ?? 0))
   for (const deadline = Date.now() + PATIENCE_MS; ; ) {
-    const behind = followers.find(({ task, checkpoint }) => !hasSent(task, checkpoint))
+    const behind = readers.find(({ task, checkpoint }) => !hasSent(task, checkpoint))
     if (behind === undefined) return
     if (Date.now() > deadline)
       throw new LostRecordsError(
         `Kafka has lost a checkpoint of task ${behind.task}, whose messages another task has read.`,
       )
-    const [end] = await Follower.ends([behind], 'lastStable')
+    const [end] = await ChangelogReader.ends([behind], 'lastStable')
     await behind.read(0, end, onRead, (checkpoint) => hasSent(behind.task, checkpoint))
     // A commit shows in one of its partitions a little before another.
     if (!hasSent(behind.task, behind.checkpoint)) await sleep(WAIT_MS, [signal])
@@ -161,15 +161,15 @@ async function fitTogether(
 }
 
 /** The messages that the checkpoints have sent to a task, and that its own has not received. */
-async function readMail(
+async function readInFlight(
   job: DeployedJob,
-  followers: readonly Follower[],
+  readers: readonly ChangelogReader[],
   task: number,
   { spill }: StateWorkspace,
 ): Promise<InFlightMessages[]> {
   const { cluster, appId, record, signal } = job
-  const position = followers[task].checkpoint?.shuffle ?? SHUFFLE_START
-  const sent = followers.map(({ checkpoint }) => checkpoint?.shuffle.sent[task] ?? 0)
+  const position = readers[task].checkpoint?.shuffle ?? SHUFFLE_START
+  const sent = readers.map(({ checkpoint }) => checkpoint?.shuffle.sent[task] ?? 0)
   let due = sent.reduce((count, each, from) => count + each - (position.received[from] ?? 0), 0)
   const mail: InFlightMessages[] = []
   if (due === 0) return mail

@@ -1,3 +1,5 @@
+/** What a task remembers beside its state: its positions, its watermarks, and a digest that proves a restore whole. */
+
 import type { RecordTotals } from '../../engine/reports/job.js'
 import type { TaskSnapshot } from '../../engine/task/task.js'
 import { NO_EPOCH } from '../../kafka/config.js'
@@ -11,7 +13,7 @@ export const CHECKPOINT_KEY = '\0checkpoint'
 export interface SourcePosition {
   readonly source: string
   readonly topicId: string
-  /** Its number in the source. See `job/places.ts`. */
+  /** Its number in the source. See `job/source-partitions.ts`. */
   readonly partition: number
   /** The next to read. */
   readonly offset: number

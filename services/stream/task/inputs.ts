@@ -28,7 +28,7 @@ export class TaskInputs {
   /** A fetch that a slice ended in. */
   private unfinished: FetchResult | undefined
   private turnEndsAt = 0
-  /** By source: the version of its roll that the readers go by. */
+  /** By source: the version of its discovered partitions that the readers go by. */
   private readonly known = new Map<string, number>()
   /** Each source's watermark when the task last advanced, which is as far as any step can have seen it. */
   private readonly passedOn = new Map<SourceInput, number>()

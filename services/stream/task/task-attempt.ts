@@ -1,5 +1,5 @@
 /**
- * A task from its restore to its end or its first failure. Nothing of a session outlives a failure: the next one trusts the
+ * A task from its restore to its end or its first failure. Nothing of an attempt outlives a failure: the next one trusts the
  * changelog alone.
  *
  *   emitting <-> reading -> finished
@@ -51,7 +51,7 @@ export interface AttemptParts {
   readonly context: ThreadContext
   /** Asks for a last checkpoint, and then an end. */
   readonly finish: AbortSignal
-  /** Ends the session with no further checkpoint. */
+  /** Ends the attempt with no further checkpoint. */
   readonly halt: AbortSignal
   /** Ends a commit that is in flight. */
   readonly abandon: AbortSignal

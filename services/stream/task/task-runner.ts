@@ -44,7 +44,7 @@ const THROTTLED_FOR_MS = 5000
 export class TaskRunner {
   private phase: 'restoring' | 'running' | 'recovering' = 'restoring'
   private attempt: TaskAttempt | undefined
-  /** Of the session that it was stopped in, for the closing summary. */
+  /** Of the attempt that it was stopped in, for the closing summary. */
   private lastReport: ReturnType<TaskAttempt['report']> | undefined
   private readonly progress: RestoreProgress = { done: 0, total: 0, blockedBy: undefined }
   private readonly load = new StepLoad()

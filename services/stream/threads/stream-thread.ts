@@ -1,4 +1,8 @@
-/** One event loop that runs tasks. The main thread tells it which; it has its own connections, cache and copy of the plan. */
+/**
+ * A stream thread is one event loop that runs tasks. The main thread tells it which. It has its own connections, cache
+ * and plan.
+ */
+
 import { setMaxListeners } from 'node:events'
 import { unlessAborted } from '../../engine/concurrency/abort.js'
 import type { Log } from '../../engine/diagnostics/log.js'

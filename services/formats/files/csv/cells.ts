@@ -1,6 +1,6 @@
 /**
  * The grammar of CSV. A quote opens a cell only at the cell's start, after any spaces; anywhere else it is text. Inside
- * quotes, two quotes are one, and separators and line ends are text. `cuts.ts` and `generate.ts` must agree with this.
+ * quotes, two quotes are one, and separators and line ends are text. `row-starts.ts` and `generate.ts` must agree with this.
  */
 import { shortAscii } from '../../../engine/bytes/text.js'
 import { UsageError } from '../../../engine/diagnostics/errors.js'
@@ -22,7 +22,7 @@ export function separatorByte(separator: string): number {
 
 export type Quoting = Pick<CsvOptions, 'quote' | 'escape'>
 
-/** Whether quotes are as RFC 4180 has them, which is all that `cuts.ts` and `usual-cells.ts` know. */
+/** Whether quotes are as RFC 4180 has them, which is all that `row-starts.ts` and `fast-cells.ts` know. */
 export function isUsualQuoting({ quote = '"', escape: escaper }: Quoting): boolean {
   return quote === '"' && escaper !== '\\'
 }

@@ -238,7 +238,8 @@ function owing(
   if (!rebuilt.has(origin.id) || !sinkInput?.stage?.timeDependent || sinkInput.isTable) return () => {}
   const { push } = unpublished.writer.terminal(sink, origin)
   const cut = Math.min(...sinkInput.stage.sources.map(({ name }) => job.record.sources[name].cut ?? -Infinity))
-  const isUnpublished = ({ dueAt, key = '' }: Stamp): boolean => dueAt >= Math.max(cut, marks[taskOfKey(key, marks.length)])
+  const isUnpublished = ({ dueAt, key = '' }: Stamp): boolean =>
+    dueAt >= Math.max(cut, marks[taskOfKey(key, marks.length)])
   return (row, _out, stamp, address) => {
     if (isUnpublished(stamp)) push(row, stamp, address)
   }

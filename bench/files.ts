@@ -1,5 +1,5 @@
 /** Runs over files, start-up included. */
-import { readFileSync, rmSync } from 'node:fs'
+import { createReadStream, readFileSync, rmSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { trades, writeCsv } from '../dev/market-data.js'
 import { cachedFile, type Files, filesOf } from './input-files.js'
@@ -28,6 +28,8 @@ export async function runOverFiles(
           ...['--out', `${workload.sink}=${output}`],
         ]
   rmSync(output, { force: true })
+  // Read first, so that every engine finds them in the page cache.
+  for (const path of Object.values(files)) for await (const _ of createReadStream(path, { highWaterMark: 2 ** 20 }));
   const usage = await new Measured(command).finished()
   await check(output)
   return usage

@@ -32,7 +32,10 @@ export async function createTopic(admin: Admin, name: string, partitions = PARTI
   return { ...(await admin.outputTopic(name, 'none')), maxMessageBytes: BATCH_BYTES }
 }
 
-/** The name of an input's topic, which is filled unless the broker has all of it already. */
+/**
+ * The name of an input's topic, which is filled unless the broker has all of it already. Then it is read instead, so that every
+ * engine finds it in the page cache.
+ */
 export async function inputTopic(cluster: Cluster, input: Input): Promise<string> {
   const admin = new Admin(cluster)
   const { key, avro, closing, message } = input
@@ -40,7 +43,10 @@ export async function inputTopic(cluster: Cluster, input: Input): Promise<string
   const [found] = await admin.describeTopics([name])
   if (found) {
     const held = sum(await admin.listOffsets(partitionsOf(found), 'highWatermark'))
-    if (held === input.count + (closing ? PARTITIONS : 0)) return name
+    if (held === input.count + (closing ? PARTITIONS : 0)) {
+      for (const place of partitionsOf(found)) for await (const _ of readPartition(cluster, { ...place, offset: 0 }));
+      return name
+    }
     await admin.deleteTopics([name])
   }
   await fill(cluster, await createTopic(admin, name), input)

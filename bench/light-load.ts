@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { kafkaClassPath, QUICK_JVM, run } from '../dev/kafka-jars.js'
 import { singleObjectCodec } from '../dev/market-codecs.js'
+import { START } from '../dev/market-data.js'
 import { Fetcher, IdempotentProducer, Outbox, partitionsOf } from '../services/kafka/index.js'
 import { cpuSecondsOf, Measured } from './process.js'
 import { type Rig, untilRunning } from './rig.js'
@@ -49,10 +50,11 @@ export async function runLightLoad(rig: Rig, tasks: number): Promise<LightLoadFi
   let sent = 0
   let isFeeding = true
 
+  // Event time lies in the past, since a closing record from the future would close nothing.
   const feed = async (): Promise<void> => {
     for (const startedAt = Date.now(); isFeeding; await sleep(SEND_EVERY_MS)) {
-      for (const ts = Date.now(); sent < ((ts - startedAt) * RECORDS_A_SECOND) / 1000; sent++)
-        add(sent % tasks, `S${sent % SYMBOLS}`, ts)
+      for (const elapsed = Date.now() - startedAt; sent < (elapsed * RECORDS_A_SECOND) / 1000; sent++)
+        add(sent % tasks, `S${sent % SYMBOLS}`, START + elapsed)
       await producer.send(outbox)
     }
   }
@@ -83,7 +85,7 @@ export async function runLightLoad(rig: Rig, tasks: number): Promise<LightLoadFi
 
   /** A job that did nothing would be the cheapest, so its candles must hold every trade. */
   const check = async (): Promise<void> => {
-    for (let partition = 0; partition < tasks; partition++) add(partition, CLOSING_MARK, Date.now() + 2 * 60_000)
+    for (let partition = 0; partition < tasks; partition++) add(partition, CLOSING_MARK, START + 86_400_000)
     await producer.send(outbox)
     const candles = fetcher.feed()
     for (const place of partitionsOf(output)) candles.add({ ...place, offset: 0 })

@@ -21,7 +21,7 @@ export function partition(number: number, changes: Partial<PartitionReport> = {}
     source: 'trades',
     topic: 'trades',
     partition: number,
-    ...{ read: 100, admitted: 94, late: 3, bad: 2, null: 1, position: 100, lag: 0 },
+    ...{ read: 100, admitted: 94, late: 3, bad: 2, null: 1, otherType: 0, position: 100, lag: 0 },
     ...{ watermark: WATERMARK, quiet: false, paused: false, holdsTimeBack: number === 0 },
     ...changes,
   }

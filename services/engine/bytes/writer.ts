@@ -1,3 +1,5 @@
+import { copyBytes } from './copy.js'
+
 /** A growing buffer. Hot paths call `reserve` once, then write to `bytes` or `view` and move `length` themselves. */
 export class ByteWriter {
   bytes: Buffer
@@ -58,15 +60,7 @@ export class ByteWriter {
 
   append(source: Uint8Array, start = 0, end = source.length): void {
     this.reserve(end - start)
-    // Below this size a loop beats making a subarray for the native copy.
-    if (end - start < 64) {
-      const bytes = this.bytes
-      let at = this.length
-      for (let from = start; from < end; from++) bytes[at++] = source[from]
-    } else {
-      this.bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), this.length)
-    }
-    this.length += end - start
+    this.length = copyBytes(source, start, end, this.bytes, this.length)
   }
 
   /** UTF-8, with no length before it. */

@@ -33,9 +33,3 @@ export class Code {
 }
 
 export const quote: (name: string) => string = JSON.stringify
-
-/** Code for `fieldOf(row, name)`. */
-export function fieldAccess(row: string, name: string): string {
-  const access = `${row}[${quote(name)}]`
-  return name in Object.prototype ? `(Object.hasOwn(${row}, ${quote(name)}) ? ${access} : undefined)` : access
-}

@@ -3,7 +3,8 @@
  * the field's path. In the code, `o` is the output and `d` the depth.
  */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
-import { Code, fieldAccess } from './code.js'
+import { fieldCode } from '../../engine/values/codegen.js'
+import { Code } from './code.js'
 import { MAX_NESTING } from './limits.js'
 import { valueToBytes } from './logical.js'
 import type { AvroType, RecordType, ScalarType } from './types.js'
@@ -121,7 +122,7 @@ function recordCode(code: Code, { fields }: RecordType): string {
   const writes = fields.map(({ name, type, makeDefault }) => {
     const value = code.variable()
     const fallback = makeDefault ? `if (${value} === undefined) ${value} = ${code.bind(makeDefault)}();` : ''
-    return `let ${value} = ${fieldAccess('row', name)}; ${fallback} ${valueCode(code, type, value, 0)}`
+    return `let ${value} = ${fieldCode('row', name)}; ${fallback} ${valueCode(code, type, value, 0)}`
   })
   return `if (!${code.bind(isObject)}(row)) ${GIVE_UP}\n${writes.join('\n')}`
 }

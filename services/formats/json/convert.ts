@@ -4,12 +4,13 @@ import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { FieldTracker } from '../../engine/plan/field-tracker.js'
 import type { Row } from '../../engine/records/schema.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
+import { fieldCode } from '../../engine/values/codegen.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { spellsNumber } from '../../engine/values/numeric.js'
 import { matchFields, noneOfOurs } from '../adapter/fields.js'
 import { typeChecker } from '../adapter/other-types.js'
 import { type Convert, jsonMisfit, rounds, scalarFromJson, type TextOptions } from '../adapter/scalars.js'
-import { Code, fieldAccess, quote } from '../avro/code.js'
+import { Code, quote } from '../avro/code.js'
 import { defaultValue } from '../avro/defaults.js'
 import {
   type AvroType,
@@ -220,7 +221,7 @@ class Converters {
   private record(type: RecordType): Convert {
     const respell = respeller(type)
     const hasAll = new Code().build<(json: Row) => boolean>(
-      `(json) => ${type.fields.map(({ name }) => `${fieldAccess('json', name)} !== undefined`).join(' && ') || true}`,
+      `(json) => ${type.fields.map(({ name }) => `${fieldCode('json', name)} !== undefined`).join(' && ') || true}`,
     )
     const refuseOtherType = type === this.root ? otherTypeRefuser(type) : undefined
     const convert: Convert = (json) => {
@@ -230,7 +231,7 @@ class Converters {
     }
     // Set first, for a recursive type to find.
     this.made.set(type, convert)
-    const fromObject = this.fields(type, (name) => fieldAccess('json', name))
+    const fromObject = this.fields(type, (name) => fieldCode('json', name))
     return convert
   }
 

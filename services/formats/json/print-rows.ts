@@ -1,8 +1,9 @@
 /** The fast path of JSON for rows with no schema: each list of field names that occurs is given code of its own. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import type { Row } from '../../engine/records/schema.js'
+import { fieldCode } from '../../engine/values/codegen.js'
 import { PLAIN_SHAPE, type RowShape, shapeOf } from '../../engine/values/row-shape.js'
-import { Code, fieldAccess, quote } from '../avro/code.js'
+import { Code, quote } from '../avro/code.js'
 import { within } from '../avro/value-checks.js'
 import { OPEN_OBJECT, type WriteJson, writeJsonValue } from './print-any.js'
 
@@ -21,7 +22,7 @@ function writerOf({ names }: RowShape): WriteJson {
   if (names === null) return writeJsonValue
   const code = new Code()
   const writes = names.map(
-    (name) => `value = ${fieldAccess('row', name)};
+    (name) => `value = ${fieldCode('row', name)};
       if (value !== undefined) { field = ${quote(name)}; ${literal(`,${quote(name)}:`)} ${code.bind(writeJsonValue)}(out, value, 1); }`,
   )
   return code.build(`(out, row) => {

@@ -1,7 +1,8 @@
 /** Rows as JSON. A schema gives the fields and their order, and refuses the same values as it does in Avro. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
-import { Code, fieldAccess, quote } from '../avro/code.js'
+import { fieldCode } from '../../engine/values/codegen.js'
+import { Code, quote } from '../avro/code.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
 import {
   type AvroType,
@@ -111,7 +112,7 @@ function recordWriter(type: RecordType, records: Map<RecordType, WriteJson>): Wr
   const writes = type.fields.map(({ name, type: held, makeDefault }, index) => {
     const fallback = makeDefault ? `if (value === undefined) value = ${code.bind(makeDefault)}();` : ''
     return `${literal(`${index > 0 ? ',' : ''}${quote(name)}:`)}
-field = ${quote(name)}; value = ${fieldAccess('row', name)}; ${fallback}
+field = ${quote(name)}; value = ${fieldCode('row', name)}; ${fallback}
 ${code.bind(writerOf(held, records))}(out, value, depth + 1);`
   })
   write = code.build(`(out, row, depth) => {

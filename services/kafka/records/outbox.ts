@@ -1,4 +1,4 @@
-import { Copier } from '../../engine/bytes/copier.js'
+import { WordCopier } from '../../engine/bytes/copy.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { type Header, writeHeaders } from '../../engine/records/envelope.js'
 import type { Compression } from '../config.js'
@@ -44,7 +44,7 @@ const CLOCK_STRIDE = 32
 const NO_HEADERS = Uint8Array.of(0)
 const NO_BYTES = Buffer.alloc(0)
 const NO_VIEW = new DataView(NO_BYTES.buffer)
-const [keys, values, headerLists] = [new Copier(), new Copier(), new Copier()]
+const [keys, values, headerLists] = [new WordCopier(), new WordCopier(), new WordCopier()]
 
 function limitOf(topic: OutputTopic): number {
   return Math.min(topic.maxMessageBytes, MAX_BATCH_BYTES)
@@ -178,10 +178,10 @@ export class PartitionOutbox {
     at = time > 0x3fffffff ? writeVarlong(bytes, at, time) : writeVarint(bytes, at, time)
     at = writeVarint(bytes, at, offset)
     at = writeVarint(bytes, at, keySize)
-    if (key !== null) at = keys.copy(key, keyStart, keyEnd, view, at)
+    if (key !== null) at = keys.copy(key, keyStart, keyEnd, bytes, view, at)
     at = writeVarint(bytes, at, valueSize)
-    if (value !== null) at = values.copy(value, valueStart, valueEnd, view, at)
-    at = headerLists.copy(headers, 0, headers.length, view, at)
+    if (value !== null) at = values.copy(value, valueStart, valueEnd, bytes, view, at)
+    at = headerLists.copy(headers, 0, headers.length, bytes, view, at)
 
     this.outbox.byteCount += at - this.length
     this.outbox.recordCount++

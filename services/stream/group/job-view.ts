@@ -12,7 +12,7 @@ export interface SourceTime extends JobProgress {
 export interface JobView {
   /** By the name of the source. */
   readonly sources: ReadonlyMap<string, SourceTime>
-  /** The `placeKey` of the partition that holds time back. */
+  /** The `partitionId` of the partition that holds time back. */
   readonly holder: string | undefined
   /** By the name of the source: the version of its discovered partitions. */
   readonly discovered: Readonly<Record<string, number>>

@@ -11,7 +11,7 @@ export interface Subscription extends GroupWorker {
   readonly pid: number
 }
 
-/** A leader of an earlier release gives only `tasks` of the duties. */
+/** A leader of an earlier release gives only `tasks` of the assignment. */
 export interface MemberAssignment extends Partial<TaskAssignment> {
   readonly tasks: number[]
   /** Whether some worker is not leaving. */

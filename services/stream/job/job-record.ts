@@ -20,7 +20,7 @@ interface StoredTopic extends StoredPart {
 }
 
 export interface StoredSource extends StoredTopic, KnownSource {
-  /** Of a source with several topics, whose `topic` and `id` are then its list or pattern. The lists below go by `placesOf`'s numbers. */
+  /** Of a source with several topics, whose `topic` and `id` are then its list or pattern. The lists below go by `numberedPartitionsOf`'s numbers. */
   readonly joined?: readonly TopicChange[]
   /** In a job that starts from a time or a snapshot, where each partition is first read. */
   readonly starts?: readonly number[]

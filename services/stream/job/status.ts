@@ -16,7 +16,7 @@ export async function jobStatus(
   checkpoints: readonly (Checkpoint | undefined)[] = [],
 ): Promise<JobStatus> {
   const sources = Object.entries(record.sources)
-  const placesNow = async (source: StoredSource): Promise<NumberedPartition[]> => {
+  const partitionsNow = async (source: StoredSource): Promise<NumberedPartition[]> => {
     if (source.joined === undefined) {
       const { id, partitions } = await admin.describeTopic(source.topic, signal)
       return numberedPartitionsOf({ ...source, id }, partitions)
@@ -30,7 +30,7 @@ export async function jobStatus(
   const [group, offsets, discovered] = await Promise.all([
     admin.describeGroup(appId, signal),
     admin.fetchGroupOffsets(appId, signal),
-    Promise.all(sources.map(([, source]) => placesNow(source))),
+    Promise.all(sources.map(([, source]) => partitionsNow(source))),
   ])
   const known = new Map(offsets.map((offset) => [partitionId(offset), fromGroupOffset(offset, record.changelogId)]))
   const places = discovered.flatMap((partitions, index) =>

@@ -37,7 +37,7 @@ export interface ThreadContext {
   readonly folder: string
   /** These change as the job runs. */
   readonly view: JobView
-  /** Where the sources' partitions ended a moment ago, by `placeKey`. */
+  /** Where the sources' partitions ended a moment ago, by `partitionId`. */
   readonly ends: ReadonlyMap<string, number>
   readonly paused: boolean
   readonly taskCount: number

@@ -1,6 +1,7 @@
 import { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { AvroRecord } from '../../../engine/records/schema.js'
-import { Code, fieldAccess } from '../../avro/code.js'
+import { fieldCode } from '../../../engine/values/codegen.js'
+import { Code } from '../../avro/code.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import { isScalar, type RecordField, withoutNull } from '../../avro/types.js'
 import { within } from '../../avro/value-checks.js'
@@ -41,7 +42,7 @@ function typedEncoder(schema: AvroRecord, format: CsvFormat, cells: CellWriter):
   const code = new Code()
   const writes = fields.map((field, index) => {
     const [test, write] = usualValue(code, cells, field) ?? ['false', '']
-    return `field = ${index}; v = ${fieldAccess('row', field.name)};
+    return `field = ${index}; v = ${fieldCode('row', field.name)};
 if (${test}) ${write}; else ${code.bind(cellOf(cells, field))}(out, v);`
   })
   // With no schema, a row of nulls would pass for an empty row. Quotes keep it, but only where they still mean null.

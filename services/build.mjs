@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { copyFileSync, readFileSync, rmSync } from 'node:fs'
 import { basename, relative, sep } from 'node:path'
 import { build, transform } from 'esbuild'
+import { withFewChunks } from './build-chunks.mjs'
 
 const NODE = { outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', target: 'node20' }
 /** What is loaded by its path. The rest is joined into chunks, as each file costs every thread a millisecond to load. */
@@ -82,14 +83,15 @@ const requireCommonJs = {
 }
 
 rmSync('dist', { recursive: true, force: true })
-await build({
+const product = {
   ...NODE,
   entryPoints: ENTRIES.map((entry) => `services/${entry}.ts`),
   bundle: true,
   splitting: true,
   packages: 'external',
   plugins: [keepModuleUrls(placeInDist), distUrl, loadOnFirstCall, requireCommonJs],
-})
+}
+await build(await withFewChunks(product))
 await build({ ...NODE, entryPoints: ['schemas/**/*.ts', 'topologies/**/*.ts'] })
 await build({
   entryPoints: ['services/http/console/main.tsx'],

@@ -177,10 +177,13 @@ class Report {
     const { all } = this
     const isMixed = (workload: string) =>
       distinct(all.filter((run) => run.workload === workload).map(({ benchmark }) => benchmark)).length > 1
+    // A rate over the whole run includes the JVM's start, which would flatter Tidemark.
+    const isShort = (run: Summary) =>
+      figure(run, 'steadySeconds') < STEADY_SECONDS || figure(run, 'steadySeconds') === figure(run, 'seconds')
     const lists = {
       Failed: all.filter(({ error }) => error !== undefined).map(nameOf),
       [`Steady for less than ${STEADY_SECONDS} s, so raise SCALE`]: all
-        .filter((run) => run.engine in PEERS && figure(run, 'steadySeconds') < STEADY_SECONDS)
+        .filter((run) => run.engine in PEERS && isShort(run))
         .map(nameOf),
       'Not measured side by side': distinct(all.map(({ workload }) => workload)).filter(isMixed),
     }

@@ -7,8 +7,8 @@ export interface ChartRow {
 }
 
 const COLOURS = ['#0b7285', '#66c2d0', '#f08c00']
-const WIDTH = 680
-const LEFT = 150
+const WIDTH = 700
+const LEFT = 170
 const LONGEST_BAR = 470
 const TOP = 60
 const BAR = 13

@@ -8,7 +8,7 @@ import { type Leader, MAX_AGE_MS } from './leaders.js'
 import { listOffsets } from './offsets.js'
 import { describeOpenTransaction, type OpenTransaction } from './open-transaction.js'
 import { check, ErrorCode } from './protocol/codes.js'
-import { type FetchedPartition, type FetchFrom, fetchCall, refusal } from './protocol/fetch.js'
+import { type FetchedPartition, type FetchFrom, fetchCall, fetchRefusal } from './protocol/fetch.js'
 import { metadataCall, NO_TOPIC_ID } from './protocol/metadata.js'
 import { groupBy } from './protocol/wire.js'
 import { positionAfter, RecordCursor } from './records/cursor.js'
@@ -154,7 +154,7 @@ export class Fetcher implements Supplier {
     return wanted.map(({ topic, topicId }, index) =>
       topics.some(({ name, id }) => name === topic && id === topicId)
         ? answers[index]
-        : refusal(ErrorCode.inconsistentTopicId),
+        : fetchRefusal(ErrorCode.inconsistentTopicId),
     )
   }
 

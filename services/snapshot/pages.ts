@@ -5,7 +5,7 @@ import type { Extent, Spill } from '../store/spill.js'
 import { PageCursor } from '../store/tree/page.js'
 import type { SortedPart } from './snapshot.js'
 
-export const CHUNK_BYTES = 64 * 1024
+export const PART_CHUNK_BYTES = 64 * 1024
 
 export class PartWriter {
   entries = 0
@@ -16,7 +16,7 @@ export class PartWriter {
 
   constructor(
     private readonly spill: Spill,
-    private readonly chunkBytes = CHUNK_BYTES,
+    private readonly chunkBytes = PART_CHUNK_BYTES,
   ) {}
 
   /** The cursor's key, with its own value or another. */

@@ -10,10 +10,10 @@ import { outranksOtherTasks } from '../formats/messages/table-keys.js'
 import type { Extent, Spill } from '../store/spill.js'
 import { textOf } from '../store/tree/binary.js'
 import type { YieldPoint } from './export-import.js'
-import { CHUNK_BYTES, PartCursor, PartWriter } from './pages.js'
+import { PART_CHUNK_BYTES, PartCursor, PartWriter } from './pages.js'
 import type { SavedCollection, SavedState, SavedStep } from './snapshot.js'
 
-export const EVERY_TASK = -1
+export const TO_ALL_TASKS = -1
 
 /** Gives the task of a collection's key. */
 export type Router = (key: Key, collection: string) => number
@@ -38,7 +38,7 @@ export async function repartition(
   rest: YieldPoint,
 ): Promise<SavedState[]> {
   const shares = Array.from({ length: count }, () => new Map<string, SavedStep>())
-  const chunkBytes = Math.min(CHUNK_BYTES, BUFFER_BYTES / count)
+  const chunkBytes = Math.min(PART_CHUNK_BYTES, BUFFER_BYTES / count)
   for (const [id, { collections, notes }] of state) {
     const own = shares.map(() => new Map<string, SavedCollection>())
     const router = routerFor(id)
@@ -86,13 +86,13 @@ async function divideByKey({
     if (binaryKey !== previous) {
       const key = textOf(binaryKey)
       const task = taskOf(kind === 'values' ? key : splitEntryKey(key)[0])
-      if (task !== EVERY_TASK) writers[task].add(entry)
+      if (task !== TO_ALL_TASKS) writers[task].add(entry)
       else for (const writer of writers) writer.add(entry)
     }
     previous = binaryKey
     if (entry.advance()) heap.leastChanged()
     else heap.pop()
-    if (opened < 4 * CHUNK_BYTES) continue
+    if (opened < 4 * PART_CHUNK_BYTES) continue
     await rest(opened)
     opened = 0
   }

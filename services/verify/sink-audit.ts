@@ -8,7 +8,7 @@ import type { SinkStep } from '../engine/plan/steps.js'
 import { type HeaderBytes, headersOf } from '../engine/records/envelope.js'
 import type { Origin } from '../engine/task/ports.js'
 import { printJson } from '../formats/json/print-any.js'
-import { formatOf, MessageCodecs, type MessageShape, type ValueDecoder } from '../formats/messages/codecs.js'
+import { MessageCodecs, type MessageShape, messageFormatOf, type ValueDecoder } from '../formats/messages/codecs.js'
 import { CONFLUENT_BYTES, SINGLE_OBJECT_BYTES } from '../formats/messages/framing.js'
 import { bytesAsText } from '../formats/messages/message-fields.js'
 import { messageShapeOf } from '../formats/messages/step-codecs.js'
@@ -52,7 +52,7 @@ export class SinkAudit {
     this.comparison = new RowComparison(typeof way === 'string' ? way : 'rows', spill)
     this.codecs = new MessageCodecs(audit.messages, { signal: audit.signal })
     this.shape = messageShapeOf(step)
-    const format = formatOf(this.shape)
+    const format = messageFormatOf(this.shape)
     this.idBytes = format.kind === 'protobuf' || format.kind === 'jsonSchema' ? CONFLUENT_BYTES : 0
     // Framing the replay's rows would register their schema.
     const bare = format.kind === 'avro' ? { ...format, framing: 'bare' as const } : undefined

@@ -15,7 +15,7 @@ import { logLevelFlag } from '../terminal/logging.js'
 import { print } from '../terminal/print.js'
 import { runJson, runsText, runText, workflowJson, workflowsText } from '../workflows/print.js'
 import { addHistoryFlags, type HistoryFlags, withHistory } from '../workflows/setup.js'
-import { backfill, choose, moduleOf, namesModule, rerun, run } from '../workflows/start.js'
+import { backfill, choose, moduleOf, namesModule, rerun, startRun } from '../workflows/start.js'
 
 interface Flags extends HistoryFlags {
   readonly json?: boolean
@@ -37,7 +37,7 @@ export function define(command: Command): void {
   addStarter('run <workflow>', 'run a workflow now', 'run fetch-and-summarize --param prices=prices.csv')
     .addOption(flag('--at <time>', 'the scheduled time that its steps see (default: now)'))
     .addOption(flag('--file <path>', 'the file that its steps see as run.file'))
-    .action(withSignal(run))
+    .action(withSignal(startRun))
   add('list [workflows...]', 'list workflows and when each next runs', 'list --json')
     .addOption(group)
     .action((names: string[], flags: Flags) => interruptible(() => list(names, flags)))

@@ -1,4 +1,4 @@
-/** The commands that start runs: `run`, `rerun` and `backfill`. */
+/** The commands that start runs: `startRun`, `rerun` and `backfill`. */
 import { existsSync } from 'node:fs'
 import { extname } from 'node:path'
 import { CancelledError, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
@@ -36,7 +36,7 @@ interface StartFlags extends HistoryFlags, ParamFlags, LogFlags {
   readonly signal: AbortSignal
 }
 
-export async function run(
+export async function startRun(
   name: string,
   flags: StartFlags & { readonly at?: string; readonly file?: string },
 ): Promise<void> {

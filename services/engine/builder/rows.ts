@@ -172,7 +172,7 @@ function applying<Out>(
   return handleOf({ ...flow, id, ...(kind === 'flatMap' && { table: undefined, fromTable: isFromTable(flow) }) })
 }
 
-export function merging<Out>(first: object, others: readonly object[]): Out {
+export function addMerge<Out>(first: object, others: readonly object[]): Out {
   const flow = flowOf(first)
   const flows = [flow, ...others.map((other) => flowOf(other, flow))]
   const { graph } = flow

@@ -7,7 +7,7 @@ import type { FixedWindow } from '../time/windows.js'
 import { checkFields, flowOf, handleOf, listOf } from './flow.js'
 import { Grouped } from './grouped.js'
 import { type AnyJoinOptions, addJoin, type JoinOperator } from './joins.js'
-import { merging, Rows } from './rows.js'
+import { addMerge, Rows } from './rows.js'
 import type { Table, TableRows } from './table.js'
 import { addLatest } from './table-steps.js'
 import type { BoundsIf, CallOptions, Fields, JoinAs, Joined, JoinOptions, KeyOf, Unmatched, With } from './types.js'
@@ -29,7 +29,7 @@ export class Stream<R> extends Rows<R, 'stream'> {
   merge(...others: readonly Stream<R>[]): Stream<R>
   merge(...others: readonly (Stream<R> | Table<R> | TableRows<R>)[]): TableRows<R>
   merge(...others: readonly object[]): unknown {
-    return merging(this, others)
+    return addMerge(this, others)
   }
 
   /**

@@ -6,7 +6,7 @@ import type { Flow } from './graph.js'
 import { Grouped, Groups } from './grouped.js'
 import type { AnyJoinOptions, JoinOperator } from './joins.js'
 import type { Kinds } from './kinds.js'
-import { merging, Rows } from './rows.js'
+import { addMerge, Rows } from './rows.js'
 import { addTableAggregate, addTableJoin, addTop } from './table-steps.js'
 import type { Flat, KeyOf, Results, TableJoinOptions, TopOptions, Unmatched, With } from './types.js'
 
@@ -42,7 +42,7 @@ export class TableRows<R, Kind extends 'table' | 'tableRows' = 'tableRows'> exte
    * large.merge(rest.filter((account) => account.status === 'open')).to('watched')
    */
   merge(...others: readonly (Kinds<R>['stream'] | Table<R> | TableRows<R>)[]): TableRows<R> {
-    return merging(this, others)
+    return addMerge(this, others)
   }
 
   /**

@@ -12,7 +12,7 @@ import { fieldReader } from '../../engine/values/codegen.js'
 import { isObject } from '../avro/value-checks.js'
 import { isEnvelope, payloadOf } from '../json/connect.js'
 import { matchNames } from '../text/names.js'
-import { named, plain, rowReader } from './columns.js'
+import { namedValue, plainValue, rowReader } from './columns.js'
 import type { DebeziumFormat } from './format.js'
 import { ToastedColumns } from './large-columns.js'
 
@@ -60,13 +60,13 @@ export class CapturedChanges {
     const columnsOf = (side: 'before' | 'after'): Row | undefined => {
       const payload = event[side]
       if (!isObject(payload)) return undefined
-      if (!isEnvelope(given)) return (type ? named(payload, typeAt(type, side) as ValueType) : payload) as Row
+      if (!isEnvelope(given)) return (type ? namedValue(payload, typeAt(type, side) as ValueType) : payload) as Row
       const schema = Object(given.schema).fields?.find((each: Row) => each.field === side)
       return payloadOf({ schema, payload }) as Row
     }
     const source = Object(event.source) as Row
-    const loggedAt = Number(plain(source.ts_ms ?? event.ts_ms ?? 0))
-    const position = typeof source.lsn === 'string' ? loggedAt : Number(plain(source.lsn ?? loggedAt))
+    const loggedAt = Number(plainValue(source.ts_ms ?? event.ts_ms ?? 0))
+    const position = typeof source.lsn === 'string' ? loggedAt : Number(plainValue(source.lsn ?? loggedAt))
     const { lane, seq, timestamp, late, scope, envelope } = place
     const memory = into.messageKeys as StateTable<unknown>
     const deletedAt = timestamp ?? (this.isTimed ? loggedAt : Infinity)

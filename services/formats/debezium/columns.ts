@@ -24,11 +24,11 @@ function mapped(value: unknown, convert: (held: unknown, name: string) => unknow
 }
 
 /** A value that was read from Avro, in the form that one from JSON with schemas has. */
-export function named(value: unknown, type: ValueType): unknown {
+export function namedValue(value: unknown, type: ValueType): unknown {
   if (value === null || value === undefined) return null
   if (isTemporal(type)) return new NamedValue(value, { local: false, ...type, name: type.kind } as Logical)
   return mapped(value, (held, name) =>
-    named(held, 'items' in type ? type.items : (asRecord(type).fields.get(name) ?? UNKNOWN)),
+    namedValue(held, 'items' in type ? type.items : (asRecord(type).fields.get(name) ?? UNKNOWN)),
   )
 }
 
@@ -41,10 +41,10 @@ function variableScale(value: unknown): Decimal | undefined {
 }
 
 /** With no schema of the user's, a decimal is exact and a time is ISO 8601, as from a query. */
-export function plain(value: unknown): unknown {
+export function plainValue(value: unknown): unknown {
   if (value instanceof JsonNumber) return numberOfText(value.text)
   if (value instanceof NamedValue) return typeof value.plain === 'string' ? Decimal.from(value.text()) : value.text()
-  return variableScale(value) ?? mapped(value, plain)
+  return variableScale(value) ?? mapped(value, plainValue)
 }
 
 const NO_SCALE =
@@ -77,7 +77,7 @@ export function rowReader(
   options: TimeOptions,
   only?: readonly string[],
 ): (columns: Row) => Row {
-  if (schema === undefined) return (columns) => mapped(columns, plain) as Row
+  if (schema === undefined) return (columns) => mapped(columns, plainValue) as Row
   const whole = parseRecordSchema(schema)
   const fields = whole.fields.filter(({ name }) => only?.includes(name) ?? true)
   const convert = jsonConverter({ ...whole, fields }, options)

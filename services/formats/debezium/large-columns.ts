@@ -6,7 +6,7 @@ import { createHash } from 'node:crypto'
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
 import type { StateTable } from '../../engine/state/store.js'
-import { plain } from './columns.js'
+import { plainValue } from './columns.js'
 
 const PLACEHOLDER = '__debezium_unavailable_value'
 const AS_BYTES = Buffer.from(PLACEHOLDER)
@@ -76,7 +76,7 @@ export class ToastedColumns {
       ([column, value]) => this.isRead(column) && sizeOf(value) > LEAST_VALUE_BYTES,
     )
     if (large.length === 0) return whole
-    const kept = Object.fromEntries(large.map(([column, value]) => [column, plain(value)]))
+    const kept = Object.fromEntries(large.map(([column, value]) => [column, plainValue(value)]))
     memory.put(name, kept, sizeOf(kept))
     if (deletedAt === undefined) memory.put(`large ${scope}`, [Number.NaN, {}] satisfies Deleted)
     return whole

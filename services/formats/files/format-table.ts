@@ -70,7 +70,7 @@ export function asFileFormat(format: Format | undefined): FileFormat | undefined
  * The format named on the command line, or else by the extension, with the declared options laid under it; or else the
  * declared format. A stream with no name of its own is JSON Lines.
  */
-export function formatOf(path: string, declared: Format | undefined, name = knownExtension(path)): FileFormat {
+export function fileFormatOf(path: string, declared: Format | undefined, name = knownExtension(path)): FileFormat {
   const format = namedFormat(path, declared, name)
   if (isGzip(path) && hasTypedColumns(format))
     throw new UsageError(
@@ -107,7 +107,7 @@ function namedFormat(path: string, declared: Format | undefined, name: string | 
 
 /** Files named `.tsv` are often saved with another separator, so for an input the name only suggests a tab. */
 export function inputFormatOf(path: string, declared: Format | undefined, name?: string): FileFormat {
-  const format = formatOf(path, declared, name)
+  const format = fileFormatOf(path, declared, name)
   const byName = format.kind === 'csv' && format.separator === '\t' && Object(declared).separator === undefined
   return byName ? { ...format, separator: undefined, likelySeparator: '\t' } : format
 }

@@ -9,7 +9,7 @@ import type { SqlQueryFormat } from '../sql/formats.js'
 import { inputFormatOf, withoutSheet } from './format-table.js'
 import type { FileFormat } from './formats.js'
 import { readerOf } from './load-format.js'
-import { isSeekable, nameOf } from './read/chunks.js'
+import { isSeekable, nameOfFile } from './read/chunks.js'
 import type {
   FileSplit,
   InputPlan,
@@ -183,8 +183,8 @@ export async function locate(plan: InputPlan, position: number): Promise<string>
   if (split.kind === 'query') return `${split.name}, record ${position}`
   const { file } = split
   const count = position - file.base
-  if (file.unit === 'byte') return `${nameOf(file)}, line ${new LineCounter().passFile(file.path, count).line}`
-  if (file.unit === 'line' || file.unit === 'row') return `${nameOf(file)}, ${file.unit} ${count}`
+  if (file.unit === 'byte') return `${nameOfFile(file)}, line ${new LineCounter().passFile(file.path, count).line}`
+  if (file.unit === 'line' || file.unit === 'row') return `${nameOfFile(file)}, ${file.unit} ${count}`
   const line = file.size === null ? undefined : await (await readerOf(file.format)).lineOf?.(split, position)
-  return `${nameOf(file)}, ${line === undefined ? `record ${count}` : `line ${line}`}`
+  return `${nameOfFile(file)}, ${line === undefined ? `record ${count}` : `line ${line}`}`
 }

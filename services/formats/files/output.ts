@@ -9,7 +9,7 @@ import { fileFailure } from './failure.js'
 import {
   asFileFormat,
   extensionOf,
-  formatOf,
+  fileFormatOf,
   hasTypedColumns,
   knownExtension,
   refuseUrl,
@@ -51,13 +51,13 @@ export function planOutput(request: OutputRequest): OutputPlan {
   if (binding === undefined) throw new UsageError('A sink has no output. Bind it to a file, or give it a sqlTable.')
   const common = { kind: 'file', schema, times, ifExists } as const
   refuseUrl(binding)
-  const ofFolder = (): FileFormat => formatOf('', declared ?? csv(), formatName)
+  const ofFolder = (): FileFormat => fileFormatOf('', declared ?? csv(), formatName)
   const pattern = patternOf(binding, () => `.${extensionOf(ofFolder())}`)
   if (pattern)
     return {
       ...common,
       ...pattern,
-      format: binding.endsWith('/') ? ofFolder() : formatOf(binding, declared, formatName),
+      format: binding.endsWith('/') ? ofFolder() : fileFormatOf(binding, declared, formatName),
     }
   const namesFile = binding === '-' || binding.startsWith('/dev/') || knownExtension(binding) !== undefined
   if (isFolder(binding) || (declared?.splitBy !== undefined && !namesFile)) {
@@ -68,7 +68,7 @@ export function planOutput(request: OutputRequest): OutputPlan {
       field === undefined ? { fields: [], texts: [`part${extension}`] } : { fields: [field], texts: ['', extension] }
     return { ...common, path: binding, folder: { ...names, extension }, format }
   }
-  return { ...common, path: binding, format: formatOf(binding, declared, formatName) }
+  return { ...common, path: binding, format: fileFormatOf(binding, declared, formatName) }
 }
 
 function isFolder(path: string): boolean {

@@ -68,7 +68,7 @@ export class MessageCodecs {
   /** With `wanted`, rows read from Avro have only those fields. */
   decoder(shape: MessageShape, wanted?: readonly string[], topic?: string): ValueDecoder {
     const { schema, fieldTracker, onType, keyFields } = shape
-    const format = formatOf(shape)
+    const format = messageFormatOf(shape)
     if (format.kind === 'codec')
       return new ValueDecoder(this.writers, { encodings: [], own: customDecoder(format, schema) })
     // Under the other namings the subject follows from the type, which is what is being asked for.
@@ -94,7 +94,7 @@ export class MessageCodecs {
   }
 
   keyDecoder(shape: MessageShape, fields: readonly string[], topic?: string): KeyDecoder {
-    const format = formatOf(shape)
+    const format = messageFormatOf(shape)
     const bare = format.kind === 'avro' && format.framing === 'bare' ? format.key : undefined
     return new KeyDecoder(this.writers, { schema: shape.schema, fields, bare, subject: topic && `${topic}-key` })
   }
@@ -106,7 +106,7 @@ export class MessageCodecs {
     keyFields: readonly string[] = [],
   ): Promise<MessageEncoder> {
     const { schema } = shape
-    const format = formatOf(shape)
+    const format = messageFormatOf(shape)
     if (format.kind === 'json') {
       const print = jsonPrinter(schema && parseSchema(schema))
       const { spell } = shape
@@ -164,7 +164,7 @@ export class MessageCodecs {
 }
 
 /** A schema's messages are in the language that it was written in, unless its step says otherwise. */
-export function formatOf({ schema, format }: MessageShape): MessageFormat {
+export function messageFormatOf({ schema, format }: MessageShape): MessageFormat {
   if (format?.medium === 'message') return format as MessageFormat
   if (schema === undefined) return json()
   const original = schema[ORIGINALS] && originalOf(schema, fullNameOf(recordsOf(parseSchema(schema))[0]))

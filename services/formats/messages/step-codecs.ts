@@ -16,7 +16,7 @@ import { capturedFormatOf } from '../debezium/format.js'
 import { CapturedMessages } from '../debezium/messages.js'
 import { QUERIED_ROWS, refreshedQueryOf } from '../sql/refreshed.js'
 import type { MessageCodecs, MessageShape } from './codecs.js'
-import { formatOf } from './codecs.js'
+import { messageFormatOf } from './codecs.js'
 import type { AvroMessages } from './formats.js'
 import { keyTextOf, lacking, messageFieldAdder, withKeptFields } from './message-fields.js'
 import type { KeyMemory } from './table-keys.js'
@@ -148,7 +148,7 @@ export interface TopicEncoding {
 /** Undefined unless the step's messages are Avro that a fingerprint, or nothing, names the schema of. */
 export function encodingOf(step: SourceStep | SinkStep, hasRegistry: boolean): TopicEncoding | undefined {
   const shape = messageShapeOf(step)
-  const [{ schema }, format] = [shape, formatOf(shape)]
+  const [{ schema }, format] = [shape, messageFormatOf(shape)]
   const { kind, framing = hasRegistry ? 'confluent' : 'single-object' } = format as AvroMessages
   if (schema === undefined || kind !== 'avro' || framing === 'confluent') return undefined
   const type = parseSchema(schema)

@@ -8,7 +8,7 @@ export function amount(value: number): string {
   return rounded(value).toLocaleString('en', { notation: 'compact', maximumSignificantDigits: 3 })
 }
 
-export function counted(value: number, noun: string): string {
+export function countedRoughly(value: number, noun: string): string {
   return `${amount(value)} ${noun}${amount(value) === '1' ? '' : 's'}`
 }
 

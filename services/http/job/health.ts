@@ -1,6 +1,6 @@
 /** "Is it keeping up, and if not, why?" in one sentence. The first check that has something to say answers. */
 
-import { amount, counted, instant, span } from './figures.js'
+import { amount, countedRoughly, instant, span } from './figures.js'
 import { type HealthFacts, nameOfPartition } from './health-facts.js'
 import { whyBlocked, whyHeldBack } from './held-back.js'
 import { greatest, sum, tasksOf } from './reports.js'
@@ -41,7 +41,7 @@ const workersCheck: Check = (facts) => {
   if (workers.some((worker) => worker.paused)) {
     return warning(
       'Paused',
-      `this process reads nothing until it is resumed, with ${counted(lagOf(facts), 'record')} waiting.`,
+      `this process reads nothing until it is resumed, with ${countedRoughly(lagOf(facts), 'record')} waiting.`,
     )
   }
   return undefined
@@ -64,7 +64,7 @@ const tasksCheck: Check = ({ workers, job }) => {
       )
     return warning(
       'Restoring',
-      `${Math.floor(done * 100)}% of the state of ${counted(restoring.length, 'task')} is read.`,
+      `${Math.floor(done * 100)}% of the state of ${countedRoughly(restoring.length, 'task')} is read.`,
     )
   }
   if (workers.length === 0 || workers.some((worker) => !worker.ready)) {
@@ -76,7 +76,7 @@ const tasksCheck: Check = ({ workers, job }) => {
   if (!job) return warning('Partly known', 'this process runs, but Kafka has not said how the whole job stands.')
   const unowned = job.taskCount - new Set(job.workers.flatMap((worker) => worker.tasks)).size
   return unowned > 0
-    ? warning('Rebalancing', `no worker has ${unowned} of ${counted(job.taskCount, 'task')}.`)
+    ? warning('Rebalancing', `no worker has ${unowned} of ${countedRoughly(job.taskCount, 'task')}.`)
     : undefined
 }
 
@@ -111,7 +111,7 @@ const backlogCheck: Check = (facts) => {
   const { pace, partitions } = facts
   const lag = lagOf(facts)
   if (lag <= partitions.length * SLACK_PER_PARTITION) return undefined
-  const waiting = `${counted(lag, 'record')} wait`
+  const waiting = `${countedRoughly(lag, 'record')} wait`
   if (!pace) return warning('Measuring', `${waiting}, and the pace will be known in a few seconds.`)
   if (lag <= pace.read * BACKLOG_SECONDS) return undefined
   if (pace.lagGrowth < 0) {
@@ -134,7 +134,7 @@ const othersCheck: Check = ({ now, job, tasks, stillSince, partitions }) => {
     if (tasks.some(({ task, paused }) => paused && own.includes(task)))
       return warning(
         'Paused',
-        `the worker on ${name} reads nothing until it is resumed, with ${counted(lag, 'record')} waiting.`,
+        `the worker on ${name} reads nothing until it is resumed, with ${countedRoughly(lag, 'record')} waiting.`,
       )
     const seconds = (now - (stillSince.get(id) ?? now)) / 1000
     if (seconds >= STALE_SECONDS && lag > own.length * SLACK_PER_PARTITION) {
@@ -155,7 +155,7 @@ function steadyVerdict(facts: HealthFacts): Verdict {
     const standing = Number.isFinite(time) ? `, and event time stands at ${instant(time)} UTC` : ''
     return ok('Caught up', `no records are arriving${standing}.`)
   }
-  const reading = `reading ${counted(pace.read, 'record')} a second`
+  const reading = `reading ${countedRoughly(pace.read, 'record')} a second`
   const kind = pace.bad > pace.late ? 'bad' : 'late'
   const share = pace[kind] / pace.read
   if (share >= 0.01) return warning('Keeping up', `${reading}, but ${Math.round(share * 100)}% of them are ${kind}.`)

@@ -1,6 +1,6 @@
 /** Why results may not be coming out of a job that reads all that it is given. Each answer completes "Results are held back:". */
 import type { PlanOutline, StepOutline } from '../../engine/reports/job.js'
-import { counted, span } from './figures.js'
+import { countedRoughly, span } from './figures.js'
 import { type HealthFacts, nameOfPartition } from './health-facts.js'
 import { sum } from './reports.js'
 
@@ -50,7 +50,7 @@ export function whyBlocked({ tasks, partitions }: HealthFacts): string | undefin
   const loading = partitions.filter((partition) => partition.loading)
   if (loading.length === 0) return undefined
   const left = sum(loading, ({ lag }) => lag)
-  const rest = left > 0 ? `, with ${counted(left, 'record')} to go` : ''
+  const rest = left > 0 ? `, with ${countedRoughly(left, 'record')} to go` : ''
   return `table "${loading[0].source}" is still being loaded${rest}, and its joins wait for it.`
 }
 

@@ -1,5 +1,5 @@
 import type { JobControl, JobStatus, WorkerReport } from '../../engine/reports/job.js'
-import { within } from '../deadline.js'
+import { withDeadline } from '../deadline.js'
 import { type Verdict, verdictOf } from './health.js'
 import type { Throughput } from './health-facts.js'
 import { type Point, RateHistory } from './rate-history.js'
@@ -69,7 +69,7 @@ export class Monitor {
     this.asking ??= this.job.status().finally(() => {
       this.asking = undefined
     })
-    const job = await within(STATUS_WAIT_MILLIS, this.asking).catch(() => null)
+    const job = await withDeadline(STATUS_WAIT_MILLIS, this.asking).catch(() => null)
     const now = Date.now()
     const workers = this.job.workers()
     const others = partitionsElsewhere(job, workers)

@@ -1,5 +1,5 @@
 import type { WorkerReport } from '../../engine/reports/job.js'
-import { partitionsOf, secondsBehind, sum, tasksOf } from './reports.js'
+import { partitionReportsOf, secondsBehind, sum, tasksOf } from './reports.js'
 
 export const SAMPLE_MILLIS = 2000
 const KEPT_MILLIS = 15 * 60_000
@@ -61,7 +61,7 @@ export class RateHistory {
       ]),
     ])
     this.rates.add(at, new Map(byTask))
-    const partitions = partitionsOf(workers)
+    const partitions = partitionReportsOf(workers)
     const point: Point = {
       at,
       read: this.rates.perSecond('read'),

@@ -15,7 +15,7 @@ export function tasksOf(workers: readonly WorkerReport[]): TaskReport[] {
   return [...new Map(tasks.map((task) => [task.task, task])).values()].sort((a, b) => a.task - b.task)
 }
 
-export function partitionsOf(workers: readonly WorkerReport[]): (PartitionReport & { readonly task: number })[] {
+export function partitionReportsOf(workers: readonly WorkerReport[]): (PartitionReport & { readonly task: number })[] {
   return tasksOf(workers).flatMap(({ task, partitions }) => partitions.map((partition) => ({ ...partition, task })))
 }
 

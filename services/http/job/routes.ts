@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { JobControl, StateQuery } from '../../engine/reports/job.js'
-import { within } from '../deadline.js'
+import { withDeadline } from '../deadline.js'
 import { answers, boolean, exactJson, integer, type JsonSchema, list, object, text } from '../json.js'
 import type { Monitor } from './monitor.js'
 import { HISTORY, PLAN, SIDE_OUTPUT_RECORDS, STATE, STATE_PAGE, STATUS } from './schemas.js'
@@ -54,7 +54,7 @@ function addDataRoutes(api: FastifyInstance, job: JobControl): void {
           response: answers('Newest first', SIDE_OUTPUT_RECORDS),
         },
       },
-      (request) => within(READ_WAIT_MILLIS, job.recent(kind, request.query.limit, request.query.skip)),
+      (request) => withDeadline(READ_WAIT_MILLIS, job.recent(kind, request.query.limit, request.query.skip)),
     )
   }
 
@@ -69,7 +69,7 @@ function addDataRoutes(api: FastifyInstance, job: JobControl): void {
         response: answers('The entries, with longs and decimals as text', STATE),
       },
     },
-    async ({ params, query }) => exactJson(await within(READ_WAIT_MILLIS, job.state(params.step, query.key))),
+    async ({ params, query }) => exactJson(await withDeadline(READ_WAIT_MILLIS, job.state(params.step, query.key))),
   )
 
   const values = (description: string): JsonSchema => ({ ...list(text), description })
@@ -90,7 +90,7 @@ function addDataRoutes(api: FastifyInstance, job: JobControl): void {
         response: answers('The keys with their entries, with longs and decimals as text', STATE_PAGE),
       },
     },
-    async ({ params, query }) => exactJson(await within(READ_WAIT_MILLIS, job.scan(params.step, query))),
+    async ({ params, query }) => exactJson(await withDeadline(READ_WAIT_MILLIS, job.scan(params.step, query))),
   )
 }
 

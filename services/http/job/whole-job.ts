@@ -1,6 +1,6 @@
 /** The whole job from one process's point of view: its own partitions and tasks as of now, and the rest as last published. */
 import type { JobStatus, RecordTotals, TaskCondition, WorkerReport } from '../../engine/reports/job.js'
-import { partitionsOf, sum, tasksOf } from './reports.js'
+import { partitionReportsOf, sum, tasksOf } from './reports.js'
 
 export type Partition = JobStatus['partitions'][number]
 
@@ -12,13 +12,13 @@ const isSame = (a: Pick<Partition, 'topic' | 'partition'>, b: typeof a): boolean
   a.topic === b.topic && a.partition === b.partition
 
 export function partitionsElsewhere(job: JobStatus | null, workers: readonly WorkerReport[]): Partition[] {
-  const own = partitionsOf(workers)
+  const own = partitionReportsOf(workers)
   return job?.partitions.filter((partition) => !own.some((each) => isSame(each, partition))) ?? []
 }
 
 /** Which holds time back is worked out anew, as two lists of different moments could name two partitions, or none. */
 export function allPartitions(job: JobStatus | null, workers: readonly WorkerReport[]): Partition[] {
-  const own = partitionsOf(workers).map((report): Partition => {
+  const own = partitionReportsOf(workers).map((report): Partition => {
     const { source, topic, partition, task, position, lag, watermark, quiet, holdsTimeBack } = report
     const published = job?.partitions.find((each) => isSame(each, report))
     const { timed, loading, totals } = published ?? {

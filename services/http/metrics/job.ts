@@ -1,5 +1,5 @@
 import { CHECKPOINT_SECONDS, type TaskReport, type WorkerReport } from '../../engine/reports/job.js'
-import { partitionsOf, secondsBehind, sum, tasksOf } from '../job/reports.js'
+import { partitionReportsOf, secondsBehind, sum, tasksOf } from '../job/reports.js'
 import { type Metric, type MetricReading, metricsOf, toSeconds } from './metric.js'
 
 type Workers = readonly WorkerReport[]
@@ -29,7 +29,10 @@ const ofMissingField = metricsOf(['task', 'step', 'field'], (workers: Workers) =
   ),
 )
 const ofPartition = metricsOf(['source', 'topic', 'partition'], (workers: Workers) =>
-  partitionsOf(workers).map((each) => [{ source: each.source, topic: each.topic, partition: each.partition }, each]),
+  partitionReportsOf(workers).map((each) => [
+    { source: each.source, topic: each.topic, partition: each.partition },
+    each,
+  ]),
 )
 
 function checkpointDurations({ task, checkpoints: { durations, seconds } }: TaskReport): MetricReading[] {

@@ -1,7 +1,7 @@
 /** A scheduler as a service: its probes, metrics, API and console. */
 
 import type { SchedulerControl } from '../../engine/reports/workflows.js'
-import { within } from '../deadline.js'
+import { withDeadline } from '../deadline.js'
 import { readMetrics } from '../metrics/metric.js'
 import { SCHEDULER_METRICS } from '../metrics/scheduler.js'
 import type { Service } from '../service.js'
@@ -20,7 +20,7 @@ export function schedulerService(scheduler: SchedulerControl): Service {
     async metrics() {
       // Without the history a scrape must still bring the time of the last tick, which is what alerts on it.
       const reading = Promise.all([scheduler.workflows(), scheduler.tallies()])
-      const [workflows, tallies] = await within(SCRAPE_WAIT_MILLIS, reading).catch((): [[], []] => [[], []])
+      const [workflows, tallies] = await withDeadline(SCRAPE_WAIT_MILLIS, reading).catch((): [[], []] => [[], []])
       return readMetrics(SCHEDULER_METRICS, { ...scheduler.health(), workflows, tallies })
     },
     routes: (api) => addSchedulerRoutes(api, scheduler),

@@ -26,7 +26,7 @@ export interface FetchedPartition {
   divergesAt?: number
 }
 
-export function refusal(code: number): FetchedPartition {
+export function fetchRefusal(code: number): FetchedPartition {
   return { code, highWatermark: -1, lastStableOffset: -1, aborted: [], batches: Buffer.alloc(0) }
 }
 
@@ -53,7 +53,7 @@ export function fetchCall(
   const call = out.call(FETCH_API, byId ? 13 : 12, (answer) => {
     const fetched = new Map<string, FetchedPartition>()
     const code = answer.skip(4).int16()
-    if (code !== ErrorCode.none) return wanted.map(() => refusal(code))
+    if (code !== ErrorCode.none) return wanted.map(() => fetchRefusal(code))
     answer.skip(4).structs(() => {
       const topic = byId ? answer.uuid() : answer.string()
       const readPartition = (): FetchedPartition => {

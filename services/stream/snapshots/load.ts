@@ -3,7 +3,7 @@ import type { Plan, Stage } from '../../engine/plan/plan.js'
 import { partitionOfEntry } from '../../formats/debezium/large-columns.js'
 import { Outbox, type OutputTopic, type TransactionalProducer } from '../../kafka/index.js'
 import { importShare } from '../../snapshot/export-import.js'
-import { EVERY_TASK, type Router, repartition, routerOf } from '../../snapshot/repartition.js'
+import { type Router, repartition, routerOf, TO_ALL_TASKS } from '../../snapshot/repartition.js'
 import { resumedTask } from '../../snapshot/resume.js'
 import { bytesOf, type SavedState, type Snapshot } from '../../snapshot/snapshot.js'
 import { MESSAGE_KEYS } from '../../snapshot/source-state.js'
@@ -43,7 +43,7 @@ export function sharesOf(
       // The first task runs the queries.
       if (collection !== MESSAGE_KEYS) return 0
       const place = partitionOfEntry(key)
-      return place ? (numberOfPartition(sources[source.name], place) ?? 0) % taskCount : EVERY_TASK
+      return place ? (numberOfPartition(sources[source.name], place) ?? 0) % taskCount : TO_ALL_TASKS
     }
   }
   return repartition(state, taskCount, routerFor, spill, meter.begin('dividing', bytesOf(state.values())))

@@ -20,7 +20,7 @@ import { holdsRows } from '../../avro/types.js'
 import { rowConverter } from '../../conversion/rows.js'
 import { printJson } from '../../json/print-any.js'
 import { badRow } from '../read/bad-row.js'
-import { byteChunks, nameOf } from '../read/chunks.js'
+import { byteChunks, nameOfFile } from '../read/chunks.js'
 import type { FileSplit, FormatReader, InputFile, Receiver, SplitPoint } from '../read/contract.js'
 
 interface Context {
@@ -69,7 +69,7 @@ function inFile<Result>(file: InputFile, work: () => Result): Result {
     return work()
   } catch (error) {
     if (!(error instanceof BadValueError)) throw error
-    throw new TidemarkError(`${nameOf(file)}${error.field ? ', field' : ''} ${error.message}.`)
+    throw new TidemarkError(`${nameOfFile(file)}${error.field ? ', field' : ''} ${error.message}.`)
   }
 }
 
@@ -121,7 +121,7 @@ async function blockReader(
   const codec = await loadCodec(header.codec)
   const writer = parseWriterSchema(header.schema)
   if (!schema && !holdsRows(writer))
-    throw new TidemarkError(`${nameOf(file)} holds values of type ${writer.kind}, not records.`)
+    throw new TidemarkError(`${nameOfFile(file)} holds values of type ${writer.kind}, not records.`)
   const decoder = new AvroDecoder(schema ? parseSchema(schema) : writer, writer)
   const reading = schema && resolve(parseSchema(schema), writer)
   if (reading?.kind === 'record')

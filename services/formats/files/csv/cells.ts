@@ -1,6 +1,6 @@
 /**
  * The grammar of CSV. A quote opens a cell only at the cell's start, after any spaces; anywhere else it is text. Inside
- * quotes, two quotes are one, and separators and line ends are text. `row-starts.ts` and `generate.ts` must agree with this.
+ * quotes, two quotes are one, and separators and line ends are text. `row-starts.ts` and `fast-scanner.ts` must agree with this.
  */
 import { shortAscii } from '../../../engine/bytes/text.js'
 import { UsageError } from '../../../engine/diagnostics/errors.js'
@@ -27,7 +27,7 @@ export function isUsualQuoting({ quote = '"', escape: escaper }: Quoting): boole
   return quote === '"' && escaper !== '\\'
 }
 
-export function textOf(bytes: Buffer, start: number, end: number): string {
+export function cellText(bytes: Buffer, start: number, end: number): string {
   return shortAscii(bytes, start, end) ?? bytes.toString('utf8', start, end)
 }
 
@@ -91,7 +91,7 @@ export class CellCutter {
   }
 
   text(bytes: Buffer): string {
-    const text = textOf(bytes, this.start, this.end)
+    const text = cellText(bytes, this.start, this.end)
     return this.escaped ? text.replace(this.escapes, '$1$2') : text
   }
 
@@ -102,7 +102,7 @@ export class CellCutter {
     return content.includes(TAB) && (content.includes(LF) || content.includes(CR))
   }
 
-  /** False only if `isEmpty` would be. */
+  /** False only if `isEmptyCell` would be. */
   mayBeEmpty(bytes: Buffer): boolean {
     return !this.quoted && (this.start === this.end || isBlank(bytes[this.start]))
   }
@@ -140,7 +140,7 @@ export function isNullWord(text: string): boolean {
   return /^(?:#?n\/?a|null|\\n|nil|none|nan|missing|-+|\?|\.)$/i.test(text.trim())
 }
 
-export function isEmpty({ text, quoted }: Cell): boolean {
+export function isEmptyCell({ text, quoted }: Cell): boolean {
   return !quoted && /^[ \t]*$/.test(text)
 }
 

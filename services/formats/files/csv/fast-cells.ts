@@ -6,7 +6,7 @@ import { type Code, quote } from '../../avro/code.js'
 import { isScalar } from '../../avro/types.js'
 import { FRACTION_DIGITS } from '../../text/calendar.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../../text/scan.js'
-import { isUsualQuoting, textOf } from './cells.js'
+import { cellText, isUsualQuoting } from './cells.js'
 import { isDump } from './postgres-copy.js'
 import type { CsvColumn, RowBuilder } from './rows.js'
 
@@ -81,7 +81,10 @@ function usualText(code: Code, builder: RowBuilder, kept: boolean, value: string
 else { ${from} = ++at; while ((b = bytes[at]) !== 34 && b > 13) at++; m = b === 34 ? at : 0; if (m > 0) b = bytes[++at]; }`
   const bare = `m > ${from} && bytes[${from}] > 39 && bytes[m - 1] !== 32${builder.mayHoldDumpNull ? ` && bytes[${from}] !== 92` : ''}`
   const notNull = (builder.format.nulls ?? []).map((word) => ` && ${value} !== ${quote(word)}`).join('')
-  return { read, fits: kept ? `${bare} && (${value} = ${code.bind(textOf)}(bytes, ${from}, m), true)${notNull}` : bare }
+  return {
+    read,
+    fits: kept ? `${bare} && (${value} = ${code.bind(cellText)}(bytes, ${from}, m), true)${notNull}` : bare,
+  }
 }
 
 /**

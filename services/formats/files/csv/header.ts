@@ -4,7 +4,7 @@ import { matchNames } from '../../text/names.js'
 import type { CsvFormat } from '../formats.js'
 import { afterLine } from '../read/lines.js'
 import type { Cell, CutRow, Quoting } from './cells.js'
-import { CellCutter, isEmpty, isNullWord, separatorByte } from './cells.js'
+import { CellCutter, isEmptyCell, isNullWord, separatorByte } from './cells.js'
 import { DUMP_NULL, DUMP_QUOTING, showsDump } from './postgres-copy.js'
 
 const SEPARATORS = [',', ';', '\t', '|']
@@ -95,7 +95,7 @@ function isFlawless({ header, sample }: Top): boolean {
 }
 
 function filled(row: CutRow): number {
-  return row.cells.filter((cell) => !isEmpty(cell)).length
+  return row.cells.filter((cell) => !isEmptyCell(cell)).length
 }
 
 function matched(row: CutRow, names: readonly string[]): number {
@@ -178,7 +178,7 @@ function asUnderTitle(rows: readonly CutRow[], index: number): Found | undefined
   const afterEmptyRow = filled(rows[index - 1]) === 0
   if (afterEmptyRow) return below.length > 0 || above.length === 1 ? { index } : undefined
   // A header whose first name alone is blank is that of a table with an index, as pandas writes.
-  if (above.length === 1 && isEmpty(above[0].cells[0]) && filled(above[0]) === width - 1) return undefined
+  if (above.length === 1 && isEmptyCell(above[0].cells[0]) && filled(above[0]) === width - 1) return undefined
   // A spreadsheet fills a title's line, or that of headings over several columns, with separators.
   if (above.every((row) => row.cells.length === cells.length))
     return headsNumbers || (width > 2 && above.every((row) => filled(row) === 1)) ? { index } : undefined

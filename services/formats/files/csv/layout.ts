@@ -8,11 +8,11 @@ import type { AvroType } from '../../avro/types.js'
 import { withoutNull } from '../../avro/types.js'
 import { takesAnyText } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
-import { nameOf, notInEncoding } from '../read/chunks.js'
+import { nameOfFile, notInEncoding } from '../read/chunks.js'
 import type { FileSplit } from '../read/contract.js'
 import { afterLastLine, beforeLastLines, markLength } from '../read/lines.js'
 import type { Quoting } from './cells.js'
-import { type CutRow, isEmpty, isNullWord } from './cells.js'
+import { type CutRow, isEmptyCell, isNullWord } from './cells.js'
 import type { Conventions } from './conventions.js'
 import { checkUnit, conventionsOf } from './conventions.js'
 import { unguardFormula } from './formulas.js'
@@ -57,8 +57,9 @@ export function findLayout(bytes: Buffer, split: FileSplit): CsvLayout | undefin
   const first = top.header ?? top.sample[0]
   if (!first) return undefined
   const dataStart = start + (top.header?.end ?? 0)
-  if (!isUtf8(bytes.subarray(start, dataStart))) throw new TidemarkError(`${nameOf(split.file)} ${notInEncoding()}.`)
-  if (top.doubt) throw new TidemarkError(`${nameOf(split.file)}: ${top.doubt}.`)
+  if (!isUtf8(bytes.subarray(start, dataStart)))
+    throw new TidemarkError(`${nameOfFile(split.file)} ${notInEncoding()}.`)
+  if (top.doubt) throw new TidemarkError(`${nameOfFile(split.file)}: ${top.doubt}.`)
   const names = top.header
     ? headerNames(top, top.header, format)
     : ordered.length > 0
@@ -73,7 +74,7 @@ export function findLayout(bytes: Buffer, split: FileSplit): CsvLayout | undefin
         top.sample.map(({ cells }) => cells[at]?.text ?? ''),
       )
     } catch (error) {
-      throw new TidemarkError(`${nameOf(split.file)}, column ${names[at]}: ${messageOf(error)}.`)
+      throw new TidemarkError(`${nameOfFile(split.file)}, column ${names[at]}: ${messageOf(error)}.`)
     }
   }
   let all: readonly CutRow[] | undefined
@@ -150,7 +151,8 @@ function preamble(bytes: Buffer, end: number, format: CsvFormat): { start: numbe
 function headerNames({ sample }: Top, { cells }: CutRow, { guardFormulas = true }: CsvFormat): string[] {
   // A separator at the end of each line makes no column.
   const isUsed = (at: number): boolean =>
-    cells[at].text.trim() !== '' || sample.some((row) => row.cells.length === cells.length && !isEmpty(row.cells[at]))
+    cells[at].text.trim() !== '' ||
+    sample.some((row) => row.cells.length === cells.length && !isEmptyCell(row.cells[at]))
   const width = cells.findLastIndex((_, at) => isUsed(at)) + 1
   return cells
     .slice(0, Math.max(width, 1))
@@ -168,7 +170,7 @@ function assign(
     if (column === undefined) continue
     if (other !== undefined) {
       throw new TidemarkError(
-        `${nameOf(file)}: columns ${column + 1} and ${other + 1} are both named ${field.name}. Rename one.`,
+        `${nameOfFile(file)}: columns ${column + 1} and ${other + 1} are both named ${field.name}. Rename one.`,
       )
     }
     fields[column] = field.name
@@ -176,10 +178,12 @@ function assign(
   const missing = sought.filter(({ name, required }) => required && !fields.includes(name)).map(({ name }) => name)
   if (missing.length > 0)
     throw new TidemarkError(
-      `${nameOf(file)} has no column ${missing.join(', ')}. ${whatWasFound(names, missing.length === sought.length)}`,
+      `${nameOfFile(file)} has no column ${missing.join(', ')}. ${whatWasFound(names, missing.length === sought.length)}`,
     )
   if (schema && sought.length > 0 && fields.every((field) => field === null))
-    throw new TidemarkError(`${nameOf(file)} has none of the columns of ${schema.name}. ${whatWasFound(names, true)}`)
+    throw new TidemarkError(
+      `${nameOfFile(file)} has none of the columns of ${schema.name}. ${whatWasFound(names, true)}`,
+    )
   return schema ? fields : withOwnNames(fields, names)
 }
 

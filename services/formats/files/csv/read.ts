@@ -3,7 +3,7 @@ import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors
 import type { Row } from '../../../engine/records/schema.js'
 import { recordType, UNKNOWN } from '../../../engine/types/value-type.js'
 import type { CsvFormat } from '../formats.js'
-import { nameOf, notInEncoding } from '../read/chunks.js'
+import { nameOfFile, notInEncoding } from '../read/chunks.js'
 import type { FileSplit, FormatReader, LineKind, ReadOptions, Receiver, SplitPoint } from '../read/contract.js'
 import { afterLastLine, afterLine, beforeLastLines, markLength } from '../read/lines.js'
 import { splitPointsAt } from '../read/split-points.js'
@@ -129,8 +129,8 @@ function headerLines({ headerLine }: CsvLayout): number {
 /** An export that failed leaves an empty file, which must not pass for one with no rows. */
 function noRows({ file, schema }: FileSplit, bytes: Buffer): number {
   const { header = true, columns, numbers } = file.format as CsvFormat
-  if (bytes.includes('"')) throw new TidemarkError(`${nameOf(file)}: a quote in its first row is never closed.`)
+  if (bytes.includes('"')) throw new TidemarkError(`${nameOfFile(file)}: a quote in its first row is never closed.`)
   if (header && (schema || columns || numbers))
-    throw new TidemarkError(`${nameOf(file)} is empty: it lacks even a header.`)
+    throw new TidemarkError(`${nameOfFile(file)} is empty: it lacks even a header.`)
   return bytes.length
 }

@@ -14,7 +14,7 @@ import { hasEmptyValue, textReader } from '../../text/values.js'
 import type { CsvFormat } from '../formats.js'
 import type { FileSplit } from '../read/contract.js'
 import { CR, LF, markLength } from '../read/lines.js'
-import { type Cell, CellCutter, isEmpty, isNullWord, separatorByte, swallowsRows } from './cells.js'
+import { type Cell, CellCutter, isEmptyCell, isNullWord, separatorByte, swallowsRows } from './cells.js'
 import { unguardFormula } from './formulas.js'
 import { isComment } from './header.js'
 import type { CsvLayout } from './layout.js'
@@ -159,7 +159,8 @@ export class RowBuilder {
   build(cells: readonly Cell[]): Row | undefined {
     const { columns, layout, typeColumn } = this
     const isNullRow = this.takesNullRows && cells.length === columns.length
-    if (!isNullRow && cells.every((cell) => isEmpty(cell) || (layout.allQuoted && cell.text === ''))) return undefined
+    if (!isNullRow && cells.every((cell) => isEmptyCell(cell) || (layout.allQuoted && cell.text === '')))
+      return undefined
     const broken = cells.findIndex((cell) => cell.broken)
     if (broken >= 0) {
       throw new BadValueError(

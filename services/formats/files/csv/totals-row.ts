@@ -1,9 +1,9 @@
 /** A spreadsheet's row of totals would be counted as data, doubling every sum. It is a label, gaps and numbers. */
-import { type Cell, isEmpty } from './cells.js'
+import { type Cell, isEmptyCell } from './cells.js'
 
 export function isTotals([label, ...others]: readonly Cell[]): boolean {
   if (!/^(?:(?:grand |sub)?totals?):?$/i.test(label.text)) return false
-  return others.some(isEmpty) && others.every(({ text }) => !/\p{L}/u.test(text))
+  return others.some(isEmptyCell) && others.every(({ text }) => !/\p{L}/u.test(text))
 }
 
 /** False only if `isTotals` would be, for the row at `at`. */

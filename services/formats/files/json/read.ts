@@ -4,7 +4,7 @@ import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors
 import type { Row } from '../../../engine/records/schema.js'
 import { parseSchema } from '../../avro/parse.js'
 import { jsonBytesReader } from '../../json/read.js'
-import { nameOf, notInEncoding } from '../read/chunks.js'
+import { nameOfFile, notInEncoding } from '../read/chunks.js'
 import type { FileSplit, FormatReader, ReadOptions, Receiver } from '../read/contract.js'
 import { afterLastLine, markLength } from '../read/lines.js'
 import { splitPointsAt } from '../read/split-points.js'
@@ -81,7 +81,7 @@ export const jsonArrayReader: FormatReader = {
         take(bytes, start, end),
       )
       if (last && values.expects === 'start' && used === bytes.length) {
-        throw new TidemarkError(`${nameOf(split.file)} is empty. A JSON file with no rows holds [].`)
+        throw new TidemarkError(`${nameOfFile(split.file)} is empty. A JSON file with no rows holds [].`)
       }
       if (last && (used < bytes.length || values.isInArray)) {
         throw window.fatal(

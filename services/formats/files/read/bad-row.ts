@@ -1,5 +1,5 @@
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
-import { nameOf } from './chunks.js'
+import { nameOfFile } from './chunks.js'
 import type { BadRow, InputFile } from './contract.js'
 
 type Source = Pick<InputFile, 'path' | 'base'> & { readonly format: { readonly kind: string } }
@@ -14,6 +14,6 @@ export function badRow(file: Source, line: number | null, position: number, raw:
     line === null ? `record ${position - file.base}` : `${file.format.kind === 'excel' ? 'row' : 'line'} ${line}`
   const column = field === undefined ? '' : `, ${hasColumns(file.format) ? 'column' : 'field'} ${field}`
   const bare = new BadValueError(reason, undefined, shown)
-  const message = `${nameOf(file)}, ${row}${column}: ${bare.message}`
-  return { message, file: nameOf(file), line, column: field ?? null, reason: bare.redacted, raw, position }
+  const message = `${nameOfFile(file)}, ${row}${column}: ${bare.message}`
+  return { message, file: nameOfFile(file), line, column: field ?? null, reason: bare.redacted, raw, position }
 }

@@ -17,7 +17,7 @@ export const CHUNK_BYTES = 256 * 1024
 /** Each chunk is good until the next is asked for. */
 export type Chunks = AsyncIterable<Buffer>
 
-export function nameOf({ path }: Pick<InputFile, 'path'>): string {
+export function nameOfFile({ path }: Pick<InputFile, 'path'>): string {
   return path === '-' ? 'standard input' : path
 }
 
@@ -78,7 +78,7 @@ async function* sourceChunks({ file, start, end }: FileSplit, onRead: (count: nu
     source.on('data', (chunk: Buffer | string) => onRead(chunk.length))
     yield* stream
   } catch (error) {
-    throw fileFailure('read', nameOf(file), error)
+    throw fileFailure('read', nameOfFile(file), error)
   }
 }
 
@@ -108,7 +108,7 @@ export async function* textChunks(file: InputFile, chunks: Chunks): AsyncIterabl
     try {
       return decoder.decode(chunk, { stream: chunk !== undefined })
     } catch (error) {
-      throw new TidemarkError(`${nameOf(file)} ${notInEncoding(decoder.encoding)}.`, { cause: messageOf(error) })
+      throw new TidemarkError(`${nameOfFile(file)} ${notInEncoding(decoder.encoding)}.`, { cause: messageOf(error) })
     }
   }
   for await (const chunk of chunks) yield decode(chunk)

@@ -3,12 +3,12 @@ import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
 import { TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js'
 import { isS3Url } from '../../s3/url.js'
 import { fileFailure } from '../failure.js'
-import { nameOf } from './chunks.js'
+import { nameOfFile } from './chunks.js'
 import type { InputFile } from './contract.js'
 
 export function sizeOf(file: InputFile): number {
   if (file.size !== null) return file.size
-  throw new UsageError(`${nameOf(file)} is a pipe, and this format is read from its end. Save it as a file first.`)
+  throw new UsageError(`${nameOfFile(file)} is a pipe, and this format is read from its end. Save it as a file first.`)
 }
 
 /** Fills `bytes`, and gives it. */

@@ -5,7 +5,7 @@
 import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { badRow } from './bad-row.js'
-import { CHUNK_BYTES, nameOf, utf8Chunks } from './chunks.js'
+import { CHUNK_BYTES, nameOfFile, utf8Chunks } from './chunks.js'
 import type { FileSplit, Receiver } from './contract.js'
 import { CR, LF, LineCounter } from './lines.js'
 
@@ -70,7 +70,7 @@ export class TextBuffer {
 
   /** A fault at index `at` that reading cannot go on after. */
   fatal(at: number, problem: string): TidemarkError {
-    return new TidemarkError(`${nameOf(this.split.file)}, line ${this.lineAt(at)}: ${problem}`)
+    return new TidemarkError(`${nameOfFile(this.split.file)}, line ${this.lineAt(at)}: ${problem}`)
   }
 
   /** The first window is the same however the bytes arrive, so what a format learns from it is too. */

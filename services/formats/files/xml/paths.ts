@@ -85,7 +85,7 @@ export class Paths {
     if (this.record.length === 0) return open.length === 2
     return (
       (this.rooted ? skipped === 0 : skipped >= 0) &&
-      this.record.every((step, at) => named([open[skipped + at]], step).length > 0)
+      this.record.every((step, at) => namedNodes([open[skipped + at]], step).length > 0)
     )
   }
 }
@@ -99,14 +99,14 @@ function loosely(name: string): string {
 }
 
 /** The nodes of the step's name, or if there are none, of that name in another spelling. */
-export function named(
+export function namedNodes(
   nodes: readonly XmlNode[],
   { local, uri, where, index }: Pick<PathStep, 'local' | 'uri' | 'where' | 'index'>,
 ): XmlNode[] {
   let found = nodes.filter((node) => node.local === local)
   if (found.length === 0) found = nodes.filter((node) => loosely(node.local) === loosely(local))
   if (uri !== undefined) found = found.filter((node) => node.uri === uri)
-  if (where) found = found.filter(({ attributes }) => named(attributes, where)[0]?.text === where.text)
+  if (where) found = found.filter(({ attributes }) => namedNodes(attributes, where)[0]?.text === where.text)
   return index === undefined ? found : found.slice(index - 1, index)
 }
 
@@ -114,7 +114,7 @@ export function named(
 export function select(from: XmlNode, path: readonly PathStep[]): XmlNode[] {
   if (path.length === 0) return [{ ...from, children: from.text.trim() === '' ? from.children : [] }]
   return path.reduce(
-    (nodes, step) => nodes.flatMap((node) => named(step.isAttribute ? node.attributes : node.children, step)),
+    (nodes, step) => nodes.flatMap((node) => namedNodes(step.isAttribute ? node.attributes : node.children, step)),
     [from],
   )
 }

@@ -6,7 +6,7 @@ import { MAX_NESTING } from '../../avro/limits.js'
 import { parseRecordSchema } from '../../avro/parse.js'
 import type { XmlFormat } from '../formats.js'
 import { badRow } from '../read/bad-row.js'
-import { byteChunks, nameOf, textChunks } from '../read/chunks.js'
+import { byteChunks, nameOfFile, textChunks } from '../read/chunks.js'
 import type { FileSplit, FormatReader, Receiver } from '../read/contract.js'
 import { DEFAULT_MAX_ROW_BYTES, tooLong } from '../read/text-buffer.js'
 import { Paths, XML_NAMESPACE, type XmlNode } from './paths.js'
@@ -79,7 +79,7 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
   const limit = file.format.maxRowBytes ?? DEFAULT_MAX_ROW_BYTES
   const parser = new SaxesParser({ xmlns: true, fragment: true })
   const fatal = (problem: string, at = parser.line): Error =>
-    new TidemarkError(`${nameOf(file)}, line ${at}: ${problem}`)
+    new TidemarkError(`${nameOfFile(file)}, line ${at}: ${problem}`)
   const open: XmlNode[] = []
   const others = new Set<string>()
   let found: FoundRecord[] = []
@@ -144,11 +144,11 @@ async function* recordsOf(split: FileSplit, paths: Paths, receiver?: Receiver): 
     if (heldFrom + held.length - settled > limit) throw fatal(tooLong(limit), line)
   }
   parser.close()
-  if (settled === 0) throw new TidemarkError(`${nameOf(file)} is empty: it has no element.`)
+  if (settled === 0) throw new TidemarkError(`${nameOfFile(file)} is empty: it has no element.`)
   const underKnownRoot = paths.rooted && [...others].every((path) => path.startsWith(`/${paths.record[0].local}/`))
   if (position === file.base && others.size > 0 && !underKnownRoot) {
     throw new TidemarkError(
-      `${nameOf(file)} has no element ${paths.record.map(({ name }) => name).join('/')}. It has ${[...others].join(', ')}. Name a record's element with xml({ record }).`,
+      `${nameOfFile(file)} has no element ${paths.record.map(({ name }) => name).join('/')}. It has ${[...others].join(', ')}. Name a record's element with xml({ record }).`,
     )
   }
 }

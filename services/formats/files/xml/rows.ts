@@ -7,7 +7,7 @@ import type { ReadText, TextOptions } from '../../adapter/scalars.js'
 import { type AvroType, isNullable, nameOf, type RecordField, type RecordType, withoutNull } from '../../avro/types.js'
 import { inField, isObject, MAP_ENTRY, misfit, setEntry } from '../../avro/value-checks.js'
 import { takesAnyText, textReader } from '../../text/values.js'
-import { INSTANCE_NAMESPACE, named, type Paths, select, XML_NAMESPACE, type XmlNode } from './paths.js'
+import { INSTANCE_NAMESPACE, namedNodes, type Paths, select, XML_NAMESPACE, type XmlNode } from './paths.js'
 
 function attribute({ attributes }: XmlNode, local: string, uri: string): string | undefined {
   return attributes.find((node) => node.local === local && node.uri === uri)?.text
@@ -126,7 +126,7 @@ function nodesOf({ name, aliases }: RecordField, owner: RecordType, parent: XmlN
   const isOurs = ({ local }: XmlNode): boolean => local === name || !owner.fields.some((other) => other.name === local)
   for (const local of [name, ...aliases]) {
     for (const nodes of [parent.children, parent.attributes]) {
-      const found = named(nodes, { local }).filter(isOurs)
+      const found = namedNodes(nodes, { local }).filter(isOurs)
       if (found.length > 0) return found
     }
   }

@@ -58,7 +58,7 @@ export function onConflict(target: Target, columns: readonly string[]): string {
 }
 
 /** From a row for each column of each index. */
-export function keysOf(rows: readonly { id: unknown; name: string }[]): string[][] {
+export function indexColumnsOf(rows: readonly { id: unknown; name: string }[]): string[][] {
   return [...new Set(rows.map(({ id }) => id))].map((index) =>
     rows.filter(({ id }) => id === index).map(({ name }) => name),
   )

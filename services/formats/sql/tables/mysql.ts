@@ -2,7 +2,7 @@ import { TidemarkError, UsageError } from '../../../engine/diagnostics/errors.js
 import { type AvroType, isDecimal, isScalar } from '../../avro/types.js'
 import { mysqlFit, type SqlColumn } from '../column-checks.js'
 import { quoteIdentifier, type SqlError } from '../connection.js'
-import { inserting, keysOf, type Load, type TableDialect, type Target, tableName } from './dialect.js'
+import { indexColumnsOf, inserting, type Load, type TableDialect, type Target, tableName } from './dialect.js'
 
 const TYPES: Readonly<Record<string, string>> = {
   ...{ boolean: 'boolean', int: 'int', long: 'bigint', float: 'float', double: 'double' },
@@ -97,7 +97,7 @@ export const mysqlTables: TableDialect = {
   columns,
   async uniqueKeys(target) {
     const rows = await target.connection.query(`SHOW INDEX FROM ${tableName(target)} WHERE Non_unique = 0`)
-    return keysOf(rows.map((row) => ({ id: row.Key_name, name: row.Column_name as string })))
+    return indexColumnsOf(rows.map((row) => ({ id: row.Key_name, name: row.Column_name as string })))
   },
   fit: mysqlFit,
   async lock(target) {

@@ -2,7 +2,15 @@ import { randomUUID } from 'node:crypto'
 import { type AvroType, isScalar } from '../../avro/types.js'
 import { postgresFit, type SqlColumn } from '../column-checks.js'
 import { parameterText } from '../driver.js'
-import { columnList, keysOf, type Load, onConflict, type TableDialect, type Target, tableName } from './dialect.js'
+import {
+  columnList,
+  indexColumnsOf,
+  type Load,
+  onConflict,
+  type TableDialect,
+  type Target,
+  tableName,
+} from './dialect.js'
 
 const TYPES: Readonly<Record<string, string>> = {
   ...{ boolean: 'boolean', int: 'integer', long: 'bigint', float: 'real', double: 'double precision' },
@@ -86,7 +94,7 @@ export const postgresTables: TableDialect = {
     const query = `SELECT indexrelid AS id, attname AS name FROM pg_index
       JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
       WHERE indrelid = to_regclass($1) AND indisunique AND indimmediate AND indpred IS NULL AND indexprs IS NULL`
-    return keysOf(await target.connection.query(query, [tableName(target)]))
+    return indexColumnsOf(await target.connection.query(query, [tableName(target)]))
   },
   fit: postgresFit,
   // Readers are not held up.

@@ -1,6 +1,6 @@
 import { isScalar } from '../../avro/types.js'
 import { type SqlColumn, sqliteFit } from '../column-checks.js'
-import { inserting, keysOf, onConflict, type TableDialect, type Target } from './dialect.js'
+import { indexColumnsOf, inserting, onConflict, type TableDialect, type Target } from './dialect.js'
 
 const TYPES: Readonly<Record<string, string>> = {
   ...{ boolean: 'INTEGER', int: 'INTEGER', long: 'INTEGER' },
@@ -24,7 +24,7 @@ export const sqliteTables: TableDialect = {
     const query = `SELECT NULL AS id, name FROM pragma_table_info($1, $2) WHERE pk > 0 UNION ALL
       SELECT list.name, info.name FROM pragma_index_list($1, $2) list, pragma_index_info(list.name, $2) info
       WHERE list."unique" AND NOT list.partial`
-    return keysOf(await target.connection.query(query, placeOf(target)))
+    return indexColumnsOf(await target.connection.query(query, placeOf(target)))
   },
   fit: sqliteFit,
   loader: async (target) => inserting(target, (columns) => onConflict(target, columns)),

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { PlanOutline, StepOutline } from '../../../engine/reports/job.js'
-import { amount, counted, instant, span } from '../../job/figures.js'
+import { amount, countedRoughly, instant, span } from '../../job/figures.js'
 import type { Status } from '../../job/monitor.js'
 import type { Point } from '../../job/rate-history.js'
 import { isOwn, secondsBehind, sum, tasksOf } from '../../job/reports.js'
@@ -70,7 +70,7 @@ function Figures({ status: { now, partitions, totals, reading } }: { status: Sta
       <Stat
         label="Waiting"
         value={amount(sum(partitions, (partition) => partition.lag))}
-        note={`records in ${counted(partitions.length, 'partition')}`}
+        note={`records in ${countedRoughly(partitions.length, 'partition')}`}
       />
       <Stat
         label="Event time behind"

@@ -1,13 +1,13 @@
 import type { VNode } from 'preact'
 import { amount, instant, span } from '../../job/figures.js'
 import type { Status } from '../../job/monitor.js'
-import { partitionsOf, secondsBehind } from '../../job/reports.js'
+import { partitionReportsOf, secondsBehind } from '../../job/reports.js'
 import { Badge, Card, type Column, Table } from '../parts/basics.js'
 
 type Partition = Status['partitions'][number]
 
 export function Partitions({ status: { now, partitions, workers, verdict } }: { status: Status }): VNode {
-  const own = new Map(partitionsOf(workers).map((each) => [`${each.partition} ${each.topic}`, each]))
+  const own = new Map(partitionReportsOf(workers).map((each) => [`${each.partition} ${each.topic}`, each]))
   const reportOf = ({ topic, partition }: Partition): ReturnType<typeof own.get> => own.get(`${partition} ${topic}`)
   // Some partition always has the least watermark.
   const isHeldBack = verdict.headline === 'Results are held back'

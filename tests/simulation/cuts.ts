@@ -87,6 +87,7 @@ async function play(world: World) {
     [...rows].map(
       ([name, all]) => [name, all.map((some) => some.filter((row) => phaseOf(name, row) === phase))] as const,
     )
+  const hasTime = plan.sources.some(({ time }) => time)
   const hasUntimedStream = plan.sources.some(({ time, tableKey }) => !time && !tableKey)
 
   for (const [name, all] of rows) kafka.createTopic(name, all.length)
@@ -147,7 +148,7 @@ async function play(world: World) {
   }
 
   const state = join(folder, 'state')
-  const cutAt = (at: number) => (hasUntimedStream || random.chance(0.5) ? {} : { until: cuts[at] })
+  const cutAt = (at: number) => (hasUntimedStream || random.chance(0.5) || !hasTime ? {} : { until: cuts[at] })
   await replayPhase(0, { saveState: state, ...cutAt(0) })
   await replayPhase(1, { fromState: state, saveState: state, ...cutAt(1) })
 

@@ -20,6 +20,7 @@ import { sortableNumber, sortableText } from '../../services/engine/keys/sortabl
 import { compareOrders, recordCause } from '../../services/engine/records/order.js'
 import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
 import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
+import { sortedByKeyFirst } from '../../services/engine/runs/sort-by-key.js'
 import { SortedRuns } from '../../services/engine/runs/sorted-runs.js'
 import { WorkSlice } from '../../services/engine/task/work-slice.js'
 import { copyValue, decodeValue, encodeValue } from '../../services/engine/values/codec.js'
@@ -254,5 +255,15 @@ it('keys of numbers and short texts, and their tasks, are what the plain spellin
       expect(taskOfKey(key, tasks)).toBe(partitionOfText(textOfKey(key), tasks))
     }),
     { numRuns: 2000 },
+  )
+})
+
+it('entries that are sorted by key first come as a comparing sort gives them', () => {
+  const compare = (a: any, b: any) => sign(a.key, b.key) || a.lane - b.lane
+  const entry = fc.record({ key: fc.oneof(text, fc.constantFrom('aa', 'ab', 'a')), lane: fc.nat(2), seq: fc.nat() })
+  fc.assert(
+    fc.property(fc.array(entry, { maxLength: 200, size: 'max' }), (entries: any[]) => {
+      expect(sortedByKeyFirst(entries, compare)).toEqual(entries.toSorted(compare))
+    }),
   )
 })

@@ -28,10 +28,11 @@ export function largeColumnsOf(
   aggregations: readonly Aggregation[],
   columns: Columns,
   state: StageState,
+  isOneForAKey = false,
 ): LargeColumns | undefined {
   const indexes = aggregations.flatMap((aggregation, index) => (growsWithInput(aggregation) ? index : []))
   return indexes.length > 0 || columns.number > 0
-    ? new LargeColumns(indexes, aggregations, columns, state.maps('items'))
+    ? new LargeColumns(indexes, aggregations, columns, state.maps('items'), isOneForAKey)
     : undefined
 }
 
@@ -41,13 +42,17 @@ export class LargeColumns {
     private readonly aggregations: readonly Aggregation[],
     private readonly columns: Columns,
     private readonly maps: KeyedMaps<unknown>,
+    /** A key has one result at a time, and not one for each of several windows. */
+    private readonly isOneForAKey: boolean,
   ) {}
 
   /** To be called after each change to the states. */
   settle(owner: Key, states: PlainStates): void {
     const extra = this.columns.extraOf(states)
     for (const items of extra?.orphans.splice(0) ?? []) this.clear(owner, items)
-    for (const index of this.indexes) {
+    // In the order of the store, which then has nothing to sort.
+    const idOf = (index: number): number => extra?.stored[index]?.id ?? Number.MAX_VALUE
+    for (const index of extra ? this.indexes.toSorted((a, b) => idOf(a) - idOf(b)) : this.indexes) {
       const { fraction } = this.aggregations[index]
       const state = (fraction === undefined ? states[index] : (states[index] as Values | undefined)?.values) as
         | Set<string>
@@ -56,7 +61,7 @@ export class LargeColumns {
       const count = state instanceof Set ? state.size : (state?.length ?? 0)
       if (state === undefined || count <= (extra?.stored[index] ? 0 : FEW_ITEMS)) continue
       const { stored } = this.columns.withExtra(states)
-      stored[index] ??= { id: this.freeId(owner), count: 0, bytes: 0 }
+      stored[index] ??= { id: this.freeId(owner, stored), count: 0, bytes: 0 }
       if (fraction === undefined)
         this.store(sectionOf(owner, stored[index]), stored[index], state as Set<string> | Placed[])
       else this.storeRanked(owner, stored[index], state as number[], fraction)
@@ -86,13 +91,15 @@ export class LargeColumns {
 
   private store(section: Section, items: StoredItems, state: Set<string> | Placed[]): void {
     const { maps } = this
-    const add = (name: string, value: unknown): void => {
-      items.bytes += maps.set(section, name, value)
-      items.count++
+    if (state instanceof Set) {
+      const [count, bytes] = maps.addNames(section, [...state].sort(), null, items.count === 0)
+      items.count += count
+      items.bytes += bytes
+      return
     }
     // The count keeps apart two rows of one place in the order, as a stream that is merged with itself gives.
-    if (Array.isArray(state)) for (const item of state) add(recordCause(item) + sortableCount(items.count), item.value)
-    else for (const value of state) if (!maps.has(section, value)) add(value, null)
+    for (const item of state)
+      items.bytes += maps.set(section, recordCause(item) + sortableCount(items.count++), item.value)
   }
 
   private storeRanked(owner: Key, items: StoredItems, values: readonly number[], fraction: number): void {
@@ -108,7 +115,8 @@ export class LargeColumns {
     return new CountedItems(this.maps as KeyedMaps<[number, unknown]>, sectionOf(owner, items))
   }
 
-  private freeId(owner: Key): number {
+  private freeId(owner: Key, stored: readonly (StoredItems | undefined)[]): number {
+    if (this.isOneForAKey) return stored.reduce((free, items) => Math.max(free, (items?.id ?? -1) + 1), 0)
     const [last] = this.maps.scan({ owner, prefix: '' }, { reverse: true })
     return last === undefined ? 0 : parseSortableNumber(last[0], 0) + 1
   }

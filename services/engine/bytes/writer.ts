@@ -1,5 +1,8 @@
 import { copyBytes } from './copy.js'
 
+/** Up to this length, a loop writes a text faster than a native call. */
+export const SHORT_TEXT = 48
+
 /** A growing buffer. Hot paths call `reserve` once, then write to `bytes` or `view` and move `length` themselves. */
 export class ByteWriter {
   bytes: Buffer
@@ -71,7 +74,7 @@ export class ByteWriter {
 
   /** Writes a short ASCII text into room already reserved, sparing the native call. For any other it returns false. */
   ascii(text: string): boolean {
-    if (text.length > 48) return false
+    if (text.length > SHORT_TEXT) return false
     const bytes = this.bytes
     let at = this.length
     for (let index = 0; index < text.length; index++) {

@@ -33,6 +33,10 @@ export function sortByKey(keys: readonly Key[], order: Int32Array, from: number,
       if (code > greatest) greatest = code
     }
     const width = greatest - least + 1
+    if (width === 1) {
+      if (least >= 0) ranges.push(start, end, depth + 1)
+      continue
+    }
     if (width >= counts.length) {
       order.subarray(start, end).sort((a, b) => (keys[a] < keys[b] ? -1 : keys[a] > keys[b] ? 1 : 0))
       continue

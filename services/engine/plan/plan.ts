@@ -211,7 +211,14 @@ export function timedInputs(step: KeyedStep): number {
 
 /** Whether anything after a step looks at the order of its rows, which takes time to spell out. */
 export function orderMatters(plan: Plan, id: string): boolean {
-  return downstreamOf(plan, id).some((step) => isKeyed(step) || step.kind === 'call')
+  return downstreamOf(plan, id).some((step) => (isKeyed(step) && !ignoresOrder(step)) || step.kind === 'call')
+}
+
+const ORDER_FREE = new Set(['count', 'sum', 'avg', 'min', 'max', 'countDistinct'])
+
+function ignoresOrder(step: KeyedStep): boolean {
+  const combines = step.kind === 'aggregate' && !step.inEventTime && (step.window === undefined || isFixed(step.window))
+  return combines && step.aggregations.every(({ kind }) => ORDER_FREE.has(kind))
 }
 
 /** A table with no time: it is read to its end first, and never holds time back. */

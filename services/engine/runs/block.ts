@@ -37,7 +37,11 @@ export interface EntryHead extends Order {
   readonly round: number
 }
 
-export type CompareEntries = (a: EntryHead, b: EntryHead) => number
+export interface CompareEntries {
+  (a: EntryHead, b: EntryHead): number
+  /** Within a round it goes by the key first, so a buffer can sort without most comparisons. */
+  readonly startsWithKey?: boolean
+}
 
 /** The order in which an ordered step works. */
 export const inEventOrder: CompareEntries = (a, b) => {

@@ -6,6 +6,7 @@ import type { Row } from '../records/schema.js'
 import { encodeValue, writeText } from '../values/codec.js'
 import { PLAIN_SHAPE, type RowShape, shapeOf } from '../values/row-shape.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
+import { sortedByKeyFirst } from './sort-by-key.js'
 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
 export const BLOCK_BYTES = 64 * 1024
@@ -154,7 +155,8 @@ export class EntryBuffer {
       head.end = cursor.end
       heads.push(head)
     }
-    heads.sort(this.compare)
+    const { compare } = this
+    const sorted = compare?.startsWithKey ? sortedByKeyFirst(heads, compare) : heads.sort(compare)
     // Copying within one buffer needs no subarray for each entry.
     this.out.reserve(length)
     const both = this.out.bytes
@@ -162,7 +164,7 @@ export class EntryBuffer {
     this.cuts = []
     let at = 0
     let cutAt = BLOCK_BYTES
-    for (const { start, end } of heads) {
+    for (const { start, end } of sorted) {
       both.copyWithin(at, length + start, length + end)
       at += end - start
       if (at >= cutAt || at === length) {

@@ -3,8 +3,15 @@ import type { Key } from '../keys/keys.js'
 import { sortableText } from '../keys/sortable.js'
 import type { ScanRange, SortedTable } from './store.js'
 
+/** A key's entries are mostly worked on together. */
+const last = { owner: '', text: sortableText('') }
+
 export function entryKey(owner: Key, name: string): string {
-  return sortableText(owner) + name
+  if (owner !== last.owner) {
+    last.owner = owner
+    last.text = sortableText(owner)
+  }
+  return last.text + name
 }
 
 export function splitEntryKey(key: string): [owner: Key, name: string] {

@@ -15,7 +15,11 @@ interface Work {
   before: Row | null
   /** In the scratch partials, or -1 while the key has no result. */
   slot: number
+  /** Of the entries that have been taken since its large columns were last stored. */
+  bytes: number
 }
+
+const MOST_UNSETTLED_BYTES = 256 * 1024
 
 export function runningTotals(step: AggregateStep, context: OperatorContext, scope: TableScope): TableLogic<Work> {
   const { aggregations } = step
@@ -23,9 +27,9 @@ export function runningTotals(step: AggregateStep, context: OperatorContext, sco
   /** A value is its layout's number and a partial result. */
   const table = context.state.packed('results', 'values')
   const scratch = new Partials(aggregations, columns)
-  const large = largeColumnsOf(aggregations, columns, context.state)
+  const large = largeColumnsOf(aggregations, columns, context.state, true)
   const rows = new ResultRows(step)
-  const work: Work = { before: null, slot: -1 }
+  const work: Work = { before: null, slot: -1, bytes: 0 }
   // A count of all rows differs after any record, so a sink needs no old row to tell that.
   const needsOldRow =
     !context.feedsSinksAlone || !aggregations.some(({ kind, field, where }) => kind === 'count' && !field && !where)
@@ -38,6 +42,11 @@ export function runningTotals(step: AggregateStep, context: OperatorContext, sco
   const write = (out: ByteWriter, slot: number): void => {
     out.varint(columns.number)
     scratch.write(slot, out)
+  }
+  const settle = (key: Key): void => {
+    const states = scratch.statesOf(work.slot)
+    if (states !== undefined) large?.settle(key, states)
+    work.bytes = 0
   }
   const rowOf = (key: Key, slot: number): Row | null => {
     if (slot < 0) return null
@@ -54,15 +63,16 @@ export function runningTotals(step: AggregateStep, context: OperatorContext, sco
       work.slot = work.before === null ? slot : load(scope.key)
       return work
     },
-    take(_, { reader, lane, key }) {
+    take(_, { reader, lane, key, end }) {
+      work.bytes += end - reader.at
       if (work.slot < 0) work.slot = scratch.read(reader, lane)
       else scratch.absorb(work.slot, reader, lane)
-      const states = scratch.statesOf(work.slot)
-      if (states !== undefined) large?.settle(key, states)
+      if (work.bytes >= MOST_UNSETTLED_BYTES) settle(key)
       return true
     },
     end({ before, slot }) {
       const { key } = scope
+      settle(key)
       table.write(key, slot, write)
       scope.emit(before, rowOf(key, slot), key)
       return true

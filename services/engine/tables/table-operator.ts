@@ -51,10 +51,11 @@ export function entryOrderOf({ step, timeDependent }: Stage): CompareEntries {
     step.kind === 'latest' || tabulatesStream(step)
       ? (a, b) => (b.flags & TRUNCATION) - (a.flags & TRUNCATION) || compareOrders(a, b)
       : (a, b) => a.lane - b.lane || (a.rest === b.rest ? a.seq - b.seq : a.rest < b.rest ? -1 : 1)
-  return (a, b) => {
+  const compare: CompareEntries = (a, b) => {
     const moments = timeDependent ? a.time - b.time : a.round - b.round
     return moments || (a.key === b.key ? withinKey(a, b) : a.key < b.key ? -1 : 1)
   }
+  return Object.assign(compare, { startsWithKey: !timeDependent })
 }
 
 type Paused<Work> = [moment: number, key: Key, time: number, work: Work] | null

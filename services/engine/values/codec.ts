@@ -4,7 +4,7 @@
  */
 import { ByteReader } from '../bytes/reader.js'
 import { shortAscii } from '../bytes/text.js'
-import { ByteWriter } from '../bytes/writer.js'
+import { ByteWriter, SHORT_TEXT } from '../bytes/writer.js'
 import { BadValueError } from '../diagnostics/errors.js'
 import type { Row } from '../records/schema.js'
 import { Decimal } from './decimal.js'
@@ -31,11 +31,23 @@ const DECIMAL = 15
 const MAX_DEPTH = 200
 
 /** The byte length times two, plus one for UTF-16, which only a text with a lone surrogate needs. */
+/** One native call, where measuring and checking the text first would take three. If it is not ASCII, nothing is written. */
+function writeLongAscii(out: ByteWriter, text: string): boolean {
+  const start = out.length
+  out.varint(text.length * 2)
+  // With room for one more character, any that takes several bytes shows in the count.
+  out.reserve(text.length + 4)
+  const isAscii = out.bytes.write(text, out.length, text.length + 4) === text.length
+  out.length = isAscii ? out.length + text.length : start
+  return isAscii
+}
+
 export function writeText(out: ByteWriter, text: string): void {
   out.reserve(text.length + 1)
   out.bytes[out.length++] = text.length * 2
   if (out.ascii(text)) return
   out.length--
+  if (text.length > SHORT_TEXT && writeLongAscii(out, text)) return
   const encoding = text.isWellFormed() ? 'utf8' : 'utf16le'
   const length = Buffer.byteLength(text, encoding)
   out.varint(length * 2 + (encoding === 'utf8' ? 0 : 1))
@@ -213,20 +225,28 @@ export function decodeValue(bytes: Buffer): unknown {
   return readValue(new ByteReader(bytes))
 }
 
-function isFlatObject(value: object): boolean {
-  if (Object.getPrototypeOf(value) !== Object.prototype) return false
-  for (const name in value) {
-    const held = (value as Row)[name]
+const SHALLOW_DEPTH = 3
+
+/** A copy of plain objects with plain values, as most rows are. Undefined for anything else. */
+function copyOfUsual(value: object, depth: number): Row | undefined {
+  if (depth > SHALLOW_DEPTH || Object.getPrototypeOf(value) !== Object.prototype) return undefined
+  const copy: Row = { ...value }
+  for (const name in copy) {
+    const held = copy[name]
     const type = typeof held
-    if (type !== 'number' && type !== 'string' && type !== 'bigint' && type !== 'boolean' && held !== null) return false
+    if (type === 'number' || type === 'string' || type === 'bigint' || type === 'boolean' || held === null) continue
+    const inner = type === 'object' && name !== '__proto__' ? copyOfUsual(held as object, depth + 1) : undefined
+    if (inner === undefined) return undefined
+    copy[name] = inner
   }
-  return true
+  return copy
 }
 
 /** A value that is kept while user code goes on is copied, so that changing the original cannot reach it. */
 export function copyValue<T>(value: T): T {
   if (typeof value !== 'object' || value === null) return value
-  if (isFlatObject(value)) return { ...value }
+  const usual = copyOfUsual(value, 1)
+  if (usual !== undefined) return usual as T
   scratch.length = 0
   writeValue(scratch, value)
   return readValue(new ByteReader(scratch.bytes)) as T

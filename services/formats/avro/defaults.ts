@@ -4,12 +4,22 @@ import { type AvroType, nameOf, type ScalarType } from './types.js'
 import { tagged } from './unions.js'
 import { fieldOf, heldScalar, isObject, misfit, symbolIndex } from './value-checks.js'
 
+/** Gives the default for each record that lacks its field. One that is an object is made anew, as a function may change it. */
+export function defaultMaker(type: AvroType, json: unknown): () => unknown {
+  let constant: unknown
+  return () => {
+    if (constant !== undefined) return constant
+    const value = defaultValue(type, json)
+    if (value === null || typeof value !== 'object') constant = value
+    return value
+  }
+}
+
 /** The value of a default, which a schema writes in Avro's JSON. A union's is of the first branch that it fits. */
 export function defaultValue(type: AvroType, json: unknown): unknown {
   switch (type.kind) {
     case 'union':
       for (const branch of type.branches) {
-        // Failing is slow, and this runs for each record that lacks the field.
         if ((branch.kind === 'null') !== (json === null)) continue
         try {
           return tagged(type, branch, defaultValue(branch, json))

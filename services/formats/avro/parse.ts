@@ -5,7 +5,7 @@ import { declaredBy, rowSchemaOf } from '../../engine/records/schema.js'
 import type { Attributes } from '../../engine/types/logical-types.js'
 import { isHeldAsBigint, LONGS_SETTING, logicalTypeOf, MAX_DECIMAL_DIGITS } from '../../engine/types/logical-types.js'
 import { declarationOf, leastValues, parseWithAvsc } from './avsc.js'
-import { defaultValue } from './defaults.js'
+import { defaultMaker } from './defaults.js'
 import { MAX_EMPTY_VALUES } from './limits.js'
 import { isJavaName, unescapedName, unqualified } from './names.js'
 import {
@@ -141,7 +141,7 @@ class Describer {
         aliases,
         doc,
         type,
-        makeDefault: json === undefined ? undefined : () => defaultValue(type, json),
+        makeDefault: json === undefined ? undefined : defaultMaker(type, json),
       })
     }
     return record

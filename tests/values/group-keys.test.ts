@@ -47,7 +47,17 @@ test('merged sources give one group once their ids have one type', async () => {
   }
 })
 
-test.each(Object.entries({ total: STEPS.total, table: (rows: any) => rows.toTable('step', { key: 'id' }) }))(
+test.each(
+  Object.entries({
+    total: STEPS.total,
+    'total by two fields': (rows: any) =>
+      rows
+        .groupBy('n', 'id')
+        .aggregate('step', { count: agg.count() })
+        .map(({ id, n }: any) => ({ id, n })),
+    table: (rows: any) => rows.toTable('step', { key: 'id' }),
+  }),
+)(
   'live, a %s sets "1" aside, also after a restart, so that it overwrites nothing under the sink key of 1',
   async (_, step) => {
     const { job, out } = await drive((t) => step(t.source('in')).to('out'))

@@ -51,7 +51,7 @@ function checkedKeyReader(route: Route, input: number): ReadKey {
       throw new BadValueError('is the field that top adds. Give it another name with a map before the step', 'rank')
     check?.(row)
     const key = read(row)
-    checkGroupKey?.(key)
+    checkGroupKey?.(key, row)
     return key
   }
 }

@@ -66,7 +66,7 @@ function rowSender(route: Route, input: number): Sender {
       if (joins) key = joinKeyOf(key)
       if (row === null) return key
       checkKey?.(input, key)
-      checkGroupKey?.(key)
+      checkGroupKey?.(key, isTable ? undefined : row)
       checkValues?.(row)
       checkForNextStep?.(row, key)
       return key
@@ -177,7 +177,7 @@ function combiner(step: AggregateStep, route: Route): Sender {
     let key: LooseKey | undefined
     try {
       key = readKey(row)
-      checkGroupKey?.(key)
+      checkGroupKey?.(key, row)
       checkValues?.(row)
       return key
     } catch (error) {

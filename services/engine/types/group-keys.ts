@@ -2,12 +2,16 @@
  * A step with one input keeps 1, 1n, the decimal 1 and "1" apart, as it gives each key back in its own type. They would be several groups
  * under one key in a sink. So where the plan does not know a key field's type, the field may hold only one of those spellings.
  */
+
 import { BadValueError } from '../diagnostics/errors.js'
 import type { Key } from '../keys/keys.js'
+import { keyOfValue } from '../keys/keys.js'
 import { SORTABLE_NUMBER_LENGTH } from '../keys/sortable.js'
 import type { Stage } from '../plan/plan.js'
 import { ownerOf } from '../plan/steps.js'
+import type { Row } from '../records/schema.js'
 import type { StateStore } from '../state/store.js'
+import { fieldReader } from '../values/codegen.js'
 import { keyTypesOf } from './join-keys.js'
 
 // Stored: never renumber.
@@ -71,8 +75,8 @@ function kindOf(key: Key, start: number, end: number, nulLength: number): number
   return !digits.includes('.') || String(Number(digits)) === digits ? DECIMAL : FINE_DECIMAL
 }
 
-/** Throws BadValueError for a key of another spelling than the step has had. A number stands for its key. */
-export type CheckGroupKey = (key: Key | number | bigint) => void
+/** Throws BadValueError for a key of another spelling than the step has had. A number stands for its key. With the row that it was read from, it is faster. */
+export type CheckGroupKey = (key: Key | number | bigint, row?: Row) => void
 
 /**
  * Undefined where the types leave nothing to check. A live job's senders ask it, while a record can still be set aside. So does the task
@@ -101,10 +105,24 @@ export function groupKeyChecker(stage: Stage, store: Pick<StateStore, 'note'>): 
   const check = (at: number, kind: number): void => {
     if ((passed[at] & (1 << kind)) === 0) admit(at, kind)
   }
-  return (key) => {
+  const readers = fields.map(fieldReader)
+  const checkFields = (row: Row): void => {
+    for (let at = 0; at < readers.length; at++) {
+      const value = readers[at](row)
+      if (typeof value === 'number') check(at, NUMBER)
+      else checkOne(at, keyOfValue(value))
+    }
+  }
+  const checkOne = (at: number, key: Key): void => {
+    // What clashes with other text clashes with digits too, so once they have passed there is no need to tell the two apart.
+    const first = key.charCodeAt(0)
+    if (first === 0 || first > 0x39 || (passed[at] & (1 << DIGITS)) === 0) check(at, kindOf(key, 0, key.length, 1))
+  }
+  return (key, row) => {
     if (typeof key === 'number') check(0, NUMBER)
     else if (typeof key === 'bigint') check(0, Number.isSafeInteger(Number(key)) ? LONG : HUGE_LONG)
-    else if (key.charCodeAt(0) !== 0 || key[1] !== 'c') check(0, kindOf(key, 0, key.length, 1))
+    else if (key.charCodeAt(0) !== 0 || key[1] !== 'c') checkOne(0, key)
+    else if (row !== undefined) checkFields(row)
     else {
       for (let at = 0, start = 2; at < fields.length && start < key.length; at++) {
         const end = key.indexOf('\0\0', start)

@@ -3,7 +3,7 @@ import { byTimeAndKey, type EntryCursor } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { SortedRuns } from '../engine/runs/sorted-runs.js'
 import { WorkSlice } from '../engine/task/work-slice.js'
-import type { Extent, Spill } from '../store/spill.js'
+import type { Extent, ReadBuffers, Spill } from '../store/spill.js'
 import { SpillStore } from '../store/spill-store.js'
 
 const ENTRIES_BETWEEN_RESTS = 16_384
@@ -19,8 +19,9 @@ export async function mergeBlocks(
   blocks: readonly Extent[],
   visit: Visit,
   rest: (bytes: number) => Promise<void>,
+  buffers?: ReadBuffers,
 ): Promise<void> {
-  const store = new SpillStore(spill, 0)
+  const store = new SpillStore(spill, 0, buffers)
   const runs = new SortedRuns(store, '', '', { compare: byTimeAndKey, fanIn: Infinity })
   for (const [index, block] of blocks.entries()) {
     runs.add(store.lend(block))

@@ -10,7 +10,7 @@ import { UNPUBLISHED } from '../engine/task/unpublished-rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
-import { createArena, type Extent, Spill } from '../store/spill.js'
+import { createArena, type Extent, ReadBuffers, Spill } from '../store/spill.js'
 import type { Ports } from './connectors/ports.js'
 import { mergeBlocks } from './merge-blocks.js'
 import { ProgressMeter, type ReplayProgress } from './progress.js'
@@ -242,7 +242,13 @@ class Run {
     this.meter.begin('writing', sumOf(this.results.flat().map(([, , length]) => length)))
     for (const [output, blocks] of this.results.entries()) {
       const writer = this.writers[output]
-      await mergeBlocks(this.spill, blocks, ({ reader, end }) => writer.write(reader.bytes, reader.at, end), this.rest)
+      await mergeBlocks(
+        this.spill,
+        blocks,
+        ({ reader, end }) => writer.write(reader.bytes, reader.at, end),
+        this.rest,
+        new ReadBuffers(),
+      )
     }
     this.meter.end()
   }

@@ -13,6 +13,9 @@ const STATE_FACTOR = 32
 /** A sender's buffer is divided among the buckets, and smaller shares than this are slow. */
 const LEAST_SHARE = 16 * 1024
 
+/** Partial results and output are written once and read once, in order, which a file does as fast as fresh memory. */
+const STREAMING_ARENA = 16 * MEGABYTE
+
 export interface Sizes {
   readonly threads: number
   readonly splitBytes: number
@@ -42,7 +45,7 @@ export function sizesFor(plan: Pick<Plan, 'stages'>, weight: number | null, thre
     threads,
     splitBytes: threads === 1 ? Infinity : Math.ceil(Math.min(Math.max(bytes / threads / 8, 4096), 64 * MEGABYTE)),
     buckets: Math.max(1, Math.ceil(wanted / threads)) * threads,
-    arenaBytes: Math.min(memory / 4, 1024 * MEGABYTE),
+    arenaBytes: Math.min(memory / 4, keepsKeys ? 1024 * MEGABYTE : STREAMING_ARENA),
     bufferBytes,
     stateBytes: share / 4,
   }

@@ -5,7 +5,7 @@ import type { BlockTable, Note, StateStore, StateTable } from '../engine/state/s
 import { createCache } from './cache.js'
 import { CachedStore } from './cached-store.js'
 import type { Disk, DiskChange } from './disk.js'
-import { type Extent, readExtent, type Spill, SpillFile } from './spill.js'
+import { type Extent, type ReadBuffers, readExtent, type Spill, SpillFile } from './spill.js'
 import type { Tree } from './tree/tree.js'
 
 const WRITE_BYTES = 2 ** 20
@@ -63,10 +63,14 @@ export class SpillStore implements StateStore {
   private readonly extents = new Map<string, Map<string, Extent>>()
   private lent: { readonly block: Block; readonly extent: Extent } | undefined
 
-  /** `bytes` is the memory for entries: half for those in use, and half for the cache. */
+  /**
+   * `bytes` is the memory for entries: half for those in use, and half for the cache. `buffers` is for a reader that keeps no part of a
+   * block once it has deleted it.
+   */
   constructor(
     private readonly spill: Spill,
     private readonly bytes: number,
+    private readonly buffers?: ReadBuffers,
   ) {
     this.entries = new CachedStore(createCache(bytes / 2), this.disk)
   }
@@ -86,18 +90,29 @@ export class SpillStore implements StateStore {
   blocks(stage: string, name: string): BlockTable {
     const extents = this.extents.get(`${stage}\0${name}`) ?? new Map<string, Extent>()
     this.extents.set(`${stage}\0${name}`, extents)
-    const get = (key: string): Block => this.spill.get(extents.get(key) as Extent)
+    const { spill, buffers } = this
+    const open = new Map<string, Block>()
     return {
-      get,
-      peek: get,
+      get(key) {
+        const block = spill.get(extents.get(key) as Extent, buffers)
+        if (buffers) open.set(key, block)
+        return block
+      },
+      peek: (key) => spill.get(extents.get(key) as Extent),
       add: (key, block) => extents.set(key, this.lent?.block === block ? this.lent.extent : this.spill.put(block)),
-      delete: (key) => extents.delete(key),
+      delete(key) {
+        const block = open.get(key)
+        if (block) buffers?.giveBack(block)
+        open.delete(key)
+        extents.delete(key)
+      },
     }
   }
 
   /** A block that is in the spill already. If it is the next to be added, it stays where it is. */
   lend(extent: Extent): Block {
-    this.lent = { block: this.spill.get(extent), extent }
+    if (this.lent) this.buffers?.giveBack(this.lent.block)
+    this.lent = { block: this.spill.get(extent, this.buffers), extent }
     return this.lent.block
   }
 

@@ -55,12 +55,27 @@ function openNameless(): number {
   return descriptor
 }
 
-export function readExtent([descriptor, offset, length]: Extent): Buffer {
-  const bytes = Buffer.allocUnsafe(length)
+export function readExtent([descriptor, offset, length]: Extent, bytes = Buffer.allocUnsafe(length)): Buffer {
   return attempt(() => {
     if (readSync(descriptor, bytes, 0, length, offset) < length) throw new Error('the file was cut short')
     return bytes
   })
+}
+
+const BUFFER_BYTES = 80 * 1024
+
+/** Room for blocks that are read and soon done with. Left to the garbage collector, each thread would pile up tens of megabytes. */
+export class ReadBuffers {
+  private readonly free: ArrayBuffer[] = []
+
+  take(length: number): Buffer<ArrayBuffer> | undefined {
+    return length > BUFFER_BYTES ? undefined : Buffer.from(this.free.pop() ?? new ArrayBuffer(BUFFER_BYTES), 0, length)
+  }
+
+  /** Nothing may read it afterwards. */
+  giveBack({ buffer }: Buffer): void {
+    if (buffer instanceof ArrayBuffer && buffer.byteLength === BUFFER_BYTES) this.free.push(buffer)
+  }
 }
 
 /** Memory that the threads of a run fill together. Its pages cost nothing until they are written. */
@@ -86,8 +101,10 @@ export class Spill {
     return [IN_MEMORY, offset, length]
   }
 
-  get(extent: Extent): Buffer {
-    return extent[0] === IN_MEMORY ? Buffer.from(this.arena, extent[1], extent[2]) : readExtent(extent)
+  get(extent: Extent, buffers?: ReadBuffers): Buffer {
+    return extent[0] === IN_MEMORY
+      ? Buffer.from(this.arena, extent[1], extent[2])
+      : readExtent(extent, buffers?.take(extent[2]))
   }
 
   close(): void {

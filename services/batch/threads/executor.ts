@@ -12,7 +12,7 @@ import type { ValueRules } from '../../engine/values/rules.js'
 import type { OutputWriter } from '../../formats/files/output.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
 import type { SavedState } from '../../snapshot/snapshot.js'
-import { Spill } from '../../store/spill.js'
+import { ReadBuffers, Spill } from '../../store/spill.js'
 import { SpillStore } from '../../store/spill-store.js'
 import type { Intake, Rejected, SinkPort, SourceDriver } from '../connectors/ports.js'
 import type { ExecutorState } from '../state/thread-state.js'
@@ -134,8 +134,11 @@ export class Executor {
     state,
     stops,
   }: Extract<WorkItem, { kind: 'bucket' }>): Promise<SavedState | undefined> {
-    const { sizes, control } = this.options
-    const store = new SpillStore(this.spill, sizes.stateBytes)
+    const { plan, sizes, control } = this.options
+    // Partial results are merged as they are read, where other steps may hold a row as a stretch of its block.
+    const merges =
+      this.carried === undefined && plan.stages.some(({ id, kind }) => id === stage && kind === 'mergeable')
+    const store = new SpillStore(this.spill, sizes.stateBytes, merges ? new ReadBuffers() : undefined)
     try {
       if (state) await this.carried?.load(state, store)
       const task = this.startTask(store)

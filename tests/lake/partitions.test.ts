@@ -102,30 +102,31 @@ describe('a slice', () => {
     return [jsonLinesOf(readFileSync(out, 'utf8')).map(({ n }) => n), sources[0].unopened]
   }
 
-  const trusting = (format: string) =>
-    counting({ format: (format === 'csv' ? csv : parquet)({ skipPartitions: true }) })
+  const distrusting = (format: string) =>
+    counting({ format: (format === 'csv' ? csv : parquet)({ skipPartitions: false }) })
 
-  test.each(['parquet', 'csv'])('of %s has a late event that lies in a later partition', async (format) => {
-    const folder = await lake(format, `if(i = 30, DATE '2024-03-05', ts::DATE)`)
-    expect(await counted(folder)).toEqual([[24], undefined])
-  })
+  test.each(['parquet', 'csv'])(
+    'of %s has a late event that lies in a later partition, if told to look',
+    async (format) => {
+      const folder = await lake(format, `if(i = 30, DATE '2024-03-05', ts::DATE)`)
+      expect(await counted(folder, distrusting(format))).toEqual([[24], undefined])
+    },
+  )
 
-  test.each(['parquet', 'csv'])('opens no partition of %s outside it, where the format says so', async (format) => {
+  test.each(['parquet', 'csv'])('opens no partition of %s outside it', async (format) => {
     const folder = await lake(format, 'ts::DATE')
     for (const day of [1, 3]) writeFileSync(`${folder}/day=2024-03-0${day}/data_0.${format}`, '"spoilt')
-    expect(await counted(folder, trusting(format))).toEqual([[24], 4])
+    expect(await counted(folder)).toEqual([[24], 4])
   })
 
   test.each([
     ['a local clock', `(ts AT TIME ZONE 'Asia/Tokyo')::DATE`],
     ['the day of an export', `DATE '2024-06-01' + (i % 2)::INTEGER`],
   ])('is whole where the folders go by %s', async (_, dayOf) => {
-    expect(await counted(await lake('parquet', dayOf), trusting('parquet'))).toEqual([[24], undefined])
+    expect(await counted(await lake('parquet', dayOf))).toEqual([[24], undefined])
     const text = await lake('csv', dayOf)
-    await expect(counted(text, trusting('csv'))).rejects.toThrow(
-      /outside the time that its folder is named for.*skipPartitions/,
-    )
-    expect(await counted(text)).toEqual([[24], undefined])
+    await expect(counted(text)).rejects.toThrow(/outside the time that its folder is named for.*skipPartitions/)
+    expect(await counted(text, distrusting('csv'))).toEqual([[24], undefined])
   })
 
   const windowed =
@@ -169,10 +170,7 @@ describe('a slice', () => {
 
   test("skips by the format's zone", async () => {
     const folder = await lake('csv', `(ts AT TIME ZONE 'Asia/Tokyo')::DATE`)
-    expect(await counted(folder, counting({ format: csv({ zone: 'Asia/Tokyo', skipPartitions: true }) }))).toEqual([
-      [24],
-      4,
-    ])
+    expect(await counted(folder, counting({ format: csv({ zone: 'Asia/Tokyo' }) }))).toEqual([[24], 4])
   })
 })
 

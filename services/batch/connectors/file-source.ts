@@ -119,7 +119,7 @@ function withinPeriod({ path, period }: InputFile, source: SourceStep, push: Pus
     const time = timeOrNaN(timeOf, row)
     if (time < period.from || time >= period.until) {
       throw new TidemarkError(
-        `${path} has a row of ${formatTimestamp(Math.floor(time))}, outside the time that its folder is named for, so the partitions that the slice skips may hold rows of it. If the folders go by a local clock, set the format's zone. Otherwise take skipPartitions out of it.`,
+        `${path} has a row of ${formatTimestamp(Math.floor(time))}, outside the time that its folder is named for, so the partitions that the slice skips may hold rows of it. If the folders go by a local clock, set the format's zone. Otherwise set its skipPartitions to false.`,
       )
     }
     push(row, position)

@@ -28,7 +28,7 @@ export interface FileOptions extends TimeOptions {
   readonly ifExists?: IfExists
   /** Of an input: false if a folder such as `day=2024-03-01` is to give no field. */
   readonly partitions?: boolean
-  /** Of an input: true if its folders go by event time, so that a slice need not open those outside it. */
+  /** Of an input: false if its folders do not go by event time, so that a slice must open them all. */
   readonly skipPartitions?: boolean
 }
 

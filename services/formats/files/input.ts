@@ -73,10 +73,7 @@ async function wholeFiles(request: InputRequest): Promise<FileSplit[]> {
   return splits
 }
 
-/**
- * Where the format vouches for their names, leaves out the partitions that are named for times outside the slice, unless a file in the
- * others belies its name. Without that all are opened, as any may hold a late event, or go by another clock.
- */
+/** Leaves out the partitions that are named for times outside the slice, unless a file in the others belies its name. */
 async function withinSlice(all: readonly FileSplit[]): Promise<readonly FileSplit[]> {
   const { slice, schema } = all[0]
   if (!slice) return all
@@ -85,7 +82,7 @@ async function withinSlice(all: readonly FileSplit[]): Promise<readonly FileSpli
     schema && slice.field && typeAt(typeOfSchema(all[0].wholeSchema ?? schema), slice.field)?.kind === 'date'
   const named = all.map((split) => {
     const { partitions, skipPartitions, zone } = split.file.format
-    const skips = partitions !== false && skipPartitions === true
+    const skips = partitions !== false && skipPartitions !== false
     const period = skips ? periodOf(split.file.path, slice.field, isDate ? undefined : zone) : undefined
     return { ...split, file: { ...split.file, period } }
   })

@@ -2,7 +2,7 @@
 import type { ThreadContext } from './context.js'
 
 /** A transaction costs the broker about 4 ms of CPU and us 2, so they are spaced more widely the more tasks a thread has. */
-const LEAST_INTERVAL_MS = 70
+const LEAST_INTERVAL_MS = 80
 const INTERVAL_FOR_EACH_TASK_MS = 20
 /** Under a backlog nobody waits for the next result, and larger checkpoints combine more. */
 const BACKLOG_INTERVAL_MS = 1000

@@ -249,6 +249,7 @@ it('keys of numbers and short texts, and their tasks, are what the plain spellin
   fc.assert(
     fc.property(fc.array(usual, { maxLength: 5 }), fc.integer({ min: 2, max: 1024 }), (values, tasks) => {
       const plain = values.map((each) => (typeof each === 'number' ? `\0n${sortableNumber(each)}` : keyOfValue(each)))
+      for (const each of plain) expect(sortableText(each)).toBe(`${each.replaceAll('\0', '\0\x01')}\0\0`)
       const key = keyOfValues(values)
       expect(key).toBe(values.length === 1 ? plain[0] : `\0c${plain.map(sortableText).join('')}`)
       expect(valuesOfKey(key)).toEqual(values.map((each) => (each === 0 ? 0 : each)))

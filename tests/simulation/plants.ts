@@ -11,7 +11,7 @@ const COMMIT = 'const written = await producer.commit(outbox, abandon)'
 /** The search starts at a seed that is near one that shows the bug, only to save time. */
 export const PLANTS = {
   "trusting a deposed leader's end offset": {
-    firstSeed: 5,
+    firstSeed: 13,
     edits: [
       ['stream/task/restore.ts', CLAIM, askForEnd('highWatermark')],
       ['kafka/cluster.ts', 'advertised.size > 1 ? 2 : 1', '1'],
@@ -19,15 +19,15 @@ export const PLANTS = {
     ],
   },
   'no fence before a restore': {
-    firstSeed: 5,
+    firstSeed: 16,
     edits: [
       ['stream/task/restore.ts', CLAIM, askForEnd('lastStable')],
-      ['stream/task/runner.ts', FENCE, ''],
-      ['stream/task/runner.ts', RESTORE, `${RESTORE}; ${FENCE}`],
+      ['stream/task/task-runner.ts', FENCE, ''],
+      ['stream/task/task-runner.ts', RESTORE, `${RESTORE}; ${FENCE}`],
     ],
   },
   'the disk written before Kafka confirms': {
-    firstSeed: 1,
+    firstSeed: 2,
     edits: [
       [
         'stream/task/checkpoint.ts',
@@ -44,7 +44,7 @@ export const PLANTS = {
     edits: [['kafka/records/cursor.ts', 'return !this.aborting.has(producerId)', 'return true']],
   },
   'a watermark sent before its blocks': {
-    firstSeed: 54,
+    firstSeed: 89,
     edits: [
       ['engine/task/exchange.ts', 'sender.flush()', ''],
       ['engine/task/exchange.ts', 'if (sent !== undefined)', 'sender.flush(); if (sent !== undefined)'],

@@ -57,6 +57,7 @@ export function keyOfValue(value: unknown): Key {
 
 export function keyOfValues(values: readonly unknown[]): Key {
   if (values.length === 1) return keyOfValue(values[0])
+  if (values.length === 0) return SEVERAL
   return usualCompoundKey(values) ?? SEVERAL + values.map((value) => sortableText(keyOfValue(value))).join('')
 }
 
@@ -138,6 +139,7 @@ export function keyWithoutLongs(key: Key): Key {
  */
 export function joinKeyOf(key: Key): Key {
   if (key.charCodeAt(0) !== 0 || (key.length === NUMBER_END && isNumberKey(key))) return key
+  if (!key.includes('D') && !key.includes('L')) return key
   const values = valuesOfKey(key)
   if (!values.some((value) => typeof value === 'bigint' || value instanceof Decimal)) return key
   const plain = (value: unknown): unknown => {

@@ -75,6 +75,23 @@ export function sortableCount(value: number): string {
   return String.fromCharCode(digits.length + 1) + digits
 }
 
+const escaped = Buffer.allocUnsafeSlow(256)
+
+/** A number's key is full of NULs, and a loop escapes those several times faster than `replaceAll`. */
+function shortSortableText(text: string): string | undefined {
+  let at = 0
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index)
+    if (code > 0xff) return undefined
+    escaped[at++] = code
+    if (code === 0) escaped[at++] = 1
+  }
+  escaped[at] = escaped[at + 1] = 0
+  return escaped.toString('latin1', 0, at + 2)
+}
+
 export function sortableText(text: string): string {
-  return `${text.includes('\0') ? text.replaceAll('\0', '\0\x01') : text}\0\0`
+  if (!text.includes('\0')) return `${text}\0\0`
+  const short = 2 * text.length + 2 <= escaped.length ? shortSortableText(text) : undefined
+  return short ?? `${text.replaceAll('\0', '\0\x01')}\0\0`
 }

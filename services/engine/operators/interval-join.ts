@@ -19,7 +19,7 @@ interface State {
   resume?: number
 }
 
-/** Rows that only need freeing wait this much longer for it, so that a busy key seldom sets a timer. */
+/** Rows that only need freeing wait this much longer for it, so that a busy key seldom sets a timer. Many keys are never seen again, so a new one waits less. */
 const FREEING_SLACK = 10_000
 
 export function intervalJoin(
@@ -32,6 +32,9 @@ export function intervalJoin(
   const keptFor = [upper, -lower]
   const givesUnmatched = [step.gives.left, step.gives.right]
   const freedAfter = keptFor.map((span, side) => span + (givesUnmatched[side] ? 0 : FREEING_SLACK))
+
+  const firstSlack = Math.min(FREEING_SLACK, Math.max(...keptFor))
+  const firstFreedAfter = keptFor.map((span, side) => span + (givesUnmatched[side] ? 0 : firstSlack))
 
   function emitUnmatched(
     scope: KeyScope<State>,
@@ -122,7 +125,7 @@ export function intervalJoin(
       if (keptFor[side] >= 0) {
         const list = state.sides[side]
         if (lists.append(list, record, scope.recordBytes)) lists.cut(list, key, String(side))
-        wakeAt(scope, state, time + freedAfter[side])
+        wakeAt(scope, state, time + (state.timer === Infinity ? firstFreedAfter : freedAfter)[side])
         scope.keep(state)
       } else {
         emitUnmatched(scope, side, record)

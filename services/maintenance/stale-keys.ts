@@ -1,4 +1,4 @@
-/** The keys that a table's topic holds, and that the rebuilt table does not have. Publishing its rows again would leave them standing. */
+/** The keys that a table's topic holds, and that the rebuilt table does not have. Publishing its rows again would leave them there. */
 
 import { keyingOf, recordEncoders } from '../batch/connectors/kafka-sink.js'
 import type { EncodeRow } from '../batch/connectors/ports.js'

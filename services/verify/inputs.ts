@@ -53,7 +53,7 @@ export class AuditedInputs {
   readonly changed = new Set<SourceStep['name']>()
   /** The sources that compaction has taken records from. */
   readonly compacted = new Set<SourceStep['name']>()
-  /** By record: what became of its retries, in order. One that fails leaves a letter, and only that can be retried next. */
+  /** By record: what became of its retries, in order. One that fails leaves a dead letter, and only that can be retried next. */
   private readonly retryFates = new Map<string, Fate[]>()
   private readonly fates = new Map<string, Fates>()
   private readonly admin: Admin

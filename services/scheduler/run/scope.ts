@@ -1,4 +1,4 @@
-/** What the runner and its steps work with, and what a run comes to. */
+/** What a run and its steps work with, and how a run ends. */
 import { CancelledError, TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import type { Interval, RunRecord, StepRecord } from '../../engine/reports/workflows.js'

@@ -23,7 +23,7 @@ const POLL_MS = 500
 
 export class TestCluster {
   readonly topics: Topics
-  readonly runners: readonly TestTask[]
+  readonly testTasks: readonly TestTask[]
   now = 0
   /** Bounded input will get no more messages. */
   ended = false
@@ -46,24 +46,24 @@ export class TestCluster {
     const shuffle = Array.from({ length: layout.tasks }, () => [])
     this.topics = { sources, shuffle, failed: [], sinks: new Map(plan.sinks.map(({ name }) => [name, []])) }
     const job = { ...layout, plan, values, topics: this.topics, cache: createCache(layout.cacheBytes) }
-    this.runners = shuffle.map((_, index) => new TestTask(job, index))
+    this.testTasks = shuffle.map((_, index) => new TestTask(job, index))
   }
 
   /** Every task does all that it can without another's checkpoint. */
   async work(): Promise<void> {
-    for (const runner of this.runners) {
-      for (const reader of runner.readers) runner.read(reader, Infinity, this.ended)
+    for (const testTask of this.testTasks) {
+      for (const reader of testTask.readers) testTask.read(reader, Infinity, this.ended)
     }
     this.follow()
-    for (const runner of this.runners) {
-      runner.receive(Infinity)
-      while (!runner.task.advance(new WorkSlice(() => false))) await runner.task.settle()
+    for (const testTask of this.testTasks) {
+      testTask.receive(Infinity)
+      while (!testTask.task.advance(new WorkSlice(() => false))) await testTask.task.settle()
     }
   }
 
   /** A task with no partition of a source takes the least watermark of the real ones. */
   private follow(): void {
-    const readers = this.runners.flatMap((runner) => runner.readers)
+    const readers = this.testTasks.flatMap((testTask) => testTask.readers)
     for (const { source, partition } of readers.filter(({ number }) => number === NO_PARTITION)) {
       const real = readers.filter((reader) => reader.source === source && reader.number !== NO_PARTITION)
       partition.follow(Math.min(...real.map((reader) => reader.partition.watermark)))
@@ -74,13 +74,13 @@ export class TestCluster {
   async settle(): Promise<void> {
     do {
       await this.work()
-      for (const runner of this.runners) await runner.checkpoint()
-    } while (!this.runners.every((runner) => runner.caughtUp))
+      for (const testTask of this.testTasks) await testTask.checkpoint()
+    } while (!this.testTasks.every((testTask) => testTask.caughtUp))
   }
 
   /** The wall clock moves on, and every fetch on the way finds nothing. All input must have been read. */
   passTime(millis: number): void {
-    const timed = this.runners
+    const timed = this.testTasks
       .flatMap(({ readers }) => readers)
       .filter(({ source, number }) => source.time !== undefined && number !== NO_PARTITION)
     const met = this.plan.sources.map((source) => {

@@ -185,12 +185,12 @@ export async function testDriver(topology: Topology, options: TestOptions = {}):
     checkpoint: () => inTurn(() => cluster.settle()),
     crash: () =>
       inTurn(() => {
-        for (const runner of cluster.runners) runner.crash()
+        for (const testTask of cluster.testTasks) testTask.crash()
         return carryOn()
       }),
     state(step, ...fields) {
       const key = keyOfValues(fields)
-      return cluster.runners[taskOfKey(key, tasks)].task.inspect(step, key)
+      return cluster.testTasks[taskOfKey(key, tasks)].task.inspect(step, key)
     },
     failed: () => [...cluster.topics.failed],
     counters() {

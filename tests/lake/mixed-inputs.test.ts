@@ -81,7 +81,7 @@ test('an id of 16 digits is text in a sheet, also if it ends in zeros', async ()
   ])
 })
 
-test('a join refuses text against a side that has both numbers and text', async () => {
+test('a join's side that has both numbers and text is refused where it is grouped', async () => {
   const totals = (t: any) => t.source('b').groupBy('k').aggregate('g', { n: agg.count() })
   const ids = Array.from({ length: 400 }, (_, id) => id + 10)
   await expect(
@@ -89,5 +89,5 @@ test('a join refuses text against a side that has both numbers and text', async 
       'a.csv': `k\n${ids.join('\n')}\n`,
       'b.jsonl': lines(...ids.map((id) => ({ k: id % 10 === 0 ? id : String(id) }))),
     }),
-  ).rejects.toThrow(/never equals the other side's k/)
+  ).rejects.toThrow(/Step "g" .* has been a number in other rows/)
 })

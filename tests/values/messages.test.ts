@@ -145,11 +145,11 @@ test("a join's row that is stored under a decimal's own key is still found, by a
     cluster.topics.sources[source].partitions.get(0)?.push({ kind: 'row', row, timestamp: 0 })
   send(1, { id: 12, name: 'twelve' })
   await cluster.settle()
-  const [runner] = cluster.runners
+  const [testTask] = cluster.testTasks
   const [now, then] = [12, Decimal.from('12.00')].map((id) => `on-id\0rows\0${keyOfValue(id)}`)
-  runner.disk.entries.set(then, runner.disk.entries.get(now)!)
-  for (const entry of [now, 'on-id\0key-spelling\0']) runner.disk.entries.delete(entry)
-  runner.crash()
+  testTask.disk.entries.set(then, testTask.disk.entries.get(now)!)
+  for (const entry of [now, 'on-id\0key-spelling\0']) testTask.disk.entries.delete(entry)
+  testTask.crash()
   for (const id of [Decimal.from('12.0'), 12n, 13]) send(0, { id })
   await cluster.settle()
   expect(cluster.topics.sinks.get('out')?.map(({ value }: any) => value.other.name)).toEqual(['twelve', 'twelve'])

@@ -1,12 +1,31 @@
 /**
- * A table's change goes through the stateless steps twice: its old row, to be taken back, and then its new one. A table step takes
+ * Where a table takes a row back. A change goes through the stateless steps twice: its old row, to be taken back, and then its new one. A table step takes
  * both. Any other end is told what they come to: the new rows, a deletion, or nothing if they are the old ones.
  */
-import type { Push } from '../operators/operator.js'
+import type { Push, PushChange } from '../operators/operator.js'
+import type { Plan } from '../plan/plan.js'
 import type { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { sameValue } from '../values/equality.js'
 import type { Terminal } from './ports.js'
+
+/** Sends the old row on with a weight of -1, and then the new one. A user's counters do not count the old row a second time. */
+export function retracting(
+  { takeBack, putIn, endChange }: Record<'takeBack' | 'putIn' | 'endChange', Push>,
+  counters: Plan['counters'],
+): PushChange {
+  return (before, after, stamp) => {
+    if (before !== null) {
+      const counted = counters.length === 0 ? undefined : counters.map(({ value }) => value)
+      stamp.weight = -1
+      takeBack(before, stamp)
+      stamp.weight = 1
+      if (counted) for (const [at, counter] of counters.entries()) counter.value = counted[at]
+    }
+    if (after !== null) putIn(after, stamp)
+    endChange((after ?? before) as Row, stamp)
+  }
+}
 
 export interface ChangeConsumer {
   readonly push: Push

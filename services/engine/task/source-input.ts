@@ -13,7 +13,7 @@ import type { StateTable } from '../state/store.js'
 import type { EventTimeReader } from '../time/event-time.js'
 import { eventTimeReader } from '../time/event-time.js'
 import { IdleTimer, type JobProgress, type PartitionProgress } from '../time/idleness.js'
-import { latenessDeadlineReader } from '../time/lateness.js'
+import { isLate, latenessDeadlineReader } from '../time/lateness.js'
 import { positionMark } from '../time/log-position.js'
 import { PartitionTime } from '../time/partition-time.js'
 import { tableTime } from '../time/table-order.js'
@@ -246,7 +246,7 @@ export class SourcePartition implements PartitionProgress {
     stamp.lane = input.files.lanes > 0 && isFileLane(lane) ? lane + input.files.lanes : lane
     stamp.seq = seq
     stamp.rest = this.position
-    stamp.late = late || (input.ticks && time < this.watermark && input.deadlineOf(time) < this.watermark)
+    stamp.late = late || (input.ticks && isLate(time, this.watermark, input.deadlineOf))
     return stamp
   }
 

@@ -31,7 +31,7 @@ import { checkingTimes, conversion, intoMerge, timestampsOf } from './conversion
 import { guarding, skippingBadRows } from './failed-rows.js'
 import { ForkBuffer } from './fork-buffer.js'
 import type { SinkTerminal, TaskOptions, Terminal } from './ports.js'
-import { type ChangeConsumer, givingChanges, replacingRows } from './retractions.js'
+import { type ChangeConsumer, givingChanges, replacingRows, retracting } from './retractions.js'
 import type { Sender } from './shuffle-buffers.js'
 
 export interface WiringParts {
@@ -126,17 +126,7 @@ class Wiring {
     })
     // An old row that fails was set aside when it was new, or was new to an earlier plan. It has then reached no table step.
     const takeBack = onError === 'dead-letter' || !this.takesRowsBack ? skippingBadRows(chain) : putIn
-    return (before, after, stamp) => {
-      if (before !== null) {
-        const counted = counters.length === 0 ? undefined : counters.map(({ value }) => value)
-        stamp.weight = -1
-        takeBack(before, stamp)
-        stamp.weight = 1
-        if (counted) for (const [at, counter] of counters.entries()) counter.value = counted[at]
-      }
-      if (after !== null) putIn(after, stamp)
-      endChange((after ?? before) as Row, stamp)
-    }
+    return retracting({ takeBack, putIn, endChange }, counters)
   }
 
   forListing(): Push {

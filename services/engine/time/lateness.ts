@@ -1,6 +1,6 @@
 /**
- * The rule for lateness. A record is late once the watermark has passed its own time or, if only fixed windows that
- * merge follow, the end of its first window. `task/source-input.ts` applies the rule, once for each record.
+ * Where a record is judged late. A record is late once the watermark has passed its own time or, if only fixed windows that
+ * merge follow, the end of its first window. A source asks once for each record, as it reads it.
  */
 
 import { firstTimeDependent, type Plan } from '../plan/plan.js'
@@ -20,4 +20,9 @@ export function latenessDeadlineReader(plan: Plan, source: SourceStep): (time: n
     for (const deadline of deadlines) least = Math.min(least, deadline(time))
     return least
   }
+}
+
+/** `watermark` is the one that the record's own partition had before it. */
+export function isLate(time: number, watermark: number, deadlineOf: (time: number) => number): boolean {
+  return time < watermark && deadlineOf(time) < watermark
 }

@@ -57,31 +57,31 @@ export async function start(random: Random, spec: Spec, input: Input, farFuture:
 }
 
 /** Reads, shuffles, slices of work, checkpoints and crashes in any order, until well after the input has been read. */
-export async function stumble(random: Random, { runners, ended }: TestCluster) {
+export async function stumble(random: Random, { testTasks, ended }: TestCluster) {
   const batch = random.pick([1, 2, 4, 30])
   const crashes = random.pick([0, 0.02, 0.06])
   const checkpoints = random.pick([0.1, 0.3])
   const catchUps = random.pick([0, 0, 0.2])
   const unread = () =>
-    runners.some(({ readers }) => readers.some(({ position, messages }) => position < messages.length))
+    testTasks.some(({ readers }) => readers.some(({ position, messages }) => position < messages.length))
   for (let moves = 0, after = random.pick([0, 40, 250]); moves < 4000 && (unread() || after-- > 0); moves++) {
-    const runner = random.pick(runners)
-    if (random.chance(0.6)) runner.read(random.pick(runner.readers), random.int(1, batch), ended)
-    if (random.chance(0.5)) runner.receive(random.int(1, 3 * batch))
+    const testTask = random.pick(testTasks)
+    if (random.chance(0.6)) testTask.read(random.pick(testTask.readers), random.int(1, batch), ended)
+    if (random.chance(0.5)) testTask.receive(random.int(1, 3 * batch))
     let units = random.pick([1, 3, 20, 1000])
-    runner.task.prolongsRound = units === 3
-    if (random.chance(0.5)) runner.task.advance(new WorkSlice(() => --units <= 0, 1))
-    if (random.chance(0.2)) await runner.task.settle()
-    if (random.chance(checkpoints)) await runner.checkpoint()
-    if (random.chance(crashes)) runner.crash()
+    testTask.task.prolongsRound = units === 3
+    if (random.chance(0.5)) testTask.task.advance(new WorkSlice(() => --units <= 0, 1))
+    if (random.chance(0.2)) await testTask.task.settle()
+    if (random.chance(checkpoints)) await testTask.checkpoint()
+    if (random.chance(crashes)) testTask.crash()
     // Watermarks then run as close behind the records as they can, which is where one that is too early shows.
-    for (const each of random.chance(catchUps) ? [...runners, ...runners] : []) {
+    for (const each of random.chance(catchUps) ? [...testTasks, ...testTasks] : []) {
       each.receive(Infinity)
       each.task.advance(new WorkSlice(() => false))
       await each.checkpoint()
     }
   }
-  for (const { task } of runners) task.prolongsRound = false
+  for (const { task } of testTasks) task.prolongsRound = false
 }
 
 /** Steps that hold nothing once time has passed all their records. */
@@ -103,7 +103,7 @@ export async function runSeed(seed: number, given?: Given) {
       sources[index][kind].map(({ partition, offset }) => `${name} ${partition} ${offset}`),
     )
   const mustBeFree = spec.nodes.filter(forgets).map(({ name }) => name)
-  const leaks = cluster.runners.flatMap(({ disk }) => {
+  const leaks = cluster.testTasks.flatMap(({ disk }) => {
     const store = new CachedStore(createCache(1), disk)
     return [...disk.entries.keys()]
       .map((key) => key.split('\0'))
@@ -121,7 +121,7 @@ export async function runSeed(seed: number, given?: Given) {
       bad: places('bad').sort(),
       nulls: sources.reduce((sum, { nulls }) => sum + nulls, 0),
       leaks,
-      finished: cluster.runners.every(({ task }) => task.finished),
+      finished: cluster.testTasks.every(({ task }) => task.finished),
     },
     expected: {
       outputs: spec.sinks.map((sink, at) => {

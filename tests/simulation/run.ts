@@ -140,10 +140,11 @@ class Run {
     const hasFinished = () => !workload.spec.bounded || workers.some(({ exit }) => exit === 'finished')
     const isSettled = () =>
       [this.supervise(), this.failure !== undefined || (hasFinished() && workload.differences().length === 0)][1]
-    const written = () => workload.spec.sinks.reduce((sum, _, at) => sum + world.kafka.committed(`out${at}`).length, 0)
+    const written = () =>
+      world.kafka.topic(`${APP}-changelog`)?.partitions.reduce((sum, { log }) => sum + log.end, 0) ?? 0
     let isRight = false
-    // Many pauses make a large job slow, which is not stuck for as long as its results grow.
-    for (let before = -1, rounds = 0; !isRight && written() > before && rounds < 10; rounds++) {
+    // Many pauses make a large job slow, which is not stuck for as long as it commits.
+    for (let before = -1, rounds = 0; !isRight && written() > before && rounds < 40; rounds++) {
       before = written()
       isRight = await world.until(isSettled, 150, 1000)
     }

@@ -230,3 +230,22 @@ for (const tasks of [3, 10]) {
     },
   )
 }
+
+scene('after a restart the wall clock moves time on from where it stood', async (world) => {
+  topics(world, { events: 1, out: 1 })
+  const job = topology('job', (t) => {
+    t.source('events', { time: 'ts', grace: 0, closeAfterQuiet: '5s' })
+      .groupBy()
+      .window(session('5m'))
+      .aggregate('w', { n: agg.count() })
+      .to('out')
+  })
+  const worker = world.start(job, { tasks: 2 })
+  for (const _ of range(0, 2)) sendAt(world, 'events', 0, Date.now())
+  await world.sleep(4 * MINUTE)
+  await stop(world, worker)
+  worker.start()
+  await world.sleep(50_000)
+  expect(counted(world, 'out')).toBe(0)
+  await eventually(world, () => counted(world, 'out'), 2, 40)
+})

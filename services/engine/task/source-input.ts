@@ -291,7 +291,10 @@ export class SourcePartition implements PartitionProgress {
   foundNothing(sentAt: number, now: number, job: JobProgress): void {
     if (isReference(this.input.step)) this.end()
     else if (this.input.ticks) {
-      this.watermark = Math.max(this.watermark, Math.floor(this.silence.foundNothing(sentAt, now, job)) - this.grace)
+      this.watermark = Math.max(
+        this.watermark,
+        Math.floor(this.silence.foundNothing(sentAt, now, job, this.watermark + this.grace)) - this.grace,
+      )
     }
   }
 

@@ -42,6 +42,8 @@ export class IdleTimer {
   quiet = false
   private emptySince: number | undefined
   private allQuietSince: number | undefined
+  /** How far the partition's time had come by then. */
+  private reachedBefore = -Infinity
   private notes: { readonly at: number; readonly target: number }[] = []
 
   constructor(private readonly source: Pick<SourceStep, 'idle' | 'closeAfterQuiet'>) {}
@@ -56,9 +58,9 @@ export class IdleTimer {
 
   /**
    * A fetch sent at `sentAt` found the partition read to its end. Returns the progress that it may now be taken to have.
-   * The time of sending counts, so that a fetch that stalled proves nothing about the time it took.
+   * `own` is the progress that it has been taken to have so far. The time of sending counts, so that a fetch that stalled proves nothing about the time it took.
    */
-  foundNothing(sentAt: number, now: number, job: JobProgress): number {
+  foundNothing(sentAt: number, now: number, job: JobProgress, own: number): number {
     const { idle, closeAfterQuiet } = this.source
     this.emptySince ??= now
     this.quiet = sentAt - this.emptySince >= Math.min(idle, SETTLE_MS)
@@ -66,9 +68,12 @@ export class IdleTimer {
     while (this.notes.length > 0 && sentAt >= this.notes[0].at + idle) reached = this.notes.shift()?.target ?? reached
     if (job.target > (this.notes.at(-1)?.target ?? reached)) this.notes.push({ at: now, target: job.target })
 
+    if (this.allQuietSince === undefined) this.reachedBefore = own
     this.allQuietSince = job.allQuiet ? (this.allQuietSince ?? now) : undefined
     const silent = sentAt - (this.allQuietSince ?? Infinity)
     if (typeof closeAfterQuiet !== 'number' || silent < closeAfterQuiet || job.hasNothingOpen) return reached
-    return Math.max(reached, job.target + silent - ((silent - closeAfterQuiet) % WALL_STEP_MS))
+    // After a restart the silence is counted anew, so time goes on from where the wall clock had already moved it.
+    const from = Math.max(job.target, this.reachedBefore - closeAfterQuiet)
+    return Math.max(reached, from + silent - ((silent - closeAfterQuiet) % WALL_STEP_MS))
   }
 }

@@ -171,11 +171,13 @@ export class ProgressTracker {
       this.discovery.of(name).places.some(({ topic }) => topic === holder.topic),
     )
     if (source === undefined || firstTimeDependent(this.plan, source.id).length === 0) return
+    // The wall clock will move time if anything waits for it.
+    if (typeof source.closeAfterQuiet === 'number' && statuses.every((status) => status.quiet)) return
     this.stall.toldAt = now
     const { topic, partition, quiet, watermark } = holder
     const waits = `An empty partition is waited for ${formatDuration(source.idle)}, the source's idle time`
     const why = statuses.every((partitionStatus) => partitionStatus.quiet)
-      ? `All input is quiet, so windows stay open until later records come, or the source's closeAfterQuiet lets the wall clock close them. ${waits}`
+      ? `All input is quiet, so windows stay open until later records come. Set the source's closeAfterQuiet to let the wall clock close them. ${waits}`
       : quiet
         ? waits
         : 'Its records bring no later time'

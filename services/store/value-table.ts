@@ -31,6 +31,9 @@ export interface ValueTableParts<T> {
 
 export class ValueTable<T> implements StateTable<T> {
   private readonly pinned = new Map<string, Slot>()
+  /** A value is mostly put right after it was got. */
+  private lastKey = ''
+  private lastSlot: Slot | undefined
 
   constructor(private readonly parts: ValueTableParts<T>) {}
 
@@ -53,6 +56,7 @@ export class ValueTable<T> implements StateTable<T> {
   delete(key: string, bytes?: number): void {
     const { sorted, cache, cachePrefix, counts } = this.parts
     const pinned = this.pinned.get(key)
+    this.lastSlot = undefined
     const storedBytes = pinned?.storedBytes ?? bytes ?? this.load(key).storedBytes
     if (this.pinned.delete(key)) counts.pinnedBytes -= (pinned as Slot).size
     if (storedBytes === 0) return
@@ -78,15 +82,19 @@ export class ValueTable<T> implements StateTable<T> {
       if (slot.storedBytes > 0) cache.set(cachePrefix + key, { ...slot })
     }
     this.pinned.clear()
+    this.lastSlot = undefined
   }
 
   private slot(key: string): Slot {
+    if (this.lastSlot !== undefined && key === this.lastKey) return this.lastSlot
     let slot = this.pinned.get(key)
     if (slot === undefined) {
       slot = this.load(key)
       this.pinned.set(key, slot)
       this.parts.counts.pinnedBytes += slot.size
     }
+    this.lastKey = key
+    this.lastSlot = slot
     return slot
   }
 

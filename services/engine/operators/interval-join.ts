@@ -7,6 +7,7 @@ import { joinRows } from './join-rows.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
 
+/** It is taken apart by index, which spares the iterator. */
 type Kept = [time: number, row: Row, cause: string, matched: boolean]
 
 interface State {
@@ -39,7 +40,7 @@ export function intervalJoin(
   function emitUnmatched(
     scope: KeyScope<State>,
     side: number,
-    [time, row, cause, matched]: Kept,
+    { 0: time, 1: row, 2: cause, 3: matched }: Kept,
     matchedUpTo = -Infinity,
   ): void {
     if (matched || !givesUnmatched[side] || time <= matchedUpTo) return
@@ -67,12 +68,13 @@ export function intervalJoin(
     scope: KeyScope<State>,
     state: State,
     side: number,
-    [time, row, cause]: Kept,
+    { 0: time, 1: row, 2: cause }: Kept,
     youngest: number,
   ): boolean {
     const { key, emitter } = scope
     const others = state.sides[1 - side]
-    let [hasEmitted, isPaused] = [false, false]
+    let hasEmitted = false
+    let isPaused = false
     const at = lists.walk(others, state.resume ?? 0, (kept) => {
       if (kept[0] > youngest) return false
       isPaused = hasEmitted && others.chunks !== null && scope.mustPause()

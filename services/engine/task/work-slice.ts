@@ -6,7 +6,8 @@ export class WorkSlice {
   /** `isOver` is asked after every `stride` units of work, as it may read a clock. */
   constructor(
     private readonly isOver: () => boolean,
-    private readonly stride = 64,
+    /** `isOver` may change it. */
+    public stride = 64,
   ) {
     this.countdown = stride
   }
@@ -22,8 +23,8 @@ export class WorkSlice {
   allows(): boolean {
     if (this.over) return false
     if (--this.countdown === 0) {
-      this.countdown = this.stride
       this.over = this.isOver()
+      this.countdown = this.stride
     }
     return true
   }

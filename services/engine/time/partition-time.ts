@@ -21,11 +21,14 @@ export class PartitionTime {
 
   note(time: number): void {
     if (this.jumps.length === 0 && time <= this.time + JUMP_MS) this.reach(time)
-    else {
-      const jumps = [...this.jumps.filter((jump) => jump <= time + JUMP_MS), time].sort((a, b) => a - b)
-      this.jumps = jumps
-      this.confirm(jumps.length > AGREEING_RECORDS ? jumps[0] : -Infinity)
-    }
+    else this.noteJump(time)
+  }
+
+  /** Apart, as a function with a closure in it allocates at each call. */
+  private noteJump(time: number): void {
+    const jumps = [...this.jumps.filter((jump) => jump <= time + JUMP_MS), time].sort((a, b) => a - b)
+    this.jumps = jumps
+    this.confirm(jumps.length > AGREEING_RECORDS ? jumps[0] : -Infinity)
   }
 
   /** Counts the jumps up to a time, and then those that are no longer jumps. */

@@ -94,12 +94,32 @@ export interface Message extends Envelope {
 /** Gives a record to its source as a row or a deletion, and returns false if it was late. It throws as a decoder does. */
 export function deliverMessage(
   message: Message,
-  { values, keys, addField, captured }: SourceCodec,
+  codec: SourceCodec,
   into: MessageTarget,
   lane: number,
   seq: number,
   late = false,
   timestamp = message.timestamp,
+): boolean {
+  // The rest is kept apart so that this is inlined, and makes no closure for each record.
+  if (message.valueIsNull || codec.keys !== undefined || codec.captured !== undefined || codec.addField !== undefined)
+    return deliverUnusual(message, codec, into, lane, seq, late, timestamp)
+  const row = codec.values.decode(message.bytes, message.valueStart, message.valueEnd)
+  try {
+    return into.push(row, lane, seq, timestamp, late, message)
+  } catch (error) {
+    throw withEventHint(error, row)
+  }
+}
+
+function deliverUnusual(
+  message: Message,
+  { values, keys, addField, captured }: SourceCodec,
+  into: MessageTarget,
+  lane: number,
+  seq: number,
+  late: boolean,
+  timestamp: number,
 ): boolean {
   const { bytes, keyIsNull, keyStart, keyEnd } = message
   const memory = keys && (into.messageKeys as KeyMemory)

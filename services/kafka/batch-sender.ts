@@ -8,6 +8,7 @@ import { ErrorCode, errorOf, nameOfCode, type Purpose } from './protocol/codes.j
 import { type ProducerIdentity, produceCall } from './protocol/produce.js'
 import { groupBy } from './protocol/wire.js'
 import { seal } from './records/batch.js'
+import { releaseBatchBuffer } from './records/batch-buffers.js'
 import type { Parcel } from './records/outbox.js'
 import { Retry } from './retry.js'
 
@@ -109,6 +110,7 @@ export class BatchSender {
       if (code !== ErrorCode.none) return [this.refusal(code, place, batch.bytes.length)]
       const { delivery } = batch
       delivery.lastOffset = baseOffset + delivery.parcel.batches[delivery.delivered++].count - 1
+      releaseBatchBuffer(batch.bytes)
       delivery.sealed = undefined
       return []
     })

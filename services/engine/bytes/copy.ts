@@ -23,17 +23,19 @@ export class WordCopier {
   /** `view` is of the same bytes as `target`. */
   copy(source: Uint8Array, start: number, end: number, target: Uint8Array, view: DataView, at: number): number {
     const length = end - start
-    if (length >= NATIVE_OVER_WORDS) return copyBytes(source, start, end, target, at)
-    let done = 0
     // A view costs more than it saves on a source that is used once.
     if (source !== this.source) {
       this.source = source
       this.view = undefined
-    } else {
+    } else if (length >= 4 && length < NATIVE_OVER_WORDS) {
       this.view ??= new DataView(source.buffer, source.byteOffset, source.length)
       const words = this.view
-      for (; done + 4 <= length; done += 4) view.setInt32(at + done, words.getInt32(start + done, true), true)
+      // The last word may overlap the one before.
+      const last = length - 4
+      for (let done = 0; done < last; done += 4) view.setInt32(at + done, words.getInt32(start + done, true), true)
+      view.setInt32(at + last, words.getInt32(start + last, true), true)
+      return at + length
     }
-    return copyBytes(source, start + done, end, target, at + done)
+    return copyBytes(source, start, end, target, at)
   }
 }

@@ -4,6 +4,7 @@ import { type Header, writeHeaders } from '../../engine/records/envelope.js'
 import type { Compression } from '../config.js'
 import { RecordTooLargeError, TopicMissingError } from '../errors.js'
 import type { Batch } from './batch.js'
+import { FULL_BATCH_BYTES, takeBatchBuffer } from './batch-buffers.js'
 import { MAX_BATCH_BYTES } from './compression.js'
 import { RECORDS } from './layout.js'
 
@@ -36,8 +37,8 @@ export interface Parcel {
 
 /** The most that a record's lengths, timestamp and offset take. */
 const RECORD_OVERHEAD = 32
-/** A reader's fetch from a partition holds this much. */
-const FULL_BATCH_BYTES = 2 ** 20
+/** A batch that has come this far is given room for a full one. */
+const LARGE_BATCH_BYTES = 256 * 1024
 /** For the difference between our clock and the broker's, and for the time until a record is sent. */
 const TIMESTAMP_MARGIN_MS = 300_000
 const CLOCK_STRIDE = 32
@@ -202,7 +203,9 @@ export class PartitionOutbox {
     if (payload > this.maxRecordBytes) throw new RecordTooLargeError(this.output.name, payload, this.maxRecordBytes)
     if (this.length + payload + RECORD_OVERHEAD > this.targetBytes) this.closeBatch()
     const wished = Math.min(Math.max(this.bytes.length * 4, this.expectedBytes * 1.25, 512), this.targetBytes)
-    const larger = Buffer.allocUnsafe(Math.max(Math.floor(wished), this.length + payload + RECORD_OVERHEAD))
+    const size = Math.max(Math.floor(wished), this.length + payload + RECORD_OVERHEAD)
+    const isLarge = size >= LARGE_BATCH_BYTES && size <= this.targetBytes
+    const larger = isLarge ? takeBatchBuffer(this.targetBytes) : Buffer.allocUnsafe(size)
     if (this.count > 0) this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
     this.view = new DataView(larger.buffer, larger.byteOffset, larger.length)

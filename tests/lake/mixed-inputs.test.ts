@@ -81,7 +81,7 @@ test('an id of 16 digits is text in a sheet, also if it ends in zeros', async ()
   ])
 })
 
-test('a join's side that has both numbers and text is refused where it is grouped', async () => {
+test('a side of a join that has both numbers and text is refused where it is grouped', async () => {
   const totals = (t: any) => t.source('b').groupBy('k').aggregate('g', { n: agg.count() })
   const ids = Array.from({ length: 400 }, (_, id) => id + 10)
   await expect(

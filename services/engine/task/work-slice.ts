@@ -6,8 +6,7 @@ export class WorkSlice {
   /** `isOver` is asked after every `stride` units of work, as it may read a clock. */
   constructor(
     private readonly isOver: () => boolean,
-    /** `isOver` may change it. */
-    public stride = 64,
+    private readonly stride = 64,
   ) {
     this.countdown = stride
   }
@@ -23,8 +22,8 @@ export class WorkSlice {
   allows(): boolean {
     if (this.over) return false
     if (--this.countdown === 0) {
-      this.over = this.isOver()
       this.countdown = this.stride
+      this.over = this.isOver()
     }
     return true
   }

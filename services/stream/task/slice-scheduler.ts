@@ -13,9 +13,6 @@ const SLICE_MS = 20
 /** Each exchange of a commit waits for a slice of every task, so slices are shorter while one is in flight. */
 const COMMITTING_SLICE_MS = 5
 const SLICE_STRIDE = 16
-/** While the work between two readings of the clock is as quick as this, the clock is read half as often. */
-const QUICK_MS = 0.1
-const LONGEST_STRIDE = 128
 /** After a slice that ran this long, the clock is read more often. */
 const OVERRUN_MS = 60
 const SLOW_SLICE_MS = 1000
@@ -49,16 +46,8 @@ export class SliceScheduler {
     while (isSlow && this.giveWayFor() > 0) await this.landed.wait(this.giveWayFor(), [signal])
     const startedAt = performance.now()
     const endsAt = startedAt + (this.commits.size > 0 ? COMMITTING_SLICE_MS : SLICE_MS)
-    let askedAt = startedAt
-    const isOver = (): boolean => {
-      const now = performance.now()
-      if (now - askedAt < QUICK_MS && slice.stride >= SLICE_STRIDE)
-        slice.stride = Math.min(2 * slice.stride, LONGEST_STRIDE)
-      askedAt = now
-      return isFull() || now >= endsAt
-    }
-    const slice = new WorkSlice(isOver, isSlow || startedAt < this.overrunUntil ? 2 : SLICE_STRIDE)
-    const result = work(slice)
+    const isOver = (): boolean => isFull() || performance.now() >= endsAt
+    const result = work(new WorkSlice(isOver, isSlow || startedAt < this.overrunUntil ? 2 : SLICE_STRIDE))
     const now = performance.now()
     if (now - startedAt > OVERRUN_MS) this.overrunUntil = now + OVERRUN_MS
     if (now - startedAt > SLOW_SLICE_MS) this.slowUntil = now + SLOW_FOR_MS

@@ -76,7 +76,9 @@ export const unchecked: string = order.from.city`,
     put('package.json', { type: 'module' })
     put(
       'api.ts',
-      ['schema', 'values/decimal'].map((name) => `export * from '${resolve(`services/engine/${name}.js`)}'`).join('\n'),
+      ['records/schema', 'values/decimal']
+        .map((name) => `export * from '${resolve(`services/engine/${name}.js`)}'`)
+        .join('\n'),
     )
     const compilerOptions = {
       strict: true,

@@ -1,12 +1,15 @@
-import type { Socket } from 'node:net'
+import net, { type Socket } from 'node:net'
+import { type ConnectionOptions, connect as connectWithTls } from 'node:tls'
 import { messageOf } from '../engine/diagnostics/errors.js'
 import { DEFAULT_CLIENT_ID, type KafkaConfig, tlsFor } from './config.js'
-import { type ApiVersions, KafkajsConnection, openSocket, type SaslExchange, silentLogger } from './protocol/kafkajs.js'
+import { type ApiVersions, KafkajsConnection, type SaslExchange, silentLogger } from './protocol/kafkajs.js'
 import { type Call, WireWriter } from './protocol/wire.js'
+import { frameReader } from './response-frames.js'
 import { ConnectionFailure } from './retry.js'
 import type { Login } from './sasl.js'
 
 const OPEN_TIMEOUT_MS = 5000
+const KEEP_ALIVE_MS = 60_000
 const TICKS = 10
 const METADATA_API = 3
 
@@ -31,8 +34,7 @@ function exchanger({ saslAuthenticate }: SaslExchange): (message: Uint8Array) =>
 }
 
 /**
- * One socket to one broker, logged in. Any failure ends it for good: kafkajs would carry the bytes of a half-read
- * answer over to its next socket, and after a timeout nothing is known about what the broker will still do.
+ * One socket to one broker, logged in. Any failure ends it for good, as after a timeout nothing is known about what the broker will still do.
  */
 export class Connection {
   /** Resolves once it is logged in. */
@@ -69,26 +71,16 @@ export class Connection {
       host,
       port,
       clientId,
-      // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch the check off.
-      ssl: tls && { ...tls, rejectUnauthorized: true },
       sasl: config.sasl && { ...config.sasl, mechanism: login?.mechanism, authenticationProvider },
       logger: silentLogger,
-      socketFactory: (options: object) => this.watch(openSocket(options)),
+      socketFactory: ({ onConnect }: { onConnect: () => void }) =>
+        this.watch(this.openSocket(host, port, tls, onConnect)),
       // Our own timers come first. kafkajs's check of requests would wake ten times a second.
       connectionTimeout: 100 * OPEN_TIMEOUT_MS,
       enforceRequestTimeout: false,
     })
     // Nothing ever waits in its queue, and this check would run every millisecond for ever.
     this.inner.requestQueue.scheduleCheckPendingRequests = () => {}
-    // It throws on a malformed frame, from the socket's event, where nothing could catch it.
-    const processData = this.inner.processData.bind(this.inner)
-    this.inner.processData = (chunk) => {
-      try {
-        processData(chunk)
-      } catch {
-        this.fail(`The server at ${address} does not speak Kafka's protocol`, CHECK_LISTENER)
-      }
-    }
     this.opened = new Promise((resolve, reject) => {
       this.rejectOpening = reject
       this.within(OPEN_TIMEOUT_MS, this.open()).then(resolve, reject)
@@ -175,11 +167,24 @@ export class Connection {
     }
   }
 
+  private openSocket(host: string, port: number, tls: ConnectionOptions | undefined, onConnect: () => void): Socket {
+    const onread = frameReader({
+      onAnswer: (correlationId, payload) => this.inner.requestQueue.fulfillRequest({ correlationId, payload }),
+      onMalformed: () => this.fail(`The server at ${this.address} does not speak Kafka's protocol`, CHECK_LISTENER),
+    })
+    const place = { host, port, onread }
+    if (tls === undefined) return net.connect(place, onConnect)
+    const servername = net.isIP(host) ? undefined : host
+    // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch the check off.
+    return connectWithTls({ ...place, servername, ...tls, rejectUnauthorized: true }, onConnect)
+  }
+
   private watch(socket: Socket): Socket {
     this.socket = socket
     const closed = (): unknown => this.fail(`Kafka at ${this.address} closed the connection`, CHECK_LISTENER)
     return socket
       .setNoDelay(true)
+      .setKeepAlive(true, KEEP_ALIVE_MS)
       .on('end', closed)
       .on('close', closed)
       .on('error', ({ code = '', message, reason }: NodeJS.ErrnoException & { reason?: string }) => {

@@ -1,7 +1,7 @@
 /** Shares a snapshot's state out among tasks, or among a replay's buckets, in one pass. */
 import { joinKeyOf, type Key, taskOfKey } from '../engine/keys/keys.js'
 import type { Plan } from '../engine/plan/plan.js'
-import { EntryCursor, inRound } from '../engine/runs/block.js'
+import { EntryCursor } from '../engine/runs/block.js'
 import { EntryBuffer } from '../engine/runs/entry-buffer.js'
 import { Heap } from '../engine/runs/heap.js'
 import { splitEntryKey } from '../engine/state/entry-keys.js'
@@ -114,7 +114,7 @@ async function divideRuns({
     const chunks = shares.map((): Extent[] => [])
     let round = 0
     const seal = (task: number): void => {
-      for (const block of buffers[task].seal()) chunks[task].push(spill.put(inRound(block, round)))
+      for (const block of buffers[task].seal(round)) chunks[task].push(spill.put(block))
     }
     for (const chunk of part) {
       const entry = EntryCursor.over(spill.get(chunk))

@@ -36,12 +36,20 @@ export class StoreEntries {
 
   constructor(private readonly parts: EntriesParts) {}
 
-  get(key: string): Buffer | undefined {
+  /** The cache keeps only what is read to be kept. Most blocks are read once, and would push out the rest. */
+  get(key: string, keeps = false): Buffer | undefined {
     const { cache, cachePrefix, disk, counts } = this.parts
     const held = this.pending.get(key) ?? this.unwritten.get(key) ?? cache.get(cachePrefix + key)
-    if (held === undefined) counts.misses++
-    else counts.hits++
-    return held === undefined ? disk.get(key) : ((held.value as Buffer | null) ?? undefined)
+    if (held !== undefined) {
+      counts.hits++
+      return (held.value as Buffer | null) ?? undefined
+    }
+    counts.misses++
+    const value = disk.get(key)
+    // A page that still waits for the disk is a part of its segment's buffer, all of which it would keep.
+    if (keeps && value !== undefined && value.buffer.byteLength <= 2 * value.length)
+      cache.set(cachePrefix + key, { value, size: value.length + ENTRY_OVERHEAD })
+    return value
   }
 
   /** Null deletes it. `isNew` says that nothing was under the key at the last flush, unless it has been deleted since. */
@@ -71,18 +79,19 @@ export class StoreEntries {
   }
 
   blocks(prefix: string): BlockTable {
-    const read = (name: string, isDoomed: boolean): Block => {
-      const pieces = this.piecesOf(prefix + name)
+    const read = (name: string, use: 'doomed' | 'once' | 'kept'): Block => {
+      const pieces = this.piecesOf(prefix + name, use === 'kept')
       if (pieces.length === 0)
         throw new DamagedDiskError(`Block ${name} of ${prefix.replaceAll('\0', ' ').trim()} is missing from the state.`)
       if (pieces.length > 1) return Buffer.concat(pieces)
-      if (isDoomed && pieces[0].length < PIECE_BYTES && !this.pending.has(prefix + name))
+      if (use === 'doomed' && pieces[0].length < PIECE_BYTES && !this.pending.has(prefix + name))
         this.checksums.set(prefix + name, this.checksumOf(prefix + name, pieces[0]))
       return pieces[0]
     }
     return {
-      get: (name) => read(name, true),
-      peek: (name) => read(name, false),
+      get: (name) => read(name, 'doomed'),
+      peek: (name) => read(name, 'once'),
+      fetch: (name) => read(name, 'kept'),
       add: (name, block) => {
         if (block.length <= PIECE_BYTES) return this.set(prefix + name, block, true)
         for (let number = 0; number * PIECE_BYTES < block.length; number++)
@@ -109,8 +118,7 @@ export class StoreEntries {
     const { digest, cache, cachePrefix } = this.parts
     const changes: DiskChange[] = []
     for (const [key, { value, before }] of this.pending) {
-      if (value === null) cache.delete(cachePrefix + key)
-      else cache.set(cachePrefix + key, { value, size: value.length + ENTRY_OVERHEAD })
+      if (before !== 0) cache.delete(cachePrefix + key)
       if (value === null && before === 0) continue
       digest?.replace(before, checksumOf(key, value))
       const change = { key, value }
@@ -125,9 +133,9 @@ export class StoreEntries {
     for (const change of changes) if (this.unwritten.get(change.key) === change) this.unwritten.delete(change.key)
   }
 
-  private piecesOf(key: string): Buffer[] {
+  private piecesOf(key: string, keeps = false): Buffer[] {
     const pieces: Buffer[] = []
-    for (let piece = this.get(key); piece !== undefined; piece = this.get(pieceKey(key, pieces.length))) {
+    for (let piece = this.get(key, keeps); piece !== undefined; piece = this.get(pieceKey(key, pieces.length))) {
       pieces.push(piece)
       if (piece.length !== PIECE_BYTES) break
     }

@@ -92,13 +92,15 @@ export class SpillStore implements StateStore {
     this.extents.set(`${stage}\0${name}`, extents)
     const { spill, buffers } = this
     const open = new Map<string, Block>()
+    const peek = (key: string): Block => spill.get(extents.get(key) as Extent)
     return {
       get(key) {
         const block = spill.get(extents.get(key) as Extent, buffers)
         if (buffers) open.set(key, block)
         return block
       },
-      peek: (key) => spill.get(extents.get(key) as Extent),
+      peek,
+      fetch: peek,
       add: (key, block) => extents.set(key, this.lent?.block === block ? this.lent.extent : this.spill.put(block)),
       delete(key) {
         const block = open.get(key)

@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest'
 import { Random } from '../../dev/random.js'
-import { KeySlots, type LooseKey } from '../../services/engine/aggregates/key-slots.js'
+import { KeySlots, type LooseKey, looseKeyOf } from '../../services/engine/aggregates/key-slots.js'
+import { keyOfValues } from '../../services/engine/keys/keys.js'
+import { Decimal } from '../../services/engine/values/decimal.js'
 
 it('gives slots as a Map would, for keys of every type, and starts again when cleared', () => {
   const random = new Random(5)
@@ -21,4 +23,34 @@ it('gives slots as a Map would, for keys of every type, and starts again when cl
     }
     slots.clear()
   }
+})
+
+it('gives keys of several fields the slots and the keys that their texts would have', () => {
+  const random = new Random(6)
+  const values = [
+    0,
+    -0,
+    1,
+    1n,
+    Number.NaN,
+    2.5,
+    null,
+    true,
+    '',
+    '1',
+    'a',
+    '\0n',
+    'é',
+    Decimal.from('1.0'),
+    Buffer.of(1),
+  ]
+  const slots = new KeySlots(3)
+  const plain = new Map<string, number>()
+  for (let count = 0; count < 10_000; count++) {
+    const row = random.list(3, () => random.pick<unknown>(values))
+    const key = keyOfValues(row)
+    if (!plain.has(key)) plain.set(key, plain.size)
+    expect(slots.slotOfSeveral(0, row.map(looseKeyOf))).toBe(plain.get(key))
+  }
+  expect(slots.firmKeys()).toEqual([...plain.keys()])
 })

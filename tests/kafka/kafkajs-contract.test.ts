@@ -1,17 +1,17 @@
 // What services/kafka/protocol/kafkajs.ts takes on trust. If an upgrade of kafkajs breaks the layer, these say where.
 import { once } from 'node:events'
 import { createRequire } from 'node:module'
-import { type AddressInfo, createServer } from 'node:net'
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
 import { inspect } from 'node:util'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { ErrorCode, nameOfCode } from '../../services/kafka/protocol/codes.js'
 import {
   KafkajsConnection,
   kafkajsCall,
-  openSocket,
   type SaslExchange,
   silentLogger,
 } from '../../services/kafka/protocol/kafkajs.js'
+import { frameReader } from '../../services/kafka/response-frames.js'
 
 const hex = (text: string) => Buffer.from(text.replaceAll(' ', ''), 'hex')
 
@@ -26,13 +26,17 @@ async function connected(answers: string[], options: object = {}) {
     }),
   ).listen(0, '127.0.0.1')
   await once(server, 'listening')
-  let socket: ReturnType<typeof openSocket>
+  let socket: Socket
   const connection = new KafkajsConnection({
     host: '127.0.0.1',
     port: (server.address() as AddressInfo).port,
     logger: silentLogger,
-    socketFactory: (given: object) => {
-      socket = openSocket(given)
+    socketFactory: ({ host, port, onConnect }: { host: string; port: number; onConnect: () => void }) => {
+      const onread = frameReader({
+        onAnswer: (correlationId, payload) => connection.requestQueue.fulfillRequest({ correlationId, payload }),
+        onMalformed: () => socket.destroy(),
+      })
+      socket = connect({ host, port, onread }, onConnect)
       return socket
     },
     connectionTimeout: 60_000,

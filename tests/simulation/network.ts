@@ -1,6 +1,6 @@
 /** Sockets to the simulated brokers. This is the seam: all of our Kafka layer runs above it, and kafkajs's connections too. */
 import { EventEmitter } from 'node:events'
-import net from 'node:net'
+import net, { type OnReadOpts } from 'node:net'
 import type { Clock, Process } from './clock.js'
 import type { Broker, SimulatedKafka } from './kafka/cluster.js'
 import { type ApiName, BrokerConnection, type Fate } from './kafka/connection.js'
@@ -25,8 +25,8 @@ export class Network {
   /** Gives what undoes it. */
   install() {
     const { connect } = net
-    const fake = ({ port }: { port: number }, onConnect: () => void) =>
-      new Socket(this, this.kafka.brokers.find((broker) => broker.port === port)!, onConnect)
+    const fake = ({ port, onread }: { port: number; onread?: OnReadOpts }, onConnect: () => void) =>
+      new Socket(this, this.kafka.brokers.find((broker) => broker.port === port)!, onConnect, onread)
     Object.assign(net, { connect: fake })
     return () => Object.assign(net, { connect })
   }
@@ -41,6 +41,16 @@ function pipe({ clock, latencyMs }: Network, to: Process) {
   }
 }
 
+/** As a socket does with that option. */
+export function readInto({ buffer, callback }: OnReadOpts, bytes: Buffer) {
+  for (let at = 0; at < bytes.length; ) {
+    const room = (buffer as () => Buffer)()
+    const count = bytes.copy(room, 0, at)
+    at += count
+    callback(count, room)
+  }
+}
+
 class Socket extends EventEmitter {
   private readonly owner: Process
   private readonly toBroker: (run: () => void) => void
@@ -48,7 +58,7 @@ class Socket extends EventEmitter {
   private corked: Uint8Array[] = []
   private isDestroyed = false
 
-  constructor(network: Network, broker: Broker, onConnect: () => void) {
+  constructor(network: Network, broker: Broker, onConnect: () => void, onread?: OnReadOpts) {
     super()
     const from = network.clock.current
     const toClient = pipe(network, from)
@@ -57,6 +67,7 @@ class Socket extends EventEmitter {
     this.toBroker = pipe(network, network.clock.outside)
     from.sockets.add(this)
     this.once('connect', onConnect)
+    if (onread) this.on('data', (bytes) => readInto(onread, bytes))
     this.toBroker(() => {
       if (broker.isDown) return tell('error', Object.assign(new Error('refused'), { code: 'ECONNREFUSED' }))
       this.connection = new BrokerConnection(network.kafka, broker, {

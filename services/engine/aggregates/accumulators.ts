@@ -1,6 +1,5 @@
 /** Each aggregate in its plain form. State is plain data, so that it can be stored. Null values never get here. */
 
-import { keyOfValue, keyWithoutLongs } from '../keys/keys.js'
 import { compareOrders, type Order } from '../records/order.js'
 import { copyValue } from '../values/codec.js'
 import { Decimal } from '../values/decimal.js'
@@ -16,6 +15,8 @@ export interface Accumulator<S = unknown> {
   result(state: S): unknown
   /** A state that can change apart from this one, where that is cheaper than a deep copy. */
   copy?(state: S): S
+  /** How many values a state keeps, where a new one need not add to that. */
+  itemCount?(state: S): number
   /** About what a value adds to its state, where that does not depend on the value. */
   readonly valueBytes?: number
 }
@@ -83,14 +84,4 @@ export const collecting: Accumulator<Placed[]> = {
     return items
   },
   result: (items) => items.sort(compareOrders).map((item) => copyValue(item.value)),
-}
-
-export const countingDistinct: Accumulator<Set<string>> = {
-  init: () => new Set(),
-  add: (seen, value) => seen.add(keyWithoutLongs(keyOfValue(value))),
-  merge(seen, others) {
-    for (const key of others) seen.add(key)
-    return seen
-  },
-  result: (seen) => seen.size,
 }

@@ -5,16 +5,9 @@ import type { ValueType } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
 import type { Decimal } from '../values/decimal.js'
 import { ranksAsText } from '../values/ranks.js'
-import {
-  type Accumulator,
-  averaging,
-  collecting,
-  counting,
-  countingDistinct,
-  outermost,
-  summing,
-} from './accumulators.js'
+import { type Accumulator, averaging, collecting, counting, outermost, summing } from './accumulators.js'
 import type { Aggregation } from './aggregation.js'
+import { countingDistinct } from './distinct.js'
 import { extreme } from './extremes.js'
 import { estimatingDistinct } from './hyperloglog.js'
 import { approxPercentile, percentile } from './percentiles.js'

@@ -10,6 +10,7 @@ import { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Entries } from '../runs/sorted-runs.js'
 import type { Aggregation } from './aggregation.js'
 import type { Columns, PlainStates } from './columns.js'
+import { type Distinct, distinctKeys } from './distinct.js'
 import { sortedValues, type Values } from './percentiles.js'
 import { RankPicker } from './rank-picker.js'
 
@@ -26,7 +27,8 @@ export const isItem = ({ lane }: EntryHead): boolean => lane >= ITEM_LANES
 export const columnOfItem = ({ lane }: EntryHead, columns: Columns): number => columns.indexOf(lane - ITEM_LANES)
 export const weightOf = ({ reader, end }: EntryCursor): number => (reader.at < end ? reader.varint() : 0)
 
-function isLarge(values: Set<string>): boolean {
+function isLarge(values: Distinct): boolean {
+  if (Array.isArray(values)) return values.length >= MANY_VALUES
   let bytes = values.size * ITEM_BYTES
   if (bytes < LARGE_SET_BYTES) for (const value of values) bytes += value.length
   return bytes >= LARGE_SET_BYTES
@@ -57,8 +59,8 @@ export function splitItems(
         weight,
       })
     }
-    if (kind === 'countDistinct' && isLarge(state as Set<string>)) {
-      for (const rest of [...(state as Set<string>)].sort()) add(rest, 0)
+    if (kind === 'countDistinct' && isLarge(state as Distinct)) {
+      for (const rest of [...distinctKeys(state as Distinct)].sort()) add(rest, 0)
       states[index] = undefined
     } else if (fraction !== undefined && (state as Values).values.length >= MANY_VALUES) {
       const sorted = sortedValues(state as Values)
@@ -101,11 +103,12 @@ interface Closing {
   result(own: unknown): unknown
 }
 
-function closingDistinct(own: Set<string> | undefined): Closing {
+function closingDistinct(state: Distinct = []): Closing {
+  const own = distinctKeys(state)
   let others = 0
   return {
     take({ rest }) {
-      if (!own?.has(rest)) others++
+      if (!own.has(rest)) others++
     },
     result: (count) => (count as number) + others,
   }
@@ -148,7 +151,7 @@ export function closeItems(
       closings.set(
         index,
         fraction === undefined
-          ? closingDistinct(state as Set<string> | undefined)
+          ? closingDistinct(state as Distinct | undefined)
           : closingPercentile(state as Values, fraction),
       )
     }

@@ -2,10 +2,21 @@
  * Slots by time and key. With tens of thousands of keys the time goes to waiting for memory. A Map follows several
  * pointers for each look-up, where this learns that a key is new from one word of a small table.
  */
-import type { Key } from '../keys/keys.js'
+import { type Key, keyOfValue, keyOfValues, valueOfKey } from '../keys/keys.js'
 
 /** A key, or a number other than NaN, which is made a key only when its entry is written. */
 export type LooseKey = Key | number | bigint
+
+export function looseKeyOf(value: unknown): LooseKey {
+  const isNumber = typeof value === 'number' ? !Number.isNaN(value) : typeof value === 'bigint'
+  return isNumber ? (value as number | bigint) : keyOfValue(value)
+}
+
+/** Of a loose key, or of one for each of several fields. */
+export function firmKeyOf(key: LooseKey | readonly LooseKey[]): Key {
+  if (typeof key !== 'object') return typeof key === 'string' ? key : keyOfValue(key)
+  return keyOfValues(key.map((part) => (typeof part === 'string' ? valueOfKey(part) : part)))
+}
 
 const LEAST_PLACES = 64
 /** So that no input is slow on every run. Nothing that is written depends on it. */
@@ -14,8 +25,8 @@ const SEED = (Math.random() * 2 ** 32) | 0
 const double = new Float64Array(1)
 const words = new Int32Array(double.buffer)
 
-function hashOf(timeNumber: number, key: LooseKey): number {
-  let hash = SEED ^ Math.imul(timeNumber, 0x9e3779b1)
+function hashOf(before: number, key: LooseKey): number {
+  let hash = SEED ^ Math.imul(before, 0x9e3779b1)
   if (typeof key === 'string') {
     for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193)
   } else {
@@ -30,12 +41,16 @@ function hashOf(timeNumber: number, key: LooseKey): number {
 }
 
 export class KeySlots {
-  /** By slot. */
-  keys: LooseKey[] = []
+  /** Each slot has `width` of them. */
+  private keys: LooseKey[] = []
+  private size = 0
   /** For each slot, its time's number and its hash. */
   private owners = new Int32Array(LEAST_PLACES)
   /** Open addressing, at most half full. A place holds a slot plus one, under the bits of its hash that the mask leaves. */
   private places = new Int32Array(LEAST_PLACES)
+
+  /** With a `width` above 1, a key comes field by field, which spares making its text for each record. */
+  constructor(private readonly width = 1) {}
 
   /** Slots are given out in order, from 0. */
   slotOf(timeNumber: number, key: LooseKey): number {
@@ -47,11 +62,44 @@ export class KeySlots {
       const slot = (held & mask) - 1
       if (((held ^ hash) & ~mask) === 0 && keys[slot] === key && owners[2 * slot] === timeNumber) return slot
     }
-    const slot = keys.push(key) - 1
+    keys.push(key)
+    return this.claim(place, timeNumber, hash)
+  }
+
+  slotOfSeveral(timeNumber: number, parts: readonly LooseKey[]): number {
+    const { places, keys, owners, width } = this
+    const mask = places.length - 1
+    let hash = timeNumber
+    for (let at = 0; at < width; at++) hash = hashOf(hash, parts[at])
+    let place = hash & mask
+    for (let held = places[place]; held !== 0; place = (place + 1) & mask, held = places[place]) {
+      const slot = (held & mask) - 1
+      if (((held ^ hash) & ~mask) !== 0 || owners[2 * slot] !== timeNumber) continue
+      let same = 0
+      while (same < width && keys[slot * width + same] === parts[same]) same++
+      if (same === width) return slot
+    }
+    for (let at = 0; at < width; at++) keys.push(parts[at])
+    return this.claim(place, timeNumber, hash)
+  }
+
+  /** By slot. */
+  firmKeys(): Key[] {
+    const { keys, width } = this
+    if (width === 1) return keys.map(firmKeyOf)
+    const firm: Key[] = []
+    for (let at = 0; at < keys.length; at += width) firm.push(firmKeyOf(keys.slice(at, at + width)))
+    return firm
+  }
+
+  private claim(place: number, timeNumber: number, hash: number): number {
+    const { places, owners } = this
+    const mask = places.length - 1
+    const slot = this.size++
     places[place] = (hash & ~mask) | (slot + 1)
     owners[2 * slot] = timeNumber
     owners[2 * slot + 1] = hash
-    if (2 * keys.length === places.length) this.grow()
+    if (2 * this.size === places.length) this.grow()
     return slot
   }
 
@@ -60,12 +108,13 @@ export class KeySlots {
   }
 
   clear(): void {
-    if (this.places.length <= 16 * this.keys.length + LEAST_PLACES) this.places.fill(0)
+    if (this.places.length <= 16 * this.size + LEAST_PLACES) this.places.fill(0)
     else {
       this.owners = new Int32Array(LEAST_PLACES)
       this.places = new Int32Array(LEAST_PLACES)
     }
     this.keys = []
+    this.size = 0
   }
 
   private grow(): void {
@@ -73,7 +122,7 @@ export class KeySlots {
     owners.set(this.owners)
     const places = new Int32Array(owners.length)
     const mask = places.length - 1
-    for (let slot = 0; slot < this.keys.length; slot++) {
+    for (let slot = 0; slot < this.size; slot++) {
       const hash = owners[2 * slot + 1]
       let place = hash & mask
       while (places[place] !== 0) place = (place + 1) & mask

@@ -11,10 +11,13 @@ import type { Placed } from './accumulators.js'
 import type { Aggregation } from './aggregation.js'
 import type { Columns, PlainStates, StoredItems } from './columns.js'
 import { CountedItems } from './counted-items.js'
+import { type Distinct, storeDistinct } from './distinct.js'
 import type { Values } from './percentiles.js'
 import { changeRanked, noRanks, percentileAt, type Ranks, seekRank } from './ranked-items.js'
 
 const FEW_ITEMS = 16
+/** Writing so many whole numbers again costs about as much as a few entries of their own. */
+const FEW_NUMBERS = 512
 const RANKED_BYTES = 16
 
 const sectionOf = (owner: Key, { id }: StoredItems): Section => ({ owner, prefix: sortableNumber(id) })
@@ -53,18 +56,19 @@ export class LargeColumns {
     // In the order of the store, which then has nothing to sort.
     const idOf = (index: number): number => extra?.stored[index]?.id ?? Number.MAX_VALUE
     for (const index of extra ? this.indexes.toSorted((a, b) => idOf(a) - idOf(b)) : this.indexes) {
-      const { fraction } = this.aggregations[index]
+      const { kind, fraction } = this.aggregations[index]
       const state = (fraction === undefined ? states[index] : (states[index] as Values | undefined)?.values) as
         | Set<string>
         | unknown[]
         | undefined
-      const count = state instanceof Set ? state.size : (state?.length ?? 0)
-      if (state === undefined || count <= (extra?.stored[index] ? 0 : FEW_ITEMS)) continue
+      if (state === undefined) continue
+      const few = kind === 'countDistinct' && Array.isArray(state) ? FEW_NUMBERS : FEW_ITEMS
+      if ((Array.isArray(state) ? state.length : state.size) <= (extra?.stored[index] ? 0 : few)) continue
       const { stored } = this.columns.withExtra(states)
       stored[index] ??= { id: this.freeId(owner, stored), count: 0, bytes: 0 }
-      if (fraction === undefined)
-        this.store(sectionOf(owner, stored[index]), stored[index], state as Set<string> | Placed[])
-      else this.storeRanked(owner, stored[index], state as number[], fraction)
+      if (fraction !== undefined) this.storeRanked(owner, stored[index], state as number[], fraction)
+      else if (kind === 'collect') this.storeCollected(owner, stored[index], state as Placed[])
+      else this.storeDistinct(owner, stored[index], state as Distinct)
       states[index] = this.aggregations[index].accumulator.init()
     }
   }
@@ -89,17 +93,17 @@ export class LargeColumns {
     for (const items of extra ? [...extra.stored, ...extra.orphans] : []) if (items) this.clear(owner, items)
   }
 
-  private store(section: Section, items: StoredItems, state: Set<string> | Placed[]): void {
-    const { maps } = this
-    if (state instanceof Set) {
-      const [count, bytes] = maps.addNames(section, [...state].sort(), null, items.count === 0)
-      items.count += count
-      items.bytes += bytes
-      return
-    }
+  private storeDistinct(owner: Key, items: StoredItems, seen: Distinct): void {
+    const [count, bytes] = storeDistinct(this.maps, sectionOf(owner, items), seen, items.count === 0)
+    items.count += count
+    items.bytes += bytes
+  }
+
+  private storeCollected(owner: Key, items: StoredItems, collected: readonly Placed[]): void {
+    const section = sectionOf(owner, items)
     // The count keeps apart two rows of one place in the order, as a stream that is merged with itself gives.
-    for (const item of state)
-      items.bytes += maps.set(section, recordCause(item) + sortableCount(items.count++), item.value)
+    for (const item of collected)
+      items.bytes += this.maps.set(section, recordCause(item) + sortableCount(items.count++), item.value)
   }
 
   private storeRanked(owner: Key, items: StoredItems, values: readonly number[], fraction: number): void {

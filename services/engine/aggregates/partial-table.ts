@@ -1,4 +1,4 @@
-import { type Key, keyOfValue, taskOfKey } from '../keys/keys.js'
+import { type Key, taskOfKey } from '../keys/keys.js'
 import { sortByKey } from '../keys/radix-sort.js'
 import { Stamp } from '../records/order.js'
 import type { EntryBuffer } from '../runs/entry-buffer.js'
@@ -13,7 +13,7 @@ const FETCHED_TOGETHER = 32
 /** Partial results by time and key, in memory. The time is the end of a pane or window. An entry is no object. */
 export class PartialTable {
   readonly partials: Partials
-  private readonly slots = new KeySlots()
+  private readonly slots: KeySlots
   private readonly times = new Map<number, number>()
   private readonly order = Object.assign(new Stamp(), { seq: 0 })
   size = 0
@@ -22,7 +22,9 @@ export class PartialTable {
     aggregations: readonly Aggregation[],
     private readonly taskCount = 1,
     columns?: Columns,
+    keyWidth = 1,
   ) {
+    this.slots = new KeySlots(keyWidth)
     this.partials = new Partials(aggregations, columns)
     // A partial result has no place in the order of records, so its lane is free to name its layout.
     this.order.lane = this.partials.columns.number
@@ -37,8 +39,9 @@ export class PartialTable {
     return this.times.get(time) ?? this.times.set(time, this.times.size).size - 1
   }
 
-  slotOf(timeNumber: number, key: LooseKey): number {
-    const slot = this.slots.slotOf(timeNumber, key)
+  slotOf(timeNumber: number, key: LooseKey | readonly LooseKey[]): number {
+    const { slots } = this
+    const slot = typeof key === 'object' ? slots.slotOfSeveral(timeNumber, key) : slots.slotOf(timeNumber, key)
     if (slot === this.size) this.size = this.partials.allocate() + 1
     return slot
   }
@@ -49,7 +52,7 @@ export class PartialTable {
     const times = [...this.times].sort(([a], [b]) => a - b)
     this.times.clear()
     if (size === 0) return
-    const keys = slots.keys.map((key) => (typeof key === 'string' ? key : keyOfValue(key)))
+    const keys = slots.firmKeys()
     const ends = new Int32Array(times.length)
     const sorted = this.byTime(times, ends)
     let start = 0

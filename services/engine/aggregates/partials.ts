@@ -6,6 +6,7 @@ import type { Row } from '../records/schema.js'
 import { copyValue, readValue, writeValue } from '../values/codec.js'
 import { generate, pathCode } from '../values/codegen.js'
 import { toNumeric } from '../values/numeric.js'
+import type { Accumulator } from './accumulators.js'
 import type { Aggregation } from './aggregation.js'
 import { CELLS, type Cells } from './cells.js'
 import { Columns, type PlainStates } from './columns.js'
@@ -58,7 +59,13 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
 
 /** What a value adds to a plain state, and what a key takes in a Map, roughly. */
 const PLAIN_VALUE_BYTES = 48
+const NUMBER_BYTES = 14
 const SLOT_BYTES = 80
+
+function countOf(accumulator: Accumulator, state: unknown): number | undefined {
+  if (accumulator.itemCount !== undefined) return accumulator.itemCount(state)
+  return state instanceof Set || state instanceof Map ? state.size : undefined
+}
 
 /** Of a value, or of a row's own fields. */
 function textBytesOf(value: unknown): number {
@@ -76,15 +83,18 @@ export class Partials {
   private readonly layout: Layout
   readonly width: number
   private readonly incoming: Float64Array
+  private readonly noStates: PlainStates
   /** Each slot has `width` of them. */
   cells: Float64Array
-  private readonly plain = new Map<number, PlainStates>()
+  /** By slot. It is empty while every slot is all cells. */
+  private plain: (PlainStates | undefined)[] = []
+  private plainCount = 0
   private slots = 0
   private plainBytes = 0
 
   /** The most that one slot's plain states have been given, in bytes, roughly. */
   largestSlot = 0
-  private readonly slotBytes = new Map<number, number>()
+  private slotBytes: number[] = []
 
   constructor(
     private readonly aggregations: readonly Aggregation[],
@@ -93,12 +103,13 @@ export class Partials {
     this.layout = layouts.get(aggregations) ?? layoutOf(aggregations)
     layouts.set(aggregations, this.layout)
     this.width = this.layout.initial.length
+    this.noStates = aggregations.map(() => undefined)
     this.incoming = new Float64Array(this.width)
     this.cells = new Float64Array(this.width * 16)
   }
 
   get byteEstimate(): number {
-    return this.slots * (this.width * 8 + SLOT_BYTES) + this.plain.size * 4 * SLOT_BYTES + this.plainBytes
+    return this.slots * (this.width * 8 + SLOT_BYTES) + this.plainCount * 4 * SLOT_BYTES + this.plainBytes
   }
 
   allocate(): number {
@@ -120,11 +131,12 @@ export class Partials {
 
   clear(): void {
     this.slots = 0
-    if (this.plain.size === 0) return
+    if (this.plainCount === 0) return
+    this.plainCount = 0
     this.plainBytes = 0
     this.largestSlot = 0
-    this.slotBytes.clear()
-    this.plain.clear()
+    this.slotBytes = []
+    this.plain = []
   }
 
   add(slot: number, row: Row, order: Order): void {
@@ -135,20 +147,20 @@ export class Partials {
     const aggregation = this.aggregations[index]
     const { accumulator } = aggregation
     const states = this.plainStates(slot)
-    const sizeBefore = (states[index] as Set<string> | undefined)?.size
-    states[index] = accumulator.add(states[index] === undefined ? accumulator.init() : states[index], value, order)
+    const before = states[index] === undefined ? accumulator.init() : states[index]
+    const countBefore = countOf(accumulator, before)
+    const state = accumulator.add(before, value, order)
+    states[index] = state
     // Those with cells keep one value however many they see.
     if (this.layout.columns[index].cells !== undefined) return
-    // A set or a map that had the value already has not grown, and nor has a full sketch.
-    const state = states[index]
-    const isKept = state instanceof Set || state instanceof Map
-    if ((isKept && state.size === sizeBefore) || state instanceof Uint8Array) return
-    const bytes = accumulator.valueBytes ?? PLAIN_VALUE_BYTES + textBytesOf(value)
+    // A state that keeps no more values than it did has not grown, and nor has a full sketch.
+    if (countBefore === undefined ? state instanceof Uint8Array : countBefore === countOf(accumulator, state)) return
+    const isBareNumber = typeof value === 'number' && accumulator.itemCount !== undefined
+    const bytes = accumulator.valueBytes ?? (isBareNumber ? NUMBER_BYTES : PLAIN_VALUE_BYTES + textBytesOf(value))
     this.plainBytes += bytes
     if (bytes === 0 || (accumulator.valueBytes === undefined && !growsWithInput(aggregation))) return
-    const total = (this.slotBytes.get(slot) ?? 0) + bytes
-    this.slotBytes.set(slot, total)
-    this.largestSlot = Math.max(this.largestSlot, total)
+    this.slotBytes[slot] += bytes
+    this.largestSlot = Math.max(this.largestSlot, this.slotBytes[slot])
   }
 
   mergeCells(slot: number, index: number, other: Float64Array): void {
@@ -164,11 +176,17 @@ export class Partials {
   }
 
   private plainStates(slot: number): PlainStates {
-    let states = this.plain.get(slot)
-    if (states === undefined) {
-      states = this.aggregations.map(() => undefined)
-      this.plain.set(slot, states)
+    return this.statesOf(slot) ?? this.keepPlain(slot, this.noStates.slice())
+  }
+
+  private keepPlain(slot: number, states: PlainStates): PlainStates {
+    const { plain, slotBytes } = this
+    while (plain.length <= slot) {
+      plain.push(undefined)
+      slotBytes.push(0)
     }
+    plain[slot] = states
+    this.plainCount++
     return states
   }
 
@@ -214,7 +232,7 @@ export class Partials {
     const slot = this.reserve()
     readCells(reader, this.cells, slot * this.width, (slot + 1) * this.width)
     const states = readValue(reader) as PlainStates | undefined
-    if (states !== undefined) this.plain.set(slot, states)
+    if (states !== undefined) this.keepPlain(slot, states)
     return slot
   }
 
@@ -239,11 +257,11 @@ export class Partials {
   }
 
   statesOf(slot: number): PlainStates | undefined {
-    return this.plain.size > 0 ? this.plain.get(slot) : undefined
+    return slot < this.plain.length ? this.plain[slot] : undefined
   }
 
   isAllCells(slot: number): boolean {
-    return this.plain.size === 0 || !this.plain.has(slot)
+    return this.statesOf(slot) === undefined
   }
 
   /** Puts each aggregation's result into `values`, from `from` on. The slot is of no further use. */

@@ -72,6 +72,7 @@ export function ranking({ count, by, sign, withTies }: Ranking): Accumulator<Ran
     },
     result: (best) => best.map((item) => copyValue(item.row)),
     copy: (best) => best.slice(),
+    itemCount: (best) => best.length,
   }
 }
 

@@ -2,6 +2,9 @@
 import { partitionOfBytes } from './murmur2.js'
 import { writeEscapedNumber } from './sortable.js'
 
+export const SEVERAL_TAG = 'c'.charCodeAt(0)
+export const NUMBER_TAG = 'n'.charCodeAt(0)
+
 const scratch = Buffer.allocUnsafeSlow(512)
 const LONGEST_TEXT = 100
 /** What the longest field takes, with its marks. */
@@ -11,13 +14,13 @@ const FIELD_BYTES = LONGEST_TEXT + 8
 export function usualCompoundKey(values: readonly unknown[]): string | undefined {
   if (values.length * FIELD_BYTES > scratch.length) return undefined
   scratch[0] = 0
-  scratch[1] = 0x63
+  scratch[1] = SEVERAL_TAG
   let at = 2
   for (const value of values) {
     if (typeof value === 'number') {
       scratch[at] = 0
       scratch[at + 1] = 1
-      scratch[at + 2] = 0x6e
+      scratch[at + 2] = NUMBER_TAG
       at = writeEscapedNumber(scratch, at + 3, value)
     } else if (typeof value === 'string' && value.length <= LONGEST_TEXT) {
       for (let index = 0; index < value.length; index++) {

@@ -4,12 +4,13 @@
  */
 import { BadValueError } from '../diagnostics/errors.js'
 import type { Row } from '../records/schema.js'
-import { fieldReader } from '../values/codegen.js'
+import { fieldReader, generate, pathCode } from '../values/codegen.js'
 import { Decimal } from '../values/decimal.js'
 import { exactInteger } from '../values/numeric.js'
-import { usualCompoundKey, usualTaskOf } from './fast-keys.js'
+import { NUMBER_TAG, SEVERAL_TAG, usualCompoundKey, usualTaskOf } from './fast-keys.js'
 import { partitionOfText } from './murmur2.js'
 import {
+  escapedNumber,
   parseEscapedNumber,
   parseSortableNumber,
   SORTABLE_NUMBER_LENGTH,
@@ -21,8 +22,8 @@ export type Key = string
 
 const NULL = '\0a'
 const BOOLEAN = '\0b'
-const SEVERAL = '\0c'
-const NUMBER = '\0n'
+const SEVERAL = String.fromCharCode(0, SEVERAL_TAG)
+const NUMBER = String.fromCharCode(0, NUMBER_TAG)
 const TEXT = '\0s'
 const BYTES = '\0x'
 const NUMBER_END = NUMBER.length + SORTABLE_NUMBER_LENGTH
@@ -55,10 +56,18 @@ export function keyOfValue(value: unknown): Key {
   throw new BadValueError('a key field must hold text, a number, a boolean, a decimal, bytes or null')
 }
 
+/** The last key of several numbers and texts that was made or read. One record's key is asked for its values several times on its way. */
+const recent: { key: Key | undefined; values: readonly unknown[] } = { key: undefined, values: [] }
+const withoutNegativeZero = (value: unknown): unknown => (value === 0 ? 0 : value)
+
 export function keyOfValues(values: readonly unknown[]): Key {
   if (values.length === 1) return keyOfValue(values[0])
   if (values.length === 0) return SEVERAL
-  return usualCompoundKey(values) ?? SEVERAL + values.map((value) => sortableText(keyOfValue(value))).join('')
+  const key = usualCompoundKey(values)
+  if (key === undefined) return SEVERAL + values.map((value) => sortableText(keyOfValue(value))).join('')
+  recent.key = key
+  recent.values = values.map(withoutNegativeZero)
+  return key
 }
 
 /** What the keys of so many fields begin with, whose first values are these. The last field's text may be cut short. */
@@ -85,26 +94,36 @@ export function valueOfKey(key: Key): unknown {
   }
 }
 
-const isCompound = (key: Key): boolean => key.charCodeAt(0) === 0 && key[1] === SEVERAL[1]
+const isCompound = (key: Key): boolean => key.charCodeAt(0) === 0 && key.charCodeAt(1) === SEVERAL_TAG
 const unescaped = (text: string): string => (text.includes('\0') ? text.replaceAll('\0\x01', '\0') : text)
 
 /** One value for each key field. */
-export function valuesOfKey(key: Key): unknown[] {
+export function valuesOfKey(key: Key): readonly unknown[] {
   if (!isCompound(key)) return [valueOfKey(key)]
+  if (key === recent.key) return recent.values
   const values: unknown[] = []
+  let isUsual = true
   for (let at = SEVERAL.length, end = at; at < key.length; at = end += 2) {
+    const isNumber = key.charCodeAt(at) === 0 && key.charCodeAt(at + 1) === 1 && key.charCodeAt(at + 2) === NUMBER_TAG
+    const number = isNumber ? parseEscapedNumber(key, at + 3) : 0
+    if (isNumber) end = escapedNumber.end
+    const numberEnd = isNumber ? end : -1
     while (end < key.length && (key.charCodeAt(end) !== 0 || key.charCodeAt(end + 1) === 1)) end++
-    const isNumber = key.charCodeAt(at) === 0 && end > at && key[at + 2] === NUMBER[1]
-    const number = isNumber ? parseEscapedNumber(key, at + 3, end) : undefined
-    values.push(number ?? valueOfKey(unescaped(key.slice(at, end))))
+    const value = end === numberEnd ? number : valueOfKey(unescaped(key.slice(at, end)))
+    isUsual &&= typeof value === 'number' || typeof value === 'string'
+    values.push(value)
+  }
+  if (isUsual) {
+    recent.key = key
+    recent.values = values
   }
   return values
 }
 
 export function keyReader(fields: readonly string[]): (row: Row) => Key {
-  const readers = fields.map(fieldReader)
-  const [only] = readers
-  return readers.length === 1 ? (row) => keyOfValue(only(row)) : (row) => keyOfValues(readers.map((read) => read(row)))
+  const values = fields.map((field) => pathCode('row', field)).join(', ')
+  const code = fields.length === 1 ? `keyOfValue(${values})` : `keyOfValues([${values}])`
+  return generate({ keyOfValue, keyOfValues }, `return (row) => ${code}`)
 }
 
 /** A row that lacks a key field altogether could replace no row, and no join could find it. */
@@ -113,14 +132,17 @@ export function tableKeyReader(fields: readonly string[]): (row: Row) => Key {
   const readers = fields.map(fieldReader)
   return (row) => {
     const key = keyOf(row)
-    const lacking = key.includes(NULL) ? readers.findIndex((read) => read(row) === undefined) : -1
+    const lacking =
+      key === NULL || (key !== recent.key && isCompound(key))
+        ? readers.findIndex((read) => read(row) === undefined)
+        : -1
     if (lacking >= 0) throw new BadValueError("is missing, and is the table's key", fields[lacking])
     return key
   }
 }
 
 export function isNumberKey(key: Key): boolean {
-  return key.charCodeAt(0) === 0 && key[1] === NUMBER[1]
+  return key.charCodeAt(0) === 0 && key.charCodeAt(1) === NUMBER_TAG
 }
 
 function asSafeNumber(value: unknown): unknown {
@@ -139,6 +161,7 @@ export function keyWithoutLongs(key: Key): Key {
  */
 export function joinKeyOf(key: Key): Key {
   if (key.charCodeAt(0) !== 0 || (key.length === NUMBER_END && isNumberKey(key))) return key
+  if (key === recent.key) return key
   if (!key.includes('D') && !key.includes('L')) return key
   const values = valuesOfKey(key)
   if (!values.some((value) => typeof value === 'bigint' || value instanceof Decimal)) return key

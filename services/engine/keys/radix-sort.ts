@@ -34,7 +34,7 @@ export function sortByKey(keys: readonly Key[], order: Int32Array, from: number,
     }
     const width = greatest - least + 1
     if (width === 1) {
-      if (least >= 0) ranges.push(start, end, depth + 1)
+      if (least >= 0) ranges.push(start, end, sharedLength(keys, order, start, end, depth + 1))
       continue
     }
     if (width >= counts.length) {
@@ -52,6 +52,19 @@ export function sortByKey(keys: readonly Key[], order: Int32Array, from: number,
     for (let at = start; at < end; at++) moved[counts[codes[at] - least]++] = order[at]
     for (let at = start; at < end; at++) order[at] = moved[at]
   }
+}
+
+/** Of keys that are the same up to `depth`. Those of numbers and of several fields share many characters, which one pass finds. */
+function sharedLength(keys: readonly Key[], order: Int32Array, start: number, end: number, depth: number): number {
+  const first = keys[order[start]]
+  let length = first.length
+  for (let at = end - 1; at > start && length > depth; at--) {
+    const key = keys[order[at]]
+    const most = Math.min(length, key.length)
+    length = depth
+    while (length < most && key.charCodeAt(length) === first.charCodeAt(length)) length++
+  }
+  return length
 }
 
 function insertEach(keys: readonly Key[], order: Int32Array, start: number, end: number): void {

@@ -44,8 +44,11 @@ function numberOfHalves(high: number, low: number): number {
   return bits.getFloat64(0)
 }
 
-/** Reads what `writeEscapedNumber` wrote. Undefined unless it ends just at `end`. */
-export function parseEscapedNumber(text: string, start: number, end: number): number | undefined {
+/** Where the number ends that `parseEscapedNumber` has last read. */
+export const escapedNumber = { end: 0 }
+
+/** Reads what `writeEscapedNumber` wrote. */
+export function parseEscapedNumber(text: string, start: number): number {
   let high = 0
   let low = 0
   let at = start
@@ -55,7 +58,8 @@ export function parseEscapedNumber(text: string, start: number, end: number): nu
     if (index < 5) high = (high << 7) | digit
     else low = (low << 7) | digit
   }
-  return at === end ? numberOfHalves(high, low) : undefined
+  escapedNumber.end = at
+  return numberOfHalves(high, low)
 }
 
 export function parseSortableNumber(text: string, at: number): number {

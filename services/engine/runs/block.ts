@@ -6,7 +6,6 @@
  *   trailer  the shapes' field names, its round if it has one, offset of the last entry (4 bytes), offset of the trailer (4 bytes)
  */
 import { ByteReader } from '../bytes/reader.js'
-import { ByteWriter } from '../bytes/writer.js'
 import type { Key } from '../keys/keys.js'
 import { compareOrders, nanosOf, type Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
@@ -62,16 +61,6 @@ export function byRound(within: CompareEntries): CompareEntries {
 
 export function copyHead({ time, lane, seq, rest, flags, key, round }: EntryHead): EntryHead {
   return { time, lane, seq, rest, flags, key, round }
-}
-
-/** A copy of a block that has no round yet. */
-export function inRound(block: Block, round: number): Block {
-  if (round === 0) return block
-  const out = new ByteWriter(block.length + 8)
-  out.append(block, 0, block.length - 8)
-  out.varint(round)
-  out.append(block, block.length - 8)
-  return out.bytes.subarray(0, out.length)
 }
 
 /** Walks entries. After `next()`, `reader` stands at the entry's payload, which ends at `end`. */

@@ -3,7 +3,7 @@ import type { Key } from '../keys/keys.js'
 import { type Envelope, packHeaders } from '../records/envelope.js'
 import type { Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
-import { encodeValue, writeText } from '../values/codec.js'
+import { writeText, writeValue } from '../values/codec.js'
 import { PLAIN_SHAPE, type RowShape, shapeOf } from '../values/row-shape.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
 import { sortedByKeyFirst } from './sort-by-key.js'
@@ -121,20 +121,16 @@ export class EntryBuffer {
   }
 
   /** The entries as blocks that follow one another in order, each in memory of its own. The buffer is then empty. */
-  seal(): Block[] {
+  seal(round = 0): Block[] {
     const { length } = this.out
     if (length === 0) return []
-    if (!this.sorted) this.sort()
-    else if (this.cuts.at(-1)?.[1] !== length) this.cuts.push([this.latest.start, length])
-    const names = encodeValue(this.shapes.map((shape) => shape.names))
-    const blocks = this.cuts.map(([lastStart, end], index) => {
-      const from = index === 0 ? 0 : this.cuts[index - 1][1]
-      const block = Buffer.allocUnsafeSlow(end - from + names.length + 8)
-      names.copy(block, this.out.bytes.copy(block, 0, from, end))
-      block.writeUInt32LE(lastStart - from, block.length - 8)
-      block.writeUInt32LE(end - from, block.length - 4)
-      return block
-    })
+    const trailer = new ByteWriter(64)
+    writeValue(
+      trailer,
+      this.shapes.map((shape) => shape.names),
+    )
+    if (round !== 0) trailer.varint(round)
+    const blocks = this.sorted ? this.blocksAsAdded(trailer) : this.sortedBlocks(trailer)
     // There is a buffer for each pair of tasks, so one that has gone quiet gives its room back.
     if (this.out.bytes.length > Math.max(4096, 8 * length)) this.out = new ByteWriter(2 * length)
     this.out.length = 0
@@ -146,31 +142,47 @@ export class EntryBuffer {
     return blocks
   }
 
-  private sort(): void {
-    const { bytes, length } = this.out
+  private blocksAsAdded(trailer: ByteWriter): Block[] {
+    const { cuts, out } = this
+    if (cuts.at(-1)?.[1] !== out.length) cuts.push([this.latest.start, out.length])
+    return cuts.map((last, index) => blockOf(out.bytes, index === 0 ? 0 : cuts[index - 1][1], last, trailer))
+  }
+
+  private sortedBlocks(trailer: ByteWriter): Block[] {
+    const { out, compare } = this
+    const { length } = out
     const heads: Head[] = []
-    for (const cursor = new EntryCursor(bytes, this.shapes, 0, length); cursor.next(); ) {
+    let longest = 0
+    for (const cursor = new EntryCursor(out.bytes, this.shapes, 0, length); cursor.next(); ) {
       const head = new Head().set(cursor, cursor.key, cursor.flags)
       head.start = cursor.start
       head.end = cursor.end
       heads.push(head)
+      longest = Math.max(longest, head.end - head.start)
     }
-    const { compare } = this
     const sorted = compare?.startsWithKey ? sortedByKeyFirst(heads, compare) : heads.sort(compare)
-    // Copying within one buffer needs no subarray for each entry.
-    this.out.reserve(length)
-    const both = this.out.bytes
-    both.copyWithin(length, 0, length)
-    this.cuts = []
-    let at = 0
-    let cutAt = BLOCK_BYTES
-    for (const { start, end } of sorted) {
-      both.copyWithin(at, length + start, length + end)
+    // Each block is gathered behind the entries, as copying within one buffer needs no subarray for each.
+    out.reserve(Math.min(length, BLOCK_BYTES + longest))
+    const { bytes } = out
+    const blocks: Block[] = []
+    let at = length
+    for (let index = 0; index < sorted.length; index++) {
+      const { start, end } = sorted[index]
+      bytes.copyWithin(at, start, end)
       at += end - start
-      if (at >= cutAt || at === length) {
-        this.cuts.push([at - (end - start), at])
-        cutAt = at + BLOCK_BYTES
-      }
+      if (at - length < BLOCK_BYTES && index + 1 < sorted.length) continue
+      blocks.push(blockOf(bytes, length, [at - (end - start), at], trailer))
+      at = length
     }
+    return blocks
   }
+}
+
+/** Of the entries from `from` to the end of the last. */
+function blockOf(bytes: Buffer, from: number, [lastStart, end]: Span, trailer: ByteWriter): Block {
+  const block = Buffer.allocUnsafeSlow(end - from + trailer.length + 8)
+  trailer.bytes.copy(block, bytes.copy(block, 0, from, end), 0, trailer.length)
+  block.writeUInt32LE(lastStart - from, block.length - 8)
+  block.writeUInt32LE(end - from, block.length - 4)
+  return block
 }

@@ -6,7 +6,7 @@
 import type { Key } from '../keys/keys.js'
 import type { BlockTable, Note, ScanRange, StateStore } from '../state/store.js'
 import type { WorkSlice } from '../task/work-slice.js'
-import { type Block, type CompareEntries, EntryCursor, type EntryHead, inRound } from './block.js'
+import { type Block, type CompareEntries, EntryCursor, type EntryHead } from './block.js'
 import { BLOCK_BYTES, EntryBuffer } from './entry-buffer.js'
 import { Heap } from './heap.js'
 
@@ -186,7 +186,7 @@ export class SortedRuns implements Entries {
     const move = this.options.combine ?? moveEntry
     let round = 0
     const seal = (): void => {
-      for (const block of into.seal()) this.add(inRound(block, round), runs[0].level + 1)
+      for (const block of into.seal(round)) this.add(block, runs[0].level + 1)
     }
     do {
       const next = from.peek() as EntryCursor
@@ -205,7 +205,7 @@ export class SortedRuns implements Entries {
     for (let entry = this.peek(); entry !== undefined; ) {
       const { round } = entry
       for (; entry?.round === round && into.byteLength < BLOCK_BYTES; entry = this.peek()) moveEntry(this, into)
-      for (const block of into.seal()) yield inRound(block, round)
+      yield* into.seal(round)
     }
   }
 

@@ -30,26 +30,6 @@ export class KeyedMaps<T> {
     return this.table.read(keyOf(section, name)) !== undefined
   }
 
-  /** Sets those of the names that it lacks. Gives how many those were, and about how many bytes they take. */
-  addNames(
-    { owner, prefix }: Section,
-    names: readonly string[],
-    value: T,
-    isEmpty: boolean,
-  ): [count: number, bytes: number] {
-    const start = entryKey(owner, prefix)
-    let count = 0
-    let bytes = 0
-    for (const name of names) {
-      const key = start + name
-      if (!isEmpty && this.table.read(key) !== undefined) continue
-      this.table.write(key, value, this.write)
-      count++
-      bytes += name.length + this.written
-    }
-    return [count, bytes]
-  }
-
   get(section: Section, name: string): T | undefined {
     const reader = this.table.read(keyOf(section, name))
     return reader && (readValue(reader) as T)

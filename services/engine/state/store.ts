@@ -41,6 +41,8 @@ export interface BlockTable {
   /** For a block that will be deleted soon. */
   get(key: string): Block
   peek(key: string): Block
+  /** For a block that may well be wanted again. */
+  fetch(key: string): Block
   add(key: string, block: Block): void
   delete(key: string): void
 }

@@ -33,7 +33,11 @@ export function rankReader(
     sign,
     isText: ranksAsText(typeAt(rowTypes.of(inputs[0]), field)),
   }))
-  return (row) => fields.map(({ read, sign, isText }) => sortableRank(rankOf(read(row), isText), sign)).join('')
+  return (row) => {
+    let rank = ''
+    for (const { read, sign, isText } of fields) rank += sortableRank(rankOf(read(row), isText), sign)
+    return rank
+  }
 }
 
 export function top(step: TopStep, { state, stage }: OperatorContext, scope: TableScope): TableLogic<Work> {

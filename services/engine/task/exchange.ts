@@ -6,7 +6,7 @@ import { type Omission, omissionOf } from '../plan/missed-input.js'
 import { firstTimeDependent, isCurrentTable, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
 import { reachesSinks } from '../plan/sink-inputs.js'
 import { DERIVED_LANE, Stamp } from '../records/order.js'
-import { type Block, inRound } from '../runs/block.js'
+import type { Block } from '../runs/block.js'
 import { StageState } from '../state/stage-state.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
@@ -116,8 +116,7 @@ export class Exchange implements Frontier {
     const round = (): number => options.carrying?.round ?? parts.roundOf(origins[0])
     // A stage that waits for time holds its records by their time, so only its watermarks need rounds.
     const holdsByRound = this.inRounds && !stage.timeDependent
-    const deliver = (task: number, given: Block): void => {
-      const block = holdsByRound ? inRound(given, round()) : given
+    const deliver = (task: number, block: Block): void => {
       inlet.hasSent = true
       if (task === options.index) this.operator.receive(block)
       else options.shuffle.send(task, stage.id, block)
@@ -129,6 +128,7 @@ export class Exchange implements Frontier {
       stage,
       counts: parts.counts,
       deliver,
+      roundOfBlocks: holdsByRound ? round : undefined,
       roundOfRows: isLookedUp && fromRounds ? round : undefined,
     }
     const inlet: Inlet = { input, origins, sender: createSender(route, input), hasSent: false }

@@ -1,10 +1,10 @@
 /** The near side of a shuffle: rows are packed, or combined, for the task that owns their key. */
 
 import { Columns } from '../aggregates/columns.js'
-import type { LooseKey } from '../aggregates/key-slots.js'
+import { firmKeyOf, type LooseKey, looseKeyOf } from '../aggregates/key-slots.js'
 import { PartialTable } from '../aggregates/partial-table.js'
 import { valueCheck } from '../aggregates/value-check.js'
-import { joinKeyOf, type Key, keyOfValue, keyReader, tableKeyReader } from '../keys/keys.js'
+import { joinKeyOf, type Key, keyReader, tableKeyReader } from '../keys/keys.js'
 import { refusal, stepError } from '../operators/step-errors.js'
 import type { AggregateStep } from '../plan/steps.js'
 import { isTableStep, joinsTable, ownerOf, passesHeaders } from '../plan/steps.js'
@@ -15,7 +15,7 @@ import { entryOrderOf } from '../tables/table-operator.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
 import { keyChecker } from '../types/join-keys.js'
-import { fieldReader } from '../values/codegen.js'
+import { generate, pathCode } from '../values/codegen.js'
 import { changeSender, checkAhead, groupChangeSender } from './change-senders.js'
 import { liveGroupKeyChecker, type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 import { sortSender } from './sort-sender.js'
@@ -111,14 +111,12 @@ function rowSender(route: Route, input: number): Sender {
   }
 }
 
-function looseKeyReader(fields: readonly string[]): (row: Row) => LooseKey {
-  if (fields.length !== 1) return keyReader(fields)
-  const read = fieldReader(fields[0])
-  return (row) => {
-    const value = read(row)
-    const isNumber = typeof value === 'number' ? !Number.isNaN(value) : typeof value === 'bigint'
-    return isNumber ? (value as number | bigint) : keyOfValue(value)
-  }
+/** Of several fields it gives one for each, in an array that it uses again. */
+function looseKeyReader(fields: readonly string[]): (row: Row) => LooseKey | readonly LooseKey[] {
+  if (fields.length === 0) return keyReader(fields)
+  const parts = fields.map((field) => `looseKeyOf(${pathCode('row', field)})`)
+  const code = parts.length === 1 ? parts[0] : `(${parts.map((part, at) => `key[${at}] = ${part}`).join(', ')}, key)`
+  return generate({ looseKeyOf, key: [...fields] }, `return (row) => ${code}`)
 }
 
 const SIZE_CHECK_STRIDE = 256
@@ -135,6 +133,7 @@ function combiner(step: AggregateStep, route: Route): Sender {
     step.aggregations,
     taskCount,
     new Columns(step.aggregations, route.layoutsOf?.(route.stage)),
+    Math.max(1, step.keys[0].length),
   )
   const { partials } = table
   const readKey = looseKeyReader(step.keys[0])
@@ -171,17 +170,15 @@ function combiner(step: AggregateStep, route: Route): Sender {
 
   const checkValues = valueCheckOf(route)
   const checkGroupKey = liveGroupKeyChecker(route)
-  const shown = (key: LooseKey | undefined): Key | undefined =>
-    typeof key === 'string' || key === undefined ? key : keyOfValue(key)
-  const checkedKey = (row: Row, { time }: Stamp): LooseKey => {
-    let key: LooseKey | undefined
+  const checkedKey = (row: Row, { time }: Stamp): ReturnType<typeof readKey> => {
+    let key: ReturnType<typeof readKey> | undefined
     try {
       key = readKey(row)
       checkGroupKey?.(key, row)
       checkValues?.(row)
       return key
     } catch (error) {
-      throw refusal(step.id, shown(key), time, error)
+      throw refusal(step.id, key === undefined ? key : firmKeyOf(key), time, error)
     }
   }
 
@@ -196,7 +193,7 @@ function combiner(step: AggregateStep, route: Route): Sender {
     try {
       partials.add(table.slotOf(pane.number, key), row, stamp)
     } catch (error) {
-      throw stepError(step.id, shown(key), time, error)
+      throw stepError(step.id, firmKeyOf(key), time, error)
     }
     if (++counts.recordsIn % SIZE_CHECK_STRIDE === 0 && table.byteEstimate >= route.bufferBytes) {
       isFull = true

@@ -28,6 +28,8 @@ export interface Route
   readonly counts: StepCounts
   /** Set if its rows are a table's that goes by rounds. It gives the present one, which is then their order. */
   readonly roundOfRows?: () => number
+  /** Set if its stage holds blocks until their round is complete. */
+  readonly roundOfBlocks?: () => number
   deliver(task: number, block: Block): void
 }
 
@@ -54,8 +56,9 @@ export class ShuffleBuffers {
   }
 
   flush(): void {
+    const round = this.route.roundOfBlocks?.()
     for (const [task, buffer] of this.buffers.entries())
-      for (const block of buffer?.seal() ?? []) this.route.deliver(task, block)
+      for (const block of buffer?.seal(round) ?? []) this.route.deliver(task, block)
   }
 }
 

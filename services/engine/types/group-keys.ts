@@ -3,6 +3,7 @@
  * under one key in a sink. So where the plan does not know a key field's type, the field may hold only one of those spellings.
  */
 
+import type { LooseKey } from '../aggregates/key-slots.js'
 import { BadValueError } from '../diagnostics/errors.js'
 import type { Key } from '../keys/keys.js'
 import { keyOfValue } from '../keys/keys.js'
@@ -75,8 +76,8 @@ function kindOf(key: Key, start: number, end: number, nulLength: number): number
   return !digits.includes('.') || String(Number(digits)) === digits ? DECIMAL : FINE_DECIMAL
 }
 
-/** Throws BadValueError for a key of another spelling than the step has had. A number stands for its key. With the row that it was read from, it is faster. */
-export type CheckGroupKey = (key: Key | number | bigint, row?: Row) => void
+/** Throws BadValueError for a key of another spelling than the step has had. With the row that it was read from it is faster, and a key in parts needs that. */
+export type CheckGroupKey = (key: LooseKey | readonly LooseKey[], row?: Row) => void
 
 /**
  * Undefined where the types leave nothing to check. A live job's senders ask it, while a record can still be set aside. So does the task
@@ -120,6 +121,7 @@ export function groupKeyChecker(stage: Stage, store: Pick<StateStore, 'note'>): 
   }
   return (key, row) => {
     if (typeof key === 'number') check(0, NUMBER)
+    else if (typeof key === 'object') checkFields(row as Row)
     else if (typeof key === 'bigint') check(0, Number.isSafeInteger(Number(key)) ? LONG : HUGE_LONG)
     else if (key.charCodeAt(0) !== 0 || key[1] !== 'c') checkOne(0, key)
     else if (row !== undefined) checkFields(row)

@@ -107,10 +107,14 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll
       kinds.set(seen)
     }
   })
+  const lastPassed: (Key | undefined)[] = [undefined, undefined]
   return (input, key) => {
+    if (key === lastPassed[input]) return
     // An outer join's table may have one more value in its key, which tells its sides apart.
-    for (const [at, value] of valuesOfKey(key).slice(0, types[input].length).entries())
-      for (const note of notes) note(input, at, value)
+    const values = valuesOfKey(key)
+    for (let at = 0; at < Math.min(values.length, types[input].length); at++)
+      for (let each = 0; each < notes.length; each++) notes[each](input, at, values[at])
+    lastPassed[input] = key
   }
 }
 

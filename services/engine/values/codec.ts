@@ -127,7 +127,7 @@ function writeBigInt(out: ByteWriter, value: bigint): void {
 function writeItems(out: ByteWriter, tag: number, items: readonly unknown[], depth: number): void {
   out.byte(tag)
   out.varint(items.length)
-  for (const item of items) writeValue(out, item, depth + 1)
+  for (let at = 0; at < items.length; at++) writeValue(out, items[at], depth + 1)
 }
 
 const layouts = new ObjectLayouts({ writeNames, writeValue, readValue })

@@ -1,6 +1,7 @@
 /** How values of any type rank: null first, then numbers by their value, then the rest as keys sort. */
+import { shortAscii } from '../bytes/text.js'
 import { type Key, keyOfValue } from '../keys/keys.js'
-import { sortableNumber, sortableText } from '../keys/sortable.js'
+import { SORTABLE_NUMBER_LENGTH, sortableNumber, sortableText } from '../keys/sortable.js'
 import type { ValueType } from '../types/value-type.js'
 import { Decimal } from './decimal.js'
 import { compareNumerics, isNumeric, type Numeric, numberOfText, spellsNumber } from './numeric.js'
@@ -34,8 +35,24 @@ export function compareRanks(a: Rank, b: Rank): number {
 
 /** A text that sorts as the rank does, or with a negative sign the other way. Equal numbers have one, and none begins another. */
 export function sortableRank(rank: Rank, sign: number): string {
+  if (typeof rank === 'number') return sortableNumberRank(rank, sign)
   const text = rank === null ? 'a' : typeof rank === 'string' ? `c${sortableText(rank)}` : `b${exactDigits(rank)}`
   return sign > 0 ? text : reversed(text)
+}
+
+const scratch = Buffer.alloc(SORTABLE_NUMBER_LENGTH + 2)
+const [BEFORE_DIGITS, AFTER_DIGITS] = Buffer.from('b1')
+
+/** The fast path of a number's rank, which makes one text and not a dozen. */
+function sortableNumberRank(value: number, sign: number): string {
+  const digits = sortableNumber(value)
+  let length = 0
+  for (let at = -1; at <= digits.length; at++) {
+    const code = at < 0 ? BEFORE_DIGITS : at === digits.length ? AFTER_DIGITS : digits.charCodeAt(at)
+    if (sign < 0 && code === 0x7f) return reversed(`b${digits}1`)
+    scratch[length++] = sign > 0 ? code : 0x7f - code
+  }
+  return shortAscii(scratch, 0, length) as string
 }
 
 /** The nearest double, and then in the same way what that leaves out. */

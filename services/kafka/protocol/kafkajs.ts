@@ -1,7 +1,5 @@
 // Every part of kafkajs that we use, typed. They are internals of 2.2.4, so tests/kafka/kafkajs-contract.test.ts pins each.
-import type { Socket } from 'node:net'
 import connectionModule from 'kafkajs/src/network/connection.js'
-import socketFactoryModule from 'kafkajs/src/network/socketFactory.js'
 import errorModule from 'kafkajs/src/protocol/error.js'
 import requestsModule from 'kafkajs/src/protocol/requests/index.js'
 import type { Call } from './wire.js'
@@ -11,6 +9,7 @@ export type ApiVersions = Record<number, { readonly minVersion: number; readonly
 export interface KafkajsConnection {
   readonly requestQueue: {
     scheduleCheckPendingRequests(): void
+    fulfillRequest(answer: { correlationId: number; payload: Buffer }): void
     push(request: {
       entry: { correlationId: number; resolve(answer: { payload: Buffer }): void; reject(error: unknown): void }
       expectResponse: true
@@ -21,7 +20,6 @@ export interface KafkajsConnection {
   readonly sessionLifetime: { toNumber(): number }
   reauthenticationThreshold: number
   connect(): Promise<unknown>
-  processData(chunk: Buffer): void
   authenticate(): Promise<void>
   isAuthenticated(): boolean
   setVersions(versions: ApiVersions): void
@@ -44,8 +42,6 @@ interface Codec {
 }
 
 export const KafkajsConnection = connectionModule as new (options: object) => KafkajsConnection
-
-export const openSocket = (socketFactoryModule as () => (options: object) => Socket)()
 
 export const { errorCodes } = errorModule as {
   errorCodes: readonly { code: number; type: string; retriable: boolean; message: string }[]

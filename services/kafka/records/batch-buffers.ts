@@ -2,7 +2,8 @@
 
 /** A reader's fetch from a partition holds this much. */
 export const FULL_BATCH_BYTES = 2 ** 20
-const MOST_KEPT = 16
+/** About what one checkpoint of a thread holds under a backlog. */
+const MOST_KEPT = 40
 
 const lent = new WeakSet<ArrayBufferLike>()
 const free: ArrayBufferLike[] = []
@@ -13,7 +14,8 @@ export function takeBatchBuffer(length: number): Buffer {
   return Buffer.from(memory, 0, length)
 }
 
-/** Takes any batch, once nothing will read or send it again. */
+/** Takes any batch, once nothing will read or send it again. Each small one lets a spare go, so a job that has caught up keeps none. */
 export function releaseBatchBuffer({ buffer }: Buffer): void {
-  if (lent.delete(buffer) && free.length < MOST_KEPT) free.push(buffer)
+  if (!lent.delete(buffer)) free.pop()
+  else if (free.length < MOST_KEPT) free.push(buffer)
 }

@@ -8,14 +8,13 @@ import type { RunWriter } from './run-writer.js'
 import { SortedKeys } from './sorted-keys.js'
 
 const DELETED = -1
+const LEAST_BYTES = 256
 /** A key's string, its place in the Map, and about as much that its writer holds until the checkpoint. */
 const ENTRY_BYTES = 160
 
 export class Fresh {
-  /** Each value follows its length. */
-  readonly values = new ByteWriter(256)
   /** `find` leaves it at a value. */
-  reader = new ByteReader(this.values.bytes)
+  reader: ByteReader
   readonly cleared: Range[] = []
   freed = 0
   /** While keys come in ascending order, as a table step's do, they need no Map and no sorting. */
@@ -24,6 +23,22 @@ export class Fresh {
   private keyBytes = 0
   /** Made by the first scan, and kept in order from then on. */
   private sorted: SortedKeys | undefined
+
+  /** In `values`, each value follows its length. */
+  constructor(private readonly values = new ByteWriter(LEAST_BYTES)) {
+    this.reader = new ByteReader(values.bytes)
+  }
+
+  get hasSpareRoom(): boolean {
+    return this.values.bytes.length > Math.max(LEAST_BYTES, 4 * this.values.length)
+  }
+
+  /** Its successor, which takes over its buffer, as new memory costs page faults and full collections. */
+  emptied(): Fresh {
+    if (this.hasSpareRoom) return new Fresh()
+    this.values.length = 0
+    return new Fresh(this.values)
+  }
 
   get size(): number {
     return this.ascending?.keys.length ?? this.starts.size

@@ -20,7 +20,7 @@ export class Merge {
     private readonly isOldest: boolean,
   ) {
     this.writer = new RunWriter(output)
-    this.cursors = inputs.map((run) => new RunCursor(run)).filter((cursor) => cursor.seek(''))
+    this.cursors = inputs.map((run) => new RunCursor(run, 'get')).filter((cursor) => cursor.seek(''))
     if (isOldest) return
     output.record.cleared = inputs.flatMap(({ record }) => record.cleared)
     output.record.freed = inputs.reduce((sum, { record }) => sum + record.freed, 0)

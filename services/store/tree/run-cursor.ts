@@ -1,12 +1,15 @@
 import { PageCursor } from './page.js'
-import type { Run } from './run.js'
+import type { PageRead, Run } from './run.js'
 
 /** Walks a run's entries. Each move returns whether it stands at one. */
 export class RunCursor extends PageCursor {
   segment = 0
   private number = 0
 
-  constructor(readonly run: Run) {
+  constructor(
+    readonly run: Run,
+    private readonly how: PageRead,
+  ) {
     super()
   }
 
@@ -54,6 +57,6 @@ export class RunCursor extends PageCursor {
   private openPage(segment: number, number: number): void {
     this.segment = segment
     this.number = number
-    this.open(this.run.read(segment, number))
+    this.open(this.run.read(segment, number, this.how))
   }
 }

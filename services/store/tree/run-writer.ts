@@ -9,11 +9,12 @@ const LONGEST_HEAD = 9
 
 /** Appends entries, in the order of their keys, to a run. */
 export class RunWriter {
-  private readonly page = new ByteWriter(256)
+  /** The pages of the segment that is being written, one after another. */
+  private readonly pages = new ByteWriter(256)
   private readonly hashes = new ByteWriter(64)
-  private pages: Buffer[] = []
+  private starts: number[] = []
   private dividers: string[] = []
-  private bytes = 0
+  private pageStart = 0
   private previous: Buffer = Buffer.allocUnsafe(64)
   private previousLength = 0
 
@@ -22,19 +23,20 @@ export class RunWriter {
   /** With `start` below zero it is a deletion. */
   add(key: Buffer, length: number, value: Buffer, start: number, end: number): void {
     if (length > this.previous.length) this.previous = Buffer.concat([this.previous], 2 * length)
-    const { previous, page, hashes } = this
+    const { previous, pages, hashes } = this
     let shared = 0
     for (const most = Math.min(length, this.previousLength); shared < most && key[shared] === previous[shared]; )
       shared++
     const size = start < 0 ? 0 : end - start
-    if (page.length > 0 && page.length + LONGEST_HEAD + length - shared + size > PAGE_BYTES) this.endPage()
-    if (page.length === 0) this.dividers.push(key.toString('latin1', 0, Math.min(length, shared + 1)))
-    const skipped = page.length === 0 ? 0 : shared
-    page.varint(skipped)
-    page.varint(length - skipped)
-    page.varint(start < 0 ? 0 : size + 1)
-    page.append(key, skipped, length)
-    if (start >= 0) page.append(value, start, end)
+    const opensPage =
+      pages.length === 0 || pages.length - this.pageStart + LONGEST_HEAD + length - shared + size > PAGE_BYTES
+    if (opensPage) this.openPage(key.toString('latin1', 0, Math.min(length, shared + 1)))
+    const skipped = opensPage ? 0 : shared
+    pages.varint(skipped)
+    pages.varint(length - skipped)
+    pages.varint(start < 0 ? 0 : size + 1)
+    pages.append(key, skipped, length)
+    if (start >= 0) pages.append(value, start, end)
     for (let at = shared; at < length; at++) previous[at] = key[at]
     this.previousLength = length
     hashes.reserve(4)
@@ -44,19 +46,19 @@ export class RunWriter {
 
   /** Stores all that has been added. More may follow. */
   seal(): void {
-    if (this.page.length > 0) this.endPage()
-    if (this.pages.length > 0) this.endSegment()
-  }
-
-  private endPage(): void {
-    this.bytes += this.page.length
-    if (this.pages.push(this.page.take()) === SEGMENT_PAGES || this.bytes >= SEGMENT_BYTES) this.endSegment()
-  }
-
-  private endSegment(): void {
-    this.run.append(this.pages, this.dividers, this.hashes.take())
-    this.pages = []
+    if (this.pages.length === 0) return
+    // One buffer for all of them, as the garbage collector pays for each.
+    const bytes = this.pages.take()
+    const pages = this.starts.map((start, at, starts) => bytes.subarray(start, starts[at + 1]))
+    this.run.append(pages, this.dividers, this.hashes.take())
+    this.starts = []
     this.dividers = []
-    this.bytes = 0
+  }
+
+  private openPage(divider: string): void {
+    if (this.starts.length === SEGMENT_PAGES || this.pages.length >= SEGMENT_BYTES) this.seal()
+    this.pageStart = this.pages.length
+    this.starts.push(this.pageStart)
+    this.dividers.push(divider)
   }
 }

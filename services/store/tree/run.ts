@@ -31,6 +31,8 @@ export interface Segment {
   readonly bytes: number
 }
 
+export type PageRead = 'get' | 'peek' | 'fetch'
+
 type Index = [dividers: readonly string[], bytes: number, hashes: Buffer]
 
 /** Filling the filter costs about as much as one search for so many entries. A run that is seldom asked never needs one. */
@@ -88,7 +90,7 @@ export class Run {
   private findAnywhere(key: string): Found {
     const segment = this.segmentOf(key)
     const number = this.pageOf(segment, key)
-    const found = findInPage(this.read(segment, number), key)
+    const found = findInPage(this.read(segment, number, 'fetch'), key)
     this.pageUntil = found === 'absent' ? '' : (this.segment(segment).dividers[number + 1] ?? '')
     return found
   }
@@ -114,9 +116,9 @@ export class Run {
     return this.segments[number] as Segment
   }
 
-  read(segment: number, number: number): ByteReader {
+  read(segment: number, number: number, how: PageRead): ByteReader {
     if (segment !== this.pageSegment || number !== this.pageNumber) {
-      this.page = new ByteReader(this.blocks.peek(`${this.record.id}.${segment}.${number}`))
+      this.page = new ByteReader(this.blocks[how](`${this.record.id}.${segment}.${number}`))
       this.pageUntil = ''
       this.pageSegment = segment
       this.pageNumber = number

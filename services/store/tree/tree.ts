@@ -95,7 +95,7 @@ export class Tree implements SortedTable {
   *scan({ from: givenFrom = '', until: givenUntil, reverse = false }: ScanRange): Generator<[string, ByteReader]> {
     const [from, until] = [binaryOf(givenFrom), givenUntil === undefined ? END : binaryOf(givenUntil)]
     const { fresh, runs } = this
-    const cursors = runs.map((run) => new RunCursor(run))
+    const cursors = runs.map((run) => new RunCursor(run, 'fetch'))
     const seek = (cursor: RunCursor, key: string): string | undefined =>
       (reverse ? cursor.seekBefore(key) : cursor.seek(key)) ? cursor.binaryKey : undefined
     let bound = reverse ? until : from
@@ -130,7 +130,7 @@ export class Tree implements SortedTable {
 
   /** Every entry in order, as bytes. There must be no change since the last flush. */
   *entries(): Generator<RunCursor> {
-    const cursors = this.runs.map((run) => new RunCursor(run))
+    const cursors = this.runs.map((run) => new RunCursor(run, 'peek'))
     let open = cursors.filter((cursor) => cursor.seek(''))
     const hasCleared = this.runs.some(({ record }) => record.cleared.length > 0)
     while (open.length > 0) {
@@ -190,12 +190,15 @@ export class Tree implements SortedTable {
   /** Gives the new run's weight. */
   private pack(): number {
     const { fresh } = this
-    if (fresh.size === 0 && fresh.cleared.length === 0) return 0
-    this.fresh = new Fresh()
+    if (fresh.size === 0 && fresh.cleared.length === 0) {
+      if (fresh.hasSpareRoom) this.fresh = new Fresh()
+      return 0
+    }
     const hasOlder = this.runs.length > 0
     const run = this.newRun(fresh.size)
     if (hasOlder) Object.assign(run.record, { cleared: fresh.cleared, freed: fresh.freed })
     fresh.writeTo(new RunWriter(run), hasOlder)
+    this.fresh = fresh.emptied()
     if (!isBlank(run)) this.runs.unshift(run)
     return Math.max(1, run.weight)
   }

@@ -55,6 +55,11 @@ export class CheckpointTrigger {
     return held >= this.room || held + this.pending.buffered() >= this.transactionBytes
   }
 
+  /** It is full only by what Kafka has taken so far, which the commit in flight may raise. */
+  get awaitsLargerSize(): boolean {
+    return this.pending.held() < this.room && this.pendingBytes >= this.transactionBytes
+  }
+
   /** How much of its state a checkpoint may rewrite. The outbox and the disk each take a copy of that. */
   get mergeBytes(): number {
     return Math.min(this.room / 3, this.transactionBytes)

@@ -176,6 +176,7 @@ export class TaskAttempt {
   private async turn(): Promise<void> {
     const { inputs, trigger } = this
     if (this.state !== 'emitting') await this.read()
+    if (trigger.awaitsLargerSize) await this.landed()
     if (this.state === 'emitting' || trigger.isFull || (inputs.hasNews && trigger.dueIn(inputs.hasBacklog) <= 0))
       await this.checkpoint()
     if (Date.now() - this.keptHouseAt < HOUSEKEEPING_MS) return

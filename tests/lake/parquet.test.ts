@@ -1,13 +1,16 @@
 import { execFileSync } from 'node:child_process'
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 import fc from 'fast-check'
 import { readRleBitPackedHybrid } from 'hyparquet/src/encoding.js'
+import { parquetMetadata } from 'hyparquet/src/metadata.js'
 import { ByteWriter as LibraryWriter } from 'hyparquet-writer/src/bytewriter.js'
 import { writeRleBitPackedHybrid } from 'hyparquet-writer/src/encoding.js'
 import { agg, Decimal, parquet, schema, TidemarkError } from 'tidemark'
 import { describe, expect, test } from 'vitest'
 import { HybridReader } from '../../services/formats/files/parquet/fast-pages.js'
+import { RowGroups } from '../../services/formats/files/parquet/row-groups.js'
 import { Folder, jsonLinesOf } from '../batch/support.js'
 import { EVERYTHING, Everything, fileWith, newFolder, read, record, Trade, write } from '../formats/files/support.js'
 import { decimal, lines, rowsLike, timestamp } from '../values/support.js'
@@ -248,6 +251,60 @@ test('row groups are shared among threads, and the output has the same bytes', a
     await folder.output(`replay ./copy.ts --in in=in.parquet --out out=${threads}.parquet --threads ${threads}`)
   expect(readFileSync(folder.at('3.parquet')).equals(readFileSync(folder.at('1.parquet')))).toBe(true)
   await expectEqualCopy(path, folder.at('3.parquet'))
+})
+
+test.each(['snappy', 'uncompressed', 'zstd, PARQUET_VERSION v2'])(
+  'rows that are kept do not change when their buffers are used again, with %s',
+  async (compression) => {
+    // Each row group has dictionaries of its own. The columns from `own` on have none.
+    const rowsFrom = (first: number) => `SELECT i AS id, encode('b' || i // 500) AS word, 'w' || i // 500 AS text,
+      (i // 500)::INTEGER AS int, i // 500 + 0.5::DOUBLE AS double, if(i % 3 = 0, NULL, i // 500) AS sparse,
+      [encode('l' || i // 500)] AS list, encode('o' || i) AS own, i::INTEGER * 3 AS ints FROM range(${first}, ${first + 7000}) AS r(i)`
+    const options = `ROW_GROUP_SIZE 2048, COMPRESSION ${compression}`
+    const files = [await written(rowsFrom(0), options), await written(rowsFrom(7000), options)]
+    const kept: unknown[] = []
+    const keep = (t: any) =>
+      t
+        .source('in')
+        .filter((row: unknown) => kept.push(row) < 0)
+        .to('out')
+    // Two replays at once must not share their buffers either.
+    await Promise.all(files.map((file) => run([file], at('none.jsonl'), keep)))
+    await run(files, at('none.jsonl'), keep)
+    const rowOf = (id: number) => {
+      const n = Math.floor(id / 500)
+      const [word, list, own] = [Buffer.from(`b${n}`), [Buffer.from(`l${n}`)], Buffer.from(`o${id}`)]
+      return {
+        id,
+        word,
+        text: `w${n}`,
+        int: n,
+        double: n + 0.5,
+        sparse: id % 3 === 0 ? null : n,
+        list,
+        own,
+        ints: id * 3,
+      }
+    }
+    expect(kept).toHaveLength(28_000)
+    expect(kept.filter((row: any) => !isDeepStrictEqual(row, rowOf(row.id))).slice(0, 3)).toEqual([])
+    expect(new Set(kept.map((row: any) => row.id)).size).toBe(14_000)
+  },
+)
+
+test('a row group that is parsed alone is what the library finds in the whole footer', async () => {
+  const bytes = readFileSync(
+    await written(
+      "SELECT i, {a: 'x' || i} AS s FROM range(40000) AS r(i)",
+      "ROW_GROUP_SIZE 2048, KV_METADATA {k: 'v'}",
+    ),
+  )
+  const { row_groups, schema, key_value_metadata } = parquetMetadata(bytes)
+  const groups = new RowGroups(bytes.subarray(-8 - bytes.readUInt32LE(bytes.length - 8)))
+  expect(groups.count).toBe(20)
+  expect(row_groups.map((_, group) => groups.at(group))).toEqual(row_groups)
+  expect(groups.metadata()).toMatchObject({ schema, key_value_metadata })
+  expect(groups.rowsBefore.at(-1)).toBe(40_000)
 })
 
 test('negative zero keeps its sign among zeros', async () => {

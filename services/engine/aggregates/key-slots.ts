@@ -41,7 +41,7 @@ function hashOf(before: number, key: LooseKey): number {
 }
 
 export class KeySlots {
-  /** Each slot has `width` of them. */
+  /** Each slot has `width` of them. The room is kept, as a new list for each pane would be garbage in the old generation. */
   private keys: LooseKey[] = []
   private size = 0
   /** For each slot, its time's number and its hash. */
@@ -62,7 +62,7 @@ export class KeySlots {
       const slot = (held & mask) - 1
       if (((held ^ hash) & ~mask) === 0 && keys[slot] === key && owners[2 * slot] === timeNumber) return slot
     }
-    keys.push(key)
+    keys[this.size] = key
     return this.claim(place, timeNumber, hash)
   }
 
@@ -79,16 +79,16 @@ export class KeySlots {
       while (same < width && keys[slot * width + same] === parts[same]) same++
       if (same === width) return slot
     }
-    for (let at = 0; at < width; at++) keys.push(parts[at])
+    for (let at = 0; at < width; at++) keys[this.size * width + at] = parts[at]
     return this.claim(place, timeNumber, hash)
   }
 
   /** By slot. */
   firmKeys(): Key[] {
-    const { keys, width } = this
-    if (width === 1) return keys.map(firmKeyOf)
+    const { keys, width, size } = this
+    if (width === 1) return keys.slice(0, size).map(firmKeyOf)
     const firm: Key[] = []
-    for (let at = 0; at < keys.length; at += width) firm.push(firmKeyOf(keys.slice(at, at + width)))
+    for (let at = 0; at < size * width; at += width) firm.push(firmKeyOf(keys.slice(at, at + width)))
     return firm
   }
 
@@ -108,12 +108,14 @@ export class KeySlots {
   }
 
   clear(): void {
-    if (this.places.length <= 16 * this.size + LEAST_PLACES) this.places.fill(0)
-    else {
+    if (this.places.length <= 16 * this.size + LEAST_PLACES) {
+      this.places.fill(0)
+      this.keys.fill(0, 0, this.size * this.width)
+    } else {
+      this.keys = []
       this.owners = new Int32Array(LEAST_PLACES)
       this.places = new Int32Array(LEAST_PLACES)
     }
-    this.keys = []
     this.size = 0
   }
 

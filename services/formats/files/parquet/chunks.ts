@@ -6,6 +6,8 @@ import type { InputFile } from '../read/contract.js'
 import { readRange, sizeOf } from '../read/ranges.js'
 import { type PageCodec, pageCodec } from './codecs.js'
 import type { LeafColumn } from './columns.js'
+import type { Footer } from './footer.js'
+import type { ColumnRoom, ReadRoom } from './room.js'
 
 const RANGES_AT_ONCE = 8
 /** Chunks that lie this close are fetched together, as a request costs more than the bytes between them. */
@@ -15,22 +17,21 @@ export interface Chunk {
   readonly metadata: ColumnMetaData
   readonly bytes: Buffer
   readonly codec: PageCodec
+  readonly room: ColumnRoom
 }
 
 export type ColumnChunks = ReadonlyMap<LeafColumn, Chunk>
 
 export class ChunkFetcher {
-  /** They take turns. A new buffer for each row group would bring on full collections. */
-  private readonly buffers: Buffer[] = [Buffer.alloc(0), Buffer.alloc(0)]
   private ahead: Promise<ColumnChunks> | undefined
   private fetched = 0
 
-  /** `tail` is the end of the file, which may be all of a small one. */
   constructor(
     private readonly file: InputFile,
-    private readonly tail: Buffer,
+    private readonly footer: Footer,
     private readonly leaves: readonly LeafColumn[],
-    private readonly groups: readonly RowGroup[],
+    private readonly groups: readonly number[],
+    private readonly room: ReadRoom,
   ) {}
 
   /** Those of the next of `groups`, good until the next call. From a bucket, the ones after them come meanwhile. */
@@ -43,8 +44,9 @@ export class ChunkFetcher {
   }
 
   private async fetch(turn: number): Promise<ColumnChunks> {
-    const { file, tail } = this
-    const group = this.groups[this.fetched++]
+    const { file, room } = this
+    const { tail, groups } = this.footer
+    const group = groups.at(this.groups[this.fetched++])
     const places = this.leaves.map((leaf) => placeOf(group, leaf, sizeOf(file))).sort((a, b) => a.start - b.start)
     const ranges: { start: number; end: number; at: number; places: Place[] }[] = []
     let length = 0
@@ -56,17 +58,17 @@ export class ChunkFetcher {
       range.places.push(place)
       length = range.at + range.end - range.start
     }
-    if (this.buffers[turn].length < length) this.buffers[turn] = Buffer.allocUnsafeSlow(Math.ceil(length * 1.1))
+    const buffer = room.chunks[turn].take(length)
     const tailStart = sizeOf(file) - tail.length
     const chunks = new Map<LeafColumn, Chunk>()
     await inParallel(ranges, RANGES_AT_ONCE, async ({ start, end, at, places: inside }) => {
-      const room = this.buffers[turn].subarray(at, at + end - start)
+      const fetched = buffer.subarray(at, at + end - start)
       // A copy, since values may be changed where they lie.
-      if (start >= tailStart) tail.copy(room, 0, start - tailStart)
-      else await readRange(file, start, end, room)
+      if (start >= tailStart) tail.copy(fetched, 0, start - tailStart)
+      else await readRange(file, start, end, fetched)
       for (const { leaf, metadata, ...place } of inside) {
-        const bytes = room.subarray(place.start - start, place.end - start)
-        chunks.set(leaf, { metadata, bytes, codec: await pageCodec(metadata.codec) })
+        const bytes = fetched.subarray(place.start - start, place.end - start)
+        chunks.set(leaf, { metadata, bytes, codec: await pageCodec(metadata.codec), room: room.column(leaf.index) })
       }
     })
     return chunks

@@ -5,6 +5,7 @@
 import type { DecodedArray, ParquetType, SchemaElement } from 'hyparquet'
 import { readPlain } from 'hyparquet/src/plain.js'
 import type { LeafValues } from './leaves.js'
+import type { ColumnRoom } from './room.js'
 
 const SLICE = 8192
 const NO_LEVELS = new Int32Array(0)
@@ -89,13 +90,13 @@ export function plainValues(
   { type, type_length }: SchemaElement,
   decode: (raw: DecodedArray) => LeafValues,
   asNumbers: boolean,
+  room: ColumnRoom,
 ): ReadValues {
   const reader = { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 }
   const readNumbers = type === 'DOUBLE' ? readDoubles : type === 'INT64' && asNumbers ? readSmallLongs : undefined
-  let numbers = new Float64Array(0)
   return (count) => {
-    if (readNumbers && numbers.length !== count) numbers = new Float64Array(count)
-    if (readNumbers?.(reader.view, reader.offset, numbers)) {
+    const numbers = readNumbers && room.doubles(count)
+    if (numbers && readNumbers(reader.view, reader.offset, numbers)) {
       reader.offset += 8 * count
       return numbers
     }
@@ -121,23 +122,19 @@ function readSmallLongs(view: DataView, offset: number, out: Float64Array): bool
   return highs >>> 21 === 0
 }
 
-export function dictionaryValues(bytes: Uint8Array, dictionary: LeafValues): ReadValues {
+export function dictionaryValues(bytes: Uint8Array, dictionary: LeafValues, room: ColumnRoom): ReadValues {
   const reader = new HybridReader(bytes.subarray(1), bytes[0] ?? 0)
-  let indexes = NO_LEVELS
-  let values: LeafValues = []
   return (count) => {
-    if (values.length !== count) {
-      indexes = new Int32Array(count)
-      values = roomLike(dictionary, count)
-    }
+    const indexes = room.indexes(count)
+    const values = roomLike(dictionary, count, room)
     reader.read(indexes, count)
     lookUp(indexes, dictionary, values)
     return values
   }
 }
 
-export function roomLike(dictionary: LeafValues, count: number): LeafValues {
-  return dictionary instanceof Float64Array ? new Float64Array(count) : new Array<unknown>(count)
+export function roomLike(dictionary: LeafValues, count: number, room: ColumnRoom): LeafValues {
+  return dictionary instanceof Float64Array ? room.doubles(count) : room.values(count)
 }
 
 /** Doubles have a loop of their own, as one that also saw plain arrays would box each. */
@@ -158,16 +155,20 @@ export interface PageSlice {
 }
 
 /** `levels` are the page's definition levels, for a column that may be null. */
-export function* slicesOf(total: number, levels: Uint8Array | undefined, read: ReadValues): Generator<PageSlice> {
+export function* slicesOf(
+  total: number,
+  levels: Uint8Array | undefined,
+  read: ReadValues,
+  room: ColumnRoom,
+): Generator<PageSlice> {
   const reader = levels && new HybridReader(levels, 1)
-  let definitionLevels = NO_LEVELS
   for (let left = total; left > 0; left -= SLICE) {
     const count = Math.min(left, SLICE)
     if (!reader || reader.skipsRunOf(1, count)) {
       yield { count, values: read(count), definitionLevels: NO_LEVELS }
       continue
     }
-    if (definitionLevels.length < count) definitionLevels = new Int32Array(count)
+    const definitionLevels = room.levels(count)
     reader.read(definitionLevels, count)
     let present = 0
     for (let at = 0; at < count; at++) present += definitionLevels[at]

@@ -1,6 +1,6 @@
 /** What a file says of itself, at its end. */
-import type { FileMetaData, RowGroup } from 'hyparquet'
-import { parquetMetadata, parquetSchema } from 'hyparquet/src/metadata.js'
+import type { RowGroup } from 'hyparquet'
+import { parquetSchema } from 'hyparquet/src/metadata.js'
 import { messageOf, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import { NANOS_IN } from '../../../engine/time/epoch.js'
 import { zoneNamed } from '../../../engine/time/zone.js'
@@ -8,6 +8,7 @@ import type { ValueType } from '../../../engine/types/value-type.js'
 import type { InputFile, Period } from '../read/contract.js'
 import { readRange, sizeOf } from '../read/ranges.js'
 import { type ParquetColumn, parquetColumnsOf, type RecordColumn } from './columns.js'
+import { RowGroups } from './row-groups.js'
 
 const TAIL_BYTES = 64 * 1024
 const MAX_FOOTER_BYTES = 256 * 1024 * 1024
@@ -15,7 +16,7 @@ const MAX_FOOTER_BYTES = 256 * 1024 * 1024
 const KEPT_METADATA = ['ARROW:schema', 'geo']
 
 export interface Footer {
-  readonly groups: readonly RowGroup[]
+  readonly groups: RowGroups
   readonly root: RecordColumn
   readonly type: ValueType
   /** The last bytes of the file. */
@@ -30,6 +31,8 @@ export function damaged(file: InputFile, error: unknown): TidemarkError {
 
 /** The splits of one file follow each other. */
 let latest: { readonly file: InputFile; readonly footer: Promise<Footer> } | undefined
+/** Each work item brings a thread its own copy of `file`, so a footer is also known by its bytes. */
+let latestParsed: Footer | undefined
 
 export function footerOf(file: InputFile): Promise<Footer> {
   if (latest?.file !== file) {
@@ -51,28 +54,21 @@ async function readFooter(file: InputFile): Promise<Footer> {
   const length = tail.readUInt32LE(tail.length - 8) + 8
   if (length > Math.min(size, MAX_FOOTER_BYTES)) throw new Error('the length of its footer is wrong')
   if (length > tail.length) tail = await readRange(file, size - length, size)
-  const asCount = <Count>(count: Count): Count => count
-  const metadata: FileMetaData = parquetMetadata(tail, {
-    geoparquet: false,
-    parsers: {
-      timestampFromMilliseconds: asCount,
-      timestampFromMicroseconds: asCount,
-      timestampFromNanoseconds: asCount,
-      dateFromDays: asCount,
-    },
-  })
+  if (!latestParsed?.tail.equals(tail)) latestParsed = parseFooter(tail, length)
+  return latestParsed
+}
+
+function parseFooter(tail: Buffer, length: number): Footer {
+  const groups = new RowGroups(tail.subarray(tail.length - length))
+  const metadata = groups.metadata()
   const root = parquetColumnsOf(parquetSchema(metadata))
   const kept = metadata.key_value_metadata?.filter(({ key }) => KEPT_METADATA.includes(key))
-  return { groups: metadata.row_groups, root, tail, type: { ...root.type, stored: { metadata: kept } } }
+  return { groups, root, tail, type: { ...root.type, stored: { metadata: kept } } }
 }
 
 /** The times of a column in a row group, by its statistics. Undefined if they do not tell. */
-export function timesIn(
-  group: RowGroup,
-  column: ParquetColumn | undefined,
-  zone: string | undefined,
-): Period | undefined {
-  if (column?.form !== 'leaf' || column.type.stored?.type === 'INT96') return undefined
+export function timesIn(group: RowGroup, column: ParquetColumn, zone: string | undefined): Period | undefined {
+  if (column.form !== 'leaf' || column.type.stored?.type === 'INT96') return undefined
   const { type } = column
   if (type.kind !== 'timestamp' && type.kind !== 'date') return undefined
   const {

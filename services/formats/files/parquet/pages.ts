@@ -31,16 +31,17 @@ const holdsBad = (values: LeafValues): boolean =>
 /** `convert` is given the decoded values: those of a dictionary only once. It may change them in place. */
 export function* pagesOf(
   column: LeafColumn,
-  { metadata: chunk, bytes, codec }: Chunk,
+  { metadata: chunk, bytes, codec, room }: Chunk,
   convert: (values: LeafValues) => LeafValues = (values) => values,
 ): Generator<Page, undefined> {
   const { element } = column.path[column.path.length - 1]
+  const decompress: PageCodec['decompress'] = (stored, size) => room.page.copyOf(codec.decompress(stored, size))
   const decoder = {
     type: chunk.type,
     element,
     schemaPath: column.path,
     codec: chunk.codec,
-    compressors: { [chunk.codec]: codec.decompress },
+    compressors: { [chunk.codec]: decompress },
   } as ColumnDecoder
   const decode = leafDecoder(element, column.type)
   const reader = { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 }
@@ -56,9 +57,10 @@ export function* pagesOf(
     const plain = (): Uint8Array =>
       decompressPage(stored, header.uncompressed_page_size, chunk.codec, decoder.compressors)
     if (words) {
-      const page = plain()
+      const page = room.dictionary.copyOf(plain())
       const view = new DataView(page.buffer, page.byteOffset, page.length)
-      dictionary = convert(decode(readPlain({ view, offset: 0 }, chunk.type, words.num_values, element.type_length)))
+      const raw = readPlain({ view, offset: 0 }, chunk.type, words.num_values, element.type_length)
+      dictionary = room.keptWords(convert(decode(raw)))
       dictionaryHasBad = holdsBad(dictionary)
     }
     const { num_values: count = 0, encoding = '' } = first ?? second ?? {}
@@ -69,18 +71,24 @@ export function* pagesOf(
     const isUsual =
       isFlat && (isIndexed || encoding === 'PLAIN') && chunk.type !== 'BOOLEAN' && dictionary.length < 2 ** 23
     if (isUsual && (first?.definition_level_encoding === 'RLE' || second || column.defined === 0)) {
-      const [levels, body] = second ? partsOfV2(stored, header, codec) : partsOfV1(plain(), column.defined > 0)
+      const [levels, body] = second ? partsOfV2(stored, header, decompress) : partsOfV1(plain(), column.defined > 0)
       const asNumbers = column.type.kind !== 'decimal' && !('big' in column.type && column.type.big)
-      const own = isIndexed ? dictionaryValues(body, dictionary) : plainValues(body, element, decode, asNumbers)
+      const own = isIndexed
+        ? dictionaryValues(body, dictionary, room)
+        : plainValues(body, element, decode, asNumbers, room)
       const read: ReadValues = isIndexed ? own : (length) => convert(own(length))
-      for (const slice of slicesOf(count, column.defined > 0 ? levels : undefined, read))
-        yield { ...slice, repetitionLevels: [], hasBad: isIndexed ? dictionaryHasBad : holdsBad(slice.values) }
+      const slices = slicesOf(count, column.defined > 0 ? levels : undefined, read, room)
+      for (const { count, values, definitionLevels } of slices) {
+        const hasBad = isIndexed ? dictionaryHasBad : holdsBad(values)
+        // A spread with more fields after it would leave a hidden class in the old generation for each slice.
+        yield { count, values, hasBad, definitionLevels, repetitionLevels: [] }
+      }
       continue
     }
     const { dataPage, ...levels } = first
       ? readDataPage(plain(), first, decoder)
       : readDataPageV2(stored, header, decoder)
-    const values = isIndexed ? roomLike(dictionary, dataPage.length) : convert(decode(dataPage))
+    const values = isIndexed ? roomLike(dictionary, dataPage.length, room) : convert(decode(dataPage))
     if (isIndexed) lookUp(dataPage as ArrayLike<number>, dictionary, values)
     yield { count, ...levels, values, hasBad: isIndexed ? dictionaryHasBad : holdsBad(values) }
   }
@@ -94,14 +102,14 @@ function partsOfV1(page: Uint8Array, hasLevels: boolean): PageParts {
 }
 
 /** Its levels are never compressed. */
-function partsOfV2(stored: Buffer, header: PageHeader, codec: PageCodec): PageParts {
+function partsOfV2(stored: Buffer, header: PageHeader, decompress: PageCodec['decompress']): PageParts {
   const {
     repetition_levels_byte_length: start = 0,
     definition_levels_byte_length: length = 0,
     is_compressed,
   } = header.data_page_header_v2 ?? {}
   const [body, size] = [stored.subarray(start + length), header.uncompressed_page_size - start - length]
-  return [stored.subarray(start, start + length), is_compressed && size > 0 ? codec.decompress(body, size) : body]
+  return [stored.subarray(start, start + length), is_compressed && size > 0 ? decompress(body, size) : body]
 }
 
 function checkPage(header: PageHeader, stored: Buffer, column: string): void {

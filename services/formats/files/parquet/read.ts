@@ -1,6 +1,5 @@
 /** Parquet files. Only the chunks of the wanted columns are fetched, and a file is cut between any two row groups. */
 
-import type { RowGroup } from 'hyparquet'
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { TYPE_FIELD } from '../../../engine/types/value-type.js'
@@ -19,6 +18,7 @@ import { type FieldSource, fieldSources, typeOfRows, typeSource } from './fields
 import { damaged, type Footer, footerOf, timesIn } from './footer.js'
 import type { LeafValues } from './leaves.js'
 import { type Page, pagesOf } from './pages.js'
+import { ReadRoom } from './room.js'
 
 const ROWS_BETWEEN_RESTS = 16_384
 
@@ -28,16 +28,17 @@ export const parquetReader: FormatReader = {
   readsRanges: true,
 
   async cuts({ file }, step) {
-    const { groups } = await footerOf(file)
+    const { groups, root } = await footerOf(file)
+    const columns = leavesOf(root).length
     const cuts: SplitPoint[] = []
     let bytes = step
-    for (const [start, group] of groups.entries()) {
+    for (const [start, size] of groups.sizes.entries()) {
       if (bytes >= step) {
         cuts.push({ start })
         bytes = 0
       }
       // The step is meant for text, in which a value takes about eight bytes however well it packs here.
-      bytes += Math.max(Number(group.total_byte_size), Number(group.num_rows) * group.columns.length * 8)
+      bytes += Math.max(size, groups.rowsIn(start) * columns * 8)
     }
     return cuts
   },
@@ -46,7 +47,9 @@ export const parquetReader: FormatReader = {
 
   async timesOf(whole) {
     const footer = await footerOf(whole.file)
-    const times = footer.groups.map(timesReader(whole, footer)).filter((period) => period !== undefined)
+    const times = [...footer.groups.sizes.keys()]
+      .map(timesReader(whole, footer))
+      .filter((period) => period !== undefined)
     return times.length === 0
       ? undefined
       : times.reduce((a, b) => ({ from: Math.min(a.from, b.from), until: Math.max(a.until, b.until) }))
@@ -60,9 +63,8 @@ export const parquetReader: FormatReader = {
     const tag = typeSource(split, footer)
     const fields = [...(tag ? [tag] : []), ...all.filter(({ name }) => wanted?.includes(name) ?? true)]
     const timesOf = timesReader(split, footer)
-    const rowsBefore = [0]
-    for (const [at, { num_rows }] of groups.entries()) rowsBefore.push(rowsBefore[at] + Number(num_rows))
-    const total = rowsBefore[groups.length]
+    const { rowsBefore } = groups
+    const total = rowsBefore[groups.count]
     if (total > 0) fieldTracker?.noteFile((name) => all.some((field) => field.name === name && field.column))
     if (!split.schema) receiver.typed?.(typeOfRows(split, footer))
 
@@ -74,21 +76,20 @@ export const parquetReader: FormatReader = {
     }
     const untagging: Receiver['row'] = ({ [TYPE_FIELD]: _, ...row }, position) => receiver.row(row, position)
     const give = rowGiver(file, fields, tag ? { ...receiver, row: untagging } : receiver)
-    const own = groups.slice(start, end ?? undefined).filter(({ num_rows }) => num_rows > 0n)
-    const isOutside = (group: RowGroup): boolean => {
-      const times = timesOf(group)
-      return slice !== undefined && times !== undefined && !overlaps(times, slice)
-    }
-    const leaves = fields.flatMap(({ column }) => (column ? leavesOf(column) : []))
-    const fetcher = new ChunkFetcher(
-      file,
-      footer.tail,
-      leaves,
-      own.filter((group) => !isOutside(group)),
+    const own = [...groups.sizes.keys()].slice(start, end ?? undefined).filter((group) => groups.rowsIn(group) > 0)
+    const outside = new Set(
+      own.filter((group) => {
+        const times = timesOf(group)
+        return slice !== undefined && times !== undefined && !overlaps(times, slice)
+      }),
     )
+    const leaves = fields.flatMap(({ column }) => (column ? leavesOf(column) : []))
+    const room = ReadRoom.borrow()
+    const inside = own.filter((group) => !outside.has(group))
+    const fetcher = new ChunkFetcher(file, footer, leaves, inside, room)
     for (const group of own) {
-      const rows = Number(group.num_rows)
-      if (isOutside(group)) {
+      const rows = groups.rowsIn(group)
+      if (outside.has(group)) {
         receiver.outside?.(rows)
         await advance(rows)
         continue
@@ -107,14 +108,21 @@ export const parquetReader: FormatReader = {
         await advance(stint)
       }
     }
+    room.giveBack()
     if (total === 0) await receiver.progress?.(sizeOf(file))
   },
 }
 
-function timesReader(split: FileSplit, footer: Footer): (group: RowGroup) => Period | undefined {
+function timesReader(split: FileSplit, footer: Footer): (group: number) => Period | undefined {
   const { slice, file } = split
   const source = slice && fieldSources(split, footer).find(({ name }) => name === slice.field)
-  return (group) => timesIn(group, source?.column, file.format.zone)
+  return (group) => {
+    try {
+      return source?.column && timesIn(footer.groups.at(group), source.column, file.format.zone)
+    } catch (error) {
+      throw damaged(file, error)
+    }
+  }
 }
 
 /** A field's place in its batches. */

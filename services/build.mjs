@@ -12,6 +12,7 @@ const ENTRIES = [
   ...[
     'cli/main',
     'cli/commands/*',
+    'cli/terminal/stall-thread',
     'cli/workflows/process-main',
     'scheduler/catalogue/inspect-thread',
     'stream/threads/thread-main',

@@ -8,6 +8,7 @@ import { rangeAround } from '../engine/plan/time-slices.js'
 import type { ReplayReport } from '../engine/reports/job.js'
 import { UNPUBLISHED } from '../engine/task/unpublished-rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
+import { leftovers } from '../formats/files/write/staging.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
 import { createArena, type Extent, ReadBuffers, Spill } from '../store/spill.js'
@@ -18,6 +19,7 @@ import { defaultThreads, sizesFor } from './sizing.js'
 import type { CarriedState, Carry, PendingSnapshot } from './state/carried-state.js'
 import { Control } from './threads/control.js'
 import { canUseThreads, Executors } from './threads/executors.js'
+import { callsUserCode, loopGuard } from './threads/loop-guard.js'
 import type { ExecutorSettings, WorkItem, WorkResult } from './threads/work-items.js'
 import { ReplayTotals } from './totals.js'
 
@@ -84,6 +86,7 @@ export async function runReplay(
   const run = new Run(plan, settings, control, outputs.writers, onProgress, carried)
   let executors: Executors | undefined
   let pending: PendingSnapshot | undefined
+  const endGuard = count === 1 && callsUserCode(plan) ? loopGuard.start?.(leftovers()) : undefined
   try {
     executors = await Executors.start({
       program,
@@ -98,6 +101,8 @@ export async function runReplay(
     await run.read(executors, ports)
     run.totals.checkRejected(maxRejected)
     await run.compute(executors, horizons, carry?.to?.stops(run.totals.sources))
+    // Outputs that are being published must not be cut short.
+    endGuard?.()
     if (needsFields) run.totals.checkFields()
     await run.write()
     pending = carry?.to && (await run.save(carry.to))
@@ -109,6 +114,7 @@ export async function runReplay(
     await committing
     return run.totals.report(run.meter.seconds, run.written, ports.sources)
   } finally {
+    endGuard?.()
     control.stop()
     await executors?.close()
     run.spill.close()

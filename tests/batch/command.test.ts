@@ -129,3 +129,43 @@ test('a reader that closes the pipe ends the run', async () => {
     stderr: 'tidemark: The program that was reading the output has closed it.\n',
   })
 })
+
+const LOOPING = `import { writeSync } from 'node:fs'
+import { topology } from 'tidemark'
+export default topology('job', (t) => {
+  const rows = t.source('in').map((row) => { writeSync(2, 'looping'); for (;;); })
+  rows.to('old')
+  rows.to('new')
+})`
+
+test.each([1, 2])('Ctrl-C ends an endless loop on %i threads, and leaves the outputs as they were', async (threads) => {
+  const folder = new Folder({ 'job.ts': LOOPING, 'in.csv': 'n\n1\n', 'old.csv': 'earlier' })
+  const { child, ended } = folder.start(
+    `replay job.ts --in in=in.csv --out old=old.csv --out new=a/b/ --threads ${threads}`,
+  )
+  await once(child.stderr, 'data')
+  // One that comes before the stall is noticed waits for the function, so it is pressed until it works.
+  const pressing = setInterval(() => child.kill('SIGINT'), 700)
+  const { status, stderr } = await ended.finally(() => clearInterval(pressing))
+  expect(stderr).toContain('Cancelled')
+  expect(status ?? child.signalCode).toBeOneOf([130, 'SIGINT'])
+  expect(readdirSync(folder.path).sort()).toEqual(['in.csv', 'job.ts', 'old.csv'])
+  expect(folder.read('old.csv')).toBe('earlier')
+})
+
+test('Ctrl-C still ends a replay in its usual way after a function has stalled and returned', async () => {
+  const job = `import { topology } from 'tidemark'
+    function stall() {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000)
+      return new Promise(() => setInterval(() => console.log('back'), 500))
+    }
+    export default topology('job', (t) => {
+      t.source('in').call('slow', stall, { as: 'result', timeout: '1m' }).to('out')
+    })`
+  const folder = new Folder({ 'job.ts': job, 'in.csv': 'n\n1\n' })
+  const { child, ended } = folder.start('replay job.ts --in in=in.csv --out out=a/b/')
+  await once(child.stdout, 'data')
+  child.kill('SIGINT')
+  expect(await ended).toMatchObject({ status: 130, stderr: expect.stringContaining('Cancelled. No output') })
+  expect(readdirSync(folder.path).sort()).toEqual(['in.csv', 'job.ts'])
+})

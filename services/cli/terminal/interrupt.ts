@@ -1,3 +1,6 @@
+import { loopGuard } from '../../batch/threads/loop-guard.js'
+import { watchForStalls } from './stall-watch.js'
+
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 const LINGER_MS = 200
 
@@ -6,9 +9,11 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
   const controller = new AbortController()
   const interrupt = (): void => (controller.signal.aborted ? process.exit(130) : controller.abort())
   for (const name of SIGNALS) process.on(name, interrupt)
+  loopGuard.start = (leftovers) => watchForStalls(leftovers, interrupt)
   try {
     return await work(controller.signal)
   } finally {
+    loopGuard.start = undefined
     for (const name of SIGNALS) process.off(name, interrupt)
     // A pipe that is still open, or a connection that the user's module left, must not keep the command waiting.
     setTimeout(() => process.exit(), LINGER_MS).unref()

@@ -9,6 +9,18 @@ function removeAll(): void {
   for (const stagedFile of [...unfinished].reverse()) stagedFile.remove()
 }
 
+/** What must be removed if the process is ended with no chance to run its own code. */
+export interface Leftovers {
+  readonly paths: readonly string[]
+  /** In the order in which they become empty. */
+  readonly folders: readonly string[]
+}
+
+export function leftovers(): Leftovers {
+  const files = [...unfinished].reverse()
+  return { paths: files.map(({ path }) => path), folders: files.flatMap(({ made }) => made) }
+}
+
 export function stagingName(): string {
   return `.tidemark-${randomBytes(6).toString('hex')}.tmp`
 }
@@ -16,7 +28,7 @@ export function stagingName(): string {
 export class StagedFile {
   readonly path: string
   /** The folders that were made for it, innermost first. */
-  private readonly made: string[] = []
+  readonly made: string[] = []
 
   constructor(folder: string) {
     for (let missing = resolve(folder); !existsSync(missing); missing = dirname(missing)) this.made.push(missing)

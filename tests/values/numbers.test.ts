@@ -1,4 +1,4 @@
-import { agg } from 'tidemark'
+import { agg, Decimal } from 'tidemark'
 import { expect, test } from 'vitest'
 import { addToSum, emptySum, mergeSums, totalOf } from '../../services/engine/aggregates/exact-sum.js'
 import { numberOfText } from '../../services/engine/values/numeric.js'
@@ -97,3 +97,24 @@ test.each([
   expect((await replayed(copying(like, like), { [`in.${format}`]: typed }, { into })).text).toBe(typed)
   expect((await replayed(copying(), { 'in.jsonl': '{"d":-0.0}\n' }, { into })).text).toBe(loose)
 })
+
+test.each(['avro', 'csv', 'jsonl', 'parquet'])(
+  'a float in %s rounds a double, and never a bigint or a decimal',
+  async (format) => {
+    const Float = rowsLike({ v: 'float' })
+    const sent = (v: unknown) =>
+      replayed(
+        (t) =>
+          t
+            .source('in')
+            .map(() => ({ v }))
+            .to('out', Float),
+        { 'in.jsonl': '{"n":1}' },
+        { into: `out.${format}` },
+      )
+    const taken = [1 / 3, 16777217, 2n ** 40n, Decimal.from('12.34'), Decimal.from('0.10000000000000001')]
+    for (const value of taken) expect((await sent(value)).report.sinks[0].written).toBe(1)
+    for (const value of [16777217n, 123456790n, Decimal.from('16777217.00'), Decimal.from('1234567.89')])
+      await expect(sent(value)).rejects.toThrow(/field v: .* has more digits than a float holds/)
+  },
+)

@@ -91,11 +91,24 @@ export function printsDouble(value: Decimal, double = value.toNumber()): boolean
   return digits <= 100 && Number.isFinite(double) && Decimal.from(double.toPrecision(digits)).compare(value) === 0
 }
 
-/** Rounds to 32 bits, which is what choosing a float means, but never to infinity. */
+/** A double is rounded to 32 bits, which is what choosing a float means, but never to infinity. An exact value keeps its digits. */
 export function fitFloat(value: unknown): number {
   const float = isNumeric(value) ? Math.fround(Number(value)) : undefined
-  if (float !== undefined && (Number.isFinite(float) || Object.is(float, value))) return float
-  throw misfit('float', value)
+  if (float === undefined || !(Number.isFinite(float) || Object.is(float, value))) throw misfit('float', value)
+  if (typeof value === 'number' || floatKeeps(Decimal.from(value as Decimal), float)) return float
+  throw new BadValueError(
+    'has more digits than a float holds. Make the field a double, or convert the value to a number first',
+    undefined,
+    String(value),
+  )
+}
+
+function floatKeeps(exact: Decimal, float: number): boolean {
+  if (exact.unscaled % 10n ** BigInt(exact.scale) === 0n)
+    return Number.isInteger(float) && Decimal.from(BigInt(float)).compare(exact) === 0
+  // So many digits of a fraction are a double's, as JSON with no schema spells it.
+  const spellsDouble = String(exact.unscaled).replace(/^-|0+$/g, '').length > 15
+  return printsDouble(exact, float) || (spellsDouble && printsDouble(exact))
 }
 
 export function fitString(value: unknown): string {

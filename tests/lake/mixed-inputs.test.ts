@@ -91,3 +91,13 @@ test('a side of a join that has both numbers and text is refused where it is gro
     }),
   ).rejects.toThrow(/Step "g" .* has been a number in other rows/)
 })
+
+test('a join refuses text against a side that has had numbers, though its last keys are text', async () => {
+  const ids = Array.from({ length: 400 }, (_, id) => id + 10)
+  await expect(
+    resultOf((t) => t.source('a').join('j', t.source('b'), { on: 'k', as: 'b' }).to('out'), {
+      'a.csv': `k\n${ids.join('\n')}\n`,
+      'b.jsonl': lines(...ids.map((id) => ({ k: id % 10 === 0 ? id : String(id) }))),
+    }),
+  ).rejects.toThrow(/Step "j" .* never equals the other side's k/)
+})

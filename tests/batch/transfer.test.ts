@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { beforeAll, expect, onTestFinished, test } from 'vitest'
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { trades, writeCsv } from '../../dev/market-data.js'
 import { Admin, Cluster, Outbox, TransactionalProducer } from '../../services/kafka/index.js'
 import { describeKafka, javaConsumeStable, javaProduce, sharedKafka, uniqueName } from '../support/kafka.js'
@@ -121,6 +121,110 @@ describeKafka('load and dump', () => {
       [4, 5, 2, 1, 3],
       [2, 3],
     ])
+  })
+
+  describe('tombstones', () => {
+    const Price = {
+      type: 'record',
+      name: 'Price',
+      fields: [
+        { name: 'k', type: 'string' },
+        { name: 'n', type: 'int' },
+      ],
+    }
+    const byKey = (records: Awaited<ReturnType<typeof javaConsumeStable>>) =>
+      records
+        .map(({ key, value, timestamp, partition, headers }) => ({
+          key: String(key),
+          value: value && String(value),
+          timestamp,
+          partition,
+          headers: headers.filter(([name]) => name !== 'tidemark.origin').map(String),
+        }))
+        .sort((a, b) => a.key.localeCompare(b.key))
+
+    test.each(['jsonl', 'parquet'])(
+      'come back from a dump in %s, in a load and in a replay of a table',
+      async (extension) => {
+        const table = (options: string) => `import { agg, schema, topology } from 'tidemark'
+        export default topology('job', (t) => {
+          t.table('in', schema(${JSON.stringify(Price)}), { key: 'k', meta: 'kafka'${options} }).groupBy('k').aggregate('now', { n: agg.sum('n') }).to('out')
+        })`
+        const folder = new Folder({
+          'price.avsc': JSON.stringify(Price),
+          'job.ts': table(''),
+          'timed.ts': table(', time: (row) => row.kafka.timestamp'),
+        })
+        const [name, copy, now] = [uniqueName(), uniqueName(), Date.now()]
+        await admin.createTopics([{ name, partitions: 2 }])
+        const [output, outbox] = [await admin.outputTopic(name), new Outbox()]
+        const changes = [
+          ['a', 1],
+          ['b', 2],
+          ['a', null],
+          ['c', 3],
+          ['b', null],
+          ['gone', null],
+          ['a', 4],
+          ['c', 5],
+          ['d', 6],
+          ['d', null],
+        ] as const
+        for (const [at, [key, n]] of changes.entries()) {
+          const value = n === null ? null : JSON.stringify({ k: key, n })
+          outbox
+            .partition(output, key === 'c' ? 1 : 0)
+            .add({ key, value, timestamp: now + at, headers: [['at', Buffer.from(`${at}`)]] })
+        }
+        const producer = new TransactionalProducer(cluster, { transactionalId: name })
+        await producer.fence()
+        await producer.commit(outbox)
+
+        const flags = `--schema price.avsc --format json --meta kafka ${kafka}`
+        const dumped = await folder.run(`dump ${name} --out all.${extension} ${flags}`)
+        expect(dumped.stderr).toContain('Kept 3 tombstones in the field kafka. Skipped 1 tombstone.')
+        const loaded = await folder.run(`load ${copy} all.${extension} --compact ${flags}`)
+        expect(loaded.stderr).toContain('Loaded 6 rows and 3 tombstones')
+        expect((await admin.describeConfigs(copy))['cleanup.policy']).toBe('compact')
+        const [original, copied] = await Promise.all(
+          [name, copy].map(async (topic) => byKey(await javaConsumeStable(brokers, topic))),
+        )
+        expect(copied).toEqual(original.filter(({ key }) => key !== 'gone'))
+        for (const job of ['job.ts', 'timed.ts']) {
+          const rows = await folder.output(`replay ${job} --in in=all.${extension} --out out=- --out-format jsonl`)
+          expect(jsonLinesOf(rows)).toEqual([
+            { k: 'a', n: 4 },
+            { k: 'c', n: 5 },
+          ])
+        }
+      },
+    )
+
+    test('are sent for a file of keys, and need keys as a compacted topic does', async () => {
+      const folder = new Folder({
+        'price.avsc': JSON.stringify(Price),
+        'all.csv': 'k,n\na,1\nb,2\n',
+        'keys.csv': 'k\na\n',
+      })
+      const [topic, plain, flags] = [uniqueName(), uniqueName(), `--schema price.avsc --format json ${kafka}`]
+      expect((await folder.run(`load ${topic} all.csv --compact ${flags}`)).stderr).toMatch(
+        /all.csv, line 2.*has no key, which a compacted topic needs/,
+      )
+      await folder.output(`load ${topic} all.csv --key k --compact --partitions 1 ${flags}`)
+      await folder.output(`load ${topic} keys.csv --key k --tombstones --append ${flags}`)
+      expect(byKey(await javaConsumeStable(brokers, topic)).map(({ key, value }) => [key, value])).toEqual([
+        ['a', '{"k":"a","n":1}'],
+        ['a', null],
+        ['b', '{"k":"b","n":2}'],
+      ])
+      await admin.createTopics([{ name: plain, partitions: 1 }])
+      expect((await folder.run(`load ${plain} all.csv --key k --compact ${flags}`)).stderr).toContain(
+        'is not compacted',
+      )
+      expect((await folder.run(`load ${plain} keys.csv --tombstones ${kafka}`)).stderr).toContain(
+        'has no key, which a tombstone needs',
+      )
+    })
   })
 
   test('a record that cannot be read is named with the flag that reads it, or is kept', async () => {

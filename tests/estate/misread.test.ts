@@ -7,7 +7,7 @@ import { describeKafka } from '../support/kafka.js'
 import { javaProduce } from '../support/kafka-clients.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { MockRegistry } from '../support/registry-mock.js'
-import { avroLong, record, rowsLike } from '../values/support.js'
+import { avroLong, lines, record, rowsLike } from '../values/support.js'
 import { project, topologyOf } from './support.js'
 
 let registry: MockRegistry
@@ -95,4 +95,33 @@ describeKafka('a recursive record', () => {
     await here.run('replay', 'job.ts', '--in', 'in=nodes.avro', '--out', 'out=out.jsonl')
     expect(here.rows('out.jsonl')).toEqual([{ link: { to: { n: 2, link: { to: null } } }, key: 'k' }])
   })
+
+  test.each(['avro', 'jsonl'])(
+    'has it at its top alone in a union too, and keeps its $type, in %s',
+    async (extension) => {
+      const Leaf = { ...record('Leaf', { n: 'int' }), namespace: 'shop' }
+      const Tree = { ...record('Tree', { child: ['null', 'Tree', Leaf] }), namespace: 'shop' }
+      const union = JSON.stringify([Tree, 'shop.Leaf'])
+      const leaf = { $type: 'shop.Leaf', n: 1 }
+      const rows = [{ $type: 'shop.Tree', child: { $type: 'shop.Tree', child: leaf } }, leaf]
+      const here = project({
+        'both.avsc': union,
+        'in.jsonl': lines(...rows),
+        'job.ts': topologyOf(
+          `t.source('in', schema(${union}), { meta: 'kafka' }).map(({ kafka, ...row }) => row).to('out')`,
+        ),
+      })
+      const [topic, copy] = [await kafka.topic(1), await kafka.topic(1)]
+      const flags = ['--brokers', kafka.brokers, '--schema', 'both.avsc']
+      const file = `dump.${extension}`
+      await here.run('load', topic.name, 'in.jsonl', ...flags)
+      await here.run('dump', topic.name, '--out', file, '--meta', 'kafka', ...flags)
+      if (extension === 'jsonl') expect(here.rows(file).map(({ kafka: _, ...row }) => row)).toEqual(rows)
+      await here.run('replay', 'job.ts', '--in', `in=${file}`, '--out', 'out=out.jsonl')
+      expect(here.rows('out.jsonl')).toEqual(rows)
+      await here.run('load', copy.name, file, '--meta', 'kafka', ...flags)
+      await here.run('dump', copy.name, '--out', 'copy.jsonl', ...flags)
+      expect(here.rows('copy.jsonl')).toEqual(rows)
+    },
+  )
 })

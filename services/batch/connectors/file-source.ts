@@ -7,6 +7,7 @@ import type { Row } from '../../engine/records/schema.js'
 import { eventTimeReader } from '../../engine/time/event-time.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { TYPE_FIELD, UNKNOWN } from '../../engine/types/value-type.js'
+import { fieldReader } from '../../engine/values/codegen.js'
 import { hasTypedColumns, isGzip } from '../../formats/files/format-table.js'
 import {
   type BadRow,
@@ -87,6 +88,7 @@ export const driver: SourceDriver<NumberedSplit> = {
       '../../formats/messages/message-fields.js'
     )
     const [read, add] = [keptFieldsReader(source.meta.as, source.schema !== undefined), messageFieldAdder(source.meta)]
+    const keyReaders = source.tableKey?.map(fieldReader)
     const push = (row: Row, position: number): void => {
       const kept = read(row)
       const envelope = envelopeOf(kept.keyBytes ?? kept.key, headersKeptIn(kept))
@@ -96,14 +98,13 @@ export const driver: SourceDriver<NumberedSplit> = {
         offset: kept.offset ?? position,
         timestamp: kept.timestamp ?? 0,
       }
-      partition.push(
-        add(row, envelope, () => kept.key, place),
-        lane,
-        position,
-        Infinity,
-        false,
-        envelope,
-      )
+      add(row, envelope, () => kept.key, place)
+      const deletedKey = kept.tombstone && keyReaders?.map((readKey) => readKey(row))
+      partition.push(row, lane, position, Infinity, false, envelope)
+      if (!deletedKey) return
+      // With a time, a tombstone deletes the rows that are before its position.
+      if (source.time === undefined) partition.remove(deletedKey, lane, position, Infinity)
+      else partition.remove(deletedKey, lane, position + 1, kept.tombstone?.timestamp ?? place.timestamp)
     }
     return readFiles(split, push, intake, source)
   },

@@ -1,10 +1,11 @@
 /** The records of a dump, as they wait in the spill. */
 
+import { SORTABLE_NUMBER_LENGTH, sortableNumber } from '../../engine/keys/sortable.js'
 import { fileLane, partitionLane, Stamp } from '../../engine/records/order.js'
 import type { EntryCursor } from '../../engine/runs/block.js'
 import { readValue, writeValue } from '../../engine/values/codec.js'
 import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../../formats/messages/framing.js'
-import type { KeptFields } from '../../formats/messages/message-fields.js'
+import { asTombstone, type KeptFields } from '../../formats/messages/message-fields.js'
 import type { RecordCursor } from '../../kafka/index.js'
 import { originOf } from '../../kafka/records/origin.js'
 import type { Spill } from '../../store/spill.js'
@@ -37,8 +38,11 @@ const MOST_SAMPLES = 1000
 export class HeldRecords {
   count = 0
   tombstones = 0
+  /** Those that are noted in the rows that they delete. It is known once they are drained. */
+  notedTombstones = 0
   /** Counted for the order `latest` alone. */
   keyed = 0
+  private keepsFields = false
   private readonly sorter: Sorter
   private readonly stamp = new Stamp()
   private readonly byHeader = new Map<string, Buffer>()
@@ -47,7 +51,7 @@ export class HeldRecords {
 
   constructor(
     private readonly order: DumpOrder,
-    spill: Spill,
+    private readonly spill: Spill,
   ) {
     this.sorter = new Sorter(spill)
   }
@@ -71,22 +75,29 @@ export class HeldRecords {
     const hasKey = order === 'latest' && !record.keyIsNull
     if (hasKey) this.keyed++
     const key = hasKey ? `k${bytes.toString('latin1', record.keyStart, record.keyEnd)}` : ''
-    const out = this.sorter.entries.open(stamp, key, 0)
-    out.varint(partition)
-    out.varint(offset)
-    out.double(timestamp)
-    out.byte(Number(valueIsNull))
-    writeValue(out, kept)
-    out.append(bytes, valueStart, valueEnd)
-    this.sorter.close()
+    this.keepsFields = kept !== undefined
+    const held = {
+      partition,
+      offset,
+      timestamp,
+      isTombstone: valueIsNull,
+      kept,
+      bytes,
+      start: valueStart,
+      end: valueEnd,
+    }
+    hold(this.sorter, stamp, key, held)
   }
 
-  /** Tombstones are left out. */
+  /** Tombstones are left out. With kept fields, each is noted in the row that it deletes. */
   async drain(visit: (record: HeldRecord) => void, rest: () => Promise<void>): Promise<void> {
     const give = (record: HeldRecord | undefined): void => {
       if (record && !record.isTombstone) visit(record)
     }
-    if (this.order !== 'latest') return this.sorter.drain((entry) => give(recordOf(entry)), rest)
+    if (this.order !== 'latest') {
+      const sorter = this.keepsFields && this.tombstones > 0 ? await this.withTombstonesNoted(rest) : this.sorter
+      return sorter.drain((entry) => give(recordOf(entry)), rest)
+    }
     // Within a partition the last offset wins, as in compaction. A key that moved has a later timestamp in its new one.
     let key: string | undefined
     let last: HeldRecord | undefined
@@ -103,6 +114,41 @@ export class HeldRecords {
       last = record
     }, rest)
     give(winner())
+  }
+
+  /** It sorts by key and back again, since the deleted keys may not fit in memory. */
+  private async withTombstonesNoted(rest: () => Promise<void>): Promise<Sorter> {
+    const [byKey, inOrder] = [new Sorter(this.spill), new Sorter(this.spill)]
+    const place = Object.assign(new Stamp(), { time: 0, lane: 0, seq: 0 })
+    // Within a key they go by offset, as in compaction.
+    await this.sorter.drain((entry) => {
+      const record = recordOf(entry)
+      const key = record.kept?.keyBytes ?? record.kept?.key ?? null
+      const offset = sortableNumber(record.offset)
+      place.seq++
+      hold(
+        byKey,
+        place,
+        `${record.partition} ${key === null ? '' : `k${Buffer.from(key).toString('hex')}`} ${offset}`,
+        record,
+      )
+    }, rest)
+    let last: { readonly record: HeldRecord; readonly key: string; readonly seq: number } | undefined
+    const pass = (tombstone?: KeptFields): void => {
+      if (last === undefined) return
+      const { record } = last
+      place.seq = last.seq
+      const kept = tombstone && { ...(record.kept as KeptFields), tombstone: asTombstone(tombstone) }
+      if (kept) this.notedTombstones++
+      hold(inOrder, place, '', kept ? { ...record, kept } : record)
+    }
+    await byKey.drain((entry) => {
+      const [record, key] = [recordOf(entry), entry.key.slice(0, -SORTABLE_NUMBER_LENGTH)]
+      pass(record.isTombstone && key === last?.key ? record.kept : undefined)
+      last = record.isTombstone ? undefined : { record, key, seq: entry.seq }
+    }, rest)
+    pass()
+    return inOrder
   }
 
   private sample(bytes: Buffer, start: number, end: number): void {
@@ -123,6 +169,17 @@ export class HeldRecords {
 
 /** One Protobuf schema holds several messages, and two bytes after its id name any outermost one but the first. */
 const indexBytesAt = (bytes: Buffer, at: number, end: number): number => (at + 2 <= end && bytes[at] === 2 ? 2 : 0)
+
+function hold(sorter: Sorter, order: Stamp, key: string, record: HeldRecord): void {
+  const out = sorter.entries.open(order, key, 0)
+  out.varint(record.partition)
+  out.varint(record.offset)
+  out.double(record.timestamp)
+  out.byte(Number(record.isTombstone))
+  writeValue(out, record.kept)
+  out.append(record.bytes, record.start, record.end)
+  sorter.close()
+}
 
 function recordOf({ reader, end }: EntryCursor): HeldRecord {
   const partition = reader.varint()

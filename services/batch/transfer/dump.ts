@@ -37,7 +37,12 @@ interface Dumped extends Transferred {
   readonly otherTypes: number
 }
 
-export async function dump(request: DumpRequest): Promise<Dumped & { readonly tombstones: number }> {
+interface Tombstones {
+  readonly keptTombstones: number
+  readonly skippedTombstones: number
+}
+
+export async function dump(request: DumpRequest): Promise<Dumped & Tombstones> {
   const { cluster, topic, control, onProgress } = request
   // A name that tells no format is refused before a long read.
   outputsOf(request, request.schema)
@@ -56,7 +61,12 @@ export async function dump(request: DumpRequest): Promise<Dumped & { readonly to
       throw new TidemarkError(
         `No record of topic "${topic}" has a key, so there is no last row for each. Leave out --latest.`,
       )
-    return { ...(await write(request, held)), tombstones: held.tombstones }
+    const dumped = await write(request, held)
+    return {
+      ...dumped,
+      keptTombstones: held.notedTombstones,
+      skippedTombstones: held.tombstones - held.notedTombstones,
+    }
   } finally {
     spill.close()
   }

@@ -29,12 +29,17 @@ export interface Staging {
   readonly sortBy?: string
   /** The message field was asked for by name, so files without it are a mistake. */
   readonly needsMeta?: boolean
+  /** Each row gives only a key, which is sent with no value. */
+  readonly asTombstones?: boolean
+  /** The topic is compacted, and so takes no message without a key. */
+  readonly needsKeys?: boolean
 }
 
 /** The value follows the key. */
 export interface StagedMessage {
   readonly bytes: Buffer
   readonly hasKey: boolean
+  readonly hasValue: boolean
   readonly keyStart: number
   readonly keyEnd: number
   readonly end: number
@@ -49,7 +54,9 @@ interface Restored extends Pick<KeptFields, 'partition' | 'timestamp'> {
 }
 
 export class StagedRows {
+  /** Of the messages, the tombstones included. */
   count = 0
+  tombstones = 0
   rejected = 0
   /** How many the rows' message fields show their topic to have had. */
   partitions: number | undefined
@@ -95,7 +102,7 @@ export class StagedRows {
     }
     checkRejected(
       topic,
-      { read: this.count + this.rejected, rejected: this.rejected, firstError },
+      { read: this.rows + this.rejected, rejected: this.rejected, firstError },
       this.request.maxRejected,
     )
     if (needsMeta && this.count > 0 && !this.hadMeta) {
@@ -103,6 +110,11 @@ export class StagedRows {
         `No row has the field "${meta}", so every message would lack its key and headers. Give --meta the name that the dump was given, or leave it out.`,
       )
     }
+  }
+
+  /** Those that were read and not rejected. */
+  get rows(): number {
+    return this.request.asTombstones ? this.count : this.count - this.tombstones
   }
 
   async refuseLargerThan(limit: number): Promise<void> {
@@ -115,17 +127,20 @@ export class StagedRows {
   }
 
   drain(visit: (message: StagedMessage) => void, rest: () => Promise<void>): Promise<void> {
-    return this.sorter.drain(({ reader, end, lane: file, seq: row }) => {
+    // A row and its tombstone have neighbouring places, which only a load with tombstones needs to show.
+    const step = this.tombstones > 0 ? 1 : 2
+    return this.sorter.drain(({ reader, end, lane: file, seq }) => {
       const kept = readValue(reader) as Restored | undefined
       const keySize = reader.varint()
       const keyEnd = reader.at + Math.max(0, keySize - 1)
-      visit({ bytes: reader.bytes, hasKey: keySize > 0, keyStart: reader.at, keyEnd, end, file, row, kept })
+      const [hasKey, hasValue, row] = [keySize > 0, seq % 2 === 0, seq / step]
+      visit({ bytes: reader.bytes, hasKey, hasValue, keyStart: reader.at, keyEnd, end, file, row, kept })
     }, rest)
   }
 
   /** What it gives adds a row, and returns its message's size. */
   private async stager(type: ValueType = UNKNOWN): Promise<(row: Row, file: number, position: number) => number> {
-    const { codecs, topic, schema, messageFormat, key, sortBy, meta } = this.request
+    const { codecs, topic, schema, messageFormat, key, sortBy, meta, asTombstones, needsKeys } = this.request
     const keptIn = meta === undefined ? undefined : keptFieldsReader(meta, schema !== undefined)
     const speller = rowSpeller(type)
     const spell = speller && ((row: Row): Row => speller(row, Number.NaN))
@@ -137,38 +152,56 @@ export class StagedRows {
     const readers = key.map(fieldReader)
     const message = new ByteWriter()
     const order = new Stamp()
+    /** Gives the message's size. */
+    const stage = (restored: Restored | undefined, keySize: number, end: number): number => {
+      this.oldest = Math.min(this.oldest, restored?.timestamp ?? Infinity)
+      const out = this.sorter.entries.open(order, '', 0)
+      writeValue(out, restored)
+      out.varint(keySize)
+      out.append(message.bytes, 0, end)
+      this.sorter.close()
+      this.count++
+      return end + (restored ? encodeHeaders(restored.headers).length : 0)
+    }
     return (row, file, position) => {
       const values = readers.map((read) => read(row))
       if (values.includes(undefined))
         throw new BadValueError('is missing, and is a key', key[values.indexOf(undefined)])
       order.time = timeOf?.(row) ?? 0
       order.lane = file
-      order.seq = position
+      order.seq = 2 * position
       message.length = 0
       const kept = keptIn?.(row)
       if (meta !== undefined && row[meta]) this.hadMeta = true
       const ownKey = key.length === 0 ? (kept?.keyBytes ?? kept?.key ?? null) : null
       if (ownKey !== null) message.append(Buffer.from(ownKey))
       const keySize = ownKey !== null || encoder.encodeKey(values, message) ? message.length + 1 : 0
-      encoder.encode(meta === undefined ? row : { ...row, [meta]: undefined }, message)
+      if (keySize === 0 && (needsKeys || asTombstones))
+        throw new BadValueError(
+          `has no key, which ${asTombstones ? 'a tombstone' : 'a compacted topic'} needs. Name its fields with --key`,
+        )
+      if (!asTombstones) encoder.encode(meta === undefined ? row : { ...row, [meta]: undefined }, message)
       // A key that is made anew picks its own partition.
       const restored = kept && {
         headers: headersKeptIn(kept),
         partition: key.length === 0 ? kept.partition : null,
         timestamp: kept.timestamp,
       }
-      if (Math.min(kept?.partition ?? 0, kept?.timestamp ?? 0) < 0)
+      if (Math.min(kept?.partition ?? 0, kept?.timestamp ?? 0, kept?.tombstone?.timestamp ?? 0) < 0)
         throw new BadValueError('has a negative partition or timestamp', meta)
-      this.oldest = Math.min(this.oldest, kept?.timestamp ?? Infinity)
       if (typeof restored?.partition === 'number')
         this.partitions = Math.max(this.partitions ?? 0, restored.partition + 1)
-      const out = this.sorter.entries.open(order, '', 0)
-      writeValue(out, restored)
-      out.varint(keySize)
-      out.append(message.bytes, 0, message.length)
-      this.sorter.close()
-      this.count++
-      return message.length + (restored ? encodeHeaders(restored.headers).length : 0)
+      const size = asTombstones ? 0 : stage(restored, keySize, message.length)
+      const tombstone = asTombstones ? undefined : kept?.tombstone
+      if (!asTombstones && !tombstone) return size
+      const after = tombstone && {
+        partition: restored?.partition ?? null,
+        headers: tombstone.headerList.map(({ name, value }): Header => [name, value]),
+        timestamp: tombstone.timestamp,
+      }
+      order.seq++
+      this.tombstones++
+      return Math.max(size, stage(after ?? restored, keySize, Math.max(0, keySize - 1)))
     }
   }
 }

@@ -16,13 +16,15 @@ export interface LoadRequest extends Transfer, Staging {
   /** Of a topic that is created. The default is the cluster's. */
   readonly partitions?: number
   readonly append?: boolean
+  /** A topic that is created is compacted, and one that exists must be. */
+  readonly compact?: boolean
 }
 
 const UNDO_WAIT_MS = 10_000
 /** Their count, the name and the lengths, and the longest `FILE.ROW`. */
 const HEADERS_BYTES = 3 + ORIGIN_HEADER.length + 24 + PART_HEADER_BYTES
 
-type Loaded = Transferred & { readonly partitions: number }
+type Loaded = Transferred & { readonly partitions: number; readonly tombstones: number }
 
 export async function load(request: LoadRequest): Promise<Loaded> {
   const { cluster, topic, append = false, control } = request
@@ -33,11 +35,16 @@ export async function load(request: LoadRequest): Promise<Loaded> {
 async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loaded> {
   const { cluster, topic, files, schema, fileFormat: format, formatName, key, sortBy, rejects, control, meta } = request
   const expected = schema ? undefined : [...key, ...(sortBy === undefined ? [] : [sortBy])]
+  // A file of keys need not have the other fields.
+  const ofFiles =
+    request.asTombstones && schema?.fields.length
+      ? { ...schema, fields: schema.fields.filter(({ name }) => name === sortBy || key.includes(name)) }
+      : schema
   const source = await fileSource({
     binding: files,
     format,
     formatName,
-    schema: schema && meta !== undefined ? withKeptFields(schema, meta) : schema,
+    schema: ofFiles && meta !== undefined ? withKeptFields(ofFiles, meta) : ofFiles,
     expected,
   })
   const admin = new Admin(cluster)
@@ -46,20 +53,27 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   if (firstFile + source.paths.length > LANES_OF_A_KIND) {
     throw new UsageError(`Topic "${topic}" can hold the rows of at most ${LANES_OF_A_KIND} files.`)
   }
+  const settings = existing && request.compact ? await admin.describeConfigs(topic, control.signal) : undefined
+  if (settings && !settings['cleanup.policy'].includes('compact'))
+    throw new UsageError(`Topic "${topic}" exists, and is not compacted. Leave out --compact, or load another topic.`)
   const kept = rejects === undefined ? [] : [planOutput({ binding: rejects, formatName: 'jsonl' })]
   const outputs = await openOutputs(kept, source.paths)
   const spill = transferSpill()
   try {
-    const staged = new StagedRows(request, spill)
+    const staged = new StagedRows({ ...request, needsKeys: request.compact }, spill)
     await control.race(staged.read(source, outputs.writers[0]))
     // Retention counts from a record's timestamp, so Kafka could delete restored ones as soon as they are there.
-    const configs = staged.oldest === Infinity ? undefined : { 'retention.ms': '-1' }
+    const isRestored = staged.oldest < Infinity
+    const configs = {
+      ...(isRestored && { 'retention.ms': '-1' }),
+      ...(request.compact && { 'cleanup.policy': 'compact' }),
+    }
     if (!existing)
       await admin.createTopics(
         [{ name: topic, partitions: request.partitions ?? staged.partitions, configs }],
         control.signal,
       )
-    else if (configs) refuseExpired(topic, staged.oldest, await admin.describeConfigs(topic, control.signal))
+    else if (isRestored) refuseExpired(topic, staged.oldest, await admin.describeConfigs(topic, control.signal))
     let sending = false
     try {
       const output = await admin.outputTopic(topic, undefined, control.signal)
@@ -67,7 +81,8 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
       sending = true
       await send(writer, request, staged, output, writer.resumed(staged.count)?.note ?? firstFile)
       await outputs.commit()
-      return { written: staged.count, rejected: staged.rejected, partitions: output.partitions }
+      const { count, tombstones, rejected } = staged
+      return { written: count - tombstones, tombstones, rejected, partitions: output.partitions }
     } catch (error) {
       const undone = !existing && writer.committed === 0 && (await deleted(admin, topic))
       if (!sending || undone || error instanceof UsageError) throw error
@@ -129,7 +144,7 @@ function send(
   let count = 0
   return writer.write(output, staged.count, firstFile, (add, flush) =>
     staged.drain(
-      ({ bytes, keyStart: start, keyEnd, hasKey, end, file, row, kept }) => {
+      ({ bytes, keyStart: start, keyEnd, hasKey, hasValue, end, file, row, kept }) => {
         const partition =
           (keepsPartitions ? kept?.partition : null) ??
           (hasKey ? partitionOfBytes(bytes, start, keyEnd, output.partitions) : count % output.partitions)
@@ -145,7 +160,7 @@ function send(
           keyEnd,
           end,
           hasKey,
-          hasValue: true,
+          hasValue,
           headers,
         })
         count++

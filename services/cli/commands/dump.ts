@@ -41,7 +41,7 @@ export function define(command: Command): void {
 function run(topic: string, flags: DumpFlags): Promise<void> {
   const { out, outFormat, latest, byTimestamp, rejects } = flags
   return runTransfer(topic, flags, async (transfer, like) => {
-    const { written, rejected, tombstones, guarded, otherTypes } = await dump({
+    const { written, rejected, keptTombstones, skippedTombstones, guarded, otherTypes } = await dump({
       ...transfer,
       out,
       skipsOtherTypes: like?.kind === 'source' && like.otherTypes === 'skip',
@@ -52,7 +52,11 @@ function run(topic: string, flags: DumpFlags): Promise<void> {
     return [
       `Dumped ${counted(written, 'row')} from ${topic}.`,
       ...(guarded > 0 ? [`${guardedCells(guarded)}.`] : []),
-      ...(tombstones > 0 ? [`Skipped ${counted(tombstones, 'tombstone')}.`] : []),
+      ...(keptTombstones > 0 ? [`Kept ${counted(keptTombstones, 'tombstone')} in the field ${transfer.meta}.`] : []),
+      ...(skippedTombstones > 0 ? [`Skipped ${counted(skippedTombstones, 'tombstone')}.`] : []),
+      ...(skippedTombstones > 0 && !latest && transfer.meta === undefined
+        ? ['The rows that were deleted are still there: --latest leaves them out, and --meta marks them.']
+        : []),
       ...(otherTypes > 0 ? [`Skipped ${counted(otherTypes, 'record')} of other types.`] : []),
       ...(rejected > 0 ? [`Rejected ${counted(rejected, 'record')} (see ${rejects}).`] : []),
     ].join(' ')

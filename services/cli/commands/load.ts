@@ -12,6 +12,8 @@ interface LoadFlags extends TransferFlags {
   readonly partitions?: number
   readonly sortBy?: string
   readonly append?: boolean
+  readonly compact?: boolean
+  readonly tombstones?: boolean
   readonly inFormat?: string
 }
 
@@ -30,14 +32,16 @@ export function define(command: Command): void {
       flag('--sort-by <field>', 'send rows in the order of this time field, so that none is late in a live run'),
     )
     .addOption(switchFlag('--append', 'add to a topic that already holds records'))
+    .addOption(switchFlag('--compact', 'create the topic with cleanup.policy=compact'))
+    .addOption(switchFlag('--tombstones', "send each row's key with no value, which deletes it from a table"))
     .addOption(fileFormatFlag('in'))
   addTransferFlags(addRegistryFlags(command)).addHelpText('after', EXAMPLE).action(run)
 }
 
 function run(topic: string, files: string[], flags: LoadFlags): Promise<void> {
-  const { sortBy, append, inFormat, rejects } = flags
+  const { sortBy, append, compact, inFormat, rejects } = flags
   return runTransfer(topic, flags, async (transfer, like) => {
-    const { written, rejected, partitions } = await load({
+    const { written, tombstones, rejected, partitions } = await load({
       ...transfer,
       files,
       formatName: files.every(knownExtension) ? undefined : inFormat,
@@ -49,8 +53,14 @@ function run(topic: string, files: string[], flags: LoadFlags): Promise<void> {
       sortBy,
       needsMeta: flags.meta !== undefined,
       append,
+      compact,
+      asTombstones: flags.tombstones,
     })
     const others = rejected > 0 ? ` Rejected ${counted(rejected, 'row')} (see ${rejects}).` : ''
-    return `Loaded ${counted(written, 'row')} into ${topic}, which has ${counted(partitions, 'partition')}.${others}`
+    const sent = [
+      ...(flags.tombstones ? [] : [counted(written, 'row')]),
+      ...(flags.tombstones || tombstones > 0 ? [counted(tombstones, 'tombstone')] : []),
+    ]
+    return `Loaded ${sent.join(' and ')} into ${topic}, which has ${counted(partitions, 'partition')}.${others}`
   })
 }

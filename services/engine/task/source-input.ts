@@ -213,6 +213,8 @@ export class SourcePartition implements PartitionProgress {
     if (this.isOutside(stamp.time)) return true
     stamp.key = keyOfValues(key)
     if (this.input.timeOf !== undefined) stamp.rest = tombstoneMark(this.input.greatest)
+    // A dump notes a tombstone in the row that it deletes, so the two have one position.
+    else if (timestamp === Infinity) stamp.rest ||= 'after its row'
     stamp.envelope = envelope
     this.input.next.remove(stamp)
     this.count(stamp)

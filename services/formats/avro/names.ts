@@ -17,6 +17,9 @@ export function isJavaName(name: string): boolean {
   return /^[\p{L}_][\p{L}\p{Nd}_]*$/u.test(name)
 }
 
+/** Before the name of a record's copy that has a message field. The copy stands for the record, in `$type` too. */
+export const OUTERMOST = 'tidemark.dump.'
+
 export function unqualified(name: string): string {
   return name.slice(name.lastIndexOf('.') + 1)
 }

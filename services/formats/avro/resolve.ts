@@ -55,6 +55,9 @@ export function resolve(reader: AvroType, writer: AvroType, wanted?: readonly st
   return { ...reading, fields: reading.fields.filter(({ field }) => wanted.includes(field.name)) }
 }
 
+const branchNameOf = (type: AvroType): string | undefined =>
+  type.kind === 'record' ? fullNameOf(type) : type.avsc.branchName
+
 function namesMatch({ avsc: reader }: AvroType, { avsc: writer }: AvroType): boolean {
   return !writer.name || [reader.name, ...reader.aliases].map(unqualified).includes(unqualified(writer.name))
 }
@@ -113,7 +116,7 @@ class Resolver {
     }
     if (reader.kind === 'union') {
       const candidates = reader.branches.filter((branch) => matches(branch, writer))
-      const branch = candidates.find(({ avsc }) => avsc.branchName === writer.avsc.branchName) ?? candidates[0]
+      const branch = candidates.find((each) => branchNameOf(each) === branchNameOf(writer)) ?? candidates[0]
       if (!branch) return mismatch(reader, writer)
       const reading = this.resolve(branch, writer)
       return reading.kind === 'record' && hasSeveralRecords(reader) ? { ...reading, tag: fullNameOf(branch) } : reading

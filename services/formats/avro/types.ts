@@ -1,7 +1,7 @@
 /** A parsed schema: avsc's types, with what avsc drops (logical types, the kind of long) and in a shape to switch on. */
 import type { Type } from 'avsc/lib/types.js'
 import type { Logical } from '../../engine/types/logical-types.js'
-import { unescapedName } from './names.js'
+import { OUTERMOST, unescapedName } from './names.js'
 
 interface Parsed {
   readonly avsc: Type
@@ -88,7 +88,8 @@ export function typesWithin(root: AvroType): Set<AvroType> {
 }
 
 export function fullNameOf({ avsc }: AvroType): string {
-  return unescapedName(avsc.name)
+  const name = unescapedName(avsc.name)
+  return name.startsWith(OUTERMOST) ? name.slice(OUTERMOST.length) : name
 }
 
 /** The type, reading these fields as null where data lacks them. */

@@ -2,11 +2,12 @@
 
 import { isUtf8 } from 'node:buffer'
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { BadValueError, UsageError } from '../../engine/diagnostics/errors.js'
+import { BadValueError } from '../../engine/diagnostics/errors.js'
 import type { MessageField } from '../../engine/plan/message-field.js'
 import { type Envelope, type Header, type HeaderBytes, headersOf, writeHeaders } from '../../engine/records/envelope.js'
 import type { AvroJson, AvroRecord, Row } from '../../engine/records/schema.js'
 import { declaredBy, rowSchemaOf } from '../../engine/records/schema.js'
+import { LONGS_SETTING } from '../../engine/types/logical-types.js'
 import { parseSchema } from '../avro/parse.js'
 import { inField } from '../avro/value-checks.js'
 import { printJson } from '../json/print-any.js'
@@ -27,7 +28,16 @@ export type KeptFields = { readonly [K in keyof Place]: Place[K] | null } & {
   readonly headers: Readonly<Record<string, string>>
   /** These two are null unless the text above would lose something: bytes, a repeated name or a null. */
   readonly keyBytes: Uint8Array | null
-  readonly headerList: readonly { readonly name: string; readonly value: Uint8Array | null }[] | null
+  readonly headerList: HeaderList | null
+  /** Set if the next message with its key was one. A tombstone has no values, so a typed file could not hold it as a row. */
+  readonly tombstone: Tombstone | null
+}
+
+type HeaderList = readonly { readonly name: string; readonly value: Uint8Array | null }[]
+
+export interface Tombstone {
+  readonly timestamp: number | null
+  readonly headerList: HeaderList
 }
 
 const optional = (name: string, type: AvroJson): object => ({ name, type: ['null', type], default: null })
@@ -35,6 +45,12 @@ const HEADER = {
   type: 'record',
   name: 'Header',
   fields: [{ name: 'name', type: 'string' }, optional('value', 'bytes')],
+}
+const TIMESTAMP = optional('timestamp', { type: 'long', logicalType: 'timestamp-millis' })
+const TOMBSTONE = {
+  type: 'record',
+  name: 'Tombstone',
+  fields: [TIMESTAMP, { name: 'headerList', type: { type: 'array', items: HEADER.name }, default: [] }],
 }
 const KEPT = {
   type: 'record',
@@ -45,29 +61,25 @@ const KEPT = {
     optional('topic', 'string'),
     optional('partition', 'int'),
     { ...optional('offset', 'long'), tsType: 'number' },
-    optional('timestamp', { type: 'long', logicalType: 'timestamp-millis' }),
+    TIMESTAMP,
     optional('keyBytes', 'bytes'),
     optional('headerList', { type: 'array', items: HEADER }),
+    optional('tombstone', TOMBSTONE),
   ],
 }
 
-/** The schema of a file whose rows have the field. The records within a recursive one do not. */
+/** The schema of a file whose rows have the field. The records within a row do not, even if they are of its type. */
 export function withKeptFields(schema: AvroRecord, name: string): AvroRecord {
   let isDefined = false
   const extend = (record: AvroJson): AvroRecord => {
     const { fields } = record as AvroRecord
-    if (fields === undefined)
-      throw new UsageError(
-        `The type ${record} is also a part of another in its union, so no file can give it a message field.`,
-      )
     const field = optional(name, isDefined ? KEPT.name : KEPT)
     isDefined = true
     return { ...(record as AvroRecord), fields: [...fields, field] as AvroRecord['fields'] }
   }
-  const declared = declaredBy(schema)
-  return Array.isArray(declared)
-    ? { ...schema, ...rowSchemaOf(declared.map(extend)) }
-    : extend(unrolled(schema, 'tidemark.dump'))
+  const declared = unrolled(declaredBy(schema))
+  if (!Array.isArray(declared)) return extend(declared)
+  return { ...schema, ...rowSchemaOf(declared.map(extend)), [LONGS_SETTING]: Object(schema)[LONGS_SETTING] }
 }
 
 /** Base64 keeps different bytes different, where replacement characters would not. */
@@ -109,7 +121,13 @@ export function keptFieldsOf(envelope: Envelope, key: string | null, place: Plac
     ...{ key, headers, ...place },
     keyBytes: bytes?.equals(Buffer.from(key ?? '')) ? null : bytes,
     headerList: isText ? null : list.map(([name, value]) => ({ name, value })),
+    tombstone: null,
   }
+}
+
+/** What the row before a tombstone keeps of it. */
+export function asTombstone(kept: KeptFields): Tombstone {
+  return { timestamp: kept.timestamp, headerList: headersKeptIn(kept).map(([name, value]) => ({ name, value })) }
 }
 
 export function envelopeOf(key: Uint8Array | string | null, headers: readonly Header[]): Envelope {

@@ -1,7 +1,8 @@
 /** Schemas that use named types defined elsewhere: in another file, or under another subject of a registry. */
 
-import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
+import type { AvroJson } from '../../engine/records/schema.js'
 import type { Attributes } from '../../engine/types/logical-types.js'
+import { OUTERMOST, unqualified } from '../avro/names.js'
 import { isObject } from '../avro/value-checks.js'
 
 const NAMED = new Set<unknown>(['record', 'error', 'enum', 'fixed'])
@@ -68,21 +69,30 @@ export function selfContained(schema: AvroJson, definitions: ReadonlyMap<string,
   return visit(schema, '') as AvroJson
 }
 
-/** A record under another namespace, whose own name within it still means the record as it was. One that does not hold itself stays. */
-export function unrolled(record: AvroRecord, namespace: string): AvroRecord {
-  const definitions = definitionsIn(record)
-  const [[name]] = definitions
-  const defined = new Map(definitions)
-  let isRecursive = false
+/**
+ * A record, or a union of them, in which each outermost record that is also a part of one is a copy under `OUTERMOST`. A field can then be
+ * added to the outermost records alone.
+ */
+export function unrolled(schema: AvroJson): AvroJson {
+  const defined = new Map(definitionsIn(schema))
+  const parts = new Set<string>()
   /** Gives a type with full names in place of the named types in it. */
   const byName = (json: unknown, around: string): unknown => {
     const own = typeof json === 'string' ? qualified(json, around) : fullNameOf(json, around)
     if (own === undefined) return mapChildren(json, (child) => byName(child, around))
-    if (typeof json === 'string') isRecursive ||= own === name
-    else mapChildren(json, (child) => byName(child, namespaceOf(own)))
+    parts.add(own)
+    if (typeof json !== 'string') mapChildren(json, (child) => byName(child, namespaceOf(own)))
     return !defined.has(own) ? json : own.includes('.') ? own : `.${own}`
   }
-  const outer = mapChildren(record, (child) => byName(child, namespaceOf(name))) as AvroRecord
-  if (!isRecursive) return record
-  return selfContained({ ...outer, name: name.slice(name.lastIndexOf('.') + 1), namespace }, defined) as AvroRecord
+  const names = [schema]
+    .flat()
+    .map((json) => (typeof json === 'string' ? qualified(json, '') : fullNameOf(json, '')) as string)
+  const records = names.map((name) => mapChildren(defined.get(name), (child) => byName(child, namespaceOf(name))))
+  if (!names.some((name) => parts.has(name))) return schema
+  const copies = names.map((name, at) => ({
+    ...(records[at] as object),
+    name: unqualified(name),
+    namespace: namespaceOf(parts.has(name) ? OUTERMOST + name : name),
+  }))
+  return selfContained((Array.isArray(schema) ? copies : copies[0]) as AvroJson, defined)
 }

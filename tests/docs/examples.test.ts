@@ -1,67 +1,45 @@
-/** Every example in the manual is compiled and run, as far as it can be with no server. README.md here has the rules. */
+/** Every example in the manual is compiled, and run if it needs no server. README.md here has the rules. */
 import { resolve } from 'node:path'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
-import { parse as parseYaml } from 'yaml'
+import { describeWith } from '../support/programs.js'
 import { tsc } from '../support/tsc.js'
-import { type Block, blocksOf, MANUAL } from './pages.js'
+import { checkArguments, commandsOf } from './commands.js'
+import { type Block, blocksOf, PAGES } from './pages.js'
 import { projectFor, workspace, write } from './project.js'
-import { commandsOf, parse, Terminal } from './shell.js'
-import { exampleOf, isTest, runExample } from './typescript.js'
+import { Terminal } from './terminal.js'
+import { checkExample, exampleOf, isTest } from './typescript.js'
 
 const root = workspace()
 const checkout = resolve('.')
 const modules: string[] = []
 
-/** What is checked of a block that is neither TypeScript nor shell. Any other language fails. */
-const CHECKS: Record<string, (block: Block) => unknown> = {
-  json: ({ code }) => JSON.parse(code),
-  jsonl: ({ code }) =>
-    code
-      .trimEnd()
-      .split('\n')
-      .map((line) => JSON.parse(line)),
-  yaml: ({ code }) => parseYaml(code),
-  csv: ({ file }) => expect(file).toBeDefined(),
-  proto: ({ file }) => expect(file).toBeDefined(),
-  sql: ({ file }) => expect(file).toBeDefined(),
-  text: holdsNoCode,
-  '': holdsNoCode,
-}
-
-function holdsNoCode({ code, place }: Block): void {
-  expect(code, `${place} needs its language`).not.toMatch(/^(import |export |(npx )?tidemark )|\bt\.(source|table)\(/m)
-}
-
-describe.each(['README.md', ...MANUAL].filter((page) => blocksOf(page).length > 0))('%s', async (page) => {
+for (const page of PAGES) {
   const blocks = blocksOf(page)
-  const folder = projectFor(root, page, blocks)
-  const terminal = new Terminal(folder)
-  // A page's tests are imported to be collected, so the types that they import must be there by then.
-  const generating = blocks.filter(({ code }) => /^(npx )?tidemark schema types\n$/.test(code))
-  for (const block of generating) await terminal.follow(block, undefined)
+  describeWith(blocks.some(({ code }) => code.includes('sqlite3 ')) ? ['sqlite3'] : [], page, async () => {
+    const folder = projectFor(root, page, blocks)
+    const terminal = new Terminal(folder, blocks)
+    // A page's tests are imported to be collected, so the types that they import must be there by then.
+    const generating = blocks.filter(({ code }) => /^(npx )?tidemark schema types\n$/.test(code))
+    for (const block of generating) await terminal.follow(block)
 
-  for (const [at, block] of blocks.entries()) {
-    if (block.language !== 'ts') {
-      it(block.place, async () => {
-        if (block.language !== 'sh') {
-          expect(Object.keys(CHECKS), 'a language that these tests do not know').toContain(block.language)
-          CHECKS[block.language](block)
-        }
-        if (!generating.includes(block)) await terminal.follow(block, blocks[at + 1])
-      })
-      continue
+    for (const block of blocks.filter((each) => !generating.includes(each))) {
+      const example = block.language === 'ts' ? exampleOf(folder, block, blocks) : undefined
+      if (example) modules.push(example.path)
+      if (example && isTest(block))
+        describe(block.place, async () => {
+          beforeAll(() => process.chdir(folder))
+          afterAll(() => process.chdir(checkout))
+          await import(example.path)
+        })
+      else
+        it(block.place, async () => {
+          if (example) await checkExample(folder, example, blocks)
+          if (!block.isGiven) for (const command of commandsOf(block)) await checkArguments(command)
+          await terminal.follow(block)
+        })
     }
-    const example = exampleOf(folder, block, blocks)
-    modules.push(example.path)
-    if (!isTest(example)) it(block.place, () => runExample(folder, example, blocks))
-    else
-      describe(block.place, async () => {
-        beforeAll(() => process.chdir(folder))
-        afterAll(() => process.chdir(checkout))
-        await import(example.path)
-      })
-  }
-})
+  })
+}
 
 it('compiles every example', () => {
   const compilerOptions = {
@@ -77,20 +55,18 @@ it('compiles every example', () => {
 })
 
 describe('the check of commands', () => {
-  const block = (code: string): Block => ({ place: 'a page', language: 'sh', code })
-
-  it('splits lines into words as a shell does', () => {
-    expect(commandsOf(block(`a 'b c' \\\n  --d="e f" && g | h # i\n`))).toEqual([['a', 'b c', '--d=e f'], ['g'], ['h']])
-  })
+  const block = (code: string, language = 'sh'): Block => ({ place: 'a page', language, code })
+  const follow = (each: Block) => new Terminal(root, []).follow(each)
 
   it.each(['run candles --broker x', 'run', 'workflow histroy', 'replay candles --threads many', 'rnu candles'])(
     'refuses tidemark %s',
-    (line) => expect(parse(line.split(' '))).rejects.toThrow(),
+    (line) => expect(checkArguments(`tidemark ${line}`)).rejects.toThrow(),
   )
 
-  it('refuses a program that it does not know, and output that differs', async () => {
-    const terminal = new Terminal(root)
-    await expect(terminal.follow(block('tidemrak run candles\n'), undefined)).rejects.toThrow('do not know')
-    await expect(terminal.follow(block('cat package.json\n'), { ...block('{}'), language: 'text' })).rejects.toThrow()
+  it('refuses a command that fails, also before a pipe, and output that differs', async () => {
+    await follow(block('cat package.json | cat\n'))
+    await expect(follow(block('cat absent | cat\n'))).rejects.toThrow('absent')
+    await expect(follow({ ...block('cat package.json\n'), label: 'fails' })).rejects.toThrow('expected +0 to be 1')
+    await expect(follow({ ...block('cat package.json\n'), shown: block('{}', 'text') })).rejects.toThrow('{}')
   })
 })

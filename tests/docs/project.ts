@@ -13,10 +13,11 @@ import {
 import { tmpdir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { afterAll } from 'vitest'
+import { MAIN } from '../../dev/workers.js'
 import type { Block } from './pages.js'
 
 const TEMPLATE = ['data', 'schemas', 'topologies'].map((name) => [`services/cli/template/${name}`, name])
-const CHECKOUT = ['schemas', 'topologies'].map((name) => [name, name])
+const CHECKOUT = ['helm', 'schemas', 'topologies'].map((name) => [name, name])
 
 /** A folder for projects, in which Tidemark and what the examples import are installed. It lasts as long as the suite. */
 export function workspace(): string {
@@ -25,12 +26,16 @@ export function workspace(): string {
   write(root, 'package.json', '{ "type": "module" }')
   mkdirSync(join(root, 'node_modules'))
   symlinkSync(resolve('.'), join(root, 'node_modules/tidemark'))
-  for (const name of ['@types', 'vitest']) symlinkSync(resolve('node_modules', name), join(root, 'node_modules', name))
+  for (const name of ['@types', 'kafkajs', 'smtp-server', 'vitest'])
+    symlinkSync(resolve('node_modules', name), join(root, 'node_modules', name))
+  mkdirSync(join(root, 'node_modules/.bin'))
+  symlinkSync(MAIN, join(root, 'node_modules/.bin/tidemark'))
+  symlinkSync(resolve('node_modules/.bin/vitest'), join(root, 'node_modules/.bin/vitest'))
   return root
 }
 
 export function write(folder: string, name: string, text: string): string {
-  const path = join(folder, name)
+  const path = resolve(folder, name)
   mkdirSync(dirname(path), { recursive: true })
   writeFileSync(path, text)
   return path

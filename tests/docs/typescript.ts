@@ -1,10 +1,8 @@
-/** Makes a module of each TypeScript block, and runs it. */
+/** Makes a module of each TypeScript block, and checks it. */
 import { readFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
-import { transformSync } from 'esbuild'
+import { join } from 'node:path'
 import * as tidemark from 'tidemark'
 import { expect } from 'vitest'
-import { run } from '../../dev/kafka-jars.js'
 import { planOf } from '../../services/engine/builder/topology.js'
 import { checkPlan } from '../../services/engine/plan/checks.js'
 import { isWorkflow } from '../../services/scheduler/builder/workflow.js'
@@ -12,6 +10,9 @@ import type { Block } from './pages.js'
 import { write } from './project.js'
 
 const isWhole = ({ code }: Block): boolean => /^import /m.test(code)
+export const isTest = ({ code }: Block): boolean => code.includes("from 'vitest'")
+export const isScript = (block: Block): boolean =>
+  block.language === 'ts' && isWhole(block) && !isTest(block) && !/^export /m.test(block.code)
 const mentions = (code: string, name: string): boolean => new RegExp(`\\b${name}\\b`).test(code)
 const declares = (code: string, name: string): boolean => new RegExp(`\\b(const|type|function) ${name}\\b`).test(code)
 
@@ -23,24 +24,31 @@ export interface Example {
   readonly sources: readonly string[]
 }
 
-/** A fragment becomes the body of a topology or a workflow, after the lines of the page's `ts sources` blocks that it needs. */
+/** The statements of the page's `ts sources` blocks that a fragment needs, in their order. */
+export function declarationsFor(block: Block, page: readonly Block[]): string[] {
+  if (isWhole(block)) return []
+  const needed: string[] = []
+  const shared = page.filter((each) => each.label === 'sources' && each !== block).flatMap(statementsOf)
+  for (const statement of shared.reverse()) {
+    const body = [...needed, block.code].join('\n')
+    const declared = /^(?:const|type) (\w+)/.exec(statement)?.[1]
+    // A name in quotes, or of a property, is no use of the variable.
+    const used = body.replace(/'[^'\n]*'|(?<!\.)\.\w+/g, '')
+    if (declared !== undefined && mentions(used, declared) && !declares(body, declared)) needed.unshift(statement)
+  }
+  return needed
+}
+
+export const statementsOf = ({ code }: Block): string[] => code.split(/\n(?=\w)/)
+
+/** A fragment becomes the body of a topology or a workflow, after the declarations that it needs. */
 export function exampleOf(folder: string, block: Block, page: readonly Block[]): Example {
   const name = block.file ?? `tests/${block.place.replace(/\W/g, '-')}.ts`
   if (isWhole(block)) return { block, path: write(folder, name, block.code), code: block.code, sources: [] }
 
-  const shared = page
-    .filter((each) => each.label === 'sources' && each !== block)
-    .flatMap(({ code }) => code.split(/\n(?=\w)/))
-  const sources: string[] = []
-  let body = block.code
-  for (const statement of shared.reverse()) {
-    const [, kind, declared] = /^(const|type) (\w+)/.exec(statement) ?? []
-    // A name in quotes, or of a property, is no use of the variable.
-    const used = body.replace(/'[^'\n]*'|(?<!\.)\.\w+/g, '')
-    if (declared === undefined || !mentions(used, declared) || declares(body, declared)) continue
-    body = `${statement}\n${body}`
-    if (kind === 'const' && /\bt\.(source|table)\b/.test(statement)) sources.push(declared)
-  }
+  const declarations = declarationsFor(block, page)
+  const sources = declarations.flatMap((each) => /^const (\w+) = t\.(?:source|table)\b/.exec(each)?.[1] ?? [])
+  let body = [...declarations, block.code].join('\n')
   const importOf = (names: string[], from: string) =>
     `import { ${names.filter((each) => mentions(body, each)).join(', ')} } from '${from}'`
   const schemas = [...readFileSync(join(folder, 'schemas/index.ts'), 'utf8').matchAll(/^export const (\w+)/gm)]
@@ -59,22 +67,16 @@ export function exampleOf(folder: string, block: Block, page: readonly Block[]):
   return { block, path: write(folder, name, code), code, sources }
 }
 
-export const isTest = ({ code }: Example): boolean => code.includes("from 'vitest'")
-
-/** A script is run by Node, unless it needs a server. A topology is planned, and replayed if the page shows its output. */
-export async function runExample(folder: string, example: Example, page: readonly Block[]): Promise<void> {
+/** A topology is planned, and replayed if the page shows its output. The page's commands run the others. */
+export async function checkExample(folder: string, example: Example, page: readonly Block[]): Promise<void> {
   const { block, path, code, sources } = example
-  if (!/^export /m.test(code)) {
-    if (/\bbrokers\b|:\/\//.test(code)) return
-    const script = write(dirname(path), 'script.mjs', transformSync(code, { loader: 'ts' }).code)
-    return void (await run(process.execPath, [script], { cwd: folder }))
-  }
+  if (isScript(block)) return
   // A workflow is checked as it is declared, and the compiler checks any other export.
   const { default: exported } = await import(path)
   if (isWorkflow(exported) || !code.includes('export default topology(')) return
 
-  const shown = page[page.indexOf(block) + 1]
-  if (shown?.language === 'jsonl' && shown.label === undefined) {
+  const { shown } = block
+  if (shown !== undefined) {
     const rowsOf = (source: string) =>
       page.find(({ language, label }) => language === 'jsonl' && label === source)!.code
     const inputs = sources.map((source) => [source, write(folder, `${source}.jsonl`, rowsOf(source))])

@@ -13,6 +13,8 @@ import {
 import { dirname, join, resolve } from 'node:path'
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { startTidemark } from '../../dev/workers.js'
+import { NOT_RUN } from '../docs/coverage.js'
+import { blocksOf } from '../docs/pages.js'
 import { admittedPod, startPod } from '../helm/kubelet.js'
 import { scratch, until } from '../stream/support.js'
 import { javaConsumeStable, sharedKafka } from '../support/kafka.js'
@@ -22,11 +24,9 @@ import { buildImage } from './dockerfile.js'
 import { shell, suiteFolder, USER_ENV } from './support.js'
 
 const LONG_MS = 600_000
-const TUTORIAL = readFileSync('docs/start/tutorial.md', 'utf8')
-const blocksOf = (language: string) =>
-  [...TUTORIAL.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs'))].map(([, text]) => text)
-const [init, replay, test, load, live, dump, verify, build, docker, helm, ...unrun] = blocksOf('sh')
-const [replayed, dumped] = blocksOf('text')
+const STEPS = blocksOf('docs/start/tutorial.md').filter(({ language }) => language === 'sh')
+const [init, replay, test, load, live, dump, verify, build, docker, helm, ...unrun] = STEPS.map(({ code }) => code)
+const [replayed, dumped, ...unchecked] = STEPS.flatMap(({ shown }) => shown?.code ?? [])
 
 const folder = suiteFolder()
 const project = join(folder, 'shop')
@@ -51,7 +51,8 @@ const read = (name: string) => readFileSync(join(project, name), 'utf8')
 
 describe('a new project', () => {
   it("replays and passes its test by the tutorial's commands", async () => {
-    expect(unrun).toEqual([])
+    expect([...unrun, ...unchecked]).toEqual([])
+    expect(Object.keys(NOT_RUN)).toEqual(expect.arrayContaining(docker.trim().split('\n')))
     expect(JSON.parse(read('package.json')).dependencies.tidemark).toMatch(/^file:vendor\//)
     expect((await shell(replay, project)).stdout).toBe(replayed)
     expect((await shell(test, project)).stdout).toContain('1 passed')

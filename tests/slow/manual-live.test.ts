@@ -1,26 +1,28 @@
-/** The recipes and the live view, followed to their ends on a real Kafka. tests/install follows the tutorial. */
-import { afterAll, beforeAll, it } from 'vitest'
-import { type KafkaBroker, startKafka } from '../../dev/kafka-broker.js'
-import { blocksOf, MANUAL } from '../docs/pages.js'
+/** Each page of the manual that needs a server, followed to its end on real ones. tests/docs/README.md has the rules. */
+import { it } from 'vitest'
+import { SERVER_PROGRAMS } from '../docs/commands.js'
+import { LIVE_PAGES } from '../docs/coverage.js'
+import { blocksOf } from '../docs/pages.js'
 import { projectFor, workspace } from '../docs/project.js'
-import { Terminal } from '../docs/shell.js'
+import { useSurroundings } from '../docs/surroundings.js'
+import { Terminal } from '../docs/terminal.js'
+import { KUBERNETES_PROGRAMS } from '../support/kubernetes.js'
+import { MARIADB } from '../support/mysql.js'
+import { POSTGRES } from '../support/postgres.js'
 import { describeWith } from '../support/programs.js'
+import { S3 } from '../support/s3.js'
 
-describeWith(['java', 'mvn'], 'the manual on Kafka', () => {
+const SERVERS = [...KUBERNETES_PROGRAMS, ...MARIADB, ...POSTGRES, ...S3, 'java', 'mvn']
+
+describeWith([...SERVERS, ...SERVER_PROGRAMS, 'git', 'openssl', 'sqlite3'], 'the manual on real servers', () => {
   const root = workspace()
-  let kafka: KafkaBroker
-  beforeAll(async () => {
-    kafka = await startKafka()
-  })
-  afterAll(() => kafka.stop())
+  const surroundingsOf = useSurroundings(root)
 
-  it.each(MANUAL.filter((page) => /recipes\/|live-view/.test(page)))('%s', async (page) => {
+  it.for(LIVE_PAGES)('%s', { timeout: 600_000 }, async (page, { onTestFinished }) => {
     const blocks = blocksOf(page)
-    const terminal = new Terminal(projectFor(root, page, blocks), kafka.brokers)
-    try {
-      for (const [at, block] of blocks.entries()) await terminal.follow(block, blocks[at + 1])
-    } finally {
-      await terminal.close()
-    }
+    const folder = projectFor(root, page, blocks)
+    const terminal = new Terminal(folder, blocks, await surroundingsOf(folder, blocks))
+    onTestFinished(() => terminal.close())
+    for (const block of blocks) await terminal.follow(block)
   })
 })

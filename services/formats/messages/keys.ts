@@ -62,7 +62,9 @@ export function avroKeyEncoder(
   const names = type.kind === 'record' ? namesIn(type, fields) : undefined
   if (!names && fields.length !== 1) {
     throw new UsageError(
-      `The key schema does not fit the key's fields (${fields.join(', ')}). Give a record with those fields.`,
+      fields.length === 0
+        ? "A sink's format has a key schema, but its rows have no key. Give the sink a key, such as { key: 'id' }."
+        : `The key schema does not fit the key's fields (${fields.join(', ')}). Give a record with those fields.`,
     )
   }
   const encoder = confluent && isRawBytes(type) ? rawEncoder(type) : new AvroEncoder(type)

@@ -48,6 +48,10 @@ test('a null key is no key', async () => {
   expect(await keyOf(['maybe'], [null], avro({ key: 'int' }))).toBeNull()
 })
 
+test('a key schema is refused where the rows have no key', async () => {
+  await expect(keyOf([], [], avro({ key: 'string' }))).rejects.toThrow('Give the sink a key')
+})
+
 test("an Avro key takes the type of the value's field", async () => {
   const key = (await keyOf(['maybe'], [7], avro({ key: 'int' })))!
   expect(key).toEqual(hex('c301 8f5c393f1ad57572 0e'))

@@ -15,7 +15,6 @@ const LEAST_SHARE = 16 * 1024
 
 /** Partial results and output are written once and read once, in order, which a file does as fast as fresh memory. */
 const STREAMING_ARENA = 16 * MEGABYTE
-
 export interface Sizes {
   readonly threads: number
   readonly splitBytes: number
@@ -26,6 +25,8 @@ export interface Sizes {
   readonly bufferBytes: number
   /** For the keys of one bucket. */
   readonly stateBytes: number
+  /** Rows are passed on or combined at once, so a thread holds little however long it reads. */
+  readonly streams: boolean
 }
 
 /** `weight` is the size of all input, or null if that is not known. */
@@ -48,5 +49,6 @@ export function sizesFor(plan: Pick<Plan, 'stages'>, weight: number | null, thre
     arenaBytes: Math.min(memory / 4, keepsKeys ? 1024 * MEGABYTE : STREAMING_ARENA),
     bufferBytes,
     stateBytes: share / 4,
+    streams: !keepsKeys,
   }
 }

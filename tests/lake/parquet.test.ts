@@ -259,9 +259,9 @@ test.each(['snappy', 'uncompressed', 'zstd, PARQUET_VERSION v2'])(
     // Each row group has dictionaries of its own. The columns from `own` on have none.
     const rowsFrom = (first: number) => `SELECT i AS id, encode('b' || i // 500) AS word, 'w' || i // 500 AS text,
       (i // 500)::INTEGER AS int, i // 500 + 0.5::DOUBLE AS double, if(i % 3 = 0, NULL, i // 500) AS sparse,
-      [encode('l' || i // 500)] AS list, encode('o' || i) AS own, i::INTEGER * 3 AS ints FROM range(${first}, ${first + 7000}) AS r(i)`
-    const options = `ROW_GROUP_SIZE 2048, COMPRESSION ${compression}`
-    const files = [await written(rowsFrom(0), options), await written(rowsFrom(7000), options)]
+      [encode('l' || i // 500)] AS list, encode('o' || i) AS own, i::INTEGER * 3 AS ints FROM range(${first}, ${first + 25_000}) AS r(i)`
+    const options = `ROW_GROUP_SIZE 10240, COMPRESSION ${compression}`
+    const files = [await written(rowsFrom(0), options), await written(rowsFrom(25_000), options)]
     const kept: unknown[] = []
     const keep = (t: any) =>
       t
@@ -286,9 +286,9 @@ test.each(['snappy', 'uncompressed', 'zstd, PARQUET_VERSION v2'])(
         ints: id * 3,
       }
     }
-    expect(kept).toHaveLength(28_000)
+    expect(kept).toHaveLength(100_000)
     expect(kept.filter((row: any) => !isDeepStrictEqual(row, rowOf(row.id))).slice(0, 3)).toEqual([])
-    expect(new Set(kept.map((row: any) => row.id)).size).toBe(14_000)
+    expect(new Set(kept.map((row: any) => row.id)).size).toBe(50_000)
   },
 )
 

@@ -5,6 +5,9 @@ import { errorOfFailure, type ThreadFailure } from '../../threads/failure.js'
 import { ThreadPool } from '../../threads/pool.js'
 import type { ExecutorSettings, OnRead, WorkExecutors, WorkItem, WorkResult } from './work-items.js'
 
+/** V8 would double the young generation as a long run goes on, which gains nothing where rows die at once. */
+const STREAMING_LIMITS = { maxYoungGenerationSizeMb: 24 }
+
 export interface ExecutorSetup extends ExecutorSettings {
   readonly program: Program
   /** The modules of the drivers. */
@@ -22,8 +25,10 @@ export type FromExecutor =
 export function remoteExecutors(setup: ExecutorSetup, onRead: OnRead, onDeath: (error: Error) => void): WorkExecutors {
   const busy = new Map<number, { resolve(made: WorkResult): void; reject(error: Error): void }>()
   const died = (reason: string): void => onDeath(new TidemarkError(`A thread of the replay stopped: ${reason}.`))
+  const { threads, streams } = setup.sizes
+  const resourceLimits = streams ? STREAMING_LIMITS : {}
   // Flags that say how to run the main script, such as --input-type, do not hold for a thread's.
-  const options = Array.from({ length: setup.sizes.threads }, () => ({ workerData: setup, execArgv: [] }))
+  const options = Array.from({ length: threads }, () => ({ workerData: setup, execArgv: [], resourceLimits }))
   const pool = ThreadPool.start<WorkItem, FromExecutor>(new URL('thread-main.js', import.meta.url), options, {
     onMessage(thread, message) {
       if (message.kind === 'read') return onRead(message.bytes, message.records)

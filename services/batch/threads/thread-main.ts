@@ -5,6 +5,7 @@ import { failureOf } from '../../threads/failure.js'
 import { receiveFromPool, sendToPool } from '../../threads/pool.js'
 import { Control } from './control.js'
 import { Executor } from './executor.js'
+import { heapKeeper } from './heap-keeper.js'
 import type { ExecutorSetup, FromExecutor } from './remote-executors.js'
 import type { WorkItem } from './work-items.js'
 
@@ -12,13 +13,17 @@ const tell = sendToPool<FromExecutor>
 
 async function start(setup: ExecutorSetup): Promise<Executor> {
   const driverAt = async <Driver>(url: string): Promise<Driver> => (await import(url)).driver
+  const keepHeap = setup.sizes.streams ? heapKeeper() : undefined
   return Executor.create({
     ...setup,
     plan: await loadPlan(setup.program),
     sources: await Promise.all(setup.sources.map((url) => driverAt<never>(url))),
     sinks: await Promise.all(setup.sinks.map(async (sink) => ({ ...sink, driver: await driverAt<never>(sink.url) }))),
     control: new Control(setup.control),
-    onRead: (bytes, records) => tell({ kind: 'read', bytes, records }),
+    onRead(bytes, records) {
+      tell({ kind: 'read', bytes, records })
+      keepHeap?.()
+    },
   })
 }
 

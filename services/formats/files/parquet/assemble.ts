@@ -10,6 +10,8 @@ const NESTED_BATCH = 1024
 
 /** A column's values for the next rows, at least one. A BadValueError stands for one that makes its row bad. */
 export interface ColumnBatch {
+  /** Any values after so many mean nothing. */
+  readonly count: number
   readonly values: LeafValues
   readonly hasBad: boolean
 }
@@ -26,16 +28,16 @@ function nextPage(pages: Pages): Page {
 export function flatBatches(pages: Pages, forNull: unknown): () => ColumnBatch {
   return () => {
     const page = nextPage(pages)
-    const { count, values, definitionLevels } = page
-    if (values.length === count) return page
+    const { count, present, values, definitionLevels } = page
+    if (present === count) return page
     const all = new Array<unknown>(count)
     for (let at = 0, next = 0; at < count; at++) all[at] = definitionLevels[at] ? values[next++] : forNull
-    return { values: all, hasBad: page.hasBad || forNull instanceof BadValueError }
+    return { count, values: all, hasBad: page.hasBad || forNull instanceof BadValueError }
   }
 }
 
 class Cursor {
-  private page: Page = { count: 0, values: [], hasBad: false, definitionLevels: [], repetitionLevels: [] }
+  private page: Page = { count: 0, present: 0, values: [], hasBad: false, definitionLevels: [], repetitionLevels: [] }
   private at = 0
   private value = 0
 
@@ -133,6 +135,6 @@ export function nestedBatches(
       }
     })
     left -= values.length
-    return { values, hasBad }
+    return { count: values.length, values, hasBad }
   }
 }

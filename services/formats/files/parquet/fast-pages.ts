@@ -5,9 +5,8 @@
 import type { DecodedArray, ParquetType, SchemaElement } from 'hyparquet'
 import { readPlain } from 'hyparquet/src/plain.js'
 import type { LeafValues } from './leaves.js'
-import type { ColumnRoom } from './room.js'
+import { type ColumnRoom, SLICE } from './room.js'
 
-const SLICE = 8192
 const NO_LEVELS = new Int32Array(0)
 
 /** Reads Parquet's hybrid of runs and packed bits. It throws RangeError at the end of its bytes. */
@@ -81,7 +80,7 @@ export class HybridReader {
   }
 }
 
-/** Gives a page's next `count` values. What it gives is good until it is called again. */
+/** Gives a list that starts with a page's next `count` values. What it gives is good until it is called again. */
 export type ReadValues = (count: number) => LeafValues
 
 /** `decode` is the column's plain way from raw values to its own. `asNumbers` says that it gives numbers for small ones. */
@@ -149,6 +148,8 @@ export function lookUp(indexes: ArrayLike<number>, dictionary: LeafValues, value
 
 export interface PageSlice {
   readonly count: number
+  /** How many are not null. */
+  readonly present: number
   readonly values: LeafValues
   /** Empty if every value is there. */
   readonly definitionLevels: ArrayLike<number>
@@ -165,13 +166,13 @@ export function* slicesOf(
   for (let left = total; left > 0; left -= SLICE) {
     const count = Math.min(left, SLICE)
     if (!reader || reader.skipsRunOf(1, count)) {
-      yield { count, values: read(count), definitionLevels: NO_LEVELS }
+      yield { count, present: count, values: read(count), definitionLevels: NO_LEVELS }
       continue
     }
     const definitionLevels = room.levels(count)
     reader.read(definitionLevels, count)
     let present = 0
     for (let at = 0; at < count; at++) present += definitionLevels[at]
-    yield { count, values: read(present), definitionLevels }
+    yield { count, present, values: read(present), definitionLevels }
   }
 }

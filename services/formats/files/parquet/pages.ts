@@ -16,7 +16,8 @@ import { type LeafValues, leafDecoder } from './leaves.js'
 export interface Page {
   /** Its nulls and empty lists count too. */
   readonly count: number
-  /** Those that are not null. */
+  /** How many are not null. `values` starts with those. */
+  readonly present: number
   readonly values: LeafValues
   /** Whether a value may be a BadValueError. */
   readonly hasBad: boolean
@@ -78,10 +79,10 @@ export function* pagesOf(
         : plainValues(body, element, decode, asNumbers, room)
       const read: ReadValues = isIndexed ? own : (length) => convert(own(length))
       const slices = slicesOf(count, column.defined > 0 ? levels : undefined, read, room)
-      for (const { count, values, definitionLevels } of slices) {
+      for (const { count, present, values, definitionLevels } of slices) {
         const hasBad = isIndexed ? dictionaryHasBad : holdsBad(values)
         // A spread with more fields after it would leave a hidden class in the old generation for each slice.
-        yield { count, values, hasBad, definitionLevels, repetitionLevels: [] }
+        yield { count, present, values, hasBad, definitionLevels, repetitionLevels: [] }
       }
       continue
     }
@@ -90,7 +91,13 @@ export function* pagesOf(
       : readDataPageV2(stored, header, decoder)
     const values = isIndexed ? roomLike(dictionary, dataPage.length, room) : convert(decode(dataPage))
     if (isIndexed) lookUp(dataPage as ArrayLike<number>, dictionary, values)
-    yield { count, ...levels, values, hasBad: isIndexed ? dictionaryHasBad : holdsBad(values) }
+    yield {
+      count,
+      present: dataPage.length,
+      ...levels,
+      values,
+      hasBad: isIndexed ? dictionaryHasBad : holdsBad(values),
+    }
   }
 }
 

@@ -127,7 +127,7 @@ function timesReader(split: FileSplit, footer: Footer): (group: number) => Perio
 
 /** A field's place in its batches. */
 class ColumnReader {
-  batch: ColumnBatch = { values: [], hasBad: false }
+  batch: ColumnBatch = { count: 0, values: [], hasBad: false }
   at = 0
 
   constructor(
@@ -137,7 +137,7 @@ class ColumnReader {
 
   /** How many values it has at hand, at least one. */
   ready(): number {
-    if (this.at === this.batch.values.length) {
+    if (this.at === this.batch.count) {
       try {
         this.batch = this.next()
       } catch (error) {
@@ -145,7 +145,7 @@ class ColumnReader {
       }
       this.at = 0
     }
-    return this.batch.values.length - this.at
+    return this.batch.count - this.at
   }
 }
 

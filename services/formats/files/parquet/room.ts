@@ -4,6 +4,9 @@
  */
 import type { LeafValues } from './leaves.js'
 
+/** So many values of a page are decoded at a time. */
+export const SLICE = 8192
+
 class ReusedBytes {
   private bytes = Buffer.alloc(0)
 
@@ -29,7 +32,7 @@ export class ColumnRoom {
   private readonly doubleBytes = new ReusedBytes()
   private readonly indexBytes = new ReusedBytes()
   private readonly levelBytes = new ReusedBytes()
-  private readonly anyValues: unknown[] = []
+  private sliceValues: unknown[] | undefined
   private readonly words: unknown[] = []
 
   doubles(count: number): Float64Array {
@@ -52,9 +55,11 @@ export class ColumnRoom {
     return this.words
   }
 
+  /** It may be longer than `count`, since a list that is shortened gives up its room. */
   values(count: number): unknown[] {
-    this.anyValues.length = count
-    return this.anyValues
+    if (count > SLICE) return new Array(count)
+    this.sliceValues ??= new Array(SLICE)
+    return this.sliceValues
   }
 }
 

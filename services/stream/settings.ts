@@ -77,7 +77,7 @@ export function budgetOf({ memory, threads }: LiveSettings): Budget {
   return {
     cacheBytes: share / 5,
     pendingBytes: within(2 * MEGABYTE, share / 10, 40 * MEGABYTE),
-    prefetchBytes: within(4 * MEGABYTE, share / 12, 32 * MEGABYTE),
+    prefetchBytes: within(4 * MEGABYTE, share / 12, 16 * MEGABYTE),
     restoresAtOnce: within(1, share / (160 * MEGABYTE), 4),
     heapMegabytes: within(128, share / MEGABYTE, Infinity),
     youngMegabytes: within(16, share / MEGABYTE / 8, 96),

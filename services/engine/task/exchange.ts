@@ -3,17 +3,16 @@ import { createOperator } from '../operators/create-operator.js'
 import type { Operator, OperatorContext, Push, StageClock } from '../operators/operator.js'
 import type { StepCounts } from '../operators/step-counts.js'
 import { type Omission, omissionOf } from '../plan/missed-input.js'
-import { firstTimeDependent, isCurrentTable, orderMatters, type Stage, timedInputs } from '../plan/plan.js'
+import { isCurrentTable, orderMatters, type Stage } from '../plan/plan.js'
 import { reachesSinks } from '../plan/sink-inputs.js'
 import { DERIVED_LANE, Stamp } from '../records/order.js'
 import type { Block } from '../runs/block.js'
 import { StageState } from '../state/stage-state.js'
-import { windowMath } from '../time/window-math.js'
-import { isFixed } from '../time/windows.js'
 import { EVERY_TASK, type TaskOptions, type WatermarkMessage } from './ports.js'
 import { RoundWatermarks, type RoundWatermarksSnapshot } from './round-watermarks.js'
 import { createSender } from './senders.js'
 import type { Sender } from './shuffle-buffers.js'
+import { type DueFrontier, type Frontier, watermarkPolicy } from './watermark-policy.js'
 import type { WorkSlice } from './work-slice.js'
 
 export interface ExchangeSnapshot {
@@ -37,12 +36,6 @@ export interface ExchangeSnapshot {
     /** The watermarks that it has sent, by input and origin. */
     readonly sent: Map<string, number>
   }
-}
-
-/** How far an origin's rows have come in one task. */
-export interface Frontier {
-  readonly watermark: number
-  readonly greatest: number
 }
 
 /** An input's way in. In rounds each origin has its own, as each is at a round of its own. */
@@ -72,7 +65,7 @@ export class Exchange implements Frontier {
   /** Of its results. It moves only when all that was released has been emitted. */
   watermark = -Infinity
   private readonly state: ExchangeSnapshot
-  private readonly worthSending: (input: number, sent: number, watermark: number) => boolean
+  private readonly dueFrontier: DueFrontier
   /** Empty until its operator is made. */
   readonly declared: StageState
   private created: Operator | undefined
@@ -108,7 +101,7 @@ export class Exchange implements Frontier {
     this.inlets = stage.origins.flatMap((origins, input) =>
       (this.inRounds ? origins.map((origin) => [origin]) : [origins]).map((some) => this.inletOf(input, some)),
     )
-    this.worthSending = watermarkPolicy(stage, options)
+    this.dueFrontier = watermarkPolicy(stage, options.plan)
   }
 
   private inletOf(input: number, origins: readonly string[]): Inlet {
@@ -225,22 +218,13 @@ export class Exchange implements Frontier {
     frontiers: readonly Frontier[],
     at?: WatermarkMessage['at'],
   ): number | undefined {
-    const watermark = Math.min(...frontiers.map((frontier) => frontier.watermark))
-    if (watermark <= sent || (watermark < Infinity && !this.worthSending(input, sent, watermark))) return undefined
-    const timed = input < timedInputs(this.stage.step)
-    const greatest = timed ? Math.max(...frontiers.map((frontier) => frontier.greatest)) : -Infinity
-    const message = {
-      stage: this.stage.id,
-      input,
-      from: this.options.index,
-      watermark,
-      greatest,
-      missed: this.state.missed,
-      ...(at && { at }),
-    }
-    this.options.shuffle.broadcast(message)
+    const due = this.dueFrontier(input, sent, frontiers)
+    if (due === undefined) return undefined
+    const { stage, options, state } = this
+    const message = { stage: stage.id, input, from: options.index, ...due, missed: state.missed, ...(at && { at }) }
+    options.shuffle.broadcast(message)
     this.hear(message)
-    return watermark
+    return due.watermark
   }
 
   /** The round that it has begun. */
@@ -340,17 +324,4 @@ export class Exchange implements Frontier {
     this.state.emitted = Math.max(this.state.emitted, this.watermark)
     return structuredClone(this.state)
   }
-}
-
-/** A watermark costs a message to every task, so it is sent only when it can release something. */
-function watermarkPolicy(stage: Stage, { plan }: TaskOptions): Exchange['worthSending'] {
-  const { step, kind, timeDependent } = stage
-  if (kind === 'ordered' || (kind === 'table' && timeDependent)) return () => true
-  if (kind === 'lookup') {
-    const needed = firstTimeDependent(plan, stage.id).length > 0
-    return () => needed
-  }
-  if (step.kind !== 'aggregate' || !isFixed(step.window)) return () => false
-  const math = windowMath(step.window)
-  return (_input, sent, watermark) => sent === -Infinity || math.nextEnd(sent) <= watermark
 }

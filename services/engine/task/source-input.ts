@@ -18,8 +18,8 @@ import { positionMark } from '../time/log-position.js'
 import { PartitionTime } from '../time/partition-time.js'
 import { tableTime } from '../time/table-order.js'
 import { tombstoneMark } from '../time/tombstone.js'
-import type { Frontier } from './exchange.js'
 import type { TaskOptions, Terminal } from './ports.js'
+import type { Frontier } from './watermark-policy.js'
 
 export interface SourceSnapshot {
   readonly partitions: [partition: number, progress: number, watermark: number, jumps: readonly number[]][]

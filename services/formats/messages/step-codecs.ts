@@ -105,6 +105,18 @@ export function deliverMessage(
   if (message.valueIsNull || codec.keys !== undefined || codec.captured !== undefined || codec.addField !== undefined)
     return deliverUnusual(message, codec, into, lane, seq, late, timestamp)
   const row = codec.values.decode(message.bytes, message.valueStart, message.valueEnd)
+  return pushRow(into, row, lane, seq, timestamp, late, message)
+}
+
+function pushRow(
+  into: MessageTarget,
+  row: Row,
+  lane: number,
+  seq: number,
+  timestamp: number,
+  late: boolean,
+  message: Message,
+): boolean {
   try {
     return into.push(row, lane, seq, timestamp, late, message)
   } catch (error) {
@@ -138,11 +150,7 @@ function deliverUnusual(
     let row = values.decode(bytes, message.valueStart, message.valueEnd)
     if (addField !== undefined) row = addField(row, message)
     if (keys && memory) row = keys.complete(row, bytes, keyIsNull ? 0 : keyStart, keyIsNull ? 0 : keyEnd, memory)
-    try {
-      return into.push(row, lane, seq, timestamp, late, message)
-    } catch (error) {
-      throw withEventHint(error, row)
-    }
+    return pushRow(into, row, lane, seq, timestamp, late, message)
   }
   if (!keys || !memory || keyIsNull) return true
   return keys

@@ -33,6 +33,7 @@ export class CheckpointTrigger {
   private count = 0
   private transactionBytes: number
   private roundMs = 0
+  private roundBytes = 0
   /** For results and state. The other tasks stand still while this one works, so it is asked for once a slice. */
   room: number
 
@@ -72,8 +73,12 @@ export class CheckpointTrigger {
   /** To be asked before `started`. `hasRead` says whether the time since the last checkpoint went on input. */
   prolongsRound(backlog: number, hasRead: boolean): boolean {
     if (hasRead && this.count > 0) this.roundMs += performance.now() - this.startedAt
-    if (backlog >= DEEP_BACKLOG && this.roundMs < LONG_ROUND_MS) return true
+    if (hasRead) this.roundBytes += this.pendingBytes
+    // The blocks of a larger round would have to wait on the disk.
+    const fits = this.roundBytes < this.context.memory.unwritten.limit / this.context.taskCount
+    if (backlog >= DEEP_BACKLOG && this.roundMs < LONG_ROUND_MS && fits) return true
     this.roundMs = 0
+    this.roundBytes = 0
     return false
   }
 

@@ -76,10 +76,10 @@ export function budgetOf({ memory, threads }: LiveSettings): Budget {
   const share = memory / threads
   return {
     cacheBytes: share / 5,
-    pendingBytes: within(2 * MEGABYTE, share / 10, 40 * MEGABYTE),
+    pendingBytes: within(2 * MEGABYTE, share / 10, 28 * MEGABYTE),
     prefetchBytes: within(4 * MEGABYTE, share / 12, 16 * MEGABYTE),
     restoresAtOnce: within(1, share / (160 * MEGABYTE), 4),
     heapMegabytes: within(128, share / MEGABYTE, Infinity),
-    youngMegabytes: within(16, share / MEGABYTE / 8, 96),
+    youngMegabytes: within(16, share / MEGABYTE / 12, 96),
   }
 }

@@ -47,10 +47,21 @@ function addToParts(cells: Float64Array, at: number, value: number, lowValue: nu
   return true
 }
 
+/** The usual case with whole numbers, in which the addition loses nothing. It is small enough to be inlined. */
+function addExactly(cells: Float64Array, at: number, value: number): boolean {
+  const high = cells[at] + value
+  if (high - cells[at] !== value || high - value !== cells[at] || !(Math.abs(high) + Math.abs(value) < HUGE))
+    return false
+  cells[at] = high
+  cells[at + 2]++
+  return true
+}
+
 const sum: Cells = {
   initial: [0, 0, 0],
   readsText: true,
-  add: (cells, at, value) => typeof value === 'number' && addToParts(cells, at, value, 0, 1),
+  add: (cells, at, value) =>
+    typeof value === 'number' && (addExactly(cells, at, value) || addToParts(cells, at, value, 0, 1)),
   merge: (cells, at, other, from) => addToParts(cells, at, other[from], other[from + 1], other[from + 2]),
   result: (cells, at) => (cells[at + 2] === 0 ? null : cells[at] + cells[at + 1]),
   toPlain(cells, at): ExactSum {

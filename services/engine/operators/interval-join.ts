@@ -99,11 +99,6 @@ export function intervalJoin(
     scope.setTimer(due)
   }
 
-  function keep(scope: KeyScope<State>, state: State): void {
-    if (isEmpty(state.sides[0]) && isEmpty(state.sides[1])) scope.clear()
-    else scope.keep(state)
-  }
-
   return {
     delay: step.gives.left || step.gives.right ? Math.max(0, upper, -lower) : 0,
 
@@ -124,14 +119,16 @@ export function intervalJoin(
         state.matched ??= [-Infinity, -Infinity]
         state.matched[other] = youngest
       }
-      if (keptFor[side] >= 0) {
+      // A row that only its own instant can match need not wait for nothing. An outer join's must, to keep its place among the results.
+      if (keptFor[side] > 0 || (keptFor[side] === 0 && (givesUnmatched[side] || !scope.isLastOfItsTime()))) {
         const list = state.sides[side]
         if (lists.append(list, record, scope.recordBytes)) lists.cut(list, key, String(side))
         wakeAt(scope, state, time + (state.timer === Infinity ? firstFreedAfter : freedAfter)[side])
         scope.keep(state)
       } else {
         emitUnmatched(scope, side, record)
-        keep(scope, state)
+        // Every state that is kept has a timer, which will clear it.
+        if (state.timer < Infinity) scope.keep(state)
       }
     },
 
@@ -141,7 +138,8 @@ export function intervalJoin(
       if (!expire(scope, state, true)) return scope.keep(state)
       state.timer = Infinity
       wakeAt(scope, state, Math.min(dueOfOldest(state, 0), dueOfOldest(state, 1)))
-      keep(scope, state)
+      if (isEmpty(state.sides[0]) && isEmpty(state.sides[1])) scope.clear()
+      else scope.keep(state)
     },
 
     describe({ sides }) {

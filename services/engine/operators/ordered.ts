@@ -54,6 +54,8 @@ export interface KeyScope<S> {
   clear(): void
   setTimer(time: number, id?: string): void
   askForCheckpoint(): void
+  /** True only if no other record of this one's time is still to be run, for any key. */
+  isLastOfItsTime(): boolean
   /** Visits the key's records that wait, up to a time. It reads those of every key. */
   lookAhead(until: number, visit: (entry: EntryHead) => void): void
   /**
@@ -134,7 +136,8 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
     for (;;) {
       const stored = waiting.peek()
       const fresh = freshTimers.least()
-      const storedIsNext = stored !== undefined && (fresh === undefined || inEventOrder(stored, fresh) <= 0)
+      const storedIsNext =
+        stored !== undefined && (fresh === undefined || stored.time < fresh.time || inEventOrder(stored, fresh) <= 0)
       const time = storedIsNext ? stored.time : (fresh?.time ?? Infinity)
       if (time >= watermark) return true
       // A result so far must be that of all records before some time.
@@ -216,6 +219,10 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
 
   lookAhead(until: number, visit: (entry: EntryHead) => void): void {
     this.waiting.scan((entry) => entry.key === this.key && visit(entry), until)
+  }
+
+  isLastOfItsTime(): boolean {
+    return this.waiting.isLeastAloneInTime
   }
 
   mustPause(): boolean {

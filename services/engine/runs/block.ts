@@ -121,6 +121,11 @@ export class EntryCursor implements EntryHead {
     return true
   }
 
+  /** Of the entry after this one, or NaN if the block has no more. */
+  get nextTime(): number {
+    return this.end === this.limit ? Number.NaN : this.reader.view.getFloat64(this.end + 1, true)
+  }
+
   /** Null for a removal. */
   row(): Row | null {
     return this.flags & REMOVAL ? null : this.shape.read(this.reader)

@@ -12,6 +12,11 @@ export class Heap<T> {
     return this.items.length > 0 ? this.items[0] : undefined
   }
 
+  /** The second least is one of these two. */
+  runnerUp(which: 1 | 2): T | undefined {
+    return which < this.items.length ? this.items[which] : undefined
+  }
+
   push(item: T): void {
     const items = this.items
     let at = items.length

@@ -126,6 +126,14 @@ export class SortedRuns implements Entries {
     this.advance(this.reading as Heap<Run>)
   }
 
+  /** After a `peek`, in runs that go by time. It is false also where only another block could tell. */
+  get isLeastAloneInTime(): boolean {
+    const heap = this.reading
+    const cursor = heap?.least()?.cursor
+    if (heap === undefined || cursor === undefined || !(cursor.nextTime > cursor.time)) return false
+    return heap.runnerUp(1)?.cursor?.time !== cursor.time && heap.runnerUp(2)?.cursor?.time !== cursor.time
+  }
+
   private heapOf(runs: Iterable<Run>): Heap<Run> {
     const { compare } = this.options
     const heap = new Heap<Run>((a, b) => compare(a.cursor as EntryCursor, b.cursor as EntryCursor))

@@ -181,7 +181,8 @@ export class SourcePartition implements PartitionProgress {
     const stamp = this.stampOf(time, lane, seq, late)
     if (input.timeOf !== undefined && input.timeOf.nanos !== 0) stamp.lane += input.timeOf.nanos * NANOSECOND_LANES
     if (input.keyOf !== undefined) stamp.key = input.keyOf(row)
-    stamp.envelope = envelope
+    // It is the same young object for a whole fetch, and storing one in an old object calls the garbage collector.
+    if (stamp.envelope !== envelope) stamp.envelope = envelope
     input.next.push(row, stamp)
     this.count(stamp)
     if (input.ticks) {

@@ -282,7 +282,7 @@ class Wiring {
     const addressOf = addresser(step)
     const bare = messageFieldRemover(options.plan, step)
     const refusing =
-      (take: SinkTerminal['push']): Push =>
+      (take: SinkTerminal['push'], counted: 0 | 1): Push =>
       (row, stamp) => {
         try {
           const address = addressOf?.(row)
@@ -290,13 +290,9 @@ class Wiring {
         } catch (error) {
           throw refusal(step.id, stamp.key, stamp.time, error)
         }
+        counts.recordsIn += counted
+        counts.recordsOut += counted
       }
-    const write = refusing(sink.push)
-    const push: Push = (row, stamp) => {
-      write(row, stamp)
-      counts.recordsIn++
-      counts.recordsOut++
-    }
     const remove = (stamp: Stamp): void => {
       try {
         sink.remove?.(stamp)
@@ -304,7 +300,7 @@ class Wiring {
         throw stepError(step.id, stamp.key, stamp.time, error)
       }
     }
-    return { push, check: sink.check && refusing(sink.check), remove: sink.remove && remove }
+    return { push: refusing(sink.push, 1), check: sink.check && refusing(sink.check, 0), remove: sink.remove && remove }
   }
 }
 

@@ -96,23 +96,24 @@ export function eventTimeReader(
     )
   }
 
+  const isMillis = (unit: Unit | undefined): boolean => unit === 'millis' || unit === undefined
+  const isAlwaysMillis = currentUnit === undefined && isMillis(fixed)
+  const byUnit = (value: unknown, isReal: boolean): number => {
+    const unit = currentUnit === undefined ? fixed : currentUnit()
+    if (isReal && isMillis(unit)) return value as number
+    try {
+      return checked(value, unit)
+    } catch (error) {
+      throw atField(field, error)
+    }
+  }
+
   const reader: EventTimeReader = Object.assign(
     (row: Row): number => {
       const value = read(row)
-      const unit = currentUnit === undefined ? fixed : currentUnit()
       reader.nanos = 0
-      if (
-        typeof value === 'number' &&
-        value >= LEAST_REAL_TIME &&
-        value < limit &&
-        (unit === 'millis' || unit === undefined)
-      )
-        return value
-      try {
-        return checked(value, unit)
-      } catch (error) {
-        throw atField(field, error)
-      }
+      const isReal = typeof value === 'number' && value >= LEAST_REAL_TIME && value < limit
+      return isReal && isAlwaysMillis ? value : byUnit(value, isReal)
     },
     { nanos: 0 },
   )

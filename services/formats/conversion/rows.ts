@@ -6,7 +6,7 @@
 import type { Row } from '../../engine/records/schema.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { asRecord, isNumberType, isTemporal, TYPE_FIELD, typesIn, UNKNOWN } from '../../engine/types/value-type.js'
-import { fieldReader } from '../../engine/values/codegen.js'
+import { fieldReader, generate, pathCode } from '../../engine/values/codegen.js'
 import { rowExtender } from '../../engine/values/row-shape.js'
 import { inField, isMapValue, MAP_ENTRY, within } from '../avro/value-checks.js'
 import type { TimeOptions } from '../text/parse-time.js'
@@ -93,7 +93,7 @@ class Converters {
       const convert = this.between(fieldOf(from, name), fieldOf(to, name))
       if (convert) members.push({ name, read: fieldReader(name), convert, replace: rowExtender(name) })
     }
-    return members.length > 0 ? convertRecord : undefined
+    return members.length > 0 ? passingUsualRows(members, convertRecord) : undefined
   }
 
   private union(from: ValueType, to: ValueType): ConvertValue {
@@ -110,6 +110,23 @@ class Converters {
       return convert ? convert(value, time) : value
     }
   }
+}
+
+/** Most rows have their times in the right unit already, which straight-line code sees at a fraction of the cost. */
+function passingUsualRows(
+  members: readonly { name: string; convert: ConvertValue }[],
+  plain: ConvertValue,
+): ConvertValue {
+  const tests = members.flatMap(({ name, convert: { keeps } }) =>
+    keeps
+      ? `typeof (value = ${pathCode('row', name)}) === 'number' && value >= ${keeps[0]} && value < ${keeps[1]}`
+      : [],
+  )
+  if (tests.length < members.length) return plain
+  return generate(
+    { plain, isRecord },
+    `return (row, time) => { let value; return isRecord(row) && ${tests.join(' && ')} ? row : plain(row, time) }`,
+  )
 }
 
 function eachItem(convert: ConvertValue): ConvertValue {

@@ -9,7 +9,11 @@ import type { TimeOptions } from '../text/parse-time.js'
 import { countIn, parseBigTimestamp, parseTimeOfDay } from '../text/parse-time.js'
 import { formatDate, formatTimeOfDay, formatTimestamp } from '../text/print.js'
 
-export type ConvertValue = (value: unknown, eventTime: number) => unknown
+export interface ConvertValue {
+  (value: unknown, eventTime: number): unknown
+  /** It gives back as they are the numbers from the first up to the second, so it need not be called for those. */
+  readonly keeps?: readonly [least: number, limit: number]
+}
 
 type Unit = TimeUnit | 'days'
 
@@ -49,7 +53,7 @@ export function timeConverter(from: TemporalShape, to: TemporalShape, options: T
   }
   const same = unitOf(from) === unitOf(to)
   const per = BigInt(NANOS_IN[unitOf(from)])
-  return (value) => {
+  const convert: ConvertValue = (value) => {
     if (isCount(value)) return same ? check(value) : fromNanos(BigInt(value) * per, value)
     if (typeof value !== 'string') return value
     return fromNanos(
@@ -57,6 +61,7 @@ export function timeConverter(from: TemporalShape, to: TemporalShape, options: T
       value,
     )
   }
+  return same && to.kind !== 'time' ? Object.assign(convert, { keeps: yearsIn(unitOf(to)) }) : convert
 }
 
 const NEAR_EVENT_MS = 400 * DAY_MILLIS
@@ -80,7 +85,7 @@ export function timeChecker(to: TemporalShape, was?: TemporalShape): ConvertValu
       String(count),
     )
   }
-  return (value, eventTime) => {
+  const convert: ConvertValue = (value, eventTime) => {
     if (!isCount(value)) return value
     if (value >= in1970) return check(value)
     const count = Number(value)
@@ -91,4 +96,5 @@ export function timeChecker(to: TemporalShape, was?: TemporalShape): ConvertValu
     if (Math.abs((count * NANOS_IN[plain]) / 1e6 - eventTime) < NEAR_EVENT_MS) refuse(count, plain, "its record's time")
     return check(value)
   }
+  return Object.assign(convert, { keeps: [in1970, yearsIn(to.unit)[1]] as const })
 }

@@ -102,21 +102,11 @@ export function deliverMessage(
   timestamp = message.timestamp,
 ): boolean {
   // The rest is kept apart so that this is inlined, and makes no closure for each record.
-  if (message.valueIsNull || codec.keys !== undefined || codec.captured !== undefined || codec.addField !== undefined)
-    return deliverUnusual(message, codec, into, lane, seq, late, timestamp)
-  const row = codec.values.decode(message.bytes, message.valueStart, message.valueEnd)
-  return pushRow(into, row, lane, seq, timestamp, late, message)
-}
-
-function pushRow(
-  into: MessageTarget,
-  row: Row,
-  lane: number,
-  seq: number,
-  timestamp: number,
-  late: boolean,
-  message: Message,
-): boolean {
+  if (message.valueIsNull || codec.captured !== undefined)
+    return deliverChange(message, codec, into, { lane, seq, timestamp, late })
+  let row = codec.values.decode(message.bytes, message.valueStart, message.valueEnd)
+  if (codec.addField !== undefined) row = codec.addField(row, message)
+  if (codec.keys !== undefined) row = withKeyFields(row, message, codec.keys, into)
   try {
     return into.push(row, lane, seq, timestamp, late, message)
   } catch (error) {
@@ -124,37 +114,37 @@ function pushRow(
   }
 }
 
-function deliverUnusual(
-  message: Message,
-  { values, keys, addField, captured }: SourceCodec,
-  into: MessageTarget,
-  lane: number,
-  seq: number,
-  late: boolean,
-  timestamp: number,
-): boolean {
+function withKeyFields(row: Row, message: Message, keys: TableKeys, into: MessageTarget): Row {
   const { bytes, keyIsNull, keyStart, keyEnd } = message
-  const memory = keys && (into.messageKeys as KeyMemory)
+  const memory = into.messageKeys as KeyMemory | undefined
+  return memory ? keys.complete(row, bytes, keyIsNull ? 0 : keyStart, keyIsNull ? 0 : keyEnd, memory) : row
+}
+
+/** A tombstone, or an event of Debezium's. */
+function deliverChange(
+  message: Message,
+  { keys, addField, captured }: SourceCodec,
+  into: MessageTarget,
+  place: { readonly lane: number; readonly seq: number; readonly timestamp: number; readonly late: boolean },
+): boolean {
+  const { lane, seq, timestamp, late } = place
   if (captured !== undefined && !message.valueIsNull) {
-    const place = {
+    const scope = `${message.place.partition} ${message.place.topic}`
+    const withField = addField && ((row: Row): Row => addField(row, message))
+    return captured.deliver(message, into, {
       lane,
       seq,
       timestamp,
       late,
-      scope: `${message.place.partition} ${message.place.topic}`,
+      scope,
       envelope: message,
-    }
-    return captured.deliver(message, into, { ...place, addField: addField && ((row) => addField(row, message)) })
+      addField: withField,
+    })
   }
-  if (!message.valueIsNull) {
-    let row = values.decode(bytes, message.valueStart, message.valueEnd)
-    if (addField !== undefined) row = addField(row, message)
-    if (keys && memory) row = keys.complete(row, bytes, keyIsNull ? 0 : keyStart, keyIsNull ? 0 : keyEnd, memory)
-    return pushRow(into, row, lane, seq, timestamp, late, message)
-  }
-  if (!keys || !memory || keyIsNull) return true
+  const memory = into.messageKeys as KeyMemory | undefined
+  if (!keys || !memory || message.keyIsNull) return true
   return keys
-    .deleted(bytes.subarray(keyStart, keyEnd), memory)
+    .deleted(message.bytes.subarray(message.keyStart, message.keyEnd), memory)
     .map((key) => into.remove(key, lane, seq, timestamp, late, message))
     .every(Boolean)
 }

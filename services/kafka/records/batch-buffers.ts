@@ -3,7 +3,7 @@
 /** A reader's fetch from a partition holds this much. */
 export const FULL_BATCH_BYTES = 2 ** 20
 /** About what one checkpoint of a thread holds under a backlog. */
-const MOST_KEPT = 40
+const MOST_KEPT = 28
 
 const lent = new WeakSet<ArrayBufferLike>()
 const free: ArrayBufferLike[] = []

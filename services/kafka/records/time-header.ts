@@ -9,6 +9,8 @@ const THIRTEEN_DIGITS = 1e12
 const usual = headerOf(THIRTEEN_DIGITS)
 let latestTime = THIRTEEN_DIGITS
 let latest = usual
+/** The first nine digits in `usual`, which seldom change. */
+let usualHigh = THIRTEEN_DIGITS / 1e4
 
 const joined = new ByteWriter()
 
@@ -28,9 +30,10 @@ export function timeHeader(time: number): Buffer {
   latestTime = time
   latest = time >= THIRTEEN_DIGITS && time < 10 * THIRTEEN_DIGITS ? usual : headerOf(time)
   if (latest !== usual) return latest
-  const high = Math.floor(time / 1e7)
-  writeDigits(time - high * 1e7, usual.length, 7)
-  writeDigits(high, usual.length - 7, 6)
+  const high = Math.floor(time / 1e4)
+  writeDigits(time - high * 1e4, usual.length, 4)
+  if (high !== usualHigh) writeDigits(high, usual.length - 4, 9)
+  usualHigh = high
   return usual
 }
 

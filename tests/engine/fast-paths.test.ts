@@ -15,7 +15,7 @@ import {
   textOfKey,
   valuesOfKey,
 } from '../../services/engine/keys/keys.js'
-import { partitionOfText } from '../../services/engine/keys/murmur2.js'
+import { partitionOfBytes } from '../../services/engine/keys/murmur2.js'
 import { sortableNumber, sortableText } from '../../services/engine/keys/sortable.js'
 import { compareOrders, recordCause } from '../../services/engine/records/order.js'
 import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
@@ -24,6 +24,7 @@ import { sortedByKeyFirst } from '../../services/engine/runs/sort-by-key.js'
 import { SortedRuns } from '../../services/engine/runs/sorted-runs.js'
 import { WorkSlice } from '../../services/engine/task/work-slice.js'
 import { copyValue, decodeValue, encodeValue } from '../../services/engine/values/codec.js'
+import { reversed, sortableRank } from '../../services/engine/values/ranks.js'
 import { PLAIN_SHAPE, rowExtender, shapeOf } from '../../services/engine/values/row-shape.js'
 import { createCache } from '../../services/store/cache.js'
 import { CachedStore } from '../../services/store/cached-store.js'
@@ -252,10 +253,25 @@ it('keys of numbers and short texts, and their tasks, are what the plain spellin
       for (const each of plain) expect(sortableText(each)).toBe(`${each.replaceAll('\0', '\0\x01')}\0\0`)
       const key = keyOfValues(values)
       expect(key).toBe(values.length === 1 ? plain[0] : `\0c${plain.map(sortableText).join('')}`)
-      expect(valuesOfKey(key)).toEqual(values.map((each) => (each === 0 ? 0 : each)))
-      expect(taskOfKey(key, tasks)).toBe(partitionOfText(textOfKey(key), tasks))
+      const expected = values.map((each) => (each === 0 ? 0 : each))
+      expect(valuesOfKey(key)).toEqual(expected)
+      // The last key's values are remembered, so only after another one is it parsed.
+      keyOfValues(['another', 'key'])
+      expect([valuesOfKey(key), valuesOfKey(key)]).toEqual([expected, expected])
+      const bytes = Buffer.from(textOfKey(key))
+      expect(taskOfKey(key, tasks)).toBe(partitionOfBytes(bytes, 0, bytes.length, tasks))
     }),
     { numRuns: 2000 },
+  )
+})
+
+it("a number's rank is its digits between two marks, either way round", () => {
+  fc.assert(
+    fc.property(fc.oneof(fc.integer(), fc.double()), (value) => {
+      const plain = `b${sortableNumber(value)}1`
+      expect([sortableRank(value, 1), sortableRank(value, -1)]).toEqual([plain, reversed(plain)])
+    }),
+    { numRuns: 1000 },
   )
 })
 

@@ -24,7 +24,8 @@ export class SpillDisk implements Disk {
     const offset = this.offsets.get(key)
     if (offset === undefined) return undefined
     const length = readExtent(this.file.extent(offset, 4)).readUInt32LE()
-    return readExtent(this.file.extent(offset + 4, length))
+    // In memory of its own, or the cache would not keep it.
+    return readExtent(this.file.extent(offset + 4, length), Buffer.allocUnsafeSlow(length))
   }
 
   write(changes: readonly DiskChange[]): void {

@@ -119,7 +119,7 @@ export function intervalJoin(
         state.matched ??= [-Infinity, -Infinity]
         state.matched[other] = youngest
       }
-      // A row that only its own instant can match need not wait for nothing. An outer join's must, to keep its place among the results.
+      // A row that only its own instant can match is not kept once that is over. An outer join keeps it for its place among the results.
       if (keptFor[side] > 0 || (keptFor[side] === 0 && (givesUnmatched[side] || !scope.isLastOfItsTime()))) {
         const list = state.sides[side]
         if (lists.append(list, record, scope.recordBytes)) lists.cut(list, key, String(side))

@@ -10,6 +10,8 @@ const LOCAL_PROGRAMS = 'cat cd chmod cp echo export grep mkdir printf sed sort s
 export const SERVER_PROGRAMS = 'curl diff helm jq kcat kubectl make node npm npx prometheus psql'
   .split(' ')
   .concat('prometheus-pushgateway', 'promtool')
+/** The surroundings put their own on the PATH. */
+const STAND_INS = ['docker']
 /** In a page under given/, the line that stops the job. */
 export const CTRL_C = '^C'
 
@@ -46,7 +48,7 @@ const tidemarkCallsIn = (command: string): string[][] =>
 export const unknownProgramsIn = (command: string): string[] =>
   callsIn(command)
     .map(([program]) => program)
-    .filter((program) => ![...LOCAL_PROGRAMS, ...SERVER_PROGRAMS, CTRL_C].includes(program))
+    .filter((program) => ![...LOCAL_PROGRAMS, ...SERVER_PROGRAMS, ...STAND_INS, CTRL_C].includes(program))
 
 /** Whether it is a `tidemark` command that goes on until it is stopped. */
 export const isJob = (command: string): boolean =>

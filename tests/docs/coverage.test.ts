@@ -1,7 +1,6 @@
 /** No example of the manual is left out by all tests. */
 import { expect, it } from 'vitest'
-import { commandsOf } from './commands.js'
-import { NOT_RUN, unrunIn } from './coverage.js'
+import { unrunIn } from './coverage.js'
 import { type Block, blocksOf, MANUAL, PAGES, proseOf } from './pages.js'
 
 it.each(PAGES)('every example of %s is run', (page) => {
@@ -11,11 +10,6 @@ it.each(PAGES)('every example of %s is run', (page) => {
 it('has no block that is marked in a way which these tests miss', () => {
   const unseen = /```|~~~|<pre\b|\n\n( {4}|\t)\S/
   expect(['README.md', ...MANUAL].filter((page) => unseen.test(proseOf(page)))).toEqual([])
-})
-
-it('excepts only commands that the manual has', () => {
-  const commands = PAGES.flatMap(blocksOf).flatMap(commandsOf)
-  expect(commands).toEqual(expect.arrayContaining(Object.keys(NOT_RUN)))
 })
 
 const block = (language: string, code: string, more?: Partial<Block>): Block => ({

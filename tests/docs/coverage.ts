@@ -5,15 +5,8 @@ import { commandsOf, needsServer, unknownProgramsIn } from './commands.js'
 import { type Block, blocksOf, PAGES } from './pages.js'
 import { declarationsFor, isScript, isTest, statementsOf } from './typescript.js'
 
-const NO_ENGINE = 'The tests have no container engine. They follow the Dockerfile in an empty folder instead.'
-
-/** The only commands of the manual that no test starts, each with the reason. */
-export const NOT_RUN: Readonly<Record<string, string>> = {
-  'make test': 'It is the command that runs the tests.',
-  'docker build --tag registry.example.com/shop:1 .': NO_ENGINE,
-  'docker push registry.example.com/shop:1': NO_ENGINE,
-  'make image IMAGE=registry.example.com/tidemark:1 && docker push registry.example.com/tidemark:1': NO_ENGINE,
-}
+/** The README names it, and it is under way whenever a page is followed. */
+export const TEST_COMMAND = 'make test'
 
 /** tests/install/project.test.ts follows it with a real install, and fails if it has a block more. */
 const TUTORIAL = 'docs/start/tutorial.md'
@@ -69,7 +62,7 @@ export function unrunIn(page: readonly Block[]): string[] {
     const { place, language, code, isGiven } = block
     if (place.startsWith(TUTORIAL) && language === 'sh') return []
     if (language !== 'sh' && !isGiven && !isRun(block, page)) return `${place}: no command or test uses this block`
-    const commands = commandsOf(block).filter((command) => !(command in NOT_RUN))
+    const commands = commandsOf(block)
     const strange = (isScript(block) ? [code] : commands).flatMap(strangeAddressesIn)
     return [
       ...commands.flatMap(unknownProgramsIn).map((program) => `${place}: the tests do not start ${program}`),

@@ -5,6 +5,7 @@ import { basename, join } from 'node:path'
 import { afterAll } from 'vitest'
 import { freePort, startKafka } from '../../dev/kafka-broker.js'
 import { admittedPod, completePod } from '../helm/kubelet.js'
+import { standInDocker } from '../install/docker.js'
 import { copyCheckout } from '../install/support.js'
 import { kafkaTool } from '../support/kafka.js'
 import { startKubernetes } from '../support/kubernetes.js'
@@ -58,6 +59,7 @@ export function useSurroundings(root: string): (folder: string, page: readonly B
   const mysql = shared(startMysql)
   const kubernetes = shared(startKubernetes)
   const s3 = shared(startS3)
+  const docker = standInDocker(join(root, 'docker'))
   const clone = join(root, 'clones/tidemark')
 
   return async (folder, page) => {
@@ -94,7 +96,7 @@ export function useSurroundings(root: string): (folder: string, page: readonly B
 
     // Without `fail`, curl exits with 0 whatever the server answers.
     write(folder, '.curlrc', 'fail\nsilent\nshow-error\nnoproxy = "*"\n')
-    const env: NodeJS.ProcessEnv = { TIDEMARK_PORT: console.split(':')[1], CURL_HOME: folder }
+    const env: NodeJS.ProcessEnv = { TIDEMARK_PORT: console.split(':')[1], CURL_HOME: folder, ...docker.env }
     if ('kafka:9094' in redirects) {
       const { caFile, certFile, keyFile, password } = (await kafka()).secured!
       await admitLogins(await plain(), password)

@@ -9,7 +9,7 @@ import { expect, vi } from 'vitest'
 import { USER_ENV } from '../install/support.js'
 import { addressesIn, type Redirects, redirect, strangeAddressesIn } from './addresses.js'
 import { CTRL_C, commandsOf, isJob, needsServer, unknownProgramsIn } from './commands.js'
-import { NOT_RUN } from './coverage.js'
+import { TEST_COMMAND } from './coverage.js'
 import type { Block } from './pages.js'
 import { write } from './project.js'
 import { exampleOf, isScript } from './typescript.js'
@@ -54,9 +54,9 @@ export class Terminal {
     this.env = {
       // The developer's own variables could name a real cluster.
       ...Object.fromEntries(Object.entries(USER_ENV).filter(([name]) => !/^(TIDEMARK_|KUBE|HELM_|PG)/.test(name))),
-      PATH: join(folder, 'node_modules/.bin') + delimiter + USER_ENV.PATH,
-      PWD: folder,
       ...surroundings?.env,
+      PATH: join(folder, 'node_modules/.bin') + delimiter + (surroundings?.env.PATH ?? USER_ENV.PATH),
+      PWD: folder,
     }
     // A command may use a file before the page shows it.
     for (const { file, code } of page) if (file) write(folder, file, this.redirected(code))
@@ -84,7 +84,7 @@ export class Terminal {
 
   private async enterAll(block: Block): Promise<void> {
     const { place, label, shown, isGiven } = block
-    const commands = commandsOf(block).filter((command) => !(command in NOT_RUN))
+    const commands = commandsOf(block).filter((command) => command !== TEST_COMMAND)
     const runnable = commands.filter((command) => this.surroundings || (label !== 'live' && !needsServer(command)))
     if (isGiven && runnable.length < commands.length) return
     const fails = label === 'fails' || (shown?.label === 'stderr' && shown.code.startsWith('tidemark: '))

@@ -14,7 +14,9 @@ function contextOf(folder: string): string[] {
   })
 }
 
-export async function buildImage(context: string, folder: string): Promise<Image & { user: string; root: string }> {
+export type BuiltImage = Image & { readonly user: string; readonly root: string }
+
+export async function buildImage(context: string, folder: string): Promise<BuiltImage> {
   await shell('hadolint Dockerfile', context)
   const lines = readFileSync(join(context, 'Dockerfile'), 'utf8').replaceAll('\\\n', ' ').split('\n')
   const sent = contextOf(context)

@@ -13,14 +13,13 @@ import {
 import { dirname, join, resolve } from 'node:path'
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { startTidemark } from '../../dev/workers.js'
-import { NOT_RUN } from '../docs/coverage.js'
 import { blocksOf } from '../docs/pages.js'
 import { admittedPod, startPod } from '../helm/kubelet.js'
 import { scratch, until } from '../stream/support.js'
 import { javaConsumeStable, sharedKafka } from '../support/kafka.js'
 import { KUBERNETES_PROGRAMS, startKubernetes } from '../support/kubernetes.js'
 import { describeWith } from '../support/programs.js'
-import { buildImage } from './dockerfile.js'
+import { standInDocker } from './docker.js'
 import { shell, suiteFolder, USER_ENV } from './support.js'
 
 const LONG_MS = 600_000
@@ -52,7 +51,6 @@ const read = (name: string) => readFileSync(join(project, name), 'utf8')
 describe('a new project', () => {
   it("replays and passes its test by the tutorial's commands", async () => {
     expect([...unrun, ...unchecked]).toEqual([])
-    expect(Object.keys(NOT_RUN)).toEqual(expect.arrayContaining(docker.trim().split('\n')))
     expect(JSON.parse(read('package.json')).dependencies.tidemark).toMatch(/^file:vendor\//)
     expect((await shell(replay, project)).stdout).toBe(replayed)
     expect((await shell(test, project)).stdout).toContain('1 passed')
@@ -152,12 +150,13 @@ describeWith([...KUBERNETES_PROGRAMS, 'java', 'mvn', 'hadolint', 'node26'], 'the
       }
       await shell(build, project)
 
-      const image = await buildImage(project, scratch())
+      const engine = standInDocker(scratch())
+      await shell(docker, project, engine.env)
       const cluster = await startKubernetes()
       onTestFinished(cluster.stop)
       await shell(here(helm), project, cluster.env)
       const pod = await admittedPod(cluster, 'app.kubernetes.io/instance=revenue')
-      expect(docker).toContain(`--tag ${pod.spec.containers[0].image} .`)
+      const image = engine.pull(pod.spec.containers[0].image)
       expect(image.user).toBe(`${pod.spec.securityContext.runAsUser}:${pod.spec.securityContext.runAsGroup}`)
       await (await startPod(cluster, pod, image)).ready()
       const order = '{"shop": "oslo", "placedAt": "2025-03-01T09:03:10Z", "cents": 1, "paid": true}'

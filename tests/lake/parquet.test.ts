@@ -359,3 +359,17 @@ test("the fast path reads runs and packed bits as the library's plain reader doe
     numRuns: 500,
   })
 })
+
+test('a function that changes bytes in place changes only its own row of a dictionary', async () => {
+  const original = await written("SELECT 'a'::BLOB AS flat, ['a'::BLOB] AS listed FROM range(100)")
+  const encodings = await duck(`SELECT DISTINCT encodings FROM parquet_metadata('${original}')`)
+  expect(encodings).toEqual([{ encodings: expect.stringContaining('DICTIONARY') }])
+  const out = at('out.jsonl')
+  await run(original, out, (t) =>
+    t
+      .source('in')
+      .map(({ flat, listed }: any) => ({ flat: ++flat[0], listed: ++listed[0][0] }))
+      .to('out'),
+  )
+  expect(rowsIn(out)).toEqual(Array(100).fill({ flat: 98, listed: 98 }))
+})

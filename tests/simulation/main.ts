@@ -15,7 +15,7 @@ async function replay(seed: number) {
   process.exitCode = failure ? 1 : 0
 }
 
-async function alignment() {
+async function runSeeds() {
   const startedAt = Date.now()
   const outcomes: Outcome[] = []
   const tally = new Map(FAULT_NAMES.map((name) => [name, { all: 0, during: 0 }]))
@@ -61,4 +61,4 @@ async function alignment() {
 if (process.send) {
   process.on('message', async (seed: number) => process.send!({ ...(await runSeed(seed)), trace: [] }))
   process.send('ready')
-} else await (SEED ? replay(Number(SEED)) : alignment())
+} else await (SEED ? replay(Number(SEED)) : runSeeds())

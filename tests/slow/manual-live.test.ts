@@ -14,15 +14,19 @@ import { S3 } from '../support/s3.js'
 
 const SERVERS = [...KUBERNETES_PROGRAMS, ...MARIADB, ...POSTGRES, ...S3, 'java', 'mvn']
 
-describeWith([...SERVERS, ...SERVER_PROGRAMS, 'git', 'openssl', 'sqlite3'], 'the manual on real servers', () => {
-  const root = workspace()
-  const surroundingsOf = useSurroundings(root)
+describeWith(
+  [...SERVERS, ...SERVER_PROGRAMS, 'git', 'hadolint', 'node26', 'openssl', 'sqlite3'],
+  'the manual on real servers',
+  () => {
+    const root = workspace()
+    const surroundingsOf = useSurroundings(root)
 
-  it.for(LIVE_PAGES)('%s', { timeout: 600_000 }, async (page, { onTestFinished }) => {
-    const blocks = blocksOf(page)
-    const folder = projectFor(root, page, blocks)
-    const terminal = new Terminal(folder, blocks, await surroundingsOf(folder, blocks))
-    onTestFinished(() => terminal.close())
-    for (const block of blocks) await terminal.follow(block)
-  })
-})
+    it.for(LIVE_PAGES)('%s', { timeout: 600_000 }, async (page, { onTestFinished }) => {
+      const blocks = blocksOf(page)
+      const folder = projectFor(root, page, blocks)
+      const terminal = new Terminal(folder, blocks, await surroundingsOf(folder, blocks))
+      onTestFinished(() => terminal.close())
+      for (const block of blocks) await terminal.follow(block)
+    })
+  },
+)

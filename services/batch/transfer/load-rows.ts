@@ -4,6 +4,7 @@ import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import { Stamp } from '../../engine/records/order.js'
 import type { Row } from '../../engine/records/schema.js'
+import { REMOVAL } from '../../engine/runs/block.js'
 import { eventTimeReader } from '../../engine/time/event-time.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { UNKNOWN } from '../../engine/types/value-type.js'
@@ -129,11 +130,11 @@ export class StagedRows {
   drain(visit: (message: StagedMessage) => void, rest: () => Promise<void>): Promise<void> {
     // A row and its tombstone have neighbouring places, which only a load with tombstones needs to show.
     const step = this.tombstones > 0 ? 1 : 2
-    return this.sorter.drain(({ reader, end, lane: file, seq }) => {
+    return this.sorter.drain(({ reader, end, lane: file, seq, flags }) => {
       const kept = readValue(reader) as Restored | undefined
       const keySize = reader.varint()
       const keyEnd = reader.at + Math.max(0, keySize - 1)
-      const [hasKey, hasValue, row] = [keySize > 0, seq % 2 === 0, seq / step]
+      const [hasKey, hasValue, row] = [keySize > 0, (flags & REMOVAL) === 0, seq / step]
       visit({ bytes: reader.bytes, hasKey, hasValue, keyStart: reader.at, keyEnd, end, file, row, kept })
     }, rest)
   }
@@ -153,9 +154,9 @@ export class StagedRows {
     const message = new ByteWriter()
     const order = new Stamp()
     /** Gives the message's size. */
-    const stage = (restored: Restored | undefined, keySize: number, end: number): number => {
+    const stage = (restored: Restored | undefined, keySize: number, end: number, flags = 0): number => {
       this.oldest = Math.min(this.oldest, restored?.timestamp ?? Infinity)
-      const out = this.sorter.entries.open(order, '', 0)
+      const out = this.sorter.entries.open(order, '', flags)
       writeValue(out, restored)
       out.varint(keySize)
       out.append(message.bytes, 0, end)
@@ -201,7 +202,7 @@ export class StagedRows {
       }
       order.seq++
       this.tombstones++
-      return Math.max(size, stage(after ?? restored, keySize, Math.max(0, keySize - 1)))
+      return Math.max(size, stage(after ?? restored, keySize, Math.max(0, keySize - 1), REMOVAL))
     }
   }
 }

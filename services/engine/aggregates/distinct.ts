@@ -12,7 +12,7 @@ export type Distinct = number[] | Set<Key>
 /** An insertion moves half of the numbers, so past this a Set is faster. */
 const MOST_NUMBERS = 2 ** 16
 /** So few are inserted one by one, and not merged into a new array. */
-const FEW_NUMBERS = 4
+const MOST_INSERTED = 4
 
 export const distinctCount = (seen: Distinct): number => (Array.isArray(seen) ? seen.length : seen.size)
 
@@ -36,7 +36,7 @@ function insert(numbers: number[], value: number): void {
 
 function union(own: number[], others: number[]): number[] {
   if (own.length < others.length) return union(others.slice(), own)
-  if (others.length <= FEW_NUMBERS || others.length * 64 < own.length) {
+  if (others.length <= MOST_INSERTED || others.length * 64 < own.length) {
     for (const value of others) insert(own, value)
     return own
   }

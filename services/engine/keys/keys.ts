@@ -97,23 +97,40 @@ export function valueOfKey(key: Key): unknown {
 const isCompound = (key: Key): boolean => key.charCodeAt(0) === 0 && key.charCodeAt(1) === SEVERAL_TAG
 const unescaped = (text: string): string => (text.includes('\0') ? text.replaceAll('\0\x01', '\0') : text)
 
+/** Where the end mark is of the field of a compound key that goes on at `from`. */
+function endOfField(key: Key, from: number): number {
+  let end = from
+  while (end < key.length && (key.charCodeAt(end) !== 0 || key.charCodeAt(end + 1) === 1)) end++
+  return end
+}
+
+const isEscapedNumber = (key: Key, at: number): boolean =>
+  key.charCodeAt(at) === 0 && key.charCodeAt(at + 1) === 1 && key.charCodeAt(at + 2) === NUMBER_TAG
+
+/** Adds the value of a compound key's field, and gives where its end mark is. */
+function readField(key: Key, at: number, values: unknown[]): number {
+  if (isEscapedNumber(key, at)) {
+    const number = parseEscapedNumber(key, at + 3)
+    // A bigint or a decimal has its digits after that.
+    if (key.charCodeAt(escapedNumber.end) === 0) {
+      values.push(number)
+      return escapedNumber.end
+    }
+  }
+  const end = endOfField(key, at)
+  values.push(valueOfKey(unescaped(key.slice(at, end))))
+  return end
+}
+
+const isNumberOrText = (value: unknown): boolean => typeof value === 'number' || typeof value === 'string'
+
 /** One value for each key field. */
 export function valuesOfKey(key: Key): readonly unknown[] {
   if (!isCompound(key)) return [valueOfKey(key)]
   if (key === recent.key) return recent.values
   const values: unknown[] = []
-  let isUsual = true
-  for (let at = SEVERAL.length, end = at; at < key.length; at = end += 2) {
-    const isNumber = key.charCodeAt(at) === 0 && key.charCodeAt(at + 1) === 1 && key.charCodeAt(at + 2) === NUMBER_TAG
-    const number = isNumber ? parseEscapedNumber(key, at + 3) : 0
-    if (isNumber) end = escapedNumber.end
-    const numberEnd = isNumber ? end : -1
-    while (end < key.length && (key.charCodeAt(end) !== 0 || key.charCodeAt(end + 1) === 1)) end++
-    const value = end === numberEnd ? number : valueOfKey(unescaped(key.slice(at, end)))
-    isUsual &&= typeof value === 'number' || typeof value === 'string'
-    values.push(value)
-  }
-  if (isUsual) {
+  for (let at = SEVERAL.length; at < key.length; ) at = readField(key, at, values) + 2
+  if (values.every(isNumberOrText)) {
     recent.key = key
     recent.values = values
   }

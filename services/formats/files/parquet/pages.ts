@@ -5,6 +5,7 @@ import { decompressPage, readDataPage, readDataPageV2 } from 'hyparquet/src/data
 import { readPlain } from 'hyparquet/src/plain.js'
 import type { ColumnDecoder, PageHeader } from 'hyparquet/src/types.js'
 import { BadValueError } from '../../../engine/diagnostics/errors.js'
+import { copyValue } from '../../../engine/values/codec.js'
 import { bufferOf } from '../write/labels.js'
 import type { Chunk } from './chunks.js'
 import { MAX_PAGE_BYTES, type PageCodec } from './codecs.js'
@@ -29,6 +30,13 @@ export interface Page {
 const holdsBad = (values: LeafValues): boolean =>
   Array.isArray(values) && values.some((value) => value instanceof BadValueError)
 
+/** A function that changes one row's bytes in place must not change every row with that word of the dictionary. */
+function withOwnCopies(values: LeafValues, count: number): LeafValues {
+  const words = values as unknown[]
+  for (let at = 0; at < count; at++) if (!(words[at] instanceof BadValueError)) words[at] = copyValue(words[at])
+  return values
+}
+
 /** `convert` is given the decoded values: those of a dictionary only once. It may change them in place. */
 export function* pagesOf(
   column: LeafColumn,
@@ -49,6 +57,7 @@ export function* pagesOf(
   const isFlat = column.path.length === 2 && element.repetition_type !== 'REPEATED'
   let dictionary: LeafValues = []
   let dictionaryHasBad = false
+  const unshared = ['bytes', 'record'].includes(column.type.kind) ? withOwnCopies : (values: LeafValues) => values
   for (let left = Number(chunk.num_values); left > 0; ) {
     const header = parquetHeader(reader)
     const stored = bytes.subarray(reader.offset, reader.offset + header.compressed_page_size)
@@ -77,7 +86,7 @@ export function* pagesOf(
       const own = isIndexed
         ? dictionaryValues(body, dictionary, room)
         : plainValues(body, element, decode, asNumbers, room)
-      const read: ReadValues = isIndexed ? own : (length) => convert(own(length))
+      const read: ReadValues = (length) => (isIndexed ? unshared(own(length), length) : convert(own(length)))
       const slices = slicesOf(count, column.defined > 0 ? levels : undefined, read, room)
       for (const { count, present, values, definitionLevels } of slices) {
         const hasBad = isIndexed ? dictionaryHasBad : holdsBad(values)
@@ -90,7 +99,10 @@ export function* pagesOf(
       ? readDataPage(plain(), first, decoder)
       : readDataPageV2(stored, header, decoder)
     const values = isIndexed ? roomLike(dictionary, dataPage.length, room) : convert(decode(dataPage))
-    if (isIndexed) lookUp(dataPage as ArrayLike<number>, dictionary, values)
+    if (isIndexed) {
+      lookUp(dataPage as ArrayLike<number>, dictionary, values)
+      unshared(values, dataPage.length)
+    }
     yield {
       count,
       present: dataPage.length,

@@ -7,7 +7,7 @@ import { NEXMARK } from './nexmark/workloads.js'
 import type { Figures } from './results.js'
 import type { Rig } from './rig.js'
 import { type Peer, scaled, type Workload } from './workload.js'
-import { join, mapped, narrow, SHAPES, totals, unkeyed, wide } from './workloads/market.js'
+import { join, mapped, narrow, SHAPES, shortNarrow, totals, unkeyed, wide } from './workloads/market.js'
 import { views } from './workloads/views.js'
 import { WINDOWS } from './workloads/windows.js'
 
@@ -52,7 +52,7 @@ export function allContests(rig: Rig): Contest[] {
   const fromParquet =
     (engine: 'replay' | 'duckdb', copies: number, ...flags: string[]) =>
     async () =>
-      runOverFiles(rig, engine, narrow, { files: await parquetOf(narrow, copies), flags })
+      runOverFiles(rig, engine, shortNarrow, { files: await parquetOf(shortNarrow, copies), flags })
 
   // The stock consumer does the same for any job, so it is measured on one.
   const stockConsumer = entry(narrow, 'stock-consumer', () => runLive(rig, 'stock-consumer', narrow))
@@ -73,7 +73,7 @@ export function allContests(rig: Rig): Contest[] {
     ...SHAPES.map(chieflyLive),
     [
       ...ownGroup('parquet', 'replay', {
-        CSV: () => runOverFiles(rig, 'replay', narrow),
+        CSV: () => runOverFiles(rig, 'replay', shortNarrow),
         Parquet: fromParquet('replay', 1),
         'Parquet, --memory 64m': fromParquet('replay', 1, '--memory', '64m'),
         'Parquet ten times over': fromParquet('replay', 10),

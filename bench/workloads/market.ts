@@ -1,4 +1,4 @@
-/** The workloads over trades and quotes. Each input is just large enough to keep the fastest peer busy for 10 s. */
+/** The workloads over trades and quotes. The inputs of the windows and the join keep the fastest engine busy for 10 s. */
 import { quotes, START, trades } from '../../dev/market-data.js'
 import { Random } from '../../dev/random.js'
 import { CLOSING_MARK } from '../topics.js'
@@ -66,14 +66,17 @@ const candles = (name: string, input: Input): Workload => ({
   peers: { flink: { job: 'candles' }, 'kafka-streams': { job: 'candles' } },
 })
 
-export const narrow = candles('narrow', market('trades', 14_000_000, 1000))
+export const narrow = candles('narrow', market('trades', 60_000_000, 1000))
 
-export const wide = candles('wide', market('trades', 3_000_000, 100_000))
+/** For the replays from Parquet, of which one reads it ten times over. */
+export const shortNarrow = candles('narrow', market('trades', 14_000_000, 1000))
+
+export const wide = candles('wide', market('trades', 9_000_000, 100_000))
 
 export const join: Workload = {
   name: 'join',
   topology: ['quoted-trades'],
-  inputs: { trades: market('trades', 1_200_000, 1000), quotes: market('quotes', 1_200_000, 1000) },
+  inputs: { trades: market('trades', 3_600_000, 1000), quotes: market('quotes', 3_600_000, 1000) },
   sink: 'quoted-trades',
   avro: 'quoted-trade',
   sql: joinOf('trades'),

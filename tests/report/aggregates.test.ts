@@ -202,7 +202,8 @@ test.each<[string, unknown, unknown[], unknown]>([
   ['cells', agg.median('v'), ['10', '9', ' 100', '', 1n], 9.5],
   ['values far apart', agg.median('v'), [-1.5e308, 1.5e308], 0],
   ['small whole numbers', agg.approxPercentile('v', 0.5), [-3, 0, 127, 128], 63.5],
-  ['one id as an int and a long', agg.approxCountDistinct('v'), [1, 1n, '1', null], 2],
+  ['one id in four types', agg.approxCountDistinct('v'), [1, 1n, '1', Decimal.from('1.00'), '01', null], 2],
+  ['the same, counted exactly', agg.countDistinct('v'), [1, 1n, '1', Decimal.from('1.00'), '01', null], 2],
   ['times of day', agg.min('v'), ['10:00', '9:30:15'], '9:30:15'],
   [
     'nanoseconds',

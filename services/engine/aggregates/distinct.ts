@@ -2,10 +2,11 @@
  * `countDistinct`. Most of what is counted are ids, so while every value is a whole number the state is those numbers in order, which
  * merge and store with no text and no hashing. Any other state is a Set of the values' keys.
  */
-import { isNumberKey, type Key, keyOfValue, keyWithoutLongs, valueOfKey } from '../keys/keys.js'
+import { isNumberKey, type Key, keyOfValue, valueOfKey } from '../keys/keys.js'
 import { sortableNumber } from '../keys/sortable.js'
 import type { KeyedMaps, Section } from '../state/keyed-maps.js'
 import type { Accumulator } from './accumulators.js'
+import { countedKey, countedValue } from './counted-value.js'
 
 export type Distinct = number[] | Set<Key>
 
@@ -16,7 +17,23 @@ const MOST_INSERTED = 4
 
 export const distinctCount = (seen: Distinct): number => (Array.isArray(seen) ? seen.length : seen.size)
 
-export const distinctKeys = (seen: Distinct): Set<Key> => (Array.isArray(seen) ? new Set(seen.map(keyOfValue)) : seen)
+/** A Set that release 0.1.0 stored has each value's key in its own type, and nothing else tells it from ours. */
+const checked = new WeakSet<Set<Key>>()
+
+export function distinctKeys(seen: Distinct): Set<Key> {
+  if (Array.isArray(seen)) {
+    const keys = new Set(seen.map(keyOfValue))
+    checked.add(keys)
+    return keys
+  }
+  if (checked.has(seen)) return seen
+  for (const key of seen) {
+    const counted = countedKey(valueOfKey(key))
+    if (counted !== key && seen.delete(key)) seen.add(counted)
+  }
+  checked.add(seen)
+  return seen
+}
 
 function insert(numbers: number[], value: number): void {
   let low = 0
@@ -52,11 +69,11 @@ function union(own: number[], others: number[]): number[] {
 
 export const countingDistinct: Accumulator<Distinct> = {
   init: () => [],
-  add(seen, value) {
-    const number = typeof value === 'bigint' ? Number(value) : value
-    if (!Array.isArray(seen) || !Number.isSafeInteger(number) || seen.length >= MOST_NUMBERS)
-      return distinctKeys(seen).add(keyWithoutLongs(keyOfValue(value)))
-    insert(seen, (number as number) + 0)
+  add(seen, given) {
+    const value = typeof given === 'number' ? given : countedValue(given)
+    if (!Array.isArray(seen) || !Number.isSafeInteger(value) || seen.length >= MOST_NUMBERS)
+      return distinctKeys(seen).add(keyOfValue(value))
+    insert(seen, (value as number) + 0)
     return seen
   },
   merge(seen, others) {
@@ -80,7 +97,7 @@ export function storeDistinct(
   seen: Distinct,
   isEmpty: boolean,
 ): [count: number, bytes: number] {
-  const [numbers, names] = Array.isArray(seen) ? [seen, []] : numbersAndOthers(seen)
+  const [numbers, names] = Array.isArray(seen) ? [seen, []] : numbersAndOthers(distinctKeys(seen))
   let count = 0
   let bytes = 0
   for (let at = 0; at < numbers.length; ) {

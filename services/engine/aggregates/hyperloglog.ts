@@ -2,8 +2,9 @@
  * An approximate distinct count in 16 kB: HyperLogLog, with Ertl's estimator, which needs no table of corrections. A few values
  * are kept as their hashes instead. The state depends only on which values it has had, so neither order nor threads change it.
  */
-import { keyOfValue, keyWithoutLongs } from '../keys/keys.js'
+
 import type { Accumulator } from './accumulators.js'
+import { countedKey } from './counted-value.js'
 
 // Sketches are stored: never change these, or the hash.
 const REGISTERS = 2 ** 14
@@ -66,7 +67,7 @@ function estimate(sketch: Sketch): number {
 export const estimatingDistinct: Accumulator<Sketch> = {
   valueBytes: 32,
   init: () => new Set(),
-  add: (sketch, value) => withHash(sketch, hashOf(keyWithoutLongs(keyOfValue(value)))),
+  add: (sketch, value) => withHash(sketch, hashOf(countedKey(value))),
   merge,
   result: estimate,
 }

@@ -3,13 +3,14 @@
  * it to the `State`. Both are plain data. Null values never get here.
  */
 
-import { type Key, keyOfValue, keyWithoutLongs } from '../keys/keys.js'
+import type { Key } from '../keys/keys.js'
 import { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { copyValue } from '../values/codec.js'
 import { toNumeric } from '../values/numeric.js'
 import type { Accumulator } from './accumulators.js'
 import { type CountedItems, type ItemChange, type LeadingItems, noLeadingItems } from './counted-items.js'
+import { countedKey } from './counted-value.js'
 import type { ExactSum } from './exact-sum.js'
 import { addSigned, asExactSum, emptySignedSum, mergeSigned, type SignedSum } from './signed-sum.js'
 
@@ -83,7 +84,7 @@ export function leading(count: number): Pick<TableColumn<ItemChanges, LeadingIte
 }
 
 export const countDistinctOnTable: TableColumn<ItemChanges, number> = {
-  ...notingItems((value) => [keyWithoutLongs(keyOfValue(value))]),
+  ...notingItems((value) => [countedKey(value)]),
   init: () => 0,
   apply(count, changes, items) {
     let now = count

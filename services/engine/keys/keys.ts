@@ -42,6 +42,11 @@ function keyOfNumber(value: number): Key {
   return recentKeys[place]
 }
 
+/** With no zeros at the end of its fraction, so that equal decimals of any scale have the same. */
+export function shortDigitsOf(value: Decimal): string {
+  return value.scale > 0 ? value.toString().replace(/\.?0*$/, '') : value.toString()
+}
+
 export function keyOfValue(value: unknown): Key {
   if (typeof value === 'string') return value.charCodeAt(0) === 0 ? TEXT + value : value
   if (typeof value === 'number') return keyOfNumber(value)
@@ -49,10 +54,7 @@ export function keyOfValue(value: unknown): Key {
   if (typeof value === 'bigint') return `${NUMBER}${sortableNumber(Number(value))}L${value}`
   if (typeof value === 'boolean') return BOOLEAN + Number(value)
   if (value instanceof Uint8Array) return BYTES + Buffer.from(value).toString('hex')
-  if (value instanceof Decimal) {
-    const digits = value.scale > 0 ? value.toString().replace(/\.?0*$/, '') : value.toString()
-    return `${NUMBER}${sortableNumber(value.toNumber())}D${digits}`
-  }
+  if (value instanceof Decimal) return `${NUMBER}${sortableNumber(value.toNumber())}D${shortDigitsOf(value)}`
   throw new BadValueError('a key field must hold text, a number, a boolean, a decimal, bytes or null')
 }
 

@@ -1,0 +1,29 @@
+/**
+ * Which values a distinct count takes for one. An id is text in a CSV file, a number in JSON and a bigint or a decimal from a database,
+ * and one job may read them all. So values that print alike are one, while "07" and "7" stay two.
+ */
+import { type Key, keyOfValue, shortDigitsOf } from '../keys/keys.js'
+import { Decimal } from '../values/decimal.js'
+import { exactInteger } from '../values/numeric.js'
+
+/** No double prints longer. */
+const LONGEST_NUMBER = 25
+const NINE = 0x39
+
+function numberIfSpelt(text: string): string | number {
+  if (text.charCodeAt(0) > NINE || text.length > LONGEST_NUMBER) return text
+  const number = Number(text)
+  return String(number) === text ? number : text
+}
+
+/** One value for all that are counted as one: a number where a double can stand for them. */
+export function countedValue(value: unknown): unknown {
+  if (typeof value === 'string') return numberIfSpelt(value)
+  if (typeof value === 'boolean') return String(value)
+  if (value instanceof Decimal) return numberIfSpelt(shortDigitsOf(value))
+  if (typeof value !== 'bigint') return value
+  const exact = exactInteger(value)
+  return typeof exact === 'number' ? exact : numberIfSpelt(String(value))
+}
+
+export const countedKey = (value: unknown): Key => keyOfValue(countedValue(value))

@@ -16,8 +16,11 @@ node_modules/.installed: package.json package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
 
-build: node_modules/.installed ## install and build; the command is then dist/services/cli/main.js
+# A build empties dist/ first, which would pull the command from under a job in another terminal. So it runs only after a change.
+dist/services/index.d.ts: node_modules/.installed tsconfig.json $(shell find services schemas topologies)
 	@npm run --silent build
+
+build: dist/services/index.d.ts ## install and build; the command is then dist/services/cli/main.js
 
 check: build ## lint and type check
 	npm run --silent lint

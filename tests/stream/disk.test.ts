@@ -56,7 +56,7 @@ describeKafka('state', () => {
       },
       /goes back to its last checkpoint.*keys are damaged/,
     ],
-    ["is another job's", (folder) => remark(folder, { changelogId: 'other' }), /of an earlier job/],
+    ["is another job's", (folder) => remark(folder, { changelogId: 'other' }), /or of another job/],
     ['is ahead of the changelog', (folder) => remark(folder, { offset: 1e6 }), /outside the changelog/],
     ['is behind the changelog', rollBack, undefined],
     [

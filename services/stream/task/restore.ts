@@ -231,7 +231,7 @@ export class Restore {
   }
 
   private flawOf({ changelogId, offset, writtenAt }: DiskMark): string | undefined {
-    if (changelogId !== this.place.topicId) return 'it is of an earlier job'
+    if (changelogId !== this.place.topicId) return 'it is from before a reset or a rescale, or of another job'
     if (offset < this.earliest || (offset > this.end && !this.isFollowing)) return 'its offset is outside the changelog'
     // The last offset is a transaction's marker.
     const mayMissDeletions =

@@ -200,6 +200,83 @@ describeKafka('load and dump', () => {
       },
     )
 
+    type Sent = [partition: number, key: string, value: object | null]
+    async function topicOf(messages: Sent[]) {
+      const [name, now] = [uniqueName(), Date.now()]
+      await admin.createTopics([{ name, partitions: 2 }])
+      const [output, outbox] = [await admin.outputTopic(name), new Outbox()]
+      for (const [at, [partition, key, value]] of messages.entries())
+        outbox.partition(output, partition).add({ key, value: value && JSON.stringify(value), timestamp: now + at })
+      const producer = new TransactionalProducer(cluster, { transactionalId: name })
+      await producer.fence()
+      await producer.commit(outbox)
+      return name
+    }
+    const OptionalKey = { ...Price, fields: [{ name: 'k', type: ['null', 'string'], default: null }, Price.fields[1]] }
+    const tableJob = (declared: string) => `import { json, schema, topology } from 'tidemark'
+      export default topology('job', (t) => {
+        t.table('in', ${declared}).map(({ k, n }) => ({ k, n })).orderBy('k').to('out')
+      })`
+    const typed = `schema(${JSON.stringify(OptionalKey)}), `
+
+    test.each([
+      ['jsonl', ''],
+      ['csv', typed],
+      ['parquet', typed],
+    ])('of another partition, and keys that no value has, hold in a dump in %s', async (extension, declared) => {
+      const folder = new Folder({
+        'job.ts': tableJob(`${declared}{ key: 'k', format: json(), meta: 'kafka' }`),
+        'bare.ts': tableJob(`${declared}{ key: 'k', format: json() }`),
+      })
+      const name = await topicOf([
+        [1, 'early', null],
+        [0, 'early', { k: null, n: 1 }],
+        [0, 'moved', { k: null, n: 2 }],
+        [1, 'moved', null],
+        [1, 'other', { k: null, n: 3 }],
+      ])
+      const [file, copy, like] = [`all.${extension}`, uniqueName(), `--like job.ts:in ${kafka}`]
+      await folder.output(`dump ${name} --out ${file} ${like}`)
+      await folder.output(`load ${copy} ${file} ${like}`)
+      for (const input of [`kafka:${name} ${kafka}`, file, `kafka:${copy} ${kafka}`]) {
+        const rows = await folder.output(`replay job.ts --in in=${input} --out out=- --out-format jsonl`)
+        expect(jsonLinesOf(rows), input).toEqual([
+          { k: 'early', n: 1 },
+          { k: 'other', n: 3 },
+        ])
+      }
+      const ignoring = await folder.run(`replay bare.ts --in in=${file} --out out=-`)
+      expect(ignoring.stderr).toMatch(/is a dump whose field "kafka" has the rows' keys.*meta: "kafka"/)
+      const loading = await folder.run(`load ${uniqueName()} ${file} --like bare.ts:in ${kafka}`)
+      expect(loading.stderr).toMatch(/marks the rows that were deleted. Add --meta kafka/)
+    })
+
+    test("a dump's empty key cells are filled from its messages' keys", async () => {
+      const cell = (key: string) => `"{""key"":""${key}""}"`
+      const folder = new Folder({
+        'job.ts': tableJob("{ key: 'k', meta: 'kafka' }"),
+        'all.csv': `k,n,kafka\n,1,${cell('a')}\n,2,${cell('b')}\n`,
+      })
+      expect(await folder.output('replay job.ts --in in=all.csv --out out=- --out-format csv')).toBe('k,n\na,1\nb,2\n')
+    })
+
+    test.each<[string, Sent, string]>([
+      ['in other partitions', [1, 'a', { k: 'a' }], "other partitions than Java's"],
+      ['spelt another way', [0, '{"k":"a"}', { k: 'a' }], 'a JSON object, where --key makes plain text'],
+    ])('are refused where keys are %s, and the advice deletes the row', async (_, message, reason) => {
+      const [name, folder] = [await topicOf([message]), new Folder({ 'keys.csv': 'k\na\n' })]
+      expect((await folder.run(`load ${name} keys.csv --key k --tombstones --append ${kafka}`)).stderr).toContain(
+        reason,
+      )
+      await folder.output(`dump ${name} --latest --meta kafka --out rows.jsonl ${kafka}`)
+      await folder.output(`load ${name} rows.jsonl --meta kafka --tombstones --append ${kafka}`)
+      const records = byKey(await javaConsumeStable(brokers, name))
+      expect(records.map(({ partition, key, value }) => [partition, key, value && JSON.parse(value)])).toEqual([
+        message,
+        [message[0], message[1], null],
+      ])
+    })
+
     test('are sent for a file of keys, and need keys as a compacted topic does', async () => {
       const folder = new Folder({
         'price.avsc': JSON.stringify(Price),

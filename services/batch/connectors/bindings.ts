@@ -31,6 +31,7 @@ import { newJsonSeen } from '../../formats/sql/json-scalars.js'
 import type { KafkaConfig } from '../../kafka/config.js'
 import { dividedByTopic, driver as sinkDriver } from './file-sink.js'
 import { fileSource } from './file-source.js'
+import { refuseIgnoredDumpField } from './ignored-dump-field.js'
 import type { TopicSink } from './kafka-sink.js'
 import type { TopicBinding } from './kafka-source.js'
 import type { Ports, SourcePort } from './ports.js'
@@ -125,6 +126,11 @@ export async function bindPorts(
       jsonSeen,
       slice: sliceOf(plan, source, bindings),
     })
+    if (source.tableKey && !meta) {
+      const remedy = (field: string): string =>
+        `Give table "${source.name}" the option meta: ${JSON.stringify(field)}, so that it reads the field.`
+      await refuseIgnoredDumpField(port.files, source.tableKey, remedy)
+    }
     sources.push(port)
     paths.push(port.paths)
     tellsEmptyFromNull &&= port.tellsEmptyFromNull

@@ -7,7 +7,6 @@ import type { Row } from '../../engine/records/schema.js'
 import { eventTimeReader } from '../../engine/time/event-time.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import { TYPE_FIELD, UNKNOWN } from '../../engine/types/value-type.js'
-import { fieldReader } from '../../engine/values/codegen.js'
 import { hasTypedColumns, isGzip } from '../../formats/files/format-table.js'
 import {
   type BadRow,
@@ -37,6 +36,7 @@ export interface NumberedSplit {
 
 export interface FileSource extends SourcePort<NumberedSplit> {
   readonly paths: readonly string[]
+  readonly files: readonly InputFile[]
   /** False for cells and elements with no schema, where a null is read as empty text. */
   readonly tellsEmptyFromNull: boolean
 }
@@ -82,30 +82,10 @@ export const driver: SourceDriver<NumberedSplit> = {
   async read(split, intake) {
     const { partition, source } = intake
     const lane = fileLane(source.index, split.file)
-    if (source.meta === undefined)
-      return readFiles(split, (row, position) => partition.push(row, lane, position), intake, source)
-    const { envelopeOf, headersKeptIn, keptFieldsReader, messageFieldAdder } = await import(
-      '../../formats/messages/message-fields.js'
-    )
-    const [read, add] = [keptFieldsReader(source.meta.as, source.schema !== undefined), messageFieldAdder(source.meta)]
-    const keyReaders = source.tableKey?.map(fieldReader)
-    const push = (row: Row, position: number): void => {
-      const kept = read(row)
-      const envelope = envelopeOf(kept.keyBytes ?? kept.key, headersKeptIn(kept))
-      const place = {
-        topic: kept.topic ?? source.name,
-        partition: kept.partition ?? split.file,
-        offset: kept.offset ?? position,
-        timestamp: kept.timestamp ?? 0,
-      }
-      add(row, envelope, () => kept.key, place)
-      const deletedKey = kept.tombstone && keyReaders?.map((readKey) => readKey(row))
-      partition.push(row, lane, position, Infinity, false, envelope)
-      if (!deletedKey) return
-      // With a time, a tombstone deletes the rows that are before its position.
-      if (source.time === undefined) partition.remove(deletedKey, lane, position, Infinity)
-      else partition.remove(deletedKey, lane, position + 1, kept.tombstone?.timestamp ?? place.timestamp)
-    }
+    const { meta } = source
+    const push: Push = meta
+      ? (await import('./dumped-rows.js')).dumpedRowPusher({ ...source, meta }, partition, { file: split.file, lane })
+      : (row, position) => partition.push(row, lane, position)
     return readFiles(split, push, intake, source)
   },
 }

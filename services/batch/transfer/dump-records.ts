@@ -5,7 +5,7 @@ import { fileLane, partitionLane, Stamp } from '../../engine/records/order.js'
 import type { EntryCursor } from '../../engine/runs/block.js'
 import { readValue, writeValue } from '../../engine/values/codec.js'
 import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../../formats/messages/framing.js'
-import { asTombstone, type KeptFields } from '../../formats/messages/message-fields.js'
+import { type KeptFields, withTombstone } from '../../formats/messages/message-fields.js'
 import type { RecordCursor } from '../../kafka/index.js'
 import { originOf } from '../../kafka/records/origin.js'
 import type { Spill } from '../../store/spill.js'
@@ -23,6 +23,7 @@ export type DumpOrder = 'partitions' | 'timestamps' | 'latest'
 export interface HeldRecord {
   readonly partition: number
   readonly offset: number
+  /** The greatest so far in its partition, which is how a table orders a key's records. */
   readonly timestamp: number
   readonly isTombstone: boolean
   /** Its key, headers and place, if they are to be kept. */
@@ -47,6 +48,8 @@ export class HeldRecords {
   private readonly stamp = new Stamp()
   private readonly byHeader = new Map<string, Buffer>()
   private readonly ids = new Set<string>()
+  /** By partition. */
+  private readonly latestTimestamps: number[] = []
   private header: Buffer = Buffer.alloc(0)
 
   constructor(
@@ -76,10 +79,11 @@ export class HeldRecords {
     if (hasKey) this.keyed++
     const key = hasKey ? `k${bytes.toString('latin1', record.keyStart, record.keyEnd)}` : ''
     this.keepsFields = kept !== undefined
+    this.latestTimestamps[partition] = Math.max(this.latestTimestamps[partition] ?? timestamp, timestamp)
     const held = {
       partition,
       offset,
-      timestamp,
+      timestamp: this.latestTimestamps[partition],
       isTombstone: valueIsNull,
       kept,
       bytes,
@@ -120,31 +124,26 @@ export class HeldRecords {
   private async withTombstonesNoted(rest: () => Promise<void>): Promise<Sorter> {
     const [byKey, inOrder] = [new Sorter(this.spill), new Sorter(this.spill)]
     const place = Object.assign(new Stamp(), { time: 0, lane: 0, seq: 0 })
-    // Within a key they go by offset, as in compaction.
+    // Within a key they go by offset, as in compaction. A key can be in several partitions, which then go by timestamp.
     await this.sorter.drain((entry) => {
       const record = recordOf(entry)
       const key = record.kept?.keyBytes ?? record.kept?.key ?? null
-      const offset = sortableNumber(record.offset)
+      const order = [record.timestamp, record.partition, record.offset].map(sortableNumber).join('')
       place.seq++
-      hold(
-        byKey,
-        place,
-        `${record.partition} ${key === null ? '' : `k${Buffer.from(key).toString('hex')}`} ${offset}`,
-        record,
-      )
+      hold(byKey, place, `${key === null ? '' : `k${Buffer.from(key).toString('hex')}`} ${order}`, record)
     }, rest)
     let last: { readonly record: HeldRecord; readonly key: string; readonly seq: number } | undefined
     const pass = (tombstone?: KeptFields): void => {
       if (last === undefined) return
       const { record } = last
       place.seq = last.seq
-      const kept = tombstone && { ...(record.kept as KeptFields), tombstone: asTombstone(tombstone) }
+      const kept = tombstone && withTombstone(record.kept as KeptFields, tombstone)
       if (kept) this.notedTombstones++
       hold(inOrder, place, '', kept ? { ...record, kept } : record)
     }
     await byKey.drain((entry) => {
-      const [record, key] = [recordOf(entry), entry.key.slice(0, -SORTABLE_NUMBER_LENGTH)]
-      pass(record.isTombstone && key === last?.key ? record.kept : undefined)
+      const [record, key] = [recordOf(entry), entry.key.slice(0, -3 * SORTABLE_NUMBER_LENGTH)]
+      pass(record.isTombstone && key === last?.key && key.startsWith('k') ? record.kept : undefined)
       last = record.isTombstone ? undefined : { record, key, seq: entry.seq }
     }, rest)
     pass()

@@ -63,6 +63,7 @@ export class StagedRows {
   partitions: number | undefined
   /** The least of their timestamps. */
   oldest = Infinity
+  firstKey: Buffer | undefined
   private hadMeta = false
   private readonly sorter: Sorter
   private largest: { readonly size: number; readonly split: NumberedSplit; readonly row: number } | undefined
@@ -156,6 +157,9 @@ export class StagedRows {
     /** Gives the message's size. */
     const stage = (restored: Restored | undefined, keySize: number, end: number, flags = 0): number => {
       this.oldest = Math.min(this.oldest, restored?.timestamp ?? Infinity)
+      if (typeof restored?.partition === 'number')
+        this.partitions = Math.max(this.partitions ?? 0, restored.partition + 1)
+      if (this.count === 0) this.firstKey = Buffer.from(message.bytes.subarray(0, Math.max(0, keySize - 1)))
       const out = this.sorter.entries.open(order, '', flags)
       writeValue(out, restored)
       out.varint(keySize)
@@ -166,15 +170,18 @@ export class StagedRows {
     }
     return (row, file, position) => {
       const values = readers.map((read) => read(row))
-      if (values.includes(undefined))
+      const kept = keptIn?.(row)
+      // A table's key may have been in the message's key alone.
+      const keepsKey =
+        key.length === 0 || (typeof kept?.key === 'string' && values.some((value) => (value ?? null) === null))
+      if (!keepsKey && values.includes(undefined))
         throw new BadValueError('is missing, and is a key', key[values.indexOf(undefined)])
       order.time = timeOf?.(row) ?? 0
       order.lane = file
       order.seq = 2 * position
       message.length = 0
-      const kept = keptIn?.(row)
       if (meta !== undefined && row[meta]) this.hadMeta = true
-      const ownKey = key.length === 0 ? (kept?.keyBytes ?? kept?.key ?? null) : null
+      const ownKey = keepsKey ? (kept?.keyBytes ?? kept?.key ?? null) : null
       if (ownKey !== null) message.append(Buffer.from(ownKey))
       const keySize = ownKey !== null || encoder.encodeKey(values, message) ? message.length + 1 : 0
       if (keySize === 0 && (needsKeys || asTombstones))
@@ -185,18 +192,16 @@ export class StagedRows {
       // A key that is made anew picks its own partition.
       const restored = kept && {
         headers: headersKeptIn(kept),
-        partition: key.length === 0 ? kept.partition : null,
+        partition: keepsKey ? kept.partition : null,
         timestamp: kept.timestamp,
       }
-      if (Math.min(kept?.partition ?? 0, kept?.timestamp ?? 0, kept?.tombstone?.timestamp ?? 0) < 0)
+      if ([kept, kept?.tombstone].some((each) => Math.min(each?.partition ?? 0, each?.timestamp ?? 0) < 0))
         throw new BadValueError('has a negative partition or timestamp', meta)
-      if (typeof restored?.partition === 'number')
-        this.partitions = Math.max(this.partitions ?? 0, restored.partition + 1)
       const size = asTombstones ? 0 : stage(restored, keySize, message.length)
       const tombstone = asTombstones ? undefined : kept?.tombstone
       if (!asTombstones && !tombstone) return size
       const after = tombstone && {
-        partition: restored?.partition ?? null,
+        partition: keepsKey ? (tombstone.partition ?? restored?.partition ?? null) : null,
         headers: tombstone.headerList.map(({ name, value }): Header => [name, value]),
         timestamp: tombstone.timestamp,
       }

@@ -8,7 +8,9 @@ import { BulkWriter, PART_HEADER_BYTES } from '../../kafka/bulk-writer.js'
 import { Admin, encodeHeaders, maxRecordBytes, type OutputTopic, type TopicDescription } from '../../kafka/index.js'
 import { ORIGIN_HEADER, originOf } from '../../kafka/records/origin.js'
 import { fileSource } from '../connectors/file-source.js'
+import { refuseIgnoredDumpField } from '../connectors/ignored-dump-field.js'
 import { StagedRows, type Staging } from './load-rows.js'
+import { TopicKeys } from './topic-keys.js'
 import { type Transfer, type Transferred, transferSpill } from './transfer.js'
 
 export interface LoadRequest extends Transfer, Staging {
@@ -47,9 +49,12 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
     schema: ofFiles && meta !== undefined ? withKeptFields(ofFiles, meta) : ofFiles,
     expected,
   })
+  if (meta === undefined && !request.asTombstones)
+    await refuseIgnoredDumpField(source.files, [], (field) => `Add --meta ${field}, which sends their tombstones.`)
   const admin = new Admin(cluster)
   const [existing] = await admin.describeTopics([topic], control.signal)
-  const firstFile = await nextFileNumber(writer, request, existing)
+  const topicKeys = existing && request.asTombstones && key.length > 0 ? new TopicKeys(existing) : undefined
+  const firstFile = await nextFileNumber(writer, request, existing, topicKeys)
   if (firstFile + source.paths.length > LANES_OF_A_KIND) {
     throw new UsageError(`Topic "${topic}" can hold the rows of at most ${LANES_OF_A_KIND} files.`)
   }
@@ -62,6 +67,7 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   try {
     const staged = new StagedRows({ ...request, needsKeys: request.compact }, spill)
     await control.race(staged.read(source, outputs.writers[0]))
+    topicKeys?.refuseStrayTombstones(staged.firstKey)
     // Retention counts from a record's timestamp, so Kafka could delete restored ones as soon as they are there.
     const isRestored = staged.oldest < Infinity
     const configs = {
@@ -101,6 +107,7 @@ async function nextFileNumber(
   writer: BulkWriter,
   { partitions }: LoadRequest,
   topic: TopicDescription | undefined,
+  keys: TopicKeys | undefined,
 ): Promise<number> {
   if (topic && partitions !== undefined && partitions !== topic.partitions) {
     throw new UsageError(
@@ -110,6 +117,7 @@ async function nextFileNumber(
   let next = 0
   await writer.open(topic, (record) => {
     next = Math.max(next, (originOf(record)?.file ?? -1) + 1)
+    keys?.note(record)
   })
   return next
 }

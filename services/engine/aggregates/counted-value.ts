@@ -2,9 +2,10 @@
  * Which values a distinct count takes for one. An id is text in a CSV file, a number in JSON and a bigint or a decimal from a database,
  * and one job may read them all. So values that print alike are one, while "07" and "7" stay two.
  */
+import { BadValueError } from '../diagnostics/errors.js'
 import { type Key, keyOfValue, shortDigitsOf } from '../keys/keys.js'
 import { Decimal } from '../values/decimal.js'
-import { exactInteger } from '../values/numeric.js'
+import { describeType, exactInteger } from '../values/numeric.js'
 
 /** No double prints longer. */
 const LONGEST_NUMBER = 25
@@ -21,6 +22,10 @@ export function countedValue(value: unknown): unknown {
   if (typeof value === 'string') return numberIfSpelt(value)
   if (typeof value === 'boolean') return String(value)
   if (value instanceof Decimal) return numberIfSpelt(shortDigitsOf(value))
+  if (typeof value === 'object' && !(value instanceof Uint8Array))
+    throw new BadValueError(
+      `a distinct count is given ${describeType(value)}. Count one of its fields, or map it to text`,
+    )
   if (typeof value !== 'bigint') return value
   const exact = exactInteger(value)
   return typeof exact === 'number' ? exact : numberIfSpelt(String(value))

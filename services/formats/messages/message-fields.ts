@@ -36,6 +36,8 @@ export type KeptFields = { readonly [K in keyof Place]: Place[K] | null } & {
 type HeaderList = readonly { readonly name: string; readonly value: Uint8Array | null }[]
 
 export interface Tombstone {
+  /** Null if it is the row's own. */
+  readonly partition: number | null
   readonly timestamp: number | null
   readonly headerList: HeaderList
 }
@@ -50,7 +52,11 @@ const TIMESTAMP = optional('timestamp', { type: 'long', logicalType: 'timestamp-
 const TOMBSTONE = {
   type: 'record',
   name: 'Tombstone',
-  fields: [TIMESTAMP, { name: 'headerList', type: { type: 'array', items: HEADER.name }, default: [] }],
+  fields: [
+    TIMESTAMP,
+    { name: 'headerList', type: { type: 'array', items: HEADER.name }, default: [] },
+    optional('partition', 'int'),
+  ],
 }
 const KEPT = {
   type: 'record',
@@ -126,8 +132,10 @@ export function keptFieldsOf(envelope: Envelope, key: string | null, place: Plac
 }
 
 /** What the row before a tombstone keeps of it. */
-export function asTombstone(kept: KeptFields): Tombstone {
-  return { timestamp: kept.timestamp, headerList: headersKeptIn(kept).map(([name, value]) => ({ name, value })) }
+export function withTombstone(row: KeptFields, next: KeptFields): KeptFields {
+  const headerList = headersKeptIn(next).map(([name, value]) => ({ name, value }))
+  const partition = next.partition === row.partition ? null : next.partition
+  return { ...row, tombstone: { timestamp: next.timestamp, headerList, partition } }
 }
 
 export function envelopeOf(key: Uint8Array | string | null, headers: readonly Header[]): Envelope {

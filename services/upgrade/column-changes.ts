@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Stage } from '../engine/plan/plan.js'
 import { windowOf } from '../engine/plan/steps.js'
+import { typeAt } from '../engine/types/value-type.js'
 import { type StoredColumn, withoutIds } from './columns.js'
 import type { StoredStage } from './stored-parts.js'
 
@@ -21,7 +22,14 @@ export function columnChanges(stage: Stage, was: StoredStage, is: StoredStage): 
   if (was.columns === undefined) {
     const [before, now] = [was.shape.aggregates, is.shape.aggregates]
     const fault = `its aggregates were "${before}" and are "${now}", and its state is of format 1, which has no column names (upgrade first, then change the columns)`
-    return { columns: is.columns, faults: before === now ? [] : [fault], notes: [] }
+    const ofText = wanted
+      .filter(({ kind }) => kind === 'min' || kind === 'max')
+      .filter(({ field }) => typeAt(stage.rowTypes.of(step.inputs[0]), field)?.kind === 'text')
+      .map(
+        ({ name, field }) =>
+          `column "${name}" has compared ${field} as a number, and would now compare it as text (convert it to a number first)`,
+      )
+    return { columns: is.columns, faults: before === now ? ofText : [fault], notes: [] }
   }
   const last = was.columns.at(-1) as readonly StoredColumn[]
   if (isDeepStrictEqual(withoutIds(last), withoutIds(wanted))) return { columns: was.columns, faults: [], notes: [] }

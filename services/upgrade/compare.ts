@@ -7,6 +7,7 @@ import type { AvroRecord } from '../engine/records/schema.js'
 import { parseSchema } from '../formats/avro/parse.js'
 import { whyUnreadable } from '../formats/avro/resolve.js'
 import { columnChanges } from './column-changes.js'
+import { retypedFields } from './field-forms.js'
 import { type KnownSource, named, type StoredParts, type StoredStage } from './stored-parts.js'
 
 export interface StateChange {
@@ -20,6 +21,7 @@ export interface StateChange {
 
 const EDITED_FUNCTIONS = 'a function or a parameter that its rows have been through has been edited'
 const EDITED_TIME = 'its time function has been edited'
+const RETYPED = /^its field .+ was .+ and is /
 const GONE = 'it is no longer in the topology'
 
 export interface Rules<Source> {
@@ -100,6 +102,7 @@ export function compareParts<Source extends KnownSource>(
       const { columns, faults: ofColumns, notes } = columnChanges(stage, was, is)
       const own = [...shapeChanges({ ...was.shape, aggregates: is.shape.aggregates }, is.shape), ...ofColumns]
       if (own.length === 0 && was.functions !== is.functions && !keepState.includes(name)) own.push(EDITED_FUNCTIONS)
+      if (own.length === 0 && !keepState.includes(name)) own.push(...retypedFields(plan, stage, was.fieldForms))
       if (rebuilds?.includes(name)) own.push('it was asked for')
       if (stage.kind === 'table' && !rebuilds && was.shape['way of running'] !== 'table' && !dropState.includes(name)) {
         problems.push(
@@ -123,6 +126,7 @@ export function compareParts<Source extends KnownSource>(
           ...was,
           shape: is.shape,
           functions: is.functions,
+          fieldForms: is.fieldForms,
           columns,
           schemas: [...was.schemas, ...(evolves ? is.schemas : [])],
         })
@@ -165,6 +169,7 @@ export function lostState(
   const lost = changes.filter(({ fate }) => fate === 'incompatible')
   const steps = [...new Set(lost.map(({ step }) => step))]
   const edited = [...new Set(lost.filter(({ why }) => why === EDITED_FUNCTIONS).map(({ step }) => step))]
+  const retyped = [...new Set(lost.filter(({ why }) => RETYPED.test(why)).map(({ step }) => step))]
   const retimed = changes.flatMap(({ id }) =>
     lost.some((each) => each.why.includes(each.id === id ? EDITED_TIME : sourceChanged(id, [EDITED_TIME]))) &&
     id.startsWith('source:')
@@ -174,9 +179,13 @@ export function lostState(
   const sentences = [
     ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
     ...edited.map((step) => `If "${step}" is still given the same rows, add ${flagFor('keep-state', step)}.`),
+    ...retyped.map(
+      (step) =>
+        `Give its fields their earlier types, with a schema or convert. If "${step}" is still given the same values, add ${flagFor('keep-state', step)}.`,
+    ),
     ...retimed.map((id) => `If that function still gives the same times, add ${flagFor('keep-state', id)}.`),
   ]
-  return { sentences, steps, edited: [...edited, ...retimed] }
+  return { sentences, steps, edited: [...edited, ...retyped, ...retimed] }
 }
 
 const sourceChanged = (id: string, edits: readonly string[]): string =>

@@ -7,6 +7,7 @@ import { type StateShape, shapeOfSource, shapeOfStage } from '../engine/plan/sta
 import { ownerOf, type SourceStep, tabulatesStream } from '../engine/plan/steps.js'
 import type { AvroRecord } from '../engine/records/schema.js'
 import { type StoredColumn, storedColumnsOf } from './columns.js'
+import { type FieldForm, fieldFormsOf } from './field-forms.js'
 
 /** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */
 export interface StoredPart {
@@ -35,6 +36,8 @@ export interface StoredStage extends StoredPart {
   readonly functions?: string
   /** Of an aggregate: every layout that its state may have, the present one last. Format 1 has none. */
   readonly columns?: readonly (readonly StoredColumn[])[]
+  /** Of the fields that its state holds. Format 1 has none. */
+  readonly fieldForms?: readonly FieldForm[]
   /** It began with the state that `tidemark rebuild` computed. */
   readonly isRebuilt?: boolean
 }
@@ -57,10 +60,8 @@ export function storedStages(plan: Plan, since: number): Record<string, StoredSt
     const columns = storedColumnsOf(stage)
     const followsTable = stage.kind === 'table' && step.kind !== 'rekey' && !tabulatesStream(step)
     const functions = followsTable ? fingerprintOfFunctions(plan, step) : undefined
-    return [
-      stage.id,
-      { step: ownerOf(step.id), since, shape: shapeOfStage(stage), schemas, columns: columns && [columns], functions },
-    ]
+    const held = { schemas, columns: columns && [columns], functions, fieldForms: fieldFormsOf(plan, stage) }
+    return [stage.id, { step: ownerOf(step.id), since, shape: shapeOfStage(stage), ...held }]
   })
   return Object.fromEntries(stages)
 }

@@ -223,10 +223,12 @@ describeKafka('load and dump', () => {
       ['jsonl', ''],
       ['csv', typed],
       ['parquet', typed],
+      ['parquet', ''],
     ])('of another partition, and keys that no value has, hold in a dump in %s', async (extension, declared) => {
       const folder = new Folder({
         'job.ts': tableJob(`${declared}{ key: 'k', format: json(), meta: 'kafka' }`),
         'bare.ts': tableJob(`${declared}{ key: 'k', format: json() }`),
+        'optional.avsc': JSON.stringify(OptionalKey),
       })
       const name = await topicOf([
         [1, 'early', null],
@@ -236,7 +238,9 @@ describeKafka('load and dump', () => {
         [1, 'other', { k: null, n: 3 }],
       ])
       const [file, copy, like] = [`all.${extension}`, uniqueName(), `--like job.ts:in ${kafka}`]
-      await folder.output(`dump ${name} --out ${file} ${like}`)
+      await folder.output(
+        `dump ${name} --out ${file} --meta kafka ${kafka} ${declared && '--schema optional.avsc --format json'}`.trim(),
+      )
       await folder.output(`load ${copy} ${file} ${like}`)
       for (const input of [`kafka:${name} ${kafka}`, file, `kafka:${copy} ${kafka}`]) {
         const rows = await folder.output(`replay job.ts --in in=${input} --out out=- --out-format jsonl`)
@@ -246,9 +250,40 @@ describeKafka('load and dump', () => {
         ])
       }
       const ignoring = await folder.run(`replay bare.ts --in in=${file} --out out=-`)
-      expect(ignoring.stderr).toMatch(/is a dump whose field "kafka" has the rows' keys.*meta: "kafka"/)
+      expect(ignoring.stderr).toMatch(/is a dump whose field "kafka" .*meta: "kafka"/)
       const loading = await folder.run(`load ${uniqueName()} ${file} --like bare.ts:in ${kafka}`)
       expect(loading.stderr).toMatch(/marks the rows that were deleted. Add --meta kafka/)
+    })
+
+    test('a key that has moved to an earlier partition keeps its order, and `--like` gives rows their keys', async () => {
+      const folder = new Folder({
+        'job.ts': tableJob(`schema(${JSON.stringify(Price)}), { key: 'k', format: json(), meta: 'kafka' }`),
+      })
+      const name = await topicOf([
+        [1, 'a', { n: 1 }],
+        [0, 'a', { n: 2 }],
+        [0, 'b', { n: 3 }],
+      ])
+      await folder.output(`dump ${name} --out all.jsonl --like job.ts:in ${kafka}`)
+      expect(jsonLinesOf(folder.read('all.jsonl')).map(({ k, n }) => k + n)).toEqual(['b3', 'a1', 'a2'])
+    })
+
+    test("rows that are appended come after another producer's", async () => {
+      const folder = new Folder({
+        'job.ts': `import { agg, topology } from 'tidemark'
+          export default topology('job', (t) => { t.source('in').groupBy('k').aggregate('last', { n: agg.last('n') }).to('out') })`,
+        'new.jsonl': '{"k":"a","n":2}\n',
+      })
+      const name = await topicOf([[0, 'a', { k: 'a', n: 1 }]])
+      await folder.output(`load ${name} new.jsonl --key k --append ${kafka}`)
+      const rows = await folder.output(`replay job.ts --in in=kafka:${name} --out out=- --out-format jsonl ${kafka}`)
+      expect(jsonLinesOf(rows)).toEqual([{ k: 'a', n: 2 }])
+    })
+
+    test("a dump with the message field leaves a window's bounds as they were", async () => {
+      const name = await topicOf([[0, 'a', { windowStart: 5 }]])
+      const rows = await new Folder().output(`dump ${name} --meta kafka --out-format jsonl ${kafka}`)
+      expect(jsonLinesOf(rows)).toMatchObject([{ windowStart: 5 }])
     })
 
     test("a dump's empty key cells are filled from its messages' keys", async () => {
@@ -262,6 +297,7 @@ describeKafka('load and dump', () => {
 
     test.each<[string, Sent, string]>([
       ['in other partitions', [1, 'a', { k: 'a' }], "other partitions than Java's"],
+      ['more than the field', [0, 'user-a', { k: 'a' }], 'not just the value of k'],
       ['spelt another way', [0, '{"k":"a"}', { k: 'a' }], 'a JSON object, where --key makes plain text'],
     ])('are refused where keys are %s, and the advice deletes the row', async (_, message, reason) => {
       const [name, folder] = [await topicOf([message]), new Folder({ 'keys.csv': 'k\na\n' })]

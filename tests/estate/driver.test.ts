@@ -96,6 +96,21 @@ it("sets a record aside whose own field has the message field's name", async () 
   expect(driver.input('in').bad()).toMatchObject([{ reason: expect.stringContaining('Give meta another name') }])
 })
 
+it('leaves the message field out of the rows that changes and aggregates hold', async () => {
+  const driver = await driverOf((t) => {
+    const orders = t.source<Order>('in', { ...TIMED, meta: 'kafka' })
+    orders.toTable('last', { key: 'id' }).changes().to('changes')
+    orders
+      .groupBy('shop')
+      .aggregate('best', { first: agg.top(1, 'ts'), all: agg.collect() })
+      .to('held')
+  })
+  await driver.input('in').send(order, sent)
+  await driver.end()
+  expect(driver.output('changes').rows()).toEqual([{ before: null, after: order }])
+  expect(driver.output('held').rows()).toEqual([{ shop: 'a', first: [order], all: [order] }])
+})
+
 it('refuses what cannot work', async () => {
   const Clash = schema({ type: 'record', name: 'Clash', fields: [{ name: 'kafka', type: 'string' }] })
   await expect(driverOf((t) => t.source('in', Clash, { meta: 'kafka' }).to('out'))).rejects.toThrow(

@@ -14,7 +14,7 @@ import { likelyTypeOf } from '../../engine/types/guessed-types.js'
 import { checkJoinKeys } from '../../engine/types/join-keys.js'
 import { refuseBareCounts } from '../../engine/types/raw-time-counts.js'
 import { refuseLostTimes } from '../../engine/types/schemaless-times.js'
-import { UNKNOWN } from '../../engine/types/value-type.js'
+import { UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
 import { capturedFormatOf } from '../../formats/debezium/format.js'
 import { asFileFormat, knownExtension } from '../../formats/files/format-table.js'
 import type { IfExists } from '../../formats/files/formats.js'
@@ -87,7 +87,8 @@ export async function bindPorts(
   const jsonSeen = files.some((output) => output?.kind === 'table') ? newJsonSeen() : undefined
   const sources: SourcePort[] = []
   const paths: (readonly string[])[] = []
-  const untyped: SourceStep[] = []
+  /** With the type that some of their files state. */
+  const untyped = new Map<SourceStep, ValueType>()
   let tellsEmptyFromNull = true
   for (const [index, source] of plan.sources.entries()) {
     const binding = inputs[index]
@@ -135,11 +136,13 @@ export async function bindPorts(
     paths.push(port.paths)
     tellsEmptyFromNull &&= port.tellsEmptyFromNull
     if (port.type) plan.rowTypes.learnInput(source.id, port.type)
-    else if (!schema) untyped.push(source)
+    else if (!schema) untyped.set(source, port.partialType ?? UNKNOWN)
+    if (!schema && port.files.length > 0 && port.files.every(({ format }) => format.kind === 'csv'))
+      plan.rowTypes.ofText.add(source.id)
   }
   checkJoinKeys(plan)
   refuseBareCounts(plan)
-  for (const source of untyped) refuseLostTimes(plan, source, UNKNOWN)
+  for (const [source, stated] of untyped) refuseLostTimes(plan, source, stated, true)
   for (const [index, file] of files.entries()) {
     if (file?.kind !== 'file' || file.schema) continue
     const { id } = plan.sinks[index]

@@ -14,7 +14,7 @@ import {
   messageFieldAdder,
   withKeptFields,
 } from '../../formats/messages/message-fields.js'
-import { type KeyMemory, TableKeys } from '../../formats/messages/table-keys.js'
+import { keyCompleter } from '../../formats/messages/table-keys.js'
 
 type MetaSource = SourceStep & { readonly meta: MessageField }
 
@@ -25,7 +25,7 @@ export function dumpedRowPusher(
   { file, lane }: { readonly file: number; readonly lane: number },
 ): (row: Row, position: number) => void {
   const [read, add] = [keptFieldsReader(source.meta.as, source.schema !== undefined), messageFieldAdder(source.meta)]
-  const complete = keyCompleter(source)
+  const complete = completerOf(source)
   const keyReaders = source.tableKey?.map(fieldReader)
   return (given, position) => {
     const kept = read(given)
@@ -41,7 +41,7 @@ export function dumpedRowPusher(
       timestamp: kept.timestamp ?? 0,
     }
     const added = add(given, envelope, () => kept.key, place)
-    const row = keyReaders?.some((readKey) => (readKey(added) ?? null) === null) ? complete(added, kept) : added
+    const row = complete?.(added, keyIn(kept)) ?? added
     const deletedKey = tombstone && keyReaders?.map((readKey) => readKey(row))
     into.push(row, lane, position, Infinity, false, envelope)
     if (!deletedKey) return
@@ -52,23 +52,13 @@ export function dumpedRowPusher(
   }
 }
 
-/** Threads read a file in stretches, so no row may depend on what earlier ones have shown. */
-const NO_MEMORY: KeyMemory = { get: () => undefined, put() {}, delete() {} }
-/** A key that starts at 0 and ends there is null, and not empty. */
-const PADDING = Buffer.of(0)
+/** Where a key's text is more than a spelling of its bytes, it is their Avro value, which spares the registry. */
+function keyIn({ key, keyBytes }: KeptFields): Uint8Array | null {
+  if (key === null) return null
+  return keyBytes !== null && bytesAsText(Buffer.from(keyBytes)) === key ? keyBytes : Buffer.from(key)
+}
 
-/** Takes a table's missing key fields from the message's key. */
-function keyCompleter({ schema, meta, tableKey = [] }: MetaSource): (row: Row, kept: KeptFields) => Row {
-  let keys: TableKeys | undefined
-  return (row, { key, keyBytes }) => {
-    if (key === null) return row
-    keys ??= new TableKeys(
-      new MessageCodecs().keyDecoder({ schema: schema && withKeptFields(schema.avro, meta.as) }, tableKey),
-      tableKey,
-    )
-    // Where the text is more than a spelling of the bytes, it is their Avro value, which spares the registry.
-    const isRaw = keyBytes !== null && bytesAsText(Buffer.from(keyBytes)) === key
-    const bytes = Buffer.concat([PADDING, isRaw ? keyBytes : Buffer.from(key)])
-    return keys.complete(row, bytes, PADDING.length, bytes.length, NO_MEMORY)
-  }
+function completerOf({ schema, meta, tableKey }: MetaSource): ReturnType<typeof keyCompleter> | undefined {
+  const shape = { schema: schema && withKeptFields(schema.avro, meta.as) }
+  return tableKey && keyCompleter(new MessageCodecs().keyDecoder(shape, tableKey), tableKey)
 }

@@ -37,6 +37,7 @@ export interface NumberedSplit {
 export interface FileSource extends SourcePort<NumberedSplit> {
   readonly paths: readonly string[]
   readonly files: readonly InputFile[]
+  readonly partialType: ValueType | undefined
   /** False for cells and elements with no schema, where a null is read as empty text. */
   readonly tellsEmptyFromNull: boolean
 }
@@ -57,6 +58,7 @@ export async function fileSource(request: InputRequest): Promise<FileSource> {
       request.schema !== undefined || !files.some(({ format }) => format.kind === 'csv' || format.kind === 'xml'),
     bytes,
     type: whole.type,
+    partialType: whole.partialType,
     weight: bytes === null ? null : packed.reduce((sum, { size }) => sum + (size ?? 0) * (COMPRESSION - 1), bytes),
     unopened: unopened.length,
     splits: async (splitBytes) => numbered(await cutInput(whole, splitBytes)),

@@ -38,6 +38,11 @@ function refuseWholeInput(plan: Plan): void {
   }
 }
 
+function withoutFieldForms(saved: SnapshotDescription): SnapshotDescription {
+  const stages = Object.entries(saved.stages).map(([id, stage]) => [id, { ...stage, fieldForms: undefined }])
+  return { ...saved, stages: Object.fromEntries(stages) }
+}
+
 /** A snapshot as a replay begins from it. */
 export function beginningOf(
   folder: SnapshotFolder,
@@ -58,8 +63,9 @@ export class ReplaySnapshots {
     private readonly plan: Plan,
     /** The times that are read. */
     readonly range: TimeRange,
-    private readonly description: SnapshotDescription,
-    private readonly from: Carry['from'],
+    private description: SnapshotDescription,
+    /** To be called once the inputs are bound, since a source with no schema has its types from them. */
+    private readonly beginning: () => Pick<Carry, 'description' | 'from'>,
     private readonly target: SnapshotFolder | undefined,
     private readonly newRows: readonly string[] = [],
   ) {}
@@ -81,11 +87,12 @@ export class ReplaySnapshots {
     if (options.fromState === undefined) {
       const { from } = range
       const missed = Object.fromEntries(from === undefined ? [] : plan.stages.map(({ id }) => [id, from - 1]))
-      return new ReplaySnapshots(plan, range, { ...blankDescription(plan), missed }, undefined, target)
+      const blank = (): SnapshotDescription => ({ ...blankDescription(plan), missed })
+      return new ReplaySnapshots(plan, range, blank(), () => ({ description: blank(), from: undefined }), target)
     }
     const folder = await SnapshotFolder.at(options.fromState)
     const manifest = await folder.manifest()
-    const description = fitted(plan, manifest, folder.location, options)
+    const description = fitted(plan, withoutFieldForms(manifest), folder.location, options)
     if ((range.until ?? Infinity) <= (description.cut ?? -Infinity))
       throw new UsageError(
         `The snapshot in ${folder.location} already reaches to ${iso(description.cut as number)}, so --until must be later.`,
@@ -97,12 +104,16 @@ export class ReplaySnapshots {
         `The snapshot in ${folder.location} reaches to ${iso(cut)}, so the records from then until ${iso(from)} would be missing from it for good. Replay that time first.`,
       )
     }
+    const beginning = (): Pick<Carry, 'description' | 'from'> => {
+      const typed = fitted(plan, manifest, folder.location, options)
+      return { description: typed, from: beginningOf(folder, manifest, typed) }
+    }
     // No record from the cut on may be passed over.
     return new ReplaySnapshots(
       plan,
       { from: finite(Math.min(from, cut)), until },
       description,
-      beginningOf(folder, manifest, description),
+      beginning,
       target,
       options.newRows,
     )
@@ -120,7 +131,9 @@ export class ReplaySnapshots {
   }
 
   async carry(ports: readonly SourcePort[]): Promise<Carry> {
-    const { plan, description, range, target } = this
+    const { plan, range, target } = this
+    const { description, from } = this.beginning()
+    this.description = description
     const hashes: (string | undefined)[][] = []
     for (const [at, source] of plan.sources.entries()) hashes.push(await this.checkUnread(source, ports[at]))
     const bounds = plan.sources.map((source) => {
@@ -157,7 +170,7 @@ export class ReplaySnapshots {
         return prepared
       },
     }
-    return { description, bounds, round, from: this.from, to }
+    return { description, bounds, round, from, to }
   }
 
   private sourceAfter(

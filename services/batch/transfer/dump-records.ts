@@ -3,6 +3,7 @@
 import { SORTABLE_NUMBER_LENGTH, sortableNumber } from '../../engine/keys/sortable.js'
 import { fileLane, partitionLane, Stamp } from '../../engine/records/order.js'
 import type { EntryCursor } from '../../engine/runs/block.js'
+import { tableTime } from '../../engine/time/table-order.js'
 import { readValue, writeValue } from '../../engine/values/codec.js'
 import { CONFLUENT_BYTES, isConfluent, isSingleObject, SINGLE_OBJECT_BYTES } from '../../formats/messages/framing.js'
 import { type KeptFields, withTombstone } from '../../formats/messages/message-fields.js'
@@ -23,11 +24,13 @@ export type DumpOrder = 'partitions' | 'timestamps' | 'latest'
 export interface HeldRecord {
   readonly partition: number
   readonly offset: number
-  /** The greatest so far in its partition, which is how a table orders a key's records. */
+  /** As a table with no time has it, so it never goes back within a partition. */
   readonly timestamp: number
   readonly isTombstone: boolean
   /** Its key, headers and place, if they are to be kept. */
   readonly kept: KeptFields | undefined
+  /** Only for a table, whose rows may lack their key. */
+  readonly key: Buffer | null
   readonly bytes: Buffer
   readonly start: number
   readonly end: number
@@ -55,6 +58,7 @@ export class HeldRecords {
   constructor(
     private readonly order: DumpOrder,
     private readonly spill: Spill,
+    private readonly keepsKeys = false,
   ) {
     this.sorter = new Sorter(spill)
   }
@@ -79,13 +83,18 @@ export class HeldRecords {
     if (hasKey) this.keyed++
     const key = hasKey ? `k${bytes.toString('latin1', record.keyStart, record.keyEnd)}` : ''
     this.keepsFields = kept !== undefined
-    this.latestTimestamps[partition] = Math.max(this.latestTimestamps[partition] ?? timestamp, timestamp)
+    this.latestTimestamps[partition] = tableTime(
+      this.latestTimestamps[partition] ?? -Infinity,
+      timestamp,
+      originOf(record) !== undefined,
+    )
     const held = {
       partition,
       offset,
       timestamp: this.latestTimestamps[partition],
       isTombstone: valueIsNull,
       kept,
+      key: this.keepsKeys ? record.key() : null,
       bytes,
       start: valueStart,
       end: valueEnd,
@@ -99,7 +108,8 @@ export class HeldRecords {
       if (record && !record.isTombstone) visit(record)
     }
     if (this.order !== 'latest') {
-      const sorter = this.keepsFields && this.tombstones > 0 ? await this.withTombstonesNoted(rest) : this.sorter
+      const goesByKey = this.keepsFields && (this.tombstones > 0 || this.order === 'partitions')
+      const sorter = goesByKey ? await this.withHistoriesOfKeys(rest) : this.sorter
       return sorter.drain((entry) => give(recordOf(entry)), rest)
     }
     // Within a partition the last offset wins, as in compaction. A key that moved has a later timestamp in its new one.
@@ -120,8 +130,11 @@ export class HeldRecords {
     give(winner())
   }
 
-  /** It sorts by key and back again, since the deleted keys may not fit in memory. */
-  private async withTombstonesNoted(rest: () => Promise<void>): Promise<Sorter> {
+  /**
+   * Notes each tombstone in its row, and puts a row that a later partition would overwrite behind its key's earlier ones. It sorts by
+   * key and back again, since the keys may not fit in memory.
+   */
+  private async withHistoriesOfKeys(rest: () => Promise<void>): Promise<Sorter> {
     const [byKey, inOrder] = [new Sorter(this.spill), new Sorter(this.spill)]
     const place = Object.assign(new Stamp(), { time: 0, lane: 0, seq: 0 })
     // Within a key they go by offset, as in compaction. A key can be in several partitions, which then go by timestamp.
@@ -133,10 +146,12 @@ export class HeldRecords {
       hold(byKey, place, `${key === null ? '' : `k${Buffer.from(key).toString('hex')}`} ${order}`, record)
     }, rest)
     let last: { readonly record: HeldRecord; readonly key: string; readonly seq: number } | undefined
+    let previous = { key: '', seq: 0 }
     const pass = (tombstone?: KeptFields): void => {
       if (last === undefined) return
       const { record } = last
-      place.seq = last.seq
+      place.time = last.seq
+      place.seq++
       const kept = tombstone && withTombstone(record.kept as KeptFields, tombstone)
       if (kept) this.notedTombstones++
       hold(inOrder, place, '', kept ? { ...record, kept } : record)
@@ -144,7 +159,9 @@ export class HeldRecords {
     await byKey.drain((entry) => {
       const [record, key] = [recordOf(entry), entry.key.slice(0, -3 * SORTABLE_NUMBER_LENGTH)]
       pass(record.isTombstone && key === last?.key && key.startsWith('k') ? record.kept : undefined)
-      last = record.isTombstone ? undefined : { record, key, seq: entry.seq }
+      const follows = key === previous.key && key.startsWith('k') && this.order === 'partitions'
+      previous = { key, seq: follows ? Math.max(previous.seq, entry.seq) : entry.seq }
+      last = record.isTombstone ? undefined : { record, ...previous }
     }, rest)
     pass()
     return inOrder
@@ -176,6 +193,7 @@ function hold(sorter: Sorter, order: Stamp, key: string, record: HeldRecord): vo
   out.double(record.timestamp)
   out.byte(Number(record.isTombstone))
   writeValue(out, record.kept)
+  writeValue(out, record.key)
   out.append(record.bytes, record.start, record.end)
   sorter.close()
 }
@@ -186,5 +204,6 @@ function recordOf({ reader, end }: EntryCursor): HeldRecord {
   const timestamp = reader.double()
   const isTombstone = reader.byte() === 1
   const kept = readValue(reader) as KeptFields | undefined
-  return { partition, offset, timestamp, isTombstone, kept, bytes: reader.bytes, start: reader.at, end }
+  const key = readValue(reader) as Buffer | null
+  return { partition, offset, timestamp, isTombstone, kept, key, bytes: reader.bytes, start: reader.at, end }
 }

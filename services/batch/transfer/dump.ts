@@ -15,8 +15,10 @@ import {
   keptFieldsOf,
   keyTextOf,
   lacking,
+  typeWithKeptFields,
   withKeptFields,
 } from '../../formats/messages/message-fields.js'
+import { keyCompleter } from '../../formats/messages/table-keys.js'
 import { holdingAll } from '../../formats/schemas/versions.js'
 import { Admin, type RecordCursor } from '../../kafka/index.js'
 import { committedRecords } from '../../kafka/topic-records.js'
@@ -29,6 +31,8 @@ export interface DumpRequest extends Transfer {
   readonly ifExists?: IfExists
   readonly order: DumpOrder
   readonly skipsOtherTypes?: boolean
+  /** A table's key fields. A row that lacks one takes it from its message's key. */
+  readonly tableKey?: readonly string[]
 }
 
 interface Dumped extends Transferred {
@@ -49,11 +53,15 @@ export async function dump(request: DumpRequest): Promise<Dumped & Tombstones> {
   const described = await new Admin(cluster).describeTopic(topic, control.signal)
   const spill = transferSpill()
   try {
-    const held = new HeldRecords(request.order, spill)
-    const keys =
-      request.meta === undefined ? undefined : request.codecs.keyDecoder({ format: request.messageFormat }, [], topic)
+    const held = new HeldRecords(request.order, spill, request.tableKey !== undefined)
+    const readsKeys = request.meta !== undefined || request.tableKey !== undefined
+    const keys = readsKeys ? request.codecs.keyDecoder({ format: request.messageFormat }, [], topic) : undefined
     for await (const { partition, records, fraction } of committedRecords(cluster, described, control.signal)) {
-      while (records.next()) held.add(partition, records, keys && (await keptOf(records, keys)))
+      while (records.next()) {
+        // It also has the keys' schemas learnt, which cannot be waited for once the rows are being written.
+        const kept = keys && (await keptOf(records, keys))
+        held.add(partition, records, request.meta === undefined ? undefined : kept)
+      }
       onProgress({ phase: 'reading', fraction, read: held.count })
     }
     // Beside other keys, none is the key of a table's null group. Alone, it would make one row of the whole topic.
@@ -91,14 +99,20 @@ async function keptOf(record: RecordCursor, keys: KeyDecoder): Promise<KeptField
 function outputsOf(request: DumpRequest, rowSchema: AvroRecord | undefined): OutputPlan[] {
   const { out: binding, fileFormat: format, formatName, ifExists, rejects, meta } = request
   const schema = rowSchema && meta !== undefined ? withKeptFields(rowSchema, meta) : rowSchema
-  const rows = planOutput({ binding, format, formatName, schema, ifExists, times: WINDOW_FIELDS })
+  // With the message field, the file is to give back the very values.
+  const times = meta === undefined ? WINDOW_FIELDS : undefined
+  const plan = planOutput({ binding, format, formatName, schema, ifExists, times })
+  const rows =
+    meta === undefined || schema || plan.kind !== 'file' ? plan : { ...plan, likelyType: typeWithKeptFields(meta) }
   return rejects === undefined ? [rows] : [rows, planOutput({ binding: rejects, formatName: 'jsonl' })]
 }
 
 async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
   const { codecs, topic, control, onProgress } = request
   const shape = await shapeOf(request, held.samples)
-  const decoder = codecs.decoder(shape, undefined, topic)
+  const { tableKey } = request
+  const decoder = codecs.decoder({ ...shape, keyFields: tableKey }, undefined, topic)
+  const complete = tableKey && keyCompleter(codecs.keyDecoder(shape, tableKey, topic), tableKey)
   const plans = outputsOf(request, shape.schema)
   const encode = await createEncoder(plans[0])
   const outputs = await openOutputs(plans)
@@ -106,10 +120,11 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
   const out = new ByteWriter()
   const counts = { written: 0, rejected: 0, otherTypes: 0 }
   let firstError: string | undefined
-  const visit = ({ bytes, start, end, partition, offset, kept }: HeldRecord): void => {
+  const visit = ({ bytes, start, end, partition, offset, kept, key }: HeldRecord): void => {
     out.length = 0
     try {
-      const row = decoder.decode(bytes, start, end)
+      const value = decoder.decode(bytes, start, end)
+      const row = complete?.(value, key) ?? value
       encode(request.meta === undefined ? row : { ...lacking(request.meta, row), [request.meta]: kept }, out)
     } catch (thrown) {
       if (thrown instanceof OtherTypeError && request.skipsOtherTypes) return void counts.otherTypes++

@@ -54,7 +54,7 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   const admin = new Admin(cluster)
   const [existing] = await admin.describeTopics([topic], control.signal)
   const topicKeys = existing && request.asTombstones && key.length > 0 ? new TopicKeys(existing) : undefined
-  const firstFile = await nextFileNumber(writer, request, existing, topicKeys)
+  const { firstFile, hasOtherRecords } = await scanTopic(writer, request, existing, topicKeys)
   if (firstFile + source.paths.length > LANES_OF_A_KIND) {
     throw new UsageError(`Topic "${topic}" can hold the rows of at most ${LANES_OF_A_KIND} files.`)
   }
@@ -67,7 +67,7 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   try {
     const staged = new StagedRows({ ...request, needsKeys: request.compact }, spill)
     await control.race(staged.read(source, outputs.writers[0]))
-    topicKeys?.refuseStrayTombstones(staged.firstKey)
+    await topicKeys?.refuseStrayTombstones(staged.firstKey, request)
     // Retention counts from a record's timestamp, so Kafka could delete restored ones as soon as they are there.
     const isRestored = staged.oldest < Infinity
     const configs = {
@@ -85,7 +85,7 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
       const output = await admin.outputTopic(topic, undefined, control.signal)
       await staged.refuseLargerThan(maxRecordBytes(output) - HEADERS_BYTES)
       sending = true
-      await send(writer, request, staged, output, writer.resumed(staged.count)?.note ?? firstFile)
+      await send(writer, request, staged, output, writer.resumed(staged.count)?.note ?? firstFile, !hasOtherRecords)
       await outputs.commit()
       const { count, tombstones, rejected } = staged
       return { written: count - tombstones, tombstones, rejected, partitions: output.partitions }
@@ -103,23 +103,25 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
 }
 
 /** Also refuses a topic that cannot take the load. */
-async function nextFileNumber(
+async function scanTopic(
   writer: BulkWriter,
   { partitions }: LoadRequest,
   topic: TopicDescription | undefined,
   keys: TopicKeys | undefined,
-): Promise<number> {
+): Promise<{ readonly firstFile: number; readonly hasOtherRecords: boolean }> {
   if (topic && partitions !== undefined && partitions !== topic.partitions) {
     throw new UsageError(
       `Topic "${topic.name}" exists, and its count of partitions is ${topic.partitions}. Leave out --partitions, or load another topic.`,
     )
   }
-  let next = 0
+  const found = { firstFile: 0, hasOtherRecords: false }
   await writer.open(topic, (record) => {
-    next = Math.max(next, (originOf(record)?.file ?? -1) + 1)
+    const origin = originOf(record)
+    if (origin) found.firstFile = Math.max(found.firstFile, origin.file + 1)
+    else found.hasOtherRecords = true
     keys?.note(record)
   })
-  return next
+  return found
 }
 
 function refuseExpired(topic: string, oldest: number, configs: Readonly<Record<string, string>>): void {
@@ -139,12 +141,14 @@ function deleted(admin: Admin, topic: string): Promise<boolean> {
   )
 }
 
+/** Records with an origin rank before all others, so behind another producer's they go without one. */
 function send(
   writer: BulkWriter,
   { control, onProgress }: LoadRequest,
   staged: StagedRows,
   output: OutputTopic,
   firstFile: number,
+  tellsOrigins: boolean,
 ): Promise<void> {
   const headersOf = originHeaders()
   const timestamp = Date.now()
@@ -157,9 +161,11 @@ function send(
           (keepsPartitions ? kept?.partition : null) ??
           (hasKey ? partitionOfBytes(bytes, start, keyEnd, output.partitions) : count % output.partitions)
         const origin = `${firstFile + file}.${row}`
-        const headers = kept
-          ? encodeHeaders([...kept.headers, [ORIGIN_HEADER, Buffer.from(origin)]])
-          : headersOf(origin)
+        const headers = !tellsOrigins
+          ? encodeHeaders(kept?.headers ?? [])
+          : kept
+            ? encodeHeaders([...kept.headers, [ORIGIN_HEADER, Buffer.from(origin)]])
+            : headersOf(origin)
         add({
           partition,
           timestamp: kept?.timestamp ?? timestamp,

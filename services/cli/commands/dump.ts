@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { dump } from '../../batch/transfer/dump.js'
+import { capturedFormatOf } from '../../formats/debezium/format.js'
 import { knownExtension } from '../../formats/files/format-table.js'
 import { fileFormatFlag, type IfExistsFlags, ifExistsFlags, ifExistsOf } from '../flags/files.js'
 import { flag, switchFlag } from '../flags/flag.js'
@@ -45,6 +46,7 @@ function run(topic: string, flags: DumpFlags): Promise<void> {
       ...transfer,
       out,
       skipsOtherTypes: like?.kind === 'source' && like.otherTypes === 'skip',
+      tableKey: like?.kind === 'source' && !capturedFormatOf(like) ? like.tableKey : undefined,
       formatName: knownExtension(out) ? undefined : outFormat,
       ifExists: ifExistsOf(flags),
       order: latest ? 'latest' : byTimestamp ? 'timestamps' : 'partitions',

@@ -66,11 +66,19 @@ export function messageFieldRemover(plan: Plan, sink: SinkStep): ((row: Row) => 
   return paths.length === 0 ? undefined : (row) => paths.reduce(without, row)
 }
 
+/** Where a step puts an input's rows inside its own. Undefined if they stay at the top. */
+function fieldsHoldingRows(step: Step, side: number): readonly string[] | undefined {
+  if (step.kind === 'join' || step.kind === 'tableJoin') return side === 1 ? [step.as ?? ''] : undefined
+  if (step.kind === 'changes') return ['before', 'after']
+  if (!('aggregations' in step) || (step.kind === 'aggregate' && step.spread)) return undefined
+  return step.columns.filter((_, at) => step.aggregations[at].field === undefined)
+}
+
 function messagePaths(plan: Plan, step: Step): string[][] {
   if (step.kind === 'source') return step.meta ? [[step.meta.as]] : []
   const paths = step.inputs.flatMap((input, side) => {
     const inner = messagePaths(plan, plan.steps.find(({ id }) => id === input) as Step)
-    return step.kind === 'join' && side === 1 ? inner.map((path) => [step.as ?? '', ...path]) : inner
+    return fieldsHoldingRows(step, side)?.flatMap((field) => inner.map((path) => [field, ...path])) ?? inner
   })
   return [...new Map(paths.map((path) => [JSON.stringify(path), path])).values()]
 }
@@ -79,7 +87,11 @@ function messagePaths(plan: Plan, step: Step): string[][] {
 function without(row: Row, [name, ...deeper]: readonly string[]): Row {
   const value = row[name]
   if (typeof value !== 'object') return row
-  if (deeper.length > 0) return value === null ? row : { ...row, [name]: without(value as Row, deeper) }
+  if (deeper.length > 0) {
+    const inner = (held: unknown): unknown =>
+      typeof held === 'object' && held !== null ? without(held as Row, deeper) : held
+    return { ...row, [name]: Array.isArray(value) ? value.map(inner) : inner(value) }
+  }
   if (value !== null && !('headers' in value && 'offset' in value)) return row
   const { [name]: _, ...rest } = row
   return rest

@@ -48,8 +48,9 @@ const clashingWith = (kind: number): number[] =>
 function kindOfText(key: Key, start: number, end: number): number {
   const first = key.charCodeAt(start)
   if (first > 0x39) {
-    const word = first === 0x74 ? 'true' : first === 0x66 ? 'false' : ''
-    return end - start === word.length && key.startsWith(word, start) ? BOOLEAN_TEXT : TEXT
+    // In any case, as Python writes `True`.
+    const word = (first | 0x20) === 0x74 ? 'true' : (first | 0x20) === 0x66 ? 'false' : ''
+    return end - start === word.length && key.slice(start, end).toLowerCase() === word ? BOOLEAN_TEXT : TEXT
   }
   const digitsStart = first === 0x2d ? start + 1 : start
   let hasPoint = false

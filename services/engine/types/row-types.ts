@@ -33,7 +33,7 @@ const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
   string: { kind: 'text' },
   number: { kind: 'double' },
   integer: { kind: 'integer' },
-  long: { kind: 'long' },
+  long: { kind: 'long', big: true },
   decimal: { kind: 'decimal' },
   boolean: { kind: 'boolean' },
   timestamp: EPOCH_MILLIS,
@@ -42,6 +42,8 @@ const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
 const passesAtOnce = ({ kind }: Step): boolean => ['filter', 'convert', 'versions', 'sink'].includes(kind)
 
 export class RowTypes implements RowTypeLookup {
+  /** The sources with no schema whose every value is text, as in CSV. */
+  readonly ofText = new Set<string>()
   private readonly known = new Map<string, ValueType>()
   private readonly ofInputs = new Map<string, ValueType>()
   private readonly ofLatest = new Map<string, ValueType>()

@@ -10,7 +10,7 @@ const PRIMITIVES = new Map<unknown, ValueType>([
   ['null', { kind: 'null' }],
   ['boolean', { kind: 'boolean' }],
   ['int', { kind: 'integer' }],
-  ['long', { kind: 'long' }],
+  ['long', { kind: 'long', big: true }],
   ['float', { kind: 'double', float: true }],
   ['double', { kind: 'double' }],
   ['string', { kind: 'text' }],
@@ -18,6 +18,8 @@ const PRIMITIVES = new Map<unknown, ValueType>([
   ['bytes', { kind: 'bytes' }],
   ['fixed', { kind: 'bytes' }],
 ])
+
+const LONG_AS_NUMBER: ValueType = { kind: 'long' }
 
 const described = new WeakMap<object, ValueType>()
 
@@ -36,6 +38,7 @@ class Describer {
   constructor(private readonly longs: unknown) {}
 
   describe(json: unknown, around: string, tsType: unknown): ValueType {
+    if (json === 'long' && !isHeldAsBigint({}, tsType, this.longs)) return LONG_AS_NUMBER
     if (typeof json === 'string')
       return PRIMITIVES.get(json) ?? this.named.get(qualified(json, around)) ?? this.named.get(json) ?? UNKNOWN
     if (Array.isArray(json)) return unionOf(json.map((branch) => this.describe(branch, around, tsType)))
@@ -46,7 +49,8 @@ class Describer {
     if (type === 'map') return { kind: 'map', items: this.describe(declared.values, around, tsType) }
     const fullName = qualified(String(name), String(namespace ?? ''))
     if (Array.isArray(fields)) return this.record(fullName, fields)
-    const scalar = this.logical(declared, declared.tsType ?? tsType) ?? this.describe(type, around, tsType)
+    const heldAs = declared.tsType ?? tsType
+    const scalar = this.logical(declared, heldAs) ?? this.describe(type, around, heldAs)
     if (type === 'enum' || type === 'fixed') this.named.set(fullName, scalar)
     return scalar
   }

@@ -6,7 +6,7 @@
 import { UsageError } from '../diagnostics/errors.js'
 import type { Plan } from '../plan/plan.js'
 import type { SourceStep, Step } from '../plan/steps.js'
-import { isKeyed } from '../plan/steps.js'
+import { fieldsNamedBy, isKeyed, ownerOf } from '../plan/steps.js'
 import { typeOfSchema } from './schema-type.js'
 import { refuseTimeAggregates } from './time-aggregates.js'
 import type { TemporalShape, ValueType } from './value-type.js'
@@ -56,8 +56,28 @@ function lostAt(step: Step, input: number, held: ValueType, { rowTypes }: Plan):
   return undefined
 }
 
-export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueType): void {
+/** A field by which a step compares rows, and that is a time's count in the rows of this type and may be text in others. */
+function comparedTime(
+  step: Step,
+  input: number,
+  held: ValueType,
+  { rowTypes }: Plan,
+  takesMillis: boolean,
+): string | undefined {
+  const isCompared = (name: string): boolean => step.kind !== 'convert' || step.types[name].startsWith('string')
+  const known = rowTypes.of(step.inputs[input])
+  return [...(isKeyed(step) ? step.keys[input] : []), ...fieldsNamedBy(step, input)].filter(isCompared).find((name) => {
+    const time = typeAt(held, name) ?? UNKNOWN
+    if (!isTemporal(time) || isTemporal(typeAt(known, name) ?? UNKNOWN)) return false
+    return !(takesMillis && time.kind === 'timestamp' && time.unit === 'millis')
+  })
+}
+
+/** With `hasUntypedRows`, the source has files that state no type, beside any that state `written`. */
+export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueType, hasUntypedRows = false): void {
   const { rowTypes, consumers } = plan
+  // A source of JSON alone may well give bare milliseconds, as it does live.
+  const takesMillis = written.kind === 'unknown' && !rowTypes.ofText.has(source.id)
   const follow = (id: string, held: ValueType, waited: Step | undefined): void => {
     for (const { step, input } of consumers.get(id) ?? []) {
       refuseTimeAggregates(step, held)
@@ -66,6 +86,12 @@ export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueTy
       if (time !== undefined) {
         throw new UsageError(
           `Source "${source.name}" has no schema, so past step "${waits?.id}" nothing knows that ${path} is a ${typeText({ ...time, nullable: false })}, and "${step.id}" would take it for another unit. Give the source a schema.`,
+        )
+      }
+      const compared = hasUntypedRows ? comparedTime(step, input, held, plan, takesMillis) : undefined
+      if (compared !== undefined) {
+        throw new UsageError(
+          `The field ${compared} is a time in some input, and has no type in files of source "${source.name}", so step "${ownerOf(step.id)}" would take equal times for different values. Give the source a schema.`,
         )
       }
       if (step.kind !== 'merge') follow(step.id, rowTypes.supposing(step, id, held), waits)

@@ -26,7 +26,9 @@ export type ValueType = {
   readonly stored?: Readonly<Record<string, unknown>>
 } /** `json` is set for a database's JSON, in which text is a JSON string. `was` is a time's type before a function. */ & (
   | { readonly kind: 'unknown'; readonly json?: boolean; readonly was?: TemporalShape }
-  | { readonly kind: 'null' | 'boolean' | 'integer' | 'long' | 'bytes' }
+  | { readonly kind: 'null' | 'boolean' | 'integer' | 'bytes' }
+  /** With `big` every value is a bigint, and without it only one that a number cannot hold. */
+  | { readonly kind: 'long'; readonly big?: boolean }
   /** `float` is set for one that has been rounded to 32 bits. */
   | { readonly kind: 'double'; readonly float?: boolean }
   /** `spells` is set for a database's times, which rows hold as ISO 8601. */
@@ -132,14 +134,23 @@ function timeIn(type: ValueType): TemporalShape | undefined {
   return isTemporal(type) ? type : type.kind === 'text' ? type.spells : undefined
 }
 
+/** Beside an instant, a local time is one too, in UTC. */
+function finerOf(a: TemporalShape, b: TemporalShape): ValueType {
+  const [finer, other] = fineness(b) > fineness(a) ? [b, a] : [a, b]
+  const isMixed = finer.kind === 'timestamp' && finer.local && other.kind === 'timestamp' && !other.local
+  return isMixed ? { ...finer, local: false } : finer
+}
+
 function commonShape(a: ValueType, b: ValueType, made: Pairs): ValueType {
   const [first, second] = [a, b].map(timeIn)
   if (first && second && (isTemporal(a) || isTemporal(b)) && (first.kind === 'time') === (second.kind === 'time'))
-    return fineness(second) > fineness(first) ? second : first
+    return finerOf(first, second)
   if (a.kind !== b.kind) return UNKNOWN
   if (a.kind === 'unknown' && b.kind === 'unknown' && a.json !== b.json) return UNKNOWN
   if (a.kind === 'record' && b.kind === 'record') return commonRecord(a, b, made)
   if ('items' in a && 'items' in b) return { kind: a.kind, items: commonType(a.items, b.items, made) }
+  // 7 and 7n are two keys, and only the keys of no known type are checked for that.
+  if (a.kind === 'long' && b.kind === 'long' && a.big !== b.big) return UNKNOWN
   if (a.kind === 'double' && b.kind === 'double' && a.float !== b.float) return { kind: 'double' }
   if (a.kind === 'decimal' && b.kind === 'decimal' && a.scale !== b.scale) return { kind: 'decimal' }
   if (a.kind === 'text' && b.kind === 'text' && a.spells?.kind !== b.spells?.kind) return { kind: 'text' }

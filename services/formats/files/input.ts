@@ -38,13 +38,16 @@ export async function planInput(request: InputRequest): Promise<InputPlan> {
   const all = withFolderFields(await wholeFiles(request))
   if (all.length === 0) return planQuery(request)
   const opened = await withinSlice(all)
-  const type = request.schema ? undefined : await typeOfFiles(opened)
+  const typed = request.schema ? [] : await statingTheirType(opened)
+  const stated = await typeOfFiles(typed)
+  const [type, partialType] = typed.length === opened.length ? [stated] : [undefined, stated]
   const files = opened.map(({ file }) => file)
   const paths = new Set(files.map(({ path }) => path))
   const plan = {
     files,
     splits: type ? opened.map((split) => ({ ...split, rowType: type })) : opened,
     type,
+    partialType,
     bytes: files.every(({ size }) => size !== null) ? files.reduce((sum, { size }) => sum + (size ?? 0), 0) : null,
     unopened: all.map(({ file }) => file.path).filter((path) => !paths.has(path)),
   }
@@ -104,9 +107,13 @@ async function withinSlice(all: readonly FileSplit[]): Promise<readonly FileSpli
   return isBelied ? all : opened
 }
 
+async function statingTheirType(wholes: readonly FileSplit[]): Promise<FileSplit[]> {
+  const readers = await Promise.all(wholes.map(({ file }) => readerOf(file.format)))
+  return wholes.filter(({ file }, index) => file.size !== null && readers[index].typeOf)
+}
+
 async function typeOfFiles(wholes: readonly FileSplit[]): Promise<ValueType | undefined> {
   const readers = await Promise.all(wholes.map(({ file }) => readerOf(file.format)))
-  if (wholes.some(({ file }, index) => file.size === null || !readers[index].typeOf)) return undefined
   let common: ValueType | undefined
   const times = new TimeColumns()
   // In the files' order, which is that of the columns.

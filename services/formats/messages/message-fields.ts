@@ -8,6 +8,8 @@ import { type Envelope, type Header, type HeaderBytes, headersOf, writeHeaders }
 import type { AvroJson, AvroRecord, Row } from '../../engine/records/schema.js'
 import { declaredBy, rowSchemaOf } from '../../engine/records/schema.js'
 import { LONGS_SETTING } from '../../engine/types/logical-types.js'
+import { typeOfSchema } from '../../engine/types/schema-type.js'
+import { recordType, type ValueType } from '../../engine/types/value-type.js'
 import { parseSchema } from '../avro/parse.js'
 import { inField } from '../avro/value-checks.js'
 import { printJson } from '../json/print-any.js'
@@ -86,6 +88,11 @@ export function withKeptFields(schema: AvroRecord, name: string): AvroRecord {
   const declared = unrolled(declaredBy(schema))
   if (!Array.isArray(declared)) return extend(declared)
   return { ...schema, ...rowSchemaOf(declared.map(extend)), [LONGS_SETTING]: Object(schema)[LONGS_SETTING] }
+}
+
+/** Of rows with no schema. A file's writer could not tell from their values that `headers` is a map. */
+export function typeWithKeptFields(name: string): ValueType {
+  return recordType([[name, typeOfSchema(KEPT)]], true)
 }
 
 /** Base64 keeps different bytes different, where replacement characters would not. */

@@ -110,6 +110,23 @@ export class TableKeys {
   }
 }
 
+const NO_MEMORY: KeyMemory = { get: () => undefined, put() {}, delete() {} }
+/** A key that starts at 0 and ends there is null, and not empty. */
+const PADDING = Buffer.of(0)
+
+/** For rows in files, which threads read in stretches, so that none may depend on what earlier ones have shown. */
+export function keyCompleter(
+  decoder: KeyDecoder,
+  fields: readonly string[],
+): (row: Row, key: Uint8Array | null) => Row {
+  const keys = new TableKeys(decoder, fields)
+  const readers = fields.map(fieldReader)
+  return (row, key) => {
+    if (key === null || readers.every((read) => (read(row) ?? null) !== null)) return row
+    return keys.complete(row, Buffer.concat([PADDING, key]), PADDING.length, PADDING.length + key.length, NO_MEMORY)
+  }
+}
+
 /** The usual case, at no allocation: the key is the ASCII text of the one key field. */
 function spells(bytes: Buffer, start: number, end: number, value: unknown): boolean {
   if (typeof value !== 'string' || value.length !== end - start) return false

@@ -83,7 +83,10 @@ export async function planUpgrade(
 
 /** Its mere migration is no change to a bounded run. */
 function asFormat1(record: JobRecord): JobRecord {
-  const stages = Object.entries(record.stages).map(([id, stage]) => [id, { ...stage, columns: undefined }])
+  const stages = Object.entries(record.stages).map(([id, stage]) => [
+    id,
+    { ...stage, columns: undefined, fieldForms: undefined },
+  ])
   const sources = Object.entries(record.sources).map(([name, source]) => [name, { ...source, timeFunction: undefined }])
   return { ...record, format: 1, sources: Object.fromEntries(sources), stages: Object.fromEntries(stages) }
 }
@@ -95,8 +98,9 @@ function outlineOf({ format, sources, sinks, stages }: JobRecord): unknown {
   return [
     each(sources, ({ id, shape, timeFunction }) => [id, shape, timeFunction]),
     each(sinks, ({ id }) => id),
-    each(stages, ({ shape, schemas, columns, functions }) => [
+    each(stages, ({ shape, schemas, columns, functions, fieldForms }) => [
       shape,
+      fieldForms,
       functions,
       schemas.at(-1),
       withoutIds(columns?.at(-1) ?? []),

@@ -5,6 +5,7 @@ import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors
 import type { FieldTracker } from '../../../engine/plan/field-tracker.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { typeOfSchema } from '../../../engine/types/schema-type.js'
+import { asRecord, type ValueType } from '../../../engine/types/value-type.js'
 import { AvroDecoder } from '../../avro/codec.js'
 import { loadCodec } from '../../avro/compression.js'
 import {
@@ -17,11 +18,13 @@ import {
 import { parseSchema, parseWriterSchema } from '../../avro/parse.js'
 import { resolve } from '../../avro/resolve.js'
 import { holdsRows } from '../../avro/types.js'
+import { inField } from '../../avro/value-checks.js'
 import { rowConverter } from '../../conversion/rows.js'
 import { printJson } from '../../json/print-any.js'
 import { badRow } from '../read/bad-row.js'
 import { byteChunks, nameOfFile } from '../read/chunks.js'
 import type { FileSplit, FormatReader, InputFile, Receiver, SplitPoint } from '../read/contract.js'
+import { inZone, typeInZone } from '../read/local-times.js'
 
 interface Context {
   readonly header: ContainerHeader
@@ -43,7 +46,7 @@ export const containerReader: FormatReader = {
   },
 
   async typeOf(whole) {
-    for await (const { header } of blocksOf(whole)) return typeOfSchema(header.schema)
+    for await (const { header } of blocksOf(whole)) return typeOfRows(header, whole.file)
     // A file with no records agrees with any type.
     return { kind: 'null' }
   },
@@ -54,7 +57,7 @@ export const containerReader: FormatReader = {
     for await (const { header, block } of blocksOf(split, receiver)) {
       if (recordsOf === undefined) {
         recordsOf = await blockReader(split, header, fieldTracker)
-        if (!split.schema) receiver.typed?.(typeOfSchema(header.schema))
+        if (!split.schema) receiver.typed?.(typeOfRows(header, split.file))
       }
       for (const record of recordsOf(block)) {
         if (record instanceof Misfit) receiver.bad(badRow(split.file, null, ++position, record.raw, record.error))
@@ -62,6 +65,25 @@ export const containerReader: FormatReader = {
       }
     }
   },
+}
+
+function typeOfRows({ schema }: ContainerHeader, { format }: InputFile): ValueType {
+  const type = typeOfSchema(schema)
+  if (format.zone === undefined || type.kind !== 'record') return type
+  return { ...type, fields: new Map([...type.fields].map(([name, held]) => [name, typeInZone(held, format)])) }
+}
+
+/** It changes the row. */
+function instantsMaker({ schema }: ContainerHeader, { format }: InputFile): ((row: Row) => void) | undefined {
+  const fields = [...asRecord(typeOfSchema(schema)).fields].flatMap(([name, type]) => {
+    const convert = inZone(type, format)
+    return convert ? [{ name, convert }] : []
+  })
+  if (fields.length === 0) return undefined
+  return (row) => {
+    for (const { name, convert } of fields)
+      if (row[name] !== null && row[name] !== undefined) row[name] = inField(name, () => convert(row[name]))
+  }
 }
 
 function inFile<Result>(file: InputFile, work: () => Result): Result {
@@ -127,7 +149,8 @@ async function blockReader(
   if (reading?.kind === 'record')
     fieldTracker?.noteFile((name) => reading.fields.some(({ field, source }) => source && field.name === name))
   // The files of one input may have their times in different units.
-  const own = typeOfSchema(header.schema)
+  const own = typeOfRows(header, file)
+  const toInstants = schema ? undefined : instantsMaker(header, file)
   const convert = rowType && !isDeepStrictEqual(rowType, own) ? rowConverter(own, rowType) : undefined
   const asWritten = new AvroDecoder(writer)
   const lenient = {
@@ -136,6 +159,7 @@ async function blockReader(
       try {
         const row = decoder.next(bytes, start, end)
         this.position = decoder.position
+        toInstants?.(row)
         return convert ? convert(row, Number.NaN) : row
       } catch (error) {
         if (!(error instanceof BadValueError)) throw error

@@ -12,10 +12,12 @@ import { parseRecordSchema } from '../../avro/parse.js'
 import { type AvroType, isDecimal, isNullable, isScalar, nameOf, withoutNull } from '../../avro/types.js'
 import { inField, misfit, within } from '../../avro/value-checks.js'
 import { printJson } from '../../json/print-any.js'
+import { parseBigTimestamp } from '../../text/parse-time.js'
 import { takesAnyText, textReader } from '../../text/values.js'
 import type { ExcelFormat } from '../formats.js'
 import { badRow } from '../read/bad-row.js'
 import type { FileSplit, FormatReader, InputFile, ReadOptions } from '../read/contract.js'
+import { typeInZone } from '../read/local-times.js'
 import { columnsOfFields, namesInRows } from '../read/named-columns.js'
 import { sizeOf } from '../read/ranges.js'
 import { DateCell, type SheetCell, type SheetRow, sheetRowsOf } from './cells.js'
@@ -159,18 +161,18 @@ async function surveyed({ file, expected = [] }: FileSplit, sheet: Sheet, header
     expected,
     indexes.map((index) => header.names[index] ?? `column${index + 1}`),
   )
-  const columns = indexes.map((index, at) => ({ name: names[at], index, type: typeOfKinds(kinds[index]) }))
+  const columns = indexes.map((index, at) => ({ name: names[at], index, type: typeOfKinds(kinds[index], format) }))
   surveys.set(file, columns)
   return columns
 }
 
-/** Times are text in rows, as a database's are, so that a function sees a date and a stated zone applies to it. */
-function typeOfKinds(kinds: Set<string>): ValueType {
+/** Times are text in rows, as a database's are, so that a function sees a date. A stated zone makes instants of them. */
+function typeOfKinds(kinds: Set<string>, format: ExcelFormat): ValueType {
   if (kinds.has('timestamp')) kinds.delete('date')
   const [kind] = kinds
   if (kinds.size !== 1 || kind === 'number') return UNKNOWN
   if (kind === 'boolean') return { kind, nullable: true }
-  return { kind: 'text', spells: TIMES[kind as DateKind], nullable: true }
+  return { kind: 'text', spells: typeInZone(TIMES[kind as DateKind], format) as TemporalShape, nullable: true }
 }
 
 function typeOfColumns(columns: readonly LooseColumn[]): ValueType {
@@ -187,7 +189,11 @@ function looseRows({ file }: FileSplit, columns: readonly LooseColumn[]): BuildR
         const cell = cells[index]
         if (isNull(cell, file.format as ExcelFormat)) return null
         if (cell instanceof BadValueError) throw within(name, cell)
-        return cell instanceof DateCell ? cell.spelt(type.kind === 'text' ? type.spells?.kind : undefined) : cell
+        if (!(cell instanceof DateCell)) return cell
+        const kind = (type.kind === 'text' && type.spells?.kind) || cell.kind
+        if (kind !== 'timestamp' || file.format.zone === undefined) return cell.spelt(kind)
+        const instant = inField(name, () => parseBigTimestamp(cell.spelt(kind), 'millis', file.format))
+        return `${new DateCell(kind, Number(instant)).spelt()}Z`
       }),
     )
 }

@@ -8,10 +8,9 @@ import { parseRecordSchema } from '../../avro/parse.js'
 import { isNullable, nameOf } from '../../avro/types.js'
 import { misfit } from '../../avro/value-checks.js'
 import { rowConverter } from '../../conversion/rows.js'
-import { timeSpeller } from '../../conversion/times.js'
-import { parseBigTimestamp } from '../../text/parse-time.js'
 import { type Coercion, coercionOf } from '../read/coercion.js'
 import type { FileSplit } from '../read/contract.js'
+import { inZone, typeInZone } from '../read/local-times.js'
 import { columnsOfFields, namesInRows } from '../read/named-columns.js'
 import type { ParquetColumn } from './columns.js'
 import type { Footer } from './footer.js'
@@ -33,7 +32,7 @@ export function fieldSources(split: FileSplit, footer: Footer): FieldSource[] {
     const common = rowType && asRecord(rowType).fields
     return [...asRecord(typeOfRows(split, footer)).fields].map(([name, type], at) => {
       const column = columns[at]
-      const steps = [inZone(column.type, split), inCommonUnit(type, common?.get(name))].filter(
+      const steps = [inZone(column.type, file.format), inCommonUnit(type, common?.get(name))].filter(
         (step) => step !== undefined,
       )
       const convert = (value: unknown): unknown => steps.reduce((held, step) => step(held), value)
@@ -58,22 +57,13 @@ export function typeOfRows({ file, expected = [] }: FileSplit, { root, type }: F
   )
   const fields = root.fields.map(({ type: held }, at): [string, ValueType] => [
     names[at],
-    held.kind === 'timestamp' && held.local && file.format.zone ? { ...held, local: false, stored: undefined } : held,
+    typeInZone(held, file.format),
   ])
   const isAsStored = fields.every(([name, held]) => asRecord(type).fields.get(name) === held)
   return isAsStored ? type : recordType(fields)
 }
 
 type Convert = (value: unknown) => unknown
-
-function inZone(type: ValueType, { file }: FileSplit): Convert | undefined {
-  if (type.kind !== 'timestamp' || !type.local || file.format.zone === undefined) return undefined
-  const spell = timeSpeller(type)
-  return (count) => {
-    const instant = parseBigTimestamp(spell(count, Number.NaN) as string, type.unit, file.format)
-    return type.big || !Number.isSafeInteger(Number(instant)) ? instant : Number(instant)
-  }
-}
 
 /** The files of one input may have their times in different units. */
 function inCommonUnit(own: ValueType, common: ValueType | undefined): Convert | undefined {

@@ -95,6 +95,8 @@ export interface InputPlan {
   readonly splits: readonly Split[]
   /** With no schema: the type of every row, if the files or the database state it beforehand. */
   readonly type?: ValueType
+  /** Where only some of the files state their type: that of those. */
+  readonly partialType?: ValueType
   /** What the calls of `progress` will add up to, or null if that is not known. */
   readonly bytes: number | null
   /** The paths of the files in partitions outside the slice. */

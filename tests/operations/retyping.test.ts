@@ -1,0 +1,64 @@
+/** Upgrades after which a live job's state would hold values of two kinds. */
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, it, onTestFinished } from 'vitest'
+import { startTidemark } from '../../dev/workers.js'
+import { scratch, setUpJob, until } from '../stream/support.js'
+import { describeKafka } from '../support/kafka.js'
+import { useKafka } from '../support/kafka-layer.js'
+import { builtRelease } from '../support/release.js'
+
+function topologyFile(type: string, steps: string, more = ''): string {
+  const path = join(scratch(), 'job.ts')
+  const Row = `schema({ type: 'record', name: 'Row', fields: [{ name: 'v', type: '${type}' }${more}] })`
+  writeFileSync(
+    path,
+    `import { agg, json, schema, topology } from 'tidemark'
+     export default topology('job', (t) => { t.source('in', ${Row}, { format: json() })${steps}.to('out') })`,
+  )
+  return path
+}
+
+describeKafka('a field whose values change their kind', () => {
+  const kafka = useKafka()
+
+  it('is refused as a key, until it is converted back, and another field may be added', async () => {
+    const job = await setUpJob(kafka, { in: 1 }, { out: 1 })
+    const count = ".groupBy('v').aggregate('count', { n: agg.count() })"
+    const countsTo = async (n: number, path: string) => {
+      const worker = job.spawn(path)
+      await job.send('in', 0, { v: 7 })
+      await until(async () => (await job.rows('out')).at(-1)).toMatchObject({ v: 7, n })
+      await worker.kill('SIGTERM')
+      return worker.stderr
+    }
+    await countsTo(1, topologyFile('int', count))
+    const refused = job.spawn(topologyFile('long', count))
+    expect([await refused.exited, refused.stderr]).toEqual([
+      1,
+      expect.stringContaining('v was a number and is a bigint'),
+    ])
+    const converted = topologyFile(
+      'long',
+      `.convert({ v: 'integer' })${count}`,
+      ", { name: 'w', type: 'int', default: 0 }",
+    )
+    expect(await countsTo(2, converted)).not.toContain('generation 2')
+  })
+
+  it('is refused in the greatest of texts that release 0.1.0 took for numbers', async () => {
+    const job = await setUpJob(kafka, { in: 1 }, { out: 1 })
+    const greatest = ".groupBy().aggregate('most', { v: agg.max('v') })"
+    const [path, main] = [topologyFile('string', greatest), join(builtRelease('0.1.0'), 'dist/services/cli/main.js')]
+    const old = startTidemark(['run', path, ...job.flags, '--state-dir', job.stateDir, '--port', '0'], { main })
+    onTestFinished(async () => void (await old.kill()))
+    await job.send('in', 0, { v: '10' })
+    await until(async () => (await job.rows('out')).at(-1)).toMatchObject({ v: 10 })
+    await old.kill('SIGTERM')
+    const refused = job.spawn(path)
+    expect([await refused.exited, refused.stderr]).toEqual([1, expect.stringContaining('convert it to a number first')])
+    job.spawn(topologyFile('string', `.convert({ v: 'number' })${greatest}`))
+    await job.send('in', 0, { v: '9' }, { v: '11' })
+    await until(async () => (await job.rows('out')).map(({ v }: any) => v)).toEqual([10, 11])
+  })
+})

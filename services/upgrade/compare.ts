@@ -7,7 +7,7 @@ import type { AvroRecord } from '../engine/records/schema.js'
 import { parseSchema } from '../formats/avro/parse.js'
 import { whyUnreadable } from '../formats/avro/resolve.js'
 import { columnChanges } from './column-changes.js'
-import { retypedFields } from './field-forms.js'
+import { type Retyped, retypedFields } from './field-forms.js'
 import { type KnownSource, named, type StoredParts, type StoredStage } from './stored-parts.js'
 
 export interface StateChange {
@@ -102,7 +102,8 @@ export function compareParts<Source extends KnownSource>(
       const { columns, faults: ofColumns, notes } = columnChanges(stage, was, is)
       const own = [...shapeChanges({ ...was.shape, aggregates: is.shape.aggregates }, is.shape), ...ofColumns]
       if (own.length === 0 && was.functions !== is.functions && !keepState.includes(name)) own.push(EDITED_FUNCTIONS)
-      if (own.length === 0 && !keepState.includes(name)) own.push(...retypedFields(plan, stage, was.fieldForms))
+      if (own.length === 0 && !keepState.includes(name))
+        own.push(...new Set(retypedFields(plan, stage, was.fieldForms).map(describeRetyped)))
       if (rebuilds?.includes(name)) own.push('it was asked for')
       if (stage.kind === 'table' && !rebuilds && was.shape['way of running'] !== 'table' && !dropState.includes(name)) {
         problems.push(
@@ -187,6 +188,8 @@ export function lostState(
   ]
   return { sentences, steps, edited: [...edited, ...retyped, ...retimed] }
 }
+
+const describeRetyped = ({ path, was, is }: Retyped): string => `its field ${path} was ${was} and is ${is}`
 
 const sourceChanged = (id: string, edits: readonly string[]): string =>
   `source "${id.replace('source:', '')}" has changed: ${edits.join(' and ')}`

@@ -89,21 +89,25 @@ function clashes(step: KeyedStep, input: number, path: string, both: readonly [s
   return !(matchesByValue && both.every(isNumeric))
 }
 
-/** How the fields that a stage's state holds differ from those that it would now be given. */
-export function retypedFields(plan: Plan, stage: Stage, before: readonly FieldForm[] = []): string[] {
+export interface Retyped {
+  readonly path: string
+  readonly was: string
+  readonly is: string
+}
+
+/** The fields that a stage's state holds in another form than it would now be given them. */
+export function retypedFields(plan: Plan, stage: Stage, before: readonly FieldForm[] = []): Retyped[] {
   const { step } = stage
-  const formBefore = (input: number, path: string): string | undefined =>
-    before.find((each) => each[0] === input && each[1] === path)?.[2]
-  const held = [...before, ...fieldFormsOf(plan, stage)].filter(
-    ([input, path]) => input < step.inputs.length && path !== ANY_FIELD,
-  )
-  const sentences = held.flatMap(([input, path]) => {
-    const was = formBefore(input, path) ?? formBefore(input, ANY_FIELD)
-    const is = formAt(plan, step, input, path)
-    const isHeld = keepsRows(stage) || namedBy(step, input).includes(path)
-    return isHeld && was && is && was !== is && clashes(step, input, path, [was, is])
-      ? `its field ${path} was ${was} and is ${is}`
-      : []
+  const held = [...before, ...fieldFormsOf(plan, stage)]
+  return step.inputs.flatMap((_, input) => {
+    const formBefore = (path: string): string | undefined =>
+      before.find((each) => each[0] === input && each[1] === path)?.[2]
+    const paths = keepsRows(stage)
+      ? held.flatMap(([own, path]) => (own === input && path !== ANY_FIELD ? path : []))
+      : namedBy(step, input)
+    return [...new Set(paths)].flatMap((path) => {
+      const [was, is] = [formBefore(path) ?? formBefore(ANY_FIELD), formAt(plan, step, input, path)]
+      return was && is && was !== is && clashes(step, input, path, [was, is]) ? { path, was, is } : []
+    })
   })
-  return [...new Set(sentences)]
 }

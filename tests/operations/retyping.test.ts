@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { startTidemark } from '../../dev/workers.js'
+import { duck } from '../lake/support.js'
 import { scratch, setUpJob, until } from '../stream/support.js'
 import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
@@ -44,6 +45,24 @@ describeKafka('a field whose values change their kind', () => {
       ", { name: 'w', type: 'int', default: 0 }",
     )
     expect(await countsTo(2, converted)).not.toContain('generation 2')
+  })
+
+  it('is refused between the history of a rebuild and the topic', async () => {
+    const job = await setUpJob(kafka, { in: 1 }, { out: 1 })
+    const [path, history] = ['job.ts', 'history.parquet'].map((name) => join(scratch(), name))
+    writeFileSync(
+      path,
+      `import { agg, topology } from 'tidemark'
+       export default topology('job', (t) => { t.source('in').groupBy('v').aggregate('count', { n: agg.count() }).to('out') })`,
+    )
+    await duck(`COPY (SELECT DATE '2024-03-01' AS v) TO '${history}'`)
+    const worker = job.spawn(path)
+    await job.send('in', 0, { v: '2024-03-01' })
+    await until(() => job.rows('out')).toHaveLength(1)
+    await worker.kill('SIGTERM')
+    const flags = ['--brokers', kafka.brokers, '--app-id', job.appId, '--step', 'count', '--history', `in=${history}`]
+    const refused = startTidemark(['rebuild', path, ...flags])
+    expect([await refused.exited, refused.stderr]).toEqual([1, expect.stringContaining('v is a date in the history')])
   })
 
   it('is refused in the greatest of texts that release 0.1.0 took for numbers', async () => {

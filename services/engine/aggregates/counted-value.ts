@@ -1,6 +1,6 @@
 /**
  * Which values a distinct count takes for one. An id is text in a CSV file, a number in JSON and a bigint or a decimal from a database,
- * and one job may read them all. So values that print alike are one, while "07" and "7" stay two.
+ * and one job may read them all. So a number is one value with the text of its shortest spelling, while "07" and "7" stay two.
  */
 import { BadValueError } from '../diagnostics/errors.js'
 import { type Key, keyOfValue, shortDigitsOf } from '../keys/keys.js'

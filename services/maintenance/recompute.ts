@@ -19,7 +19,7 @@ import type { Spill } from '../store/spill.js'
 import type { Checkpoints } from '../stream/job/read-checkpoints.js'
 import type { StateWorkspace } from '../stream/snapshots/progress.js'
 import type { SourcePosition } from '../stream/task/checkpoint-record.js'
-import { retypedFields } from '../upgrade/field-forms.js'
+import { presentForms, retypedFields } from '../upgrade/field-forms.js'
 import { AuditedInputs } from '../verify/inputs.js'
 import { DisorderedError, pastOf } from './history.js'
 import type { Maintained } from './job.js'
@@ -86,9 +86,11 @@ export async function bindHistory(
     )
   const sources = needed.filter(({ name }) => Object.hasOwn(history, name))
   const bound = Object.fromEntries(sources.map(({ name }) => [name, history[name]]))
+  const stages = plan.stages.filter(({ id }) => rebuilt.has(id))
+  const ofTopics = stages.map((stage) => presentForms(plan, stage))
   const ports = await bindPorts({ ...plan, sources, sinks: [] }, { in: bound, rejects }, signal)
-  for (const stage of plan.stages.filter(({ id }) => rebuilt.has(id))) {
-    const [field] = retypedFields(plan, stage, record.stages[stage.id].fieldForms)
+  for (const [at, stage] of stages.entries()) {
+    const [field] = retypedFields(plan, stage, ofTopics[at])
     if (field !== undefined)
       throw new TidemarkError(
         `The field ${field.path} is ${field.is} in the history, and ${field.was} in the topic, so step "${ownerOf(stage.id)}" cannot be rebuilt from both. Give its source a schema.`,

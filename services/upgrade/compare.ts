@@ -102,8 +102,9 @@ export function compareParts<Source extends KnownSource>(
       const { columns, faults: ofColumns, notes } = columnChanges(stage, was, is)
       const own = [...shapeChanges({ ...was.shape, aggregates: is.shape.aggregates }, is.shape), ...ofColumns]
       if (own.length === 0 && was.functions !== is.functions && !keepState.includes(name)) own.push(EDITED_FUNCTIONS)
-      if (own.length === 0 && !keepState.includes(name))
-        own.push(...new Set(retypedFields(plan, stage, was.fieldForms).map(describeRetyped)))
+      const earlierForms = (was.fieldForms ?? []).filter((forms) => !isDeepStrictEqual([forms], is.fieldForms))
+      const retyped = earlierForms.flatMap((forms) => retypedFields(plan, stage, forms))
+      if (own.length === 0 && !keepState.includes(name)) own.push(...new Set(retyped.map(describeRetyped)))
       if (rebuilds?.includes(name)) own.push('it was asked for')
       if (stage.kind === 'table' && !rebuilds && was.shape['way of running'] !== 'table' && !dropState.includes(name)) {
         problems.push(
@@ -127,7 +128,8 @@ export function compareParts<Source extends KnownSource>(
           ...was,
           shape: is.shape,
           functions: is.functions,
-          fieldForms: is.fieldForms,
+          // What the user has vouched for is not asked about again.
+          fieldForms: [...(retyped.length > 0 ? [] : earlierForms), ...(is.fieldForms ?? [])],
           columns,
           schemas: [...was.schemas, ...(evolves ? is.schemas : [])],
         })

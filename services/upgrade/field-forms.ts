@@ -18,8 +18,10 @@ const DECIMAL = 'a decimal'
 const MILLIS = 'a timestamp in millis'
 const ANY_FIELD = '*'
 
-function formOf(type: ValueType): string {
-  if ('items' in type) return formOf(type.items)
+const itemsOf = (type: ValueType): ValueType => ('items' in type ? itemsOf(type.items) : type)
+
+function formOf(given: ValueType): string {
+  const type = itemsOf(given)
   if (type.kind === 'date') return 'a date'
   if (isTemporal(type))
     return `a ${type.kind} in ${type.unit}${type.big && type.unit !== 'nanos' ? ', as a bigint' : ''}`
@@ -32,11 +34,12 @@ function formOf(type: ValueType): string {
 const isTime = (form: string): boolean => /^a (?:date|time)/.test(form)
 const isNumeric = (form: string): boolean => [NUMBER, BIGINT, DECIMAL].includes(form)
 
-function timePathsIn(type: ValueType, path = '', outer: readonly unknown[] = []): string[] {
-  if (isTime(formOf(type))) return [path]
-  const { fields } = asRecord(type)
+/** By path. A list or a map stands for its items. */
+function timesIn(type: ValueType, path = '', outer: readonly unknown[] = []): [path: string, type: ValueType][] {
+  if (isTemporal(itemsOf(type))) return [[path, type]]
+  const { fields } = asRecord(itemsOf(type))
   if (outer.includes(fields)) return []
-  return [...fields].flatMap(([name, held]) => timePathsIn(held, path ? `${path}.${name}` : name, [...outer, fields]))
+  return [...fields].flatMap(([name, held]) => timesIn(held, path ? `${path}.${name}` : name, [...outer, fields]))
 }
 
 /** A partial result has only the fields that its aggregates name. */
@@ -49,31 +52,47 @@ function comesAsText({ steps, rowTypes }: Plan, id: string): boolean {
   let step = steps.find((each) => each.id === id) as Step
   while (['filter', 'convert', 'versions', 'latest'].includes(step.kind))
     step = steps.find((each) => each.id === step.inputs[0]) as Step
-  return rowTypes.ofText.has(step.id)
+  return rowTypes.untypedFiles.get(step.id) === 'text'
 }
 
-/** After a function, a field is taken to have the type that its name had before. */
-function formAt(plan: Plan, step: KeyedStep, input: number, path: string): string | undefined {
+/** Undefined where no row has a value. After a function, a field is taken to have the type that its name had before. */
+function formAt(plan: Plan, { step, sources }: Stage, input: number, path: string): string | undefined {
   const id = step.inputs[input]
-  const stated = typeAt(plan.rowTypes.of(id), path)
-  if (stated === undefined) return undefined
-  const form = formOf(stated.kind === 'unknown' ? (typeAt(likelyTypeOf(plan, id), path) ?? UNKNOWN) : stated)
-  return form === UNTYPED && comesAsText(plan, id) ? 'text' : form
+  const likely = likelyTypeOf(plan, id)
+  const stated = timesIn(likely).find(([own]) => own === path)?.[1] ?? typeAt(plan.rowTypes.of(id), path)
+  const type = stated?.kind === 'unknown' ? (typeAt(likely, path) ?? UNKNOWN) : stated
+  if (type === undefined || type.kind === 'null') return undefined
+  if (formOf(type) !== UNTYPED) return formOf(type)
+  if (sources.some((source) => plan.rowTypes.untypedFiles.get(source.id) === 'empty')) return undefined
+  return comesAsText(plan, id) ? 'text' : UNTYPED
 }
 
 const namedBy = (step: KeyedStep, input: number): string[] => [
   ...new Set([...step.keys[input], ...fieldsNamedBy(step, input)]),
 ]
 
-export function fieldFormsOf(plan: Plan, stage: Stage): FieldForm[] {
-  const { step } = stage
+function isHeld(stage: Stage, input: number, path: string): boolean {
+  return keepsRows(stage) || namedBy(stage.step, input).some((name) => `${path}.`.startsWith(`${name}.`))
+}
+
+/** As far as the plan knows them now. */
+export function presentForms(plan: Plan, stage: Stage): FieldForm[] {
+  const { step, sources } = stage
+  const isOpen = keepsRows(stage) && sources.some(({ id }) => asRecord(plan.rowTypes.of(id)).open)
   return step.inputs.flatMap((id, input) => {
-    const likely = likelyTypeOf(plan, id)
-    const paths = new Set([...namedBy(step, input), ...(keepsRows(stage) ? timePathsIn(likely) : [])])
-    const forms = [...paths].sort().map((path): FieldForm => [input, path, formAt(plan, step, input, path) ?? UNTYPED])
-    const isOpen = keepsRows(stage) && stage.sources.some(({ id }) => asRecord(plan.rowTypes.of(id)).open)
-    return isOpen ? [...forms, [input, ANY_FIELD, UNTYPED] satisfies FieldForm] : forms
+    const times = timesIn(likelyTypeOf(plan, id)).map(([path]) => path)
+    const paths = new Set([...namedBy(step, input), ...times.filter((path) => isHeld(stage, input, path))])
+    return [...paths, ...(isOpen ? [ANY_FIELD] : [])].sort().flatMap((path): FieldForm[] => {
+      const form = formAt(plan, stage, input, path)
+      return form === undefined ? [] : [[input, path, path === ANY_FIELD ? UNTYPED : form]]
+    })
   })
+}
+
+/** Those to store. Messages may each state a type that the plan does not know, so only files are known to have none. */
+export function fieldFormsOf(plan: Plan, stage: Stage): FieldForm[] {
+  const readsUntypedFiles = stage.sources.some(({ id }) => plan.rowTypes.untypedFiles.has(id))
+  return presentForms(plan, stage).filter(([, , form]) => form !== UNTYPED || readsUntypedFiles)
 }
 
 function clashes(step: KeyedStep, input: number, path: string, both: readonly [string, string]): boolean {
@@ -96,18 +115,17 @@ export interface Retyped {
 }
 
 /** The fields that a stage's state holds in another form than it would now be given them. */
-export function retypedFields(plan: Plan, stage: Stage, before: readonly FieldForm[] = []): Retyped[] {
+export function retypedFields(plan: Plan, stage: Stage, before: readonly FieldForm[]): Retyped[] {
   const { step } = stage
-  const held = [...before, ...fieldFormsOf(plan, stage)]
+  const held = [...before, ...presentForms(plan, stage)]
   return step.inputs.flatMap((_, input) => {
     const formBefore = (path: string): string | undefined =>
       before.find((each) => each[0] === input && each[1] === path)?.[2]
-    const paths = keepsRows(stage)
-      ? held.flatMap(([own, path]) => (own === input && path !== ANY_FIELD ? path : []))
-      : namedBy(step, input)
-    return [...new Set(paths)].flatMap((path) => {
-      const [was, is] = [formBefore(path) ?? formBefore(ANY_FIELD), formAt(plan, step, input, path)]
-      return was && is && was !== is && clashes(step, input, path, [was, is]) ? { path, was, is } : []
+    const paths = new Set(held.flatMap(([own, path]) => (own === input && path !== ANY_FIELD ? path : [])))
+    return [...paths].flatMap((path) => {
+      const [was, is] = [formBefore(path) ?? formBefore(ANY_FIELD), formAt(plan, stage, input, path)]
+      const differs = was && is && was !== is && isHeld(stage, input, path)
+      return differs && clashes(step, input, path, [was, is]) ? { path, was, is } : []
     })
   })
 }

@@ -36,8 +36,8 @@ export interface StoredStage extends StoredPart {
   readonly functions?: string
   /** Of an aggregate: every layout that its state may have, the present one last. Format 1 has none. */
   readonly columns?: readonly (readonly StoredColumn[])[]
-  /** Of the fields that its state holds. Format 1 has none. */
-  readonly fieldForms?: readonly FieldForm[]
+  /** Each set of forms in which its state may hold fields, the present one last. Format 1 has none. */
+  readonly fieldForms?: readonly (readonly FieldForm[])[]
   /** It began with the state that `tidemark rebuild` computed. */
   readonly isRebuilt?: boolean
 }
@@ -60,7 +60,7 @@ export function storedStages(plan: Plan, since: number): Record<string, StoredSt
     const columns = storedColumnsOf(stage)
     const followsTable = stage.kind === 'table' && step.kind !== 'rekey' && !tabulatesStream(step)
     const functions = followsTable ? fingerprintOfFunctions(plan, step) : undefined
-    const held = { schemas, columns: columns && [columns], functions, fieldForms: fieldFormsOf(plan, stage) }
+    const held = { schemas, columns: columns && [columns], functions, fieldForms: [fieldFormsOf(plan, stage)] }
     return [stage.id, { step: ownerOf(step.id), since, shape: shapeOfStage(stage), ...held }]
   })
   return Object.fromEntries(stages)

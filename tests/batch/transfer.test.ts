@@ -265,7 +265,13 @@ describeKafka('load and dump', () => {
         [0, 'b', { n: 3 }],
       ])
       await folder.output(`dump ${name} --out all.jsonl --like job.ts:in ${kafka}`)
-      expect(jsonLinesOf(folder.read('all.jsonl')).map(({ k, n }) => k + n)).toEqual(['b3', 'a1', 'a2'])
+      expect(jsonLinesOf(folder.read('all.jsonl')).map(({ k, n }) => k + n)).toEqual(['a1', 'a2', 'b3'])
+      const copy = uniqueName()
+      await folder.output(`dump ${name} --out plain.jsonl --meta kafka ${kafka}`)
+      await folder.output(`load ${copy} plain.jsonl --meta kafka --partitions 1 ${kafka}`)
+      expect((await javaConsumeStable(brokers, copy)).map(({ value }) => JSON.parse(String(value)).n)).toEqual([
+        1, 2, 3,
+      ])
     })
 
     test("rows that are appended come after another producer's", async () => {
@@ -284,6 +290,19 @@ describeKafka('load and dump', () => {
       const name = await topicOf([[0, 'a', { windowStart: 5 }]])
       const rows = await new Folder().output(`dump ${name} --meta kafka --out-format jsonl ${kafka}`)
       expect(jsonLinesOf(rows)).toMatchObject([{ windowStart: 5 }])
+    })
+
+    test.each([
+      ['behind a plain file', "{ key: 'k' }"],
+      ['under another name', "{ key: 'k', meta: 'message' }"],
+    ])("a dump's deletions are not passed over %s", async (_, options) => {
+      const folder = new Folder({
+        'job.ts': tableJob(options),
+        'a.jsonl': '{"k":"a"}\n',
+        'b.jsonl': '{"k":"b","kafka":{"key":"b","keyBytes":null,"tombstone":{}}}\n',
+      })
+      const { stderr } = await folder.run('replay job.ts --in in=a.jsonl --in in=b.jsonl --out out=-')
+      expect(stderr).toContain('b.jsonl is a dump whose field "kafka" marks the rows that were deleted')
     })
 
     test("a dump's empty key cells are filled from its messages' keys", async () => {

@@ -99,15 +99,18 @@ it("sets a record aside whose own field has the message field's name", async () 
 it('leaves the message field out of the rows that changes and aggregates hold', async () => {
   const driver = await driverOf((t) => {
     const orders = t.source<Order>('in', { ...TIMED, meta: 'kafka' })
-    orders.toTable('last', { key: 'id' }).changes().to('changes')
+    const changes = orders.toTable('last', { key: 'id' }).changes()
+    changes.to('changes')
+    changes.map(({ after }) => after!).to('unwrapped')
     orders
       .groupBy('shop')
       .aggregate('best', { first: agg.top(1, 'ts'), all: agg.collect() })
       .to('held')
   })
   await driver.input('in').send(order, sent)
-  await driver.end()
+  await driver.advanceTo(2000)
   expect(driver.output('changes').rows()).toEqual([{ before: null, after: order }])
+  expect(driver.output('unwrapped').rows()).toEqual([order])
   expect(driver.output('held').rows()).toEqual([{ shop: 'a', first: [order], all: [order] }])
 })
 

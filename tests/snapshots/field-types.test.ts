@@ -7,7 +7,7 @@ import { duck } from '../lake/support.js'
 import { decimal, rowsLike, timestamp } from '../values/support.js'
 
 type Steps = (rows: any) => any
-/** SQL for the field `v` of a Parquet file, or a text file's extension and cell, with the field's type in a schema. */
+/** SQL for the field `v` of a Parquet file, or a text file's extension and cell, with the field's type in a schema. No cell makes an empty file. */
 type Input = string | [extension: 'csv' | 'jsonl', cell: string, type?: unknown]
 
 const count = { n: agg.count() }
@@ -25,7 +25,7 @@ const unused: Steps = (rows) =>
 
 async function run(steps: Steps, input: Input, ts: number, options: object) {
   const [extension, cell, type] = typeof input === 'string' ? ['parquet', input] : input
-  const text = extension === 'csv' ? `ts,v\n${ts},${cell}\n` : `{"ts":${ts},"v":${cell}}\n`
+  const text = cell && (extension === 'csv' ? `ts,v\n${ts},${cell}\n` : `{"ts":${ts},"v":${cell}}\n`)
   const path = extension === 'parquet' ? join(newFolder(), 'in.parquet') : fileWith(`in.${extension}`, text)
   if (extension === 'parquet') await duck(`COPY (SELECT ${ts} AS ts, ${cell} AS v) TO '${path}'`)
   const declared = type ? [rowsLike({ ts: timestamp('millis'), v: type })] : []
@@ -33,9 +33,10 @@ async function run(steps: Steps, input: Input, ts: number, options: object) {
   return replay(job, { in: { in: path }, out: { out: '/dev/null' }, outFormat: 'jsonl', ...options })
 }
 
-async function resumed(steps: Steps, before: Input, after: Input, options = {}) {
+async function resumed(steps: Steps, before: Input, after: Input, options = {}, between?: Input) {
   const state = join(newFolder(), 'state')
   await run(steps, before, 1700000000000, { saveState: state })
+  if (between) await run(steps, between, 1700000000500, { fromState: state, saveState: state })
   return run(steps, after, 1700000001000, { fromState: state, ...options })
 }
 
@@ -83,4 +84,28 @@ it('is taken where the user vouches for the values', async () => {
     keepState: ['step'],
   })
   expect(report.sinks).toMatchObject([{ written: 1 }])
+})
+
+it.each<[string, Steps, Input, Input]>([
+  ['in a list of records', keptWhole, `[{a: ${MILLIS}}]`, `[{a: ${MICROS}}]`],
+  [
+    "in a record that is an aggregate's value",
+    (rows) => rows.groupBy().aggregate('step', { v: agg.first('v') }),
+    `{a: ${MILLIS}}`,
+    `{a: ${MICROS}}`,
+  ],
+])('a change of unit is seen %s', async (_, steps, before, after) => {
+  await expect(resumed(steps, before, after)).rejects.toThrow('field v.a was a timestamp in millis')
+})
+
+it('a day with no rows is taken, and hides no change', async () => {
+  await resumed(greatest, MICROS, MICROS, {}, ['jsonl', ''])
+  await expect(resumed(greatest, MILLIS, MICROS, {}, ['jsonl', ''])).rejects.toThrow('was a timestamp in millis')
+})
+
+it.each<[Input, Input]>([
+  [['jsonl', '"7"'], '7'],
+  ['7', ['jsonl', '"7"']],
+])('a key is not split between a typed run and an untyped one (%#)', async (before, after) => {
+  await expect(resumed(grouped, before, after)).rejects.toThrow('equal keys would be kept apart')
 })

@@ -77,3 +77,18 @@ test('an instant stays one beside a local time', async () => {
     Array(2).fill({ v: '2024-03-01T00:00:00.000000Z' }),
   )
 })
+
+test('the greatest of milliseconds needs no schema', async () => {
+  const files = [
+    await typedFile('avro', '1700000000000', timestamp('millis')),
+    fileWith('b.jsonl', '{"v":1700000000005}\n'),
+  ]
+  const rows = await rowsOf(files, (t) =>
+    t
+      .source('in')
+      .groupBy()
+      .aggregate('step', { v: agg.max('v') })
+      .to('out'),
+  )
+  expect(rows).toEqual([{ v: 1700000000005 }])
+})

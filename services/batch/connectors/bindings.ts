@@ -1,6 +1,7 @@
 /** From the names of a topology's sources and sinks, and what the user bound them to, to a replay's ports. */
 
 import { statSync } from 'node:fs'
+import { devNull } from 'node:os'
 import { relative, sep } from 'node:path'
 import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
 import { UsageError } from '../../engine/diagnostics/errors.js'
@@ -13,13 +14,13 @@ import type { Format } from '../../engine/records/schema.js'
 import { likelyTypeOf } from '../../engine/types/guessed-types.js'
 import { checkJoinKeys } from '../../engine/types/join-keys.js'
 import { refuseBareCounts } from '../../engine/types/raw-time-counts.js'
-import { refuseLostTimes } from '../../engine/types/schemaless-times.js'
+import { refuseLostTimes, refuseMixedTimes } from '../../engine/types/schemaless-times.js'
 import { UNKNOWN, type ValueType } from '../../engine/types/value-type.js'
 import { capturedFormatOf } from '../../formats/debezium/format.js'
 import { asFileFormat, knownExtension } from '../../formats/files/format-table.js'
 import type { IfExists } from '../../formats/files/formats.js'
 import { type OutputPlan, openOutputs, planOutput } from '../../formats/files/output.js'
-import type { TimeSlice } from '../../formats/files/read/contract.js'
+import type { InputFile, TimeSlice } from '../../formats/files/read/contract.js'
 import { isHidden, isStandardInput } from '../../formats/files/read/globs.js'
 import { destinationOf, isStream } from '../../formats/files/write/file-output.js'
 import { refuseOverDatabase } from '../../formats/files/write/overwrite-checks.js'
@@ -87,8 +88,8 @@ export async function bindPorts(
   const jsonSeen = files.some((output) => output?.kind === 'table') ? newJsonSeen() : undefined
   const sources: SourcePort[] = []
   const paths: (readonly string[])[] = []
-  /** With the type that some of their files state. */
-  const untyped = new Map<SourceStep, ValueType>()
+  /** With each one's `partialType`. */
+  const untyped = new Map<SourceStep, ValueType | undefined>()
   let tellsEmptyFromNull = true
   for (const [index, source] of plan.sources.entries()) {
     const binding = inputs[index]
@@ -127,22 +128,26 @@ export async function bindPorts(
       jsonSeen,
       slice: sliceOf(plan, source, bindings),
     })
-    if (source.tableKey && !meta) {
+    if (source.tableKey) {
       const remedy = (field: string): string =>
         `Give table "${source.name}" the option meta: ${JSON.stringify(field)}, so that it reads the field.`
-      await refuseIgnoredDumpField(port.files, source.tableKey, remedy)
+      await refuseIgnoredDumpField(port.files, { key: source.tableKey, known: meta?.as }, remedy)
     }
     sources.push(port)
     paths.push(port.paths)
     tellsEmptyFromNull &&= port.tellsEmptyFromNull
     if (port.type) plan.rowTypes.learnInput(source.id, port.type)
-    else if (!schema) untyped.set(source, port.partialType ?? UNKNOWN)
-    if (!schema && port.files.length > 0 && port.files.every(({ format }) => format.kind === 'csv'))
-      plan.rowTypes.ofText.add(source.id)
+    else if (!schema) {
+      untyped.set(source, port.partialType)
+      plan.rowTypes.untypedFiles.set(source.id, valuesIn(port.files))
+    }
   }
   checkJoinKeys(plan)
   refuseBareCounts(plan)
-  for (const [source, stated] of untyped) refuseLostTimes(plan, source, stated, true)
+  for (const [source, stated] of untyped) {
+    refuseLostTimes(plan, source, UNKNOWN)
+    if (stated) refuseMixedTimes(plan, source, stated)
+  }
   for (const [index, file] of files.entries()) {
     if (file?.kind !== 'file' || file.schema) continue
     const { id } = plan.sinks[index]
@@ -194,6 +199,12 @@ export async function bindPorts(
       }
     },
   }
+}
+
+function valuesIn(files: readonly InputFile[]): 'text' | 'any' | 'empty' {
+  const filled = files.filter(({ size, path }) => size !== 0 && path !== devNull)
+  if (filled.length === 0) return files.length === 0 ? 'any' : 'empty'
+  return filled.every(({ format }) => format.kind === 'csv') ? 'text' : 'any'
 }
 
 /** What each source or sink is bound to. Only one that names a database may be left out. */

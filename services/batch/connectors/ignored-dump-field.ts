@@ -1,6 +1,6 @@
 /**
  * A dump's deletions are in its message field. A reader that was not told of that field would bring the deleted rows back, and with
- * a schema it would never even see the field. So one file of each format is looked into first.
+ * a schema it would never even see the field. So the files' first rows are looked at beforehand.
  */
 import { TidemarkError, UsageError } from '../../engine/diagnostics/errors.js'
 import type { Row } from '../../engine/records/schema.js'
@@ -12,6 +12,8 @@ import type { FileSplit, InputFile } from '../../formats/files/read/contract.js'
 
 /** No message field is without this member, and other data is unlikely to have it. */
 const MARK = 'keyBytes'
+/** Past so many files, only the first of each format is looked into. */
+const MOST_FILES = 100
 const ENOUGH = Symbol('enough')
 
 const wholeOf = (file: InputFile): FileSplit => ({ kind: 'file', file, start: 0, end: null })
@@ -49,18 +51,18 @@ async function messageFieldOf(file: InputFile): Promise<string | undefined> {
   return first && nameIn(first)
 }
 
-/** `key` is a table's, whose fields may be only in the messages' keys. `remedy` is given the field's name. */
+/** `key` is a table's, whose fields may be only in the messages' keys. `known` is the message field that will be read. */
 export async function refuseIgnoredDumpField(
   files: readonly InputFile[],
-  key: readonly string[],
+  { key = [], known }: { readonly key?: readonly string[]; readonly known?: string },
   remedy: (field: string) => string,
 ): Promise<void> {
   const readers = key.map(fieldReader)
   const byFormat = new Map<string, string | undefined>()
-  for (const file of files.filter(({ size }) => size !== null)) {
-    if (!byFormat.has(file.format.kind)) byFormat.set(file.format.kind, await messageFieldOf(file))
+  for (const [at, file] of files.filter(({ size }) => size).entries()) {
+    if (at < MOST_FILES || !byFormat.has(file.format.kind)) byFormat.set(file.format.kind, await messageFieldOf(file))
     const name = byFormat.get(file.format.kind)
-    if (name === undefined) continue
+    if (name === undefined || name === known) continue
     const isDeleted = (row: Row): boolean => Boolean(asMessageField(row[name])?.tombstone)
     const lacksKey = (row: Row): boolean =>
       readers.some((read) => (read(row) ?? '') === '') && Boolean(asMessageField(row[name])?.key)

@@ -108,7 +108,7 @@ export class HeldRecords {
       if (record && !record.isTombstone) visit(record)
     }
     if (this.order !== 'latest') {
-      const goesByKey = this.keepsFields && (this.tombstones > 0 || this.order === 'partitions')
+      const goesByKey = this.keepsFields && (this.tombstones > 0 || this.keepsKeys)
       const sorter = goesByKey ? await this.withHistoriesOfKeys(rest) : this.sorter
       return sorter.drain((entry) => give(recordOf(entry)), rest)
     }
@@ -131,7 +131,7 @@ export class HeldRecords {
   }
 
   /**
-   * Notes each tombstone in its row, and puts a row that a later partition would overwrite behind its key's earlier ones. It sorts by
+   * Notes each tombstone in its row, and merges the partitions by time if a key's rows would otherwise be out of order. It sorts by
    * key and back again, since the keys may not fit in memory.
    */
   private async withHistoriesOfKeys(rest: () => Promise<void>): Promise<Sorter> {
@@ -147,11 +147,11 @@ export class HeldRecords {
     }, rest)
     let last: { readonly record: HeldRecord; readonly key: string; readonly seq: number } | undefined
     let previous = { key: '', seq: 0 }
+    let hasMovedKey = false
     const pass = (tombstone?: KeptFields): void => {
       if (last === undefined) return
       const { record } = last
-      place.time = last.seq
-      place.seq++
+      place.seq = last.seq
       const kept = tombstone && withTombstone(record.kept as KeptFields, tombstone)
       if (kept) this.notedTombstones++
       hold(inOrder, place, '', kept ? { ...record, kept } : record)
@@ -159,12 +159,26 @@ export class HeldRecords {
     await byKey.drain((entry) => {
       const [record, key] = [recordOf(entry), entry.key.slice(0, -3 * SORTABLE_NUMBER_LENGTH)]
       pass(record.isTombstone && key === last?.key && key.startsWith('k') ? record.kept : undefined)
-      const follows = key === previous.key && key.startsWith('k') && this.order === 'partitions'
-      previous = { key, seq: follows ? Math.max(previous.seq, entry.seq) : entry.seq }
+      hasMovedKey ||= key === previous.key && key.startsWith('k') && entry.seq < previous.seq
+      previous = { key, seq: entry.seq }
       last = record.isTombstone ? undefined : { record, ...previous }
     }, rest)
     pass()
-    return inOrder
+    return hasMovedKey && this.order === 'partitions' ? this.byTime(inOrder, rest) : inOrder
+  }
+
+  private async byTime(records: Sorter, rest: () => Promise<void>): Promise<Sorter> {
+    const [merged, place] = [new Sorter(this.spill), new Stamp()]
+    await records.drain((entry) => {
+      const record = recordOf(entry)
+      hold(
+        merged,
+        Object.assign(place, { time: record.timestamp, lane: record.partition, seq: record.offset }),
+        '',
+        record,
+      )
+    }, rest)
+    return merged
   }
 
   private sample(bytes: Buffer, start: number, end: number): void {

@@ -154,6 +154,13 @@ export class StagedRows {
     const readers = key.map(fieldReader)
     const message = new ByteWriter()
     const order = new Stamp()
+    const latest = new Map<number | null, number>()
+    /** Partitions may become one, so they are merged by time. Each keeps its own order. */
+    const restoredTime = (kept: KeptFields | undefined): number => {
+      if (kept === undefined) return 0
+      latest.set(kept.partition, Math.max(latest.get(kept.partition) ?? 0, kept.timestamp ?? 0))
+      return latest.get(kept.partition) as number
+    }
     /** Gives the message's size. */
     const stage = (restored: Restored | undefined, keySize: number, end: number, flags = 0): number => {
       this.oldest = Math.min(this.oldest, restored?.timestamp ?? Infinity)
@@ -176,7 +183,7 @@ export class StagedRows {
         key.length === 0 || (typeof kept?.key === 'string' && values.some((value) => (value ?? null) === null))
       if (!keepsKey && values.includes(undefined))
         throw new BadValueError('is missing, and is a key', key[values.indexOf(undefined)])
-      order.time = timeOf?.(row) ?? 0
+      order.time = timeOf?.(row) ?? restoredTime(kept)
       order.lane = file
       order.seq = 2 * position
       message.length = 0

@@ -49,8 +49,12 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
     schema: ofFiles && meta !== undefined ? withKeptFields(ofFiles, meta) : ofFiles,
     expected,
   })
-  if (meta === undefined && !request.asTombstones)
-    await refuseIgnoredDumpField(source.files, [], (field) => `Add --meta ${field}, which sends their tombstones.`)
+  if (!request.asTombstones)
+    await refuseIgnoredDumpField(
+      source.files,
+      { known: meta },
+      (field) => `Add --meta ${field}, which sends their tombstones.`,
+    )
   const admin = new Admin(cluster)
   const [existing] = await admin.describeTopics([topic], control.signal)
   const topicKeys = existing && request.asTombstones && key.length > 0 ? new TopicKeys(existing) : undefined

@@ -21,7 +21,12 @@ function numberIfSpelt(text: string): string | number {
 export function countedValue(value: unknown): unknown {
   if (typeof value === 'string') return numberIfSpelt(value)
   if (typeof value === 'boolean') return String(value)
-  if (value instanceof Decimal) return numberIfSpelt(shortDigitsOf(value))
+  if (value instanceof Decimal) {
+    const number = value.toNumber()
+    // So small a double prints with an exponent.
+    const isTiny = Math.abs(number) < 1e-6 && Decimal.from(number).compare(value) === 0
+    return isTiny ? number : numberIfSpelt(shortDigitsOf(value))
+  }
   if (typeof value === 'object' && !(value instanceof Uint8Array))
     throw new BadValueError(
       `a distinct count is given ${describeType(value)}. Count one of its fields, or map it to text`,

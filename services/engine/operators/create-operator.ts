@@ -16,11 +16,11 @@ import { TableOperator } from '../tables/table-operator.js'
 import { top } from '../tables/top.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
-import { groupKeyChecker } from '../types/group-keys.js'
 import { asOfJoin } from './as-of-join.js'
 import { dedupe } from './dedupe.js'
 import { wholeGroups, windowJoin } from './groups.js'
 import { intervalJoin } from './interval-join.js'
+import { ownersKeyChecker } from './join-state.js'
 import { MergedWindows } from './merged-windows.js'
 import type { Operator, OperatorContext } from './operator.js'
 import { OrderedOperator } from './ordered.js'
@@ -32,8 +32,8 @@ import { stepError } from './step-errors.js'
 
 /** An ordered step checks the key of each record, and any other those of its results, which are fewer. */
 function checkingKeys(context: OperatorContext): OperatorContext {
-  const { stage, state, emit, emitChange } = context
-  const check = stage.kind === 'ordered' ? undefined : groupKeyChecker(stage, { note: (_, name) => state.note(name) })
+  const { stage, emit, emitChange } = context
+  const check = stage.kind === 'ordered' ? undefined : ownersKeyChecker(context)
   if (check === undefined) return context
   const checkKey = ({ key, time }: Stamp): void => {
     try {

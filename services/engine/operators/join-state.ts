@@ -3,7 +3,7 @@
 import type { Key } from '../keys/keys.js'
 import { decimalSpellingsOf, joinKeyOf } from '../keys/keys.js'
 import type { StateTable } from '../state/store.js'
-import { groupKeyChecker } from '../types/group-keys.js'
+import { type CheckGroupKey, groupKeyChecker } from '../types/group-keys.js'
 import type { CheckKey } from '../types/join-keys.js'
 import { keyChecker, keyTypesOf } from '../types/join-keys.js'
 import type { OperatorContext } from './operator.js'
@@ -16,16 +16,18 @@ export interface JoinStateKeys {
   search(key: Key): Key
 }
 
+export function ownersKeyChecker({ stage, state, mode, isLasting }: OperatorContext): CheckGroupKey | undefined {
+  return groupKeyChecker(stage, { note: (_, name) => state.note(name) }, isLasting && mode === 'bounded')
+}
+
 /**
  * Stored state and waiting records may have a decimal key in its own spelling, which `joinKeyOf` no longer gives. Such state
  * stays where it is, with its timers, and equal numbers are led to it.
  */
-export function joinKeysOf(
-  { stage, state, startsEmpty, isLasting }: OperatorContext,
-  states: StateTable<unknown>,
-): JoinStateKeys | undefined {
+export function joinKeysOf(context: OperatorContext, states: StateTable<unknown>): JoinStateKeys | undefined {
+  const { stage, state, startsEmpty, isLasting } = context
   if (stage.step.inputs.length < 2) {
-    const check = groupKeyChecker(stage, { note: (_, name) => state.note(name) })
+    const check = ownersKeyChecker(context)
     return check && { check: (_, key) => check(key), search: (key) => key, find: (key) => key }
   }
   const mayBeDecimal = keyTypesOf(stage)

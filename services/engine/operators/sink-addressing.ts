@@ -66,11 +66,11 @@ export function messageFieldRemover(plan: Plan, sink: SinkStep): ((row: Row) => 
   return paths.length === 0 ? undefined : (row) => paths.reduce(without, row)
 }
 
-/** Where a step puts an input's rows inside its own. Undefined if they stay at the top. */
-function fieldsHoldingRows(step: Step, side: number): readonly string[] | undefined {
-  if (step.kind === 'join' || step.kind === 'tableJoin') return side === 1 ? [step.as ?? ''] : undefined
+/** Where a step puts an input's rows inside its own. */
+function fieldsHoldingRows(step: Step, side: number): readonly string[] {
+  if (step.kind === 'join' || step.kind === 'tableJoin') return side === 1 ? [step.as ?? ''] : []
   if (step.kind === 'changes') return ['before', 'after']
-  if (!('aggregations' in step) || (step.kind === 'aggregate' && step.spread)) return undefined
+  if (!('aggregations' in step) || (step.kind === 'aggregate' && step.spread)) return []
   return step.columns.filter((_, at) => step.aggregations[at].field === undefined)
 }
 
@@ -78,7 +78,8 @@ function messagePaths(plan: Plan, step: Step): string[][] {
   if (step.kind === 'source') return step.meta ? [[step.meta.as]] : []
   const paths = step.inputs.flatMap((input, side) => {
     const inner = messagePaths(plan, plan.steps.find(({ id }) => id === input) as Step)
-    return fieldsHoldingRows(step, side)?.flatMap((field) => inner.map((path) => [field, ...path])) ?? inner
+    // A function may take the row out again.
+    return [...inner, ...fieldsHoldingRows(step, side).flatMap((field) => inner.map((path) => [field, ...path]))]
   })
   return [...new Map(paths.map((path) => [JSON.stringify(path), path])).values()]
 }

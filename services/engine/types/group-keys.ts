@@ -82,15 +82,21 @@ export type CheckGroupKey = (key: LooseKey | readonly LooseKey[], row?: Row) => 
 
 /**
  * Undefined where the types leave nothing to check. A live job's senders ask it, while a record can still be set aside. So does the task
- * that owns the key, which alone is sure to see both spellings.
+ * that owns the key, which alone is sure to see both spellings. A replay that `carriesState` checks typed keys too, since the run before
+ * or after it may read untyped ones.
  */
-export function groupKeyChecker(stage: Stage, store: Pick<StateStore, 'note'>): CheckGroupKey | undefined {
+export function groupKeyChecker(
+  stage: Stage,
+  store: Pick<StateStore, 'note'>,
+  carriesState = false,
+): CheckGroupKey | undefined {
   const { id, step } = stage
   if (step.inputs.length > 1 || step.kind === 'sort' || step.kind === 'rekey') return undefined
-  if (!keyTypesOf(stage)[0].some(({ kind }) => kind === 'unknown' || kind === 'union')) return undefined
   const [fields] = step.keys
   // A snapshot unites the Maps of its tasks.
   const seen = store.note<Map<number, true>>(id, 'key-spellings')
+  const isTyped = keyTypesOf(stage)[0].every(({ kind }) => kind !== 'unknown' && kind !== 'union')
+  if (isTyped && !carriesState && seen.get() === undefined) return undefined
   const passed = new Int32Array(fields.length).fill(1 << NULL)
   const admit = (at: number, kind: number): void => {
     const known = seen.get() ?? new Map<number, true>()

@@ -42,8 +42,8 @@ const CONVERTED: Readonly<Record<FieldType, ValueType>> = {
 const passesAtOnce = ({ kind }: Step): boolean => ['filter', 'convert', 'versions', 'sink'].includes(kind)
 
 export class RowTypes implements RowTypeLookup {
-  /** The sources with no schema whose every value is text, as in CSV. */
-  readonly ofText = new Set<string>()
+  /** The sources whose files state no type: whether they hold only text, as CSV does, any values, or no rows at all. */
+  readonly untypedFiles = new Map<string, 'text' | 'any' | 'empty'>()
   private readonly known = new Map<string, ValueType>()
   private readonly ofInputs = new Map<string, ValueType>()
   private readonly ofLatest = new Map<string, ValueType>()

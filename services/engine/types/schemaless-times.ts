@@ -64,36 +64,34 @@ function comparedTime(
   { rowTypes }: Plan,
   takesMillis: boolean,
 ): string | undefined {
-  const isCompared = (name: string): boolean => step.kind !== 'convert' || step.types[name].startsWith('string')
-  const known = rowTypes.of(step.inputs[input])
-  return [...(isKeyed(step) ? step.keys[input] : []), ...fieldsNamedBy(step, input)].filter(isCompared).find((name) => {
+  const fieldsOf = (kinds: RegExp): string[] =>
+    'aggregations' in step
+      ? step.aggregations.flatMap(({ kind, field, by }) => (kinds.test(kind) && (field ?? by)) || [])
+      : []
+  const toText =
+    step.kind === 'convert' ? Object.keys(step.types).filter((name) => step.types[name].startsWith('string')) : []
+  const equated = [
+    ...(isKeyed(step) && step.kind !== 'sort' ? step.keys[input] : []),
+    ...fieldsOf(/distinct$/i),
+    ...toText,
+  ]
+  // Text that spells a time ranks as its milliseconds.
+  const ranked = 'aggregations' in step ? fieldsOf(/^(?!count$)/) : isKeyed(step) ? fieldsNamedBy(step, input) : []
+  return [...equated, ...ranked].find((name) => {
     const time = typeAt(held, name) ?? UNKNOWN
-    if (!isTemporal(time) || isTemporal(typeAt(known, name) ?? UNKNOWN)) return false
-    return !(takesMillis && time.kind === 'timestamp' && time.unit === 'millis')
+    if (!isTemporal(time) || isTemporal(typeAt(rowTypes.of(step.inputs[input]), name) ?? UNKNOWN)) return false
+    return !countsAlike(time, EPOCH_MILLIS as TemporalShape) || (!takesMillis && equated.includes(name))
   })
 }
 
-/** With `hasUntypedRows`, the source has files that state no type, beside any that state `written`. */
-export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueType, hasUntypedRows = false): void {
-  const { rowTypes, consumers } = plan
-  // A source of JSON alone may well give bare milliseconds, as it does live.
-  const takesMillis = written.kind === 'unknown' && !rowTypes.ofText.has(source.id)
+type Visit = (step: Step, input: number, held: ValueType, waits: Step | undefined) => void
+
+/** Visits each step after the source with the type that its input would have, and the first step in which those rows wait. */
+function followType({ rowTypes, consumers }: Plan, source: SourceStep, written: ValueType, visit: Visit): void {
   const follow = (id: string, held: ValueType, waited: Step | undefined): void => {
     for (const { step, input } of consumers.get(id) ?? []) {
-      refuseTimeAggregates(step, held)
       const waits = waited ?? (isKeyed(step) || step.kind === 'call' ? step : undefined)
-      const [path, time] = (waits && lostAt(step, input, held, plan)) ?? []
-      if (time !== undefined) {
-        throw new UsageError(
-          `Source "${source.name}" has no schema, so past step "${waits?.id}" nothing knows that ${path} is a ${typeText({ ...time, nullable: false })}, and "${step.id}" would take it for another unit. Give the source a schema.`,
-        )
-      }
-      const compared = hasUntypedRows ? comparedTime(step, input, held, plan, takesMillis) : undefined
-      if (compared !== undefined) {
-        throw new UsageError(
-          `The field ${compared} is a time in some input, and has no type in files of source "${source.name}", so step "${ownerOf(step.id)}" would take equal times for different values. Give the source a schema.`,
-        )
-      }
+      visit(step, input, held, waits)
       if (step.kind !== 'merge') follow(step.id, rowTypes.supposing(step, id, held), waits)
       // A merge with rows of no known type loses the types of its other inputs too.
       // Where no type was written, that is the source's doing only if no function came between.
@@ -102,4 +100,28 @@ export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueTy
     }
   }
   follow(source.id, written, undefined)
+}
+
+export function refuseLostTimes(plan: Plan, source: SourceStep, written: ValueType): void {
+  followType(plan, source, written, (step, input, held, waits) => {
+    refuseTimeAggregates(step, held)
+    const [path, time] = (waits && lostAt(step, input, held, plan)) ?? []
+    if (time === undefined) return
+    throw new UsageError(
+      `Source "${source.name}" has no schema, so past step "${waits?.id}" nothing knows that ${path} is a ${typeText({ ...time, nullable: false })}, and "${step.id}" would take it for another unit. Give the source a schema.`,
+    )
+  })
+}
+
+/** For a source with files that state no type, beside any that state `written`. */
+export function refuseMixedTimes(plan: Plan, source: SourceStep, written: ValueType): void {
+  // A source of JSON alone may well give bare milliseconds, as it does live.
+  const takesMillis = written.kind === 'unknown' && plan.rowTypes.untypedFiles.get(source.id) !== 'text'
+  followType(plan, source, written, (step, input, held) => {
+    const field = comparedTime(step, input, held, plan, takesMillis)
+    if (field === undefined) return
+    throw new UsageError(
+      `The field ${field} is a time in some input, and has no type in files of source "${source.name}", so step "${ownerOf(step.id)}" would take equal times for different values. Give the source a schema.`,
+    )
+  })
 }

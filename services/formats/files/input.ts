@@ -40,7 +40,9 @@ export async function planInput(request: InputRequest): Promise<InputPlan> {
   const opened = await withinSlice(all)
   const typed = request.schema ? [] : await statingTheirType(opened)
   const stated = await typeOfFiles(typed)
-  const [type, partialType] = typed.length === opened.length ? [stated] : [undefined, stated]
+  const type = typed.length === opened.length ? stated : undefined
+  const withBytes = (splits: readonly FileSplit[]): number => splits.filter(({ file }) => file.size !== 0).length
+  const partialType = !request.schema && withBytes(opened) > withBytes(typed) ? (stated ?? UNKNOWN) : undefined
   const files = opened.map(({ file }) => file)
   const paths = new Set(files.map(({ path }) => path))
   const plan = {

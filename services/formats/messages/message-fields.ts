@@ -138,7 +138,7 @@ export function keptFieldsOf(envelope: Envelope, key: string | null, place: Plac
   }
 }
 
-/** What the row before a tombstone keeps of it. */
+/** The row's fields, with what it keeps of the tombstone that comes next. */
 export function withTombstone(row: KeptFields, next: KeptFields): KeptFields {
   const headerList = headersKeptIn(next).map(([name, value]) => ({ name, value }))
   const partition = next.partition === row.partition ? null : next.partition

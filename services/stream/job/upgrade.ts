@@ -100,7 +100,7 @@ function outlineOf({ format, sources, sinks, stages }: JobRecord): unknown {
     each(sinks, ({ id }) => id),
     each(stages, ({ shape, schemas, columns, functions, fieldForms }) => [
       shape,
-      fieldForms,
+      fieldForms?.at(-1),
       functions,
       schemas.at(-1),
       withoutIds(columns?.at(-1) ?? []),

@@ -172,6 +172,7 @@ function typeOfKinds(kinds: Set<string>, format: ExcelFormat): ValueType {
   const [kind] = kinds
   if (kinds.size !== 1 || kind === 'number') return UNKNOWN
   if (kind === 'boolean') return { kind, nullable: true }
+  if (kind === 'string') return { kind: 'text', nullable: true }
   return { kind: 'text', spells: typeInZone(TIMES[kind as DateKind], format) as TemporalShape, nullable: true }
 }
 

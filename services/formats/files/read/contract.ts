@@ -95,7 +95,7 @@ export interface InputPlan {
   readonly splits: readonly Split[]
   /** With no schema: the type of every row, if the files or the database state it beforehand. */
   readonly type?: ValueType
-  /** Where only some of the files state their type: that of those. */
+  /** Set where there is no schema, and a file that states no type has rows. It is the type of those that do state one. */
   readonly partialType?: ValueType
   /** What the calls of `progress` will add up to, or null if that is not known. */
   readonly bytes: number | null

@@ -116,7 +116,8 @@ describeKafka('load and dump', () => {
 
     const numbers = async (flags: string) =>
       jsonLinesOf(await folder.output(`dump ${name} ${kafka}${flags}`)).map(({ n }) => n)
-    expect(await Promise.all(['', ' --by-timestamp', ' --latest'].map(numbers))).toEqual([
+    const orders = [' --skip-tombstones', ' --skip-tombstones --by-timestamp', ' --latest']
+    expect(await Promise.all(orders.map(numbers))).toEqual([
       [1, 2, 3, 4, 5],
       [4, 5, 2, 1, 3],
       [2, 3],
@@ -212,6 +213,46 @@ describeKafka('load and dump', () => {
       await producer.commit(outbox)
       return name
     }
+
+    test('are refused by a dump that would bring their rows back, unless it is for a stream', async () => {
+      const job = (source: string) => `import { topology } from 'tidemark'
+        export default topology('job', (t) => { ${source}.to('out') })`
+      const folder = new Folder({ 'table.ts': job("t.table('in', { key: 'k' })"), 'stream.ts': job("t.source('in')") })
+      const name = await topicOf([
+        [1, 'a', { k: 'a', n: 1 }],
+        [1, 'a', null],
+      ])
+      for (const like of ['', ' --like table.ts:in']) {
+        expect(await folder.run(`dump ${name} --out all.jsonl ${kafka}${like}`)).toMatchObject({
+          status: 1,
+          stderr: expect.stringContaining('partition 1, offset 1 is a tombstone'),
+        })
+        expect(existsSync(folder.at('all.jsonl'))).toBe(false)
+      }
+      expect(jsonLinesOf(await folder.output(`dump ${name} ${kafka} --like stream.ts:in`))).toEqual([{ k: 'a', n: 1 }])
+    })
+
+    test('keep their keys and partitions in a load that is like a table, unless --key makes others', async () => {
+      const folder = new Folder({
+        'job.ts': `import { topology } from 'tidemark'
+          export default topology('job', (t) => { t.table('in', { key: 'k', meta: 'kafka' }).to('out') })`,
+      })
+      const name = await topicOf([
+        [1, '{"k":"a"}', { k: 'a', n: 1 }],
+        [1, '{"k":"b"}', { k: 'b', n: 2 }],
+        [1, '{"k":"a"}', null],
+      ])
+      const [copy, rekeyed, flags] = [uniqueName(), uniqueName(), `--like job.ts:in ${kafka}`]
+      await folder.output(`dump ${name} --out all.jsonl ${flags}`)
+      await folder.output(`load ${copy} all.jsonl ${flags}`)
+      await folder.output(`load ${rekeyed} all.jsonl --key k ${flags}`)
+      const [original, copied, made] = await Promise.all(
+        [name, copy, rekeyed].map(async (topic) => byKey(await javaConsumeStable(brokers, topic))),
+      )
+      expect(copied).toEqual(original)
+      expect(made.map(({ key }) => key)).toEqual(['a', 'a', 'b'])
+    })
+
     const OptionalKey = { ...Price, fields: [{ name: 'k', type: ['null', 'string'], default: null }, Price.fields[1]] }
     const tableJob = (declared: string) => `import { json, schema, topology } from 'tidemark'
       export default topology('job', (t) => {

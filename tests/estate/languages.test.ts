@@ -206,6 +206,30 @@ describe('JSON Schema', () => {
     expect(await read(types.Bill, await write('j', types.Bill, { ...charged, extra }))).toMatchObject({ extra })
   })
 
+  describe('as it is read', () => {
+    const readExtra = async (extra: string) => {
+      const bytes = await write('j', types.Charged, { ...charged, extra: {} })
+      const text = bytes.toString('utf8', 5).replace('"extra":{}', `"extra":${extra}`)
+      return (await read(types.Charged, Buffer.concat([bytes.subarray(0, 5), Buffer.from(text)]))).extra
+    }
+
+    it('refuses a whole number that a double would round, and takes any that a double has printed', async () => {
+      await expect(readExtra('{"n":17900000000000000001}')).rejects.toThrow('"17900000000000000001" would be rounded')
+      const printed = '{"short":12345678901234567000,"whole":18446744073709551616,"part":0.12345678901234567891}'
+      expect(await readExtra(printed)).toEqual({
+        short: 12345678901234567e3,
+        whole: 2 ** 64,
+        part: 0.12345678901234568,
+      })
+    })
+
+    it('names the level at which JSON is too deep', async () => {
+      await expect(readExtra('{"a":{"b":[{"c":1}]}}')).rejects.toThrow(
+        /extra\[\*\]\[\*\]\[0\]: is an object, and the schema wants null or boolean or long or double or string/,
+      )
+    })
+  })
+
   it('refuses a row that its validators would', async () => {
     await expect(write('j', types.Charged, { ...charged, price: { amount: -1 } })).rejects.toThrow(
       'price.amount: must be >= 0',

@@ -33,6 +33,36 @@ beforeAll(async () => {
   await run(at(`lake/${DAY}/own.parquet`), at('day.xlsx'))
 })
 
+describe('a date that has passed through a function', () => {
+  const own = at(`lake/${DAY}/own.parquet`)
+  const lookUps = {
+    stream: (rows: any, t: any) => rows.leftJoin('j', t.source('b'), { on: 'day', as: 'b' }),
+    table: (rows: any, t: any) => rows.leftJoin('j', t.table('b', { key: 'day' }), { on: 'day', as: 'b' }),
+    tables: (rows: any, t: any) =>
+      rows.toTable('kept', { key: 'id' }).leftJoin('j', t.table('b', { key: 'day' }), { on: 'day', as: 'b' }),
+  }
+  beforeAll(() => duck(`COPY (SELECT TIMESTAMP '2024-03-01' AS day) TO '${at('midnight.parquet')}'`))
+
+  describe.each(Object.entries(lookUps))('in a join of the kind %s', (_, lookUp) => {
+    const matches = async (b: string, change = (day: number): unknown => day) => {
+      const mapped = (t: any) => t.source('a').map((row: any) => ({ ...row, day: change(row.day) }))
+      return (await rowsOf({ a: own, b }, (t) => lookUp(mapped(t), t))).filter((row) => row.b !== null).length
+    }
+
+    test('is refused beside text, and matches once the function spells it', async () => {
+      for (const b of [fileWith('b.csv', 'day,n\n2024-03-01,1\n'), fileWith('b.jsonl', lines({ day: '2024-03-01' }))]) {
+        await expect(matches(b)).rejects.toThrow(/day: is (a number|text), which never equals the other side's day/)
+        expect(await matches(b, (day) => new Date(day * 86_400_000).toISOString().slice(0, 10))).toBe(1)
+      }
+    })
+
+    test('is refused beside another unit, and matches once the function converts it', async () => {
+      await expect(matches(at('midnight.parquet'))).rejects.toThrow(/is a time in (days|micros), which never equals/)
+      expect(await matches(at('midnight.parquet'), (day) => day * 86_400e6)).toBe(1)
+    })
+  })
+})
+
 describe('a date that is a count in one file and text in another', () => {
   const [own, plain] = ['own', 'plain'].map((name) => at(`lake/${DAY}/${name}.parquet`))
   const ONE_DAY = [{ day: '2024-03-01', n: 2 }]

@@ -25,6 +25,8 @@ export class MockRegistry {
   authorization?: string
   /** The status and code with which registering is refused. */
   refusal?: [status: number, code: number]
+  /** So many of the next registrations meet another of the same subject. */
+  conflicts = 0
   private readonly entries: Entry[] = []
   private readonly server
 
@@ -88,6 +90,7 @@ export class MockRegistry {
     if (!posted) return found(versions.at(version === 'latest' ? -1 : Number(version) - 1))
     const same = versions.find((entry) => entry.schema === posted)
     if (part !== 'versions') return found(same)
+    if (this.conflicts-- > 0) return error(409, 409)
     return this.refusal
       ? error(...this.refusal)
       : [200, { id: same?.id ?? this.add(name, more.schemaType ? posted : JSON.parse(posted), more) }]

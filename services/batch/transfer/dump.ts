@@ -31,6 +31,8 @@ export interface DumpRequest extends Transfer {
   readonly ifExists?: IfExists
   readonly order: DumpOrder
   readonly skipsOtherTypes?: boolean
+  /** Without it, a tombstone is refused unless the order or the message field lets it delete its row. */
+  readonly skipsTombstones?: boolean
   /** A table's key fields. A row that lacks one takes it from its message's key. */
   readonly tableKey?: readonly string[]
 }
@@ -56,8 +58,10 @@ export async function dump(request: DumpRequest): Promise<Dumped & Tombstones> {
     const held = new HeldRecords(request.order, spill, request.tableKey !== undefined)
     const readsKeys = request.meta !== undefined || request.tableKey !== undefined
     const keys = readsKeys ? request.codecs.keyDecoder({ format: request.messageFormat }, [], topic) : undefined
+    const takesTombstones = request.skipsTombstones || request.order === 'latest' || request.meta !== undefined
     for await (const { partition, records, fraction } of committedRecords(cluster, described, control.signal)) {
       while (records.next()) {
+        if (records.valueIsNull && !takesTombstones) throw lostTombstone(records)
         // It also has the keys' schemas learnt, which cannot be waited for once the rows are being written.
         const kept = keys && (await keptOf(records, keys))
         held.add(partition, records, request.meta === undefined ? undefined : kept)
@@ -78,6 +82,14 @@ export async function dump(request: DumpRequest): Promise<Dumped & Tombstones> {
   } finally {
     spill.close()
   }
+}
+
+function lostTombstone({ place, offset }: RecordCursor): TidemarkError {
+  return new TidemarkError(
+    `Topic "${place.topic}", partition ${place.partition}, offset ${offset} is a tombstone, and this dump would keep the rows that ` +
+      'it deletes. Give --latest for the present rows, --meta FIELD for the history with its deletes, or --skip-tombstones for ' +
+      'every row that was ever written.',
+  )
 }
 
 async function keptOf(record: RecordCursor, keys: KeyDecoder): Promise<KeptFields> {

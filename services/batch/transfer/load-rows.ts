@@ -26,6 +26,8 @@ import type { Transfer } from './transfer.js'
 export interface Staging {
   /** The fields of the messages' key. */
   readonly key: readonly string[]
+  /** They were asked for by name, and so replace a key that the message field has kept. */
+  readonly replacesKeys?: boolean
   /** A field that holds a time or a number. */
   readonly sortBy?: string
   /** The message field was asked for by name, so files without it are a mistake. */
@@ -63,7 +65,8 @@ export class StagedRows {
   partitions: number | undefined
   /** The least of their timestamps. */
   oldest = Infinity
-  firstKey: Buffer | undefined
+  /** The first key that was made from a row's fields. */
+  firstMadeKey: Buffer | undefined
   private hadMeta = false
   private readonly sorter: Sorter
   private largest: { readonly size: number; readonly split: NumberedSplit; readonly row: number } | undefined
@@ -142,7 +145,8 @@ export class StagedRows {
 
   /** What it gives adds a row, and returns its message's size. */
   private async stager(type: ValueType = UNKNOWN): Promise<(row: Row, file: number, position: number) => number> {
-    const { codecs, topic, schema, messageFormat, key, sortBy, meta, asTombstones, needsKeys } = this.request
+    const { codecs, topic, schema, messageFormat, key, replacesKeys, sortBy, meta, asTombstones, needsKeys } =
+      this.request
     const keptIn = meta === undefined ? undefined : keptFieldsReader(meta, schema !== undefined)
     const speller = rowSpeller(type)
     const spell = speller && ((row: Row): Row => speller(row, Number.NaN))
@@ -166,7 +170,6 @@ export class StagedRows {
       this.oldest = Math.min(this.oldest, restored?.timestamp ?? Infinity)
       if (typeof restored?.partition === 'number')
         this.partitions = Math.max(this.partitions ?? 0, restored.partition + 1)
-      if (this.count === 0) this.firstKey = Buffer.from(message.bytes.subarray(0, Math.max(0, keySize - 1)))
       const out = this.sorter.entries.open(order, '', flags)
       writeValue(out, restored)
       out.varint(keySize)
@@ -179,8 +182,8 @@ export class StagedRows {
       const values = readers.map((read) => read(row))
       const kept = keptIn?.(row)
       // A table's key may have been in the message's key alone.
-      const keepsKey =
-        key.length === 0 || (typeof kept?.key === 'string' && values.some((value) => (value ?? null) === null))
+      const makesKey = replacesKeys && values.every((value) => (value ?? null) !== null)
+      const keepsKey = key.length === 0 || (!makesKey && (kept?.keyBytes ?? kept?.key ?? null) !== null)
       if (!keepsKey && values.includes(undefined))
         throw new BadValueError('is missing, and is a key', key[values.indexOf(undefined)])
       order.time = timeOf?.(row) ?? restoredTime(kept)
@@ -191,6 +194,7 @@ export class StagedRows {
       const ownKey = keepsKey ? (kept?.keyBytes ?? kept?.key ?? null) : null
       if (ownKey !== null) message.append(Buffer.from(ownKey))
       const keySize = ownKey !== null || encoder.encodeKey(values, message) ? message.length + 1 : 0
+      if (!keepsKey) this.firstMadeKey ??= Buffer.from(message.bytes.subarray(0, message.length))
       if (keySize === 0 && (needsKeys || asTombstones))
         throw new BadValueError(
           `has no key, which ${asTombstones ? 'a tombstone' : 'a compacted topic'} needs. Name its fields with --key`,

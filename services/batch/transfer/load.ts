@@ -71,7 +71,7 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   try {
     const staged = new StagedRows({ ...request, needsKeys: request.compact }, spill)
     await control.race(staged.read(source, outputs.writers[0]))
-    await topicKeys?.refuseStrayTombstones(staged.firstKey, request)
+    await topicKeys?.refuseStrayTombstones(staged.firstMadeKey, request)
     // Retention counts from a record's timestamp, so Kafka could delete restored ones as soon as they are there.
     const isRestored = staged.oldest < Infinity
     const configs = {

@@ -14,6 +14,7 @@ interface DumpFlags extends TransferFlags, IfExistsFlags {
   readonly outFormat?: string
   readonly byTimestamp?: boolean
   readonly latest?: boolean
+  readonly skipTombstones?: boolean
 }
 
 const EXAMPLE = `
@@ -31,6 +32,7 @@ export function define(command: Command): void {
     ...ifExistsFlags(),
     switchFlag('--by-timestamp', 'merge the partitions by Kafka timestamp, for records that have no time field'),
     switchFlag('--latest', "give only each key's last row, unless a tombstone deleted it").conflicts('byTimestamp'),
+    switchFlag('--skip-tombstones', 'give every row, even one that a tombstone deleted').conflicts(['latest', 'meta']),
   ]
   command.argument('<topic>', 'its committed records are read, up to its end at the start')
   for (const option of options) command.addOption(option)
@@ -42,11 +44,14 @@ export function define(command: Command): void {
 function run(topic: string, flags: DumpFlags): Promise<void> {
   const { out, outFormat, latest, byTimestamp, rejects } = flags
   return runTransfer(topic, flags, async (transfer, like) => {
+    const tableKey = like?.kind === 'source' && !capturedFormatOf(like) ? like.tableKey : undefined
     const { written, rejected, keptTombstones, skippedTombstones, guarded, otherTypes } = await dump({
       ...transfer,
       out,
       skipsOtherTypes: like?.kind === 'source' && like.otherTypes === 'skip',
-      tableKey: like?.kind === 'source' && !capturedFormatOf(like) ? like.tableKey : undefined,
+      // A stream passes over tombstones live too, and change capture has a record of its own for each delete.
+      skipsTombstones: flags.skipTombstones || (like?.kind === 'source' && tableKey === undefined),
+      tableKey,
       formatName: knownExtension(out) ? undefined : outFormat,
       ifExists: ifExistsOf(flags),
       order: latest ? 'latest' : byTimestamp ? 'timestamps' : 'partitions',
@@ -56,9 +61,6 @@ function run(topic: string, flags: DumpFlags): Promise<void> {
       ...(guarded > 0 ? [`${guardedCells(guarded)}.`] : []),
       ...(keptTombstones > 0 ? [`Kept ${counted(keptTombstones, 'tombstone')} in the field ${transfer.meta}.`] : []),
       ...(skippedTombstones > 0 ? [`Skipped ${counted(skippedTombstones, 'tombstone')}.`] : []),
-      ...(skippedTombstones > 0 && !latest && transfer.meta === undefined
-        ? ['The rows that were deleted are still there: --latest leaves them out, and --meta marks them.']
-        : []),
       ...(otherTypes > 0 ? [`Skipped ${counted(otherTypes, 'record')} of other types.`] : []),
       ...(rejected > 0 ? [`Rejected ${counted(rejected, 'record')} (see ${rejects}).`] : []),
     ].join(' ')

@@ -49,6 +49,7 @@ function run(topic: string, files: string[], flags: LoadFlags): Promise<void> {
         flags.key?.split(',').map((field) => field.trim()) ??
         (like?.kind === 'sink' ? (like.keyOf ? [] : like.key) : like?.tableKey) ??
         [],
+      replacesKeys: flags.key !== undefined,
       partitions: flags.partitions,
       sortBy,
       needsMeta: flags.meta !== undefined,

@@ -25,12 +25,14 @@ export function yearsIn(unit: keyof typeof NANOS_IN): [least: number, limit: num
   return [YEAR_1, YEAR_10000].map((millis) => (millis * 1e6) / NANOS_IN[unit]) as [number, number]
 }
 
-/** The unit in which a count would be a time of this century. */
+/** A count as whole seconds, if in that unit it is a time of this century. */
+export function usualSecondsOf(count: number, unit: keyof typeof NANOS_IN): number | undefined {
+  const seconds = Math.floor(unit === 'days' ? count * 86_400 : count / (NANOS_IN.seconds / NANOS_IN[unit]))
+  return seconds >= USUAL_SECONDS[0] && seconds < USUAL_SECONDS[1] ? seconds : undefined
+}
+
 function likelyUnit(count: number): 'seconds' | TimeUnit | undefined {
-  return (['seconds', 'millis', 'micros', 'nanos'] as const).find((unit) => {
-    const seconds = (count * NANOS_IN[unit]) / 1e9
-    return seconds >= USUAL_SECONDS[0] && seconds < USUAL_SECONDS[1]
-  })
+  return (['seconds', 'millis', 'micros', 'nanos'] as const).find((unit) => usualSecondsOf(count, unit) !== undefined)
 }
 
 export function outsideYears(

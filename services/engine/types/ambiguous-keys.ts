@@ -3,18 +3,20 @@ import { isNumeric, spellsNumber } from '../values/numeric.js'
 
 // Stored: never renumber. Each is a bit, so that a set of them is a number too.
 export const NEITHER = 0
-const ITSELF = 1
-const SPELT = 2
+export const ITSELF = 1
+export const SPELT = 2
 
-interface KeyAmbiguity {
+export interface KeyAmbiguity {
   /** Of the note in which a join keeps what it has seen. */
   readonly note: string
   /** For messages: the value itself, and its other spelling. */
   readonly names: readonly [string, string]
-  kindOf(value: unknown): number
+  /** `at` is the field's place in the key. */
+  kindOf(value: unknown, at: number): number
   kindOfType(family: string | undefined): number
 }
 
+const DATE = /^\d{1,4}([-/.])\d\d?\1\d{1,4}(?:$|[T ])/
 const BOOLEAN = /^(?:true|false|yes|no|[tfyn01])$/i
 
 export function spellsBoolean(value: unknown): boolean {
@@ -33,8 +35,8 @@ export const KEY_AMBIGUITIES: readonly KeyAmbiguity[] = [
     names: ['a number', 'text'],
     kindOf(value) {
       if (typeof value !== 'string') return isNumeric(value) ? ITSELF : NEITHER
-      // Other text could not have matched by value either.
-      return value.charCodeAt(0) <= 0x39 && spellsNumber(value) ? SPELT : NEITHER
+      // Other text could not have matched by value either. A date could have, since a number may be its count.
+      return value.charCodeAt(0) <= 0x39 && (spellsNumber(value) || DATE.test(value)) ? SPELT : NEITHER
     },
     kindOfType: typeKinds('number', 'text'),
   },

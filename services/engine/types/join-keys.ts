@@ -9,14 +9,15 @@ import { joinsTable } from '../plan/steps.js'
 import type { StateStore } from '../state/store.js'
 import { KEY_AMBIGUITIES, NEITHER, spellsBoolean } from './ambiguous-keys.js'
 import { keyText, mismatchFinder, spellingOf } from './mismatched-keys.js'
+import { keyOriginOf, timeUnifiersOf, unitAmbiguitiesOf } from './time-keys.js'
 import type { ValueType } from './value-type.js'
 import { countsAlike, isNumberType, isTemporal, typeAt, UNKNOWN } from './value-type.js'
 
 /** The type of each key field of each input. */
-export function keyTypesOf({ step, rowTypes }: Stage): ValueType[][] {
-  return step.inputs.map((id, input) => {
-    // A table's rows stay under the key that they had where the table began.
-    const rows = rowTypes.of(input === 1 && joinsTable(step) ? rowTypes.tableBefore(id) : id)
+export function keyTypesOf(stage: Stage): ValueType[][] {
+  const { step, rowTypes } = stage
+  return step.inputs.map((_, input) => {
+    const rows = rowTypes.of(keyOriginOf(stage, input))
     return step.keys[input].map((field) => typeAt(rows, field) ?? UNKNOWN)
   })
 }
@@ -85,13 +86,13 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll
   const { id, step } = stage
   const types = keyTypesOf(stage)
   if (types.flat().every(familyOf)) return undefined
-  const notes = KEY_AMBIGUITIES.map(({ note, kindOfType, kindOf, names }) => {
+  const notes = [...KEY_AMBIGUITIES, ...unitAmbiguitiesOf(stage)].map(({ note, kindOfType, kindOf, names }) => {
     const kinds = store.note<number[][]>(id, note)
     const stated = types.map((side) => side.map((type) => kindOfType(familyOf(type))))
     /** Only a change of kind can bring a clash, and whoever makes it looks at the other side. */
     const passed = types.map((side) => side.map(() => NEITHER))
     return (input: number, at: number, value: unknown): void => {
-      const kind = kindOf(value)
+      const kind = kindOf(value, at)
       if (kind === NEITHER || kind === passed[input][at]) return
       const seen = kinds.get() ?? types.map((side) => side.map(() => NEITHER))
       const other = (stated[1 - input][at] || seen[1 - input][at]) & ~kind
@@ -120,13 +121,16 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll
 
 /**
  * The key by which a replay chooses a record's bucket. Booleans are too few to meet their other spellings by chance, so
- * where a key's type is not known, all that may be one go the same way.
+ * where a key's type is not known, all that may be one go the same way. So do the forms of one time.
  */
 export function meetingKeys(stage: Stage): ((key: Key) => Key) | undefined {
   if (stage.step.inputs.length < 2 || keyTypesOf(stage).flat().every(familyOf)) return undefined
-  const meeting = (value: unknown): unknown => (spellsBoolean(value) ? /^[ty1]/i.test(String(value)) : value)
+  const unifiers = timeUnifiersOf(stage)
+  const hasTimes = unifiers.some(Boolean)
+  const meeting = (value: unknown, at: number): unknown =>
+    spellsBoolean(value) ? /^[ty1]/i.test(String(value)) : (unifiers[at]?.(value) ?? value)
   return (key) => {
     const values = valuesOfKey(key)
-    return values.some(spellsBoolean) ? keyOfValues(values.map(meeting)) : key
+    return hasTimes || values.some(spellsBoolean) ? keyOfValues(values.map(meeting)) : key
   }
 }

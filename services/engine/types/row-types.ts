@@ -52,7 +52,7 @@ export class RowTypes implements RowTypeLookup {
   private version = 0
 
   /** Steps may be added to the list later. */
-  constructor(private readonly steps: readonly Step[]) {}
+  constructor(readonly steps: readonly Step[]) {}
 
   /** What a step gives, or a sink is given, in every task and at every time. */
   of(id: string): ValueType {

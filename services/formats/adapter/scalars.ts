@@ -30,6 +30,7 @@ export type ReadText = (text: string) => unknown
 const BASE64 = /^[A-Za-z\d+/_-]*={0,2}$/
 /** As PostgreSQL writes bytes. */
 const HEX = /^\\x[\da-fA-F]*$/
+const LONG_WHOLE = /^\s*[+-]?(\d{16,308})\s*$/
 const BARE_NUMBER = /^[+-]?\d+(?:\.\d+)?$/
 
 /** Reads text that is not a null. */
@@ -51,7 +52,7 @@ export function scalarFromText(type: ScalarType, options: TextOptions): ReadText
     case 'float':
       return (text) => parseFloat32(text, options)
     case 'double':
-      return (text) => parseDouble(text, options)
+      return (text) => parseDouble(unlessRounded(type, text), options)
     default:
       return (text) => heldScalar(type, logical || kind === 'null' ? text.trim() : bytesOf(text.trim()))
   }
@@ -62,6 +63,17 @@ export function rounds({ kind }: AvroType, exact: Decimal): boolean {
   if (kind !== 'float' && kind !== 'double') return false
   const held = kind === 'float' ? Number(formatFloat32(exact.toNumber())) : exact.toNumber()
   return !Number.isFinite(held) || Decimal.from(held).compare(exact) !== 0
+}
+
+function unlessRounded(type: ScalarType, text: string): string {
+  const digits = type.exactWholes && LONG_WHOLE.exec(text)?.[1]
+  // A double is printed with all its digits, or with the fewest that give it back.
+  if (!digits || !rounds(type, Decimal.from(digits)) || BigInt(Number(digits)) === BigInt(digits)) return text
+  throw new BadValueError(
+    'would be rounded as a number. Make it an integer in the JSON Schema, or give it "format": "decimal"',
+    undefined,
+    text,
+  )
 }
 
 function bytesOf(text: string): Buffer {
@@ -120,7 +132,7 @@ export function scalarFromJson(type: ScalarType, options: TextOptions): Convert 
     if (isDecimal(type)) return heldScalar(type, text)
     return heldScalar(
       type,
-      kind === 'long' || kind === 'int' ? parseLong(text, { decimal: '.' }) : finite(Number(text)),
+      kind === 'long' || kind === 'int' ? parseLong(text, { decimal: '.' }) : finite(Number(unlessRounded(type, text))),
     )
   }
   const convert: Convert = (json) => {

@@ -119,7 +119,7 @@ class Describer {
     const logical = logicalTypeOf(declared)
     if (logical?.name === 'decimal' && logical.precision > MAX_DECIMAL_DIGITS)
       throw new Error(`a decimal has at most ${MAX_DECIMAL_DIGITS} digits`)
-    if (kind !== 'long') return { kind, avsc, logical, big: false }
+    if (kind !== 'long') return { kind, avsc, logical, big: false, exactWholes: declared.exactWholes === true }
     if (tsType !== undefined && tsType !== 'number' && tsType !== 'bigint') {
       throw new Error('the tsType of a long is "number" or "bigint"')
     }

@@ -14,6 +14,8 @@ export interface ScalarType extends Parsed {
   readonly big: boolean
   /** A long that is held as a number becomes a bigint beyond 2^53. Data that is read with no schema of the user's is never refused. */
   readonly widens?: boolean
+  /** A double that refuses the digits of a whole number which it would round. */
+  readonly exactWholes?: boolean
 }
 
 export interface EnumType extends Parsed {

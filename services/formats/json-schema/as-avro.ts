@@ -8,9 +8,11 @@ import type { Bundle, Node } from './bundle.js'
 const NAME = /^[A-Za-z_]\w*$/
 /** Avro has no type for any value, and a union can only be nested by writing it out. */
 const FREE_LEVELS = 3
+/** Its author has not chosen a double, and it may well be an id. */
+const NUMBER = { type: 'double', exactWholes: true }
 
 function anyValue(levels = FREE_LEVELS): AvroJson[] {
-  const scalars = ['null', 'boolean', 'long', 'double', 'string']
+  const scalars = ['null', 'boolean', 'long', NUMBER, 'string']
   if (levels === 0) return scalars
   return [...scalars, { type: 'array', items: anyValue(levels - 1) }, { type: 'map', values: anyValue(levels - 1) }]
 }
@@ -74,7 +76,7 @@ export class AvroTypes {
           return { type: 'bytes', logicalType: 'decimal', precision: MAX_DECIMAL_DIGITS, scale }
         const isDecimal =
           node.multipleOf || node.format === 'decimal' || node.title === 'org.apache.kafka.connect.data.Decimal'
-        return isDecimal ? { type: 'bytes', logicalType: 'big-decimal' } : 'double'
+        return isDecimal ? { type: 'bytes', logicalType: 'big-decimal' } : NUMBER
       }
       case 'array':
         return {

@@ -50,6 +50,11 @@ export function keysOf({ name, aliases }: RecordField, { fields }: RecordType): 
 const isJsonObject = (value: unknown): value is Row =>
   isObject(value) && !(value instanceof JsonNumber || value instanceof NamedValue)
 
+function isShapedLike({ kind }: AvroType, value: unknown): boolean {
+  if (kind === 'map' || kind === 'record') return isJsonObject(value)
+  return kind === 'array' ? Array.isArray(value) : kind === 'double' && value instanceof JsonNumber
+}
+
 function isRoundedBy(type: AvroType, value: unknown): boolean {
   const digits = value instanceof JsonNumber ? value.text : value
   return typeof digits === 'string' && spellsNumber(digits) && rounds(type, Decimal.from(digits))
@@ -190,15 +195,19 @@ class Converters {
       const named = branchNamedBy(union, value)
       if (named >= 0) return this.branch(union, union.branches[named], value)
       const taken: { branch: AvroType; lost: number; value: unknown }[] = []
+      const refusals: unknown[] = []
       for (const [lost, branch] of branches
         .map((each) => [loss(each, value), each] as const)
         .sort(([a], [b]) => a - b)) {
         if (taken.length > 0 && (lost > taken[0].lost || taken[0].branch.kind !== 'record')) break
         try {
           taken.push({ branch, lost, value: this.branch(union, branch, value) })
-        } catch {}
+        } catch (error) {
+          if (isShapedLike(branch, value)) refusals.push(error)
+        }
       }
-      if (taken.length === 0) throw jsonMisfit(union, value)
+      // The one branch that is meant knows what is wrong, and where.
+      if (taken.length === 0) throw refusals.length === 1 ? refusals[0] : jsonMisfit(union, value)
       refuseTie(taken.map(({ branch }) => branch))
       return taken[0].value
     }

@@ -82,7 +82,8 @@ export function jsonBytesReader(
 
 function needsDigits(type: AvroType, { epochUnit }: TimeOptions): boolean {
   return (
-    epochUnit !== undefined || [...typesWithin(type)].some((held) => isScalar(held) && (held.big || isDecimal(held)))
+    epochUnit !== undefined ||
+    [...typesWithin(type)].some((held) => isScalar(held) && (held.big || held.exactWholes || isDecimal(held)))
   )
 }
 

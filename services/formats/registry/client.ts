@@ -1,4 +1,5 @@
 /** Confluent's Schema Registry API. A failure here is a TidemarkError that stops the job, never a bad record. */
+import { sleep } from '../../engine/concurrency/abort.js'
 import { messageOf, TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { AvroJson } from '../../engine/records/schema.js'
 import { sameEncoding } from '../avro/fingerprint.js'
@@ -28,6 +29,7 @@ interface Reference {
 /** The name of a schema that was asked for by itself. */
 const ROOT = 'the schema'
 const MAX_REFERENCES = 1000
+const CONFLICT_PAUSES_MS = [200, 800]
 const CREDENTIALS = 'TIDEMARK_REGISTRY_USERNAME and TIDEMARK_REGISTRY_PASSWORD, or TIDEMARK_REGISTRY_TOKEN'
 
 /** Codes 40401 to 40499 are the registry's own. A plain 404 comes from a wrong base URL. */
@@ -102,7 +104,7 @@ export class RegistryClient {
   ): Promise<number> {
     let why = '--no-register is set'
     if (this.config.register) {
-      const answer = await this.call(`${subjectPath(subject)}/versions`, request)
+      const answer = await this.addVersion(subject, request)
       if (answer.status === 409) {
         throw new TidemarkError(
           `The schema is not compatible with the earlier ones of the subject ${subject}${said(answer)}. Give each new field a default, or write to another topic.`,
@@ -119,6 +121,18 @@ export class RegistryClient {
     throw new TidemarkError(
       `The subject ${subject} does not have this schema, and ${why}. Register it first, or use the subject's own: tidemark schema pull ${subject}`,
     )
+  }
+
+  /** Apicurio also answers 409 to all but one of those who create a subject at once, as a job's tasks and workers do. */
+  private async addVersion(subject: string, request: object): Promise<RegistryResponse> {
+    const add = (): Promise<RegistryResponse> => this.call(`${subjectPath(subject)}/versions`, request)
+    let answer = await add()
+    for (const pause of CONFLICT_PAUSES_MS) {
+      if (answer.status !== 409) break
+      await sleep(pause, [this.context.signal])
+      answer = await add()
+    }
+    return answer
   }
 
   /** The registry compares text, so it misses a schema that it holds with references, and `schema pull` gave whole. */

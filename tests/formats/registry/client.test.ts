@@ -170,6 +170,11 @@ describe('a sink', () => {
     expect(await headerOf(codecsOf())).toEqual(hex('00 00000001'))
   })
 
+  test('registers again when it has met another writer of a new subject', async () => {
+    mock.conflicts = 1
+    expect(await headerOf(codecsOf())).toEqual(hex('00 00000001'))
+  })
+
   test('stops if its schema is incompatible', async () => {
     mock.refusal = [409, 409]
     await expect(headerOf(codecsOf())).rejects.toThrow(

@@ -17,11 +17,12 @@ export interface StateChange {
   readonly step: string
   readonly fate: 'kept' | 'new' | 'dropped' | 'incompatible' | 'rebuilt'
   readonly why: string
+  /** Set if it is incompatible for its fields' types. `--keep-state` settles only a doubt. */
+  readonly retyping?: 'certain' | 'likely'
 }
 
 const EDITED_FUNCTIONS = 'a function or a parameter that its rows have been through has been edited'
 const EDITED_TIME = 'its time function has been edited'
-const RETYPED = /^its field .+ was .+ and is /
 const GONE = 'it is no longer in the topology'
 
 export interface Rules<Source> {
@@ -62,10 +63,17 @@ export function compareParts<Source extends KnownSource>(
   const breaks = new Map<string, string>()
 
   /** Returns whether it is kept. */
-  const judge = (id: string, step: string, faults: readonly string[], kept: string, isRebuilt = false): boolean => {
+  const judge = (
+    id: string,
+    step: string,
+    faults: readonly string[],
+    kept: string,
+    isRebuilt = false,
+    retyping?: StateChange['retyping'],
+  ): boolean => {
     const lost = isRebuilt ? 'rebuilt' : dropState.includes(step) ? 'dropped' : 'incompatible'
     const fate = faults.length === 0 ? 'kept' : lost
-    changes.push({ id, step, fate, why: faults.join(' and ') || kept })
+    changes.push({ id, step, fate, why: faults.join(' and ') || kept, ...(retyping && { retyping }) })
     if (fate !== 'kept') breaks.set(id, `its input "${step}" starts anew`)
     return fate === 'kept'
   }
@@ -104,7 +112,9 @@ export function compareParts<Source extends KnownSource>(
       if (own.length === 0 && was.functions !== is.functions && !keepState.includes(name)) own.push(EDITED_FUNCTIONS)
       const earlierForms = (was.fieldForms ?? []).filter((forms) => !isDeepStrictEqual([forms], is.fieldForms))
       const retyped = earlierForms.flatMap((forms) => retypedFields(plan, stage, forms))
-      if (own.length === 0 && !keepState.includes(name)) own.push(...new Set(retyped.map(describeRetyped)))
+      const unsettled = own.length > 0 ? [] : retyped.filter(({ isCertain }) => isCertain || !keepState.includes(name))
+      const retyping = unsettled.some(({ isCertain }) => isCertain) ? 'certain' : unsettled[0] && 'likely'
+      own.push(...new Set(unsettled.map(describeRetyped)))
       if (rebuilds?.includes(name)) own.push('it was asked for')
       if (stage.kind === 'table' && !rebuilds && was.shape['way of running'] !== 'table' && !dropState.includes(name)) {
         problems.push(
@@ -122,6 +132,7 @@ export function compareParts<Source extends KnownSource>(
           faults,
           evolves ? 'its new schema can read its state' : notes.join(' and ') || 'it is unchanged',
           rebuilds !== undefined,
+          retyping,
         )
       )
         stages.set(id, {
@@ -172,7 +183,7 @@ export function lostState(
   const lost = changes.filter(({ fate }) => fate === 'incompatible')
   const steps = [...new Set(lost.map(({ step }) => step))]
   const edited = [...new Set(lost.filter(({ why }) => why === EDITED_FUNCTIONS).map(({ step }) => step))]
-  const retyped = [...new Set(lost.filter(({ why }) => RETYPED.test(why)).map(({ step }) => step))]
+  const retyped = [...new Set(lost.filter(({ retyping }) => retyping === 'likely').map(({ step }) => step))]
   const retimed = changes.flatMap(({ id }) =>
     lost.some((each) => each.why.includes(each.id === id ? EDITED_TIME : sourceChanged(id, [EDITED_TIME]))) &&
     id.startsWith('source:')
@@ -182,9 +193,12 @@ export function lostState(
   const sentences = [
     ...lost.map(({ id, why }) => `The state of "${id}" cannot be kept, as ${why}.`),
     ...edited.map((step) => `If "${step}" is still given the same rows, add ${flagFor('keep-state', step)}.`),
+    ...(lost.some(({ retyping }) => retyping)
+      ? ['Give the fields their earlier types, with a schema or convert.']
+      : []),
     ...retyped.map(
       (step) =>
-        `Give its fields their earlier types, with a schema or convert. If "${step}" is still given the same values, add ${flagFor('keep-state', step)}.`,
+        `If "${step}" is still given the very same JavaScript values, and not 7n for 7 or a time's count for its text, add ${flagFor('keep-state', step)}.`,
     ),
     ...retimed.map((id) => `If that function still gives the same times, add ${flagFor('keep-state', id)}.`),
   ]

@@ -7,8 +7,11 @@ import { fieldsNamedBy, type KeyedStep, type Step } from '../engine/plan/steps.j
 import { likelyTypeOf } from '../engine/types/guessed-types.js'
 import { asRecord, isTemporal, typeAt, UNKNOWN, type ValueType } from '../engine/types/value-type.js'
 
-/** A path of `*` says that the input's rows are kept whole, and may have fields of no known type. */
-export type FieldForm = readonly [input: number, path: string, form: string]
+/**
+ * A path of `*` says that the input's rows are kept whole, and may have fields of no known type. A form that is not certain is a
+ * guess, as after a function.
+ */
+export type FieldForm = readonly [input: number, path: string, form: string, isCertain?: boolean]
 
 // Stored, and shown to people.
 const UNTYPED = 'of no stated type'
@@ -67,6 +70,9 @@ function formAt(plan: Plan, { step, sources }: Stage, input: number, path: strin
   return comesAsText(plan, id) ? 'text' : UNTYPED
 }
 
+const isCertain = ({ step, rowTypes }: Stage, input: number, path: string): boolean =>
+  formOf(typeAt(rowTypes.of(step.inputs[input]), path) ?? UNKNOWN) !== UNTYPED
+
 const namedBy = (step: KeyedStep, input: number): string[] => [
   ...new Set([...step.keys[input], ...fieldsNamedBy(step, input)]),
 ]
@@ -84,16 +90,15 @@ export function presentForms(plan: Plan, stage: Stage): FieldForm[] {
     const paths = new Set([...namedBy(step, input), ...times.filter((path) => isHeld(stage, input, path))])
     return [...paths, ...(isOpen ? [ANY_FIELD] : [])].sort().flatMap((path): FieldForm[] => {
       const form = formAt(plan, stage, input, path)
-      return form === undefined ? [] : [[input, path, path === ANY_FIELD ? UNTYPED : form]]
+      return form === undefined
+        ? []
+        : [[input, path, path === ANY_FIELD ? UNTYPED : form, isCertain(stage, input, path)]]
     })
   })
 }
 
-/** Those to store. Messages may each state a type that the plan does not know, so only files are known to have none. */
-export function fieldFormsOf(plan: Plan, stage: Stage): FieldForm[] {
-  const readsUntypedFiles = stage.sources.some(({ id }) => plan.rowTypes.untypedFiles.has(id))
-  return presentForms(plan, stage).filter(([, , form]) => form !== UNTYPED || readsUntypedFiles)
-}
+const countsDistinct = (step: KeyedStep, path: string): boolean =>
+  'aggregations' in step && step.aggregations.some(({ kind, field }) => field === path && /distinct$/i.test(kind))
 
 function clashes(step: KeyedStep, input: number, path: string, both: readonly [string, string]): boolean {
   const isKey = step.keys[input].includes(path)
@@ -102,7 +107,8 @@ function clashes(step: KeyedStep, input: number, path: string, both: readonly [s
     // Where nothing is stated a count is milliseconds, and a sink refuses what is neither that nor a time's text.
     return other !== NUMBER && (other !== UNTYPED || namedBy(step, input).includes(path))
   }
-  if (!isKey) return false
+  // As a decimal, "12.30" is 12.3.
+  if (!isKey) return countsDistinct(step, path) && both.includes(DECIMAL) && !both.every(isNumeric)
   const matchesByValue = step.inputs.length > 1 || step.kind === 'latest'
   if (both.includes(UNTYPED)) return !matchesByValue && (both.includes(BIGINT) || both.includes(DECIMAL))
   return !(matchesByValue && both.every(isNumeric))
@@ -112,6 +118,8 @@ export interface Retyped {
   readonly path: string
   readonly was: string
   readonly is: string
+  /** Both types were stated, so the values cannot be the same, whatever the user says. */
+  readonly isCertain: boolean
 }
 
 /** The fields that a stage's state holds in another form than it would now be given them. */
@@ -119,13 +127,16 @@ export function retypedFields(plan: Plan, stage: Stage, before: readonly FieldFo
   const { step } = stage
   const held = [...before, ...presentForms(plan, stage)]
   return step.inputs.flatMap((_, input) => {
-    const formBefore = (path: string): string | undefined =>
-      before.find((each) => each[0] === input && each[1] === path)?.[2]
+    const formBefore = (path: string): FieldForm | undefined =>
+      before.find((each) => each[0] === input && each[1] === path)
     const paths = new Set(held.flatMap(([own, path]) => (own === input && path !== ANY_FIELD ? path : [])))
     return [...paths].flatMap((path) => {
-      const [was, is] = [formBefore(path) ?? formBefore(ANY_FIELD), formAt(plan, stage, input, path)]
+      const [, , was, wasCertain = false] = formBefore(path) ?? formBefore(ANY_FIELD) ?? []
+      const is = formAt(plan, stage, input, path)
       const differs = was && is && was !== is && isHeld(stage, input, path)
-      return differs && clashes(step, input, path, [was, is]) ? { path, was, is } : []
+      return differs && clashes(step, input, path, [was, is])
+        ? { path, was, is, isCertain: wasCertain && isCertain(stage, input, path) }
+        : []
     })
   })
 }

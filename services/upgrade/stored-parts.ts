@@ -7,7 +7,7 @@ import { type StateShape, shapeOfSource, shapeOfStage } from '../engine/plan/sta
 import { ownerOf, type SourceStep, tabulatesStream } from '../engine/plan/steps.js'
 import type { AvroRecord } from '../engine/records/schema.js'
 import { type StoredColumn, storedColumnsOf } from './columns.js'
-import { type FieldForm, fieldFormsOf } from './field-forms.js'
+import { type FieldForm, presentForms } from './field-forms.js'
 
 /** `since` is the generation in which it began, or last began anew. What was stored under its name before that is void. */
 export interface StoredPart {
@@ -60,7 +60,7 @@ export function storedStages(plan: Plan, since: number): Record<string, StoredSt
     const columns = storedColumnsOf(stage)
     const followsTable = stage.kind === 'table' && step.kind !== 'rekey' && !tabulatesStream(step)
     const functions = followsTable ? fingerprintOfFunctions(plan, step) : undefined
-    const held = { schemas, columns: columns && [columns], functions, fieldForms: [fieldFormsOf(plan, stage)] }
+    const held = { schemas, columns: columns && [columns], functions, fieldForms: [presentForms(plan, stage)] }
     return [stage.id, { step: ownerOf(step.id), since, shape: shapeOfStage(stage), ...held }]
   })
   return Object.fromEntries(stages)

@@ -9,13 +9,13 @@ import { describeKafka } from '../support/kafka.js'
 import { useKafka } from '../support/kafka-layer.js'
 import { builtRelease } from '../support/release.js'
 
-function topologyFile(type: string, steps: string, more = ''): string {
+function topologyFile(type: string | object | undefined, steps: string, more = ''): string {
   const path = join(scratch(), 'job.ts')
-  const Row = `schema({ type: 'record', name: 'Row', fields: [{ name: 'v', type: '${type}' }${more}] })`
+  const Row = `schema({ type: 'record', name: 'Row', fields: [{ name: 'v', type: ${JSON.stringify(type)} }${more}] }), `
   writeFileSync(
     path,
     `import { agg, json, schema, topology } from 'tidemark'
-     export default topology('job', (t) => { t.source('in', ${Row}, { format: json() })${steps}.to('out') })`,
+     export default topology('job', (t) => { t.source('in', ${type ? Row : ''}{ format: json() })${steps}.to('out') })`,
   )
   return path
 }
@@ -45,6 +45,24 @@ describeKafka('a field whose values change their kind', () => {
       ", { name: 'w', type: 'int', default: 0 }",
     )
     expect(await countsTo(2, converted)).not.toContain('generation 2')
+  })
+
+  it('is refused where a source is given its first schema, unless that reads the same values', async () => {
+    const job = await setUpJob(kafka, { in: 1 }, { out: 1 })
+    const count = ".groupBy('v').aggregate('count', { n: agg.count() })"
+    const countsTo = async (n: number, path: string) => {
+      const worker = job.spawn(path)
+      await job.send('in', 0, { v: '2024-03-01' })
+      await until(async () => (await job.rows('out')).at(-1)).toMatchObject({ v: '2024-03-01', n })
+      await worker.kill('SIGTERM')
+    }
+    await countsTo(1, topologyFile(undefined, count))
+    const refused = job.spawn(topologyFile({ type: 'int', logicalType: 'date' }, count))
+    expect([await refused.exited, refused.stderr]).toEqual([
+      1,
+      expect.stringContaining('v was of no stated type and is a date'),
+    ])
+    await countsTo(2, topologyFile('string', count))
   })
 
   it('is refused between the history of a rebuild and the topic', async () => {

@@ -3,7 +3,7 @@ import { eventually, range, scene, sim, stop, topics } from './scenes.js'
 import type { Worker } from './worker.js'
 import type { World } from './world.js'
 
-const { topology, agg, tumbling, session, hopping } = sim
+const { topology, agg, json, schema, tumbling, session, hopping } = sim
 
 const totals = topology('job', (t) => {
   t.source<any>('events').groupBy('key').aggregate('total', { n: agg.count() }).to('out')
@@ -115,6 +115,30 @@ scene('a range over open windows takes numbers as text, and the first fields of 
     { entries: [{ item: 'i1', n: 10 }] },
     { entries: [{ item: 'i11', n: 10 }] },
   ])
+})
+
+scene('a look-up takes times as a sink spells them, and refuses a misspelt option', async (world) => {
+  topics(world, { events: 1, out: 1 })
+  world.send(
+    'events',
+    0,
+    ...['01', '02', '02', '03'].map((day) => ({ day: `2024-03-${day}`, at: '2024-03-01T10:00Z' })),
+  )
+  const fields = [
+    { name: 'day', type: { type: 'int', logicalType: 'date' } },
+    { name: 'at', type: { type: 'long', logicalType: 'timestamp-micros' } },
+  ]
+  const Row = schema<any>({ type: 'record', name: 'Row', fields })
+  const daily = topology('job', (t) => {
+    t.source('events', Row, { format: json() }).groupBy('day', 'at').aggregate('days', { n: agg.count() }).to('out')
+  })
+  const worker = world.start(daily, { tasks: 2 })
+  await world.sleep(3000)
+  const scan = async (query: object) => (await worker.ask((job) => job.scan('days', query))).rows
+  const found = await worker.ask((job) => job.state('days', ['2024-03-02', '2024-03-01T10:00:00Z']))
+  expect(found.entries).toMatchObject([{ n: 2 }])
+  expect((await scan({ from: ['2024-03-02'], after: null })).map(({ key }) => key.day)).toEqual([19784, 19785])
+  await expect(scan({ prefx: ['2024-03-02'] })).rejects.toThrow('Did you mean "prefix"?')
 })
 
 scene('a look-up shows nothing that is not committed', async (world) => {

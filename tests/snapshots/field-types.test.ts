@@ -14,6 +14,7 @@ const count = { n: agg.count() }
 const grouped: Steps = (rows) => rows.groupBy('v').aggregate('step', count)
 const greatest: Steps = (rows) => rows.groupBy().aggregate('step', { v: agg.max('v') })
 const summed: Steps = (rows) => rows.groupBy().aggregate('step', { v: agg.sum('v') })
+const distinct: Steps = (rows) => rows.groupBy().aggregate('step', { v: agg.countDistinct('v') })
 const keptWhole: Steps = (rows) => rows.toTable('step', { key: 'ts' })
 const mapped: Steps = (rows) => grouped(rows.map((row: any) => ({ ...row })))
 const unused: Steps = (rows) =>
@@ -59,8 +60,9 @@ it.each<[string, Steps, Input, Input]>([
   ['a number and is a bigint', mapped, ['csv', '7', 'int'], ['csv', '7', 'long']],
   ['a number and is a decimal', grouped, ['csv', '7', 'double'], ['csv', '7', decimal(5, 2)]],
   ['text and is a number', grouped, ['csv', '7'], '7'],
+  ['text and is a decimal', distinct, ['csv', '12.30', 'string'], ['csv', '12.30', decimal(5, 2)]],
 ])('a field that was %s is refused (%#)', async (change, steps, before, after) => {
-  await expect(resumed(steps, before, after)).rejects.toThrow(new RegExp(`field v was ${change}\\..*--keep-state step`))
+  await expect(resumed(steps, before, after)).rejects.toThrow(`field v was ${change}.`)
 })
 
 it.each<[string, Steps, Input, Input]>([
@@ -79,11 +81,17 @@ it.each<[string, Steps, Input, Input]>([
   expect((await resumed(steps, before, after)).sinks).toMatchObject([{ written: expect.any(Number) }])
 })
 
-it('is taken where the user vouches for the values', async () => {
-  const report = await resumed(grouped, ['jsonl', '9007199254740993'], ['csv', '9007199254740993', 'long'], {
-    keepState: ['step'],
-  })
-  expect(report.sinks).toMatchObject([{ written: 1 }])
+it('is taken where the user vouches for values whose type was not stated', async () => {
+  const resume = (options = {}) =>
+    resumed(grouped, ['jsonl', '9007199254740993'], ['csv', '9007199254740993', 'long'], options)
+  await expect(resume()).rejects.toThrow('--keep-state step')
+  expect((await resume({ keepState: ['step'] })).sinks).toMatchObject([{ written: 1 }])
+})
+
+it('is refused where both types are stated, whatever the user says', async () => {
+  const error = await resumed(grouped, ['csv', '7', 'int'], ['csv', '7', 'long'], { keepState: ['step'] }).catch(String)
+  expect(error).toContain('field v was a number and is a bigint')
+  expect(error).not.toContain('--keep-state')
 })
 
 it.each<[string, Steps, Input, Input]>([

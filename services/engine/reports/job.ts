@@ -91,7 +91,7 @@ export interface StateQuery {
   /** It is not in the range. */
   readonly until?: readonly unknown[]
   /** The `next` of the page before. */
-  readonly after?: string
+  readonly after?: string | null
   /** 100 unless given, and at most 1,000. */
   readonly limit?: number
 }

@@ -100,7 +100,7 @@ function outlineOf({ format, sources, sinks, stages }: JobRecord): unknown {
     each(sinks, ({ id }) => id),
     each(stages, ({ shape, schemas, columns, functions, fieldForms }) => [
       shape,
-      fieldForms?.at(-1),
+      fieldForms?.at(-1)?.map(([input, path, form]) => [input, path, form]),
       functions,
       schemas.at(-1),
       withoutIds(columns?.at(-1) ?? []),

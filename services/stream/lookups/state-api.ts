@@ -3,14 +3,18 @@
  * task, which answers from its last confirmed checkpoint. So a look-up never shows state that a crash could undo.
  */
 
-import { UsageError } from '../../engine/diagnostics/errors.js'
+import { checkOptions } from '../../engine/diagnostics/check-options.js'
+import { BadValueError, UsageError } from '../../engine/diagnostics/errors.js'
 import { joinKeyOf, type Key, keyOfValues, keyPrefixOf, taskOfKey, valuesOfKey } from '../../engine/keys/keys.js'
 import { type Plan, type Stage, stageNamed } from '../../engine/plan/plan.js'
 import { ownerOf } from '../../engine/plan/steps.js'
 import type { JobControl, StatePage, StateQuery } from '../../engine/reports/job.js'
 import type { ScanRange } from '../../engine/state/store.js'
+import { likelyTypeOf } from '../../engine/types/guessed-types.js'
+import { typeAt, type ValueType } from '../../engine/types/value-type.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { isNumeric, spellsNumber } from '../../engine/values/numeric.js'
+import { parseBigTimestamp, parseDate, parseTimeOfDay } from '../../formats/text/parse-time.js'
 import { groupBy } from '../../kafka/protocol/wire.js'
 import type { LookupRequest } from './answer.js'
 
@@ -29,9 +33,10 @@ export class StateApi {
     const [fields] = stage.step.keys
     if (!Array.isArray(values) || values.length !== fields.length)
       throw new UsageError(`Step "${step}" takes one value for each of its key fields: ${fields.join(', ')}.`)
+    const types = this.keyTypesOf(stage)
     const readings = values
       .reduce<unknown[][]>(
-        (heads, given) => heads.flatMap((head) => readingsOf(given).map((value) => [...head, value])),
+        (heads, given, at) => heads.flatMap((head) => readingsOf(given, types[at]).map((value) => [...head, value])),
         [[]],
       )
       .map(keyOfValues)
@@ -48,6 +53,7 @@ export class StateApi {
 
   async scan(step: string, query: StateQuery): Promise<StatePage> {
     const stage = this.stageOf(step)
+    checkOptions('A scan', query, ['prefix', 'from', 'until', 'after', 'limit'])
     const { limit = PAGE_KEYS } = query
     if (!Number.isInteger(limit) || limit < 1 || limit > MOST_KEYS)
       throw new UsageError(`A page has from 1 to ${MOST_KEYS} keys.`)
@@ -80,6 +86,11 @@ export class StateApi {
     )
   }
 
+  private keyTypesOf({ step }: Stage): (ValueType | undefined)[] {
+    const rows = likelyTypeOf(this.plan, step.inputs[0])
+    return step.keys[0].map((field) => typeAt(rows, field))
+  }
+
   private async keys({ id: stage }: Stage, range: ScanRange, limit: number): Promise<Key[]> {
     const byTask = await Promise.all(
       Array.from({ length: this.taskCount }, (_, task) => this.ask({ task, stage, range, limit })),
@@ -87,10 +98,7 @@ export class StateApi {
     return (byTask.flat() as Key[]).sort().slice(0, limit)
   }
 
-  private async rangeOf(
-    stage: Stage,
-    { prefix = [], from = [], until = [], after = '' }: StateQuery,
-  ): Promise<ScanRange> {
+  private async rangeOf(stage: Stage, { prefix = [], from = [], until = [], after }: StateQuery): Promise<ScanRange> {
     const [fields] = stage.step.keys
     const bounds = [prefix, from, until]
     if (bounds.some((values) => !Array.isArray(values) || values.length > fields.length))
@@ -101,7 +109,7 @@ export class StateApi {
     const samples = (bounds.flat().length > 0 ? await this.keys(stage, {}, PAGE_KEYS) : []).map(valuesOfKey)
     const typed = (given: unknown, at: number): unknown => {
       const like = samples.find((values) => values[at] !== null)?.[at]
-      const readings = readingsOf(given)
+      const readings = readingsOf(given, this.keyTypesOf(stage)[at])
       const fitting = readings.find((value) => typeof value === typeof like && value !== null)
       if (fitting !== undefined || !isNumeric(like)) return fitting ?? given
       const number = readings.find((value) => value === null || isNumeric(value))
@@ -115,7 +123,7 @@ export class StateApi {
       values.length === 0 ? undefined : keyPrefixOf(values.map(typed), fields.length),
     )
     const ends = [greatest, start === undefined ? start : pastAll(start)].filter((key) => key !== undefined)
-    const starts = [start ?? '', least ?? '', after === '' ? '' : keyOfCursor(stage, after)]
+    const starts = [start ?? '', least ?? '', after ? keyOfCursor(stage, after) : '']
     return { from: starts.sort().at(-1), until: ends.sort()[0] }
   }
 }
@@ -134,11 +142,23 @@ function pastAll(prefix: string): string | undefined {
   return stem === '' ? undefined : stem.slice(0, -1) + String.fromCharCode(stem.charCodeAt(stem.length - 1) + 1)
 }
 
+function countOfTime(text: string, type: ValueType | undefined): number | bigint | undefined {
+  try {
+    if (type?.kind === 'timestamp') return parseBigTimestamp(text, type.unit)
+    return type?.kind === 'date' ? parseDate(text) : type?.kind === 'time' ? parseTimeOfDay(text, type.unit) : undefined
+  } catch (error) {
+    if (error instanceof BadValueError) return undefined
+    throw error
+  }
+}
+
 /** A text may stand for itself or for a value that is spelt so, and a number for a long. */
-function readingsOf(given: unknown): unknown[] {
+function readingsOf(given: unknown, type?: ValueType): unknown[] {
   if (typeof given === 'object') return [given]
   const text = String(given)
+  const count = spellsNumber(text) ? undefined : countOfTime(text, type)
   return [
+    ...(count === undefined ? [] : readingsOf(count)),
     ...(typeof given === 'string' ? [text] : []),
     ...[null, true, false].filter((value) => String(value) === text),
     ...(spellsNumber(text) || String(Number(text)) === text ? [Number(text)] : []),

@@ -3,6 +3,7 @@ import type { FieldPresence } from '../engine/plan/field-tracker.js'
 import { describeMissing, mergeFieldPresence } from '../engine/plan/missing-fields.js'
 import type { Plan } from '../engine/plan/plan.js'
 import type { ReplayReport } from '../engine/reports/job.js'
+import { noteMergedTime } from '../engine/types/merged-times.js'
 import type { LineKind } from '../formats/files/read/contract.js'
 import type { SourcePort } from './connectors/ports.js'
 import { checkRejected } from './max-rejected.js'
@@ -32,7 +33,8 @@ export class ReplayTotals {
     this.steps = plan.steps.map(({ id }) => ({ id, recordsIn: 0, recordsOut: 0, deadLetters: 0, watermark: null }))
   }
 
-  add({ sources, steps, counters, fields, guarded }: Tally): void {
+  add({ sources, steps, counters, fields, mergedTimes, guarded }: Tally): void {
+    for (const time of mergedTimes) noteMergedTime(this.plan, time)
     this.fields = mergeFieldPresence([...this.fields, ...fields])
     for (const [index, count] of guarded.entries()) this.guarded[index] += count
     for (const [index, total] of this.sources.entries()) {

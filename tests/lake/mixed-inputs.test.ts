@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { agg, replay, topology } from 'tidemark'
 import { beforeAll, describe, expect, test } from 'vitest'
-import { jsonLinesOf } from '../batch/support.js'
+import { Folder, jsonLinesOf } from '../batch/support.js'
 import { fileWith, newFolder } from '../formats/files/support.js'
 import { lines, resultOf } from '../values/support.js'
 import { duck, run } from './support.js'
@@ -61,6 +61,77 @@ describe('a date that has passed through a function', () => {
       expect(await matches(at('midnight.parquet'), (day) => day * 86_400e6)).toBe(1)
     })
   })
+})
+
+describe('a time that has passed through a function', () => {
+  const [micros, millis] = [at('time.parquet'), at('millis.parquet')]
+  beforeAll(() => duck(`COPY (SELECT TIMESTAMP_MS '2024-03-01 13:30:00' k) TO '${millis}'`))
+  const renamed = (t: any, source: string, factor = 1) => t.source(source).map((row: any) => ({ day: row.k * factor }))
+
+  test('is refused by a merge of two units, unless the function converts it or nothing reads it', async () => {
+    const inputs = { a: micros, b: millis }
+    const both = (t: any, factor?: number) => renamed(t, 'a').merge(renamed(t, 'b', factor))
+    await expect(rowsOf(inputs, both)).rejects.toThrow('day is a count of micros in one input, and a count of millis')
+    expect(await rowsOf(inputs, (t) => byDay(both(t, 1000)))).toMatchObject([{ n: 2 }])
+    expect(await rowsOf(inputs, (t) => both(t).groupBy().aggregate('all', { n: agg.count() }))).toEqual([{ n: 2 }])
+  })
+
+  test('is refused by a merge whose inputs are read on two threads', async () => {
+    const job = new Folder({
+      'job.ts': `import { topology } from 'tidemark'
+        export default topology('job', (t) => {
+          const [a, b] = ['a', 'b'].map((name) => t.source(name).map((row) => ({ ...row, name })))
+          a.merge(b).to('out')
+        })`,
+    })
+    expect(
+      await job.run(`replay job.ts --threads 2 --in a=${micros} --in b=${millis} --out out=out.csv`),
+    ).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('k is a count of micros in one input'),
+    })
+    expect(existsSync(job.at('out.csv'))).toBe(false)
+  })
+
+  test('is refused by a merge with text', async () => {
+    const inputs = { a: at(`lake/${DAY}/own.parquet`), b: fileWith('b.csv', 'day\n2024-03-01\n') }
+    const tagged = (t: any, name: string) => t.source(name).map((row: any) => ({ ...row, name }))
+    await expect(rowsOf(inputs, (t) => byDay(tagged(t, 'a').merge(tagged(t, 'b'))))).rejects.toThrow(
+      'day is a count of days in one input, and text in another',
+    )
+  })
+
+  test('is refused by a join of two units under a new name', async () => {
+    const joining = (factor: number) => (t: any) =>
+      renamed(t, 'a').join('j', renamed(t, 'b', factor), { on: 'day', as: 'b' })
+    await expect(rowsOf({ a: micros, b: millis }, joining(1))).rejects.toThrow(
+      /is a time in (millis|micros), which never/,
+    )
+    expect(await rowsOf({ a: micros, b: millis }, joining(1000))).toHaveLength(1)
+  })
+
+  test('is not taken by convert for milliseconds of 1970', async () => {
+    const converted = (factor: number) => (t: any) =>
+      t
+        .source('a')
+        .map((row: any) => ({ day: row.day * factor }))
+        .convert({ day: 'timestamp' })
+    const inputs = { a: at(`lake/${DAY}/own.parquet`) }
+    await expect(rowsOf(inputs, converted(1))).rejects.toThrow('is in days, to judge by its type before the function')
+    expect(await rowsOf(inputs, converted(86_400_000))).toEqual([{ day: '2024-03-01T00:00:00.000Z' }])
+  })
+})
+
+test('a join of times that are text is refused in two spellings, and takes other offsets beside one', async () => {
+  const inputs = (a: string[], b: string[]) => ({
+    a: fileWith('a.csv', `k,n\n${a.map((k) => `${k},1\n`).join('')}`),
+    b: fileWith('b.jsonl', lines(...b.map((k) => ({ k })))),
+  })
+  await expect(rowsOf(inputs(['2024-03-01 10:00:00+00:00'], ['2024-03-01 10:00:00+00']), joined)).rejects.toThrow(
+    /is text such as .*\+00(:00)?, which never equals the other side's k, which is text such as/,
+  )
+  const times = ['2024-03-01T10:00:00Z', '2024-03-01T10:00:00+02:00']
+  expect(await rowsOf(inputs(times, times), joined)).toHaveLength(2)
 })
 
 describe('a date that is a count in one file and text in another', () => {

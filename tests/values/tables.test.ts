@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { connect, type SqlConnection } from '../../services/formats/sql/connection.js'
 import { POSTGRES, type Postgres, startPostgres } from '../support/postgres.js'
 import { describeWith } from '../support/programs.js'
-import { newFolder, replayed, rowsLike } from './support.js'
+import { newFolder, replayed, resultOf, rowsLike, timestamp } from './support.js'
 
 let db: SqlConnection
 const table = (name: string) => ({ format: sqlTable({ connection: 'db', table: name, ifExists: 'replace' }) })
@@ -165,6 +165,17 @@ describeWith(POSTGRES, 'PostgreSQL', () => {
     const run = (cell: string) => replayed(joining(value), { 'in.csv': `k,n\n,1\n${cell},2\n` })
     await expect(run(stray)).rejects.toThrow(/k: is text.*, which never equals the other side's k/)
     expect((await run(same ?? '')).report.sinks[0].written).toBe(same ? 1 : 0)
+  })
+
+  test("a query's time fits a sink's schema after a function too", async () => {
+    const Row = rowsLike({ at: timestamp('micros'), day: { type: 'int', logicalType: 'date' } })
+    const times = query("SELECT timestamptz '2024-01-01 10:00:00.123456Z' AS at, date '2024-01-02' AS day")
+    const mapped = (t) =>
+      t
+        .source('in', times)
+        .map((row) => ({ ...row }))
+        .to('out', Row)
+    expect(await resultOf(mapped, {})).toEqual([{ at: '2024-01-01T10:00:00.123456Z', day: '2024-01-02' }])
   })
 
   test('a join of two kinds of time is refused at the start', async () => {

@@ -92,7 +92,7 @@ describe('units', () => {
       /when: .*outside the years 1 to 9999/,
     )
     await expect(resultOf(mapped(MILLIS, MICROS), at('2025-06-09'))).rejects.toThrow(
-      /when: .*is in millis.*wants micros/,
+      /when: .*is in millis.*micros are wanted/,
     )
     expect(await resultOf(mapped(MICROS, MICROS), at('1970-01-20T12:00Z'))).toEqual([
       { when: '1970-01-20T12:00:00.000000Z' },

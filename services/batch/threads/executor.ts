@@ -8,6 +8,7 @@ import type { Plan } from '../../engine/plan/plan.js'
 import { fieldsWanted } from '../../engine/plan/projection.js'
 import { Task } from '../../engine/task/task.js'
 import { WorkSlice } from '../../engine/task/work-slice.js'
+import { mergedTimesOf } from '../../engine/types/merged-times.js'
 import type { ValueRules } from '../../engine/values/rules.js'
 import type { OutputWriter } from '../../formats/files/output.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
@@ -212,6 +213,7 @@ export class Executor {
       ...task.report(),
       sources,
       fields: fieldPresenceOf(this.options.plan),
+      mergedTimes: mergedTimesOf(this.options.plan),
       guarded: this.collector.takeGuarded(),
     }
   }

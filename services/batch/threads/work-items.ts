@@ -4,6 +4,7 @@ import type { FieldPresence } from '../../engine/plan/field-tracker.js'
 import type { TimeRange } from '../../engine/plan/missed-input.js'
 import type { StepReport } from '../../engine/reports/job.js'
 import type { SourceBounds } from '../../engine/task/ports.js'
+import type { MergedTime } from '../../engine/types/merged-times.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import type { LineKind } from '../../formats/files/read/contract.js'
 import type { SavedState, SnapshotDescription } from '../../snapshot/snapshot.js'
@@ -41,6 +42,7 @@ export type PassedOver = Partial<Record<LineKind, number>>
 export interface Tally {
   /** All that the thread has seen so far. */
   readonly fields: readonly FieldPresence[]
+  readonly mergedTimes: readonly MergedTime[]
   /** By sink. */
   readonly guarded: readonly number[]
   readonly steps: readonly StepReport[]

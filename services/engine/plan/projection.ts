@@ -9,8 +9,9 @@ export interface FieldUse {
   readonly complete: boolean
 }
 
-export function fieldsUsed(plan: Plan, source: SourceStep): FieldUse {
-  const named = new Set([...(typeof source.time === 'string' ? [source.time] : []), ...(source.tableKey ?? [])])
+/** Of the rows that a step gives. */
+export function fieldsUsedAfter(plan: Plan, from: string): FieldUse {
+  const named = new Set<string>()
   const visit = (id: string): boolean =>
     (plan.consumers.get(id) ?? [])
       .map(({ step, input }) => {
@@ -27,8 +28,16 @@ export function fieldsUsed(plan: Plan, source: SourceStep): FieldUse {
         )
       })
       .every(Boolean)
-  const complete = visit(source.id) && typeof source.time !== 'function'
+  const complete = visit(from)
   return { named: [...named], complete }
+}
+
+export function fieldsUsed(plan: Plan, { id, time, tableKey = [] }: SourceStep): FieldUse {
+  const { named, complete } = fieldsUsedAfter(plan, id)
+  return {
+    named: [...new Set([...(typeof time === 'string' ? [time] : []), ...tableKey, ...named])],
+    complete: complete && typeof time !== 'function',
+  }
 }
 
 /** The only fields of a source's rows that need decoding, if that is known. A path needs the field that it starts at. */

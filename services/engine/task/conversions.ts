@@ -3,6 +3,7 @@ import type { Push } from '../operators/operator.js'
 import type { ConvertStep, MergeStep, SourceStep } from '../plan/steps.js'
 import type { Format, Row } from '../records/schema.js'
 import { likelyTypeOf, withEarlierTimes } from '../types/guessed-types.js'
+import { mergedTimeWatcher } from '../types/merged-times.js'
 import { refuseLostTimes } from '../types/schemaless-times.js'
 import type { ValueType } from '../types/value-type.js'
 import { asRecord, EPOCH_MILLIS, isTemporal, recordType, typeAt, UNKNOWN } from '../types/value-type.js'
@@ -18,19 +19,24 @@ export function conversion(
   formats?: readonly Format[],
 ): ConvertRow {
   const likely = likelyTypeOf(plan, from)
-  const converter = plan.rowTypes.follow(from, (type) =>
-    values.converter(withEarlierTimes(type, likely), to(type), formats),
-  )
+  const converter = plan.rowTypes.follow(from, (stated) => {
+    const type = withEarlierTimes(stated, likely)
+    return values.converter(type, to(type), formats)
+  })
   return (row, eventTime = Number.NaN) => converter()?.(row, eventTime) ?? row
 }
 
 /** Rows take the type that the merge's inputs have in common. Where that is not known, each keeps its own. */
-export function intoMerge(
-  { plan: { rowTypes }, values }: TaskOptions,
-  step: MergeStep,
-  input: number,
-  next: Push,
-): Push {
+export function intoMerge({ plan, values }: TaskOptions, step: MergeStep, input: number, merge: Push): Push {
+  const { rowTypes } = plan
+  const watch = mergedTimeWatcher(plan, step, input)
+  const next: Push =
+    watch === undefined
+      ? merge
+      : (row, stamp) => {
+          watch(row)
+          merge(row, stamp)
+        }
   const [own, common] = [rowTypes.of(step.inputs[input]), rowTypes.of(step.id)]
   const convert = own === common ? undefined : values.converter(own, common)
   const push: Push = convert === undefined ? next : (row, stamp) => next(convert(row, Number.NaN), stamp)
@@ -60,8 +66,10 @@ export function checkingTimes({ plan }: TaskOptions, source: SourceStep, next: P
 
 /** The times among a `convert`'s fields that it makes timestamps, which are milliseconds. */
 export function timestampsOf({ types }: ConvertStep, rows: ValueType): ValueType {
+  const isCount = (type: ValueType): boolean =>
+    type.kind === 'unknown' ? !!type.was && !type.wasText : isTemporal(type)
   const isWanted = (name: string): boolean =>
-    types[name].startsWith('timestamp') && isTemporal(typeAt(rows, name) ?? UNKNOWN)
+    types[name].startsWith('timestamp') && isCount(typeAt(rows, name) ?? UNKNOWN)
   return recordType(
     Object.keys(types)
       .filter(isWanted)

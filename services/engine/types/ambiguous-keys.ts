@@ -3,14 +3,14 @@ import { isNumeric, spellsNumber } from '../values/numeric.js'
 
 // Stored: never renumber. Each is a bit, so that a set of them is a number too.
 export const NEITHER = 0
-export const ITSELF = 1
-export const SPELT = 2
+const ITSELF = 1
+const SPELT = 2
 
 export interface KeyAmbiguity {
   /** Of the note in which a join keeps what it has seen. */
   readonly note: string
-  /** For messages: the value itself, and its other spelling. */
-  readonly names: readonly [string, string]
+  /** For messages: each kind, from the lowest bit. */
+  readonly names: readonly string[]
   /** `at` is the field's place in the key. */
   kindOf(value: unknown, at: number): number
   kindOfType(family: string | undefined): number
@@ -28,6 +28,15 @@ const typeKinds =
   (itself: string, ...others: string[]) =>
   (family = ''): number =>
     family === itself ? ITSELF : others.includes(family) ? SPELT : NEITHER
+
+/** An offset other than zero is no matter of spelling, and one writer gives those beside any of these. */
+const UTC_MARKS = ['', 'Z', '+00', '+00:00']
+const TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+(Z|\+00|\+00:00)?$/
+
+function spellingOfTime(value: unknown): number {
+  const time = typeof value === 'string' && value[4] === '-' ? TIME.exec(value) : null
+  return time === null ? NEITHER : 1 << (2 * UTC_MARKS.indexOf(time[1] ?? '') + Number(time[0][10] === ' '))
+}
 
 export const KEY_AMBIGUITIES: readonly KeyAmbiguity[] = [
   {
@@ -52,5 +61,11 @@ export const KEY_AMBIGUITIES: readonly KeyAmbiguity[] = [
     kindOf: (value) =>
       typeof value === 'string' ? value.length && SPELT : value instanceof Uint8Array ? ITSELF : NEITHER,
     kindOfType: typeKinds('bytes', 'text'),
+  },
+  {
+    note: 'key-times',
+    names: UTC_MARKS.flatMap((mark) => ['T', ' '].map((gap) => `text such as 2024-01-31${gap}10:00:00${mark}`)),
+    kindOf: spellingOfTime,
+    kindOfType: () => NEITHER,
   },
 ]

@@ -19,8 +19,10 @@ export function likelyTypeOf({ steps, rowTypes }: Pick<Plan, 'steps' | 'rowTypes
 
 /** The type, in which each field that a function has made unknown tells what kind of time it was before. */
 export function withEarlierTimes(type: ValueType, likely: ValueType): ValueType {
-  const earlier = [...asRecord(likely).fields].flatMap(([name, was]) =>
-    isTemporal(was) && typeAt(type, name)?.kind === 'unknown' ? [[name, { kind: 'unknown', was }] as const] : [],
-  )
+  const earlier = [...asRecord(likely).fields].flatMap(([name, before]) => {
+    const wasText = before.kind === 'text'
+    const was = wasText ? before.spells : isTemporal(before) ? before : undefined
+    return was && typeAt(type, name)?.kind === 'unknown' ? [[name, { kind: 'unknown', was, wasText }] as const] : []
+  })
   return earlier.length === 0 || type.kind === 'union' ? type : recordType([...asRecord(type).fields, ...earlier], true)
 }

@@ -9,7 +9,7 @@ import { joinsTable } from '../plan/steps.js'
 import type { StateStore } from '../state/store.js'
 import { KEY_AMBIGUITIES, NEITHER, spellsBoolean } from './ambiguous-keys.js'
 import { keyText, mismatchFinder, spellingOf } from './mismatched-keys.js'
-import { keyOriginOf, timeUnifiersOf, unitAmbiguitiesOf } from './time-keys.js'
+import { keyOriginOf, timeUnifierOf, unitAmbiguitiesOf } from './time-keys.js'
 import type { ValueType } from './value-type.js'
 import { countsAlike, isNumberType, isTemporal, typeAt, UNKNOWN } from './value-type.js'
 
@@ -77,6 +77,8 @@ export function keyChecker(stage: Stage, store: Pick<StateStore, 'note'>, rememb
   }
 }
 
+const firstBitOf = (kinds: number): number => 31 - Math.clz32(kinds & -kinds)
+
 /**
  * What each input last held is kept in the store, as a table's rows are
  * not seen again after a restart. `1001` and `"1001"` have one task, so some task sees every match that would be lost.
@@ -98,7 +100,7 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll
       const other = (stated[1 - input][at] || seen[1 - input][at]) & ~kind
       if (other !== NEITHER) {
         throw new BadValueError(
-          `is ${names[kind - 1]}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${names[other - 1]}. ${remedy(step)}`,
+          `is ${names[firstBitOf(kind)]}, which never equals the other side's ${step.keys[1 - input][at]}, which is ${names[firstBitOf(other)]}. ${remedy(step)}`,
           step.keys[input][at],
         )
       }
@@ -125,12 +127,11 @@ function kindChecker(stage: Stage, store: Pick<StateStore, 'note'>, remembersAll
  */
 export function meetingKeys(stage: Stage): ((key: Key) => Key) | undefined {
   if (stage.step.inputs.length < 2 || keyTypesOf(stage).flat().every(familyOf)) return undefined
-  const unifiers = timeUnifiersOf(stage)
-  const hasTimes = unifiers.some(Boolean)
+  const unify = timeUnifierOf(stage)
   const meeting = (value: unknown, at: number): unknown =>
-    spellsBoolean(value) ? /^[ty1]/i.test(String(value)) : (unifiers[at]?.(value) ?? value)
+    spellsBoolean(value) ? /^[ty1]/i.test(String(value)) : unify(value, at)
   return (key) => {
     const values = valuesOfKey(key)
-    return hasTimes || values.some(spellsBoolean) ? keyOfValues(values.map(meeting)) : key
+    return values.some((value, at) => meeting(value, at) !== value) ? keyOfValues(values.map(meeting)) : key
   }
 }

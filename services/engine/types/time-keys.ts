@@ -5,59 +5,46 @@
 import type { Stage } from '../plan/plan.js'
 import { joinsTable } from '../plan/steps.js'
 import { usualSecondsOf } from '../time/epoch.js'
-import { isNumeric, spellsNumber } from '../values/numeric.js'
-import { ITSELF, type KeyAmbiguity, NEITHER, SPELT } from './ambiguous-keys.js'
-import { likelyTypeOf } from './guessed-types.js'
-import { type TimeUnit, typeAt } from './value-type.js'
+import { spellsNumber } from '../values/numeric.js'
+import { type KeyAmbiguity, NEITHER } from './ambiguous-keys.js'
+import { ISO_TIME, type TimeCountUnit, unitOfCount, unitsBefore } from './time-counts.js'
 
-type Unit = 'days' | TimeUnit
+// Stored, as bits: never reorder.
+const UNITS: readonly TimeCountUnit[] = ['days', 'millis', 'micros', 'nanos']
 
 /** The step whose rows an input's key was read from. A table's rows stay under the key that they had where the table began. */
 export function keyOriginOf({ step, rowTypes }: Stage, input: number): string {
   return input === 1 && joinsTable(step) ? rowTypes.tableBefore(step.inputs[input]) : step.inputs[input]
 }
 
-/** For each key field: the units that it has, or last had, on either side. */
-function unitsOfKeys(stage: Stage): Unit[][] {
+/** For each key field: the units that it may have on either side. */
+function unitsOfKeys(stage: Stage): TimeCountUnit[][] {
   const { step, rowTypes } = stage
-  const sides = step.inputs.map((_, input) =>
-    likelyTypeOf({ steps: rowTypes.steps, rowTypes }, keyOriginOf(stage, input)),
-  )
-  return step.keys[0].map((_, at) => {
-    const types = sides.map((rows, input) => typeAt(rows, step.keys[input][at]))
-    const units = types.flatMap((type) =>
-      type?.kind === 'date' ? 'days' : type?.kind === 'timestamp' ? type.unit : [],
-    )
-    return [...new Set(units)]
-  })
+  return step.keys[0].map((_, at) => [
+    ...new Set(step.keys.flatMap((fields, input) => unitsBefore(rowTypes, keyOriginOf(stage, input), fields[at]))),
+  ])
 }
 
 export function unitAmbiguitiesOf(stage: Stage): KeyAmbiguity[] {
-  return unitsOfKeys(stage).flatMap((units, place): KeyAmbiguity | [] => {
-    if (units.length < 2) return []
-    const counts = (value: unknown, unit: Unit): boolean =>
-      isNumeric(value) && usualSecondsOf(Number(value), unit) !== undefined
-    return {
-      note: `key-units-${place}`,
-      names: [`a time in ${units[0]}`, `a time in ${units[1]}`],
-      kindOf: (value, at) =>
-        at !== place ? NEITHER : counts(value, units[0]) ? ITSELF : counts(value, units[1]) ? SPELT : NEITHER,
-      kindOfType: () => NEITHER,
-    }
-  })
+  const units = unitsOfKeys(stage)
+  if (units.every(({ length }) => length < 2)) return []
+  const kindOf = (value: unknown, at: number): number => {
+    const unit = unitOfCount(value, units[at])
+    return unit === undefined ? NEITHER : 1 << UNITS.indexOf(unit)
+  }
+  return [{ note: 'key-units', names: UNITS.map((unit) => `a time in ${unit}`), kindOf, kindOfType: () => NEITHER }]
 }
 
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d:\d\d))?/
-
-/** For each key field that may be a time: what gives one value for all the ways to hold that time. */
-export function timeUnifiersOf(stage: Stage): (((value: unknown) => unknown) | undefined)[] {
-  return unitsOfKeys(stage).map((units) => {
-    if (units.length === 0) return undefined
-    return (value) => {
-      const [, day, clock = '00:00:00'] = (typeof value === 'string' && ISO_TIME.exec(value)) || []
-      if (day !== undefined) return Date.parse(`${day}T${clock}Z`) / 1000 || 0
-      if (typeof value === 'string' ? !spellsNumber(value) : !isNumeric(value)) return value
-      return usualSecondsOf(Number(value), units[0]) ?? usualSecondsOf(Number(value), units.at(-1) as Unit) ?? value
-    }
-  })
+/** What it gives makes one value of all the ways in which the key field at a place may hold a time. Any other value stays as it is. */
+export function timeUnifierOf(stage: Stage): (value: unknown, at: number) => unknown {
+  const units = unitsOfKeys(stage)
+  return (value, at) => {
+    const isText = typeof value === 'string'
+    const time = isText && value[4] === '-' ? ISO_TIME.exec(value) : null
+    if (time !== null) return Date.parse(`${time[1]}T${time[2] ?? '00:00:00'}Z`) / 1000 || 0
+    if (!units[at]?.length) return value
+    const count = isText && spellsNumber(value) ? Number(value) : value
+    const unit = unitOfCount(count, units[at])
+    return unit === undefined ? value : usualSecondsOf(Number(count), unit)
+  }
 }

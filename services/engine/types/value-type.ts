@@ -24,8 +24,8 @@ export type ValueType = {
   readonly nullable?: boolean
   /** How a Parquet file declared it, such as its width, so that a copy can too. It holds only for values that are not changed. */
   readonly stored?: Readonly<Record<string, unknown>>
-} /** `json` is set for a database's JSON, in which text is a JSON string. `was` is a time's type before a function. */ & (
-  | { readonly kind: 'unknown'; readonly json?: boolean; readonly was?: TemporalShape }
+} /** `json` is set for a database's JSON, in which text is a JSON string. `was` is a time's type before a function, and `wasText` says that it was held as text. */ & (
+  | { readonly kind: 'unknown'; readonly json?: boolean; readonly was?: TemporalShape; readonly wasText?: boolean }
   | { readonly kind: 'null' | 'boolean' | 'integer' | 'bytes' }
   /** With `big` every value is a bigint, and without it only one that a number cannot hold. */
   | { readonly kind: 'long'; readonly big?: boolean }

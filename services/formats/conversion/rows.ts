@@ -49,6 +49,10 @@ class Converters {
     if (!holdsTime(to) && !((this.spells || to.kind !== 'unknown') && holdsTime(from))) return undefined
     if (from.kind === 'union' || to.kind === 'union') return this.union(from, to)
     if (isTemporal(to) && from.kind === 'text' && from.spells) return timeConverter(from.spells, to, this.options)
+    if (isTemporal(to) && from.kind === 'unknown' && from.was && from.wasText) {
+      const [ofText, ofCount] = [timeConverter(from.was, to, this.options), timeChecker(to)]
+      return (value, time) => (typeof value === 'string' ? ofText : ofCount)(value, time)
+    }
     if (isTemporal(to))
       return isTemporal(from)
         ? timeConverter(from, to, this.options)

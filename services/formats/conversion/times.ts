@@ -80,7 +80,7 @@ export function timeChecker(to: TemporalShape, was?: TemporalShape): ConvertValu
   const earlier = was && was.kind !== 'time' ? unitOf(was) : undefined
   const refuse = (count: number, unit: string, sign: string): never => {
     throw new BadValueError(
-      `is in ${unit}, to judge by ${sign}, and the schema wants ${to.unit}. Convert it`,
+      `is in ${unit}, to judge by ${sign}, and ${to.unit} are wanted. Convert it in the function, or before it`,
       undefined,
       String(count),
     )

@@ -4,6 +4,7 @@
  * exit statuses.
  */
 
+import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { CancelledError, TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { placeInUserCode } from '../engine/diagnostics/user-stack.js'
@@ -64,6 +65,7 @@ const program = new Command('tidemark')
   .description('One typed topology: live on Kafka exactly once, and replayed over files, with one answer.')
   .showHelpAfterError('Add --help for the options and an example.')
   .addHelpText('after', '\nExample:\n  tidemark init shop')
+  .version(createRequire(import.meta.url)('tidemark/package.json').version)
   .exitOverride()
 
 try {

@@ -1,7 +1,9 @@
+import { execFileSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { trades, writeCsv } from '../../dev/market-data.js'
+import { confluentHeader } from '../../services/formats/messages/framing.js'
 import { Admin, Cluster, Outbox, TransactionalProducer } from '../../services/kafka/index.js'
 import { describeKafka, javaConsumeStable, javaProduce, sharedKafka, uniqueName } from '../support/kafka.js'
 import { MockRegistry } from '../support/registry-mock.js'
@@ -63,6 +65,25 @@ describeKafka('load and dump', () => {
       ['z', '{"k":"z","ts":1700000000200}', 'tidemark.origin,1.0'],
       ['x', '{"k":"x","ts":"1700000000300"}', 'tidemark.origin,0.5'],
       [null, '{"n":1}', 'tidemark.origin,2.1'],
+    ])
+  })
+
+  test('a dump names the type of each row where a topic has several in JSON Schema', async () => {
+    const [name, registry] = [uniqueName(), await MockRegistry.start()]
+    onTestFinished(() => registry.stop())
+    await admin.createTopics([{ name, partitions: 1 }])
+    const [output, outbox] = [await admin.outputTopic(name), new Outbox()]
+    for (const title of ['Buy', 'Refund']) {
+      const text = JSON.stringify({ title, type: 'object', properties: { n: { type: 'integer' } } })
+      const header = confluentHeader(registry.add(`${name}-${title}`, text, { schemaType: 'JSON' }))
+      outbox.partition(output, 0).add({ value: Buffer.concat([header, Buffer.from('{"n":1}')]) })
+    }
+    const producer = new TransactionalProducer(cluster, { transactionalId: name })
+    await producer.fence()
+    await producer.commit(outbox)
+    expect(jsonLinesOf(await new Folder().output(`dump ${name} ${kafka} --registry ${registry.url}`))).toEqual([
+      { $type: 'Buy', n: 1 },
+      { $type: 'Refund', n: 1 },
     ])
   })
 
@@ -253,6 +274,46 @@ describeKafka('load and dump', () => {
       expect(made.map(({ key }) => key)).toEqual(['a', 'a', 'b'])
     })
 
+    test("go where librdkafka's keys are, as do appended rows", async () => {
+      const keys = [...'abcdefgh']
+      const folder = new Folder({ 'rows.jsonl': keys.map((k) => `{"k":"${k}","n":2}\n`).join('') })
+      const name = uniqueName()
+      await admin.createTopics([{ name, partitions: 5, configs: { 'cleanup.policy': 'compact' } }])
+      const input = keys.map((k) => `${k}={"k":"${k}","n":1}\n`).join('')
+      execFileSync('kcat', ['-P', '-b', brokers, '-t', name, '-K', '='], { input })
+      await folder.output(`load ${name} rows.jsonl --key k --append ${kafka}`)
+      await folder.output(`load ${name} rows.jsonl --key k --append --tombstones ${kafka}`)
+      const records = await javaConsumeStable(brokers, name)
+      expect(records).toHaveLength(3 * keys.length)
+      expect(new Set(records.map(({ key, partition }) => `${key} ${partition}`)).size).toBe(keys.length)
+    })
+
+    test("are not lost on rows that a table's load would append under other keys", async () => {
+      const folder = new Folder({
+        'job.ts': `import { topology } from 'tidemark'
+          export default topology('job', (t) => { t.table('in', { key: 'k' }).to('out') })`,
+        'rows.jsonl': '{"k":"a","n":2}\n',
+      })
+      const name = await topicOf([[1, '{"k":"a"}', { k: 'a', n: 1 }]])
+      expect(await folder.run(`load ${name} rows.jsonl --like job.ts:in --append ${kafka}`)).toMatchObject({
+        status: 2,
+        stderr: expect.stringContaining('has keys that are a JSON object, where this load makes plain text'),
+      })
+    })
+
+    test('are counted by a replay of a stream', async () => {
+      const folder = new Folder({
+        'job.ts': `import { topology } from 'tidemark'
+          export default topology('job', (t) => { t.source('in').to('out') })`,
+      })
+      const name = await topicOf([
+        [1, 'a', { k: 'a', n: 1 }],
+        [1, 'a', null],
+      ])
+      const { stderr } = await folder.run(`replay job.ts --in in=kafka:${name} --out out=out.jsonl ${kafka}`)
+      expect(stderr).toMatch(/in: 1 row read.*\(1 tombstone\)/)
+    })
+
     const OptionalKey = { ...Price, fields: [{ name: 'k', type: ['null', 'string'], default: null }, Price.fields[1]] }
     const tableJob = (declared: string) => `import { json, schema, topology } from 'tidemark'
       export default topology('job', (t) => {
@@ -356,9 +417,9 @@ describeKafka('load and dump', () => {
     })
 
     test.each<[string, Sent, string]>([
-      ['in other partitions', [1, 'a', { k: 'a' }], "other partitions than Java's"],
+      ['in other partitions', [1, 'e', { k: 'e' }], "other partitions than Java's"],
       ['more than the field', [0, 'user-a', { k: 'a' }], 'not just the value of k'],
-      ['spelt another way', [0, '{"k":"a"}', { k: 'a' }], 'a JSON object, where --key makes plain text'],
+      ['spelt another way', [0, '{"k":"a"}', { k: 'a' }], 'a JSON object, where this load makes plain text'],
     ])('are refused where keys are %s, and the advice deletes the row', async (_, message, reason) => {
       const [name, folder] = [await topicOf([message]), new Folder({ 'keys.csv': 'k\na\n' })]
       expect((await folder.run(`load ${name} keys.csv --key k --tombstones --append ${kafka}`)).stderr).toContain(

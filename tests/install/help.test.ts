@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { Command } from 'commander'
 import { expect, it } from 'vitest'
 import { runTidemark } from '../../dev/workers.js'
@@ -11,6 +11,11 @@ it('lists every command, and has an example', async () => {
   const { stdout } = await runTidemark(['--help'])
   expect([...stdout.matchAll(/^ {2}([a-z-]+) {2,}/gm)].map(([, name]) => name).sort()).toEqual([...NAMES].sort())
   expect(stdout).toMatch(/^Examples?:\n {2}tidemark /m)
+})
+
+it('prints the version of its package', async () => {
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'))
+  expect((await runTidemark(['--version'])).stdout).toBe(`${version}\n`)
 })
 
 it.each(NAMES)('has an example for %s and each of its subcommands', async (name) => {

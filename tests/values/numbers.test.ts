@@ -118,3 +118,14 @@ test.each(['avro', 'csv', 'jsonl', 'parquet'])(
       await expect(sent(value)).rejects.toThrow(/field v: .* has more digits than a float holds/)
   },
 )
+
+test("a decimal's arithmetic takes numbers, bigints and text exactly", () => {
+  const price = Decimal.from('19.99')
+  expect([price.times(3), price.times(3n), price.plus(0.01), price.minus('0.001')].map(String)).toEqual([
+    '59.97',
+    '59.97',
+    '20.00',
+    '19.989',
+  ])
+  expect(price.compare(19.99)).toBe(0)
+})

@@ -155,6 +155,7 @@ function read(
   const visit = (record: RecordCursor): void => {
     try {
       pushRecord(record, codec, partition, source.index, stretch.number, false, order(record))
+      if (record.valueIsNull && source.tableKey === undefined) passedOver?.('tombstone', 1)
     } catch (error) {
       if (error instanceof OtherTypeError && source.otherTypes === 'skip') {
         passedOver?.('of other types', 1)

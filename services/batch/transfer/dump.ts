@@ -3,6 +3,7 @@ import { WINDOW_FIELDS } from '../../engine/aggregates/result-rows.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, OtherTypeError, TidemarkError } from '../../engine/diagnostics/errors.js'
 import type { AvroJson, AvroRecord } from '../../engine/records/schema.js'
+import { TYPE_FIELD } from '../../engine/types/value-type.js'
 import { asReaderSchema, parseWriterSchema } from '../../formats/avro/parse.js'
 import { holdsRows } from '../../formats/avro/types.js'
 import type { IfExists } from '../../formats/files/formats.js'
@@ -19,6 +20,7 @@ import {
   withKeptFields,
 } from '../../formats/messages/message-fields.js'
 import { keyCompleter } from '../../formats/messages/table-keys.js'
+import type { WrittenType } from '../../formats/schemas/languages.js'
 import { holdingAll } from '../../formats/schemas/versions.js'
 import { Admin, type RecordCursor } from '../../kafka/index.js'
 import { committedRecords } from '../../kafka/topic-records.js'
@@ -132,11 +134,14 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
   const out = new ByteWriter()
   const counts = { written: 0, rejected: 0, otherTypes: 0 }
   let firstError: string | undefined
+  let tellsTypes = false
   const visit = ({ bytes, start, end, partition, offset, kept, key }: HeldRecord): void => {
     out.length = 0
     try {
       const value = decoder.decode(bytes, start, end)
-      const row = complete?.(value, key) ?? value
+      const name = tellsTypes && isConfluent(bytes, start, end) ? decoder.untoldType?.name : undefined
+      const whole = complete?.(value, key) ?? value
+      const row = name === undefined ? whole : { [TYPE_FIELD]: name, ...whole }
       encode(request.meta === undefined ? row : { ...lacking(request.meta, row), [request.meta]: kept }, out)
     } catch (thrown) {
       if (thrown instanceof OtherTypeError && request.skipsOtherTypes) return void counts.otherTypes++
@@ -156,7 +161,13 @@ async function write(request: DumpRequest, held: HeldRecords): Promise<Dumped> {
     counts.written++
   }
   try {
-    for (const sample of held.samples) await writerOf(decoder, sample)
+    const untold: WrittenType[] = []
+    for (const sample of held.samples) {
+      await writerOf(decoder, sample)
+      if (shape.schema === undefined && decoder.untoldType) untold.push(decoder.untoldType)
+    }
+    // Two types of JSON Schema may have the same fields, and a replay could not tell them apart.
+    tellsTypes = untold.some(({ name, isChoice }) => isChoice || name !== untold[0].name)
     await held.drain(visit, () => {
       onProgress({ phase: 'writing', fraction: counts.written / held.count, read: held.count })
       return control.pass()

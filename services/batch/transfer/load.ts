@@ -10,7 +10,7 @@ import { ORIGIN_HEADER, originOf } from '../../kafka/records/origin.js'
 import { fileSource } from '../connectors/file-source.js'
 import { refuseIgnoredDumpField } from '../connectors/ignored-dump-field.js'
 import { StagedRows, type Staging } from './load-rows.js'
-import { TopicKeys } from './topic-keys.js'
+import { type Partitioner, TopicKeys } from './topic-keys.js'
 import { type Transfer, type Transferred, transferSpill } from './transfer.js'
 
 export interface LoadRequest extends Transfer, Staging {
@@ -57,13 +57,15 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
     )
   const admin = new Admin(cluster)
   const [existing] = await admin.describeTopics([topic], control.signal)
-  const topicKeys = existing && request.asTombstones && key.length > 0 ? new TopicKeys(existing) : undefined
+  const topicKeys = existing && key.length > 0 ? new TopicKeys(existing) : undefined
   const { firstFile, hasOtherRecords } = await scanTopic(writer, request, existing, topicKeys)
   if (firstFile + source.paths.length > LANES_OF_A_KIND) {
     throw new UsageError(`Topic "${topic}" can hold the rows of at most ${LANES_OF_A_KIND} files.`)
   }
-  const settings = existing && request.compact ? await admin.describeConfigs(topic, control.signal) : undefined
-  if (settings && !settings['cleanup.policy'].includes('compact'))
+  const asksPolicy = existing && (request.compact || (topicKeys && hasOtherRecords))
+  const isCompacted =
+    asksPolicy && (await admin.describeConfigs(topic, control.signal))['cleanup.policy'].includes('compact')
+  if (existing && request.compact && !isCompacted)
     throw new UsageError(`Topic "${topic}" exists, and is not compacted. Leave out --compact, or load another topic.`)
   const kept = rejects === undefined ? [] : [planOutput({ binding: rejects, formatName: 'jsonl' })]
   const outputs = await openOutputs(kept, source.paths)
@@ -71,7 +73,8 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
   try {
     const staged = new StagedRows({ ...request, needsKeys: request.compact }, spill)
     await control.race(staged.read(source, outputs.writers[0]))
-    await topicKeys?.refuseStrayTombstones(staged.firstMadeKey, request)
+    if (hasOtherRecords || request.asTombstones)
+      await topicKeys?.refuseStrayKeys(staged.firstMadeKey, request, isCompacted === true)
     // Retention counts from a record's timestamp, so Kafka could delete restored ones as soon as they are there.
     const isRestored = staged.oldest < Infinity
     const configs = {
@@ -89,7 +92,11 @@ async function loadWith(writer: BulkWriter, request: LoadRequest): Promise<Loade
       const output = await admin.outputTopic(topic, undefined, control.signal)
       await staged.refuseLargerThan(maxRecordBytes(output) - HEADERS_BYTES)
       sending = true
-      await send(writer, request, staged, output, writer.resumed(staged.count)?.note ?? firstFile, !hasOtherRecords)
+      await send(writer, request, staged, output, {
+        firstFile: writer.resumed(staged.count)?.note ?? firstFile,
+        tellsOrigins: !hasOtherRecords,
+        partitioner: topicKeys?.partitioner ?? partitionOfBytes,
+      })
       await outputs.commit()
       const { count, tombstones, rejected } = staged
       return { written: count - tombstones, tombstones, rejected, partitions: output.partitions }
@@ -145,14 +152,19 @@ function deleted(admin: Admin, topic: string): Promise<boolean> {
   )
 }
 
-/** Records with an origin rank before all others, so behind another producer's they go without one. */
+interface Placement {
+  readonly firstFile: number
+  /** Records with an origin rank before all others, so behind another producer's they go without one. */
+  readonly tellsOrigins: boolean
+  readonly partitioner: Partitioner
+}
+
 function send(
   writer: BulkWriter,
   { control, onProgress }: LoadRequest,
   staged: StagedRows,
   output: OutputTopic,
-  firstFile: number,
-  tellsOrigins: boolean,
+  { firstFile, tellsOrigins, partitioner }: Placement,
 ): Promise<void> {
   const headersOf = originHeaders()
   const timestamp = Date.now()
@@ -163,7 +175,7 @@ function send(
       ({ bytes, keyStart: start, keyEnd, hasKey, hasValue, end, file, row, kept }) => {
         const partition =
           (keepsPartitions ? kept?.partition : null) ??
-          (hasKey ? partitionOfBytes(bytes, start, keyEnd, output.partitions) : count % output.partitions)
+          (hasKey ? partitioner(bytes, start, keyEnd, output.partitions) : count % output.partitions)
         const origin = `${firstFile + file}.${row}`
         const headers = !tellsOrigins
           ? encodeHeaders(kept?.headers ?? [])

@@ -1,8 +1,9 @@
 /**
- * How the producers of a topic spell and place their keys. Kafka deletes a row only for a tombstone with the same bytes in the same
- * partition, so one that is made another way leaves the row there for every later reader.
+ * How the producers of a topic spell and place their keys. Kafka replaces or deletes a row only for a message with the same bytes in
+ * the same partition, so one that is made another way leaves the row there for every later reader.
  */
 import { isUtf8 } from 'node:buffer'
+import { crc32 } from '@node-rs/crc32'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { BadValueError, UsageError } from '../../engine/diagnostics/errors.js'
 import { partitionOfBytes } from '../../engine/keys/murmur2.js'
@@ -17,6 +18,11 @@ interface KeyedValue {
   readonly value: Buffer
 }
 
+export type Partitioner = (bytes: Buffer, start: number, end: number, partitions: number) => number
+
+/** The default of librdkafka, and so of Confluent's clients for Python, Go and .NET. */
+const byChecksum: Partitioner = (bytes, start, end, partitions) => crc32(bytes.subarray(start, end)) % partitions
+
 const OPENINGS = Object.entries({ '{"': 'a JSON object', '"': 'JSON text', 'Struct{': "Kafka Connect's Struct" })
 
 function spellingOf(key: Buffer): string {
@@ -27,7 +33,8 @@ function spellingOf(key: Buffer): string {
 
 export class TopicKeys {
   private readonly spellings = new Set<string>()
-  private isPlacedOtherwise = false
+  /** Those that fit every key so far. */
+  private partitioners: readonly Partitioner[] = [partitionOfBytes, byChecksum]
   private last: KeyedValue | undefined
 
   constructor(private readonly topic: TopicDescription) {}
@@ -36,25 +43,39 @@ export class TopicKeys {
     if (keyStart === keyEnd || valueIsNull) return
     this.last = { key: bytes.subarray(keyStart, keyEnd), value: bytes.subarray(valueStart, valueEnd) }
     this.spellings.add(spellingOf(this.last.key))
-    this.isPlacedOtherwise ||= place.partition !== partitionOfBytes(bytes, keyStart, keyEnd, this.topic.partitions)
+    const fits = (pick: Partitioner): boolean =>
+      pick(bytes, keyStart, keyEnd, this.topic.partitions) === place.partition
+    if (!this.partitioners.every(fits)) this.partitioners = this.partitioners.filter(fits)
+  }
+
+  get partitioner(): Partitioner | undefined {
+    return this.partitioners[0]
   }
 
   /** `key` is one of those that the load has made from its rows' fields. */
-  async refuseStrayTombstones(key: Buffer | undefined, load: Transfer & Staging): Promise<void> {
-    const reason = key && this.last && (await this.mismatch(spellingOf(key), this.last, load))
+  async refuseStrayKeys(key: Buffer | undefined, load: Transfer & Staging, isCompacted: boolean): Promise<void> {
+    const mustMeet = load.asTombstones || isCompacted
+    // Elsewhere, a key that was asked for by name harms no row.
+    if (key === undefined || this.last === undefined || (load.replacesKeys && !mustMeet)) return
+    const misplaced = mustMeet && this.partitioner === undefined
+    const reason =
+      (await this.misspelling(spellingOf(key), this.last, load)) ??
+      (misplaced ? "has keys in other partitions than Java's or librdkafka's producer picks" : undefined)
     if (reason === undefined) return
     throw new UsageError(
-      `Topic "${this.topic.name}" ${reason}, so these tombstones would miss its rows. ` +
-        'Dump it with --latest --meta kafka, keep the rows to delete, and load those with --meta kafka --tombstones and no --key.',
+      load.asTombstones
+        ? `Topic "${this.topic.name}" ${reason}, so these tombstones would miss its rows. ` +
+            'Dump it with --latest --meta kafka, keep the rows to delete, and load those with --meta kafka --tombstones and no --key.'
+        : `Topic "${this.topic.name}" ${reason}, so these rows would not replace its own. ` +
+            'For Avro keys, give --like a source with format: avro({ key }). Otherwise dump it with --latest --meta kafka, edit the rows, and load those with --meta kafka and no --key.',
     )
   }
 
-  private async mismatch(own: string, row: KeyedValue, load: Transfer & Staging): Promise<string | undefined> {
+  private async misspelling(own: string, row: KeyedValue, load: Transfer & Staging): Promise<string | undefined> {
     if (!this.spellings.has(own))
-      return `has keys that are ${[...this.spellings].join(' or ')}, where --key makes ${own}`
+      return `has keys that are ${[...this.spellings].join(' or ')}, where this load makes ${own}`
     const made = await keyMadeOf(row.value, load)
-    if (made && !made.equals(row.key)) return `has keys that are not just the value of ${load.key.join(', ')}`
-    return this.isPlacedOtherwise ? "has keys in other partitions than Java's producer picks" : undefined
+    return made && !made.equals(row.key) ? `has keys that are not just the value of ${load.key.join(', ')}` : undefined
   }
 }
 

@@ -6,7 +6,7 @@ const MAX_EXPONENT = 1000
  * An exact decimal number, `unscaled` × 10^-`scale`: the value of Avro's `decimal` type.
  *
  * @example
- * const total = Decimal.from('19.99').times(Decimal.from(3)) // 59.97
+ * const total = Decimal.from('19.99').times(3) // 59.97
  */
 export class Decimal {
   constructor(
@@ -68,7 +68,8 @@ export class Decimal {
    * @example
    * Decimal.from('0.1').plus(Decimal.from('0.2')) // 0.3
    */
-  plus(other: Decimal): Decimal {
+  plus(addend: Decimal | string | number | bigint): Decimal {
+    const other = Decimal.from(addend)
     const scale = Math.max(this.scale, other.scale)
     return new Decimal(this.withScale(scale).unscaled + other.withScale(scale).unscaled, scale)
   }
@@ -79,7 +80,8 @@ export class Decimal {
    * @example
    * Decimal.from('1.00').minus(Decimal.from('0.01')) // 0.99
    */
-  minus(other: Decimal): Decimal {
+  minus(subtrahend: Decimal | string | number | bigint): Decimal {
+    const other = Decimal.from(subtrahend)
     return this.plus(new Decimal(-other.unscaled, other.scale))
   }
 
@@ -89,7 +91,8 @@ export class Decimal {
    * @example
    * Decimal.from('19.99').times(Decimal.from('0.2')) // 3.998
    */
-  times(other: Decimal): Decimal {
+  times(factor: Decimal | string | number | bigint): Decimal {
+    const other = Decimal.from(factor)
     return new Decimal(this.unscaled * other.unscaled, this.scale + other.scale)
   }
 
@@ -99,7 +102,7 @@ export class Decimal {
    * @example
    * Decimal.from('1.50').compare(Decimal.from('1.5')) // 0
    */
-  compare(other: Decimal): number {
+  compare(other: Decimal | string | number | bigint): number {
     return Math.sign(Number(this.minus(other).unscaled))
   }
 

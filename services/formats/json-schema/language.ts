@@ -104,7 +104,7 @@ export const language: Language = {
       const { node, name } = bundle.followed(given, '')
       const title =
         typeof node.title === 'string' ? node.title : isChoice && name.replace(/^./, (first) => first.toUpperCase())
-      return { name: title ? nameOfTitle(title) : undefined, schema: undefined, read: asItComes }
+      return { name: title ? nameOfTitle(title) : undefined, isChoice, schema: undefined, read: asItComes }
     }
     const { node: root } = bundle.followed(bundle.at(Bundle.ROOT).node, '')
     const only = typeOf(root, false)

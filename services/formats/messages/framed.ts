@@ -13,6 +13,8 @@ import type { OtherWriter, WriterSchemas } from './writer-schemas.js'
 interface Written {
   /** Of the last message. Undefined where values are read as they come. */
   schema: AvroJson | undefined
+  /** Of the last message, unless it is Avro. */
+  type?: WrittenType
   readonly decoder: { readonly decode: ReadValue }
 }
 
@@ -118,6 +120,7 @@ export class FramedReader {
     const decode: ReadValue = (bytes, start, end) => {
       const type = writer.typeAt(bytes, start, end)
       written.schema = type.schema
+      written.type = type
       if (!readers.has(type))
         readers.set(type, reader ? readerOfType(type, writer, this.reading.schema as AvroJson, reader) : type.read)
       return (readers.get(type) as ReadValue)(bytes, start, end)

@@ -9,6 +9,7 @@ import { withOptionalFields } from '../avro/types.js'
 import { isMapValue } from '../avro/value-checks.js'
 import { areEventFields, CHANGE_EVENT, isChangeEvent } from '../debezium/detect.js'
 import { jsonBytesReader } from '../json/read.js'
+import type { WrittenType } from '../schemas/languages.js'
 import type { TimeOptions } from '../text/parse-time.js'
 import { FramedReader, type FramedReading } from './framed.js'
 import { type Encoding, isConfluent, isSingleObject, looksLikeJson, wrongFormat } from './framing.js'
@@ -54,6 +55,11 @@ export class ValueDecoder {
   /** The schema that the last framed value was written with. */
   get writerSchema(): AvroJson | undefined {
     return this.framed.last?.schema
+  }
+
+  /** The type of the last framed value, if that was read as it came, and so does not tell its own. */
+  get untoldType(): WrittenType | undefined {
+    return this.writerSchema === undefined ? this.framed.last?.type : undefined
   }
 
   /** Throws BadValueError for a bad record, and SchemaNeeded for one that must wait for `learn`. */

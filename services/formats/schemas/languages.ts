@@ -27,6 +27,8 @@ export type ReadValue = (bytes: Buffer, start: number, end: number) => unknown
 export interface WrittenType {
   /** Undefined if the schema gives it none. */
   readonly name: string | undefined
+  /** Its schema is a choice of it and others. */
+  readonly isChoice?: boolean
   /** Undefined if its values are read as they come. */
   readonly schema: AvroJson | undefined
   /** Takes what follows the schema's id. */

@@ -77,3 +77,8 @@ export function refuseNewerFormat(what: string, format: number, known: number): 
     `${what} has format ${format}, and this release of Tidemark reads up to ${known}. Run a newer release.`,
   )
 }
+
+export function withoutFieldForms<Parts extends Pick<StoredParts<KnownSource>, 'stages'>>(parts: Parts): Parts {
+  const stages = Object.entries(parts.stages).map(([id, stage]) => [id, { ...stage, fieldForms: undefined }])
+  return { ...parts, stages: Object.fromEntries(stages) }
+}

@@ -11,6 +11,7 @@ import type { InputFile } from '../../formats/files/read/contract.js'
 import { type ApprovedChanges, blankDescription, fitted, keptState } from '../../snapshot/compatibility.js'
 import { finite, type SavedSource, type SnapshotDescription } from '../../snapshot/snapshot.js'
 import { SnapshotFolder, type SnapshotManifest } from '../../snapshot/snapshot-files.js'
+import { withoutFieldForms } from '../../upgrade/stored-parts.js'
 import type { Bindings } from '../connectors/bindings.js'
 import type { SourcePort } from '../connectors/ports.js'
 import type { SourceTally } from '../threads/work-items.js'
@@ -36,11 +37,6 @@ function refuseWholeInput(plan: Plan): void {
         `Step "${id}" needs the whole of its input before the steps after it can go on, so no snapshot can hold their state. Replay all the input at once.`,
       )
   }
-}
-
-function withoutFieldForms(saved: SnapshotDescription): SnapshotDescription {
-  const stages = Object.entries(saved.stages).map(([id, stage]) => [id, { ...stage, fieldForms: undefined }])
-  return { ...saved, stages: Object.fromEntries(stages) }
 }
 
 /** A snapshot as a replay begins from it. */

@@ -86,7 +86,7 @@ export async function checkUpgrade(
   const ends = await describeExternalTopics(admin, settings, signal)
   const own = (['changelog', 'shuffle'] as const).map((kind) => internalTopic(appId, kind, deployed.topicSet))
   const [changelog, shuffle] = await admin.describeTopics(own, signal)
-  return { deployed, ...(await planUpgrade(admin, plan, settings, { ...ends, changelog, shuffle }, history, signal)) }
+  return { deployed, ...(await planUpgrade(cluster, plan, settings, { ...ends, changelog, shuffle }, history, signal)) }
 }
 
 export interface DeployedJob {

@@ -71,7 +71,7 @@ export async function prepareJob(
       )
     }
     const topics = { ...ends, changelog, shuffle }
-    const { record, changes, refusals } = await planUpgrade(admin, plan, settings, topics, history, signal)
+    const { record, changes, refusals } = await planUpgrade(cluster, plan, settings, topics, history, signal)
     if (refusals.length > 0) throw new TidemarkError(`This worker does not fit job "${appId}". ${refusals.join(' ')}`)
     if (record === latest && !record.isMoving) return { ...made, record, sources: ends.sources, sinks }
     if (record === latest) {

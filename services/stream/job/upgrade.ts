@@ -2,16 +2,17 @@
 
 import { isDeepStrictEqual } from 'node:util'
 import type { Plan } from '../../engine/plan/plan.js'
-import type { Admin } from '../../kafka/index.js'
+import { Admin, type Cluster } from '../../kafka/index.js'
 import { withoutIds } from '../../upgrade/columns.js'
 import { lostState, type StateChange } from '../../upgrade/compare.js'
-import { named } from '../../upgrade/stored-parts.js'
+import { named, withoutFieldForms } from '../../upgrade/stored-parts.js'
 import type { UpgradeSettings } from '../settings.js'
 import { comparePlans } from './compare-plans.js'
 import { desiredJobRecord, type JobTopics } from './desired-job.js'
 import { encodingClashes, withEncodings } from './encodings.js'
 import { isReset, type JobRecord } from './job-record.js'
 import { DELETE_JOB } from './position-errors.js'
+import { readCheckpoints } from './read-checkpoints.js'
 import { UpgradeApprovals } from './upgrade-approvals.js'
 
 export interface Upgrade {
@@ -23,7 +24,7 @@ export interface Upgrade {
 }
 
 export async function planUpgrade(
-  admin: Admin,
+  cluster: Cluster,
   plan: Plan,
   settings: UpgradeSettings,
   topics: JobTopics,
@@ -31,6 +32,7 @@ export async function planUpgrade(
   signal: AbortSignal,
 ): Promise<Upgrade> {
   const { appId, mode, dropState = [], keepState = [], moveSink = [] } = settings
+  const admin = new Admin(cluster)
   const approvals = new UpgradeApprovals(
     { 'drop-state': dropState, 'keep-state': keepState, 'move-sink': moveSink },
     history,
@@ -47,13 +49,17 @@ export async function planUpgrade(
   const read = Object.values(stored.sources).flatMap(({ joined = [] }) => joined.map(({ name }) => name))
   const found = read.length === 0 ? [] : await admin.describeTopics(read, signal)
   const deleted = read.filter((_, at) => found[at] === undefined)
-  const { changes, problems, merged } = comparePlans(
-    plan,
-    stored,
-    wanted,
-    { dropState: approvals.names('drop-state'), keepState: approvals.names('keep-state'), rebuilds: settings.rebuilds },
-    deleted,
-  )
+  const permitted = {
+    dropState: approvals.names('drop-state'),
+    keepState: approvals.names('keep-state'),
+    rebuilds: settings.rebuilds,
+  }
+  let comparison = comparePlans(plan, stored, wanted, permitted, deleted)
+  // As when a job stopped at its first record and asked for a schema. No value of the old types is held.
+  const isRetyped = stored.changelogId === wanted.changelogId && comparison.changes.some(({ retyping }) => retyping)
+  if (isRetyped && (await stoppedUnused(cluster, appId, stored, signal)))
+    comparison = comparePlans(plan, withoutFieldForms(stored), wanted, permitted, deleted)
+  const { changes, problems, merged } = comparison
   const isChanged =
     changes.some(({ fate }) => fate === 'rebuilt') || !isDeepStrictEqual(outlineOf(stored), outlineOf(merged))
 
@@ -79,6 +85,15 @@ export async function planUpgrade(
     )
   }
   return { record: isChanged ? { ...merged, permits: approvals.all } : stored, changes, refusals }
+}
+
+async function stoppedUnused(cluster: Cluster, appId: string, job: JobRecord, signal: AbortSignal): Promise<boolean> {
+  // Asked first, or a worker could commit and leave between the two questions.
+  if ((await new Admin(cluster).describeGroup(appId, signal)).members.length > 0) return false
+  const { checkpoints } = await readCheckpoints(cluster, appId, job, 'highWatermark', signal)
+  return checkpoints.every(
+    (last) => !last || (last.digest?.entries === 0 && last.positions.every(({ count }) => count === 0)),
+  )
 }
 
 /** Its mere migration is no change to a bounded run. */

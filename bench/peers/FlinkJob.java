@@ -13,6 +13,7 @@ import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.connector.kafka.source.KafkaSource;
 import org.apache.flink.connector.kafka.source.KafkaSourceBuilder;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.NoStoppingOffsetsInitializer;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamUtils;
@@ -26,7 +27,7 @@ import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
-/** The market's jobs on the DataStream API, with POJOs and bounded sources. Event time is the messages' own. */
+/** The market's jobs on the DataStream API, with POJOs. Event time is the messages' own. */
 public class FlinkJob {
   public static void main(String[] args) throws Exception {
     var env = Flink.environment();
@@ -48,12 +49,17 @@ public class FlinkJob {
   /** Its cost grows with the rows that wait for a watermark, so watermarks are prompt and fetches small. */
   static void join(StreamExecutionEnvironment env) {
     env.getConfig().setAutoWatermarkInterval(20);
-    var trades = env.fromSource(inSmallFetches(source("trades", new Trades())), WatermarkStrategy.forMonotonousTimestamps(), "trades");
-    var quotes = env.fromSource(inSmallFetches(source("quotes", new Quotes())), WatermarkStrategy.forMonotonousTimestamps(), "quotes");
+    var trades = env.fromSource(inSmallFetches(source("trades", new Trades())), aligned(), "trades");
+    var quotes = env.fromSource(inSmallFetches(source("quotes", new Quotes())), aligned(), "quotes");
     sink(keyed(trades, trade -> trade.symbol)
         .intervalJoin(keyed(quotes, quote -> quote.symbol))
         .between(Duration.ofSeconds(-1), Duration.ZERO)
         .process(new Quoted()));
+  }
+
+  /** Without alignment one source runs ever further ahead of the other, and the join slows as its buffers grow. */
+  static <T> WatermarkStrategy<T> aligned() {
+    return WatermarkStrategy.<T>forMonotonousTimestamps().withWatermarkAlignment("join", Duration.ofSeconds(10), Duration.ofMillis(5));
   }
 
   static void totals(StreamExecutionEnvironment env) {
@@ -82,8 +88,9 @@ public class FlinkJob {
         .setValueOnlyDeserializer(values);
   }
 
+  /** Unbounded, since alignment makes the connector fail when it pauses a partition that has ended. */
   static <T> KafkaSource<T> inSmallFetches(KafkaSourceBuilder<T> source) {
-    return source.setProperty("max.poll.records", "2000").setProperty("max.partition.fetch.bytes", "65536").build();
+    return source.setUnbounded(new NoStoppingOffsetsInitializer()).setProperty("max.poll.records", "2000").setProperty("max.partition.fetch.bytes", "65536").build();
   }
 
   static <T extends Market.Row> void sink(DataStream<T> rows) {

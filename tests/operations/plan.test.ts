@@ -1,8 +1,9 @@
 import { agg, hopping, session, topology, tumbling } from 'tidemark'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { planMermaid, viewOf } from '../../services/cli/terminal/print-plan.js'
 import { planOf } from '../../services/engine/builder/topology.js'
 import { gapOf, omissionOf } from '../../services/engine/plan/missed-input.js'
+import { Admin } from '../../services/kafka/index.js'
 import type { JobRecord } from '../../services/stream/job/job-record.js'
 import { planUpgrade } from '../../services/stream/job/upgrade.js'
 import { jobSettingsOf } from '../../services/stream/options.js'
@@ -18,7 +19,10 @@ const count = (stream: any, name = 'n') => stream.groupBy('k').window(tumbling('
 
 /** Deploys the topologies one after another, and tells what the last would do. Topics are named as their sources. */
 async function upgrade(builds: Build[], { workers = 0, ...consent }: any = {}) {
-  const admin: any = { listOffsets: async () => [0], describeGroup: async () => ({ members: Array(workers) }) }
+  vi.spyOn(Admin.prototype, 'listOffsets').mockResolvedValue([0])
+  vi.spyOn(Admin.prototype, 'describeGroup').mockResolvedValue({ members: Array(workers) } as any)
+  onTestFinished(() => void vi.restoreAllMocks())
+  const cluster: any = {}
   const topic = (name: string) => ({ name, id: name, partitions: 1 })
   const described = (names: object) => Object.fromEntries(Object.keys(names).map((name) => [name, topic(name)]))
   const history: JobRecord[] = []
@@ -27,7 +31,7 @@ async function upgrade(builds: Build[], { workers = 0, ...consent }: any = {}) {
     const ends = { sources: described(settings.inputs), sinks: described(settings.outputs) }
     const topics = { ...ends, changelog: topic('changelog'), shuffle: topic('shuffle') }
     const { record, changes, refusals } = await planUpgrade(
-      admin,
+      cluster,
       planFor(build),
       settings,
       topics,

@@ -11,7 +11,6 @@ import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { looseName } from '../text/names.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../text/scan.js'
-import { JsonNumber } from './parse.js'
 
 const OPEN = 0x7b
 const CLOSE = 0x7d
@@ -74,6 +73,8 @@ function followerAt(view: DataView, at: number, end: number, followers: readonly
 export class FlatScanner {
   /** After a scan, each field's value as the parser would give it, or undefined if the object lacks it. */
   readonly values: unknown[]
+  /** After a scan: the object has every field, in their order, and nothing else. */
+  hasJustItsFields = false
   private readonly looseNames: ReadonlySet<string>
   private readonly firstKeys: KeyBytes[] = []
   private readonly known = new Map<string, KeyBytes>()
@@ -83,17 +84,26 @@ export class FlatScanner {
   private isUnusual = false
   private hasUnusual = false
 
-  /** With `exact`, long numbers come as from `parseExact`, and without it as from `parseRounded`. */
+  /** Each number that a double might round is given to `readLongNumber`. */
   constructor(
     private readonly fields: readonly FlatField[],
-    private readonly exact: boolean,
+    private readonly readLongNumber: (digits: string) => unknown,
   ) {
     this.values = fields.map(() => undefined)
     this.looseNames = new Set(fields.map(({ key }) => looseName(key)))
   }
 
-  /** False if it gives up. It may also throw, for a string that is not valid. */
+  /** False if it gives up. */
   scan(bytes: Buffer, start: number, end: number): boolean {
+    try {
+      return this.members(bytes, start, end)
+    } catch {
+      // The parser of text words the error of a string that is not valid.
+      return false
+    }
+  }
+
+  private members(bytes: Buffer, start: number, end: number): boolean {
     if (end - start > MAX_RECORD_BYTES) return false
     if (bytes !== this.bytes) {
       this.bytes = bytes
@@ -106,10 +116,13 @@ export class FlatScanner {
     let mayBeMisspelt = false
     let followers = this.firstKeys
     let at = start
+    let count = 0
+    let misplaced = 0
     do {
       const key = followerAt(view, at, end, followers) ?? this.learnKey(at, end, followers)
       if (key === undefined) return false
       const { index } = key
+      misplaced |= index ^ count++
       if (index >= 0) hasOurs = true
       else if (key.isMisspelt) mayBeMisspelt = true
       followers = key.followers
@@ -124,6 +137,7 @@ export class FlatScanner {
     if (at >= end || bytes[at] !== CLOSE || pastSpace(bytes, at + 1, end) !== end) return false
     // Keys in another spelling, and an object with none of ours, are for the plain reader.
     if (!hasOurs || (mayBeMisspelt && values.includes(undefined))) return false
+    this.hasJustItsFields = misplaced === 0 && count === values.length
     return !this.hasUnusual || isUtf8(bytes.subarray(start, end))
   }
 
@@ -226,8 +240,7 @@ export class FlatScanner {
 
   private longNumber(start: number, past: number, index: number): number {
     if (index < 0) return past
-    const text = this.bytes.toString('latin1', start, past)
-    this.values[index] = this.exact ? new JsonNumber(text) : Number(text)
+    this.values[index] = this.readLongNumber(this.bytes.toString('latin1', start, past))
     return past
   }
 

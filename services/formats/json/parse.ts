@@ -93,14 +93,14 @@ function merge(value: unknown, twin: unknown, exact: (digits: string) => unknown
   return value
 }
 
-const asJsonNumber = (digits: string): JsonNumber => new JsonNumber(digits)
+export const asJsonNumber = (digits: string): JsonNumber => new JsonNumber(digits)
 
 /** For a schema to convert: a number that a double might round comes as a JsonNumber. */
 export function parseExact(text: string): unknown {
   return parseWith(text, asJsonNumber)
 }
 
-function exactNumber(digits: string): Numeric {
+export function exactNumber(digits: string): Numeric {
   if (!/^-?\d+$/.test(digits) && !Number.isFinite(Number(digits)))
     throw new BadValueError('is too large for a double', undefined, digits)
   return numberOfText(digits)

@@ -17,7 +17,8 @@ import type { TimeOptions } from '../text/parse-time.js'
 import { isEnvelope, payloadOf } from './connect.js'
 import { jsonConverter, keysOf, recordConverters } from './convert.js'
 import { type FlatField, FlatScanner } from './flat.js'
-import { parseExact, parseJson, parseRounded } from './parse.js'
+import { asJsonNumber, parseExact, parseJson, parseRounded } from './parse.js'
+import { type ReadBytes, withRecurringKeys } from './recurring.js'
 
 /** Reads one JSON object as a row: by the schema, or with none as it comes. The reader throws BadValueError. */
 export function jsonRowReader(type: AvroType | undefined, options: TimeOptions = {}): (text: string) => Row {
@@ -48,8 +49,6 @@ export function jsonValueReader(type: AvroType, options: TimeOptions = {}): (tex
   return (text) => convert(parse(text))
 }
 
-type ReadBytes = (bytes: Buffer, start: number, end: number) => Row
-
 function ofBytes(read: (text: string) => Row): ReadBytes {
   return (bytes, start, end) => {
     if (end - start > MAX_RECORD_BYTES) throw tooLarge()
@@ -57,19 +56,20 @@ function ofBytes(read: (text: string) => Row): ReadBytes {
   }
 }
 
-/** As `jsonRowReader`, for the UTF-8 in `bytes[start, end)`. With a flat schema it is several times faster. */
+/** As `jsonRowReader`, for the UTF-8 in `bytes[start, end)`. For flat objects it is several times faster. */
 export function jsonBytesReader(
   type: AvroType | undefined,
   options: TimeOptions = {},
   fieldTracker?: FieldTracker,
 ): ReadBytes {
-  if (type?.kind !== 'record') return ofBytes(jsonRowReader(type, options))
+  if (type === undefined) return withRecurringKeys(ofBytes(jsonRowReader(type)))
+  if (type.kind !== 'record') return ofBytes(jsonRowReader(type, options))
   const flat = type.fields.flatMap((field) => keysOf(field, type).map((key) => ({ key, time: timeOf(field, options) })))
   const keys = flat.map(({ key }) => key)
   const [fromObject, fromValues] = recordConverters(type, keys, options, fieldTracker)
   const plain = ofBytes(rowReader(type, fromObject, options))
   if (new Set(keys).size < keys.length) return plain
-  const scanner = new FlatScanner(flat, needsDigits(type, options))
+  const scanner = new FlatScanner(flat, needsDigits(type, options) ? asJsonNumber : Number)
   return (bytes, start, end) => {
     try {
       if (scanner.scan(bytes, start, end)) return fromValues(scanner.values) as Row

@@ -1,24 +1,28 @@
 /** A Bloom filter of 12 bits a key, all of whose bits for one key are in two adjacent words. It errs about once in a hundred. */
 export class Filter {
   private readonly words: Int32Array
-  private readonly pairs: number
+  /** From 31 bits of a hash to a pair of words. */
+  private readonly scale: number
 
   constructor(keys: number) {
-    this.pairs = Math.ceil((keys * 12) / 64) + 1
-    this.words = new Int32Array(2 * this.pairs)
+    const pairs = Math.ceil((keys * 12) / 64) + 1
+    this.words = new Int32Array(2 * pairs)
+    this.scale = pairs / 2 ** 31
   }
 
   add(hash: number): void {
-    const at = 2 * ((hash >>> 1) % this.pairs)
+    const at = ((hash >>> 1) * this.scale) << 1
     const bits = Math.imul(hash, 0x9e3779b1)
     this.words[at] |= threeBits(bits >>> 2)
     this.words[at + 1] |= threeBits(bits >>> 17)
   }
 
-  mayHave(hash: number): boolean {
-    const at = 2 * ((hash >>> 1) % this.pairs)
+  /** 1 if it lacks the key, and 0 if it may have it. There is no branch, so the processor need not wait for the answer. */
+  lacks(hash: number): number {
+    const at = ((hash >>> 1) * this.scale) << 1
     const bits = Math.imul(hash, 0x9e3779b1)
-    return ((threeBits(bits >>> 2) & ~this.words[at]) | (threeBits(bits >>> 17) & ~this.words[at + 1])) === 0
+    const missing = (threeBits(bits >>> 2) & ~this.words[at]) | (threeBits(bits >>> 17) & ~this.words[at + 1])
+    return (missing | (0 - missing)) >>> 31
   }
 }
 

@@ -35,7 +35,7 @@ export type PageRead = 'get' | 'peek' | 'fetch'
 
 type Index = [dividers: readonly string[], bytes: number, hashes: Buffer]
 
-/** Filling the filter costs about as much as one search for so many entries. A run that is seldom asked never needs one. */
+/** Filling the filter costs about as much as one search for so many entries. A run that is seldom asked in vain needs none. */
 const ENTRIES_FOR_A_SEARCH = 500
 
 export class Run {
@@ -49,7 +49,7 @@ export class Run {
   private pageUntil = ''
   private readonly segments: (Segment | undefined)[] = []
   private filter: Filter | undefined
-  private searches = 0
+  private vainSearches = 0
 
   constructor(
     readonly record: StoredRun,
@@ -66,17 +66,22 @@ export class Run {
     return this.record.first === this.record.end
   }
 
-  find(key: string, hash: number): Found {
-    if (
+  /** 1 if it surely has no key of this hash, and otherwise 0. */
+  lacks(hash: number): number {
+    return this.filter === undefined ? 0 : this.filter.lacks(hash)
+  }
+
+  find(key: string): Found {
+    if (key < this.record.from || this.isEmpty) return 'absent'
+    const found = key > this.foundKey && key < this.pageUntil ? this.findOnwards(key) : this.findAnywhere(key)
+    if (found !== 'absent') {
+      this.foundKey = key
+      this.foundEnd = lastFound.end
+    } else if (
       this.filter === undefined &&
-      ++this.searches * ENTRIES_FOR_A_SEARCH > Math.max(this.record.entries, this.mostEntries)
+      ++this.vainSearches * ENTRIES_FOR_A_SEARCH > Math.max(this.record.entries, this.mostEntries)
     )
       this.fillFilter()
-    if (this.filter?.mayHave(hash) === false || key < this.record.from || this.isEmpty) return 'absent'
-    const found = key > this.foundKey && key < this.pageUntil ? this.findOnwards(key) : this.findAnywhere(key)
-    if (found === 'absent') return found
-    this.foundKey = key
-    this.foundEnd = lastFound.end
     return found
   }
 

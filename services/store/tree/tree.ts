@@ -18,6 +18,8 @@ const CREDIT = 4
 /** A smaller step would leave pages and segments half empty. */
 const LEAST_STEP_BYTES = 2 ** 20
 
+const FILTERS_AT_ONCE = 16
+
 type SavedRun = [
   id: number,
   first: number,
@@ -64,8 +66,12 @@ export class Tree implements SortedTable {
     if (found === 'value') return fresh.reader
     if (found === 'deleted' || rangeHolding(fresh.cleared, key)) return undefined
     const hash = hashOfBinary(key)
-    for (const run of this.runs) {
-      const found = run.find(key, hash)
+    const { runs } = this
+    let lacking = 0
+    for (let at = 0; at < runs.length; at++, lacking >>>= 1) {
+      if (at % FILTERS_AT_ONCE === 0) lacking = lackingFrom(runs, at, hash)
+      const run = runs[at]
+      const found = lacking & 1 ? 'absent' : run.find(key)
       if (found === 'value') return run.page
       if (found === 'deleted' || rangeHolding(run.record.cleared, key)) break
     }
@@ -221,6 +227,14 @@ export class Tree implements SortedTable {
     const record: StoredRun = { id, first: 0, end: 0, from: '', bytes: 0, entries: 0, freed: 0, cleared: [] }
     return new Run(record, this.blocks, mostEntries)
   }
+}
+
+/** A bit for each run from `first` on. Each filter is a wait for memory, and those overlap only if no answer is used before the last. */
+function lackingFrom(runs: readonly Run[], first: number, hash: number): number {
+  const count = Math.min(FILTERS_AT_ONCE, runs.length - first)
+  let lacking = 0
+  for (let at = 0; at < count; at++) lacking |= runs[first + at].lacks(hash) << at
+  return lacking
 }
 
 const canStep = (merge: Merge): boolean => merge.credit >= Math.min(merge.bytesLeft, LEAST_STEP_BYTES)

@@ -8,6 +8,7 @@ import { FlatScanner } from '../../../services/formats/json/flat.js'
 import { jsonPrinter } from '../../../services/formats/json/print.js'
 import { printJson } from '../../../services/formats/json/print-any.js'
 import { jsonBytesReader, jsonRowReader } from '../../../services/formats/json/read.js'
+import { withRecurringKeys } from '../../../services/formats/json/recurring.js'
 import { field, record } from '../avro/support.js'
 
 const usual = {
@@ -100,7 +101,7 @@ test.each([
 ])('rows read from bytes are those read from text, for good and damaged JSON (%s)', (_, fields, options) => {
   const type = parseSchema(record(fields)) as any
   const [fromBytes, fromText] = [jsonBytesReader(type, options), jsonRowReader(type, options)]
-  const scanner = new FlatScanner([], false)
+  const scanner = new FlatScanner([], Number)
   const damage = fc.option(fc.tuple(fc.nat(), fc.constantFrom(...Buffer.from('"{},:\\ 0.-\0'), 0xff), fc.nat(2)), {
     freq: 2,
   })
@@ -122,6 +123,34 @@ test.each([
     { seed: 6, numRuns: 2500 },
   )
   expect(scanned).toBeGreaterThan(500)
+})
+
+test('rows with no schema are read as from text, with their keys in order, whatever the row before had', () => {
+  const fromText = jsonRowReader(undefined)
+  const keys = fc.array(fc.constantFrom('a', 'A', 'é', '\\u0061', '7', '__proto__', '$type', ''), { maxLength: 4 })
+  const values = fc.array(fc.oneof(string, whole, fraction, VALUES.d, odd), { minLength: 4, maxLength: 4 })
+  const entriesOf = (read: () => object) => outcome(() => Object.entries(read()))
+  let scanned = 0
+  fc.assert(
+    fc.property(keys, fc.option(keys, { freq: 2 }), values, space, (first, others, held, gap) => {
+      let wasPlain = false
+      const fromBytes = withRecurringKeys((bytes) => {
+        wasPlain = true
+        return fromText(String(bytes))
+      })
+      const read = (text: string) => fromBytes(Buffer.from(text), 0, Buffer.byteLength(text))
+      read(`{${first.map((key) => `"${key}":1`)}}`)
+      wasPlain = false
+      const text = `{${(others ?? first).map((key, at) => `${gap}"${key}":${gap}${held[at]}`)}}`
+      deepStrictEqual(
+        entriesOf(() => read(text)),
+        entriesOf(() => fromText(text)),
+      )
+      if (!wasPlain) scanned++
+    }),
+    { seed: 7, numRuns: 3000 },
+  )
+  expect(scanned).toBeGreaterThan(200)
 })
 
 test('rows with no schema are printed as the plain writer prints them', () => {

@@ -13,6 +13,12 @@ import { DamagedDiskError, type Disk, type DiskChange } from './disk.js'
 const PIECE_BYTES = 96_000
 const pieceKey = (key: string, number: number): string => (number === 0 ? key : `${key}+${number}`)
 
+/**
+ * Of the pages that are read while the cache is full. A table step sweeps its pages in order, and if all were let in, each would be
+ * pushed out before the next sweep came to it.
+ */
+const SHARE_LET_IN = 1 / 8
+
 interface Pending {
   value: Buffer | null
   /** The checksum of what was stored at the last flush, which is 0 if nothing was. */
@@ -47,8 +53,10 @@ export class StoreEntries {
     counts.misses++
     const value = disk.get(key)
     // A page that still waits for the disk is a part of its segment's buffer, all of which it would keep.
-    if (keeps && value !== undefined && value.buffer.byteLength <= 2 * value.length)
-      cache.set(cachePrefix + key, { value, size: value.length + ENTRY_OVERHEAD })
+    if (!keeps || value === undefined || value.buffer.byteLength > 2 * value.length) return value
+    const size = value.length + ENTRY_OVERHEAD
+    if (cache.calculatedSize + size <= cache.maxSize || Math.random() < SHARE_LET_IN)
+      cache.set(cachePrefix + key, { value, size })
     return value
   }
 

@@ -7,6 +7,8 @@ import type { Run } from './run.js'
 import { RunCursor } from './run-cursor.js'
 import { RunWriter } from './run-writer.js'
 
+const KEY_END = -1
+
 export class Merge {
   /** The bytes of input that it may take, earned by what has been written to the tree since it began. */
   credit = 0
@@ -21,6 +23,7 @@ export class Merge {
   ) {
     this.writer = new RunWriter(output)
     this.cursors = inputs.map((run) => new RunCursor(run, 'get')).filter((cursor) => cursor.seek(''))
+    for (const cursor of this.cursors) cursor.shared = 0
     if (isOldest) return
     output.record.cleared = inputs.flatMap(({ record }) => record.cleared)
     output.record.freed = inputs.reduce((sum, { record }) => sum + record.freed, 0)
@@ -57,13 +60,33 @@ export class Merge {
     return taken
   }
 
-  /** Puts the cursors that have the least key in `least`, newest first, and gives their count. */
+  /**
+   * Puts the cursors that have the least key in `least`, newest first, and gives their count. The least shares the most with the
+   * key that was last taken, so only ties are compared, and only past what they share.
+   */
   private findLeast(least: RunCursor[]): number {
+    const { cursors } = this
     let count = 0
-    for (const cursor of this.cursors) {
-      const order = count === 0 ? -1 : cursor.compare(least[0])
-      if (order < 0) count = 0
-      if (order <= 0) least[count++] = cursor
+    let depth = 0
+    for (let at = 0; at < cursors.length; at++) {
+      const { shared } = cursors[at]
+      if (shared < depth) continue
+      if (shared > depth) count = 0
+      depth = shared
+      least[count++] = cursors[at]
+    }
+    for (let lowest = 0; count > 1 && lowest !== KEY_END; depth++) {
+      const tied = count
+      lowest = 256
+      for (let at = 0; at < tied; at++) {
+        const cursor = least[at]
+        const byte = depth < cursor.keyLength ? cursor.key[depth] : KEY_END
+        cursor.shared = depth
+        if (byte > lowest) continue
+        if (byte < lowest) count = 0
+        lowest = byte
+        least[count++] = cursor
+      }
     }
     return count
   }

@@ -55,6 +55,8 @@ export class PageCursor {
   page = NO_PAGE
   key: Buffer = Buffer.allocUnsafe(64)
   keyLength = 0
+  /** How many bytes its key shares with the one that it stood at before. A merge makes it relative to the key that was last taken. */
+  shared = 0
   start = 0
   valueStart = 0
   end = 0
@@ -71,13 +73,17 @@ export class PageCursor {
     if (this.end >= bytes.length) return false
     page.at = this.end
     this.start = this.end
-    const shared = page.varint()
+    let shared = page.varint()
     const length = shared + page.varint()
     const size = page.varint()
     if (length > this.key.length) this.key = Buffer.concat([this.key], 2 * length)
     const { key } = this
     let { at } = page
+    // A page's first key is written whole.
+    if (this.start === 0)
+      for (const most = Math.min(length, this.keyLength); shared < most && key[shared] === bytes[at]; at++) shared++
     for (let to = shared; to < length; ) key[to++] = bytes[at++]
+    this.shared = shared
     this.keyLength = length
     this.isDeleted = size === 0
     this.valueStart = at

@@ -1,3 +1,4 @@
+import { WordCopier } from '../../engine/bytes/copy.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { hashOfBytes } from './binary.js'
 import { PAGE_BYTES } from './page.js'
@@ -12,6 +13,7 @@ export class RunWriter {
   /** The pages of the segment that is being written, one after another. */
   private readonly pages = new ByteWriter(256)
   private readonly hashes = new ByteWriter(64)
+  private readonly values = new WordCopier()
   private starts: number[] = []
   private dividers: string[] = []
   private pageStart = 0
@@ -32,12 +34,20 @@ export class RunWriter {
       pages.length === 0 || pages.length - this.pageStart + LONGEST_HEAD + length - shared + size > PAGE_BYTES
     if (opensPage) this.openPage(key.toString('latin1', 0, Math.min(length, shared + 1)))
     const skipped = opensPage ? 0 : shared
-    pages.varint(skipped)
-    pages.varint(length - skipped)
-    pages.varint(start < 0 ? 0 : size + 1)
-    pages.append(key, skipped, length)
-    if (start >= 0) pages.append(value, start, end)
-    for (let at = shared; at < length; at++) previous[at] = key[at]
+    const mark = start < 0 ? 0 : size + 1
+    pages.reserve(LONGEST_HEAD + length + size)
+    if ((length | mark) < 0x80) {
+      pages.view.setInt32(pages.length, skipped | ((length - skipped) << 8) | (mark << 16), true)
+      pages.length += 3
+    } else {
+      pages.varint(skipped)
+      pages.varint(length - skipped)
+      pages.varint(mark)
+    }
+    const { bytes } = pages
+    let to = pages.length
+    for (let at = skipped; at < length; at++) bytes[to++] = previous[at] = key[at]
+    pages.length = this.values.copy(value, start, start + size, bytes, pages.view, to)
     this.previousLength = length
     hashes.reserve(4)
     hashes.view.setInt32(hashes.length, hashOfBytes(key, length), true)

@@ -5,7 +5,8 @@
 
 export { type Replay, type ReplayOptions, replay } from './batch/api.js'
 export type { ReplayProgress } from './batch/progress.js'
-export { type Aggregator, agg } from './engine/aggregates/agg.js'
+export { agg } from './engine/aggregates/agg.js'
+export type { Aggregator } from './engine/aggregates/agg-types.js'
 export type { Grouped, Groups } from './engine/builder/grouped.js'
 export type { MessageFields } from './engine/builder/messages.js'
 export type { Stream } from './engine/builder/stream.js'

@@ -1,4 +1,5 @@
-import { type Aggregator, agg } from '../aggregates/agg.js'
+import { agg } from '../aggregates/agg.js'
+import type { Aggregator } from '../aggregates/agg-types.js'
 import type { Aggregation } from '../aggregates/aggregation.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { checkOptions } from '../diagnostics/check-options.js'

@@ -1,4 +1,4 @@
-import type { Field } from '../aggregates/agg.js'
+import type { Field } from '../aggregates/agg-types.js'
 import { checkOptions } from '../diagnostics/check-options.js'
 import { UsageError } from '../diagnostics/errors.js'
 import type { CallContext, CallStep } from '../plan/steps.js'

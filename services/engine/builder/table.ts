@@ -1,4 +1,4 @@
-import type { Aggregator, Field, TakesBack } from '../aggregates/agg.js'
+import type { Aggregator, Field, TakesBack } from '../aggregates/agg-types.js'
 import type { ToStreamStep } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
 import { attach, checkFields, flowOf, handleOf, needsStream } from './flow.js'

@@ -1,5 +1,5 @@
 /** The options and row types of the builder. */
-import type { Aggregator, Field, ValueAt } from '../aggregates/agg.js'
+import type { Aggregator, Field, ValueAt } from '../aggregates/agg-types.js'
 import type { FieldType, ProcessContext } from '../plan/steps.js'
 import type { Format, Schema } from '../records/schema.js'
 import type { Duration } from '../time/duration.js'

@@ -20,7 +20,6 @@ import { sortableNumber, sortableText } from '../../services/engine/keys/sortabl
 import { compareOrders, recordCause } from '../../services/engine/records/order.js'
 import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
 import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
-import { sortedByKeyFirst } from '../../services/engine/runs/sort-by-key.js'
 import { SortedRuns } from '../../services/engine/runs/sorted-runs.js'
 import { WorkSlice } from '../../services/engine/task/work-slice.js'
 import { copyValue, decodeValue, encodeValue } from '../../services/engine/values/codec.js'
@@ -280,7 +279,16 @@ it('entries that are sorted by key first come as a comparing sort gives them', (
   const entry = fc.record({ key: fc.oneof(text, fc.constantFrom('aa', 'ab', 'a')), lane: fc.nat(2), seq: fc.nat() })
   fc.assert(
     fc.property(fc.array(entry, { maxLength: 200, size: 'max' }), (entries: any[]) => {
-      expect(sortedByKeyFirst(entries, compare)).toEqual(entries.toSorted(compare))
+      const expected = entries.map((each, at) => ({ ...each, row: { at } }))
+      for (const startsWithKey of [true, false]) {
+        const buffer = new EntryBuffer(Object.assign(compare, { startsWithKey }))
+        for (const each of expected) buffer.addRow({ ...each, time: 0, rest: '' }, each.key, 0, each.row)
+        const found = []
+        for (const block of buffer.seal())
+          for (const at = EntryCursor.over(block); at.next(); )
+            found.push({ key: at.key, lane: at.lane, seq: at.seq, row: at.row() })
+        expect(found).toEqual(expected.toSorted(compare))
+      }
     }),
   )
 })

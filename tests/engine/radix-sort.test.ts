@@ -1,23 +1,32 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { sortByKey } from '../../services/engine/keys/radix-sort.js'
+import { keySorter } from '../../services/engine/keys/radix-sort.js'
 
 test.each([
-  ['narrow', ['\0', 'a', 'b', 'ÿ']],
-  ['wide', ['a', 'Ā', 'ā', '\ud800', '\uffff']],
-])('keys of %s characters sort as they compare', (_, characters) => {
-  const key = fc.string({ unit: fc.constantFrom(...characters), maxLength: 5 })
+  ['narrow', ['\0', 'a', 'b', '\x7f', 'ÿ'], 5],
+  ['wide', ['a', '\x80', 'Ā', 'ā', '\u3fff', '\u4000', '\ud800', '\uffff'], 5],
+  ['few', ['\0', 'a'], 14],
+])('keys of %s characters sort as they compare, and equal ones keep their order', (_, characters, maxLength) => {
+  const key = fc.string({ unit: fc.constantFrom(...characters), maxLength, size: 'max' })
   fc.assert(
-    fc.property(fc.array(key, { maxLength: 400, size: 'max' }), (keys) => {
+    fc.property(fc.string(), fc.array(key, { maxLength: 600, size: 'max' }), (prefix, ends) => {
+      const keys = ends.map((end) => prefix + end)
       const order = Int32Array.from(keys.keys())
       const half = keys.length >> 1
-      sortByKey(keys, order, 0, half)
-      sortByKey(keys, order, half, keys.length)
-      expect([...order].map((index) => keys[index])).toEqual([
-        ...keys.slice(0, half).sort(),
-        ...keys.slice(half).sort(),
-      ])
+      keySorter.begin()
+      for (const each of keys) keySorter.add(each)
+      for (const [from, to] of [
+        [0, half],
+        [half, keys.length],
+      ]) {
+        const expected = [...order.subarray(from, to)].sort((a, b) => +(keys[a] > keys[b]) - +(keys[a] < keys[b]))
+        keySorter.sort(order, from, to)
+        expect([...order.subarray(from, to)]).toEqual(expected)
+        expect([...keySorter.tied.subarray(from, to)]).toEqual(
+          expected.map((number, at) => Number(keys[number] === keys[expected[at - 1]])),
+        )
+      }
     }),
-    { seed: 1, numRuns: 50 },
+    { seed: 1, numRuns: 60 },
   )
 })

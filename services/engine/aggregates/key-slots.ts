@@ -83,6 +83,14 @@ export class KeySlots {
     return this.claim(place, timeNumber, hash)
   }
 
+  /** A new slot, whether or not the key has one. Until the next `clear`, no slot can then be looked up. */
+  append(timeNumber: number, key: LooseKey | readonly LooseKey[]): number {
+    const { keys, width, size } = this
+    if (typeof key !== 'object') keys[size] = key
+    else for (let at = 0; at < width; at++) keys[size * width + at] = key[at]
+    return this.newSlot(timeNumber, 0)
+  }
+
   /** By slot. */
   firmKeys(): Key[] {
     const { keys, width, size } = this
@@ -93,14 +101,22 @@ export class KeySlots {
   }
 
   private claim(place: number, timeNumber: number, hash: number): number {
-    const { places, owners } = this
-    const mask = places.length - 1
-    const slot = this.size++
-    places[place] = (hash & ~mask) | (slot + 1)
-    owners[2 * slot] = timeNumber
-    owners[2 * slot + 1] = hash
+    const { places } = this
+    const slot = this.newSlot(timeNumber, hash)
+    places[place] = (hash & ~(places.length - 1)) | (slot + 1)
     if (2 * this.size === places.length) this.grow()
     return slot
+  }
+
+  private newSlot(timeNumber: number, hash: number): number {
+    if (2 * this.size === this.owners.length) {
+      const larger = new Int32Array(2 * this.owners.length)
+      larger.set(this.owners)
+      this.owners = larger
+    }
+    this.owners[2 * this.size] = timeNumber
+    this.owners[2 * this.size + 1] = hash
+    return this.size++
   }
 
   timeNumberOf(slot: number): number {
@@ -108,7 +124,7 @@ export class KeySlots {
   }
 
   clear(): void {
-    if (this.places.length <= 16 * this.size + LEAST_PLACES) {
+    if (Math.max(this.places.length, this.owners.length) <= 16 * this.size + LEAST_PLACES) {
       this.places.fill(0)
       this.keys.fill(0, 0, this.size * this.width)
     } else {
@@ -120,9 +136,8 @@ export class KeySlots {
   }
 
   private grow(): void {
-    const owners = new Int32Array(2 * this.owners.length)
-    owners.set(this.owners)
-    const places = new Int32Array(owners.length)
+    const { owners } = this
+    const places = new Int32Array(2 * this.places.length)
     const mask = places.length - 1
     for (let slot = 0; slot < this.size; slot++) {
       const hash = owners[2 * slot + 1]
@@ -130,7 +145,6 @@ export class KeySlots {
       while (places[place] !== 0) place = (place + 1) & mask
       places[place] = (hash & ~mask) | (slot + 1)
     }
-    this.owners = owners
     this.places = places
   }
 }

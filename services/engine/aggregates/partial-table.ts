@@ -1,5 +1,5 @@
 import { type Key, taskOfKey } from '../keys/keys.js'
-import { sortByKey } from '../keys/radix-sort.js'
+import { keySorter } from '../keys/radix-sort.js'
 import { Stamp } from '../records/order.js'
 import type { EntryBuffer } from '../runs/entry-buffer.js'
 import type { Aggregation } from './aggregation.js'
@@ -9,6 +9,12 @@ import { Partials } from './partials.js'
 
 /** Sorted slots lie all over memory. So many are asked for together, and the processor then waits for them all at once. */
 const FETCHED_TOGETHER = 32
+/**
+ * With so many entries, each look-up is a wait for memory. If this share of them finds a new key, it is cheaper to give every
+ * row a slot, and to merge those that the sort brings together.
+ */
+const MANY_ENTRIES = 16_384
+const MOSTLY_NEW = 0.7
 
 /** Partial results by time and key, in memory. The time is the end of a pane or window. An entry is no object. */
 export class PartialTable {
@@ -16,6 +22,9 @@ export class PartialTable {
   private readonly slots: KeySlots
   private readonly times = new Map<number, number>()
   private readonly order = Object.assign(new Stamp(), { seq: 0 })
+  private looksUp = true
+  /** Since the last drain. */
+  private asked = 0
   size = 0
 
   constructor(
@@ -41,7 +50,10 @@ export class PartialTable {
 
   slotOf(timeNumber: number, key: LooseKey | readonly LooseKey[]): number {
     const { slots } = this
-    const slot = typeof key === 'object' ? slots.slotOfSeveral(timeNumber, key) : slots.slotOf(timeNumber, key)
+    this.asked++
+    let slot: number
+    if (!this.looksUp) slot = slots.append(timeNumber, key)
+    else slot = typeof key === 'object' ? slots.slotOfSeveral(timeNumber, key) : slots.slotOf(timeNumber, key)
     if (slot === this.size) this.size = this.partials.allocate() + 1
     return slot
   }
@@ -55,13 +67,18 @@ export class PartialTable {
     const keys = slots.firmKeys()
     const ends = new Int32Array(times.length)
     const sorted = this.byTime(times, ends)
+    keySorter.begin()
+    for (const key of keys) keySorter.add(key)
     let start = 0
+    let entries = 0
     for (const [time, number] of times) {
       this.order.time = timeOf(time)
-      sortByKey(keys, sorted, start, ends[number])
-      this.write(keys, sorted.subarray(start, ends[number]), bufferOf)
+      keySorter.sort(sorted, start, ends[number])
+      entries += this.write(keys, sorted, start, ends[number], bufferOf)
       start = ends[number]
     }
+    this.looksUp = entries < MANY_ENTRIES || entries < MOSTLY_NEW * this.asked || !partials.hasOnlyCells
+    this.asked = 0
     slots.clear()
     partials.clear()
     this.size = 0
@@ -82,14 +99,28 @@ export class PartialTable {
     return sorted
   }
 
-  private write(keys: readonly Key[], sorted: Int32Array, bufferOf: (task: number) => EntryBuffer): void {
+  /** Writes the slots of `sorted[start, end)`, and gives how many entries they made. */
+  private write(
+    keys: readonly Key[],
+    sorted: Int32Array,
+    start: number,
+    end: number,
+    bufferOf: (task: number) => EntryBuffer,
+  ): number {
     const { partials, order, taskCount } = this
-    for (let at = 0; at < sorted.length; at++) {
-      if (at % FETCHED_TOGETHER === 0) partials.fetch(sorted, at, Math.min(at + FETCHED_TOGETHER, sorted.length), keys)
-      const key = keys[sorted[at]]
-      const buffer = bufferOf(taskOfKey(key, taskCount))
-      partials.write(sorted[at], buffer.open(order, key, 0))
+    const { tied } = keySorter
+    let entries = 0
+    for (let at = start, fetched = start; at < end; entries++) {
+      if (at >= fetched) {
+        fetched = Math.min(at + FETCHED_TOGETHER, end)
+        partials.fetch(sorted, at, fetched, keys)
+      }
+      const slot = sorted[at++]
+      for (; at < end && tied[at] === 1; at++) partials.absorbSlot(slot, partials, sorted[at])
+      const buffer = bufferOf(taskOfKey(keys[slot], taskCount))
+      partials.write(slot, buffer.open(order, keys[slot], 0))
       buffer.close()
     }
+    return entries
   }
 }

@@ -260,6 +260,11 @@ export class Partials {
     return slot < this.plain.length ? this.plain[slot] : undefined
   }
 
+  /** No slot has a plain state, and none can grow with its input. */
+  get hasOnlyCells(): boolean {
+    return this.plainCount === 0 && this.layout.columns.every(({ cells }) => cells !== undefined)
+  }
+
   isAllCells(slot: number): boolean {
     return this.statesOf(slot) === undefined
   }

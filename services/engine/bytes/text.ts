@@ -2,6 +2,8 @@
  * Short strings from bytes. Keys repeat, and a string met before costs no allocation and no native call, and already
  * has its hash for the Map that it is about to be looked up in.
  */
+import { generate } from '../values/codegen.js'
+
 const SLOTS = 1 << 13
 const LONGEST_CACHED = 24
 const cache: string[] = new Array(SLOTS).fill('')
@@ -36,36 +38,13 @@ export function shortAscii(bytes: Buffer, start: number, end: number): string | 
   return text
 }
 
-const fromCodes = String.fromCharCode
-const nativeMaker = (length: number) => (b: Buffer, at: number) => b.toString('latin1', at, at + length)
+type Maker = (bytes: Buffer, at: number) => string
 
-/** By length. They are functions apart so that none is inlined: the first text of a rare length would undo its caller's code. */
-const MAKERS: readonly ((b: Buffer, at: number) => string)[] = [
-  () => '',
-  (b, at) => fromCodes(b[at]),
-  (b, at) => fromCodes(b[at], b[at + 1]),
-  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2]),
-  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3]),
-  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4]),
-  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5]),
-  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6]),
-  (b, at) => fromCodes(b[at], b[at + 1], b[at + 2], b[at + 3], b[at + 4], b[at + 5], b[at + 6], b[at + 7]),
-  ...[9, 10, 11].map(nativeMaker),
-  // The length of a number's key.
-  (b, at) =>
-    fromCodes(
-      b[at],
-      b[at + 1],
-      b[at + 2],
-      b[at + 3],
-      b[at + 4],
-      b[at + 5],
-      b[at + 6],
-      b[at + 7],
-      b[at + 8],
-      b[at + 9],
-      b[at + 10],
-      b[at + 11],
-    ),
-  ...Array.from({ length: LONGEST_CACHED - 12 }, (_, more) => nativeMaker(13 + more)),
-]
+/**
+ * By length. A call with each code spelt out takes half the time of a native one. They are functions apart so that none is
+ * inlined: the first text of a rare length would undo its caller's code.
+ */
+const MAKERS = Array.from({ length: LONGEST_CACHED + 1 }, (_, length) => {
+  const codes = Array.from({ length }, (_, index) => `bytes[at + ${index}]`)
+  return generate<Maker>({}, `return (bytes, at) => String.fromCharCode(${codes})`)
+})

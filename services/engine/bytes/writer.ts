@@ -1,7 +1,7 @@
 import { copyBytes } from './copy.js'
 
 /** Up to this length, a loop writes a text faster than a native call. */
-export const SHORT_TEXT = 48
+export const SHORT_TEXT = 32
 
 /** A growing buffer. Hot paths call `reserve` once, then write to `bytes` or `view` and move `length` themselves. */
 export class ByteWriter {
@@ -83,6 +83,15 @@ export class ByteWriter {
       bytes[at++] = code
     }
     this.length = at
+    return true
+  }
+
+  /** As `ascii`, for a text of any length. It is one native call, where measuring and checking the text first would be three. */
+  longAscii(text: string): boolean {
+    // With room for one more character, any that takes several bytes shows in the count.
+    this.reserve(text.length + 4)
+    if (this.bytes.write(text, this.length, text.length + 4) !== text.length) return false
+    this.length += text.length
     return true
   }
 

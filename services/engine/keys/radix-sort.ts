@@ -1,77 +1,163 @@
-/** Sorts keys a character at a time, which for thousands of short ones is several times faster than comparing them. */
+/**
+ * Sorts thousands of keys several times faster than comparing them. Strings lie all over the heap, and each look at one is a wait
+ * for memory. So each is read once, into words that sort as it does, and those are sorted by their digits.
+ */
 import type { Key } from './keys.js'
 
-/** Fewer keys than this are compared. So are keys whose characters are spread wider than the counts. */
-const FEW = 12
-const counts = new Int32Array(258)
-let codes = new Int32Array(0)
-let moved = new Int32Array(0)
+/** Fewer keys than this are sorted by insertion. */
+const FEW = 24
+const MOST_DIGIT_BITS = 12
+const LEAST_WORDS = 1024
+/** With it flipped, words compare as signed numbers. */
+const SIGN = 1 << 31
 
-/** Puts `order[from, to)`, which are indexes of keys, in the order that `<` gives those keys. */
-export function sortByKey(keys: readonly Key[], order: Int32Array, from: number, to: number): void {
-  if (codes.length < to) {
-    codes = new Int32Array(order.length)
-    moved = new Int32Array(order.length)
+const counts = new Int32Array(2 ** MOST_DIGIT_BITS)
+
+function doubled(array: Int32Array, least: number): Int32Array {
+  const larger = new Int32Array(Math.max(2 * array.length, least))
+  larger.set(array)
+  return larger
+}
+
+class KeySorter {
+  /** A key is its characters as bytes from 1 up, four to a word, and then one to four zeros. */
+  private words: Int32Array = new Int32Array(LEAST_WORDS)
+  private starts: Int32Array = new Int32Array(LEAST_WORDS)
+  private count = 0
+  /** By place in the order: the word that is being sorted by. */
+  private current = new Int32Array(0)
+  private moved = new Int32Array(0)
+  /** After a sort, by place in the order: 1 where the key is the same as the one before. */
+  tied = new Uint8Array(0)
+
+  /** Forgets all keys. The room that they took is kept, unless it was far more than they needed. */
+  begin(): void {
+    if (this.words.length > 16 * this.starts[this.count] + 2 ** 18) {
+      this.words = new Int32Array(LEAST_WORDS)
+      this.starts = new Int32Array(LEAST_WORDS)
+    }
+    this.count = 0
   }
-  // Each is a range of `order` whose keys are the same up to `depth`.
-  const ranges = [from, to, 0]
-  while (ranges.length > 0) {
-    const depth = ranges.pop() as number
-    const end = ranges.pop() as number
-    const start = ranges.pop() as number
-    if (end - start < FEW) {
-      insertEach(keys, order, start, end)
-      continue
+
+  /** Keys are numbered from 0, as they are added. */
+  add(key: Key): void {
+    let to = this.starts[this.count]
+    if (to + key.length + 1 > this.words.length) this.words = doubled(this.words, to + key.length + 1)
+    if (this.count + 2 > this.starts.length) this.starts = doubled(this.starts, 0)
+    const { words } = this
+    let word = 0
+    let room = 32
+    for (let at = 0; at < key.length; at++) {
+      const code = key.charCodeAt(at)
+      // Any other character is three bytes, of which the first is greater than those of ASCII.
+      const bytes = code < 0x80 ? code + 1 : 0xc08080 | ((code >> 14) << 16) | ((code << 1) & 0x7f00) | (code & 0x7f)
+      for (let shift = code < 0x80 ? 0 : 16; shift >= 0; shift -= 8) {
+        room -= 8
+        word |= ((bytes >> shift) & 0xff) << room
+        if (room > 0) continue
+        words[to++] = word ^ SIGN
+        word = 0
+        room = 32
+      }
     }
-    let least = 0xffff
-    let greatest = -1
+    words[to++] = word ^ SIGN
+    this.starts[++this.count] = to
+  }
+
+  /** Puts `order[from, to)`, which are numbers of keys, in the order that `<` gives those keys. Equal ones keep their order. */
+  sort(order: Int32Array, from: number, to: number): void {
+    if (this.current.length < to) {
+      this.current = new Int32Array(order.length)
+      this.moved = new Int32Array(2 * order.length)
+      this.tied = new Uint8Array(order.length)
+    }
+    this.tied.fill(0, from, to)
+    // Each is a range of `order` whose keys are the same before the word at `depth`, which `current` has.
+    const ranges: number[] = []
+    if (to - from > 1) this.load(order, from, to, 0, ranges)
+    while (ranges.length > 0) {
+      const depth = ranges.pop() as number
+      const end = ranges.pop() as number
+      const start = ranges.pop() as number
+      if (end - start < FEW) this.insertEach(order, start, end, depth, ranges)
+      else this.divide(order, start, end, depth, ranges)
+    }
+  }
+
+  private load(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
+    const { words, starts, current } = this
+    for (let at = start; at < end; at++) current[at] = words[starts[order[at]] + depth]
+    ranges.push(start, end, depth)
+  }
+
+  /** For a range whose words are all the same. */
+  private goDeeper(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
+    if ((this.current[start] & 0xff) !== 0) this.load(order, start, end, depth + 1, ranges)
+    else for (let at = start + 1; at < end; at++) this.tied[at] = 1
+  }
+
+  private divide(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
+    const { current, moved } = this
+    let least = current[start]
+    let greatest = least
     for (let at = start; at < end; at++) {
-      const key = keys[order[at]]
-      const code = depth < key.length ? key.charCodeAt(depth) : -1
-      codes[at] = code
-      if (code < least) least = code
-      if (code > greatest) greatest = code
+      least = Math.min(least, current[at])
+      greatest = Math.max(greatest, current[at])
     }
-    const width = greatest - least + 1
-    if (width === 1) {
-      if (least >= 0) ranges.push(start, end, sharedLength(keys, order, start, end, depth + 1))
-      continue
+    if (least === greatest) {
+      this.goDeeper(order, start, end, depth, ranges)
+      return
     }
-    if (width >= counts.length) {
-      order.subarray(start, end).sort((a, b) => (keys[a] < keys[b] ? -1 : keys[a] > keys[b] ? 1 : 0))
-      continue
-    }
+    const span = (greatest - least) | 0
+    const digitBits = Math.min(MOST_DIGIT_BITS, 33 - Math.clz32(end - start))
+    const shift = Math.max(0, 32 - Math.clz32(span) - digitBits)
+    const width = (span >>> shift) + 1
     counts.fill(0, 0, width)
-    for (let at = start; at < end; at++) counts[codes[at] - least]++
+    for (let at = start; at < end; at++) counts[((current[at] - least) | 0) >>> shift]++
     for (let digit = 0, next = start; digit < width; digit++) {
       const count = counts[digit]
-      if (count > 1 && least + digit >= 0) ranges.push(next, next + count, depth + 1)
+      if (count > 1) ranges.push(next, next + count, depth)
       counts[digit] = next
       next += count
     }
-    for (let at = start; at < end; at++) moved[counts[codes[at] - least]++] = order[at]
-    for (let at = start; at < end; at++) order[at] = moved[at]
+    for (let at = start; at < end; at++) {
+      const to = 2 * counts[((current[at] - least) | 0) >>> shift]++
+      moved[to] = current[at]
+      moved[to + 1] = order[at]
+    }
+    for (let at = start; at < end; at++) {
+      current[at] = moved[2 * at]
+      order[at] = moved[2 * at + 1]
+    }
+  }
+
+  private insertEach(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
+    const { current } = this
+    for (let next = start + 1; next < end; next++) {
+      const word = current[next]
+      const number = order[next]
+      let at = next
+      for (; at > start && current[at - 1] > word; at--) {
+        current[at] = current[at - 1]
+        order[at] = order[at - 1]
+      }
+      current[at] = word
+      order[at] = number
+    }
+    for (let first = start, past = start + 1; first < end; first = past++) {
+      while (past < end && current[past] === current[first]) past++
+      if (past - first > 1) this.goDeeper(order, first, past, depth, ranges)
+    }
   }
 }
 
-/** Of keys that are the same up to `depth`. Those of numbers and of several fields share many characters, which one pass finds. */
-function sharedLength(keys: readonly Key[], order: Int32Array, start: number, end: number, depth: number): number {
-  const first = keys[order[start]]
-  let length = first.length
-  for (let at = end - 1; at > start && length > depth; at--) {
-    const key = keys[order[at]]
-    const most = Math.min(length, key.length)
-    length = depth
-    while (length < most && key.charCodeAt(length) === first.charCodeAt(length)) length++
-  }
-  return length
-}
+/** A thread has one, so each use ends before the next begins. */
+export const keySorter = new KeySorter()
 
-function insertEach(keys: readonly Key[], order: Int32Array, start: number, end: number): void {
-  for (let next = start + 1; next < end; next++) {
-    const index = order[next]
-    let at = next
-    for (; at > start && keys[order[at - 1]] > keys[index]; at--) order[at] = order[at - 1]
-    order[at] = index
-  }
+/** The numbers of the sorter's keys, of which there are so many, in the order of the keys. */
+export function sortedNumbers(count: number): Int32Array {
+  const order = new Int32Array(count)
+  for (let number = 0; number < count; number++) order[number] = number
+  keySorter.sort(order, 0, count)
+  return order
 }

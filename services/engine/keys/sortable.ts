@@ -23,6 +23,16 @@ export function sortableNumber(value: number): string {
   )
 }
 
+/** Writes the digits of `sortableNumber`. */
+export function writeSortableNumber(bytes: Uint8Array, start: number, value: number): void {
+  setSortableBits(value)
+  let at = start
+  for (let half = 0; half < 8; half += 4) {
+    const word = bits.getInt32(half)
+    for (let shift = 28; shift >= 0; shift -= 7) bytes[at++] = (word >>> shift) & 127
+  }
+}
+
 /** Writes the number as `sortableText` would give its `sortableNumber`, with no end mark. Returns where it ends. */
 export function writeEscapedNumber(bytes: Uint8Array, start: number, value: number): number {
   setSortableBits(value)

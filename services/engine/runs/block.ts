@@ -100,8 +100,7 @@ export class EntryCursor implements EntryHead {
     const cursor = EntryCursor.over(block)
     cursor.next()
     const first = copyHead(cursor)
-    cursor.end = block.readUInt32LE(block.length - 8)
-    cursor.next()
+    cursor.moveTo(block.readUInt32LE(block.length - 8))
     return [first, copyHead(cursor)]
   }
 
@@ -119,6 +118,11 @@ export class EntryCursor implements EntryHead {
     reader.at += 4
     this.end = reader.at + reader.view.getInt32(reader.at - 4, true)
     return true
+  }
+
+  moveTo(start: number): void {
+    this.end = start
+    this.next()
   }
 
   /** Of the entry after this one, or NaN if the block has no more. */

@@ -6,7 +6,7 @@ import type { Row } from '../records/schema.js'
 import { writeText, writeValue } from '../values/codec.js'
 import { PLAIN_SHAPE, type RowShape, shapeOf } from '../values/row-shape.js'
 import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
-import { sortedByKeyFirst } from './sort-by-key.js'
+import { fetchAhead, sortedSpans, spansByKeyFirst } from './sort-entries.js'
 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
 export const BLOCK_BYTES = 64 * 1024
@@ -22,7 +22,6 @@ class Head implements EntryHead {
   key: Key = ''
   readonly round = 0
   start = 0
-  end = 0
 
   set(order: Order, key: Key, flags: number): this {
     this.time = order.time
@@ -44,6 +43,7 @@ export class EntryBuffer {
   private latest = new Head()
   private previous = new Head()
   private sorted = true
+  private count = 0
   private payloadStart = 0
   /** The last entry of each full block, as long as the entries are in order. */
   private cuts: Span[] = []
@@ -80,6 +80,7 @@ export class EntryBuffer {
   close(): void {
     const out = this.out
     out.view.setInt32(this.payloadStart - 4, out.length - this.payloadStart, true)
+    this.count++
     if (out.length >= this.cutAt) {
       this.cuts.push([this.latest.start, out.length])
       this.cutAt = out.length + BLOCK_BYTES
@@ -137,6 +138,7 @@ export class EntryBuffer {
     this.shapes = []
     this.shapeNumber = -1
     this.sorted = true
+    this.count = 0
     this.cuts = []
     this.cutAt = BLOCK_BYTES
     return blocks
@@ -151,28 +153,20 @@ export class EntryBuffer {
   private sortedBlocks(trailer: ByteWriter): Block[] {
     const { out, compare } = this
     const { length } = out
-    const heads: Head[] = []
-    let longest = 0
-    for (const cursor = new EntryCursor(out.bytes, this.shapes, 0, length); cursor.next(); ) {
-      const head = new Head().set(cursor, cursor.key, cursor.flags)
-      head.start = cursor.start
-      head.end = cursor.end
-      heads.push(head)
-      longest = Math.max(longest, head.end - head.start)
-    }
-    const sorted = compare?.startsWithKey ? sortedByKeyFirst(heads, compare) : heads.sort(compare)
-    // Each block is gathered behind the entries, as copying within one buffer needs no subarray for each.
-    out.reserve(Math.min(length, BLOCK_BYTES + longest))
-    const { bytes } = out
+    const sort = compare?.startsWithKey ? spansByKeyFirst : sortedSpans
+    const newCursor = (): EntryCursor => new EntryCursor(out.bytes, this.shapes, 0, length)
+    const spans = sort(newCursor, this.count, compare as CompareEntries)
     const blocks: Block[] = []
-    let at = length
-    for (let index = 0; index < sorted.length; index++) {
-      const { start, end } = sorted[index]
-      bytes.copyWithin(at, start, end)
-      at += end - start
-      if (at - length < BLOCK_BYTES && index + 1 < sorted.length) continue
-      blocks.push(blockOf(bytes, length, [at - (end - start), at], trailer))
-      at = length
+    // Each block is gathered behind the entries, as copying within one buffer needs no subarray for each.
+    for (let at = 0; at < spans.length; at += 2) {
+      fetchAhead(out.bytes, spans, at)
+      const size = spans[at + 1] - spans[at]
+      out.reserve(size)
+      out.bytes.copyWithin(out.length, spans[at], spans[at + 1])
+      out.length += size
+      if (out.length - length < BLOCK_BYTES && at + 2 < spans.length) continue
+      blocks.push(blockOf(out.bytes, length, [out.length - size, out.length], trailer))
+      out.length = length
     }
     return blocks
   }

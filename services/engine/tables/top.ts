@@ -10,7 +10,7 @@ import { typeAt } from '../types/value-type.js'
 import { readValue, writeValue } from '../values/codec.js'
 import { fieldReader } from '../values/codegen.js'
 import { sameValue } from '../values/equality.js'
-import { rankOf, ranksAsText, sortableRank } from '../values/ranks.js'
+import { type Rank, rankOf, ranksAsText, sortableRank } from '../values/ranks.js'
 import { rowExtender } from '../values/row-shape.js'
 import { readChange } from './change-entries.js'
 import type { TableLogic, TableScope } from './table-operator.js'
@@ -23,19 +23,30 @@ interface Work {
 /** Roughly, for the room that deleting them frees. */
 const LEADER_BYTES = 100
 
-/** Gives a text that sorts as the step ranks the row. It throws BadValueError for a field that has no rank. */
-export function rankReader(
-  { by, inputs }: Pick<TopStep, 'by' | 'inputs'>,
-  rowTypes: Stage['rowTypes'],
-): (row: Row) => string {
-  const fields = by.map(({ field, sign }) => ({
-    read: fieldReader(field),
-    sign,
-    isText: ranksAsText(typeAt(rowTypes.of(inputs[0]), field)),
-  }))
+type Ranked = Pick<TopStep, 'by' | 'inputs'>
+
+function rankedFields({ by, inputs }: Ranked, rowTypes: Stage['rowTypes']): { read(row: Row): Rank; sign: number }[] {
+  return by.map(({ field, sign }) => {
+    const read = fieldReader(field)
+    const isText = ranksAsText(typeAt(rowTypes.of(inputs[0]), field))
+    return { read: (row) => rankOf(read(row), isText), sign }
+  })
+}
+
+/** Throws BadValueError for a row with a field that has no rank. */
+export function rankChecker(step: Ranked, rowTypes: Stage['rowTypes']): (row: Row) => void {
+  const fields = rankedFields(step, rowTypes)
+  return (row) => {
+    for (const { read } of fields) read(row)
+  }
+}
+
+/** Gives a text that sorts as the step ranks the row. It throws as `rankChecker` does. */
+export function rankReader(step: Ranked, rowTypes: Stage['rowTypes']): (row: Row) => string {
+  const fields = rankedFields(step, rowTypes)
   return (row) => {
     let rank = ''
-    for (const { read, sign, isText } of fields) rank += sortableRank(rankOf(read(row), isText), sign)
+    for (const { read, sign } of fields) rank += sortableRank(read(row), sign)
     return rank
   }
 }
@@ -63,7 +74,9 @@ export function top(step: TopStep, { state, stage }: OperatorContext, scope: Tab
     take({ leaders }, entry) {
       if (!step.ofTable) {
         const row = entry.shape.read(entry.reader)
-        const name = readRank(row) + recordCause(entry)
+        const rank = readRank(row)
+        if (leaders.items.length === count && rank > leaders.items[count - 1][0]) return true
+        const name = rank + recordCause(entry)
         leaders.items.splice(leaders.items.findLastIndex(([other]) => other <= name) + 1, 0, [name, row])
         if (leaders.items.length > count) leaders.items.pop()
         return true

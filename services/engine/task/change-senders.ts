@@ -22,7 +22,7 @@ import type { Row } from '../records/schema.js'
 import type { Group } from '../tables/aggregate.js'
 import { BOTH_ROWS, LEFT_IS_COMING, NEW_LEFT, NEW_ROW, OLD_LEFT, OLD_ROW, RIGHT } from '../tables/change-entries.js'
 import { entryOrderOf } from '../tables/table-operator.js'
-import { rankReader } from '../tables/top.js'
+import { rankChecker } from '../tables/top.js'
 import { keyChecker, meetingKeys } from '../types/join-keys.js'
 import { encodeValue, writeValue } from '../values/codec.js'
 import { fieldReader } from '../values/codegen.js'
@@ -42,7 +42,7 @@ function checkedKeyReader(route: Route, input: number): ReadKey {
   const checkGroupKey = liveGroupKeyChecker(route)
   const check =
     step.kind === 'top'
-      ? rankReader(step, stage.rowTypes)
+      ? rankChecker(step, stage.rowTypes)
       : step.kind === 'tableAggregate'
         ? valueCheck(step.aggregations)
         : undefined

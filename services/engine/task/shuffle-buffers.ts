@@ -35,6 +35,8 @@ export interface Route
 
 export class ShuffleBuffers {
   private readonly buffers: EntryBuffer[] = []
+  /** Routes differ in shape, so reading it from one for each row would be slow. */
+  private readonly taskCount: number
   /** Only in a replay, whose tasks have no number, and keep nothing for a later run. */
   private readonly meetingKey: ((key: Key) => Key) | undefined
 
@@ -43,6 +45,7 @@ export class ShuffleBuffers {
     private readonly route: Route,
     private readonly compare?: CompareEntries,
   ) {
+    this.taskCount = route.taskCount
     this.meetingKey = route.index < 0 ? meetingKeys(route.stage) : undefined
   }
 
@@ -52,7 +55,7 @@ export class ShuffleBuffers {
   }
 
   toOwner(key: Key): EntryBuffer {
-    return this.toTask(taskOfKey(this.meetingKey?.(key) ?? key, this.route.taskCount))
+    return this.toTask(taskOfKey(this.meetingKey?.(key) ?? key, this.taskCount))
   }
 
   flush(): void {

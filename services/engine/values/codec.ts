@@ -30,24 +30,18 @@ const DECIMAL = 15
 
 const MAX_DEPTH = 200
 
-/** The byte length times two, plus one for UTF-16, which only a text with a lone surrogate needs. */
-/** One native call, where measuring and checking the text first would take three. If it is not ASCII, nothing is written. */
-function writeLongAscii(out: ByteWriter, text: string): boolean {
-  const start = out.length
-  out.varint(text.length * 2)
-  // With room for one more character, any that takes several bytes shows in the count.
-  out.reserve(text.length + 4)
-  const isAscii = out.bytes.write(text, out.length, text.length + 4) === text.length
-  out.length = isAscii ? out.length + text.length : start
-  return isAscii
-}
-
+/** Before it comes its byte length times two, plus one for UTF-16, which only a text with a lone surrogate needs. */
 export function writeText(out: ByteWriter, text: string): void {
-  out.reserve(text.length + 1)
-  out.bytes[out.length++] = text.length * 2
-  if (out.ascii(text)) return
-  out.length--
-  if (text.length > SHORT_TEXT && writeLongAscii(out, text)) return
+  const start = out.length
+  if (text.length <= SHORT_TEXT) {
+    out.reserve(text.length + 1)
+    out.bytes[out.length++] = text.length * 2
+    if (out.ascii(text)) return
+  } else {
+    out.varint(text.length * 2)
+    if (out.longAscii(text)) return
+  }
+  out.length = start
   const encoding = text.isWellFormed() ? 'utf8' : 'utf16le'
   const length = Buffer.byteLength(text, encoding)
   out.varint(length * 2 + (encoding === 'utf8' ? 0 : 1))

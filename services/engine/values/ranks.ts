@@ -1,7 +1,7 @@
 /** How values of any type rank: null first, then numbers by their value, then the rest as keys sort. */
 import { shortAscii } from '../bytes/text.js'
 import { type Key, keyOfValue } from '../keys/keys.js'
-import { SORTABLE_NUMBER_LENGTH, sortableNumber, sortableText } from '../keys/sortable.js'
+import { SORTABLE_NUMBER_LENGTH, sortableNumber, sortableText, writeSortableNumber } from '../keys/sortable.js'
 import type { ValueType } from '../types/value-type.js'
 import { Decimal } from './decimal.js'
 import { compareNumerics, isNumeric, type Numeric, numberOfText, spellsNumber } from './numeric.js'
@@ -45,14 +45,14 @@ const [BEFORE_DIGITS, AFTER_DIGITS] = Buffer.from('b1')
 
 /** The fast path of a number's rank, which makes one text and not a dozen. */
 function sortableNumberRank(value: number, sign: number): string {
-  const digits = sortableNumber(value)
-  let length = 0
-  for (let at = -1; at <= digits.length; at++) {
-    const code = at < 0 ? BEFORE_DIGITS : at === digits.length ? AFTER_DIGITS : digits.charCodeAt(at)
-    if (sign < 0 && code === 0x7f) return reversed(`b${digits}1`)
-    scratch[length++] = sign > 0 ? code : 0x7f - code
+  scratch[0] = BEFORE_DIGITS
+  writeSortableNumber(scratch, 1, value)
+  scratch[scratch.length - 1] = AFTER_DIGITS
+  for (let at = 0; sign < 0 && at < scratch.length; at++) {
+    if (scratch[at] === 0x7f) return reversed(`b${exactDigits(value)}`)
+    scratch[at] = 0x7f - scratch[at]
   }
-  return shortAscii(scratch, 0, length) as string
+  return shortAscii(scratch, 0, scratch.length) as string
 }
 
 /** The nearest double, and then in the same way what that leaves out. */

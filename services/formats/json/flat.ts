@@ -11,6 +11,7 @@ import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { looseName } from '../text/names.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../text/scan.js'
+import { oddBytesOf } from './odd-bytes.js'
 
 const OPEN = 0x7b
 const CLOSE = 0x7d
@@ -172,11 +173,7 @@ export class FlatScanner {
     this.isUnusual = false
     let at = start + 1
     for (; at + 4 <= end; at += 4) {
-      const word = view.getInt32(at, true)
-      // The lowest bit that is set marks the first byte that is a control, a quote, a backslash or not ASCII.
-      const found =
-        (word | (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101)) &
-        0x80808080
+      const found = oddBytesOf(view.getInt32(at, true))
       if (found === 0) continue
       at += (31 - Math.clz32(found & -found)) >> 3
       break

@@ -1,17 +1,38 @@
 /** JSON for values with no schema. Unlike `JSON.stringify`, it never writes null or `{}` for what it cannot hold. */
-import { ByteWriter } from '../../engine/bytes/writer.js'
+import { ByteWriter, SHORT_TEXT } from '../../engine/bytes/writer.js'
 import { BadValueError } from '../../engine/diagnostics/errors.js'
 import { Decimal } from '../../engine/values/decimal.js'
 import { MAX_NESTING, tooDeep } from '../avro/limits.js'
 import { isMapValue, within } from '../avro/value-checks.js'
 import { writeNumber } from '../text/print.js'
+import { oddBytesOf } from './odd-bytes.js'
 
 export const QUOTE = 0x22
 export const COMMA = 0x2c
 export const COLON = 0x3a
 export const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('[]{}')
 
+/** The fast path of a long text, which is written natively and then checked four bytes at a time. */
+function writeLongString(out: ByteWriter, text: string): void {
+  const start = out.length
+  out.byte(QUOTE)
+  let odd = out.longAscii(text) ? 0 : -1
+  const { view, length } = out
+  // The last word may overlap the one before.
+  for (let at = start + 1; at < length; at += 4) odd |= oddBytesOf(view.getInt32(Math.min(at, length - 4), true))
+  if (odd === 0) out.byte(QUOTE)
+  else {
+    out.length = start
+    out.utf8(JSON.stringify(text))
+  }
+}
+
 export function writeJsonString(out: ByteWriter, text: string): void {
+  if (text.length > SHORT_TEXT) writeLongString(out, text)
+  else writeShortString(out, text)
+}
+
+function writeShortString(out: ByteWriter, text: string): void {
   out.reserve(text.length + 2)
   const { bytes } = out
   let at = out.length

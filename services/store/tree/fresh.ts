@@ -1,7 +1,7 @@
 /** A tree's changes since its last flush. Values lie in one buffer, so that an entry is no object. */
 import { ByteReader } from '../../engine/bytes/reader.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
-import { sortByKey } from '../../engine/keys/radix-sort.js'
+import { keySorter, sortedNumbers } from '../../engine/keys/radix-sort.js'
 import type { Range } from './binary.js'
 import type { Found } from './page.js'
 import type { RunWriter } from './run-writer.js'
@@ -11,6 +11,12 @@ const DELETED = -1
 const LEAST_BYTES = 256
 /** A key's string, its place in the Map, and about as much that its writer holds until the checkpoint. */
 const ENTRY_BYTES = 160
+
+function orderOf(keys: readonly string[]): Int32Array {
+  keySorter.begin()
+  for (const key of keys) keySorter.add(key)
+  return sortedNumbers(keys.length)
+}
 
 export class Fresh {
   /** `find` leaves it at a value. */
@@ -86,11 +92,11 @@ export class Fresh {
 
   writeTo(writer: RunWriter, keepsDeletions: boolean): void {
     const { keys, starts } = this.ascending ?? { keys: [...this.starts.keys()], starts: [...this.starts.values()] }
-    const order = new Int32Array(keys.length).map((_, index) => index)
-    if (!this.ascending) sortByKey(keys, order, 0, keys.length)
+    const order = this.ascending ? undefined : orderOf(keys)
     const { bytes, view } = this.values
     let binary = Buffer.allocUnsafe(64)
-    for (const index of order) {
+    for (let place = 0; place < keys.length; place++) {
+      const index = order === undefined ? place : order[place]
       const key = keys[index]
       const start = starts[index]
       if (key.length > binary.length) binary = Buffer.allocUnsafe(2 * key.length)

@@ -153,6 +153,17 @@ test('rows with no schema are read as from text, with their keys in order, whate
   expect(scanned).toBeGreaterThan(200)
 })
 
+test('a text of any length is printed as JSON.stringify prints it', () => {
+  const odd = fc.constantFrom('', '', '"', '\\', '\n', '\x1f', '\x7f', 'é', '€', '😀', '\ud800')
+  fc.assert(
+    fc.property(fc.nat(50), odd, fc.nat(50), (before, character, after) => {
+      const text = 'a'.repeat(before) + character + '~'.repeat(after)
+      expect(printJson([text, 1])).toBe(JSON.stringify([text, 1]))
+    }),
+    { seed: 1, numRuns: 2000 },
+  )
+})
+
 test('rows with no schema are printed as the plain writer prints them', () => {
   const print = jsonPrinter(undefined)
   const name = fc.constantFrom('a', 'é"\n', '0', '__proto__', 'constructor', '\ud800', '')

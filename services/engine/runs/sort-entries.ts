@@ -1,0 +1,74 @@
+/** The two ways in which a buffer's entries are put in order. Each gives the start and the end of one entry after another. */
+import { keySorter, sortedNumbers } from '../keys/radix-sort.js'
+import { type CompareEntries, copyHead, type EntryCursor } from './block.js'
+
+/** Sorted entries lie all over the buffer. So many are asked for together, and the processor then waits for them all at once. */
+const FETCHED_TOGETHER = 32
+/** Keeps the compiler from dropping reads whose values nothing needs. */
+const fetched = new Int32Array(1)
+
+export type Spans = Int32Array
+
+/** Reads a little of some entries from this place in `spans` on, which brings them into the processor's cache. */
+export function fetchAhead(bytes: Buffer, spans: Spans, from: number): void {
+  if (from % (2 * FETCHED_TOGETHER) !== 0) return
+  const until = Math.min(spans.length, from + 2 * FETCHED_TOGETHER)
+  let sum = 0
+  for (let at = from; at < until; at += 2) sum += bytes[spans[at]] + bytes[spans[at + 1] - 1]
+  fetched[0] = sum
+}
+
+/** Sorts `spans[from, to)` by comparing. */
+function sortSpans(cursor: EntryCursor, spans: Spans, from: number, to: number, compare: CompareEntries): void {
+  const entries = []
+  for (let at = from; at < to; at += 2) {
+    cursor.moveTo(spans[at])
+    entries.push({ head: copyHead(cursor), start: cursor.start, end: cursor.end })
+  }
+  entries.sort((a, b) => compare(a.head, b.head))
+  for (let index = 0; index < entries.length; index++) {
+    spans[from + 2 * index] = entries[index].start
+    spans[from + 2 * index + 1] = entries[index].end
+  }
+}
+
+/** `newCursor` gives one that stands before the first of `count` entries. */
+export function sortedSpans(newCursor: () => EntryCursor, count: number, compare: CompareEntries): Spans {
+  const spans = new Int32Array(2 * count)
+  const cursor = newCursor()
+  for (let at = 0; cursor.next(); at += 2) spans[at] = cursor.start
+  sortSpans(cursor, spans, 0, spans.length, compare)
+  return spans
+}
+
+/** The fast path of `sortedSpans` for an order that starts with the key. The entries of one key have mostly come in order. */
+export function spansByKeyFirst(newCursor: () => EntryCursor, count: number, compare: CompareEntries): Spans {
+  let [cursor, other] = [newCursor(), newCursor()]
+  const starts = new Int32Array(count + 1)
+  keySorter.begin()
+  for (let number = 1; cursor.next(); number++) {
+    keySorter.add(cursor.key)
+    starts[number] = cursor.end
+  }
+  const order = sortedNumbers(count)
+  const spans = new Int32Array(2 * count)
+  for (let at = 0; at < count; at++) {
+    spans[2 * at] = starts[order[at]]
+    spans[2 * at + 1] = starts[order[at] + 1]
+  }
+  const { tied } = keySorter
+  for (let first = 0, past = 1; first < count; first = past++) {
+    let isInOrder = true
+    for (; past < count && tied[past] === 1; past++) {
+      if (!isInOrder) continue
+      if (past === first + 1) cursor.moveTo(spans[2 * first])
+      const before = cursor
+      cursor = other
+      other = before
+      cursor.moveTo(spans[2 * past])
+      isInOrder = compare(before, cursor) <= 0
+    }
+    if (!isInOrder) sortSpans(cursor, spans, 2 * first, 2 * past, compare)
+  }
+  return spans
+}

@@ -1,0 +1,47 @@
+import { agg } from 'tidemark'
+import { expect, it } from 'vitest'
+import { Random } from '../../dev/random.js'
+import { PartialTable } from '../../services/engine/aggregates/partial-table.js'
+import { Partials } from '../../services/engine/aggregates/partials.js'
+import { keyOfValues } from '../../services/engine/keys/keys.js'
+import { EntryCursor } from '../../services/engine/runs/block.js'
+import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
+
+it.each([1, 2])('gives one entry for each time and key of %i fields, whether it looks keys up or not', (width) => {
+  const random = new Random(width)
+  const aggregations = [agg.count(), agg.sum('n'), agg.last('n')] as any
+  const table = new PartialTable(aggregations, 1, undefined, width)
+  const scratch = new Partials(aggregations)
+  const slotsForEachEntry: number[] = []
+  // Mostly new keys end the look-ups, and few keys bring them back. A bigint does not fit the cells.
+  for (const [keys, rows, big] of [
+    [200_000, 20_000],
+    [200_000, 20_000],
+    [20, 2000, true],
+    [20, 2000],
+  ] as const) {
+    const expected = new Map<string, number[]>()
+    for (let seq = 0; seq < rows; seq++) {
+      const [time, id, n] = [random.int(1, 2), random.int(0, keys), random.int(0, 99)]
+      const key = width === 1 ? `k${id}` : [id % 7, `k${id}`]
+      const row = { n: big && seq % 100 === 0 ? BigInt(n) : n }
+      table.partials.add(table.slotOf(table.numberOfTime(time), key), row, { time, lane: 0, seq, rest: '' })
+      const name = `${time} ${keyOfValues([key].flat())}`
+      const [count, sum] = expected.get(name) ?? [0, 0]
+      expected.set(name, [count + 1, sum + n, n])
+    }
+    slotsForEachEntry.push(table.size / expected.size)
+    const buffer = new EntryBuffer()
+    table.drain(() => buffer)
+    const found: string[] = []
+    for (const block of buffer.seal()) {
+      for (const entry = EntryCursor.over(block); entry.next(); ) {
+        const values: unknown[] = []
+        scratch.results(scratch.read(entry.reader), values, 0)
+        found.push(`${entry.time} ${entry.key} ${values}`)
+      }
+    }
+    expect(found).toEqual([...expected.keys()].sort().map((name) => `${name} ${expected.get(name)}`))
+  }
+  expect(slotsForEachEntry.map((ratio) => ratio > 1)).toEqual([false, true, true, false])
+})

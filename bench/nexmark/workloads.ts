@@ -27,10 +27,15 @@ function inputOf(name: string, events: number): Input {
   }
 }
 
-const LONG = inputOf('nexmark', 6_000_000)
+/** Each query takes as much of the same events as keeps Flink steady for 10 s. */
+const LONG = inputOf('nexmark-long', 15_000_000)
+const MIDDLING = inputOf('nexmark', 6_000_000)
 const SHORT = inputOf('nexmark-short', 2_000_000)
-/** These cost Flink much more for each event, so they take only the beginning of the input. */
-const HEAVY = ['q4', 'q6', 'q9', 'q11', 'q16', 'q18', 'q19', 'q20']
+
+function eventsFor(query: string): Input {
+  if (['q2', 'q3', 'q5', 'q8', 'q15', 'q17'].includes(query)) return LONG
+  return ['q9', 'q18', 'q19'].includes(query) ? SHORT : MIDDLING
+}
 
 /** The table declares only the columns that the query names, so that Flink's parser skips the rest, and a watermark only if it needs one. */
 function flinkScriptOf(name: string): string {
@@ -61,7 +66,7 @@ export const NEXMARK: readonly Workload[] = Object.entries(QUERIES).map(([name, 
   name,
   group: 'nexmark',
   topology: [`bench/nexmark/topologies/${name}.ts`],
-  inputs: { events: HEAVY.includes(name) ? SHORT : LONG },
+  inputs: { events: eventsFor(name) },
   sink: 'results',
   isTable: query.isTable,
   sql: sqlOf(query),

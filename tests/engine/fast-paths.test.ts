@@ -274,6 +274,17 @@ it("a number's rank is its digits between two marks, either way round", () => {
   )
 })
 
+it('a long list of ids has the bytes of its items, and comes back whatever else it holds', () => {
+  const item = fc.oneof({ arbitrary: fc.nat(), weight: 30 }, fc.constantFrom(0, -0, -1, 0.5, 2 ** 31, null, '7'))
+  fc.assert(
+    fc.property(fc.array(item, { maxLength: 60, size: 'max' }), (items) => {
+      const encoded = encodeValue(items)
+      expect(encoded.subarray(2)).toEqual(Buffer.concat(items.map(encodeValue)))
+      expect(decodeValue(encoded)).toEqual(items)
+    }),
+  )
+})
+
 it('entries that are sorted by key first come as a comparing sort gives them', () => {
   const compare = (a: any, b: any) => sign(a.key, b.key) || a.lane - b.lane
   const entry = fc.record({ key: fc.oneof(text, fc.constantFrom('aa', 'ab', 'a')), lane: fc.nat(2), seq: fc.nat() })

@@ -29,6 +29,7 @@ const DATE = 14
 const DECIMAL = 15
 
 const MAX_DEPTH = 200
+const MANY_ITEMS = 16
 
 /** Before it comes its byte length times two, plus one for UTF-16, which only a text with a lone surrogate needs. */
 export function writeText(out: ByteWriter, text: string): void {
@@ -121,7 +122,45 @@ function writeBigInt(out: ByteWriter, value: bigint): void {
 function writeItems(out: ByteWriter, tag: number, items: readonly unknown[], depth: number): void {
   out.byte(tag)
   out.varint(items.length)
-  for (let at = 0; at < items.length; at++) writeValue(out, items[at], depth + 1)
+  for (let at = items.length < MANY_ITEMS ? 0 : writeNaturals(out, items); at < items.length; at++)
+    writeValue(out, items[at], depth + 1)
+}
+
+/** The fast path of a long list of ids. It writes the items up to the first of another kind, and gives their count. */
+function writeNaturals(out: ByteWriter, items: readonly unknown[]): number {
+  out.reserve(6 * items.length)
+  const { bytes } = out
+  let to = out.length
+  let count = 0
+  for (; count < items.length; count++) {
+    const item = items[count]
+    if (typeof item !== 'number' || (item | 0) !== item || item <= 0) break
+    bytes[to++] = NATURAL
+    let rest = item | 0
+    for (; rest > 0x7f; rest >>= 7) bytes[to++] = rest | 0x80
+    bytes[to++] = rest
+  }
+  out.length = to
+  return count
+}
+
+/** The same, for reading. The list has an allocation site of its own, so that it stays one of small integers. */
+function readNaturals(reader: ByteReader, most: number): unknown[] {
+  const { bytes } = reader
+  const items: number[] = []
+  let { at } = reader
+  while (items.length < most && bytes[at] === NATURAL) {
+    let byte = bytes[++at]
+    let item = byte & 0x7f
+    for (let shift = 7; byte > 0x7f; shift += 7) {
+      byte = bytes[++at]
+      item |= (byte & 0x7f) << shift
+    }
+    at++
+    items.push(item)
+  }
+  reader.at = at
+  return items
 }
 
 const layouts = new ObjectLayouts({ writeNames, writeValue, readValue })
@@ -186,8 +225,9 @@ function readOther(reader: ByteReader, tag: number): unknown {
 }
 
 function readItems(reader: ByteReader): unknown[] {
-  const items: unknown[] = []
-  for (let left = reader.varint(); left > 0; left--) items.push(readValue(reader))
+  const count = reader.varint()
+  const items = count >= MANY_ITEMS && reader.bytes[reader.at] === NATURAL ? readNaturals(reader, count) : []
+  while (items.length < count) items.push(readValue(reader))
   return items
 }
 

@@ -13,10 +13,33 @@ export function fieldCode(object: string, name: string): string {
     : `${object}[${quoted}]`
 }
 
-/** An object literal. Names come from users, so they are quoted, and `__proto__` is computed to stay a plain field. */
-export function literalCode(fields: readonly (readonly [name: string, code: string])[]): string {
+type FieldCodes = readonly (readonly [name: string, code: string])[]
+
+/** Names come from users, so they are quoted, and `__proto__` is computed to stay a plain field. */
+function plainLiteralCode(fields: FieldCodes): string {
   const keyCode = (name: string): string => (name === '__proto__' ? '["__proto__"]' : JSON.stringify(name))
   return `{ ${fields.map(([name, code]) => `${keyCode(name)}: ${code}`).join(', ')} }`
+}
+
+const MOST_SAMPLES = 1024
+/** They keep their hidden classes alive. */
+const samples = new Map<string, unknown>()
+
+/**
+ * Literals that begin with the same names share hidden classes. When a field that has held only small integers is given a double,
+ * V8 replaces the class, but compiled code goes on making objects of the old one, each of which is then converted at great cost.
+ * An aggregate's first result does that to the `map` before it. A field that has held null too takes any value.
+ */
+function widenFields(fields: FieldCodes): void {
+  const code = plainLiteralCode(fields.map(([name]) => [name, 'value']))
+  if (samples.size < MOST_SAMPLES && !samples.has(code))
+    samples.set(code, generate({}, `return [null, 0].map((value) => (${code}))`))
+}
+
+/** An object literal. */
+export function literalCode(fields: FieldCodes): string {
+  widenFields(fields)
+  return plainLiteralCode(fields)
 }
 
 /** The value that a user's name for a field stands for: the field of that very name, or else a path such as `user.id`. */

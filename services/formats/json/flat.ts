@@ -6,12 +6,11 @@
  * the bytes between two values with those, four at a time. Only the fields that are asked for become values.
  */
 import { isUtf8 } from 'node:buffer'
-import { shortAscii } from '../../engine/bytes/text.js'
 import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { looseName } from '../text/names.js'
-import { POWERS_OF_TEN, scanTimestamp } from '../text/scan.js'
-import { oddBytesOf } from './odd-bytes.js'
+import { POWERS_OF_TEN } from '../text/scan.js'
+import { type FlatField, firstOddByte, Layouts, type Member, plainString } from './layouts.js'
 
 const OPEN = 0x7b
 const CLOSE = 0x7d
@@ -30,12 +29,6 @@ const LONGEST_NUMBER = 40
 const MOST_KEYS = 1024
 const MOST_FOLLOWERS = 8
 const LONGEST_KEPT_KEY = 256
-
-export interface FlatField {
-  readonly key: string
-  /** For a timestamp: how to read it from a string, sparing the string. */
-  readonly time?: { readonly digits: number; readonly bareIsUtc: boolean }
-}
 
 /** The bytes from the end of one value to the colon before the next. There are at least four. */
 interface KeyBytes {
@@ -74,8 +67,7 @@ function followerAt(view: DataView, at: number, end: number, followers: readonly
 export class FlatScanner {
   /** After a scan, each field's value as the parser would give it, or undefined if the object lacks it. */
   readonly values: unknown[]
-  /** After a scan: the object has every field, in their order, and nothing else. */
-  hasJustItsFields = false
+  private readonly layouts: Layouts
   private readonly looseNames: ReadonlySet<string>
   private readonly firstKeys: KeyBytes[] = []
   private readonly known = new Map<string, KeyBytes>()
@@ -85,32 +77,42 @@ export class FlatScanner {
   private isUnusual = false
   private hasUnusual = false
 
-  /** Each number that a double might round is given to `readLongNumber`. */
+  /**
+   * Each number that a double might round is given to `readLongNumber`. With `wantsJustItsFields`, it gives up unless the object has
+   * every field, in their order, and nothing else.
+   */
   constructor(
     private readonly fields: readonly FlatField[],
     private readonly readLongNumber: (digits: string) => unknown,
+    private readonly wantsJustItsFields = false,
   ) {
+    this.layouts = new Layouts(fields)
     this.values = fields.map(() => undefined)
     this.looseNames = new Set(fields.map(({ key }) => looseName(key)))
   }
 
   /** False if it gives up. */
   scan(bytes: Buffer, start: number, end: number): boolean {
-    try {
-      return this.members(bytes, start, end)
-    } catch {
-      // The parser of text words the error of a string that is not valid.
-      return false
-    }
-  }
-
-  private members(bytes: Buffer, start: number, end: number): boolean {
     if (end - start > MAX_RECORD_BYTES) return false
     if (bytes !== this.bytes) {
       this.bytes = bytes
       this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
     }
-    const { values, view } = this
+    const { layouts } = this
+    if (layouts.scan(bytes, this.view, start, end, this.values)) return true
+    const members = layouts.wantsLesson() ? [] : undefined
+    try {
+      if (!this.scanMembers(start, end, members)) return false
+    } catch {
+      // The parser of text words the error of a string that is not valid.
+      return false
+    }
+    if (members !== undefined) layouts.learn(bytes, start, end, members)
+    return true
+  }
+
+  private scanMembers(start: number, end: number, members: Member[] | undefined): boolean {
+    const { values, bytes, view } = this
     for (let index = 0; index < values.length; index++) values[index] = undefined
     this.hasUnusual = false
     let hasOurs = values.length === 0
@@ -129,16 +131,18 @@ export class FlatScanner {
       followers = key.followers
       at += key.length
       if (bytes[at] <= 0x20) at = pastSpace(bytes, at, end)
+      const from = at
       const first = bytes[at]
       if (first === QUOTE) at = this.string(at, end, index)
       else at = first <= ZERO + 9 ? this.number(at, end, index) : this.word(at, end, index)
       if (at === GIVE_UP) return false
+      members?.push([from, at, index])
       if (bytes[at] <= 0x20) at = pastSpace(bytes, at, end)
     } while (at < end && bytes[at] === COMMA)
     if (at >= end || bytes[at] !== CLOSE || pastSpace(bytes, at + 1, end) !== end) return false
     // Keys in another spelling, and an object with none of ours, are for the plain reader.
     if (!hasOurs || (mayBeMisspelt && values.includes(undefined))) return false
-    this.hasJustItsFields = misplaced === 0 && count === values.length
+    if (this.wantsJustItsFields && (misplaced !== 0 || count !== values.length)) return false
     return !this.hasUnusual || isUtf8(bytes.subarray(start, end))
   }
 
@@ -171,14 +175,7 @@ export class FlatScanner {
   private pastString(start: number, end: number): number {
     const { bytes, view } = this
     this.isUnusual = false
-    let at = start + 1
-    for (; at + 4 <= end; at += 4) {
-      const found = oddBytesOf(view.getInt32(at, true))
-      if (found === 0) continue
-      at += (31 - Math.clz32(found & -found)) >> 3
-      break
-    }
-    for (; at < end; at++) {
+    for (let at = firstOddByte(view, start + 1, end); at < end; at++) {
       const byte = bytes[at]
       if (byte === QUOTE) return at + 1
       if (byte < 0x20) break
@@ -198,13 +195,7 @@ export class FlatScanner {
       // Parsing checks the escapes, so it is done for a string that nobody wants too.
       const parsed = hasEscapes ? JSON.parse(strictUtf8(bytes, start, past)) : undefined
       if (index >= 0) this.values[index] = parsed ?? strictUtf8(bytes, start + 1, past - 1)
-    } else if (index >= 0) {
-      const { time } = this.fields[index]
-      const count = time ? scanTimestamp(bytes, start + 1, past - 1, time.digits, time.bareIsUtc) : Number.NaN
-      this.values[index] = Number.isNaN(count)
-        ? (shortAscii(bytes, start + 1, past - 1) ?? bytes.toString('latin1', start + 1, past - 1))
-        : count
-    }
+    } else if (index >= 0) this.values[index] = plainString(bytes, start + 1, past - 1, this.fields[index].time)
     return past
   }
 

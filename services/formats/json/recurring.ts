@@ -16,10 +16,10 @@ function readerOfKeys(keys: readonly string[]): (bytes: Buffer, start: number, e
   const scanner = new FlatScanner(
     keys.map((key) => ({ key })),
     exactNumber,
+    true,
   )
   const makeRow = rowMaker(keys)
-  return (bytes, start, end) =>
-    scanner.scan(bytes, start, end) && scanner.hasJustItsFields ? makeRow(scanner.values) : undefined
+  return (bytes, start, end) => (scanner.scan(bytes, start, end) ? makeRow(scanner.values) : undefined)
 }
 
 export function withRecurringKeys(plain: ReadBytes): ReadBytes {

@@ -98,9 +98,9 @@ async function stoppedUnused(cluster: Cluster, appId: string, job: JobRecord, si
 
 /** Its mere migration is no change to a bounded run. */
 function asFormat1(record: JobRecord): JobRecord {
-  const stages = Object.entries(record.stages).map(([id, stage]) => [
+  const stages = Object.entries(withoutFieldForms(record).stages).map(([id, stage]) => [
     id,
-    { ...stage, columns: undefined, fieldForms: undefined },
+    { ...stage, columns: undefined },
   ])
   const sources = Object.entries(record.sources).map(([name, source]) => [name, { ...source, timeFunction: undefined }])
   return { ...record, format: 1, sources: Object.fromEntries(sources), stages: Object.fromEntries(stages) }

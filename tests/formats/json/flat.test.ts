@@ -1,10 +1,11 @@
 import { deepStrictEqual } from 'node:assert'
 import { isUtf8 } from 'node:buffer'
 import fc from 'fast-check'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { ByteWriter } from '../../../services/engine/bytes/writer.js'
 import { parseSchema } from '../../../services/formats/avro/parse.js'
 import { FlatScanner } from '../../../services/formats/json/flat.js'
+import { Layouts } from '../../../services/formats/json/layouts.js'
 import { jsonPrinter } from '../../../services/formats/json/print.js'
 import { printJson } from '../../../services/formats/json/print-any.js'
 import { jsonBytesReader, jsonRowReader } from '../../../services/formats/json/read.js'
@@ -123,6 +124,38 @@ test.each([
     { seed: 6, numRuns: 2500 },
   )
   expect(scanned).toBeGreaterThan(500)
+})
+
+test('code for the layout of one object reads others as the parser of text does', () => {
+  const type = parseSchema(record(withDigits)) as any
+  const near = fc.constantFrom('0', '-0.0', '00', '2147483648', '99999999999999.9', '123456789012345', '1.', '1e1', '-')
+  const someValue = (key: string) => fc.oneof({ arbitrary: VALUES[key], weight: 6 }, near, odd)
+  const pairs = fc
+    .array(fc.constantFrom(...Object.keys(VALUES)), { minLength: 1, maxLength: 3 })
+    .chain((keys) => fc.tuple(...keys.map((key) => fc.tuple(fc.constant(key), someValue(key), someValue(key)))))
+  const scan = vi.spyOn(Layouts.prototype, 'scan')
+  onTestFinished(() => scan.mockRestore())
+  let fitted = 0
+  fc.assert(
+    fc.property(pairs, space, fc.option(fc.nat(), { freq: 2 }), fc.nat(3), (members, gap, place, damage) => {
+      const [first, whole] = [1, 2].map((at) => `{${members.map((each) => `"${each[0]}":${gap}${each[at]}${gap}`)}}`)
+      const cut = (place ?? 0) % whole.length
+      const damaged = [whole, whole.slice(0, cut), `${whole}}`, `${whole.slice(0, cut)}7${whole.slice(cut + 1)}`]
+      const bytes = Buffer.from(damaged[place === null ? 0 : damage])
+      const [fromBytes, fromText] = [jsonBytesReader(type), jsonRowReader(type)]
+      // A reader judges the unit of times by the first that it meets.
+      outcome(() => fromText(first))
+      for (let count = 0; count < 64; count++) outcome(() => fromBytes(Buffer.from(first), 0, Buffer.byteLength(first)))
+      scan.mockClear()
+      deepStrictEqual(
+        outcome(() => fromBytes(Buffer.concat([bytes, Buffer.from('1"}')]), 0, bytes.length)),
+        outcome(() => fromText(String(bytes))),
+      )
+      if (scan.mock.results[0].value) fitted++
+    }),
+    { seed: 8, numRuns: 1200 },
+  )
+  expect(fitted).toBeGreaterThan(60)
 })
 
 test('rows with no schema are read as from text, with their keys in order, whatever the row before had', () => {

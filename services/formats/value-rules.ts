@@ -12,18 +12,26 @@ import { TIME_OPTIONS } from './options.js'
 import type { TimeOptions } from './text/parse-time.js'
 import { eventTimeParser } from './text/parse-time.js'
 
+const loadAvro = async () => ({
+  ...(await import('./avro/codec.js')),
+  ...(await import('./avro/evolve.js')),
+  ...(await import('./avro/parse.js')),
+})
+
 /** avsc takes time to load, so a plan that reshapes nothing goes without it, unless the caller reshapes too. */
 export async function valueRulesFor(plan: Plan, callerReshapes = false): Promise<ValueRules> {
   const reshapes =
     callerReshapes || plan.steps.some((step) => step.kind === 'reshape' || (step.kind === 'process' && step.state))
-  const avro = reshapes ? { ...(await import('./avro/codec.js')), ...(await import('./avro/parse.js')) } : undefined
+  const loaded = reshapes ? await loadAvro() : undefined
+  const avro = (): NonNullable<typeof loaded> => {
+    if (loaded === undefined) throw new Error('The plan has no step that reshapes')
+    return loaded
+  }
   return {
     timeParser: (formats) => eventTimeParser(timeOptionsOf(formats)),
     converter: (from, to, formats = []) => rowConverter(from, to, timeOptionsOf(formats)),
-    reshaper(schema, writer) {
-      if (avro === undefined) throw new Error('The plan has no step that reshapes')
-      return avro.conformer(avro.parseSchema(schema.avro), writer && avro.parseSchema(writer.avro))
-    },
+    reshaper: (schema) => avro().conformer(avro().parseSchema(schema.avro)),
+    evolver: (later, earlier) => avro().evolver(avro().parseSchema(later.avro), avro().parseSchema(earlier.avro)),
   }
 }
 

@@ -283,4 +283,30 @@ describe('a snapshot', () => {
       { n: 1, label: 'none', weight: 4 },
     ])
   })
+
+  it('takes a count that has outgrown its int to a long, and changes no field whose type has stayed', async () => {
+    const { night } = nights()
+    const keeping = (type: string, name: object) =>
+      job((rows) =>
+        rows.groupBy('user').process('seen', {
+          state: schema({
+            type: 'record',
+            name: 'Seen',
+            fields: [
+              { name: 'n', type },
+              { ...name, type: { type: 'array', items: ['null', type] } },
+              { name: 'share', type: 'float' },
+            ] as any,
+          }),
+          onRecord(_row: unknown, ctx: any) {
+            ctx.emit({ ...ctx.state, kinds: [typeof ctx.state?.n, typeof ctx.state?.recent?.[1]] })
+            ctx.state = { n: 3e9, last: [null, 7], share: 0.1 }
+          },
+        }),
+      )
+    await night(keeping('int', { name: 'last' }), [at(0)])
+    expect(await night(keeping('long', { name: 'recent', aliases: ['last'] }), [at(1)])).toEqual([
+      { n: 3e9, recent: [null, 7], share: 0.1, kinds: ['bigint', 'bigint'] },
+    ])
+  })
 })

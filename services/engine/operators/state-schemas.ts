@@ -36,7 +36,7 @@ export class StateSchemas {
 
   /** By Avro's rules of resolution. */
   convert(value: Row, from: number): Row {
-    this.converters[from] ??= this.context.values.reshaper(this.schema, { avro: JSON.parse(this.texts[from]) })
+    this.converters[from] ??= this.context.values.evolver(this.schema, { avro: JSON.parse(this.texts[from]) })
     return this.converters[from](value)
   }
 }

@@ -12,6 +12,8 @@ export interface ValueRules {
     to: ValueType,
     formats?: readonly Format[],
   ): ((row: Row, eventTime: number) => Row) | undefined
-  /** Gives each row as a source with this schema would read it back. It is written with `writer`, if that is another. Throws BadValueError. */
-  reshaper(schema: AnySchema, writer?: AnySchema): (row: Row) => Row
+  /** Gives each row as a source with this schema would read it back. Throws BadValueError. */
+  reshaper(schema: AnySchema): (row: Row) => Row
+  /** Takes state from an earlier schema to a later one. Throws BadValueError. */
+  evolver(later: AnySchema, earlier: AnySchema): (state: Row) => Row
 }

@@ -2,6 +2,7 @@
  * The fastest path of a flat JSON object. A producer writes a few layouts over and over, in which only the values differ, and each
  * is given code that compares all else with constants. It takes ASCII strings with no escapes, and numbers of up to 15 digits.
  */
+import { LRUCache } from 'lru-cache'
 import { shortAscii } from '../../engine/bytes/text.js'
 import { generate } from '../../engine/values/codegen.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../text/scan.js'
@@ -62,13 +63,20 @@ const NUMBER = `minus = bytes[at] === 45; if (minus) at++; first = at; n = 0; ${
   if (minus) n = -n;`
 
 /** The code for objects that are laid out as `bytes[start, end)`, which is valid. A null, true or false is a part of the layout. */
-function layoutCode(bytes: Buffer, start: number, end: number, members: readonly Member[], fieldCount: number): string {
+function layoutCode(
+  bytes: Buffer,
+  start: number,
+  end: number,
+  members: readonly Member[],
+  fields: readonly FlatField[],
+): string {
   const lines: string[] = []
-  const values: string[] = new Array(fieldCount).fill('undefined')
+  const values: string[] = fields.map(() => 'undefined')
   let fixedFrom = start
   for (const [number, [from, until, index]] of members.entries()) {
     const isString = bytes[from] === QUOTE
-    let value = isString ? `plainString(bytes, s${number}, e${number}, times[${index}])` : `n${number}`
+    const time = JSON.stringify(fields[index]?.time)
+    let value = isString ? `plainString(bytes, s${number}, e${number}, ${time})` : `n${number}`
     if (bytes[from] > NINE) value = bytes.toString('latin1', from, until)
     else {
       lines.push(fixedCode(bytes.subarray(fixedFrom, isString ? from + 1 : from)))
@@ -92,9 +100,11 @@ function layoutCode(bytes: Buffer, start: number, end: number, members: readonly
   }`
 }
 
-function compileLayout(code: string, fields: readonly FlatField[]): ScanLayout {
-  return generate({ firstOddByte, plainString, POWERS_OF_TEN, times: fields.map(({ time }) => time) }, code)
-}
+/** Each split of a file and each task has a scanner of its own, and code that they share is optimized only once. */
+const compiled = new LRUCache<string, ScanLayout>({
+  max: 64,
+  memoMethod: (code) => generate({ firstOddByte, plainString, POWERS_OF_TEN }, code),
+})
 
 interface Layout {
   readonly code: string
@@ -136,9 +146,9 @@ export class Layouts {
   /** Each object that fits no layout pays for trying them, so one stays only while it takes a good share of the objects. */
   learn(bytes: Buffer, start: number, end: number, members: readonly Member[]): void {
     const kept = this.known.filter(({ uses }) => uses * 4 >= this.wait).sort((a, b) => b.uses - a.uses)
-    const code = members.length > MOST_MEMBERS ? undefined : layoutCode(bytes, start, end, members, this.fields.length)
+    const code = members.length > MOST_MEMBERS ? undefined : layoutCode(bytes, start, end, members, this.fields)
     if (code !== undefined && kept.length < MOST_LAYOUTS && !this.known.some((each) => each.code === code))
-      kept.push({ code, scan: compileLayout(code, this.fields), uses: 0 })
+      kept.push({ code, scan: compiled.memo(code), uses: 0 })
     this.known = kept.map((each) => ({ ...each, uses: 0 }))
     this.wait = Math.min(2 * this.wait, LONGEST_WAIT)
     this.untilLesson = this.wait

@@ -109,6 +109,11 @@ describe('JSON', () => {
     await expect(rowsOf('a.jsonl', '[\n{"a":1}]')).rejects.toThrow(/line 1.*the format is json/)
   })
 
+  test.each(['\n', '\r\n', '\r'])('lines that end in %j are read whole, whatever their length', async (ending) => {
+    const rows = Array.from({ length: 400 }, (_, n) => ({ n, text: 'é'.repeat(n % 50 === 7 ? 70_000 : n * 3) }))
+    expect(await rowsOf('a.jsonl', rows.map((row) => JSON.stringify(row)).join(ending))).toEqual(rows)
+  })
+
   test('a bad row has its line and field, and reading goes on', async () => {
     const schema = record('R', { n: 'int' })
     const lines = await read(

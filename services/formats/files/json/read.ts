@@ -6,12 +6,14 @@ import { parseSchema } from '../../avro/parse.js'
 import { jsonBytesReader } from '../../json/read.js'
 import { nameOfFile, notInEncoding } from '../read/chunks.js'
 import type { FileSplit, FormatReader, ReadOptions, Receiver } from '../read/contract.js'
-import { afterLastLine, markLength } from '../read/lines.js'
+import { afterLastLine, afterLine, markLength } from '../read/lines.js'
 import { splitPointsAt } from '../read/split-points.js'
 import { TextBuffer } from '../read/text-buffer.js'
 import { ValueCutter } from './values.js'
 
 const SPACE = 0x20
+/** Line ends are sought in so much text at a time. V8 maps fresh memory for a string of over 128 kB, and that costs more than the search. */
+const PIECE_BYTES = 32 * 1024
 
 /** What takes the row in `bytes[start, end)`. */
 function rowTaker(
@@ -56,13 +58,17 @@ export const jsonLinesReader: FormatReader = {
     const take = rowTaker(split, window, options)
     await window.slide((bytes, last) => {
       const lines = bytes.subarray(0, afterLastLine(bytes))
-      // One character for each byte, so that an index in the one is an index in the other.
-      const text = lines.toString('latin1').replaceAll('\r', '\n')
       for (let start = window.offset === 0 ? markLength(lines) : 0; start < lines.length; ) {
-        const end = text.indexOf('\n', start)
-        if (bytes[start] > SPACE || /[^ \t]/.test(text.slice(start, end))) take(bytes, start, end)
-        else window.emptyLine(bytes, start, last)
-        start = end + 1
+        const from = start
+        const until = afterLine(lines, Math.min(from + PIECE_BYTES, lines.length))
+        // One character for each byte, so that an index in the one is an index in the other.
+        const text = lines.toString('latin1', from, until).replaceAll('\r', '\n')
+        while (start < until) {
+          const end = from + text.indexOf('\n', start - from)
+          if (bytes[start] > SPACE || /[^ \t]/.test(text.slice(start - from, end - from))) take(bytes, start, end)
+          else window.emptyLine(bytes, start, last)
+          start = end + 1
+        }
       }
       return lines.length
     })

@@ -8,8 +8,12 @@ test.each([
   ['few', ['\0', 'a'], 14],
 ])('keys of %s characters sort as they compare, and equal ones keep their order', (_, characters, maxLength) => {
   const key = fc.string({ unit: fc.constantFrom(...characters), maxLength, size: 'max' })
+  const start = fc.oneof(
+    fc.string(),
+    fc.integer({ min: 88, max: 100 }).map((length) => 'x'.repeat(length)),
+  )
   fc.assert(
-    fc.property(fc.string(), fc.array(key, { maxLength: 600, size: 'max' }), (prefix, ends) => {
+    fc.property(start, fc.array(key, { maxLength: 600, size: 'max' }), (prefix, ends) => {
       const keys = ends.map((end) => prefix + end)
       const order = Int32Array.from(keys.keys())
       const half = keys.length >> 1
@@ -27,6 +31,6 @@ test.each([
         )
       }
     }),
-    { seed: 1, numRuns: 60 },
+    { seed: 1, numRuns: 100 },
   )
 })

@@ -8,6 +8,8 @@ import type { Key } from './keys.js'
 const FEW = 24
 const MOST_DIGIT_BITS = 12
 const LEAST_WORDS = 1024
+/** No more of a key is read, which bounds the room for words. Keys that share so much are compared. */
+const MOST_CHARACTERS = 96
 /** With it flipped, words compare as signed numbers. */
 const SIGN = 1 << 31
 
@@ -24,6 +26,8 @@ class KeySorter {
   private words: Int32Array = new Int32Array(LEAST_WORDS)
   private starts: Int32Array = new Int32Array(LEAST_WORDS)
   private count = 0
+  /** By number. */
+  private readonly longKeys = new Map<number, Key>()
   /** By place in the order: the word that is being sorted by. */
   private current = new Int32Array(0)
   private moved = new Int32Array(0)
@@ -37,17 +41,20 @@ class KeySorter {
       this.starts = new Int32Array(LEAST_WORDS)
     }
     this.count = 0
+    this.longKeys.clear()
   }
 
   /** Keys are numbered from 0, as they are added. */
   add(key: Key): void {
     let to = this.starts[this.count]
-    if (to + key.length + 1 > this.words.length) this.words = doubled(this.words, to + key.length + 1)
+    const length = Math.min(key.length, MOST_CHARACTERS)
+    if (length === MOST_CHARACTERS) this.longKeys.set(this.count, key)
+    if (to + length + 1 > this.words.length) this.words = doubled(this.words, to + length + 1)
     if (this.count + 2 > this.starts.length) this.starts = doubled(this.starts, 0)
     const { words } = this
     let word = 0
     let room = 32
-    for (let at = 0; at < key.length; at++) {
+    for (let at = 0; at < length; at++) {
       const code = key.charCodeAt(at)
       // Any other character is three bytes, of which the first is greater than those of ASCII.
       const bytes = code < 0x80 ? code + 1 : 0xc08080 | ((code >> 14) << 16) | ((code << 1) & 0x7f00) | (code & 0x7f)
@@ -93,7 +100,14 @@ class KeySorter {
   /** For a range whose words are all the same. */
   private goDeeper(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
     if ((this.current[start] & 0xff) !== 0) this.load(order, start, end, depth + 1, ranges)
+    else if (this.longKeys.size > 0 && this.longKeys.has(order[start])) this.compareLongKeys(order, start, end)
     else for (let at = start + 1; at < end; at++) this.tied[at] = 1
+  }
+
+  private compareLongKeys(order: Int32Array, start: number, end: number): void {
+    const keyOf = (number: number): Key => this.longKeys.get(number) as Key
+    order.subarray(start, end).sort((a, b) => (keyOf(a) === keyOf(b) ? 0 : keyOf(a) < keyOf(b) ? -1 : 1))
+    for (let at = start + 1; at < end; at++) this.tied[at] = Number(keyOf(order[at]) === keyOf(order[at - 1]))
   }
 
   private divide(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {

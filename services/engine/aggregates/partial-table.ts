@@ -77,6 +77,7 @@ export class PartialTable {
       entries += this.write(keys, sorted, start, ends[number], bufferOf)
       start = ends[number]
     }
+    keySorter.end()
     this.looksUp = entries < MANY_ENTRIES || entries < MOSTLY_NEW * this.asked || !partials.hasOnlyCells
     this.asked = 0
     slots.clear()

@@ -44,6 +44,11 @@ class KeySorter {
     this.longKeys.clear()
   }
 
+  /** After the last sort, so that it keeps no key alive. `tied` stays as it is. */
+  end(): void {
+    this.longKeys.clear()
+  }
+
   /** Keys are numbered from 0, as they are added. */
   add(key: Key): void {
     let to = this.starts[this.count]
@@ -173,5 +178,6 @@ export function sortedNumbers(count: number): Int32Array {
   const order = new Int32Array(count)
   for (let number = 0; number < count; number++) order[number] = number
   keySorter.sort(order, 0, count)
+  keySorter.end()
   return order
 }

@@ -119,6 +119,7 @@ const FIRST_WAIT = 64
 const LONGEST_WAIT = 2 ** 16
 /** A larger function would not be optimized. */
 const MOST_MEMBERS = 64
+const MOST_BYTES = 8 * 1024
 
 export class Layouts {
   /** The most used first. */
@@ -146,7 +147,8 @@ export class Layouts {
   /** Each object that fits no layout pays for trying them, so one stays only while it takes a good share of the objects. */
   learn(bytes: Buffer, start: number, end: number, members: readonly Member[]): void {
     const kept = this.known.filter(({ uses }) => uses * 4 >= this.wait).sort((a, b) => b.uses - a.uses)
-    const code = members.length > MOST_MEMBERS ? undefined : layoutCode(bytes, start, end, members, this.fields)
+    const isLarge = members.length > MOST_MEMBERS || end - start > MOST_BYTES
+    const code = isLarge ? undefined : layoutCode(bytes, start, end, members, this.fields)
     if (code !== undefined && kept.length < MOST_LAYOUTS && !this.known.some((each) => each.code === code))
       kept.push({ code, scan: compiled.memo(code), uses: 0 })
     this.known = kept.map((each) => ({ ...each, uses: 0 }))

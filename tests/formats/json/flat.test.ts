@@ -158,6 +158,13 @@ test('code for the layout of one object reads others as the parser of text does'
   expect(fitted).toBeGreaterThan(60)
 })
 
+test('an object that is mostly keys or spaces is given no code', () => {
+  const bytes = Buffer.from(`{"a":${' '.repeat(9000)}1}`)
+  const layouts = new Layouts([{ key: 'a' }])
+  layouts.learn(bytes, 0, bytes.length, [[bytes.length - 2, bytes.length - 1, 0]])
+  expect(layouts.scan(bytes, new DataView(bytes.buffer, bytes.byteOffset), 0, bytes.length, [])).toBe(false)
+})
+
 test('rows with no schema are read as from text, with their keys in order, whatever the row before had', () => {
   const fromText = jsonRowReader(undefined)
   const keys = fc.array(fc.constantFrom('a', 'A', 'é', '\\u0061', '7', '__proto__', '$type', ''), { maxLength: 4 })

@@ -2,6 +2,7 @@
  * Slots by time and key. With tens of thousands of keys the time goes to waiting for memory. A Map follows several
  * pointers for each look-up, where this learns that a key is new from one word of a small table.
  */
+import { doubled } from '../bytes/arrays.js'
 import { type Key, keyOfValue, keyOfValues, valueOfKey } from '../keys/keys.js'
 
 /** A key, or a number other than NaN, which is made a key only when its entry is written. */
@@ -109,11 +110,7 @@ export class KeySlots {
   }
 
   private newSlot(timeNumber: number, hash: number): number {
-    if (2 * this.size === this.owners.length) {
-      const larger = new Int32Array(2 * this.owners.length)
-      larger.set(this.owners)
-      this.owners = larger
-    }
+    if (2 * this.size === this.owners.length) this.owners = doubled(this.owners)
     this.owners[2 * this.size] = timeNumber
     this.owners[2 * this.size + 1] = hash
     return this.size++

@@ -1,3 +1,4 @@
+import { FETCHED_TOGETHER } from '../bytes/arrays.js'
 import { type Key, taskOfKey } from '../keys/keys.js'
 import { keySorter } from '../keys/radix-sort.js'
 import { Stamp } from '../records/order.js'
@@ -7,8 +8,6 @@ import type { Columns } from './columns.js'
 import { KeySlots, type LooseKey } from './key-slots.js'
 import { Partials } from './partials.js'
 
-/** Sorted slots lie all over memory. So many are asked for together, and the processor then waits for them all at once. */
-const FETCHED_TOGETHER = 32
 /**
  * With so many entries, each look-up is a wait for memory. If this share of them finds a new key, it is cheaper to give every
  * row a slot, and to merge those that the sort brings together.

@@ -1,4 +1,5 @@
 /** Partial results of one aggregate step, in numbered slots: cells where they fit, and plain states for the rest. */
+import { fetched } from '../bytes/arrays.js'
 import type { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
 import type { Order } from '../records/order.js'
@@ -75,9 +76,6 @@ function textBytesOf(value: unknown): number {
     for (const name in value) bytes += 16 + textBytesOf((value as Row)[name])
   return bytes
 }
-
-/** Keeps the compiler from dropping reads whose values nothing needs. */
-const fetched = new Float64Array(1)
 
 export class Partials {
   private readonly layout: Layout

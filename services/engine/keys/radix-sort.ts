@@ -2,6 +2,7 @@
  * Sorts thousands of keys several times faster than comparing them. Strings lie all over the heap, and each look at one is a wait
  * for memory. So each is read once, into words that sort as it does, and those are sorted by their digits.
  */
+import { doubled } from '../bytes/arrays.js'
 import type { Key } from './keys.js'
 
 /** Fewer keys than this are sorted by insertion. */
@@ -14,12 +15,6 @@ const MOST_CHARACTERS = 96
 const SIGN = 1 << 31
 
 const counts = new Int32Array(2 ** MOST_DIGIT_BITS)
-
-function doubled(array: Int32Array, least: number): Int32Array {
-  const larger = new Int32Array(Math.max(2 * array.length, least))
-  larger.set(array)
-  return larger
-}
 
 class KeySorter {
   /** A key is its characters as bytes from 1 up, four to a word, and then one to four zeros. */
@@ -55,7 +50,7 @@ class KeySorter {
     const length = Math.min(key.length, MOST_CHARACTERS)
     if (length === MOST_CHARACTERS) this.longKeys.set(this.count, key)
     if (to + length + 1 > this.words.length) this.words = doubled(this.words, to + length + 1)
-    if (this.count + 2 > this.starts.length) this.starts = doubled(this.starts, 0)
+    if (this.count + 2 > this.starts.length) this.starts = doubled(this.starts)
     const { words } = this
     let word = 0
     let room = 32

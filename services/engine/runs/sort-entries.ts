@@ -1,13 +1,9 @@
 /** The two ways in which a buffer's entries are put in order. Each gives the start and the end of one entry after another. */
+import { FETCHED_TOGETHER, fetched } from '../bytes/arrays.js'
 import { keySorter, sortedNumbers } from '../keys/radix-sort.js'
 import { type CompareEntries, copyHead, type EntryCursor } from './block.js'
 
-/** Sorted entries lie all over the buffer. So many are asked for together, and the processor then waits for them all at once. */
-const FETCHED_TOGETHER = 32
-/** Keeps the compiler from dropping reads whose values nothing needs. */
-const fetched = new Int32Array(1)
-
-export type Spans = Int32Array
+type Spans = Int32Array
 
 /** Reads a little of some entries from this place in `spans` on, which brings them into the processor's cache. */
 export function fetchAhead(bytes: Buffer, spans: Spans, from: number): void {

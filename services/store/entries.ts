@@ -19,6 +19,9 @@ const pieceKey = (key: string, number: number): string => (number === 0 ? key : 
  */
 const SHARE_LET_IN = 1 / 8
 
+/** A flush copies each changed entry into the changelog's messages, and keeps the entry too. */
+const COPIES = 2
+
 interface Pending {
   value: Buffer | null
   /** The checksum of what was stored at the last flush, which is 0 if nothing was. */
@@ -70,7 +73,7 @@ export class StoreEntries {
       this.pending.set(key, pending)
       this.parts.counts.pinnedBytes += ENTRY_OVERHEAD
     }
-    this.parts.counts.pinnedBytes += (value?.length ?? 0) - (pending.value?.length ?? 0)
+    this.parts.counts.pinnedBytes += COPIES * ((value?.length ?? 0) - (pending.value?.length ?? 0))
     pending.value = value
   }
 

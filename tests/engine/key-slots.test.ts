@@ -52,5 +52,5 @@ it('gives keys of several fields the slots and the keys that their texts would h
     if (!plain.has(key)) plain.set(key, plain.size)
     expect(slots.slotOfSeveral(0, row.map(looseKeyOf))).toBe(plain.get(key))
   }
-  expect(slots.firmKeys()).toEqual([...plain.keys()])
+  expect([...plain.values()].map((slot) => slots.firmKey(slot))).toEqual([...plain.keys()])
 })

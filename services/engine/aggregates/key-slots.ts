@@ -92,13 +92,9 @@ export class KeySlots {
     return this.newSlot(timeNumber, 0)
   }
 
-  /** By slot. */
-  firmKeys(): Key[] {
-    const { keys, width, size } = this
-    if (width === 1) return keys.slice(0, size).map(firmKeyOf)
-    const firm: Key[] = []
-    for (let at = 0; at < size * width; at += width) firm.push(firmKeyOf(keys.slice(at, at + width)))
-    return firm
+  firmKey(slot: number): Key {
+    const { keys, width } = this
+    return firmKeyOf(width === 1 ? keys[slot] : keys.slice(slot * width, (slot + 1) * width))
   }
 
   private claim(place: number, timeNumber: number, hash: number): number {

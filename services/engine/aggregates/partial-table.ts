@@ -63,17 +63,25 @@ export class PartialTable {
     const times = [...this.times].sort(([a], [b]) => a - b)
     this.times.clear()
     if (size === 0) return
-    const keys = slots.firmKeys()
     const ends = new Int32Array(times.length)
     const sorted = this.byTime(times, ends)
+    const keys: Key[] = []
+    const tasks = new Int32Array(size)
     keySorter.begin()
-    for (const key of keys) keySorter.add(key)
+    // A key that has just been made is in the processor's cache, and its values are still known.
+    for (let slot = 0; slot < size; slot++) {
+      const key = slots.firmKey(slot)
+      keys.push(key)
+      keySorter.add(key)
+      tasks[slot] = taskOfKey(key, this.taskCount)
+    }
+    const bufferOfSlot = (slot: number): EntryBuffer => bufferOf(tasks[slot])
     let start = 0
     let entries = 0
     for (const [time, number] of times) {
       this.order.time = timeOf(time)
       keySorter.sort(sorted, start, ends[number])
-      entries += this.write(keys, sorted, start, ends[number], bufferOf)
+      entries += this.write(keys, sorted, start, ends[number], bufferOfSlot)
       start = ends[number]
     }
     keySorter.end()
@@ -105,9 +113,9 @@ export class PartialTable {
     sorted: Int32Array,
     start: number,
     end: number,
-    bufferOf: (task: number) => EntryBuffer,
+    bufferOf: (slot: number) => EntryBuffer,
   ): number {
-    const { partials, order, taskCount } = this
+    const { partials, order } = this
     const { tied } = keySorter
     let entries = 0
     for (let at = start, fetched = start; at < end; entries++) {
@@ -117,7 +125,7 @@ export class PartialTable {
       }
       const slot = sorted[at++]
       for (; at < end && tied[at] === 1; at++) partials.absorbSlot(slot, partials, sorted[at])
-      const buffer = bufferOf(taskOfKey(keys[slot], taskCount))
+      const buffer = bufferOf(slot)
       partials.write(slot, buffer.open(order, keys[slot], 0))
       buffer.close()
     }

@@ -38,6 +38,11 @@ export function shortAscii(bytes: Buffer, start: number, end: number): string | 
   return text
 }
 
+/** For ASCII that is short and seldom recurs. */
+export function newShortText(bytes: Buffer, start: number, end: number): string {
+  return MAKERS[end - start](bytes, start)
+}
+
 type Maker = (bytes: Buffer, at: number) => string
 
 /**

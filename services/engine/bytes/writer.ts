@@ -1,7 +1,30 @@
 import { copyBytes } from './copy.js'
+import { writeUtf8 } from './native-text.js'
 
 /** Up to this length, a loop writes a text faster than a native call. */
 export const SHORT_TEXT = 32
+
+/** What `putVarint` may write on, whatever the length of the number. */
+export const VARINT_ROOM = 8
+
+/** The low 28 bits, seven to a byte. */
+const spread = (bits: number): number =>
+  (bits & 0x7f) | ((bits << 1) & 0x7f00) | ((bits << 2) & 0x7f0000) | ((bits << 3) & 0x7f000000)
+
+/** Gives where it ends. It has no loop, whose end the processor would fail to foresee for prices and sizes. */
+export function putVarint(view: DataView, start: number, value: number): number {
+  let at = start
+  let rest = value | 0
+  if (value >= 2 ** 28) {
+    view.setInt32(at, spread(rest) | 0x80808080, true)
+    at += 4
+    rest = (value / 2 ** 28) | 0
+  }
+  const word = spread(rest)
+  const more = (31 - Math.clz32(word | 1)) >> 3
+  view.setInt32(at, word | (0x808080 >> (24 - 8 * more)), true)
+  return at + more + 1
+}
 
 /** A growing buffer. Hot paths call `reserve` once, then write to `bytes` or `view` and move `length` themselves. */
 export class ByteWriter {
@@ -9,20 +32,22 @@ export class ByteWriter {
   view: DataView
   length = 0
 
-  constructor(capacity = 1024) {
+  /** A number of its own is cheaper to read than a buffer's length. */
+  constructor(private capacity = 1024) {
     this.bytes = Buffer.allocUnsafeSlow(capacity)
     this.view = new DataView(this.bytes.buffer)
   }
 
   /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
   reserve(count: number): void {
-    if (this.length + count > this.bytes.length) this.grow(this.length + count)
+    if (this.length + count > this.capacity) this.grow(this.length + count)
   }
 
   private grow(needed: number): void {
     const larger = Buffer.allocUnsafeSlow(Math.max(needed, this.bytes.length * 2))
     this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
+    this.capacity = larger.length
     this.view = new DataView(larger.buffer)
   }
 
@@ -40,25 +65,8 @@ export class ByteWriter {
 
   /** A whole number from 0 to 2^53, seven bits a byte, low bits first. */
   varint(value: number): void {
-    this.reserve(8)
-    const bytes = this.bytes
-    let at = this.length
-    let rest = value | 0
-    if (value > 0x7fffffff) {
-      this.view.setInt32(
-        at,
-        (rest & 0x7f) | ((rest << 1) & 0x7f00) | ((rest << 2) & 0x7f0000) | ((rest << 3) & 0x7f000000) | 0x80808080,
-        true,
-      )
-      at += 4
-      rest = (value / 2 ** 28) | 0
-    }
-    while (rest > 0x7f) {
-      bytes[at++] = (rest & 0x7f) | 0x80
-      rest >>>= 7
-    }
-    bytes[at++] = rest
-    this.length = at
+    this.reserve(VARINT_ROOM)
+    this.length = putVarint(this.view, this.length, value)
   }
 
   append(source: Uint8Array, start = 0, end = source.length): void {
@@ -90,7 +98,7 @@ export class ByteWriter {
   longAscii(text: string): boolean {
     // With room for one more character, any that takes several bytes shows in the count.
     this.reserve(text.length + 4)
-    if (this.bytes.write(text, this.length, text.length + 4) !== text.length) return false
+    if (writeUtf8(this.bytes, text, this.length, text.length + 4) !== text.length) return false
     this.length += text.length
     return true
   }

@@ -1,4 +1,5 @@
 /** The fast paths of keys, for fields that are numbers and short ASCII texts. Each gives undefined for any other. */
+import { latin1Of } from '../bytes/native-text.js'
 import { partitionOfBytes } from './murmur2.js'
 import { writeEscapedNumber } from './sortable.js'
 
@@ -32,7 +33,7 @@ export function usualCompoundKey(values: readonly unknown[]): string | undefined
     scratch[at++] = 0
     scratch[at++] = 0
   }
-  return scratch.toString('latin1', 0, at)
+  return latin1Of(scratch, 0, at)
 }
 
 /** Appends the digits of a whole number from zero up, and returns where they end. */

@@ -32,11 +32,16 @@ const NUMBER_END = NUMBER.length + SORTABLE_NUMBER_LENGTH
 const RECENT_NUMBERS = 4096
 const recentNumbers = new Float64Array(RECENT_NUMBERS).fill(Number.NaN)
 const recentKeys: Key[] = new Array(RECENT_NUMBERS).fill('')
+/** For each, a count of tasks and its task among those. The count is 0 until that has been asked for. */
+const recentTasks = new Int32Array(2 * RECENT_NUMBERS)
+const lastNumber = { place: 0 }
 
 function keyOfNumber(value: number): Key {
   const place = value & (RECENT_NUMBERS - 1)
+  lastNumber.place = place
   if (recentNumbers[place] !== value) {
     recentNumbers[place] = value
+    recentTasks[2 * place] = 0
     recentKeys[place] = NUMBER + sortableNumber(value)
   }
   return recentKeys[place]
@@ -217,6 +222,16 @@ export function textOfKey(key: Key): string {
 /** Java's choice of partition for a string key, so that input keyed the usual way is already with its task. */
 export function taskOfKey(key: Key, taskCount: number): number {
   if (taskCount === 1) return 0
-  const usual = key.charCodeAt(0) === 0 ? usualTaskOf(valuesOfKey(key), taskCount) : undefined
-  return usual ?? partitionOfText(textOfKey(key), taskCount)
+  if (key.charCodeAt(0) !== 0) return partitionOfText(key, taskCount)
+  const { place } = lastNumber
+  if (key !== recentKeys[place]) return taskOfValues(key, valuesOfKey(key), taskCount)
+  if (recentTasks[2 * place] !== taskCount) {
+    recentTasks[2 * place] = taskCount
+    recentTasks[2 * place + 1] = taskOfValues(key, [recentNumbers[place] + 0], taskCount)
+  }
+  return recentTasks[2 * place + 1]
+}
+
+function taskOfValues(key: Key, values: readonly unknown[], taskCount: number): number {
+  return usualTaskOf(values, taskCount) ?? partitionOfText(textOfKey(key), taskCount)
 }

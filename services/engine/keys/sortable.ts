@@ -1,4 +1,6 @@
 /** Numbers and texts as ASCII strings that sort as they do, and of which none is the beginning of another. */
+import { latin1Of } from '../bytes/native-text.js'
+
 const bits = new DataView(new ArrayBuffer(8))
 export const SORTABLE_NUMBER_LENGTH = 10
 
@@ -101,7 +103,7 @@ function shortSortableText(text: string): string | undefined {
     if (code === 0) escaped[at++] = 1
   }
   escaped[at] = escaped[at + 1] = 0
-  return escaped.toString('latin1', 0, at + 2)
+  return latin1Of(escaped, 0, at + 2)
 }
 
 export function sortableText(text: string): string {

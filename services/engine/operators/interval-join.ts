@@ -63,25 +63,31 @@ export function intervalJoin(
     return true
   }
 
+  function emitPair({ key, emitter }: KeyScope<State>, side: number, record: Kept, kept: Kept): void {
+    const left = side === 0 ? record : kept
+    const right = side === 0 ? kept : record
+    emitter.emit(rows.pair(left[1], right[1]), key, record[0], emitter.orderMatters ? left[2] + right[2] : '')
+  }
+
   /** Emits a record's matches up to the time `youngest`. False if it has paused. */
-  function pair(
-    scope: KeyScope<State>,
-    state: State,
-    side: number,
-    { 0: time, 1: row, 2: cause }: Kept,
-    youngest: number,
-  ): boolean {
-    const { key, emitter } = scope
+  function pair(scope: KeyScope<State>, state: State, side: number, record: Kept, youngest: number): boolean {
+    const { chunks, tail, start } = state.sides[1 - side]
+    if (chunks !== null) return pairWithMany(scope, state, side, record, youngest)
+    for (let at = start; at < tail.length && (tail[at] as Kept)[0] <= youngest; at++)
+      emitPair(scope, side, record, tail[at] as Kept)
+    return true
+  }
+
+  function pairWithMany(scope: KeyScope<State>, state: State, side: number, record: Kept, youngest: number): boolean {
     const others = state.sides[1 - side]
     let hasEmitted = false
     let isPaused = false
     const at = lists.walk(others, state.resume ?? 0, (kept) => {
       if (kept[0] > youngest) return false
-      isPaused = hasEmitted && others.chunks !== null && scope.mustPause()
+      isPaused = hasEmitted && scope.mustPause()
       if (isPaused) return false
       hasEmitted = true
-      if (side === 0) emitter.emit(rows.pair(row, kept[1]), key, time, cause + kept[2])
-      else emitter.emit(rows.pair(kept[1], row), key, time, kept[2] + cause)
+      emitPair(scope, side, record, kept)
       return true
     })
     if (isPaused) state.resume = at

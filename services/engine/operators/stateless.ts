@@ -70,6 +70,6 @@ export function merging(tag: string, counts: StepCounts, next: Push): Push {
 export function fanningOut(pushes: readonly Push[]): Push {
   if (pushes.length === 1) return pushes[0]
   return (row, stamp) => {
-    for (const push of pushes) push(row, stamp)
+    for (let at = 0; at < pushes.length; at++) pushes[at](row, stamp)
   }
 }

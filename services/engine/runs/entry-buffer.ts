@@ -1,4 +1,4 @@
-import { ByteWriter } from '../bytes/writer.js'
+import { ByteWriter, putVarint, VARINT_ROOM } from '../bytes/writer.js'
 import type { Key } from '../keys/keys.js'
 import { type Envelope, packHeaders } from '../records/envelope.js'
 import type { Order } from '../records/order.js'
@@ -65,15 +65,15 @@ export class EntryBuffer {
     if (this.sorted && out.length > 0 && (this.compare?.(this.previous, head) ?? 0) > 0) this.sorted = false
     if (shape !== this.shape || this.shapeNumber < 0) this.useShape(shape)
     head.start = out.length
-    out.byte(head.flags)
-    out.double(order.time)
-    out.varint(order.lane)
-    out.varint(order.seq)
+    out.reserve(9 + 2 * VARINT_ROOM)
+    const { view, length: at } = out
+    view.setUint8(at, head.flags)
+    view.setFloat64(at + 1, head.time, true)
+    out.length = putVarint(view, putVarint(view, at + 9, head.lane), head.seq)
     writeText(out, key)
-    if (order.rest !== '') writeText(out, order.rest)
-    out.varint(this.shapeNumber)
-    out.reserve(4)
-    this.payloadStart = out.length += 4
+    if (head.flags & HAS_REST) writeText(out, head.rest)
+    out.reserve(VARINT_ROOM + 4)
+    this.payloadStart = out.length = putVarint(out.view, out.length, this.shapeNumber) + 4
     return out
   }
 

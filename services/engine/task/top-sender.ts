@@ -25,8 +25,9 @@ export function topSender(step: TopStep, route: Route): Sender {
     if (ranks.length === 0) bestSent.set(key, ranks)
     if (ranks.length < step.count) buffered += RANK_BYTES
     else if (rank > ranks[step.count - 1]) return false
-    ranks.splice(ranks.findLastIndex((other) => other <= rank) + 1, 0, rank)
-    if (ranks.length > step.count) ranks.pop()
+    let at = Math.min(ranks.length, step.count - 1)
+    for (; at > 0 && ranks[at - 1] > rank; at--) ranks[at] = ranks[at - 1]
+    ranks[at] = rank
     return true
   }
 

@@ -2,9 +2,10 @@
  * Values as bytes, for the shuffle and for state. A value must come back exactly as it went in, or a restore would change
  * the answer. MessagePack libraries drop the sign of zero, rename `__proto__` and replace lone surrogates, so this is ours.
  */
+import { utf8Of } from '../bytes/native-text.js'
 import { ByteReader } from '../bytes/reader.js'
 import { shortAscii } from '../bytes/text.js'
-import { ByteWriter, SHORT_TEXT } from '../bytes/writer.js'
+import { ByteWriter, putVarint, SHORT_TEXT, VARINT_ROOM } from '../bytes/writer.js'
 import { BadValueError } from '../diagnostics/errors.js'
 import type { Row } from '../records/schema.js'
 import { Decimal } from './decimal.js'
@@ -56,27 +57,29 @@ export function readText(reader: ByteReader): string {
   const end = start + (header >>> 1)
   reader.at = end
   if (header & 1) return reader.bytes.toString('utf16le', start, end)
-  return shortAscii(reader.bytes, start, end) ?? reader.bytes.toString('utf8', start, end)
+  return shortAscii(reader.bytes, start, end) ?? utf8Of(reader.bytes, start, end)
 }
 
 export function writeValue(out: ByteWriter, value: unknown, depth = 0): void {
+  out.reserve(1 + VARINT_ROOM)
+  const { view, length: at } = out
   if (typeof value === 'number') {
-    if ((value | 0) === value && 1 / value > 0) {
-      out.byte(NATURAL)
-      out.varint(value)
-    } else {
-      out.byte(DOUBLE)
-      out.double(value)
+    const isNatural = (value | 0) === value && (value > 0 || Object.is(value, 0))
+    view.setUint8(at, isNatural ? NATURAL : DOUBLE)
+    if (isNatural) out.length = putVarint(view, at + 1, value | 0)
+    else {
+      view.setFloat64(at + 1, value, true)
+      out.length = at + 9
     }
-  } else if (typeof value === 'string') {
-    out.byte(TEXT)
-    writeText(out, value)
+  } else if (typeof value === 'string' || value === null) {
+    view.setUint8(at, value === null ? NULL : TEXT)
+    out.length = at + 1
+    if (value !== null) writeText(out, value)
   } else writeOther(out, value, depth)
 }
 
-function writeOther(out: ByteWriter, value: unknown, depth: number): void {
-  if (value === null) out.byte(NULL)
-  else if (value === undefined) out.byte(UNDEFINED)
+function writeOther(out: ByteWriter, value: NonNullable<unknown> | undefined, depth: number): void {
+  if (value === undefined) out.byte(UNDEFINED)
   else if (typeof value === 'boolean') out.byte(value ? TRUE : FALSE)
   else if (typeof value === 'bigint') writeBigInt(out, value)
   else if (typeof value !== 'object') throw unstorable(`a ${typeof value}`)
@@ -188,13 +191,12 @@ export function readValue(reader: ByteReader): unknown {
   const tag = reader.byte()
   if (tag === DOUBLE) return reader.double()
   if (tag === NATURAL) return reader.varint()
-  return tag === TEXT ? readText(reader) : readOther(reader, tag)
+  if (tag === TEXT) return readText(reader)
+  return tag === NULL ? null : readOther(reader, tag)
 }
 
 function readOther(reader: ByteReader, tag: number): unknown {
   switch (tag) {
-    case NULL:
-      return null
     case UNDEFINED:
       return undefined
     case FALSE:

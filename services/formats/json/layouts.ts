@@ -3,6 +3,7 @@
  * is given code that compares all else with constants. It takes ASCII strings with no escapes, and numbers of up to 15 digits.
  */
 import { LRUCache } from 'lru-cache'
+import { latin1Of } from '../../engine/bytes/native-text.js'
 import { shortAscii } from '../../engine/bytes/text.js'
 import { generate } from '../../engine/values/codegen.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../text/scan.js'
@@ -26,15 +27,18 @@ const NINE = 0x39
 /** The value of a string of ASCII with no escapes, which is `bytes[start, end)`. */
 export function plainString(bytes: Buffer, start: number, end: number, time: FlatField['time']): string | number {
   const count = time ? scanTimestamp(bytes, start, end, time.digits, time.bareIsUtc) : Number.NaN
-  return Number.isNaN(count) ? (shortAscii(bytes, start, end) ?? bytes.toString('latin1', start, end)) : count
+  return Number.isNaN(count) ? (shortAscii(bytes, start, end) ?? latin1Of(bytes, start, end)) : count
 }
 
 /** Where the first control, quote, backslash or byte that is not ASCII is, or else `end`. */
 export function firstOddByte(view: DataView, start: number, end: number): number {
   let at = start
-  for (; at + 4 <= end; at += 4) {
-    const found = oddBytesOf(view.getInt32(at, true))
-    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3)
+  for (const last = end - 8; at <= last; at += 8) {
+    const low = oddBytesOf(view.getInt32(at, true))
+    const high = oddBytesOf(view.getInt32(at + 4, true))
+    if ((low | high) === 0) continue
+    const found = low === 0 ? high : low
+    return at + (low === 0 ? 4 : 0) + ((31 - Math.clz32(found & -found)) >> 3)
   }
   while (at < end && oddBytesOf(view.getUint8(at) | 0x20202000) === 0) at++
   return at
@@ -42,16 +46,34 @@ export function firstOddByte(view: DataView, start: number, end: number): number
 
 function fixedCode(text: Buffer): string {
   const { length } = text
+  // Valid JSON has no NUL and no byte of 0xff, and so no eight bytes that are a zero. With a NaN the layout fits nothing.
+  const [width, differs]: [number, (at: number) => string] =
+    length >= 8
+      ? [8, (at) => `view.getFloat64(at + ${at}, true) !== ${text.readDoubleLE(at)}`]
+      : length >= 4
+        ? [4, (at) => `view.getInt32(at + ${at}, true) !== ${text.readInt32LE(at)}`]
+        : [1, (at) => `bytes[at + ${at}] !== ${text[at]}`]
   // The last word may overlap the one before.
-  const places = Array.from({ length: Math.ceil(length / 4) }, (_, word) => Math.min(4 * word, length - 4))
-  const differences =
-    length < 4
-      ? Array.from(text, (byte, at) => `bytes[at + ${at}] !== ${byte}`)
-      : places.map((at) => `view.getInt32(at + ${at}, true) !== ${text.readInt32LE(at)}`)
+  const differences = Array.from({ length: Math.ceil(length / width) }, (_, word) =>
+    differs(Math.min(width * word, length - width)),
+  )
   return `if (at + ${length} > end || ${differences.join(' || ')}) return false; at += ${length};`
 }
 
-const DIGITS = 'while (at < end && (digit = bytes[at] - 48) >>> 0 <= 9) { n = n * 10 + digit; at++ }'
+/** Adds the digits in the four bytes of `word`, of which the lowest comes first, to `n`. */
+const addedCode = (scale: string): string =>
+  `word = (Math.imul(word, 10) + (word >>> 8)) & 0xff00ff; n = n * ${scale} + ((Math.imul(word, 100) + (word >>> 16)) & 0xffff);`
+
+/** Four at a time. A number's last word has no branch on how many of its bytes are digits, which is seldom foreseen. */
+const DIGITS = `for (;;) {
+    if (at + 4 > end) { while (at < end && (word = bytes[at] - 48) >>> 0 <= 9) { n = n * 10 + word; at++ } break }
+    word = view.getInt32(at, true) ^ 0x30303030;
+    const others = (word + 0x76767676 | word) & 0x80808080;
+    if (others === 0) { ${addedCode('10000')} at += 4; continue }
+    const count = (31 - Math.clz32(others & -others)) >> 3;
+    word = word << 8 << (24 - 8 * count); ${addedCode('POWERS_OF_TEN[count]')} at += count;
+    break
+  }`
 
 /** Leaves the value in `n`. One division of two exact doubles rounds as `Number` does. */
 const NUMBER = `minus = bytes[at] === 45; if (minus) at++; first = at; n = 0; ${DIGITS}
@@ -91,7 +113,7 @@ function layoutCode(
     if (index >= 0) values[index] = value
   }
   return `return (bytes, view, at, end, values) => {
-    let minus = false, first = 0, point = 0, digit = 0, n = 0;
+    let minus = false, first = 0, point = 0, word = 0, n = 0;
     ${lines.join('\n')}
     ${fixedCode(bytes.subarray(fixedFrom, end))}
     if (at !== end) return false;

@@ -115,10 +115,11 @@ const MILLION = 1_000_000
 
 /** A whole number of ten digits or more: those before the last eight, and then the eight. */
 function writeLarge(out: ByteWriter, value: number): void {
-  const low = value % 1e8
-  writeNumber(out, (value - low) / 1e8)
+  // A remainder of doubles is a slow call. Below 2^53 the quotient is never rounded up to a whole number.
+  const high = Math.trunc(value / 1e8)
+  writeNumber(out, high)
   out.reserve(8)
-  let rest = Math.abs(low) | 0
+  let rest = Math.abs(value - high * 1e8) | 0
   for (let at = out.length + 6; at >= out.length; at -= 2) {
     out.view.setUint16(at, PAIRS[rest % 100], true)
     rest = (rest / 100) | 0

@@ -2,8 +2,7 @@
  * A count and a checksum of all of a task's entries, in no order. It follows each change, and each checkpoint carries it, so a
  * restore can tell that the changelog has a hole. Numbering the checkpoints could not: compaction removes old ones.
  */
-import { crc32c } from '@node-rs/crc32'
-import { hashOf } from './disk-format.js'
+import { hashOf, valueChecksum } from './disk-format.js'
 
 export interface Digest {
   readonly entries: number
@@ -19,7 +18,7 @@ export function mixedChecksum(keyHash: number, valueCrc: number): number {
 export function checksumOf(key: string, value: Buffer | null | undefined): number {
   if (!value) return 0
   const bytes = Buffer.from(key)
-  return mixedChecksum(hashOf(bytes, 0, bytes.length), crc32c(value))
+  return mixedChecksum(hashOf(bytes, 0, bytes.length), valueChecksum(value))
 }
 
 export class RunningDigest {

@@ -18,6 +18,18 @@ export function hashOf(bytes: Uint8Array, start: number, end: number): number {
   return (hash ^ (hash >>> 13)) >>> 0
 }
 
+/** From this size, looking a checksum up is cheaper than computing it. */
+const LEAST_REMEMBERED_BYTES = 2048
+const checksums = new WeakMap<Buffer, number>()
+
+/** Of a stored value, which never changes. The digest and the disk each ask as it is written, and again as it is deleted. */
+export function valueChecksum(value: Buffer): number {
+  if (value.length < LEAST_REMEMBERED_BYTES) return crc32c(value)
+  const checksum = checksums.get(value) ?? crc32c(value)
+  checksums.set(value, checksum)
+  return checksum
+}
+
 /** The key on disk for the UTF-8 bytes of an entry's key. */
 export function diskKey(bytes: Buffer, start = 0, end = bytes.length): Buffer {
   const isLong = end - start > LONGEST_KEY
@@ -39,12 +51,12 @@ export function isSoundKey(key: Buffer): boolean {
 export function diskValue(bytes: Buffer, start = 0, end = bytes.length): Buffer {
   const value = Buffer.allocUnsafe(end - start + 4)
   bytes.copy(value, 0, start, end)
-  value.writeUInt32LE(crc32c(value.subarray(0, end - start)), end - start)
+  value.writeUInt32LE(valueChecksum(end - start === bytes.length ? bytes : bytes.subarray(start, end)), end - start)
   return value
 }
 
 /** Undefined if the checksum does not hold. */
 export function checkedValue(stored: Buffer): Buffer | undefined {
   const value = stored.subarray(0, -4)
-  return stored.length >= 4 && crc32c(value) === stored.readUInt32LE(value.length) ? value : undefined
+  return stored.length >= 4 && valueChecksum(value) === stored.readUInt32LE(value.length) ? value : undefined
 }

@@ -16,7 +16,7 @@ const SIGN = 1 << 31
 
 const counts = new Int32Array(2 ** MOST_DIGIT_BITS)
 
-class KeySorter {
+export class KeySorter {
   /** A key is its characters as bytes from 1 up, four to a word, and then one to four zeros. */
   private words: Int32Array = new Int32Array(LEAST_WORDS)
   private starts: Int32Array = new Int32Array(LEAST_WORDS)
@@ -49,9 +49,7 @@ class KeySorter {
     let to = this.starts[this.count]
     const length = Math.min(key.length, MOST_CHARACTERS)
     if (length === MOST_CHARACTERS) this.longKeys.set(this.count, key)
-    if (to + length + 1 > this.words.length) this.words = doubled(this.words, to + length + 1)
-    if (this.count + 2 > this.starts.length) this.starts = doubled(this.starts)
-    const { words } = this
+    const words = this.roomFor(to + length + 1)
     let word = 0
     let room = 32
     for (let at = 0; at < length; at++) {
@@ -69,6 +67,32 @@ class KeySorter {
     }
     words[to++] = word ^ SIGN
     this.starts[++this.count] = to
+  }
+
+  /** As `add`, for the key that is `view[start, end)`. It adds nothing, and gives false, unless that is short and ASCII. */
+  addAscii(view: DataView, start: number, end: number): boolean {
+    if (end - start >= MOST_CHARACTERS || end + 4 > view.byteLength) return false
+    let to = this.starts[this.count]
+    const words = this.roomFor(to + end - start + 1)
+    let bits = 0
+    let at = start
+    for (; at + 4 <= end; at += 4) {
+      const word = view.getInt32(at)
+      bits |= word
+      words[to++] = (word + 0x01010101) ^ SIGN
+    }
+    const mask = ~(-1 >>> (8 * (end - at)))
+    const last = view.getInt32(at) & mask
+    if (((bits | last) & 0x80808080) !== 0) return false
+    words[to++] = (last + (0x01010101 & mask)) ^ SIGN
+    this.starts[++this.count] = to
+    return true
+  }
+
+  private roomFor(wordCount: number): Int32Array {
+    if (wordCount > this.words.length) this.words = doubled(this.words, wordCount)
+    if (this.count + 2 > this.starts.length) this.starts = doubled(this.starts)
+    return this.words
   }
 
   /** Puts `order[from, to)`, which are numbers of keys, in the order that `<` gives those keys. Equal ones keep their order. */

@@ -7,6 +7,7 @@
  */
 import { ByteReader } from '../bytes/reader.js'
 import type { Key } from '../keys/keys.js'
+import type { KeySorter } from '../keys/radix-sort.js'
 import { compareOrders, nanosOf, type Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { readText, readValue } from '../values/codec.js'
@@ -117,6 +118,30 @@ export class EntryCursor implements EntryHead {
     this.shape = this.shapes[reader.varint()]
     reader.at += 4
     this.end = reader.at + reader.view.getInt32(reader.at - 4, true)
+    return true
+  }
+
+  /** Passes an entry, and gives its key to the sorter with no string in between. Only `start` and `end` then tell of the entry. */
+  passInto(sorter: KeySorter): boolean {
+    if (this.end === this.limit) return false
+    const { reader } = this
+    this.start = this.end
+    const flags = reader.bytes[this.start]
+    reader.at = this.start + 9
+    reader.varint()
+    reader.varint()
+    const keyAt = reader.at
+    const header = reader.varint()
+    if ((header & 1) === 0 && sorter.addAscii(reader.view, reader.at, reader.at + (header >>> 1)))
+      reader.at += header >>> 1
+    else {
+      reader.at = keyAt
+      sorter.add(readText(reader))
+    }
+    const restBytes = flags & HAS_REST ? reader.varint() >>> 1 : 0
+    reader.at += restBytes
+    reader.varint()
+    this.end = reader.at + 4 + reader.view.getInt32(reader.at, true)
     return true
   }
 

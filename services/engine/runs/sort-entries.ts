@@ -42,10 +42,7 @@ export function spansByKeyFirst(newCursor: () => EntryCursor, count: number, com
   let [cursor, other] = [newCursor(), newCursor()]
   const starts = new Int32Array(count + 1)
   keySorter.begin()
-  for (let number = 1; cursor.next(); number++) {
-    keySorter.add(cursor.key)
-    starts[number] = cursor.end
-  }
+  for (let number = 1; cursor.passInto(keySorter); number++) starts[number] = cursor.end
   const order = sortedNumbers(count)
   const spans = new Int32Array(2 * count)
   for (let at = 0; at < count; at++) {

@@ -28,9 +28,9 @@ const MAP = 12
 const SET = 13
 const DATE = 14
 const DECIMAL = 15
+const ASCENDING = 16
 
 const MAX_DEPTH = 200
-const MANY_ITEMS = 16
 
 /** Before it comes its byte length times two, plus one for UTF-16, which only a text with a lone surrogate needs. */
 export function writeText(out: ByteWriter, text: string): void {
@@ -84,7 +84,7 @@ function writeOther(out: ByteWriter, value: NonNullable<unknown> | undefined, de
   else if (typeof value === 'bigint') writeBigInt(out, value)
   else if (typeof value !== 'object') throw unstorable(`a ${typeof value}`)
   else if (depth > MAX_DEPTH) throw new BadValueError(`refers to itself, or is nested more than ${MAX_DEPTH} deep`)
-  else if (Array.isArray(value)) writeItems(out, ARRAY, value, depth)
+  else if (Array.isArray(value)) writeArray(out, value, depth)
   else if (isPlainObject(value)) writeObject(out, value, depth)
   else if (value instanceof Uint8Array) {
     out.byte(BYTES)
@@ -122,47 +122,40 @@ function writeBigInt(out: ByteWriter, value: bigint): void {
   }
 }
 
+function writeArray(out: ByteWriter, items: readonly unknown[], depth: number): void {
+  if (!writeAscending(out, items)) writeItems(out, ARRAY, items, depth)
+}
+
 function writeItems(out: ByteWriter, tag: number, items: readonly unknown[], depth: number): void {
   out.byte(tag)
   out.varint(items.length)
-  for (let at = items.length < MANY_ITEMS ? 0 : writeNaturals(out, items); at < items.length; at++)
-    writeValue(out, items[at], depth + 1)
+  for (let at = 0; at < items.length; at++) writeValue(out, items[at], depth + 1)
 }
 
-/** The fast path of a long list of ids. It writes the items up to the first of another kind, and gives their count. */
-function writeNaturals(out: ByteWriter, items: readonly unknown[]): number {
-  out.reserve(6 * items.length)
-  const { bytes } = out
-  let to = out.length
-  let count = 0
-  for (; count < items.length; count++) {
-    const item = items[count]
-    if (typeof item !== 'number' || (item | 0) !== item || item <= 0) break
-    bytes[to++] = NATURAL
-    let rest = item | 0
-    for (; rest > 0x7f; rest >>= 7) bytes[to++] = rest | 0x80
-    bytes[to++] = rest
+/** A sorted list of ids takes a byte or two for each, as the gaps between them. It writes nothing for any other list. */
+function writeAscending(out: ByteWriter, items: readonly unknown[]): boolean {
+  if (items.length < 2 || typeof items[0] !== 'number' || typeof items[1] !== 'number') return false
+  out.reserve(1 + VARINT_ROOM * (items.length + 1))
+  const { view } = out
+  view.setUint8(out.length, ASCENDING)
+  let to = putVarint(view, out.length + 1, items.length)
+  for (let at = 0, last = 0; at < items.length; at++) {
+    const item = items[at] as number
+    if (!Number.isSafeInteger(item) || item <= last) return false
+    to = putVarint(view, to, item - last)
+    last = item
   }
   out.length = to
-  return count
+  return true
 }
 
-/** The same, for reading. The list has an allocation site of its own, so that it stays one of small integers. */
-function readNaturals(reader: ByteReader, most: number): unknown[] {
-  const { bytes } = reader
+/** The list has an allocation site of its own, so that it stays one of small integers. */
+function readAscending(reader: ByteReader): number[] {
   const items: number[] = []
-  let { at } = reader
-  while (items.length < most && bytes[at] === NATURAL) {
-    let byte = bytes[++at]
-    let item = byte & 0x7f
-    for (let shift = 7; byte > 0x7f; shift += 7) {
-      byte = bytes[++at]
-      item |= (byte & 0x7f) << shift
-    }
-    at++
-    items.push(item)
+  for (let left = reader.varint(), last = 0; left > 0; left--) {
+    last += reader.varint()
+    items.push(last)
   }
-  reader.at = at
   return items
 }
 
@@ -175,15 +168,14 @@ function writeNames(out: ByteWriter, names: readonly string[]): void {
 
 /** All the names come first, and then the values. */
 function writeObject(out: ByteWriter, object: Row, depth: number): void {
-  const names = Object.keys(object)
-  const layout = layouts.ofNames(names)
+  const layout = layouts.of(object, depth)
   out.byte(OBJECT)
   if (layout === undefined) {
+    const names = Object.keys(object)
     writeNames(out, names)
     for (const name of names) writeValue(out, object[name], depth + 1)
   } else {
-    out.append(layout.head)
-    layout.writeValues(out, object, depth + 1)
+    layout.write(out, object, depth + 1)
   }
 }
 
@@ -211,6 +203,8 @@ function readOther(reader: ByteReader, tag: number): unknown {
       return reader.copy(reader.varint())
     case ARRAY:
       return readItems(reader)
+    case ASCENDING:
+      return readAscending(reader)
     case OBJECT:
       return readObject(reader)
     case MAP:
@@ -228,7 +222,7 @@ function readOther(reader: ByteReader, tag: number): unknown {
 
 function readItems(reader: ByteReader): unknown[] {
   const count = reader.varint()
-  const items = count >= MANY_ITEMS && reader.bytes[reader.at] === NATURAL ? readNaturals(reader, count) : []
+  const items: unknown[] = []
   while (items.length < count) items.push(readValue(reader))
   return items
 }

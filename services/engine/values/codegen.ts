@@ -13,6 +13,24 @@ export function fieldCode(object: string, name: string): string {
     : `${object}[${quoted}]`
 }
 
+/** Whether code that was made for these names fits the object. It allocates nothing. */
+export function hasFields(object: object, names: readonly string[]): boolean {
+  let count = 0
+  for (const name in object) if (name !== names[count++]) return false
+  return count === names.length
+}
+
+/** Code that appends fixed bytes to the ByteWriter `out`, four at a time. */
+export function appendingCode(fixed: Buffer | string): string {
+  const bytes = Buffer.from(fixed)
+  const padded = Buffer.concat([bytes], Math.ceil(bytes.length / 4) * 4)
+  const stores = Array.from(
+    { length: padded.length / 4 },
+    (_, word) => `view.setInt32(length + ${word * 4}, ${padded.readInt32LE(word * 4)}, true);`,
+  )
+  return `{ out.reserve(${padded.length}); const { view, length } = out; ${stores.join(' ')} out.length = length + ${bytes.length}; }`
+}
+
 type FieldCodes = readonly (readonly [name: string, code: string])[]
 
 /** Names come from users, so they are quoted, and `__proto__` is computed to stay a plain field. */

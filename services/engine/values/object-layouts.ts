@@ -5,13 +5,14 @@
 import type { ByteReader } from '../bytes/reader.js'
 import { ByteWriter } from '../bytes/writer.js'
 import type { Row } from '../records/schema.js'
-import { fieldCode, generate, literalCode } from './codegen.js'
+import { appendingCode, fieldCode, generate, hasFields, literalCode } from './codegen.js'
 
 export interface ObjectLayout {
   readonly names: readonly string[]
   /** The names, as they are written. */
   readonly head: Buffer
-  writeValues(out: ByteWriter, object: Row, depth: number): void
+  /** The names, and then the values. */
+  write(out: ByteWriter, object: Row, depth: number): void
   readValues(reader: ByteReader): Row
 }
 
@@ -25,6 +26,8 @@ const PLACES = 1024
 const TIMES_SEEN_NEEDED = 16
 const MOST_LAYOUTS = 256
 const MOST_NAMES = 128
+/** Longer names are copied, and not spelt out in the code. */
+const MOST_SPELT_BYTES = 256
 
 /** A name counts by its length and its two ends. Those of an ASCII name can be read from its bytes too. */
 function mix(hash: number, length: number, first: number, last: number): number {
@@ -37,8 +40,17 @@ export class ObjectLayouts {
   private readonly hashes = new Int32Array(PLACES)
   private readonly timesSeen = new Int32Array(PLACES)
   private count = 0
+  /** By depth. The rows of a list are mostly alike. */
+  private readonly latest: (ObjectLayout | undefined)[] = []
 
   constructor(private readonly plain: PlainCodec) {}
+
+  of(object: Row, depth: number): ObjectLayout | undefined {
+    const latest = this.latest[depth]
+    if (latest !== undefined && hasFields(object, latest.names)) return latest
+    this.latest[depth] = this.ofNames(Object.keys(object))
+    return this.latest[depth]
+  }
 
   /** Undefined until these names have come often enough. */
   ofNames(names: readonly string[]): ObjectLayout | undefined {
@@ -81,15 +93,16 @@ export class ObjectLayouts {
     if (this.timesSeen[place] < TIMES_SEEN_NEEDED || this.count === MOST_LAYOUTS) return undefined
     this.count++
     const { writeNames, writeValue, readValue } = this.plain
-    const head = new ByteWriter(64)
-    writeNames(head, names)
+    const written = new ByteWriter(64)
+    writeNames(written, names)
+    const head = written.take()
     const writes = names.map((name) => `writeValue(out, ${fieldCode('object', name)}, depth)`)
     this.layouts[place] = generate<ObjectLayout>(
-      { names, head: head.take(), writeValue, readValue },
+      { names, head, writeValue, readValue },
       `return {
         names,
         head,
-        writeValues(out, object, depth) { ${writes.join('; ')} },
+        write(out, object, depth) { ${head.length <= MOST_SPELT_BYTES ? appendingCode(head) : 'out.append(head);'} ${writes.join('; ')} },
         readValues: (reader) => (${literalCode(names.map((name) => [name, 'readValue(reader)']))}),
       }`,
     )

@@ -3,7 +3,7 @@ import type { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
 import type { Row } from '../records/schema.js'
 import { readValue, writeValue } from './codec.js'
-import { fieldCode, generate, literalCode } from './codegen.js'
+import { fieldCode, generate, hasFields, literalCode } from './codegen.js'
 
 export interface RowShape {
   /** Null for the plain shape, which writes names with each row. */
@@ -44,12 +44,6 @@ export function shapeOf(row: Row, likely: RowShape): RowShape {
   if (likely.names !== null && hasFields(row, likely.names)) return likely
   const names = Object.keys(row)
   return shapes.size < MAX_SHAPES ? shapeNamed(names) : (shapes.get(JSON.stringify(names)) ?? PLAIN_SHAPE)
-}
-
-function hasFields(row: Row, names: readonly string[]): boolean {
-  let count = 0
-  for (const name in row) if (name !== names[count++]) return false
-  return count === names.length
 }
 
 type Extend = (row: Row, value: unknown) => Row

@@ -20,6 +20,7 @@ import {
   type RecordField,
   type RecordType,
   type UnionType,
+  withoutNull,
 } from '../avro/types.js'
 import { branchNamedBy, refuseTie, tagged } from '../avro/unions.js'
 import { fitString, inField, isObject, MAP_ENTRY, symbolRead, within } from '../avro/value-checks.js'
@@ -107,6 +108,15 @@ function otherTypeRefuser(type: RecordType): ((json: Row) => void) | undefined {
   return ({ [TYPE_FIELD]: tag }) => {
     if (tag !== undefined) inField(TYPE_FIELD, () => check(tag))
   }
+}
+
+/** Code that is true of a value that the type takes as it is. All fields share the converters' code, which makes a call of one slow. */
+function usualCode(type: AvroType, value: string): string | undefined {
+  const only = withoutNull(type)
+  if (!isScalar(only) || only.logical || only.big) return undefined
+  if (only.kind === 'string') return `typeof ${value} === 'string' && ${value}.isWellFormed()`
+  if (only.kind === 'long') return `Number.isSafeInteger(${value}) && ${value} !== 0`
+  return only.kind === 'double' ? `Number.isFinite(${value})` : undefined
 }
 
 class Converters {
@@ -251,7 +261,9 @@ class Converters {
     const reads = type.fields.map((field, index) => {
       const { name, type: held, makeDefault } = field
       const value = `v${index}`
-      const read = `${code.bind(this.of(held))}(${value})`
+      const converted = `${code.bind(this.of(held))}(${value})`
+      const isUsual = usualCode(held, value)
+      const read = isUsual ? `(${isUsual} ? ${value} : ${converted})` : converted
       const missing = makeDefault ? `${code.bind(makeDefault)}()` : isNullable(held) ? 'null' : read
       const watched = fieldTracker?.fields.indexOf(name) ?? -1
       const seen = watched < 0 ? '' : `${code.bind(fieldTracker?.seen)}[${watched}] = 1, `

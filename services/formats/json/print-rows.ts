@@ -1,21 +1,11 @@
 /** The fast path of JSON for rows with no schema: each list of field names that occurs is given code of its own. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import type { Row } from '../../engine/records/schema.js'
-import { fieldCode } from '../../engine/values/codegen.js'
+import { appendingCode, fieldCode } from '../../engine/values/codegen.js'
 import { PLAIN_SHAPE, type RowShape, shapeOf } from '../../engine/values/row-shape.js'
 import { Code, quote } from '../avro/code.js'
 import { within } from '../avro/value-checks.js'
 import { OPEN_OBJECT, type WriteJson, writeJsonValue } from './print-any.js'
-
-/** Code that appends fixed text, four bytes at a time. */
-export function literal(text: string): string {
-  const bytes = Buffer.from(text)
-  const padded = Buffer.concat([bytes], Math.ceil(bytes.length / 4) * 4)
-  const stores = Array.from({ length: padded.length / 4 }, (_, word) => {
-    return `out.view.setInt32(out.length + ${word * 4}, ${padded.readInt32LE(word * 4)}, true);`
-  })
-  return `out.reserve(${padded.length}); ${stores.join(' ')} out.length += ${bytes.length};`
-}
 
 /** Each field is written with a comma before it, and the first of those then becomes the brace. */
 function writerOf({ names }: RowShape): WriteJson {
@@ -23,7 +13,7 @@ function writerOf({ names }: RowShape): WriteJson {
   const code = new Code()
   const writes = names.map(
     (name) => `value = ${fieldCode('row', name)};
-      if (value !== undefined) { field = ${quote(name)}; ${literal(`,${quote(name)}:`)} ${code.bind(writeJsonValue)}(out, value, 1); }`,
+      if (value !== undefined) { field = ${quote(name)}; ${appendingCode(`,${quote(name)}:`)} ${code.bind(writeJsonValue)}(out, value, 1); }`,
   )
   return code.build(`(out, row) => {
     const start = out.length;
@@ -31,7 +21,7 @@ function writerOf({ names }: RowShape): WriteJson {
     try { ${writes.join('\n')} } catch (error) { throw ${code.bind(within)}(field, error); }
     if (out.length === start) out.byte(0);
     out.bytes[start] = ${OPEN_OBJECT};
-    ${literal('}')} }`)
+    ${appendingCode('}')} }`)
 }
 
 const writers = new WeakMap<RowShape, WriteJson>()

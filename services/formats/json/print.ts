@@ -1,7 +1,7 @@
 /** Rows as JSON. A schema gives the fields and their order, and refuses the same values as it does in Avro. */
 import type { ByteWriter } from '../../engine/bytes/writer.js'
 import { TYPE_FIELD } from '../../engine/types/value-type.js'
-import { fieldCode } from '../../engine/values/codegen.js'
+import { appendingCode, fieldCode } from '../../engine/values/codegen.js'
 import { Code, quote } from '../avro/code.js'
 import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep, tooLarge } from '../avro/limits.js'
 import {
@@ -45,7 +45,7 @@ import {
   writeJsonString,
   writeJsonValue,
 } from './print-any.js'
-import { literal, schemalessRowWriter } from './print-rows.js'
+import { schemalessRowWriter } from './print-rows.js'
 
 /**
  * Appends a value as compact JSON, with no newline. If the value does not fit, the printer appends nothing and throws
@@ -111,7 +111,7 @@ function recordWriter(type: RecordType, records: Map<RecordType, WriteJson>): Wr
   const code = new Code()
   const writes = type.fields.map(({ name, type: held, makeDefault }, index) => {
     const fallback = makeDefault ? `if (value === undefined) value = ${code.bind(makeDefault)}();` : ''
-    return `${literal(`${index > 0 ? ',' : ''}${quote(name)}:`)}
+    return `${appendingCode(`${index > 0 ? ',' : ''}${quote(name)}:`)}
 field = ${quote(name)}; value = ${fieldCode('row', name)}; ${fallback}
 ${code.bind(writerOf(held, records))}(out, value, depth + 1);`
   })
@@ -119,9 +119,9 @@ ${code.bind(writerOf(held, records))}(out, value, depth + 1);`
 if (!${code.bind(isObject)}(row)) throw ${code.bind(misfit)}(${quote(nameOf(type))}, row);
 if (depth >= ${MAX_NESTING}) throw ${code.bind(tooDeep)}();
 let field, value;
-${literal('{')}
+${appendingCode('{')}
 try { ${writes.join('\n')} } catch (error) { throw ${code.bind(within)}(field, error); }
-${literal('}')} }`)
+${appendingCode('}')} }`)
   records.set(type, write)
   return write
 }

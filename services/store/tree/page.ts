@@ -1,11 +1,23 @@
 /**
- * A page is about 4 kB of entries in the order of their keys. An entry is three varints (how many bytes its key shares with the
+ * A page is 4 to 16 kB of entries in the order of their keys. An entry is three varints (how many bytes its key shares with the
  * one before, how many follow, and its value's length plus one, or 0 for a deletion), the rest of its key, and its value.
  */
 import { ByteReader } from '../../engine/bytes/reader.js'
 
 /** With its checksum, it fills one of lmdb's pages. */
 export const PAGE_BYTES = 4060
+const DISK_PAGE_BYTES = 4096
+const MOST_PAGE_BYTES = PAGE_BYTES + 3 * DISK_PAGE_BYTES
+const ENTRIES_WORTH_A_PAGE = 32
+
+/**
+ * The room of a page that is full at `room` with so many entries. Logging, storing and deleting a page cost far more than its bytes
+ * do, so one with few entries grows.
+ */
+export function roomFor(needed: number, room: number, entries: number): number {
+  if (needed <= room || entries >= ENTRIES_WORTH_A_PAGE) return room
+  return Math.min(MOST_PAGE_BYTES, room + Math.ceil((needed - room) / DISK_PAGE_BYTES) * DISK_PAGE_BYTES)
+}
 
 /** Where the entry ends that `findInPage` has last found. */
 export const lastFound = { end: 0 }

@@ -1,7 +1,7 @@
 import { WordCopier } from '../../engine/bytes/copy.js'
 import { ByteWriter } from '../../engine/bytes/writer.js'
 import { hashOfBytes } from './binary.js'
-import { PAGE_BYTES } from './page.js'
+import { PAGE_BYTES, roomFor } from './page.js'
 import type { Run } from './run.js'
 
 const SEGMENT_PAGES = 64
@@ -17,6 +17,8 @@ export class RunWriter {
   private starts: number[] = []
   private dividers: string[] = []
   private pageStart = 0
+  private pageRoom = PAGE_BYTES
+  private pageEntries = 0
   private previous: Buffer = Buffer.allocUnsafe(64)
   private previousLength = 0
 
@@ -30,8 +32,9 @@ export class RunWriter {
     for (const most = Math.min(length, this.previousLength); shared < most && key[shared] === previous[shared]; )
       shared++
     const size = start < 0 ? 0 : end - start
-    const opensPage =
-      pages.length === 0 || pages.length - this.pageStart + LONGEST_HEAD + length - shared + size > PAGE_BYTES
+    const needed = pages.length - this.pageStart + LONGEST_HEAD + length - shared + size
+    this.pageRoom = roomFor(needed, this.pageRoom, this.pageEntries)
+    const opensPage = pages.length === 0 || needed > this.pageRoom
     if (opensPage) this.openPage(key.toString('latin1', 0, Math.min(length, shared + 1)))
     const skipped = opensPage ? 0 : shared
     const mark = start < 0 ? 0 : size + 1
@@ -49,6 +52,7 @@ export class RunWriter {
     for (let at = skipped; at < length; at++) bytes[to++] = previous[at] = key[at]
     pages.length = this.values.copy(value, start, start + size, bytes, pages.view, to)
     this.previousLength = length
+    this.pageEntries++
     hashes.reserve(4)
     hashes.view.setInt32(hashes.length, hashOfBytes(key, length), true)
     hashes.length += 4
@@ -68,6 +72,8 @@ export class RunWriter {
   private openPage(divider: string): void {
     if (this.starts.length === SEGMENT_PAGES || this.pages.length >= SEGMENT_BYTES) this.seal()
     this.pageStart = this.pages.length
+    this.pageRoom = PAGE_BYTES
+    this.pageEntries = 0
     this.starts.push(this.pageStart)
     this.dividers.push(divider)
   }

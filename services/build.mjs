@@ -4,6 +4,7 @@ import { copyFileSync, readFileSync, rmSync } from 'node:fs'
 import { basename, relative, sep } from 'node:path'
 import { build, transform } from 'esbuild'
 import { withFewChunks } from './build-chunks.mjs'
+import { makeConstantsConstant } from './build-constants.mjs'
 
 const NODE = { outdir: 'dist', outbase: '.', format: 'esm', platform: 'node', target: 'node20' }
 /** What is loaded by its path. The rest is joined into chunks, as each file costs every thread a millisecond to load. */
@@ -93,6 +94,7 @@ const product = {
   plugins: [keepModuleUrls(placeInDist), distUrl, loadOnFirstCall, requireCommonJs],
 }
 await build(await withFewChunks(product))
+await makeConstantsConstant('dist')
 await build({ ...NODE, entryPoints: ['schemas/**/*.ts', 'topologies/**/*.ts'] })
 await build({
   entryPoints: ['services/http/console/main.tsx'],

@@ -274,30 +274,54 @@ it("a number's rank is its digits between two marks, either way round", () => {
   )
 })
 
-it('a long list of ids has the bytes of its items, and comes back whatever else it holds', () => {
-  const item = fc.oneof({ arbitrary: fc.nat(), weight: 30 }, fc.constantFrom(0, -0, -1, 0.5, 2 ** 31, null, '7'))
+it('a sorted list of ids comes back whatever else it holds, and takes a byte for each near one', () => {
+  const ids = fc.uniqueArray(fc.oneof(fc.nat(300), fc.nat(), fc.maxSafeNat()), { maxLength: 60, size: 'max' })
+  const other = fc.option(fc.tuple(fc.nat(60), fc.constantFrom(0, -0, -1, 300.5, 2 ** 53, Number.NaN, null, '7', 7n)))
   fc.assert(
-    fc.property(fc.array(item, { maxLength: 60, size: 'max' }), (items) => {
-      const encoded = encodeValue(items)
-      expect(encoded.subarray(2)).toEqual(Buffer.concat(items.map(encodeValue)))
-      expect(decodeValue(encoded)).toEqual(items)
+    fc.property(ids, other, (given, stray) => {
+      const items: unknown[] = given.toSorted((a, b) => a - b)
+      if (stray) items.splice(stray[0], 0, stray[1])
+      expect(decodeValue(encodeValue([items, 'after']))).toEqual([items, 'after'])
+    }),
+    { numRuns: 1000 },
+  )
+  expect(encodeValue(Array.from({ length: 100 }, (_, at) => 2 ** 40 + 3 * at))).toHaveLength(2 + 6 + 99)
+})
+
+it("a number's task is its own, whichever numbers and counts of tasks came before", () => {
+  const number = fc
+    .tuple(fc.constantFrom(0, -0, 7, 7.5, -4089), fc.nat(2))
+    .map(([low, high]) => low + high * 4096 || low)
+  fc.assert(
+    fc.property(fc.array(fc.tuple(number, fc.option(number), fc.constantFrom(3, 64))), (asked) => {
+      for (const [value, between, tasks] of asked) {
+        const key = keyOfValue(value)
+        if (between !== null) keyOfValue(between)
+        const bytes = Buffer.from(String(value))
+        expect(taskOfKey(key, tasks)).toBe(partitionOfBytes(bytes, 0, bytes.length, tasks))
+      }
     }),
   )
 })
 
 it('entries that are sorted by key first come as a comparing sort gives them', () => {
   const compare = (a: any, b: any) => sign(a.key, b.key) || a.lane - b.lane
-  const entry = fc.record({ key: fc.oneof(text, fc.constantFrom('aa', 'ab', 'a')), lane: fc.nat(2), seq: fc.nat() })
+  const key = fc.oneof(
+    text,
+    fc.constantFrom('aa', 'ab', 'a', 'a\x7f\x7f\x7f'),
+    text.map((end) => 'k'.repeat(94) + end),
+  )
+  const entry = fc.record({ key, lane: fc.nat(2), seq: fc.nat(), rest: fc.oneof(fc.constant(''), text) })
   fc.assert(
     fc.property(fc.array(entry, { maxLength: 200, size: 'max' }), (entries: any[]) => {
       const expected = entries.map((each, at) => ({ ...each, row: { at } }))
       for (const startsWithKey of [true, false]) {
         const buffer = new EntryBuffer(Object.assign(compare, { startsWithKey }))
-        for (const each of expected) buffer.addRow({ ...each, time: 0, rest: '' }, each.key, 0, each.row)
+        for (const each of expected) buffer.addRow({ ...each, time: 0 }, each.key, 0, each.row)
         const found = []
         for (const block of buffer.seal())
           for (const at = EntryCursor.over(block); at.next(); )
-            found.push({ key: at.key, lane: at.lane, seq: at.seq, row: at.row() })
+            found.push({ key: at.key, lane: at.lane, seq: at.seq, rest: at.rest, row: at.row() })
         expect(found).toEqual(expected.toSorted(compare))
       }
     }),

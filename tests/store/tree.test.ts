@@ -104,6 +104,19 @@ it('logs a small multiple of what changes, and stores a small multiple of what i
   expect(it.stored()).toBeLessThan(1000)
 })
 
+it.each([
+  [20, 4060],
+  [200, 8156],
+  [2500, 16_348],
+])('packs values of %i bytes into pages of up to %i', (size, most) => {
+  const it = rig()
+  for (let index = 0; index < 2000; index++) it.tree.write(`key-${index}`, 'v'.repeat(size), writeValue)
+  it.flush()
+  const pages = [...it.disk.entries].filter(([key]) => /\d+\.\d+\.\d+$/.test(key)).map(([, page]) => page.length)
+  expect(Math.max(...pages)).toBeLessThanOrEqual(most)
+  expect(Math.max(...pages)).toBeGreaterThan(most - size - 40)
+})
+
 it('leaves the changelog few keys, however many checkpoints change one value', () => {
   const it = rig()
   const keys = new Set<string>()

@@ -13,10 +13,12 @@ export function looseKeyOf(value: unknown): LooseKey {
   return isNumber ? (value as number | bigint) : keyOfValue(value)
 }
 
+const valueOfLoose = (key: LooseKey): unknown => (typeof key === 'string' ? valueOfKey(key) : key)
+
 /** Of a loose key, or of one for each of several fields. */
 export function firmKeyOf(key: LooseKey | readonly LooseKey[]): Key {
   if (typeof key !== 'object') return typeof key === 'string' ? key : keyOfValue(key)
-  return keyOfValues(key.map((part) => (typeof part === 'string' ? valueOfKey(part) : part)))
+  return keyOfValues(key.map(valueOfLoose))
 }
 
 const LEAST_PLACES = 64
@@ -45,13 +47,16 @@ export class KeySlots {
   /** Each slot has `width` of them. The room is kept, as a new list for each pane would be garbage in the old generation. */
   private keys: LooseKey[] = []
   private size = 0
+  private readonly parts: unknown[]
   /** For each slot, its time's number and its hash. */
   private owners = new Int32Array(LEAST_PLACES)
   /** Open addressing, at most half full. A place holds a slot plus one, under the bits of its hash that the mask leaves. */
   private places = new Int32Array(LEAST_PLACES)
 
   /** With a `width` above 1, a key comes field by field, which spares making its text for each record. */
-  constructor(private readonly width = 1) {}
+  constructor(private readonly width = 1) {
+    this.parts = new Array(width).fill(null)
+  }
 
   /** Slots are given out in order, from 0. */
   slotOf(timeNumber: number, key: LooseKey): number {
@@ -93,8 +98,10 @@ export class KeySlots {
   }
 
   firmKey(slot: number): Key {
-    const { keys, width } = this
-    return firmKeyOf(width === 1 ? keys[slot] : keys.slice(slot * width, (slot + 1) * width))
+    const { keys, width, parts } = this
+    if (width === 1) return firmKeyOf(keys[slot])
+    for (let at = 0; at < width; at++) parts[at] = valueOfLoose(keys[slot * width + at])
+    return keyOfValues(parts)
   }
 
   private claim(place: number, timeNumber: number, hash: number): number {

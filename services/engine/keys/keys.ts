@@ -65,7 +65,13 @@ export function keyOfValue(value: unknown): Key {
 
 /** The last key of several numbers and texts that was made or read. One record's key is asked for its values several times on its way. */
 const recent: { key: Key | undefined; values: readonly unknown[] } = { key: undefined, values: [] }
-const withoutNegativeZero = (value: unknown): unknown => (value === 0 ? 0 : value)
+
+/** A copy with no negative zero. It holds any value from the start, as V8 would convert a list of small integers at its first time or text. */
+function keptValues(values: readonly unknown[]): unknown[] {
+  const kept: unknown[] = values.length === 2 ? [null, null] : [null]
+  for (let at = 0; at < values.length; at++) kept[at] = values[at] === 0 ? 0 : values[at]
+  return kept
+}
 
 export function keyOfValues(values: readonly unknown[]): Key {
   if (values.length === 1) return keyOfValue(values[0])
@@ -73,7 +79,7 @@ export function keyOfValues(values: readonly unknown[]): Key {
   const key = usualCompoundKey(values)
   if (key === undefined) return SEVERAL + values.map((value) => sortableText(keyOfValue(value))).join('')
   recent.key = key
-  recent.values = values.map(withoutNegativeZero)
+  recent.values = keptValues(values)
   return key
 }
 

@@ -62,17 +62,17 @@ export function readText(reader: ByteReader): string {
 
 export function writeValue(out: ByteWriter, value: unknown, depth = 0): void {
   out.reserve(1 + VARINT_ROOM)
-  const { view, length: at } = out
+  const { bytes, view, length: at } = out
   if (typeof value === 'number') {
     const isNatural = (value | 0) === value && (value > 0 || Object.is(value, 0))
-    view.setUint8(at, isNatural ? NATURAL : DOUBLE)
+    bytes[at] = isNatural ? NATURAL : DOUBLE
     if (isNatural) out.length = putVarint(view, at + 1, value | 0)
     else {
       view.setFloat64(at + 1, value, true)
       out.length = at + 9
     }
   } else if (typeof value === 'string' || value === null) {
-    view.setUint8(at, value === null ? NULL : TEXT)
+    bytes[at] = value === null ? NULL : TEXT
     out.length = at + 1
     if (value !== null) writeText(out, value)
   } else writeOther(out, value, depth)

@@ -46,7 +46,7 @@ export function firstOddByte(view: DataView, start: number, end: number): number
 
 function fixedCode(text: Buffer): string {
   const { length } = text
-  // Valid JSON has no NUL and no byte of 0xff, and so no eight bytes that are a zero. With a NaN the layout fits nothing.
+  // No eight bytes of valid JSON are a zero or a NaN, the only doubles that do not compare as their bytes do.
   const [width, differs]: [number, (at: number) => string] =
     length >= 8
       ? [8, (at) => `view.getFloat64(at + ${at}, true) !== ${text.readDoubleLE(at)}`]

@@ -43,7 +43,7 @@ export interface RestoreParts {
   readonly signal: AbortSignal
 }
 
-/** In messages, which are mostly pages of 4 kB. */
+/** In messages, which are mostly pages of 4 to 16 kB. */
 const SHORT_STRETCH = 256
 
 export class Restore {

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest'
 import { ByteWriter } from '../../../services/engine/bytes/writer.js'
 import { parseSchema } from '../../../services/formats/avro/parse.js'
 import { FlatScanner } from '../../../services/formats/json/flat.js'
-import { Layouts } from '../../../services/formats/json/layouts.js'
+import { firstOddByte, Layouts } from '../../../services/formats/json/layouts.js'
 import { jsonPrinter } from '../../../services/formats/json/print.js'
 import { printJson } from '../../../services/formats/json/print-any.js'
 import { jsonBytesReader, jsonRowReader } from '../../../services/formats/json/read.js'
@@ -156,6 +156,16 @@ test('code for the layout of one object reads others as the parser of text does'
     { seed: 8, numRuns: 1200 },
   )
   expect(fitted).toBeGreaterThan(60)
+})
+
+test('the end of the plain part of a string is found for every byte at every place', () => {
+  for (let byte = 0; byte < 256; byte++) {
+    const isOdd = byte < 0x20 || byte > 0x7f || '"\\'.includes(String.fromCharCode(byte))
+    for (let place = 0; place < 19; place++) {
+      const bytes = new Uint8Array(19).fill(0x20 + (place % 2)).fill(byte, place, place + 1)
+      expect(firstOddByte(new DataView(bytes.buffer), 0, 19)).toBe(isOdd ? place : 19)
+    }
+  }
 })
 
 test('an object that is mostly keys or spaces is given no code', () => {

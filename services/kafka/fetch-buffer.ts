@@ -1,5 +1,6 @@
 import { Notifier } from '../engine/concurrency/abort.js'
 import { NO_EPOCH, type TopicPartition } from './config.js'
+import { FetchSize } from './fetch-size.js'
 import type { Leader, PartitionOf } from './leaders.js'
 import { type OpenTransaction, TransactionWait } from './open-transaction.js'
 import type { RecordCursor } from './records/cursor.js'
@@ -43,6 +44,7 @@ export interface BufferedPartition extends TopicPartition {
 /** What a feed needs of its fetcher. */
 export interface Supplier {
   readonly readers: Set<Reader>
+  readonly prefetchBytes: number
   /** Fetches for the readers that want more. */
   supply(): void
 }
@@ -67,6 +69,7 @@ export class Reader implements BufferedPartition {
   /** The last fetch left records that it could have given. */
   isBehind = false
   readonly wait = new TransactionWait()
+  readonly fetchSize: FetchSize
   paused = false
   /** A fetch or a lookup of the leader is under way. */
   busy = false
@@ -86,6 +89,7 @@ export class Reader implements BufferedPartition {
     private readonly supplier: Supplier,
     from: ReadFrom,
   ) {
+    this.fetchSize = new FetchSize(supplier.prefetchBytes)
     this.topic = from.topic
     this.partition = from.partition
     this.topicId = from.topicId
@@ -111,7 +115,10 @@ export class Reader implements BufferedPartition {
     if (!this.supplier.readers.has(this)) return
     const found = result.nextOffset > this.offset
     this.empty = found ? undefined : result
-    if (found) this.waiting.push(result)
+    if (found) {
+      this.waiting.push(result)
+      this.fetchSize.note(result.byteCount, result.nextOffset - this.offset)
+    }
     this.waitingBytes += result.byteCount
     this.offset = result.nextOffset
     this.epoch = result.nextEpoch

@@ -57,7 +57,7 @@ export class Fetcher implements Supplier {
   /** Past `prefetchBytes`, it fetches only for partitions that have caught up, and for one of each feed that has nothing to read. */
   constructor(
     private readonly cluster: Cluster,
-    private readonly prefetchBytes = PREFETCH_BYTES,
+    readonly prefetchBytes = PREFETCH_BYTES,
   ) {
     this.long = { channel: cluster.channel(), maxWaitMs: LONG_POLL_MS, busyAt: new Set() }
     this.short = { channel: cluster.channel(), maxWaitMs: SHORT_POLL_MS, busyAt: new Set() }
@@ -116,7 +116,7 @@ export class Fetcher implements Supplier {
     const wanted = routed.map(({ reader, leader: { topicId, leaderEpoch } }) => {
       reader.busy = true
       const { topic, partition, offset, epoch } = reader
-      return { topic, partition, offset, epoch, topicId, leaderEpoch }
+      return { topic, partition, offset, epoch, topicId, leaderEpoch, maxBytes: reader.fetchSize.bytes }
     })
     const sentAt = Date.now()
     let failure: unknown

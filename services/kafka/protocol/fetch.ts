@@ -4,7 +4,6 @@ import { ErrorCode } from './codes.js'
 import { byTopic, type Call, groupBy, readInt64, WireReader, WireWriter } from './wire.js'
 
 export const FETCH_API = 1
-const PARTITION_BYTES = 2 ** 20
 const RESPONSE_BYTES = 8 * 2 ** 20
 const DIVERGING_EPOCH_TAG = 0
 
@@ -14,6 +13,7 @@ export interface FetchFrom extends TopicPartition {
   readonly offset: number
   /** The leader epoch of the batch before `offset`, by which the broker checks that its log is the one that was read. */
   readonly epoch: number
+  readonly maxBytes: number
 }
 
 export interface FetchedPartition {
@@ -44,8 +44,8 @@ export function fetchCall(
   out.array(byId ? groupBy(wanted, (from) => from.topicId) : byTopic(wanted), ([topic, partitions]) => {
     if (byId) out.uuid(topic)
     else out.string(topic)
-    out.array(partitions, ({ partition, leaderEpoch, offset, epoch }) =>
-      out.int32(partition).int32(leaderEpoch).int64(offset).int32(epoch).int64(-1).int32(PARTITION_BYTES).tags(),
+    out.array(partitions, ({ partition, leaderEpoch, offset, epoch, maxBytes }) =>
+      out.int32(partition).int32(leaderEpoch).int64(offset).int32(epoch).int64(-1).int32(maxBytes).tags(),
     )
     out.tags()
   })

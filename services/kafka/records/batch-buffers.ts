@@ -1,6 +1,6 @@
 /** Room for large batches, which is used again once Kafka has them. Fresh memory costs a page fault for every 4 kB that is filled. */
 
-/** A reader's fetch from a partition holds this much. */
+/** A reader's fetch from a partition holds at least this much. */
 export const FULL_BATCH_BYTES = 2 ** 20
 /** About what one checkpoint of a thread holds under a backlog. */
 const MOST_KEPT = 28

@@ -89,8 +89,11 @@ describe('numbers from text', () => {
 
 describe('numbers as text', () => {
   test('a double is written as String writes it, but for the sign of zero', () => {
+    const nearRoundWholes = fc
+      .tuple(fc.integer({ min: -90_071_992, max: 90_071_992 }), fc.integer({ min: -2, max: 2 }))
+      .map(([high, off]) => high * 1e8 + off)
     fc.assert(
-      fc.property(fc.oneof(fc.double(), shortDecimals), (value) => {
+      fc.property(fc.oneof(fc.double(), shortDecimals, nearRoundWholes), (value) => {
         const out = new ByteWriter(1)
         writeNumber(out, value)
         expect(out.take().toString()).toBe(Object.is(value, -0) ? '-0' : String(value))

@@ -37,7 +37,7 @@ const MARK_KEY = Buffer.of(0)
 const TRANSACTION_ENTRIES = 2000
 const SCANNED_AT_ONCE = 50_000
 const LEAST_TRANSACTION_BYTES = 2 ** 19
-const MOST_TRANSACTION_BYTES = 16 * 2 ** 20
+const MOST_TRANSACTION_BYTES = 4 * 2 ** 20
 /** Address space, not memory. Growing the map while it is in use is slow. */
 const MAP_BYTES = 2 ** 34
 const LMDB_OPTIONS = {

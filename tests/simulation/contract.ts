@@ -42,7 +42,15 @@ function raw(kafka: Kafka) {
     end: async (topic: OutputTopic, kind: 'earliest' | 'highWatermark' | 'lastStable') =>
       (await kafka.admin.listOffsets([{ topic: topic.name, partition: 0 }], kind))[0],
     async fetch(topic: OutputTopic, offset: number, { epoch = -1, leaderEpoch = -1, address = '' } = {}) {
-      const wanted = { topic: topic.name, topicId: topic.id, partition: 0, offset, epoch, leaderEpoch, maxBytes: 2 ** 20 }
+      const wanted = {
+        topic: topic.name,
+        topicId: topic.id,
+        partition: 0,
+        offset,
+        epoch,
+        leaderEpoch,
+        maxBytes: 2 ** 20,
+      }
       return (await send(address || (await leaderOf(topic)).address, fetchCall(true, [wanted], 0)))[0]!
     },
     async newProducer() {

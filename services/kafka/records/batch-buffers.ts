@@ -2,8 +2,8 @@
 
 /** A reader's fetch from a partition holds at least this much. */
 export const FULL_BATCH_BYTES = 2 ** 20
-/** About what one checkpoint of a thread holds under a backlog. */
-const MOST_KEPT = 28
+/** About what one checkpoint of a task holds under a backlog. */
+const MOST_KEPT = 16
 
 const lent = new WeakSet<ArrayBufferLike>()
 const free: ArrayBufferLike[] = []

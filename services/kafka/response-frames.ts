@@ -3,6 +3,7 @@
  * would take it in new pieces of 64 kB, and then copy them all together.
  */
 import type { OnReadOpts } from 'node:net'
+import { takeFrameBuffer } from './records/frame-buffers.js'
 
 const SIZE_BYTES = 4
 const CORRELATION_BYTES = 4
@@ -35,7 +36,7 @@ export function frameReader(listener: FrameListener): OnReadOpts {
         listener.onMalformed()
         return
       }
-      const next = Buffer.allocUnsafe(size)
+      const next = takeFrameBuffer(size)
       const copied = start.copy(next, 0, at + SIZE_BYTES, filled)
       if (copied < size) {
         frame = next

@@ -2,7 +2,7 @@
 import { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
 
-/** Stretches of `bytes`. Its owner reuses it for the next record, but never writes over the bytes. */
+/** Stretches of `bytes`. Its owner reuses it for the next record, and later the bytes too. */
 export interface Envelope {
   readonly bytes: Buffer
   readonly keyIsNull: boolean
@@ -21,7 +21,11 @@ export const OWN_HEADERS = 'tidemark.'
 const OWN = Buffer.from(OWN_HEADERS)
 
 export function copyEnvelope({ bytes, keyIsNull, keyStart, keyEnd, headerCount, headersStart }: Envelope): Envelope {
-  return { bytes, keyIsNull, keyStart, keyEnd, headerCount, headersStart }
+  let end = headersStart
+  for (let parts = 2 * headerCount; parts > 0; parts--) end = endOfPart(bytes, end)
+  const key = bytes.subarray(keyStart, keyEnd)
+  const own = Buffer.concat([key, bytes.subarray(headersStart, end)])
+  return { bytes: own, keyIsNull, keyStart: 0, keyEnd: key.length, headerCount, headersStart: key.length }
 }
 
 /** Where the name or value that starts at `at` ends. It has its length before it, in zigzag form, with -1 for null. */

@@ -31,7 +31,7 @@ export function customDecoder(
   return (bytes, start, end) =>
     conform(
       guarded('decode', decode, () => {
-        // A copy: a bad record is kept as it came, and a row must not keep a whole fetch in memory.
+        // A copy: a bad record is kept as it came, and a row must not keep a part of its fetch.
         const row = decode(Buffer.from(bytes.subarray(start, end)))
         if (row === null) throw other
         return asRow(row)

@@ -9,6 +9,7 @@ import { COMPRESSIONS, NO_EPOCH, type TopicPartition } from '../config.js'
 import { UnreadableBatchError } from '../errors.js'
 import { readInt64 } from '../protocol/wire.js'
 import { decompress } from './compression.js'
+import { holdFrameBuffer, releaseFrameBuffer } from './frame-buffers.js'
 import * as At from './layout.js'
 
 export interface AbortedTransaction {
@@ -45,7 +46,7 @@ export function positionAfter(place: TopicPartition, batches: Buffer, from: Posi
 
 /**
  * Walks the committed records of one fetch from one partition: `while (cursor.next()) ...`. It allocates nothing for a
- * record. `bytes` may change at each step, and is never written over; but a slice of it keeps a whole fetch in memory.
+ * record. `bytes` may change at each step, and is written over after `release`, so whatever is kept of it must be a copy.
  */
 export class RecordCursor {
   bytes: Buffer
@@ -88,6 +89,7 @@ export class RecordCursor {
     private readonly from: number,
     private readonly until = Number.POSITIVE_INFINITY,
   ) {
+    holdFrameBuffer(batches)
     this.bytes = batches
     this.abortedAhead = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset)
   }
@@ -119,6 +121,11 @@ export class RecordCursor {
         throw this.unreadable('a record is malformed')
     } while (this.offset < this.from)
     return this.offset < this.until
+  }
+
+  /** At most once, when neither the cursor nor its bytes will be read again. */
+  release(): void {
+    releaseFrameBuffer(this.batches)
   }
 
   /** Sets `headerStart` and `headerEnd` to the value of the last header of this name, unless there is none or it is null. */

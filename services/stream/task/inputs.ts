@@ -207,6 +207,7 @@ export class TaskInputs {
       const reader = result.topic === this.retries.topic ? this.retries : this.readers.get(partitionId(result))
       const finished = reader?.read(result, slice) ?? this.readShuffle(result, slice)
       if (finished !== true) return finished || undefined
+      result.records.release()
       this.unfinished = undefined
     }
     return undefined

@@ -30,7 +30,7 @@ function inputOf(name: string, events: number): Input {
 /** Each query takes as much of the same events as keeps Flink steady for 10 s. */
 const LONG = inputOf('nexmark-long', 15_000_000)
 const MIDDLING = inputOf('nexmark', 6_000_000)
-const SHORT = inputOf('nexmark-short', 2_000_000)
+const SHORT = inputOf('nexmark-short', 3_000_000)
 
 function eventsFor(query: string): Input {
   if (['q2', 'q3', 'q5', 'q8', 'q15', 'q17'].includes(query)) return LONG

@@ -52,6 +52,22 @@ describe('order', () => {
     expect(out.rows().map(({ right }) => right?.ts)).toEqual(Array(200).fill(500))
   })
 
+  it('a row that has met nothing is kept while its match can still come', async () => {
+    const { job, out } = await drive((t) =>
+      t
+        .source('left', timed)
+        .join('j', t.source('right', timed), { on: 'k', as: 'right', within: ['-1s', '1s'] })
+        .to('out'),
+    )
+    await job.input('left').send(at(0))
+    await job.advanceTo(50_000)
+    await job.input('left').send(at(60_000))
+    await job.advanceTo(61_000)
+    await job.input('right').send(at(61_000))
+    await job.advanceTo(70_000)
+    expect(out.rows()).toEqual([{ k: 'k', ts: 60_000, right: { k: 'k', ts: 61_000 } }])
+  })
+
   it('a stored row is found by a bound that moves 1 ms at a time, in memory and after a crash', async () => {
     for (const crashes of [false, true]) {
       const { job, out } = await drive(joining((t) => t.source('right', timed), { within: [-5, -2] }))

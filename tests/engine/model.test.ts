@@ -1,4 +1,6 @@
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
+import { Random } from '../../dev/random.js'
+import { PartnerTimes } from '../../services/engine/operators/partner-times.js'
 import type { Scale } from './model/generate.js'
 import { describeSpec } from './model/lines.js'
 import { runSeed } from './model/run.js'
@@ -47,4 +49,31 @@ it.each([
     const { actual, expected } = await runSeed(seed, { spec, dense: kind === 'sliding' })
     expect(actual, `seed ${seed}`).toEqual(expected)
   }
+})
+
+it('an interval join with a rare side passes over no record that has a match', async () => {
+  const asked = vi.spyOn(PartnerTimes.prototype, 'hasNoneSince')
+  onTestFinished(() => asked.mockRestore())
+  let rows = 0
+  for (let seed = 1; seed <= 150; seed++) {
+    const random = new Random(seed)
+    const spec = ({ unit }: Scale): Spec => {
+      const [common, other] = ['a', 'b'].map(
+        (name): Node => ({ op: 'source', name, inputs: [], timed: true, grace: random.int(0, 9) * unit }),
+      )
+      const nodes = [common, other]
+      for (let salt = 0; salt < 6; salt++) nodes.push({ op: 'filter', name: `f${salt}`, salt, inputs: nodes.slice(-1) })
+      const [lower, upper] = random.list(2, () => random.int(-3, 3) * unit).sort((a, b) => a - b)
+      const inputs = random.chance(0.5) ? [common, nodes[7]] : [nodes[7], common]
+      const kind = random.pick(['join', 'join', 'leftJoin', 'rightJoin', 'antiJoin'] as const)
+      const reach = { kind: 'interval', lower, upper } as const
+      const join: Node = { op: 'join', name: 'j', inputs, kind, keys: ['k'], rightKeys: ['k'], reach }
+      return { bounded: false, nodes: [...nodes, join], sinks: [join] }
+    }
+    const { actual, expected } = await runSeed(seed, { spec, dense: true })
+    expect(actual, `seed ${seed}`).toEqual(expected)
+    rows += actual.outputs.flat().length
+  }
+  const passedOver = asked.mock.results.filter(({ value }) => value).length
+  expect(Math.min(rows, passedOver)).toBeGreaterThan(500)
 })

@@ -6,6 +6,7 @@ import { emptyList, isEmpty, type List } from '../state/lists.js'
 import { joinRows } from './join-rows.js'
 import type { OperatorContext } from './operator.js'
 import type { KeyScope, OrderedLogic } from './ordered.js'
+import { PartnerTimes } from './partner-times.js'
 
 /** It is taken apart by index, which spares the iterator. */
 type Kept = [time: number, row: Row, cause: string, matched: boolean]
@@ -36,6 +37,19 @@ export function intervalJoin(
 
   const firstSlack = Math.min(FREEING_SLACK, Math.max(...keptFor))
   const firstFreedAfter = keptFor.map((span, side) => span + (givesUnmatched[side] ? 0 : firstSlack))
+
+  // A replay has all its records at once, and their keys would fill every place.
+  const partners = context.mode === 'live' ? new PartnerTimes() : undefined
+  let knowsOfRestored = false
+
+  /** True only if all that the record could meet has arrived, and nothing of that is from this time on. */
+  function meetsNoneSince(scope: KeyScope<State>, side: number, since: number): boolean {
+    if (partners === undefined || givesUnmatched[side] || scope.time + keptFor[side] >= scope.watermark) return false
+    // Rows that were restored are no later than the timers that will free them.
+    if (!knowsOfRestored) partners.assumeAnyUpTo(scope.greatestWaitingTime())
+    knowsOfRestored = true
+    return partners.hasNoneSince(1 - side, scope.key, since)
+  }
 
   function emitUnmatched(
     scope: KeyScope<State>,
@@ -108,6 +122,11 @@ export function intervalJoin(
   return {
     delay: step.gives.left || step.gives.right ? Math.max(0, upper, -lower) : 0,
 
+    onBlock: (block) => partners?.note(block),
+
+    // With a millisecond to spare, as times may have fractions that a subtraction rounds.
+    passesOver: (scope, side) => meetsNoneSince(scope, side, scope.time - keptFor[1 - side] - 1),
+
     onRecord(scope, row, order, side) {
       const { time, key, emitter } = scope
       const cause = emitter.causeOfRecord(order)
@@ -126,7 +145,11 @@ export function intervalJoin(
         state.matched[other] = youngest
       }
       // A row that only its own instant can match is not kept once that is over. An outer join keeps it for its place among the results.
-      if (keptFor[side] > 0 || (keptFor[side] === 0 && (givesUnmatched[side] || !scope.isLastOfItsTime()))) {
+      const waits =
+        keptFor[side] > 0
+          ? !meetsNoneSince(scope, side, time)
+          : keptFor[side] === 0 && (givesUnmatched[side] || !scope.isLastOfItsTime())
+      if (waits) {
         const list = state.sides[side]
         if (lists.append(list, record, scope.recordBytes)) lists.cut(list, key, String(side))
         wakeAt(scope, state, time + (state.timer === Infinity ? firstFreedAfter : freedAfter)[side])

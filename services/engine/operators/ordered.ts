@@ -5,7 +5,15 @@
 import type { Key } from '../keys/keys.js'
 import type { Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
-import { type Block, type EntryCursor, type EntryHead, inEventOrder, SECOND_INPUT, TIMER } from '../runs/block.js'
+import {
+  type Block,
+  type EntryCursor,
+  type EntryHead,
+  inEventOrder,
+  REMOVAL,
+  SECOND_INPUT,
+  TIMER,
+} from '../runs/block.js'
 import { EntryBuffer } from '../runs/entry-buffer.js'
 import { Heap } from '../runs/heap.js'
 import type { SortedRuns } from '../runs/sorted-runs.js'
@@ -29,6 +37,10 @@ export interface OrderedLogic<S> {
   readonly closesAtEnd?: boolean
   /** Of a table: the key's row. */
   rowOf?(state: S, key: Key): Row
+  /** Is shown each block that arrives. */
+  onBlock?(block: Block): void
+  /** True if running the record would change nothing. It is then never decoded. */
+  passesOver?(scope: KeyScope<S>, input: number): boolean
   onRecord(scope: KeyScope<S>, row: Row, order: Order, input: number): void
   /** A table's row was deleted. */
   onRemoval?(scope: KeyScope<S>, order: Order): void
@@ -46,6 +58,8 @@ export interface KeyScope<S> {
   readonly time: number
   /** Of bounded input; infinite in a live run. */
   readonly greatest: number
+  /** Every record before this time has arrived. */
+  readonly watermark: number
   readonly emitter: Emitter
   /** Of the record being run. */
   readonly recordBytes: number
@@ -56,6 +70,8 @@ export interface KeyScope<S> {
   askForCheckpoint(): void
   /** True only if no other record of this one's time is still to be run, for any key. */
   isLastOfItsTime(): boolean
+  /** Of all records and stored timers that wait. It reads a block of each run. */
+  greatestWaitingTime(): number
   /** Visits the key's records that wait, up to a time. It reads those of every key. */
   lookAhead(until: number, visit: (entry: EntryHead) => void): void
   /**
@@ -72,6 +88,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   key: Key = ''
   time = Number.NaN
   greatest = Infinity
+  watermark = -Infinity
   readonly emitter: Emitter
   private readonly states: StateTable<S>
   private readonly joinKeys: JoinStateKeys | undefined
@@ -99,6 +116,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   }
 
   receive(block: Block): void {
+    this.logic.onBlock?.(block)
     this.waiting.add(block)
   }
 
@@ -132,6 +150,7 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
   private release(watermark: number, slice: WorkSlice): boolean {
     const { waiting, freshTimers, logic } = this
     this.slice = slice
+    this.watermark = watermark
     this.isPaused = false
     for (;;) {
       const stored = waiting.peek()
@@ -170,14 +189,16 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
       this.logic.onTimer?.(this, entry.rest)
       return
     }
+    const input = entry.flags & SECOND_INPUT
+    if (this.joinKeys !== undefined) this.key = this.joinKeys.find(entry.key)
+    if (!(entry.flags & REMOVAL)) this.joinKeys?.check?.(input, entry.key)
+    if (this.logic.passesOver?.(this, input)) return
     this.emitter.enter(entry)
     this.recordBytes = entry.end - entry.reader.at
     this.growth = this.recordBytes
     const row = entry.row()
-    if (this.joinKeys !== undefined) this.key = this.joinKeys.find(entry.key)
-    if (row !== null) this.joinKeys?.check?.(entry.flags & SECOND_INPUT, entry.key)
     if (row === null) this.logic.onRemoval?.(this, entry)
-    else this.logic.onRecord(this, row, entry, entry.flags & SECOND_INPUT)
+    else this.logic.onRecord(this, row, entry, input)
     this.emitter.leave()
   }
 
@@ -219,6 +240,10 @@ export class OrderedOperator<S> implements Operator, KeyScope<S> {
 
   lookAhead(until: number, visit: (entry: EntryHead) => void): void {
     this.waiting.scan((entry) => entry.key === this.key && visit(entry), until)
+  }
+
+  greatestWaitingTime(): number {
+    return this.waiting.greatestTime()
   }
 
   isLastOfItsTime(): boolean {

@@ -134,6 +134,13 @@ export class SortedRuns implements Entries {
     return heap.runnerUp(1)?.cursor?.time !== cursor.time && heap.runnerUp(2)?.cursor?.time !== cursor.time
   }
 
+  /** In runs that go by time. */
+  greatestTime(): number {
+    const lastOf = ({ id, blockEnd }: Run): EntryHead =>
+      EntryCursor.bounds(this.blocks.peek(`${id}.${blockEnd - 1}`))[1]
+    return [...this.runs].reduce((greatest, run) => Math.max(greatest, (run.last ?? lastOf(run)).time), -Infinity)
+  }
+
   private heapOf(runs: Iterable<Run>): Heap<Run> {
     const { compare } = this.options
     const heap = new Heap<Run>((a, b) => compare(a.cursor as EntryCursor, b.cursor as EntryCursor))

@@ -1,5 +1,5 @@
 /**
- * How much one fetch asks of a partition. A fetch costs both ends about as much as reading some hundreds of records, which shows
+ * How much one fetch asks of a partition. A fetch costs both ends about as much as reading a thousand records, which shows
  * where records are large and little is done with them. Such a partition is fetched in larger pieces, and any other spares the memory.
  */
 const LEAST_FETCH_BYTES = 2 ** 20

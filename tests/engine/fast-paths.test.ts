@@ -22,7 +22,7 @@ import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
 import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
 import { SortedRuns } from '../../services/engine/runs/sorted-runs.js'
 import { WorkSlice } from '../../services/engine/task/work-slice.js'
-import { copyValue, decodeValue, encodeValue } from '../../services/engine/values/codec.js'
+import { copyValue, decodeValue, encodeValue, writeStates } from '../../services/engine/values/codec.js'
 import { reversed, sortableRank } from '../../services/engine/values/ranks.js'
 import { PLAIN_SHAPE, rowExtender, shapeOf } from '../../services/engine/values/row-shape.js'
 import { createCache } from '../../services/store/cache.js'
@@ -275,17 +275,31 @@ it("a number's rank is its digits between two marks, either way round", () => {
 })
 
 it('a sorted list of ids comes back whatever else it holds, and takes a byte for each near one', () => {
+  const packed = (...states: unknown[]) => {
+    const out = new ByteWriter()
+    writeStates(out, states)
+    return out.take()
+  }
   const ids = fc.uniqueArray(fc.oneof(fc.nat(300), fc.nat(), fc.maxSafeNat()), { maxLength: 60, size: 'max' })
   const other = fc.option(fc.tuple(fc.nat(60), fc.constantFrom(0, -0, -1, 300.5, 2 ** 53, Number.NaN, null, '7', 7n)))
   fc.assert(
     fc.property(ids, other, (given, stray) => {
       const items: unknown[] = given.toSorted((a, b) => a - b)
       if (stray) items.splice(stray[0], 0, stray[1])
-      expect(decodeValue(encodeValue([items, 'after']))).toEqual([items, 'after'])
+      expect(decodeValue(packed(items, 'after'))).toEqual([items, 'after'])
     }),
     { numRuns: 1000 },
   )
-  expect(encodeValue(Array.from({ length: 100 }, (_, at) => 2 ** 40 + 3 * at))).toHaveLength(2 + 6 + 99)
+  expect(packed(Array.from({ length: 100 }, (_, at) => 2 ** 40 + 3 * at))).toHaveLength(4 + 6 + 99)
+})
+
+it("a row has the bytes that release 0.1.0 gave it, so a call's idempotency key outlasts an upgrade", () => {
+  const row = { ids: [1, 2, 300], n: [0, -0, 2 ** 28, 2 ** 31, 0.5], in: { s: 'é', none: null, long: 7n, yes: true } }
+  // A layout that recurs is given code of its own.
+  for (let count = 0; count < 20; count++)
+    expect(encodeValue(row).toString('hex')).toBe(
+      '0b0306696473026e04696e0a030401040204ac020a05040005000000000000008004808080800105000000000000e04105000000000000e03f0b040273086e6f6e65086c6f6e67067965730604c3a90007070000000000000003',
+    )
 })
 
 it("a number's task is its own, whichever numbers and counts of tasks came before", () => {

@@ -4,7 +4,7 @@ import type { ByteReader } from '../bytes/reader.js'
 import type { ByteWriter } from '../bytes/writer.js'
 import type { Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
-import { copyValue, readValue, writeValue } from '../values/codec.js'
+import { copyValue, readValue, writeStates, writeValue } from '../values/codec.js'
 import { generate, pathCode } from '../values/codegen.js'
 import { toNumeric } from '../values/numeric.js'
 import type { Accumulator } from './accumulators.js'
@@ -202,7 +202,9 @@ export class Partials {
 
   write(slot: number, out: ByteWriter): void {
     writeCells(out, this.cells, slot * this.width, (slot + 1) * this.width)
-    writeValue(out, this.statesOf(slot))
+    const states = this.statesOf(slot)
+    if (states === undefined) writeValue(out, undefined)
+    else writeStates(out, states)
   }
 
   /** Merges what `write` wrote into a slot. */

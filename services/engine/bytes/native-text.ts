@@ -1,6 +1,6 @@
 /**
- * The native calls under `Buffer.toString` and `Buffer.write`, whose own checks and choice of an encoding take a fifth of a
- * short text's time. Every version of Node has them, and they check their bounds.
+ * The native calls under `Buffer.toString` and `Buffer.write`, whose own checks and choice of an encoding are a good part of
+ * a short text's time. Node 20 to 26 have them, and they check their bounds.
  */
 interface Natives {
   latin1Slice(start: number, end: number): string

@@ -84,7 +84,7 @@ function writeOther(out: ByteWriter, value: NonNullable<unknown> | undefined, de
   else if (typeof value === 'bigint') writeBigInt(out, value)
   else if (typeof value !== 'object') throw unstorable(`a ${typeof value}`)
   else if (depth > MAX_DEPTH) throw new BadValueError(`refers to itself, or is nested more than ${MAX_DEPTH} deep`)
-  else if (Array.isArray(value)) writeArray(out, value, depth)
+  else if (Array.isArray(value)) writeItems(out, ARRAY, value, depth)
   else if (isPlainObject(value)) writeObject(out, value, depth)
   else if (value instanceof Uint8Array) {
     out.byte(BYTES)
@@ -122,17 +122,26 @@ function writeBigInt(out: ByteWriter, value: bigint): void {
   }
 }
 
-function writeArray(out: ByteWriter, items: readonly unknown[], depth: number): void {
-  if (!writeAscending(out, items)) writeItems(out, ARRAY, items, depth)
-}
-
 function writeItems(out: ByteWriter, tag: number, items: readonly unknown[], depth: number): void {
   out.byte(tag)
   out.varint(items.length)
   for (let at = 0; at < items.length; at++) writeValue(out, items[at], depth + 1)
 }
 
-/** A sorted list of ids takes a byte or two for each, as the gaps between them. It writes nothing for any other list. */
+/**
+ * As `writeValue`, but each item that is a sorted list of ids takes a byte or two for each, as the gaps between them. A row is never
+ * written so, as a `call`'s idempotency key is a hash of its bytes.
+ */
+export function writeStates(out: ByteWriter, states: readonly unknown[]): void {
+  out.byte(ARRAY)
+  out.varint(states.length)
+  for (let at = 0; at < states.length; at++) {
+    const state = states[at]
+    if (!Array.isArray(state) || !writeAscending(out, state)) writeValue(out, state, 1)
+  }
+}
+
+/** It writes nothing for any other list. */
 function writeAscending(out: ByteWriter, items: readonly unknown[]): boolean {
   if (items.length < 2 || typeof items[0] !== 'number' || typeof items[1] !== 'number') return false
   out.reserve(1 + VARINT_ROOM * (items.length + 1))

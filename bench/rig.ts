@@ -46,7 +46,7 @@ export class Rig {
   }
 
   newName(what: string): string {
-    return `bench-${what}-${Date.now().toString(36)}`
+    return `bench-${what}-${Date.now().toString(36)}-${process.pid}`
   }
 
   /** For a run's state. */

@@ -90,7 +90,7 @@ function keyAt(bytes: Buffer, at: number): Buffer {
 function valueAt(bytes: Buffer, at: number): Buffer | null {
   const start = at + HEAD_BYTES + bytes.readUInt32LE(at + 4)
   const length = bytes.readUInt32LE(at + 8)
-  return length === DELETED ? null : diskValue(bytes, start, start + length)
+  return length === DELETED ? null : diskValue(bytes.subarray(start, start + length))
 }
 
 /** Where each key's last entry starts in a bucket, in the order of the keys on disk. */

@@ -48,11 +48,10 @@ export function isSoundKey(key: Buffer): boolean {
   return key.length === DIGEST_END + HASH_BYTES && key.readUInt32BE(DIGEST_END) === hashOf(key, 0, DIGEST_END)
 }
 
-export function diskValue(bytes: Buffer, start = 0, end = bytes.length): Buffer {
-  const value = Buffer.allocUnsafe(end - start + 4)
-  bytes.copy(value, 0, start, end)
-  value.writeUInt32LE(valueChecksum(end - start === bytes.length ? bytes : bytes.subarray(start, end)), end - start)
-  return value
+export function diskValue(value: Buffer, checksumOf: (value: Buffer) => number = crc32c): Buffer {
+  const stored = Buffer.allocUnsafe(value.length + 4)
+  stored.writeUInt32LE(checksumOf(value), value.copy(stored))
+  return stored
 }
 
 /** Undefined if the checksum does not hold. */

@@ -16,7 +16,7 @@ import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
 import { type Digest, mixedChecksum, RunningDigest } from './digest.js'
 import { DamagedDiskError, type Disk, type DiskChange } from './disk.js'
-import { checkedValue, DISK_FORMAT, diskKey, diskValue, hashOf, isSoundKey } from './disk-format.js'
+import { checkedValue, DISK_FORMAT, diskKey, diskValue, hashOf, isSoundKey, valueChecksum } from './disk-format.js'
 
 /** How far the disk has come in which changelog. It is written after the entries that it covers. */
 export interface DiskMark {
@@ -138,7 +138,7 @@ export class LmdbDisk implements Disk {
             const { key, value } = ordered[at]
             bytes += value?.length ?? 0
             if (value === null) void db.remove(diskKey(Buffer.from(key)))
-            else void db.put(diskKey(Buffer.from(key)), diskValue(value))
+            else void db.put(diskKey(Buffer.from(key)), diskValue(value, valueChecksum))
           }
         })
       }

@@ -16,6 +16,7 @@ import type { DeployedJob } from '../job/deployed-job.js'
 import { internalTopic } from '../job/internal-topics.js'
 import { LostRecordsError } from '../job/position-errors.js'
 import { upgradedCheckpoint } from '../job/upgrade-checkpoint.js'
+import { readBorrowed } from '../task/borrowed-blocks.js'
 import { CLAIM_KEY } from '../task/changelog.js'
 import { decodeCheckpoint } from '../task/checkpoint-codec.js'
 import { CHECKPOINT_KEY, type Checkpoint, SHUFFLE_START } from '../task/checkpoint-record.js'
@@ -90,6 +91,15 @@ class ChangelogReader {
     }
   }
 
+  /** If it reads on afterwards, the changelog deletes them or has them too. */
+  async takeBorrowed(): Promise<void> {
+    const { cluster, appId, record, signal } = this.job
+    if (this.checkpoint === undefined) return
+    const topic = internalTopic(appId, 'shuffle', record.topicSet)
+    const place = { topic, topicId: record.shuffleId, partition: this.task }
+    for await (const entry of readBorrowed(cluster, place, this.checkpoint, signal)) this.disk.write([entry])
+  }
+
   get isWhole(): boolean {
     const digest = new RunningDigest()
     for (const key of this.disk.keys()) digest.replace(0, checksumOf(key, this.disk.get(key)))
@@ -122,6 +132,7 @@ export async function readConsistentCut(
         throw new TidemarkError(`Job "${appId}" still has state of an earlier release. Run it with this one first.`)
     }
     try {
+      for (const reader of readers) await reader.takeBorrowed()
       const mail = await Promise.all(readers.map(({ task }) => readInFlight(job, readers, task, workspace)))
       const broken = readers.find(({ isWhole }) => !isWhole)
       if (broken === undefined)

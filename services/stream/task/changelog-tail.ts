@@ -41,14 +41,16 @@ export class ChangelogTail {
     if (isOwn && CHECKPOINT.compare(bytes, keyStart, keyEnd) === 0) this.follow(record.value())
     else this.sinceCheckpoint++
     this.entries++
-    if (this.changes === undefined) return true
-    const key = bytes.toString('utf8', keyStart, keyEnd)
-    const change = { key, value: record.value() }
-    const earlier = this.changes.get(key)
-    this.bytes += memoryOf(change) - (earlier === undefined ? 0 : memoryOf(earlier))
-    this.changes.set(key, change)
-    if (this.bytes > this.limitBytes) this.changes = undefined
+    if (this.changes !== undefined) this.keep({ key: bytes.toString('utf8', keyStart, keyEnd), value: record.value() })
     return true
+  }
+
+  keep(change: DiskChange): void {
+    if (this.changes === undefined) return
+    const earlier = this.changes.get(change.key)
+    this.bytes += memoryOf(change) - (earlier === undefined ? 0 : memoryOf(earlier))
+    this.changes.set(change.key, change)
+    if (this.bytes > this.limitBytes) this.changes = undefined
   }
 
   /** The last in the stretch. */

@@ -31,13 +31,14 @@ export class Changelog {
     return lastOffset
   }
 
-  /** Adds the checkpoint to the changes, last, and puts them all in the outbox. */
-  append(outbox: Outbox, changes: DiskChange[], checkpoint: Checkpoint): void {
+  /** Puts the changes in the outbox, and the checkpoint after them. Gives the checkpoint's own entry. */
+  append(outbox: Outbox, changes: readonly DiskChange[], checkpoint: Checkpoint): DiskChange {
     const { topic } = this
     const log = outbox.partition(topic, this.task)
     const timestamp = Date.now()
-    changes.push({ key: CHECKPOINT_KEY, value: encodeCheckpoint(checkpoint) })
-    for (const { key, value } of changes) log.add({ key, value, timestamp })
+    const entry = { key: CHECKPOINT_KEY, value: encodeCheckpoint(checkpoint) }
+    for (const { key, value } of [...changes, entry]) log.add({ key, value, timestamp })
+    return entry
   }
 
   /** The disk's mark for a checkpoint that has been committed. */

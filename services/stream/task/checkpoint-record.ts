@@ -41,6 +41,9 @@ export interface ShufflePosition {
   readonly leaderChanges: number
 }
 
+/** An entry of state that the changelog lacks: it is the value at this offset of the task's partition of the shuffle topic. */
+export type BorrowedBlock = readonly [key: string, offset: number, checksum: number]
+
 /** A task's going from one generation to another, with the greatest time that it had then reached in each source. */
 export interface GenerationSwitch {
   readonly from: number
@@ -52,13 +55,14 @@ export interface GenerationSwitch {
 export interface Checkpoint {
   /** From 1, with no gap. 0 is one of format 1. */
   readonly number: number
-  /** How many entries its transaction changed. */
+  /** How many entries its transaction logged. */
   readonly changed: number
   /** Of all the task's state. Format 1 has none. */
   readonly digest: Digest | undefined
   readonly generation: number
   readonly positions: readonly SourcePosition[]
   readonly shuffle: ShufflePosition
+  readonly borrowed?: readonly BorrowedBlock[]
   /** The next to read in the task's partition of the retries topic. */
   readonly retryOffset: number
   /** How many rows it has given to sinks. */

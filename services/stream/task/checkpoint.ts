@@ -11,6 +11,7 @@ import type { Outbox, TransactionalProducer, Written } from '../../kafka/index.j
 import type { CachedStore } from '../../store/cached-store.js'
 import type { DiskChange } from '../../store/disk.js'
 import type { WriteBehind } from '../../store/write-behind.js'
+import type { BorrowedBlocks } from './borrowed-blocks.js'
 import type { Changelog } from './changelog.js'
 import type { Checkpoint } from './checkpoint-record.js'
 import type { CheckpointStats } from './checkpoint-stats.js'
@@ -28,6 +29,7 @@ export interface CheckpointParts {
   readonly task: Task
   readonly inputs: TaskInputs
   readonly store: CachedStore
+  readonly borrowed: BorrowedBlocks
   readonly outbox: Outbox
   readonly routes: RoutedTopics
   readonly changelog: Changelog
@@ -42,6 +44,13 @@ export interface CheckpointParts {
   readonly abandon: AbortSignal
   inSlice<T>(work: (slice: WorkSlice) => T): Promise<{ readonly result: T }>
   onConfirmed(checkpoint: Checkpoint): void
+}
+
+interface Taken {
+  readonly checkpoint: Checkpoint
+  /** For the disk, and for the changelog. */
+  readonly changes: DiskChange[]
+  readonly logged: readonly DiskChange[]
 }
 
 export class Checkpointer {
@@ -83,7 +92,7 @@ export class Checkpointer {
 
     // 4. State and positions join the results in the outbox, with the checkpoint record last. Reading may go on.
     const taken = this.take(hasWork)
-    if (taken) changelog.append(outbox, taken.changes, taken.checkpoint)
+    taken?.changes.push(changelog.append(outbox, taken.logged, taken.checkpoint))
     resume(hasWork || store.isBehind)
     if (!taken) return
     const { checkpoint, changes } = taken
@@ -121,8 +130,8 @@ export class Checkpointer {
   }
 
   /** Undefined if nothing has happened since the last. */
-  private take(hasWork: boolean): { readonly checkpoint: Checkpoint; readonly changes: DiskChange[] } | undefined {
-    const { task, store, inputs, outbox, trigger, context } = this.parts
+  private take(hasWork: boolean): Taken | undefined {
+    const { task, store, borrowed, inputs, outbox, trigger, context } = this.parts
     const { last } = this
     const snapshot = task.save()
     const changes = store.flush(trigger.mergeBytes)
@@ -134,12 +143,18 @@ export class Checkpointer {
     const hasCaughtUp =
       (last?.hasWork === true && !hasWork) || (last?.snapshot.hasOpenRound === true && !snapshot.hasOpenRound)
     if (!hasMoved && !hasCaughtUp && changes.length === 0 && outbox.recordCount === 0) return undefined
+    const logged = borrowed.toBeLogged(changes, store.entries, trigger.mergeBytes)
     this.last = {
-      ...{ number: (last?.number ?? 0) + 1, changed: changes.length, digest: store.digest?.value },
+      ...{
+        number: (last?.number ?? 0) + 1,
+        changed: logged.length,
+        digest: store.digest?.value,
+        borrowed: borrowed.list,
+      },
       ...{ generation: context.job.record.generation, positions, shuffle, retryOffset, snapshot, hasWork },
       ...{ written: this.writtenBefore + task.written, switches: last?.switches ?? [], dropping: [] },
     }
-    return { checkpoint: this.last, changes }
+    return { checkpoint: this.last, changes, logged }
   }
 
   /** A commit can be read some time after it has returned. */

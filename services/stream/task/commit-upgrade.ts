@@ -31,11 +31,19 @@ export async function commitUpgrade(
   const transactionBytes = memory.pending.limit / context.taskCount
   let { number } = begun
   let deleted = 0
+  const isDropped = (key: string): boolean => dropping.includes(key.slice(0, key.indexOf('\0')))
+  const drop = (key: string): void => {
+    if (store.entries.get(key) === undefined) return
+    store.entries.set(key, null)
+    deleted++
+  }
+  const borrowed = begun.borrowed?.filter(([key]) => !isDropped(key))
+  for (const [key] of begun.borrowed ?? []) if (isDropped(key)) drop(key)
   const commit = async (state: Checkpoint): Promise<Checkpoint> => {
     const changes = store.flush(transactionBytes)
-    const checkpoint = { ...state, number: ++number, changed: changes.length, digest: digest.value }
+    const checkpoint = { ...state, number: ++number, changed: changes.length, digest: digest.value, borrowed }
     const outbox = new Outbox()
-    writer.append(outbox, changes, checkpoint)
+    changes.push(writer.append(outbox, changes, checkpoint))
     await disk.write(changes, writer.markOf(checkpoint, await producer.commit(outbox, signal)))
     store.written(changes)
     return checkpoint
@@ -56,12 +64,8 @@ export async function commitUpgrade(
       context.advanced()
       while (records.next()) {
         const key = records.bytes.toString('utf8', records.keyStart, records.keyEnd)
-        if (!dropping.includes(key.slice(0, key.indexOf('\0')))) {
-          if (hasFormat1State) await migrateEntry(key, plan, store, mayCommit)
-        } else if (store.entries.get(key) !== undefined) {
-          store.entries.set(key, null)
-          deleted++
-        }
+        if (isDropped(key)) drop(key)
+        else if (hasFormat1State) await migrateEntry(key, plan, store, mayCommit)
         await mayCommit()
       }
     }

@@ -9,11 +9,13 @@ import { isDeepStrictEqual } from 'node:util'
 import { readPartition } from '../../kafka/index.js'
 import type { OpenTransaction } from '../../kafka/open-transaction.js'
 import type { BulkLoad } from '../../store/bulk-load.js'
+import { checksumOf, RunningDigest } from '../../store/digest.js'
 import { DamagedDiskError, type DiskChange, taskFolder } from '../../store/disk.js'
 import { type DiskMark, LmdbDisk } from '../../store/lmdb-disk.js'
 import { fromGroupOffset } from '../group/partition-status.js'
 import { LostRecordsError } from '../job/position-errors.js'
 import { budgetOf } from '../settings.js'
+import { readBorrowed } from './borrowed-blocks.js'
 import type { Changelog } from './changelog.js'
 import { ChangelogTail } from './changelog-tail.js'
 import { decodeCheckpoint } from './checkpoint-codec.js'
@@ -170,6 +172,7 @@ export class Restore {
     }
     if (checkpoint.number < witnessed)
       return `${where} has lost checkpoints ${checkpoint.number + 1} to ${witnessed}, whose results were published.`
+    if (!this.isFollowing) await this.takeBorrowed(checkpoint, disk, tail, bulk)
 
     const unproved = { changelogId: topicId, offset: this.end + Number(!this.isFollowing), writtenAt: this.startedAt }
     const mark = { ...unproved, checkpoint: checkpoint.number }
@@ -189,13 +192,32 @@ export class Restore {
     if (checkpoint.digest === undefined && tail.entries > 0) this.refuseIfOutlasted(tail.since ?? this.startedAt)
     await disk.load(bulk, isWhole ? mark : unproved, pause)
     if (isWhole) return { disk, checkpoint }
-    const digest = await disk.digest(CHECKPOINT_KEY, pause)
+    const found = new RunningDigest(await disk.digest(CHECKPOINT_KEY, pause))
+    // A copy leaves these in the shuffle topic until it takes over.
+    for (const [key, , checksum] of checkpoint.borrowed ?? []) found.replace(checksumOf(key, disk.get(key)), checksum)
+    const digest = found.value
     if (checkpoint.digest !== undefined && !isDeepStrictEqual(digest, checkpoint.digest)) {
       const differs = digest.entries === checkpoint.digest.entries ? ', with other values' : ''
       return `${where} has a hole: checkpoint ${checkpoint.number} had ${checkpoint.digest.entries} entries of state, and ${digest.entries} were restored${differs}.`
     }
     await disk.write([], mark)
     return { disk, checkpoint: { ...checkpoint, digest } }
+  }
+
+  private async takeBorrowed(
+    checkpoint: Checkpoint,
+    disk: LmdbDisk,
+    tail: ChangelogTail,
+    bulk: BulkLoad,
+  ): Promise<void> {
+    const { index: partition, context, signal } = this.parts
+    const { name: topic, id: topicId } = context.job.topics.shuffle
+    for await (const entry of readBorrowed(context.cluster, { topic, topicId, partition }, checkpoint, signal)) {
+      const key = Buffer.from(entry.key)
+      const both = Buffer.concat([key, entry.value])
+      tail.keep(entry)
+      disk.guarded(() => bulk.add(both, 0, key.length, key.length, both.length))
+    }
   }
 
   private refuseIfOutlasted(since: number): void {

@@ -19,6 +19,7 @@ import { maxRecordBytes, type Outbox, type OutputTopic, type RecordCursor } from
 import { named, refuseNewerFormat } from '../../upgrade/stored-parts.js'
 import { LostRecordsError } from '../job/position-errors.js'
 import type { PreparedJob } from '../job/prepared-job.js'
+import type { BorrowedBlocks } from './borrowed-blocks.js'
 import type { ShufflePosition } from './checkpoint-record.js'
 
 export const SHUFFLE_FORMAT = 2
@@ -62,6 +63,7 @@ export class Shuffle implements ShufflePort {
     from: ShufflePosition,
     private readonly outbox: Outbox,
     private readonly job: Pick<PreparedJob, 'record'> & { readonly topics: Pick<PreparedJob['topics'], 'shuffle'> },
+    private readonly borrowed?: Pick<BorrowedBlocks, 'noteReceived'>,
   ) {
     const forEachTask = (counts: readonly number[]): number[] =>
       Array.from({ length: job.record.taskCount }, (_, other) => counts[other] ?? 0)
@@ -134,7 +136,10 @@ export class Shuffle implements ShufflePort {
     // It was meant for a step whose state has been dropped since.
     if (stage !== '' && generation < (named(record.stages, stage)?.since ?? Infinity)) return
     if (progress) task.hear(progress)
-    else task.receive(stage, value)
+    else {
+      this.borrowed?.noteReceived(value, cursor.offset)
+      task.receive(stage, value)
+    }
   }
 
   private passCountsOn(

@@ -18,6 +18,7 @@ import { WriteBehind } from '../../store/write-behind.js'
 import { isPositionError, sourceOfTopic } from '../job/position-errors.js'
 import { optionsOfJob } from '../job/task-options.js'
 import { missedBefore } from '../job/upgrade-checkpoint.js'
+import { BorrowedBlocks, firstNeededOffset } from './borrowed-blocks.js'
 import type { Changelog } from './changelog.js'
 import { Checkpointer } from './checkpoint.js'
 import { type Checkpoint, SHUFFLE_START } from './checkpoint-record.js'
@@ -87,7 +88,8 @@ export class TaskAttempt {
     const { checkpoint } = restored
     const outbox = new Outbox()
     const routes = new RoutedTopics(context)
-    const shuffle = new Shuffle(index, checkpoint?.shuffle ?? SHUFFLE_START, outbox, job)
+    const borrowed = new BorrowedBlocks(checkpoint, job.topics.changelog)
+    const shuffle = new Shuffle(index, checkpoint?.shuffle ?? SHUFFLE_START, outbox, job, borrowed)
     this.restored = restored
     this.confirmed = checkpoint
     this.signal = AbortSignal.any([parts.halt, this.failure.signal])
@@ -130,7 +132,7 @@ export class TaskAttempt {
     this.trigger = new CheckpointTrigger(index, pending, parts.stats.failuresInARow, context)
     this.checkpointer = new Checkpointer(
       {
-        ...{ ...parts, task, inputs, store, outbox, routes, disk, trigger: this.trigger, halt: this.signal },
+        ...{ ...parts, task, inputs, store, borrowed, outbox, routes, disk, trigger: this.trigger, halt: this.signal },
         inSlice: (work) => this.inSlice(work),
         onConfirmed: (confirmed) => this.noteConfirmed(confirmed),
       },
@@ -240,7 +242,7 @@ export class TaskAttempt {
     const { index, context, onProgress } = this.parts
     this.confirmed = checkpoint
     this.inputs.noteCommitted(checkpoint.positions)
-    context.trimmer.confirm(index, checkpoint.shuffle.offset)
+    context.trimmer.confirm(index, firstNeededOffset(checkpoint))
     onProgress()
   }
 

@@ -59,6 +59,6 @@ export class Sorter {
   }
 
   private seal(): void {
-    for (const block of this.entries.seal()) this.blocks.push(this.spill.put(block))
+    this.entries.lend((block) => this.blocks.push(this.spill.put(block)))
   }
 }

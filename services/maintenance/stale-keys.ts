@@ -129,6 +129,6 @@ export class StaleKeys {
   }
 
   private seal(into: Extent[]): void {
-    for (const block of this.buffer.seal()) into.push(this.spill.put(block))
+    this.buffer.lend((block) => into.push(this.spill.put(block)))
   }
 }

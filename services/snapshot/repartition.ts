@@ -114,7 +114,7 @@ async function divideRuns({
     const chunks = shares.map((): Extent[] => [])
     let round = 0
     const seal = (task: number): void => {
-      for (const block of buffers[task].seal(round)) chunks[task].push(spill.put(block))
+      buffers[task].lend((block) => chunks[task].push(spill.put(block)), round)
     }
     for (const chunk of part) {
       const entry = EntryCursor.over(spill.get(chunk))

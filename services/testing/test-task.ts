@@ -77,7 +77,7 @@ export class TestTask {
         job: job.plan.name,
         store: this.store,
         shuffle: {
-          send: (task, stage, block) => send(task, { stage, block }),
+          send: (task, stage, block) => send(task, { stage, block: Buffer.from(block) }),
           tell: send,
           broadcast(message) {
             for (const task of shuffle.keys()) if (task !== index) send(task, message)

@@ -141,7 +141,7 @@ export class Collector {
   }
 
   private seal(output: number): void {
-    for (const block of this.pending[output].sorted.seal()) this.made.sorted.push([output, this.spill.put(block)])
+    this.pending[output].sorted.lend((block) => this.made.sorted.push([output, this.spill.put(block)]))
   }
 }
 

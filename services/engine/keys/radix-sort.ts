@@ -117,8 +117,8 @@ export class KeySorter {
 
   private load(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
     const { words, starts, current } = this
-    for (let at = start; at < end; at++) current[at] = words[starts[order[at]] + depth]
     ranges.push(start, end, depth)
+    for (let at = start; at < end; at++) current[at] = words[starts[order[at]] + depth]
   }
 
   /** For a range whose words are all the same. */
@@ -136,12 +136,8 @@ export class KeySorter {
 
   private divide(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
     const { current, moved } = this
-    let least = current[start]
-    let greatest = least
-    for (let at = start; at < end; at++) {
-      least = Math.min(least, current[at])
-      greatest = Math.max(greatest, current[at])
-    }
+    const least = leastOf(current, start, end)
+    const greatest = greatestOf(current, start, end)
     if (least === greatest) {
       this.goDeeper(order, start, end, depth, ranges)
       return
@@ -151,22 +147,10 @@ export class KeySorter {
     const shift = Math.max(0, 32 - Math.clz32(span) - digitBits)
     const width = (span >>> shift) + 1
     counts.fill(0, 0, width)
-    for (let at = start; at < end; at++) counts[((current[at] - least) | 0) >>> shift]++
-    for (let digit = 0, next = start; digit < width; digit++) {
-      const count = counts[digit]
-      if (count > 1) ranges.push(next, next + count, depth)
-      counts[digit] = next
-      next += count
-    }
-    for (let at = start; at < end; at++) {
-      const to = 2 * counts[((current[at] - least) | 0) >>> shift]++
-      moved[to] = current[at]
-      moved[to + 1] = order[at]
-    }
-    for (let at = start; at < end; at++) {
-      current[at] = moved[2 * at]
-      order[at] = moved[2 * at + 1]
-    }
+    countDigits(current, start, end, least, shift)
+    placeDigits(width, start, depth, ranges)
+    moveByDigit(current, order, moved, start, end, least, shift)
+    moveBack(current, order, moved, start, end)
   }
 
   private insertEach(order: Int32Array, start: number, end: number, depth: number, ranges: number[]): void {
@@ -186,6 +170,57 @@ export class KeySorter {
       while (past < end && current[past] === current[first]) past++
       if (past - first > 1) this.goDeeper(order, first, past, depth, ranges)
     }
+  }
+}
+
+// A loop has a function to itself. V8 compiles one in its first long run, and would throw that away at each later loop, thousands of times.
+
+function leastOf(words: Int32Array, start: number, end: number): number {
+  let least = words[start]
+  for (let at = start; at < end; at++) least = Math.min(least, words[at])
+  return least
+}
+
+function greatestOf(words: Int32Array, start: number, end: number): number {
+  let greatest = words[start]
+  for (let at = start; at < end; at++) greatest = Math.max(greatest, words[at])
+  return greatest
+}
+
+function countDigits(words: Int32Array, start: number, end: number, least: number, shift: number): void {
+  for (let at = start; at < end; at++) counts[((words[at] - least) | 0) >>> shift]++
+}
+
+/** Turns each digit's count into its first place. */
+function placeDigits(width: number, start: number, depth: number, ranges: number[]): void {
+  for (let digit = 0, next = start; digit < width; digit++) {
+    const count = counts[digit]
+    if (count > 1) ranges.push(next, next + count, depth)
+    counts[digit] = next
+    next += count
+  }
+}
+
+function moveByDigit(
+  words: Int32Array,
+  order: Int32Array,
+  moved: Int32Array,
+  start: number,
+  end: number,
+  least: number,
+  shift: number,
+): void {
+  for (let at = start; at < end; at++) {
+    const to = 2 * counts[((words[at] - least) | 0) >>> shift]++
+    moved[to] = words[at]
+    moved[to + 1] = order[at]
+  }
+}
+
+function moveBack(words: Int32Array, order: Int32Array, moved: Int32Array, start: number, end: number): void {
+  for (let at = start; at < end; at++) {
+    words[at] = moved[2 * at]
+    order[at] = moved[2 * at + 1]
   }
 }
 

@@ -5,13 +5,22 @@ import type { Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { writeText, writeValue } from '../values/codec.js'
 import { PLAIN_SHAPE, type RowShape, shapeOf } from '../values/row-shape.js'
-import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
+import {
+  type Block,
+  type CompareEntries,
+  copyOfBlock,
+  EntryCursor,
+  type EntryHead,
+  HAS_HEADERS,
+  HAS_REST,
+} from './block.js'
 import { fetchAhead, sortedSpans, spansByKeyFirst } from './sort-entries.js'
 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
 export const BLOCK_BYTES = 64 * 1024
 
-type Span = readonly [start: number, end: number]
+/** By where its first and its last entry start, and where that ends. */
+type GiveBlock = (from: number, lastStart: number, end: number) => void
 
 class Head implements EntryHead {
   time = Number.NaN
@@ -46,7 +55,7 @@ export class EntryBuffer {
   private count = 0
   private payloadStart = 0
   /** The last entry of each full block, as long as the entries are in order. */
-  private cuts: Span[] = []
+  private cuts: { readonly lastStart: number; readonly end: number }[] = []
   private cutAt = BLOCK_BYTES
 
   /** With no `compare`, the caller adds entries in order. */
@@ -82,7 +91,7 @@ export class EntryBuffer {
     out.view.setInt32(this.payloadStart - 4, out.length - this.payloadStart, true)
     this.count++
     if (out.length >= this.cutAt) {
-      this.cuts.push([this.latest.start, out.length])
+      this.cuts.push({ lastStart: this.latest.start, end: out.length })
       this.cutAt = out.length + BLOCK_BYTES
     }
   }
@@ -121,17 +130,31 @@ export class EntryBuffer {
     if (this.shapeNumber < 0) this.shapeNumber = this.shapes.push(shape) - 1
   }
 
-  /** The entries as blocks that follow one another in order, each in memory of its own. The buffer is then empty. */
+  /** Its entries have come in order and fill a block, so there is nothing to gain by holding them. */
+  get isFullAndSorted(): boolean {
+    return this.sorted && this.out.length >= BLOCK_BYTES
+  }
+
+  /** As `lend`, each in memory of its own. */
   seal(round = 0): Block[] {
+    const blocks: Block[] = []
+    this.lend((block) => blocks.push(copyOfBlock(block)), round)
+    return blocks
+  }
+
+  /** Gives the entries as blocks that follow one another in order, each good only during that call. The buffer is then empty. */
+  lend(take: (block: Block) => void, round = 0): void {
     const { length } = this.out
-    if (length === 0) return []
+    if (length === 0) return
     const trailer = new ByteWriter(64)
     writeValue(
       trailer,
       this.shapes.map((shape) => shape.names),
     )
     if (round !== 0) trailer.varint(round)
-    const blocks = this.sorted ? this.blocksAsAdded(trailer) : this.sortedBlocks(trailer)
+    const give: GiveBlock = (from, lastStart, end) => lendBlock(this.out, from, lastStart, end, trailer, take)
+    if (this.sorted) this.giveAsAdded(give)
+    else this.giveSorted(give)
     // There is a buffer for each pair of tasks, so one that has gone quiet gives its room back.
     if (this.out.bytes.length > Math.max(4096, 8 * length)) this.out = new ByteWriter(2 * length)
     this.out.length = 0
@@ -141,42 +164,66 @@ export class EntryBuffer {
     this.count = 0
     this.cuts = []
     this.cutAt = BLOCK_BYTES
-    return blocks
   }
 
-  private blocksAsAdded(trailer: ByteWriter): Block[] {
+  private giveAsAdded(give: GiveBlock): void {
     const { cuts, out } = this
-    if (cuts.at(-1)?.[1] !== out.length) cuts.push([this.latest.start, out.length])
-    return cuts.map((last, index) => blockOf(out.bytes, index === 0 ? 0 : cuts[index - 1][1], last, trailer))
+    let from = 0
+    for (const { lastStart, end } of cuts) {
+      give(from, lastStart, end)
+      from = end
+    }
+    if (from < out.length) give(from, this.latest.start, out.length)
   }
 
-  private sortedBlocks(trailer: ByteWriter): Block[] {
+  private giveSorted(give: GiveBlock): void {
     const { out, compare } = this
     const { length } = out
     const sort = compare?.startsWithKey ? spansByKeyFirst : sortedSpans
     const newCursor = (): EntryCursor => new EntryCursor(out.bytes, this.shapes, 0, length)
     const spans = sort(newCursor, this.count, compare as CompareEntries)
-    const blocks: Block[] = []
-    // Each block is gathered behind the entries, as copying within one buffer needs no subarray for each.
-    for (let at = 0; at < spans.length; at += 2) {
-      fetchAhead(out.bytes, spans, at)
-      const size = spans[at + 1] - spans[at]
-      out.reserve(size)
-      out.bytes.copyWithin(out.length, spans[at], spans[at + 1])
-      out.length += size
-      if (out.length - length < BLOCK_BYTES && at + 2 < spans.length) continue
-      blocks.push(blockOf(out.bytes, length, [out.length - size, out.length], trailer))
-      out.length = length
+    for (let at = 0; at < spans.length; out.length = length) {
+      at = gather(out, spans, at)
+      give(length, out.length - (spans[at - 1] - spans[at - 2]), out.length)
     }
-    return blocks
   }
 }
 
-/** Of the entries from `from` to the end of the last. */
-function blockOf(bytes: Buffer, from: number, [lastStart, end]: Span, trailer: ByteWriter): Block {
-  const block = Buffer.allocUnsafeSlow(end - from + trailer.length + 8)
-  trailer.bytes.copy(block, bytes.copy(block, 0, from, end), 0, trailer.length)
+/**
+ * Copies a block's worth of entries behind all the others, as copying within one buffer needs no subarray for each. Gives the place in
+ * `spans` at which it has stopped.
+ */
+function gather(out: ByteWriter, spans: Int32Array, from: number): number {
+  const full = out.length + BLOCK_BYTES
+  let at = from
+  for (; at < spans.length && out.length < full; at += 2) {
+    fetchAhead(out.bytes, spans, at)
+    const size = spans[at + 1] - spans[at]
+    out.reserve(size)
+    out.bytes.copyWithin(out.length, spans[at], spans[at + 1])
+    out.length += size
+  }
+  return at
+}
+
+/** The block stays where its entries lie, and its trailer covers what follows them for that long. */
+function lendBlock(
+  out: ByteWriter,
+  from: number,
+  lastStart: number,
+  end: number,
+  trailer: ByteWriter,
+  take: (block: Block) => void,
+): void {
+  out.reserve(trailer.length + 8)
+  const block = out.bytes.subarray(from, end + trailer.length + 8)
+  const covered = Buffer.from(block.subarray(end - from))
+  trailer.bytes.copy(block, end - from, 0, trailer.length)
   block.writeUInt32LE(lastStart - from, block.length - 8)
   block.writeUInt32LE(end - from, block.length - 4)
-  return block
+  try {
+    take(block)
+  } finally {
+    covered.copy(block, end - from)
+  }
 }

@@ -69,6 +69,7 @@ export type ProgressMessage = WatermarkMessage | RoundsMessage | AllRoundsMessag
 
 /** What one task sends another must arrive in the order sent. */
 export interface ShufflePort {
+  /** The block is good only during the call. */
   send(task: number, stage: string, block: Block): void
   /** To a task that passes it on. */
   tell(task: number, message: ProgressMessage): void

@@ -79,8 +79,8 @@ function rowSender(route: Route, input: number): Sender {
     if (stamp.late && timeDependent) return
     const key = checkedKey(row, stamp)
     const order = isTable && roundOfRows ? { ...stamp, time: roundOfRows() } : stamp
+    const buffer = outgoing.toOwner(key)
     try {
-      const buffer = outgoing.toOwner(key)
       const before = buffer.byteLength
       if (row !== null)
         buffer.addRow(order, key, stamp.late ? flags | LATE : flags, row, keepsHeaders ? stamp.envelope : undefined)
@@ -93,13 +93,19 @@ function rowSender(route: Route, input: number): Sender {
       throw refusal(ownerOf(step.id), key, stamp.time, error)
     }
     counts.recordsIn++
-    if (buffered >= limit) flush()
+    if (buffer.isFullAndSorted) {
+      buffered -= buffer.byteLength
+      outgoing.send(buffer)
+    } else if (buffered >= limit) flush()
   }
 
   const truncate = (stamp: Stamp): void => {
     for (let task = 0; task < route.taskCount && !(stamp.late && timeDependent); task++) {
-      outgoing.toTask(task).open(stamp, '', TRUNCATION)
-      outgoing.toTask(task).close()
+      const buffer = outgoing.toTask(task)
+      const before = buffer.byteLength
+      buffer.open(stamp, '', TRUNCATION)
+      buffer.close()
+      buffered += buffer.byteLength - before
     }
   }
 

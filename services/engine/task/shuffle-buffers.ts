@@ -30,6 +30,7 @@ export interface Route
   readonly roundOfRows?: () => number
   /** Set if its stage holds blocks until their round is complete. */
   readonly roundOfBlocks?: () => number
+  /** The block is good only during the call. */
   deliver(task: number, block: Block): void
 }
 
@@ -59,9 +60,13 @@ export class ShuffleBuffers {
   }
 
   flush(): void {
-    const round = this.route.roundOfBlocks?.()
-    for (const [task, buffer] of this.buffers.entries())
-      for (const block of buffer?.seal(round) ?? []) this.route.deliver(task, block)
+    for (const buffer of this.buffers) if (buffer !== undefined) this.send(buffer)
+  }
+
+  send(buffer: EntryBuffer): void {
+    const { route } = this
+    const task = this.buffers.indexOf(buffer)
+    buffer.lend((block) => route.deliver(task, block), route.roundOfBlocks?.())
   }
 }
 

@@ -90,8 +90,24 @@ export class Fresh {
     return this.inOrder().keyAt(key, reverse)
   }
 
+  private get entries(): { readonly keys: readonly string[]; readonly starts: readonly number[] } {
+    return this.ascending ?? { keys: [...this.starts.keys()], starts: [...this.starts.values()] }
+  }
+
+  /** The key of the value that holds every so many'th byte, so a large value's may come several times. */
+  sample(strideBytes: number): string[] {
+    const { keys, starts } = this.entries
+    const sampled: string[] = []
+    let left = strideBytes / 2
+    for (let at = 0; at < keys.length; at++) {
+      left -= starts[at] === DELETED ? 0 : this.values.view.getUint32(starts[at] - 4, true)
+      for (; left <= 0; left += strideBytes) sampled.push(keys[at])
+    }
+    return sampled
+  }
+
   writeTo(writer: RunWriter, keepsDeletions: boolean): void {
-    const { keys, starts } = this.ascending ?? { keys: [...this.starts.keys()], starts: [...this.starts.values()] }
+    const { keys, starts } = this.entries
     const order = this.ascending ? undefined : orderOf(keys)
     const { bytes, view } = this.values
     let binary = Buffer.allocUnsafe(64)

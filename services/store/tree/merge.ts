@@ -24,6 +24,7 @@ export class Merge {
     this.writer = new RunWriter(output)
     this.cursors = inputs.map((run) => new RunCursor(run, 'get')).filter((cursor) => cursor.seek(''))
     for (const cursor of this.cursors) cursor.shared = 0
+    output.newBytes = inputs.reduce((sum, { newBytes }) => sum + newBytes, 0)
     if (isOldest) return
     output.record.cleared = inputs.flatMap(({ record }) => record.cleared)
     output.record.freed = inputs.reduce((sum, { record }) => sum + record.freed, 0)
@@ -105,23 +106,4 @@ export class Merge {
       )
     }
   }
-}
-
-const LEAST_MERGED = 4
-
-/**
- * The neighbours to merge next: four or more, each no heavier than the newer ones together. An entry is then rewritten about once
- * each time that the tree doubles twice, and the runs hold a small multiple of what is live. Fewer do if half would be freed.
- */
-export function dueForMerge(runs: readonly Run[], isBusy: (run: Run) => boolean): Run[] | undefined {
-  for (let start = 0; start < runs.length; start++) {
-    let [end, weight, freed] = [start, 0, 0]
-    for (; end < runs.length && !isBusy(runs[end]) && (end === start || runs[end].weight <= 1.25 * weight); end++) {
-      weight += runs[end].weight
-      freed += runs[end].record.freed
-    }
-    if (end - start >= LEAST_MERGED || (end === runs.length && freed > (weight - freed) / 2))
-      return runs.slice(start, end)
-  }
-  return undefined
 }

@@ -41,6 +41,8 @@ const ENTRIES_FOR_A_SEARCH = 500
 export class Run {
   /** The page that was last read, which `find` leaves at a value. Keys often come in order. */
   page = new ByteReader(Buffer.alloc(0))
+  /** About how many of its bytes are of keys that no older run has. It is 0 where that is not known. */
+  newBytes = 0
   private pageSegment = -1
   private pageNumber = -1
   /** The entry that was last found in that page, and the key at which the next page begins. Empty if no search can go on from there. */

@@ -8,7 +8,8 @@ import type { ByteWriter } from '../../engine/bytes/writer.js'
 import type { BlockTable, Note, ScanRange, SortedTable } from '../../engine/state/store.js'
 import { binaryOf, END, hashOfBinary, type Range, rangeHolding, textOf } from './binary.js'
 import { Fresh } from './fresh.js'
-import { dueForMerge, Merge } from './merge.js'
+import { Merge } from './merge.js'
+import { dueForMerge, isWorthSampling } from './merge-policy.js'
 import { Run, type StoredRun } from './run.js'
 import { RunCursor } from './run-cursor.js'
 import { RunWriter } from './run-writer.js'
@@ -19,6 +20,7 @@ const CREDIT = 4
 const LEAST_STEP_BYTES = 2 ** 20
 
 const FILTERS_AT_ONCE = 16
+const SAMPLED_KEYS = 16
 
 type SavedRun = [
   id: number,
@@ -37,6 +39,8 @@ export class Tree implements SortedTable {
   private runs: Run[]
   private merges: Merge[] = []
   private fresh = new Fresh()
+  /** Since the last flush that had work. */
+  private isScanned = false
 
   constructor(
     private readonly blocks: BlockTable,
@@ -64,7 +68,10 @@ export class Tree implements SortedTable {
     const { fresh } = this
     const found = fresh.find(key)
     if (found === 'value') return fresh.reader
-    if (found === 'deleted' || rangeHolding(fresh.cleared, key)) return undefined
+    return found === 'deleted' || rangeHolding(fresh.cleared, key) ? undefined : this.readRuns(key)
+  }
+
+  private readRuns(key: string): ByteReader | undefined {
     const hash = hashOfBinary(key)
     const { runs } = this
     let lacking = 0
@@ -101,6 +108,7 @@ export class Tree implements SortedTable {
   *scan({ from: givenFrom = '', until: givenUntil, reverse = false }: ScanRange): Generator<[string, ByteReader]> {
     const [from, until] = [binaryOf(givenFrom), givenUntil === undefined ? END : binaryOf(givenUntil)]
     const { fresh, runs } = this
+    this.isScanned = true
     const cursors = runs.map((run) => new RunCursor(run, 'fetch'))
     const seek = (cursor: RunCursor, key: string): string | undefined =>
       (reverse ? cursor.seekBefore(key) : cursor.seek(key)) ? cursor.binaryKey : undefined
@@ -173,6 +181,7 @@ export class Tree implements SortedTable {
     const written = this.pack()
     if (written === 0 && !this.isBehind) return 0
     this.startMerges()
+    this.isScanned = false
     let used = 0
     for (const merge of this.merges) {
       merge.credit += CREDIT * written
@@ -204,6 +213,10 @@ export class Tree implements SortedTable {
     const run = this.newRun(fresh.size)
     if (hasOlder) Object.assign(run.record, { cleared: fresh.cleared, freed: fresh.freed })
     fresh.writeTo(new RunWriter(run), hasOlder)
+    if (!this.isScanned && isWorthSampling(run)) {
+      const stride = run.record.bytes / SAMPLED_KEYS
+      run.newBytes = stride * fresh.sample(stride).filter((key) => this.readRuns(key) === undefined).length
+    }
     this.fresh = fresh.emptied()
     if (!isBlank(run)) this.runs.unshift(run)
     return Math.max(1, run.weight)
@@ -212,7 +225,8 @@ export class Tree implements SortedTable {
   private startMerges(): void {
     const isBusy = (run: Run): boolean =>
       this.merges.some(({ inputs, output }) => output === run || inputs.includes(run))
-    for (let inputs = dueForMerge(this.runs, isBusy); inputs !== undefined; inputs = dueForMerge(this.runs, isBusy)) {
+    const due = (): Run[] | undefined => dueForMerge(this.runs, isBusy, this.isScanned)
+    for (let inputs = due(); inputs !== undefined; inputs = due()) {
       const after = this.runs.indexOf(inputs[0]) + inputs.length
       const output = this.newRun(inputs.reduce((sum, { record }) => sum + record.entries, 0))
       this.merges.unshift(new Merge(inputs, output, after === this.runs.length))

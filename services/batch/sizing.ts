@@ -1,6 +1,6 @@
 /** How a replay divides its input and its memory. None of this changes its output. */
 import { availableParallelism } from 'node:os'
-import type { Plan } from '../engine/plan/plan.js'
+import type { Plan, Stage } from '../engine/plan/plan.js'
 
 const MEGABYTE = 2 ** 20
 /** A thread takes about as long to start and warm up as this takes to read. */
@@ -8,8 +8,11 @@ const INPUT_FOR_A_THREAD = 24 * MEGABYTE
 const MEMORY_FOR_A_THREAD = 128 * MEGABYTE
 /** What a pipe or a query is taken to hold. Buckets that stay empty cost nothing. */
 const UNKNOWN_WEIGHT = 512 * MEGABYTE
-/** State takes many times the room of the text that it came from. */
-const STATE_FACTOR = 32
+/**
+ * By a stage's kind: how many times the room of its text its state takes. Partial results wait in sorted runs, and a table's rows stay
+ * bytes. Only the others hold objects, for every key at once.
+ */
+const STATE_FACTORS: Readonly<Record<Stage['kind'], number>> = { mergeable: 0, table: 8, ordered: 32, lookup: 32 }
 /** A sender's buffer is divided among the buckets, and smaller shares than this are slow. */
 const LEAST_SHARE = 16 * 1024
 
@@ -39,9 +42,9 @@ export function sizesFor(plan: Pick<Plan, 'stages'>, weight: number | null, thre
   const share = memory / threads
   const bytes = weight ?? UNKNOWN_WEIGHT
   const bufferBytes = Math.min(16 * MEGABYTE, share / 16 / Math.max(1, plan.stages.length))
-  // Partial results wait in sorted runs, so only other stages need their keys divided until they fit.
-  const keepsKeys = plan.stages.some(({ kind }) => kind !== 'mergeable')
-  const wanted = keepsKeys ? Math.min((bytes * STATE_FACTOR) / share, bufferBytes / LEAST_SHARE) : 1
+  const stateFactor = Math.max(0, ...plan.stages.map(({ kind }) => STATE_FACTORS[kind]))
+  const keepsKeys = stateFactor > 0
+  const wanted = Math.min((bytes * stateFactor) / share, bufferBytes / LEAST_SHARE)
   return {
     threads,
     splitBytes: threads === 1 ? Infinity : Math.ceil(Math.min(Math.max(bytes / threads / 8, 4096), 64 * MEGABYTE)),

@@ -105,6 +105,27 @@ it('logs a small multiple of what changes, and stores a small multiple of what i
 })
 
 it.each([
+  { keys: 'new', scans: false, logged: [1, 1.1], stored: 1.1 },
+  { keys: 'new', scans: true, logged: [1.8, 3], stored: 1.4 },
+  { keys: 'the same', scans: false, logged: [1, 1.1], stored: 4.2 },
+])('merges large entries only where that pays: $keys keys, scans $scans', ({ keys, scans, logged, stored }) => {
+  const it = rig()
+  const [flushes, count, size] = [15, 300, 1000]
+  let bytes = 0
+  let mostStored = 0
+  for (let flush = 0; flush < flushes; flush++) {
+    for (let index = 0; index < count; index++)
+      it.tree.write(`key-${index}-${keys === 'new' ? flush : 0}`, 'v'.repeat(size), writeValue)
+    if (scans) it.tree.scan({}).next()
+    bytes += it.flush()
+    mostStored = Math.max(mostStored, it.stored() / (count * size * (keys === 'new' ? flush + 1 : 1)))
+  }
+  expect(bytes / (flushes * count * size)).toBeGreaterThan(logged[0])
+  expect(bytes / (flushes * count * size)).toBeLessThan(logged[1])
+  expect(mostStored).toBeLessThan(stored)
+})
+
+it.each([
   [20, 4060],
   [200, 8156],
   [2500, 16_348],

@@ -94,15 +94,15 @@ export class Fresh {
     return this.ascending ?? { keys: [...this.starts.keys()], starts: [...this.starts.values()] }
   }
 
-  /** The key of the value that holds every so many'th byte, so a large value's may come several times. */
-  sample(strideBytes: number): string[] {
+  /** So many keys, spread evenly over the entries' bytes. A large entry's may come several times. */
+  sample(count: number): string[] {
     const { keys, starts } = this.entries
+    const sizeAt = (at: number): number =>
+      keys[at].length + (starts[at] === DELETED ? 0 : this.values.view.getUint32(starts[at] - 4, true))
+    const stride = keys.reduce((sum, _, at) => sum + sizeAt(at), 0) / count
     const sampled: string[] = []
-    let left = strideBytes / 2
-    for (let at = 0; at < keys.length; at++) {
-      left -= starts[at] === DELETED ? 0 : this.values.view.getUint32(starts[at] - 4, true)
-      for (; left <= 0; left += strideBytes) sampled.push(keys[at])
-    }
+    for (let at = 0, left = stride / 2; at < keys.length; at++)
+      for (left -= sizeAt(at); left < 0; left += stride) sampled.push(keys[at])
     return sampled
   }
 

@@ -214,8 +214,8 @@ export class Tree implements SortedTable {
     if (hasOlder) Object.assign(run.record, { cleared: fresh.cleared, freed: fresh.freed })
     fresh.writeTo(new RunWriter(run), hasOlder)
     if (!this.isScanned && isWorthSampling(run)) {
-      const stride = run.record.bytes / SAMPLED_KEYS
-      run.newBytes = stride * fresh.sample(stride).filter((key) => this.readRuns(key) === undefined).length
+      const { length } = fresh.sample(SAMPLED_KEYS).filter((key) => this.readRuns(key) === undefined)
+      run.newBytes = (run.record.bytes * length) / SAMPLED_KEYS
     }
     this.fresh = fresh.emptied()
     if (!isBlank(run)) this.runs.unshift(run)

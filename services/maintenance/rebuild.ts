@@ -1,7 +1,7 @@
 import type { Topology } from '../engine/builder/topology.js'
 import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { downstreamOf, isReference, type Stage, without } from '../engine/plan/plan.js'
-import { ownerOf } from '../engine/plan/steps.js'
+import { ownerOf } from '../engine/plan/step-queries.js'
 import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import { Admin } from '../kafka/index.js'
 import { keptState } from '../snapshot/compatibility.js'

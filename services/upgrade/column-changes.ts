@@ -1,7 +1,7 @@
 /** What an edit of an aggregate's columns does to its stored results. */
 import { isDeepStrictEqual } from 'node:util'
 import type { Stage } from '../engine/plan/plan.js'
-import { windowOf } from '../engine/plan/steps.js'
+import { windowOf } from '../engine/plan/step-queries.js'
 import { typeAt } from '../engine/types/value-type.js'
 import { type StoredColumn, withoutIds } from './columns.js'
 import type { StoredStage } from './stored-parts.js'

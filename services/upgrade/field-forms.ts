@@ -3,7 +3,8 @@
  * milliseconds is taken for microseconds. So each stage notes the form of the fields that it holds, and a later run must agree.
  */
 import type { Plan, Stage } from '../engine/plan/plan.js'
-import { fieldsNamedBy, type KeyedStep, type Step } from '../engine/plan/steps.js'
+import { fieldsNamedBy } from '../engine/plan/step-queries.js'
+import type { KeyedStep, Step } from '../engine/plan/steps.js'
 import { likelyTypeOf } from '../engine/types/guessed-types.js'
 import { asRecord, isTemporal, typeAt, UNKNOWN, type ValueType } from '../engine/types/value-type.js'
 

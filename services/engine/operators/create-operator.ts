@@ -4,8 +4,8 @@
  */
 
 import type { Key } from '../keys/keys.js'
+import { ownerOf } from '../plan/step-queries.js'
 import type { JoinStep } from '../plan/steps.js'
-import { ownerOf } from '../plan/steps.js'
 import type { Stamp } from '../records/order.js'
 import { tableAggregate } from '../tables/aggregate.js'
 import { TableJoin } from '../tables/join.js'

@@ -1,6 +1,6 @@
 import type { Key } from '../keys/keys.js'
 import { sortableText } from '../keys/sortable.js'
-import { ownerOf } from '../plan/steps.js'
+import { ownerOf } from '../plan/step-queries.js'
 import { unpackHeaders } from '../records/envelope.js'
 import { DERIVED_LANE, keyCause, NANOSECOND_LANES, nanosOf, type Order, recordCause, Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'

@@ -145,11 +145,8 @@ export function intervalJoin(
         state.matched[other] = youngest
       }
       // A row that only its own instant can match is not kept once that is over. An outer join keeps it for its place among the results.
-      const waits =
-        keptFor[side] > 0
-          ? !meetsNoneSince(scope, side, time)
-          : keptFor[side] === 0 && (givesUnmatched[side] || !scope.isLastOfItsTime())
-      if (waits) {
+      const hasChance = keptFor[side] > 0 || (keptFor[side] === 0 && (givesUnmatched[side] || !scope.isLastOfItsTime()))
+      if (hasChance && !meetsNoneSince(scope, side, time)) {
         const list = state.sides[side]
         if (lists.append(list, record, scope.recordBytes)) lists.cut(list, key, String(side))
         wakeAt(scope, state, time + (state.timer === Infinity ? firstFreedAfter : freedAfter)[side])

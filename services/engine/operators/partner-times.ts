@@ -1,13 +1,13 @@
 /**
  * What an interval join knows of each key's records before it runs them. Where one side is rare, as a filtered one is, most records of
- * the other meet nothing, and under a backlog that can be told as they come up. They then need not be decoded, kept or freed.
+ * the other meet nothing, or nothing after them, and that can be told as they come up. They then need not be decoded, or not be kept.
  */
 import { joinKeyOf, type Key } from '../keys/keys.js'
 import { partitionOfText } from '../keys/murmur2.js'
 import { type Block, EntryCursor, SECOND_INPUT } from '../runs/block.js'
 
 const PLACES = 8192
-/** A side is rare if the other has had so many times its bytes. */
+/** A side is rare if the other has had so many times its records. */
 const RARE = 4
 /** If fewer than this share of so many questions save anything, no keys are read in the next blocks. */
 const LEAST_SHARE = 1 / 16
@@ -17,7 +17,8 @@ const RESTING_BLOCKS = 1024
 const placeOf = (key: Key): number => partitionOfText(joinKeyOf(key), PLACES)
 
 class Side {
-  bytes = 0
+  /** Roughly. */
+  records = 0
   /** No record whose key was not read is later than this. */
   unread = -Infinity
   /** By a key's place, the latest time of the records whose keys were read. Old times need no clearing, as they answer as none do. */
@@ -26,6 +27,9 @@ class Side {
 
 export class PartnerTimes {
   private readonly sides = [new Side(), new Side()]
+  /** A record is asked about twice. */
+  private askedKey: Key | undefined
+  private askedPlace = 0
   private asked = 0
   private saved = 0
   private restingBlocks = 0
@@ -37,11 +41,11 @@ export class PartnerTimes {
 
   /** A block holds records of one side, in the order of time. */
   note(block: Block): void {
-    const [, last] = EntryCursor.bounds(block)
+    const last = EntryCursor.over(block).toLast()
     const input = last.flags & SECOND_INPUT
     const side = this.sides[input]
-    side.bytes += block.length
-    if (this.restingBlocks-- > 0 || side.bytes * RARE > this.sides[1 - input].bytes) {
+    side.records += last.end / (last.end - last.start)
+    if (this.restingBlocks-- > 0 || side.records * RARE > this.sides[1 - input].records) {
       side.unread = Math.max(side.unread, last.time)
       return
     }
@@ -56,7 +60,9 @@ export class PartnerTimes {
   hasNoneSince(input: number, key: Key, time: number): boolean {
     const { unread, latest } = this.sides[input]
     if (unread >= time) return false
-    const hasNone = latest === undefined || latest[placeOf(key)] < time
+    if (key !== this.askedKey) this.askedPlace = placeOf(key)
+    this.askedKey = key
+    const hasNone = latest === undefined || latest[this.askedPlace] < time
     if (hasNone) this.saved++
     if (++this.asked === QUESTIONS) {
       if (this.saved < LEAST_SHARE * QUESTIONS) this.restingBlocks = RESTING_BLOCKS

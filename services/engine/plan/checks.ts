@@ -1,7 +1,8 @@
 /** What a plan must have before it can run in a mode. Each refusal says what to add. */
 import { UsageError } from '../diagnostics/errors.js'
 import { firstTimeDependent, type Mode, type Plan, type Stage, stagesAfter, tableConsumersOf } from './plan.js'
-import { type KeyedStep, ownerOf, type SourceStep, tableKeyOf } from './steps.js'
+import { ownerOf, tableKeyOf } from './step-queries.js'
+import type { KeyedStep, SourceStep } from './steps.js'
 
 export function checkPlan(plan: Plan, mode: Mode): void {
   for (const { step } of plan.stages) {

@@ -7,7 +7,8 @@
 import { createHash } from 'node:crypto'
 import { declarationsUsedBy, freeNamesIn } from './closure-declarations.js'
 import type { Plan } from './plan.js'
-import { isKeyed, type KeyedStep, type SourceStep, type Step } from './steps.js'
+import { isKeyed } from './step-queries.js'
+import type { KeyedStep, SourceStep, Step } from './steps.js'
 
 const TEXT_OR_COMMENT = /((["'`])(?:\\.|(?!\2)[^\\])*\2)|\/\*.*?\*\/|(?<!\\)\/\/[^\n]*/gs
 

@@ -7,8 +7,8 @@ import type { Row } from '../records/schema.js'
 import { endsHolding, windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
 import type { Plan, Stage } from './plan.js'
+import { windowOf } from './step-queries.js'
 import type { KeyedStep } from './steps.js'
-import { windowOf } from './steps.js'
 
 /** Event times in whole milliseconds: `from` is in the range, and `until` is not. */
 export interface TimeRange {

@@ -5,7 +5,8 @@ import type { AnySchema, AvroField } from '../records/schema.js'
 import type { RowTypes } from '../types/row-types.js'
 import { fieldNamesOf, typeAt } from '../types/value-type.js'
 import { type FieldPresence, FieldTracker } from './field-tracker.js'
-import { fieldsNamedBy, isKeyed, joinsTable, type Step } from './steps.js'
+import { fieldsNamedBy, isKeyed, joinsTable } from './step-queries.js'
+import type { Step } from './steps.js'
 
 interface TrackedPlan {
   readonly fieldTrackers: ReadonlyMap<string, FieldTracker>

@@ -3,7 +3,8 @@ import { formatDuration } from '../time/duration.js'
 import { describeWindow } from '../time/windows.js'
 import type { Plan } from './plan.js'
 import { describeOrder } from './state-shape.js'
-import { isKeyed, type JoinReach, type Step } from './steps.js'
+import { isKeyed } from './step-queries.js'
+import type { JoinReach, Step } from './steps.js'
 
 export function outlineOf(plan: Plan): PlanOutline {
   return {

@@ -9,7 +9,8 @@ import { isFixed } from '../time/windows.js'
 import type { RowTypes } from '../types/row-types.js'
 import type { FieldTracker } from './field-tracker.js'
 import { fieldTrackersOf } from './missing-fields.js'
-import { isKeyed, isTableStep, type KeyedStep, merges, type SinkStep, type SourceStep, type Step } from './steps.js'
+import { isKeyed, isTableStep, merges } from './step-queries.js'
+import type { KeyedStep, SinkStep, SourceStep, Step } from './steps.js'
 
 /** In a bounded run, which a replay is, time stands still until the input ends. */
 export type Mode = 'live' | 'bounded'

@@ -1,6 +1,6 @@
 import type { Plan } from './plan.js'
+import { fieldsNamedBy } from './step-queries.js'
 import type { SourceStep } from './steps.js'
-import { fieldsNamedBy } from './steps.js'
 
 export interface FieldUse {
   /** Fields that the plan names, which a file with no schema must therefore have. */

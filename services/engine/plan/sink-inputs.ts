@@ -1,5 +1,6 @@
 import { downstreamOf, isCurrentTable, type Plan, type Stage, tableConsumersOf } from './plan.js'
-import { resultKeyOf, type SinkStep } from './steps.js'
+import { resultKeyOf } from './step-queries.js'
+import type { SinkStep } from './steps.js'
 
 /** A source or stage whose rows reach a sink. */
 export interface SinkInput {

@@ -3,16 +3,8 @@
  * `latest` step goes between it and an input that has only new rows. A table that is wanted both as it is now and in event
  * time runs twice, and the copy in event time is named `NAME#versions`.
  */
-import {
-  isKeyed,
-  isTableStep,
-  type KeyedStep,
-  merges,
-  type SourceStep,
-  type Step,
-  type TableStep,
-  tableKeyOf,
-} from './steps.js'
+import { isKeyed, isTableStep, merges, tableKeyOf } from './step-queries.js'
+import type { KeyedStep, SourceStep, Step, TableStep } from './steps.js'
 
 /** How a table is wanted. */
 interface Demand {

@@ -9,8 +9,8 @@ import type { TimeRange } from './missed-input.js'
 import { spanOf } from './missed-input.js'
 import type { Plan, Stage } from './plan.js'
 import { downstreamOf, stagesAfter } from './plan.js'
+import { windowOf } from './step-queries.js'
 import type { KeyedStep } from './steps.js'
-import { windowOf } from './steps.js'
 
 interface Reach {
   /** How long before and after a result's time its records may be. */

@@ -107,9 +107,14 @@ export class EntryCursor implements EntryHead {
   static bounds(block: Block): [first: EntryHead, last: EntryHead] {
     const cursor = EntryCursor.over(block)
     cursor.next()
-    const first = copyHead(cursor)
-    cursor.moveTo(block.readUInt32LE(block.length - 8))
-    return [first, copyHead(cursor)]
+    return [copyHead(cursor), copyHead(cursor.toLast())]
+  }
+
+  /** For a cursor over a block. */
+  toLast(): this {
+    const { bytes } = this.reader
+    this.moveTo(bytes.readUInt32LE(bytes.length - 8))
+    return this
   }
 
   next(): boolean {

@@ -1,7 +1,8 @@
 /** The near side of the shuffle before a stream's `top`. */
 import type { Key } from '../keys/keys.js'
 import { refusal } from '../operators/step-errors.js'
-import { ownerOf, type TopStep } from '../plan/steps.js'
+import { ownerOf } from '../plan/step-queries.js'
+import type { TopStep } from '../plan/steps.js'
 import { STREAM_RECORD } from '../runs/block.js'
 import { entryOrderOf } from '../tables/table-operator.js'
 import { rankReader } from '../tables/top.js'

@@ -10,18 +10,8 @@ import type { StepCounts } from '../operators/step-counts.js'
 import { refusal, stepError } from '../operators/step-errors.js'
 import { fieldTrackerKey } from '../plan/missing-fields.js'
 import { downstreamOf, type Edge, type Stage } from '../plan/plan.js'
-import {
-  isKeyed,
-  type KeyedStep,
-  ownerOf,
-  resultKeyOf,
-  type SinkStep,
-  type SourceStep,
-  type StatelessStep,
-  type Step,
-  type ToStreamStep,
-  tableKeyOf,
-} from '../plan/steps.js'
+import { isKeyed, ownerOf, resultKeyOf, tableKeyOf } from '../plan/step-queries.js'
+import type { KeyedStep, SinkStep, SourceStep, StatelessStep, Step, ToStreamStep } from '../plan/steps.js'
 import { sliceBetween } from '../plan/time-slices.js'
 import type { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'

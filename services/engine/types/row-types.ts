@@ -2,17 +2,16 @@
 import type { Aggregation } from '../aggregates/aggregation.js'
 import { WINDOW_FIELDS } from '../aggregates/result-rows.js'
 import { withMessageField } from '../plan/message-field.js'
-import {
-  type AggregateStep,
-  type FieldType,
-  isKeyed,
-  type JoinStep,
-  type KeyedStep,
-  type SourceStep,
-  type Step,
-  type TableAggregateStep,
-  type TableJoinStep,
-  windowOf,
+import { isKeyed, windowOf } from '../plan/step-queries.js'
+import type {
+  AggregateStep,
+  FieldType,
+  JoinStep,
+  KeyedStep,
+  SourceStep,
+  Step,
+  TableAggregateStep,
+  TableJoinStep,
 } from '../plan/steps.js'
 import type { RowTypeLookup } from './row-type-lookup.js'
 import { typeOfSchema } from './schema-type.js'

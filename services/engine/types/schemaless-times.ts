@@ -5,8 +5,8 @@
 
 import { UsageError } from '../diagnostics/errors.js'
 import type { Plan } from '../plan/plan.js'
+import { fieldsNamedBy, isKeyed, ownerOf } from '../plan/step-queries.js'
 import type { SourceStep, Step } from '../plan/steps.js'
-import { fieldsNamedBy, isKeyed, ownerOf } from '../plan/steps.js'
 import { typeOfSchema } from './schema-type.js'
 import { refuseTimeAggregates } from './time-aggregates.js'
 import type { TemporalShape, ValueType } from './value-type.js'

@@ -3,7 +3,7 @@
  * side's text, or its count in another unit. The function may have converted it, so only the values can tell.
  */
 import type { Stage } from '../plan/plan.js'
-import { joinsTable } from '../plan/steps.js'
+import { joinsTable } from '../plan/step-queries.js'
 import { usualSecondsOf } from '../time/epoch.js'
 import { spellsNumber } from '../values/numeric.js'
 import { type KeyAmbiguity, NEITHER } from './ambiguous-keys.js'

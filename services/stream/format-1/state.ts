@@ -11,7 +11,7 @@ import { parseSortableNumber, SORTABLE_NUMBER_LENGTH } from '../../engine/keys/s
 import { resultId } from '../../engine/operators/early-results.js'
 import { sideName } from '../../engine/operators/groups.js'
 import type { Plan, Stage } from '../../engine/plan/plan.js'
-import { windowOf } from '../../engine/plan/steps.js'
+import { windowOf } from '../../engine/plan/step-queries.js'
 import { entryKey } from '../../engine/state/entry-keys.js'
 import { chunkKey, type List } from '../../engine/state/lists.js'
 import { decodeValue, encodeValue, writeValue } from '../../engine/values/codec.js'

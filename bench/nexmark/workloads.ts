@@ -27,15 +27,15 @@ function inputOf(name: string, events: number): Input {
   }
 }
 
-/** Each query takes as much of the same events as keeps Flink steady for 10 s. */
-const LONG = inputOf('nexmark-long', 15_000_000)
-const MIDDLING = inputOf('nexmark', 6_000_000)
-const SHORT = inputOf('nexmark-short', 3_000_000)
+/** Each query takes as much of the same events as keeps both engines steady for about 10 s, if the page cache can hold that. */
+const SIZES: readonly (readonly [Input, queries: readonly string[]])[] = [
+  [inputOf('nexmark-long', 24_000_000), ['q2', 'q3', 'q5', 'q7', 'q8', 'q15']],
+  [inputOf('nexmark-middling', 12_000_000), ['q0', 'q1', 'q11', 'q17']],
+  [inputOf('nexmark-short', 3_000_000), ['q9', 'q18', 'q19']],
+]
+const USUAL = inputOf('nexmark', 6_000_000)
 
-function eventsFor(query: string): Input {
-  if (['q2', 'q3', 'q5', 'q8', 'q15', 'q17'].includes(query)) return LONG
-  return ['q9', 'q18', 'q19'].includes(query) ? SHORT : MIDDLING
-}
+const eventsFor = (query: string): Input => SIZES.find(([, queries]) => queries.includes(query))?.[0] ?? USUAL
 
 /** The table declares only the columns that the query names, so that Flink's parser skips the rest, and a watermark only if it needs one. */
 function flinkScriptOf(name: string): string {

@@ -15,10 +15,11 @@ export class RunCursor extends PageCursor {
 
   /** To the first entry that is not before the key. */
   seek(given: string): boolean {
-    const { from } = this.run.record
-    const key = given < from ? from : given
-    if (!this.openFor(key)) return false
+    const { record, pastEnd } = this.run
+    const key = given < record.from ? record.from : given
+    if ((pastEnd !== undefined && key >= pastEnd) || !this.openFor(key)) return false
     while (this.advance()) if (!this.isBefore(key)) return true
+    this.run.pastEnd = key
     return false
   }
 

@@ -43,6 +43,8 @@ export class Run {
   page = new ByteReader(Buffer.alloc(0))
   /** About how many of its bytes are of keys that no older run has. It is 0 where that is not known. */
   newBytes = 0
+  /** A key that a seek has found to be past all of its own. Ids rise, so most new ones are, in most runs. */
+  pastEnd: string | undefined
   private pageSegment = -1
   private pageNumber = -1
   /** The entry that was last found in that page, and the key at which the next page begins. Empty if no search can go on from there. */
@@ -136,6 +138,7 @@ export class Run {
   append(pages: readonly Buffer[], dividers: readonly string[], hashes: Buffer): void {
     const { record } = this
     const number = record.end++
+    this.pastEnd = undefined
     const bytes = pages.reduce((sum, page) => sum + page.length, 0)
     for (const [at, page] of pages.entries()) this.blocks.add(`${record.id}.${number}.${at}`, page)
     this.blocks.add(`${record.id}.${number}`, encodeValue([dividers, bytes, hashes] satisfies Index))

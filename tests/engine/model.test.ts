@@ -52,7 +52,7 @@ it.each([
 })
 
 it('an interval join with a rare side passes over no record that has a match', async () => {
-  const asked = vi.spyOn(PartnerTimes.prototype, 'hasNoneSince')
+  const asked = vi.spyOn(PartnerTimes.prototype, 'hasNone')
   onTestFinished(() => asked.mockRestore())
   let rows = 0
   for (let seed = 1; seed <= 150; seed++) {

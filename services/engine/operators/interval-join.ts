@@ -23,6 +23,8 @@ interface State {
 
 /** Rows that only need freeing wait this much longer for it, so that a busy key seldom sets a timer. Many keys are never seen again, so a new one waits less. */
 const FREEING_SLACK = 10_000
+/** Times may have fractions, which a sum rounds. */
+const SPARE_MS = 1
 
 export function intervalJoin(
   step: JoinStep,
@@ -48,7 +50,7 @@ export function intervalJoin(
     // Rows that were restored are no later than the timers that will free them.
     if (!knowsOfRestored) partners.assumeAnyUpTo(scope.greatestWaitingTime())
     knowsOfRestored = true
-    return partners.hasNoneSince(1 - side, scope.key, since)
+    return partners.hasNone(1 - side, scope.key, since, scope.time + Math.max(0, keptFor[side]) + SPARE_MS)
   }
 
   function emitUnmatched(
@@ -124,8 +126,7 @@ export function intervalJoin(
 
     onBlock: (block) => partners?.note(block),
 
-    // With a millisecond to spare, as times may have fractions that a subtraction rounds.
-    passesOver: (scope, side) => meetsNoneSince(scope, side, scope.time - keptFor[1 - side] - 1),
+    passesOver: (scope, side) => meetsNoneSince(scope, side, scope.time - keptFor[1 - side] - SPARE_MS),
 
     onRecord(scope, row, order, side) {
       const { time, key, emitter } = scope

@@ -5,6 +5,7 @@
 import { joinKeyOf, type Key } from '../keys/keys.js'
 import { partitionOfText } from '../keys/murmur2.js'
 import { type Block, EntryCursor, SECOND_INPUT } from '../runs/block.js'
+import { Heap } from '../runs/heap.js'
 
 const PLACES = 8192
 /** A side is rare if the other has had so many times its records. */
@@ -13,16 +14,61 @@ const RARE = 4
 const LEAST_SHARE = 1 / 16
 const QUESTIONS = 4096
 const RESTING_BLOCKS = 1024
+/** A bound on memory, in records of ten bytes. */
+const MOST_AHEAD = 2 ** 16
+const RECORDS_FOR_A_BLOCK = 40
 
 const placeOf = (key: Key): number => partitionOfText(joinKeyOf(key), PLACES)
+
+/** The times and places of a block's records, from `at` on. */
+interface Ahead {
+  readonly times: Float64Array
+  readonly places: Uint16Array
+  at: number
+}
 
 class Side {
   /** Roughly. */
   records = 0
   /** No record whose key was not read is later than this. */
   unread = -Infinity
-  /** By a key's place, the latest time of the records whose keys were read. Old times need no clearing, as they answer as none do. */
-  latest: Float64Array | undefined
+  /** By a key's place, the latest time of the records that were entered. Old times need no clearing, as they answer as none do. */
+  private latest: Float64Array | undefined
+  /** A record is entered only when a question reaches its time. Under a backlog, those far ahead would fill every place. */
+  private readonly ahead = new Heap<Ahead>((a, b) => a.times[a.at] - b.times[b.at])
+  private aheadCount = 0
+  private nextTime = Infinity
+
+  read(block: Block): void {
+    const [times, places]: number[][] = [[], []]
+    for (const entry = EntryCursor.over(block); entry.next(); ) {
+      times.push(entry.time)
+      places.push(placeOf(entry.key))
+    }
+    this.ahead.push({ times: Float64Array.from(times), places: Uint16Array.from(places), at: 0 })
+    this.nextTime = Math.min(this.nextTime, times[0])
+    this.aheadCount += times.length
+    while (this.aheadCount + this.ahead.size * RECORDS_FOR_A_BLOCK > MOST_AHEAD) this.enterNext()
+  }
+
+  /** Records past `until` may count too. */
+  latestAt(place: number, until: number): number {
+    while (this.nextTime <= until && this.aheadCount > 0) this.enterNext()
+    return this.latest === undefined ? -Infinity : this.latest[place]
+  }
+
+  private enterNext(): void {
+    const { ahead } = this
+    const least = ahead.least() as Ahead
+    const place = least.places[least.at]
+    this.latest ??= new Float64Array(PLACES).fill(-Infinity)
+    this.latest[place] = Math.max(this.latest[place], least.times[least.at])
+    this.aheadCount--
+    if (++least.at < least.times.length) ahead.leastChanged()
+    else ahead.pop()
+    const next = ahead.least()
+    this.nextTime = next === undefined ? Infinity : next.times[next.at]
+  }
 }
 
 export class PartnerTimes {
@@ -49,20 +95,16 @@ export class PartnerTimes {
       side.unread = Math.max(side.unread, last.time)
       return
     }
-    side.latest ??= new Float64Array(PLACES).fill(-Infinity)
-    for (const entry = EntryCursor.over(block); entry.next(); ) {
-      const place = placeOf(entry.key)
-      side.latest[place] = Math.max(side.latest[place], entry.time)
-    }
+    side.read(block)
   }
 
-  /** True only if no record of the key has come on that side with this time or a later one. */
-  hasNoneSince(input: number, key: Key, time: number): boolean {
-    const { unread, latest } = this.sides[input]
-    if (unread >= time) return false
+  /** True only if no record of the key has come on that side with a time from `since` to `until`. */
+  hasNone(input: number, key: Key, since: number, until: number): boolean {
+    const side = this.sides[input]
+    if (side.unread >= since) return false
     if (key !== this.askedKey) this.askedPlace = placeOf(key)
     this.askedKey = key
-    const hasNone = latest === undefined || latest[this.askedPlace] < time
+    const hasNone = side.latestAt(this.askedPlace, until) < since
     if (hasNone) this.saved++
     if (++this.asked === QUESTIONS) {
       if (this.saved < LEAST_SHARE * QUESTIONS) this.restingBlocks = RESTING_BLOCKS

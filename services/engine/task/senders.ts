@@ -11,6 +11,7 @@ import type { AggregateStep } from '../plan/steps.js'
 import { DERIVED_LANE, type Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { inEventOrder, LATE, REMOVAL, STREAM_RECORD, TABLE_ROW, TRUNCATION } from '../runs/block.js'
+import type { EntryBuffer } from '../runs/entry-buffer.js'
 import { entryOrderOf } from '../tables/table-operator.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
@@ -79,8 +80,9 @@ function rowSender(route: Route, input: number): Sender {
     if (stamp.late && timeDependent) return
     const key = checkedKey(row, stamp)
     const order = isTable && roundOfRows ? { ...stamp, time: roundOfRows() } : stamp
-    const buffer = outgoing.toOwner(key)
+    let buffer: EntryBuffer
     try {
+      buffer = outgoing.toOwner(key)
       const before = buffer.byteLength
       if (row !== null)
         buffer.addRow(order, key, stamp.late ? flags | LATE : flags, row, keepsHeaders ? stamp.envelope : undefined)

@@ -60,12 +60,11 @@ export class ShuffleBuffers {
   }
 
   flush(): void {
-    for (const buffer of this.buffers) if (buffer !== undefined) this.send(buffer)
+    for (const [task, buffer] of this.buffers.entries()) if (buffer !== undefined) this.send(buffer, task)
   }
 
-  send(buffer: EntryBuffer): void {
+  send(buffer: EntryBuffer, task = this.buffers.indexOf(buffer)): void {
     const { route } = this
-    const task = this.buffers.indexOf(buffer)
     buffer.lend((block) => route.deliver(task, block), route.roundOfBlocks?.())
   }
 }

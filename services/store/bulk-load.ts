@@ -28,19 +28,26 @@ export class BulkLoad {
     this.discard()
   }
 
-  /** With `valueStart` below zero the entry is deleted. */
-  add(bytes: Buffer, keyStart: number, keyEnd: number, valueStart: number, valueEnd: number): void {
-    const hash = hashOf(bytes, keyStart, keyEnd)
+  /** Takes a stretch of `keys` and one of `values`. With no `values` the entry is deleted. */
+  add(
+    keys: Buffer,
+    keyStart: number,
+    keyEnd: number,
+    values: Buffer | null,
+    valueStart: number,
+    valueEnd: number,
+  ): void {
+    const hash = hashOf(keys, keyStart, keyEnd)
     const number = hash >>> (32 - BUCKET_BITS)
     this.buckets[number] ??= new ByteWriter()
     const out = this.buckets[number]
     out.reserve(HEAD_BYTES)
     out.view.setUint32(out.length, hash, true)
     out.view.setUint32(out.length + 4, keyEnd - keyStart, true)
-    out.view.setUint32(out.length + 8, valueStart < 0 ? DELETED : valueEnd - valueStart, true)
+    out.view.setUint32(out.length + 8, values === null ? DELETED : valueEnd - valueStart, true)
     out.length += HEAD_BYTES
-    out.append(bytes, keyStart, keyEnd)
-    if (valueStart >= 0) out.append(bytes, valueStart, valueEnd)
+    out.append(keys, keyStart, keyEnd)
+    if (values !== null) out.append(values, valueStart, valueEnd)
     if (out.length < SPILL_BYTES) return
     this.spill(number, out.bytes.subarray(0, out.length))
     out.length = 0

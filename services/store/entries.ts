@@ -22,6 +22,9 @@ const SHARE_LET_IN = 1 / 8
 /** A flush copies each changed entry into the changelog's messages, and keeps the entry too. */
 const COPIES = 2
 
+export const missingBlock = (key: string): Error =>
+  new DamagedDiskError(`Block "${key.replaceAll('\0', ' ').trim()}" is missing from the state.`)
+
 interface Pending {
   value: Buffer | null
   /** The checksum of what was stored at the last flush, which is 0 if nothing was. */
@@ -92,8 +95,7 @@ export class StoreEntries {
   blocks(prefix: string): BlockTable {
     const read = (name: string, use: 'doomed' | 'once' | 'kept'): Block => {
       const pieces = this.piecesOf(prefix + name, use === 'kept')
-      if (pieces.length === 0)
-        throw new DamagedDiskError(`Block ${name} of ${prefix.replaceAll('\0', ' ').trim()} is missing from the state.`)
+      if (pieces.length === 0) throw missingBlock(prefix + name)
       if (pieces.length > 1) return Buffer.concat(pieces)
       if (use === 'doomed' && pieces[0].length < PIECE_BYTES && !this.pending.has(prefix + name))
         this.checksums.set(prefix + name, this.checksumOf(prefix + name, pieces[0]))

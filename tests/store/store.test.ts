@@ -64,7 +64,7 @@ function addAll(bulk: BulkLoad, changes: readonly DiskChange[]): BulkLoad {
   for (const { key, value } of changes) {
     const bytes = Buffer.concat([Buffer.from(`.${key}`), value ?? Buffer.alloc(0)])
     const keyEnd = 1 + Buffer.byteLength(key)
-    bulk.add(bytes, 1, keyEnd, value === null ? -1 : keyEnd, bytes.length)
+    bulk.add(bytes, 1, keyEnd, value === null ? null : bytes, keyEnd, bytes.length)
   }
   return bulk
 }

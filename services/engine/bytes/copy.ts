@@ -12,6 +12,13 @@ export function copyBytes(source: Uint8Array, start: number, end: number, target
   return at + length
 }
 
+/** In memory of its own, and not in a pool's or the source's, all of which it would keep alive. */
+export function ownCopy(source: Buffer, start = 0, end = source.length): Buffer {
+  const copy = Buffer.allocUnsafeSlow(end - start)
+  source.copy(copy, 0, start, end)
+  return copy
+}
+
 /**
  * The fast path of `copyBytes` for many stretches of one source, which it copies four bytes at a time. It keeps its last source
  * alive, so it does not suit a writer that lives long and copies from large buffers.

@@ -1,3 +1,5 @@
+import { ownCopy } from './copy.js'
+
 /** Reads what a ByteWriter wrote. The bytes are our own, and checksummed by whatever carried them. */
 export class ByteReader {
   readonly view: DataView
@@ -34,11 +36,8 @@ export class ByteReader {
     return value
   }
 
-  /** A copy, so that it does not keep the whole buffer alive. */
   copy(length: number): Buffer {
-    const copy = Buffer.allocUnsafeSlow(length)
-    this.bytes.copy(copy, 0, this.at, this.at + length)
     this.at += length
-    return copy
+    return ownCopy(this.bytes, this.at - length, this.at)
   }
 }

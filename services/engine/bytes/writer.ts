@@ -1,4 +1,4 @@
-import { copyBytes } from './copy.js'
+import { copyBytes, ownCopy } from './copy.js'
 import { writeUtf8 } from './native-text.js'
 
 /** Up to this length, a loop writes a text faster than a native call. */
@@ -105,8 +105,7 @@ export class ByteWriter {
 
   /** A copy of what was written, in memory of its own. The writer is then empty. */
   take(): Buffer {
-    const copy = Buffer.allocUnsafeSlow(this.length)
-    this.bytes.copy(copy, 0, 0, this.length)
+    const copy = ownCopy(this.bytes, 0, this.length)
     this.length = 0
     return copy
   }

@@ -37,6 +37,7 @@ class Side {
   /** A record is entered only when a question reaches its time. Under a backlog, those far ahead would fill every place. */
   private readonly ahead = new Heap<Ahead>((a, b) => a.times[a.at] - b.times[b.at])
   private aheadCount = 0
+  /** The least in `ahead`, which every question reads. */
   private nextTime = Infinity
 
   read(block: Block): void {

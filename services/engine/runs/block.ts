@@ -60,13 +60,6 @@ export function byRound(within: CompareEntries): CompareEntries {
   return (a, b) => a.round - b.round || within(a, b)
 }
 
-/** In memory of its own, and not in a pool's, all of which it would keep. */
-export function copyOfBlock(block: Block): Block {
-  const copy = Buffer.allocUnsafeSlow(block.length)
-  copy.set(block)
-  return copy
-}
-
 export function copyHead({ time, lane, seq, rest, flags, key, round }: EntryHead): EntryHead {
   return { time, lane, seq, rest, flags, key, round }
 }

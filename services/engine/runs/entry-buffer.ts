@@ -1,3 +1,4 @@
+import { ownCopy } from '../bytes/copy.js'
 import { ByteWriter, putVarint, VARINT_ROOM } from '../bytes/writer.js'
 import type { Key } from '../keys/keys.js'
 import { type Envelope, packHeaders } from '../records/envelope.js'
@@ -5,15 +6,7 @@ import type { Order } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import { writeText, writeValue } from '../values/codec.js'
 import { PLAIN_SHAPE, type RowShape, shapeOf } from '../values/row-shape.js'
-import {
-  type Block,
-  type CompareEntries,
-  copyOfBlock,
-  EntryCursor,
-  type EntryHead,
-  HAS_HEADERS,
-  HAS_REST,
-} from './block.js'
+import { type Block, type CompareEntries, EntryCursor, type EntryHead, HAS_HEADERS, HAS_REST } from './block.js'
 import { fetchAhead, sortedSpans, spansByKeyFirst } from './sort-entries.js'
 
 /** Small enough that a merge can hold one block of each of hundreds of runs, and far below any topic's limit. */
@@ -138,7 +131,7 @@ export class EntryBuffer {
   /** As `lend`, each in memory of its own. */
   seal(round = 0): Block[] {
     const blocks: Block[] = []
-    this.lend((block) => blocks.push(copyOfBlock(block)), round)
+    this.lend((block) => blocks.push(ownCopy(block)), round)
     return blocks
   }
 

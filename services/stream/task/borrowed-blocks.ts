@@ -7,7 +7,8 @@ import { placeOf } from '../../kafka/config.js'
 import { type Cluster, maxRecordBytes, type OutputTopic, readPartition } from '../../kafka/index.js'
 import type { PartitionOf } from '../../kafka/leaders.js'
 import { checksumOf } from '../../store/digest.js'
-import { DamagedDiskError, type Disk, type DiskChange } from '../../store/disk.js'
+import type { Disk, DiskChange } from '../../store/disk.js'
+import { missingBlock } from '../../store/entries.js'
 import { LostRecordsError } from '../job/position-errors.js'
 import type { BorrowedBlock, Checkpoint } from './checkpoint-record.js'
 
@@ -64,7 +65,7 @@ export class BorrowedBlocks {
     for (const [key, loan] of this.loans) {
       if ((--loan.checkpointsLeft > 0 && now < loan.until) || room <= 0) continue
       const value = entries.get(key)
-      if (value === undefined) throw missingFromState(key)
+      if (value === undefined) throw missingBlock(key)
       overdue.push({ key, value })
       room -= value.length
       this.remove(key)
@@ -89,9 +90,6 @@ export class BorrowedBlocks {
     if (this.loans.delete(key)) this.listBytes -= listedBytes(key)
   }
 }
-
-const missingFromState = (key: string): Error =>
-  new DamagedDiskError(`Block ${key.replaceAll('\0', ' ')} is missing from the state.`)
 
 /** The task's partition of the shuffle topic is needed from here on. */
 export function firstNeededOffset({ shuffle, borrowed = [] }: Checkpoint): number {

@@ -149,7 +149,7 @@ export class Restore {
         while (records.next()) {
           if (!tail.add(records)) continue
           const { bytes, keyStart, keyEnd, valueIsNull, valueStart, valueEnd } = records
-          bulk.add(bytes, keyStart, keyEnd, valueIsNull ? -1 : valueStart, valueEnd)
+          bulk.add(bytes, keyStart, keyEnd, valueIsNull ? null : bytes, valueStart, valueEnd)
         }
       })
       progress.done = nextOffset - offset
@@ -214,9 +214,8 @@ export class Restore {
     const { name: topic, id: topicId } = context.job.topics.shuffle
     for await (const entry of readBorrowed(context.cluster, { topic, topicId, partition }, checkpoint, signal)) {
       const key = Buffer.from(entry.key)
-      const both = Buffer.concat([key, entry.value])
       tail.keep(entry)
-      disk.guarded(() => bulk.add(both, 0, key.length, key.length, both.length))
+      disk.guarded(() => bulk.add(key, 0, key.length, entry.value, 0, entry.value.length))
     }
   }
 

@@ -13,8 +13,10 @@ import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
 import { createArena, type Extent, ReadBuffers, Spill } from '../store/spill.js'
 import type { Ports } from './connectors/ports.js'
+import { EvenWriter } from './even-writer.js'
 import { mergeBlocks } from './merge-blocks.js'
 import { ProgressMeter, type ReplayProgress } from './progress.js'
+import { bytesOf, type ResultBlock, rangesOf } from './result-ranges.js'
 import { defaultThreads, sizesFor } from './sizing.js'
 import type { CarriedState, Carry, PendingSnapshot } from './state/carried-state.js'
 import { Control } from './threads/control.js'
@@ -104,7 +106,7 @@ export async function runReplay(
     // Outputs that are being published must not be cut short.
     endGuard?.()
     if (needsFields) run.totals.checkFields()
-    await run.write()
+    await run.write(executors)
     pending = carry?.to && (await run.save(carry.to))
     await control.pass()
     await outputs.commit()
@@ -132,12 +134,11 @@ class Run {
   readonly meter: ProgressMeter
   readonly spill: Spill
   /** By output. The last may be the rejects. */
-  readonly written: number[]
-  readonly writers: readonly OutputWriter[]
+  readonly writers: readonly EvenWriter[]
   /** By stage, then by bucket. */
   private readonly buckets: Map<string, Extent[][]>
   /** By output. */
-  private readonly results: Extent[][]
+  private readonly results: ResultBlock[][]
   private isOver = false
 
   constructor(
@@ -151,17 +152,18 @@ class Run {
     control.signal.addEventListener('abort', () => (this.isOver = true))
     this.totals = new ReplayTotals(plan)
     this.spill = new Spill(settings.arena)
-    this.written = writers.map(() => 0)
     this.results = plan.sinks.map(() => [])
     this.buckets = new Map(plan.stages.map(({ id }) => [id, Array.from({ length: settings.sizes.buckets }, () => [])]))
-    this.writers = writers.map((writer, output) => ({
-      write: (bytes, start, end, rows = 1) => {
-        // After a stop, a reader that was waiting on a pipe may yet wake, and the output's descriptor is closed.
-        if (this.isOver) throw control.signal.reason
-        writer.write(bytes, start, end, rows)
-        this.written[output] += rows
-      },
-    }))
+    this.writers = writers.map(
+      (writer) =>
+        new EvenWriter({
+          write: (bytes, start, end, rows) => {
+            // After a stop, a reader that was waiting on a pipe may yet wake, and the output's descriptor is closed.
+            if (this.isOver) throw control.signal.reason
+            writer.write(bytes, start, end, rows)
+          },
+        }),
+    )
     this.meter = new ProgressMeter(
       () => sumOf(this.written.slice(0, plan.sinks.length)) ?? 0,
       (progress) => {
@@ -172,6 +174,10 @@ class Run {
         }
       },
     )
+  }
+
+  get written(): number[] {
+    return this.writers.map(({ rows }) => rows)
   }
 
   readonly onRead = (bytes: number, records: number): void => {
@@ -244,19 +250,28 @@ class Run {
     }
   }
 
-  async write(): Promise<void> {
-    this.meter.begin('writing', sumOf(this.results.flat().map(([, , length]) => length)))
-    for (const [output, blocks] of this.results.entries()) {
-      const writer = this.writers[output]
-      await mergeBlocks(
+  async write(executors: Executors): Promise<void> {
+    this.meter.begin('writing', bytesOf(this.results.flat()))
+    for (const [output, blocks] of this.results.entries()) await this.merge(blocks, this.writers[output], executors)
+    for (const writer of this.writers) writer.flush()
+    this.meter.end()
+  }
+
+  private merge(blocks: readonly ResultBlock[], writer: EvenWriter, executors: Executors): Promise<void> {
+    const ranges = rangesOf(blocks, this.settings.sizes.rangeBytes)
+    if (ranges === undefined) {
+      return mergeBlocks(
         this.spill,
-        blocks,
-        ({ reader, end }) => writer.write(reader.bytes, reader.at, end),
+        blocks.map(({ extent }) => extent),
+        ({ reader, end }) => writer.addOne(reader.bytes, reader.at, end),
         this.rest,
         new ReadBuffers(),
       )
     }
-    this.meter.end()
+    return executors.merge(ranges, (rows, { bytes }) => {
+      writer.add(rows)
+      return this.rest(bytes)
+    })
   }
 
   private async take({ shuffled, sorted, rows, tally, state, firstRejected }: WorkResult): Promise<void> {
@@ -265,9 +280,8 @@ class Run {
     for (const [stage, bucket, block] of shuffled) this.buckets.get(stage)?.[bucket].push(block)
     for (const [output, block] of sorted) this.results[output].push(block)
     if (tally) this.totals.add(tally)
-    for (const [output, extent, count] of rows) {
-      const bytes = this.spill.get(extent)
-      this.writers[output].write(bytes, 0, bytes.length, count)
+    for (const [output, extent, ends] of rows) {
+      this.writers[output].add({ bytes: this.spill.get(extent), ends })
       await this.control.pass()
     }
   }

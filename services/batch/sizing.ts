@@ -28,6 +28,8 @@ export interface Sizes {
   readonly bufferBytes: number
   /** For the keys of one bucket. */
   readonly stateBytes: number
+  /** For a range of an output's results, which a thread holds four times over. */
+  readonly rangeBytes: number
   /** Rows are passed on or combined at once, so a thread holds little however long it reads. */
   readonly streams: boolean
 }
@@ -52,6 +54,7 @@ export function sizesFor(plan: Pick<Plan, 'stages'>, weight: number | null, thre
     arenaBytes: Math.min(memory / 4, keepsKeys ? 1024 * MEGABYTE : STREAMING_ARENA),
     bufferBytes,
     stateBytes: share / 4,
+    rangeBytes: share / 32,
     streams: !keepsKeys,
   }
 }

@@ -3,14 +3,14 @@ import { ByteWriter } from '../../engine/bytes/writer.js'
 import { downstreamOf, type Plan } from '../../engine/plan/plan.js'
 import type { SinkStep } from '../../engine/plan/steps.js'
 import { NANOSECOND_LANES, Stamp } from '../../engine/records/order.js'
-import { byTimeAndKey } from '../../engine/runs/block.js'
+import { byTimeAndKey, EntryCursor } from '../../engine/runs/block.js'
 import { EntryBuffer } from '../../engine/runs/entry-buffer.js'
 import { describeOrigin } from '../../engine/task/failed-rows.js'
 import type { FailedRow, Origin, ShufflePort, SinkTerminal } from '../../engine/task/ports.js'
-import type { OutputWriter } from '../../formats/files/output.js'
 import { printJson } from '../../formats/json/print-any.js'
 import type { Spill } from '../../store/spill.js'
 import type { EncodeRow, Rejected } from '../connectors/ports.js'
+import type { EvenWriter } from '../even-writer.js'
 import type { WorkResult } from './work-items.js'
 
 const ROWS_BYTES = 256 * 1024
@@ -18,7 +18,8 @@ const SORTED_BYTES = 1024 * 1024
 
 interface Pending {
   readonly out: ByteWriter
-  count: number
+  /** Of the rows in `out`. */
+  ends: number[]
   readonly sorted: EntryBuffer
 }
 
@@ -38,11 +39,11 @@ export class Collector {
     private readonly plan: Plan,
     private readonly encoders: readonly ((origin: Origin) => EncodeRow)[],
     private readonly spill: Spill,
-    private readonly writers?: readonly OutputWriter[],
+    private readonly writers?: readonly EvenWriter[],
   ) {
     this.pending = Array.from({ length: plan.sinks.length + 1 }, () => ({
       out: new ByteWriter(),
-      count: 0,
+      ends: [],
       sorted: new EntryBuffer(byTimeAndKey),
     }))
   }
@@ -126,22 +127,25 @@ export class Collector {
 
   private added(output: number): void {
     const pending = this.pending[output]
-    pending.count++
+    pending.ends.push(pending.out.length)
     if (pending.out.length >= ROWS_BYTES) this.release(output)
   }
 
   private release(output: number): void {
     const pending = this.pending[output]
-    const { out, count } = pending
-    if (count === 0) return
-    if (this.writers) this.writers[output].write(out.bytes, 0, out.length, count)
-    else this.made.rows.push([output, this.spill.put(out.bytes.subarray(0, out.length)), count])
+    const { out, ends } = pending
+    if (ends.length === 0) return
+    if (this.writers) this.writers[output].add({ bytes: out.bytes, ends })
+    else this.made.rows.push([output, this.spill.put(out.bytes.subarray(0, out.length)), new Int32Array(ends)])
     out.length = 0
-    pending.count = 0
+    pending.ends = []
   }
 
   private seal(output: number): void {
-    this.pending[output].sorted.lend((block) => this.made.sorted.push([output, this.spill.put(block)]))
+    this.pending[output].sorted.lend((block) => {
+      const [first, last] = EntryCursor.bounds(block)
+      this.made.sorted.push([output, { extent: this.spill.put(block), first, last }])
+    })
   }
 }
 

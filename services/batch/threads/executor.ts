@@ -1,6 +1,6 @@
 /**
  * One thread's part in a replay. It runs the engine's own task over a split or a bucket, and leaves what that gives in
- * the spill.
+ * the spill. Last, it merges ranges of the results.
  */
 
 import { fieldPresenceOf } from '../../engine/plan/missing-fields.js'
@@ -10,12 +10,13 @@ import { Task } from '../../engine/task/task.js'
 import { WorkSlice } from '../../engine/task/work-slice.js'
 import { mergedTimesOf } from '../../engine/types/merged-times.js'
 import type { ValueRules } from '../../engine/values/rules.js'
-import type { OutputWriter } from '../../formats/files/output.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
 import type { SavedState } from '../../snapshot/snapshot.js'
 import { ReadBuffers, Spill } from '../../store/spill.js'
 import { SpillStore } from '../../store/spill-store.js'
 import type { Intake, Rejected, SinkPort, SourceDriver } from '../connectors/ports.js'
+import type { EvenWriter } from '../even-writer.js'
+import { RangeMerger } from '../result-ranges.js'
 import type { ExecutorState } from '../state/thread-state.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
@@ -32,7 +33,7 @@ export interface ExecutorOptions extends ExecutorSettings {
   readonly sinks: readonly SinkPort[]
   readonly control: Control
   readonly onRead: OnRead
-  readonly writers?: readonly OutputWriter[]
+  readonly writers?: readonly EvenWriter[]
 }
 
 export class Executor {
@@ -42,6 +43,7 @@ export class Executor {
   private readonly rejected: number[]
   private passedOver: PassedOver[] = []
   private readonly filled: Set<number>[]
+  private readonly merger: RangeMerger
 
   private constructor(
     private readonly options: ExecutorOptions,
@@ -52,6 +54,7 @@ export class Executor {
   ) {
     this.rejected = options.sources.map(() => 0)
     this.filled = options.sources.map(() => new Set())
+    this.merger = new RangeMerger(spill)
   }
 
   static async create(options: ExecutorOptions): Promise<Executor> {
@@ -70,6 +73,7 @@ export class Executor {
   }
 
   async run(item: WorkItem): Promise<WorkResult> {
+    if (item.kind === 'merge') return { ...this.collector.take(), merged: this.merger.merge(item.range) }
     let state: SavedState | undefined
     if (item.kind === 'read') await this.read(item)
     else if (item.kind === 'bucket') state = await this.reduce(item)

@@ -5,9 +5,10 @@
  */
 
 import type { Plan } from '../../engine/plan/plan.js'
-import type { OutputWriter } from '../../formats/files/output.js'
 import type { Program } from '../../program.js'
 import type { Ports } from '../connectors/ports.js'
+import type { EncodedRows, EvenWriter } from '../even-writer.js'
+import { RANGES_AT_ONCE, type ResultRange } from '../result-ranges.js'
 import type { Control } from './control.js'
 import type { ExecutorSettings, OnRead, WorkExecutors, WorkItem, WorkResult } from './work-items.js'
 
@@ -17,7 +18,7 @@ export interface ExecutorsOptions {
   readonly ports: Ports
   readonly settings: ExecutorSettings
   readonly control: Control
-  readonly writers: readonly OutputWriter[]
+  readonly writers: readonly EvenWriter[]
   readonly onRead: OnRead
 }
 
@@ -81,6 +82,26 @@ export class Executors {
     for (let index = 0; index < items.length; index++) {
       await take(await this.control.race(started[index] as Promise<WorkResult>))
       started[index] = undefined
+    }
+  }
+
+  /** Gives each range's rows in order. The executors take turns, and each has its next range at hand while this thread writes. */
+  async merge(
+    ranges: readonly ResultRange[],
+    take: (rows: EncodedRows, range: ResultRange) => Promise<void>,
+  ): Promise<void> {
+    const { count } = this.executors
+    const start = (index: number): Promise<WorkResult> => {
+      const making = this.executors.run(index % count, { kind: 'merge', range: ranges[index] })
+      // It is awaited in its turn, unless an earlier one fails.
+      making.catch(() => {})
+      return making
+    }
+    const running = ranges.slice(0, RANGES_AT_ONCE * count).map((_, index) => start(index))
+    for (const [index, range] of ranges.entries()) {
+      const { merged } = await this.control.race(running.shift() as Promise<WorkResult>)
+      await take(merged as EncodedRows, range)
+      if (index + RANGES_AT_ONCE * count < ranges.length) running.push(start(index + RANGES_AT_ONCE * count))
     }
   }
 

@@ -23,17 +23,19 @@ export type FromExecutor =
 
 /** `onDeath` hears of a thread that ends by itself, even between items, as its spill is gone with it. */
 export function remoteExecutors(setup: ExecutorSetup, onRead: OnRead, onDeath: (error: Error) => void): WorkExecutors {
-  const busy = new Map<number, { resolve(made: WorkResult): void; reject(error: Error): void }>()
   const died = (reason: string): void => onDeath(new TidemarkError(`A thread of the replay stopped: ${reason}.`))
   const { threads, streams } = setup.sizes
+  const given = Array.from(
+    { length: threads },
+    (): { resolve(made: WorkResult): void; reject(error: Error): void }[] => [],
+  )
   const resourceLimits = streams ? STREAMING_LIMITS : {}
   // Flags that say how to run the main script, such as --input-type, do not hold for a thread's.
   const options = Array.from({ length: threads }, () => ({ workerData: setup, execArgv: [], resourceLimits }))
   const pool = ThreadPool.start<WorkItem, FromExecutor>(new URL('thread-main.js', import.meta.url), options, {
     onMessage(thread, message) {
       if (message.kind === 'read') return onRead(message.bytes, message.records)
-      const waiting = busy.get(thread)
-      busy.delete(thread)
+      const waiting = given[thread].shift()
       if (message.kind === 'done') waiting?.resolve(message.made)
       else waiting?.reject(errorOfFailure(message.failure))
     },
@@ -44,9 +46,9 @@ export function remoteExecutors(setup: ExecutorSetup, onRead: OnRead, onDeath: (
     count: options.length,
     run: (thread, item) =>
       new Promise((resolve, reject) => {
-        busy.set(thread, { resolve, reject })
+        given[thread].push({ resolve, reject })
         pool.send(thread, item)
       }),
-    close: () => pool.close((thread) => !busy.has(thread)),
+    close: () => pool.close((thread) => given[thread].length === 0),
   }
 }

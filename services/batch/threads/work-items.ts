@@ -9,6 +9,8 @@ import type { ValueType } from '../../engine/types/value-type.js'
 import type { LineKind } from '../../formats/files/read/contract.js'
 import type { SavedState, SnapshotDescription } from '../../snapshot/snapshot.js'
 import type { Extent } from '../../store/spill.js'
+import type { EncodedRows } from '../even-writer.js'
+import type { ResultBlock, ResultRange } from '../result-ranges.js'
 import type { Sizes } from '../sizing.js'
 
 export type WorkItem =
@@ -25,6 +27,7 @@ export type WorkItem =
       /** If the input only pauses: each source's watermark, by its id. */
       readonly stops?: ReadonlyMap<string, number>
     }
+  | { readonly kind: 'merge'; readonly range: ResultRange }
 
 export interface SourceTally {
   readonly read: number
@@ -54,9 +57,11 @@ export interface Tally {
 export interface WorkResult {
   readonly shuffled: [stage: string, bucket: number, block: Extent][]
   /** Blocks of encoded rows that are still to be merged. */
-  readonly sorted: [output: number, block: Extent][]
+  readonly sorted: [output: number, block: ResultBlock][]
   /** Encoded rows in input order. */
-  readonly rows: [output: number, bytes: Extent, count: number][]
+  readonly rows: [output: number, bytes: Extent, ends: Int32Array][]
+  /** Of a merge. */
+  merged?: EncodedRows
   tally?: Tally
   /** For a snapshot. */
   state?: SavedState
@@ -77,7 +82,7 @@ export interface ExecutorSettings {
 
 export type OnRead = (bytes: number, records: number) => void
 
-/** Numbered executors, each of which does one item at a time. */
+/** Numbered executors, each of which does one item at a time. Only merges may be given to one that is busy. */
 export interface WorkExecutors {
   readonly count: number
   run(executor: number, item: WorkItem): Promise<WorkResult>

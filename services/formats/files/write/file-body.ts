@@ -3,7 +3,7 @@ import { ByteWriter } from '../../../engine/bytes/writer.js'
 import type { FileFraming } from './contract.js'
 import { bufferOf } from './labels.js'
 
-const BLOCK_BYTES = 256 * 1024
+export const FILE_BLOCK_BYTES = 256 * 1024
 
 /** One file's bytes: rows are gathered into blocks, framed, compressed if need be, and handed to `emit`. */
 export class FileBody {
@@ -17,9 +17,13 @@ export class FileBody {
   ) {}
 
   write(bytes: Uint8Array, start: number, end: number, rows: number): void {
+    if (this.rows === 0 && end - start >= FILE_BLOCK_BYTES) {
+      this.send(this.framing.block(bufferOf(bytes, start, end), rows))
+      return
+    }
     this.pending.append(bytes, start, end)
     this.rows += rows
-    if (this.pending.length >= BLOCK_BYTES) this.flush()
+    if (this.pending.length >= FILE_BLOCK_BYTES) this.flush()
   }
 
   /** Writes what is gathered, and gives its memory back. */

@@ -2,6 +2,7 @@
 import {
   closeSync,
   fchmodSync,
+  fdatasync,
   fsyncSync,
   lstatSync,
   openSync,
@@ -47,6 +48,8 @@ export function refuseAppend(path: string): never {
 }
 
 const PAUSE = new Int32Array(new SharedArrayBuffer(4))
+/** So much is sent on to the disk while the run goes on, or the end would wait for all of it. */
+const UNSYNCED_BYTES = 32 * 2 ** 20
 
 export class FileOutput implements PendingOutput {
   private readonly path: string
@@ -54,6 +57,9 @@ export class FileOutput implements PendingOutput {
   private readonly descriptor: number
   private mustClose: boolean
   private readonly staged?: { readonly stagedFile: StagedFile; readonly target: string }
+  private unsyncedBytes = 0
+  /** The sync in flight, or the one that has failed. A disk's error is told only once. */
+  private syncing: Promise<NodeJS.ErrnoException | undefined> | undefined
 
   constructor({ path, ifExists }: Pick<FileOutputPlan, 'path' | 'ifExists'>, framing: FileFraming) {
     this.path = path
@@ -82,7 +88,9 @@ export class FileOutput implements PendingOutput {
 
   async finish(): Promise<void> {
     this.body.end()
+    const failure = await this.syncing
     this.attempt(() => {
+      if (failure) throw failure
       if (this.staged) fsyncSync(this.descriptor)
       this.close()
     })
@@ -97,6 +105,7 @@ export class FileOutput implements PendingOutput {
 
   async discard(): Promise<void> {
     this.staged?.stagedFile.remove()
+    await this.syncing
     try {
       this.close()
     } catch {
@@ -122,6 +131,15 @@ export class FileOutput implements PendingOutput {
         Atomics.wait(PAUSE, 0, 0, 1)
       }
     }
+    this.unsyncedBytes += bytes.length
+    if (this.staged && this.unsyncedBytes >= UNSYNCED_BYTES) this.syncing ??= this.sync()
+  }
+
+  private async sync(): Promise<NodeJS.ErrnoException | undefined> {
+    this.unsyncedBytes = 0
+    const failure = await new Promise<NodeJS.ErrnoException | null>((done) => fdatasync(this.descriptor, done))
+    if (failure === null) this.syncing = undefined
+    return failure ?? undefined
   }
 
   private attempt(work: () => void): void {

@@ -39,17 +39,41 @@ export function sortedSpans(newCursor: () => EntryCursor, count: number, compare
 
 /** The fast path of `sortedSpans` for an order that starts with the key. The entries of one key have mostly come in order. */
 export function spansByKeyFirst(newCursor: () => EntryCursor, count: number, compare: CompareEntries): Spans {
-  let [cursor, other] = [newCursor(), newCursor()]
-  const starts = new Int32Array(count + 1)
   keySorter.begin()
+  const starts = startsOf(newCursor(), count)
+  const spans = spansInOrder(starts, sortedNumbers(count))
+  sortTies(spans, keySorter.tied, newCursor(), newCursor(), compare)
+  return spans
+}
+
+// As in the radix sort, a loop has a function to itself.
+
+/** Gives the keys to the sorter on the way. The last start is the end of all. */
+function startsOf(cursor: EntryCursor, count: number): Int32Array {
+  const starts = new Int32Array(count + 1)
   for (let number = 1; cursor.passInto(keySorter); number++) starts[number] = cursor.end
-  const order = sortedNumbers(count)
-  const spans = new Int32Array(2 * count)
-  for (let at = 0; at < count; at++) {
+  return starts
+}
+
+function spansInOrder(starts: Int32Array, order: Int32Array): Spans {
+  const spans = new Int32Array(2 * order.length)
+  for (let at = 0; at < order.length; at++) {
     spans[2 * at] = starts[order[at]]
     spans[2 * at + 1] = starts[order[at] + 1]
   }
-  const { tied } = keySorter
+  return spans
+}
+
+function sortTies(
+  spans: Spans,
+  tied: Uint8Array,
+  one: EntryCursor,
+  another: EntryCursor,
+  compare: CompareEntries,
+): void {
+  const count = spans.length / 2
+  let cursor = one
+  let other = another
   for (let first = 0, past = 1; first < count; first = past++) {
     let isInOrder = true
     for (; past < count && tied[past] === 1; past++) {
@@ -63,5 +87,4 @@ export function spansByKeyFirst(newCursor: () => EntryCursor, count: number, com
     }
     if (!isInOrder) sortSpans(cursor, spans, 2 * first, 2 * past, compare)
   }
-  return spans
 }

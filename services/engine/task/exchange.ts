@@ -65,6 +65,10 @@ export class Exchange implements Frontier {
   private readonly roundWatermarks: RoundWatermarks | undefined
   /** Of its results. It moves only when all that was released has been emitted. */
   watermark = -Infinity
+  /** See `putsOff`. */
+  isPutOff = false
+  /** Its last firing did all that there was to do. */
+  private hasFinished = false
   private readonly state: ExchangeSnapshot
   private readonly dueFrontier: DueFrontier
   /** Empty until its operator is made. */
@@ -284,8 +288,18 @@ export class Exchange implements Frontier {
     this.endedAt = greatest
   }
 
+  /**
+   * Whether not to fire now. A total needs no rounds to be true, but it too waits for the end of a long one. Otherwise its own task's
+   * share of a key and those that come through the shuffle would each be stored and published. Work that has begun is never put off.
+   */
+  putsOff(isRoundProlonged: boolean): boolean {
+    this.isPutOff = isRoundProlonged && this.hasFinished && !this.inRounds && isCurrentTable(this.stage)
+    return this.isPutOff
+  }
+
   fire(slice: WorkSlice): boolean {
     const { clock } = this
+    this.hasFinished = false
     // A total that needs no rounds is listed before it takes more, as steady input might leave it no turn afterwards.
     const listsFirst = this.options.mode === 'live' && !this.inRounds
     if (listsFirst && !this.list(slice)) return false
@@ -293,6 +307,7 @@ export class Exchange implements Frontier {
     // Bounded input has no watermark but its end, when results may come out with any time.
     if (this.options.mode === 'live') this.watermark = this.operator.watermarkAfter(clock)
     else if (clock.watermark === Infinity) this.watermark = Infinity
+    this.hasFinished = true
     return true
   }
 

@@ -28,7 +28,7 @@ export interface TaskSnapshot {
   readonly sources: Map<string, SourceSnapshot>
   readonly stages: Map<string, ExchangeSnapshot>
   readonly rounds?: RoundsSnapshot
-  /** Blocks may have been sent in a round that it has not ended. */
+  /** Blocks may have been sent in a round that it has not ended, or may wait in a total for that end. */
   readonly hasOpenRound?: boolean
 }
 
@@ -175,6 +175,7 @@ export class Task {
       if (this.calls.count > 0) break
       if (exchange.inRounds) for (const { sender } of exchange.inlets) sender.flush()
       else exchange.send((origin) => this.frontiers.get(origin) as Frontier)
+      if (exchange.putsOff(this.prolongsRound)) continue
       if (!(exchange.inRounds ? this.fireRounds(exchange, slice) : this.fire(exchange, slice))) finished = false
     }
     this.rounds.tell()
@@ -196,7 +197,7 @@ export class Task {
   }
 
   get hasOpenRound(): boolean {
-    return this.owesRound && !this.isLoadingTables
+    return (this.owesRound && !this.isLoadingTables) || [...this.exchanges.values()].some(({ isPutOff }) => isPutOff)
   }
 
   private endSourcesRound(): void {

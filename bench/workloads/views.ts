@@ -6,7 +6,7 @@ import { type Input, type PeerJob, scaled, type Workload } from '../workload.js'
 
 const ORDERS = scaled(500_000)
 const CUSTOMERS = scaled(50_000)
-const CHANGES_TO_EACH = 4
+const CHANGES_TO_EACH = 6
 const DELETED_SHARE = 0.02
 const COUNTRIES = 50
 const STATUSES = ['new', 'paid', 'shipped', 'returned']

@@ -1,6 +1,7 @@
 /**
  * A replay is a map and a reduce. Threads read splits and shuffle to buckets; then each stage runs, bucket by bucket;
- * then the sorted results are merged into the outputs. Bytes stay in the spill throughout, and only their places travel.
+ * then the sorted results are merged, range by range, into the outputs.
+ * Bytes stay in the spill throughout, and only their places travel.
  */
 import type { TimeRange } from '../engine/plan/missed-input.js'
 import type { Plan } from '../engine/plan/plan.js'
@@ -259,6 +260,7 @@ class Run {
 
   private merge(blocks: readonly ResultBlock[], writer: EvenWriter, executors: Executors): Promise<void> {
     const ranges = rangesOf(blocks, this.settings.sizes.rangeBytes)
+    // This merge can take any number of runs, in several passes.
     if (ranges === undefined) {
       return mergeBlocks(
         this.spill,

@@ -54,7 +54,7 @@ export function sizesFor(plan: Pick<Plan, 'stages'>, weight: number | null, thre
     arenaBytes: Math.min(memory / 4, keepsKeys ? 1024 * MEGABYTE : STREAMING_ARENA),
     bufferBytes,
     stateBytes: share / 4,
-    rangeBytes: share / 32,
+    rangeBytes: Math.min(16 * MEGABYTE, share / 32),
     streams: !keepsKeys,
   }
 }

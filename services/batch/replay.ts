@@ -1,7 +1,7 @@
 /**
  * A replay is a map and a reduce. Threads read splits and shuffle to buckets; then each stage runs, bucket by bucket;
  * then the sorted results are merged, range by range, into the outputs.
- * Bytes stay in the spill throughout, and only their places travel.
+ * Bytes lie in the spill or in shared memory, and only their places travel between threads.
  */
 import type { TimeRange } from '../engine/plan/missed-input.js'
 import type { Plan } from '../engine/plan/plan.js'
@@ -9,12 +9,12 @@ import { rangeAround } from '../engine/plan/time-slices.js'
 import type { ReplayReport } from '../engine/reports/job.js'
 import { UNPUBLISHED } from '../engine/task/unpublished-rows.js'
 import type { OutputWriter } from '../formats/files/output.js'
+import { RowGroups } from '../formats/files/write/row-groups.js'
 import { leftovers } from '../formats/files/write/staging.js'
 import type { Program } from '../program.js'
 import { defaultMemory } from '../store/memory.js'
 import { createArena, type Extent, ReadBuffers, Spill } from '../store/spill.js'
 import type { Ports } from './connectors/ports.js'
-import { EvenWriter } from './even-writer.js'
 import { mergeBlocks } from './merge-blocks.js'
 import { ProgressMeter, type ReplayProgress } from './progress.js'
 import { bytesOf, type ResultBlock, rangesOf } from './result-ranges.js'
@@ -135,7 +135,7 @@ class Run {
   readonly meter: ProgressMeter
   readonly spill: Spill
   /** By output. The last may be the rejects. */
-  readonly writers: readonly EvenWriter[]
+  readonly writers: readonly RowGroups[]
   /** By stage, then by bucket. */
   private readonly buckets: Map<string, Extent[][]>
   /** By output. */
@@ -157,7 +157,7 @@ class Run {
     this.buckets = new Map(plan.stages.map(({ id }) => [id, Array.from({ length: settings.sizes.buckets }, () => [])]))
     this.writers = writers.map(
       (writer) =>
-        new EvenWriter({
+        new RowGroups({
           write: (bytes, start, end, rows) => {
             // After a stop, a reader that was waiting on a pipe may yet wake, and the output's descriptor is closed.
             if (this.isOver) throw control.signal.reason
@@ -258,20 +258,20 @@ class Run {
     this.meter.end()
   }
 
-  private merge(blocks: readonly ResultBlock[], writer: EvenWriter, executors: Executors): Promise<void> {
+  private merge(blocks: readonly ResultBlock[], writer: RowGroups, executors: Executors): Promise<void> {
     const ranges = rangesOf(blocks, this.settings.sizes.rangeBytes)
     // This merge can take any number of runs, in several passes.
     if (ranges === undefined) {
       return mergeBlocks(
         this.spill,
         blocks.map(({ extent }) => extent),
-        ({ reader, end }) => writer.addOne(reader.bytes, reader.at, end),
+        ({ reader, end }) => writer.add(reader.bytes, reader.at, end, 1),
         this.rest,
         new ReadBuffers(),
       )
     }
     return executors.merge(ranges, (rows, { bytes }) => {
-      writer.add(rows)
+      writer.addEach(rows)
       return this.rest(bytes)
     })
   }
@@ -283,7 +283,7 @@ class Run {
     for (const [output, block] of sorted) this.results[output].push(block)
     if (tally) this.totals.add(tally)
     for (const [output, extent, ends] of rows) {
-      this.writers[output].add({ bytes: this.spill.get(extent), ends })
+      this.writers[output].addEach({ bytes: this.spill.get(extent), ends })
       await this.control.pass()
     }
   }

@@ -7,11 +7,11 @@ import { byTimeAndKey, EntryCursor } from '../../engine/runs/block.js'
 import { EntryBuffer } from '../../engine/runs/entry-buffer.js'
 import { describeOrigin } from '../../engine/task/failed-rows.js'
 import type { FailedRow, Origin, ShufflePort, SinkTerminal } from '../../engine/task/ports.js'
+import type { RowGroups } from '../../formats/files/write/row-groups.js'
 import { printJson } from '../../formats/json/print-any.js'
 import type { Spill } from '../../store/spill.js'
 import type { EncodeRow, Rejected } from '../connectors/ports.js'
-import type { EvenWriter } from '../even-writer.js'
-import type { WorkResult } from './work-items.js'
+import { nothingMade, type WorkResult } from './work-items.js'
 
 const ROWS_BYTES = 256 * 1024
 const SORTED_BYTES = 1024 * 1024
@@ -29,7 +29,7 @@ export class Collector {
     tell() {},
     broadcast() {},
   }
-  private made: WorkResult = { shuffled: [], sorted: [], rows: [] }
+  private made = nothingMade()
   /** For each sink, then for the rejects. */
   private readonly pending: readonly Pending[]
   private readonly guards: EncodeRow['takeGuarded'][] = []
@@ -39,7 +39,7 @@ export class Collector {
     private readonly plan: Plan,
     private readonly encoders: readonly ((origin: Origin) => EncodeRow)[],
     private readonly spill: Spill,
-    private readonly writers?: readonly EvenWriter[],
+    private readonly writers?: readonly RowGroups[],
   ) {
     this.pending = Array.from({ length: plan.sinks.length + 1 }, () => ({
       out: new ByteWriter(),
@@ -121,7 +121,7 @@ export class Collector {
       this.seal(output)
     }
     const { made } = this
-    this.made = { shuffled: [], sorted: [], rows: [] }
+    this.made = nothingMade()
     return made
   }
 
@@ -135,7 +135,7 @@ export class Collector {
     const pending = this.pending[output]
     const { out, ends } = pending
     if (ends.length === 0) return
-    if (this.writers) this.writers[output].add({ bytes: out.bytes, ends })
+    if (this.writers) this.writers[output].addEach({ bytes: out.bytes, ends })
     else this.made.rows.push([output, this.spill.put(out.bytes.subarray(0, out.length)), new Int32Array(ends)])
     out.length = 0
     pending.ends = []

@@ -10,17 +10,25 @@ import { Task } from '../../engine/task/task.js'
 import { WorkSlice } from '../../engine/task/work-slice.js'
 import { mergedTimesOf } from '../../engine/types/merged-times.js'
 import type { ValueRules } from '../../engine/values/rules.js'
+import type { RowGroups } from '../../formats/files/write/row-groups.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
 import type { SavedState } from '../../snapshot/snapshot.js'
 import { ReadBuffers, Spill } from '../../store/spill.js'
 import { SpillStore } from '../../store/spill-store.js'
 import type { Intake, Rejected, SinkPort, SourceDriver } from '../connectors/ports.js'
-import type { EvenWriter } from '../even-writer.js'
-import { RangeMerger } from '../result-ranges.js'
+import { RangeMerger } from '../range-merger.js'
 import type { ExecutorState } from '../state/thread-state.js'
 import { Collector } from './collector.js'
 import type { Control } from './control.js'
-import type { ExecutorSettings, OnRead, PassedOver, Tally, WorkItem, WorkResult } from './work-items.js'
+import {
+  type ExecutorSettings,
+  nothingMade,
+  type OnRead,
+  type PassedOver,
+  type Tally,
+  type WorkItem,
+  type WorkResult,
+} from './work-items.js'
 
 const MOST_OPEN_CALLS = 4096
 const SLICE_MS = 100
@@ -33,7 +41,7 @@ export interface ExecutorOptions extends ExecutorSettings {
   readonly sinks: readonly SinkPort[]
   readonly control: Control
   readonly onRead: OnRead
-  readonly writers?: readonly EvenWriter[]
+  readonly writers?: readonly RowGroups[]
 }
 
 export class Executor {
@@ -43,7 +51,7 @@ export class Executor {
   private readonly rejected: number[]
   private passedOver: PassedOver[] = []
   private readonly filled: Set<number>[]
-  private readonly merger: RangeMerger
+  private merger: RangeMerger | undefined
 
   private constructor(
     private readonly options: ExecutorOptions,
@@ -54,7 +62,6 @@ export class Executor {
   ) {
     this.rejected = options.sources.map(() => 0)
     this.filled = options.sources.map(() => new Set())
-    this.merger = new RangeMerger(spill)
   }
 
   static async create(options: ExecutorOptions): Promise<Executor> {
@@ -73,7 +80,10 @@ export class Executor {
   }
 
   async run(item: WorkItem): Promise<WorkResult> {
-    if (item.kind === 'merge') return { ...this.collector.take(), merged: this.merger.merge(item.range) }
+    if (item.kind === 'merge') {
+      this.merger ??= new RangeMerger(this.spill)
+      return { ...nothingMade(), merged: this.merger.merge(item.range) }
+    }
     let state: SavedState | undefined
     if (item.kind === 'read') await this.read(item)
     else if (item.kind === 'bucket') state = await this.reduce(item)

@@ -5,10 +5,11 @@
  */
 
 import type { Plan } from '../../engine/plan/plan.js'
+import type { EncodedRows, RowGroups } from '../../formats/files/write/row-groups.js'
 import type { Program } from '../../program.js'
 import type { Ports } from '../connectors/ports.js'
-import type { EncodedRows, EvenWriter } from '../even-writer.js'
-import { RANGES_AT_ONCE, type ResultRange } from '../result-ranges.js'
+import { RANGES_AT_ONCE } from '../range-merger.js'
+import type { ResultRange } from '../result-ranges.js'
 import type { Control } from './control.js'
 import type { ExecutorSettings, OnRead, WorkExecutors, WorkItem, WorkResult } from './work-items.js'
 
@@ -18,7 +19,7 @@ export interface ExecutorsOptions {
   readonly ports: Ports
   readonly settings: ExecutorSettings
   readonly control: Control
-  readonly writers: readonly EvenWriter[]
+  readonly writers: readonly RowGroups[]
   readonly onRead: OnRead
 }
 

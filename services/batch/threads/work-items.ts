@@ -7,9 +7,9 @@ import type { SourceBounds } from '../../engine/task/ports.js'
 import type { MergedTime } from '../../engine/types/merged-times.js'
 import type { ValueType } from '../../engine/types/value-type.js'
 import type { LineKind } from '../../formats/files/read/contract.js'
+import type { EncodedRows } from '../../formats/files/write/row-groups.js'
 import type { SavedState, SnapshotDescription } from '../../snapshot/snapshot.js'
 import type { Extent } from '../../store/spill.js'
-import type { EncodedRows } from '../even-writer.js'
 import type { ResultBlock, ResultRange } from '../result-ranges.js'
 import type { Sizes } from '../sizing.js'
 
@@ -68,6 +68,8 @@ export interface WorkResult {
   /** The message of the first record that it rejected. */
   firstRejected?: [source: string, error: string]
 }
+
+export const nothingMade = (): WorkResult => ({ shuffled: [], sorted: [], rows: [] })
 
 export interface ExecutorSettings {
   readonly sizes: Sizes

@@ -65,8 +65,6 @@ export class Exchange implements Frontier {
   private readonly roundWatermarks: RoundWatermarks | undefined
   /** Of its results. It moves only when all that was released has been emitted. */
   watermark = -Infinity
-  /** See `putsOff`. */
-  isPutOff = false
   /** Its last firing did all that there was to do. */
   private hasFinished = false
   private readonly state: ExchangeSnapshot
@@ -289,12 +287,11 @@ export class Exchange implements Frontier {
   }
 
   /**
-   * Whether not to fire now. A total needs no rounds to be true, but it too waits for the end of a long one. Otherwise its own task's
+   * A total needs no rounds to be true, but it too waits for the end of a long one. Otherwise its own task's
    * share of a key and those that come through the shuffle would each be stored and published. Work that has begun is never put off.
    */
-  putsOff(isRoundProlonged: boolean): boolean {
-    this.isPutOff = isRoundProlonged && this.hasFinished && !this.inRounds && isCurrentTable(this.stage)
-    return this.isPutOff
+  get waitsOutLongRound(): boolean {
+    return this.hasFinished && !this.inRounds && isCurrentTable(this.stage)
   }
 
   fire(slice: WorkSlice): boolean {

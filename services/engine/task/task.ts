@@ -50,6 +50,8 @@ export class Task {
   private readonly hasRounds: boolean
   /** A listing waits for the first round of this run, and so do blocks that were sent before their stage worked in rounds. */
   private owesRound: boolean
+  /** A running total waits for the end of a long round. */
+  private owesTotals = false
 
   constructor(given: TaskOptions, snapshot?: TaskSnapshot) {
     this.hub = progressHubOf(given)
@@ -175,9 +177,10 @@ export class Task {
       if (this.calls.count > 0) break
       if (exchange.inRounds) for (const { sender } of exchange.inlets) sender.flush()
       else exchange.send((origin) => this.frontiers.get(origin) as Frontier)
-      if (exchange.putsOff(this.prolongsRound)) continue
-      if (!(exchange.inRounds ? this.fireRounds(exchange, slice) : this.fire(exchange, slice))) finished = false
+      if (this.prolongsRound && exchange.waitsOutLongRound) this.owesTotals = true
+      else if (!(exchange.inRounds ? this.fireRounds(exchange, slice) : this.fire(exchange, slice))) finished = false
     }
+    if (!this.prolongsRound && this.calls.count === 0) this.owesTotals = false
     this.rounds.tell()
     this.hub?.sumUp(this.exchanges.values(), this.rounds)
     return finished && this.calls.count === 0
@@ -197,7 +200,7 @@ export class Task {
   }
 
   get hasOpenRound(): boolean {
-    return (this.owesRound && !this.isLoadingTables) || [...this.exchanges.values()].some(({ isPutOff }) => isPutOff)
+    return (this.owesRound && !this.isLoadingTables) || this.owesTotals
   }
 
   private endSourcesRound(): void {

@@ -83,7 +83,7 @@ export class FileOutput implements PendingOutput {
   }
 
   write(bytes: Uint8Array, start: number, end: number, rows = 1): void {
-    this.body.write(bytes, start, end, rows)
+    this.body.rows.add(bytes, start, end, rows)
   }
 
   async finish(): Promise<void> {

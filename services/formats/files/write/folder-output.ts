@@ -120,7 +120,7 @@ export class FolderOutput implements PendingOutput {
   private async make(staged: string, name: string, lane: Lane): Promise<void> {
     const body = new FileBody(this.framings(), isGzip(name), (bytes) => appendFileSync(staged, bytes))
     for (const [bytes, rows] of this.spool.read(lane)) {
-      body.write(bytes, 0, bytes.length, rows)
+      body.rows.add(bytes, 0, bytes.length, rows)
       await nextTurn()
       this.signal?.throwIfAborted()
     }

@@ -19,9 +19,11 @@ const spelling = String
 
 function batchesOf(seed: number) {
   const random = new Random(seed)
+  let newest = 5000
   const whole = [
     () => random.int(-70, 70),
     () => random.int(0, 5000),
+    () => ++newest - random.int(0, 20),
     () => BigInt(random.int(-70, 70)),
     () => random.pick([1, -1]) * (Number.MAX_SAFE_INTEGER - random.int(0, 70)),
     () => -0,
@@ -35,6 +37,7 @@ function batchesOf(seed: number) {
   ]
   return random.list(12, () => {
     const makers = random.chance(seed % 2 === 0 ? 0 : 0.2) ? [...whole, ...others] : whole
+    if (seed % 3 === 0) return random.list(random.pick([1, 9, 600]), whole[2])
     return random.list(random.pick([0, 1, 3, 40, 600]), () => random.pick<() => unknown>(makers)())
   })
 }

@@ -45,3 +45,41 @@ it.each([1, 2])('gives one entry for each time and key of %i fields, whether it 
   }
   expect(slotsForEachEntry.map((ratio) => ratio > 1)).toEqual([false, true, true, false])
 })
+
+it('counts an id once for each time, key and column, and anew after a drain', () => {
+  const random = new Random(3)
+  const isEven = ({ a }) => a % 2 === 0
+  const aggregations = [
+    agg.countDistinct('a'),
+    agg.countDistinct('a', { where: isEven }),
+    agg.countDistinct('b'),
+  ] as any
+  const table = new PartialTable(aggregations)
+  const scratch = new Partials(aggregations)
+  // These differ only in bits that a small table, or a 32-bit word, drops.
+  const id = () => random.int(-2, 20) + random.pick([0, 0, 2 ** 14, 2 ** 32, 0.5])
+  for (const keys of [3, 3, 300]) {
+    const expected = new Map<string, Set<number>[]>()
+    for (let seq = 0; seq < 100 * keys; seq++) {
+      const [time, key, row] = [random.int(1, 2), `k${random.int(1, keys)}`, { a: id(), b: id() }]
+      table.partials.add(table.slotOf(table.numberOfTime(time), key), row, { time, lane: 0, seq, rest: '' })
+      const seen = expected.get(`${time} ${key}`) ?? [new Set(), new Set(), new Set()]
+      expected.set(`${time} ${key}`, [
+        seen[0].add(row.a),
+        isEven(row) ? seen[1].add(row.a) : seen[1],
+        seen[2].add(row.b),
+      ])
+    }
+    const buffer = new EntryBuffer()
+    table.drain(() => buffer)
+    const found = new Map<string, unknown[]>()
+    for (const block of buffer.seal()) {
+      for (const entry = EntryCursor.over(block); entry.next(); ) {
+        const values: unknown[] = []
+        scratch.results(scratch.read(entry.reader), values, 0)
+        found.set(`${entry.time} ${entry.key}`, values)
+      }
+    }
+    expect(found).toEqual(new Map([...expected].map(([name, seen]) => [name, seen.map(({ size }) => size)])))
+  }
+})

@@ -12,7 +12,7 @@ export type Distinct = number[] | Set<Key>
 
 /** An insertion moves half of the numbers, so past this a Set is faster. */
 const MOST_NUMBERS = 2 ** 16
-/** So few are inserted one by one, and not merged into a new array. */
+/** So few are inserted one by one, and not merged. */
 const MOST_INSERTED = 4
 
 export const distinctCount = (seen: Distinct): number => (Array.isArray(seen) ? seen.length : seen.size)
@@ -35,13 +35,25 @@ export function distinctKeys(seen: Distinct): Set<Key> {
   return seen
 }
 
-function insert(numbers: number[], value: number): void {
-  let low = 0
-  for (let high = numbers.length; low < high; ) {
+/** Of the first number that is not less than the value. */
+function placeOf(numbers: readonly number[], value: number): number {
+  let high = numbers.length
+  if (high === 0) return 0
+  // No more numbers can follow the value than there are whole ones up to the greatest. Among ids with few gaps, it is near there.
+  const earliest = high - 1 - (numbers[high - 1] - value)
+  if (earliest >= high) return high
+  let low = earliest > 0 ? earliest | 0 : 0
+  if (low > 0 && numbers[low] >= value) return low
+  while (low < high) {
     const middle = (low + high) >>> 1
     if (numbers[middle] < value) low = middle + 1
     else high = middle
   }
+  return low
+}
+
+function insert(numbers: number[], value: number): void {
+  const low = placeOf(numbers, value)
   if (low < numbers.length && numbers[low] === value) return
   // A new id is mostly among the greatest, and for so short a move `splice` costs more than it saves.
   if (numbers.length - low > 64) numbers.splice(low, 0, value)
@@ -53,18 +65,19 @@ function insert(numbers: number[], value: number): void {
 
 function union(own: number[], others: number[]): number[] {
   if (own.length < others.length) return union(others.slice(), own)
-  if (others.length <= MOST_INSERTED || others.length * 64 < own.length) {
+  const untouched = others.length <= MOST_INSERTED ? 0 : placeOf(own, others[0])
+  if (others.length <= MOST_INSERTED || others.length * 64 < own.length - untouched) {
     for (const value of others) insert(own, value)
     return own
   }
-  const both: number[] = []
+  const moved = own.splice(untouched)
   let at = 0
   for (const value of others) {
-    while (at < own.length && own[at] < value) both.push(own[at++])
-    if (at === own.length || own[at] !== value) both.push(value)
+    while (at < moved.length && moved[at] < value) own.push(moved[at++])
+    if (at === moved.length || moved[at] !== value) own.push(value)
   }
-  while (at < own.length) both.push(own[at++])
-  return both
+  while (at < moved.length) own.push(moved[at++])
+  return own
 }
 
 export const countingDistinct: Accumulator<Distinct> = {

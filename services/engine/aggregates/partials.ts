@@ -13,6 +13,7 @@ import { CELLS, type Cells } from './cells.js'
 import { Columns, type PlainStates } from './columns.js'
 import { growsWithInput } from './large-columns.js'
 import { readCells, writeCells } from './packed-cells.js'
+import type { RecentIds } from './recent-ids.js'
 
 interface Layout {
   readonly initial: Float64Array
@@ -38,6 +39,9 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
     const conditions = [
       'value !== null && value !== undefined',
       ...(where ? [`where${index}(row)`] : []),
+      ...(kind === 'countDistinct'
+        ? [`!partials.recentIds?.isRepeat(slot * ${aggregations.length} + ${index}, value)`]
+        : []),
       ...(cells ? [`!add${index}(cells, at + ${offset}, ${given}, order)`] : []),
     ]
     adds.push(`value = ${field === undefined ? 'row' : pathCode('row', field)}
@@ -97,6 +101,8 @@ export class Partials {
   constructor(
     private readonly aggregations: readonly Aggregation[],
     readonly columns = new Columns(aggregations),
+    /** Only for slots that keep all that they are given until `clear`. */
+    readonly recentIds?: RecentIds,
   ) {
     this.layout = layouts.get(aggregations) ?? layoutOf(aggregations)
     layouts.set(aggregations, this.layout)
@@ -130,6 +136,7 @@ export class Partials {
   clear(): void {
     this.slots = 0
     if (this.plainCount === 0) return
+    this.recentIds?.clear()
     this.plainCount = 0
     this.plainBytes = 0
     this.largestSlot = 0

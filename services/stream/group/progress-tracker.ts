@@ -8,7 +8,6 @@ import { Notifier, sleep } from '../../engine/concurrency/abort.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import { firstTimeDependent, type Plan } from '../../engine/plan/plan.js'
 import type { SourceStep } from '../../engine/plan/steps.js'
-import { formatDuration } from '../../engine/time/duration.js'
 import { jobProgress, sourcesMetBy } from '../../engine/time/idleness.js'
 import type { Admin, GroupMember } from '../../kafka/index.js'
 import type { PartitionDiscovery } from '../job/partition-discovery.js'
@@ -22,12 +21,11 @@ import {
   toGroupOffset,
   unknownStatus,
 } from './partition-status.js'
+import { StallLog } from './stall-log.js'
 
 const PUBLISH_GAP_MS = 50
 const POLL_MS = { live: 500, bounded: 100 }
 const DESCRIBE_MS = 3000
-const STALL_MS = 10_000
-const STALL_REPEAT_MS = 300_000
 
 export class ProgressTracker {
   private readonly own = new Map<string, PartitionStatus>()
@@ -40,16 +38,17 @@ export class ProgressTracker {
   private readonly timed: ReadonlyMap<SourceStep, readonly SourceStep[]>
   private readonly notifier = new Notifier()
   view: JobView = EMPTY_VIEW
-  private stall = { watermark: Number.NaN, since: 0, toldAt: 0 }
+  private readonly stalls: StallLog
 
   constructor(
     private readonly appId: string,
     private readonly job: PreparedJob,
     private readonly discovery: PartitionDiscovery,
     private readonly plan: Plan,
-    private readonly log: Log,
+    log: Log,
     private readonly onChange: (view: JobView) => void,
   ) {
+    this.stalls = new StallLog(log)
     const topic = job.topics.shuffle.name
     this.shuffleIds = Array.from({ length: job.record.taskCount }, (_, partition) => partitionId({ topic, partition }))
     const timed = plan.sources.filter(({ time }) => time !== undefined)
@@ -151,44 +150,16 @@ export class ProgressTracker {
     }
   }
 
-  /** Says why windows stay open, once time has stood still for a while. The owner of the partition at fault says it. */
+  /** The owner of the partition at fault says it. */
   private explainStall(): void {
-    const statuses = this.timedStatuses()
-    const holder = slowestPartition(statuses)
-    const now = Date.now()
-    const hasInput = statuses.some(({ progress }) => progress > -Infinity)
-    if (holder === undefined || !hasInput || holder.watermark !== this.stall.watermark) {
-      this.stall = { watermark: holder?.watermark ?? Number.NaN, since: now, toldAt: 0 }
-      return
-    }
-    if (
-      now - this.stall.since < STALL_MS ||
-      now - this.stall.toldAt < STALL_REPEAT_MS ||
-      !this.own.has(partitionId(holder))
-    )
-      return
-    const source = this.plan.sources.find(({ name }) =>
-      this.discovery.of(name).places.some(({ topic }) => topic === holder.topic),
-    )
-    if (source === undefined || firstTimeDependent(this.plan, source.id).length === 0) return
-    // The wall clock will move time if anything waits for it.
-    if (typeof source.closeAfterQuiet === 'number' && statuses.every((status) => status.quiet)) return
-    this.stall.toldAt = now
-    const { topic, partition, quiet, watermark } = holder
-    const waits = `An empty partition is waited for ${formatDuration(source.idle)}, the source's idle time`
-    const why = statuses.every((partitionStatus) => partitionStatus.quiet)
-      ? `All input is quiet, so windows stay open until later records come. Set the source's closeAfterQuiet to let the wall clock close them. ${waits}`
-      : quiet
-        ? waits
-        : 'Its records bring no later time'
-    this.log.info(
-      {
-        source: source.name,
-        topic,
-        partition,
-        watermark: Number.isFinite(watermark) ? new Date(watermark).toISOString() : null,
-      },
-      `Event time stands still, held back by partition ${partition} of "${topic}". ${why}`,
+    this.stalls.observe(this.timedStatuses(), Date.now(), (holder) =>
+      this.own.has(partitionId(holder))
+        ? this.plan.sources.find(
+            ({ id, name }) =>
+              this.discovery.of(name).places.some(({ topic }) => topic === holder.topic) &&
+              firstTimeDependent(this.plan, id).length > 0,
+          )
+        : undefined,
     )
   }
 }

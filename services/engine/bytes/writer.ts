@@ -1,5 +1,6 @@
 import { copyBytes, ownCopy } from './copy.js'
 import { writeUtf8 } from './native-text.js'
+import { copyRecent } from './recent-texts.js'
 
 /** Up to this length, a loop writes a text faster than a native call. */
 export const SHORT_TEXT = 32
@@ -98,7 +99,11 @@ export class ByteWriter {
   longAscii(text: string): boolean {
     // With room for one more character, any that takes several bytes shows in the count.
     this.reserve(text.length + 4)
-    if (writeUtf8(this.bytes, text, this.length, text.length + 4) !== text.length) return false
+    if (
+      !copyRecent(text, this.view, this.length) &&
+      writeUtf8(this.bytes, text, this.length, text.length + 4) !== text.length
+    )
+      return false
     this.length += text.length
     return true
   }

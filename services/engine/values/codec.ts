@@ -4,6 +4,7 @@
  */
 import { utf8Of } from '../bytes/native-text.js'
 import { ByteReader } from '../bytes/reader.js'
+import { noteAscii } from '../bytes/recent-texts.js'
 import { shortAscii } from '../bytes/text.js'
 import { ByteWriter, putVarint, SHORT_TEXT, VARINT_ROOM } from '../bytes/writer.js'
 import { BadValueError } from '../diagnostics/errors.js'
@@ -57,7 +58,13 @@ export function readText(reader: ByteReader): string {
   const end = start + (header >>> 1)
   reader.at = end
   if (header & 1) return reader.bytes.toString('utf16le', start, end)
-  return shortAscii(reader.bytes, start, end) ?? utf8Of(reader.bytes, start, end)
+  return shortAscii(reader.bytes, start, end) ?? longText(reader, start, end)
+}
+
+/** The bytes are UTF-8 of our own writing, so they are ASCII if each makes a character. */
+function longText({ bytes, view }: ByteReader, start: number, end: number): string {
+  const text = utf8Of(bytes, start, end)
+  return text.length === end - start ? noteAscii(text, view, start) : text
 }
 
 export function writeValue(out: ByteWriter, value: unknown, depth = 0): void {

@@ -195,7 +195,8 @@ export class FlatScanner {
       // Parsing checks the escapes, so it is done for a string that nobody wants too.
       const parsed = hasEscapes ? JSON.parse(strictUtf8(bytes, start, past)) : undefined
       if (index >= 0) this.values[index] = parsed ?? strictUtf8(bytes, start + 1, past - 1)
-    } else if (index >= 0) this.values[index] = plainString(bytes, start + 1, past - 1, this.fields[index].time)
+    } else if (index >= 0)
+      this.values[index] = plainString(bytes, this.view, start + 1, past - 1, this.fields[index].time)
     return past
   }
 

@@ -4,6 +4,7 @@
  */
 import { LRUCache } from 'lru-cache'
 import { latin1Of } from '../../engine/bytes/native-text.js'
+import { noteAscii } from '../../engine/bytes/recent-texts.js'
 import { shortAscii } from '../../engine/bytes/text.js'
 import { generate } from '../../engine/values/codegen.js'
 import { POWERS_OF_TEN, scanTimestamp } from '../text/scan.js'
@@ -25,9 +26,17 @@ const QUOTE = 0x22
 const NINE = 0x39
 
 /** The value of a string of ASCII with no escapes, which is `bytes[start, end)`. */
-export function plainString(bytes: Buffer, start: number, end: number, time: FlatField['time']): string | number {
+export function plainString(
+  bytes: Buffer,
+  view: DataView,
+  start: number,
+  end: number,
+  time: FlatField['time'],
+): string | number {
   const count = time ? scanTimestamp(bytes, start, end, time.digits, time.bareIsUtc) : Number.NaN
-  return Number.isNaN(count) ? (shortAscii(bytes, start, end) ?? latin1Of(bytes, start, end)) : count
+  return Number.isNaN(count)
+    ? (shortAscii(bytes, start, end) ?? noteAscii(latin1Of(bytes, start, end), view, start))
+    : count
 }
 
 /** Where the first control, quote, backslash or byte that is not ASCII is, or else `end`. */
@@ -98,7 +107,7 @@ function layoutCode(
   for (const [number, [from, until, index]] of members.entries()) {
     const isString = bytes[from] === QUOTE
     const time = JSON.stringify(fields[index]?.time)
-    let value = isString ? `plainString(bytes, s${number}, e${number}, ${time})` : `n${number}`
+    let value = isString ? `plainString(bytes, view, s${number}, e${number}, ${time})` : `n${number}`
     if (bytes[from] > NINE) value = bytes.toString('latin1', from, until)
     else {
       lines.push(fixedCode(bytes.subarray(fixedFrom, isString ? from + 1 : from)))

@@ -109,6 +109,9 @@ export async function runReplay(
     if (needsFields) run.totals.checkFields()
     await run.write(executors)
     pending = carry?.to && (await run.save(carry.to))
+    // A file that is written in two passes needs the memory that the threads have.
+    await executors.close()
+    executors = undefined
     await control.pass()
     await outputs.commit()
     // The snapshot moves on last: a run that dies before this is simply run again.

@@ -2,10 +2,10 @@
 import { workerData } from 'node:worker_threads'
 import { loadPlan } from '../../program.js'
 import { failureOf } from '../../threads/failure.js'
+import { heapKeeper } from '../../threads/heap-keeper.js'
 import { receiveFromPool, sendToPool } from '../../threads/pool.js'
 import { Control } from './control.js'
 import { Executor } from './executor.js'
-import { heapKeeper } from './heap-keeper.js'
 import type { ExecutorSetup, FromExecutor } from './remote-executors.js'
 import type { WorkItem } from './work-items.js'
 
@@ -13,7 +13,7 @@ const tell = sendToPool<FromExecutor>
 
 async function start(setup: ExecutorSetup): Promise<Executor> {
   const driverAt = async <Driver>(url: string): Promise<Driver> => (await import(url)).driver
-  const keepHeap = setup.sizes.streams ? heapKeeper() : undefined
+  const keepHeap = setup.sizes.streams ? heapKeeper({ leastPauseMs: 1000, mostShare: 0.01 }) : undefined
   return Executor.create({
     ...setup,
     plan: await loadPlan(setup.program),

@@ -4,6 +4,7 @@ import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js'
 import { writeColumn } from 'hyparquet-writer/src/column.js'
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js'
 import { UsageError } from '../../../engine/diagnostics/errors.js'
+import { heapKeeper } from '../../../threads/heap-keeper.js'
 import type { ParquetFormat } from '../formats.js'
 import type { FileFraming, FormatWriter } from '../write/contract.js'
 import { TypedRows, typedRowEncoder } from '../write/typed-rows.js'
@@ -23,6 +24,9 @@ const CODECS: Readonly<Record<string, CompressionCodec>> = {
   lz4: 'LZ4_RAW',
   none: 'UNCOMPRESSED',
 }
+
+/** A written group's values are tens of megabytes of garbage, and little else is then alive to be marked. */
+const keepHeap = heapKeeper({ leastPauseMs: 0, mostShare: 0.1 })
 
 /** The writer has its own, older copy of the reader's types. */
 type WrittenElement = Parameters<typeof writeColumn>[0]['column']['element']
@@ -75,7 +79,9 @@ class ParquetFile implements FileFraming {
     this.rows.decode(bytes, count, this.written + this.held.rows, (row, size) => {
       columns.add(row)
       this.held.bytes += size
-      if (++this.held.rows === GROUP_ROWS || this.held.bytes >= GROUP_BYTES) this.endGroup()
+      if (++this.held.rows < GROUP_ROWS && this.held.bytes < GROUP_BYTES) return
+      this.endGroup()
+      keepHeap()
     })
     return this.take()
   }

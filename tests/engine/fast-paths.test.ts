@@ -18,10 +18,11 @@ import {
 import { partitionOfBytes } from '../../services/engine/keys/murmur2.js'
 import { sortableNumber, sortableText } from '../../services/engine/keys/sortable.js'
 import { compareOrders, recordCause } from '../../services/engine/records/order.js'
-import { EntryCursor, inEventOrder } from '../../services/engine/runs/block.js'
+import { EntryCursor, inEventOrder, REMOVAL, TRUNCATION } from '../../services/engine/runs/block.js'
 import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
 import { SortedRuns } from '../../services/engine/runs/sorted-runs.js'
 import { WorkSlice } from '../../services/engine/task/work-slice.js'
+import { tombstoneMark } from '../../services/engine/time/tombstone.js'
 import { copyValue, decodeValue, encodeValue, writeStates } from '../../services/engine/values/codec.js'
 import { reversed, sortableRank } from '../../services/engine/values/ranks.js'
 import { PLAIN_SHAPE, rowExtender, shapeOf } from '../../services/engine/values/row-shape.js'
@@ -319,7 +320,8 @@ it("a number's task is its own, whichever numbers and counts of tasks came befor
 })
 
 it('entries that are sorted by key first come as a comparing sort gives them', () => {
-  const compare = (a: any, b: any) => sign(a.key, b.key) || a.lane - b.lane
+  const byLane = (a: any, b: any) => a.lane - b.lane
+  const compare = (a: any, b: any) => sign(a.key, b.key) || byLane(a, b)
   const key = fc.oneof(
     text,
     fc.constantFrom('aa', 'ab', 'a', 'a\x7f\x7f\x7f'),
@@ -327,10 +329,10 @@ it('entries that are sorted by key first come as a comparing sort gives them', (
   )
   const entry = fc.record({ key, lane: fc.nat(2), seq: fc.nat(), rest: fc.oneof(fc.constant(''), text) })
   fc.assert(
-    fc.property(fc.array(entry, { maxLength: 200, size: 'max' }), (entries: any[]) => {
-      const expected = entries.map((each, at) => ({ ...each, row: { at } }))
-      for (const startsWithKey of [true, false]) {
-        const buffer = new EntryBuffer(Object.assign(compare, { startsWithKey }))
+    fc.property(fc.array(entry, { maxLength: 200, size: 'max' }), fc.boolean(), (entries: any[], comesInOrder) => {
+      const expected = (comesInOrder ? entries.toSorted(byLane) : entries).map((each, at) => ({ ...each, row: { at } }))
+      for (const withinKey of [byLane, undefined]) {
+        const buffer = new EntryBuffer(Object.assign(compare, { withinKey }))
         for (const each of expected) buffer.addRow({ ...each, time: 0 }, each.key, 0, each.row)
         const found = []
         for (const block of buffer.seal())
@@ -340,4 +342,34 @@ it('entries that are sorted by key first come as a comparing sort gives them', (
       }
     }),
   )
+})
+
+it("a buffer in which the last row wins keeps each key's last row, and every tombstone and truncation", () => {
+  const byLane = (a: any, b: any) => a.lane - b.lane
+  const compare = (a: any, b: any) => sign(a.key, b.key) || byLane(a, b)
+  const entry = fc.record({
+    key: fc.constantFrom('', 'a', 'b', 'é'),
+    lane: fc.nat(5),
+    kind: fc.constantFrom('row', 'row', 'row', 'removal', 'tombstone', 'truncation'),
+  })
+  const flagsOf: any = { row: 0, removal: REMOVAL, tombstone: REMOVAL, truncation: TRUNCATION }
+  const isPlain = ({ kind }: any) => kind === 'row' || kind === 'removal'
+  const thatCount = (sorted: any[]) =>
+    sorted.filter((each) => !isPlain(each) || each === sorted.findLast((it) => it.key === each.key && isPlain(it)))
+  let leftOut = 0
+  fc.assert(
+    fc.property(fc.array(entry, { maxLength: 60, size: 'max' }), fc.boolean(), (entries: any[], comesInOrder) => {
+      const given = (comesInOrder ? entries.toSorted(byLane) : entries).map((each, seq) => ({ ...each, seq }))
+      const buffer = new EntryBuffer(Object.assign(compare, { withinKey: byLane, lastWins: true }))
+      for (const { key, lane, seq, kind } of given) {
+        buffer.open({ time: 0, lane, seq, rest: kind === 'tombstone' ? tombstoneMark(0) : '' }, key, flagsOf[kind])
+        buffer.close()
+      }
+      const found = []
+      for (const block of buffer.seal()) for (const at = EntryCursor.over(block); at.next(); ) found.push(given[at.seq])
+      expect(thatCount(found)).toEqual(thatCount(given.toSorted(compare)))
+      leftOut += given.length - found.length
+    }),
+  )
+  expect(leftOut).toBeGreaterThan(0)
 })

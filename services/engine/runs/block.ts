@@ -39,8 +39,10 @@ export interface EntryHead extends Order {
 
 export interface CompareEntries {
   (a: EntryHead, b: EntryHead): number
-  /** Within a round it goes by the key first, so a buffer can sort without most comparisons. */
-  readonly startsWithKey?: boolean
+  /** Set if, within a round, it goes by the key and then by this. A buffer can then sort without most comparisons. */
+  readonly withinKey?: CompareEntries
+  /** With `withinKey`: only a key's last row or removal counts, so a buffer may leave out those before it. */
+  readonly lastWins?: boolean
 }
 
 /** The order in which an ordered step works. */

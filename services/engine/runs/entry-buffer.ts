@@ -45,6 +45,8 @@ export class EntryBuffer {
   private latest = new Head()
   private previous = new Head()
   private sorted = true
+  /** All entries have come in the order that those of one key must have. */
+  private sortedWithinKeys = true
   private count = 0
   private payloadStart = 0
   /** The last entry of each full block, as long as the entries are in order. */
@@ -64,7 +66,7 @@ export class EntryBuffer {
     const head = this.previous.set(order, key, order.rest === '' ? flags & ~HAS_REST : flags | HAS_REST)
     this.previous = this.latest
     this.latest = head
-    if (this.sorted && out.length > 0 && (this.compare?.(this.previous, head) ?? 0) > 0) this.sorted = false
+    if (this.compare !== undefined && out.length > 0) this.noteOrder(this.compare, this.previous, head)
     if (shape !== this.shape || this.shapeNumber < 0) this.useShape(shape)
     head.start = out.length
     out.reserve(9 + 2 * VARINT_ROOM)
@@ -77,6 +79,11 @@ export class EntryBuffer {
     out.reserve(VARINT_ROOM + 4)
     this.payloadStart = out.length = putVarint(out.view, out.length, this.shapeNumber) + 4
     return out
+  }
+
+  private noteOrder(compare: CompareEntries, before: Head, head: Head): void {
+    if (this.sorted && compare(before, head) > 0) this.sorted = false
+    if (this.sortedWithinKeys && (compare.withinKey?.(before, head) ?? 1) > 0) this.sortedWithinKeys = false
   }
 
   close(): void {
@@ -154,6 +161,7 @@ export class EntryBuffer {
     this.shapes = []
     this.shapeNumber = -1
     this.sorted = true
+    this.sortedWithinKeys = true
     this.count = 0
     this.cuts = []
     this.cutAt = BLOCK_BYTES
@@ -170,11 +178,13 @@ export class EntryBuffer {
   }
 
   private giveSorted(give: GiveBlock): void {
-    const { out, compare } = this
+    const { out, count } = this
+    const compare = this.compare as CompareEntries
     const { length } = out
-    const sort = compare?.startsWithKey ? spansByKeyFirst : sortedSpans
     const newCursor = (): EntryCursor => new EntryCursor(out.bytes, this.shapes, 0, length)
-    const spans = sort(newCursor, this.count, compare as CompareEntries)
+    const spans = compare.withinKey
+      ? spansByKeyFirst(newCursor, count, compare, this.sortedWithinKeys)
+      : sortedSpans(newCursor, count, compare)
     for (let at = 0; at < spans.length; out.length = length) {
       at = gather(out, spans, at)
       give(length, out.length - (spans[at - 1] - spans[at - 2]), out.length)

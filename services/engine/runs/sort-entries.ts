@@ -1,7 +1,7 @@
 /** The two ways in which a buffer's entries are put in order. Each gives the start and the end of one entry after another. */
 import { FETCHED_TOGETHER, fetched } from '../bytes/arrays.js'
 import { keySorter, sortedNumbers } from '../keys/radix-sort.js'
-import { type CompareEntries, copyHead, type EntryCursor } from './block.js'
+import { type CompareEntries, copyHead, type EntryCursor, HAS_REST, TRUNCATION } from './block.js'
 
 type Spans = Int32Array
 
@@ -38,12 +38,17 @@ export function sortedSpans(newCursor: () => EntryCursor, count: number, compare
 }
 
 /** The fast path of `sortedSpans` for an order that starts with the key. The entries of one key have mostly come in order. */
-export function spansByKeyFirst(newCursor: () => EntryCursor, count: number, compare: CompareEntries): Spans {
+export function spansByKeyFirst(
+  newCursor: () => EntryCursor,
+  count: number,
+  compare: CompareEntries,
+  isSortedWithinKeys: boolean,
+): Spans {
   keySorter.begin()
-  const starts = startsOf(newCursor(), count)
-  const spans = spansInOrder(starts, sortedNumbers(count))
-  sortTies(spans, keySorter.tied, newCursor(), newCursor(), compare)
-  return spans
+  const cursor = newCursor()
+  const spans = spansInOrder(startsOf(cursor, count), sortedNumbers(count))
+  if (!isSortedWithinKeys) sortTies(spans, keySorter.tied, newCursor(), newCursor(), compare)
+  return compare.lastWins ? withoutReplaced(spans, keySorter.tied, cursor.reader.bytes) : spans
 }
 
 // As in the radix sort, a loop has a function to itself.
@@ -62,6 +67,18 @@ function spansInOrder(starts: Int32Array, order: Int32Array): Spans {
     spans[2 * at + 1] = starts[order[at] + 1]
   }
   return spans
+}
+
+/** A tombstone, which has a rest, and a truncation also act on the rows of other senders. So they neither go nor replace a row. */
+function withoutReplaced(spans: Spans, tied: Uint8Array, bytes: Buffer): Spans {
+  let to = 0
+  for (let at = 0; at < spans.length; at += 2) {
+    const hasNext = at + 2 < spans.length && tied[at / 2 + 1] === 1
+    if (hasNext && ((bytes[spans[at]] | bytes[spans[at + 2]]) & (HAS_REST | TRUNCATION)) === 0) continue
+    spans[to++] = spans[at]
+    spans[to++] = spans[at + 1]
+  }
+  return spans.subarray(0, to)
 }
 
 function sortTies(

@@ -55,7 +55,8 @@ export function entryOrderOf({ step, timeDependent }: Stage): CompareEntries {
     const moments = timeDependent ? a.time - b.time : a.round - b.round
     return moments || (a.key === b.key ? withinKey(a, b) : a.key < b.key ? -1 : 1)
   }
-  return Object.assign(compare, { startsWithKey: !timeDependent })
+  if (timeDependent) return compare
+  return Object.assign(compare, { withinKey, lastWins: step.kind === 'latest' && !step.eachRecord })
 }
 
 type Paused<Work> = [moment: number, key: Key, time: number, work: Work] | null

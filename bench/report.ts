@@ -177,13 +177,15 @@ class Report {
     const { all } = this
     const isMixed = (workload: string) =>
       distinct(all.filter((run) => run.workload === workload).map(({ benchmark }) => benchmark)).length > 1
-    // A rate over the whole run includes the JVM's start, which would flatter Tidemark.
-    const isShort = (run: Summary) =>
-      figure(run, 'steadySeconds') < STEADY_SECONDS || figure(run, 'steadySeconds') === figure(run, 'seconds')
+    const peers = all.filter(({ engine }) => engine in PEERS)
     const lists = {
       Failed: all.filter(({ error }) => error !== undefined).map(nameOf),
-      [`Steady for less than ${STEADY_SECONDS} s, so raise SCALE`]: all
-        .filter((run) => run.engine in PEERS && isShort(run))
+      [`Steady for less than ${STEADY_SECONDS} s, so raise SCALE`]: peers
+        .filter((run) => figure(run, 'steadySeconds') < STEADY_SECONDS)
+        .map(nameOf),
+      // The JVM's start can flatter Tidemark, above all in a short run.
+      'Timed over the whole run, start-up included': peers
+        .filter((run) => figure(run, 'steadySeconds') === figure(run, 'seconds'))
         .map(nameOf),
       'Not measured side by side': distinct(all.map(({ workload }) => workload)).filter(isMixed),
     }

@@ -57,10 +57,18 @@ it('counts an id once for each time, key and column, and anew after a drain', ()
   const table = new PartialTable(aggregations)
   const scratch = new Partials(aggregations)
   // These differ only in bits that a small table, or a 32-bit word, drops.
-  const id = () => random.int(-2, 20) + random.pick([0, 0, 2 ** 14, 2 ** 32, 0.5])
-  for (const keys of [3, 3, 300]) {
+  const mixed = () => random.int(-2, 20) + random.pick([0, 0, 2 ** 14, 2 ** 32, 0.5])
+  const whole = () => random.int(1, 40) + random.pick([0, 2 ** 14, 2 ** 31 - 41])
+  for (const [keys, rows, id] of [
+    [3, 300, mixed],
+    [3, 300, mixed],
+    [300, 30_000, mixed],
+    [2000, 6000, whole],
+    [2, 4000, whole],
+    [2, 3, whole],
+  ] as const) {
     const expected = new Map<string, Set<number>[]>()
-    for (let seq = 0; seq < 100 * keys; seq++) {
+    for (let seq = 0; seq < rows; seq++) {
       const [time, key, row] = [random.int(1, 2), `k${random.int(1, keys)}`, { a: id(), b: id() }]
       table.partials.add(table.slotOf(table.numberOfTime(time), key), row, { time, lane: 0, seq, rest: '' })
       const seen = expected.get(`${time} ${key}`) ?? [new Set(), new Set(), new Set()]

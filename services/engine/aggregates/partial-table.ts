@@ -7,7 +7,6 @@ import type { Aggregation } from './aggregation.js'
 import type { Columns } from './columns.js'
 import { KeySlots, type LooseKey } from './key-slots.js'
 import { Partials } from './partials.js'
-import { RecentIds } from './recent-ids.js'
 
 /**
  * With so many entries, each look-up is a wait for memory. If this share of them finds a new key, it is cheaper to give every
@@ -34,7 +33,7 @@ export class PartialTable {
     keyWidth = 1,
   ) {
     this.slots = new KeySlots(keyWidth)
-    this.partials = new Partials(aggregations, columns, new RecentIds())
+    this.partials = new Partials(aggregations, columns, true)
     // A partial result has no place in the order of records, so its lane is free to name its layout.
     this.order.lane = this.partials.columns.number
   }

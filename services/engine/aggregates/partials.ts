@@ -11,13 +11,15 @@ import type { Accumulator } from './accumulators.js'
 import type { Aggregation } from './aggregation.js'
 import { CELLS, type Cells } from './cells.js'
 import { Columns, type PlainStates } from './columns.js'
+import { IdLog } from './id-log.js'
 import { growsWithInput } from './large-columns.js'
 import { readCells, writeCells } from './packed-cells.js'
-import type { RecentIds } from './recent-ids.js'
 
 interface Layout {
   readonly initial: Float64Array
   readonly columns: readonly { readonly cells: Cells | undefined; readonly offset: number }[]
+  /** The indexes of the `countDistinct` columns. */
+  readonly distinct: readonly number[]
   add(partials: Partials, cells: Float64Array, slot: number, row: Row, order: Order): void
   merge(partials: Partials, cells: Float64Array, slot: number, other: Float64Array): void
 }
@@ -29,6 +31,7 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
   const bindings: Record<string, unknown> = {}
   const adds: string[] = []
   const merges: string[] = []
+  const distinct = aggregations.flatMap(({ kind }, index) => (kind === 'countDistinct' ? index : []))
   const columns = aggregations.map(({ kind, field, where, readText }, index) => {
     const cells = CELLS.get(kind)
     const offset = initial.length
@@ -39,9 +42,7 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
     const conditions = [
       'value !== null && value !== undefined',
       ...(where ? [`where${index}(row)`] : []),
-      ...(kind === 'countDistinct'
-        ? [`!partials.recentIds?.isRepeat(slot * ${aggregations.length} + ${index}, value)`]
-        : []),
+      ...(distinct.includes(index) ? [`!partials.ids?.takes(slot, ${distinct.indexOf(index)}, value)`] : []),
       ...(cells ? [`!add${index}(cells, at + ${offset}, ${given}, order)`] : []),
     ]
     adds.push(`value = ${field === undefined ? 'row' : pathCode('row', field)}
@@ -59,7 +60,7 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
       merge(partials, cells, slot, other) { const at = slot * ${initial.length}\n${merges.join('\n')} },
     }`,
   )
-  return { initial: Float64Array.from(initial), columns, add: code.add, merge: code.merge }
+  return { initial: Float64Array.from(initial), columns, distinct, add: code.add, merge: code.merge }
 }
 
 /** What a value adds to a plain state, and what a key takes in a Map, roughly. */
@@ -94,18 +95,20 @@ export class Partials {
   private slots = 0
   private plainBytes = 0
 
-  /** The most that one slot's plain states have been given, in bytes, roughly. */
-  largestSlot = 0
+  private largestPlain = 0
   private slotBytes: number[] = []
+  readonly ids: IdLog | undefined
 
   constructor(
     private readonly aggregations: readonly Aggregation[],
     readonly columns = new Columns(aggregations),
-    /** Only for slots that keep all that they are given until `clear`. */
-    readonly recentIds?: RecentIds,
+    /** Its slots are all filled, and then all written, before each `clear`. */
+    isOnlyWritten = false,
   ) {
     this.layout = layouts.get(aggregations) ?? layoutOf(aggregations)
     layouts.set(aggregations, this.layout)
+    const { length } = this.layout.distinct
+    this.ids = isOnlyWritten && length > 0 ? new IdLog(length) : undefined
     this.width = this.layout.initial.length
     this.noStates = aggregations.map(() => undefined)
     this.incoming = new Float64Array(this.width)
@@ -113,7 +116,13 @@ export class Partials {
   }
 
   get byteEstimate(): number {
-    return this.slots * (this.width * 8 + SLOT_BYTES) + this.plainCount * 4 * SLOT_BYTES + this.plainBytes
+    const plain = this.plainCount * 4 * SLOT_BYTES + this.plainBytes
+    return this.slots * (this.width * 8 + SLOT_BYTES) + plain + (this.ids?.byteEstimate ?? 0)
+  }
+
+  /** The most that one slot has been given beside its cells, in bytes, roughly. */
+  get largestSlot(): number {
+    return this.largestPlain + (this.ids?.largestSlot ?? 0)
   }
 
   allocate(): number {
@@ -135,11 +144,11 @@ export class Partials {
 
   clear(): void {
     this.slots = 0
+    this.ids?.clear()
     if (this.plainCount === 0) return
-    this.recentIds?.clear()
     this.plainCount = 0
     this.plainBytes = 0
-    this.largestSlot = 0
+    this.largestPlain = 0
     this.slotBytes = []
     this.plain = []
   }
@@ -165,7 +174,7 @@ export class Partials {
     this.plainBytes += bytes
     if (bytes === 0 || (accumulator.valueBytes === undefined && !growsWithInput(aggregation))) return
     this.slotBytes[slot] += bytes
-    this.largestSlot = Math.max(this.largestSlot, this.slotBytes[slot])
+    this.largestPlain = Math.max(this.largestPlain, this.slotBytes[slot])
   }
 
   mergeCells(slot: number, index: number, other: Float64Array): void {
@@ -174,8 +183,10 @@ export class Partials {
   }
 
   mergePlain(slot: number, index: number, state: unknown): void {
-    if (state === undefined || index < 0) return
-    const states = this.plainStates(slot)
+    if (state !== undefined && index >= 0) this.mergeInto(this.plainStates(slot), index, state)
+  }
+
+  private mergeInto(states: PlainStates, index: number, state: unknown): void {
     states[index] =
       states[index] === undefined ? state : this.aggregations[index].accumulator.merge?.(states[index], state)
   }
@@ -209,9 +220,22 @@ export class Partials {
 
   write(slot: number, out: ByteWriter): void {
     writeCells(out, this.cells, slot * this.width, (slot + 1) * this.width)
-    const states = this.statesOf(slot)
+    const states = this.ids === undefined ? this.statesOf(slot) : this.statesWithIds(slot, this.ids)
     if (states === undefined) writeValue(out, undefined)
     else writeStates(out, states)
+  }
+
+  /** They are not kept, so that they die young. */
+  private statesWithIds(slot: number, log: IdLog): PlainStates | undefined {
+    const { distinct } = this.layout
+    let states = this.statesOf(slot)
+    for (let column = 0; column < distinct.length; column++) {
+      const ids = log.idsOf(slot, column)
+      if (ids === undefined) continue
+      states ??= this.noStates.slice()
+      this.mergeInto(states, distinct[column], ids)
+    }
+    return states
   }
 
   /** Merges what `write` wrote into a slot. */

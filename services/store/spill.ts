@@ -1,4 +1,4 @@
-/** Append-only room for what a replay cannot hold as objects: shared memory up to a budget, and after that files. */
+/** Room for what a replay cannot hold as objects: shared memory up to a budget, and after that files. */
 import { randomBytes } from 'node:crypto'
 import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -30,12 +30,15 @@ export class SpillFile {
   /** Gives the offset at which the bytes start. */
   append(bytes: Uint8Array): number {
     const offset = this.length
-    attempt(() => {
-      this.descriptor ??= openNameless()
-      for (let at = 0; at < bytes.length; ) at += writeSync(this.descriptor, bytes, at, bytes.length - at, offset + at)
-    })
-    this.length += bytes.length
+    writeExtent(this.claim(bytes.length), bytes)
     return offset
+  }
+
+  /** Room at its end, which the caller fills. */
+  claim(length: number): Extent {
+    this.descriptor ??= attempt(openNameless)
+    this.length += length
+    return this.extent(this.length - length, length)
   }
 
   extent(offset: number, length: number): Extent {
@@ -53,6 +56,12 @@ function openNameless(): number {
   const descriptor = openSync(path, 'wx+', 0o600)
   unlinkSync(path)
   return descriptor
+}
+
+function writeExtent([descriptor, offset]: Extent, bytes: Uint8Array): void {
+  attempt(() => {
+    for (let at = 0; at < bytes.length; ) at += writeSync(descriptor, bytes, at, bytes.length - at, offset + at)
+  })
 }
 
 export function readExtent([descriptor, offset, length]: Extent, bytes = Buffer.allocUnsafe(length)): Buffer {
@@ -83,10 +92,20 @@ export function createArena(bytes: number): SharedArrayBuffer {
   return new SharedArrayBuffer(ARENA_HEADER + Math.floor(bytes))
 }
 
+/** Room for this much or more is taken in whole units, so that a block fits where one of about its size has been. */
+const LEAST_REUSED = 16 * 1024
+const UNIT = 1024
+const MOST_UNITS = 80
+
+const unitsOf = (length: number): number => Math.ceil(length / UNIT)
+const isReusable = (length: number): boolean => length >= LEAST_REUSED && unitsOf(length) <= MOST_UNITS
+
 /** One thread's way to the arena, with its own file for the overflow. Others read its extents until it is closed. */
 export class Spill {
   private readonly file = new SpillFile()
   private readonly taken: BigInt64Array
+  /** By their units. */
+  private readonly freed: Extent[][] = Array.from({ length: MOST_UNITS + 1 }, () => [])
 
   constructor(private readonly arena: SharedArrayBuffer) {
     this.taken = new BigInt64Array(arena, 0, 1)
@@ -94,11 +113,32 @@ export class Spill {
 
   put(bytes: Uint8Array): Extent {
     const { length } = bytes
-    const offset = ARENA_HEADER + Number(Atomics.add(this.taken, 0, BigInt(length)))
-    if (offset + length > this.arena.byteLength) return this.file.extent(this.file.append(bytes), length)
+    const [descriptor, offset] = isReusable(length) ? this.reuse(unitsOf(length)) : this.claim(length)
+    const extent: Extent = [descriptor, offset, length]
+    if (descriptor !== IN_MEMORY) writeExtent(extent, bytes)
     // A typed array's `set` copies into shared memory a byte at a time unless both sides are aligned alike.
-    Buffer.from(this.arena, offset, length).fill(bytes)
-    return [IN_MEMORY, offset, length]
+    else this.get(extent).fill(bytes)
+    return extent
+  }
+
+  /** No thread may read it afterwards. A page that has been written before costs far less than a new one. */
+  free(extent: Extent): void {
+    if (isReusable(extent[2])) this.freed[unitsOf(extent[2])].push(extent)
+  }
+
+  private reuse(least: number): Extent {
+    for (let units = least; units <= MOST_UNITS; units++) {
+      const extent = this.freed[units].pop()
+      if (extent === undefined) continue
+      this.free([extent[0], extent[1] + least * UNIT, (units - least) * UNIT])
+      return extent
+    }
+    return this.claim(least * UNIT)
+  }
+
+  private claim(length: number): Extent {
+    const offset = ARENA_HEADER + Number(Atomics.add(this.taken, 0, BigInt(length)))
+    return offset + length > this.arena.byteLength ? this.file.claim(length) : [IN_MEMORY, offset, length]
   }
 
   get(extent: Extent, buffers?: ReadBuffers): Buffer {

@@ -174,7 +174,9 @@ export class Executor {
       }
       task.endInput(stage, greatest, stops)
       while (!task.advance(new WorkSlice(isOver, 256))) await rest()
-      return stops && (await this.carried?.saveStage(stage, task, store))
+      if (stops) return await this.carried?.saveStage(stage, task, store)
+      for (const block of blocks) this.spill.free(block)
+      return undefined
     } finally {
       store.close()
     }

@@ -1,5 +1,5 @@
 /** How values of any type rank: null first, then numbers by their value, then the rest as keys sort. */
-import { newShortText } from '../bytes/text.js'
+import { shortAscii } from '../bytes/text.js'
 import { type Key, keyOfValue } from '../keys/keys.js'
 import { SORTABLE_NUMBER_LENGTH, sortableNumber, sortableText, writeSortableNumber } from '../keys/sortable.js'
 import type { ValueType } from '../types/value-type.js'
@@ -52,7 +52,7 @@ function sortableNumberRank(value: number, sign: number): string {
     if (scratch[at] === 0x7f) return reversed(`b${exactDigits(value)}`)
     scratch[at] = 0x7f - scratch[at]
   }
-  return newShortText(scratch, 0, scratch.length)
+  return shortAscii(scratch, 0, scratch.length) as string
 }
 
 /** The nearest double, and then in the same way what that leaves out. */

@@ -33,7 +33,7 @@ const SIZES: readonly (readonly [Input, queries: readonly string[]])[] = [
   [inputOf('nexmark-middling', 12_000_000), ['q0', 'q1', 'q11', 'q17']],
   [inputOf('nexmark-short', 3_000_000), ['q9', 'q18', 'q19']],
 ]
-const USUAL = inputOf('nexmark', 6_000_000)
+const USUAL = inputOf('nexmark', 9_000_000)
 
 const eventsFor = (query: string): Input => SIZES.find(([, queries]) => queries.includes(query))?.[0] ?? USUAL
 

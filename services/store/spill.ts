@@ -95,7 +95,7 @@ export function createArena(bytes: number): SharedArrayBuffer {
 /** Room for this much or more is taken in whole units, so that a block fits where one of about its size has been. */
 const LEAST_REUSED = 16 * 1024
 const UNIT = 1024
-const MOST_UNITS = 80
+const MOST_UNITS = BUFFER_BYTES / UNIT
 
 const unitsOf = (length: number): number => Math.ceil(length / UNIT)
 const isReusable = (length: number): boolean => length >= LEAST_REUSED && unitsOf(length) <= MOST_UNITS

@@ -52,7 +52,7 @@ function placeOf(numbers: readonly number[], value: number): number {
   return low
 }
 
-function insert(numbers: number[], value: number): void {
+export function insert(numbers: number[], value: number): void {
   const low = placeOf(numbers, value)
   if (low < numbers.length && numbers[low] === value) return
   // A new id is mostly among the greatest, and for so short a move `splice` costs more than it saves.

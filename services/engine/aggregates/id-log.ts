@@ -3,6 +3,7 @@
  * are only noted as they come, and each key's are brought together and sorted once, when they are sent.
  */
 import { doubled } from '../bytes/arrays.js'
+import { insert } from './distinct.js'
 
 const RECENT_PLACES = 2 ** 14
 const LEAST_ROOM = 64
@@ -106,17 +107,7 @@ export class IdLog {
 
 function distinctInOrder(ids: Int32Array, start: number, end: number): number[] {
   if (end - start > FEW) ids.subarray(start, end).sort()
-  else sortFew(ids, start, end)
-  const distinct = [ids[start]]
-  for (let at = start + 1; at < end; at++) if (ids[at] !== ids[at - 1]) distinct.push(ids[at])
+  const distinct: number[] = []
+  for (let at = start; at < end; at++) insert(distinct, ids[at])
   return distinct
-}
-
-function sortFew(ids: Int32Array, start: number, end: number): void {
-  for (let next = start + 1; next < end; next++) {
-    const id = ids[next]
-    let at = next
-    for (; at > start && ids[at - 1] > id; at--) ids[at] = ids[at - 1]
-    ids[at] = id
-  }
 }

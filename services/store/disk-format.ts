@@ -48,8 +48,13 @@ export function isSoundKey(key: Buffer): boolean {
   return key.length === DIGEST_END + HASH_BYTES && key.readUInt32BE(DIGEST_END) === hashOf(key, 0, DIGEST_END)
 }
 
-export function diskValue(value: Buffer, checksumOf: (value: Buffer) => number = crc32c): Buffer {
-  const stored = Buffer.allocUnsafe(value.length + 4)
+export const diskLength = (value: Buffer): number => value.length + 4
+
+export function diskValue(
+  value: Buffer,
+  checksumOf: (value: Buffer) => number = crc32c,
+  stored: Buffer = Buffer.allocUnsafe(diskLength(value)),
+): Buffer {
   stored.writeUInt32LE(checksumOf(value), value.copy(stored))
   return stored
 }

@@ -3,6 +3,7 @@
  * they stay readable until the layer below has them.
  */
 import type { Block } from '../engine/runs/block.js'
+import { DeletedBlocks } from '../engine/runs/block-memory.js'
 import type { BlockTable, Note } from '../engine/state/store.js'
 import { decodeValue, encodeValue } from '../engine/values/codec.js'
 import { ENTRY_OVERHEAD, type StateCache, type StoreCounts } from './cache.js'
@@ -45,6 +46,7 @@ export class StoreEntries {
   private readonly unwritten = new Map<string, DiskChange>()
   /** Of the blocks that have been read and are about to be deleted, so that deleting one need not read it again. */
   private readonly checksums = new Map<string, number>()
+  private readonly deleted = new DeletedBlocks()
 
   constructor(private readonly parts: EntriesParts) {}
 
@@ -77,6 +79,7 @@ export class StoreEntries {
       this.parts.counts.pinnedBytes += ENTRY_OVERHEAD
     }
     this.parts.counts.pinnedBytes += COPIES * ((value?.length ?? 0) - (pending.value?.length ?? 0))
+    if (pending.value) this.deleted.add(pending.value)
     pending.value = value
   }
 
@@ -139,6 +142,7 @@ export class StoreEntries {
       this.unwritten.set(key, change)
     }
     this.pending.clear()
+    this.deleted.release()
     return changes
   }
 

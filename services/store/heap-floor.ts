@@ -3,11 +3,10 @@ import { setFlagsFromString } from 'node:v8'
 const MOST_MEGABYTES = 128
 
 /**
- * Lets the heaps of threads that start after this grow to a sixth of their memory before a full collection. V8 counts
+ * Lets the heaps of threads that start after this grow to an eighth of their memory before a full collection. V8 counts
  * buffers towards that, and a small heap beside many short-lived buffers is otherwise collected several times a second.
- * At an eighth, a windowed join takes 45 MB less, but one with a larger heap takes up to a quarter more CPU.
  * A worker's own options have no such setting.
  */
 export function setHeapFloor(threadMemory: number): void {
-  setFlagsFromString(`--initial-old-space-size=${Math.ceil(Math.min(threadMemory / 6 / 2 ** 20, MOST_MEGABYTES))}`)
+  setFlagsFromString(`--initial-old-space-size=${Math.ceil(Math.min(threadMemory / 8 / 2 ** 20, MOST_MEGABYTES))}`)
 }

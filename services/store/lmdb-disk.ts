@@ -12,11 +12,21 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import { open, type RootDatabase } from 'lmdb'
+import { SpareMemory } from '../engine/bytes/spare-memory.js'
 import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
 import { type Digest, mixedChecksum, RunningDigest } from './digest.js'
 import { DamagedDiskError, type Disk, type DiskChange } from './disk.js'
-import { checkedValue, DISK_FORMAT, diskKey, diskValue, hashOf, isSoundKey, valueChecksum } from './disk-format.js'
+import {
+  checkedValue,
+  DISK_FORMAT,
+  diskKey,
+  diskLength,
+  diskValue,
+  hashOf,
+  isSoundKey,
+  valueChecksum,
+} from './disk-format.js'
 
 /** How far the disk has come in which changelog. It is written after the entries that it covers. */
 export interface DiskMark {
@@ -48,7 +58,11 @@ const LMDB_OPTIONS = {
   // Its own batches have a promise that nobody holds, so a full disk would end the thread with an unhandled rejection.
   eventTurnBatching: false,
 } as const
+const ROOM_STEP_BYTES = 2 ** 16
 const OUT_OF_ROOM = /ENOSPC|EDQUOT|EFBIG|No space|quota|too large/i
+
+const spares = new SpareMemory(3 * MOST_TRANSACTION_BYTES)
+const roomOf = ({ value }: DiskChange): number => (value === null ? 0 : diskLength(value))
 
 export class LmdbDisk implements Disk {
   private readonly db: RootDatabase<Buffer, Buffer>
@@ -132,15 +146,11 @@ export class LmdbDisk implements Disk {
     try {
       const ordered = inDiskOrder(changes)
       for (let at = 0; at < ordered.length; ) {
-        await db.batch(() => {
-          const end = Math.min(ordered.length, at + TRANSACTION_ENTRIES)
-          for (let bytes = 0; at < end && bytes < this.transactionBytes; at++) {
-            const { key, value } = ordered[at]
-            bytes += value?.length ?? 0
-            if (value === null) void db.remove(diskKey(Buffer.from(key)))
-            else void db.put(diskKey(Buffer.from(key)), diskValue(value, valueChecksum))
-          }
-        })
+        const from = at
+        const end = Math.min(ordered.length, at + TRANSACTION_ENTRIES)
+        let bytes = 0
+        for (; at < end && bytes < this.transactionBytes; at++) bytes += roomOf(ordered[at])
+        await this.writeBatch(ordered.slice(from, at), bytes)
       }
       await db.put(MARK_KEY, markValue(mark))
       this.forgetAttempts()
@@ -150,6 +160,23 @@ export class LmdbDisk implements Disk {
         await ((error as { commitError?: Promise<unknown> }).commitError?.catch((cause) => cause) ?? error),
       )
     }
+  }
+
+  /** lmdb reads the values where they lie, until it has committed them. */
+  private async writeBatch(changes: readonly DiskChange[], bytes: number): Promise<void> {
+    const { db } = this
+    const room = Math.ceil(bytes / ROOM_STEP_BYTES) * ROOM_STEP_BYTES
+    const memory = spares.take(room, Infinity)
+    await db.batch(() => {
+      let used = 0
+      for (const { key, value } of changes) {
+        const stored = value && diskValue(value, valueChecksum, Buffer.from(memory, used, diskLength(value)))
+        if (stored === null) void db.remove(diskKey(Buffer.from(key)))
+        else void db.put(diskKey(Buffer.from(key)), stored)
+        used += stored?.length ?? 0
+      }
+    })
+    spares.give(memory)
   }
 
   /** Collects a stretch of the changelog for `load`. */

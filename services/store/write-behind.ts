@@ -1,3 +1,4 @@
+import { releaseBlock } from '../engine/runs/block-memory.js'
 import { type Disk, type DiskChange, memoryOf } from './disk.js'
 import type { DiskMark, LmdbDisk } from './lmdb-disk.js'
 
@@ -49,7 +50,10 @@ export class WriteBehind implements Disk {
     this.queue.push(confirmed)
     for (const change of changes) {
       const earlier = this.holders.get(change.key)?.changes
-      this.bytes += memoryOf(change) - (earlier ? memoryOf(earlier.get(change.key) as DiskChange) : 0)
+      const replaced = earlier?.get(change.key)
+      this.bytes += memoryOf(change) - (replaced ? memoryOf(replaced) : 0)
+      // One that is being written is no longer in the queue, and stays as it is.
+      if (replaced?.value) releaseBlock(replaced.value)
       earlier?.delete(change.key)
       confirmed.changes.set(change.key, change)
       this.holders.set(change.key, confirmed)

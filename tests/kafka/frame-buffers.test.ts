@@ -20,7 +20,7 @@ it("uses an answer's memory again only when its last reader is done, and only on
   releaseFrameBuffer(parts[0])
   expect(isReused()).toBe(false)
   releaseFrameBuffer(parts[1])
-  expect([isReused(LARGE + 1), isReused(LARGE / 3), isReused(), isReused()]).toEqual([false, false, true, false])
+  expect([isReused(LARGE + 1), isReused(LARGE / 4), isReused(), isReused()]).toEqual([false, false, true, false])
 })
 
 it('takes back no memory that it did not give', () => {

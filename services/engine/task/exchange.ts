@@ -1,5 +1,5 @@
 /** One stage as a task sees it: its senders, the watermarks that go with them, and the operator at the far end. */
-import { ownCopy } from '../bytes/copy.js'
+
 import { createOperator } from '../operators/create-operator.js'
 import type { Operator, OperatorContext, Push, StageClock } from '../operators/operator.js'
 import type { StepCounts } from '../operators/step-counts.js'
@@ -8,6 +8,7 @@ import { isCurrentTable, orderMatters, type Stage } from '../plan/plan.js'
 import { reachesSinks } from '../plan/sink-inputs.js'
 import { DERIVED_LANE, Stamp } from '../records/order.js'
 import type { Block } from '../runs/block.js'
+import { copyBlock } from '../runs/block-memory.js'
 import { StageState } from '../state/stage-state.js'
 import { EVERY_TASK, type TaskOptions, type WatermarkMessage } from './ports.js'
 import { RoundWatermarks, type RoundWatermarksSnapshot } from './round-watermarks.js'
@@ -114,7 +115,7 @@ export class Exchange implements Frontier {
     const holdsByRound = this.inRounds && !stage.timeDependent
     const deliver = (task: number, block: Block): void => {
       inlet.hasSent = true
-      if (task === options.index) this.operator.receive(ownCopy(block))
+      if (task === options.index) this.operator.receive(copyBlock(block))
       else options.shuffle.send(task, stage.id, block)
     }
     const isLookedUp = this.isLasting && stage.kind === 'lookup' && input === 1

@@ -1,21 +1,20 @@
-/** Room for large batches, which is used again once Kafka has them. Fresh memory costs a page fault for every 4 kB that is filled. */
+/** Room for large batches, which is used again once Kafka has them. */
+import { SpareMemory } from '../../engine/bytes/spare-memory.js'
 
 /** A reader's fetch from a partition holds at least this much. */
 export const FULL_BATCH_BYTES = 2 ** 20
-/** About what one checkpoint of a task holds under a backlog. */
-const MOST_KEPT = 16
 
 const lent = new WeakSet<ArrayBufferLike>()
-const free: ArrayBufferLike[] = []
+/** About what a thread's checkpoints hold under a backlog. */
+const spares = new SpareMemory(32 * FULL_BATCH_BYTES)
 
 export function takeBatchBuffer(length: number): Buffer {
-  const memory = free.pop() ?? Buffer.allocUnsafeSlow(FULL_BATCH_BYTES).buffer
+  const memory = spares.take(FULL_BATCH_BYTES)
   lent.add(memory)
   return Buffer.from(memory, 0, length)
 }
 
-/** Takes any batch, once nothing will read or send it again. Each small one lets a spare go, so a job that has caught up keeps none. */
+/** Takes any batch, once nothing will read or send it again. */
 export function releaseBatchBuffer({ buffer }: Buffer): void {
-  if (!lent.delete(buffer)) free.pop()
-  else if (free.length < MOST_KEPT) free.push(buffer)
+  if (lent.delete(buffer)) spares.give(buffer)
 }

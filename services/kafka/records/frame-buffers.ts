@@ -1,20 +1,17 @@
 /**
- * Room for large answers, which is used again once all who read one have said that they are done. A fetch often outlives the young
- * generation, and V8 lets 64 MB of those die before it looks. An answer that nobody gives back is left to the garbage collector.
+ * Room for large answers, which is used again once all who read one have said that they are done. An answer that nobody gives back
+ * is left to the garbage collector.
  */
+import { SpareMemory } from '../../engine/bytes/spare-memory.js'
+
 const STEP_BYTES = 2 ** 19
-const MOST_SPARES = 8
 
 const holders = new WeakMap<ArrayBufferLike, number>()
-/** Held weakly, so that a job that has caught up keeps none. */
-const spares: WeakRef<ArrayBufferLike>[] = []
+const spares = new SpareMemory(48 * 2 ** 20)
 
 export function takeFrameBuffer(length: number): Buffer {
   if (length < STEP_BYTES) return Buffer.allocUnsafe(length)
-  const fits = (room = 0): boolean => room >= length && room <= 2 * length
-  const at = spares.findLastIndex((spare) => fits(spare.deref()?.byteLength))
-  const spare = at < 0 ? undefined : spares.splice(at, 1)[0].deref()
-  const memory = spare ?? Buffer.allocUnsafeSlow(Math.ceil(length / STEP_BYTES) * STEP_BYTES).buffer
+  const memory = spares.take(Math.ceil(length / STEP_BYTES) * STEP_BYTES, 3 * length)
   holders.set(memory, 0)
   return Buffer.from(memory, 0, length)
 }
@@ -30,5 +27,5 @@ export function releaseFrameBuffer({ buffer }: Buffer): void {
   const count = holders.get(buffer)
   if (count === undefined) return
   if (count > 1) holders.set(buffer, count - 1)
-  else if (holders.delete(buffer) && spares.push(new WeakRef(buffer)) > MOST_SPARES) spares.shift()
+  else if (holders.delete(buffer)) spares.give(buffer)
 }

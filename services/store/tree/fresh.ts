@@ -9,6 +9,8 @@ import { SortedKeys } from './sorted-keys.js'
 
 const DELETED = -1
 const LEAST_BYTES = 256
+/** Under a backlog, checkpoints that only read take turns with those that change state. */
+const MOST_SLACK_FLUSHES = 8
 /** A key's string, its place in the Map, and about as much that its writer holds until the checkpoint. */
 const ENTRY_BYTES = 160
 
@@ -31,19 +33,25 @@ export class Fresh {
   private sorted: SortedKeys | undefined
 
   /** In `values`, each value follows its length. */
-  constructor(private readonly values = new ByteWriter(LEAST_BYTES)) {
+  constructor(
+    private readonly values = new ByteWriter(LEAST_BYTES),
+    /** How many flushes running have used little of the buffer. */
+    private readonly slackFlushes = 0,
+  ) {
     this.reader = new ByteReader(values.bytes)
   }
 
-  get hasSpareRoom(): boolean {
-    return this.values.bytes.length > Math.max(LEAST_BYTES, 4 * this.values.length)
+  get hasGrown(): boolean {
+    return this.values.bytes.length > LEAST_BYTES
   }
 
   /** Its successor, which takes over its buffer, as new memory costs page faults and full collections. */
   emptied(): Fresh {
-    if (this.hasSpareRoom) return new Fresh()
-    this.values.length = 0
-    return new Fresh(this.values)
+    const { values, slackFlushes } = this
+    const isSlack = values.bytes.length > Math.max(LEAST_BYTES, 4 * values.length)
+    if (isSlack && slackFlushes === MOST_SLACK_FLUSHES) return new Fresh()
+    values.length = 0
+    return new Fresh(values, isSlack ? slackFlushes + 1 : 0)
   }
 
   get size(): number {

@@ -8,10 +8,14 @@ const SEGMENT_PAGES = 64
 const SEGMENT_BYTES = SEGMENT_PAGES * PAGE_BYTES
 const LONGEST_HEAD = 9
 
+const NO_PAGES = new ByteWriter(0)
+/** Writers take turns, and each would otherwise grow a buffer of its own at every checkpoint. */
+const spare: { pages: ByteWriter | undefined } = { pages: undefined }
+
 /** Appends entries, in the order of their keys, to a run. */
 export class RunWriter {
   /** The pages of the segment that is being written, one after another. */
-  private readonly pages = new ByteWriter(256)
+  private pages = NO_PAGES
   private readonly hashes = new ByteWriter(64)
   private readonly values = new WordCopier()
   private starts: number[] = []
@@ -27,6 +31,7 @@ export class RunWriter {
   /** With `start` below zero it is a deletion. */
   add(key: Buffer, length: number, value: Buffer, start: number, end: number): void {
     if (length > this.previous.length) this.previous = Buffer.concat([this.previous], 2 * length)
+    if (this.pages === NO_PAGES) this.takePages()
     const { previous, pages, hashes } = this
     let shared = 0
     for (const most = Math.min(length, this.previousLength); shared < most && key[shared] === previous[shared]; )
@@ -60,7 +65,18 @@ export class RunWriter {
 
   /** Stores all that has been added. More may follow. */
   seal(): void {
-    if (this.pages.length === 0) return
+    if (this.pages === NO_PAGES) return
+    this.storeSegment()
+    if (this.pages.bytes.length <= 4 * SEGMENT_BYTES) spare.pages = this.pages
+    this.pages = NO_PAGES
+  }
+
+  private takePages(): void {
+    this.pages = spare.pages ?? new ByteWriter(PAGE_BYTES)
+    spare.pages = undefined
+  }
+
+  private storeSegment(): void {
     // One buffer for all of them, as the garbage collector pays for each.
     const bytes = this.pages.take()
     const pages = this.starts.map((start, at, starts) => bytes.subarray(start, starts[at + 1]))
@@ -70,7 +86,7 @@ export class RunWriter {
   }
 
   private openPage(divider: string): void {
-    if (this.starts.length === SEGMENT_PAGES || this.pages.length >= SEGMENT_BYTES) this.seal()
+    if (this.starts.length === SEGMENT_PAGES || this.pages.length >= SEGMENT_BYTES) this.storeSegment()
     this.pageStart = this.pages.length
     this.pageRoom = PAGE_BYTES
     this.pageEntries = 0

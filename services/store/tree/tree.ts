@@ -206,7 +206,7 @@ export class Tree implements SortedTable {
   private pack(): number {
     const { fresh } = this
     if (fresh.size === 0 && fresh.cleared.length === 0) {
-      if (fresh.hasSpareRoom) this.fresh = new Fresh()
+      if (fresh.hasGrown) this.fresh = fresh.emptied()
       return 0
     }
     const hasOlder = this.runs.length > 0

@@ -11,6 +11,7 @@ import { ByteWriter } from '../../engine/bytes/writer.js'
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
 import { textOfKey } from '../../engine/keys/keys.js'
 import { type Block, EntryCursor } from '../../engine/runs/block.js'
+import { copyBlock } from '../../engine/runs/block-memory.js'
 import type { ProgressMessage, ShufflePort } from '../../engine/task/ports.js'
 import type { Task } from '../../engine/task/task.js'
 import { decodeValue, encodeValue } from '../../engine/values/codec.js'
@@ -124,7 +125,7 @@ export class Shuffle implements ShufflePort {
     this.offset = cursor.offset + 1
     this.epoch = cursor.epoch
     if (cursor.valueIsNull) return
-    const value = new ByteReader(cursor.bytes, cursor.valueStart).copy(cursor.valueEnd - cursor.valueStart)
+    const value = copyBlock(cursor.bytes, cursor.valueStart, cursor.valueEnd)
     const decoded = blockFor === '' ? (decodeValue(value) as Value) : undefined
     if (decoded && 'expected' in decoded) {
       const [sender, count] = decoded.expected

@@ -10,6 +10,7 @@ import type { PreparedJob } from '../job/prepared-job.js'
 import type { LiveSettings } from '../settings.js'
 import type { Codecs } from './codecs.js'
 import type { ThreadMemory } from './memory-budget.js'
+import type { ReadingPace } from './reading-pace.js'
 import type { ShuffleTrimmer } from './shuffle-trimmer.js'
 import type { SliceScheduler } from './slice-scheduler.js'
 import type { ThrottledWarnings } from './throttled-warnings.js'
@@ -33,6 +34,7 @@ export interface ThreadContext {
   readonly log: Log
   readonly warnings: ThrottledWarnings
   readonly slicer: SliceScheduler
+  readonly pace: ReadingPace
   readonly trimmer: ShuffleTrimmer
   readonly folder: string
   /** These change as the job runs. */

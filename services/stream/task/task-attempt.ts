@@ -165,13 +165,14 @@ export class TaskAttempt {
 
   /** A commit in flight may finish, so that it leaves no open transaction to block readers. */
   async close(): Promise<void> {
+    const { index, context } = this.parts
     this.failure.abort()
     this.task.stop()
     this.inputs.feed.close()
+    context.pace.leave(index)
     await this.inFlight
     await this.disk.flush()
     this.store.close()
-    const { index, context } = this.parts
     for (const pool of [context.memory.pending, context.memory.unwritten]) pool.leave(index)
   }
 
@@ -190,6 +191,8 @@ export class TaskAttempt {
 
   private async read(): Promise<void> {
     const { inputs, signal } = this
+    inputs.notePace()
+    await this.parts.context.slicer.standBack(() => inputs.isAhead)
     const wait = inputs.hasNews ? Math.min(this.trigger.dueIn(inputs.hasBacklog), HOUSEKEEPING_MS) : HOUSEKEEPING_MS
     if (inputs.isInMidFetch) await nextTurn()
     else await inputs.feed.ready(Math.max(0, wait), signal)

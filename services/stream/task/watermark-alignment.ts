@@ -21,7 +21,7 @@ export class WatermarkAlignment {
     return this.bytesBeyond(inTask) > AHEAD_IN_TASK_BYTES || this.bytesBeyond(inJob) > AHEAD_IN_JOB_BYTES
   }
 
-  private bytesBeyond(time: number): number {
+  bytesBeyond(time: number): number {
     return this.bytes - (this.marks.find(({ progress }) => progress > time)?.bytes ?? this.bytes)
   }
 }

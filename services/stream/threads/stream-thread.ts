@@ -19,6 +19,7 @@ import { budgetOf } from '../settings.js'
 import { prepareCodecs } from '../task/codecs.js'
 import type { ThreadContext } from '../task/context.js'
 import { ThreadMemory } from '../task/memory-budget.js'
+import { ReadingPace } from '../task/reading-pace.js'
 import { ShuffleTrimmer } from '../task/shuffle-trimmer.js'
 import { SliceScheduler } from '../task/slice-scheduler.js'
 import { StandbyTask } from '../task/standby-task.js'
@@ -117,7 +118,7 @@ export class StreamThread {
     const discovery = new PartitionDiscovery(cluster, settings.appId, job)
     const trimmer = new ShuffleTrimmer(admin, job.topics.shuffle)
     trimmer.run(signal).catch((error) => this.fail(withRecoveryAdvice(error, job)))
-    const budget = budgetOf(settings)
+    const budget = budgetOf(settings, plan)
     this.context = {
       ...{
         settings,
@@ -139,6 +140,7 @@ export class StreamThread {
       memory: new ThreadMemory(budget),
       warnings: new ThrottledWarnings(log),
       slicer: new SliceScheduler(),
+      pace: new ReadingPace(),
       taskCount: 1,
       advanced: () => {
         this.pulse[0] = Date.now()

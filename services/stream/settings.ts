@@ -1,5 +1,4 @@
-import type { Mode, Plan } from '../engine/plan/plan.js'
-import { tableKeyOf } from '../engine/plan/step-queries.js'
+import type { Mode } from '../engine/plan/plan.js'
 import type { MessageSettings } from '../formats/messages/settings.js'
 import type { KafkaConfig } from '../kafka/config.js'
 
@@ -73,13 +72,11 @@ export interface Budget {
   readonly youngMegabytes: number
 }
 
-export function budgetOf({ memory, threads }: Pick<LiveSettings, 'memory' | 'threads'>, plan?: Plan): Budget {
+export function budgetOf({ memory, threads }: LiveSettings): Budget {
   const share = memory / threads
-  // A table's row is stored and published again at each checkpoint that changes it, so larger ones save a tenth of the work.
-  const hasTables = plan?.stages.some(({ step }) => tableKeyOf(step) !== undefined)
   return {
     cacheBytes: share / 5,
-    pendingBytes: within(2 * MEGABYTE, share / 10, (hasTables ? 48 : 28) * MEGABYTE),
+    pendingBytes: within(2 * MEGABYTE, share / 10, 28 * MEGABYTE),
     prefetchBytes: within(4 * MEGABYTE, share / 12, 16 * MEGABYTE),
     restoresAtOnce: within(1, share / (160 * MEGABYTE), 4),
     heapMegabytes: within(128, share / MEGABYTE, Infinity),

@@ -118,7 +118,7 @@ export class StreamThread {
     const discovery = new PartitionDiscovery(cluster, settings.appId, job)
     const trimmer = new ShuffleTrimmer(admin, job.topics.shuffle)
     trimmer.run(signal).catch((error) => this.fail(withRecoveryAdvice(error, job)))
-    const budget = budgetOf(settings, plan)
+    const budget = budgetOf(settings)
     this.context = {
       ...{
         settings,

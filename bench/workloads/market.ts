@@ -71,12 +71,12 @@ export const narrow = candles('narrow', market('trades', 90_000_000, 1000))
 /** For the replays from Parquet, of which one reads it ten times over. */
 export const shortNarrow = candles('narrow', market('trades', 14_000_000, 1000))
 
-export const wide = candles('wide', market('trades', 13_500_000, 100_000))
+export const wide = candles('wide', market('trades', 18_000_000, 100_000))
 
 export const join: Workload = {
   name: 'join',
   topology: ['quoted-trades'],
-  inputs: { trades: market('trades', 5_400_000, 1000), quotes: market('quotes', 5_400_000, 1000) },
+  inputs: { trades: market('trades', 7_200_000, 1000), quotes: market('quotes', 7_200_000, 1000) },
   sink: 'quoted-trades',
   avro: 'quoted-trade',
   sql: joinOf('trades'),
@@ -86,7 +86,7 @@ export const join: Workload = {
 export const totals: Workload = {
   name: 'totals',
   topology: ['bench/topologies/totals.ts'],
-  inputs: { trades: twiceEach(scaled(3_000_000)) },
+  inputs: { trades: twiceEach(scaled(4_500_000)) },
   sink: 'totals',
   avro: 'total',
   isTable: true,

@@ -4,8 +4,8 @@ import { START } from '../../dev/market-data.js'
 import { Random } from '../../dev/random.js'
 import { type Input, type PeerJob, scaled, type Workload } from '../workload.js'
 
-const ORDERS = scaled(500_000)
-const CUSTOMERS = scaled(50_000)
+const ORDERS = scaled(750_000)
+const CUSTOMERS = scaled(75_000)
 const CHANGES_TO_EACH = 6
 const DELETED_SHARE = 0.02
 const COUNTRIES = 50

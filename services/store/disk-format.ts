@@ -50,13 +50,15 @@ export function isSoundKey(key: Buffer): boolean {
 
 export const diskLength = (value: Buffer): number => value.length + 4
 
-export function diskValue(
-  value: Buffer,
-  checksumOf: (value: Buffer) => number = crc32c,
-  stored: Buffer = Buffer.allocUnsafe(diskLength(value)),
-): Buffer {
-  stored.writeUInt32LE(checksumOf(value), value.copy(stored))
+/** Fills a buffer of the value's `diskLength`, and gives it back. */
+export function fillDiskValue(stored: Buffer, value: Buffer, checksum = valueChecksum(value)): Buffer {
+  stored.writeUInt32LE(checksum, value.copy(stored))
   return stored
+}
+
+/** For a value whose checksum nothing else will ask for. */
+export function diskValue(value: Buffer): Buffer {
+  return fillDiskValue(Buffer.allocUnsafe(diskLength(value)), value, crc32c(value))
 }
 
 /** Undefined if the checksum does not hold. */

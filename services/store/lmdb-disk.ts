@@ -12,7 +12,7 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import { open, type RootDatabase } from 'lmdb'
-import { SpareMemory } from '../engine/bytes/spare-memory.js'
+import { spares } from '../engine/bytes/spare-memory.js'
 import { messageOf, TidemarkError } from '../engine/diagnostics/errors.js'
 import { BulkLoad, type DiskEntry } from './bulk-load.js'
 import { type Digest, mixedChecksum, RunningDigest } from './digest.js'
@@ -23,9 +23,9 @@ import {
   diskKey,
   diskLength,
   diskValue,
+  fillDiskValue,
   hashOf,
   isSoundKey,
-  valueChecksum,
 } from './disk-format.js'
 
 /** How far the disk has come in which changelog. It is written after the entries that it covers. */
@@ -61,7 +61,6 @@ const LMDB_OPTIONS = {
 const ROOM_STEP_BYTES = 2 ** 16
 const OUT_OF_ROOM = /ENOSPC|EDQUOT|EFBIG|No space|quota|too large/i
 
-const spares = new SpareMemory(3 * MOST_TRANSACTION_BYTES)
 const roomOf = ({ value }: DiskChange): number => (value === null ? 0 : diskLength(value))
 
 export class LmdbDisk implements Disk {
@@ -166,11 +165,11 @@ export class LmdbDisk implements Disk {
   private async writeBatch(changes: readonly DiskChange[], bytes: number): Promise<void> {
     const { db } = this
     const room = Math.ceil(bytes / ROOM_STEP_BYTES) * ROOM_STEP_BYTES
-    const memory = spares.take(room, Infinity)
+    const memory = spares.take(room, 2 * MOST_TRANSACTION_BYTES)
     await db.batch(() => {
       let used = 0
       for (const { key, value } of changes) {
-        const stored = value && diskValue(value, valueChecksum, Buffer.from(memory, used, diskLength(value)))
+        const stored = value && fillDiskValue(Buffer.from(memory, used, diskLength(value)), value)
         if (stored === null) void db.remove(diskKey(Buffer.from(key)))
         else void db.put(diskKey(Buffer.from(key)), stored)
         used += stored?.length ?? 0

@@ -67,6 +67,8 @@ export interface Budget {
   readonly pendingBytes: number
   /** Fetched, and not yet read. */
   readonly prefetchBytes: number
+  /** Buffers that wait to be used again. */
+  readonly spareBytes: number
   readonly restoresAtOnce: number
   readonly heapMegabytes: number
   readonly youngMegabytes: number
@@ -78,6 +80,7 @@ export function budgetOf({ memory, threads }: LiveSettings): Budget {
     cacheBytes: share / 5,
     pendingBytes: within(2 * MEGABYTE, share / 10, 28 * MEGABYTE),
     prefetchBytes: within(4 * MEGABYTE, share / 12, 16 * MEGABYTE),
+    spareBytes: Math.min(share / 8, 128 * MEGABYTE),
     restoresAtOnce: within(1, share / (160 * MEGABYTE), 4),
     heapMegabytes: within(128, share / MEGABYTE, Infinity),
     youngMegabytes: within(16, share / MEGABYTE / 12, 96),

@@ -14,7 +14,7 @@ export class SpareMemory {
   private stale = 0
   private timer: NodeJS.Timeout | undefined
 
-  constructor(private readonly mostBytes: number) {}
+  constructor(public mostBytes: number) {}
 
   /** The smallest spare of a size from `least` to `most`, or else new memory. Neither is cleared. */
   take(least: number, most = least): ArrayBufferLike {
@@ -51,3 +51,6 @@ export class SpareMemory {
     this.timer = undefined
   }
 }
+
+/** The thread's. A live worker gives it a share of its memory. */
+export const spares = new SpareMemory(32 * 2 ** 20)

@@ -1,16 +1,14 @@
 /** Memory for the full blocks that a task receives, which is used again once its store has let go of one. */
 import { ownCopy } from '../bytes/copy.js'
-import { SpareMemory } from '../bytes/spare-memory.js'
+import { spares } from '../bytes/spare-memory.js'
 import type { Block } from './block.js'
 import { BLOCK_BYTES } from './entry-buffer.js'
 
 /** A block ends with the entry that fills it, and a trailer. */
 const ROOM = BLOCK_BYTES + 2048
 const LEAST_BYTES = (ROOM * 3) / 4
-const MOST_SPARES = 384
 
 const lent = new WeakSet<Block>()
-const spares = new SpareMemory(MOST_SPARES * ROOM)
 
 export function copyBlock(source: Buffer, start = 0, end = source.length): Block {
   if (end - start < LEAST_BYTES || end - start > ROOM) return ownCopy(source, start, end)
@@ -31,7 +29,7 @@ export class DeletedBlocks {
 
   /** Takes any bytes. */
   add(block: Buffer): void {
-    if (this.blocks.length < MOST_SPARES && lent.has(block)) this.blocks.push(block)
+    if (this.blocks.length * ROOM < spares.mostBytes && lent.has(block)) this.blocks.push(block)
   }
 
   release(): void {

@@ -1,12 +1,10 @@
 /** Room for large batches, which is used again once Kafka has them. */
-import { SpareMemory } from '../../engine/bytes/spare-memory.js'
+import { spares } from '../../engine/bytes/spare-memory.js'
 
 /** A reader's fetch from a partition holds at least this much. */
 export const FULL_BATCH_BYTES = 2 ** 20
 
 const lent = new WeakSet<ArrayBufferLike>()
-/** About what a thread's checkpoints hold under a backlog. */
-const spares = new SpareMemory(32 * FULL_BATCH_BYTES)
 
 export function takeBatchBuffer(length: number): Buffer {
   const memory = spares.take(FULL_BATCH_BYTES)

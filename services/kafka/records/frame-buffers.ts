@@ -2,12 +2,11 @@
  * Room for large answers, which is used again once all who read one have said that they are done. An answer that nobody gives back
  * is left to the garbage collector.
  */
-import { SpareMemory } from '../../engine/bytes/spare-memory.js'
+import { spares } from '../../engine/bytes/spare-memory.js'
 
 const STEP_BYTES = 2 ** 19
 
 const holders = new WeakMap<ArrayBufferLike, number>()
-const spares = new SpareMemory(48 * 2 ** 20)
 
 export function takeFrameBuffer(length: number): Buffer {
   if (length < STEP_BYTES) return Buffer.allocUnsafe(length)

@@ -4,6 +4,7 @@
  */
 
 import { setMaxListeners } from 'node:events'
+import { spares } from '../../engine/bytes/spare-memory.js'
 import { unlessAborted } from '../../engine/concurrency/abort.js'
 import type { Log } from '../../engine/diagnostics/log.js'
 import { valueRulesFor } from '../../formats/value-rules.js'
@@ -119,6 +120,7 @@ export class StreamThread {
     const trimmer = new ShuffleTrimmer(admin, job.topics.shuffle)
     trimmer.run(signal).catch((error) => this.fail(withRecoveryAdvice(error, job)))
     const budget = budgetOf(settings)
+    spares.mostBytes = budget.spareBytes
     this.context = {
       ...{
         settings,

@@ -37,12 +37,30 @@ it('lets it go on when no other task uses the thread', async () => {
   expect(await slicesWhileStandingBack(0, () => true)).toBe(0)
 })
 
-it('knows the slowest task of each source, among those that the thread still has', () => {
+const [trades, quotes] = [{ name: 'trades' }, { name: 'quotes' }]
+
+/** It has read a megabyte for each unit of time. */
+const readerAt = (step: { name: string }, progress: number, lag = 1) => ({
+  step,
+  lag,
+  awaitedProgress: lag > 0 ? progress : Infinity,
+  bytesBeyond: (time: number) => (progress > time ? (progress - time) * 2 ** 20 : undefined),
+})
+
+it("knows a task's slowest partition with unread records, among some sources", () => {
   const pace = new ReadingPace()
-  pace.note(0, new Map(Object.entries({ trades: 5, quotes: 9 })))
-  pace.note(1, new Map(Object.entries({ trades: 7, quotes: Infinity })))
-  const slowest = () => ['trades', 'quotes'].map((source) => pace.slowestIn(source))
-  expect(slowest()).toEqual([5, 9])
+  pace.note(0, [readerAt(trades, 7), readerAt(trades, 5), readerAt(quotes, 9), readerAt(quotes, 1, 0)])
+  pace.note(1, [readerAt(quotes, 2)])
+  expect([[trades, quotes], [quotes], []].map((sources) => pace.slowestOfTask(0, sources))).toEqual([5, 9, Infinity])
+})
+
+it('takes a task to be ahead only while each partition that it could read leads a task that the thread still has', () => {
+  const pace = new ReadingPace()
+  pace.note(0, [readerAt(trades, 10), readerAt(quotes, 10)])
+  expect(pace.isAhead([readerAt(trades, 13), readerAt(quotes, 13)])).toBe(true)
+  expect(pace.isAhead([readerAt(trades, 13)])).toBe(false)
+  expect(pace.isAhead([readerAt(trades, 50), readerAt(quotes, 10)])).toBe(false)
+  expect(pace.isAhead([readerAt(trades, 50), readerAt(quotes, 10, 0)])).toBe(true)
   pace.leave(0)
-  expect(slowest()).toEqual([7, Infinity])
+  expect(pace.isAhead([readerAt(trades, 50)])).toBe(false)
 })

@@ -17,8 +17,6 @@ import type { Shuffle } from './shuffle.js'
 
 /** Behind a slow function one fetch can take minutes, and the shuffle and the other partitions hold time back meanwhile. */
 const LONGEST_TURN_MS = 250
-/** About one fetch, by which tasks that keep pace differ anyway. */
-const AHEAD_IN_THREAD_BYTES = 4 * 2 ** 20
 
 export class TaskInputs {
   readonly feed: FetchBuffer
@@ -217,24 +215,16 @@ export class TaskInputs {
 
   /** To be called before each slice of reading. */
   notePace(): void {
-    const progress = new Map<string, number>()
-    for (const { step, awaitedProgress } of this.readers.values())
-      progress.set(step.name, Math.min(awaitedProgress, progress.get(step.name) ?? Infinity))
-    this.context.pace.note(this.index, progress)
+    this.context.pace.note(this.index, this.readers.values())
   }
 
-  /** All that it could read would wait for a slower task of its thread, first in memory and then on the disk. */
   get isAhead(): boolean {
-    let bytes = 0
-    for (const reader of this.readers.values()) if (reader.lag > 0) bytes += reader.bytesAhead ?? -Infinity
-    return bytes > AHEAD_IN_THREAD_BYTES
+    return this.context.pace.isAhead(this.readers.values())
   }
 
   private throttle(): void {
     for (const [input, met] of this.met) {
-      let least = Infinity
-      for (const reader of this.readers.values())
-        if (met.includes(reader.step)) least = Math.min(least, reader.awaitedProgress)
+      const least = this.context.pace.slowestOfTask(this.index, met)
       for (const reader of this.readers.values()) if (reader.step === input) reader.throttle(least)
     }
   }

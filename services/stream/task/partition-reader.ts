@@ -281,10 +281,9 @@ export class PartitionReader {
     return this.alignment !== undefined && this.lag > 0 ? this.clock.progress : Infinity
   }
 
-  /** What it has read past the thread's slowest partition of its source. Undefined if it is that one, or if nothing waits for time. */
-  get bytesAhead(): number | undefined {
-    const slowest = this.parts.context.pace.slowestIn(this.step.name)
-    return this.clock.progress > slowest ? this.alignment?.bytesBeyond(slowest) : undefined
+  /** Undefined if it has not passed that time, or if nothing waits for time. */
+  bytesBeyond(time: number): number | undefined {
+    return this.clock.progress > time ? this.alignment?.bytesBeyond(time) : undefined
   }
 
   /** Stops or resumes fetching, as the user and the other partitions' progress say. */

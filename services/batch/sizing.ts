@@ -40,10 +40,20 @@ export function defaultThreads(weight: number | null, memory: number): number {
   return Math.max(1, Math.floor(most))
 }
 
+/** A thread works on the sources or on one stage, and then holds buffers only for that and for the stages that it feeds. */
+function mostStagesAtOnce({ stages }: Pick<Plan, 'stages'>): number {
+  const fedBy = (feeds: (origin: string) => boolean): number =>
+    stages.filter(({ origins }) => origins.flat().some(feeds)).length
+  const isSource = (origin: string): boolean => stages.every(({ id }) => id !== origin)
+  return Math.max(1, fedBy(isSource), ...stages.map(({ id }) => 1 + fedBy((origin) => origin === id)))
+}
+
 export function sizesFor(plan: Pick<Plan, 'stages'>, weight: number | null, threads: number, memory: number): Sizes {
   const share = memory / threads
   const bytes = weight ?? UNKNOWN_WEIGHT
-  const bufferBytes = Math.min(16 * MEGABYTE, share / 16 / Math.max(1, plan.stages.length))
+  // Each time that a table's sender empties its buffer, it adds a run to be merged by key. Partial results gain nothing from more room.
+  const roomFactor = plan.stages.some(({ kind }) => kind === 'table') ? 2 : 1
+  const bufferBytes = roomFactor * Math.min(16 * MEGABYTE, share / 16 / mostStagesAtOnce(plan))
   const stateFactor = Math.max(0, ...plan.stages.map(({ kind }) => STATE_FACTORS[kind]))
   const keepsKeys = stateFactor > 0
   const wanted = Math.min((bytes * stateFactor) / share, bufferBytes / LEAST_SHARE)

@@ -16,7 +16,7 @@ import {
   valuesOfKey,
 } from '../../services/engine/keys/keys.js'
 import { partitionOfBytes } from '../../services/engine/keys/murmur2.js'
-import { sortableNumber, sortableText } from '../../services/engine/keys/sortable.js'
+import { sortableCount, sortableNumber, sortableText } from '../../services/engine/keys/sortable.js'
 import { compareOrders, recordCause } from '../../services/engine/records/order.js'
 import { EntryCursor, inEventOrder, REMOVAL, TRUNCATION } from '../../services/engine/runs/block.js'
 import { EntryBuffer } from '../../services/engine/runs/entry-buffer.js'
@@ -180,7 +180,7 @@ it('keys sort as their values do', () => {
   )
 })
 
-it('causes sort as the records that they stand for', () => {
+it('causes sort as the records that they stand for, and are their parts one after another', () => {
   const number = fc.oneof(fc.nat(2), fc.constantFrom(127, 128, 16384), fc.maxSafeNat())
   const order = fc.record({
     time: fc.constantFrom(-1.5, 0, 1e12),
@@ -191,6 +191,9 @@ it('causes sort as the records that they stand for', () => {
   fc.assert(
     fc.property(order, order, (a, b) => sign(recordCause(a), recordCause(b)) === Math.sign(compareOrders(a, b))),
   )
+  const spelt = ({ time, lane, seq, rest }: any) =>
+    `r${sortableNumber(time)}${sortableCount(lane)}${sortableCount(seq)}${rest}\0`
+  fc.assert(fc.property(order, (each) => recordCause(each) === spelt(each)))
 })
 
 it('sorted runs are a priority queue, through compaction, flushes and restores', () => {

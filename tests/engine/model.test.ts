@@ -51,6 +51,21 @@ it.each([
   }
 })
 
+it("a stream's top goes on after a crash in the middle of a key's rows", async () => {
+  for (let seed = 1; seed <= 40; seed++) {
+    const random = new Random(seed)
+    const spec = (): Spec => {
+      const source: Node = { op: 'source', name: 'in', inputs: [], timed: true, grace: 0 }
+      const [keys, by] = [random.pick([[], ['k']]), random.pick([['v'], ['-v'], ['-k', 'j']])]
+      const top: Node = { op: 'top', name: 'a', inputs: [source], keys, by, count: random.int(1, 12), ofStream: true }
+      return { bounded: false, nodes: [source, top], sinks: [top] }
+    }
+    const { actual, expected } = await runSeed(seed, { spec, dense: true })
+    expect(actual, `seed ${seed}`).toEqual(expected)
+    expect(actual.outputs[0].length).toBeGreaterThan(0)
+  }
+})
+
 it('an interval join with a rare side passes over no record that has a match', async () => {
   const asked = vi.spyOn(PartnerTimes.prototype, 'hasNone')
   onTestFinished(() => asked.mockRestore())

@@ -1,5 +1,7 @@
 /** The fast paths of keys, for fields that are numbers and short ASCII texts. Each gives undefined for any other. */
 import { latin1Of } from '../bytes/native-text.js'
+import { noteAscii } from '../bytes/recent-texts.js'
+import { SHORT_TEXT } from '../bytes/writer.js'
 import { partitionOfBytes } from './murmur2.js'
 import { writeEscapedNumber } from './sortable.js'
 
@@ -7,6 +9,7 @@ export const SEVERAL_TAG = 'c'.charCodeAt(0)
 export const NUMBER_TAG = 'n'.charCodeAt(0)
 
 const scratch = Buffer.allocUnsafeSlow(512)
+const scratchView = new DataView(scratch.buffer)
 const LONGEST_TEXT = 100
 /** What the longest field takes, with its marks. */
 const FIELD_BYTES = LONGEST_TEXT + 8
@@ -33,7 +36,8 @@ export function usualCompoundKey(values: readonly unknown[]): string | undefined
     scratch[at++] = 0
     scratch[at++] = 0
   }
-  return latin1Of(scratch, 0, at)
+  const key = latin1Of(scratch, 0, at)
+  return at > SHORT_TEXT ? noteAscii(key, scratchView, 0) : key
 }
 
 /** Appends the digits of a whole number from zero up, and returns where they end. */

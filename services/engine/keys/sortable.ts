@@ -91,6 +91,15 @@ export function sortableCount(value: number): string {
   return String.fromCharCode(digits.length + 1) + digits
 }
 
+/** Writes `sortableCount`, and returns where it ends. */
+export function writeSortableCount(bytes: Uint8Array, start: number, value: number): number {
+  let end = start + 1
+  for (let limit = 1; limit <= value; limit *= 128) end++
+  bytes[start] = end - start
+  for (let at = end - 1, rest = value; at > start; at--, rest = Math.floor(rest / 128)) bytes[at] = rest & 127
+  return end
+}
+
 const escaped = Buffer.allocUnsafeSlow(256)
 
 /** A number's key is full of NULs, and a loop escapes those several times faster than `replaceAll`. */

@@ -12,8 +12,9 @@ import { TableJoin } from '../tables/join.js'
 import { Latest } from '../tables/latest.js'
 import { rekey } from '../tables/rekey.js'
 import { runningTotals } from '../tables/running-totals.js'
+import { streamTop } from '../tables/stream-top.js'
 import { TableOperator } from '../tables/table-operator.js'
-import { top } from '../tables/top.js'
+import { tableTop } from '../tables/table-top.js'
 import { windowMath } from '../time/window-math.js'
 import { isFixed } from '../time/windows.js'
 import { asOfJoin } from './as-of-join.js'
@@ -82,7 +83,9 @@ export function createOperator(given: OperatorContext): Operator {
     case 'tableJoin':
       return new TableOperator(context, (scope) => new TableJoin(step, context, scope))
     case 'top':
-      return new TableOperator(context, (scope) => top(step, context, scope))
+      return step.ofTable
+        ? new TableOperator(context, (scope) => tableTop(step, context, scope))
+        : new TableOperator(context, (scope) => streamTop(step, context, scope))
     case 'rekey':
       return new TableOperator(context, rekey)
   }

@@ -5,8 +5,10 @@
  * offset. A derived record has a lane after all of those, and its step, cause and sibling index spelt out in `rest`.
  */
 
+import { latin1Of } from '../bytes/native-text.js'
+import { shortAscii } from '../bytes/text.js'
 import type { Key } from '../keys/keys.js'
-import { sortableCount, sortableNumber, sortableText } from '../keys/sortable.js'
+import { SORTABLE_NUMBER_LENGTH, sortableText, writeSortableCount, writeSortableNumber } from '../keys/sortable.js'
 import type { Envelope } from './envelope.js'
 
 export interface Order {
@@ -72,9 +74,15 @@ export function copyOrder({ time, lane, seq, rest }: Order): Order {
   return { time, lane, seq, rest }
 }
 
-/** Results caused by records sort before those caused by a key's window or timer. */
+const cause = Buffer.alloc(32, 'r')
+
+/** Results caused by records sort before those caused by a key's window or timer. It is spelt in bytes, so as to make one text and not a dozen. */
 export function recordCause({ time, lane, seq, rest }: Order): string {
-  return `r${sortableNumber(time)}${sortableCount(lane)}${sortableCount(seq)}${rest}\0`
+  writeSortableNumber(cause, 1, time)
+  let end = writeSortableCount(cause, writeSortableCount(cause, 1 + SORTABLE_NUMBER_LENGTH, lane), seq)
+  if (rest === '') cause[end++] = 0
+  const text = shortAscii(cause, 0, end) ?? latin1Of(cause, 0, end)
+  return rest === '' ? text : `${text}${rest}\0`
 }
 
 export function keyCause(key: Key): string {

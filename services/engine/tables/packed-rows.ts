@@ -1,11 +1,11 @@
 /** Rows in the store as they come from the shuffle: the id of their shape, then their values, which need no decoding on the way. */
-import type { ByteReader } from '../bytes/reader.js'
+import { ByteReader } from '../bytes/reader.js'
 import { ByteWriter } from '../bytes/writer.js'
 import { partitionOfText } from '../keys/murmur2.js'
 import type { Row } from '../records/schema.js'
 import type { StageState } from '../state/stage-state.js'
 import type { Note } from '../state/store.js'
-import { PLAIN_SHAPE, type RowShape, shapeNamed } from '../values/row-shape.js'
+import { PLAIN_SHAPE, type RowShape, shapeNamed, shapeOf } from '../values/row-shape.js'
 
 /** A row's values, in a block or a page. */
 export interface PackedRow {
@@ -18,6 +18,12 @@ export interface PackedRow {
 /** Rows with ever new field names are stored with their names. */
 const MOST_SHAPES = 256
 const PLAIN_ID = 0
+
+export function pack(row: Row, shape = shapeOf(row, PLAIN_SHAPE)): PackedRow {
+  const out = new ByteWriter(256)
+  shape.write(out, row)
+  return { shape, reader: new ByteReader(out.bytes), start: 0, end: out.length }
+}
 
 /** It leaves the reader where it is, which may by now be at the next entry. */
 export function unpack({ shape, reader, start }: PackedRow): Row {
@@ -52,15 +58,9 @@ export class PackedRows {
     out.reserve(4)
     out.view.setInt32(out.length, id ?? PLAIN_ID, true)
     out.length += 4
-    if (id === undefined) {
-      const plain = new ByteWriter()
-      PLAIN_SHAPE.write(plain, unpack(row))
-      out.varint(plain.length)
-      out.append(plain.bytes, 0, plain.length)
-      return
-    }
-    out.varint(row.end - row.start)
-    out.append(row.reader.bytes, row.start, row.end)
+    const { reader, start, end } = id === undefined ? pack(unpack(row), PLAIN_SHAPE) : row
+    out.varint(end - start)
+    out.append(reader.bytes, start, end)
   }
 
   /** It is good for as long as the reader is. */

@@ -24,6 +24,8 @@ export interface TableLogic<Work> {
   begin(): Work
   /** Gives false if it has paused, and is then given the entry again. */
   take(work: Work, entry: EntryCursor): boolean
+  /** Before work is stored. It may until then refer to blocks, which do not outlast the checkpoint. */
+  makePlain?(work: Work): void
   /** After the key's last entry of the moment. Gives false if it has paused. */
   end(work: Work): boolean
   /** After a moment's last key, and after a restore. `next` is the moment of the next entry. Gives false if it has paused. */
@@ -162,8 +164,10 @@ export class TableOperator<Work> implements Operator, TableScope {
 
   save(): void {
     this.waiting.save()
-    if (this.work !== undefined) this.paused.set([this.moment, this.key, this.time, this.work])
-    else if (this.paused.get()) this.paused.set(null)
+    if (this.work !== undefined) {
+      this.logic.makePlain?.(this.work)
+      this.paused.set([this.moment, this.key, this.time, this.work])
+    } else if (this.paused.get()) this.paused.set(null)
   }
 
   list(from: string): Iterable<PlacedRow> {

@@ -6,7 +6,7 @@ import type { SortStep } from '../plan/steps.js'
 import type { Stamp } from '../records/order.js'
 import type { Row } from '../records/schema.js'
 import type { EntryHead } from '../runs/block.js'
-import { rankReader } from '../tables/top.js'
+import { rankReader } from '../tables/ranking.js'
 import { type Route, type Sender, ShuffleBuffers } from './shuffle-buffers.js'
 
 /** Under a greater limit every row is sent, as the places of the first would take too much memory. */

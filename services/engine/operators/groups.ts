@@ -77,7 +77,7 @@ export function wholeGroups(step: GroupsStep, { state, stage }: OperatorContext)
     step.sortBy.map(({ field, sign }) => ({
       read: fieldReader(field),
       sign,
-      isText: ranksAsText(typeAt(stage.rowTypes.of(id), field)),
+      isText: ranksAsText(typeAt(stage.rowTypes.throughFunctions(id), field)),
     })),
   )
   return gathering(step.inputs.length, step.window, lists, ({ start, end, gathered }, emit) => {

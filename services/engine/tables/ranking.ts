@@ -12,7 +12,7 @@ type Ranked = Pick<TopStep, 'by' | 'inputs'>
 function rankedFields({ by, inputs }: Ranked, rowTypes: Stage['rowTypes']): { read(row: Row): Rank; sign: number }[] {
   return by.map(({ field, sign }) => {
     const read = fieldReader(field)
-    const isText = ranksAsText(typeAt(rowTypes.of(inputs[0]), field))
+    const isText = ranksAsText(typeAt(rowTypes.throughFunctions(inputs[0]), field))
     return { read: (row) => rankOf(read(row), isText), sign }
   })
 }

@@ -44,6 +44,7 @@ export class RowTypes implements RowTypeLookup {
   /** The sources whose files state no type: whether they hold only text, as CSV does, any values, or no rows at all. */
   readonly untypedFiles = new Map<string, 'text' | 'any' | 'empty'>()
   private readonly known = new Map<string, ValueType>()
+  private readonly handedOn = new Map<string, ValueType>()
   private readonly ofInputs = new Map<string, ValueType>()
   private readonly ofLatest = new Map<string, ValueType>()
   private readonly derived = new WeakMap<ValueType, Map<string, ValueType>>()
@@ -60,10 +61,23 @@ export class RowTypes implements RowTypeLookup {
     return type
   }
 
+  /** As `of`, if each function hands on by name the fields that it is given. It tells a text's meaning, and not that a value is one. */
+  throughFunctions(id: string): ValueType {
+    const known = this.handedOn.get(id)
+    if (known) return known
+    const step = this.stepOf(id)
+    const own = this.derive(step, (input) => this.throughFunctions(input))
+    const isFunction = own.kind === 'unknown' && step.inputs.length === 1
+    const type = isFunction ? withInnerFields(this.throughFunctions(step.inputs[0])) : own
+    this.handedOn.set(id, type)
+    return type
+  }
+
   /** For a source with no schema: the type that its whole input states. Every thread is told, before it reads. */
   learnInput(source: string, type: ValueType): void {
     this.ofInputs.set(source, type)
     this.known.clear()
+    this.handedOn.clear()
     this.version++
   }
 
@@ -195,6 +209,13 @@ type Member = readonly [name: string, type: ValueType]
 function extended(type: ValueType, added: readonly Member[]): ValueType {
   const { fields, open } = asRecord(type)
   return recordType([...fields, ...added], open)
+}
+
+/** A function often lifts the fields of a join's match. Where the row has fields of no known type, a name may as well be one of those. */
+function withInnerFields(type: ValueType): ValueType {
+  const { fields, open } = asRecord(type)
+  const inner = open ? [] : [...fields.values()].flatMap((held) => [...asRecord(held).fields])
+  return recordType([...inner, ...fields], true)
 }
 
 function boundsOf(step: KeyedStep): Member[] {

@@ -60,7 +60,7 @@ export interface MemberOptions {
   onLost(): void
 }
 
-const SESSION_TIMEOUT_MS = 10_000
+export const SESSION_TIMEOUT_MS = 10_000
 const HEARTBEAT_INTERVAL_MS = 500
 const LEAVE_TIMEOUT_MS = 3000
 

@@ -24,7 +24,14 @@ export {
 export type { BufferedPartition, FetchBuffer, FetchResult, ReadFrom } from './fetch-buffer.js'
 export { Fetcher, readPartition } from './fetcher.js'
 export type { GroupDescription, MemberDescription } from './group-admin.js'
-export { type Assignment, GroupMember, type MemberOptions, type Share, type Subscriber } from './group-member.js'
+export {
+  type Assignment,
+  GroupMember,
+  type MemberOptions,
+  SESSION_TIMEOUT_MS,
+  type Share,
+  type Subscriber,
+} from './group-member.js'
 export { IdempotentProducer } from './idempotent-producer.js'
 export type { PartitionOf } from './leaders.js'
 export type { OffsetKind } from './offsets.js'

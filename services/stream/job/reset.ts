@@ -1,6 +1,6 @@
 /** Starts a stopped job over, or deletes it. State never outlives a move: it would count records twice, or lack some. */
 import { TidemarkError } from '../../engine/diagnostics/errors.js'
-import { Admin, TransactionalProducer } from '../../kafka/index.js'
+import { Admin, SESSION_TIMEOUT_MS, TransactionalProducer } from '../../kafka/index.js'
 import { holdsRecords } from '../../kafka/topic-records.js'
 import { ROUTED } from '../settings.js'
 import { type DeployedJob, historyOf } from './deployed-job.js'
@@ -11,7 +11,7 @@ export async function refuseRunning({ cluster, appId, signal }: DeployedJob): Pr
   const { members } = await new Admin(cluster).describeGroup(appId, signal)
   if (members.length === 0) return
   throw new TidemarkError(
-    `Job "${appId}" still has workers (${members.length}). Stop them first. One that was killed counts until its session times out.`,
+    `Job "${appId}" still has workers (${members.length}). Stop them first. One that was killed counts for ${SESSION_TIMEOUT_MS / 1000} s more.`,
   )
 }
 

@@ -29,8 +29,8 @@ function inputOf(name: string, events: number): Input {
 
 /** Each query takes as much of the same events as keeps both engines steady for about 10 s, if the page cache can hold that. */
 const SIZES: readonly (readonly [Input, queries: readonly string[]])[] = [
-  [inputOf('nexmark-long', 24_000_000), ['q2', 'q3', 'q5', 'q7', 'q8', 'q15', 'q17']],
-  [inputOf('nexmark-middling', 12_000_000), ['q0', 'q1', 'q11']],
+  [inputOf('nexmark-long', 40_000_000), ['q2', 'q3', 'q5', 'q7', 'q8', 'q15', 'q17']],
+  [inputOf('nexmark-middling', 18_000_000), ['q0', 'q1', 'q11']],
   [inputOf('nexmark-short', 4_500_000), ['q9', 'q18', 'q19']],
 ]
 const USUAL = inputOf('nexmark', 9_000_000)

@@ -66,7 +66,7 @@ const candles = (name: string, input: Input): Workload => ({
   peers: { flink: { job: 'candles' }, 'kafka-streams': { job: 'candles' } },
 })
 
-export const narrow = candles('narrow', market('trades', 90_000_000, 1000))
+export const narrow = candles('narrow', market('trades', 130_000_000, 1000))
 
 /** For the replays from Parquet, of which one reads it ten times over. */
 export const shortNarrow = candles('narrow', market('trades', 14_000_000, 1000))

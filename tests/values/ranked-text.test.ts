@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest'
 import { resultOf, rowsLike } from './support.js'
 
-const FILES = { 'in.csv': 'id,code\n1,9\n2,10\n', 'other.csv': 'id,code,zip\n1,9,9\n2,10,10\n' }
+const ALONE = { 'in.csv': 'id,code\n1,9\n2,10\n' }
+const BOTH = { ...ALONE, 'other.csv': 'id,code,zip\n1,9,9\n2,10,10\n' }
 const typed = (t) => t.source('in', rowsLike({ id: 'string', code: 'string' }))
 const untyped = (t) => t.source('in')
 const others = (t) => t.table('other', rowsLike({ id: 'string', code: 'string', zip: 'string' }), { key: 'id' })
@@ -15,7 +16,7 @@ const RANKINGS: [string, (rows: any, by: string) => any][] = [
   ['sortBy', (rows, by) => rows.groupBy().mapGroups('least', ([first]) => [first], { sortBy: by })],
 ]
 
-const INPUTS: [string, (t: any) => any, by: string, least: unknown][] = [
+const INPUTS: [string, (t: any) => any, by: string, least: unknown, files?: Record<string, string>][] = [
   ['declared text as text', typed, 'code', '10'],
   [
     'declared text as text after functions',
@@ -32,15 +33,21 @@ const INPUTS: [string, (t: any) => any, by: string, least: unknown][] = [
     (t) => joined(typed(t), t).map(({ id, other }) => ({ id, zip: other.zip })),
     'zip',
     '10',
+    BOTH,
   ],
   ['what a function has made a number as one', (t) => typed(t).map(({ id, code }) => ({ id, code: +code })), 'code', 9],
   ['undeclared cells as numbers', (t) => untyped(t).map(copied), 'code', '9'],
-  ['undeclared cells as numbers, beside text of their name', (t) => joined(untyped(t), t).map(copied), 'code', '9'],
+  [
+    'undeclared cells as numbers, beside text of their name',
+    (t) => joined(untyped(t), t).map(copied),
+    'code',
+    '9',
+    BOTH,
+  ],
 ]
 
 describe.each(RANKINGS)('%s', (_, rank) => {
-  test.each(INPUTS)('ranks %s', async (name, rowsOf, by, least) => {
-    const files = /match|beside/.test(name) ? FILES : { 'in.csv': FILES['in.csv'] }
+  test.each(INPUTS)('ranks %s', async (_, rowsOf, by, least, files = ALONE) => {
     const rows = await resultOf((t) => rank(rowsOf(t), by).to('out'), files)
     expect(rows.map((row) => row[by])).toEqual([least])
   })

@@ -5,12 +5,12 @@ import { sortableCount, sortableNumber } from '../keys/sortable.js'
 import type { GroupsStep, JoinStep } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
 import { emptyList, isEmpty, type List, type Lists, WALKED } from '../state/lists.js'
+import { type RankedField, rankedFields } from '../tables/ranking.js'
 import { windowMath } from '../time/window-math.js'
 import type { FixedWindow } from '../time/windows.js'
-import { typeAt } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
 import { fieldReader } from '../values/codegen.js'
-import { compareRanks, rankOf, ranksAsText } from '../values/ranks.js'
+import { compareRanks } from '../values/ranks.js'
 import { rowExtender } from '../values/row-shape.js'
 import { joinRows } from './join-rows.js'
 import { type ClosedWindow, closingWindow, type OpenWindows, openWindows, removeClosed } from './open-windows.js'
@@ -73,13 +73,7 @@ function gathering(inputs: number, window: FixedWindow | undefined, lists: Lists
 export function wholeGroups(step: GroupsStep, { state, stage }: OperatorContext): Logic {
   const lists = state.lists<Row>('lists')
   const keyReaders = step.keys.map((fields) => fields.map(fieldReader))
-  const sortBy = step.inputs.map((id) =>
-    step.sortBy.map(({ field, sign }) => ({
-      read: fieldReader(field),
-      sign,
-      isText: ranksAsText(typeAt(stage.rowTypes.throughFunctions(id), field)),
-    })),
-  )
+  const sortBy = step.inputs.map((id) => rankedFields(step.sortBy, id, stage.rowTypes))
   return gathering(step.inputs.length, step.window, lists, ({ start, end, gathered }, emit) => {
     const sides = gathered.map((list, side) => sorted(lists.toArray(list), sortBy[side]))
     const side = sides.findIndex((rows) => rows.length > 0)
@@ -93,16 +87,10 @@ export function wholeGroups(step: GroupsStep, { state, stage }: OperatorContext)
   })
 }
 
-interface SortField {
-  readonly read: (row: Row) => unknown
-  readonly sign: number
-  readonly isText: boolean
-}
-
 /** Stable, so rows that tie stay in event order. */
-function sorted(rows: Row[], sortBy: readonly SortField[]): Row[] {
+function sorted(rows: Row[], sortBy: readonly RankedField[]): Row[] {
   if (sortBy.length === 0) return rows
-  const ranked = rows.map((row) => ({ row, ranks: sortBy.map(({ read, isText }) => rankOf(read(row), isText)) }))
+  const ranked = rows.map((row) => ({ row, ranks: sortBy.map(({ read }) => read(row)) }))
   ranked.sort((a, b) =>
     sortBy.reduce((found, { sign }, at) => found || sign * compareRanks(a.ranks[at], b.ranks[at]), 0),
   )

@@ -61,7 +61,10 @@ export class RowTypes implements RowTypeLookup {
     return type
   }
 
-  /** As `of`, if each function hands on by name the fields that it is given. It tells a text's meaning, and not that a value is one. */
+  /**
+   * As `of`, if each function hands on by name the fields that it is given. It tells a text's meaning, and not that a value is one.
+   * `likelyTypeOf` would not do: it gives an undeclared field the type of its namesake on the other side of a join.
+   */
   throughFunctions(id: string): ValueType {
     const known = this.handedOn.get(id)
     if (known) return known

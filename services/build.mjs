@@ -84,6 +84,19 @@ const requireCommonJs = {
   },
 }
 
+/** WebAssembly is assembled here, so that users need no assembler. Such a module exports only bytes and plain data. */
+const assembleWasm = {
+  name: 'wasm',
+  setup(plugin) {
+    plugin.onLoad({ filter: /\.wasm\.ts$/ }, async ({ path }) => {
+      const { outputFiles } = await build({ ...NODE, entryPoints: [path], bundle: true, write: false })
+      const exported = Object.entries(await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`))
+      const codeOf = (value) => (value instanceof Uint8Array ? `new Uint8Array([${value}])` : JSON.stringify(value))
+      return { contents: exported.map(([name, value]) => `export const ${name} = ${codeOf(value)}`).join('\n') }
+    })
+  },
+}
+
 rmSync('dist', { recursive: true, force: true })
 const product = {
   ...NODE,
@@ -91,7 +104,7 @@ const product = {
   bundle: true,
   splitting: true,
   packages: 'external',
-  plugins: [keepModuleUrls(placeInDist), distUrl, loadOnFirstCall, requireCommonJs],
+  plugins: [keepModuleUrls(placeInDist), assembleWasm, distUrl, loadOnFirstCall, requireCommonJs],
 }
 await build(await withFewChunks(product))
 await makeConstantsConstant('dist')

@@ -10,7 +10,8 @@ import { MAX_RECORD_BYTES } from '../avro/limits.js'
 import { strictUtf8 } from '../avro/utf8.js'
 import { looseName } from '../text/names.js'
 import { POWERS_OF_TEN } from '../text/scan.js'
-import { type FlatField, firstOddByte, Layouts, type Member, plainString } from './layouts.js'
+import { type FlatField, Layouts, type Member, plainString } from './layouts.js'
+import { firstOddByte } from './odd-bytes.js'
 
 const OPEN = 0x7b
 const CLOSE = 0x7d

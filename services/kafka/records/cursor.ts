@@ -4,6 +4,7 @@
  */
 
 import { crc32c } from '@node-rs/crc32'
+import { markSteady } from '../../engine/bytes/steady.js'
 import { messageOf } from '../../engine/diagnostics/errors.js'
 import { COMPRESSIONS, NO_EPOCH, type TopicPartition } from '../config.js'
 import { UnreadableBatchError } from '../errors.js'
@@ -244,7 +245,7 @@ export class RecordCursor {
     const compression = COMPRESSIONS[attributes & At.CODEC_MASK]
     if (!compression) throw this.unreadable('its compression is unknown')
     try {
-      this.bytes = decompress(compression, batch.subarray(At.RECORDS))
+      this.bytes = markSteady(decompress(compression, batch.subarray(At.RECORDS)))
     } catch (error) {
       throw this.unreadable(messageOf(error))
     }

@@ -5,7 +5,8 @@ import { expect, onTestFinished, test, vi } from 'vitest'
 import { ByteWriter } from '../../../services/engine/bytes/writer.js'
 import { parseSchema } from '../../../services/formats/avro/parse.js'
 import { FlatScanner } from '../../../services/formats/json/flat.js'
-import { firstOddByte, Layouts } from '../../../services/formats/json/layouts.js'
+import { Layouts } from '../../../services/formats/json/layouts.js'
+import { firstOddByte } from '../../../services/formats/json/odd-bytes.js'
 import { jsonPrinter } from '../../../services/formats/json/print.js'
 import { printJson } from '../../../services/formats/json/print-any.js'
 import { jsonBytesReader, jsonRowReader } from '../../../services/formats/json/read.js'
@@ -126,7 +127,7 @@ test.each([
   expect(scanned).toBeGreaterThan(500)
 })
 
-test('code for the layout of one object reads others as the parser of text does', () => {
+test('the layout of one object reads others as the parser of text does', () => {
   const type = parseSchema(record(withDigits)) as any
   const near = fc.constantFrom('0', '-0.0', '00', '2147483648', '99999999999999.9', '123456789012345', '1.', '1e1', '-')
   const someValue = (key: string) => fc.oneof({ arbitrary: VALUES[key], weight: 6 }, near, odd)
@@ -168,7 +169,7 @@ test('the end of the plain part of a string is found for every byte at every pla
   }
 })
 
-test('an object that is mostly keys or spaces is given no code', () => {
+test('an object that is mostly keys or spaces is given no layout', () => {
   const bytes = Buffer.from(`{"a":${' '.repeat(9000)}1}`)
   const layouts = new Layouts([{ key: 'a' }])
   layouts.learn(bytes, 0, bytes.length, [[bytes.length - 2, bytes.length - 1, 0]])

@@ -2,6 +2,7 @@
  * A window that slides over a text split. A format consumes whole records from its front; what is left moves up, and
  * more is read behind it. So memory is one chunk, or one row if that is longer.
  */
+import { markSteady } from '../../../engine/bytes/steady.js'
 import { BadValueError, TidemarkError } from '../../../engine/diagnostics/errors.js'
 import type { Row } from '../../../engine/records/schema.js'
 import { badRow } from './bad-row.js'
@@ -11,7 +12,7 @@ import { CR, LF, LineCounter } from './lines.js'
 
 export const DEFAULT_MAX_ROW_BYTES = 16 * 1024 * 1024
 
-/** Takes records from the front of `bytes`, and returns how many bytes it is done with. The `last` bytes end in LF. */
+/** Takes records from the front of `bytes`, and returns how many bytes it is done with. It neither changes nor keeps them. The `last` bytes end in LF. */
 export type Consumer = (bytes: Buffer, last: boolean) => number
 
 export class TextBuffer {
@@ -86,14 +87,14 @@ export class TextBuffer {
         filled += count
         from += count
         if (filled < capacity) break
-        const used = consume(this.buffer.subarray(0, filled), false)
+        const used = consume(markSteady(this.buffer.subarray(0, filled)), false)
         if (used === 0) capacity = Math.min(capacity * 2, limit)
         this.discard(used, filled, capacity)
         filled -= used
       }
     }
     this.buffer[filled] = LF
-    consume(this.buffer.subarray(0, filled + 1), true)
+    consume(markSteady(this.buffer.subarray(0, filled + 1)), true)
   }
 
   private discard(used: number, filled: number, capacity: number): void {

@@ -25,11 +25,11 @@ it('lets the oldest go once it has too much', () => {
 it('keeps only what is in use, and has no timer once it is empty', () => {
   vi.useFakeTimers()
   const { spares, take } = sparesOf(1000, [10, 20])
-  for (let second = 0; second < 3; second++) {
+  for (let sweep = 0; sweep < 3; sweep++) {
     spares.give(spares.take(20))
-    vi.advanceTimersByTime(1000)
+    vi.advanceTimersToNextTimer()
   }
   expect([take(10), take(20)]).toEqual([-1, 1])
-  vi.advanceTimersByTime(1000)
+  vi.advanceTimersToNextTimer()
   expect(vi.getTimerCount()).toBe(0)
 })

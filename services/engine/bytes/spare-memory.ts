@@ -3,8 +3,8 @@
  * young generation, and V8 runs a full collection for every few dozen megabytes of that.
  */
 
-/** So a job that has caught up soon keeps none. */
-const KEPT_MS = 1000
+/** Under a backlog, a task may read for so long and then work as long on what it has read. A job that has caught up soon keeps none. */
+const KEPT_MS = 4000
 
 export class SpareMemory {
   /** Oldest first. */

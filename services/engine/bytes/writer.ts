@@ -8,6 +8,9 @@ export const SHORT_TEXT = 32
 /** What `putVarint` may write on, whatever the length of the number. */
 export const VARINT_ROOM = 8
 
+/** Under a backlog, small loads take turns with large ones, and new memory costs page faults and full collections. */
+const MOST_SLACK_USES = 8
+
 /** The low 28 bits, seven to a byte. */
 const spread = (bits: number): number =>
   (bits & 0x7f) | ((bits << 1) & 0x7f00) | ((bits << 2) & 0x7f0000) | ((bits << 3) & 0x7f000000)
@@ -32,6 +35,8 @@ export class ByteWriter {
   bytes: Buffer
   view: DataView
   length = 0
+  /** How many uses running have filled little of it. */
+  private slackUses = 0
 
   /** A number of its own is cheaper to read than a buffer's length. */
   constructor(private capacity = 1024) {
@@ -41,15 +46,29 @@ export class ByteWriter {
 
   /** Makes room for `count` more bytes. It may replace `bytes` and `view`. */
   reserve(count: number): void {
-    if (this.length + count > this.capacity) this.grow(this.length + count)
+    if (this.length + count > this.capacity) this.grow(count)
   }
 
-  private grow(needed: number): void {
-    const larger = Buffer.allocUnsafeSlow(Math.max(needed, this.bytes.length * 2))
-    this.bytes.copy(larger, 0, 0, this.length)
-    this.bytes = larger
-    this.capacity = larger.length
-    this.view = new DataView(larger.buffer)
+  private grow(count: number): void {
+    this.resize(Math.max(this.length + count, 2 * this.capacity))
+  }
+
+  private resize(capacity: number): void {
+    const bytes = Buffer.allocUnsafeSlow(capacity)
+    this.bytes.copy(bytes, 0, 0, this.length)
+    this.bytes = bytes
+    this.capacity = capacity
+    this.view = new DataView(bytes.buffer)
+  }
+
+  /** Empties it for another use. It gives back room, down to `least`, once several uses running have not needed it. */
+  reuse(least: number): void {
+    const used = this.length
+    this.length = 0
+    this.slackUses = this.capacity > Math.max(least, 4 * used) ? this.slackUses + 1 : 0
+    if (this.slackUses <= MOST_SLACK_USES) return
+    this.slackUses = 0
+    this.resize(Math.max(least, 2 * used))
   }
 
   byte(value: number): void {

@@ -38,7 +38,7 @@ class Head implements EntryHead {
 
 /** Collects entries in any order, as bytes, and seals them into sorted blocks. Entries that came in order are not sorted. */
 export class EntryBuffer {
-  private out = new ByteWriter(256)
+  private readonly out = new ByteWriter(256)
   private shapes: RowShape[] = []
   private shape = PLAIN_SHAPE
   private shapeNumber = -1
@@ -144,8 +144,7 @@ export class EntryBuffer {
 
   /** Gives the entries as blocks that follow one another in order, each good only during that call. The buffer is then empty. */
   lend(take: (block: Block) => void, round = 0): void {
-    const { length } = this.out
-    if (length === 0) return
+    if (this.out.length === 0) return
     const trailer = new ByteWriter(64)
     writeValue(
       trailer,
@@ -156,8 +155,7 @@ export class EntryBuffer {
     if (this.sorted) this.giveAsAdded(give)
     else this.giveSorted(give)
     // There is a buffer for each pair of tasks, so one that has gone quiet gives its room back.
-    if (this.out.bytes.length > Math.max(4096, 8 * length)) this.out = new ByteWriter(2 * length)
-    this.out.length = 0
+    this.out.reuse(4096)
     this.shapes = []
     this.shapeNumber = -1
     this.sorted = true

@@ -9,8 +9,6 @@ import { SortedKeys } from './sorted-keys.js'
 
 const DELETED = -1
 const LEAST_BYTES = 256
-/** Under a backlog, checkpoints that only read take turns with those that change state. */
-const MOST_SLACK_FLUSHES = 8
 /** A key's string, its place in the Map, and about as much that its writer holds until the checkpoint. */
 const ENTRY_BYTES = 160
 
@@ -33,11 +31,7 @@ export class Fresh {
   private sorted: SortedKeys | undefined
 
   /** In `values`, each value follows its length. */
-  constructor(
-    private readonly values = new ByteWriter(LEAST_BYTES),
-    /** How many flushes running have used little of the buffer. */
-    private readonly slackFlushes = 0,
-  ) {
+  constructor(private readonly values = new ByteWriter(LEAST_BYTES)) {
     this.reader = new ByteReader(values.bytes)
   }
 
@@ -45,13 +39,10 @@ export class Fresh {
     return this.values.bytes.length > LEAST_BYTES
   }
 
-  /** Its successor, which takes over its buffer, as new memory costs page faults and full collections. */
+  /** Its successor, which takes over its buffer. */
   emptied(): Fresh {
-    const { values, slackFlushes } = this
-    const isSlack = values.bytes.length > Math.max(LEAST_BYTES, 4 * values.length)
-    if (isSlack && slackFlushes === MOST_SLACK_FLUSHES) return new Fresh()
-    values.length = 0
-    return new Fresh(values, isSlack ? slackFlushes + 1 : 0)
+    this.values.reuse(LEAST_BYTES)
+    return new Fresh(this.values)
   }
 
   get size(): number {

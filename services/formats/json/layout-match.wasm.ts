@@ -10,7 +10,7 @@
  *
  * Memory begins with the powers of ten, as doubles.
  */
-import compile from 'watr/compile'
+import { compile } from 'watr'
 
 export const THEN = { goOn: 0, string: 1, number: 2, skipNumber: 3, end: 4 } as const
 

@@ -4,7 +4,7 @@ import { compareOrders, type Order } from '../records/order.js'
 import { copyValue } from '../values/codec.js'
 import { Decimal } from '../values/decimal.js'
 import { toNumeric } from '../values/numeric.js'
-import { addToSum, type ExactSum, emptySum, mergeSums, totalOf } from './exact-sum.js'
+import { addToSum, type ExactSum, emptySum, mergeSums, totalOf, widenedTotalOf } from './exact-sum.js'
 
 /** `add` and `merge` may change their first argument, and return the state. `merge` may keep parts of its second. */
 export interface Accumulator<S = unknown> {
@@ -28,7 +28,8 @@ export const counting: Accumulator<number> = {
   result: (count) => count,
 }
 
-export function summing(field: string): Accumulator<ExactSum> {
+/** `holdsDoubles` is asked only once rows pass, as a type may be learnt late. */
+export function summing(field: string, holdsDoubles = (): boolean => true): Accumulator<ExactSum> {
   return {
     init: emptySum,
     add(sum, value) {
@@ -39,7 +40,7 @@ export function summing(field: string): Accumulator<ExactSum> {
       return sum
     },
     merge: mergeSums,
-    result: (sum) => (sum.count === 0 ? null : totalOf(sum)),
+    result: (sum) => (sum.count === 0 ? null : holdsDoubles() ? totalOf(sum) : widenedTotalOf(sum)),
   }
 }
 

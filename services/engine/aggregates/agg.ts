@@ -1,12 +1,11 @@
 import { checkOptions } from '../diagnostics/check-options.js'
 import { UsageError } from '../diagnostics/errors.js'
 import type { Row } from '../records/schema.js'
-import type { ValueType } from '../types/value-type.js'
 import { copyValue } from '../values/codec.js'
 import { ranksAsText } from '../values/ranks.js'
 import { type Accumulator, averaging, collecting, counting, outermost, summing } from './accumulators.js'
 import type { Aggregators, CustomAggregate, RankingOptions, Where } from './agg-types.js'
-import type { Aggregation } from './aggregation.js'
+import type { Aggregation, FieldFacts } from './aggregation.js'
 import { countingDistinct } from './distinct.js'
 import { extreme } from './extremes.js'
 import { estimatingDistinct } from './hyperloglog.js'
@@ -38,18 +37,34 @@ const overField =
     return { kind, field, where: whereOf(name, options), ...waysOf(field) }
   }
 
-const extremeOf =
-  (kind: string, sign: number) =>
+/** For ways that depend on one thing about the field, which is found out when they first ask. */
+const byType =
+  (kind: string, judge: (facts: FieldFacts) => boolean, waysOf: (field: string, holds: () => boolean) => Ways) =>
   (field: string, options: Options): Aggregation => {
-    const forType = (typeOf: () => ValueType | undefined): Aggregation => {
-      let isText: boolean | undefined
-      return overField(kind, () => ({ ...extreme(field, sign, () => (isText ??= ranksAsText(typeOf()))), forType }))(
-        field,
-        options,
-      )
+    const forType = (facts: FieldFacts): Aggregation => {
+      let holds: boolean | undefined
+      return overField(kind, () => ({ ...waysOf(field, () => (holds ??= judge(facts))), forType }))(field, options)
     }
-    return forType(() => undefined)
+    return forType({ typeOf: () => undefined, mayBeComputed: () => true })
   }
+
+const extremeOf = (kind: string, sign: number): ReturnType<typeof byType> =>
+  byType(
+    kind,
+    ({ typeOf }) => ranksAsText(typeOf()),
+    (field, isText) => extreme(field, sign, isText),
+  )
+
+/** A function's numbers are doubles, where input with no schema has whole numbers of any size. */
+function holdsDoubles({ typeOf, mayBeComputed }: FieldFacts): boolean {
+  const kind = typeOf()?.kind ?? 'unknown'
+  return kind === 'double' || (kind === 'unknown' && mayBeComputed())
+}
+
+const sum = byType('sum', holdsDoubles, (field, isDouble) => {
+  const accumulator = summing(field, isDouble)
+  return { accumulator, onTable: sumOnTable(field, accumulator) }
+})
 
 const atFraction =
   (name: string, waysOf: (field: string, fraction: number) => Ways) =>
@@ -110,7 +125,7 @@ function custom(definition: CustomAggregate<Row, unknown, unknown>): Aggregation
  */
 export const agg = {
   count: ofFieldOrRows('count', counting, countOnTable),
-  sum: ofField('sum', summing, sumOnTable),
+  sum,
   avg: ofField('avg', averaging, sumOnTable),
   min: extremeOf('min', -1),
   max: extremeOf('max', 1),

@@ -25,5 +25,11 @@ export interface Aggregation {
   /** What text stands for, where that may be other than a number. */
   readonly readText?: (text: string) => unknown
   /** The same aggregation for a field of this type, where that matters. The type may be asked for only once rows pass. */
-  readonly forType?: (typeOf: () => ValueType | undefined) => Aggregation
+  readonly forType?: (type: FieldFacts) => Aggregation
+}
+
+export interface FieldFacts {
+  typeOf(): ValueType | undefined
+  /** A function of the user's lies before it. */
+  mayBeComputed(): boolean
 }

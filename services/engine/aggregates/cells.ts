@@ -4,6 +4,7 @@
  */
 import type { Order } from '../records/order.js'
 import type { Placed } from './accumulators.js'
+import type { Aggregation } from './aggregation.js'
 import { addToSum, type ExactSum, emptySum, HUGE, roundingError } from './exact-sum.js'
 
 export interface Cells {
@@ -14,7 +15,7 @@ export interface Cells {
   add(cells: Float64Array, at: number, value: unknown, order: Order): boolean
   /** False, with nothing changed, if the other's cells do not fit. */
   merge(cells: Float64Array, at: number, other: Float64Array, from: number): boolean
-  result(cells: Float64Array, at: number): number | null
+  result(cells: Float64Array, at: number): unknown
   /** The same as a state of the plain accumulator. */
   toPlain(cells: Float64Array, at: number): unknown
 }
@@ -161,3 +162,13 @@ const last: Cells = {
 
 /** By the aggregation's kind. Their layout is part of the stored format. */
 export const CELLS: ReadonlyMap<string, Cells> = new Map(Object.entries({ count, sum, avg, min, max, first, last }))
+
+/** Whether a sum beyond 2^53 is rounded depends on its field's type, which the accumulator knows. */
+export function cellsOf({ kind, accumulator }: Aggregation): Cells | undefined {
+  if (kind !== 'sum') return CELLS.get(kind)
+  const result = (cells: Float64Array, at: number): unknown =>
+    Math.abs(cells[at] + cells[at + 1]) <= Number.MAX_SAFE_INTEGER
+      ? sum.result(cells, at)
+      : accumulator.result(sum.toPlain(cells, at))
+  return { ...sum, result }
+}

@@ -93,14 +93,27 @@ export function exactDecimal(value: number): Decimal {
   return new Decimal(BigInt(scaled) * 5n ** BigInt(scale), scale)
 }
 
+const exactDoubles = ({ parts, huge }: ExactSum): Decimal =>
+  parts.reduce((total, part) => total.plus(exactDecimal(part)), new Decimal(huge, 0))
+
 /** The doubles' total, rounded once and taken as it prints, so that 0.1 adds one tenth and not its binary neighbour. */
-function decimalOfDoubles({ parts, huge }: ExactSum): Decimal {
-  const rounded = roundParts(parts)
-  if (huge === 0n && Math.abs(rounded) < NO_FRACTIONS) return Decimal.from(rounded)
+function decimalOfDoubles(sum: ExactSum): Decimal {
+  const rounded = roundParts(sum.parts)
+  if (sum.huge === 0n && Math.abs(rounded) < NO_FRACTIONS) return Decimal.from(rounded)
   // The parts differ with the order of the values, so only their exact total may be cut at the point.
-  const exact = parts.reduce((total, part) => total.plus(exactDecimal(part)), new Decimal(huge, 0))
+  const exact = exactDoubles(sum)
   const whole = new Decimal(exact.unscaled / 10n ** BigInt(exact.scale), 0)
   return whole.plus(Decimal.from(exact.minus(whole).toNumber()))
+}
+
+/** For a field whose whole numbers are bigints beyond 2^53. A total that smaller values could not reach is one of doubles. */
+export function widenedTotalOf(sum: ExactSum): Numeric {
+  const total = totalOf(sum)
+  const size = typeof total === 'number' ? Math.abs(total) : 0
+  if (!(size > Number.MAX_SAFE_INTEGER && size <= sum.count * 2 ** 53)) return total
+  const exact = exactDoubles(sum)
+  const unit = 10n ** BigInt(exact.scale)
+  return exact.unscaled % unit === 0n ? exact.unscaled / unit : total
 }
 
 export function totalOf(sum: ExactSum): Numeric {

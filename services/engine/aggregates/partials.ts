@@ -9,7 +9,7 @@ import { generate, pathCode } from '../values/codegen.js'
 import { toNumeric } from '../values/numeric.js'
 import type { Accumulator } from './accumulators.js'
 import type { Aggregation } from './aggregation.js'
-import { CELLS, type Cells } from './cells.js'
+import { type Cells, cellsOf } from './cells.js'
 import { Columns, type PlainStates } from './columns.js'
 import { IdLog } from './id-log.js'
 import { growsWithInput } from './large-columns.js'
@@ -32,8 +32,9 @@ function layoutOf(aggregations: readonly Aggregation[]): Layout {
   const adds: string[] = []
   const merges: string[] = []
   const distinct = aggregations.flatMap(({ kind }, index) => (kind === 'countDistinct' ? index : []))
-  const columns = aggregations.map(({ kind, field, where, readText }, index) => {
-    const cells = CELLS.get(kind)
+  const columns = aggregations.map((aggregation, index) => {
+    const { field, where, readText } = aggregation
+    const cells = cellsOf(aggregation)
     const offset = initial.length
     initial.push(...(cells?.initial ?? []))
     Object.assign(bindings, { [`add${index}`]: cells?.add, [`merge${index}`]: cells?.merge, [`where${index}`]: where })

@@ -3,7 +3,7 @@ import { asRow } from '../operators/step-errors.js'
 import type { AggregateStep } from '../plan/steps.js'
 import type { Row } from '../records/schema.js'
 import { generate, literalCode, rowMaker } from '../values/codegen.js'
-import { CELLS } from './cells.js'
+import { cellsOf } from './cells.js'
 import type { Partials } from './partials.js'
 
 export const WINDOW_FIELDS = ['windowStart', 'windowEnd'] as const
@@ -16,8 +16,8 @@ function rowOfCells({ keys: [keys], window, columns, aggregations, spread }: Agg
   if (window) fields.push([WINDOW_FIELDS[0], 'start'], [WINDOW_FIELDS[1], 'end'])
   const bindings: Record<string, unknown> = { decode: keys.length === 1 ? valueOfKey : valuesOfKey }
   let offset = 0
-  for (const [index, { kind }] of aggregations.entries()) {
-    const cells = CELLS.get(kind)
+  for (const [index, aggregation] of aggregations.entries()) {
+    const cells = cellsOf(aggregation)
     if (cells === undefined || spread) return undefined
     bindings[`result${index}`] = cells.result
     fields.push([columns[index], `result${index}(cells, at + ${offset})`])

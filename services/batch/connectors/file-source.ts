@@ -126,7 +126,7 @@ export async function readFiles(
   source?: SourceStep,
 ): Promise<void> {
   const base = split.kind === 'file' ? split.file.base : 0
-  const lines = new LineCounter()
+  const lines = split.kind === 'file' && split.file.unit === 'byte' ? new LineCounter(split.file) : undefined
   const checked = source && split.kind === 'file' ? withinPeriod(split.file, source, push) : push
   let rawOf: ((position: number) => string) | undefined
 
@@ -140,7 +140,7 @@ export async function readFiles(
     if (reject === undefined || !(error instanceof BadValueError)) throw new FailureAt(position - base, error)
     const place = split.kind === 'file' ? split.file : { path: split.name, base, format: split.format, unit: 'record' }
     const count = position - base
-    const line = place.unit === 'byte' ? lines.passFile(place.path, count).line : place.unit === 'record' ? null : count
+    const line = lines ? lines.passFile(count).line : place.unit === 'record' ? null : count
     bad(badRow(place, line, position, rawOf?.(position) ?? printJson(row), error))
   }
   const row = (row: Row, position: number): void => {

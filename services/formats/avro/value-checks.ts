@@ -10,7 +10,9 @@ export function misfit(expected: string, value: unknown): BadValueError {
   if (value === undefined) return new BadValueError('is missing, and the schema gives it no default')
   if (value === null) return new BadValueError(`is null, and the schema wants ${expected}`)
   if (typeof value !== 'object' || value instanceof Decimal) {
-    const what = typeof value === 'string' ? 'is text, which does' : 'does'
+    // The value is shown in quotes, whatever its type.
+    const what =
+      typeof value === 'string' ? 'is text, which does' : expected === 'string' ? 'is not text, so it does' : 'does'
     return new BadValueError(`${what} not fit the schema's ${expected}`, undefined, String(value))
   }
   return new BadValueError(`is ${Array.isArray(value) ? 'an array' : 'an object'}, and the schema wants ${expected}`)

@@ -189,7 +189,7 @@ export async function locate(plan: InputPlan, position: number): Promise<string>
   if (split.kind === 'query') return `${split.name}, record ${position}`
   const { file } = split
   const count = position - file.base
-  if (file.unit === 'byte') return `${nameOfFile(file)}, line ${new LineCounter().passFile(file.path, count).line}`
+  if (file.unit === 'byte') return `${nameOfFile(file)}, line ${new LineCounter(file).passFile(count).line}`
   if (file.unit === 'line' || file.unit === 'row') return `${nameOfFile(file)}, ${file.unit} ${count}`
   const line = file.size === null ? undefined : await (await readerOf(file.format)).lineOf?.(split, position)
   return `${nameOfFile(file)}, ${line === undefined ? `record ${count}` : `line ${line}`}`

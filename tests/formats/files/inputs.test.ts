@@ -114,6 +114,35 @@ describe('JSON', () => {
     expect(await rowsOf('a.jsonl', rows.map((row) => JSON.stringify(row)).join(ending))).toEqual(rows)
   })
 
+  describe.each([
+    ['whole', 'a.jsonl', (text: string) => text, {}],
+    ['in splits', 'a.jsonl', (text: string) => text, { splitBytes: 5 }],
+    ['as a stream', 'a.jsonl.gz', gzipSync, {}],
+  ])('read %s', (_, name, packed, request) => {
+    const outcomeOf = async (lines: string[], ending: string) => {
+      const { rows, bad } = await read(fileWith(name, packed(lines.join(ending))), request)
+      return [rows, bad.map(({ line, raw }) => [line, raw])]
+    }
+
+    test.each(['\n', '\r\n'])('a CR within a line that ends in %j parts no rows', async (ending) => {
+      const lines = ['{"a":{"b":1}\r}', '{"a":"x\ry"}', '\r', '{"a":[\r{"b":2}\r],\r"c":3}', '{bad', '{"a":4}']
+      expect(await outcomeOf(lines, ending)).toEqual([
+        [{ a: { b: 1 } }, { a: [{ b: 2 }], c: 3 }, { a: 4 }],
+        [
+          [2, '{"a":"x\ry"}'],
+          [5, '{bad'],
+        ],
+      ])
+    })
+
+    test('a bad row among lines that end in CR has its line, and takes no other with it', async () => {
+      expect(await outcomeOf(['{"a":1} ', '', '{"a":2}', '{"a":', '{"a":3}\n'], '\r')).toEqual([
+        [{ a: 1 }, { a: 2 }, { a: 3 }],
+        [[4, '{"a":']],
+      ])
+    })
+  })
+
   test('a bad row has its line and field, and reading goes on', async () => {
     const schema = record('R', { n: 'int' })
     const lines = await read(

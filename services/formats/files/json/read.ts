@@ -6,7 +6,7 @@ import { parseSchema } from '../../avro/parse.js'
 import { jsonBytesReader } from '../../json/read.js'
 import { nameOfFile, notInEncoding } from '../read/chunks.js'
 import type { FileSplit, FormatReader, ReadOptions, Receiver } from '../read/contract.js'
-import { afterLastLine, afterLine, markLength } from '../read/lines.js'
+import { afterLastLine, afterLine, CR, LF, LineCounter, markLength } from '../read/lines.js'
 import { splitPointsAt } from '../read/split-points.js'
 import { TextBuffer } from '../read/text-buffer.js'
 import { ValueCutter } from './values.js'
@@ -45,11 +45,16 @@ function causeOf(error: unknown, row: Buffer, kind: string): unknown {
   )
 }
 
+const afterLastRow = (bytes: Buffer, endsAtCr: boolean): number =>
+  endsAtCr ? afterLastLine(bytes) : bytes.lastIndexOf(LF) + 1
+
 export const jsonLinesReader: FormatReader = {
   unit: (seekable) => (seekable ? 'byte' : 'line'),
 
   async cuts(whole, step) {
-    const lastStart = (bytes: Buffer, from: number): number => Math.max(from, afterLastLine(bytes))
+    const lines = new LineCounter(whole.file)
+    const lastStart = (bytes: Buffer, from: number): number =>
+      Math.max(from, afterLastRow(bytes, lines.endsAtCr(bytes)))
     return (await splitPointsAt(whole, step, () => ({ first: 0, lastStart }))).map((start) => ({ start }))
   },
 
@@ -57,15 +62,19 @@ export const jsonLinesReader: FormatReader = {
     const window = new TextBuffer(split, receiver)
     const take = rowTaker(split, window, options)
     await window.slide((bytes, last) => {
-      const lines = bytes.subarray(0, afterLastLine(bytes))
+      const endsAtCr = window.endsAtCr(bytes)
+      const lines = bytes.subarray(0, afterLastRow(bytes, endsAtCr))
       for (let start = window.offset === 0 ? markLength(lines) : 0; start < lines.length; ) {
         const from = start
-        const until = afterLine(lines, Math.min(from + PIECE_BYTES, lines.length))
+        const enough = Math.min(from + PIECE_BYTES, lines.length - 1)
+        const until = endsAtCr ? afterLine(lines, enough) : lines.indexOf(LF, enough) + 1
         // One character for each byte, so that an index in the one is an index in the other.
-        const text = lines.toString('latin1', from, until).replaceAll('\r', '\n')
+        const piece = lines.toString('latin1', from, until)
+        const text = endsAtCr ? piece.replaceAll('\r', '\n') : piece
         while (start < until) {
           const end = from + text.indexOf('\n', start - from)
-          if (bytes[start] > SPACE || /[^ \t]/.test(text.slice(start - from, end - from))) take(bytes, start, end)
+          const hasRow = bytes[start] > SPACE || /[^ \t\r]/.test(text.slice(start - from, end - from))
+          if (hasRow) take(bytes, start, bytes[end - 1] === CR ? end - 1 : end)
           else window.emptyLine(bytes, start, last)
           start = end + 1
         }

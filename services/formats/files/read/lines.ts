@@ -1,5 +1,6 @@
-/** Line numbers. A line ends in LF, CRLF or CR. */
-import { diskChunks } from './chunks.js'
+/** Line numbers. A line ends in LF, CRLF or CR, but a CR by itself may also lie within a row of JSON Lines. */
+import { CHUNK_BYTES, diskChunks } from './chunks.js'
+import type { InputFile } from './contract.js'
 
 export const LF = 0x0a
 export const CR = 0x0d
@@ -10,12 +11,27 @@ export class LineCounter {
   line = 1
   offset = 0
   private afterCr = false
+  private crEnds: boolean | undefined
 
-  pass(bytes: Uint8Array, start: number, end: number): void {
+  constructor(private readonly file: InputFile) {}
+
+  /** In JSON Lines, only if CRs part the first rows. `bytes` must first be the top of the text, unless that is on the disk. */
+  endsAtCr(bytes: Buffer): boolean {
+    if (this.crEnds !== undefined) return this.crEnds
+    const { format, unit, path, size } = this.file
+    if (format.kind !== 'jsonLines') return true
+    const [top] = unit === 'byte' && size ? diskChunks(path, 0, Math.min(size, CHUNK_BYTES)) : [bytes]
+    this.crEnds = /\}[ \t]*\r\s*\{/.test(top.toString('latin1').split('\n', 1)[0])
+    return this.crEnds
+  }
+
+  pass(bytes: Buffer, start: number, end: number): void {
     let { line, afterCr } = this
+    const endsAtCr = this.endsAtCr(bytes)
     for (let at = start; at < end; at++) {
       const byte = bytes[at]
-      if (byte <= CR && (byte === CR || (byte === LF && !(at === start ? afterCr : bytes[at - 1] === CR)))) line++
+      if (byte > CR) continue
+      if (byte === LF ? !endsAtCr || !(at === start ? afterCr : bytes[at - 1] === CR) : byte === CR && endsAtCr) line++
     }
     if (end > start) afterCr = bytes[end - 1] === CR
     this.line = line
@@ -24,8 +40,8 @@ export class LineCounter {
   }
 
   /** Reads on in the file as far as `offset`. Lines are counted only when one must be named. */
-  passFile(path: string, offset: number): this {
-    for (const chunk of diskChunks(path, this.offset, offset)) this.pass(chunk, 0, chunk.length)
+  passFile(offset: number): this {
+    for (const chunk of diskChunks(this.file.path, this.offset, offset)) this.pass(chunk, 0, chunk.length)
     return this
   }
 }

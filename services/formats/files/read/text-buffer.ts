@@ -21,7 +21,7 @@ export class TextBuffer {
   /** Takes a row with `origin` plus its index in the window, and gives it to the receiver with its position. */
   readonly rows: Pick<Receiver, 'row'>
   private buffer: Buffer = Buffer.alloc(0)
-  private readonly lines = new LineCounter()
+  private readonly lines: LineCounter
   private records = 0
   /** The index of the latest row whose position is not its offset. */
   private latest = 0
@@ -32,6 +32,7 @@ export class TextBuffer {
     private readonly receiver: Receiver,
   ) {
     this.offset = split.start
+    this.lines = new LineCounter(split.file)
     const translating = { row: (row: Row, at: number): void => receiver.row(row, this.positionAt(at - this.origin)) }
     this.rows = split.file.unit === 'byte' ? receiver : translating
   }
@@ -44,6 +45,11 @@ export class TextBuffer {
   bad(start: number, end: number, error: unknown): void {
     if (!(error instanceof BadValueError)) throw error
     this.receiver.bad(badRow(this.split.file, this.lineAt(start), this.positionAt(start), this.raw(start, end), error))
+  }
+
+  /** Whether a CR by itself ends a line. A format that asks must do so in its first window. */
+  endsAtCr(bytes: Buffer): boolean {
+    return this.lines.endsAtCr(bytes)
   }
 
   /** False for the rest of a CRLF, and for the line end that the last window is given. */
@@ -114,7 +120,7 @@ export class TextBuffer {
 
   private lineAt(at: number): number {
     const { lines, offset } = this
-    if (lines.offset < offset) lines.passFile(this.split.file.path, offset)
+    if (lines.offset < offset) lines.passFile(offset)
     lines.pass(this.buffer, lines.offset - offset, at)
     return lines.line
   }

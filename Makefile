@@ -37,7 +37,7 @@ conformance: build ## check against public data sets: make conformance DATA=DIR
 simulate: build ## 10,000 faults on a simulated Kafka; SEED=n replays one job, and FAULTS= and FIRST_SEED= run others
 	@$(SCRIPT) tests/simulation/main.ts
 
-chaos: build ## the slow tests: three brokers under faults, Kafka 3.0, a real registry, MySQL, LibreOffice and the manual
+chaos: build ## the slow tests: three brokers under faults, Kafka 3.0, a real registry, MySQL, LibreOffice, the chart on Kubernetes and the manual
 	$(BIN)/vitest run tests/slow --no-file-parallelism
 
 bench: build ## measure beside Flink, Kafka Streams and DuckDB; narrow it with WORKLOAD=, ENGINE=, RUNS= and SCALE=

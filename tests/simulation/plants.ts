@@ -8,10 +8,10 @@ const FENCE = 'await producer.fence(this.halt.signal)'
 const RESTORE = 'const restored = await new Restore(parts).run(changelog)'
 const COMMIT = 'const written = await producer.commit(outbox, abandon)'
 
-/** The search starts at a seed that is near one that shows the bug, only to save time. */
+/** The search starts at a seed that shows the bug, only to save time. A change to the worker can move that seed, and the test then takes longer. */
 export const PLANTS = {
   "trusting a deposed leader's end offset": {
-    firstSeed: 13,
+    firstSeed: 34,
     edits: [
       ['stream/task/restore.ts', CLAIM, askForEnd('highWatermark')],
       ['kafka/cluster.ts', 'advertised.size > 1 ? 2 : 1', '1'],
@@ -19,7 +19,7 @@ export const PLANTS = {
     ],
   },
   'no fence before a restore': {
-    firstSeed: 16,
+    firstSeed: 34,
     edits: [
       ['stream/task/restore.ts', CLAIM, askForEnd('lastStable')],
       ['stream/task/task-runner.ts', FENCE, ''],
@@ -27,7 +27,7 @@ export const PLANTS = {
     ],
   },
   'the disk written before Kafka confirms': {
-    firstSeed: 2,
+    firstSeed: 3,
     edits: [
       [
         'stream/task/checkpoint.ts',
@@ -40,11 +40,11 @@ export const PLANTS = {
     ],
   },
   'aborted records delivered': {
-    firstSeed: 2,
+    firstSeed: 3,
     edits: [['kafka/records/cursor.ts', 'return !this.aborting.has(producerId)', 'return true']],
   },
   'a watermark sent before its blocks': {
-    firstSeed: 89,
+    firstSeed: 109,
     edits: [
       ['engine/task/exchange.ts', 'sender.flush()', ''],
       ['engine/task/exchange.ts', 'if (sent !== undefined)', 'sender.flush(); if (sent !== undefined)'],

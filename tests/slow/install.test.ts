@@ -1,13 +1,16 @@
-// Each of these installs every development package and builds from source.
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, it } from 'vitest'
 import { buildImage } from '../install/dockerfile.js'
 import { expectCandles, INSTALL_MS, install, NODES } from '../install/installed.js'
 import { copyCheckout, shell, suiteFolder } from '../install/support.js'
+import { describeTarballOn } from '../install/tarball.js'
 import { scratch } from '../stream/support.js'
 import { describeWith } from '../support/programs.js'
 
+describeTarballOn('node26')
+
+// Each of these installs every development package and builds from source.
 describeWith(['git', 'hadolint', ...NODES], 'the repository', () => {
   const checkout = suiteFolder()
   beforeAll(async () => {

@@ -1,7 +1,7 @@
 import type { Topology } from '../engine/builder/topology.js'
 import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { downstreamOf, isReference, type Stage, without } from '../engine/plan/plan.js'
-import { ownerOf } from '../engine/plan/step-queries.js'
+import { ownerOf, withAncestors } from '../engine/plan/step-queries.js'
 import { refreshedQueryOf } from '../formats/sql/refreshed.js'
 import { Admin } from '../kafka/index.js'
 import { keptState } from '../snapshot/compatibility.js'
@@ -26,7 +26,7 @@ import type { StateChange } from '../upgrade/compare.js'
 import { named } from '../upgrade/stored-parts.js'
 import { type Maintained, maintaining } from './job.js'
 import type { History, MaintenanceOptions } from './options.js'
-import { bindHistory, type HistoryFiles, recompute, withAncestors } from './recompute.js'
+import { bindHistory, type HistoryFiles, recompute } from './recompute.js'
 import { refuseStaleKeys } from './stale-keys.js'
 
 /**

@@ -9,7 +9,7 @@ import { TidemarkError, UsageError } from '../engine/diagnostics/errors.js'
 import { taskOfKey } from '../engine/keys/keys.js'
 import { type Plan, without } from '../engine/plan/plan.js'
 import { inputsOfSink } from '../engine/plan/sink-inputs.js'
-import { isKeyed, ownerOf } from '../engine/plan/step-queries.js'
+import { isKeyed, ownerOf, withAncestors } from '../engine/plan/step-queries.js'
 import type { SinkStep } from '../engine/plan/steps.js'
 import type { Stamp } from '../engine/records/order.js'
 import type { Origin } from '../engine/task/ports.js'
@@ -46,13 +46,6 @@ export interface Recomputed {
   readonly stale: readonly StaleKeys[]
   /** By source: the latest time read. */
   readonly greatest: ReadonlyMap<string, number>
-}
-
-/** The ids of these steps, and of all that they depend on. */
-export function withAncestors(plan: Plan, ids: ReadonlySet<string>): Set<string> {
-  const all = new Set(ids)
-  for (const { id, inputs } of plan.steps.toReversed()) if (all.has(id)) for (const input of inputs) all.add(input)
-  return all
 }
 
 export interface HistoryFiles {

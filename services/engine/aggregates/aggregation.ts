@@ -25,7 +25,7 @@ export interface Aggregation {
   /** What text stands for, where that may be other than a number. */
   readonly readText?: (text: string) => unknown
   /** The same aggregation for a field of this type, where that matters. The type may be asked for only once rows pass. */
-  readonly forType?: (type: FieldFacts) => Aggregation
+  readonly forType?: (facts: FieldFacts) => Aggregation
 }
 
 export interface FieldFacts {

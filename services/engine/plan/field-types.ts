@@ -1,5 +1,6 @@
 import type { RowTypes } from '../types/row-types.js'
 import { typeAt } from '../types/value-type.js'
+import { withAncestors } from './step-queries.js'
 import type { Step } from './steps.js'
 
 function callsFunction(step: Step): boolean {
@@ -8,8 +9,9 @@ function callsFunction(step: Step): boolean {
   return ['map', 'flatMap', 'groups', 'call'].includes(step.kind)
 }
 
-function followsFunction({ inputs }: Step, steps: readonly Step[]): boolean {
-  return steps.some((step) => inputs.includes(step.id) && (callsFunction(step) || followsFunction(step, steps)))
+function followsFunction({ inputs }: Step, rowTypes: RowTypes): boolean {
+  const before = withAncestors(rowTypes, new Set(inputs))
+  return rowTypes.steps.some((step) => before.has(step.id) && callsFunction(step))
 }
 
 /** Tells each of a step's aggregations the type of its field. */
@@ -19,7 +21,7 @@ export function withFieldTypes(step: Step, rowTypes: RowTypes): Step {
     (each) =>
       each.forType?.({
         typeOf: () => typeAt(rowTypes.of(step.inputs[0]), each.field as string),
-        mayBeComputed: () => followsFunction(step, rowTypes.steps),
+        mayBeComputed: () => followsFunction(step, rowTypes),
       }) ?? each,
   )
   return { ...step, aggregations }

@@ -31,6 +31,13 @@ export function ownerOf(id: string): string {
   return id.split('#')[0]
 }
 
+/** The ids of these steps, and of all that they depend on. */
+export function withAncestors({ steps }: { readonly steps: readonly Step[] }, ids: ReadonlySet<string>): Set<string> {
+  const all = new Set(ids)
+  for (const { id, inputs } of steps.toReversed()) if (all.has(id)) for (const input of inputs) all.add(input)
+  return all
+}
+
 /** Whether an aggregate's records can be combined before the shuffle, in any order. */
 export function merges({ aggregations }: AggregateStep): boolean {
   return aggregations.every(({ accumulator }) => accumulator.merge !== undefined)
